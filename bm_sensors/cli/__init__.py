@@ -1,0 +1,1 @@
+"""The `bm-sensors` command."""

@@ -1,0 +1,1 @@
+"""Time, frames, random streams, curves, settings, errors and the plug-in registry."""

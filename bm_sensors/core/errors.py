@@ -1,0 +1,95 @@
+"""The errors that users see, and the places they point to."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+Key = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault in the input. `file` may also be a flag, such as `--set`."""
+
+    cause: str
+    file: Path | str | None = None
+    line: int | None = None
+    key: Key = ()
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.key)
+        return ": ".join(part for part in (place, key.removeprefix("."), self.cause) if part)
+
+
+class InputError(Exception):
+    """Bad input, with every problem that was found. Commands exit with status 2."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class RunError(Exception):
+    """A run that failed after it began. Commands exit with status 1."""
+
+
+def file_error(file: Path | str, cause: str, line: int | None = None) -> InputError:
+    return InputError(Problem(cause, file, line))
+
+
+def setting_error(cause: str, *key: str | int) -> InputError:
+    """A fault in a setting. Callers prefix the key, and the compiler adds file and line."""
+    return InputError(Problem(cause, key=key))
+
+
+@contextmanager
+def under(*key: str | int) -> Iterator[None]:
+    """Attribute the problems raised inside to `key`. A fault in another file keeps its place."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(
+            *(
+                Problem(p.cause, key=key + p.key) if p.file is None else Problem(str(p), key=key)
+                for p in error.problems
+            )
+        ) from None
+
+
+class Problems:
+    """Gathers the faults of independent parts, so that one attempt reports them all."""
+
+    def __init__(self) -> None:
+        self._found: list[Problem] = []
+
+    @contextmanager
+    def under(self, *key: str | int) -> Iterator[None]:
+        try:
+            with under(*key):
+                yield
+        except InputError as error:
+            self._found.extend(error.problems)
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise InputError(*self._found)
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, with the nearest valid name or else all of them."""
+    names = sorted(valid)
+    nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.5)
+    if nearest:
+        return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
+    if not names:
+        return f"unknown {kind} '{name}'; there are none"
+    listed = ", ".join(names[:24]) + (", ..." if len(names) > 24 else "")
+    return f"unknown {kind} '{name}'; choose from {listed}"

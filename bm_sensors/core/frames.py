@@ -1,0 +1,92 @@
+"""Rigid transforms.
+
+`X_AB` is frame B posed in frame A, so `X_AB @ X_BC` is `X_AC`. Rotations are matrices inside the
+package. Quaternions appear only at its edges, as (x, y, z, w). The array functions work row by
+row, so a row's result does not depend on how many rows are passed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from transforms3d.euler import euler2mat
+
+from bm_sensors.core.arrays import Floats
+
+WORLD = "world"
+
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+_SKEW_INDEX = np.array([[0, 2, 1], [2, 0, 0], [1, 0, 0]])
+_SKEW_SIGN = np.array([[0.0, -1, 1], [1, 0, -1], [-1, 1, 0]])
+_IDENTITY = np.eye(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """A position (..., 3) and a rotation (..., 3, 3): one pose, or an array of them."""
+
+    position: Floats = field(default_factory=lambda: np.zeros(3))
+    rotation: Floats = field(default_factory=lambda: np.eye(3))
+
+    @staticmethod
+    def from_rpy(xyz: Sequence[float] = (0, 0, 0), rpy: Sequence[float] = (0, 0, 0)) -> Pose:
+        """Roll, pitch and yaw about fixed axes, as in URDF."""
+        return Pose(np.array(xyz, dtype=float), euler2mat(*rpy))
+
+    def __matmul__(self, other: Pose) -> Pose:
+        return Pose(self.apply(other.position), self.rotation @ other.rotation)
+
+    def apply(self, points: Floats) -> Floats:
+        return self.position + rotate(self.rotation, points)
+
+    def inverse(self) -> Pose:
+        return Pose(-unrotate(self.rotation, self.position), self.rotation.swapaxes(-1, -2))
+
+    def close_to(self, other: Pose) -> bool:
+        gaps = (self.position - other.position, self.rotation - other.rotation)
+        return all(np.abs(gap).max() < 1e-9 for gap in gaps)
+
+
+IDENTITY = Pose()
+
+
+def rotate(rotation: Floats, vectors: Floats) -> Floats:
+    rotated: Floats = (rotation * vectors[..., None, :]).sum(-1)
+    return rotated
+
+
+def unrotate(rotation: Floats, vectors: Floats) -> Floats:
+    rotated: Floats = (rotation * vectors[..., :, None]).sum(-2)
+    return rotated
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    """`numpy.cross` without its overhead, which dominates on a few rows."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
+
+
+def rotation_about(vectors: Floats) -> Floats:
+    """The matrices of rotation vectors (..., 3), by Rodrigues' formula."""
+    angle = np.sqrt((vectors * vectors).sum(-1))[..., None, None]
+    skew = vectors.take(_SKEW_INDEX, -1) * _SKEW_SIGN / np.maximum(angle, 1e-300)
+    matrices: Floats = _IDENTITY + np.sin(angle) * skew + (1 - np.cos(angle)) * (skew @ skew)
+    return matrices
+
+
+def quaternion(rotation: Floats) -> tuple[float, float, float, float]:
+    """One matrix as (x, y, z, w) with w >= 0, by Shepperd's method.
+
+    The transforms3d function solves an eigenproblem, which is too slow for every message.
+    """
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
+    rows = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    x, y, z, w = rows[max(range(4), key=lambda i: rows[i][i])]
+    norm = (x * x + y * y + z * z + w * w) ** 0.5 * (-1 if w < 0 else 1)
+    return x / norm, y / norm, z / norm, w / norm

@@ -1,0 +1,26 @@
+"""Finds the `config/` and `msg/` folders that ship with the package."""
+
+from functools import cache
+from pathlib import Path
+from xml.etree import ElementTree
+
+from bm_sensors.core.errors import RunError
+
+
+@cache
+def share_folder() -> Path:
+    """The checkout's root, or `share/bm_sensors` of the prefix that pip or colcon filled."""
+    package = Path(__file__).absolute().parents[1]
+    for folder in (package.parent, *(p / "share" / "bm_sensors" for p in package.parents)):
+        if (folder / "package.xml").is_file() and (folder / "msg" / "Sealed.msg").is_file():
+            return folder
+    raise RunError(f"no share/bm_sensors folder above {package}; install the package again")
+
+
+def demo_scenario() -> Path:
+    return share_folder() / "config" / "demo.yaml"
+
+
+def package_version() -> str:
+    """From `package.xml`, because a colcon install has no Python metadata."""
+    return ElementTree.parse(share_folder() / "package.xml").findtext("version", "")

@@ -1,0 +1,1 @@
+"""Readers for meshes, URDF, xacro, SDF and YAML."""

@@ -1,0 +1,92 @@
+"""What the robot, world and mesh readers return. Lengths are metres."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.frames import IDENTITY, Pose
+
+Color = tuple[float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Finite float64 vertices (n, 3) and at least one triangle (m, 3) of valid indices."""
+
+    vertices: Floats
+    triangles: Ints
+
+
+@dataclass(frozen=True)
+class Box:
+    size: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Sphere:
+    radius: float
+
+
+@dataclass(frozen=True)
+class Cylinder:
+    """Centred, along z."""
+
+    radius: float
+    length: float
+
+
+Geometry = Mesh | Box | Sphere | Cylinder
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Geometry posed in its link's frame. `name` is empty where the file gives none."""
+
+    name: str
+    geometry: Geometry
+    pose: Pose = IDENTITY
+    color: Color | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    """Rays see the visuals; contacts use the collisions."""
+
+    name: str
+    visuals: tuple[Shape, ...] = ()
+    collisions: tuple[Shape, ...] = ()
+    mass: float = 0.0
+
+
+@dataclass(frozen=True)
+class Mimic:
+    joint: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class Joint:
+    """`origin` is the child's pose in the parent at position 0; `axis` is a unit vector in it."""
+
+    name: str
+    kind: Literal["fixed", "revolute", "continuous", "prismatic"]
+    parent: str
+    child: str
+    origin: Pose = IDENTITY
+    axis: tuple[float, float, float] = (1.0, 0.0, 0.0)
+    limits: tuple[float, float] | None = None
+    mimic: Mimic | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    """A tree of links. The first link is the root, and a joint comes after its parent's joint."""
+
+    links: tuple[Link, ...]
+    joints: tuple[Joint, ...] = ()
+    files: tuple[Path, ...] = ()  # every file that was read, for the manifest
+    warnings: tuple[str, ...] = ()  # what the files hold that was not carried over

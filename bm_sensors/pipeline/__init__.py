@@ -1,0 +1,1 @@
+"""The ten stages that every sensor passes through."""

@@ -1,0 +1,1 @@
+"""The live nodes. Nothing outside this folder imports rclpy."""

@@ -1,0 +1,1 @@
+"""The scenario file's schema, fidelity profiles and the compiler."""

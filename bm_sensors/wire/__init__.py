@@ -1,0 +1,1 @@
+"""Measurements and Truth as ROS messages, and their sealing."""

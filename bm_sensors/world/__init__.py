@@ -1,0 +1,1 @@
+"""Entities, motion, contacts, the environment, Truth and the ray-casting scene."""

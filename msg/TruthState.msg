@@ -1,0 +1,22 @@
+# The world during one step, as S segments within which everything is smooth.
+# Arrays are row-major, and hold each segment's start and then its end.
+std_msgs/Header header  # the end of the step
+uint64 step             # counts steps across resets
+int64 epoch             # the stamp of scenario time 0, in nanoseconds; a reset moves it
+int64[] knots           # S + 1 scenario times, in nanoseconds
+bool[] impacts          # S: whether a velocity jumps at the segment's start
+
+# S x 2 x bodies x 24: position, rotation matrix, velocity and acceleration in the world frame,
+# then angular velocity and angular acceleration in the body's frame.
+string[] bodies
+float64[] body_states
+
+# S x 2 x joints x 3: position, velocity, acceleration.
+string[] joints
+float64[] joint_states
+
+# S x 2 x quantities, in the units of the scenario's environment keys.
+string[] quantities
+float64[] environment
+
+TrueContact[] contacts

@@ -1,0 +1,8 @@
+# Internal: the world's answer to its isolated sensors.
+string[] admitted  # challenges
+string[] refused
+string[] reasons   # one for each refusal
+bool paced
+bool record
+bool record_ideal
+bool finished
