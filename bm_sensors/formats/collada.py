@@ -1,0 +1,83 @@
+"""COLLADA geometry: `unit` and node matrices apply and `up_axis` does not, as in rviz."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lxml import etree
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import file_error
+from bm_sensors.formats.description import Mesh
+from bm_sensors.formats.polygons import join, split_faces, transformed
+from bm_sensors.formats.text import decode
+from bm_sensors.formats.xml_file import parse_xml
+
+# Removed before pycollada sees them, so that a fault in one cannot stop the geometry loading.
+_IRRELEVANT = (
+    *("asset", "extra", "bind_material", "instance_camera", "instance_light"),
+    *("lines", "linestrips", "library_images", "library_effects", "library_materials"),
+    *("library_animations", "library_cameras", "library_lights"),
+)
+
+
+def read_collada(data: bytes, path: Path) -> Mesh:
+    import collada
+
+    root = parse_xml(decode(data, path), path)
+    if etree.QName(root).localname != "COLLADA":
+        raise file_error(path, "not a COLLADA file: its root element is not <COLLADA>")
+    unit = _unit(root, path)
+    etree.strip_elements(root, *(f"{{*}}{tag}" for tag in _IRRELEVANT))
+    _check_positions(root, path)
+    document = collada.Collada(io.BytesIO(etree.tostring(root)))
+    scene = document.scene or next(iter(document.scenes), None)
+    X_root = np.diag([unit, unit, unit, 1.0])
+    return join([part for node in (scene.nodes if scene else ()) for part in _parts(node, X_root)])
+
+
+def _unit(root: Any, path: Path) -> float:
+    element = root.find("{*}asset/{*}unit")
+    text = "1" if element is None else element.get("meter", "1")
+    try:
+        # Some exporters write this one number with the decimal comma of their locale.
+        unit = float(text.replace(",", "."))
+    except ValueError:
+        unit = math.nan
+    if not 0 < unit < math.inf:
+        cause = f"the unit must be a positive number of metres, not '{text}'"
+        raise file_error(path, cause, element.sourceline)
+    return unit
+
+
+def _check_positions(root: Any, path: Path) -> None:
+    """pycollada turns NaN into zero, and ignores the counts that show that data is missing."""
+    sources = {f"#{source.get('id')}": source for source in root.iter("{*}source")}
+    for position in root.iterfind(".//{*}vertices/{*}input[@semantic='POSITION']"):
+        source = sources.get(position.get("source"))
+        for array in () if source is None else source.iter("{*}float_array"):
+            if re.search("nan|inf|#", array.text or "", re.IGNORECASE):
+                raise file_error(path, "a vertex is NaN or infinite", array.sourceline)
+
+
+def _parts(node: Any, matrix: Floats) -> Iterator[Mesh]:
+    if hasattr(node, "children"):
+        for child in node.children:
+            yield from _parts(child, matrix @ node.matrix)
+        return
+    geometry = getattr(node, "geometry", None)
+    if controller := getattr(node, "controller", None):
+        geometry = getattr(controller, "geometry", None) or controller.source_geometry
+        matrix = matrix @ getattr(controller, "bind_shape_matrix", np.eye(4))
+    for primitive in geometry.primitives if geometry else ():
+        if len(primitive):
+            vertices = np.asarray(primitive.vertex, np.float64)
+            corners = np.ravel(primitive.vertex_index).astype(np.int64)
+            counts = np.asarray(getattr(primitive, "vcounts", np.full(len(corners) // 3, 3)))
+            yield transformed(Mesh(vertices, split_faces(vertices, corners, counts)), matrix)

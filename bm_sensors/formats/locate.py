@@ -1,0 +1,200 @@
+"""Finding the files that URIs name, on this machine only."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote
+
+from bm_sensors.core.errors import InputError, setting_error
+from bm_sensors.formats.text import read_text
+
+_GAZEBO_VARIABLES = (
+    "GZ_SIM_RESOURCE_PATH",
+    "IGN_GAZEBO_RESOURCE_PATH",
+    "GAZEBO_MODEL_PATH",
+    "GAZEBO_RESOURCE_PATH",
+    "SDF_PATH",
+    "GZ_FILE_PATH",
+    "IGN_FILE_PATH",
+)
+_IGNORE_MARKERS = {"COLCON_IGNORE", "AMENT_IGNORE", "CATKIN_IGNORE"}
+_FIND = re.compile(r"(?:file://)?\$\(\s*find(?:-pkg-share)?\s+([^)]+?)\s*\)(.*)")
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)")
+_FUEL = re.compile(
+    r"https?://(?P<host>[^/]+)/[\d.]+/(?P<owner>[^/]+)/models/(?P<name>[^/]+)"
+    r"(?:/(?P<version>\d+|tip))?(?:/files/(?P<rest>.*))?/?"
+)
+
+
+class Locator:
+    """Looks in the ROS and Gazebo paths, then in `search_paths`, then around the referring file."""
+
+    def __init__(self, search_paths: Sequence[Path] = ()) -> None:
+        self._search_paths = [Path(os.path.abspath(path)) for path in search_paths]
+        self._shares = [prefix / "share" for prefix in _variable("AMENT_PREFIX_PATH")]
+        self._workspaces = _variable("ROS_PACKAGE_PATH")
+        self._resources = [path for name in _GAZEBO_VARIABLES for path in _variable(name)]
+
+    def resolve(self, uri: str, base: Path) -> Path:
+        """The existing file or folder that `uri` names, from a file in the folder `base`."""
+        uri, base = uri.strip(), Path(os.path.abspath(base))
+        if not uri:
+            raise setting_error("the file name is empty")
+        for spelling in _spellings(uri):
+            for candidate in self._candidates(spelling, base):
+                if os.path.exists(candidate):
+                    return _tidy(candidate)
+        raise setting_error(self._failure(uri, base))
+
+    def _candidates(self, uri: str, base: Path) -> Iterator[Path]:
+        if find := _FIND.fullmatch(uri):
+            uri = f"package://{find[1]}/{find[2]}"
+        if fuel := _FUEL.fullmatch(uri):
+            for folder in (*_fuel_cache(fuel), *self._folders(fuel["name"], base)):
+                yield folder / (fuel["rest"] or "")
+            return
+        scheme, path = _split(uri)
+        name, _, rest = path.lstrip("/").partition("/")
+        if scheme in ("package", "model") and name:
+            for folder in self._folders(name, base):
+                yield folder / rest.lstrip("/")
+        elif scheme == "file":
+            path = re.sub("^localhost/", "/", path)
+            yield from (folder / path for folder in (base, *self._resources, *self._search_paths))
+            if not path.startswith("/"):
+                yield from (folder / rest for folder in self._searched.get(name, ()))
+                yield from (folder / path for folder in _ancestors(base))
+        elif not scheme:
+            yield base / os.path.expanduser(path)
+            # Exporters write `meshes/arm.stl` in `urdf/arm.urdf`, meaning the package's folder.
+            if path.startswith("meshes/"):
+                yield base.parent / path
+
+    def _folders(self, name: str, base: Path) -> Iterator[Path]:
+        """Where the package or model may be. Gazebo treats the two alike, so users mix them."""
+        yield from (share / name for share in self._shares)
+        yield from self._in_workspaces.get(name, ())
+        yield from (folder / name for folder in self._resources)
+        yield from self._searched.get(name, ())
+        for folder in _ancestors(base):
+            if name in (folder.name, _package_name(folder)):
+                yield folder
+            yield folder / "models" / name
+            if folder == base or _is_bundle(folder):
+                yield folder / name
+            if _is_bundle(folder):
+                yield folder.parent / name
+        yield Path(os.path.expanduser("~/.gazebo/models")) / name
+
+    @cached_property
+    def _in_workspaces(self) -> dict[str, list[Path]]:
+        return _index(self._workspaces)
+
+    @cached_property
+    def _searched(self) -> dict[str, list[Path]]:
+        return _index(self._search_paths)
+
+    def _failure(self, uri: str, base: Path) -> str:
+        scheme, path = _split(uri)
+        if find := _FIND.fullmatch(uri):
+            scheme, path = "package", find[1]
+        if not scheme or (scheme == "file" and path.startswith("/")):
+            return f"cannot find '{uri}': there is no {_tidy(base / os.path.expanduser(path))}"
+        roots = [*self._shares, *self._workspaces, *self._resources, *self._search_paths]
+        searched = "searched " + ", ".join([*map(str, dict.fromkeys(roots)), f"around {base}"])
+        if scheme not in ("package", "model", "file"):
+            return (
+                f"cannot find '{uri}': nothing is downloaded, so put a copy in search_paths; "
+                f"{searched}"
+            )
+        name = unquote(path).lstrip("/").partition("/")[0]
+        if scheme != "file" and name:
+            for folder in self._folders(name, base):
+                if os.path.isdir(folder):
+                    return f"cannot find '{uri}': '{name}' is {folder}, which has no such file"
+        return f"cannot find '{uri}': {searched}; add the folder that holds it to search_paths"
+
+
+def _variable(name: str) -> list[Path]:
+    entries = os.environ.get(name, "").split(os.pathsep)
+    return [Path(os.path.abspath(entry)) for entry in entries if entry]
+
+
+def _split(uri: str) -> tuple[str, str]:
+    match = _SCHEME.fullmatch(uri)
+    return (match[1].lower(), match[2]) if match else ("", uri)
+
+
+def _spellings(uri: str) -> Iterable[str]:
+    """As written first, since `%` may be literal. macOS stores accents as separate marks."""
+    plain = (uri, unquote(uri), unquote(uri).replace("\\", "/"))
+    accents = [unicodedata.normalize(form, text) for text in plain for form in ("NFC", "NFD")]
+    return dict.fromkeys([*plain, *accents])
+
+
+def _tidy(path: Path) -> Path:
+    """Links are kept where possible, because a link's own name gives the file's format."""
+    return Path(os.path.realpath(path.parent)) / path.name if ".." in path.parts[:-1] else path
+
+
+def _is_bundle(folder: Path) -> bool:
+    return any(os.path.isfile(folder / name) for name in ("package.xml", "model.config"))
+
+
+def _ancestors(base: Path) -> Iterator[Path]:
+    """From `base` up to the package that holds it, if there is one."""
+    for folder in (base, *base.parents):
+        yield folder
+        if os.path.isfile(folder / "package.xml"):
+            return
+
+
+def _package_name(folder: Path) -> str | None:
+    """By pattern, so that a malformed manifest of some unrelated package stops nothing."""
+    try:
+        manifest = re.sub(r"<!--.*?-->", "", read_text(folder / "package.xml"), flags=re.DOTALL)
+    except InputError:
+        return None
+    match = re.search(r"<name>\s*(.*?)\s*</name>", manifest, re.DOTALL)
+    return match[1] if match else None
+
+
+def _index(roots: Sequence[Path]) -> dict[str, list[Path]]:
+    """Every folder by name: packages and models first, then by root, depth and alphabet."""
+    found: list[tuple[bool, int, int, Path, str]] = []
+    seen: set[str] = set()
+    for order, root in enumerate(roots):
+        for top, folders, files in os.walk(root, followlinks=True):
+            folder, real = Path(top), os.path.realpath(top)
+            # A colcon workspace's build folder has an empty namesake of every package.
+            ignored = folder != root and not _IGNORE_MARKERS.isdisjoint(files)
+            descend = not ignored and real not in seen
+            folders[:] = sorted(name for name in folders if descend and not name.startswith("."))
+            if ignored:
+                continue
+            seen.add(real)
+            package = _package_name(folder) if "package.xml" in files else None
+            for name in {package or folder.name, folder.name}:
+                declared = name == package or "model.config" in files
+                found.append((not declared, order, len(folder.parts), folder, name))
+    index: dict[str, list[Path]] = {}
+    for *_, folder, name in sorted(found):
+        index.setdefault(name, []).append(folder)
+    return index
+
+
+def _fuel_cache(uri: re.Match[str]) -> Iterator[Path]:
+    """Copies that Gazebo has already downloaded, newest version first."""
+    homes = _variable("GZ_FUEL_CACHE_PATH") + _variable("IGN_FUEL_CACHE_PATH")
+    homes += [Path(os.path.expanduser(f"~/{name}/fuel")) for name in (".gz", ".ignition")]
+    for home in homes:
+        model = home / uri["host"] / uri["owner"].lower() / "models" / uri["name"].lower()
+        if os.path.isdir(model):
+            wanted = uri["version"] if (uri["version"] or "").isdigit() else "*"
+            versions = [path for path in model.glob(wanted) if path.name.isdecimal()]
+            yield from sorted(versions, key=lambda path: -int(path.name))

@@ -1,0 +1,182 @@
+"""Mesh files as one checked triangle mesh. Materials and textures are never opened."""
+
+from __future__ import annotations
+
+import io
+import re
+import struct
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.formats.collada import read_collada
+from bm_sensors.formats.description import Mesh
+from bm_sensors.formats.gltf import read_gltf
+from bm_sensors.formats.polygons import split_faces
+from bm_sensors.formats.primitives import scaled
+from bm_sensors.formats.text import decode, read_bytes
+
+GLTF_SUFFIXES = (".gltf", ".glb")
+_STL_HEADER = 84
+_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+
+
+def read_mesh(
+    path: Path, scale: tuple[float, float, float] = (1, 1, 1), *, gltf_y_up: bool = True
+) -> Mesh:
+    """Read STL, OBJ, PLY, COLLADA or glTF.
+
+    glTF is turned from Y-up to Z-up before it is scaled, as rviz does. Gazebo takes its axes as
+    they are, which `gltf_y_up=False` gives.
+    """
+    suffix = path.suffix.lower()
+    data = read_bytes(path)
+    if suffix not in _READERS:
+        raise file_error(path, f"unknown mesh format '{suffix}'; use {', '.join(_READERS)}")
+    if not data or data.isspace():
+        raise file_error(path, "the file is empty")
+    if data.startswith(b"version https://git-lfs"):
+        raise file_error(path, "this is a Git LFS pointer, not the mesh; run `git lfs pull`")
+    if not np.isfinite(scale).all() or 0 in scale:
+        raise file_error(path, f"a mesh's scale must be finite and not zero, not {scale}")
+    with np.errstate(all="ignore"):
+        try:
+            mesh = _READERS[suffix](data, path)
+        except InputError:
+            raise
+        except Exception as error:  # The libraries meet bad data with exceptions of any type.
+            detail = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+            raise file_error(path, f"not a valid {suffix} mesh: {detail}") from error
+        if gltf_y_up and suffix in GLTF_SUFFIXES:
+            mesh = Mesh(mesh.vertices[:, [0, 2, 1]] * (1, -1, 1), mesh.triangles)
+        mesh = scaled(mesh, scale)
+    if not len(mesh.triangles):
+        raise file_error(path, "the mesh has no triangles")
+    # Rays are cast in single precision.
+    if not (np.abs(mesh.vertices) <= np.finfo(np.float32).max).all():
+        raise file_error(path, "a vertex is NaN or infinite")
+    return Mesh(
+        np.ascontiguousarray(mesh.vertices, np.float64),
+        np.ascontiguousarray(mesh.triangles, np.int64),
+    )
+
+
+# STL and OBJ are parsed here because trimesh reads damaged ones in part, without an error.
+def _read_stl(data: bytes, path: Path) -> Mesh:
+    count = struct.unpack_from("<I", data, 80)[0] if len(data) >= _STL_HEADER else 0
+    size = _STL_HEADER + count * _STL_FACET.itemsize
+    # Size decides, since binary files may begin with "solid" too. Some exporters pad the end.
+    if 0 <= len(data) - size < _STL_FACET.itemsize:
+        corners = np.frombuffer(data, _STL_FACET, count, _STL_HEADER)["corners"]
+        return _soup(corners.astype(np.float64))
+    try:
+        text = _decode_names_loosely(data, path).lower()
+    except InputError:
+        text = ""
+    if text.lstrip().startswith("solid"):
+        return _read_ascii_stl(text, path)
+    if not text and len(data) >= _STL_HEADER:
+        cause = f"its header promises {count} triangles in {size} bytes, but it has {len(data)}"
+        raise file_error(path, f"cut short, or not an STL file: {cause}")
+    raise file_error(path, "not an STL file")
+
+
+def _read_ascii_stl(text: str, path: Path) -> Mesh:
+    points: list[list[float]] = []
+    pending, keyword = 0, ""
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (words := line.split()):
+            continue
+        keyword = "".join(words[:2]) if words[0] == "end" else words[0]
+        if keyword == "vertex":
+            points.append(_point(words[1:], path, number))
+            pending += 1
+        elif keyword == "endloop":
+            if pending != 3:
+                raise file_error(path, f"a facet has {pending} vertices, not 3", number)
+            pending = 0
+        elif not keyword.startswith(("facet", "outer", "endfacet", "solid", "endsolid", "color")):
+            raise file_error(path, f"unexpected '{words[0][:40]}' in an STL file", number)
+    if pending or not keyword.startswith("endsolid"):
+        raise file_error(path, "the file is cut short: it does not end with 'endsolid'")
+    return _soup(np.array(points))
+
+
+def _soup(corners: Floats) -> Mesh:
+    vertices = corners.reshape(-1, 3)
+    return Mesh(vertices, np.arange(len(vertices)).reshape(-1, 3))
+
+
+def _read_obj(data: bytes, path: Path) -> Mesh:
+    points: list[list[float]] = []
+    corners: list[int] = []
+    counts: list[int] = []
+    highest, highest_line, continued = 0, 0, ""
+    for number, line in enumerate(_decode_names_loosely(data, path).split("\n"), 1):
+        line = continued + line.partition("#")[0].rstrip()
+        continued = line[:-1] + " " if line.endswith("\\") and line[0] in "vf" else ""
+        if continued or not (words := line.split()):
+            continue
+        if words[0] == "v":
+            points.append(_point(words[1:4], path, number))
+        elif words[0] == "f":
+            try:
+                face = [int(word.partition("/")[0]) for word in words[1:]]
+            except ValueError:
+                face = []
+            if len(face) < 3 or 0 in face or min(face) < -len(points):
+                raise file_error(path, "a face needs three or more valid vertex indices", number)
+            if max(face) > highest:
+                highest, highest_line = max(face), number
+            corners += [index - 1 if index > 0 else index + len(points) for index in face]
+            counts.append(len(face))
+        elif words[0] == "surf":
+            raise file_error(path, "free-form surfaces are not read; export polygons", number)
+    if continued:
+        raise file_error(path, "the file is cut short: its last line is to be continued")
+    if highest > len(points):
+        cause = f"a face refers to vertex {highest}, but there are {len(points)}"
+        raise file_error(path, cause, highest_line)
+    vertices = np.array(points).reshape(-1, 3)
+    return Mesh(vertices, split_faces(vertices, np.array(corners, int), np.array(counts, int)))
+
+
+def _decode_names_loosely(data: bytes, path: Path) -> str:
+    """CAD tools write part names in any code page, and only the numbers matter."""
+    try:
+        return decode(data, path)
+    except InputError:
+        return decode(re.sub(rb"[\x80-\xff]", b"?", data).rstrip(b"\0"), path)
+
+
+def _point(words: list[str], path: Path, line: int) -> list[float]:
+    try:
+        x, y, z = map(float, words)
+        if x * 0 + y * 0 + z * 0 == 0:  # Only finite numbers times zero give zero.
+            return [x, y, z]
+    except ValueError:
+        pass
+    raise file_error(path, f"a vertex needs three finite numbers, not '{' '.join(words)}'", line)
+
+
+def _read_ply(data: bytes, path: Path) -> Mesh:
+    from trimesh.exchange.ply import load_ply
+
+    loaded = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
+    vertices = np.asarray(loaded["vertices"], np.float64)
+    faces = loaded.get("faces", [])
+    counts = np.array([len(f) for f in faces], int)
+    return Mesh(vertices, split_faces(vertices, np.ravel(faces).astype(int), counts))
+
+
+_READERS: dict[str, Callable[[bytes, Path], Mesh]] = {
+    ".stl": _read_stl,
+    ".obj": _read_obj,
+    ".ply": _read_ply,
+    ".dae": read_collada,
+    ".gltf": read_gltf,
+    ".glb": read_gltf,
+}

@@ -1,0 +1,235 @@
+"""The geometry of SDF worlds and models, with every link fixed where the file puts it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.core.frames import IDENTITY
+from bm_sensors.formats.description import Description, Joint, Link, Shape
+from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.sdf_frames import Frame, FrameGraph, Scope
+from bm_sensors.formats.sdf_shapes import (
+    plane,
+    read_color,
+    read_flag,
+    read_geometry,
+    read_pose,
+    read_vector,
+    resized,
+)
+from bm_sensors.formats.urdf import read_robot
+from bm_sensors.formats.xml_file import Element, Vector, read_xml
+
+_BUILT_IN = re.compile(r".*/(ground[ _]plane|sun)(/\d+|/tip)?/?", re.IGNORECASE)
+_GROUND_SIDE = 100.0
+_LEFT_OUT = ("actor", "population", "road")
+
+
+def read_sdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) -> Description:
+    """A world, a model or a model's folder. Links are named `model::nested::link`."""
+    reading = Reading(locator, gltf_y_up=False)
+    path = _model_file(path, reading)
+    root = reading.document(path, xacro_args)
+    if root.tag not in ("sdf", "gazebo"):
+        hint = "; give URDF files as `urdf`" if root.tag == "robot" else ""
+        raise root.error(f"an SDF file's root element is <sdf>, not <{root.tag}>{hint}")
+    world, *others = root.all("world") or [root]
+    if world is root and not root.all("model", "include", "light", "actor"):
+        raise root.error("the file has no <world> or <model>")
+    for other in others:
+        reading.warn(other, "only the first <world> is read")
+    scene = _Scene(reading)
+    scene.add_contents(world, Scope(), (path,))
+    for state in world.all("state"):
+        with reading.collecting():
+            scene.restore(state, "")
+    return scene.description()
+
+
+def _model_file(path: Path, reading: Reading) -> Path:
+    """For a model's folder or its `model.config`, the newest version that it lists."""
+    if path.name == "model.config":
+        path = path.parent
+    if not path.is_dir():
+        return path
+    config = path / "model.config"
+    if config.exists():
+        reading.files.append(config)
+        listed = [entry for entry in read_xml(config).all("sdf") if entry.text.strip()]
+        listed.sort(key=lambda e: [int(n) for n in re.findall(r"\d+", e.get("version"))])
+        if listed:
+            return path / listed[-1].text.strip()
+    if not (path / "model.sdf").exists():
+        raise file_error(path, "a model's folder needs a model.sdf, or a model.config naming one")
+    return path / "model.sdf"
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A link, and for each of its shapes the frame that the shape's pose is given in."""
+
+    link: Link
+    element: Element
+    references: Mapping[int, str]
+
+
+class _Scene:
+    """`chain` is the files being read, from the outermost to the one that holds the element."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._frames = FrameGraph()
+        self._parts: list[_Part] = []
+        self._scales: dict[str, Vector] = {}
+        self._documents: dict[Path, Element] = {}
+
+    def add_contents(self, parent: Element, scope: Scope, chain: tuple[Path, ...]) -> None:
+        for element in parent.children:
+            with self._reading.collecting():
+                if element.tag == "link":
+                    self._add_link(element, scope, chain[-1].parent)
+                elif element.tag == "model":
+                    self._add_model(element, None, scope, chain)
+                elif element.tag == "include":
+                    self._include(element, scope, chain)
+                elif element.tag in _LEFT_OUT:
+                    self._leave_out(element)
+        for element in parent.all("frame", "joint"):
+            with self._reading.collecting():
+                name = scope.name(element.require("name"))
+                # Before version 1.7 a joint could share its name with a link.
+                if element.tag == "frame" or name not in self._frames:
+                    anchor = element.get("attached_to") or element.text_of("child")
+                    self._frames.add_element(
+                        name, element, scope, scope.name(anchor or "__model__")
+                    )
+
+    def _leave_out(self, element: Element) -> None:
+        remark = f"<{element.tag}> '{element.get('name')}' is not supported, and is left out"
+        self._reading.warn(element, remark)
+
+    def _add_link(self, element: Element, scope: Scope, base: Path) -> None:
+        name = scope.name(element.require("name"))
+        self._frames.add_element(name, element, scope, scope.frame)
+        shapes: dict[str, list[Shape]] = {"visual": [], "collision": []}
+        references = {}
+        for item in element.all(*shapes):
+            with self._reading.collecting():
+                if geometry := read_geometry(item.child("geometry"), base, self._reading):
+                    pose = item.find("pose")
+                    shape = Shape(item.get("name"), geometry, read_pose(pose), read_color(item))
+                    shapes[item.tag].append(shape)
+                    references[id(shape)] = scope.reference(pose, name)
+        inertial = element.find("inertial")
+        (mass,) = inertial.values("mass", [1.0]) if inertial else [1.0]
+        if mass < 0:
+            raise element.error("a mass cannot be negative")
+        link = Link(name, tuple(shapes["visual"]), tuple(shapes["collision"]), mass)
+        self._parts.append(_Part(link, element, references))
+
+    def _place(self, model: Element, include: Element | None, scope: Scope, name: str) -> Scope:
+        """Add a model's own frame, with an include's overrides, and return the model's scope."""
+        name = scope.name((include and include.text_of("name")) or name or model.require("name"))
+        inner = Scope(f"{name}::", name)
+        if include and read_flag(include, "merge"):
+            inner = Scope(scope.prefix, f"{name}::__merged__")
+        pose = (include and include.find("pose")) or model.find("pose")
+        placed = (include and include.text_of("placement_frame")) or model.get("placement_frame")
+        parent = scope.reference(pose, scope.frame)
+        frame = Frame(include or model, parent, read_pose(pose), inner.name(placed or "__model__"))
+        self._frames.add(inner.frame, frame)
+        return inner
+
+    def _add_model(
+        self, model: Element, include: Element | None, scope: Scope, chain: tuple[Path, ...]
+    ) -> None:
+        inner = self._place(model, include, scope, model.get("name"))
+        if model.tag == "model":
+            self.add_contents(model, inner, chain)
+            return
+        links, joints = read_robot(model, self._reading)
+        above = {joint.child: (inner.name(joint.parent), joint.origin) for joint in joints}
+        for link in links:
+            name = inner.name(link.name)
+            self._frames.add(name, Frame(model, *above.get(link.name, (inner.frame, IDENTITY))))
+            self._parts.append(_Part(replace(link, name=name), model, {}))
+
+    def _include(self, include: Element, scope: Scope, chain: tuple[Path, ...]) -> None:
+        uri = include.child("uri")
+        try:
+            found = self._reading.locator.resolve(uri.text, chain[-1].parent)
+        except InputError as error:
+            built_in = _BUILT_IN.fullmatch(unquote(uri.text.strip()))
+            if built_in is None:
+                raise uri.error(str(error)) from None
+            if built_in[1].lower() != "sun":
+                self._add_ground(include, scope)
+            return
+        path = _model_file(found, self._reading)
+        if path.resolve() in [file.resolve() for file in chain]:
+            cycle = " -> ".join(map(str, (*chain, path)))
+            raise uri.error(f"models include each other in a cycle: {cycle}")
+        if path not in self._documents:
+            self._documents[path] = self._reading.document(path, {})
+        root = self._documents[path]
+        for element in include.children:
+            if element.tag in ("experimental:params", "model_state"):
+                self._reading.warn(element, f"<{element.tag}> is not applied")
+        if model := root if root.tag == "robot" else root.find("model"):
+            self._add_model(model, include, scope, (*chain, path))
+        elif actor := root.find("actor"):
+            self._leave_out(actor)
+        elif not root.find("light"):
+            raise uri.error(f"{path} has no <model> to include")
+
+    def _add_ground(self, include: Element, scope: Scope) -> None:
+        inner = self._place(include, include, scope, "ground_plane")
+        name, ground = inner.name("link"), plane(_GROUND_SIDE, _GROUND_SIDE)
+        self._frames.add(name, Frame(include, inner.frame, IDENTITY))
+        visual = Shape("visual", ground, color=(0.8, 0.8, 0.8))
+        self._parts.append(_Part(Link(name, (visual,), (Shape("collision", ground),)), include, {}))
+
+    def restore(self, state: Element, prefix: str) -> None:
+        """Apply a saved `<state>`, whose poses are all in the world's frame."""
+        for element in state.all("insertions", "deletions"):
+            if element.children:
+                self._reading.warn(element, f"the <{element.tag}> of a <state> are not applied")
+        for element in state.all("model", "link"):
+            name = prefix + element.require("name").removeprefix(prefix)
+            if name not in self._frames:
+                continue
+            if pose := element.find("pose"):
+                self._frames.pin(name, read_pose(pose))
+            if element.tag == "model":
+                self._scales[name] = read_vector(element, "scale")
+                if min(self._scales[name]) <= 0:
+                    raise element.child("scale").error("a model's scale must be positive")
+                self.restore(element, f"{name}::")
+
+    def description(self) -> Description:
+        # A model that failed to load would make every reference to it a second error.
+        self._reading.raise_any()
+        links, joints = [Link("")], []
+        for part in self._parts:
+            with self._reading.collecting():
+                link = part.link
+                origin = self._frames.pose(link.name, part.element)
+                visuals = tuple(self._in_link(shape, part) for shape in link.visuals)
+                collisions = tuple(self._in_link(shape, part) for shape in link.collisions)
+                links.append(replace(link, visuals=visuals, collisions=collisions))
+                joints.append(Joint(link.name, "fixed", "", link.name, origin))
+        return self._reading.description(links, joints)
+
+    def _in_link(self, shape: Shape, part: _Part) -> Shape:
+        name = part.link.name
+        reference = part.references.get(id(shape), name)
+        if reference != name:
+            X_WL, X_WR = (self._frames.pose(frame, part.element) for frame in (name, reference))
+            shape = replace(shape, pose=X_WL.inverse() @ X_WR @ shape.pose)
+        return resized(shape, self._scales.get(name.rpartition("::")[0], (1, 1, 1)))

@@ -1,0 +1,225 @@
+"""Robots from URDF and xacro."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from bm_sensors.core.errors import unknown
+from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.formats.description import (
+    Box,
+    Color,
+    Cylinder,
+    Description,
+    Geometry,
+    Joint,
+    Link,
+    Mimic,
+    Shape,
+    Sphere,
+)
+from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.primitives import capsule
+from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.xml_file import Element
+
+_KINDS: dict[str, Literal["fixed", "revolute", "continuous", "prismatic"]] = {
+    "fixed": "fixed",
+    "revolute": "revolute",
+    "continuous": "continuous",
+    "prismatic": "prismatic",
+    "floating": "fixed",
+    "planar": "fixed",
+}
+_GEOMETRIES = ("box", "sphere", "cylinder", "capsule", "mesh")
+
+
+def read_urdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) -> Description:
+    reading = Reading(locator, gltf_y_up=True)
+    return reading.description(*read_robot(reading.document(path, xacro_args), reading))
+
+
+def read_robot(robot: Element, reading: Reading) -> tuple[list[Link], list[Joint]]:
+    """The links and joints of a `<robot>`, parents first."""
+    if robot.tag != "robot":
+        hint = "; give SDF files as `sdf`" if robot.tag == "sdf" else ""
+        raise robot.error(f"a URDF's root element is <robot>, not <{robot.tag}>{hint}")
+    link_elements, joint_elements = _named(robot, "link"), _named(robot, "joint")
+    if not link_elements:
+        raise robot.error("the robot has no links")
+    shapes = _Shapes(robot, reading)
+    links, joints = {}, {}
+    for name, element in link_elements.items():
+        with reading.collecting():
+            visuals, collisions = shapes.of(element, "visual"), shapes.of(element, "collision")
+            links[name] = Link(name, visuals, collisions, _mass(element))
+    for name, element in joint_elements.items():
+        with reading.collecting():
+            joints[name] = _joint(element, link_elements, reading)
+    if len(joints) == len(joint_elements):
+        with reading.collecting():
+            _check_mimics(joints, joint_elements)
+            root, ordered = _tree(joints, link_elements, joint_elements)
+    reading.raise_any()
+    return [links[root], *(links[joint.child] for joint in ordered)], ordered
+
+
+def _named(robot: Element, tag: str) -> dict[str, Element]:
+    found: dict[str, Element] = {}
+    for element in robot.all(tag):
+        name = element.require("name")
+        first = found.setdefault(name, element)
+        if first is not element:
+            raise element.error(f"{tag} '{name}' is already defined at {first.file}:{first.line}")
+    return found
+
+
+def _origin(parent: Element) -> Pose:
+    origin = parent.find("origin")
+    if origin is None:
+        return IDENTITY
+    if "quat_xyzw" in origin.attributes:
+        raise origin.error("'quat_xyzw' is not supported; give the rotation as 'rpy'")
+    return Pose.from_rpy(origin.vector("xyz", (0, 0, 0)), origin.vector("rpy", (0, 0, 0)))
+
+
+def _mass(link: Element) -> float:
+    element = link.find("inertial", "mass")
+    if element is None:
+        return 0.0
+    if (mass := element.number("value")) < 0:
+        raise element.error("a mass cannot be negative")
+    return mass
+
+
+class _Shapes:
+    def __init__(self, robot: Element, reading: Reading) -> None:
+        self._reading = reading
+        self._base = robot.file.parent
+        # A material that one visual defines may be used by name in any other.
+        inline = [m for k in robot.all("link") for v in k.all("visual") for m in v.all("material")]
+        self._colors: dict[str, Element] = {}
+        for material in robot.all("material") + inline:
+            if material.get("name") and (color := material.find("color")):
+                self._colors.setdefault(material.get("name"), color)
+
+    def of(self, link: Element, tag: str) -> tuple[Shape, ...]:
+        shapes = []
+        for element in link.all(tag):
+            with self._reading.collecting():
+                if geometry := self._geometry(element.child("geometry")):
+                    pose, color = _origin(element), self._color(element)
+                    shapes.append(Shape(element.get("name"), geometry, pose, color))
+        return tuple(shapes)
+
+    def _color(self, visual: Element) -> Color | None:
+        material = visual.find("material")
+        color = material and (material.find("color") or self._colors.get(material.get("name")))
+        if color is None or not color.get("rgba"):
+            return None
+        red, green, blue = (min(max(v, 0.0), 1.0) for v in color.numbers("rgba", 3, 4)[:3])
+        return red, green, blue
+
+    def _geometry(self, geometry: Element) -> Geometry | None:
+        if not geometry.children:
+            raise geometry.error(f"<geometry> needs one of {', '.join(_GEOMETRIES)}")
+        shape, *others = geometry.children
+        for other in others:
+            self._reading.warn(other, f"<{other.tag}> is left out: a <geometry> holds one shape")
+        has_size = self._reading.has_size
+        if shape.tag == "mesh":
+            scale = shape.vector("scale", (1, 1, 1))
+            return self._reading.mesh(shape, shape.require("filename"), self._base, scale)
+        if shape.tag == "box":
+            size = shape.vector("size")
+            return Box(size) if has_size(shape, *size) else None
+        if shape.tag not in _GEOMETRIES:
+            raise shape.error(unknown("geometry", shape.tag, _GEOMETRIES))
+        radius = shape.number("radius")
+        if shape.tag == "sphere":
+            return Sphere(radius) if has_size(shape, radius) else None
+        length = shape.number("length")
+        if shape.tag == "cylinder":
+            return Cylinder(radius, length) if has_size(shape, radius, length) else None
+        return capsule(radius, length) if has_size(shape, radius, length or radius) else None
+
+
+def _joint(element: Element, links: Mapping[str, Element], reading: Reading) -> Joint:
+    name, written = element.require("name"), element.require("type")
+    if written not in _KINDS:
+        raise element.error(unknown("joint type", written, _KINDS))
+    kind = _KINDS[written]
+    if kind != written:
+        reading.warn(element, f"{written} joint '{name}' is treated as fixed")
+    ends = []
+    for end in (element.child("parent"), element.child("child")):
+        ends.append(end.require("link"))
+        if ends[-1] not in links:
+            raise end.error(f"joint '{name}': {unknown('link', ends[-1], links)}")
+    parent, child = ends
+    if kind == "fixed":
+        # CAD exporters give fixed joints an axis of zero.
+        return Joint(name, kind, parent, child, _origin(element))
+    axis = element.find("axis")
+    x, y, z = axis.vector("xyz", (1, 0, 0)) if axis else (1, 0, 0)
+    if (norm := math.hypot(x, y, z)) == 0:
+        raise (axis or element).error(f"the axis of joint '{name}' is zero")
+    limits = None if kind == "continuous" else _limits(element, reading)
+    mimic = None
+    if tag := element.find("mimic"):
+        mimic = Mimic(tag.require("joint"), tag.number("multiplier", 1), tag.number("offset", 0))
+    unit = (x / norm, y / norm, z / norm)
+    return Joint(name, kind, parent, child, _origin(element), unit, limits, mimic)
+
+
+def _limits(joint: Element, reading: Reading) -> tuple[float, float] | None:
+    limit = joint.find("limit")
+    if limit is None or not {"lower", "upper"} & limit.attributes.keys():
+        reading.warn(joint, f"joint '{joint.get('name')}' gives no limits, so it has none")
+        return None
+    lower, upper = limit.number("lower", 0.0), limit.number("upper", 0.0)
+    if lower > upper:
+        raise limit.error(f"the lower limit {lower:g} is above the upper limit {upper:g}")
+    return lower, upper
+
+
+def _check_mimics(joints: Mapping[str, Joint], elements: Mapping[str, Element]) -> None:
+    for joint in joints.values():
+        chain = [joint.name]
+        while mimic := joints[chain[-1]].mimic:
+            element = elements[chain[-1]].child("mimic")
+            if mimic.joint not in joints:
+                raise element.error(unknown("joint", mimic.joint, joints))
+            if mimic.joint in chain:
+                cycle = " -> ".join([*chain, mimic.joint])
+                raise element.error(f"joints mimic each other in a cycle: {cycle}")
+            chain.append(mimic.joint)
+
+
+def _tree(
+    joints: Mapping[str, Joint], links: Mapping[str, Element], elements: Mapping[str, Element]
+) -> tuple[str, list[Joint]]:
+    """The root link, and the joints in the file's order except that parents come first."""
+    above: dict[str, Joint] = {}
+    for joint in joints.values():
+        if (first := above.setdefault(joint.child, joint)) is not joint:
+            cause = f"link '{joint.child}' is the child of both '{first.name}' and '{joint.name}'"
+            raise elements[joint.name].error(f"{cause}; links must form a tree")
+    ordered: dict[str, Joint] = {}
+    for joint in joints.values():
+        chain, link = [], joint.child
+        while link in above and link not in ordered:
+            if link in chain:
+                cycle = " -> ".join([link, *reversed(chain[chain.index(link) :])])
+                raise elements[above[link].name].error(f"the links form a cycle: {cycle}")
+            chain.append(link)
+            link = above[link].parent
+        ordered.update((link, above[link]) for link in reversed(chain))
+    root, *others = (name for name in links if name not in above)
+    if others:
+        names = ", ".join(f"'{name}'" for name in (root, *others))
+        raise links[others[0]].error(f"a robot has one root link, but no joint leads to {names}")
+    return root, list(ordered.values())
