@@ -1,0 +1,50 @@
+# colcon builds this file directly. setup.py builds it for the messages and the node executables.
+cmake_minimum_required(VERSION 3.21)
+project(bm_sensors)
+
+include(cmake/messages.cmake)
+generate_messages(builtin_interfaces geometry_msgs std_msgs)
+
+# rosidl makes one package per project, so a missing tf2_msgs needs a build of its own.
+find_package(tf2_msgs QUIET)
+if(NOT tf2_msgs_FOUND)
+  include(ExternalProject)
+  set(tf2_msgs_prefix "${PROJECT_BINARY_DIR}/tf2_msgs_install")
+  ExternalProject_Add(tf2_msgs
+    SOURCE_DIR "${PROJECT_SOURCE_DIR}/cmake/tf2_msgs"
+    CMAKE_CACHE_ARGS
+      "-DBUILD_TESTING:BOOL=OFF"
+      "-DCMAKE_BUILD_TYPE:STRING=${CMAKE_BUILD_TYPE}"
+      "-DCMAKE_INSTALL_PREFIX:PATH=${tf2_msgs_prefix}"
+      "-DPython3_EXECUTABLE:FILEPATH=${Python3_EXECUTABLE}")
+  install(DIRECTORY "${tf2_msgs_prefix}/" DESTINATION .)
+endif()
+
+# rosidl has already called ament_python_install_package, which allows one call per package.
+find_package(ament_cmake_python REQUIRED)
+ament_get_python_install_dir(python_folder)
+install(DIRECTORY bm_sensors DESTINATION "${python_folder}" PATTERN "__pycache__" EXCLUDE)
+
+foreach(folder config launch)
+  if(IS_DIRECTORY "${PROJECT_SOURCE_DIR}/${folder}")
+    install(DIRECTORY ${folder} DESTINATION share/bm_sensors PATTERN "__pycache__" EXCLUDE)
+  endif()
+endforeach()
+
+if(NOT DEFINED BM_SENSORS_INTERPRETER)
+  set(BM_SENSORS_INTERPRETER "${Python3_EXECUTABLE}")
+endif()
+
+function(install_executable path module function)
+  set(script "${PROJECT_BINARY_DIR}/executables/${path}")
+  configure_file(cmake/executable.in "${script}" @ONLY FILE_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  get_filename_component(folder "${path}" DIRECTORY)
+  install(PROGRAMS "${script}" DESTINATION "${folder}")
+endfunction()
+
+install_executable(bin/bm-sensors bm_sensors.cli.main main)
+install_executable(lib/bm_sensors/world_node bm_sensors.ros.entry world_main)
+install_executable(lib/bm_sensors/sensor_node bm_sensors.ros.entry sensor_main)
+
+ament_package()

@@ -1,0 +1,55 @@
+# Every target does its own set-up. Options: ROS_DISTRO=jazzy, PYTHON=python3.10, PYTEST_ARGS=...
+PYTHON ?= python3
+PYTEST_ARGS ?= -n 2
+
+ifeq ($(ROS_VERSION),2)
+# ROS is sourced: pip brings no ROS wheels, and colcon builds the messages.
+VENV ?= .venv-colcon-$(ROS_DISTRO)
+VENV_FLAGS := --system-site-packages
+ACTIVATE := . $(VENV)/colcon/install/local_setup.sh && . $(VENV)/bin/activate
+else
+VENV ?= .venv$(addprefix -,$(filter-out kilted,$(ROS_DISTRO)))
+ACTIVATE := . $(VENV)/bin/activate
+endif
+
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+# Inherited from another environment, this would stop the ROS wheels from finding their libraries.
+unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+# The install is editable, so only these files call for another one.
+BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml setup.py $(shell find cmake msg)
+INSTALLED := $(VENV)/.installed
+
+.PHONY: demo test test-install lint setup
+
+demo: $(INSTALLED)
+	$(ACTIVATE) && bm-sensors run --duration 5
+	$(ACTIVATE) && bm-sensors record -o out/demo --force
+	$(ACTIVATE) && bm-sensors report out/demo
+
+test: $(INSTALLED)
+	$(ACTIVATE) && pytest $(PYTEST_ARGS)
+
+test-install: $(INSTALLED)
+	$(ACTIVATE) && BM_SENSORS_TEST_INSTALL=1 pytest test/test_packaging.py
+
+lint: $(INSTALLED)
+	$(ACTIVATE) && ruff check .
+	$(ACTIVATE) && ruff format --check .
+	$(ACTIVATE) && mypy --strict bm_sensors
+	$(ACTIVATE) && lint-imports --no-cache
+
+setup: $(INSTALLED)
+
+$(INSTALLED): $(BUILD_INPUTS)
+	sh tools/install_system_packages.sh
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	$(VENV)/bin/python -m pip install --editable '.[test]'
+ifeq ($(ROS_VERSION),2)
+	colcon --log-base $(VENV)/colcon/log build --symlink-install --base-paths . \
+		--build-base $(VENV)/colcon/build --install-base $(VENV)/colcon/install \
+		--cmake-args -DPython3_EXECUTABLE="$(abspath $(VENV))/bin/python"
+endif
+	@$(ACTIVATE) && python -c 'import rclpy' 2>/dev/null || \
+		echo 'Installed without ROS: live nodes will not run here. See docs/install.md.'
+	touch $@

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.21)
+project(tf2_msgs)
+
+include(../messages.cmake)
+generate_messages(geometry_msgs)
+ament_package()
