@@ -16,7 +16,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.description import Mesh
 from bm_sensors.formats.polygons import join, split_faces, transformed
-from bm_sensors.formats.text import decode
+from bm_sensors.formats.text import decode_loosely
 from bm_sensors.formats.xml_file import parse_xml
 
 # Removed before pycollada sees them, so that a fault in one cannot stop the geometry loading.
@@ -30,12 +30,16 @@ _IRRELEVANT = (
 def read_collada(data: bytes, path: Path) -> Mesh:
     import collada
 
-    root = parse_xml(decode(data, path), path)
+    root = parse_xml(decode_loosely(data, path), path)
     if etree.QName(root).localname != "COLLADA":
         raise file_error(path, "not a COLLADA file: its root element is not <COLLADA>")
     unit = _unit(root, path)
     etree.strip_elements(root, *(f"{{*}}{tag}" for tag in _IRRELEVANT))
-    _check_positions(root, path)
+    for holed in root.iter("{*}ph"):
+        cause = "polygons with holes are not supported; export triangles"
+        raise file_error(path, cause, holed.sourceline)
+    for mesh in root.iter("{*}mesh"):
+        _keep_positions(mesh, path)
     document = collada.Collada(io.BytesIO(etree.tostring(root)))
     scene = document.scene or next(iter(document.scenes), None)
     X_root = np.diag([unit, unit, unit, 1.0])
@@ -56,14 +60,27 @@ def _unit(root: Any, path: Path) -> float:
     return unit
 
 
-def _check_positions(root: Any, path: Path) -> None:
-    """pycollada turns NaN into zero, and ignores the counts that show that data is missing."""
-    sources = {f"#{source.get('id')}": source for source in root.iter("{*}source")}
-    for position in root.iterfind(".//{*}vertices/{*}input[@semantic='POSITION']"):
-        source = sources.get(position.get("source"))
-        for array in () if source is None else source.iter("{*}float_array"):
+def _keep_positions(mesh: Any, path: Path) -> None:
+    """Drop normals and texture coordinates, which exporters often get wrong."""
+    position = mesh.find("{*}vertices/{*}input[@semantic='POSITION']")
+    if position is None:
+        return
+    for source in mesh.findall("{*}source"):
+        if f"#{source.get('id')}" != position.get("source"):
+            mesh.remove(source)
+            continue
+        for array in source.iter("{*}float_array"):
+            # pycollada would turn NaN into zero.
             if re.search("nan|inf|#", array.text or "", re.IGNORECASE):
                 raise file_error(path, "a vertex is NaN or infinite", array.sourceline)
+    for column in mesh.findall("*/{*}input"):
+        if column.get("semantic") in ("POSITION", "VERTEX"):
+            continue
+        if "offset" in column.attrib:
+            # Its indices are interleaved with the vertices'. pycollada skips those of colours.
+            column.attrib.update({"semantic": "COLOR", "source": position.get("source")})
+        else:
+            column.getparent().remove(column)
 
 
 def _parts(node: Any, matrix: Floats) -> Iterator[Mesh]:

@@ -1,5 +1,8 @@
 """Finding the files that URIs name, on this machine only."""
 
+# Unlike pathlib, os.path does not raise at an unreadable folder or an unknown `~user`.
+# ruff: noqa: PTH100, PTH110, PTH111, PTH112, PTH113
+
 from __future__ import annotations
 
 import os

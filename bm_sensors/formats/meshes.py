@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import re
 import struct
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +12,12 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import InputError, file_error
 from bm_sensors.formats.collada import read_collada
 from bm_sensors.formats.description import Mesh
-from bm_sensors.formats.gltf import read_gltf
+from bm_sensors.formats.gltf import GLTF_SUFFIXES, read_gltf
+from bm_sensors.formats.ply import read_ply
 from bm_sensors.formats.polygons import split_faces
 from bm_sensors.formats.primitives import scaled
-from bm_sensors.formats.text import decode, read_bytes
+from bm_sensors.formats.text import decode_loosely, read_bytes
 
-GLTF_SUFFIXES = (".gltf", ".glb")
 _STL_HEADER = 84
 _STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
@@ -73,7 +71,7 @@ def _read_stl(data: bytes, path: Path) -> Mesh:
         corners = np.frombuffer(data, _STL_FACET, count, _STL_HEADER)["corners"]
         return _soup(corners.astype(np.float64))
     try:
-        text = _decode_names_loosely(data, path).lower()
+        text = decode_loosely(data, path).lower()
     except InputError:
         text = ""
     if text.lstrip().startswith("solid"):
@@ -115,7 +113,7 @@ def _read_obj(data: bytes, path: Path) -> Mesh:
     corners: list[int] = []
     counts: list[int] = []
     highest, highest_line, continued = 0, 0, ""
-    for number, line in enumerate(_decode_names_loosely(data, path).split("\n"), 1):
+    for number, line in enumerate(decode_loosely(data, path).split("\n"), 1):
         line = continued + line.partition("#")[0].rstrip()
         continued = line[:-1] + " " if line.endswith("\\") and line[0] in "vf" else ""
         if continued or not (words := line.split()):
@@ -144,14 +142,6 @@ def _read_obj(data: bytes, path: Path) -> Mesh:
     return Mesh(vertices, split_faces(vertices, np.array(corners, int), np.array(counts, int)))
 
 
-def _decode_names_loosely(data: bytes, path: Path) -> str:
-    """CAD tools write part names in any code page, and only the numbers matter."""
-    try:
-        return decode(data, path)
-    except InputError:
-        return decode(re.sub(rb"[\x80-\xff]", b"?", data).rstrip(b"\0"), path)
-
-
 def _point(words: list[str], path: Path, line: int) -> list[float]:
     try:
         x, y, z = map(float, words)
@@ -162,20 +152,10 @@ def _point(words: list[str], path: Path, line: int) -> list[float]:
     raise file_error(path, f"a vertex needs three finite numbers, not '{' '.join(words)}'", line)
 
 
-def _read_ply(data: bytes, path: Path) -> Mesh:
-    from trimesh.exchange.ply import load_ply
-
-    loaded = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
-    vertices = np.asarray(loaded["vertices"], np.float64)
-    faces = loaded.get("faces", [])
-    counts = np.array([len(f) for f in faces], int)
-    return Mesh(vertices, split_faces(vertices, np.ravel(faces).astype(int), counts))
-
-
 _READERS: dict[str, Callable[[bytes, Path], Mesh]] = {
     ".stl": _read_stl,
     ".obj": _read_obj,
-    ".ply": _read_ply,
+    ".ply": read_ply,
     ".dae": read_collada,
     ".gltf": read_gltf,
     ".glb": read_gltf,

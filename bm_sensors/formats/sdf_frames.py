@@ -9,6 +9,8 @@ from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.sdf_shapes import read_pose
 from bm_sensors.formats.xml_file import Element
 
+_Trail = tuple[tuple[str, str], ...]
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -64,7 +66,7 @@ class FrameGraph:
         """Override a frame's pose. Those that refer to it move with it."""
         self._saved[name] = X_root
 
-    def pose(self, name: str, user: Element, within: str = "", trail: tuple[str, ...] = ()) -> Pose:
+    def pose(self, name: str, user: Element, within: str = "", trail: _Trail = ()) -> Pose:
         """Frame `name` in its ancestor `within`. An unknown name is reported at `user`."""
         if name == within:
             return IDENTITY
@@ -75,10 +77,11 @@ class FrameGraph:
                 return IDENTITY
             raise user.error(unknown("frame", name, self._frames))
         frame = self._frames[name]
-        if name in trail:
-            cycle = " -> ".join([*trail[trail.index(name) :], name])
+        step = name, within
+        if step in trail:
+            cycle = " -> ".join(visited for visited, _ in (*trail[trail.index(step) :], step))
             raise frame.element.error(f"poses are relative to each other in a cycle: {cycle}")
-        trail = (*trail, name)
+        trail = (*trail, step)
         pose = self.pose(frame.parent, frame.element, within, trail) @ frame.pose
         if frame.placed is not None:
             pose = pose @ self.pose(frame.placed, frame.element, name, trail).inverse()

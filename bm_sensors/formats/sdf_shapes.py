@@ -19,6 +19,7 @@ from bm_sensors.formats.reading import Reading
 from bm_sensors.formats.xml_file import Element, Vector
 
 _ROTATION_FORMATS = ("euler_rpy", "quat_xyzw")
+_DIMENSIONS = ("size", "radius", "radii", "length", "normal")
 _LEFT_OUT = ("heightmap", "image")
 _GEOMETRIES = (
     *("box", "sphere", "cylinder", "capsule", "cone", "ellipsoid", "plane", "mesh", "polyline"),
@@ -94,6 +95,10 @@ def read_geometry(geometry: Element, base: Path, reading: Reading) -> Geometry |
 def _primitive(shape: Element, reading: Reading) -> Geometry | None:
     if shape.attributes.keys() & {"size", "radius", "length"}:
         raise shape.error(f"SDF gives the size of a <{shape.tag}> in elements, not attributes")
+    for child in shape.children:
+        # Every size has a default, so a misspelt one would pass unnoticed.
+        if child.tag not in _DIMENSIONS and ":" not in child.tag:
+            raise child.error(unknown(f"<{shape.tag}> element", child.tag, _DIMENSIONS))
     if shape.tag == "box":
         size = read_vector(shape, "size")
         return Box(size) if reading.has_size(shape, *size) else None

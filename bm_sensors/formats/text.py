@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import codecs
 import re
-import stat
 from pathlib import Path
 
-from bm_sensors.core.errors import file_error
+from bm_sensors.core.errors import InputError, file_error
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
 _MARKS = (
@@ -29,10 +28,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 def read_bytes(path: Path) -> bytes:
     try:
-        mode = path.stat().st_mode
-        if stat.S_ISDIR(mode):
-            raise file_error(path, "this is a folder, not a file")
         return path.read_bytes()
+    except IsADirectoryError:
+        raise file_error(path, "this is a folder, not a file") from None
     except FileNotFoundError:
         raise file_error(path, "no such file") from None
     except OSError as error:
@@ -58,6 +56,14 @@ def decode(data: bytes, path: Path) -> str:
         if not _CONTROL.search(text):
             return text.replace("\r\n", "\n").replace("\r", "\n")
     raise file_error(path, "not a text file: it holds binary data, or is cut short; save as UTF-8")
+
+
+def decode_loosely(data: bytes, path: Path) -> str:
+    """For meshes, where only the numbers matter and CAD tools write names in any code page."""
+    try:
+        return decode(data, path)
+    except InputError:
+        return decode(re.sub(rb"[\x80-\xff]", b"?", data).rstrip(b"\0"), path)
 
 
 def _encodings(data: bytes) -> list[str]:

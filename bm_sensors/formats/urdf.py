@@ -210,7 +210,8 @@ def _tree(
             raise elements[joint.name].error(f"{cause}; links must form a tree")
     ordered: dict[str, Joint] = {}
     for joint in joints.values():
-        chain, link = [], joint.child
+        chain: list[str] = []
+        link = joint.child
         while link in above and link not in ordered:
             if link in chain:
                 cycle = " -> ".join([link, *reversed(chain[chain.index(link) :])])
