@@ -44,7 +44,8 @@ setup: $(INSTALLED)
 $(INSTALLED): $(BUILD_INPUTS)
 	sh tools/install_system_packages.sh
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
-	$(VENV)/bin/python -m pip install --editable '.[test]'
+	@echo 'Installing the dependencies and building the messages takes a few minutes.'
+	$(VENV)/bin/python -m pip install --quiet --editable '.[test]'
 ifeq ($(ROS_VERSION),2)
 	colcon --log-base $(VENV)/colcon/log build --symlink-install --base-paths . \
 		--build-base $(VENV)/colcon/build --install-base $(VENV)/colcon/install \
