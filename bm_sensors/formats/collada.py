@@ -25,6 +25,7 @@ _IRRELEVANT = (
     *("lines", "linestrips", "library_images", "library_effects", "library_materials"),
     *("library_animations", "library_cameras", "library_lights"),
 )
+_NUMBERS = ("float_array", "matrix", "translate", "rotate", "scale", "bind_shape_matrix")
 
 
 def read_collada(data: bytes, path: Path) -> Mesh:
@@ -38,6 +39,9 @@ def read_collada(data: bytes, path: Path) -> Mesh:
     for holed in root.iter("{*}ph"):
         cause = "polygons with holes are not supported; export triangles"
         raise file_error(path, cause, holed.sourceline)
+    for numbers in root.iter(*(f"{{*}}{tag}" for tag in _NUMBERS)):
+        # Some exporters write the decimal comma of their locale.
+        numbers.text = (numbers.text or "").replace(",", ".")
     for mesh in root.iter("{*}mesh"):
         _keep_positions(mesh, path)
     document = collada.Collada(io.BytesIO(etree.tostring(root)))
@@ -50,7 +54,6 @@ def _unit(root: Any, path: Path) -> float:
     element = root.find("{*}asset/{*}unit")
     text = "1" if element is None else element.get("meter", "1")
     try:
-        # Some exporters write this one number with the decimal comma of their locale.
         unit = float(text.replace(",", "."))
     except ValueError:
         unit = math.nan

@@ -76,9 +76,15 @@ def _unpack(data: bytes, path: Path) -> tuple[Any, bytes]:
             raise file_error(path, f"only glTF 2 is read, not version {version}")
         data, chunk = data[20 : 20 + length], data[28 + length : size]
     try:
-        return json.loads(decode(data, path)), chunk
+        return json.loads(decode(data, path), parse_float=_number), chunk
     except json.JSONDecodeError as error:
         raise file_error(path, f"not valid glTF JSON: {error.msg}", error.lineno) from None
+
+
+def _number(text: str) -> float:
+    """glTF allows an index to be written as `1.0`."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
 def _buffer_file(buffer: Any, path: Path) -> Path | None:

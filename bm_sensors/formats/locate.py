@@ -65,7 +65,9 @@ class Locator:
         name, _, rest = path.lstrip("/").partition("/")
         if scheme in ("package", "model") and name:
             for folder in self._folders(name, base):
-                yield folder / rest.lstrip("/")
+                # A world's folder often has the name of the model that it includes.
+                if rest or scheme == "package" or _is_model(folder):
+                    yield folder / rest.lstrip("/")
         elif scheme == "file":
             path = re.sub("^localhost/", "/", path)
             yield from (folder / path for folder in (base, *self._resources, *self._search_paths))
@@ -119,7 +121,7 @@ class Locator:
         if scheme != "file" and name:
             for folder in self._folders(name, base):
                 if os.path.isdir(folder):
-                    return f"cannot find '{uri}': '{name}' is {folder}, which has no such file"
+                    return f"cannot find '{uri}': it is not in {folder}; {searched}"
         return f"cannot find '{uri}': {searched}; add the folder that holds it to search_paths"
 
 
@@ -147,6 +149,10 @@ def _tidy(path: Path) -> Path:
 
 def _is_bundle(folder: Path) -> bool:
     return any(os.path.isfile(folder / name) for name in ("package.xml", "model.config"))
+
+
+def _is_model(folder: Path) -> bool:
+    return any(os.path.isfile(folder / name) for name in ("model.config", "model.sdf"))
 
 
 def _ancestors(base: Path) -> Iterator[Path]:

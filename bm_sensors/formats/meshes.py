@@ -46,7 +46,8 @@ def read_mesh(
         except InputError:
             raise
         except Exception as error:  # The libraries meet bad data with exceptions of any type.
-            detail = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+            plain = type(error) is ValueError or str(error).startswith(type(error).__name__)
+            detail = str(error) if plain else repr(error)
             raise file_error(path, f"not a valid {suffix} mesh: {detail}") from error
         if gltf_y_up and suffix in GLTF_SUFFIXES:
             mesh = Mesh(mesh.vertices[:, [0, 2, 1]] * (1, -1, 1), mesh.triangles)

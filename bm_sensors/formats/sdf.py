@@ -100,11 +100,12 @@ class _Scene:
                     self._include(element, scope, chain)
                 elif element.tag in _LEFT_OUT:
                     self._leave_out(element)
+        # Before version 1.7 a frame or joint could share its name with a link or model, which wins.
+        taken = {element.get("name") for element in parent.all("link", "model")}
         for element in parent.all("frame", "joint"):
             with self._reading.collecting():
                 name = scope.name(element.require("name"))
-                # Before version 1.7 a joint could share its name with a link.
-                if element.tag == "frame" or name not in self._frames:
+                if element.get("name") not in taken:
                     anchor = element.get("attached_to") or element.text_of("child")
                     self._frames.add_element(
                         name, element, scope, scope.name(anchor or "__model__")
@@ -121,7 +122,7 @@ class _Scene:
         references = {}
         for item in element.all(*shapes):
             with self._reading.collecting():
-                if geometry := read_geometry(item.child("geometry"), base, self._reading):
+                if geometry := read_geometry(item, base, self._reading):
                     pose = item.find("pose")
                     shape = Shape(item.get("name"), geometry, read_pose(pose), read_color(item))
                     shapes[item.tag].append(shape)
@@ -162,10 +163,14 @@ class _Scene:
 
     def _include(self, include: Element, scope: Scope, chain: tuple[Path, ...]) -> None:
         uri = include.child("uri")
+        if not uri.text.strip():
+            raise uri.error("the <uri> is empty")
+        # Gazebo looks for a bare name in its resource paths too.
+        address = uri.text if "://" in uri.text else f"file://{uri.text.strip()}"
         try:
-            found = self._reading.locator.resolve(uri.text, chain[-1].parent)
+            found = self._reading.locator.resolve(address, chain[-1].parent)
         except InputError as error:
-            built_in = _BUILT_IN.fullmatch(unquote(uri.text.strip()))
+            built_in = _BUILT_IN.fullmatch(unquote(address.strip()))
             if built_in is None:
                 raise uri.error(str(error)) from None
             if built_in[1].lower() != "sun":

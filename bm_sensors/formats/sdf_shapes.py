@@ -65,8 +65,12 @@ def read_vector(element: Element, tag: str, default: Vector = (1.0, 1.0, 1.0)) -
     return x, y, z
 
 
-def read_geometry(geometry: Element, base: Path, reading: Reading) -> Geometry | None:
-    """None where there is nothing to carry over. Absent sizes take the specification's defaults."""
+def read_geometry(item: Element, base: Path, reading: Reading) -> Geometry | None:
+    """The geometry of a visual or collision, if any. Absent sizes take the format's defaults."""
+    geometry = item.find("geometry")
+    if geometry is None:
+        reading.warn(item, f"<{item.tag}> has no <geometry>")
+        return None
     # Prefixed elements are other tools' extensions.
     shapes = [child for child in geometry.children if ":" not in child.tag]
     if not shapes or shapes[0].tag == "empty":

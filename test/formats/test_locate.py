@@ -97,6 +97,12 @@ def test_models_beside_the_worlds_folder_need_no_search_path(tmp_path, uri):
     assert Locator([]).resolve(uri, tmp_path / "worlds/small") == mesh
 
 
+def test_a_plain_folder_does_not_hide_a_model(tmp_path):
+    model = touch(tmp_path / "models/depot/model.sdf").parent
+    world = touch(tmp_path / "worlds/depot/depot.world")
+    assert Locator([tmp_path / "worlds"]).resolve("model://depot", world.parent) == model
+
+
 def test_fuel_addresses_use_local_copies_only(tmp_path):
     uri = "https://fuel.example/1.0/Owner/models/Red Table"
     with pytest.raises(InputError, match="nothing is downloaded"):

@@ -244,6 +244,12 @@ def test_collada_applies_unit_and_ignores_up_axis(load, up, tag):
     assert mesh.volume == pytest.approx(0.0254**3)
 
 
+def test_collada_with_decimal_commas(load):
+    points = [[f"{value},5" for value in point] for point in POINTS]
+    mesh = load(dae, dae(points, asset='<unit meter="0,1"/>'))
+    np.testing.assert_allclose(mesh.bounds, [(0.05, 0.05, 0.05), (0.15, 0.25, 0.35)])
+
+
 def test_collada_nodes_nest_and_may_mirror(load):
     node = '<matrix>-1 0 0 5 0 1 0 0 0 0 1 0 0 0 0 1</matrix><instance_node url="#part"/>'
     mesh = load(dae, dae(asset='<unit meter="2"/>', node=node))
@@ -260,7 +266,7 @@ def test_collada_with_a_missing_part_is_an_error(load, missing):
 def test_gltf_nodes_apply_in_the_files_axes(load):
     nodes = [
         {"translation": [0, 10, 0], "camera": 0, "children": [1]},
-        {"mesh": 0, "scale": [2] * 3},
+        {"mesh": 0.0, "scale": [2] * 3},
     ]
     np.testing.assert_allclose(load(gltf, gltf(nodes=nodes)).bounds, [(0, 0, 10), (2, 4, 16)])
     np.testing.assert_allclose(load(gltf, gltf_y_up=False).bounds, [(0, 0, -2), (1, 3, 0)])

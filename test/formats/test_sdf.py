@@ -9,6 +9,7 @@ from bm_sensors.formats.description import Box
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.primitives import triangulate
 from bm_sensors.formats.sdf import read_sdf
+from bm_sensors.formats.urdf import read_urdf
 
 QUARTER = math.pi / 2
 CUBE = "<box><size>1 1 1</size></box>"
@@ -136,6 +137,22 @@ def test_a_models_folder_gives_its_newest_version(save):
     assert a is b
     assert a.vertices.max(0).tolist() == [2, 3, 0]
     assert description.files == (config, new, mesh)
+
+
+def test_old_files_with_bare_uris_and_shared_names(read, save):
+    joint = f'<joint name="l" type="fixed">{pose("9 0 0 0 0 0")}<child>l</child></joint>'
+    save("table", model("table", joint, link()))
+    description = read("<include><uri>models/table</uri></include>")
+    assert positions(description) == {"table::l": (0, 0, 0)}
+
+
+def test_gltf_keeps_its_axes_in_sdf_and_is_turned_in_urdf(read, save, tmp_path):
+    trimesh.creation.box((1, 2, 3)).export(tmp_path / "a.glb")
+    world = read(model("a", link(geometry="<mesh><uri>a.glb</uri></mesh>")))
+    visual = f'<visual><geometry><mesh filename="{tmp_path}/a.glb"/></geometry></visual>'
+    path = save("bot", f'<robot name="r"><link name="l">{visual}</link></robot>', "r.urdf")
+    for description, size in [(world, [1, 2, 3]), (read_urdf(path, Locator([])), [1, 3, 2])]:
+        assert np.ptp(description.links[-1].visuals[0].geometry.vertices, axis=0).tolist() == size
 
 
 def test_an_included_urdf(read, save):
