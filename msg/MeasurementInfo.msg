@@ -1,5 +1,5 @@
 # Timing and quality of the measurement that has the same header.
-uint32 IDEAL=1      # no stage changes this sensor's values
+uint32 IDEAL=1      # the sensor is given no errors, delays or losses
 uint32 SATURATED=2  # a value was clipped, or a target was nearer than the minimum range
 uint32 INVALID=4    # measurement dropout made some or all values NaN
 

@@ -38,6 +38,9 @@ class Pose:
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.apply(other.position), self.rotation @ other.rotation)
 
+    def __getitem__(self, index: int | list[int]) -> Pose:
+        return Pose(self.position[index], self.rotation[index])
+
     def apply(self, points: Floats) -> Floats:
         return self.position + rotate(self.rotation, points)
 

@@ -1,0 +1,132 @@
+"""YAML 1.2 as plain data, with the line of every key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from bm_sensors.core.errors import InputError, Key, Problem, file_error
+from bm_sensors.formats.text import read_text
+
+_MOST_VALUES = 1_000_000  # aliases let a small file expand without bound
+_MOST_DEPTH = 40
+_MERGE = "tag:yaml.org,2002:merge"
+_KEPT_AS_TEXT = ("tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp")
+
+
+@dataclass
+class Document:
+    """`places` gives the file and line where each key was written."""
+
+    file: Path | str
+    data: Any = None
+    places: dict[Key, tuple[Path | str, int | None]] = field(default_factory=dict)
+
+    def locate(self, problem: Problem) -> Problem:
+        """Point a problem at its key, or else at the nearest enclosing key that was written."""
+        if problem.file is not None:
+            return problem
+        key = problem.key
+        while key and key not in self.places:
+            key = key[:-1]
+        file, line = self.places.get(key, (self.file, 1))
+        return replace(problem, file=file, line=line)
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(*map(self.locate, error.problems)) from None
+
+
+def read_yaml(path: Path) -> Document:
+    return parse_yaml(read_text(path), path)
+
+
+def parse_yaml(text: str, file: Path | str) -> Document:
+    yaml = YAML(typ="safe", pure=True)
+    document = Document(file)
+    try:
+        root = yaml.compose(text)
+        if root is not None:
+            document.data = _Walker(yaml, document).value(root, ())
+    except MarkedYAMLError as error:
+        raise _syntax_error(error, file) from None
+    except YAMLError as error:
+        raise file_error(file, f"not valid YAML: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise file_error(file, f"nested more than {_MOST_DEPTH} deep") from None
+    return document
+
+
+def _syntax_error(error: MarkedYAMLError, file: Path | str) -> InputError:
+    cause = f"not valid YAML: {error.problem}"
+    if "'\\t'" in cause:
+        cause += "; indent with spaces, not tabs"
+    elif error.context and error.context_mark:
+        cause += f" ({error.context}, line {error.context_mark.line + 1})"
+    return file_error(file, cause, error.problem_mark.line + 1 if error.problem_mark else None)
+
+
+class _Walker:
+    def __init__(self, yaml: YAML, document: Document) -> None:
+        self._constructor = yaml.constructor
+        self._document = document
+        self._count = 0
+
+    def value(self, node: Node, key: Key) -> Any:
+        self._count += 1
+        if self._count > _MOST_VALUES:
+            raise self._error(f"expands to more than {_MOST_VALUES:,} values", node, ())
+        if len(key) > _MOST_DEPTH:
+            raise self._error(f"nested more than {_MOST_DEPTH} deep", node, key[:1])
+        if isinstance(node, MappingNode):
+            entries = self._entries(node, key).items()
+            return {name: self._item(at, item, (*key, name)) for name, (at, item) in entries}
+        if isinstance(node, SequenceNode):
+            return [self._item(item, item, (*key, i)) for i, item in enumerate(node.value)]
+        if node.tag in _KEPT_AS_TEXT:
+            return node.value
+        try:
+            return self._constructor.construct_object(node)
+        except (ValueError, KeyError):
+            raise self._error(f"cannot read '{node.value}' as {node.tag}", node, key) from None
+
+    def _item(self, at: Node, node: Node, key: Key) -> Any:
+        self._document.places[key] = (self._document.file, at.start_mark.line + 1)
+        return self.value(node, key)
+
+    def _entries(self, node: Node, key: Key) -> dict[str, tuple[Node, Node]]:
+        """A mapping's key and value nodes by name, those from `<<` merges included."""
+        if not isinstance(node, MappingNode):
+            raise self._error("only mappings can be merged with <<", node, key)
+        self._count += len(node.value)
+        if self._count > _MOST_VALUES:
+            raise self._error(f"expands to more than {_MOST_VALUES:,} values", node, ())
+        merged: dict[str, tuple[Node, Node]] = {}
+        own: dict[str, tuple[Node, Node]] = {}
+        for name, item in node.value:
+            if name.tag == _MERGE:
+                for source in item.value if isinstance(item, SequenceNode) else [item]:
+                    merged = self._entries(source, key) | merged
+            elif not isinstance(name.value, str):
+                raise self._error("a key must be a plain name", name, key)
+            elif name.value in own:
+                cause = (
+                    f"duplicate key, first given on line {own[name.value][0].start_mark.line + 1}"
+                )
+                raise self._error(cause, name, (*key, name.value))
+            else:
+                own[name.value] = (name, item)
+        return merged | own
+
+    def _error(self, cause: str, node: Node, key: Key) -> InputError:
+        return InputError(Problem(cause, self._document.file, node.start_mark.line + 1, key))
