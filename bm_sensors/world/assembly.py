@@ -1,0 +1,192 @@
+"""Builds the world's model from the settings of its entities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import numpy as np
+
+from bm_sensors.core.errors import Problem, Problems, setting_error, under, unknown
+from bm_sensors.core.frames import IDENTITY, Pose, rotate, rotation_about
+from bm_sensors.formats.description import Description, Joint
+from bm_sensors.formats.locate import Locator
+from bm_sensors.world.drive_settings import DriveSettings
+from bm_sensors.world.entity import EntitySettings, describe
+from bm_sensors.world.environment import Environment, EnvironmentSettings
+from bm_sensors.world.model import Body, DriveModel, Entity, JointModel, PlacedLink, WorldModel
+from bm_sensors.world.motion import Constant, ConstantSettings, Motion, Waypoints, WaypointsSettings
+from bm_sensors.world.truth import STATIC, Anchor
+
+
+def assemble(
+    entities: Mapping[str, EntitySettings],
+    environment: EnvironmentSettings,
+    locator: Locator,
+    base: Path,
+) -> WorldModel:
+    order = _parents_first(entities)
+    problems = Problems()
+    descriptions = {}
+    for name in order:
+        with problems.under("entities", name):
+            descriptions[name] = describe(name, entities[name], locator, base)
+    problems.raise_any()
+    model = WorldModel(Environment(environment))
+    for name, description in descriptions.items():
+        model.files += description.files
+        model.warnings += [Problem(text, key=("entities", name)) for text in description.warnings]
+        with under("entities", name):
+            model.entities[name] = _place(model, name, entities[name], description)
+    return model
+
+
+def joint_pose(joint: Joint, position: float) -> Pose:
+    """The child link's pose in its parent."""
+    along = np.array(joint.axis) * position
+    if joint.kind == "prismatic":
+        return joint.origin @ Pose(along)
+    return joint.origin @ Pose(rotation=rotation_about(along))
+
+
+def _parents_first(entities: Mapping[str, EntitySettings]) -> list[str]:
+    """Otherwise by name, so that the order in the file changes nothing."""
+    graph: dict[str, list[str]] = {}
+    for name, settings in sorted(entities.items()):
+        graph[name] = [] if settings.parent is None else [settings.parent.partition("/")[0]]
+        if graph[name] and graph[name][0] not in entities:
+            cause = unknown("entity", graph[name][0], entities)
+            raise setting_error(cause, "entities", name, "parent")
+    try:
+        return list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        cause = "the parents form a cycle: " + " -> ".join(cycle)
+        raise setting_error(cause, "entities", cycle[0], "parent") from None
+
+
+def _place(model: WorldModel, name: str, settings: EntitySettings, read: Description) -> Entity:
+    with under("parent"):
+        parent = None if settings.parent is None else model.find(settings.parent)
+    pose = settings.pose.resolve()
+    anchor = (parent.anchor if parent else Anchor(STATIC, IDENTITY)).at(pose)
+    joints = _joints(name, settings, read, len(model.joints))
+
+    drive = None
+    source: Motion | DriveModel | None = None
+    with under("motion"):
+        match settings.motion:
+            case ConstantSettings():
+                source = Constant(settings.motion)
+            case WaypointsSettings():
+                source = Waypoints(settings.motion)
+            case DriveSettings():
+                if anchor.body != STATIC:
+                    raise setting_error("a drive cannot ride on a moving parent")
+                mass = settings.mass or sum(link.mass for link in read.links) or 1.0
+                axle = _attach_wheels(settings.motion, read, joints)
+                source = drive = DriveModel(name, settings.motion, anchor.offset, axle, mass)
+    _follow_mimics(joints)
+    model.joints += joints.values()
+
+    def new_body(link: str, mount: Anchor, mover: Motion | DriveModel | JointModel) -> Anchor:
+        model.bodies.append(Body(f"{name}/{link}", mount, mover))
+        return Anchor(len(model.bodies) - 1, IDENTITY)
+
+    root = read.links[0]
+    if source is not None:
+        anchor = new_body(root.name, anchor, source)
+    links = {root.name: PlacedLink(name, root, anchor, parent, pose, source is not None)}
+    by_name = {link.name: link for link in read.links}
+    for joint in read.joints:
+        above, movable = links[joint.parent], joints.get(joint.name)
+        origin = joint_pose(joint, movable.position) if movable else joint.origin
+        if movable and movable.moves:
+            anchor = new_body(joint.child, above.anchor.at(joint.origin), movable)
+        else:
+            anchor = above.anchor.at(origin)
+        moves = movable is not None and movable.moves
+        links[joint.child] = PlacedLink(name, by_name[joint.child], anchor, above, origin, moves)
+    return Entity(name, settings, links, joints, drive)
+
+
+def _joints(
+    name: str, settings: EntitySettings, read: Description, first: int
+) -> dict[str, JointModel]:
+    movable = {joint.name: joint for joint in read.joints if joint.kind != "fixed"}
+    wheels: tuple[str, ...] = ()
+    if isinstance(settings.motion, DriveSettings):
+        wheels = (settings.motion.wheels.left, settings.motion.wheels.right)
+        if settings.urdf is None:
+            root = read.links[0].name
+            movable |= {
+                wheel: Joint(wheel, "continuous", root, "", axis=(0, 1, 0)) for wheel in wheels
+            }
+
+    joints = {}
+    for column, joint in enumerate(movable.values(), first):
+        low, high = joint.limits or (0.0, 0.0)
+        joints[joint.name] = JointModel(name, joint, column, min(max(0.0, low), high))
+    for key, given in settings.joints.items():
+        with under("joints", key):
+            if key not in joints:
+                raise setting_error(unknown("movable joint", key, joints))
+            joint = joints[key].joint
+            if key in wheels or joint.mimic:
+                raise setting_error("this joint follows the drive or another joint")
+            if joint.limits and not joint.limits[0] <= given.position <= joint.limits[1]:
+                raise setting_error(f"{given.position:g} is outside its limits, {joint.limits}")
+            if joint.limits and given.velocity:
+                raise setting_error("a constant velocity would pass the joint's limits", "velocity")
+        joints[key] = replace(joints[key], position=given.position, velocity=given.velocity)
+    return joints
+
+
+def _attach_wheels(
+    drive: DriveSettings, read: Description, joints: dict[str, JointModel]
+) -> tuple[float, float]:
+    """Tie the wheel joints to the drive, and return the point between them."""
+    poses = {read.links[0].name: IDENTITY}
+    for joint in read.joints:
+        poses[joint.child] = poses[joint.parent] @ joint.origin
+    hubs = []
+    for wheel, (side, name) in enumerate(
+        (("left", drive.wheels.left), ("right", drive.wheels.right))
+    ):
+        with under("wheels", side):
+            if name not in joints:
+                raise setting_error(unknown("movable joint", name, joints))
+            joint = joints[name].joint
+            hub = poses[joint.parent] @ joint.origin
+            leftward = float(rotate(hub.rotation, np.array(joint.axis))[1])
+            if joint.kind == "prismatic" or joint.mimic or abs(leftward) < 0.9:
+                raise setting_error(f"'{name}' does not turn freely about the robot's y axis")
+        joints[name] = replace(joints[name], position=0.0, wheel=wheel, gain=np.sign(leftward))
+        hubs.append(hub.position)
+    if hubs[0][1] < hubs[1][1]:
+        raise setting_error("the left wheel is to the right of the right wheel", "wheels")
+    x, y, _ = (hubs[0] + hubs[1]) / 2
+    return float(x), float(y)
+
+
+def _follow_mimics(joints: dict[str, JointModel]) -> None:
+    def resolve(name: str, seen: tuple[str, ...]) -> JointModel:
+        model = joints[name]
+        mimic = model.joint.mimic
+        if mimic is None:
+            return model
+        if mimic.joint not in joints or mimic.joint in seen:
+            cause = f"joint '{name}' mimics '{mimic.joint}', which is fixed, missing or follows it"
+            raise setting_error(cause, "urdf")
+        leader = resolve(mimic.joint, (*seen, mimic.joint))
+        return replace(
+            model,
+            position=leader.position * mimic.multiplier + mimic.offset,
+            velocity=leader.velocity * mimic.multiplier,
+            wheel=leader.wheel,
+            gain=leader.gain * mimic.multiplier,
+        )
+
+    joints.update({name: resolve(name, (name,)) for name in joints})

@@ -1,0 +1,98 @@
+"""The gap between two collision shapes, from FCL."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.frames import Pose
+from bm_sensors.formats.description import Box, Cylinder, Geometry, Mesh, Sphere
+from bm_sensors.formats.primitives import triangulate
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """`distance` is negative for an overlap. `normal` points from the other shape to this one."""
+
+    distance: float
+    point: Floats
+    normal: Floats
+
+
+class Collider:
+    """A shape as a surface of triangles, and as a solid where it is a primitive.
+
+    FCL's nearest points are reliable only between surfaces, and its depths only with solids.
+    """
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry = geometry
+        self.mesh = triangulate(geometry)
+        self._low, self._high = self.mesh.vertices.min(0), self.mesh.vertices.max(0)
+        self.radius = float(np.linalg.norm(self.mesh.vertices, axis=1).max())
+
+    def above(self, pose: Pose, height: float) -> Collider | None:
+        """The part that reaches higher than `height` when the shape is at `pose`."""
+        kept = pose.apply(self.mesh.vertices)[:, 2][self.mesh.triangles].max(1) > height + 1e-9
+        if not kept.any():
+            return None
+        if kept.all() or not isinstance(self._geometry, Mesh):
+            return self
+        return Collider(Mesh(self.mesh.vertices, self.mesh.triangles[kept]))
+
+    def least_gap(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
+        """A cheap lower bound: from this shape's bounding sphere to the other's box."""
+        centre = other_pose.rotation.T @ (pose.position - other_pose.position)
+        outside = centre - np.clip(centre, other._low, other._high)
+        return float(np.sqrt(outside @ outside)) - self.radius
+
+    def gap(self, pose: Pose, other: Collider, other_pose: Pose) -> Gap:
+        import fcl
+
+        def pair(own: Any, theirs: Any) -> tuple[Any, Any]:
+            return (
+                fcl.CollisionObject(own, fcl.Transform(pose.rotation, pose.position)),
+                fcl.CollisionObject(
+                    theirs, fcl.Transform(other_pose.rotation, other_pose.position)
+                ),
+            )
+
+        overlap = fcl.CollisionResult()
+        fcl.collide(*pair(self._solid, other._solid), fcl.CollisionRequest(256, True), overlap)
+        if overlap.contacts:
+            deepest = max(overlap.contacts, key=lambda contact: abs(contact.penetration_depth))
+            normal = deepest.normal * (-1 if deepest.o1 is self._solid else 1)
+            return Gap(-abs(deepest.penetration_depth), deepest.pos, normal)
+        apart = fcl.DistanceResult()
+        request = fcl.DistanceRequest(enable_nearest_points=True)
+        distance = max(fcl.distance(*pair(self._surface, other._surface), request, apart), 0.0)
+        own, theirs = apart.nearest_points
+        away = own - theirs if distance > 1e-12 else pose.position - theirs
+        return Gap(distance, theirs, away / max(float(np.linalg.norm(away)), 1e-300))
+
+    @cached_property
+    def _surface(self) -> Any:
+        import fcl
+
+        surface = fcl.BVHModel()
+        surface.beginModel(len(self.mesh.vertices), len(self.mesh.triangles))
+        surface.addSubModel(self.mesh.vertices, self.mesh.triangles)
+        surface.endModel()
+        return surface
+
+    @cached_property
+    def _solid(self) -> Any:
+        import fcl
+
+        match self._geometry:
+            case Box(size):
+                return fcl.Box(*size)
+            case Sphere(radius):
+                return fcl.Sphere(radius)
+            case Cylinder(radius, length):
+                return fcl.Cylinder(radius, length)
+        return self._surface

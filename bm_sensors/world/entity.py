@@ -1,0 +1,198 @@
+"""An entity's settings, and the links and joints that they describe."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from bm_sensors.core.errors import setting_error, under
+from bm_sensors.core.settings import (
+    Name,
+    NonNegative,
+    Number,
+    PerAxis,
+    PoseSettings,
+    Positive,
+    Proportion,
+    Settings,
+)
+from bm_sensors.formats.description import (
+    Box,
+    Cylinder,
+    Description,
+    Geometry,
+    Link,
+    Shape,
+    Sphere,
+)
+from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.meshes import read_mesh
+from bm_sensors.formats.sdf import read_sdf
+from bm_sensors.formats.urdf import read_urdf
+from bm_sensors.world.drive_settings import DriveSettings
+from bm_sensors.world.motion import ConstantSettings, WaypointsSettings
+
+
+class CylinderSettings(Settings):
+    """A cylinder along z."""
+
+    radius: Positive
+    """m."""
+    length: Positive
+    """m."""
+
+
+def _cylinder_from_list(value: object) -> object:
+    if isinstance(value, list) and len(value) == 2:
+        return {"radius": value[0], "length": value[1]}
+    return value
+
+
+class ShapeSettings(Settings):
+    """One of `box`, `sphere`, `cylinder` or `mesh`. Primitives are centred on the entity."""
+
+    box: Annotated[list[Positive], Field(min_length=3, max_length=3)] | None = None
+    """Size along x, y and z, m."""
+    sphere: Positive | None = None
+    """Radius, m."""
+    cylinder: (
+        Annotated[
+            CylinderSettings,
+            BeforeValidator(
+                _cylinder_from_list, json_schema_input_type=CylinderSettings | list[float]
+            ),
+        ]
+        | None
+    ) = None
+    """`{radius, length}` or `[radius, length]`."""
+    mesh: str | None = None
+    """An STL, OBJ, PLY, COLLADA or glTF file, as a path or URI."""
+    scale: PerAxis = Field(default=[1.0])
+    """Of the mesh: one factor, or one per axis."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> ShapeSettings:
+        if len(self.given("box", "sphere", "cylinder", "mesh")) != 1:
+            raise ValueError("give exactly one of box, sphere, cylinder and mesh")
+        if self.given("scale") and self.mesh is None:
+            raise ValueError("scale applies only to a mesh")
+        if len(self.scale) not in (1, 3) or 0 in self.scale:
+            raise ValueError("scale is one factor or three, none of them 0")
+        return self
+
+
+class MaterialSettings(Settings):
+    """The surface of all of an entity's geometry."""
+
+    reflectivity: Proportion = 0.5
+    """Diffuse reflectivity for LiDAR and range sensors."""
+    color: Annotated[list[Proportion], Field(min_length=3, max_length=3)] | None = None
+    """Red, green and blue for markers and reports. By default, the file's colours or grey."""
+    stiffness: Positive = 10_000.0
+    """Contact load per metre of overlap, N/m. The softer of two bodies decides."""
+
+
+class JointSettings(Settings):
+    """A joint that no drive turns."""
+
+    position: Number = 0.0
+    """At the start, rad or m."""
+    velocity: Number = 0.0
+    """Constant, for a joint without limits, rad/s or m/s."""
+
+
+class TfSettings(Settings):
+    """Which of an entity's transforms are published. Switch off those that your stack sends."""
+
+    links: bool = True
+    """The robot's own joints, which `robot_state_publisher` also sends."""
+    odometry: bool = True
+    """`odom` to the root frame of a drive, which a state estimator may send."""
+    true_pose: bool = True
+    """With open truth, the edge from `world` that puts a moving entity at its true pose."""
+
+
+class EntitySettings(Settings):
+    """A thing in the world: a `shape`, a `urdf`, an `sdf`, or with none of them a point."""
+
+    shape: ShapeSettings | None = None
+    """A primitive or a mesh."""
+    urdf: str | None = None
+    """A URDF or xacro robot, as a path or URI."""
+    sdf: str | None = None
+    """The geometry of an SDF world or model, as a path or URI."""
+    xacro_args: dict[str, str | bool | int | float] = Field(default={})
+    """Arguments for a xacro file."""
+    parent: str | None = None
+    """`ENTITY` or `ENTITY/LINK` that carries this one."""
+    pose: PoseSettings = PoseSettings()
+    """In the parent's frame, or the world's."""
+    motion: (
+        Annotated[ConstantSettings | WaypointsSettings | DriveSettings, Field(discriminator="type")]
+        | None
+    ) = None
+    """Without it the entity stays put."""
+    joints: dict[str, JointSettings] = Field(default={})
+    """By name. Others rest at 0, or at the limit nearest to it."""
+    mass: NonNegative | None = None
+    """Sets a drive's contact loads, kg. By default the sum of the URDF's links, or else 1."""
+    material: MaterialSettings = MaterialSettings()
+    """Its surface."""
+    category: str | None = Field(default=None, alias="class")
+    """What kind of thing it is. Scene markers are grouped by it."""
+    layer: Name = "default"
+    """A sensor with `layers` sees only the entities on them."""
+    tf: TfSettings = TfSettings()
+    """Switches for its transforms."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> EntitySettings:
+        if len(self.given("shape", "urdf", "sdf")) > 1:
+            raise ValueError("give at most one of shape, urdf and sdf")
+        if self.xacro_args and not self.given("urdf", "sdf"):
+            raise ValueError("xacro_args needs a urdf or an sdf")
+        return self
+
+
+def describe(name: str, settings: EntitySettings, locator: Locator, base: Path) -> Description:
+    """Read an entity's files. A root link without a name of its own takes the entity's."""
+    arguments = {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in settings.xacro_args.items()
+    }
+    if settings.urdf is not None:
+        with under("urdf"):
+            return read_urdf(locator.resolve(settings.urdf, base), locator, arguments)
+    if settings.sdf is not None:
+        with under("sdf"):
+            read = read_sdf(locator.resolve(settings.sdf, base), locator, arguments)
+            if any(link.name == name for link in read.links):
+                raise setting_error(f"a link is also called '{name}'; rename the entity")
+        links = (replace(read.links[0], name=name), *read.links[1:])
+        joints = tuple(replace(joint, parent=joint.parent or name) for joint in read.joints)
+        return replace(read, links=links, joints=joints)
+    if settings.shape is None:
+        return Description((Link(name),))
+    with under("shape", "mesh"):
+        geometry, files = _geometry(settings.shape, locator, base)
+    shapes = (Shape(name, geometry),)
+    return Description((Link(name, shapes, shapes),), files=files)
+
+
+def _geometry(
+    shape: ShapeSettings, locator: Locator, base: Path
+) -> tuple[Geometry, tuple[Path, ...]]:
+    if shape.box is not None:
+        x, y, z = shape.box
+        return Box((x, y, z)), ()
+    if shape.sphere is not None:
+        return Sphere(shape.sphere), ()
+    if shape.cylinder is not None:
+        return Cylinder(shape.cylinder.radius, shape.cylinder.length), ()
+    assert shape.mesh is not None
+    path = locator.resolve(shape.mesh, base)
+    x, y, z = (shape.scale * 3)[:3]
+    return read_mesh(path, (x, y, z)), (path,)

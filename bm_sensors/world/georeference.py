@@ -1,0 +1,23 @@
+"""Where on Earth the world is."""
+
+from __future__ import annotations
+
+import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from bm_sensors.core.settings import Settings
+
+
+class Georeference(Settings):
+    """The world frame's origin. Its axes point east, north and up."""
+
+    latitude_deg: float = Field(ge=-90, le=90)
+    """WGS 84."""
+    longitude_deg: float = Field(ge=-180, le=180)
+    """WGS 84."""
+    altitude: float = Field(default=0.0, ge=-1e5, le=1e9)
+    """Above the ellipsoid, m."""
+    date: Annotated[datetime.date, Field(strict=False)] | None = None
+    """Such as 2026-01-01. It is kept with recordings; no shipped sensor depends on it."""

@@ -1,0 +1,131 @@
+"""The compiled world: everything about it that does not change while it runs.
+
+Links that are fixed to one another share one *body*. Only bodies have a state in Truth, so a
+furnished house costs nothing per step, and a robot costs its base and its moving joints.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bm_sensors.core.errors import Problem, setting_error, unknown
+from bm_sensors.core.frames import Pose
+from bm_sensors.formats.description import Joint, Link, Shape
+from bm_sensors.world.drive_settings import DriveSettings
+from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.environment import Environment
+from bm_sensors.world.motion import Motion
+from bm_sensors.world.truth import Anchor
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedLink:
+    """`origin` is its pose in `parent`, or in the world, at the start; `moves` if that changes."""
+
+    entity: str
+    link: Link
+    anchor: Anchor
+    parent: PlacedLink | None
+    origin: Pose
+    moves: bool
+
+    @property
+    def path(self) -> str:
+        return f"{self.entity}/{self.link.name}"
+
+    def ancestry(self) -> Iterator[PlacedLink]:
+        """Itself, its parent, and so on."""
+        link: PlacedLink | None = self
+        while link is not None:
+            yield link
+            link = link.parent
+
+    def housing(self) -> PlacedLink | None:
+        """The nearest link that rays could see, up through fixed joints."""
+        for link in self.ancestry():
+            if link.link.visuals:
+                return link
+            if link.moves:
+                break
+        return None
+
+
+@dataclass(frozen=True)
+class JointModel:
+    """A movable joint: position + velocity · t + gain · (the angle of a drive's wheel)."""
+
+    entity: str
+    joint: Joint
+    column: int  # in Truth's joint states
+    position: float = 0.0
+    velocity: float = 0.0
+    wheel: int | None = None  # 0 for left, 1 for right
+    gain: float = 0.0
+
+    @property
+    def moves(self) -> bool:
+        return self.velocity != 0 or self.wheel is not None
+
+
+@dataclass(frozen=True)
+class DriveModel:
+    entity: str
+    settings: DriveSettings
+    start: Pose  # of the root link, in the world
+    axle: tuple[float, float]  # the point between the wheels, in the root link's frame
+    mass: float
+
+
+@dataclass(frozen=True)
+class Body:
+    """Moved by `source` relative to `mount`, whose own body comes earlier in the list."""
+
+    name: str
+    mount: Anchor
+    source: Motion | DriveModel | JointModel
+
+
+@dataclass(frozen=True)
+class Entity:
+    name: str
+    settings: EntitySettings
+    links: Mapping[str, PlacedLink]  # the root first
+    joints: Mapping[str, JointModel]
+    drive: DriveModel | None
+
+    @property
+    def root(self) -> PlacedLink:
+        return next(iter(self.links.values()))
+
+
+@dataclass
+class WorldModel:
+    environment: Environment
+    entities: dict[str, Entity] = field(default_factory=dict)
+    bodies: list[Body] = field(default_factory=list)
+    joints: list[JointModel] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    def links(self) -> list[PlacedLink]:
+        return [link for entity in self.entities.values() for link in entity.links.values()]
+
+    def drives(self) -> list[DriveModel]:
+        return [entity.drive for entity in self.entities.values() if entity.drive]
+
+    def color(self, link: PlacedLink, shape: Shape) -> Sequence[float]:
+        return self.entities[link.entity].settings.material.color or shape.color or (0.7, 0.7, 0.7)
+
+    def find(self, path: str) -> PlacedLink:
+        """The link that `ENTITY` or `ENTITY/LINK` names."""
+        name, slash, link = path.partition("/")
+        if name not in self.entities:
+            raise setting_error(unknown("entity", name, self.entities))
+        entity = self.entities[name]
+        if not slash:
+            return entity.root
+        if link not in entity.links:
+            raise setting_error(f"in '{name}', " + unknown("link", link, entity.links))
+        return entity.links[link]

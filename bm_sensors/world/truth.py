@@ -1,0 +1,165 @@
+"""Truth: the record of one step, and the recent history that sensors evaluate."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.core.time import SECOND
+from bm_sensors.world.environment import QUANTITIES
+from bm_sensors.world.state import Cubic, State, at_rest, interpolate, interpolate_pose
+
+STATIC = -1
+
+
+class Anchor(NamedTuple):
+    """A frame fixed to a moving body, or to the world where `body` is `STATIC`."""
+
+    body: int
+    offset: Pose
+
+    def at(self, pose: Pose) -> Anchor:
+        return Anchor(self.body, self.offset @ pose)
+
+    def state(self, bodies: Floats) -> State:
+        """Its state, given every body's packed state at one instant."""
+        state = State.unpack(at_rest() if self.body == STATIC else bodies[self.body])
+        return state if self.offset is IDENTITY else state.at(self.offset)
+
+
+@dataclass(frozen=True)
+class Contact:
+    """See `msg/TrueContact.msg`."""
+
+    link: str
+    collision: str
+    other: str
+    point: tuple[float, ...]
+    normal: tuple[float, ...]
+    depth: float
+    force: float
+    impulse: float
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A stretch of scenario time in which all motion is smooth.
+
+    Each array holds its start and then its end. `impact` says that a velocity jumps at the start.
+    """
+
+    start: int
+    end: int
+    bodies: Floats  # (2, bodies, 24), as `State.pack` gives
+    joints: Floats  # (2, joints, 3): position, velocity, acceleration
+    environment: Floats  # (2, quantities)
+    contacts: tuple[Contact, ...]
+    impact: bool
+
+    def __post_init__(self) -> None:
+        for array in (self.bodies, self.joints, self.environment):
+            array.flags.writeable = False
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """One step. `epoch` is the stamp of scenario time 0, which a reset moves."""
+
+    step: int
+    epoch: int
+    segments: tuple[Segment, ...]
+
+    @property
+    def end(self) -> int:
+        return self.segments[-1].end
+
+    @property
+    def clock(self) -> int:
+        return self.epoch + self.end
+
+
+class History:
+    """The latest step and the `lookback` nanoseconds before it.
+
+    Queries take rising scenario times. At a knot they give the value just before it, so that a
+    sample at the end of a step never depends on a command that has yet to arrive.
+    """
+
+    def __init__(self, lookback: int) -> None:
+        self._lookback = lookback
+        self._segments: list[Segment] = []
+        self._ends: list[int] = []
+        self.epoch = -1
+        self.end = 0
+
+    def append(self, truth: Truth) -> None:
+        oldest = self.end - self._lookback
+        stale = bisect_left(self._ends, oldest) if truth.epoch == self.epoch else len(self._ends)
+        del self._segments[:stale], self._ends[:stale]
+        self._segments += truth.segments
+        self._ends += [segment.end for segment in truth.segments]
+        self.epoch, self.end = truth.epoch, truth.end
+
+    def segments(self, first: int, last: int) -> list[Segment]:
+        """The segments that hold the times from `first` to `last`."""
+        if first < self._segments[0].start or last > self.end:
+            raise ValueError(f"truth from {first} to {last} ns is not in the history")
+        return self._segments[bisect_left(self._ends, first) : bisect_left(self._ends, last) + 1]
+
+    def pose(self, anchor: Anchor, times: Ints) -> Pose:
+        if anchor.body == STATIC:
+            return self.state(anchor, times).pose
+        return interpolate_pose(*self._body(anchor.body, times)) @ anchor.offset
+
+    def state(self, anchor: Anchor, times: Ints) -> State:
+        if anchor.body == STATIC:
+            return State.unpack(at_rest(len(times))).seen_from(anchor.offset)
+        return interpolate(*self._body(anchor.body, times)).at(anchor.offset)
+
+    def joints(self, columns: list[int], times: Ints) -> tuple[Floats, Floats]:
+        """Positions and velocities, each (times, columns)."""
+        segments, index, span, t = self._find(times)
+        rows = np.array([segment.joints for segment in segments])[index][:, :, columns]
+        q, v, a = rows[..., 0], rows[..., 1], rows[..., 2]
+        position = Cubic(q[:, 0], v[:, 0], q[:, 1], v[:, 1], span).value(t)
+        return position, Cubic(v[:, 0], a[:, 0], v[:, 1], a[:, 1], span).value(t)
+
+    def environment(self, quantity: str, times: Ints) -> Floats:
+        segments, index, span, t = self._find(times)
+        column = QUANTITIES.index(quantity)
+        first, last = np.array([segment.environment[:, column] for segment in segments])[index].T
+        values: Floats = first + (last - first) * (t / span)[:, 0]
+        return values
+
+    def velocity_jumps(self, anchor: Anchor, first: int, last: int) -> list[tuple[int, Floats]]:
+        """The time and world-frame change of velocity of each impact in [first, last)."""
+        if anchor.body == STATIC:
+            return []
+        jumps = []
+        segments = self.segments(first, last)
+        for before, after in pairwise(segments):
+            if after.impact:
+                rows = np.array((before.bodies[1, anchor.body], after.bodies[0, anchor.body]))
+                velocity = State.unpack(rows).at(anchor.offset).velocity
+                jumps.append((after.start, velocity[1] - velocity[0]))
+        return jumps
+
+    def _body(self, body: int, times: Ints) -> tuple[State, State, Floats, Floats]:
+        segments, index, span, t = self._find(times)
+        rows = np.array([segment.bodies[:, body] for segment in segments])[index]
+        return State.unpack(rows[:, 0]), State.unpack(rows[:, 1]), span, t
+
+    def _find(self, times: Ints) -> tuple[list[Segment], Ints, Floats, Floats]:
+        """Each time's segment, that segment's length, and the seconds since it began."""
+        segments = self.segments(int(times[0]), int(times[-1]))
+        knots = np.array([segments[0].start, *(segment.end for segment in segments)])
+        index = knots[1:].searchsorted(times)
+        start = knots[index]
+        span, t = (knots[index + 1] - start) / SECOND, (times - start) / SECOND
+        return segments, index, span[:, None], t[:, None]
