@@ -1,0 +1,106 @@
+"""The capability report, read off the objects that run.
+
+It is public, so it holds what a data sheet would: never the seed, a fixed error or a schedule.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.pipeline.sensor import Output
+from bm_sensors.pipeline.settings import STAGES, LossSettings, Stage
+
+
+@dataclass(frozen=True)
+class StageReport:
+    name: Stage
+    status: str  # active or bypassed
+    reason: str | None
+    mandatory: bool
+
+
+@dataclass(frozen=True)
+class ChannelReport:
+    name: str
+    unit: str
+    variance: list[float]
+
+
+@dataclass(frozen=True)
+class Capability:
+    name: str
+    type: str
+    frame: str
+    ideal: bool
+    rate: float
+    phase: float
+    integration_time: float
+    calibration_revision: str
+    truth_dependencies: tuple[str, ...]
+    environment_dependencies: tuple[str, ...]
+    stages: tuple[StageReport, ...]
+    channels: tuple[ChannelReport, ...]
+    outputs: tuple[Output, ...]
+    random_behaviour: tuple[str, ...]
+    validity_envelope: tuple[str, ...]
+
+
+def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
+    sensor = pipeline.sensor
+    limits = {chain.channel.name: chain.limits for chain in pipeline.chains}
+    return Capability(
+        name=pipeline.name,
+        type=pipeline.settings.type,
+        frame=pipeline.frame,
+        ideal=pipeline.ideal,
+        rate=pipeline.settings.rate,
+        phase=pipeline.sampling.phase / SECOND,
+        integration_time=pipeline.sampling.length / SECOND,
+        calibration_revision=pipeline.revision,
+        truth_dependencies=sensor.truth_dependencies,
+        environment_dependencies=pipeline.environment_dependencies,
+        stages=tuple(
+            StageReport(
+                name=stage,
+                status="active" if stage in pipeline.active else "bypassed",
+                reason=pipeline.bypassed.get(stage),
+                mandatory=stage in mandatory,
+            )
+            for stage in STAGES
+        ),
+        channels=tuple(
+            ChannelReport(chain.channel.name, chain.channel.unit, chain.variance.tolist())
+            for chain in pipeline.chains
+        ),
+        outputs=tuple(replace(o, bounds=limits.get(o.name) or o.bounds) for o in sensor.outputs()),
+        random_behaviour=_random_behaviour(pipeline),
+        validity_envelope=sensor.envelope,
+    )
+
+
+def _random_behaviour(pipeline: Pipeline) -> tuple[str, ...]:
+    settings, lines = pipeline.settings, []
+    for name, noise in settings.noise.items() if "noise" in pipeline.active else ():
+        terms = {"white noise": noise.stddev, "white noise density": noise.density}
+        terms["random walk"] = noise.random_walk
+        if noise.drift:
+            label = f"drift over {noise.drift.correlation_time:g} s, steady at"
+            terms[label] = noise.drift.steady_stddev
+        for label, sizes in terms.items():
+            if sizes:
+                lines.append(f"{name}: {label} " + ", ".join(f"{size:g}" for size in sizes))
+    if "latency" in pipeline.active and settings.latency.jitter:
+        latency = settings.latency
+        lines.append(f"latency: {latency.distribution}, {latency.mean:g} ± {latency.jitter:g} s")
+    losses: dict[str, LossSettings | None] = {
+        "packet": settings.dropout,
+        "measurement": settings.dropout.measurement,
+    }
+    for kind, loss in losses.items():
+        if "dropout" in pipeline.active and loss and loss.probability:
+            manner = f"in bursts of {loss.burst_length:g}" if loss.burst_length else "independent"
+            lines.append(f"{kind} dropout: probability {loss.probability:g}, {manner}")
+    return tuple(lines)

@@ -1,0 +1,62 @@
+"""The dropout stage.
+
+Bursts follow Gilbert's two-state chain. For a share p lost in runs of mean length L, a loss is
+followed by another with probability 1 − 1/L, and a success by a loss with p / (L·(1 − p)).
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bm_sensors.core.arrays import Bools
+from bm_sensors.core.random import RandomKey, Stream
+from bm_sensors.core.time import nanoseconds
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.settings import LossSettings
+
+
+def loses_any(settings: LossSettings | None) -> bool:
+    return settings is not None and bool(
+        settings.probability or settings.every or settings.schedule
+    )
+
+
+class Loss:
+    """Decides the fate of `width` items a capture: its packet, or each of its values."""
+
+    def __init__(self, settings: LossSettings, width: int, key: RandomKey) -> None:
+        self._settings = settings
+        self._width = width
+        self._windows = [(nanoseconds(begin), nanoseconds(end)) for begin, end in settings.schedule]
+        self._stream = Stream(key, width, self._draw)
+        self._in_burst: bool | None = None
+
+    def lost(self, captures: Captures) -> Bools:
+        """(captures, width)."""
+        count, every = len(captures.start), self._settings.every
+        if self._settings.probability:
+            lost = self._stream.take(captures.first, count)
+        else:
+            lost = np.zeros((count, self._width), bool)
+        if every:
+            numbers = captures.first * self._width + np.arange(lost.size).reshape(lost.shape)
+            lost = lost | (numbers % every == every - 1)
+        for begin, end in self._windows:
+            lost = lost | ((begin <= captures.start) & (captures.start < end))[:, None]
+        return lost
+
+    def _draw(self, generator: np.random.Generator, shape: tuple[int, int]) -> Bools:
+        share, length = self._settings.probability, self._settings.burst_length
+        chance = generator.random(shape[0] * shape[1], dtype=np.float32)
+        if length is None:
+            return (chance < share).reshape(shape)
+        # Most draws keep the state as it was. The rest decide it, whatever it was.
+        starts, stays = chance < share / (length * (1 - share)), chance < 1 - 1 / length
+        if self._in_burst is None:
+            starts[0] = chance[0] < share
+        elif self._in_burst:
+            starts[0] = stays[0]
+        decided = np.maximum.accumulate(np.where(starts | ~stays, np.arange(len(chance)), 0))
+        lost: Bools = starts[decided]
+        self._in_burst = bool(lost[-1])
+        return lost.reshape(shape)

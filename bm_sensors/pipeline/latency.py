@@ -1,0 +1,44 @@
+"""The latency stage."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.random import RandomKey, Stream
+from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.settings import LatencySettings
+
+
+class Latency:
+    def __init__(self, settings: LatencySettings, key: RandomKey) -> None:
+        self._settings = settings
+        self.longest = nanoseconds(settings.mean + 10 * settings.jitter)
+        self._stream = Stream(key, 1, self._draw)
+        self._latest = 0
+
+    def deliveries(self, captures: Captures) -> Ints:
+        """When each capture arrives. One that is held up holds up those behind it."""
+        if not self._settings.jitter:
+            return captures.end + self.longest
+        times = captures.end + self._stream.take(captures.first, len(captures.start))[:, 0]
+        ordered: Ints = np.maximum.accumulate(np.maximum(times, self._latest))
+        self._latest = int(ordered[-1])
+        return ordered
+
+    def _draw(self, generator: np.random.Generator, shape: tuple[int, int]) -> Ints:
+        mean, jitter = self._settings.mean, self._settings.jitter
+        seconds: Floats
+        match self._settings.distribution:
+            case "normal":
+                seconds = generator.normal(mean, jitter, shape)
+            case "uniform":
+                seconds = mean + jitter * math.sqrt(3) * generator.uniform(-1, 1, shape)
+            case "lognormal":
+                spread = math.log1p((jitter / mean) ** 2)
+                seconds = generator.lognormal(math.log(mean) - spread / 2, math.sqrt(spread), shape)
+        delays: Ints = np.rint(seconds * SECOND).clip(0, self.longest).astype(np.int64)
+        return delays

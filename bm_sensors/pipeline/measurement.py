@@ -1,0 +1,33 @@
+"""What a sensor delivers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntFlag
+
+from bm_sensors.core.arrays import Array, Floats
+
+
+class Quality(IntFlag):
+    """The `flags` of `msg/MeasurementInfo.msg`."""
+
+    IDEAL = 1
+    SATURATED = 2
+    INVALID = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """One capture. Times are nanoseconds, as in ROS stamps; `stamp` is the start of capture."""
+
+    sensor: str
+    frame: str
+    sequence: int
+    stamp: int
+    capture_end: int
+    delivery: int
+    values: Mapping[str, Array]  # as the capability report's outputs declare
+    variance: Mapping[str, Floats]  # by channel, one entry an axis
+    calibration_revision: str
+    flags: int  # of `Quality`

@@ -1,0 +1,174 @@
+"""Runs a sensor through the ten stages, a block of captures at a time."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.random import RandomKey
+from bm_sensors.pipeline.chain import Chain, within_reach
+from bm_sensors.pipeline.dropout import Loss, loses_any
+from bm_sensors.pipeline.latency import Latency
+from bm_sensors.pipeline.measurement import Measurement, Quality
+from bm_sensors.pipeline.sampling import Captures, Sampling
+from bm_sensors.pipeline.sensor import Sensor, Signals
+from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
+from bm_sensors.pipeline.stages import bypassed_stages
+from bm_sensors.world.truth import History
+
+
+class Pipeline:
+    """It starts afresh, with the same draws, whenever Truth's epoch shows a reset."""
+
+    def __init__(
+        self, name: str, sensor: Sensor[Any], frame: str, seed: int, duration: int | None
+    ) -> None:
+        self.name, self.sensor, self.frame = name, sensor, frame
+        self.settings: SensorSettings = sensor.settings
+        self.sampling = Sampling(self.settings, sensor.capture_share, duration)
+        self.bypassed = bypassed_stages(sensor)
+        self.active = tuple(stage for stage in STAGES if stage not in self.bypassed)
+        imperfect = set(self.active) - set(ESSENTIAL)
+        # The reach of a range sensor is part of what it is, not an error.
+        self.ideal = imperfect <= (set() if self.settings.saturation else {"saturation"})
+
+        calibration = self.settings.calibration
+        calibrated = "calibration" in self.active
+        self.revision = calibration.revision if calibrated else "nominal"
+        self._nominal = self._mount = sensor.site.link.anchor.at(self.settings.pose.resolve())
+        if calibrated and calibration.misalignment:
+            self._mount = self._nominal.at(calibration.misalignment.resolve())
+        self._key = RandomKey((seed, name))
+        self.delivered = self.dropped = 0
+        self._restart(0)
+
+    @property
+    def lookback(self) -> int:
+        """How much history, in nanoseconds, its captures and their users may need."""
+        return self.sampling.longest_gap + self._latency.longest
+
+    @property
+    def environment_dependencies(self) -> tuple[str, ...]:
+        weather = self.sensor.weather_dependencies if "environment" in self.active else ()
+        return self.sensor.environment_dependencies + weather
+
+    @property
+    def pending(self) -> bool:
+        """Whether anything is still to be captured or delivered."""
+        return bool(self._queue) or self.sampling.exists(self._next)
+
+    def advance(
+        self, truth: History, with_ideal: bool
+    ) -> tuple[list[Measurement], list[Measurement]]:
+        """The measurements delivered by the end of `truth`, and the ideal ones captured by it."""
+        if truth.epoch != self._epoch:
+            self._restart(truth.epoch)
+        ideal = []
+        while captures := self.sampling.finished(self._next, truth.end, self.sensor.largest_block):
+            self._next += len(captures.start)
+            signals = self.sensor.sense(truth, self._mount, captures)
+            if with_ideal:
+                ideal += self._ideal(signals, truth, captures)
+            self._measure(signals, truth, captures)
+        due = []
+        while self._queue and self._queue[0].delivery <= self._epoch + truth.end:
+            due.append(self._queue.popleft())
+        self.delivered += len(due)
+        return due, ideal
+
+    def _restart(self, epoch: int) -> None:
+        settings, key, channels = self.settings, self._key, self.sensor.channels
+        self._epoch, self._next = epoch, 0
+        self._queue: deque[Measurement] = deque()
+        self._previous: dict[str, Floats] = {}
+        self.chains = [Chain(channel, settings, self.active, key) for channel in channels]
+        self._variance = {chain.channel.name: chain.variance for chain in self.chains}
+        latency = settings.latency if "latency" in self.active else LatencySettings()
+        self._latency = Latency(latency, key.child("latency"))
+        self._packet_loss = self._value_loss = None
+        dropout, key = settings.dropout, key.child("dropout")
+        if "dropout" in self.active and loses_any(dropout):
+            self._packet_loss = Loss(dropout, 1, key.child("packet"))
+        if "dropout" in self.active and dropout.measurement and loses_any(dropout.measurement):
+            rays = max(channel.rays for channel in channels)
+            self._value_loss = Loss(dropout.measurement, rays, key.child("measurement"))
+
+    def _measure(self, signals: Signals, truth: History, captures: Captures) -> None:
+        if "environment" in self.active:
+            signals = self.sensor.degrade(signals, truth, captures)
+        signals = dict(signals)
+        flags = np.full(len(captures.start), int(Quality.IDEAL) if self.ideal else 0)
+        for chain in self.chains:
+            name, source = chain.channel.name, chain.channel.rate_of
+            values = (
+                signals[name] if source is None else self._rate(signals, name, source, captures)
+            )
+            signals[name], saturated = chain.run(values, captures.first)
+            if saturated is not None:
+                flags[saturated] |= int(Quality.SATURATED)
+        deliveries = self._latency.deliveries(captures)
+        if self._value_loss:
+            invalid = self._value_loss.lost(captures)
+            flags[invalid.any(1)] |= int(Quality.INVALID)
+            for name in self._variance:
+                signals[name] = signals[name].copy()
+                np.copyto(signals[name], np.nan, where=invalid)
+        batch = self._measurements(
+            signals, captures, deliveries, flags, self._variance, self.revision
+        )
+        if self._packet_loss:
+            lost = self._packet_loss.lost(captures)[:, 0].tolist()
+            batch = [measurement for measurement, gone in zip(batch, lost, strict=True) if not gone]
+            self.dropped += sum(lost)
+        self._queue += batch
+
+    def _rate(self, signals: Signals, name: str, source: str, captures: Captures) -> Floats:
+        """Difference the measured `source`. The very first capture keeps its ideal rate."""
+        measured = signals[source]
+        first = measured[:1] - signals[name][:1] * captures.period
+        before = np.concatenate((self._previous.get(name, first), measured[:-1]))
+        self._previous[name] = measured[-1:].copy()
+        rates: Floats = (measured - before) / captures.period
+        return rates
+
+    def _ideal(self, signals: Signals, truth: History, captures: Captures) -> list[Measurement]:
+        if self._mount is not self._nominal:
+            signals = self.sensor.sense(truth, self._nominal, captures)
+        channels = self.sensor.channels
+        signals = signals | {
+            c.name: within_reach(signals[c.name], c.reach) for c in channels if c.reach
+        }
+        flags = np.full(len(captures.start), int(Quality.IDEAL))
+        exact: dict[str, Floats] = {c.name: np.zeros(c.axes) for c in channels}
+        return self._measurements(signals, captures, captures.end, flags, exact, "ideal")
+
+    def _measurements(
+        self,
+        signals: Signals,
+        captures: Captures,
+        deliveries: Ints,
+        flags: Ints,
+        variance: Mapping[str, Floats],
+        revision: str,
+    ) -> list[Measurement]:
+        values = self.sensor.values(signals, captures).items()
+        rows = zip(captures.start.tolist(), deliveries.tolist(), flags.tolist(), strict=True)
+        return [
+            Measurement(
+                sensor=self.name,
+                frame=self.frame,
+                sequence=captures.first + row,
+                stamp=self._epoch + start,
+                capture_end=self._epoch + start + captures.length,
+                delivery=self._epoch + delivery,
+                values={name: block[row] for name, block in values},
+                variance=variance,
+                calibration_revision=revision,
+                flags=flag,
+            )
+            for row, (start, delivery, flag) in enumerate(rows)
+        ]

@@ -1,0 +1,96 @@
+"""The sampling stage: when a sensor captures.
+
+Capture k starts at phase + k / rate, computed from k in exact arithmetic, so it never drifts.
+At 4 Hz with a phase of 50 ms, an integration time of 100 ms and a latency of 20 ms:
+
+    k   start (the stamp)   end      delivery
+    0    50 ms              150 ms   170 ms
+    1   300 ms              400 ms   420 ms
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.errors import setting_error
+from bm_sensors.core.time import SECOND, exact, nanoseconds
+from bm_sensors.pipeline.settings import SensorSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Captures:
+    """Consecutive captures. Times are scenario nanoseconds."""
+
+    first: int
+    start: Ints
+    length: int
+    previous_end: int  # of the capture before the first
+    period: float  # seconds
+
+    @property
+    def end(self) -> Ints:
+        return self.start + self.length
+
+    def instants(self) -> Ints:
+        """Times spread evenly through each capture, in one rising row, to pass to `mean`."""
+        if not self.length:
+            return self.start
+        count = min(max(self.length // 500_000, 4), 64)
+        return (
+            self.start[:, None] + (2 * np.arange(count) + 1) * self.length // (2 * count)
+        ).ravel()
+
+    def mean(self, values: Floats) -> Floats:
+        """Average rows taken at `instants` over each capture."""
+        if not self.length:
+            return values
+        means: Floats = values.reshape(len(self.start), -1, values.shape[1]).mean(1)
+        return means
+
+    def first_after(self, time: int) -> int:
+        """The row of the first capture that ends after `time`, and so learns of an impact then."""
+        return int(self.end.searchsorted(time, side="right"))
+
+
+class Sampling:
+    """`share` is the part of a period that a capture lasts by default."""
+
+    def __init__(self, settings: SensorSettings, share: float, duration: int | None) -> None:
+        self._period = SECOND / exact(settings.rate)
+        self._duration = duration
+        self.period = 1 / settings.rate
+        self.longest_gap = int(self._period) + 1
+        self.phase = nanoseconds(settings.phase)
+        self.length = int(self._period * exact(share))
+        if settings.integration_time is not None:
+            self.length = nanoseconds(settings.integration_time)
+            if self.length > self.longest_gap:
+                cause = (
+                    f"{settings.integration_time:g} s is longer than the period, {self.period:g} s"
+                )
+                raise setting_error(cause, "integration_time")
+            self.length = min(self.length, int(self._period))
+
+    def start(self, k: int) -> int:
+        top, bottom = self._period.numerator, self._period.denominator
+        return self.phase + (2 * k * top + bottom) // (2 * bottom)
+
+    def exists(self, k: int) -> bool:
+        """Whether capture k starts before the run's duration and ends by it."""
+        return self._duration is None or self.start(k) + max(self.length, 1) <= self._duration
+
+    def finished(self, first: int, now: int, most: int) -> Captures | None:
+        """Up to `most` captures, from `first` on, that have ended by `now`."""
+        latest = now - self.length
+        if self._duration is not None:
+            latest = min(latest, self._duration - max(self.length, 1))
+        starts: list[int] = []
+        while len(starts) < most and (start := self.start(first + len(starts))) <= latest:
+            starts.append(start)
+        if not starts:
+            return None
+        previous_end = max(0, self.start(first - 1) + self.length)
+        return Captures(first, np.array(starts), self.length, previous_end, self.period)

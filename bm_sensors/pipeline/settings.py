@@ -1,0 +1,184 @@
+"""The settings that every sensor has: where it is, when it samples, and its stages."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, model_validator
+
+from bm_sensors.core.settings import (
+    Interval,
+    NonNegativePerAxis,
+    PerAxis,
+    PoseSettings,
+    Positive,
+    Proportion,
+    Seconds,
+    Settings,
+    Topic,
+)
+
+Stage = Literal[
+    "truth",
+    "sampling",
+    "environment",
+    "calibration",
+    "noise",
+    "quantization",
+    "saturation",
+    "latency",
+    "dropout",
+    "delivery",
+]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+ESSENTIAL: tuple[Stage, ...] = ("truth", "sampling", "delivery")
+
+
+class WeatherSettings(Settings):
+    """Which model turns which world state into lost light. For `lidar` and `range`."""
+
+    rain: Literal["carbonneau"] | None = None
+    """Consumes `rain_mm_h`."""
+    fog: Literal["kim"] | None = None
+    """Consumes `visibility`."""
+
+
+class CalibrationSettings(Settings):
+    """Fixed errors: a channel reads `scale` × true + `bias`."""
+
+    revision: str = Field(default="nominal", min_length=1, max_length=200)
+    """Named in every measurement's `/info`."""
+    bias: dict[str, PerAxis] = Field(default={})
+    """By channel, in its unit: one value, or one per axis."""
+    scale: dict[str, PerAxis] = Field(default={})
+    """By channel: one factor, or one per axis. 1.01 reads 1 % high."""
+    misalignment: PoseSettings | None = None
+    """Where the sensor really is, in the frame that tf gives for it."""
+
+
+class DriftSettings(Settings):
+    """A first-order Gauss-Markov bias, which starts in its steady state."""
+
+    steady_stddev: NonNegativePerAxis
+    """The standard deviation that the bias keeps, in the channel's unit."""
+    correlation_time: Positive
+    """s."""
+
+
+class NoiseSettings(Settings):
+    """One channel's random errors. Each is one value, or one per axis."""
+
+    stddev: NonNegativePerAxis | None = None
+    """White noise per sample, in the channel's unit."""
+    density: NonNegativePerAxis | None = None
+    """White noise in the unit per √Hz: `stddev` is `density` × √`rate`."""
+    random_walk: NonNegativePerAxis | None = None
+    """A bias that starts at 0 and spreads, in the unit per √s."""
+    drift: DriftSettings | None = None
+    """A bias that wanders but stays bounded."""
+
+    @model_validator(mode="after")
+    def _one_white(self) -> NoiseSettings:
+        if len(self.given("stddev", "density")) > 1:
+            raise ValueError("give white noise as stddev or as density, not both")
+        return self
+
+
+class LatencySettings(Settings):
+    """From the end of capture to delivery. Messages never overtake one another."""
+
+    mean: float = Field(default=0.0, ge=0, le=600)
+    """s."""
+    jitter: float = Field(default=0.0, ge=0, le=60)
+    """Standard deviation, s. A draw is kept between 0 and `mean` + 10 × `jitter`."""
+    distribution: Literal["normal", "uniform", "lognormal"] = "normal"
+    """Of the jitter. `lognormal` has the long tail of a busy bus."""
+
+    @model_validator(mode="after")
+    def _usable(self) -> LatencySettings:
+        if self.given("distribution") and not self.jitter:
+            raise ValueError("a distribution needs a jitter")
+        if self.distribution == "lognormal" and not self.mean:
+            raise ValueError("a lognormal latency needs a mean above 0")
+        return self
+
+
+class LossSettings(Settings):
+    """What is lost: the union of these."""
+
+    probability: Proportion = 0.0
+    """The share lost at random."""
+    burst_length: Annotated[float, Field(ge=1, le=1e9)] | None = None
+    """The mean number lost in a row. Without it, losses are independent."""
+    every: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    """Lose the last of every so many."""
+    schedule: list[Interval] = Field(default=[])
+    """Lose all whose capture starts in one of these `[from, until]` times, s."""
+
+    @model_validator(mode="after")
+    def _reachable(self) -> LossSettings:
+        if self.burst_length is None:
+            return self
+        if not 0 < self.probability < 1:
+            raise ValueError("burst_length needs a probability between 0 and 1")
+        independent = 1 / (1 - self.probability)
+        if self.burst_length < independent:
+            raise ValueError(f"burst_length must be at least {independent:.4g} at this probability")
+        return self
+
+
+class DropoutSettings(LossSettings):
+    """Packets that never arrive: the union of these."""
+
+    measurement: LossSettings | None = None
+    """Values that arrive as NaN. A LiDAR loses single rays, in firing order."""
+
+
+class QosSettings(Settings):
+    """Of the measurement's topic and its `/info`."""
+
+    reliability: Literal["reliable", "best_effort"] = "reliable"
+    """`reliable` serves both kinds of subscriber."""
+    durability: Literal["volatile", "transient_local"] = "volatile"
+    """`transient_local` gives a late subscriber the last `depth` messages."""
+    depth: Annotated[int, Field(ge=1, le=5000)] | None = None
+    """Messages kept for resending. By default two seconds' worth, at least 10."""
+
+
+class SensorSettings(Settings):
+    """The keys of every sensor."""
+
+    type: str
+    """The sensor type."""
+    parent: str
+    """`ENTITY` or `ENTITY/LINK` that carries it."""
+    pose: PoseSettings = PoseSettings()
+    """Its nominal mount on the parent."""
+    rate: float = Field(ge=1e-4, le=100_000)
+    """Captures a second. Capture k starts at `phase` + k / `rate`."""
+    phase: Seconds = 0.0
+    """s."""
+    integration_time: Seconds | None = None
+    """How long a capture lasts, at most one period, s. By default 0, or a LiDAR's sweep."""
+    frame: Annotated[str, Field(pattern=r"^[^\s/]\S{0,200}$")] | None = None
+    """By default `NAME_link`."""
+    topic: Topic | None = None
+    """By default `NAME`. A leading slash puts it outside the node's namespace."""
+    qos: QosSettings = QosSettings()
+    """Its quality of service."""
+    environment: WeatherSettings = WeatherSettings()
+    """The environment stage."""
+    calibration: CalibrationSettings = CalibrationSettings()
+    """The calibration stage."""
+    noise: dict[str, NoiseSettings] = Field(default={})
+    """The noise stage, by channel."""
+    quantization: dict[str, NonNegativePerAxis] = Field(default={})
+    """By channel, the step that values are rounded to."""
+    saturation: dict[str, Interval] = Field(default={})
+    """By channel, the `[low, high]` that values are clipped to."""
+    latency: LatencySettings = LatencySettings()
+    """The latency stage."""
+    dropout: DropoutSettings = DropoutSettings()
+    """The dropout stage."""
+    bypass: list[Stage] = Field(default=[])
+    """Stages to switch off although they have settings."""

@@ -1,0 +1,66 @@
+"""Decides which of a sensor's stages are active, and why the others are bypassed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from bm_sensors.core.errors import Problems, setting_error, unknown
+from bm_sensors.pipeline.dropout import loses_any
+from bm_sensors.pipeline.sensor import Sensor
+from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, SensorSettings, Stage
+
+
+def bypassed_stages(sensor: Sensor[Any]) -> dict[Stage, str]:
+    """The reason for each stage that does not run. Settings that could not act are errors."""
+    settings: SensorSettings = sensor.settings
+    _check_channels(sensor, settings)
+    configured = _configured(sensor, settings)
+    reasons: dict[Stage, str] = {}
+    for stage in STAGES:
+        if stage in sensor.meaningless:
+            reasons[stage] = f"meaningless for {settings.type}: {sensor.meaningless[stage]}"
+            if configured[stage]:
+                raise setting_error(reasons[stage], stage)
+        elif stage in settings.bypass:
+            reasons[stage] = "listed under bypass"
+        elif not configured[stage]:
+            reasons[stage] = "given no parameters"
+    return reasons
+
+
+def _configured(sensor: Sensor[Any], settings: SensorSettings) -> dict[Stage, bool]:
+    calibration = settings.calibration
+    noise_terms = ("stddev", "density", "random_walk", "drift")
+    return dict.fromkeys(ESSENTIAL, True) | {
+        "environment": bool(settings.environment.given("rain", "fog")),
+        "calibration": bool(
+            calibration.bias or calibration.scale or calibration.given("revision", "misalignment")
+        ),
+        "noise": any(noise.given(*noise_terms) for noise in settings.noise.values()),
+        "quantization": bool(settings.quantization) or any(c.step for c in sensor.channels),
+        "saturation": bool(settings.saturation) or any(c.reach for c in sensor.channels),
+        "latency": bool(settings.latency.given("mean", "jitter")),
+        "dropout": loses_any(settings.dropout) or loses_any(settings.dropout.measurement),
+    }
+
+
+def _check_channels(sensor: Sensor[Any], settings: SensorSettings) -> None:
+    names = [channel.name for channel in sensor.channels]
+    by_channel: Mapping[tuple[str, ...], Mapping[str, object]] = {
+        ("calibration", "bias"): settings.calibration.bias,
+        ("calibration", "scale"): settings.calibration.scale,
+        ("noise",): settings.noise,
+        ("quantization",): settings.quantization,
+        ("saturation",): settings.saturation,
+    }
+    problems = Problems()
+    for place, entries in by_channel.items():
+        for name in entries:
+            with problems.under(*place, name):
+                if name not in names:
+                    raise setting_error(unknown("channel", name, names))
+    with problems.under("calibration", "misalignment"):
+        if settings.calibration.misalignment and not sensor.has_pose:
+            raise setting_error(f"{settings.type} values do not depend on the sensor's pose")
+    problems.raise_any()

@@ -1,0 +1,84 @@
+"""Joint-state sensors and encoders. Angles never wrap.
+
+A joint-state sensor measures position and velocity separately. An encoder only counts: its
+velocity is the change of its measured position over one period, so it steps as a real one does.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Annotated, TypeVar
+
+from pydantic import Field
+
+from bm_sensors.core.errors import setting_error, unknown
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Sensor, Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.world.truth import Anchor, History
+
+
+class JointStateSettings(SensorSettings):
+    """Channels: `position` (rad or m) and `velocity` (rad/s or m/s), with an axis a joint."""
+
+    joints: Annotated[list[str], Field(min_length=1)] | None = None
+    """Of the parent entity. By default all that are movable."""
+
+
+class EncoderSettings(JointStateSettings):
+    """Channels as for `joint_state`, but velocity comes from successive positions."""
+
+    counts_per_revolution: Annotated[int, Field(ge=1, le=2**40)] | None = None
+    """After quadrature and gearing. It sets the quantization of `position`."""
+
+
+S = TypeVar("S", bound=JointStateSettings)
+
+
+class JointSensor(Sensor[S]):
+    has_pose = False
+    truth_dependencies = ("joint states",)
+    envelope = ("rigid joints, with no backlash, eccentricity or missed counts", "no effort")
+
+    def __init__(self, settings: S, site: Site) -> None:
+        super().__init__(settings, site)
+        movable = site.entity.joints
+        self.names = settings.joints or list(movable)
+        if not movable:
+            raise setting_error(f"'{site.entity.name}' has no movable joints", "parent")
+        for index, name in enumerate(self.names):
+            if name not in movable:
+                raise setting_error(unknown("movable joint", name, movable), "joints", index)
+            if name in self.names[:index]:
+                raise setting_error(f"'{name}' is listed twice", "joints", index)
+        self._columns = [movable[name].column for name in self.names]
+        units = {"m" if movable[name].joint.kind == "prismatic" else "rad" for name in self.names}
+        self.channels = tuple(
+            Channel(name, " or ".join(unit + per for unit in sorted(units)), len(self.names))
+            for name, per in (("position", ""), ("velocity", "/s"))
+        )
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        position, velocity = truth.joints(self._columns, captures.instants())
+        return {"position": captures.mean(position), "velocity": captures.mean(velocity)}
+
+
+class JointState(JointSensor[JointStateSettings]):
+    settings_type = JointStateSettings
+
+
+class Encoder(JointSensor[EncoderSettings]):
+    settings_type = EncoderSettings
+
+    def __init__(self, settings: EncoderSettings, site: Site) -> None:
+        super().__init__(settings, site)
+        position, velocity = self.channels
+        counts = settings.counts_per_revolution
+        if counts and position.unit != "rad":
+            cause = "a prismatic joint has no revolutions; use quantization: {position: METRES}"
+            raise setting_error(cause, "counts_per_revolution")
+        self.channels = (
+            replace(position, step=math.tau / counts if counts else None),
+            replace(velocity, rate_of="position"),
+        )
