@@ -1,0 +1,211 @@
+"""Turns a scenario file into the objects that run, or into a list of its faults."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bm_sensors.core.errors import Problem, Problems, setting_error, under
+from bm_sensors.core.resources import demo_scenario
+from bm_sensors.core.settings import validate
+from bm_sensors.core.time import LAST_SECOND, nanoseconds
+from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.yaml_file import Document
+from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.pipeline.sensor import Site
+from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scenario.device import Device
+from bm_sensors.scenario.fidelity import Profile, load_profile
+from bm_sensors.scenario.frames import FrameTree
+from bm_sensors.scenario.joint_sources import JointSources
+from bm_sensors.scenario.schema import ScenarioSettings, sensor_settings
+from bm_sensors.scenario.source import Override, load
+from bm_sensors.scenario.topics import check_topics
+from bm_sensors.sensors.registry import SENSOR_TYPES
+from bm_sensors.world.assembly import assemble
+from bm_sensors.world.model import WorldModel
+from bm_sensors.world.scene import Scene
+from bm_sensors.world.truth import History
+from bm_sensors.world.world import World
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """Its devices keep the state of a run, so compile once for each run."""
+
+    path: Path
+    document: Document
+    settings: ScenarioSettings
+    profile: Profile
+    model: WorldModel
+    scene: Scene
+    frames: FrameTree
+    devices: tuple[Device, ...]  # by name, then the stand-ins
+    warnings: tuple[Problem, ...]
+
+    @property
+    def sensors(self) -> dict[str, Device]:
+        return {device.name: device for device in self.devices if device.topic}
+
+    @cached_property
+    def duration(self) -> int | None:
+        return _duration(self.settings)
+
+    @property
+    def sealed(self) -> bool:
+        return self.settings.truth.access == "sealed"
+
+    def past_duration(self, time: int) -> bool:
+        return self.duration is not None and time >= self.duration
+
+    def finished(self, time: int) -> bool:
+        """Whether the duration has passed and every device has delivered all that it captured."""
+        return self.past_duration(time) and not any(d.pipeline.pending for d in self.devices)
+
+    def new_world(self) -> World:
+        sensors = [device.pipeline.sensor for device in self.devices]
+        sensed = {sensor.site.entity.name for sensor in sensors if sensor.feels_contacts}
+        step, epoch = nanoseconds(self.settings.step), nanoseconds(self.settings.start_time)
+        return World(self.model, step, epoch, sensed)
+
+    def new_history(self) -> History:
+        return History(max((device.pipeline.lookback for device in self.devices), default=0))
+
+    def input_hashes(self) -> dict[Path, str]:
+        files = dict.fromkeys((self.path, self.profile.file, *self.model.files))
+        return {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+
+    def fingerprint(self) -> str:
+        """Equal for processes that compiled the same thing, wherever its files are."""
+        contents = sorted(set(self.input_hashes().values()))
+        data = json.dumps([self.settings.model_dump(mode="json"), contents], sort_keys=True)
+        return hashlib.sha256(data.encode()).hexdigest()
+
+    def resolved(self) -> dict[str, Any]:
+        """The scenario with its overrides, its seed and absolute paths: it runs from anywhere."""
+        data: dict[str, Any] = deepcopy(self.document.data)
+        data |= {"seed": self.settings.seed, "step": self.settings.step}
+        base = self.path.absolute().parent
+
+        def anchor(holder: Any, key: str | int) -> None:
+            if (base / holder[key]).exists():
+                holder[key] = os.path.normpath(base / holder[key])
+
+        for index in range(len(data.get("search_paths", ()))):
+            anchor(data["search_paths"], index)
+        for entity in data.get("entities", {}).values():
+            for holder, key in ((entity, "urdf"), (entity, "sdf"), (entity.get("shape"), "mesh")):
+                if holder and holder.get(key):
+                    anchor(holder, key)
+        if not self.profile.shipped:
+            anchor(data, "fidelity")
+        return data
+
+
+def compile_scenario(
+    path: Path | None, overrides: Iterable[Override] = (), threads: int | None = None
+) -> Scenario:
+    """Compile `path`, or the demo. `threads` is for ray casting, by default one a core."""
+    path = path or demo_scenario()
+    document = load(path, overrides)
+    with document.locating():
+        return _Compiler(path, document, threads or len(os.sched_getaffinity(0))).compile()
+
+
+def _duration(settings: ScenarioSettings) -> int | None:
+    return None if settings.duration is None else nanoseconds(settings.duration)
+
+
+class _Compiler:
+    def __init__(self, path: Path, document: Document, threads: int) -> None:
+        self._path, self._document = path, document
+        base = path.absolute().parent
+        self._settings, self._sensors = _validate(document.data)
+        with under("fidelity"):
+            self._profile = load_profile(self._settings.fidelity, base)
+        folders = [base / Path(folder).expanduser() for folder in self._settings.search_paths]
+        for index, folder in enumerate(folders):
+            if not folder.is_dir():
+                raise setting_error(f"there is no folder {folder}", "search_paths", index)
+        entities, environment = self._settings.entities, self._settings.environment
+        self._model = assemble(entities, environment, Locator(folders), base)
+        self._scene = Scene(self._model, threads)
+
+    def compile(self) -> Scenario:
+        problems, links, devices = Problems(), {}, []
+        for name, settings in self._sensors.items():
+            with problems.under("sensors", name, "parent"):
+                links[name] = self._model.find(settings.parent)
+        frames = FrameTree(self._model, links.values())
+        for name, link in links.items():
+            with problems.under("sensors", name):
+                settings = self._sensors[name]
+                pipeline = self._pipeline(name, settings, frames.mount(name, settings, link))
+                self._profile.check(pipeline)
+                mandatory = self._profile.mandatory(pipeline)
+                devices.append(Device(pipeline, settings.topic or name, mandatory))
+        problems.raise_any()
+        sources = JointSources(self._model, frames, devices, self._pipeline)
+        sources.connect()
+        devices += sources.stand_ins.values()
+        check_topics(self._model, devices)
+        warnings = (*self._model.warnings, *sources.warnings, *self._idle_settings(devices))
+        return Scenario(
+            path=self._path,
+            document=self._document,
+            settings=self._settings,
+            profile=self._profile,
+            model=self._model,
+            scene=self._scene,
+            frames=frames,
+            devices=tuple(devices),
+            warnings=tuple(map(self._document.locate, warnings)),
+        )
+
+    def _pipeline(self, name: str, settings: SensorSettings, frame: str = "") -> Pipeline:
+        link, entities = self._model.find(settings.parent), self._model.entities
+        layers = frozenset(entity.settings.layer for entity in entities.values())
+        site = Site(entities[link.entity], link, self._scene, layers, self._settings.georeference)
+        sensor = SENSOR_TYPES.load(settings.type)(settings, site)
+        return Pipeline(name, sensor, frame, self._settings.seed, _duration(self._settings))
+
+    def _idle_settings(self, devices: list[Device]) -> Iterable[Problem]:
+        """Warn of what is valid, but will not do what the user probably expects."""
+        read = {name for device in devices for name in device.pipeline.environment_dependencies}
+        for quantity in sorted(self._settings.environment.model_fields_set - read):
+            cause = "no sensor depends on this, so it appears only in truth"
+            yield Problem(cause, key=("environment", quantity))
+        for device in devices:
+            if not device.pipeline.pending:
+                cause = "no capture fits within the duration, so it delivers nothing"
+                yield Problem(cause, key=("sensors", device.name))
+        for entity in self._model.entities.values():
+            if entity.drive and not any(link.link.collisions for link in entity.links.values()):
+                cause = "the drive has no collision geometry of its own, so walls do not stop it"
+                yield Problem(cause, key=("entities", entity.name))
+            if entity.settings.mass is not None and not entity.drive:
+                yield Problem("only a drive uses its mass", key=("entities", entity.name, "mass"))
+
+
+def _validate(data: dict[str, Any]) -> tuple[ScenarioSettings, dict[str, SensorSettings]]:
+    problems, sensors = Problems(), {}
+    with problems.under():
+        if isinstance(version := data.get("version"), int) and version > 1:
+            raise setting_error(f"format {version} needs a newer bm_sensors", "version")
+        settings = validate(ScenarioSettings, data)
+        if settings.start_time + (settings.duration or 0) > LAST_SECOND - 3600:
+            raise setting_error("the run would pass the last ROS stamp, in 2038", "start_time")
+    written = data.get("sensors")
+    for name, sensor in sorted(written.items()) if isinstance(written, dict) else ():
+        with problems.under("sensors", name):
+            if isinstance(sensor, dict):
+                sensors[name] = sensor_settings(sensor)
+    problems.raise_any()
+    return settings, sensors

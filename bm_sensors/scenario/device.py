@@ -1,0 +1,53 @@
+"""A compiled sensor: its pipeline, and what is derived from the values that it delivers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.pipeline.settings import Stage
+from bm_sensors.scenario.frames import JointEdge
+from bm_sensors.sensors.odometry import Odometer
+from bm_sensors.world.model import Entity
+from bm_sensors.world.truth import History
+
+
+@dataclass(frozen=True)
+class Odometry:
+    entity: Entity
+    odometer: Odometer
+    topic: str
+    child_frame: str
+
+
+class Reading(NamedTuple):
+    measurement: Measurement
+    odometry: Measurement | None
+
+
+@dataclass(eq=False)
+class Device:
+    """Without a `topic` it is a stand-in that only feeds odometry and tf, in the world's node."""
+
+    pipeline: Pipeline
+    topic: str | None
+    mandatory: tuple[Stage, ...] = ()
+    odometry: Odometry | None = None
+    joint_edges: list[tuple[int, JointEdge]] = field(default_factory=list)  # by column
+    _epoch: int = -1
+
+    @property
+    def name(self) -> str:
+        return self.pipeline.name
+
+    def advance(self, truth: History, with_ideal: bool) -> tuple[list[Reading], list[Measurement]]:
+        delivered, ideal = self.pipeline.advance(truth, with_ideal)
+        if self.odometry is None:
+            return [Reading(measurement, None) for measurement in delivered], ideal
+        odometer = self.odometry.odometer
+        if truth.epoch != self._epoch:
+            self._epoch = truth.epoch
+            odometer.restart()
+        return [Reading(m, odometer.update(m)) for m in delivered], ideal

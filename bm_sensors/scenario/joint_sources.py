@@ -1,0 +1,88 @@
+"""Chooses the sensor whose delivered values feed each drive's odometry and each joint's tf edge."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from bm_sensors.core.errors import Problem, setting_error, unknown
+from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.scenario.device import Device, Odometry
+from bm_sensors.scenario.frames import FrameTree
+from bm_sensors.sensors.joints import Encoder, JointSensor, JointStateSettings
+from bm_sensors.sensors.odometry import Odometer
+from bm_sensors.world.model import Entity, WorldModel
+
+_STAND_IN_RATE = 50.0  # what Nav2's default transform tolerances are comfortable with
+
+
+def drive_topic(model: WorldModel, entity: str, topic: str) -> str:
+    return f"{entity}/{topic}" if len(model.drives()) > 1 else topic
+
+
+class JointSources:
+    """Where no sensor reads a joint, an ideal stand-in does, with a warning."""
+
+    def __init__(
+        self,
+        model: WorldModel,
+        frames: FrameTree,
+        devices: Iterable[Device],
+        build: Callable[[str, JointStateSettings], Pipeline],
+    ) -> None:
+        self._model, self._frames, self._build = model, frames, build
+        self._devices = sorted(
+            devices, key=lambda d: (not isinstance(d.pipeline.sensor, Encoder), d.name)
+        )
+        self.stand_ins: dict[str, Device] = {}
+        self.warnings: list[Problem] = []
+
+    def connect(self) -> None:
+        for entity in self._model.entities.values():
+            if entity.drive:
+                self._connect_odometry(entity)
+        for edge in self._frames.joints:
+            entity, joint = self._model.entities[edge.joint.entity], edge.joint.joint.name
+            device = next(iter(self._reading(entity, joint)), None)
+            device = device or self._stand_in(entity, f"no sensor reads '{joint}', so its tf is")
+            device.joint_edges.append((_joints(device).index(joint), edge))
+
+    def _connect_odometry(self, entity: Entity) -> None:
+        assert entity.drive is not None
+        wheels, settings = entity.drive.settings.wheels, entity.drive.settings.odometry
+        able = {d.name: d for d in self._reading(entity, wheels.left, wheels.right)}
+        if settings.encoder is not None and settings.encoder not in able:
+            cause = unknown("encoder of both wheels", settings.encoder, able)
+            raise setting_error(cause, "entities", entity.name, "motion", "odometry", "encoder")
+        device = able[settings.encoder] if settings.encoder else next(iter(able.values()), None)
+        device = device or self._stand_in(entity, "no encoder reads both wheels, so odometry is")
+        period = device.pipeline.sampling.period
+        device.odometry = Odometry(
+            entity,
+            Odometer(entity, _joints(device), self._frames.odom(entity), period),
+            settings.topic or drive_topic(self._model, entity.name, "odom"),
+            self._frames.name(entity.root),
+        )
+
+    def _reading(self, entity: Entity, *joints: str) -> list[Device]:
+        return [
+            device
+            for device in self._devices
+            if device.pipeline.sensor.site.entity is entity and set(joints) <= set(_joints(device))
+        ]
+
+    def _stand_in(self, entity: Entity, why: str) -> Device:
+        if entity.name not in self.stand_ins:
+            settings = JointStateSettings(
+                type="joint_state", parent=entity.name, rate=_STAND_IN_RATE
+            )
+            self.stand_ins[entity.name] = Device(
+                self._build(f"{entity.name}/joints", settings), None
+            )
+            cause = f"{why} ideal, at {_STAND_IN_RATE:g} Hz"
+            self.warnings.append(Problem(cause, key=("entities", entity.name)))
+        return self.stand_ins[entity.name]
+
+
+def _joints(device: Device) -> list[str]:
+    sensor = device.pipeline.sensor
+    return sensor.names if isinstance(sensor, JointSensor) else []

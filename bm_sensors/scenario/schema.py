@@ -1,0 +1,80 @@
+"""The scenario file's top level, and the JSON Schema of the whole file."""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, create_model
+
+from bm_sensors.core.errors import setting_error, under
+from bm_sensors.core.settings import Name, Seconds, Settings, validate
+from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.sensors.registry import SENSOR_TYPES
+from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.environment import EnvironmentSettings
+from bm_sensors.world.georeference import Georeference
+
+
+class TruthSettings(Settings):
+    """Who may read the topics under `/truth`."""
+
+    access: Literal["sealed", "open"] = "sealed"
+    """`sealed` needs the run's key. `open` is for rviz and evaluation."""
+
+
+class ScenarioSettings(Settings):
+    """The top level of a scenario file."""
+
+    version: Literal[1]
+    """Of this format."""
+    seed: int = Field(default=0, ge=0)
+    """Decides every random draw."""
+    duration: Annotated[Seconds, Field(ge=1e-6)] | None = None
+    """How long sensors capture, s. Without it a live run goes on until it is stopped."""
+    step: float = Field(default=0.01, ge=1e-5, le=60)
+    """How often the world publishes and takes commands, s. Sensor rates do not depend on it."""
+    start_time: Seconds = 0.0
+    """Added to every stamp, s. Times in the scenario count from the start."""
+    fidelity: str = "basic"
+    """`basic`, `realistic`, `adverse_weather`, or the path of a profile."""
+    truth: TruthSettings = TruthSettings()
+    """Access to truth."""
+    georeference: Georeference | None = None
+    """Needed by `gnss`."""
+    environment: EnvironmentSettings = EnvironmentSettings()
+    """The world's state over time."""
+    search_paths: list[str] = Field(default=[])
+    """Folders searched, recursively, for `package://`, `model://` and `$(find ...)`."""
+    entities: dict[Name, EntitySettings] = Field(default={})
+    """By name."""
+    sensors: dict[Name, dict[str, Any]] = Field(default={})
+    """By name."""
+
+
+def sensor_settings(data: dict[str, Any]) -> SensorSettings:
+    """Validate one sensor with the settings of its type."""
+    if "type" not in data:
+        raise setting_error("the key 'type' is required: " + ", ".join(SENSOR_TYPES.names()))
+    with under("type"):
+        sensor_type = SENSOR_TYPES.load(str(data["type"]))
+    settings: SensorSettings = validate(sensor_type.settings_type, data)
+    return settings
+
+
+def json_schema(types: list[str]) -> dict[str, Any]:
+    """For editors, covering the given sensor types."""
+    models = []
+    for name in types:
+        base = SENSOR_TYPES.load(name).settings_type
+        tag: Any = (Literal.__getitem__(name), Field(description="The sensor type."))
+        models.append(create_model(base.__name__, __base__=base, __doc__=base.__doc__, type=tag))
+    sensors: Any = dict.__class_getitem__((Name, reduce(or_, models)))
+    whole = create_model(
+        "Scenario",
+        __base__=ScenarioSettings,
+        __doc__=ScenarioSettings.__doc__,
+        sensors=(sensors, Field(default={}, description="By name.")),
+    )
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **whole.model_json_schema()}

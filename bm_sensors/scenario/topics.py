@@ -1,0 +1,47 @@
+"""Checks that a scenario's topics do not collide."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from bm_sensors.core.errors import Key, Problems, setting_error
+from bm_sensors.scenario.device import Device
+from bm_sensors.scenario.joint_sources import drive_topic
+from bm_sensors.world.model import WorldModel
+
+_RESERVED = ("clock", "tf", "tf_static", "diagnostics", "rosout", "parameter_events")
+
+
+def command_topics(model: WorldModel) -> dict[str, str]:
+    """By entity, the topic of each drive that has no script."""
+    return {
+        drive.entity: drive.settings.cmd_vel.topic or drive_topic(model, drive.entity, "cmd_vel")
+        for drive in model.drives()
+        if drive.settings.commands is None
+    }
+
+
+def check_topics(model: WorldModel, devices: Iterable[Device]) -> None:
+    claims: list[tuple[str, str, Key]] = []
+    for entity, topic in command_topics(model).items():
+        claims.append((topic, "drive commands", ("entities", entity, "motion", "cmd_vel")))
+    for device in devices:
+        if device.odometry:
+            entity = device.odometry.entity.name
+            key = ("entities", entity, "motion", "odometry")
+            claims.append((device.odometry.topic, f"the odometry of '{entity}'", key))
+        if device.topic:
+            for topic in (device.topic, f"{device.name}/info", f"{device.name}/capability"):
+                claims.append((topic, f"the sensor '{device.name}'", ("sensors", device.name)))
+
+    owners = dict.fromkeys(_RESERVED, "ROS")
+    problems = Problems()
+    for topic, owner, place in claims:
+        topic = topic.removeprefix("/")
+        with problems.under(*place):
+            if topic.partition("/")[0] in ("truth", "world"):
+                raise setting_error(f"the topic /{topic} is under a name that the world node uses")
+            if topic in owners and not owner == owners[topic] == "drive commands":
+                raise setting_error(f"the topic /{topic} is already used by {owners[topic]}")
+        owners[topic] = owner
+    problems.raise_any()

@@ -1,0 +1,107 @@
+"""The Python API: steps a world and its sensors, without ROS.
+
+    from bm_sensors.simulation import Simulation
+
+    for measurement in Simulation("robot.yaml", duration=2).run():
+        if measurement.sensor == "imu":
+            print(measurement.stamp, measurement.values["accel"])
+
+The names in `__all__` are the public API. Every other module may change between releases.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bm_sensors.core.errors import InputError
+from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.capability import Capability, capability
+from bm_sensors.pipeline.measurement import Measurement, Quality
+from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.scenario.source import Override
+from bm_sensors.world.state import State
+from bm_sensors.world.truth import Contact
+
+__all__ = ["Capability", "Contact", "InputError", "Measurement", "Quality", "Simulation", "State"]
+
+
+class Simulation:
+    """A scenario file, or the demo, at time 0. Bad input raises `InputError`.
+
+    `overrides` maps dotted keys to values, as `--set` does. `threads` is for ray casting.
+    """
+
+    def __init__(
+        self,
+        scenario: str | PathLike[str] | None = None,
+        *,
+        seed: int | None = None,
+        duration: float | None = None,
+        threads: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise ValueError(f"threads must be at least 1, not {threads}")
+        named = {"seed": seed, "duration": duration}
+        changes = [Override(key, value, "overrides") for key, value in (overrides or {}).items()]
+        changes += [
+            Override(k, value, "argument") for k, value in named.items() if value is not None
+        ]
+        path = None if scenario is None else Path(scenario)
+        self._scenario = compile_scenario(path, changes, threads)
+        for warning in self._scenario.warnings:
+            warnings.warn(str(warning), stacklevel=2)
+        self._world = self._scenario.new_world()
+        self._history = self._scenario.new_history()
+
+    @property
+    def time(self) -> float:
+        """Seconds since the start, or since the last reset."""
+        return self._world.time / SECOND
+
+    @property
+    def finished(self) -> bool:
+        """Whether the duration has passed and every measurement has been delivered."""
+        return self._scenario.finished(self._world.time)
+
+    def step(self) -> list[Measurement]:
+        """Advance one step, and return what it delivers, in order of delivery.
+
+        A drive's odometry comes as the sensor `ENTITY/odom`.
+        """
+        self._history.append(self._world.step())
+        delivered = []
+        for device in self._scenario.devices:
+            for measurement, odometry in device.advance(self._history, with_ideal=False)[0]:
+                delivered += [measurement] if device.topic else []
+                delivered += [odometry] if odometry else []
+        return sorted(delivered, key=lambda measurement: measurement.delivery)
+
+    def run(self) -> Iterator[Measurement]:
+        """Step until `finished`, which without a duration is never."""
+        while not self.finished:
+            yield from self.step()
+
+    def command(self, entity: str, linear: float = 0.0, angular: float = 0.0) -> None:
+        """What a `cmd_vel` message does: it applies from the next step until the time-out."""
+        self._world.command(entity, linear, angular)
+
+    def reset(self) -> None:
+        """Start the world and the sensors again. Stamps keep rising."""
+        self._world.reset()
+
+    def capabilities(self) -> dict[str, Capability]:
+        sensors = self._scenario.sensors.items()
+        return {name: capability(device.pipeline, device.mandatory) for name, device in sensors}
+
+    def true_state(self, link: str) -> State:
+        """Privileged: the present state of `ENTITY` or `ENTITY/LINK` in the world frame."""
+        return self._scenario.model.find(link).anchor.state(self._world.bodies)
+
+    def true_contacts(self) -> tuple[Contact, ...]:
+        """Privileged: the latest contacts of drives, and of entities with a contact sensor."""
+        return self._world.contacts
