@@ -1,0 +1,3 @@
+from bm_sensors.cli.main import main
+
+main()

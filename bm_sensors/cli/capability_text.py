@@ -1,0 +1,36 @@
+"""A capability report for people to read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def describe(report: dict[str, Any]) -> str:
+    timing = f"{report['rate']:g} Hz, phase {report['phase']:g} s"
+    rows = {
+        "publishes": [f"{report['message_type']} on {report['topic']}, in frame {report['frame']}"],
+        "timing": [f"{timing}, integration {report['integration_time']:g} s"],
+        "calibration": [report["calibration_revision"]],
+        "reads truth": [", ".join(report["truth_dependencies"])],
+        "environment": [", ".join(report["environment_dependencies"]) or "none"],
+        "stages": [_stage(stage) for stage in report["stages"]],
+        "channels": [", ".join(f"{c['name']} ({c['unit']})" for c in report["channels"])],
+        "outputs": [_output(output) for output in report["outputs"]],
+        "randomness": list(report["random_behaviour"]) or ["none"],
+        "valid for": list(report["validity_envelope"]),
+    }
+    lines = [f"{report['name']}: {report['type']}" + (", ideal" if report["ideal"] else "")]
+    for label, texts in rows.items():
+        lines += [f"  {'' if row else label:13}{text}" for row, text in enumerate(texts)]
+    return "\n".join(lines)
+
+
+def _stage(stage: dict[str, Any]) -> str:
+    status = f"bypassed ({stage['reason']})" if stage["reason"] else "active"
+    return f"{stage['name']:14}{status}" + (", mandatory" if stage["mandatory"] else "")
+
+
+def _output(output: dict[str, Any]) -> str:
+    shape = f"[{', '.join(map(str, output['shape']))}]" if output["shape"] else ""
+    bounds = ", from {:g} to {:g}".format(*output["bounds"]) if output["bounds"] else ""
+    return f"{output['name']:14}{output['dtype']}{shape}, unit {output['unit']}{bounds}"

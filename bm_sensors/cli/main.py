@@ -1,0 +1,195 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import json
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bm_sensors.cli.options import (
+    Duration,
+    Force,
+    Ideal,
+    ScenarioFile,
+    Seed,
+    Sets,
+    Threads,
+    compile_with_flags,
+)
+from bm_sensors.core.errors import RunError
+from bm_sensors.core.process import exit_status, stop_on_signals
+from bm_sensors.core.time import SECOND
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    help="""Simulated robot sensors for ROS 2. With no scenario, commands use the demo.
+
+    \b
+      bm-sensors run --duration 5
+      bm-sensors record robot.yaml -o out --seed 3 --set sensors.imu.rate=400
+      bm-sensors report out
+    """,
+)
+
+KeyFile = Annotated[
+    Path | None, typer.Option(help="The run's key. By default a file in ~/.ros/bm_sensors.")
+]
+
+
+class Access(str, Enum):
+    open = "open"
+    sealed = "sealed"
+
+
+@app.command()
+def run(
+    scenario: ScenarioFile = None,
+    seed: Seed = None,
+    duration: Duration = None,
+    threads: Threads = None,
+    sets: Sets = None,
+    isolated: Annotated[bool, typer.Option("--isolated", help="A process for each node.")] = False,
+    real_time_factor: Annotated[float, typer.Option(help="0 runs unpaced.")] = 1.0,
+    truth: Annotated[Access | None, typer.Option(help="Replace its access to truth.")] = None,
+    key_file: KeyFile = None,
+    paused: Annotated[bool, typer.Option("--paused", help="Wait for /world/resume.")] = False,
+    wait_for: Annotated[
+        list[str] | None, typer.Option(metavar="TOPIC", help="Start once it has a subscriber.")
+    ] = None,
+    record: Annotated[Path | None, typer.Option(metavar="DIR", help="Record the run.")] = None,
+    ideal: Ideal = False,
+    force: Force = False,
+    sensor_timeout: Annotated[
+        float, typer.Option(help="Seconds of silence after which an isolated sensor is dead.")
+    ] = 10.0,
+) -> None:
+    """Run live ROS 2 nodes."""
+    from bm_sensors.ros.options import RunOptions, live
+
+    options = RunOptions(
+        layout="isolated" if isolated else "composed",
+        real_time_factor=real_time_factor,
+        key_file=key_file,
+        paused=paused,
+        wait_for=tuple(wait_for or ()),
+        record=record,
+        ideal=ideal,
+        force=force,
+        sensor_timeout=sensor_timeout,
+    )
+    flags: dict[str, object] = {
+        "seed": seed,
+        "duration": duration,
+        "truth.access": truth and truth.value,
+    }
+    compiled = compile_with_flags(scenario, sets, threads, flags)
+    with live():
+        from bm_sensors.ros.run import run_world
+
+        run_world(compiled, options, [])
+
+
+@app.command()
+def record(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to.")],
+    scenario: ScenarioFile = None,
+    seed: Seed = None,
+    duration: Duration = None,
+    threads: Threads = None,
+    sets: Sets = None,
+    ideal: Ideal = False,
+    force: Force = False,
+) -> None:
+    """Record into bags, unpaced and without ROS."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from bm_sensors.recording import offline
+
+    compiled = compile_with_flags(scenario, sets, threads, {"seed": seed, "duration": duration})
+    console = Console(stderr=True)
+    with (
+        stop_on_signals() as stop,
+        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
+    ):
+        task = bar.add_task("Recording", total=compiled.duration)
+
+        def go_on(time: int) -> bool:
+            bar.update(task, completed=time)
+            return not stop.requested
+
+        finished = offline.record(compiled, output, ideal=ideal, force=force, go_on=go_on)
+    if not finished:
+        raise RunError(f"interrupted; {output} holds what was recorded until then")
+    count = sum(device.pipeline.delivered for device in compiled.sensors.values())
+    print(f"Recorded {(compiled.duration or 0) / SECOND:g} s, {count:,} measurements, in {output}")
+
+
+@app.command()
+def check(
+    scenario: ScenarioFile = None,
+    seed: Seed = None,
+    duration: Duration = None,
+    threads: Threads = None,
+    sets: Sets = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the reports as JSON.")] = False,
+) -> None:
+    """Compile a scenario, and print each sensor's capability report."""
+    from bm_sensors.cli.capability_text import describe
+    from bm_sensors.wire.codec import codec_in_use
+    from bm_sensors.wire.sensor_station import SensorStation
+
+    compiled = compile_with_flags(scenario, sets, threads, {"seed": seed, "duration": duration})
+    reports = {
+        name: SensorStation(compiled, device, codec_in_use()).capability()
+        for name, device in compiled.sensors.items()
+    }
+    if as_json:
+        print(json.dumps({"fidelity": compiled.profile.name, "sensors": reports}, indent=2))
+    else:
+        verdict = f"{compiled.path} is valid, at fidelity {compiled.profile.name}."
+        print(*map(describe, reports.values()), verdict, sep="\n\n")
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording.")]) -> None:
+    """Write DIR/report.html, with a map and each sensor's plots."""
+    from bm_sensors.analysis.report import write_report
+
+    print(f"Wrote {write_report(folder)}")
+
+
+@app.command()
+def truth(
+    key_file: KeyFile = None,
+    topic: Annotated[
+        list[str] | None, typer.Option(help="By default /truth/state and each entity's odom.")
+    ] = None,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after so many messages.")] = None,
+    namespace: Annotated[str, typer.Option(help="Of the world node.")] = "/",
+) -> None:
+    """Unseal a live run's truth, and print it as lines of JSON."""
+    from bm_sensors.ros.options import live
+
+    with live():
+        from bm_sensors.ros.truth_reader import print_truth
+
+        print_truth(key_file, topic or [], count, namespace)
+
+
+@app.command()
+def schema() -> None:
+    """Print the scenario file's JSON Schema, for editors."""
+    from bm_sensors.scenario.schema import json_schema
+    from bm_sensors.sensors.registry import SENSOR_TYPES
+
+    print(json.dumps(json_schema(SENSOR_TYPES.names()), indent=2))
+
+
+def main() -> None:
+    with exit_status():
+        app(prog_name="bm-sensors")

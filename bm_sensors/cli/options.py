@@ -1,0 +1,44 @@
+"""The arguments that `run`, `record` and `check` share."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from bm_sensors.scenario.compiler import Scenario
+
+ScenarioFile = Annotated[
+    Path | None, typer.Argument(metavar="[SCENARIO]", help="A scenario file. By default the demo.")
+]
+Seed = Annotated[int | None, typer.Option(help="Replace the scenario's seed.")]
+Duration = Annotated[float | None, typer.Option(help="Replace its duration, in seconds.")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, max=1024, help="For ray casting. By default one a core.")
+]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a dotted key; null removes it."),
+]
+Ideal = Annotated[bool, typer.Option("--ideal", help="Also record each sensor's ideal values.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace an earlier recording in the folder.")]
+
+
+def compile_with_flags(
+    path: Path | None, sets: list[str] | None, threads: int | None, flags: dict[str, object]
+) -> Scenario:
+    """`flags` holds, by dotted key, the values of flags that stand for one; None if not given."""
+    from bm_sensors.scenario.compiler import compile_scenario
+    from bm_sensors.scenario.source import Override, parse_override
+
+    overrides = [parse_override(text) for text in sets or ()]
+    for key, value in flags.items():
+        if value is not None:
+            overrides.append(Override(key, value, f"--{key.partition('.')[0]}"))
+    scenario = compile_scenario(path, overrides, threads)
+    for warning in scenario.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    return scenario

@@ -1,0 +1,82 @@
+"""`manifest.json`: what a recording was made from, and whether its run finished."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+from dataclasses import asdict, dataclass, fields
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from bm_sensors.core.errors import file_error
+from bm_sensors.core.resources import package_version
+from bm_sensors.scenario.compiler import Scenario
+
+MANIFEST = "manifest.json"
+FORMAT_VERSION = 1
+_PRODUCER = "bm_sensors"
+# Those that the bytes of a measurement depend on.
+_PACKAGES = (
+    *("numpy", "scipy", "open3d", "open3d-cpu", "python-fcl"),
+    *("rosbags", "trimesh", "transforms3d", "pymap3d"),
+)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """It lies beside the measurements, so it holds nothing privileged."""
+
+    format_version: int
+    producer: str
+    finished: bool
+    scenario: str
+    start_ns: int
+    end_ns: int
+    ros_distribution: str
+    inputs: dict[str, str]  # SHA-256, by path from the scenario's folder
+    packages: dict[str, str]
+
+    def write(self, folder: Path) -> None:
+        temporary = folder / f"{MANIFEST}.tmp"
+        temporary.write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
+        temporary.replace(folder / MANIFEST)
+
+
+def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
+    packages = {_PRODUCER: package_version(), "python": platform.python_version()}
+    for name in _PACKAGES:
+        try:
+            packages[name] = version(name)
+        except PackageNotFoundError:
+            continue
+    profile = scenario.profile
+    inputs = {
+        os.path.relpath(file, scenario.path.parent): digest
+        for file, digest in scenario.input_hashes().items()
+        if not (profile.shipped and file == profile.file)
+    }
+    name = scenario.path.name
+    return Manifest(
+        FORMAT_VERSION, _PRODUCER, False, name, start, start, distribution, inputs, packages
+    )
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        data = json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise file_error(folder, f"not a recording: {MANIFEST}: {error.strerror}") from error
+    except ValueError as error:
+        raise file_error(
+            path, f"not valid JSON: {error}", getattr(error, "lineno", None)
+        ) from error
+    if not isinstance(data, dict) or data.get("producer") != _PRODUCER:
+        raise file_error(path, "not the manifest of a bm_sensors recording")
+    if data.get("format_version") != FORMAT_VERSION:
+        raise file_error(path, f"format {data.get('format_version')} needs a newer bm_sensors")
+    names = [field.name for field in fields(Manifest)]
+    if missing := [name for name in names if name not in data]:
+        raise file_error(path, f"the key '{missing[0]}' is missing")
+    return Manifest(**{name: data[name] for name in names})

@@ -1,0 +1,50 @@
+"""`truth/scene.npz`: the visible geometry at the start, so that a report needs no other file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from bm_sensors.core.arrays import Array, Bools, Floats, Ints
+from bm_sensors.formats.primitives import triangulate
+from bm_sensors.world.model import WorldModel
+from bm_sensors.world.truth import STATIC
+
+SCENERY = "scene.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Scenery:
+    vertices: Floats  # (n, 3), in the world frame
+    triangles: Ints  # (m, 3)
+    shape: Ints  # (m,): each triangle's row in the arrays below
+    entity: Array  # text
+    color: Floats  # red, green and blue
+    moves: Bools
+
+
+def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
+    vertices, triangles = [np.empty((0, 3))], [np.empty((0, 3), np.int32)]
+    shapes = [(link, shape) for link in model.links() for shape in link.link.visuals]
+    count = 0
+    for link, shape in shapes:
+        mesh = triangulate(shape.geometry)
+        vertices.append((link.anchor.state(bodies).pose @ shape.pose).apply(mesh.vertices))
+        triangles.append((mesh.triangles + count).astype(np.int32))
+        count += len(mesh.vertices)
+    scenery = Scenery(
+        vertices=np.concatenate(vertices),
+        triangles=np.concatenate(triangles),
+        shape=np.arange(len(shapes), dtype=np.int32).repeat([len(t) for t in triangles[1:]]),
+        entity=np.array([link.entity for link, _ in shapes], dtype=str),
+        color=np.array([model.color(link, shape) for link, shape in shapes]).reshape(-1, 3),
+        moves=np.array([link.anchor.body != STATIC for link, _ in shapes], dtype=bool),
+    )
+    np.savez(path, **vars(scenery))
+
+
+def read_scenery(path: Path) -> Scenery:
+    with np.load(path) as arrays:
+        return Scenery(**{field.name: arrays[field.name] for field in fields(Scenery)})

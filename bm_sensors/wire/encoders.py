@@ -1,0 +1,134 @@
+"""Each sensor type's message.
+
+Other packages add an encoder to the entry-point group `bm_sensors.encoders`, under the name of
+their sensor type.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.registry import Registry
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.pipeline.sensor import Sensor
+from bm_sensors.sensors.contact import ContactSensor
+from bm_sensors.sensors.gnss import NO_FIX, Gnss
+from bm_sensors.sensors.imu import Imu
+from bm_sensors.sensors.joints import JointSensor
+from bm_sensors.sensors.range import Range
+from bm_sensors.wire.codec import Codec, Message
+
+S = TypeVar("S", bound=Sensor[Any])
+
+
+class Encoder(ABC, Generic[S]):
+    message_type: str
+    size: int = 0  # a message's bytes, where it is large enough to need a larger transport
+
+    def __init__(self, sensor: S, codec: Codec) -> None:
+        self.sensor, self.codec = sensor, codec
+
+    @abstractmethod
+    def encode(self, header: Message, measurement: Measurement) -> Message:
+        """An instance of `codec.types[message_type]`."""
+
+
+ENCODERS: Registry[type[Encoder[Any]]] = Registry(
+    "encoder for sensor type",
+    "bm_sensors.encoders",
+    {
+        "contact": f"{__name__}:ContactEncoder",
+        "encoder": f"{__name__}:JointEncoder",
+        "gnss": f"{__name__}:GnssEncoder",
+        "imu": f"{__name__}:ImuEncoder",
+        "joint_state": f"{__name__}:JointEncoder",
+        "lidar": "bm_sensors.wire.lidar:LidarEncoder",
+        "range": f"{__name__}:RangeEncoder",
+    },
+)
+
+
+def _diagonal(variance: Floats) -> Floats:
+    covariance = np.zeros(9)
+    covariance[::4] = variance
+    return covariance
+
+
+class ImuEncoder(Encoder[Imu]):
+    message_type = "sensor_msgs/msg/Imu"
+    _ABSENT = np.array([-1.0, *[0] * 8])
+
+    def encode(self, header: Message, measurement: Measurement) -> Message:
+        codec, values, variance = self.codec, measurement.values, measurement.variance
+        gyro, accel = values["gyro"].tolist(), values["accel"].tolist()
+        valid, attitude = not math.isnan(gyro[0]), "quaternion" in values
+        return codec.types[self.message_type](
+            header,
+            codec.quaternion(
+                *(values["quaternion"].tolist() if attitude else (0.0, 0.0, 0.0, 1.0))
+            ),
+            _diagonal(variance["orientation"]) if valid and attitude else self._ABSENT,
+            codec.vector(*gyro),
+            _diagonal(variance["gyro"]) if valid else self._ABSENT,
+            codec.vector(*accel),
+            _diagonal(variance["accel"]) if valid else self._ABSENT,
+        )
+
+
+class JointEncoder(Encoder[JointSensor[Any]]):
+    message_type = "sensor_msgs/msg/JointState"
+
+    def encode(self, header: Message, measurement: Measurement) -> Message:
+        position, velocity = (
+            np.ascontiguousarray(measurement.values[name]) for name in ("position", "velocity")
+        )
+        message = self.codec.types[self.message_type]
+        return message(header, self.sensor.names, position, velocity, np.empty(0))
+
+
+class RangeEncoder(Encoder[Range]):
+    message_type = "sensor_msgs/msg/Range"
+
+    def encode(self, header: Message, measurement: Measurement) -> Message:
+        settings, message = self.sensor.settings, self.codec.types[self.message_type]
+        kind = message.INFRARED if settings.radiation == "infrared" else message.ULTRASOUND
+        fields = (math.radians(settings.fov_deg), *self.sensor.reach, measurement.values["range"])
+        has_variance = "variance" in message.__dataclass_fields__  # not in Humble
+        return message(
+            header, kind, *fields, *(measurement.variance["range"] if has_variance else ())
+        )
+
+
+class ContactEncoder(Encoder[ContactSensor]):
+    message_type = "bm_sensors/msg/Contact"
+
+    def encode(self, header: Message, measurement: Measurement) -> Message:
+        values = measurement.values
+        return self.codec.types[self.message_type](
+            header, bool(values["in_contact"]), values["force"]
+        )
+
+
+class GnssEncoder(Encoder[Gnss]):
+    message_type = "sensor_msgs/msg/NavSatFix"
+
+    def encode(self, header: Message, measurement: Measurement) -> Message:
+        values, variance = measurement.values, measurement.variance
+        message = self.codec.types[self.message_type]
+        status = self.codec.types["sensor_msgs/msg/NavSatStatus"]
+        covariance = _diagonal(np.concatenate((variance["horizontal"], variance["vertical"])))
+        known = values["status"] != NO_FIX and covariance.any()
+        return message(
+            header,
+            status(int(values["status"]), status.SERVICE_GPS),
+            values["latitude_deg"],
+            values["longitude_deg"],
+            values["altitude"],
+            covariance if known else np.zeros(9),
+            message.COVARIANCE_TYPE_DIAGONAL_KNOWN if known else message.COVARIANCE_TYPE_UNKNOWN,
+        )

@@ -1,0 +1,35 @@
+"""Topics, and serialised messages on their way to a publisher or a bag."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True, eq=False)
+class Outlet:
+    """A topic without a leading slash is in the node's namespace.
+
+    A privileged one is recorded in the truth bag and, unless truth is open, sealed when live.
+    """
+
+    topic: str
+    type: str
+    depth: int = 100
+    reliable: bool = True
+    latched: bool = False
+    privileged: bool = False
+    size: int = 0  # a message's bytes, where it is large
+
+
+class Emission(NamedTuple):
+    outlet: Outlet
+    time: int  # of delivery
+    data: bytes
+
+
+Wanted = Callable[[Outlet], bool]  # whether anyone takes a privileged outlet, so it is worth making
+
+TF_MESSAGE = "tf2_msgs/msg/TFMessage"
+ODOMETRY = "nav_msgs/msg/Odometry"

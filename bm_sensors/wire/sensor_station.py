@@ -1,0 +1,136 @@
+"""Everything that one sensor publishes. Live nodes and the recorder both take their bytes here."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.errors import under
+from bm_sensors.core.frames import WORLD
+from bm_sensors.pipeline.capability import capability
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.scenario.compiler import Scenario
+from bm_sensors.scenario.device import Device
+from bm_sensors.sensors.odometry import planar_pose
+from bm_sensors.wire.codec import Codec, Message
+from bm_sensors.wire.encoders import ENCODERS
+from bm_sensors.wire.outlet import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
+from bm_sensors.world.assembly import joint_pose
+from bm_sensors.world.truth import History
+
+_INFO = "bm_sensors/msg/MeasurementInfo"
+_MOST_QUEUED = 256 * 2**20  # bytes that a default queue may hold
+_PLANE = [0, 1, 5]  # x, y and yaw among a covariance's six axes
+_UNMEASURED = 1e6  # the variance of what wheels cannot tell: height, roll and pitch
+
+
+class SensorStation:
+    def __init__(self, scenario: Scenario, device: Device, codec: Codec) -> None:
+        self.device, self._codec = device, codec
+        name, settings = device.name, device.pipeline.settings
+        with scenario.document.locating(), under("sensors", name, "type"):
+            self._encoder = ENCODERS.load(settings.type)(device.pipeline.sensor, codec)
+        kind, size, qos = self._encoder.message_type, self._encoder.size, settings.qos
+        busiest = round(settings.rate * max(2, 4 * scenario.settings.step))
+        depth = max(10, min(busiest, 5000, _MOST_QUEUED // (size + 1)))
+        policy = (qos.depth or depth, qos.reliability == "reliable", qos.durability != "volatile")
+
+        self._data = Outlet(device.topic or "", kind, *policy, size=size)
+        self._info = Outlet(f"{name}/info", _INFO, *policy)
+        self._capability = Outlet(f"{name}/capability", "std_msgs/msg/String", 1, latched=True)
+        self._ideal = Outlet(f"truth/{name}/ideal", kind, depth, privileged=True, size=size)
+        self._odom = Outlet(device.odometry.topic if device.odometry else "", ODOMETRY, depth)
+        self._tf = Outlet("/tf", TF_MESSAGE, depth)
+        self._true_tf = Outlet("/tf", TF_MESSAGE, depth, privileged=True)
+
+        switches = device.odometry.entity.settings.tf if device.odometry else None
+        self._odom_edge = switches is not None and switches.odometry
+        self._true_edge = (
+            self._odom_edge and bool(switches and switches.true_pose) and not scenario.sealed
+        )
+        self.outlets = (
+            [self._data, self._info, self._capability, self._ideal] if device.topic else []
+        )
+        self.outlets += [self._odom] if device.odometry else []
+        self.outlets += [self._tf] if self._odom_edge or device.joint_edges else []
+        self.outlets += [self._true_tf] if self._true_edge else []
+
+    def capability(self) -> dict[str, Any]:
+        report = asdict(capability(self.device.pipeline, self.device.mandatory))
+        topic = "/" + self._data.topic.removeprefix("/")
+        return report | {"topic": topic, "message_type": self._data.type}
+
+    def latched(self, time: int) -> list[Emission]:
+        if not self.device.topic:
+            return []
+        text = json.dumps(self.capability(), ensure_ascii=False)
+        return [self._emit(self._capability, time, self._codec.types[self._capability.type](text))]
+
+    def advance(self, truth: History, wanted: Wanted) -> list[Emission]:
+        named = self.device.topic is not None
+        readings, ideal = self.device.advance(truth, named and wanted(self._ideal))
+        codec, emissions = self._codec, []
+        for m in ideal:
+            message = self._encoder.encode(codec.header(m.stamp, m.frame), m)
+            emissions.append(self._emit(self._ideal, m.delivery, message))
+        for m, odometry in readings:
+            if named:
+                header = codec.header(m.stamp, m.frame)
+                times = codec.time(m.capture_end), codec.time(m.delivery)
+                info = codec.types[_INFO](
+                    header, m.sequence, *times, m.calibration_revision, m.flags
+                )
+                emissions.append(
+                    self._emit(self._data, m.delivery, self._encoder.encode(header, m))
+                )
+                emissions.append(self._emit(self._info, m.delivery, info))
+            if odometry or self.device.joint_edges:
+                emissions += self._derived(m, odometry, truth)
+        return emissions
+
+    def _derived(
+        self, m: Measurement, odometry: Measurement | None, truth: History
+    ) -> list[Emission]:
+        """Odometry and tf, from delivered joint values."""
+        positions, codec, emissions = m.values["position"], self._codec, []
+        edges = [
+            (edge.parent, edge.child, joint_pose(edge.joint.joint, positions[column]))
+            for column, edge in self.device.joint_edges
+            if not np.isnan(positions[column])
+        ]
+        if odometry and (source := self.device.odometry):
+            X_OB = planar_pose(odometry)
+            emissions.append(
+                self._emit(self._odom, m.delivery, self._odometry(odometry, source.child_frame))
+            )
+            if self._odom_edge:
+                edges.insert(0, (odometry.frame, source.child_frame, X_OB))
+            if self._true_edge:
+                # The root already hangs from `odom`, so its true pose arrives as a correction.
+                X_WB = truth.pose(source.entity.root.anchor, np.array([m.stamp - truth.epoch]))[0]
+                correction = codec.transforms(
+                    m.stamp, [(WORLD, odometry.frame, X_WB @ X_OB.inverse())]
+                )
+                emissions.append(self._emit(self._true_tf, m.delivery, correction))
+        if edges:
+            emissions.append(self._emit(self._tf, m.delivery, codec.transforms(m.stamp, edges)))
+        return emissions
+
+    def _odometry(self, odometry: Measurement, child: str) -> Message:
+        pose, twist = np.eye(6) * _UNMEASURED, np.eye(6) * _UNMEASURED
+        pose[np.ix_(_PLANE, _PLANE)] = odometry.values["pose_covariance"]
+        twist[_PLANE, _PLANE] = odometry.variance["twist"]
+        forward, sideways, turn = odometry.values["twist"].tolist()
+        return self._codec.odometry(
+            self._codec.header(odometry.stamp, odometry.frame),
+            child,
+            planar_pose(odometry),
+            [forward, sideways, 0.0, 0.0, 0.0, turn],
+            (pose.ravel(), twist.ravel()),
+        )
+
+    def _emit(self, outlet: Outlet, time: int, message: Message) -> Emission:
+        return Emission(outlet, time, self._codec.serialize(message))

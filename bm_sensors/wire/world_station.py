@@ -1,0 +1,55 @@
+"""Everything that the world publishes and records."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bm_sensors.core.frames import WORLD, unrotate
+from bm_sensors.scenario.compiler import Scenario
+from bm_sensors.wire.codec import Codec
+from bm_sensors.wire.outlet import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
+from bm_sensors.wire.truth import TRUTH_STATE, truth_message
+from bm_sensors.world.truth import STATIC, Truth
+
+STATE = Outlet("truth/state", TRUTH_STATE, privileged=True)
+_STATIC_TF = Outlet("/tf_static", TF_MESSAGE, 1, latched=True)
+_TRUE_TF = Outlet("/tf", TF_MESSAGE, privileged=True)
+_EXACT = (np.zeros(36), np.zeros(36))
+
+
+class WorldStation:
+    def __init__(self, scenario: Scenario, codec: Codec) -> None:
+        self._scenario, self._codec = scenario, codec
+        frames = scenario.frames
+        carriers = {device.pipeline.sensor.site.entity.name for device in scenario.devices}
+        self._followed = [
+            (Outlet(f"truth/{name}/odom", ODOMETRY, privileged=True), entity.root)
+            for name, entity in scenario.model.entities.items()
+            if entity.root.anchor.body != STATIC or name in carriers
+        ]
+        self._free = [] if scenario.sealed else frames.free
+        self.outlets = [STATE, _STATIC_TF, *(outlet for outlet, _ in self._followed)]
+        self.outlets += [_TRUE_TF] if self._free else []
+
+    def latched(self, time: int) -> list[Emission]:
+        edges = [(edge.parent, edge.child, edge.pose) for edge in self._scenario.frames.static]
+        return [
+            Emission(_STATIC_TF, time, self._codec.serialize(self._codec.transforms(time, edges)))
+        ]
+
+    def advance(self, truth: Truth, wanted: Wanted) -> list[Emission]:
+        codec, name, bodies = self._codec, self._scenario.frames.name, truth.segments[-1].bodies[1]
+        messages = []
+        if wanted(STATE):
+            messages.append((STATE, truth_message(codec, self._scenario.model, truth)))
+        for outlet, root in self._followed:
+            if wanted(outlet):
+                state, header = root.anchor.state(bodies), codec.header(truth.clock, WORLD)
+                twist = [*unrotate(state.rotation, state.velocity), *state.angular_velocity]
+                messages.append(
+                    (outlet, codec.odometry(header, name(root), state.pose, twist, _EXACT))
+                )
+        if self._free:
+            edges = [(WORLD, name(root), root.anchor.state(bodies).pose) for root in self._free]
+            messages.append((_TRUE_TF, codec.transforms(truth.clock, edges)))
+        return [Emission(outlet, truth.clock, codec.serialize(m)) for outlet, m in messages]
