@@ -68,15 +68,15 @@ def run(
     ] = 10.0,
 ) -> None:
     """Run live ROS 2 nodes."""
-    from bm_sensors.ros.options import RunOptions, live
+    from bm_sensors.ros.options import options_from_flags, rclpy_required
 
-    options = RunOptions(
+    options = options_from_flags(
         layout="isolated" if isolated else "composed",
         real_time_factor=real_time_factor,
-        key_file=key_file,
+        key_file=key_file and str(key_file),
         paused=paused,
-        wait_for=tuple(wait_for or ()),
-        record=record,
+        wait_for=wait_for or [],
+        record=record and str(record),
         ideal=ideal,
         force=force,
         sensor_timeout=sensor_timeout,
@@ -87,10 +87,9 @@ def run(
         "truth.access": truth and truth.value,
     }
     compiled = compile_with_flags(scenario, sets, threads, flags)
-    with live():
-        from bm_sensors.ros.run import run_world
-
-        run_world(compiled, options, [])
+    with rclpy_required():
+        from bm_sensors.ros.run import run_live
+    run_live(compiled, options)
 
 
 @app.command()
@@ -173,12 +172,11 @@ def truth(
     namespace: Annotated[str, typer.Option(help="Of the world node.")] = "/",
 ) -> None:
     """Unseal a live run's truth, and print it as lines of JSON."""
-    from bm_sensors.ros.options import live
+    from bm_sensors.ros.options import rclpy_required
 
-    with live():
+    with rclpy_required():
         from bm_sensors.ros.truth_reader import print_truth
-
-        print_truth(key_file, topic or [], count, namespace)
+    print_truth(key_file, topic or [], count, namespace)
 
 
 @app.command()

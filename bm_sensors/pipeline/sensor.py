@@ -84,6 +84,9 @@ class Sensor(ABC, Generic[S]):
         self.settings = settings
         self.site = site
 
+    def prepare(self) -> None:  # noqa: B027 (optional)
+        """Do now what would otherwise hold up the first capture of a live run."""
+
     @abstractmethod
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """The truth stage: the ideal value of every channel."""

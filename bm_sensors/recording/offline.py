@@ -21,7 +21,7 @@ def record(
     force: bool = False,
     go_on: Callable[[int], bool] = lambda time: True,
 ) -> bool:
-    """Return whether the run finished. `go_on` is told the time before each step, and may stop it."""
+    """Return whether the run finished. `go_on` gets the time before each step, and may end it."""
     with scenario.document.locating():
         if scenario.duration is None:
             raise setting_error(

@@ -26,7 +26,8 @@ class Scenery:
 
 
 def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
-    vertices, triangles = [np.empty((0, 3))], [np.empty((0, 3), np.int32)]
+    vertices: list[Floats] = [np.empty((0, 3))]
+    triangles: list[Ints] = [np.empty((0, 3), np.int32)]
     shapes = [(link, shape) for link in model.links() for shape in link.link.visuals]
     count = 0
     for link, shape in shapes:

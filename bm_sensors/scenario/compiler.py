@@ -41,6 +41,7 @@ class Scenario:
     """Its devices keep the state of a run, so compile once for each run."""
 
     path: Path
+    overrides: tuple[Override, ...]
     document: Document
     settings: ScenarioSettings
     profile: Profile
@@ -64,6 +65,10 @@ class Scenario:
 
     def past_duration(self, time: int) -> bool:
         return self.duration is not None and time >= self.duration
+
+    def capturing_until(self, time: int) -> int:
+        """`time`, or the duration if that is earlier."""
+        return time if self.duration is None else min(time, self.duration)
 
     def finished(self, time: int) -> bool:
         """Whether the duration has passed and every device has delivered all that it captured."""
@@ -114,9 +119,11 @@ def compile_scenario(
 ) -> Scenario:
     """Compile `path`, or the demo. `threads` is for ray casting, by default one a core."""
     path = path or demo_scenario()
+    overrides = tuple(overrides)
     document = load(path, overrides)
     with document.locating():
-        return _Compiler(path, document, threads or len(os.sched_getaffinity(0))).compile()
+        compiler = _Compiler(path, document, threads or len(os.sched_getaffinity(0)))
+        return compiler.compile(overrides)
 
 
 def _duration(settings: ScenarioSettings) -> int | None:
@@ -138,7 +145,7 @@ class _Compiler:
         self._model = assemble(entities, environment, Locator(folders), base)
         self._scene = Scene(self._model, threads)
 
-    def compile(self) -> Scenario:
+    def compile(self, overrides: tuple[Override, ...]) -> Scenario:
         problems, links, devices = Problems(), {}, []
         for name, settings in self._sensors.items():
             with problems.under("sensors", name, "parent"):
@@ -159,6 +166,7 @@ class _Compiler:
         warnings = (*self._model.warnings, *sources.warnings, *self._idle_settings(devices))
         return Scenario(
             path=self._path,
+            overrides=overrides,
             document=self._document,
             settings=self._settings,
             profile=self._profile,

@@ -89,6 +89,9 @@ class OpticalSensor(Sensor[S]):
             *([f"does not see its housing, {self._housing.path}"] if self._housing else []),
         )
 
+    def prepare(self) -> None:
+        self.site.scene.prepare()
+
     def reduce(self, distance: Floats, captures: Captures) -> Floats:
         """The `range` channel, from the distance of every ray."""
         return distance

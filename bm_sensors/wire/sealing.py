@@ -62,7 +62,6 @@ class Unsealed:
     run: str
     step: int
     type: str
-    nonce: bytes
     data: bytes
 
 
@@ -88,7 +87,7 @@ class Seal:
             )
         except (InvalidTag, SerdeError, ValueError):
             return None
-        return Unsealed(*context, nonce, data)
+        return Unsealed(*context, data)
 
 
 def _context(topic: str, run: str, step: int, type_name: str) -> bytes:

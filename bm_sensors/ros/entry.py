@@ -1,0 +1,109 @@
+"""The `world_node` and `sensor_node` executables, and the child of an isolated run."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+
+from bm_sensors.core.errors import file_error, unknown
+from bm_sensors.core.process import exit_status
+from bm_sensors.core.settings import validate
+from bm_sensors.formats.yaml_file import Document
+from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
+from bm_sensors.ros.remote_sensor import RemoteSensor
+from bm_sensors.ros.run import LiveRun, prepare
+from bm_sensors.ros.session import LARGE, named_node, session
+from bm_sensors.ros.vault import Vault, key_path
+from bm_sensors.scenario.compiler import Scenario, compile_scenario
+from bm_sensors.scenario.source import Override, parse_override
+from bm_sensors.wire.codec import codec_in_use
+from bm_sensors.wire.sensor_station import SensorStation
+
+P = TypeVar("P", bound=ScenarioParameters)
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+def world_main() -> NoReturn:
+    with exit_status(), session(sys.argv, large_messages=True) as stop:
+        parameters = _parameters("world", WorldParameters)
+        scenario = _compile(parameters)
+        for warning in scenario.warnings:
+            print(f"warning: {warning}", file=sys.stderr)
+        stations = prepare(scenario, parameters)
+        LiveRun(_node("world", parameters), scenario, stations, parameters, stop, sys.argv).run()
+    sys.exit(0)
+
+
+def sensor_main() -> NoReturn:
+    with exit_status(), session(sys.argv, large_messages=True) as stop:
+        parameters = _parameters("sensor_node", SensorParameters)
+        scenario = _compile(parameters)
+        station = _station(scenario, parameters.sensor)
+        node = _node(parameters.sensor, parameters)
+        vault, key_file = (
+            Vault(codec_in_use(), scenario.sealed),
+            key_path(parameters.key_file, node),
+        )
+        RemoteSensor(node, scenario, station, vault, key_file).run(lambda: stop.requested)
+    sys.exit(0)
+
+
+def child_main(
+    path: str,
+    overrides: list[dict[str, Any]],
+    threads: int,
+    sensor: str,
+    key_file: str,
+    arguments: list[str],
+    parent: int,
+) -> None:
+    with exit_status():
+        scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
+        station, vault = _station(scenario, sensor), Vault(codec_in_use(), scenario.sealed)
+        with session(arguments, any(outlet.size >= LARGE for outlet in station.outlets)) as stop:
+            remote = RemoteSensor(named_node(sensor), scenario, station, vault, Path(key_file))
+            remote.run(lambda: stop.requested or os.getppid() != parent)
+
+
+def _parameters(name: str, model: type[P]) -> P:
+    """Read from a short-lived node, because a sensor's node is named by one of them."""
+    probe = Node(name, automatically_declare_parameters_from_overrides=True, enable_rosout=False)
+    given = {key: p.value for key, p in probe.get_parameters_by_prefix("").items()}
+    probe.destroy_node()
+    values: dict[str, object] = {}
+    for key, value in given.items():
+        if key in model.model_fields:
+            listed = model.model_fields[key].default == [] and isinstance(value, str)
+            values |= {key: [value] if listed else value} if value != "" else {}
+        elif not key.startswith(_ROS_OWN):
+            # Not an error, because a parameter file may address every node with /**.
+            print("warning: " + unknown("parameter", key, model.model_fields), file=sys.stderr)
+    with Document("", places={(): ("ROS parameters", None)}).locating():
+        return validate(model, values)
+
+
+def _node(name: str, parameters: ScenarioParameters) -> Node:
+    node = Node(name)
+    fixed = ParameterDescriptor(read_only=True, dynamic_typing=True)
+    for key, value in parameters.model_dump(exclude_unset=True).items():
+        node.declare_parameter(key, value, fixed, ignore_override=True)
+    return node
+
+
+def _compile(parameters: ScenarioParameters) -> Scenario:
+    overrides = [parse_override(text) for text in parameters.set]
+    for key, value in {"truth.access": parameters.truth, "duration": parameters.duration}.items():
+        overrides += [Override(key, value, "ROS parameters")] if value else []
+    path = Path(parameters.scenario).expanduser() if parameters.scenario else None
+    return compile_scenario(path, overrides, parameters.threads)
+
+
+def _station(scenario: Scenario, sensor: str) -> SensorStation:
+    if sensor not in scenario.sensors:
+        raise file_error(scenario.path, unknown("sensor", sensor, scenario.sensors))
+    return SensorStation(scenario, scenario.sensors[sensor], codec_in_use())

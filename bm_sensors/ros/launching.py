@@ -1,0 +1,52 @@
+"""What `launch/sim.launch.py` starts. It needs no `launch`, so that it can be tested anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bm_sensors.core.errors import file_error
+from bm_sensors.core.resources import share_folder
+
+# By name: the default and the description.
+ARGUMENTS = {
+    "scenario": ("", "A scenario file. By default the demo."),
+    "isolated": ("false", "Give each sensor a process of its own."),
+    "truth": ("", "open or sealed. By default as the scenario says."),
+    "rviz": ("false", "Start rviz. It shows the scene only with truth:=open."),
+    "namespace": (
+        "",
+        "For every node, topic and service, apart from /clock, /tf and /diagnostics.",
+    ),
+    "duration": ("", "Seconds. By default as the scenario says."),
+    "real_time_factor": ("1.0", "0 runs unpaced."),
+    "key_file": ("", "Where the run's key is written. By default in ~/.ros/bm_sensors."),
+}
+
+
+@dataclass(frozen=True)
+class LaunchPlan:
+    namespace: str
+    world_parameters: dict[str, str | float]
+    rviz_arguments: list[str] | None
+
+
+def plan(arguments: Mapping[str, str]) -> LaunchPlan:
+    def switch(name: str) -> bool:
+        if (text := arguments[name].lower()) not in ("true", "false", "1", "0"):
+            raise file_error(f"{name}:={arguments[name]}", "should be true or false")
+        return text in ("true", "1")
+
+    parameters: dict[str, str | float] = {
+        "layout": "isolated" if switch("isolated") else "composed"
+    }
+    parameters |= {n: arguments[n] for n in ("scenario", "truth", "key_file") if arguments[n]}
+    for name in ("duration", "real_time_factor"):
+        try:
+            parameters |= {name: float(arguments[name])} if arguments[name] else {}
+        except ValueError:
+            raise file_error(f"{name}:={arguments[name]}", "should be a number") from None
+    # While truth is sealed, nothing joins a moving robot to `world`.
+    frame = "world" if arguments["truth"] == "open" else "odom"
+    rviz = ["-d", str(share_folder() / "config" / "demo.rviz"), "-f", frame]
+    return LaunchPlan(arguments["namespace"], parameters, rviz if switch("rviz") else None)

@@ -1,0 +1,30 @@
+"""A sensor's node, whichever process it is in."""
+
+from __future__ import annotations
+
+from rclpy.node import Node
+
+from bm_sensors.ros.publishers import Publishers
+from bm_sensors.ros.vault import Vault
+from bm_sensors.wire.outlet import Emission, Wanted
+from bm_sensors.wire.sensor_station import SensorStation
+from bm_sensors.world.truth import History
+
+
+class SensorNode:
+    """It takes its time from Truth, because a subscription to `/clock` would slow every step."""
+
+    def __init__(self, node: Node, station: SensorStation, vault: Vault, paced: bool, epoch: int):
+        self.node, self.station = node, station
+        self.pipeline = station.device.pipeline
+        self.pipeline.sensor.prepare()
+        self.publishers = Publishers(node, station.outlets, vault, paced)
+        self.publishers.publish(station.latched(epoch))
+
+    def advance(self, truth: History, recorded: Wanted) -> list[Emission]:
+        """Publish what is due, and return it."""
+        emissions = self.station.advance(
+            truth, lambda outlet: recorded(outlet) or self.publishers.subscribers(outlet) > 0
+        )
+        self.publishers.publish(emissions)
+        return emissions

@@ -1,0 +1,47 @@
+"""Runs a scenario live: `ros2 launch bm_sensors sim.launch.py scenario:=robot.yaml`."""
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from bm_sensors.ros.launching import ARGUMENTS, plan
+
+
+def start_nodes(context: LaunchContext) -> list[Action]:
+    wanted = plan({name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS})
+    # With its type given, a path such as "2024: a.yaml" is not parsed as YAML.
+    parameters = {
+        name: ParameterValue(value, value_type=type(value))
+        for name, value in wanted.world_parameters.items()
+    }
+    nodes = [
+        Node(
+            package="bm_sensors",
+            executable="world_node",
+            namespace=wanted.namespace or None,
+            parameters=[parameters],
+            output="screen",
+            on_exit=Shutdown(),
+        )
+    ]
+    if wanted.rviz_arguments:
+        nodes.append(
+            Node(
+                package="rviz2",
+                executable="rviz2",
+                namespace=wanted.namespace or None,
+                arguments=wanted.rviz_arguments,
+                parameters=[{"use_sim_time": True}],
+            )
+        )
+    return nodes
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=start_nodes)])
