@@ -28,10 +28,10 @@ demo: $(INSTALLED)
 	$(ACTIVATE) && bm-sensors report out/demo
 
 test: $(INSTALLED)
-	$(ACTIVATE) && pytest $(PYTEST_ARGS)
+	$(ACTIVATE) && python -m pytest $(PYTEST_ARGS)
 
 test-install: $(INSTALLED)
-	$(ACTIVATE) && BM_SENSORS_TEST_INSTALL=1 pytest test/test_packaging.py
+	$(ACTIVATE) && BM_SENSORS_TEST_INSTALL=1 python -m pytest test/test_packaging.py
 
 lint: $(INSTALLED)
 	$(ACTIVATE) && ruff check .

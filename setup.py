@@ -88,6 +88,7 @@ BUILD_WHEELS = {
         "ros-jazzy-ament-cmake-pytest==2.5.4",
         "ros-jazzy-ament-cmake-ros==0.12.0",
         "ros-jazzy-ament-package==0.16.4",
+        "ros-jazzy-fastrtps-cmake-module==3.6.2",
         "ros-jazzy-geometry-msgs==5.3.6",
         "ros-jazzy-python-cmake-module==0.11.1",
         "ros-jazzy-rosidl-core-generators==0.2.0",
