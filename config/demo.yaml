@@ -48,6 +48,10 @@ entities:
         - {t: 12, xyz: [7, 4.6, 0], rpy_deg: [0, 0, 360]}
 
   house: {sdf: demo/house.sdf.xacro, material: {reflectivity: 0.7}}
+  roof:
+    shape: {box: [10.6, 8.6, 0.2]}
+    pose: {xyz: [-5, 0, 2.7]}
+    material: {reflectivity: 0.8, color: [0.55, 0.27, 0.22]}
   furniture: {sdf: demo/furniture.sdf.xacro, material: {reflectivity: 0.45}}
   sofa:
     sdf: demo/sofa.sdf.xacro

@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- A 10 m by 8 m house: an office, a store room and a living room with the front door at 0, 0. -->
+<!-- The walls of an office, a store room and a living room. The front door is at the origin. -->
 <sdf version="1.10" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="shapes.xacro"/>
   <xacro:property name="rgb" value="0.88 0.85 0.78"/>
@@ -27,9 +27,6 @@
       <xacro:wall name="middle_2" x0="-5.82" x1="-5.7" y0="-0.5" y1="1.45"/>
       <xacro:wall name="office_door" x0="-5.82" x1="-5.7" y0="1.45" y1="2.55" z0="2.1"/>
       <xacro:wall name="middle_3" x0="-5.82" x1="-5.7" y0="2.55" y1="3.8"/>
-    </link>
-    <link name="roof">
-      <xacro:box name="slab" at="-5 0 2.7" size="10.6 8.6 0.2" rgb="0.55 0.27 0.22"/>
     </link>
   </model>
 </sdf>
