@@ -56,13 +56,11 @@ IDENTITY = Pose()
 
 
 def rotate(rotation: Floats, vectors: Floats) -> Floats:
-    rotated: Floats = (rotation * vectors[..., None, :]).sum(-1)
-    return rotated
+    return (rotation @ vectors[..., None])[..., 0]
 
 
 def unrotate(rotation: Floats, vectors: Floats) -> Floats:
-    rotated: Floats = (rotation * vectors[..., :, None]).sum(-2)
-    return rotated
+    return (vectors[..., None, :] @ rotation)[..., 0, :]
 
 
 def cross(a: Floats, b: Floats) -> Floats:

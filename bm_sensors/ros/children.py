@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from bm_sensors.ros.session import own_environment
+from bm_sensors.ros.transport import users_environment
 from bm_sensors.scenario.compiler import Scenario
 
 # The job goes through stdin, as a seed on the command line would be there for all to read. The
@@ -47,7 +47,7 @@ class Children:
             self._processes[name] = process = subprocess.Popen(
                 [sys.executable, "-c", _CHILD, f"sensor:={name}"],
                 stdin=subprocess.PIPE,
-                env=own_environment(),
+                env=users_environment(),
                 start_new_session=True,
             )
             assert process.stdin is not None

@@ -59,7 +59,7 @@ class LocalCrew:
 
     def tend(self) -> None:
         # These nodes answer only parameter requests, which need not cost time in every step.
-        if time.monotonic() - self._tended > 0.05:
+        if time.monotonic() - self._tended > 0.1:
             self._executor.spin_once(timeout_sec=0)
             self._tended = time.monotonic()
 

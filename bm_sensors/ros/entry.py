@@ -17,7 +17,8 @@ from bm_sensors.formats.yaml_file import Document
 from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
 from bm_sensors.ros.remote_sensor import RemoteSensor
 from bm_sensors.ros.run import LiveRun, prepare
-from bm_sensors.ros.session import LARGE, named_node, session
+from bm_sensors.ros.session import named_node, session
+from bm_sensors.ros.transport import any_large
 from bm_sensors.ros.vault import Vault, key_path
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
 from bm_sensors.scenario.source import Override, parse_override
@@ -65,7 +66,7 @@ def child_main(
     with exit_status():
         scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
         station, vault = _station(scenario, sensor), Vault(codec_in_use(), scenario.sealed)
-        with session(arguments, any(outlet.size >= LARGE for outlet in station.outlets)) as stop:
+        with session(arguments, any_large(station.outlets)) as stop:
             remote = RemoteSensor(named_node(sensor), scenario, station, vault, Path(key_file))
             remote.run(lambda: stop.requested or os.getppid() != parent)
 

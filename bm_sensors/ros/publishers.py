@@ -11,11 +11,11 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 
 from bm_sensors.core.errors import RunError
-from bm_sensors.ros.session import LARGE
+from bm_sensors.ros.transport import LARGE
 from bm_sensors.ros.vault import Vault, qos
 from bm_sensors.wire.outlet import Emission, Outlet
 
-_PATIENCE = 2.0  # seconds that an unpaced run waits for a subscriber
+_PATIENCE = 4.0  # seconds that an unpaced run waits for a subscriber
 _REST = 30.0  # and how long it then stops waiting for that topic
 
 

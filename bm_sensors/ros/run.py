@@ -21,7 +21,8 @@ from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.pacing import Pacer
 from bm_sensors.ros.remote_crew import RemoteCrew
 from bm_sensors.ros.sensor_node import SensorNode
-from bm_sensors.ros.session import LARGE, named_node, session
+from bm_sensors.ros.session import named_node, session
+from bm_sensors.ros.transport import any_large
 from bm_sensors.ros.vault import Vault, key_path
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.scenario.compiler import Scenario
@@ -31,12 +32,13 @@ from bm_sensors.wire.sensor_station import SensorStation
 from bm_sensors.wire.world_station import WorldStation
 
 _REPORT_EVERY = 1.0  # wall-clock seconds between diagnostics
+_BUSY = 0.004  # how often a loop with no time to spare still looks for commands
 _IDLE = 0.05  # the longest that the loop sleeps, so that it notices a signal
 
 
 def run_live(scenario: Scenario, options: RunOptions) -> None:
     stations = prepare(scenario, options)
-    large = any(outlet.size >= LARGE for station in stations for outlet in station.outlets)
+    large = any(any_large(station.outlets) for station in stations)
     with session([], large) as stop:
         LiveRun(Node("world"), scenario, stations, options, stop, []).run()
 
@@ -72,6 +74,7 @@ class LiveRun:
         self._world = WorldNode(node, scenario, self._vault, self._paced, options.paused)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
+        self._served = 0.0
         self._reported = (0.0, self._world.clock)
 
     def run(self) -> None:
@@ -159,7 +162,8 @@ class LiveRun:
                 world.publish_clock()  # for nodes that start during the pause
                 pacer.restart()
                 continue
-            self._serve(min(pacer.remaining(), _IDLE), "running")
+            if pacer.remaining() or time.monotonic() - self._served > _BUSY:
+                self._serve(min(pacer.remaining(), _IDLE), "running")
             if not (world.paused or pacer.remaining()):
                 world.step()
                 pacer.stepped()
@@ -172,6 +176,7 @@ class LiveRun:
         for crew in self._world.crews:
             crew.tend()
         (then, earlier), now = self._reported, time.monotonic()
+        self._served = now
         if now - then >= _REPORT_EVERY:
             self._world.report(state, (self._world.clock - earlier) / SECOND / (now - then))
             self._reported = (now, self._world.clock)

@@ -58,9 +58,7 @@ class WorldNode:
         others = [self._diagnostics.publisher]
         others += [self._markers.publisher] if self._markers else []
         for publisher in others:
-            audience.append(
-                (publisher.topic_name, publisher.get_subscription_count())
-            )
+            audience.append((publisher.topic_name, publisher.get_subscription_count()))
         return audience + [entry for crew in self.crews for entry in crew.audience()]
 
     def step(self) -> None:

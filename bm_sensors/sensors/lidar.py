@@ -20,7 +20,7 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
 from bm_sensors.sensors.optical import OpticalSensor, OpticalSettings
-from bm_sensors.world.scene import Beams
+from bm_sensors.world.scene_part import Beams
 from bm_sensors.world.truth import Anchor, History
 
 _MOST_RAYS = 2**22

@@ -22,7 +22,7 @@ from bm_sensors.core.settings import NonNegative, Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings, Stage
-from bm_sensors.world.scene import Beams
+from bm_sensors.world.scene_part import Beams
 from bm_sensors.world.truth import Anchor, History
 
 _DB_PER_KM = math.log(10) / 10 / 1000  # in 1/m

@@ -1,9 +1,7 @@
-"""Ray casting, on Open3D.
+"""Ray casting against everything visible.
 
-There is one Open3D scene for each cluster of a static layer and one for each moving link, and
-nothing is rebuilt while running. Rays are culled by a part's bounding sphere and moved into its
-frame at their own time. Each part is centred on itself in float64 before it becomes float32, so
-accuracy does not depend on the distance from the world's origin.
+There is one part for each cluster of a static layer and one for each moving link, and nothing is
+rebuilt while running. Each ray is moved into a part's frame at its own time.
 """
 
 from __future__ import annotations
@@ -12,35 +10,19 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats, Ints
-from bm_sensors.core.errors import RunError
-from bm_sensors.core.frames import Pose, rotate
+from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Mesh
 from bm_sensors.formats.primitives import triangulate
 from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.scene_part import Beams, Echo, Part, Surface
+from bm_sensors.world.state import State, at_rest
 from bm_sensors.world.truth import STATIC, Anchor, History
 
 _CLUSTER = 4096.0  # metres, across which float32 still resolves half a millimetre
-_PAST_SURFACE = 1e-4
-_MOST_RECASTS = 64
-_WORTH_SHARING = 4096  # rays; fewer are done before a second thread wakes
-
-
-class Beams:
-    """Unit directions (bundles, beams, 3) in a sensor's frame. A bundle fires at one instant.
-
-    With a single bundle, every instant uses the same directions.
-    """
-
-    def __init__(self, directions: Floats) -> None:
-        self.directions = np.ascontiguousarray(directions, dtype=np.float32)
-        mean = directions.mean(1)
-        self.axis = mean / np.maximum(np.linalg.norm(mean, axis=1, keepdims=True), 1e-300)
-        self.spread = np.arccos(np.clip((directions * self.axis[:, None]).sum(2).min(1), -1, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +38,12 @@ class Scene:
     def __init__(self, model: WorldModel, threads: int) -> None:
         self._model = model
         self.threads = threads
+        self._unchanging: dict[object, Echo] = {}
 
     def prepare(self) -> None:
         """Build now what the first cast would otherwise wait for."""
         for part in self._parts:
-            part.trace(np.array([[0, 0, 0, 0, 0, 1]], np.float32), 1, None)
+            part.build()
 
     def cast(
         self,
@@ -73,34 +56,47 @@ class Scene:
         exclude: PlacedLink | None = None,
     ) -> Hits:
         """The first hits (times, beams), with sensor and targets where they are at each time."""
-        X_WS = truth.pose(sensor, times)
         shape = (len(times), beams.directions.shape[1])
+
+        poses: dict[int, Pose] = {}
+
+        def seen_from(body: int) -> Pose:
+            """The sensor's pose in a body's frame, at each time."""
+            if body == sensor.body:
+                return State.unpack(at_rest(len(times))).pose @ sensor.offset
+            if not poses:
+                poses[STATIC] = truth.pose(sensor, times)
+            if body not in poses:
+                poses[body] = truth.pose(Anchor(body, IDENTITY), times).inverse() @ poses[STATIC]
+            return poses[body]
+
         nearest: list[Array] = []
         for part in self._parts:
             if (layers is not None and part.layer not in layers) or part.links == {exclude}:
                 continue
-            if part.body == STATIC:
-                X_PS = Pose(X_WS.position - part.centre.position, X_WS.rotation)
-            else:
-                X_PS = truth.pose(Anchor(part.body, part.centre), times).inverse() @ X_WS
-            chosen, rays, head_start = _aim(X_PS, beams, part.radius)
-            if not len(rays):
-                continue
-            found = part.trace(rays, self.threads, exclude)
-            if chosen is None and not nearest:
-                nearest = found
-                continue
-            nearest = nearest or _misses(shape)
-            found[0] += head_start
-            chosen = np.arange(len(rays)) if chosen is None else chosen
-            nearer = found[0] < nearest[0][chosen]
-            for best, candidate in zip(nearest, found, strict=True):
-                best[chosen[nearer]] = candidate[nearer]
+            # What is fixed to the sensor, be it its own robot or a still scene, looks the same
+            # every time.
+            key = (part, sensor, beams, len(times), exclude)
+            echo = self._unchanging.get(key) or part.echo(
+                seen_from(part.body), beams, self.threads, exclude
+            )
+            if part.body == sensor.body:
+                self._unchanging[key] = echo
+            if echo.rays is None and not nearest:
+                nearest = (
+                    [v.copy() for v in echo.values] if part.body == sensor.body else echo.values
+                )
+            elif len(echo.values[0]):
+                nearest = nearest or _misses(shape)
+                rays = np.arange(len(nearest[0])) if echo.rays is None else echo.rays
+                nearer = echo.values[0] < nearest[0][rays]
+                for best, candidate in zip(nearest, echo.values, strict=True):
+                    best[rays[nearer]] = candidate[nearer]
         return Hits(*(values.reshape(shape) for values in nearest or _misses(shape)))
 
     @cached_property
-    def _parts(self) -> list[_Part]:
-        groups: dict[tuple[int, str, object], list[_Surface]] = defaultdict(list)
+    def _parts(self) -> list[Part]:
+        groups: dict[tuple[int, str, object], list[Surface]] = defaultdict(list)
         first_centre = None
         for link in self._model.links():
             settings = self._model.entities[link.entity].settings
@@ -112,131 +108,13 @@ class Scene:
                     centre = (vertices.min(0) + vertices.max(0)) / 2
                     first_centre = centre if first_centre is None else first_centre
                     group = tuple(np.round((centre - first_centre) / _CLUSTER))
-                surface = _Surface(
+                surface = Surface(
                     link, Mesh(vertices, mesh.triangles), settings.material.reflectivity
                 )
                 groups[link.anchor.body, settings.layer, group].append(surface)
         # Static parts come first, because one that takes every ray can start the result.
-        return [_Part(*key[:2], groups[key]) for key in sorted(groups, key=lambda key: key[0])]
-
-
-@dataclass(frozen=True)
-class _Surface:
-    link: PlacedLink
-    mesh: Mesh
-    reflectivity: float
-
-
-class _Part:
-    def __init__(self, body: int, layer: str, surfaces: list[_Surface]) -> None:
-        self.body, self.layer = body, layer
-        self.links = {surface.link for surface in surfaces}
-        self._surfaces = surfaces
-        vertices = np.concatenate([surface.mesh.vertices for surface in surfaces])
-        self.centre = Pose((vertices.min(0) + vertices.max(0)) / 2)
-        self.radius = float(np.linalg.norm(vertices - self.centre.position, axis=1).max()) * 1.01
-        # Open3D numbers geometries from 0, and gives a miss the largest id, which clips to the end.
-        self._reflectivity = np.array([*(s.reflectivity for s in surfaces), 0], np.float32)
-        self._open3d = _open3d()
-        self._scene = self._open3d.t.geometry.RaycastingScene()
-        for surface in surfaces:
-            corners = _sealed(surface.mesh.vertices[surface.mesh.triangles] - self.centre.position)
-            indices = np.arange(len(corners), dtype=np.uint32).reshape(-1, 3)
-            self._scene.add_triangles(*map(self._open3d.core.Tensor.from_numpy, (corners, indices)))
-
-    def trace(self, rays: Floats, threads: int, exclude: PlacedLink | None) -> list[Array]:
-        """Distance, reflectivity and incidence for rays (n, 6)."""
-        distance, ids, normals = self._cast(rays, threads)
-        if exclude in self.links:
-            skipped = np.array([*(surface.link is exclude for surface in self._surfaces), False])
-            again = np.flatnonzero(skipped.take(ids, mode="clip"))
-            for _ in range(_MOST_RECASTS):
-                if not len(again):
-                    break
-                passed = distance[again] + np.float32(_PAST_SURFACE)
-                onward = rays[again]
-                onward[:, :3] += onward[:, 3:] * passed[:, None]
-                further, ids[again], normals[again] = self._cast(onward, threads)
-                distance[again] = passed + further
-                again = again[skipped.take(ids[again], mode="clip")]
-            distance[again], ids[again], normals[again] = np.inf, len(self._surfaces), 0
-        incidence = normals[:, 0] * rays[:, 3]
-        incidence += normals[:, 1] * rays[:, 4]
-        incidence += normals[:, 2] * rays[:, 5]
-        return [
-            distance,
-            self._reflectivity.take(ids, mode="clip"),
-            np.abs(incidence, out=incidence),
-        ]
-
-    def _cast(self, rays: Floats, threads: int) -> tuple[Array, Array, Array]:
-        threads = threads if len(rays) > _WORTH_SHARING else 1
-        result = self._scene.cast_rays(self._open3d.core.Tensor.from_numpy(rays), nthreads=threads)
-        distance, ids, normals = (
-            result[name].numpy() for name in ("t_hit", "geometry_ids", "primitive_normals")
-        )
-        return distance, ids, normals
-
-
-def _aim(X_PS: Pose, beams: Beams, radius: float) -> tuple[Ints | None, Floats, Floats | float]:
-    """The rays that may hit a sphere about the origin of P.
-
-    Returns their flat indices (None for all), the rays in P, and how far each was moved ahead.
-    """
-    count, width = len(X_PS.position), beams.directions.shape[1]
-    distance = np.sqrt((X_PS.position * X_PS.position).sum(1))
-    if distance.max() <= radius:
-        rays = np.empty((count, width, 6), np.float32)
-        rays[..., :3] = X_PS.position[:, None].astype(np.float32)
-        R_SP = np.ascontiguousarray(X_PS.rotation.swapaxes(1, 2), dtype=np.float32)
-        np.matmul(beams.directions, R_SP, out=rays[..., 3:])
-        return None, rays.reshape(-1, 6), 0.0
-
-    distance = np.maximum(distance, 1e-300)
-    half_angle = np.where(distance > radius, np.arcsin(np.minimum(radius / distance, 1)), np.pi)
-    towards = -(rotate(X_PS.rotation, beams.axis) * X_PS.position).sum(1) / distance
-    bundles = np.flatnonzero(np.arccos(np.clip(towards, -1, 1)) <= half_angle + beams.spread + 1e-3)
-    if not len(bundles):
-        return bundles, np.empty((0, 6), np.float32), 0.0
-    local = np.broadcast_to(beams.directions, (count, width, 3))[bundles]
-    origins = X_PS.position[bundles]
-    directions = local @ np.ascontiguousarray(X_PS.rotation[bundles].swapaxes(1, 2))
-    along = -(directions @ origins[:, :, None])[..., 0]
-    edge = np.cos(half_angle[bundles]) * distance[bundles] * (1 - 1e-6) - 1e-6
-    bundle, beam = np.nonzero(along >= edge[:, None])
-    head_start = np.maximum(along[bundle, beam] - radius, 0)
-    rays = np.empty((len(bundle), 6), np.float32)
-    directions = directions[bundle, beam]
-    rays[:, :3] = origins[bundle] + directions * head_start[:, None]
-    rays[:, 3:] = directions
-    return bundles[bundle] * width + beam, rays, head_start
+        return [Part(*key[:2], groups[key]) for key in sorted(groups, key=lambda key: key[0])]
 
 
 def _misses(shape: tuple[int, int]) -> list[Array]:
     return [np.full(shape[0] * shape[1], value, np.float32) for value in (np.inf, 0, 0)]
-
-
-def _sealed(corners: Floats) -> Floats:
-    """Triangles (n, 3, 3) as float32 corners (3n, 3), each grown by a few rounding errors.
-
-    Otherwise a ray aimed exactly at a shared corner can pass between its triangles.
-    """
-    opposite = np.linalg.norm(corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]], axis=2)
-    perimeter = np.maximum(opposite.sum(1), 1e-300)
-    incentre = (corners * (opposite / perimeter[:, None])[..., None]).sum(1, keepdims=True)
-    normal = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    inradius = np.linalg.norm(normal, axis=1) / perimeter
-    margin = 5e-6 + 5e-7 * np.abs(corners).max((1, 2))
-    # The tips of a sliver would shoot far out, so their movement is capped.
-    growth = margin / np.maximum(inradius, perimeter / 40)
-    grown: Floats = corners + (corners - incentre) * growth[:, None, None]
-    return grown.reshape(-1, 3).astype(np.float32)
-
-
-def _open3d() -> Any:
-    try:
-        import open3d  # takes a second, which scenarios without rays need not spend
-    except (ImportError, OSError) as error:
-        cause = f"Open3D does not load: {error}. docs/install.md lists its system libraries"
-        raise RunError(cause) from error
-    return open3d

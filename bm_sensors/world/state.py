@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose, cross, rotate, rotation_about, unrotate
 
 WIDTH = 24
@@ -88,50 +88,64 @@ def at_rest(*shape: int) -> Floats:
     return rows
 
 
-class Cubic:
-    """The Hermite cubic that has the given values and slopes at 0 and at `span` seconds."""
+class Cubic(NamedTuple):
+    """c0 + c1·t + c2·t² + c3·t³, with a row for each segment or time."""
 
-    def __init__(self, y0: Floats, slope0: Floats, y1: Floats, slope1: Floats, span: Floats):
-        mean = (y1 - y0) / span
-        self._c0, self._c1 = y0, slope0
-        self._c2 = (3 * mean - 2 * slope0 - slope1) / span
-        self._c3 = (slope0 + slope1 - 2 * mean) / (span * span)
+    c0: Floats
+    c1: Floats
+    c2: Floats
+    c3: Floats
+
+    @staticmethod
+    def hermite(values: Floats, slopes: Floats, span: Floats) -> Cubic:
+        """From values and slopes (segments, 2, n) at both ends, `span` (segments, 1) apart."""
+        first, last = slopes[:, 0], slopes[:, 1]
+        mean = (values[:, 1] - values[:, 0]) / span
+        bend = first + last - 2 * mean
+        return Cubic(values[:, 0], first, (mean - first - bend) / span, bend / (span * span))
+
+    def rows(self, index: Ints) -> Cubic:
+        return Cubic(*(coefficient.take(index, 0) for coefficient in self))
 
     def value(self, t: Floats) -> Floats:
-        return self._c0 + t * (self._c1 + t * (self._c2 + t * self._c3))
+        return self.c0 + t * (self.c1 + t * (self.c2 + t * self.c3))
 
     def slope(self, t: Floats) -> Floats:
-        return self._c1 + t * (2 * self._c2 + 3 * t * self._c3)
+        return self.c1 + t * (2 * self.c2 + 3 * t * self.c3)
 
     def integral(self, t: Floats) -> Floats:
-        return t * (self._c0 + t * (self._c1 / 2 + t * (self._c2 / 3 + t * self._c3 / 4)))
+        return t * (self.c0 + t * (self.c1 / 2 + t * (self.c2 / 3 + t * self.c3 / 4)))
 
 
-def interpolate_pose(a: State, b: State, span: Floats, t: Floats) -> Pose:
-    """The pose `t` seconds into a smooth segment from `a` to `b`; `span` and `t` are (n, 1)."""
-    return _pose(a, b, _spin(a, b, span), span, t)
+class Instants(NamedTuple):
+    """Times, each as its segment and the seconds since that began."""
+
+    span: Floats  # (segments, 1), seconds
+    segment: Ints  # (times,)
+    t: Floats  # (times, 1)
+
+    def cubic(self, values: Floats, slopes: Floats) -> Cubic:
+        """A row for each time, from values and slopes at the ends of each segment."""
+        return Cubic.hermite(values, slopes, self.span).rows(self.segment)
 
 
-def interpolate(a: State, b: State, span: Floats, t: Floats) -> State:
+def interpolate_pose(ends: State, at: Instants) -> Pose:
+    """`ends` holds the state at both ends of each smooth segment: (segments, 2)."""
+    return _pose(ends, at, at.cubic(ends.angular_velocity, ends.angular_acceleration))
+
+
+def interpolate(ends: State, at: Instants) -> State:
     """As `interpolate_pose`. Accelerations follow the mechanics' own, never the positions."""
-    velocity, spin = (
-        Cubic(a.velocity, a.acceleration, b.velocity, b.acceleration, span),
-        _spin(a, b, span),
-    )
-    pose = _pose(a, b, spin, span, t)
-    rates = (velocity.value(t), velocity.slope(t), spin.value(t), spin.slope(t))
+    velocity = at.cubic(ends.velocity, ends.acceleration)
+    spin = at.cubic(ends.angular_velocity, ends.angular_acceleration)
+    pose = _pose(ends, at, spin)
+    rates = (velocity.value(at.t), velocity.slope(at.t), spin.value(at.t), spin.slope(at.t))
     return State(pose.position, pose.rotation, *rates)
 
 
-def _spin(a: State, b: State, span: Floats) -> Cubic:
-    return Cubic(
-        a.angular_velocity, a.angular_acceleration, b.angular_velocity, b.angular_acceleration, span
-    )
-
-
-def _pose(a: State, b: State, spin: Cubic, span: Floats, t: Floats) -> Pose:
+def _pose(ends: State, at: Instants, spin: Cubic) -> Pose:
     # Integrating the angular velocity, with the coning term, also holds for a wheel that makes
     # more than half a turn in one segment. Interpolating between the two rotations would not.
-    turn = spin.integral(t) + t / 12 * t * cross(a.angular_velocity, spin.value(t))
-    position = Cubic(a.position, a.velocity, b.position, b.velocity, span).value(t)
-    return Pose(position, a.rotation @ rotation_about(turn))
+    turn = spin.integral(at.t) + at.t / 12 * at.t * cross(spin.c0, spin.value(at.t))
+    position = at.cubic(ends.position, ends.velocity).value(at.t)
+    return Pose(position, ends.rotation[:, 0].take(at.segment, 0) @ rotation_about(turn))

@@ -13,7 +13,7 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.world.environment import QUANTITIES
-from bm_sensors.world.state import Cubic, State, at_rest, interpolate, interpolate_pose
+from bm_sensors.world.state import Instants, State, at_rest, interpolate, interpolate_pose
 
 STATIC = -1
 
@@ -115,7 +115,8 @@ class History:
     def pose(self, anchor: Anchor, times: Ints) -> Pose:
         if anchor.body == STATIC:
             return self.state(anchor, times).pose
-        return interpolate_pose(*self._body(anchor.body, times)) @ anchor.offset
+        pose = interpolate_pose(*self._body(anchor.body, times))
+        return pose if anchor.offset is IDENTITY else pose @ anchor.offset
 
     def state(self, anchor: Anchor, times: Ints) -> State:
         if anchor.body == STATIC:
@@ -124,17 +125,19 @@ class History:
 
     def joints(self, columns: list[int], times: Ints) -> tuple[Floats, Floats]:
         """Positions and velocities, each (times, columns)."""
-        segments, index, span, t = self._find(times)
-        rows = np.array([segment.joints for segment in segments])[index][:, :, columns]
-        q, v, a = rows[..., 0], rows[..., 1], rows[..., 2]
-        position = Cubic(q[:, 0], v[:, 0], q[:, 1], v[:, 1], span).value(t)
-        return position, Cubic(v[:, 0], a[:, 0], v[:, 1], a[:, 1], span).value(t)
+        segments, at = self._find(times)
+        ends = np.array([segment.joints for segment in segments])[:, :, columns]
+        position, velocity, acceleration = ends[..., 0], ends[..., 1], ends[..., 2]
+        cubics = at.cubic(position, velocity), at.cubic(velocity, acceleration)
+        return cubics[0].value(at.t), cubics[1].value(at.t)
 
     def environment(self, quantity: str, times: Ints) -> Floats:
-        segments, index, span, t = self._find(times)
+        segments, at = self._find(times)
         column = QUANTITIES.index(quantity)
-        first, last = np.array([segment.environment[:, column] for segment in segments])[index].T
-        values: Floats = first + (last - first) * (t / span)[:, 0]
+        first, last = np.array([segment.environment[:, column] for segment in segments]).T
+        values: Floats = (
+            first[at.segment] + ((last - first) / at.span[:, 0])[at.segment] * at.t[:, 0]
+        )
         return values
 
     def velocity_jumps(self, anchor: Anchor, first: int, last: int) -> list[tuple[int, Floats]]:
@@ -150,16 +153,13 @@ class History:
                 jumps.append((after.start, velocity[1] - velocity[0]))
         return jumps
 
-    def _body(self, body: int, times: Ints) -> tuple[State, State, Floats, Floats]:
-        segments, index, span, t = self._find(times)
-        rows = np.array([segment.bodies[:, body] for segment in segments])[index]
-        return State.unpack(rows[:, 0]), State.unpack(rows[:, 1]), span, t
+    def _body(self, body: int, times: Ints) -> tuple[State, Instants]:
+        segments, at = self._find(times)
+        return State.unpack(np.array([segment.bodies[:, body] for segment in segments])), at
 
-    def _find(self, times: Ints) -> tuple[list[Segment], Ints, Floats, Floats]:
-        """Each time's segment, that segment's length, and the seconds since it began."""
+    def _find(self, times: Ints) -> tuple[list[Segment], Instants]:
         segments = self.segments(int(times[0]), int(times[-1]))
         knots = np.array([segments[0].start, *(segment.end for segment in segments)])
         index = knots[1:].searchsorted(times)
-        start = knots[index]
-        span, t = (knots[index + 1] - start) / SECOND, (times - start) / SECOND
-        return segments, index, span[:, None], t[:, None]
+        span, t = (knots[1:] - knots[:-1]) / SECOND, (times - knots[index]) / SECOND
+        return segments, Instants(span[:, None], index, t[:, None])
