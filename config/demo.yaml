@@ -149,9 +149,8 @@ sensors:
     max_range: 100
     detection: {range: 100, reflectivity: 0.8}
     calibration: {revision: bench-1, bias: {range: -0.004}, misalignment: {rpy_deg: [0, 0.1, 0.2]}}
-    noise: {range: {stddev: 0.015}, intensity: {stddev: 0.005}}
+    noise: {range: {stddev: 0.015}}
     quantization: {range: 0.002}
-    saturation: {intensity: [0, 1]}
     latency: {mean: 0.015, jitter: 0.004, distribution: lognormal}
 
   # A hobby ultrasonic ranger.
@@ -179,7 +178,7 @@ sensors:
     threshold: 3
     calibration: {revision: bench-1, scale: {force: 1.02}}
     noise: {force: {stddev: 0.2}}
-    saturation: {force: [0, 200]}
+    saturation: {force: [-200, 200]}
     latency: {mean: 0.003, jitter: 0.0005}
 
   # A receiver without corrections. The model has an open sky, so it also has a fix indoors.

@@ -1,0 +1,80 @@
+"""The look that all plots share, and safe ways to get text and long signals into them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+
+import matplotlib.style
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from bm_sensors.core.arrays import Floats, Ints
+
+WIDTH = 11.0  # inches
+INK, GREY, RED = "#1d2733", "#66707d", "#d6336c"
+COLORS = ("#1c6fd1", "#e8740c", "#1a9a6c", "#8a4fd0", "#c2a100", "#12a4bd", "#8c5a3c", "#d45fa8")
+_BUCKETS = 1500  # about one a pixel
+_STYLE = {
+    "axes.edgecolor": "#c3c9d1",
+    "axes.formatter.useoffset": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.labelcolor": GREY,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 9.5,
+    "font.size": 8.5,
+    "grid.color": "#eceef2",
+    "legend.frameon": False,
+    "lines.linewidth": 0.9,
+    "text.color": INK,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+}
+
+
+@contextmanager
+def plot_style() -> Iterator[None]:
+    """Draw and save inside this. It also sets a user's matplotlibrc aside."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name may be in any script
+        yield
+
+
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    figure = Figure((width, height), dpi=140)
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def png(figure: Figure) -> bytes:
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def color(index: int) -> str:
+    return COLORS[index % len(COLORS)]
+
+
+def literal(text: str) -> str:
+    """A user's text, short and on one line. Between two `$`, matplotlib would typeset it."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return (text if len(text) <= 40 else text[:39] + "…").replace("$", r"\$")
+
+
+def extremes(values: Floats, buckets: int = _BUCKETS) -> Ints:
+    """The rows to plot: the ends, and each bucket's lowest, highest and first NaN."""
+    if len(values) <= 3 * buckets:
+        return np.arange(len(values))
+    size = -(-len(values) // buckets)
+    table = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
+    missing = np.isnan(table)
+    lowest = np.where(missing, np.inf, table).argmin(1)
+    highest = np.where(missing, -np.inf, table).argmax(1)
+    rows = np.array((lowest, highest, missing.argmax(1))) + size * np.arange(len(table))
+    return np.unique(np.append(rows, (0, len(values) - 1)).clip(max=len(values) - 1))

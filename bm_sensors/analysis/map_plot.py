@@ -1,0 +1,96 @@
+"""The map: the floor plan with true paths, odometry paths and satellite fixes."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+
+from bm_sensors.analysis.drawing import INK, RED, WIDTH, color, extremes, literal, new_figure
+from bm_sensors.analysis.floor_plan import View, choose_view, cut_height, paint_plan
+from bm_sensors.analysis.reading import FIXES, Recording
+from bm_sensors.analysis.tracks import Journey, Track
+from bm_sensors.core.arrays import Floats
+
+_MOST_NAMED = 12
+_MOST_FIXES = 3000
+_TRUE = ("#1257b5", "#7a3fc4", "#0b7f5a", "#0e8ba1", "#7a4a2e", "#b0428a")
+
+
+class Map:
+    """`cut` is the height of the floor plan's cut, or None if there is no geometry."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording, scenery = recording, recording.scenery
+        tracks = [track for journey in recording.journeys for track in journey.tracks]
+        self.view: View = choose_view(scenery, _positions(tracks))
+        self.cut: float | None = None
+        if scenery is not None and len(scenery.triangles):
+            # Where there are robots, it is their surroundings that must show.
+            robots = [j.truth for j in recording.journeys if j.truth and j.odometry]
+            self.cut = cut_height(scenery, _positions(robots or tracks))
+        self.is_empty = self.cut is None and not tracks
+
+    def figure(self) -> Figure:
+        height = (WIDTH - 0.8) * self.view.height / self.view.width + 0.95
+        figure = new_figure(height)
+        axes = figure.add_axes((0.7 / WIDTH, 0.5 / height, 1 - 0.8 / WIDTH, 1 - 0.95 / height))
+        lines = self.draw(axes)
+        axes.set(xlabel="x (m)", ylabel="y (m)")
+        if lines:
+            axes.legend(list(lines.values()), list(lines), loc=(0, 1), ncol=6, handlelength=2.6)
+        return figure
+
+    def draw(self, axes: Axes) -> dict[str, Line2D]:
+        """Return the legend's entries."""
+        recording, view = self._recording, self.view
+        lines: dict[str, Line2D] = {}
+        if recording.scenery is not None and self.cut is not None:
+            extent = (view.left, view.right, view.bottom, view.top)
+            axes.imshow(paint_plan(recording.scenery, view, self.cut), extent=extent)
+            axes.grid(False)
+        for index, journey in enumerate(recording.journeys):
+            lines |= self._journey(axes, journey, index)
+        lines = dict(list(lines.items())[: _MOST_NAMED - 1])
+        for sensor in recording.sensors if recording.georeferenced else ():
+            if fixes := sensor.signal(FIXES):
+                x, y, _ = fixes.values[:: len(fixes.values) // _MOST_FIXES + 1].T
+                label = f"fixes of {literal(sensor.capability.name)}"
+                (lines[label],) = axes.plot(x, y, ".", color=RED, ms=3, mew=0, zorder=1.5)
+        axes.set(xlim=(view.left, view.right), ylim=(view.bottom, view.top), aspect="equal")
+        return lines
+
+    def _journey(self, axes: Axes, journey: Journey, index: int) -> dict[str, Line2D]:
+        lines, name, own = {}, literal(journey.name), _TRUE[index % len(_TRUE)]
+        if journey.truth:
+            lines[f"true path of {name}"] = self._track(axes, journey.truth, own, "-")
+        if journey.odometry:
+            tint = own if index else color(1)
+            lines[f"odometry of {name}"] = self._track(axes, journey.odometry, tint, "--")
+        if index < _MOST_NAMED:
+            x, y, _ = journey.tracks[0].position[0]
+            label = axes.annotate(name, (x, y), (0, 11), textcoords="offset points", ha="center")
+            label.set(color=INK, path_effects=[withStroke(linewidth=2.5, foreground="white")])
+        return lines
+
+    def _track(self, axes: Axes, track: Track, tint: str, dashes: str) -> Line2D:
+        """A ring marks the start, and an arrowhead the last pose."""
+        parts = []
+        for piece in track.pieces(self._recording.run_starts):
+            rows = np.union1d(extremes(piece[:, 0]), extremes(piece[:, 1]))
+            parts += [piece[rows], np.full((1, 3), np.nan)]
+        x, y, _ = np.vstack(parts).T
+        axes.plot(x, y, color="white", lw=3.2, alpha=0.6, zorder=1.8)
+        (line,) = axes.plot(x, y, dashes, color=tint, lw=1.7)
+        axes.plot(*track.position[0, :2], "o", color=tint, mfc="white", ms=5, mew=1.4)
+        heading = np.exp(1j * np.arctan2(track.forward[-1, 1], track.forward[-1, 0]))
+        dart = heading * np.array((1, -0.7 + 0.7j, -0.3, -0.7 - 0.7j, 1))
+        marker = list(zip(dart.real, dart.imag, strict=True))
+        axes.plot(*track.position[-1, :2], marker=marker, color=tint, mec="white", ms=13, zorder=3)
+        return line
+
+
+def _positions(tracks: list[Track]) -> Floats:
+    return np.vstack([np.empty((0, 3)), *(track.position for track in tracks)])

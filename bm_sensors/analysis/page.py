@@ -1,0 +1,209 @@
+"""The report's page: the map, a table of all sensors, then a section for each."""
+
+from __future__ import annotations
+
+import math
+from importlib.resources import files
+
+import numpy as np
+
+from bm_sensors.analysis.drawing import plot_style, png
+from bm_sensors.analysis.map_plot import Map
+from bm_sensors.analysis.markup import Content, Html, picture, table, tag
+from bm_sensors.analysis.reading import FIXES, Recording, SensorRecord
+from bm_sensors.analysis.signal_plots import sensor_figure
+from bm_sensors.analysis.sweep_plot import sweep_figure
+from bm_sensors.analysis.tracks import Journey
+from bm_sensors.core.time import SECOND
+
+_NONE = "–"
+
+
+def page(recording: Recording) -> str:
+    style = files("bm_sensors.analysis").joinpath("report.css").read_text(encoding="utf-8")
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{recording.manifest.scenario}: sensor report"),
+        tag("style", Html(style)),
+    )
+    with plot_style():
+        sections = [_header(recording), _map(recording), _overview(recording)]
+        sections += [_sensor(sensor, recording) for sensor in recording.sensors]
+    body = tag("body", tag("main", *sections))
+    return "<!DOCTYPE html>\n" + tag("html", head, body, lang="en").source + "\n"
+
+
+def _header(recording: Recording) -> Html:
+    manifest, timings = recording.manifest, [sensor.timing for sensor in recording.sensors]
+    facts = {
+        "Recorded": f"{(recording.end - recording.start) / SECOND:,.2f} s",
+        "Sensors": str(len(timings)),
+        "Measurements": f"{sum(timing.delivered for timing in timings):,}",
+        "Lost": f"{sum(timing.lost for timing in timings):,}",
+    }
+    about = f"A bm_sensors recording with ROS 2 {manifest.ros_distribution} messages."
+    if recording.start:
+        seconds, rest = divmod(recording.start, SECOND)
+        about += f" Times count from the stamp {f'{seconds}.{rest:09}'.rstrip('0').rstrip('.')} s."
+    if recording.scenery is not None:
+        about += " This page holds truth: keep it from the software under test."
+    return tag(
+        "header",
+        tag("h1", str(manifest.scenario)),
+        tag("p", about, class_="quiet"),
+        _facts(facts),
+        *(tag("p", note, class_="note") for note in recording.notes),
+    )
+
+
+def _map(recording: Recording) -> Html:
+    plan, parts = Map(recording), [tag("h2", "Map")]
+    if plan.is_empty:
+        return tag("section", *parts, tag("p", "There is no geometry and no path to show."))
+    caption = []
+    if plan.cut is not None:
+        caption.append(f"The scene at the start, cut at z = {plan.cut:.2f} m.")
+    if recording.journeys:
+        caption.append("A ring marks a path's start, and an arrowhead its last pose.")
+    if any(journey.odometry for journey in recording.journeys):
+        origin = "its own origin" if recording.scenery is None else "the true start pose"
+        caption.append(f"Odometry starts from {origin}.")
+    parts.append(picture(png(plan.figure()), "The scene and paths from above", " ".join(caption)))
+    if recording.journeys:
+        headings = ("Entity", "True path", "Odometry path", "Final drift", "Heading error")
+        parts.append(table(headings, [_journey(j, recording) for j in recording.journeys], 1))
+    return tag("section", *parts)
+
+
+def _journey(journey: Journey, recording: Recording) -> list[Content]:
+    lengths = [t and t.length(recording.run_starts) for t in (journey.truth, journey.odometry)]
+    cells: list[Content] = [journey.name]
+    cells += [_NONE if length is None else f"{length:,.2f} m" for length in lengths]
+    if (drift := journey.drift()) is None:
+        return [*cells, _NONE, _NONE]
+    return [
+        *cells,
+        f"{drift.distance:,.3f} m",
+        f"{round(math.degrees(drift.heading), 2) + 0:+.2f}°",
+    ]
+
+
+def _overview(recording: Recording) -> Html:
+    if not recording.sensors:
+        return tag("section", tag("h2", "Sensors"), tag("p", "The recording has no sensors."))
+    headings = ("Sensor", "Type", "Nominal", "Delivered", "Mean latency", "Lost", "Invalid")
+    rows = []
+    for sensor in recording.sensors:
+        capability, timing = sensor.capability, sensor.timing
+        invalid = "0"
+        if rays := sensor.ray_shares().get("invalid"):
+            invalid = f"{_percent(rays)} of rays"
+        elif timing.invalid:
+            invalid = f"in {_percent(timing.invalid / timing.delivered)} of messages"
+        rows.append(
+            (
+                tag("a", capability.name, href=f"#sensor-{capability.name}"),
+                capability.type,
+                _hertz(capability.rate),
+                _hertz(timing.rate),
+                _milliseconds(timing.latency.mean()) if timing.delivered else _NONE,
+                _share(timing.lost, timing.expected),
+                invalid,
+            )
+        )
+    return tag("section", tag("h2", "Sensors"), table(headings, rows, 2))
+
+
+def _sensor(sensor: SensorRecord, recording: Recording) -> Html:
+    capability, name = sensor.capability, sensor.capability.name
+    about = (
+        f"{capability.topic} · {capability.message_type} · frame {capability.frame}"
+        f" · calibration {capability.calibration_revision}"
+    )
+    stages = [
+        tag("li", stage.name, class_=stage.status, title=stage.reason or stage.status)
+        for stage in capability.stages
+    ]
+    kind = ("ideal " if capability.ideal else "") + capability.type
+    parts = [
+        tag("h2", name, " ", tag("small", kind)),
+        tag("p", about, class_="quiet"),
+        tag("ol", *stages, class_="stages"),
+        _facts(_figures(sensor)),
+    ]
+    if not sensor.timing.delivered:
+        parts.append(tag("p", "It delivered nothing.", class_="note"))
+    elif not sensor.signals:
+        parts.append(tag("p", "Its messages hold no numbers to plot.", class_="note"))
+    if sweep := sensor.sweep:
+        caption = (
+            f"{len(sweep.points):,} returns at {(sweep.stamp - recording.start) / SECOND:.2f} s, "
+            "in the sensor's frame. The arrow is its x axis."
+        )
+        parts.append(picture(png(sweep_figure(sweep)), f"One sweep of {name}", caption))
+    captions = []
+    if rays := sensor.ray_shares():
+        shares = ", ".join(f"{_percent(share)} {fate}" for fate, share in rays.items())
+        captions.append(f"Of all delivered rays: {shares}.")
+    if sensor.signal(FIXES):
+        origin = "the world's origin" if recording.georeferenced else "the first fix"
+        captions.append(f"Positions are from {origin}.")
+    figure = png(sensor_figure(sensor, recording.start, recording.end))
+    parts.append(picture(figure, f"The signal and latency of {name}", " ".join(captions)))
+    parts.append(_model(sensor))
+    return tag("section", *parts, id=f"sensor-{name}")
+
+
+def _figures(sensor: SensorRecord) -> dict[str, str]:
+    timing = sensor.timing
+    figures = {
+        f"Rate, of {_hertz(sensor.capability.rate)}": _hertz(timing.rate),
+        f"Lost, of {timing.expected:,}": _share(timing.lost, timing.expected),
+    }
+    if timing.lost:
+        figures["Most lost in a row"] = f"{timing.longest_gap:,}"
+    if timing.delivered:
+        mean, spread = 1000 * timing.latency.mean(), 1000 * timing.latency.std()
+        figures["Latency"] = f"{mean:,.2f} ± {spread:,.2f} ms"
+        figures["99th percentile"] = _milliseconds(float(np.percentile(timing.latency, 99)))
+        figures["Slowest"] = _milliseconds(timing.latency.max())
+    for label, count in (("invalid", timing.invalid), ("saturated", timing.saturated)):
+        if count:
+            figures[f"With {label} values"] = _share(count, timing.delivered)
+    return figures
+
+
+def _model(sensor: SensorRecord) -> Html:
+    capability = sensor.capability
+    lists = {
+        "Randomness": capability.random_behaviour,
+        "Bypassed stages": [f"{s.name}: {s.reason}" for s in capability.stages if s.reason],
+        "Valid for": capability.validity_envelope,
+    }
+    parts = [tag("summary", "The model")]
+    for heading, lines in lists.items():
+        if lines:
+            parts += [tag("h3", heading), tag("ul", *(tag("li", line) for line in lines))]
+    return tag("details", *parts)
+
+
+def _facts(facts: dict[str, str]) -> Html:
+    return tag("dl", *(tag("div", tag("dt", key), tag("dd", text)) for key, text in facts.items()))
+
+
+def _hertz(rate: float) -> str:
+    return f"{rate:,.0f} Hz" if rate >= 1000 else f"{rate:.4g} Hz"
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.2f} ms"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g} %"
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} ({_percent(count / total)})" if count and total else "0"

@@ -1,0 +1,168 @@
+"""Reads a recording, in one pass over each bag, into what the report shows."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pymap3d
+from pydantic import TypeAdapter
+
+from bm_sensors.analysis.bag import Bag, Listener, Topic
+from bm_sensors.analysis.signals import GEODETIC, POINTS, RAYS, Quantity, Signal, SignalLog
+from bm_sensors.analysis.sweeps import Sweep
+from bm_sensors.analysis.timing import Deliveries, InfoLog, Timing, measure_timing, run_starts, runs
+from bm_sensors.analysis.tracks import Journey, TrackLog, pair_tracks
+from bm_sensors.analysis.truth_folder import Geodetic, TruthFolder, read_truth_folder
+from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.capability import Capability
+from bm_sensors.recording.manifest import MANIFEST, Manifest, read_manifest
+from bm_sensors.recording.recorder import MEASUREMENTS, TRUTH
+from bm_sensors.recording.scenery import Scenery
+from bm_sensors.wire.codec import Message
+from bm_sensors.wire.outlet import ODOMETRY
+
+FIXES = Quantity("position", ("east", "north", "up"), "m")
+_USUAL_STEP = SECOND // 100
+
+
+@dataclass(frozen=True)
+class PublishedCapability(Capability):
+    topic: str
+    message_type: str
+
+
+@dataclass(frozen=True)
+class SensorRecord:
+    capability: PublishedCapability
+    timing: Timing
+    signals: list[Signal]
+    ideal: dict[Quantity, Signal]
+    sweep: Sweep | None
+
+    def signal(self, quantity: Quantity) -> Signal | None:
+        return next((signal for signal in self.signals if signal.quantity == quantity), None)
+
+    def ray_shares(self) -> dict[str, float]:
+        """What became of delivered sweeps' rays. A cloud does not say why it lacks a point."""
+        if (rays := self.signal(RAYS)) and rays.values.any():
+            shares = rays.values.sum(0) / rays.values.sum()
+            return dict(zip(RAYS.labels, shares.tolist(), strict=True))
+        shapes = [output.shape for output in self.capability.outputs if output.name == "range"]
+        if (points := self.signal(POINTS)) and shapes:
+            returned = float(points.values.mean()) / math.prod(shapes[0])
+            return {"returned": returned, "no return, too near or invalid": 1 - returned}
+        return {}
+
+
+@dataclass(frozen=True)
+class Recording:
+    manifest: Manifest
+    run_starts: list[int]
+    end: int
+    sensors: list[SensorRecord]
+    journeys: list[Journey]
+    scenery: Scenery | None  # None without truth
+    georeferenced: bool  # whether fixes are in the world frame, or about the first of them
+    notes: list[str]
+
+    @property
+    def start(self) -> int:
+        return self.run_starts[0]
+
+
+class _Measurements:
+    """Sorts the measurement bag's topics. A sensor's capability precedes its data."""
+
+    def __init__(self) -> None:
+        self.capabilities: dict[str, PublishedCapability] = {}  # by the topic of its data
+        self.infos: dict[str, InfoLog] = defaultdict(InfoLog)
+        self.signals: dict[str, SignalLog] = defaultdict(SignalLog)
+        self.odometry: list[TrackLog] = []
+        self._adapter = TypeAdapter(PublishedCapability)
+
+    def subscribe(self, topic: Topic) -> Listener | None:
+        if topic.name in self.capabilities:
+            return self.signals[topic.name].add
+        if topic.type == "bm_sensors/msg/MeasurementInfo":
+            return self.infos[topic.name].add
+        if topic.type == "std_msgs/msg/String" and topic.name.endswith("/capability"):
+            return self._capability
+        if topic.type == ODOMETRY:
+            self.odometry.append(TrackLog(topic.name))
+            return self.odometry[-1].add
+        return None
+
+    def _capability(self, message: Message) -> None:
+        capability = self._adapter.validate_python(json.loads(message.data))
+        if not 0 < capability.rate < math.inf:
+            raise ValueError(f"the rate is {capability.rate}")
+        self.capabilities[capability.topic] = capability
+
+
+def read_recording(folder: Path) -> Recording:
+    manifest, notes = read_manifest(folder), []
+    if not (isinstance(manifest.start_ns, int) and isinstance(manifest.end_ns, int)):
+        raise file_error(folder / MANIFEST, "start_ns and end_ns must be whole numbers")
+    bag, found = Bag(folder / MEASUREMENTS, manifest.finished), _Measurements()
+    bag.play(found.subscribe)
+    capabilities = sorted(found.capabilities.values(), key=lambda capability: capability.name)
+    sensors = [(c, found.infos[f"/{c.name}/info"].table()) for c in capabilities]
+    starts = run_starts(manifest.start_ns, sensors)
+    end = max(starts[-1], bag.latest, 0 if bag.cut_off else manifest.end_ns)
+
+    if not manifest.finished:
+        how = "was cut off" if bag.cut_off else "did not finish"
+        notes.append(f"The run {how}. Messages still on their way then do not count as lost.")
+    if len(starts) > 1:
+        notes.append(f"The world was reset, so the figures cover {len(starts)} runs.")
+    try:
+        truth = read_truth_folder(folder / TRUTH, manifest.finished)
+    except InputError as error:
+        truth, problem = TruthFolder(), error.problems[0]
+        if manifest.finished:
+            truth.duration = _end_of_capture(end, [got for _, got in sensors]) - starts[-1]
+        notes.append(
+            f"Truth cannot be read ({TRUTH}/{Path(problem.file or '').name}: {problem.cause}), so "
+            "this report covers the measurements alone. The end of capture is estimated."
+        )
+
+    spans = runs(starts, end, truth.duration, drained=manifest.finished)
+    records = []
+    for capability, got in sensors:
+        log, ideal = found.signals[capability.topic], truth.ideal.get(capability.name, SignalLog())
+        measured = [_plottable(s, capability, truth.origin) for s in log.signals(got.stamp)]
+        exact = [_plottable(s, capability, truth.origin) for s in ideal.signals(got.stamp[:0])]
+        timing = measure_timing(capability, got, spans)
+        by_quantity = {signal.quantity: signal for signal in exact if len(signal.stamps)}
+        records.append(SensorRecord(capability, timing, measured, by_quantity, log.sweeps.middle()))
+    odometry = [track for log in found.odometry if (track := log.track())]
+    journeys = pair_tracks(truth.tracks, odometry, truth.starts)
+    georeferenced = truth.origin is not None
+    return Recording(manifest, starts, end, records, journeys, truth.scenery, georeferenced, notes)
+
+
+def _end_of_capture(end: int, sensors: list[Deliveries]) -> int:
+    """A recording runs on past the duration, by the last latency and the rest of a step."""
+    captured = [max(got.capture_end[-1], got.stamp[-1] + 1) for got in sensors if len(got.stamp)]
+    slowest = max((got.slowest for got in sensors), default=0)
+    return int(max([end - slowest - _USUAL_STEP + 1, *captured]))
+
+
+def _plottable(signal: Signal, capability: Capability, origin: Geodetic | None) -> Signal:
+    """With its channel's unit, and a fix in metres from `origin` or else from the first fix."""
+    if signal.quantity == GEODETIC:
+        local = np.full(signal.values.shape, np.nan)
+        valid = np.isfinite(signal.values).all(1) & (np.abs(signal.values[:, 0]) <= 90)
+        if valid.any():
+            fixes = signal.values[valid]
+            local[valid] = np.column_stack(pymap3d.geodetic2enu(*fixes.T, *(origin or fixes[0])))
+        return Signal(FIXES, signal.stamps, local)
+    units = {channel.name: channel.unit for channel in capability.channels}
+    unit = signal.quantity.unit or units.get(signal.quantity.name, "")
+    return replace(signal, quantity=signal.quantity._replace(unit=unit))

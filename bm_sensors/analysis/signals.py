@@ -1,0 +1,153 @@
+"""Reduces each message to a few numbers worth plotting, so that no message need be kept."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from transforms3d.euler import quat2euler
+
+from bm_sensors.analysis.bag import stamp_of
+from bm_sensors.analysis.sweeps import CLOUD, SCAN, SweepSample, returns
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.wire.codec import Message
+
+_XYZ = ("x", "y", "z")
+_MOST_FIELDS = 8
+
+
+class Quantity(NamedTuple):
+    """What one plot shows. Without a unit, that of the capability's channel `name` applies."""
+
+    name: str
+    labels: tuple[str, ...]
+    unit: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    quantity: Quantity
+    stamps: Ints
+    values: Floats  # a row a message, a column a label
+
+
+Reading = list[tuple[Quantity, Sequence[float]]]
+
+ORIENTATION = Quantity("orientation", ("roll", "pitch", "yaw"), "rad")
+GEODETIC = Quantity("fix", ("latitude", "longitude", "altitude"))
+RAYS = Quantity("rays", ("returned", "no return", "too near", "invalid"))
+POINTS = Quantity("points", ("points",))
+_GYRO, _ACCEL = Quantity("gyro", _XYZ, "rad/s"), Quantity("accel", _XYZ, "m/s²")
+_RANGES = Quantity("range", ("nearest", "median", "farthest"), "m")
+
+
+class SignalLog:
+    """One topic's signals. A message without a header takes its stamp from `/info`, later."""
+
+    def __init__(self) -> None:
+        self.sweeps = SweepSample()
+        self._count = 0
+        self._columns: dict[Quantity, tuple[array[int], array[int], array[float]]] = {}
+
+    def add(self, message: Message) -> None:
+        header = getattr(message, "header", None)
+        stamp = stamp_of(header.stamp) if hasattr(header, "stamp") and header else -1
+        if message.__msgtype__ in (SCAN, CLOUD):
+            reading = self._sweep(stamp, message)
+        else:
+            reading = _READERS.get(message.__msgtype__, _any_message)(message)
+        for quantity, values in reading:
+            if values and len(values) == len(quantity.labels):
+                if quantity not in self._columns:
+                    self._columns[quantity] = (array("q"), array("q"), array("d"))
+                rows, stamps, numbers = self._columns[quantity]
+                rows.append(self._count)
+                stamps.append(stamp)
+                numbers.extend(values)
+        self._count += 1
+
+    def signals(self, info_stamps: Ints) -> list[Signal]:
+        signals = []
+        for quantity, (rows, own, numbers) in self._columns.items():
+            stamps, values = np.array(own), np.array(numbers).reshape(len(rows), -1)
+            if own[0] < 0:
+                stamps = info_stamps[[row for row in rows if row < len(info_stamps)]]
+            signals.append(Signal(quantity, stamps, values[: len(stamps)]))
+        return signals
+
+    def _sweep(self, stamp: int, message: Message) -> Reading:
+        axes, intensity = returns(message)
+        flat, count = message.__msgtype__ == SCAN, len(intensity)
+        self.sweeps.offer(stamp, axes, intensity, flat)
+        spread = [math.nan] * 3
+        if count:
+            squares = np.sort((axes * axes).sum(0))
+            spread = np.sqrt(squares[[0, count // 2, -1]]).tolist()
+        if not flat:
+            return [(_RANGES, spread), (POINTS, [count])]
+        others = [int(kind(message.ranges).sum()) for kind in (np.isposinf, np.isneginf, np.isnan)]
+        return [(_RANGES, spread), (RAYS, [count, *others])]
+
+
+def _imu(message: Message) -> Reading:
+    w, a, q = message.angular_velocity, message.linear_acceleration, message.orientation
+    reading: Reading = [(_GYRO, (w.x, w.y, w.z)), (_ACCEL, (a.x, a.y, a.z))]
+    if message.orientation_covariance[0] != -1:
+        reading.append((ORIENTATION, quat2euler((q.w, q.x, q.y, q.z))))
+    return reading
+
+
+def _joints(message: Message) -> Reading:
+    return [
+        (Quantity(name, tuple(message.name)), getattr(message, name).tolist())
+        for name in ("position", "velocity", "effort")
+    ]
+
+
+def _range(message: Message) -> Reading:
+    return [(Quantity("range", ("range",), "m"), [message.range])]
+
+
+def _contact(message: Message) -> Reading:
+    return [
+        (Quantity("force", ("force",), "N"), [message.force]),
+        (Quantity("in contact", ("in contact",)), [message.in_contact]),
+    ]
+
+
+def _fix(message: Message) -> Reading:
+    return [(GEODETIC, (message.latitude, message.longitude, message.altitude))]
+
+
+def _any_message(message: Message) -> Reading:
+    """A plug-in's type: its first numbers and vectors, and the lengths of its arrays."""
+    return list(islice(_numbers(message, ""), _MOST_FIELDS))
+
+
+def _numbers(message: Message, prefix: str) -> Iterator[tuple[Quantity, Sequence[float]]]:
+    for field in fields(message):
+        name, value = prefix + field.name, getattr(message, field.name)
+        if field.name == "header" or field.name.isupper() or field.name.endswith("covariance"):
+            continue
+        if isinstance(value, int | float):
+            yield Quantity(name, (name,)), [value]
+        elif isinstance(value, list | np.ndarray):
+            yield Quantity(f"{name} (length)", (name,)), [len(value)]
+        elif getattr(value, "__msgtype__", "").endswith(("/Vector3", "/Point")):
+            yield Quantity(name, _XYZ), (value.x, value.y, value.z)
+        elif is_dataclass(value):
+            yield from _numbers(value, name + ".")
+
+
+_READERS = {
+    "sensor_msgs/msg/Imu": _imu,
+    "sensor_msgs/msg/JointState": _joints,
+    "sensor_msgs/msg/Range": _range,
+    "bm_sensors/msg/Contact": _contact,
+    "sensor_msgs/msg/NavSatFix": _fix,
+}
