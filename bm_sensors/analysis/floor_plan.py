@@ -39,6 +39,14 @@ class View:
         return self.top - self.bottom
 
 
+@dataclass(frozen=True)
+class Storey:
+    """The heights of the floor that the paths are on, and of the cut, m."""
+
+    floor: float
+    cut: float
+
+
 def choose_view(scenery: Scenery | None, visited: Floats) -> View:
     """All of `visited` (n, 3), and the scenery near it. The ground's own extent is ignored."""
     points = visited[:, :2]
@@ -66,13 +74,13 @@ def choose_view(scenery: Scenery | None, visited: Floats) -> View:
     return View(left, right, bottom, top)
 
 
-def cut_height(scenery: Scenery, paths: Floats) -> float:
-    """Lower than usual where a ceiling hangs over a quarter or more of `paths` (n, 3)."""
+def choose_storey(scenery: Scenery, paths: Floats) -> Storey:
+    """The cut is lower where a ceiling hangs over a quarter or more of `paths` (n, 3)."""
     corners = scenery.vertices[scenery.triangles]
     bottom, top = corners[..., 2].min(), corners[..., 2].max()
     base = paths[:, 2].min() if len(paths) else (0.0 if bottom <= 0 <= top else bottom)
     if bottom >= base + _CUT:
-        return float(bottom + top) / 2 + 1e-3
+        return Storey(float(bottom), float(bottom + top) / 2 + 1e-3)
     heights = corners[..., 2].min(1)
     above = ~scenery.moves[scenery.shape] & (heights > base + _LOWEST_CEILING)
     above &= heights < base + _CUT
@@ -85,12 +93,13 @@ def cut_height(scenery: Scenery, paths: Floats) -> float:
         sides = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
         inside = ((sides >= 0).all(1) | (sides <= 0).all(1)) & sides.any(1)
         headroom.append((heights[near][inside] - 0.01).min(initial=base + _CUT))
-    return float(sorted(headroom)[len(headroom) // 4] if headroom else base + _CUT)
+    cut = sorted(headroom)[len(headroom) // 4] if headroom else base + _CUT
+    return Storey(float(base), float(cut))
 
 
-def paint_plan(scenery: Scenery, view: View, cut: float) -> Array:
+def paint_plan(scenery: Scenery, view: View, storey: Storey) -> Array:
     """An RGB image of `view`, top row first."""
-    scale = _PIXELS / max(view.width, view.height)
+    scale, cut = _PIXELS / max(view.width, view.height), storey.cut
     size = (round(view.width * scale), round(view.height * scale))
     corners = scenery.vertices[scenery.triangles]
     normal = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
@@ -102,10 +111,14 @@ def paint_plan(scenery: Scenery, view: View, cut: float) -> Array:
 
     # Looking into a solid that was cut open, one sees the back of its underside.
     interior = np.isin(scenery.shape, scenery.shape[crossing]) & (normal[:, 2] < -1e-6)
-    height = np.minimum(corners[..., 2], cut).mean(1) + 1e-3 * interior
+    height = np.minimum(corners[..., 2], cut).mean(1)
+    # That of a wall sunk into the floor is lifted into view, unless the floor is part of it.
+    floors = (normal[:, 2] > 0.5) & (height < storey.floor + 0.05)
+    sunk = interior & ~np.isin(scenery.shape, scenery.shape[floors])
+    height = np.where(sunk, np.maximum(height, storey.floor), height) + 1e-3 * interior
     own = 255 * scenery.color[scenery.shape].clip(0, 1)
     lit = own * (0.72 + 0.28 * np.abs(normal @ _LIGHT) / _LIGHT[2])[:, None]
-    dark = own * (75 / np.maximum(own.mean(1, keepdims=True), 75))
+    dark = own * (88 / np.maximum(own.max(1, keepdims=True), 88))
     colors = np.where(interior[:, None], dark, 0.72 * lit + 0.28 * 255).clip(0, 255)
 
     faces = Image.new("I", size, -1)
@@ -117,8 +130,8 @@ def paint_plan(scenery: Scenery, view: View, cut: float) -> Array:
     face = np.asarray(faces)  # -1, where there is none, picks the entries appended here
     image = np.vstack((colors, _BACKGROUND)).astype(np.float32)[face]
     standing = np.where(interior, cut, height)
-    floor = standing[painted].min(initial=cut)
-    image *= _relief(np.append(standing - floor, 0).astype(np.float32)[face])[..., None]
+    lowest = standing[painted].min(initial=cut)
+    image *= _relief(np.append(standing - lowest, 0).astype(np.float32)[face])[..., None]
 
     picture = Image.fromarray(image.astype(np.uint8))
     draw = ImageDraw.Draw(picture)

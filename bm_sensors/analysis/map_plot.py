@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from bm_sensors.analysis.drawing import INK, RED, WIDTH, color, extremes, literal, new_figure
-from bm_sensors.analysis.floor_plan import View, choose_view, cut_height, paint_plan
+from bm_sensors.analysis.floor_plan import Storey, View, choose_storey, choose_view, paint_plan
 from bm_sensors.analysis.reading import FIXES, Recording
 from bm_sensors.analysis.tracks import Journey, Track
 from bm_sensors.core.arrays import Floats
@@ -20,18 +20,18 @@ _TRUE = ("#1257b5", "#7a3fc4", "#0b7f5a", "#0e8ba1", "#7a4a2e", "#b0428a")
 
 
 class Map:
-    """`cut` is the height of the floor plan's cut, or None if there is no geometry."""
+    """`storey` is None if there is no geometry."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording, scenery = recording, recording.scenery
         tracks = [track for journey in recording.journeys for track in journey.tracks]
         self.view: View = choose_view(scenery, _positions(tracks))
-        self.cut: float | None = None
+        self.storey: Storey | None = None
         if scenery is not None and len(scenery.triangles):
             # Where there are robots, it is their surroundings that must show.
             robots = [j.truth for j in recording.journeys if j.truth and j.odometry]
-            self.cut = cut_height(scenery, _positions(robots or tracks))
-        self.is_empty = self.cut is None and not tracks
+            self.storey = choose_storey(scenery, _positions(robots or tracks))
+        self.is_empty = self.storey is None and not tracks
 
     def figure(self) -> Figure:
         height = (WIDTH - 0.8) * self.view.height / self.view.width + 0.95
@@ -47,9 +47,9 @@ class Map:
         """Return the legend's entries."""
         recording, view = self._recording, self.view
         lines: dict[str, Line2D] = {}
-        if recording.scenery is not None and self.cut is not None:
+        if recording.scenery is not None and self.storey is not None:
             extent = (view.left, view.right, view.bottom, view.top)
-            axes.imshow(paint_plan(recording.scenery, view, self.cut), extent=extent)
+            axes.imshow(paint_plan(recording.scenery, view, self.storey), extent=extent)
             axes.grid(False)
         for index, journey in enumerate(recording.journeys):
             lines |= self._journey(axes, journey, index)

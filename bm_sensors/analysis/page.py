@@ -63,8 +63,8 @@ def _map(recording: Recording) -> Html:
     if plan.is_empty:
         return tag("section", *parts, tag("p", "There is no geometry and no path to show."))
     caption = []
-    if plan.cut is not None:
-        caption.append(f"The scene at the start, cut at z = {plan.cut:.2f} m.")
+    if plan.storey is not None:
+        caption.append(f"The scene at the start, cut at z = {plan.storey.cut:.2f} m.")
     if recording.journeys:
         caption.append("A ring marks a path's start, and an arrowhead its last pose.")
     if any(journey.odometry for journey in recording.journeys):

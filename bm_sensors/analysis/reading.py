@@ -113,6 +113,12 @@ def read_recording(folder: Path) -> Recording:
     bag.play(found.subscribe)
     capabilities = sorted(found.capabilities.values(), key=lambda capability: capability.name)
     sensors = [(c, found.infos[f"/{c.name}/info"].table()) for c in capabilities]
+    for capability, got in sensors:
+        # The bags have no checksums, and one wrong number here would invent any amount of loss.
+        most = (bag.latest - manifest.start_ns) / SECOND * capability.rate + 1
+        if (got.sequence > most).any():
+            cause = f"damaged bag: a sequence on /{capability.name}/info is later than its end"
+            raise file_error(bag.path, cause)
     starts = run_starts(manifest.start_ns, sensors)
     end = max(starts[-1], bag.latest, 0 if bag.cut_off else manifest.end_ns)
 

@@ -144,7 +144,8 @@ def _latency(axes: Axes, timing: Timing, clock: _Clock) -> None:
     rows, legend = np.union1d(regular, extremes(timing.latency, 200)), Legend()
     times, values = clock.seconds(timing.stamps[rows]), timing.latency[rows] * 1000
     axes.plot(times, values, ".", color=GREY, ms=2.5, mew=0)
-    axes.set_ylim(0, max(1.15 * values.max(initial=0), 1))
+    top = max(1.15 * values.max(initial=0), 1)
+    axes.set_ylim(-0.05 * top, top)
     if len(timing.gaps):
         slots = (clock.seconds(timing.gaps) / clock.length * _SLOTS).clip(0, _SLOTS - 1).astype(int)
         spans = np.unique(slots, axis=0) * clock.length / _SLOTS

@@ -23,12 +23,13 @@ _MOST_POINTS = 60_000
 def sweep_figure(sweep: Sweep) -> Figure:
     figure = new_figure(4.6)
     figure.set_facecolor(NIGHT)
-    views = [("intensity", 90.0)] if sweep.flat else [("intensity", 90.0), ("height (m)", 30.0)]
+    # The slanted view is turned too, or walls square to the sensor would be seen edge on.
+    views = [("intensity", 90, 0), ("height (m)", 30, 35)][: 1 if sweep.flat else 2]
     edges = (0, 1) if sweep.flat else (0, 0.42, 1)
-    for index, (shade, elevation) in enumerate(views):
+    for index, (shade, elevation, azimuth) in enumerate(views):
         left, width = edges[index], edges[index + 1] - edges[index]
         axes = figure.add_axes((left + 0.005, 0.12, width - 0.01, 0.87))
-        dots = draw_sweep(axes, sweep, elevation, by_height=shade != "intensity")
+        dots = draw_sweep(axes, sweep, elevation, azimuth, by_height=shade != "intensity")
         bar = figure.add_axes((left + width / 2 - 0.08, 0.065, 0.18, 0.02))
         figure.colorbar(dots, bar, orientation="horizontal")
         bar.tick_params(colors=_TEXT)
@@ -37,7 +38,7 @@ def sweep_figure(sweep: Sweep) -> Figure:
 
 
 def draw_sweep(
-    axes: Axes, sweep: Sweep, elevation_deg: float, by_height: bool, azimuth_deg: float = 0.0
+    axes: Axes, sweep: Sweep, elevation_deg: float, azimuth_deg: float, by_height: bool
 ) -> PathCollection:
     """A parallel projection, with +x to the right at azimuth 0 and rings of equal range."""
     tilt = math.radians(elevation_deg)
@@ -68,13 +69,13 @@ def draw_sweep(
     metres = max(float(((high - low) / (box.width, box.height)).max()) * 1.12, 1e-4)  # a pixel
     centre, half = (low + high) / 2, metres / 2 * np.array((box.width, box.height))
     reach = float(np.hypot(*(np.abs(centre) + half)))
-    spacing = next(
-        s * 10.0**e for e in range(-2, 40) for s in (1, 2, 5) if s * 10.0**e > reach / 10
-    )
+    decade = 10.0 ** math.floor(math.log10(reach / 10))
+    spacing = next(s * decade for s in (1, 2, 5, 10, 20) if 10 * s * decade >= reach)
     circle = np.exp(1j * np.linspace(0, math.tau, 181))
     for ring in spacing * np.arange(1, 11):
         axes.plot(*project(ring * circle), color=_RULE, lw=0.6, zorder=1)
-        axes.text(ring, 0, f" {ring:g} m", color=_TEXT, size=7, clip_on=True, va="top")
+        if ring < centre[0] + half[0] - 50 * metres:
+            axes.text(ring, 0, f" {ring:g} m", color=_TEXT, size=7, va="top")
     tip = [float(value[0]) for value in project(np.array([45 * metres]))]
     arrow = {"arrowstyle": "-|>", "color": "white", "shrinkA": 0}
     axes.annotate("", (tip[0], tip[1]), (0, 0), arrowprops=arrow)
