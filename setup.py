@@ -21,6 +21,8 @@ DEFAULT_DISTRO = "kilted"
 
 LIBRARIES = [
     "cryptography",
+    "lxml",
+    "mapbox-earcut",
     "matplotlib",
     "mcap",
     "numpy",
@@ -39,7 +41,6 @@ LIBRARIES = [
     "trimesh",
     "typer",
     "xacro",
-    "yourdfpy",
 ]
 
 RUN_WHEELS = {

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from bm_sensors.analysis.bag import Bag, Listener, Topic
 from bm_sensors.analysis.signals import GEODETIC, POINTS, RAYS, Quantity, Signal, SignalLog
 from bm_sensors.analysis.sweeps import Sweep
-from bm_sensors.analysis.timing import Deliveries, InfoLog, Timing, measure_timing, run_starts, runs
+from bm_sensors.analysis.timing import InfoLog, Timing, measure_timing, run_starts, runs
 from bm_sensors.analysis.tracks import Journey, TrackLog, pair_tracks
 from bm_sensors.analysis.truth_folder import Geodetic, TruthFolder, read_truth_folder
 from bm_sensors.core.errors import InputError, file_error
@@ -28,7 +28,6 @@ from bm_sensors.wire.codec import Message
 from bm_sensors.wire.outlet import ODOMETRY
 
 FIXES = Quantity("position", ("east", "north", "up"), "m")
-_USUAL_STEP = SECOND // 100
 
 
 @dataclass(frozen=True)
@@ -107,8 +106,11 @@ class _Measurements:
 
 def read_recording(folder: Path) -> Recording:
     manifest, notes = read_manifest(folder), []
-    if not (isinstance(manifest.start_ns, int) and isinstance(manifest.end_ns, int)):
-        raise file_error(folder / MANIFEST, "start_ns and end_ns must be whole numbers")
+    times = (manifest.start_ns, manifest.end_ns, manifest.duration_ns or 0)
+    if not all(isinstance(time, int) for time in times):
+        raise file_error(
+            folder / MANIFEST, "start_ns, end_ns and duration_ns must be whole numbers"
+        )
     bag, found = Bag(folder / MEASUREMENTS, manifest.finished), _Measurements()
     bag.play(found.subscribe)
     capabilities = sorted(found.capabilities.values(), key=lambda capability: capability.name)
@@ -131,14 +133,12 @@ def read_recording(folder: Path) -> Recording:
         truth = read_truth_folder(folder / TRUTH, manifest.finished)
     except InputError as error:
         truth, problem = TruthFolder(), error.problems[0]
-        if manifest.finished:
-            truth.duration = _end_of_capture(end, [got for _, got in sensors]) - starts[-1]
         notes.append(
             f"Truth cannot be read ({TRUTH}/{Path(problem.file or '').name}: {problem.cause}), so "
-            "this report covers the measurements alone. The end of capture is estimated."
+            "this report covers the measurements alone."
         )
 
-    spans = runs(starts, end, truth.duration, drained=manifest.finished)
+    spans = runs(starts, end, manifest.duration_ns, drained=manifest.finished)
     records = []
     for capability, got in sensors:
         log, ideal = found.signals[capability.topic], truth.ideal.get(capability.name, SignalLog())
@@ -151,13 +151,6 @@ def read_recording(folder: Path) -> Recording:
     journeys = pair_tracks(truth.tracks, odometry, truth.starts)
     georeferenced = truth.origin is not None
     return Recording(manifest, starts, end, records, journeys, truth.scenery, georeferenced, notes)
-
-
-def _end_of_capture(end: int, sensors: list[Deliveries]) -> int:
-    """A recording runs on past the duration, by the last latency and the rest of a step."""
-    captured = [max(got.capture_end[-1], got.stamp[-1] + 1) for got in sensors if len(got.stamp)]
-    slowest = max((got.slowest for got in sensors), default=0)
-    return int(max([end - slowest - _USUAL_STEP + 1, *captured]))
 
 
 def _plottable(signal: Signal, capability: Capability, origin: Geodetic | None) -> Signal:

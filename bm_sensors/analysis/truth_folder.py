@@ -15,7 +15,6 @@ from bm_sensors.analysis.tracks import Track, TrackLog
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import PoseSettings
-from bm_sensors.core.time import nanoseconds
 from bm_sensors.recording.scenery import SCENERY, Scenery, read_scenery
 from bm_sensors.wire.outlet import ODOMETRY
 
@@ -25,7 +24,6 @@ Geodetic = tuple[float, float, float]  # degrees, degrees, metres
 @dataclass
 class TruthFolder:
     scenery: Scenery | None = None
-    duration: int | None = None
     origin: Geodetic | None = None
     starts: dict[str, Pose] = field(default_factory=dict)  # by entity
     tracks: list[Track] = field(default_factory=list)
@@ -59,8 +57,6 @@ def read_truth_folder(folder: Path, finished: bool) -> TruthFolder:
 def _read_scenario(path: Path, truth: TruthFolder) -> None:
     """Only a few keys, so that neither its files nor its plug-ins need be on this machine."""
     scenario = YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8"))
-    if scenario.get("duration") is not None:
-        truth.duration = nanoseconds(scenario["duration"])
     if place := scenario.get("georeference"):
         latitude, longitude = float(place["latitude_deg"]), float(place["longitude_deg"])
         truth.origin = (latitude, longitude, float(place.get("altitude") or 0))

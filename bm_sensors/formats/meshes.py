@@ -63,7 +63,7 @@ def read_mesh(
     )
 
 
-# STL and OBJ are parsed here because trimesh reads damaged ones in part, without an error.
+# Parsed here for errors that name the place, and because importing trimesh takes a second.
 def _read_stl(data: bytes, path: Path) -> Mesh:
     count = struct.unpack_from("<I", data, 80)[0] if len(data) >= _STL_HEADER else 0
     size = _STL_HEADER + count * _STL_FACET.itemsize

@@ -84,7 +84,7 @@ class Sensor(ABC, Generic[S]):
         self.settings = settings
         self.site = site
 
-    def prepare(self) -> None:  # noqa: B027 (optional)
+    def prepare(self) -> None:
         """Do now what would otherwise hold up the first capture of a live run."""
 
     @abstractmethod

@@ -33,6 +33,7 @@ class Manifest:
     scenario: str
     start_ns: int
     end_ns: int
+    duration_ns: int | None  # how long sensors were to capture
     ros_distribution: str
     inputs: dict[str, str]  # SHA-256, by path from the scenario's folder
     packages: dict[str, str]
@@ -56,9 +57,17 @@ def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
         for file, digest in scenario.input_hashes().items()
         if not (profile.shipped and file == profile.file)
     }
-    name = scenario.path.name
     return Manifest(
-        FORMAT_VERSION, _PRODUCER, False, name, start, start, distribution, inputs, packages
+        format_version=FORMAT_VERSION,
+        producer=_PRODUCER,
+        finished=False,
+        scenario=scenario.path.name,
+        start_ns=start,
+        end_ns=start,
+        duration_ns=scenario.duration,
+        ros_distribution=distribution,
+        inputs=inputs,
+        packages=packages,
     )
 
 

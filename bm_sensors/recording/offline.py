@@ -36,13 +36,14 @@ def record(
     recorder.write(emission for station in everything for emission in station.latched(world.epoch))
     finished = False
     try:
-        while not (finished := scenario.finished(world.time)) and go_on(world.time):
+        while go_on(world.time) and not finished:
             truth = world.step()
             history.append(truth)
             emissions = truth_station.advance(truth, recorder.wants)
             for station in stations:
                 emissions += station.advance(history, recorder.wants)
             recorder.write(emissions)
+            finished = scenario.finished(world.time)
     finally:
         recorder.close(world.epoch + world.time, finished)
     return finished

@@ -93,7 +93,10 @@ class Lidar(OpticalSensor[LidarSettings]):
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         times = captures.start[0] + np.arange(self.shape[0]) * captures.length // self.shape[0]
-        return self.trace(truth, mount, times, self._beams, captures)
+        signals = self.trace(truth, mount, times, self._beams, captures)
+        # A miss has no intensity for noise to push over a limit.
+        np.copyto(signals["intensity"], np.nan, where=np.isinf(signals["distance"]))
+        return signals
 
     def outputs(self) -> tuple[Output, ...]:
         return (

@@ -95,7 +95,7 @@ class ContactFinder:
             bound = own.least_gap(self._poses[pair[0]], theirs, self._poses[other])
             if bound <= reach:
                 if pair not in self._gaps:
-                    self._gaps[pair] = self.gap_after(pair, IDENTITY)
+                    self._gaps[pair] = self.gap_after(pair, {})
                 # A facet may lie inside the solid that it stands for.
                 bound = self._gaps[pair].distance * 0.99 - SKIN
                 if self._gaps[pair].distance <= reach:
@@ -103,11 +103,16 @@ class ContactFinder:
             self._bounds[row, other] = bound
         return found
 
-    def gap_after(self, pair: Pair, displacement: Pose) -> Gap:
-        """The gap if the first shape were displaced in the world."""
+    def gap_after(self, pair: Pair, moves: Mapping[str, Pose]) -> Gap:
+        """The gap if the drives named in `moves` were so displaced in the world."""
         own, theirs = self._colliders(pair)
         assert own is not None and theirs is not None
-        return own.gap(displacement @ self._poses[pair[0]], theirs, self._poses[pair[1]])
+
+        def pose(index: int) -> Pose:
+            drive = self._shapes[index].drive
+            return moves.get(drive.entity if drive else "", IDENTITY) @ self._poses[index]
+
+        return own.gap(pose(pair[0]), theirs, pose(pair[1]))
 
     def extent(self, drive: DriveModel, point: Floats) -> float:
         """How far from `point` the drive's shapes can reach."""

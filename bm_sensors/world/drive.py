@@ -50,6 +50,7 @@ class Drive:
         self._time = 0
         self._axle = _Axle(*model.axle)
         self._rates = (0.0, 0.0)
+        self._reach = 0.0  # its travel in the segment being planned
         self.loads: dict[Pair, Load] = {}
         self.impact = False
 
@@ -58,17 +59,20 @@ class Drive:
         expiry = self._time + nanoseconds(self.model.settings.cmd_vel.timeout)
         self._script = [(self._time, linear, angular), (expiry, 0.0, 0.0)]
 
-    def plan(self, until: int, finder: ContactFinder) -> int:
-        """Choose the accelerations, and return how long they hold, at most `until`."""
+    def plan(self, until: int, finder: ContactFinder, earlier: list[Drive]) -> int:
+        """Choose the accelerations, and return how long they hold, at most `until`.
+
+        It gives way to the `earlier` drives, which have already planned this segment.
+        """
         self.loads, self.impact = {}, False
-        end, blockers = self._clear_until(self._ramp(until), finder)
+        end, blockers = self._clear_until(self._ramp(until), finder, earlier)
         if blockers and (self._axle.speed or self._axle.turn_rate):
             self.impact = True
             for pair, gap in blockers.items():
                 impulse = self.model.mass * self._closing_speed(gap) / len(blockers)
                 self.loads[pair] = Load(impulse=impulse)
             self._axle = self._axle._replace(speed=0.0, turn_rate=0.0)
-            end, blockers = self._clear_until(self._ramp(until), finder)
+            end, blockers = self._clear_until(self._ramp(until), finder, earlier)
         if blockers:
             self._rates = (0.0, 0.0)
             force = self.model.mass * self._limits[0] / len(blockers)
@@ -119,31 +123,41 @@ class Drive:
         distance += t * (speed + a * t / 2)
         return _Axle(x, y, heading, distance, speed + a * t, turn_rate + alpha * t)
 
-    def _clear_until(self, end: int, finder: ContactFinder) -> tuple[int, dict[Pair, Gap]]:
-        """How long the way is free, or the pairs that forbid any move at all."""
+    def _travel(self, end: int, finder: ContactFinder) -> float:
+        """The farthest that any point of it can move by `end`."""
         now, then = self._axle, self._after(end)
         speed = max(abs(now.speed), abs(then.speed))
-        turn_rate = max(abs(now.turn_rate), abs(then.turn_rate))
-        if not (speed or turn_rate):
+        if turn_rate := max(abs(now.turn_rate), abs(then.turn_rate)):
+            speed += turn_rate * finder.extent(self.model, self._world_pose(now).position)
+        return speed * (end - self._time) / SECOND
+
+    def _displacement(self, time: int) -> Pose:
+        return self._world_pose(self._after(time)) @ self._world_pose(self._axle).inverse()
+
+    def _clear_until(
+        self, end: int, finder: ContactFinder, earlier: list[Drive]
+    ) -> tuple[int, dict[Pair, Gap]]:
+        """How long the way is free, or the pairs that forbid any move at all."""
+        self._reach = travel = self._travel(end, finder)
+        if not travel:
             return end, {}
-        here = self._world_pose(now)
-        if turn_rate:
-            speed += turn_rate * finder.extent(self.model, here.position)
-        travel = speed * (end - self._time) / SECOND
+        travel += max((drive._reach for drive in earlier), default=0.0)
         near = finder.near(SKIN + TOUCH + travel, self.model)
         if not near:
             return end, {}
         if travel > _LONGEST_TRIAL:
             end = self._time + max(1, int((end - self._time) * _LONGEST_TRIAL / travel))
 
-        forward = here.rotation[:, 0] * (now.speed + then.speed)
+        forward = self._world_pose(self._axle).rotation[:, 0] * (
+            self._axle.speed + self._after(end).speed
+        )
         floors = {p: SKIN if forward @ gap.normal < 0 else SKIN / 20 for p, gap in near.items()}
         touching = {pair for pair, gap in near.items() if gap.distance <= floors[pair] + TOUCH}
         floors |= {pair: near[pair].distance - 1e-9 for pair in touching}
 
         def refused(time: int, pairs: list[Pair]) -> list[Pair]:
-            move = self._world_pose(self._after(time)) @ here.inverse()
-            return [pair for pair in pairs if finder.gap_after(pair, move).distance < floors[pair]]
+            moves = {drive.model.entity: drive._displacement(time) for drive in (*earlier, self)}
+            return [pair for pair in pairs if finder.gap_after(pair, moves).distance < floors[pair]]
 
         blockers = refused(end, list(near))
         if not blockers:

@@ -64,12 +64,12 @@ class World:
         self._finder = ContactFinder(self._model, self._sensed, State.unpack(self.bodies).pose)
 
     def _segment(self, limit: int) -> Segment:
-        start, drives = self.time, self._drives.values()
+        start, drives = self.time, list(self._drives.values())
         knots = [motion.next_knot(start) for _, motion in self._kinematics.motions]
         knots += self._knots[bisect_right(self._knots, start) :][:1]
         end = min(limit, (start // _SUBSTEP + 1) * _SUBSTEP, *filter(None, knots))
-        for drive in drives:
-            end = drive.plan(end, self._finder)
+        for index, drive in enumerate(drives):
+            end = drive.plan(end, self._finder, drives[:index])
         contacts = self._finder.contacts({p: load for d in drives for p, load in d.loads.items()})
         bodies, joints = self._kinematics.advance(start, end, self._drives)
         self._finder.move(State.unpack(bodies[1]).pose)

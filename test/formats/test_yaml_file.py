@@ -1,0 +1,39 @@
+import pytest
+
+from bm_sensors.core.errors import InputError
+from bm_sensors.formats.yaml_file import parse_yaml, read_yaml
+
+
+def test_scalars_follow_yaml_1_2_and_dates_stay_text():
+    data = parse_yaml("a: 1e-3\nb: no\nc: 2026-01-01\nd: 010\n7: x", "f").data
+    assert data == {"a": 0.001, "b": "no", "c": "2026-01-01", "d": 10, "7": "x"}
+
+
+def test_merged_keys_keep_the_line_where_they_were_written():
+    document = parse_yaml("base: &b\n  x: 1\n  y: 2\nother:\n  <<: *b\n  y: 3\n", "f")
+    assert document.data["other"] == {"x": 1, "y": 3}
+    assert document.places["other", "x"] == ("f", 2)
+    assert document.places["other", "y"] == ("f", 6)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_files_load_as_windows_saves_them(tmp_path, encoding):
+    (tmp_path / "a.yaml").write_bytes("name: café  # 5°\r\nrate: 2\r\n".encode(encoding))
+    assert read_yaml(tmp_path / "a.yaml").data == {"name": "café", "rate": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: 1\nb: 2\na: 3", "f:3: a: duplicate key, first given on line 1"),
+        ("a:\n\tb: 1", "f:2: .*spaces, not tabs"),
+        ("a: [1, 2\nb: 3", "f:2: not valid YAML"),
+        ("a: !!python/name:os.getcwd ''", "f:1: not valid YAML"),
+        ("a: &x [*x]", "nested more than"),
+        ("a: 1\n---\nb: 2", "f:2: not valid YAML"),
+        ("[1]: 2", "f:1: a key must be a plain name"),
+    ],
+)
+def test_faults_name_the_line(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_yaml(text, "f")

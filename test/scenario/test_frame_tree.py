@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from scenarios import box, drive, read_bag
+from scipy.spatial.transform import Rotation
+
+from bm_sensors.recording.offline import record
+from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.wire.codec import codec_in_use
+
+pytestmark = pytest.mark.requirement("SENSOR-006")
+ROVER = {
+    "urdf": "rover.urdf",
+    "pose": {"xyz": [3, 4, 0], "rpy": [0, 0, 1]},
+    "motion": drive((0, 1, 0)),
+}
+
+
+def imu(parent, **keys):
+    return {"type": "imu", "parent": parent, "rate": 10, **keys}
+
+
+def edges(bench, entities, sensors, bag="measurements", **top):
+    """By topic and child, the parent and the last 4 x 4 transform."""
+    path = bench.write(entities, sensors, duration=1.001, **top)
+    record(compile_scenario(path), bench.folder / "out", force=True)
+    found = {"/tf": {}, "/tf_static": {}}
+    for topic, messages in read_bag(bench.folder / "out" / bag).items():
+        for _, data in messages if topic in found else ():
+            for edge in codec_in_use().deserialize(data, "tf2_msgs/msg/TFMessage").transforms:
+                t, q, matrix = edge.transform.translation, edge.transform.rotation, np.eye(4)
+                matrix[:3, :3] = Rotation.from_quat((q.x, q.y, q.z, q.w)).as_matrix()
+                matrix[:3, 3] = t.x, t.y, t.z
+                found[topic][edge.child_frame_id] = (edge.header.frame_id, matrix)
+    return found
+
+
+def parents(found):
+    return {child: parent for child, (parent, _) in found.items()}
+
+
+def test_a_robot_hangs_from_odom_a_post_from_world_and_scenery_from_nothing(bench):
+    entities = {
+        "r": ROVER,
+        "post": {"pose": {"xyz": [1, 2, 3]}},
+        "rock": box((1, 1, 1), (-9, 0, 0)),
+    }
+    entities["drone"] = {"motion": {"type": "constant"}}
+    askew = {"pose": {"xyz": [0, 0, 1]}, "calibration": {"misalignment": {"xyz": [5, 0, 0]}}}
+    sensors = {"a": imu("r/eye", frame="eye"), "b": imu("post", **askew), "c": imu("drone")}
+    found = edges(bench, entities, sensors)
+    assert parents(found["/tf"]) == {
+        "base_footprint": "odom",
+        "left": "base_link",
+        "right": "base_link",
+    }
+    assert parents(found["/tf_static"]) == {
+        "base_link": "base_footprint",
+        "mast": "base_link",
+        "turret": "base_link",
+        "eye": "turret",
+        "post": "world",
+        "b_link": "post",
+        "c_link": "drone",
+    }
+    assert found["/tf_static"]["b_link"][1][:3, 3].tolist() == [0, 0, 1]
+    assert np.allclose(found["/tf"]["base_footprint"][1][:3, 3], (0.5, 0, 0))
+    assert np.allclose(
+        found["/tf"]["left"][1][:3, :3], Rotation.from_rotvec((0, 10, 0)).as_matrix()
+    )
+
+
+@pytest.mark.parametrize(
+    ("switches", "moving", "fixed"),
+    [
+        ({"links": False}, {"base_footprint"}, {"a_link"}),
+        ({"odometry": False}, {"left", "right"}, {"a_link", "base_link", "mast", "turret", "eye"}),
+    ],
+)
+def test_switches_leave_edges_to_the_users_stack(bench, switches, moving, fixed):
+    found = edges(bench, {"r": ROVER | {"tf": switches}}, {"a": imu("r/eye")})
+    assert (set(found["/tf"]), set(found["/tf_static"])) == (moving, fixed)
+
+
+def test_several_robots_take_prefixes(bench):
+    entities = {"a": ROVER, "b": ROVER | {"pose": {}}}
+    found = edges(bench, entities, {"s": imu("a/eye", frame="eye")})
+    assert parents(found["/tf"])["b/base_footprint"] == "b/odom"
+    assert {"/a/odom", "/b/odom"} <= set(read_bag(bench.folder / "out" / "measurements"))
+    assert bench.simulation(entities, {"s": imu("a/eye", frame="eye")}).step()[0].frame == "a/eye"
+
+
+@pytest.mark.requirement("SENSOR-002")
+def test_only_open_truth_joins_a_drifting_robot_to_the_world_at_its_true_pose(bench):
+    entities = {"r": ROVER | {"motion": drive((0, 1, 0), odometry={"radius": 0.06})}}
+    sensors = {"e": {"type": "encoder", "parent": "r", "rate": 10, "latency": {"mean": 0.25}}}
+    assert not edges(bench, entities, sensors, "truth")["/tf"]
+    X_OB = edges(bench, entities, sensors)["/tf"]["base_footprint"][1]
+    parent, X_WO = edges(bench, entities, sensors, "truth", truth={"access": "open"})["/tf"]["odom"]
+    assert (parent, X_OB[0, 3]) == ("world", pytest.approx(0.6))
+    assert np.allclose((X_WO @ X_OB)[:2, 3], (3 + 0.5 * np.cos(1), 4 + 0.5 * np.sin(1)))
+
+
+def test_a_frame_has_one_owner(bench):
+    assert "already belongs to the link r/mast" in bench.error(
+        {"r": ROVER}, {"s": imu("r", frame="mast")}
+    )
+    moved = imu("r/eye", frame="eye", pose={"xyz": [1, 0, 0]})
+    assert "cannot have a pose" in bench.error({"r": ROVER}, {"s": moved})
+    assert "belong to both" in bench.error({"r": ROVER, "odom": {}}, {"s": imu("odom")})

@@ -1,0 +1,80 @@
+"""The acceptance scenarios, unchanged, with the values that their headers give."""
+
+import math
+
+import numpy as np
+import pytest
+from ros_clients import cloud_points, decoded, nanoseconds
+from scenarios import ACCEPTANCE, G, command, needs_acceptance, read_bag
+
+pytestmark = needs_acceptance
+
+
+@pytest.fixture(params=["record", pytest.param("run", marks=pytest.mark.live)])
+def play(request, tmp_path):
+    """Returns the messages by topic: from the bag, or as a live subscriber heard them."""
+
+    def play(name, topics):
+        command("record", ACCEPTANCE / name, "-o", tmp_path / "out")
+        messages = decoded(tmp_path / "out" / "measurements")
+        if request.param == "record":
+            return messages
+        client = request.getfixturevalue("client")
+        waits = [word for topic in topics for word in ("--wait-for", topic)]
+        heard = {topic: client.listen(topic, type(messages[topic][0])) for topic in topics}
+        client.finish(client.start("run", ACCEPTANCE / name, *waits))
+        return heard
+
+    return play
+
+
+def vectors(messages, field):
+    return np.array([(v.x, v.y, v.z) for v in (getattr(m, field) for m in messages)])
+
+
+def test_turtlebot3(play, tmp_path):
+    found = play("turtlebot3.yaml", ["/scan", "/sonar", "/imu", "/wheels", "/bumper", "/gps"])
+    assert found["/scan"][0].ranges[0] == pytest.approx(0.814, abs=0.002)
+    assert found["/sonar"][0].range == pytest.approx(0.670, abs=0.002)
+    assert found["/imu"][0].linear_acceleration.z == pytest.approx(G)
+    assert found["/gps"][0].longitude == pytest.approx(9.9999746, abs=5e-8)
+    cruising = [m.velocity for m in found["/wheels"] if 1e9 <= nanoseconds(m.header.stamp) < 3e9]
+    assert np.mean(cruising, axis=0) == pytest.approx([6.0606] * 2, rel=1e-3)
+
+    truth = decoded(tmp_path / "out" / "truth")["/truth/robot/odom"]
+    travelled = {nanoseconds(m.header.stamp): m.pose.pose.position.x + 2 for m in truth}
+    closed = [nanoseconds(m.header.stamp) for m in found["/bumper"] if m.in_contact]
+    assert travelled[closed[0]] == pytest.approx(0.677, abs=0.01)
+    assert max(travelled.values()) == travelled[closed[0]]
+    assert closed == list(range(closed[0], 6 * 10**9, 20_000_000))
+
+
+def test_pipeline(play, tmp_path):
+    found = play("pipeline.yaml", ["/lever", "/noisy", "/noisy/info", "/sweep"])
+    assert np.allclose(
+        vectors(found["/lever"], "linear_acceleration"), [(-2, 0, G)] * 400, atol=1e-9
+    )
+    assert np.allclose(vectors(found["/lever"], "angular_velocity"), (0, 0, 2), atol=1e-9)
+
+    gyro, count = vectors(found["/noisy"], "angular_velocity"), len(found["/noisy"])
+    assert count == pytest.approx(720, abs=5 * math.sqrt(800 * 0.09))
+    assert gyro.mean(0) == pytest.approx((0.01, 0, 2), abs=5 * 0.02 / math.sqrt(count))
+    assert gyro.std(0) == pytest.approx([0.02] * 3, rel=5 / math.sqrt(2 * count))
+    assert found["/noisy"][0].angular_velocity_covariance[0] == pytest.approx(4e-4)
+    stamps = [nanoseconds(m.header.stamp) for m in found["/noisy"]]
+    assert stamps == [1_000_000 + info.sequence * 2_500_000 for info in found["/noisy/info"]]
+    times = [time for time, _ in read_bag(tmp_path / "out" / "measurements")["/noisy"]]
+    assert times == [stamp + 20_000_000 for stamp in stamps]
+
+    assert len(found["/sweep"]) == 20
+    for k, points in enumerate(map(cloud_points, found["/sweep"])):
+        assert len(points) > 3000
+        assert np.abs(points["x"] - (25 - 10 * (0.1 * k + points["time"]))).max() < 0.001
+
+
+@pytest.mark.requirement("SENSOR-037")
+def test_the_pipeline_scenario_is_not_realistic():
+    done = command("check", ACCEPTANCE / "pipeline.yaml", "--set", "fidelity=realistic", status=2)
+    lines = [line for line in done.stderr.splitlines() if "sensors.lever" in line]
+    for line, stage in zip(lines, ("calibration", "noise", "saturation", "latency"), strict=True):
+        assert f"the {stage} stage" in line

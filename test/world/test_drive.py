@@ -1,0 +1,152 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scenarios import box, by_sensor, drive, wall
+
+FLOOR = box((30, 30, 1), (0, 0, -0.5))
+PUCK = {"shape": {"cylinder": [0.2, 0.1]}, "pose": {"xyz": [0, 0, 0.05]}, "mass": 3}
+
+
+def advance(simulation, seconds):
+    until = simulation.time + seconds - 1e-9
+    while simulation.time < until:
+        simulation.step()
+
+
+def test_speed_ramps_at_the_limit_and_is_clipped(bench):
+    robot = {"motion": drive((0.123, 5, 0), max_acceleration=0.5, max_speed=1)}
+    simulation = bench.simulation({"r": robot})
+    advance(simulation, 1)
+    assert simulation.true_state("r").velocity[0] == pytest.approx(0.5 * 0.877)
+    advance(simulation, 3)
+    assert simulation.true_state("r").position[0] == pytest.approx(1 + 1.877)
+
+
+def test_a_robot_turns_about_its_axle_and_its_wheels_follow_their_axes(bench):
+    rover = {"urdf": "rover.urdf", "motion": drive((0, 0, 1), max_angular_acceleration=1)}
+    sensors = {"j": {"type": "joint_state", "parent": "r", "rate": 10}}
+    simulation = bench.simulation({"r": rover}, sensors, duration=2)
+    joints = by_sensor(simulation.run())["j"]
+    heading = 1.5
+    expected = (0.1 - 0.1 * math.cos(heading), -0.1 * math.sin(heading), 0)
+    assert np.allclose(simulation.true_state("r").position, expected)
+    # The left wheel rolls back. The right one rolls on, about a mirrored axis.
+    assert np.allclose(joints.velocity[-1], (-4, -4, 0))
+    hub = simulation.true_state("r/left")
+    ground_speed = hub.velocity + np.cross(hub.rotation @ hub.angular_velocity, (0, 0, -0.05))
+    assert np.allclose(ground_speed, 0, atol=1e-9)
+
+
+def test_a_command_applies_from_the_next_step_and_times_out(bench):
+    simulation = bench.simulation({"r": {"motion": drive(cmd_vel={"timeout": 0.305})}})
+    advance(simulation, 0.5)
+    simulation.command("r", linear=0.2)
+    advance(simulation, 2)
+    state = simulation.true_state("r")
+    assert state.position[0] == pytest.approx(0.2 * 0.305)
+    assert not state.velocity.any()
+
+
+def test_commands_that_cannot_be_obeyed_are_refused(bench):
+    simulation = bench.simulation({"r": {"motion": drive()}, "s": {"motion": drive((0, 1, 0))}})
+    for entity, speed, cause in (
+        ("r", math.nan, "plausible"),
+        ("s", 1, "script"),
+        ("x", 1, "unknown"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            simulation.command(entity, speed)
+
+
+@pytest.mark.requirement("SENSOR-021")
+def test_a_wall_stops_it_with_an_impulse_and_a_load_and_it_can_back_off(bench):
+    robot = PUCK | {"motion": drive((0, 0.5, 0), (3, -0.5, 0), max_acceleration=2)}
+    sensors = {
+        "touch": {"type": "contact", "parent": "r", "rate": 40},
+        "wall": {"type": "contact", "parent": "wall", "rate": 40},
+        "imu": {"type": "imu", "parent": "r", "rate": 200},
+    }
+    entities = {"r": robot, "floor": FLOOR, "wall": box((0.2, 4, 1), (1.1, 0, 0.5))}
+    simulation = bench.simulation(entities, sensors)
+    found = by_sensor(m for _ in range(290) for m in simulation.step())
+    [contact] = [c for c in simulation.true_contacts() if c.link == "r/r"]
+    assert simulation.true_state("r").position[0] == pytest.approx(0.8, abs=0.0011)
+    assert np.allclose(contact.point[:2], (1, 0), atol=1e-6)
+    assert np.allclose(contact.normal, (-1, 0, 0))
+
+    force = found["touch"].force[found["touch"].in_contact]
+    assert force[0] == pytest.approx(3 * 0.5 * 40 + 3 * 2)
+    assert np.allclose(force[1:], 3 * 2)
+    assert not found["touch"].in_contact[:60].any()
+    assert np.array_equal(found["wall"].force, found["touch"].force)
+    assert found["imu"].accel[:, 0].min() == pytest.approx(-0.5 * 200)
+    assert found["imu"].accel[1:, 0].sum() / 200 == pytest.approx(0, abs=1e-6)
+
+    advance(simulation, 1)
+    assert simulation.true_state("r").position[0] < 0.5
+    assert not [c for c in simulation.true_contacts() if c.link == "r/r"]
+
+
+def test_a_round_robot_turns_on_the_spot_against_a_wall(bench):
+    robot = PUCK | {"motion": drive((0, 0.5, 0), (1.5, 0, 1), (1.5 + math.pi, 0, 0), (5, 0.5, 0))}
+    simulation = bench.simulation({"r": robot, "wall": wall(0.5)})
+    advance(simulation, 7)
+    assert simulation.true_state("r").position[0] == pytest.approx(0.299 - 0.875, abs=1e-3)
+
+
+def test_a_square_robot_cannot_turn_through_a_wall(bench):
+    robot = box((0.4, 0.4, 0.1), (0, 0, 0.05), motion=drive((0, 0, 1)))
+    simulation = bench.simulation({"r": robot, "wall": wall(0.25)})
+    advance(simulation, 2)
+    rotation = simulation.true_state("r").rotation
+    assert 0.2 * (rotation[0, 0] + rotation[1, 0]) == pytest.approx(0.25, abs=1e-3)
+
+
+@given(st.floats(0.5, 40), st.floats(-0.15, 0.15), st.sampled_from([0.003, 0.01, 0.25]))
+def test_no_speed_or_step_carries_it_through_a_thin_pole(bench, speed, y, step):
+    robot = box((0.1, 0.4, 0.1), (0, 0, 0.05), motion=drive((0, speed, 0), max_acceleration=2000))
+    pole = {"shape": {"cylinder": [0.004, 1]}, "pose": {"xyz": [0.4, y, 0.5]}}
+    simulation = bench.simulation({"r": robot, "pole": pole}, step=step)
+    advance(simulation, 0.75)
+    assert simulation.true_state("r").position[0] == pytest.approx(0.4 - 0.004 - 0.05, abs=0.002)
+
+
+@pytest.mark.parametrize(("height", "passes"), [(0.015, True), (0.03, False)])
+def test_a_low_sill_is_ground_and_a_shelf_overhead_is_no_obstacle(bench, height, passes):
+    entities = {
+        "r": PUCK | {"motion": drive((0, 1, 0))},
+        "shelf": box((0.2, 2, 0.1), (0.5, 0, 0.16)),
+        "sill": box((0.1, 2, height), (1, 0, height / 2)),
+    }
+    simulation = bench.simulation(entities)
+    advance(simulation, 2)
+    assert simulation.true_state("r").position[0] == pytest.approx(
+        1.5 if passes else 0.75, abs=0.002
+    )
+
+
+@pytest.mark.parametrize("apart", [2, 2.004, 2.009, 2.015])
+def test_two_robots_stop_each_other(bench, apart):
+    towards = PUCK | {"motion": drive((0, 1, 0))}
+    other = towards | {"pose": {"xyz": [apart, 0, 0.05], "rpy_deg": [0, 0, 180]}}
+    simulation = bench.simulation({"a": towards, "b": other})
+    advance(simulation, 4)
+    a, b = (simulation.true_state(name).position[0] for name in "ab")
+    assert 0.4 < b - a < 0.4011
+
+
+@pytest.mark.parametrize(
+    ("wheels", "message"),
+    [
+        ({"left": "left_wheel"}, "did you mean 'left_wheel_joint'"),
+        ({"left": "turret_joint"}, "does not turn freely about the robot's y axis"),
+        ({"left": "right_wheel_joint", "right": "left_wheel_joint"}, "to the right of the right"),
+    ],
+)
+def test_wrong_wheels_are_named(bench, wheels, message):
+    motion = drive()
+    motion["wheels"] |= wheels
+    assert message in bench.error({"r": {"urdf": "rover.urdf", "motion": motion}})

@@ -1,0 +1,90 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
+from scenarios import ROOT, box, fan, wall
+
+from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.world.scene_part import Beams
+
+BEAM = {"type": "range", "rate": 10}
+
+
+def distances(path, directions):
+    scenario = compile_scenario(path, threads=1)
+    history = scenario.new_history()
+    history.append(scenario.new_world().step())
+    unit = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    anchor = scenario.model.find("eye").anchor
+    return scenario.scene.cast(history, anchor, np.array([0]), Beams(unit[None])).distance[0]
+
+
+def test_rays_at_the_corners_edges_and_faces_of_a_cube_do_not_leak(bench):
+    targets = np.array([t for t in np.ndindex(3, 3, 3) if t != (1, 1, 1)]) - 1.0
+    found = distances(bench.write({"eye": {}, "cube": box((2, 2, 2))}), targets)
+    assert np.allclose(found, np.linalg.norm(targets, axis=1), atol=1e-6)
+
+
+@pytest.mark.parametrize("radius", [0.05, 3, 400])
+def test_rays_at_every_vertex_of_a_closed_mesh_do_not_leak(bench, radius):
+    sphere = trimesh.creation.icosphere(5, radius)
+    sphere.export(bench.folder / "sphere.ply")
+    eye = np.array([0.1, -0.2, 0.3]) * radius
+    entities = {"eye": {"pose": {"xyz": eye.tolist()}}, "s": {"shape": {"mesh": "sphere.ply"}}}
+    found = distances(bench.write(entities), sphere.vertices - eye)
+    assert np.allclose(found, np.linalg.norm(sphere.vertices - eye, axis=1), rtol=1e-4)
+
+
+@given(st.lists(st.floats(-4, 4), min_size=3, max_size=3), st.booleans())
+def test_culling_loses_no_hit_on_a_box(bench, offset, moving):
+    centre = np.array(offset) + np.sign(offset[0] + 1e-9) * np.array([0.6, 0, 0])
+    motion = {"motion": {"type": "constant"}} if moving else {}
+    rays = np.random.default_rng(0).normal(size=(3000, 3))
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    found = distances(bench.write({"eye": {}, "b": box((1, 1, 1), centre, **motion)}), rays)
+    planes = np.stack(((centre - 0.5) / rays, (centre + 0.5) / rays))
+    entry, leave = planes.min(0).max(1), planes.max(0).min(1)
+    clear = np.abs(leave - entry) > 1e-3
+    assert np.allclose(
+        found[clear], np.where((entry < leave) & (entry > 0), entry, np.inf)[clear], atol=1e-4
+    )
+
+
+def test_accuracy_holds_far_from_the_origin_and_from_other_scenery(bench):
+    far = 500_000
+    others = {"home": box((1, 1, 1)), "wall": box((0.2, 40, 40), (far + 3.1234, far, 0))}
+    found = bench.one(BEAM, {"pose": {"xyz": [far, far, 0]}}, others)
+    assert np.allclose(found.range, 3.0234, atol=1e-5)
+
+
+@pytest.mark.parametrize("turning", [False, True])
+def test_a_lidar_does_not_see_its_housing_but_sees_its_robots_mast(bench, turning):
+    rover = {"urdf": "rover.urdf"} | ({"motion": {"type": "constant"}} if turning else {})
+    sensor = {"type": "lidar", "parent": "carrier/eye", "rate": 10, "horizontal": fan(2, 0, 180)}
+    scans = bench.one(sensor, rover, {"wall": wall(3)})
+    assert np.allclose(scans.range[..., 0], (3.0, 0.3), atol=1e-5)
+
+
+def test_a_sensor_sees_only_its_layers(bench):
+    walls = {"glass": wall(1, layer="glass"), "brick": wall(2)}
+    assert bench.one(BEAM, others=walls).range[0] == pytest.approx(1)
+    assert bench.one(BEAM | {"layers": ["default"]}, others=walls).range[0] == pytest.approx(2)
+    sensors = {"s": BEAM | {"parent": "brick", "layers": ["glas"]}}
+    assert "did you mean 'glass'" in bench.error(walls, sensors)
+
+
+def test_a_single_triangle_is_hit_in_a_fresh_process(bench):
+    (bench.folder / "one.obj").write_text("v -1 -1 0\nv 1 -1 0\nv 0 1 0\nf 1 2 3\n")
+    entities = {
+        "t": {"shape": {"mesh": "one.obj"}},
+        "eye": {"pose": {"xyz": [0, 0, 1], "rpy_deg": [0, 90, 0]}},
+    }
+    path = bench.write(entities, {"s": BEAM | {"parent": "eye"}})
+    code = "import sys; from bm_sensors.simulation import Simulation as S; "
+    code += "print(S(sys.argv[1]).step()[0].values['range'])"
+    printed = subprocess.check_output([sys.executable, "-c", code, path], cwd=ROOT)
+    assert float(printed) == pytest.approx(1.0)
