@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -86,7 +87,9 @@ class Problems:
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, with the nearest valid name or else all of them."""
     names = sorted(valid)
-    nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.5)
+    plain = unicodedata.normalize("NFKC", str(name)).lower()
+    nearest = [valid for valid in names if valid.lower() == plain]
+    nearest = nearest or difflib.get_close_matches(plain, names, n=1, cutoff=0.5)
     if nearest:
         return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
     if not names:

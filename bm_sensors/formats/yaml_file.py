@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -55,7 +56,10 @@ def parse_yaml(text: str, file: Path | str) -> Document:
     yaml = YAML(typ="safe", pure=True)
     document = Document(file)
     try:
-        root = yaml.compose(text)
+        # Text pasted from a web page has no-break spaces, which look like YAML's but are not.
+        root = yaml.compose(
+            re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda m: " " * len(m[0]), text)
+        )
         if root is not None:
             document.data = _Walker(yaml, document).value(root, ())
     except MarkedYAMLError as error:

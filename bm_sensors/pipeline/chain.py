@@ -79,7 +79,9 @@ class Chain:
             values = within_reach(values, self.limits)
             return values, (values == -np.inf).any(1)
         clipped = np.minimum(np.maximum(values, self.limits[0]), self.limits[1])
-        return clipped, ((values < self.limits[0]) | (values > self.limits[1])).any(1)
+        return clipped, np.logical_or.reduce(
+            (values < self.limits[0]) | (values > self.limits[1]), 1
+        )
 
 
 def within_reach(ranges: Floats, reach: tuple[float, float]) -> Floats:

@@ -55,7 +55,7 @@ class ScenarioSettings(Settings):
 
 def sensor_settings(data: dict[str, Any]) -> SensorSettings:
     """Validate one sensor with the settings of its type."""
-    if "type" not in data:
+    if data.get("type") is None:
         raise setting_error("the key 'type' is required: " + ", ".join(SENSOR_TYPES.names()))
     with under("type"):
         sensor_type = SENSOR_TYPES.load(str(data["type"]))

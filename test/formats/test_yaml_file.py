@@ -37,3 +37,7 @@ def test_files_load_as_windows_saves_them(tmp_path, encoding):
 def test_faults_name_the_line(text, message):
     with pytest.raises(InputError, match=message):
         parse_yaml(text, "f")
+
+
+def test_text_pasted_with_no_break_spaces_loads():
+    assert parse_yaml("a:\n\xa0\xa0b:\xa0[1,\xa02]", "f").data == {"a": {"b": [1, 2]}}
