@@ -21,6 +21,7 @@ from bm_sensors.core.errors import InputError
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.capability import Capability, capability
 from bm_sensors.pipeline.measurement import Measurement, Quality
+from bm_sensors.pipeline.pipeline import Privileged
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
 from bm_sensors.world.state import State
@@ -76,7 +77,7 @@ class Simulation:
         self._history.append(self._world.step())
         delivered = []
         for device in self._scenario.devices:
-            for measurement, odometry in device.advance(self._history, with_ideal=False)[0]:
+            for measurement, odometry in device.advance(self._history, Privileged()):
                 delivered += [measurement] if device.topic else []
                 delivered += [odometry] if odometry else []
         return sorted(delivered, key=lambda measurement: measurement.delivery)
@@ -89,6 +90,14 @@ class Simulation:
     def command(self, entity: str, linear: float = 0.0, angular: float = 0.0) -> None:
         """What a `cmd_vel` message does: it applies from the next step until the time-out."""
         self._world.command(entity, linear, angular)
+
+    def switch(self, holder: str, name: str, on: bool) -> None:
+        """Set a named state of `ENTITY`, or a coding of `ENTITY/EMITTER`, from the next step."""
+        self._world.switch(holder, name, on)
+
+    def transmit(self, radio: str, payload: bytes, frequency_hz: float = 0.0) -> None:
+        """Send a packet as the next step begins, by default at the centre of the radio's band."""
+        self._scenario.medium.ether.send(radio, payload, frequency_hz)
 
     def reset(self) -> None:
         """Start the world and the sensors again. Stamps keep rising."""

@@ -19,4 +19,12 @@ float64[] joint_states
 string[] quantities
 float64[] environment
 
+# S x 2 x clocks x 3: error and the sum of corrections, in nanoseconds, then stratum.
+string[] clocks
+float64[] clock_states
+
+# S x switches: named states, as ENTITY/STATE, and light codings, as ENTITY/EMITTER/CODING.
+string[] switches
+bool[] switch_states
+
 TrueContact[] contacts

@@ -6,11 +6,13 @@ from typing import Any
 
 
 def describe(report: dict[str, Any]) -> str:
-    timing = f"{report['rate']:g} Hz, phase {report['phase']:g} s"
+    periodic = report["rate"] and f"{report['rate']:g} Hz, phase {report['phase']:g} s"
+    timing = ", and ".join(filter(None, (periodic, report["triggered"] and "at each event")))
     rows = {
         "publishes": [f"{report['message_type']} on {report['topic']}, in frame {report['frame']}"],
         "timing": [f"{timing}, integration {report['integration_time']:g} s"],
         "calibration": [report["calibration_revision"]],
+        "inputs": list(report["inputs"]),
         "reads truth": [", ".join(report["truth_dependencies"])],
         "environment": [", ".join(report["environment_dependencies"]) or "none"],
         "stages": [_stage(stage) for stage in report["stages"]],

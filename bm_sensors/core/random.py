@@ -10,13 +10,16 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
-from bm_sensors.core.arrays import Array
+from bm_sensors.core.arrays import Array, Floats, Ints
 
 # Part of what a seed means: changing it changes every recording.
 _CHUNK_VALUES = 1024
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,57 @@ class RandomKey:
     def child(self, *parts: int | str) -> RandomKey:
         return RandomKey(self.parts + parts)
 
+    def digest(self) -> int:
+        return int.from_bytes(hashlib.sha256(json.dumps(self.parts).encode()).digest(), "little")
+
     def generator(self) -> np.random.Generator:
-        digest = hashlib.sha256(json.dumps(self.parts).encode()).digest()
-        return np.random.Generator(np.random.SFC64(int.from_bytes(digest, "little")))
+        return np.random.Generator(np.random.SFC64(self.digest()))
+
+
+class Lanes:
+    """A stream for each of many named members, such as targets, all drawn at once.
+
+    Each is SplitMix64, seeded by the key and the member's name, so no member affects another. One
+    NumPy generator apiece would cost more than the rays to a thousand targets.
+    """
+
+    def __init__(self, key: RandomKey, members: tuple[str, ...]) -> None:
+        self._seeds = _scramble(_name_hashes(members) ^ np.uint64(key.digest() % 2**64))
+
+    def uniform(self, first: int | Ints, count: int, which: Ints | slice = _ALL) -> Floats:
+        """Draws `first` and on, in [0, 1): (count, members). `first` may differ by member."""
+        numbers = (np.arange(1, count + 1)[:, None] + first).astype(np.uint64)
+        bits = _scramble(self._seeds[which] + numbers * np.uint64(0x9E3779B97F4A7C15))
+        draws: Floats = (bits >> np.uint64(11)) * 2.0**-53
+        return draws
+
+
+@lru_cache(maxsize=16)
+def _name_hashes(names: tuple[str, ...]) -> Array:
+    return np.array([RandomKey((name,)).digest() % 2**64 for name in names], np.uint64)
+
+
+def _scramble(x: Array) -> Array:
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    x ^= x >> np.uint64(31)
+    return x
+
+
+@dataclass(frozen=True)
+class _LaneRows:
+    """The two methods of a generator that the stages use, with a lane for each column."""
+
+    lanes: Lanes
+    first: int
+
+    def random(self, shape: tuple[int, int], dtype: object = None) -> Floats:
+        return self.lanes.uniform(self.first, shape[0])
+
+    def standard_normal(self, shape: tuple[int, int], dtype: object = None) -> Floats:
+        u = self.lanes.uniform(2 * self.first, 2 * shape[0])
+        normal: Floats = np.sqrt(-2 * np.log1p(-u[::2])) * np.cos(2 * np.pi * u[1::2])  # Box-Muller
+        return normal
 
 
 Draw = Callable[[np.random.Generator, tuple[int, int]], Array]
@@ -37,13 +88,17 @@ Draw = Callable[[np.random.Generator, tuple[int, int]], Array]
 class Stream:
     """Rows of `width` random values, one row a sample, read in rising order.
 
-    `draw` makes each chunk exactly once and in order, so it may carry state between chunks.
+    `draw` makes each chunk exactly once and in order, so it may carry state between chunks. With
+    `members`, each column belongs to one of them and does not depend on the others.
     """
 
-    def __init__(self, key: RandomKey, width: int, draw: Draw) -> None:
+    def __init__(
+        self, key: RandomKey, width: int, draw: Draw, members: tuple[str, ...] | None = None
+    ) -> None:
+        self._lanes = None if members is None else Lanes(key, members)
         self._key = key
         self._draw = draw
-        self._shape = (max(1, _CHUNK_VALUES // width), width)
+        self._shape = (max(1, _CHUNK_VALUES // max(width, 1)), width)
         self._index = -1
         self._chunk: Array = np.empty(0)
 
@@ -55,7 +110,12 @@ class Stream:
                 raise ValueError("a stream is read in rising order")
             while self._index < index:
                 self._index += 1
-                self._chunk = self._draw(self._key.child(self._index).generator(), self._shape)
+                self._chunk = self._draw(self._generator(), self._shape)
             begin = first - index * rows
             pieces.append(self._chunk[max(begin, 0) : begin + count])
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def _generator(self) -> np.random.Generator:
+        if self._lanes is None:
+            return self._key.child(self._index).generator()
+        return cast(np.random.Generator, _LaneRows(self._lanes, self._index * self._shape[0]))

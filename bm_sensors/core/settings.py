@@ -126,7 +126,7 @@ def _ordered(pair: list[float]) -> list[float]:
     return pair
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
@@ -140,10 +140,10 @@ Seconds = Annotated[float, Field(ge=0, le=LAST_SECOND)]
 Vector = Annotated[list[Number], Field(min_length=3, max_length=3)]
 Interval = Annotated[list[Number], Field(min_length=2, max_length=2), AfterValidator(_ordered)]
 PerAxis = Annotated[
-    list[Number], BeforeValidator(_listed, json_schema_input_type=float | list[float])
+    list[Number], BeforeValidator(listed, json_schema_input_type=float | list[float])
 ]
 NonNegativePerAxis = Annotated[
-    list[NonNegative], BeforeValidator(_listed, json_schema_input_type=float | list[float])
+    list[NonNegative], BeforeValidator(listed, json_schema_input_type=float | list[float])
 ]
 
 

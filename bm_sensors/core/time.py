@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 SECOND = 1_000_000_000
+GRID = SECOND // 100  # no segment of Truth crosses a multiple of this
 LAST_SECOND = 2**31 - 1  # a ROS stamp's seconds are an int32
 
 

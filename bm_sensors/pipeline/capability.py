@@ -9,6 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.chain import Chain
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.sensor import Output
 from bm_sensors.pipeline.settings import STAGES, LossSettings, Stage
@@ -35,10 +36,12 @@ class Capability:
     type: str
     frame: str
     ideal: bool
-    rate: float
+    rate: float | None  # None where only events trigger it
+    triggered: bool  # whether events add captures
     phase: float
     integration_time: float
     calibration_revision: str
+    inputs: tuple[str, ...]
     truth_dependencies: tuple[str, ...]
     environment_dependencies: tuple[str, ...]
     stages: tuple[StageReport, ...]
@@ -56,11 +59,13 @@ def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
         type=pipeline.settings.type,
         frame=pipeline.frame,
         ideal=pipeline.ideal,
-        rate=pipeline.settings.rate,
+        rate=pipeline.settings.rate if sensor.periodic else None,
+        triggered=sensor.triggered,
         phase=pipeline.sampling.phase / SECOND,
         integration_time=pipeline.sampling.length / SECOND,
         calibration_revision=pipeline.revision,
-        truth_dependencies=sensor.truth_dependencies,
+        inputs=tuple(sensor.site.inputs),
+        truth_dependencies=sensor.truth_dependencies + (("clock",) if sensor.site.clock else ()),
         environment_dependencies=pipeline.environment_dependencies,
         stages=tuple(
             StageReport(
@@ -72,7 +77,7 @@ def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
             for stage in STAGES
         ),
         channels=tuple(
-            ChannelReport(chain.channel.name, chain.channel.unit, chain.variance.tolist())
+            ChannelReport(chain.channel.name, chain.channel.unit, _variance(chain))
             for chain in pipeline.chains
         ),
         outputs=tuple(replace(o, bounds=limits.get(o.name) or o.bounds) for o in sensor.outputs()),
@@ -81,8 +86,14 @@ def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
     )
 
 
+def _variance(chain: Chain) -> list[float]:
+    """A channel with an axis for each entity must not give away how many there are."""
+    values: list[float] = chain.variance.tolist()
+    return values[:1] if chain.channel.members is not None and len(set(values)) == 1 else values
+
+
 def _random_behaviour(pipeline: Pipeline) -> tuple[str, ...]:
-    settings, lines = pipeline.settings, []
+    settings, lines = pipeline.settings, list(pipeline.sensor.own_randomness)
     for name, noise in settings.noise.items() if "noise" in pipeline.active else ():
         terms = {"white noise": noise.stddev, "white noise density": noise.density}
         terms["random walk"] = noise.random_walk

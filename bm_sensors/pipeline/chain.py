@@ -44,7 +44,7 @@ class Chain:
         self._step = axes(settings.quantization, "quantization")
         if self._step is not None and channel.step is not None:
             raise setting_error("the sensor's own keys already set this step", "quantization", name)
-        if self._step is not None and self._step.min() < 1e-15:
+        if self._step is not None and (self._step < 1e-15).any():
             raise setting_error("a step must be above 0", "quantization", name)
         if channel.step is not None:
             self._step = np.full(channel.axes, channel.step)

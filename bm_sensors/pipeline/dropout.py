@@ -22,14 +22,23 @@ def loses_any(settings: LossSettings | None) -> bool:
 
 
 class Loss:
-    """Decides the fate of `width` items a capture: its packet, or each of its values."""
+    """Decides the fate of `width` items a capture: its packet, or each of its values.
 
-    def __init__(self, settings: LossSettings, width: int, key: RandomKey) -> None:
+    Rays follow one another in one sequence. Each of a channel's `members` has its own.
+    """
+
+    def __init__(
+        self,
+        settings: LossSettings,
+        width: int,
+        key: RandomKey,
+        members: tuple[str, ...] | None = None,
+    ) -> None:
         self._settings = settings
-        self._width = width
+        self._width, self._apart = width, members is not None
         self._windows = [(nanoseconds(begin), nanoseconds(end)) for begin, end in settings.schedule]
-        self._stream = Stream(key, width, self._draw)
-        self._in_burst: bool | None = None
+        self._stream = Stream(key, width, self._draw, members)
+        self._in_burst: Bools | None = None
 
     def lost(self, captures: Captures) -> Bools:
         """(captures, width)."""
@@ -39,7 +48,8 @@ class Loss:
         else:
             lost = np.zeros((count, self._width), bool)
         if every:
-            numbers = captures.first * self._width + np.arange(lost.size).reshape(lost.shape)
+            run = 1 if self._apart else self._width
+            numbers = captures.first * run + np.arange(count * run).reshape(count, run)
             lost = lost | (numbers % every == every - 1)
         for begin, end in self._windows:
             lost = lost | ((begin <= captures.start) & (captures.start < end))[:, None]
@@ -47,16 +57,17 @@ class Loss:
 
     def _draw(self, generator: np.random.Generator, shape: tuple[int, int]) -> Bools:
         share, length = self._settings.probability, self._settings.burst_length
-        chance = generator.random(shape[0] * shape[1], dtype=np.float32)
+        chance = generator.random(shape, dtype=np.float32)
         if length is None:
-            return (chance < share).reshape(shape)
+            return chance < share
+        chance = chance if self._apart else chance.reshape(-1, 1)
         # Most draws keep the state as it was. The rest decide it, whatever it was.
         starts, stays = chance < share / (length * (1 - share)), chance < 1 - 1 / length
         if self._in_burst is None:
             starts[0] = chance[0] < share
-        elif self._in_burst:
-            starts[0] = stays[0]
-        decided = np.maximum.accumulate(np.where(starts | ~stays, np.arange(len(chance)), 0))
-        lost: Bools = starts[decided]
-        self._in_burst = bool(lost[-1])
+        else:
+            starts[0] = np.where(self._in_burst, stays[0], starts[0])
+        deciding = np.where(starts | ~stays, np.arange(len(chance))[:, None], 0)
+        lost: Bools = np.take_along_axis(starts, np.maximum.accumulate(deciding), 0)
+        self._in_burst = lost[-1]
         return lost.reshape(shape)

@@ -23,7 +23,7 @@ from bm_sensors.pipeline.settings import NoiseSettings
 
 
 def per_axis(values: Sequence[float], channel: Channel, *key: str) -> Floats:
-    if len(values) not in (1, channel.axes):
+    if len(values) not in (1, channel.axes) or not values:
         wanted = "one value" if channel.axes == 1 else f"one value or {channel.axes}"
         raise setting_error(f"should be {wanted}, not {len(values)}", *key)
     return np.broadcast_to(np.array(values, dtype=float), channel.axes)
@@ -46,11 +46,15 @@ class Noise:
         if white is not None:
             self.variance = self.variance + white**2
             draw = _white(white.astype(channel.dtype))
-            self._streams.append(Stream(key.child("white"), channel.axes * channel.rays, draw))
+            self._streams.append(
+                Stream(key.child("white"), channel.axes * channel.rays, draw, channel.members)
+            )
         if settings.random_walk is not None:
             step = per_axis(settings.random_walk, channel, "random_walk") * math.sqrt(period)
             draw = _autoregressive(1.0, step, np.zeros(channel.axes))
-            self._streams.append(Stream(key.child("random_walk"), channel.axes, draw))
+            self._streams.append(
+                Stream(key.child("random_walk"), channel.axes, draw, channel.members)
+            )
         if settings.drift is not None:
             steady = per_axis(settings.drift.steady_stddev, channel, "drift", "steady_stddev")
             self.variance = self.variance + steady**2
@@ -58,7 +62,7 @@ class Noise:
             draw = _autoregressive(
                 math.exp(-decay), steady * math.sqrt(-math.expm1(-2 * decay)), steady
             )
-            self._streams.append(Stream(key.child("drift"), channel.axes, draw))
+            self._streams.append(Stream(key.child("drift"), channel.axes, draw, channel.members))
 
     def add(self, values: Floats, first: int) -> Floats:
         for stream in self._streams:
@@ -87,7 +91,7 @@ def _autoregressive(memory: float, drive: Floats, initial: Floats) -> Draw:
         axes = [
             list(accumulate(axis, lambda b, kick: memory * b + kick)) for axis in kicks.T.tolist()
         ]
-        chunk = np.array(axes).T
+        chunk = np.array(axes).T.reshape(shape)
         last = chunk[-1]
         return chunk
 

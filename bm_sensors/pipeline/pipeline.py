@@ -4,37 +4,45 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
-from bm_sensors.core.random import RandomKey
 from bm_sensors.pipeline.chain import Chain, within_reach
 from bm_sensors.pipeline.dropout import Loss, loses_any
 from bm_sensors.pipeline.latency import Latency
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.pipeline.sampling import Captures, Sampling
-from bm_sensors.pipeline.sensor import Sensor, Signals
+from bm_sensors.pipeline.sensor import Sensor, Sightline, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
 from bm_sensors.pipeline.stages import bypassed_stages
+from bm_sensors.world.clocks import ERROR
 from bm_sensors.world.truth import History
+
+
+@dataclass
+class Privileged:
+    """What one step's captures show of truth. Only the lists that are not None are filled."""
+
+    ideal: list[Measurement] | None = None
+    sightlines: list[tuple[int, list[Sightline]]] | None = None  # with the time of each capture
 
 
 class Pipeline:
     """It starts afresh, with the same draws, whenever Truth's epoch shows a reset."""
 
-    def __init__(
-        self, name: str, sensor: Sensor[Any], frame: str, seed: int, duration: int | None
-    ) -> None:
-        self.name, self.sensor, self.frame = name, sensor, frame
+    def __init__(self, sensor: Sensor[Any], frame: str, duration: int | None) -> None:
+        self.name, self.sensor, self.frame = sensor.site.name, sensor, frame
         self.settings: SensorSettings = sensor.settings
         self.sampling = Sampling(self.settings, sensor.capture_share, duration)
         self.bypassed = bypassed_stages(sensor)
         self.active = tuple(stage for stage in STAGES if stage not in self.bypassed)
         imperfect = set(self.active) - set(ESSENTIAL)
         # The reach of a range sensor is part of what it is, not an error.
-        self.ideal = imperfect <= (set() if self.settings.saturation else {"saturation"})
+        imperfect -= set() if self.settings.saturation else {"saturation"}
+        self.ideal = not (imperfect or sensor.own_randomness or sensor.site.clock)
 
         calibration = self.settings.calibration
         calibrated = "calibration" in self.active
@@ -42,7 +50,8 @@ class Pipeline:
         self._nominal = self._mount = sensor.site.link.anchor.at(self.settings.pose.resolve())
         if calibrated and calibration.misalignment:
             self._mount = self._nominal.at(calibration.misalignment.resolve())
-        self._key = RandomKey((seed, name))
+        sensor.mounted(self._mount)
+        self.latest: list[Measurement] = []
         self.delivered = self.dropped = 0
         self._restart(0)
 
@@ -59,30 +68,64 @@ class Pipeline:
     @property
     def pending(self) -> bool:
         """Whether anything is still to be captured or delivered."""
-        return bool(self._queue) or self.sampling.exists(self._next)
+        return bool(self._queue) or (self.sensor.periodic and self.sampling.exists(self._pulse))
 
-    def advance(
-        self, truth: History, with_ideal: bool
-    ) -> tuple[list[Measurement], list[Measurement]]:
-        """The measurements delivered by the end of `truth`, and the ideal ones captured by it."""
+    def advance(self, truth: History, privileged: Privileged) -> list[Measurement]:
+        """The measurements delivered by the end of `truth`."""
         if truth.epoch != self._epoch:
             self._restart(truth.epoch)
-        ideal = []
-        while captures := self.sampling.finished(self._next, truth.end, self.sensor.largest_block):
-            self._next += len(captures.start)
-            signals = self.sensor.sense(truth, self._mount, captures)
-            if with_ideal:
-                ideal += self._ideal(signals, truth, captures)
+        sensor = self.sensor
+        sensor.begin_step(truth, self._mount)
+        while captures := self._next_captures(truth.end):
+            signals = sensor.sense(truth, self._mount, captures)
+            if privileged.ideal is not None:
+                privileged.ideal += self._ideal(signals, truth, captures)
+            if "environment" in self.active:
+                signals = sensor.degrade(signals, truth, captures)
+            signals = sensor.decide(signals, captures)
+            if privileged.sightlines is not None:
+                time = int(captures.start[0])
+                lines = sensor.sightlines(signals, truth, self._mount, time)
+                privileged.sightlines.append((self._epoch + time, lines))
             self._measure(signals, truth, captures)
-        due = []
+        self.latest = []
         while self._queue and self._queue[0].delivery <= self._epoch + truth.end:
-            due.append(self._queue.popleft())
-        self.delivered += len(due)
-        return due, ideal
+            self.latest.append(self._queue.popleft())
+            sensor.delivered(self.latest[-1])
+        self.delivered += len(self.latest)
+        return self.latest
+
+    def _next_captures(self, now: int) -> Captures | None:
+        """The next scheduled block, unless an event comes first. A pulse also serves its event."""
+        sensor, sampling, captures = self.sensor, self.sampling, None
+        if sensor.periodic:
+            captures = sampling.finished(self._pulse, now, sensor.largest_block)
+        event = sensor.next_event()
+        if (
+            event is not None
+            and event <= sampling.latest_start(now)
+            and not (captures and captures.start[0] <= event)
+        ):
+            captures = Captures(0, np.array([event]), 0, event, sampling.period, scheduled=False)
+        if captures is None:
+            return None
+        if sensor.triggered:
+            captures = replace(captures, first=self._next)
+        self._next += len(captures.start)
+        self._pulse += len(captures.start) * captures.scheduled
+        return captures
+
+    def _stamps(self, truth: History, times: Ints) -> list[int]:
+        """What the sensor's own clock reads at these times."""
+        if clock := self.sensor.site.clock:
+            times = times + np.rint(truth.clock(clock.column, times)[:, ERROR]).astype(np.int64)
+        stamps: list[int] = (times + self._epoch).tolist()
+        return stamps
 
     def _restart(self, epoch: int) -> None:
-        settings, key, channels = self.settings, self._key, self.sensor.channels
-        self._epoch, self._next = epoch, 0
+        settings, key, channels = self.settings, self.sensor.site.key, self.sensor.channels
+        self._epoch, self._next, self._pulse = epoch, 0, 0  # of all captures, and of scheduled ones
+        self.sensor.restart()
         self._queue: deque[Measurement] = deque()
         self._previous: dict[str, Floats] = {}
         self.chains = [Chain(channel, settings, self.active, key) for channel in channels]
@@ -94,12 +137,11 @@ class Pipeline:
         if "dropout" in self.active and loses_any(dropout):
             self._packet_loss = Loss(dropout, 1, key.child("packet"))
         if "dropout" in self.active and dropout.measurement and loses_any(dropout.measurement):
-            rays = max(channel.rays for channel in channels)
-            self._value_loss = Loss(dropout.measurement, rays, key.child("measurement"))
+            members = channels[0].members
+            width = max(channel.rays for channel in channels) if members is None else len(members)
+            self._value_loss = Loss(dropout.measurement, width, key.child("measurement"), members)
 
     def _measure(self, signals: Signals, truth: History, captures: Captures) -> None:
-        if "environment" in self.active:
-            signals = self.sensor.degrade(signals, truth, captures)
         signals = dict(signals)
         flags = np.full(len(captures.start), int(Quality.IDEAL) if self.ideal else 0)
         for chain in self.chains:
@@ -113,12 +155,14 @@ class Pipeline:
         deliveries = self._latency.deliveries(captures)
         if self._value_loss:
             invalid = self._value_loss.lost(captures)
+            if (first := self.sensor.channels[0]).members is not None:
+                invalid = invalid & ~np.isnan(signals[first.name])  # the absent are not lost
             flags[invalid.any(1)] |= int(Quality.INVALID)
             for name in self._variance:
                 signals[name] = signals[name].copy()
                 np.copyto(signals[name], np.nan, where=invalid)
         batch = self._measurements(
-            signals, captures, deliveries, flags, self._variance, self.revision
+            signals, truth, captures, deliveries, flags, self._variance, self.revision
         )
         if self._packet_loss:
             lost = self._packet_loss.lost(captures)[:, 0].tolist()
@@ -144,11 +188,12 @@ class Pipeline:
         }
         flags = np.full(len(captures.start), int(Quality.IDEAL))
         exact: dict[str, Floats] = {c.name: np.zeros(c.axes) for c in channels}
-        return self._measurements(signals, captures, captures.end, flags, exact, "ideal")
+        return self._measurements(signals, truth, captures, captures.end, flags, exact, "ideal")
 
     def _measurements(
         self,
         signals: Signals,
+        truth: History,
         captures: Captures,
         deliveries: Ints,
         flags: Ints,
@@ -156,19 +201,20 @@ class Pipeline:
         revision: str,
     ) -> list[Measurement]:
         values = self.sensor.values(signals, captures).items()
-        rows = zip(captures.start.tolist(), deliveries.tolist(), flags.tolist(), strict=True)
+        starts, ends = (self._stamps(truth, times) for times in (captures.start, captures.end))
+        rows = zip(starts, ends, deliveries.tolist(), flags.tolist(), strict=True)
         return [
             Measurement(
                 sensor=self.name,
                 frame=self.frame,
                 sequence=captures.first + row,
-                stamp=self._epoch + start,
-                capture_end=self._epoch + start + captures.length,
+                stamp=start,
+                capture_end=end,
                 delivery=self._epoch + delivery,
                 values={name: block[row] for name, block in values},
                 variance=variance,
                 calibration_revision=revision,
                 flags=flag,
             )
-            for row, (start, delivery, flag) in enumerate(rows)
+            for row, (start, end, delivery, flag) in enumerate(rows)
         ]

@@ -29,6 +29,7 @@ class Captures:
     length: int
     previous_end: int  # of the capture before the first
     period: float  # seconds
+    scheduled: bool = True  # or else triggered by an event
 
     @property
     def end(self) -> Ints:
@@ -82,11 +83,15 @@ class Sampling:
         """Whether capture k starts before the run's duration and ends by it."""
         return self._duration is None or self.start(k) + max(self.length, 1) <= self._duration
 
+    def latest_start(self, now: int) -> int:
+        """Of a capture that has ended by `now`, within the duration."""
+        if self._duration is None:
+            return now - self.length
+        return min(now - self.length, self._duration - max(self.length, 1))
+
     def finished(self, first: int, now: int, most: int) -> Captures | None:
         """Up to `most` captures, from `first` on, that have ended by `now`."""
-        latest = now - self.length
-        if self._duration is not None:
-            latest = min(latest, self._duration - max(self.length, 1))
+        latest = self.latest_start(now)
         starts: list[int] = []
         while len(starts) < most and (start := self.start(first + len(starts))) <= latest:
             starts.append(start)

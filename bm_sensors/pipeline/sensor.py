@@ -5,13 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from bm_sensors.core.arrays import Array
+from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.core.random import RandomKey
+from bm_sensors.perception.medium import Medium
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.world.georeference import Georeference
-from bm_sensors.world.model import Entity, PlacedLink
+from bm_sensors.world.model import ClockModel, Entity, PlacedLink
 from bm_sensors.world.scene import Scene
 from bm_sensors.world.truth import Anchor, History
 
@@ -34,11 +37,17 @@ class Channel:
     step: float | None = None  # a resolution that the type's own keys set
     reach: tuple[float, float] | None = None  # beyond these, a range is -inf or +inf (REP 117)
     rate_of: str | None = None  # the device derives it from successive values of this channel
+    members: tuple[str, ...] | None = None  # the axes' names, by which their draws are keyed
+
+    @staticmethod
+    def for_each(members: tuple[str, ...], name: str, unit: str) -> Channel:
+        """An axis for each target, sender or coding, whose errors do not depend on the others."""
+        return Channel(name, unit, len(members), members=members)
 
 
 @dataclass(frozen=True)
 class Output:
-    """One entry of a measurement's `values`."""
+    """One entry of a measurement's `values`. A size of -1 varies."""
 
     name: str
     unit: str
@@ -47,14 +56,35 @@ class Output:
     bounds: tuple[float, float] | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Sightline:
+    """Privileged: the way in the world by which a sensor perceives something."""
+
+    name: str
+    points: tuple[Floats, ...]
+    color: tuple[float, float, float]
+    opacity: float
+
+
+class Source(Protocol):
+    """A sensor that another reads."""
+
+    sensor: Sensor[Any]
+    latest: list[Measurement]  # what it delivered in this step
+
+
 @dataclass(frozen=True)
 class Site:
     """Where a sensor is mounted, and the static things that it may read."""
 
+    name: str
     entity: Entity
     link: PlacedLink
     scene: Scene
-    layers: frozenset[str]
+    medium: Medium
+    clock: ClockModel | None
+    inputs: Mapping[str, Source]
+    key: RandomKey
     georeference: Georeference | None
 
 
@@ -62,9 +92,10 @@ S = TypeVar("S", bound=SensorSettings)
 
 
 class Sensor(ABC, Generic[S]):
-    """The physics of one sensor type. It keeps no state between captures and draws nothing.
+    """The physics of one sensor type.
 
-    A constructor checks its settings against the site, and raises `setting_error`.
+    A constructor checks its settings against the site, and raises `setting_error`. `sense` may be
+    called twice for one capture, so a sensor that remembers or draws does that in `decide`.
     """
 
     settings_type: type[S]
@@ -72,6 +103,9 @@ class Sensor(ABC, Generic[S]):
     has_pose: ClassVar[bool] = True  # whether a misalignment would change its values
     feels_contacts: ClassVar[bool] = False
     largest_block: ClassVar[int] = 1024
+    in_world: ClassVar[bool] = False  # whether it runs in the world node, not in one of its own
+    periodic: ClassVar[bool] = True  # whether it captures at its rate
+    triggered: ClassVar[bool] = False  # whether it captures at each `next_event`
 
     channels: tuple[Channel, ...]
     truth_dependencies: tuple[str, ...]
@@ -79,6 +113,9 @@ class Sensor(ABC, Generic[S]):
     environment_dependencies: tuple[str, ...] = ()  # that it always reads
     weather_dependencies: tuple[str, ...] = ()  # that `degrade` reads
     capture_share: float = 0.0  # the part of a period that a capture lasts by default
+    own_randomness: tuple[str, ...] = ()  # what it draws from `site.key`
+    own_topics: tuple[str, ...] = ()  # further names under `NAME/` that it takes
+    warnings: tuple[str, ...] = ()
 
     def __init__(self, settings: S, site: Site) -> None:
         self.settings = settings
@@ -87,6 +124,19 @@ class Sensor(ABC, Generic[S]):
     def prepare(self) -> None:
         """Do now what would otherwise hold up the first capture of a live run."""
 
+    def mounted(self, mount: Anchor) -> None:
+        """Told once where it really is, misalignment included."""
+
+    def restart(self) -> None:
+        """Forget everything, at the start and after a reset."""
+
+    def begin_step(self, truth: History, mount: Anchor) -> None:
+        """Take in what has happened, before any capture of the step."""
+
+    def next_event(self) -> int | None:
+        """The time of the next capture outside its rate."""
+        return None
+
     @abstractmethod
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """The truth stage: the ideal value of every channel."""
@@ -94,6 +144,19 @@ class Sensor(ABC, Generic[S]):
     def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         """The environment stage. It leaves the arrays that it is given unchanged."""
         return signals
+
+    def decide(self, signals: Signals, captures: Captures) -> Signals:
+        """After the environment stage: what the device makes of its signals."""
+        return signals
+
+    def sightlines(
+        self, signals: Signals, truth: History, mount: Anchor, time: int
+    ) -> list[Sightline]:
+        """For rviz, from the signals that `decide` gave."""
+        return []
+
+    def delivered(self, measurement: Measurement) -> None:
+        """Told of each of its measurements that arrives."""
 
     def outputs(self) -> tuple[Output, ...]:
         """What `values` gives for each capture."""

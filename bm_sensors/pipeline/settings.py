@@ -182,3 +182,7 @@ class SensorSettings(Settings):
     """The dropout stage."""
     bypass: list[Stage] = Field(default=[])
     """Stages to switch off although they have settings."""
+
+    def inputs(self) -> dict[str, str]:
+        """The sensors that it reads, by the key that names each."""
+        return {}

@@ -33,7 +33,9 @@ def _configured(sensor: Sensor[Any], settings: SensorSettings) -> dict[Stage, bo
     calibration = settings.calibration
     noise_terms = ("stddev", "density", "random_walk", "drift")
     return dict.fromkeys(ESSENTIAL, True) | {
-        "environment": bool(settings.environment.given("rain", "fog")),
+        "environment": bool(
+            settings.environment.given("rain", "fog") or sensor.weather_dependencies
+        ),
         "calibration": bool(
             calibration.bias or calibration.scale or calibration.given("revision", "misalignment")
         ),

@@ -40,10 +40,6 @@ def check_folder(folder: Path, force: bool) -> None:
             raise file_error(folder, cause) from None
 
 
-def is_ideal(outlet: Outlet) -> bool:
-    return outlet.privileged and outlet.topic.endswith("/ideal")
-
-
 class Recorder:
     """With `force` it replaces an earlier recording's own files, and leaves any others."""
 
@@ -88,7 +84,7 @@ class Recorder:
                 )
 
     def wants(self, outlet: Outlet) -> bool:
-        return self.ideal or not is_ideal(outlet)
+        return self.ideal or not outlet.on_request
 
     def write(self, emissions: Iterable[Emission]) -> None:
         """Write one step by time and topic. Ties keep the order given."""

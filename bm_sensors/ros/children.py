@@ -32,7 +32,7 @@ class Children:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, scenario: Scenario, key_file: Path, arguments: Sequence[str]) -> None:
-        for name in scenario.sensors:
+        for name in (device.name for device in scenario.devices if not device.in_world):
             job = {
                 "import_path": sys.path,
                 "path": str(scenario.path),

@@ -28,6 +28,7 @@ class Commands:
     ) -> None:
         self._node, self._command = node, command
         self._expected: list[tuple[str, str, str]] = []
+        self.received = 0
         topics = command_topics(model)
         for drive in model.drives():
             if drive.entity in topics:
@@ -42,9 +43,6 @@ class Commands:
                 ).topic_name
                 self._expected.append((drive.entity, topic, kind.__name__))
 
-    def __len__(self) -> int:
-        return len(self._expected)
-
     def mismatches(self) -> list[str]:
         """DDS says nothing when a publisher has the other type, and the robot just stands."""
         return [
@@ -56,6 +54,7 @@ class Commands:
         ]
 
     def _receive(self, entity: str, message: Any) -> None:
+        self.received += 1
         twist = getattr(message, "twist", message)
         try:
             self._command(entity, twist.linear.x, twist.angular.z)

@@ -107,4 +107,8 @@ def _compile(parameters: ScenarioParameters) -> Scenario:
 def _station(scenario: Scenario, sensor: str) -> SensorStation:
     if sensor not in scenario.sensors:
         raise file_error(scenario.path, unknown("sensor", sensor, scenario.sensors))
+    if scenario.sensors[sensor].in_world:
+        raise file_error(
+            scenario.path, f"'{sensor}' runs in the world node, so it needs no sensor_node"
+        )
     return SensorStation(scenario, scenario.sensors[sensor], codec_in_use())

@@ -13,7 +13,6 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import InputError, RunError
 from bm_sensors.core.time import nanoseconds
-from bm_sensors.recording.recorder import is_ideal
 from bm_sensors.ros.publishers import Publishers
 from bm_sensors.ros.sensor_node import SensorNode
 from bm_sensors.ros.vault import SENSOR_STATUS, WORLD_STATUS, Vault
@@ -105,7 +104,7 @@ class RemoteSensor:
 
     def _recorded(self, outlet: Outlet) -> bool:
         world = self._world
-        return bool(world and world.record and (world.record_ideal or not is_ideal(outlet)))
+        return bool(world and world.record and (world.record_ideal or not outlet.on_request))
 
     def _report(self, emissions: list[Emission]) -> None:
         codec, pipeline = self._vault.codec, self._sensor.pipeline

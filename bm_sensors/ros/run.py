@@ -32,6 +32,7 @@ from bm_sensors.wire.sensor_station import SensorStation
 from bm_sensors.wire.world_station import WorldStation
 
 _REPORT_EVERY = 1.0  # wall-clock seconds between diagnostics
+_MOST_INPUTS = 200  # messages taken between two steps, so that a flood cannot stop time
 _BUSY = 0.004  # how often a loop with no time to spare still looks for commands
 _IDLE = 0.05  # the longest that the loop sleeps, so that it notices a signal
 
@@ -96,7 +97,7 @@ class LiveRun:
 
     def _gather_sensors(self, cleanup: ExitStack) -> None:
         world, layout = self._world, self._options.layout
-        named = [station for station in self._stations if station.device.topic]
+        named = [station for station in self._stations if not station.device.in_world]
 
         def local(node: Node, station: SensorStation) -> SensorNode:
             return SensorNode(node, station, self._vault, self._paced, world.clock)
@@ -110,14 +111,15 @@ class LiveRun:
                 children.start(self._scenario, self._key_file, self._arguments)
             shared = (self._options, self._vault, world.publishers, children, self._stop)
             world.crews.append(RemoteCrew(self._scenario, named, *shared))
-        if stand_ins := [local(self._node, s) for s in self._stations if not s.device.topic]:
-            world.crews.append(LocalCrew(stand_ins, own_nodes=False))
+        if hosted := [local(self._node, s) for s in self._stations if s.device.in_world]:
+            world.crews.append(LocalCrew(hosted, own_nodes=False))
         for crew in world.crews:
             cleanup.callback(crew.close)
 
     def _pass_barrier(self) -> bool:
         world, barrier = self._world, Barrier(self._node, self._options.wait_for)
-        own = 0 if self._options.layout == "composed" else len(self._scenario.sensors)
+        remote = [device for device in self._scenario.devices if not device.in_world]
+        own = 0 if self._options.layout == "composed" else len(remote)
         began = time.monotonic()
         while not barrier.passed(world.health(), world.audience(own)):
             if self._stop.requested:
@@ -170,9 +172,12 @@ class LiveRun:
 
     def _serve(self, seconds: float, state: str) -> None:
         """Take commands and requests, waiting at most `seconds` for one."""
-        self._executor.spin_once(timeout_sec=seconds)
-        for _ in range(len(self._world.commands) - 1):
-            self._executor.spin_once(timeout_sec=0)
+        for _ in range(_MOST_INPUTS):
+            before = self._world.received
+            self._executor.spin_once(timeout_sec=seconds)
+            if self._world.received == before:
+                break
+            seconds = 0
         for crew in self._world.crews:
             crew.tend()
         (then, earlier), now = self._reported, time.monotonic()

@@ -12,6 +12,7 @@ from bm_sensors.recording.recorder import Recorder
 from bm_sensors.ros.commands import Commands
 from bm_sensors.ros.crew import Crew, Health
 from bm_sensors.ros.diagnostics import Diagnostics
+from bm_sensors.ros.inputs import Inputs
 from bm_sensors.ros.markers import SceneMarkers
 from bm_sensors.ros.publishers import Publishers
 from bm_sensors.ros.vault import Vault
@@ -35,6 +36,7 @@ class WorldNode:
         self.publishers = Publishers(node, [_CLOCK, *self.station.outlets], vault, paced)
         self.publishers.publish(self.station.latched(self.clock))
         self.commands = Commands(node, scenario.model, vault.codec.distribution, self.world.command)
+        self._inputs = Inputs(node, scenario, self.world)
         self._diagnostics = Diagnostics(node)
         self._markers = None if scenario.sealed else SceneMarkers(node, scenario)
         for handler in (self._pause, self._resume, self._step, self._reset):
@@ -46,6 +48,11 @@ class WorldNode:
         if not self._scenario.past_duration(self.world.time):
             return False
         return not any(sensor.pending for crew in self.crews for sensor in crew.health())
+
+    @property
+    def received(self) -> int:
+        """How many messages it has taken from the software under test."""
+        return self.commands.received + self._inputs.received
 
     def health(self) -> list[Health]:
         named = self._scenario.sensors

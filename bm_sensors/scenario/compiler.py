@@ -13,14 +13,17 @@ from pathlib import Path
 from typing import Any
 
 from bm_sensors.core.errors import Problem, Problems, setting_error, under
+from bm_sensors.core.random import RandomKey
 from bm_sensors.core.resources import demo_scenario
-from bm_sensors.core.settings import validate
+from bm_sensors.core.settings import listed, validate
 from bm_sensors.core.time import LAST_SECOND, nanoseconds
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.yaml_file import Document
+from bm_sensors.perception.medium import Medium
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.sensor import Site
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scenario.dependencies import check_clocks, inputs_first
 from bm_sensors.scenario.device import Device
 from bm_sensors.scenario.fidelity import Profile, load_profile
 from bm_sensors.scenario.frames import FrameTree
@@ -28,6 +31,7 @@ from bm_sensors.scenario.joint_sources import JointSources
 from bm_sensors.scenario.schema import ScenarioSettings, sensor_settings
 from bm_sensors.scenario.source import Override, load
 from bm_sensors.scenario.topics import check_topics
+from bm_sensors.sensors.radio import RadioSettings
 from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.world.assembly import assemble
 from bm_sensors.world.model import WorldModel
@@ -47,8 +51,11 @@ class Scenario:
     profile: Profile
     model: WorldModel
     scene: Scene
+    medium: Medium
     frames: FrameTree
-    devices: tuple[Device, ...]  # by name, then the stand-ins
+    devices: tuple[
+        Device, ...
+    ]  # those with nodes of their own first, and inputs before their users
     warnings: tuple[Problem, ...]
 
     @property
@@ -78,13 +85,15 @@ class Scenario:
         sensors = [device.pipeline.sensor for device in self.devices]
         sensed = {sensor.site.entity.name for sensor in sensors if sensor.feels_contacts}
         step, epoch = nanoseconds(self.settings.step), nanoseconds(self.settings.start_time)
-        return World(self.model, step, epoch, sensed)
+        return World(self.model, step, epoch, self.settings.seed, sensed, self.medium.corrections)
 
     def new_history(self) -> History:
         return History(max((device.pipeline.lookback for device in self.devices), default=0))
 
     def input_hashes(self) -> dict[Path, str]:
-        files = dict.fromkeys((self.path, self.profile.file, *self.model.files))
+        files = dict.fromkeys(
+            (self.path, self.profile.file, *self.model.files, *self.medium.signatures.files)
+        )
         return {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
 
     def fingerprint(self) -> str:
@@ -109,6 +118,10 @@ class Scenario:
             for holder, key in ((entity, "urdf"), (entity, "sdf"), (entity.get("shape"), "mesh")):
                 if holder and holder.get(key):
                     anchor(holder, key)
+            for signature in entity.get("signatures", {}).values():
+                signature["rules"] = listed(signature.get("rules", []))
+                for index in range(len(signature["rules"])):
+                    anchor(signature["rules"], index)
         if not self.profile.shipped:
             anchor(data, "fidelity")
         return data
@@ -142,8 +155,15 @@ class _Compiler:
             if not folder.is_dir():
                 raise setting_error(f"there is no folder {folder}", "search_paths", index)
         entities, environment = self._settings.entities, self._settings.environment
-        self._model = assemble(entities, environment, Locator(folders), base)
+        locator = Locator(folders)
+        self._model = assemble(entities, environment, locator, base)
         self._scene = Scene(self._model, threads)
+        radios = tuple(
+            name for name, sensor in self._sensors.items() if isinstance(sensor, RadioSettings)
+        )
+        models = (self._settings.signature_domains, self._settings.light_handlers, radios)
+        self._medium = Medium(self._model, self._scene, *models, locator, base)
+        self._pipelines: dict[str, Pipeline] = {}
 
     def compile(self, overrides: tuple[Override, ...]) -> Scenario:
         problems, links, devices = Problems(), {}, []
@@ -151,14 +171,18 @@ class _Compiler:
             with problems.under("sensors", name, "parent"):
                 links[name] = self._model.find(settings.parent)
         frames = FrameTree(self._model, links.values())
-        for name, link in links.items():
+        for name in inputs_first(self._sensors):
+            settings = self._sensors[name]
+            if name not in links or not set(settings.inputs().values()) <= set(self._pipelines):
+                continue  # the cause is already among the problems
             with problems.under("sensors", name):
-                settings = self._sensors[name]
-                pipeline = self._pipeline(name, settings, frames.mount(name, settings, link))
+                pipeline = self._pipeline(name, settings, frames.mount(name, settings, links[name]))
                 self._profile.check(pipeline)
                 mandatory = self._profile.mandatory(pipeline)
                 devices.append(Device(pipeline, settings.topic or name, mandatory))
         problems.raise_any()
+        check_clocks(self._model, self._pipelines, self._settings)
+        devices.sort(key=lambda device: device.in_world)
         sources = JointSources(self._model, frames, devices, self._pipeline)
         sources.connect()
         devices += sources.stand_ins.values()
@@ -172,17 +196,28 @@ class _Compiler:
             profile=self._profile,
             model=self._model,
             scene=self._scene,
+            medium=self._medium,
             frames=frames,
             devices=tuple(devices),
             warnings=tuple(map(self._document.locate, warnings)),
         )
 
     def _pipeline(self, name: str, settings: SensorSettings, frame: str = "") -> Pipeline:
-        link, entities = self._model.find(settings.parent), self._model.entities
-        layers = frozenset(entity.settings.layer for entity in entities.values())
-        site = Site(entities[link.entity], link, self._scene, layers, self._settings.georeference)
+        link = self._model.find(settings.parent)
+        site = Site(
+            name=name,
+            entity=self._model.entities[link.entity],
+            link=link,
+            scene=self._scene,
+            medium=self._medium,
+            clock=self._model.clock_of(link),
+            inputs={source: self._pipelines[source] for source in settings.inputs().values()},
+            key=RandomKey((self._settings.seed, name)),
+            georeference=self._settings.georeference,
+        )
         sensor = SENSOR_TYPES.load(settings.type)(settings, site)
-        return Pipeline(name, sensor, frame, self._settings.seed, _duration(self._settings))
+        self._pipelines[name] = Pipeline(sensor, frame, _duration(self._settings))
+        return self._pipelines[name]
 
     def _idle_settings(self, devices: list[Device]) -> Iterable[Problem]:
         """Warn of what is valid, but will not do what the user probably expects."""
@@ -191,7 +226,9 @@ class _Compiler:
             cause = "no sensor depends on this, so it appears only in truth"
             yield Problem(cause, key=("environment", quantity))
         for device in devices:
-            if not device.pipeline.pending:
+            for cause in device.pipeline.sensor.warnings:
+                yield Problem(cause, key=("sensors", device.name))
+            if device.pipeline.sensor.periodic and not device.pipeline.pending:
                 cause = "no capture fits within the duration, so it delivers nothing"
                 yield Problem(cause, key=("sensors", device.name))
         for entity in self._model.entities.values():

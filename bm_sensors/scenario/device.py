@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.pipeline.pipeline import Pipeline, Privileged
 from bm_sensors.pipeline.settings import Stage
 from bm_sensors.scenario.frames import JointEdge
 from bm_sensors.sensors.odometry import Odometer
@@ -42,12 +42,17 @@ class Device:
     def name(self) -> str:
         return self.pipeline.name
 
-    def advance(self, truth: History, with_ideal: bool) -> tuple[list[Reading], list[Measurement]]:
-        delivered, ideal = self.pipeline.advance(truth, with_ideal)
+    @property
+    def in_world(self) -> bool:
+        """Whether it runs in the world's node."""
+        return self.topic is None or self.pipeline.sensor.in_world
+
+    def advance(self, truth: History, privileged: Privileged) -> list[Reading]:
+        delivered = self.pipeline.advance(truth, privileged)
         if self.odometry is None:
-            return [Reading(measurement, None) for measurement in delivered], ideal
+            return [Reading(measurement, None) for measurement in delivered]
         odometer = self.odometry.odometer
         if truth.epoch != self._epoch:
             self._epoch = truth.epoch
             odometer.restart()
-        return [Reading(m, odometer.update(m)) for m in delivered], ideal
+        return [Reading(m, odometer.update(m)) for m in delivered]

@@ -10,6 +10,7 @@ from pydantic import Field, create_model
 
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.settings import Name, Seconds, Settings, validate
+from bm_sensors.perception.light import LightHandlerSettings
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.world.entity import EntitySettings
@@ -47,6 +48,10 @@ class ScenarioSettings(Settings):
     """The world's state over time."""
     search_paths: list[str] = Field(default=[])
     """Folders searched, recursively, for `package://`, `model://` and `$(find ...)`."""
+    signature_domains: dict[Name, dict[str, Any]] = Field(default={})
+    """By name, each domain's propagator, beside or in place of the four shipped."""
+    light_handlers: dict[Name, LightHandlerSettings] = Field(default={})
+    """By name."""
     entities: dict[Name, EntitySettings] = Field(default={})
     """By name."""
     sensors: dict[Name, dict[str, Any]] = Field(default={})

@@ -21,17 +21,28 @@ def command_topics(model: WorldModel) -> dict[str, str]:
     }
 
 
+def switch_topics(model: WorldModel) -> dict[str, str]:
+    """By `ENTITY` or `ENTITY/EMITTER`, the topic that changes its states or codings."""
+    holders = dict.fromkeys(path.rpartition("/")[0] for path in model.switches)
+    return {holder: f"{holder}/{'codings' if '/' in holder else 'states'}" for holder in holders}
+
+
 def check_topics(model: WorldModel, devices: Iterable[Device]) -> None:
     claims: list[tuple[str, str, Key]] = []
     for entity, topic in command_topics(model).items():
         claims.append((topic, "drive commands", ("entities", entity, "motion", "cmd_vel")))
+    for holder, topic in switch_topics(model).items():
+        claims.append(
+            (topic, f"the switches of '{holder}'", ("entities", holder.partition("/")[0]))
+        )
     for device in devices:
         if device.odometry:
             entity = device.odometry.entity.name
             key = ("entities", entity, "motion", "odometry")
             claims.append((device.odometry.topic, f"the odometry of '{entity}'", key))
         if device.topic:
-            for topic in (device.topic, f"{device.name}/info", f"{device.name}/capability"):
+            tails = ("info", "capability", *device.pipeline.sensor.own_topics)
+            for topic in (device.topic, *(f"{device.name}/{tail}" for tail in tails)):
                 claims.append((topic, f"the sensor '{device.name}'", ("sensors", device.name)))
 
     owners = dict.fromkeys(_RESERVED, "ROS")

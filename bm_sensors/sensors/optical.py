@@ -17,7 +17,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from bm_sensors.core.arrays import Floats, Ints
-from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.settings import NonNegative, Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Sensor, Signals, Site
@@ -76,9 +75,7 @@ class OpticalSensor(Sensor[S]):
 
     def __init__(self, settings: S, site: Site) -> None:
         super().__init__(settings, site)
-        for index, layer in enumerate(settings.layers or ()):
-            if layer not in site.layers:
-                raise setting_error(unknown("layer", layer, site.layers), "layers", index)
+        site.scene.check_layers(settings.layers)
         weather = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
         self.weather_dependencies = tuple(name for name, model in weather.items() if model)
         self.reach = (settings.min_range, settings.max_range)

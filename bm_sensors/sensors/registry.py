@@ -15,6 +15,12 @@ SENSOR_TYPES: Registry[type[Sensor[Any]]] = Registry(
         "imu": "bm_sensors.sensors.imu:Imu",
         "joint_state": "bm_sensors.sensors.joints:JointState",
         "lidar": "bm_sensors.sensors.lidar:Lidar",
+        "light_detector": "bm_sensors.sensors.light_detector:LightDetector",
+        "line_of_sight": "bm_sensors.sensors.line_of_sight:LineOfSight",
+        "proximity": "bm_sensors.sensors.nearby:Proximity",
+        "radio": "bm_sensors.sensors.radio:Radio",
+        "signature": "bm_sensors.sensors.signature:SignatureSensor",
+        "trigger": "bm_sensors.sensors.nearby:Trigger",
         "range": "bm_sensors.sensors.range:Range",
     },
 )

@@ -8,6 +8,8 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+import numpy as np
+from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from bm_sensors.core.arrays import Floats
@@ -59,6 +61,23 @@ class Codec:
 
     def deserialize(self, data: bytes, type_name: str) -> Message:
         return self.typestore.deserialize_cdr(data, type_name)
+
+    def blank(self, type_name: str, **values: object) -> Message:
+        """A message that is zero or empty but for `values`, whichever fields it has here."""
+        for name, (kind, detail) in self.typestore.fielddefs[type_name][1]:
+            if name not in values:
+                values[name] = self._zero(kind, detail)
+        return self.types[type_name](**values)
+
+    def _zero(self, kind: Nodetype, detail: Any) -> object:
+        if kind == Nodetype.NAME:
+            return self.blank(detail)
+        if kind == Nodetype.BASE:
+            return "" if detail[0] == "string" else 0
+        (item_kind, item), length = detail
+        if item_kind == Nodetype.BASE and item[0] != "string":
+            return np.zeros(length if kind == Nodetype.ARRAY else 0, item[0])
+        return []
 
     def time(self, nanoseconds: int) -> Message:
         return self._time(*divmod(nanoseconds, SECOND))

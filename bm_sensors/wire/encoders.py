@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -29,6 +30,7 @@ S = TypeVar("S", bound=Sensor[Any])
 class Encoder(ABC, Generic[S]):
     message_type: str
     size: int = 0  # a message's bytes, where it is large enough to need a larger transport
+    companions: Mapping[str, str] = {}  # the types of what goes with each message, by `NAME/` topic
 
     def __init__(self, sensor: S, codec: Codec) -> None:
         self.sensor, self.codec = sensor, codec
@@ -36,6 +38,9 @@ class Encoder(ABC, Generic[S]):
     @abstractmethod
     def encode(self, header: Message, measurement: Measurement) -> Message:
         """An instance of `codec.types[message_type]`."""
+
+    def encode_companion(self, name: str, header: Message) -> Message:
+        raise KeyError(name)
 
 
 ENCODERS: Registry[type[Encoder[Any]]] = Registry(
@@ -48,6 +53,12 @@ ENCODERS: Registry[type[Encoder[Any]]] = Registry(
         "imu": f"{__name__}:ImuEncoder",
         "joint_state": f"{__name__}:JointEncoder",
         "lidar": "bm_sensors.wire.lidar:LidarEncoder",
+        "light_detector": "bm_sensors.wire.perception:LightEncoder",
+        "line_of_sight": "bm_sensors.wire.perception:DetectionsEncoder",
+        "proximity": "bm_sensors.wire.perception:DetectionsEncoder",
+        "radio": "bm_sensors.wire.perception:RadioEncoder",
+        "signature": "bm_sensors.wire.perception:SignatureEncoder",
+        "trigger": "bm_sensors.wire.perception:DetectionsEncoder",
         "range": f"{__name__}:RangeEncoder",
     },
 )

@@ -20,6 +20,7 @@ class Outlet:
     reliable: bool = True
     latched: bool = False
     privileged: bool = False
+    on_request: bool = False  # recorded only with --ideal
     size: int = 0  # a message's bytes, where it is large
 
 

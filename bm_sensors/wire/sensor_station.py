@@ -12,12 +12,14 @@ from bm_sensors.core.errors import under
 from bm_sensors.core.frames import WORLD
 from bm_sensors.pipeline.capability import capability
 from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.pipeline.pipeline import Privileged
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.scenario.device import Device
 from bm_sensors.sensors.odometry import planar_pose
 from bm_sensors.wire.codec import Codec, Message
 from bm_sensors.wire.encoders import ENCODERS
 from bm_sensors.wire.outlet import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
+from bm_sensors.wire.sightlines import MARKERS, sightline_markers
 from bm_sensors.world.assembly import joint_pose
 from bm_sensors.world.truth import History
 
@@ -41,7 +43,16 @@ class SensorStation:
         self._data = Outlet(device.topic or "", kind, *policy, size=size)
         self._info = Outlet(f"{name}/info", _INFO, *policy)
         self._capability = Outlet(f"{name}/capability", "std_msgs/msg/String", 1, latched=True)
-        self._ideal = Outlet(f"truth/{name}/ideal", kind, depth, privileged=True, size=size)
+        self._ideal = Outlet(
+            f"truth/{name}/ideal", kind, depth, privileged=True, on_request=True, size=size
+        )
+        self._markers = Outlet(
+            f"truth/{name}/markers", MARKERS, depth, privileged=True, on_request=True
+        )
+        companions = self._encoder.companions.items()
+        self._companions = {
+            tail: Outlet(f"{name}/{tail}", t, 1, latched=True) for tail, t in companions
+        }
         self._odom = Outlet(device.odometry.topic if device.odometry else "", ODOMETRY, depth)
         self._tf = Outlet("/tf", TF_MESSAGE, depth)
         self._true_tf = Outlet("/tf", TF_MESSAGE, depth, privileged=True)
@@ -54,6 +65,8 @@ class SensorStation:
         self.outlets = (
             [self._data, self._info, self._capability, self._ideal] if device.topic else []
         )
+        self.outlets += self._companions.values()
+        self.outlets += [self._markers] if device.pipeline.sensor.in_world else []
         self.outlets += [self._odom] if device.odometry else []
         self.outlets += [self._tf] if self._odom_edge or device.joint_edges else []
         self.outlets += [self._true_tf] if self._true_edge else []
@@ -71,9 +84,16 @@ class SensorStation:
 
     def advance(self, truth: History, wanted: Wanted) -> list[Emission]:
         named = self.device.topic is not None
-        readings, ideal = self.device.advance(truth, named and wanted(self._ideal))
-        codec, emissions = self._codec, []
-        for m in ideal:
+        sensor, codec, emissions = self.device.pipeline.sensor, self._codec, []
+        privileged = Privileged(
+            ideal=[] if named and wanted(self._ideal) else None,
+            sightlines=[] if sensor.in_world and wanted(self._markers) else None,
+        )
+        readings = self.device.advance(truth, privileged)
+        for time, lines in privileged.sightlines or ():
+            markers = sightline_markers(codec, time, lines, replace_all=sensor.periodic)
+            emissions.append(self._emit(self._markers, time, markers))
+        for m in privileged.ideal or ():
             message = self._encoder.encode(codec.header(m.stamp, m.frame), m)
             emissions.append(self._emit(self._ideal, m.delivery, message))
         for m, odometry in readings:
@@ -87,6 +107,9 @@ class SensorStation:
                     self._emit(self._data, m.delivery, self._encoder.encode(header, m))
                 )
                 emissions.append(self._emit(self._info, m.delivery, info))
+                for tail, outlet in self._companions.items():
+                    companion = self._encoder.encode_companion(tail, header)
+                    emissions.append(self._emit(outlet, m.delivery, companion))
             if odometry or self.device.joint_edges:
                 emissions += self._derived(m, odometry, truth)
         return emissions
@@ -110,7 +133,8 @@ class SensorStation:
                 edges.insert(0, (odometry.frame, source.child_frame, X_OB))
             if self._true_edge:
                 # The root already hangs from `odom`, so its true pose arrives as a correction.
-                X_WB = truth.pose(source.entity.root.anchor, np.array([m.stamp - truth.epoch]))[0]
+                captured = self.device.pipeline.sampling.start(m.sequence)
+                X_WB = truth.pose_at(source.entity.root.anchor, captured)
                 correction = codec.transforms(
                     m.stamp, [(WORLD, odometry.frame, X_WB @ X_OB.inverse())]
                 )

@@ -37,6 +37,10 @@ def truth_message(codec: Codec, model: WorldModel, truth: Truth) -> Message:
         joint_states=np.array([segment.joints for segment in segments]).ravel(),
         quantities=list(QUANTITIES),
         environment=np.array([segment.environment for segment in segments]).ravel(),
+        clocks=list(model.clocks),
+        clock_states=np.array([segment.clocks for segment in segments]).ravel(),
+        switches=list(model.switches),
+        switch_states=np.array([segment.switches for segment in segments]).ravel(),
         contacts=contacts,
     )
 
@@ -46,6 +50,8 @@ def read_truth(message: Message) -> Truth:
     bodies = message.body_states.reshape(count, 2, len(message.bodies), WIDTH)
     joints = message.joint_states.reshape(count, 2, len(message.joints), 3)
     environment = message.environment.reshape(count, 2, len(message.quantities))
+    clocks = message.clock_states.reshape(count, 2, len(message.clocks), 3)
+    switches = message.switch_states.reshape(count, len(message.switches))
     segments = (
         Segment(
             start=knots[index],
@@ -53,6 +59,8 @@ def read_truth(message: Message) -> Truth:
             bodies=bodies[index],
             joints=joints[index],
             environment=environment[index],
+            clocks=clocks[index],
+            switches=switches[index],
             contacts=tuple(_contact(c) for c in message.contacts if c.segment == index),
             impact=bool(message.impacts[index]),
         )

@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from bm_sensors.core.frames import WORLD, unrotate
+from bm_sensors.core.time import SECOND
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.wire.codec import Codec
 from bm_sensors.wire.outlet import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
 from bm_sensors.wire.truth import TRUTH_STATE, truth_message
+from bm_sensors.world.clocks import ERROR, STRATUM
 from bm_sensors.world.truth import STATIC, Truth
 
 STATE = Outlet("truth/state", TRUTH_STATE, privileged=True)
@@ -29,6 +31,11 @@ class WorldStation:
         ]
         self._free = [] if scenario.sealed else frames.free
         self.outlets = [STATE, _STATIC_TF, *(outlet for outlet, _ in self._followed)]
+        self._clocks = [
+            Outlet(f"truth/{name}/clock", "bm_sensors/msg/TrueClock", privileged=True)
+            for name in scenario.model.clocks
+        ]
+        self.outlets += self._clocks
         self.outlets += [_TRUE_TF] if self._free else []
 
     def latched(self, time: int) -> list[Emission]:
@@ -49,6 +56,14 @@ class WorldStation:
                 messages.append(
                     (outlet, codec.odometry(header, name(root), state.pose, twist, _EXACT))
                 )
+        for outlet, clock in zip(self._clocks, truth.segments[-1].clocks[1].tolist(), strict=True):
+            if wanted(outlet):
+                reading = (
+                    codec.header(truth.clock, WORLD),
+                    clock[ERROR] / SECOND,
+                    int(clock[STRATUM]),
+                )
+                messages.append((outlet, codec.types[outlet.type](*reading)))
         if self._free:
             edges = [(WORLD, name(root), root.anchor.state(bodies).pose) for root in self._free]
             messages.append((_TRUE_TF, codec.transforms(truth.clock, edges)))

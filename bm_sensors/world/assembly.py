@@ -16,8 +16,17 @@ from bm_sensors.formats.locate import Locator
 from bm_sensors.world.drive_settings import DriveSettings
 from bm_sensors.world.entity import EntitySettings, describe
 from bm_sensors.world.environment import Environment, EnvironmentSettings
-from bm_sensors.world.model import Body, DriveModel, Entity, JointModel, PlacedLink, WorldModel
+from bm_sensors.world.model import (
+    Body,
+    ClockModel,
+    DriveModel,
+    Entity,
+    JointModel,
+    PlacedLink,
+    WorldModel,
+)
 from bm_sensors.world.motion import Constant, ConstantSettings, Motion, Waypoints, WaypointsSettings
+from bm_sensors.world.switches import switch_timelines
 from bm_sensors.world.truth import STATIC, Anchor
 
 
@@ -34,8 +43,10 @@ def assemble(
         with problems.under("entities", name):
             descriptions[name] = describe(name, entities[name], locator, base)
     problems.raise_any()
-    model = WorldModel(Environment(environment))
+    model = WorldModel(Environment(environment), switches=switch_timelines(entities))
     for name, description in descriptions.items():
+        if clock := entities[name].clock:
+            model.clocks[name] = ClockModel(name, clock, len(model.clocks))
         model.files += description.files
         model.warnings += [Problem(text, key=("entities", name)) for text in description.warnings]
         with under("entities", name):

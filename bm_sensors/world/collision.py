@@ -50,16 +50,14 @@ class Collider:
         outside = centre - np.clip(centre, other._low, other._high)
         return float(np.sqrt(outside @ outside)) - self.radius
 
+    def overlaps(self, pose: Pose, other: Collider, other_pose: Pose) -> bool:
+        return bool(_fcl().collide(_placed(self._solid, pose), _placed(other._solid, other_pose)))
+
     def gap(self, pose: Pose, other: Collider, other_pose: Pose) -> Gap:
-        import fcl
+        fcl = _fcl()
 
         def pair(own: Any, theirs: Any) -> tuple[Any, Any]:
-            return (
-                fcl.CollisionObject(own, fcl.Transform(pose.rotation, pose.position)),
-                fcl.CollisionObject(
-                    theirs, fcl.Transform(other_pose.rotation, other_pose.position)
-                ),
-            )
+            return _placed(own, pose), _placed(theirs, other_pose)
 
         overlap = fcl.CollisionResult()
         fcl.collide(*pair(self._solid, other._solid), fcl.CollisionRequest(256, True), overlap)
@@ -76,7 +74,7 @@ class Collider:
 
     @cached_property
     def _surface(self) -> Any:
-        import fcl
+        fcl = _fcl()
 
         surface = fcl.BVHModel()
         surface.beginModel(len(self.mesh.vertices), len(self.mesh.triangles))
@@ -86,7 +84,7 @@ class Collider:
 
     @cached_property
     def _solid(self) -> Any:
-        import fcl
+        fcl = _fcl()
 
         match self._geometry:
             case Box(size):
@@ -96,3 +94,13 @@ class Collider:
             case Cylinder(radius, length):
                 return fcl.Cylinder(radius, length)
         return self._surface
+
+
+def _placed(shape: Any, pose: Pose) -> Any:
+    return _fcl().CollisionObject(shape, _fcl().Transform(pose.rotation, pose.position))
+
+
+def _fcl() -> Any:
+    import fcl  # only where something comes near something else
+
+    return fcl

@@ -6,82 +6,36 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.settings import (
     Name,
     NonNegative,
     Number,
-    PerAxis,
     PoseSettings,
     Positive,
     Proportion,
     Settings,
 )
 from bm_sensors.formats.description import (
-    Box,
-    Cylinder,
     Description,
-    Geometry,
     Link,
     Shape,
-    Sphere,
 )
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.meshes import read_mesh
 from bm_sensors.formats.sdf import read_sdf
 from bm_sensors.formats.urdf import read_urdf
+from bm_sensors.world.agent_settings import (
+    ClockSettings,
+    LightEmitterSettings,
+    SignatureSettings,
+    SwitchTimeline,
+    Target,
+)
 from bm_sensors.world.drive_settings import DriveSettings
 from bm_sensors.world.motion import ConstantSettings, WaypointsSettings
-
-
-class CylinderSettings(Settings):
-    """A cylinder along z."""
-
-    radius: Positive
-    """m."""
-    length: Positive
-    """m."""
-
-
-def _cylinder_from_list(value: object) -> object:
-    if isinstance(value, list) and len(value) == 2:
-        return {"radius": value[0], "length": value[1]}
-    return value
-
-
-class ShapeSettings(Settings):
-    """One of `box`, `sphere`, `cylinder` or `mesh`. Primitives are centred on the entity."""
-
-    box: Annotated[list[Positive], Field(min_length=3, max_length=3)] | None = None
-    """Size along x, y and z, m."""
-    sphere: Positive | None = None
-    """Radius, m."""
-    cylinder: (
-        Annotated[
-            CylinderSettings,
-            BeforeValidator(
-                _cylinder_from_list, json_schema_input_type=CylinderSettings | list[float]
-            ),
-        ]
-        | None
-    ) = None
-    """`{radius, length}` or `[radius, length]`."""
-    mesh: str | None = None
-    """An STL, OBJ, PLY, COLLADA or glTF file, as a path or URI."""
-    scale: PerAxis = Field(default=[1.0])
-    """Of the mesh: one factor, or one per axis."""
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> ShapeSettings:
-        if len(self.given("box", "sphere", "cylinder", "mesh")) != 1:
-            raise ValueError("give exactly one of box, sphere, cylinder and mesh")
-        if self.given("scale") and self.mesh is None:
-            raise ValueError("scale applies only to a mesh")
-        if len(self.scale) not in (1, 3) or 0 in self.scale:
-            raise ValueError("scale is one factor or three, none of them 0")
-        return self
+from bm_sensors.world.shape_settings import ShapeSettings
 
 
 class MaterialSettings(Settings):
@@ -147,6 +101,19 @@ class EntitySettings(Settings):
     """A sensor with `layers` sees only the entities on them."""
     tf: TfSettings = TfSettings()
     """Switches for its transforms."""
+    signatures: dict[Name, SignatureSettings] = Field(default={})
+    """By domain. It is undetectable in any other."""
+    states: dict[Name, SwitchTimeline] = Field(default={})
+    """Named states for its signatures' rules: true, false, or changes `[[t, on], ...]`."""
+    terrain: bool | None = None
+    """Whether it blocks as terrain or as an object. By default, terrain is whatever is fixed and
+    has no signature."""
+    los_targets: list[Target] = Field(default=[])
+    """The points at which line of sight to it is tested, each `[x, y, z]` or a mapping."""
+    light_emitters: dict[Name, LightEmitterSettings] = Field(default={})
+    """By name."""
+    clock: ClockSettings | None = None
+    """Without one, its sensors are stamped by its parent's clock, or by virtual time."""
 
     @model_validator(mode="after")
     def _one_source(self) -> EntitySettings:
@@ -177,22 +144,6 @@ def describe(name: str, settings: EntitySettings, locator: Locator, base: Path) 
     if settings.shape is None:
         return Description((Link(name),))
     with under("shape", "mesh"):
-        geometry, files = _geometry(settings.shape, locator, base)
+        geometry, files = settings.shape.read(locator, base)
     shapes = (Shape(name, geometry),)
     return Description((Link(name, shapes, shapes),), files=files)
-
-
-def _geometry(
-    shape: ShapeSettings, locator: Locator, base: Path
-) -> tuple[Geometry, tuple[Path, ...]]:
-    if shape.box is not None:
-        x, y, z = shape.box
-        return Box((x, y, z)), ()
-    if shape.sphere is not None:
-        return Sphere(shape.sphere), ()
-    if shape.cylinder is not None:
-        return Cylinder(shape.cylinder.radius, shape.cylinder.length), ()
-    assert shape.mesh is not None
-    path = locator.resolve(shape.mesh, base)
-    x, y, z = (shape.scale * 3)[:3]
-    return read_mesh(path, (x, y, z)), (path,)

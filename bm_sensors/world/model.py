@@ -13,10 +13,12 @@ from pathlib import Path
 from bm_sensors.core.errors import Problem, setting_error, unknown
 from bm_sensors.core.frames import Pose
 from bm_sensors.formats.description import Joint, Link, Shape
+from bm_sensors.world.agent_settings import ClockSettings
 from bm_sensors.world.drive_settings import DriveSettings
 from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.environment import Environment
 from bm_sensors.world.motion import Motion
+from bm_sensors.world.switches import Timelines
 from bm_sensors.world.truth import Anchor
 
 
@@ -100,12 +102,21 @@ class Entity:
         return next(iter(self.links.values()))
 
 
+@dataclass(frozen=True)
+class ClockModel:
+    entity: str
+    settings: ClockSettings
+    column: int  # in Truth's clock states
+
+
 @dataclass
 class WorldModel:
     environment: Environment
     entities: dict[str, Entity] = field(default_factory=dict)
     bodies: list[Body] = field(default_factory=list)
     joints: list[JointModel] = field(default_factory=list)
+    clocks: dict[str, ClockModel] = field(default_factory=dict)
+    switches: Timelines = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 
@@ -117,6 +128,14 @@ class WorldModel:
 
     def color(self, link: PlacedLink, shape: Shape) -> Sequence[float]:
         return self.entities[link.entity].settings.material.color or shape.color or (0.7, 0.7, 0.7)
+
+    def clock_of(self, link: PlacedLink) -> ClockModel | None:
+        return next(
+            (self.clocks[up.entity] for up in link.ancestry() if up.entity in self.clocks), None
+        )
+
+    def link_of(self, entity: Entity, link: str | None) -> PlacedLink:
+        return entity.root if link is None else self.find(f"{entity.name}/{link}")
 
     def find(self, path: str) -> PlacedLink:
         """The link that `ENTITY` or `ENTITY/LINK` names."""

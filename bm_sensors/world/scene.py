@@ -13,15 +13,17 @@ from functools import cached_property
 
 import numpy as np
 
-from bm_sensors.core.arrays import Array, Floats, Ints
+from bm_sensors.core.arrays import Array, Bools, Floats, Ints
+from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Mesh
 from bm_sensors.formats.primitives import triangulate
 from bm_sensors.world.model import PlacedLink, WorldModel
-from bm_sensors.world.scene_part import Beams, Echo, Part, Surface
+from bm_sensors.world.scene_part import Beams, Echo, Lines, Part, Surface
 from bm_sensors.world.state import State, at_rest
 from bm_sensors.world.truth import STATIC, Anchor, History
 
+NEAREST = 1e-3  # metres: what the inverse-distance laws take zero distance for
 _CLUSTER = 4096.0  # metres, across which float32 still resolves half a millimetre
 
 
@@ -32,6 +34,7 @@ class Hits:
     distance: Floats
     reflectivity: Floats
     incidence: Floats  # the cosine of the angle between the ray and the surface's normal
+    normals: Floats | None = None  # in the sensor's frame, facing the ray
 
 
 class Scene:
@@ -39,6 +42,20 @@ class Scene:
         self._model = model
         self.threads = threads
         self._unchanging: dict[object, Echo] = {}
+        names = (*model.entities, *(link.path for link in model.links()))
+        self._ids = {name: number for number, name in enumerate(names)}
+
+    def id_of(self, thing: PlacedLink | str | None) -> int:
+        """A link's or an entity's number, for `blocked`."""
+        return -1 if thing is None else self._ids[thing if isinstance(thing, str) else thing.path]
+
+    def check_layers(self, layers: list[str] | None) -> None:
+        known = (
+            {entity.settings.layer for entity in self._model.entities.values()} if layers else set()
+        )
+        for index, layer in enumerate(layers or ()):
+            if layer not in known:
+                raise setting_error(unknown("layer", layer, known), "layers", index)
 
     def prepare(self) -> None:
         """Build now what the first cast would otherwise wait for."""
@@ -54,6 +71,7 @@ class Scene:
         *,
         layers: Collection[str] | None = None,
         exclude: PlacedLink | None = None,
+        normals: bool = False,
     ) -> Hits:
         """The first hits (times, beams), with sensor and targets where they are at each time."""
         shape = (len(times), beams.directions.shape[1])
@@ -76,9 +94,9 @@ class Scene:
                 continue
             # What is fixed to the sensor, be it its own robot or a still scene, looks the same
             # every time.
-            key = (part, sensor, beams, len(times), exclude)
+            key = (part, sensor, beams, len(times), exclude, normals)
             echo = self._unchanging.get(key) or part.echo(
-                seen_from(part.body), beams, self.threads, exclude
+                seen_from(part.body), beams, self.threads, exclude, normals
             )
             if part.body == sensor.body:
                 self._unchanging[key] = echo
@@ -87,19 +105,51 @@ class Scene:
                     [v.copy() for v in echo.values] if part.body == sensor.body else echo.values
                 )
             elif len(echo.values[0]):
-                nearest = nearest or _misses(shape)
+                nearest = nearest or _misses(shape, normals)
                 rays = np.arange(len(nearest[0])) if echo.rays is None else echo.rays
                 nearer = echo.values[0] < nearest[0][rays]
                 for best, candidate in zip(nearest, echo.values, strict=True):
                     best[rays[nearer]] = candidate[nearer]
-        return Hits(*(values.reshape(shape) for values in nearest or _misses(shape)))
+        found = nearest or _misses(shape, normals)
+        return Hits(*(values.reshape(shape + values.shape[1:]) for values in found))
+
+    def blocked(
+        self,
+        truth: History,
+        time: int,
+        start: Floats,
+        ends: Floats,
+        ignored: tuple[int, Ints],
+        layers: Collection[str] | None = None,
+        terrain: Collection[bool] = (True, False),
+    ) -> Bools:
+        """Whether anything lies between `start` and each end, surfaces at the very ends aside.
+
+        `ignored` holds an id that blocks no ray, and for each ray an id that does not block it.
+        `terrain` says whether terrain, objects or both block.
+        """
+        blocked = np.zeros(len(ends), bool)
+        parts = [
+            p for p in self._parts if p.terrain in terrain and (layers is None or p.layer in layers)
+        ]
+        if not (parts and len(ends)):
+            return blocked
+        lines = Lines(start, ends)
+        for part in parts:
+            X_WB = None if part.body == STATIC else truth.bodies(time).pose[part.body]
+            part.block(lines, X_WB, ignored, self.threads, blocked)
+        return blocked
 
     @cached_property
     def _parts(self) -> list[Part]:
-        groups: dict[tuple[int, str, object], list[Surface]] = defaultdict(list)
+        groups: dict[tuple[int, str, bool, object], list[Surface]] = defaultdict(list)
         first_centre = None
         for link in self._model.links():
             settings = self._model.entities[link.entity].settings
+            terrain = settings.terrain
+            if terrain is None:
+                terrain = link.anchor.body == STATIC and not settings.signatures
+            ids = (self.id_of(link), self.id_of(link.entity))
             for shape in link.link.visuals:
                 mesh = triangulate(shape.geometry)
                 vertices = (link.anchor.offset @ shape.pose).apply(mesh.vertices)
@@ -109,12 +159,17 @@ class Scene:
                     first_centre = centre if first_centre is None else first_centre
                     group = tuple(np.round((centre - first_centre) / _CLUSTER))
                 surface = Surface(
-                    link, Mesh(vertices, mesh.triangles), settings.material.reflectivity
+                    link, Mesh(vertices, mesh.triangles), settings.material.reflectivity, ids
                 )
-                groups[link.anchor.body, settings.layer, group].append(surface)
+                groups[link.anchor.body, settings.layer, terrain, group].append(surface)
         # Static parts come first, because one that takes every ray can start the result.
-        return [Part(*key[:2], groups[key]) for key in sorted(groups, key=lambda key: key[0])]
+        return [
+            Part(*key[:3], groups[key], len(self._ids))
+            for key in sorted(groups, key=lambda key: key[0])
+        ]
 
 
-def _misses(shape: tuple[int, int]) -> list[Array]:
-    return [np.full(shape[0] * shape[1], value, np.float32) for value in (np.inf, 0, 0)]
+def _misses(shape: tuple[int, int], normals: bool) -> list[Array]:
+    rays = shape[0] * shape[1]
+    values = [np.full(rays, value, np.float32) for value in (np.inf, 0, 0)]
+    return values + [np.zeros((rays, 3), np.float32)] * normals

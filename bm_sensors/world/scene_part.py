@@ -6,14 +6,15 @@ becomes float32, so accuracy does not depend on the distance from the world's or
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bm_sensors.core.arrays import Array, Floats, Ints
+from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.errors import RunError
-from bm_sensors.core.frames import Pose, rotate
+from bm_sensors.core.frames import Pose, rotate, unrotate
 from bm_sensors.formats.description import Mesh
 from bm_sensors.world.model import PlacedLink
 
@@ -36,9 +37,19 @@ class Beams:
         self.spread = np.arccos(np.clip((directions * self.axis[:, None]).sum(2).min(1), -1, 1))
 
 
+class Lines:
+    """Straight lines from one point, each left a millimetre short at both ends."""
+
+    def __init__(self, start: Floats, ends: Floats) -> None:
+        offsets = ends - start
+        length = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        self.start, self.unit = start, offsets / np.maximum(length, 1e-300)[:, None]
+        self.near, self.far = 1e-3, length * (1 - 1e-6) - 1e-3
+
+
 class Echo(NamedTuple):
     rays: Ints | None  # the flat indices of those that were cast; None for all
-    values: list[Array]  # their distance, reflectivity and incidence
+    values: list[Array]  # their distance, reflectivity, incidence and, if asked for, normal
 
 
 @dataclass(frozen=True)
@@ -46,11 +57,14 @@ class Surface:
     link: PlacedLink
     mesh: Mesh
     reflectivity: float
+    ids: tuple[int, int]  # of its link and its entity
 
 
 class Part:
-    def __init__(self, body: int, layer: str, surfaces: list[Surface]) -> None:
-        self.body, self.layer = body, layer
+    def __init__(
+        self, body: int, layer: str, terrain: bool, surfaces: list[Surface], ids: int
+    ) -> None:
+        self.body, self.layer, self.terrain = body, layer, terrain
         self.links = {surface.link for surface in surfaces}
         self._surfaces = surfaces
         vertices = np.concatenate([surface.mesh.vertices for surface in surfaces])
@@ -58,6 +72,8 @@ class Part:
         self._radius = float(np.linalg.norm(vertices - self._centre, axis=1).max()) * 1.01
         # Open3D numbers geometries from 0, and gives a miss the largest id, which clips to the end.
         self._reflectivity = np.array([*(s.reflectivity for s in surfaces), 0], np.float32)
+        self._ids = np.array([*(surface.ids for surface in surfaces), (-2, -2)])
+        self._holds = np.isin(np.arange(ids + 1), self._ids)  # by id; -1 is none
         self._open3d = _open3d()
         self._scene = self._open3d.t.geometry.RaycastingScene()
         for surface in surfaces:
@@ -69,47 +85,107 @@ class Part:
         """Open3D builds its hierarchy at the first cast."""
         self._cast(np.array([[0, 0, 0, 0, 0, 1]], np.float32), 1)
 
-    def echo(self, X_BS: Pose, beams: Beams, threads: int, exclude: PlacedLink | None) -> Echo:
+    def echo(
+        self, X_BS: Pose, beams: Beams, threads: int, exclude: PlacedLink | None, with_normals: bool
+    ) -> Echo:
         """`X_BS` is the sensor's pose in the part's body, for each bundle."""
         X_PS = Pose(X_BS.position - self._centre, X_BS.rotation)
         chosen, rays, head_start = _aim(X_PS, beams, self._radius)
-        values = self._trace(rays, threads, exclude) if len(rays) else [np.empty(0)] * 3
-        if chosen is not None:
-            values[0] += head_start
-        return Echo(chosen, values)
-
-    def _trace(self, rays: Floats, threads: int, exclude: PlacedLink | None) -> list[Array]:
-        """Distance, reflectivity and incidence for rays (n, 6)."""
+        if not len(rays):
+            return Echo(chosen, [np.empty(0)])
         distance, ids, normals = self._cast(rays, threads)
         if exclude in self.links:
             skipped = np.array([*(surface.link is exclude for surface in self._surfaces), False])
-            again = np.flatnonzero(skipped.take(ids, mode="clip"))
-            for _ in range(_MOST_RECASTS):
-                if not len(again):
-                    break
-                passed = distance[again] + np.float32(_PAST_SURFACE)
-                onward = rays[again]
-                onward[:, :3] += onward[:, 3:] * passed[:, None]
-                further, ids[again], normals[again] = self._cast(onward, threads)
-                distance[again] = passed + further
-                again = again[skipped.take(ids[again], mode="clip")]
-            distance[again], ids[again], normals[again] = np.inf, len(self._surfaces), 0
+            self._cast_on(
+                rays, (distance, ids, normals), lambda i: skipped.take(ids[i], mode="clip"), threads
+            )
+        if chosen is not None:
+            distance += head_start
         incidence = normals[:, 0] * rays[:, 3]
         incidence += normals[:, 1] * rays[:, 4]
         incidence += normals[:, 2] * rays[:, 5]
-        return [
-            distance,
-            self._reflectivity.take(ids, mode="clip"),
-            np.abs(incidence, out=incidence),
-        ]
+        values = [distance, self._reflectivity.take(ids, mode="clip"), np.abs(incidence)]
+        if with_normals:
+            bundles = (
+                np.arange(len(rays)) if chosen is None else chosen
+            ) // beams.directions.shape[1]
+            values.append(unrotate(X_PS.rotation[bundles], normals * -np.sign(incidence)[:, None]))
+        return Echo(chosen, values)
+
+    def block(
+        self,
+        lines: Lines,
+        X_WB: Pose | None,
+        ignored: tuple[int, Ints],
+        threads: int,
+        blocked: Bools,
+    ) -> None:
+        """Mark the lines that this part blocks. `X_WB` is its body's pose, if that moves."""
+        start = (
+            lines.start if X_WB is None else unrotate(X_WB.rotation, lines.start - X_WB.position)
+        ) - self._centre
+        # Each line is cut to the bounding sphere, which keeps float32 accurate for distant ends.
+        along = lines.unit @ -(start if X_WB is None else X_WB.rotation @ start)
+        half = np.sqrt(np.maximum(along * along + (self._radius**2 - start @ start), 0))
+        near, far = np.maximum(along - half, lines.near), np.minimum(along + half, lines.far)
+        which = np.flatnonzero((near < far) & ~blocked)
+        if not len(which):
+            return
+        unit, near = lines.unit.take(which, 0), near.take(which)[:, None]
+        unit = unit if X_WB is None else unrotate(X_WB.rotation, unit)
+        length, own = far.take(which)[:, None] - near, ignored[1].take(which)
+        rays = np.empty((len(which), 6), np.float32)
+        rays[:, :3] = unit * near + start
+        if not (self._holds[ignored[0]] or self._holds.take(own).any()):
+            rays[:, 3:] = unit * length
+            tensor = self._open3d.core.Tensor.from_numpy(rays)
+            hit = self._scene.test_occlusions(tensor, tfar=1, nthreads=_sharing(rays, threads))
+            blocked[which] = hit.numpy()
+            return
+        rays[:, 3:] = unit
+        found = distance, ids, _ = self._cast(rays, threads)
+
+        def passes(i: Ints) -> Bools:
+            link, entity = self._ids.take(ids[i], 0, mode="clip").T
+            exempt: Bools = (link == ignored[0]) | (link == own[i]) | (entity == own[i])
+            exempt &= distance[i] < length[i, 0]
+            return exempt
+
+        self._cast_on(rays, found, passes, threads)
+        blocked[which] = distance < length[:, 0]
+
+    def _cast_on(
+        self,
+        rays: Floats,
+        found: tuple[Array, Array, Array],
+        passes: Callable[[Ints], Bools],
+        threads: int,
+    ) -> None:
+        """Update `found` with what lies beyond each hit that its ray `passes`."""
+        distance, ids, normals = found
+        again: Ints = np.arange(len(rays))
+        for _ in range(_MOST_RECASTS):
+            if not len(again := again[passes(again)]):
+                return
+            passed = distance[again] * np.float32(1 + 1e-6) + np.float32(_PAST_SURFACE)
+            onward = rays.take(again, 0)
+            onward[:, :3] += onward[:, 3:] * passed[:, None]
+            further, ids[again], normals[again] = self._cast(onward, threads)
+            distance[again] = passed + further
+        again = again[passes(again)]
+        distance[again], ids[again], normals[again] = np.inf, len(self._surfaces), 0
 
     def _cast(self, rays: Floats, threads: int) -> tuple[Array, Array, Array]:
-        threads = threads if len(rays) > _WORTH_SHARING else 1
+        threads = _sharing(rays, threads)
         result = self._scene.cast_rays(self._open3d.core.Tensor.from_numpy(rays), nthreads=threads)
         distance, ids, normals = (
             result[name].numpy() for name in ("t_hit", "geometry_ids", "primitive_normals")
         )
         return distance, ids, normals
+
+
+def _sharing(rays: Floats, threads: int) -> int:
+    return threads if len(rays) > _WORTH_SHARING else 1
 
 
 def _aim(X_PS: Pose, beams: Beams, radius: float) -> tuple[Ints | None, Floats, Floats | float]:

@@ -124,6 +124,12 @@ class Instants(NamedTuple):
     segment: Ints  # (times,)
     t: Floats  # (times, 1)
 
+    def line(self, values: Floats) -> Floats:
+        """A row for each time, linear between values (segments, 2, n) at the ends of each."""
+        slopes = (values[:, 1] - values[:, 0]) / self.span
+        rows: Floats = values[self.segment, 0] + slopes[self.segment] * self.t
+        return rows
+
     def cubic(self, values: Floats, slopes: Floats) -> Cubic:
         """A row for each time, from values and slopes at the ends of each segment."""
         return Cubic.hermite(values, slopes, self.span).rows(self.segment)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.world.environment import QUANTITIES
@@ -59,11 +59,13 @@ class Segment:
     bodies: Floats  # (2, bodies, 24), as `State.pack` gives
     joints: Floats  # (2, joints, 3): position, velocity, acceleration
     environment: Floats  # (2, quantities)
+    clocks: Floats  # (2, clocks, 3): error, sum of corrections, stratum
+    switches: Bools  # one row, for the whole segment
     contacts: tuple[Contact, ...]
     impact: bool
 
     def __post_init__(self) -> None:
-        for array in (self.bodies, self.joints, self.environment):
+        for array in (self.bodies, self.joints, self.environment, self.clocks, self.switches):
             array.flags.writeable = False
 
 
@@ -95,6 +97,7 @@ class History:
         self._lookback = lookback
         self._segments: list[Segment] = []
         self._ends: list[int] = []
+        self._bodies: dict[int, State] = {}
         self.epoch = -1
         self.end = 0
 
@@ -104,6 +107,7 @@ class History:
         del self._segments[:stale], self._ends[:stale]
         self._segments += truth.segments
         self._ends += [segment.end for segment in truth.segments]
+        self._bodies = {}
         self.epoch, self.end = truth.epoch, truth.end
 
     def segments(self, first: int, last: int) -> list[Segment]:
@@ -123,6 +127,34 @@ class History:
             return State.unpack(at_rest(len(times))).seen_from(anchor.offset)
         return interpolate(*self._body(anchor.body, times)).at(anchor.offset)
 
+    def bodies(self, time: int) -> State:
+        """Every body at one time, then the world itself, so that `STATIC` indexes it too.
+
+        Within a step, the same time gives the same object.
+        """
+        if time not in self._bodies:
+            [segment] = self.segments(time, time)
+            ends = np.concatenate((segment.bodies.swapaxes(0, 1), at_rest(1, 2)))
+            span, t = ((end - segment.start) / SECOND for end in (segment.end, time))
+            at = Instants(
+                np.full((len(ends), 1), span), np.arange(len(ends)), np.full((len(ends), 1), t)
+            )
+            self._bodies[time] = interpolate(State.unpack(ends), at)
+        return self._bodies[time]
+
+    def pose_at(self, anchor: Anchor, time: int) -> Pose:
+        if anchor.body == STATIC:
+            return anchor.offset
+        return self.bodies(time).pose[anchor.body] @ anchor.offset
+
+    def switches(self, time: int) -> Bools:
+        return self.segments(time, time)[0].switches
+
+    def clock(self, column: int, times: Ints) -> Floats:
+        """(times, 3): error and the sum of corrections in nanoseconds, and stratum."""
+        segments, at = self._find(times)
+        return at.line(np.array([segment.clocks[:, column] for segment in segments]))
+
     def joints(self, columns: list[int], times: Ints) -> tuple[Floats, Floats]:
         """Positions and velocities, each (times, columns)."""
         segments, at = self._find(times)
@@ -134,11 +166,7 @@ class History:
     def environment(self, quantity: str, times: Ints) -> Floats:
         segments, at = self._find(times)
         column = QUANTITIES.index(quantity)
-        first, last = np.array([segment.environment[:, column] for segment in segments]).T
-        values: Floats = (
-            first[at.segment] + ((last - first) / at.span[:, 0])[at.segment] * at.t[:, 0]
-        )
-        return values
+        return at.line(np.array([s.environment[:, column, None] for s in segments]))[:, 0]
 
     def velocity_jumps(self, anchor: Anchor, first: int, last: int) -> list[tuple[int, Floats]]:
         """The time and world-frame change of velocity of each impact in [first, last)."""

@@ -11,26 +11,39 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import Pose, rotation_about
-from bm_sensors.core.time import SECOND
+from bm_sensors.core.random import RandomKey
+from bm_sensors.core.time import GRID, SECOND
+from bm_sensors.world.clocks import Clock, Correction
 from bm_sensors.world.contacts import ContactFinder
 from bm_sensors.world.drive import Drive
 from bm_sensors.world.model import DriveModel, JointModel, WorldModel
 from bm_sensors.world.state import State, at_rest
+from bm_sensors.world.switches import Switchboard
 from bm_sensors.world.truth import STATIC, Contact, Segment, Truth
 
-_SUBSTEP = SECOND // 100  # keeps interpolation accurate however long the step is
 _FASTEST_COMMAND = 1000.0
 
 
 class World:
-    """`sensed` names the entities, besides drives, whose contacts someone needs."""
+    """`sensed` names the entities, besides drives, whose contacts someone needs.
 
-    def __init__(self, model: WorldModel, step: int, epoch: int, sensed: Collection[str]) -> None:
+    Radios add to `corrections`, which it takes up at the start of each step.
+    """
+
+    def __init__(
+        self,
+        model: WorldModel,
+        step: int,
+        epoch: int,
+        seed: int,
+        sensed: Collection[str],
+        corrections: list[Correction],
+    ) -> None:
+        self._seed, self._corrections = seed, corrections
         self._model = model
         self._step = step
         self._sensed = sensed
         self._kinematics = _Kinematics(model)
-        self._knots = sorted(model.environment.knots)
         self._steps_done = 0
         self._begin(epoch)
 
@@ -48,7 +61,14 @@ class World:
             raise ValueError(f"the command ({linear}, {angular}) is not a plausible speed")
         self._drives[entity].command(linear, angular)
 
+    def switch(self, holder: str, name: str, on: bool) -> None:
+        """Set a state of `ENTITY`, or a coding of `ENTITY/EMITTER`, from the next step on."""
+        self._switches.set(holder, name, on)
+
     def step(self) -> Truth:
+        for correction in self._corrections:
+            self._clocks[correction.clock].correct(correction, self.time)
+        self._corrections.clear()
         end = self.time + self._step
         segments = []
         while self.time < end:
@@ -58,6 +78,11 @@ class World:
 
     def _begin(self, epoch: int) -> None:
         self.epoch, self.time = epoch, 0
+        self._corrections.clear()
+        key = RandomKey((self._seed, "/clock"))  # which no sensor can be called
+        self._clocks = [Clock(c.settings, key.child(c.entity)) for c in self._model.clocks.values()]
+        self._switches = Switchboard(self._model.switches)
+        self._knots = sorted((*self._model.environment.knots, *self._switches.knots))
         self._drives = {drive.entity: Drive(drive) for drive in self._model.drives()}
         self.bodies: Floats = self._kinematics.advance(0, 0, self._drives)[0][1]
         self.contacts: tuple[Contact, ...] = ()
@@ -67,7 +92,8 @@ class World:
         start, drives = self.time, list(self._drives.values())
         knots = [motion.next_knot(start) for _, motion in self._kinematics.motions]
         knots += self._knots[bisect_right(self._knots, start) :][:1]
-        end = min(limit, (start // _SUBSTEP + 1) * _SUBSTEP, *filter(None, knots))
+        # The grid keeps interpolation accurate however long the step is.
+        end = min(limit, (start // GRID + 1) * GRID, *filter(None, knots))
         for index, drive in enumerate(drives):
             end = drive.plan(end, self._finder, drives[:index])
         contacts = self._finder.contacts({p: load for d in drives for p, load in d.loads.items()})
@@ -76,7 +102,9 @@ class World:
         self.time, self.bodies, self.contacts = end, bodies[1], contacts
         environment = self._model.environment.at(start, end)
         impact = any(drive.impact for drive in drives)
-        return Segment(start, end, bodies, joints, environment, contacts, impact)
+        clocks = np.array([clock.states(start, end) for clock in self._clocks]).reshape(-1, 2, 3)
+        others = (environment, clocks.swapaxes(0, 1), self._switches.at(start), contacts, impact)
+        return Segment(start, end, bodies, joints, *others)
 
 
 class _Kinematics:

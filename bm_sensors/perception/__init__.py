@@ -1,0 +1,1 @@
+"""The signature, line-of-sight, light and radio models, which run in the world node."""

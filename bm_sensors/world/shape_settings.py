@@ -1,0 +1,91 @@
+"""The settings of an entity's `shape`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from bm_sensors.core.settings import PerAxis, Positive, Settings
+from bm_sensors.formats.description import Box, Cylinder, Geometry, Sphere
+from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.meshes import read_mesh
+
+
+class CylinderSettings(Settings):
+    """A cylinder along z."""
+
+    radius: Positive
+    """m."""
+    length: Positive
+    """m."""
+
+
+def _cylinder_from_list(value: object) -> object:
+    if isinstance(value, list) and len(value) == 2:
+        return {"radius": value[0], "length": value[1]}
+    return value
+
+
+class PrimitiveSettings(Settings):
+    """One of these, centred on its frame."""
+
+    _KINDS: ClassVar[tuple[str, ...]] = ("box", "sphere", "cylinder")
+
+    box: Annotated[list[Positive], Field(min_length=3, max_length=3)] | None = None
+    """Size along x, y and z, m."""
+    sphere: Positive | None = None
+    """Radius, m."""
+    cylinder: (
+        Annotated[
+            CylinderSettings,
+            BeforeValidator(
+                _cylinder_from_list, json_schema_input_type=CylinderSettings | list[float]
+            ),
+        ]
+        | None
+    ) = None
+    """`{radius, length}` or `[radius, length]`."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> PrimitiveSettings:
+        if len(self.given(*self._KINDS)) != 1:
+            raise ValueError("give exactly one of " + ", ".join(self._KINDS))
+        return self
+
+    def primitive(self) -> Box | Sphere | Cylinder:
+        if self.box is not None:
+            x, y, z = self.box
+            return Box((x, y, z))
+        if self.sphere is not None:
+            return Sphere(self.sphere)
+        assert self.cylinder is not None
+        return Cylinder(self.cylinder.radius, self.cylinder.length)
+
+
+class ShapeSettings(PrimitiveSettings):
+    """One of `box`, `sphere`, `cylinder` or `mesh`. Primitives are centred on the entity."""
+
+    _KINDS: ClassVar[tuple[str, ...]] = ("box", "sphere", "cylinder", "mesh")
+
+    mesh: str | None = None
+    """An STL, OBJ, PLY, COLLADA or glTF file, as a path or URI."""
+    scale: PerAxis = Field(default=[1.0])
+    """Of the mesh: one factor, or one per axis."""
+
+    @model_validator(mode="after")
+    def _usable_scale(self) -> ShapeSettings:
+        if self.given("scale") and self.mesh is None:
+            raise ValueError("scale applies only to a mesh")
+        if len(self.scale) not in (1, 3) or 0 in self.scale:
+            raise ValueError("scale is one factor or three, none of them 0")
+        return self
+
+    def read(self, locator: Locator, base: Path) -> tuple[Geometry, tuple[Path, ...]]:
+        """The geometry, and the files that it came from."""
+        if self.mesh is None:
+            return self.primitive(), ()
+        path = locator.resolve(self.mesh, base)
+        x, y, z = (self.scale * 3)[:3]
+        return read_mesh(path, (x, y, z)), (path,)

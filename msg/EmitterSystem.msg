@@ -1,0 +1,4 @@
+# What a radar radiates.
+std_msgs/Header header
+string name
+EmitterBeam[] beams
