@@ -37,7 +37,8 @@ class Bag:
     def __init__(self, folder: Path, finished: bool) -> None:
         self.path = folder / f"{folder.name}.mcap"
         self.cut_off = False
-        self.latest = 0  # the bag time of the last message read
+        self.latest = 0  # the latest bag time read
+        self.time = 0  # and of the one that a listener is being given
         self._finished = finished
         self._store = get_typestore(Stores.EMPTY)
 
@@ -54,7 +55,7 @@ class Bag:
         place = "the MCAP structure"
         try:
             for channel, schema, message in _messages(file):
-                place = f"a message on {channel.topic}"
+                place, self.time = f"a message on {channel.topic}", message.log_time
                 if channel.id not in listeners:
                     listeners[channel.id] = subscribe(Topic(channel.topic, schema.name))
                     if listeners[channel.id]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 
+NONE = "–"  # in place of a figure that does not exist
 _VOID = ("img", "meta")
 
 

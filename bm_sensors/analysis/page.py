@@ -1,4 +1,4 @@
-"""The report's page: the map, a table of all sensors, then a section for each."""
+"""The report's page: the map, the clocks, a table of all sensors, then a section for each."""
 
 from __future__ import annotations
 
@@ -7,16 +7,18 @@ from importlib.resources import files
 
 import numpy as np
 
+from bm_sensors.analysis.clock_section import clock_section
 from bm_sensors.analysis.drawing import plot_style, png
 from bm_sensors.analysis.map_plot import Map
-from bm_sensors.analysis.markup import Content, Html, picture, table, tag
+from bm_sensors.analysis.markup import NONE, Content, Html, picture, table, tag
+from bm_sensors.analysis.perception_tables import emitter_table, sightings_table
 from bm_sensors.analysis.reading import FIXES, Recording, SensorRecord
+from bm_sensors.analysis.sightings import DETECTIONS
 from bm_sensors.analysis.signal_plots import sensor_figure
 from bm_sensors.analysis.sweep_plot import sweep_figure
+from bm_sensors.analysis.timing import Timing, has_clock
 from bm_sensors.analysis.tracks import Journey
 from bm_sensors.core.time import SECOND
-
-_NONE = "–"
 
 
 def page(recording: Recording) -> str:
@@ -28,9 +30,12 @@ def page(recording: Recording) -> str:
         tag("title", f"{recording.manifest.scenario}: sensor report"),
         tag("style", Html(style)),
     )
+    sparse = [s.quantity for r in recording.sensors for s in r.signals if s.quantity.sparse]
+    names = sorted({label for quantity in sparse for label in quantity.labels})
     with plot_style():
-        sections = [_header(recording), _map(recording), _overview(recording)]
-        sections += [_sensor(sensor, recording) for sensor in recording.sensors]
+        sections = [_header(recording), _map(recording), *clock_section(recording)]
+        sections.append(_overview(recording))
+        sections += [_sensor(sensor, recording, names) for sensor in recording.sensors]
     body = tag("body", tag("main", *sections))
     return "<!DOCTYPE html>\n" + tag("html", head, body, lang="en").source + "\n"
 
@@ -65,24 +70,28 @@ def _map(recording: Recording) -> Html:
     caption = []
     if plan.storey is not None:
         caption.append(f"The scene at the start, cut at z = {plan.storey.cut:.2f} m.")
-    if recording.journeys:
+    if plan.has_paths:
         caption.append("A ring marks a path's start, and an arrowhead its last pose.")
     if any(journey.odometry for journey in recording.journeys):
         origin = "its own origin" if recording.scenery is None else "the true start pose"
         caption.append(f"Odometry starts from {origin}.")
     parts.append(picture(png(plan.figure()), "The scene and paths from above", " ".join(caption)))
-    if recording.journeys:
+    if plan.remote:
+        wide = Map(recording, wide=True)
+        caption = ["Everything, with what is too far away for the map above."]
+        parts.append(picture(png(wide.figure()), "Every entity from above", caption[0]))
+    if journeys := [journey for journey in recording.journeys if not journey.stays]:
         headings = ("Entity", "True path", "Odometry path", "Final drift", "Heading error")
-        parts.append(table(headings, [_journey(j, recording) for j in recording.journeys], 1))
+        parts.append(table(headings, [_journey(j, recording) for j in journeys], 1))
     return tag("section", *parts)
 
 
 def _journey(journey: Journey, recording: Recording) -> list[Content]:
     lengths = [t and t.length(recording.run_starts) for t in (journey.truth, journey.odometry)]
     cells: list[Content] = [journey.name]
-    cells += [_NONE if length is None else f"{length:,.2f} m" for length in lengths]
+    cells += [NONE if length is None else f"{length:,.2f} m" for length in lengths]
     if (drift := journey.drift()) is None:
-        return [*cells, _NONE, _NONE]
+        return [*cells, NONE, NONE]
     return [
         *cells,
         f"{drift.distance:,.3f} m",
@@ -106,9 +115,9 @@ def _overview(recording: Recording) -> Html:
             (
                 tag("a", capability.name, href=f"#sensor-{capability.name}"),
                 capability.type,
-                _hertz(capability.rate),
+                _nominal(sensor),
                 _hertz(timing.rate),
-                _milliseconds(timing.latency.mean()) if timing.delivered else _NONE,
+                _mean_latency(timing),
                 _share(timing.lost, timing.expected),
                 invalid,
             )
@@ -116,16 +125,18 @@ def _overview(recording: Recording) -> Html:
     return tag("section", tag("h2", "Sensors"), table(headings, rows, 2))
 
 
-def _sensor(sensor: SensorRecord, recording: Recording) -> Html:
+def _sensor(sensor: SensorRecord, recording: Recording, names: list[str]) -> Html:
     capability, name = sensor.capability, sensor.capability.name
     about = (
         f"{capability.topic} · {capability.message_type} · frame {capability.frame}"
         f" · calibration {capability.calibration_revision}"
     )
+    about += "".join(f" · input {source}" for source in capability.inputs)
     stages = [
         tag("li", stage.name, class_=stage.status, title=stage.reason or stage.status)
         for stage in capability.stages
     ]
+    active = [stage.name for stage in capability.stages if stage.status == "active"]
     kind = ("ideal " if capability.ideal else "") + capability.type
     parts = [
         tag("h2", name, " ", tag("small", kind)),
@@ -134,9 +145,18 @@ def _sensor(sensor: SensorRecord, recording: Recording) -> Html:
         _facts(_figures(sensor)),
     ]
     if not sensor.timing.delivered:
-        parts.append(tag("p", "It delivered nothing.", class_="note"))
+        idle = capability.rate is None and "dropout" not in active
+        parts.append(tag("p", f"It {'received' if idle else 'delivered'} nothing.", class_="note"))
+    elif capability.message_type == DETECTIONS and not sensor.sighted:
+        parts.append(tag("p", "It detected nothing.", class_="note"))
     elif not sensor.signals:
         parts.append(tag("p", "Its messages hold no numbers to plot.", class_="note"))
+    if sensor.timing.delivered and sensor.timing.latency is None:
+        note = (
+            "Its stamps are by its entity's clock, and events set when it captures. Without that "
+            "clock's true error its latency cannot be known, and the plots run over delivery time."
+        )
+        parts.append(tag("p", note, class_="note"))
     if sweep := sensor.sweep:
         caption = (
             f"{len(sweep.points):,} returns at {(sweep.stamp - recording.start) / SECOND:.2f} s, "
@@ -150,8 +170,19 @@ def _sensor(sensor: SensorRecord, recording: Recording) -> Html:
     if sensor.signal(FIXES):
         origin = "the world's origin" if recording.georeferenced else "the first fix"
         captions.append(f"Positions are from {origin}.")
-    figure = png(sensor_figure(sensor, recording.start, recording.end))
-    parts.append(picture(figure, f"The signal and latency of {name}", " ".join(captions)))
+    if has_clock(capability):
+        captions.append("Times are virtual time, not the stamps of its entity's clock.")
+    if capability.triggered and "dropout" in active:
+        captions.append("Events lost after its last message cannot be counted.")
+    labels = [s.quantity.labels for s in sensor.signals if s.quantity.sparse]
+    if labels and len(sensor.sighted) > len(labels[0]):
+        captions.append(
+            f"The {len(labels[0])} most frequent of {len(sensor.sighted):,} are plotted."
+        )
+    if capability.rate or sensor.timing.expected or sensor.ideal:
+        figure = png(sensor_figure(sensor, recording.start, recording.end, names))
+        parts.append(picture(figure, f"The signal and latency of {name}", " ".join(captions)))
+    parts += sightings_table(sensor, recording.start) + emitter_table(sensor.emitter)
     parts.append(_model(sensor))
     return tag("section", *parts, id=f"sensor-{name}")
 
@@ -159,12 +190,12 @@ def _sensor(sensor: SensorRecord, recording: Recording) -> Html:
 def _figures(sensor: SensorRecord) -> dict[str, str]:
     timing = sensor.timing
     figures = {
-        f"Rate, of {_hertz(sensor.capability.rate)}": _hertz(timing.rate),
+        f"Rate, of {_nominal(sensor)}": _hertz(timing.rate),
         f"Lost, of {timing.expected:,}": _share(timing.lost, timing.expected),
     }
     if timing.lost:
         figures["Most lost in a row"] = f"{timing.longest_gap:,}"
-    if timing.delivered:
+    if timing.delivered and timing.latency is not None:
         mean, spread = 1000 * timing.latency.mean(), 1000 * timing.latency.std()
         figures["Latency"] = f"{mean:,.2f} ± {spread:,.2f} ms"
         figures["99th percentile"] = _milliseconds(float(np.percentile(timing.latency, 99)))
@@ -191,6 +222,17 @@ def _model(sensor: SensorRecord) -> Html:
 
 def _facts(facts: dict[str, str]) -> Html:
     return tag("dl", *(tag("div", tag("dt", key), tag("dd", text)) for key, text in facts.items()))
+
+
+def _nominal(sensor: SensorRecord) -> str:
+    rate, triggered = sensor.capability.rate, sensor.capability.triggered
+    return "events" if rate is None else _hertz(rate) + (" + events" if triggered else "")
+
+
+def _mean_latency(timing: Timing) -> str:
+    if not timing.delivered:
+        return NONE
+    return "unknown" if timing.latency is None else _milliseconds(timing.latency.mean())
 
 
 def _hertz(rate: float) -> str:

@@ -13,13 +13,32 @@ import pymap3d
 from pydantic import TypeAdapter
 
 from bm_sensors.analysis.bag import Bag, Listener, Topic
+from bm_sensors.analysis.clocks import TrueClock
+from bm_sensors.analysis.drawing import COLORS
+from bm_sensors.analysis.sightings import Sighted
 from bm_sensors.analysis.signals import GEODETIC, POINTS, RAYS, Quantity, Signal, SignalLog
 from bm_sensors.analysis.sweeps import Sweep
-from bm_sensors.analysis.timing import InfoLog, Timing, measure_timing, run_starts, runs
+from bm_sensors.analysis.timing import (
+    Deliveries,
+    InfoLog,
+    Run,
+    Timing,
+    has_clock,
+    measure_timing,
+    run_starts,
+    runs,
+)
 from bm_sensors.analysis.tracks import Journey, TrackLog, pair_tracks
-from bm_sensors.analysis.truth_folder import Geodetic, TruthFolder, read_truth_folder
+from bm_sensors.analysis.truth_folder import (
+    EntityFacts,
+    Geodetic,
+    IdealLog,
+    TruthFolder,
+    read_truth_folder,
+)
+from bm_sensors.core.arrays import Ints
 from bm_sensors.core.errors import InputError, file_error
-from bm_sensors.core.time import SECOND
+from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.pipeline.capability import Capability
 from bm_sensors.recording.manifest import MANIFEST, Manifest, read_manifest
 from bm_sensors.recording.recorder import MEASUREMENTS, TRUTH
@@ -43,6 +62,8 @@ class SensorRecord:
     signals: list[Signal]
     ideal: dict[Quantity, Signal]
     sweep: Sweep | None
+    sighted: list[Sighted]
+    emitter: Message | None  # a radar's EmitterSystem
 
     def signal(self, quantity: Quantity) -> Signal | None:
         return next((signal for signal in self.signals if signal.quantity == quantity), None)
@@ -66,6 +87,8 @@ class Recording:
     end: int
     sensors: list[SensorRecord]
     journeys: list[Journey]
+    entities: dict[str, EntityFacts]
+    clocks: list[TrueClock]
     scenery: Scenery | None  # None without truth
     georeferenced: bool  # whether fixes are in the world frame, or about the first of them
     notes: list[str]
@@ -83,6 +106,7 @@ class _Measurements:
         self.infos: dict[str, InfoLog] = defaultdict(InfoLog)
         self.signals: dict[str, SignalLog] = defaultdict(SignalLog)
         self.odometry: list[TrackLog] = []
+        self.emitters: dict[str, Message] = {}
         self._adapter = TypeAdapter(PublishedCapability)
 
     def subscribe(self, topic: Topic) -> Listener | None:
@@ -92,6 +116,8 @@ class _Measurements:
             return self.infos[topic.name].add
         if topic.type == "std_msgs/msg/String" and topic.name.endswith("/capability"):
             return self._capability
+        if topic.type == "bm_sensors/msg/EmitterSystem":
+            return lambda system: self.emitters.update({topic.name: system})
         if topic.type == ODOMETRY:
             self.odometry.append(TrackLog(topic.name))
             return self.odometry[-1].add
@@ -99,7 +125,9 @@ class _Measurements:
 
     def _capability(self, message: Message) -> None:
         capability = self._adapter.validate_python(json.loads(message.data))
-        if not 0 < capability.rate < math.inf:
+        if not (
+            capability.triggered if capability.rate is None else 0 < capability.rate < math.inf
+        ):
             raise ValueError(f"the rate is {capability.rate}")
         self.capabilities[capability.topic] = capability
 
@@ -116,6 +144,8 @@ def read_recording(folder: Path) -> Recording:
     capabilities = sorted(found.capabilities.values(), key=lambda capability: capability.name)
     sensors = [(c, found.infos[f"/{c.name}/info"].table()) for c in capabilities]
     for capability, got in sensors:
+        if capability.rate is None or capability.triggered:
+            continue  # nothing bounds the number of events
         # The bags have no checksums, and one wrong number here would invent any amount of loss.
         most = (bag.latest - manifest.start_ns) / SECOND * capability.rate + 1
         if (got.sequence > most).any():
@@ -139,18 +169,65 @@ def read_recording(folder: Path) -> Recording:
         )
 
     spans = runs(starts, end, manifest.duration_ns, drained=manifest.finished)
-    records = []
-    for capability, got in sensors:
-        log, ideal = found.signals[capability.topic], truth.ideal.get(capability.name, SignalLog())
-        measured = [_plottable(s, capability, truth.origin) for s in log.signals(got.stamp)]
-        exact = [_plottable(s, capability, truth.origin) for s in ideal.signals(got.stamp[:0])]
-        timing = measure_timing(capability, got, spans)
-        by_quantity = {signal.quantity: signal for signal in exact if len(signal.stamps)}
-        records.append(SensorRecord(capability, timing, measured, by_quantity, log.sweeps.middle()))
+    records = [_sensor(capability, got, spans, found, truth) for capability, got in sensors]
     odometry = [track for log in found.odometry if (track := log.track())]
     journeys = pair_tracks(truth.tracks, odometry, truth.starts)
-    georeferenced = truth.origin is not None
-    return Recording(manifest, starts, end, records, journeys, truth.scenery, georeferenced, notes)
+    return Recording(
+        manifest=manifest,
+        run_starts=starts,
+        end=end,
+        sensors=records,
+        journeys=journeys,
+        entities=truth.entities,
+        clocks=list(truth.clocks.values()),
+        scenery=truth.scenery,
+        georeferenced=truth.origin is not None,
+        notes=notes,
+    )
+
+
+def _sensor(
+    capability: PublishedCapability,
+    got: Deliveries,
+    spans: list[Run],
+    found: _Measurements,
+    truth: TruthFolder,
+) -> SensorRecord:
+    facts = truth.sensors.get(capability.name)
+    clock = truth.clocks.get(facts.clock or "") if facts else None
+
+    def unclock(got: Deliveries) -> Ints:
+        assert clock and facts
+        return clock.times_of(got.stamp, got.delivery, spans[0].start, facts.latency)
+
+    timing = measure_timing(capability, got, spans, unclock if clock else None)
+    log, ideal = found.signals[capability.topic], truth.ideal.get(capability.name, IdealLog())
+    times, ideal_times, sweep = log.stamps, ideal.signals.stamps, log.sweeps.middle()
+    if has_clock(capability) or not len(times):
+        times = timing.stamps
+    if has_clock(capability):
+        ideal_times = np.array(ideal.ends, np.int64) - nanoseconds(capability.integration_time)
+        # The two must agree to the nanosecond to be compared, and a time worked back may not.
+        _, own, same = np.intersect1d(got.stamp, ideal.signals.stamps, return_indices=True)
+        ideal_times[same] = times[own]
+        if sweep and len(times):
+            sweep = replace(sweep, stamp=int(times[np.abs(got.stamp - sweep.stamp).argmin()]))
+
+    sighted = dict.fromkeys(log.sightings.names() + ideal.signals.sightings.names())
+    names = tuple(sorted(list(sighted)[: len(COLORS)]))
+    measured = [_plottable(s, capability, truth.origin) for s in log.signals(times, names)]
+    exact = [
+        _plottable(s, capability, truth.origin) for s in ideal.signals.signals(ideal_times, names)
+    ]
+    return SensorRecord(
+        capability=capability,
+        timing=timing,
+        signals=measured,
+        ideal={signal.quantity: signal for signal in exact if len(signal.stamps)},
+        sweep=sweep,
+        sighted=log.sightings.summary(times),
+        emitter=found.emitters.get(f"/{capability.name}/emitter"),
+    )
 
 
 def _plottable(signal: Signal, capability: Capability, origin: Geodetic | None) -> Signal:

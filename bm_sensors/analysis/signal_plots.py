@@ -3,121 +3,93 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FormatStrFormatter, MaxNLocator
 
-from bm_sensors.analysis.drawing import GREY, INK, RED, color, extremes, literal, new_figure
+from bm_sensors.analysis.drawing import COLORS, GREY, INK, RED, color, extremes, literal
 from bm_sensors.analysis.reading import SensorRecord
-from bm_sensors.analysis.signals import ORIENTATION, Signal
+from bm_sensors.analysis.signals import LIGHT, ORIENTATION, STRENGTH, Signal
+from bm_sensors.analysis.time_axis import Legend, Rows, TimeAxis, finite, line
 from bm_sensors.analysis.timing import Timing
-from bm_sensors.core.arrays import Bools, Floats, Ints
-from bm_sensors.core.time import SECOND
+from bm_sensors.core.arrays import Floats
 
-_ROW, _GAP = 1.05, 0.55  # inches
 _MOST_ROWS = 8
 _MOST_LABELS = 5
 _MOST_DOTS = 4000
-_SLOTS = 1500  # marks along the time axis that can be told apart
-_LARGEST = 1e100  # matplotlib's own arithmetic overflows near the end of the floats
-
-Legend = dict[str, Artist]
 
 
 def error_of(measured: Signal, ideal: Signal) -> Signal:
     """Measured minus ideal, at the stamps that both have. NaN where either is not finite."""
     stamps, own, exact = np.intersect1d(measured.stamps, ideal.stamps, return_indices=True)
-    error = _finite(measured.values[own]) - _finite(ideal.values[exact])
+    error = finite(measured.values[own]) - finite(ideal.values[exact])
     if measured.quantity == ORIENTATION:
         error = (error + math.pi) % math.tau - math.pi
     return Signal(measured.quantity, stamps, error)
 
 
-def sensor_figure(sensor: SensorRecord, start: int, end: int) -> Figure:
-    """The right column has the errors, where the ideal signal was recorded, and a histogram."""
+def sensor_figure(sensor: SensorRecord, start: int, end: int, names: Sequence[str]) -> Figure:
+    """The right column has the errors, where the ideal signal was recorded, and a histogram.
+
+    `names` are all that any sensor sighted. If there are few, each has one colour throughout.
+    """
     signals = (sensor.signals or list(sensor.ideal.values()))[:_MOST_ROWS]
-    height = (len(signals) + 1) * (_ROW + _GAP) + 0.25
-    figure = new_figure(height)
-    clock = _Clock(start, end, 1 / sensor.capability.rate)
+    lanes = [s for s in sensor.signals if s.quantity.sparse and s.quantity.name == STRENGTH]
+    rate, timing, last = sensor.capability.rate, sensor.timing, len(lanes) + len(signals)
+    rows, time = Rows(last + 1), TimeAxis(start, end, 1 / rate if rate else 0)
+    right = 0.64 if sensor.ideal else 0.99
 
-    def cell(row: int, left: float, right: float, title: str) -> Axes:
-        bottom = height - (row + 1) * (_ROW + _GAP) + 0.22
-        axes = figure.add_axes((left, bottom / height, right - left, _ROW / height))
-        axes.set_title(title, loc="left", y=1.0)
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=(1, 2, 2.5, 5, 10)))
-        axes.ticklabel_format(axis="y", scilimits=(-5, 6))
-        return axes
-
-    for row, signal in enumerate(signals):
+    for signal in lanes:
+        _lanes(rows.cell(0, 0.06, right, "detected"), signal, time, _tints(signal, names))
+    for row, signal in enumerate(signals, len(lanes)):
         quantity, ideal = signal.quantity, sensor.ideal.get(signal.quantity)
-        title = literal(quantity.name) + (f" ({literal(quantity.unit)})" if quantity.unit else "")
-        axes = cell(row, 0.06, 0.64 if sensor.ideal else 0.99, title)
-        legend = _lines(axes, signal, clock) if signal is not ideal else {}
+        unit = "" if quantity.unit in ("", "1") else f" ({literal(quantity.unit)})"
+        axes, tints = (
+            rows.cell(row, 0.06, right, literal(quantity.name) + unit),
+            _tints(signal, names),
+        )
+        legend = _lines(axes, signal, time, tints) if signal is not ideal else {}
         if ideal:
-            for column in ideal.values.T:
-                times, values = clock.series(ideal.stamps, column)
-                (legend["ideal"],) = axes.plot(times, values, color=INK, lw=0.6, dashes=(4, 4))
-        _finish(axes, clock, legend)
+            _ideal(axes, ideal, time, tints, legend)
+        if quantity.name in (STRENGTH, LIGHT):
+            _from_zero(axes, signal.values)
+        time.finish(axes, legend)
         if ideal and signal is not ideal:
-            axes = cell(row, 0.71, 0.99, "measured − ideal")
-            _errors(axes, error_of(signal, ideal), clock)
-    axes = cell(len(signals), 0.06, 0.64, "latency (ms)")
-    _latency(axes, sensor.timing, clock)
-    axes.set_xlabel("capture time (s)")
-    if sensor.timing.delivered:
-        _histogram(cell(len(signals), 0.71, 0.99, "messages"), sensor.timing.latency * 1000)
-    return figure
+            axes = rows.cell(row, 0.71, 0.99, "measured − ideal")
+            _errors(axes, error_of(signal, ideal), time, tints)
+    axes = rows.cell(last, 0.06, 0.64, "latency (ms)")
+    _latency(axes, timing, time)
+    axes.set_xlabel("delivery time (s)" if timing.latency is None else "capture time (s)")
+    if timing.delivered and timing.latency is not None:
+        _histogram(rows.cell(last, 0.71, 0.99, "messages"), timing.latency * 1000)
+    return rows.figure
 
 
-class _Clock:
-    """The time axis: seconds since the start, whatever the stamps' own origin."""
-
-    def __init__(self, start: int, end: int, period: float) -> None:
-        self._start, self._period = start, period
-        self.length = max((end - start) / SECOND, 1e-6)
-
-    def seconds(self, stamps: Ints) -> Floats:
-        return (stamps - self._start) / SECOND
-
-    def series(self, stamps: Ints, values: Floats) -> tuple[Floats, Floats]:
-        """Points to plot. The line breaks where messages are missing for long enough to see."""
-        times = self.seconds(stamps)
-        breaks = np.flatnonzero(np.diff(times) > max(1.5 * self._period, self.length / _SLOTS)) + 1
-        times = np.insert(times, breaks, times[breaks])
-        values = np.insert(_finite(values), breaks, np.nan)
-        rows = extremes(values)
-        return times[rows], values[rows]
-
-    def marks(self, stamps: Ints, chosen: Bools) -> Floats:
-        times = self.seconds(stamps[chosen])
-        return times[np.unique(np.floor(times / self.length * _SLOTS), return_index=True)[1]]
+def _tints(signal: Signal, names: Sequence[str]) -> list[str]:
+    labels = signal.quantity.labels
+    if signal.quantity.sparse and len(names) <= len(COLORS) and set(labels) <= set(names):
+        return [color(names.index(label)) for label in labels]
+    return [color(index) for index in range(len(labels))]
 
 
-def _finite(values: Floats) -> Floats:
-    return np.where(np.abs(values) < _LARGEST, values, np.nan)
-
-
-def _line(axes: Axes, times: Floats, values: Floats, tint: str, width: float = 1.2) -> Artist:
-    """A value between two gaps has no line to either side, so it gets a dot."""
-    missing = np.pad(np.isnan(values), 1, constant_values=True)
-    alone = ~missing[1:-1] & missing[:-2] & missing[2:]
-    if alone.any():
-        axes.plot(times[alone], values[alone], ".", color=tint, ms=2.5)
-    return axes.plot(times, values, color=tint, lw=width, alpha=0.85)[0]
-
-
-def _lines(axes: Axes, signal: Signal, clock: _Clock) -> Legend:
-    legend: Legend = {}
-    for index, label in enumerate(signal.quantity.labels):
-        line = _line(axes, *clock.series(signal.stamps, signal.values[:, index]), color(index))
-        if len(signal.quantity.labels) > 1 and index < _MOST_LABELS:
-            legend[literal(label)] = line
+def _lines(axes: Axes, signal: Signal, time: TimeAxis, tints: list[str]) -> Legend:
+    quantity, legend = signal.quantity, Legend()
+    for index, (label, values) in enumerate(zip(quantity.labels, signal.values.T, strict=True)):
+        if time.period:
+            drawn = line(axes, *time.series(signal.stamps, values), tints[index])
+        else:
+            (drawn,) = axes.plot(*_dots(signal, values, time), ".", color=tints[index], ms=5, mew=0)
+        named = len(quantity.labels) > 1 or quantity.sparse or quantity.name == LIGHT
+        if named and index < (len(COLORS) if quantity.sparse else _MOST_LABELS):
+            legend[literal(label)] = drawn
     kinds = (("+inf", np.isposinf, 0.98, GREY), ("−inf", np.isneginf, 0.02, INK))
-    for label, kind, level, tint in (*kinds, ("NaN", np.isnan, 0.07, RED)):
-        if len(times := clock.marks(signal.stamps, kind(signal.values).sum(1) > 0)):
+    for label, kind, level, tint in (
+        () if quantity.sparse else (*kinds, ("NaN", np.isnan, 0.07, RED))
+    ):
+        if len(times := time.marks(signal.stamps, kind(signal.values).sum(1) > 0)):
             (legend[label],) = axes.plot(
                 times,
                 0 * times + level,
@@ -129,35 +101,83 @@ def _lines(axes: Axes, signal: Signal, clock: _Clock) -> Legend:
     return legend
 
 
-def _errors(axes: Axes, error: Signal, clock: _Clock) -> None:
-    for index, column in enumerate(error.values.T):
-        _line(axes, *clock.series(error.stamps, column), color(index), 0.5)
+def _dots(signal: Signal, values: Floats, time: TimeAxis) -> tuple[Floats, Floats]:
+    """For events, between which there is nothing to draw."""
+    present = np.flatnonzero(~np.isnan(finite(values)))
+    rows = present[extremes(values[present])]
+    return time.seconds(signal.stamps[rows]), values[rows]
+
+
+def _ideal(axes: Axes, ideal: Signal, time: TimeAxis, tints: list[str], legend: Legend) -> None:
+    for values, tint in zip(ideal.values.T, tints, strict=True):
+        if time.period:
+            shade = tint if ideal.quantity.sparse else INK
+            axes.plot(*time.series(ideal.stamps, values), color=shade, lw=0.6, dashes=(4, 4))
+        else:
+            axes.plot(*_dots(ideal, values, time), "_", color=INK, ms=4, mew=0.6)
+    (legend["ideal"],) = axes.plot([], [], color=INK, lw=0.6, dashes=(4, 4))
+
+
+def _lanes(axes: Axes, signal: Signal, time: TimeAxis, tints: list[str]) -> None:
+    """A bar for each entity while it is detected, since equal strengths hide one another."""
+    times, labels = time.seconds(signal.stamps), signal.quantity.labels
+    spans = np.column_stack((times, np.minimum(np.append(times[1:], np.inf), times + time.period)))
+    for lane, (label, values) in enumerate(zip(labels, signal.values.T, strict=True)):
+        bars = time.bars(spans[~np.isnan(values)])
+        axes.broken_barh(bars, (lane - 0.4, 0.8), color=tints[lane], alpha=0.4, lw=0)
+        place = axes.get_yaxis_transform()
+        axes.text(0.005, lane, literal(label), size=8, va="center", transform=place)
+    axes.set(ylim=(max(len(labels), 3) - 0.5, -0.5), yticks=[])
+    time.finish(axes, {})
+
+
+def _from_zero(axes: Axes, values: Floats) -> None:
+    """These fall off with range. Where a near peak would flatten the rest, decades are shown."""
+    if len(positive := values[finite(values) > 0]):
+        peak = positive.max()
+        if peak > 20 * np.median(positive) > 1e-90:
+            floor = 10.0 ** math.ceil(math.log10(peak) - 3)
+            axes.set_yscale("symlog", linthresh=floor, linscale=0.5)
+            axes.set_yticks([0, *(floor * 10**decade for decade in range(4))])
+            axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
+            axes.set_ylim(-0.2 * floor, 1.5 * peak)
+        else:
+            low, high = axes.get_ylim()
+            axes.set_ylim(min(low, -0.03 * high), 1.05 * high)
+
+
+def _errors(axes: Axes, error: Signal, time: TimeAxis, tints: list[str]) -> None:
+    for column, tint in zip(error.values.T, tints, strict=True):
+        line(axes, *time.series(error.stamps, column), tint, 0.5)
     if len(valid := error.values[np.isfinite(error.values)]):
         text = f"rms {np.sqrt(np.mean(valid**2)):.3g}"
         axes.text(1, 1.07, text, color=GREY, ha="right", transform=axes.transAxes)
-    _finish(axes, clock, {})
+    time.finish(axes, {})
 
 
-def _latency(axes: Axes, timing: Timing, clock: _Clock) -> None:
-    # Extremes alone would draw two bands, with nothing between them.
-    regular = np.arange(0, timing.delivered, timing.delivered // _MOST_DOTS + 1)
-    rows, legend = np.union1d(regular, extremes(timing.latency, 200)), Legend()
-    times, values = clock.seconds(timing.stamps[rows]), timing.latency[rows] * 1000
-    axes.plot(times, values, ".", color=GREY, ms=2.5, mew=0)
-    top = max(1.15 * values.max(initial=0), 1)
-    axes.set_ylim(-0.05 * top, top)
+def _latency(axes: Axes, timing: Timing, time: TimeAxis) -> None:
+    legend = Legend()
+    if timing.latency is None:
+        axes.text(0.5, 0.5, "unknown", color=GREY, ha="center", transform=axes.transAxes)
+        axes.set_yticks([])
+    else:
+        # Extremes alone would draw two bands, with nothing between them.
+        regular = np.arange(0, timing.delivered, timing.delivered // _MOST_DOTS + 1)
+        rows = np.union1d(regular, extremes(timing.latency, 200))
+        times, values = time.seconds(timing.stamps[rows]), timing.latency[rows] * 1000
+        axes.plot(times, values, ".", color=GREY, ms=2.5, mew=0)
+        top = max(1.15 * values.max(initial=0), 1)
+        axes.set_ylim(-0.05 * top, top)
     if len(timing.gaps):
-        slots = (clock.seconds(timing.gaps) / clock.length * _SLOTS).clip(0, _SLOTS - 1).astype(int)
-        spans = np.unique(slots, axis=0) * clock.length / _SLOTS
         legend["lost"] = axes.broken_barh(
-            [(begin, max(stop - begin, clock.length / _SLOTS)) for begin, stop in spans],
+            time.bars(time.seconds(timing.gaps)),
             (0, 1),
             transform=axes.get_xaxis_transform(),
             color=RED,
             alpha=0.3,
             lw=0.3,
         )
-    _finish(axes, clock, legend)
+    time.finish(axes, legend)
 
 
 def _histogram(axes: Axes, latency_ms: Floats) -> None:
@@ -167,24 +187,3 @@ def _histogram(axes: Axes, latency_ms: Floats) -> None:
     axes.stairs(counts, edges, fill=True, color=GREY, alpha=0.7)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=(1, 2, 5, 10)))
     axes.set_xlabel("latency (ms)")
-
-
-def _finish(axes: Axes, clock: _Clock, legend: Legend) -> None:
-    axes.set_xlim(0, clock.length)
-    low, high = axes.get_ylim()
-    # Rounding errors in a constant signal are not worth the whole axis.
-    if high - low < (least := max(1e-4 * max(abs(low), abs(high)), 1e-9)):
-        axes.set_ylim((low + high - least) / 2, (low + high + least) / 2)
-    if legend:
-        # Older matplotlib leaves out a label that begins with an underscore.
-        axes.legend(
-            list(legend.values()),
-            [" " + label for label in legend],
-            loc="lower right",
-            bbox_to_anchor=(1, 1),
-            ncol=len(legend),
-            borderaxespad=0,
-            handlelength=1.2,
-            handletextpad=0.2,
-            columnspacing=1.2,
-        )

@@ -13,6 +13,7 @@ import numpy as np
 from transforms3d.euler import quat2euler
 
 from bm_sensors.analysis.bag import stamp_of
+from bm_sensors.analysis.sightings import DETECTIONS, PACKET, SightingLog
 from bm_sensors.analysis.sweeps import CLOUD, SCAN, SweepSample, returns
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.wire.codec import Message
@@ -27,12 +28,13 @@ class Quantity(NamedTuple):
     name: str
     labels: tuple[str, ...]
     unit: str = ""
+    sparse: bool = False  # NaN means that a label was not sighted, and is no fault
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
     quantity: Quantity
-    stamps: Ints
+    stamps: Ints  # virtual time
     values: Floats  # a row a message, a column a label
 
 
@@ -42,42 +44,58 @@ ORIENTATION = Quantity("orientation", ("roll", "pitch", "yaw"), "rad")
 GEODETIC = Quantity("fix", ("latitude", "longitude", "altitude"))
 RAYS = Quantity("rays", ("returned", "no return", "too near", "invalid"))
 POINTS = Quantity("points", ("points",))
+STRENGTH, POWER, LIGHT = "strength", "power", "intensity"
 _GYRO, _ACCEL = Quantity("gyro", _XYZ, "rad/s"), Quantity("accel", _XYZ, "m/s²")
 _RANGES = Quantity("range", ("nearest", "median", "farthest"), "m")
 
 
 class SignalLog:
-    """One topic's signals. A message without a header takes its stamp from `/info`, later."""
+    """One topic's signals. The caller says later when each message was captured."""
 
     def __init__(self) -> None:
-        self.sweeps = SweepSample()
-        self._count = 0
-        self._columns: dict[Quantity, tuple[array[int], array[int], array[float]]] = {}
+        self.sweeps, self.sightings = SweepSample(), SightingLog()
+        self._stamps, self._count, self._sighted = array("q"), 0, ""
+        self._columns: dict[Quantity, tuple[array[int], array[float]]] = {}
+
+    @property
+    def stamps(self) -> Ints:
+        """By the sensor's clock. Empty for a type without a header."""
+        return np.array(self._stamps, np.int64)
 
     def add(self, message: Message) -> None:
-        header = getattr(message, "header", None)
-        stamp = stamp_of(header.stamp) if hasattr(header, "stamp") and header else -1
-        if message.__msgtype__ in (SCAN, CLOUD):
-            reading = self._sweep(stamp, message)
+        header, kind, reading = getattr(message, "header", None), message.__msgtype__, Reading()
+        if header and hasattr(header, "stamp"):
+            self._stamps.append(stamp_of(header.stamp))
+        if kind in (SCAN, CLOUD):
+            reading = self._sweep(self._stamps[-1], message)
+        elif kind == DETECTIONS:
+            self._sighted = STRENGTH
+            for detection in message.detections:
+                self.sightings.add(self._count, detection.entity, detection.strength)
+        elif kind == PACKET:
+            self._sighted = POWER
+            self.sightings.add(self._count, message.sender, message.power_dbm)
         else:
-            reading = _READERS.get(message.__msgtype__, _any_message)(message)
+            reading = _READERS.get(kind, _any_message)(message)
         for quantity, values in reading:
             if values and len(values) == len(quantity.labels):
                 if quantity not in self._columns:
-                    self._columns[quantity] = (array("q"), array("q"), array("d"))
-                rows, stamps, numbers = self._columns[quantity]
+                    self._columns[quantity] = (array("q"), array("d"))
+                rows, numbers = self._columns[quantity]
                 rows.append(self._count)
-                stamps.append(stamp)
                 numbers.extend(values)
         self._count += 1
 
-    def signals(self, info_stamps: Ints) -> list[Signal]:
+    def signals(self, times: Ints, names: tuple[str, ...]) -> list[Signal]:
+        """`times` has one for each message. Of sightings, those of `names` are taken."""
         signals = []
-        for quantity, (rows, own, numbers) in self._columns.items():
-            stamps, values = np.array(own), np.array(numbers).reshape(len(rows), -1)
-            if own[0] < 0:
-                stamps = info_stamps[[row for row in rows if row < len(info_stamps)]]
-            signals.append(Signal(quantity, stamps, values[: len(stamps)]))
+        for quantity, (rows, numbers) in self._columns.items():
+            known = np.array(rows) < len(times)
+            values = np.array(numbers).reshape(len(rows), -1)
+            signals.append(Signal(quantity, times[np.array(rows)[known]], values[known]))
+        if names and self._sighted:
+            quantity = Quantity(self._sighted, names, sparse=True)
+            signals.append(Signal(quantity, *self.sightings.table(names, times)))
         return signals
 
     def _sweep(self, stamp: int, message: Message) -> Reading:
@@ -124,6 +142,10 @@ def _fix(message: Message) -> Reading:
     return [(GEODETIC, (message.latitude, message.longitude, message.altitude))]
 
 
+def _light(message: Message) -> Reading:
+    return [(Quantity(LIGHT, tuple(message.codings)), message.intensities.tolist())]
+
+
 def _any_message(message: Message) -> Reading:
     """A plug-in's type: its first numbers and vectors, and the lengths of its arrays."""
     return list(islice(_numbers(message, ""), _MOST_FIELDS))
@@ -150,4 +172,5 @@ _READERS = {
     "sensor_msgs/msg/Range": _range,
     "bm_sensors/msg/Contact": _contact,
     "sensor_msgs/msg/NavSatFix": _fix,
+    "bm_sensors/msg/LightReading": _light,
 }

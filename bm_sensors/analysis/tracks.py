@@ -60,6 +60,14 @@ class Journey:
     def name(self) -> str:
         return self.tracks[0].name
 
+    @property
+    def stays(self) -> bool:
+        """Whether it is followed only because it carries a sensor."""
+        truth = self.truth
+        if truth is None or self.odometry:
+            return False
+        return not (np.ptp(truth.position, axis=0).any() or np.ptp(truth.forward, axis=0).any())
+
     def drift(self) -> Drift | None:
         """At the last odometry stamp that the truth reaches."""
         if not (self.truth and self.odometry):

@@ -2,32 +2,61 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
 from bm_sensors.analysis.bag import Bag, Listener, Topic
+from bm_sensors.analysis.clocks import TRUE_CLOCK, ClockLog, TrueClock
 from bm_sensors.analysis.signals import SignalLog
 from bm_sensors.analysis.tracks import Track, TrackLog
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import PoseSettings
+from bm_sensors.core.time import nanoseconds
 from bm_sensors.recording.scenery import SCENERY, Scenery, read_scenery
+from bm_sensors.wire.codec import Message
 from bm_sensors.wire.outlet import ODOMETRY
 
 Geodetic = tuple[float, float, float]  # degrees, degrees, metres
+_PERCEIVED = ("signatures", "los_targets", "light_emitters", "clock")
+
+
+@dataclass(frozen=True)
+class EntityFacts:
+    start: Pose | None  # None on a link, whose place only its entity's files give
+    has_shape: bool
+    perceived: bool
+    drift: float  # of its own clock, as a fraction
+
+
+@dataclass(frozen=True)
+class SensorFacts:
+    clock: str | None  # the entity whose clock stamps it
+    latency: int  # the mean
+
+
+@dataclass
+class IdealLog:
+    signals: SignalLog = field(default_factory=SignalLog)
+    ends: array[int] = field(default_factory=lambda: array("q"))  # of each capture, virtual time
 
 
 @dataclass
 class TruthFolder:
     scenery: Scenery | None = None
     origin: Geodetic | None = None
-    starts: dict[str, Pose] = field(default_factory=dict)  # by entity
+    entities: dict[str, EntityFacts] = field(default_factory=dict)
+    sensors: dict[str, SensorFacts] = field(default_factory=dict)
+    starts: dict[str, Pose] = field(default_factory=dict)  # of the entities that have no parent
     tracks: list[Track] = field(default_factory=list)
-    ideal: dict[str, SignalLog] = field(default_factory=dict)  # by sensor
+    clocks: dict[str, TrueClock] = field(default_factory=dict)  # by entity
+    ideal: dict[str, IdealLog] = field(default_factory=dict)  # by sensor
 
 
 def read_truth_folder(folder: Path, finished: bool) -> TruthFolder:
@@ -38,18 +67,31 @@ def read_truth_folder(folder: Path, finished: bool) -> TruthFolder:
     with _reading(folder / SCENERY) as path:
         truth.scenery = read_scenery(path)
 
+    bag = Bag(folder, finished)
     logs: list[TrackLog] = []
+    clocks: dict[str, ClockLog] = {}
 
     def subscribe(topic: Topic) -> Listener | None:
         name, _, kind = topic.name.removeprefix("/truth/").rpartition("/")
         if kind == "ideal":
-            return truth.ideal.setdefault(name, SignalLog()).add
+            log = truth.ideal.setdefault(name, IdealLog())
+
+            def add(message: Message) -> None:
+                log.signals.add(message)
+                log.ends.append(bag.time)
+
+            return add
+        if kind == "clock" and topic.type == TRUE_CLOCK and name in truth.entities:
+            return clocks.setdefault(name, ClockLog()).add
         if kind == "odom" and topic.type == ODOMETRY:
             logs.append(TrackLog(name))
             return logs[-1].add
         return None
 
-    Bag(folder, finished).play(subscribe)
+    bag.play(subscribe)
+    for name, clock_log in sorted(clocks.items()):
+        if len((clock := clock_log.clock(name, truth.entities[name].drift)).stamps):
+            truth.clocks[name] = clock
     truth.tracks = [track for log in logs if (track := log.track())]
     return truth
 
@@ -60,9 +102,34 @@ def _read_scenario(path: Path, truth: TruthFolder) -> None:
     if place := scenario.get("georeference"):
         latitude, longitude = float(place["latitude_deg"]), float(place["longitude_deg"])
         truth.origin = (latitude, longitude, float(place.get("altitude") or 0))
-    for name, entity in (scenario.get("entities") or {}).items():
-        if entity and not entity.get("parent"):
-            truth.starts[name] = PoseSettings.model_validate(entity.get("pose") or {}).resolve()
+    entities = {name: entity or {} for name, entity in (scenario.get("entities") or {}).items()}
+    for name, entity in entities.items():
+        start = _start(entities, name)
+        drift = float((entity.get("clock") or {}).get("drift_ppm") or 0) / 1e6
+        perceived = any(entity.get(key) for key in _PERCEIVED)
+        truth.entities[name] = EntityFacts(start, bool(entity.get("shape")), perceived, drift)
+        if start and not entity.get("parent"):
+            truth.starts[name] = start
+    for name, sensor in (scenario.get("sensors") or {}).items():
+        latency = nanoseconds(float((sensor.get("latency") or {}).get("mean") or 0))
+        truth.sensors[name] = SensorFacts(_clock_of(entities, sensor.get("parent")), latency)
+
+
+def _start(entities: dict[str, Any], name: str) -> Pose | None:
+    if name not in entities:
+        return None
+    pose = PoseSettings.model_validate(entities[name].get("pose") or {}).resolve()
+    if not (parent := entities[name].get("parent")):
+        return pose
+    return (base := _start(entities, parent)) and base @ pose
+
+
+def _clock_of(entities: dict[str, Any], link: str | None) -> str | None:
+    if (name := (link or "").partition("/")[0]) not in entities:
+        return None
+    if entities[name].get("clock") is not None:
+        return name
+    return _clock_of(entities, entities[name].get("parent"))
 
 
 @contextmanager
