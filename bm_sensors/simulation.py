@@ -17,6 +17,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.capability import Capability, capability
@@ -48,9 +50,13 @@ class Simulation:
         if threads is not None and threads < 1:
             raise ValueError(f"threads must be at least 1, not {threads}")
         named = {"seed": seed, "duration": duration}
-        changes = [Override(key, value, "overrides") for key, value in (overrides or {}).items()]
+        changes = [
+            Override(key, _plain(value), "overrides") for key, value in (overrides or {}).items()
+        ]
         changes += [
-            Override(k, value, "argument") for k, value in named.items() if value is not None
+            Override(k, _plain(value), "argument")
+            for k, value in named.items()
+            if value is not None
         ]
         path = None if scenario is None else Path(scenario)
         self._scenario = compile_scenario(path, changes, threads)
@@ -114,3 +120,14 @@ class Simulation:
     def true_contacts(self) -> tuple[Contact, ...]:
         """Privileged: the latest contacts of drives, and of entities with a contact sensor."""
         return self._world.contacts
+
+
+def _plain(value: Any) -> Any:
+    """As YAML would give it: without NumPy's types, tuples or paths."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(Path(value).absolute()) if isinstance(value, PathLike) else value

@@ -62,8 +62,8 @@ def _name_hashes(names: tuple[str, ...]) -> Array:
 def _scramble(x: Array) -> Array:
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    x ^= x >> np.uint64(31)
-    return x
+    scrambled: Array = x ^ (x >> np.uint64(31))
+    return scrambled
 
 
 @dataclass(frozen=True)

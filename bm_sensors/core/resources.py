@@ -24,3 +24,11 @@ def demo_scenario() -> Path:
 def package_version() -> str:
     """From `package.xml`, because a colcon install has no Python metadata."""
     return ElementTree.parse(share_folder() / "package.xml").findtext("version", "")
+
+
+def at_home(path: str | Path) -> Path:
+    """With `~` expanded. An unknown user's stays, for the error about the missing file."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        return Path(path)

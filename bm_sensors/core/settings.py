@@ -126,13 +126,19 @@ def _ordered(pair: list[float]) -> list[float]:
     return pair
 
 
+def _not_tiny(value: float) -> float:
+    if value < 1e-9:
+        raise ValueError(f"{value:g} is too small to compute with; the least is 1e-9")
+    return value
+
+
 def listed(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
 Name = Annotated[str, AfterValidator(_name)]
 Topic = Annotated[str, AfterValidator(_topic)]
-Positive = Annotated[float, Field(gt=0, le=1e12)]
+Positive = Annotated[float, Field(gt=0, le=1e12), AfterValidator(_not_tiny)]
 NonNegative = Annotated[float, Field(ge=0, le=1e12)]
 Number = Annotated[float, Field(ge=-1e12, le=1e12)]
 Proportion = Annotated[float, Field(ge=0, le=1)]

@@ -98,7 +98,7 @@ class LatencySettings(Settings):
     def _usable(self) -> LatencySettings:
         if self.given("distribution") and not self.jitter:
             raise ValueError("a distribution needs a jitter")
-        if self.distribution == "lognormal" and not self.mean:
+        if self.distribution == "lognormal" and self.mean < 1e-9:
             raise ValueError("a lognormal latency needs a mean above 0")
         return self
 

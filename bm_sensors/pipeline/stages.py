@@ -8,7 +8,7 @@ from typing import Any
 from bm_sensors.core.errors import Problems, setting_error, unknown
 from bm_sensors.pipeline.dropout import loses_any
 from bm_sensors.pipeline.sensor import Sensor
-from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, SensorSettings, Stage
+from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, NoiseSettings, SensorSettings, Stage
 
 
 def bypassed_stages(sensor: Sensor[Any]) -> dict[Stage, str]:
@@ -25,13 +25,12 @@ def bypassed_stages(sensor: Sensor[Any]) -> dict[Stage, str]:
         elif stage in settings.bypass:
             reasons[stage] = "listed under bypass"
         elif not configured[stage]:
-            reasons[stage] = "given no parameters"
+            reasons[stage] = "given no parameters" + " but zeros" * bool(settings.given(stage))
     return reasons
 
 
 def _configured(sensor: Sensor[Any], settings: SensorSettings) -> dict[Stage, bool]:
     calibration = settings.calibration
-    noise_terms = ("stddev", "density", "random_walk", "drift")
     return dict.fromkeys(ESSENTIAL, True) | {
         "environment": bool(
             settings.environment.given("rain", "fog") or sensor.weather_dependencies
@@ -39,12 +38,22 @@ def _configured(sensor: Sensor[Any], settings: SensorSettings) -> dict[Stage, bo
         "calibration": bool(
             calibration.bias or calibration.scale or calibration.given("revision", "misalignment")
         ),
-        "noise": any(noise.given(*noise_terms) for noise in settings.noise.values()),
+        "noise": any(map(_is_noisy, settings.noise.values())),
         "quantization": bool(settings.quantization) or any(c.step for c in sensor.channels),
         "saturation": bool(settings.saturation) or any(c.reach for c in sensor.channels),
-        "latency": bool(settings.latency.given("mean", "jitter")),
+        "latency": bool(settings.latency.mean or settings.latency.jitter),
         "dropout": loses_any(settings.dropout) or loses_any(settings.dropout.measurement),
     }
+
+
+def _is_noisy(noise: NoiseSettings) -> bool:
+    terms = (
+        noise.stddev,
+        noise.density,
+        noise.random_walk,
+        noise.drift and noise.drift.steady_stddev,
+    )
+    return any(isinstance(sizes, list) and any(sizes) for sizes in terms)
 
 
 def _check_channels(sensor: Sensor[Any], settings: SensorSettings) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,7 +27,11 @@ _PARTS = (MEASUREMENTS, TRUTH, REPORT, MANIFEST)
 
 def check_folder(folder: Path, force: bool) -> None:
     """Refuse a folder that recording there would damage. Nothing is changed."""
-    if not folder.exists():
+    folder = folder.resolve() if ".." in folder.parts else folder  # `new/..` would not exist yet
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not os.access(nearest, os.W_OK) or (nearest != folder and not nearest.is_dir()):
+        raise file_error(folder, f"cannot write a recording in {nearest}")
+    if nearest != folder:
         return
     if not folder.is_dir():
         raise file_error(folder, "is a file, not a folder")

@@ -12,6 +12,7 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import file_error, unknown
 from bm_sensors.core.process import exit_status
+from bm_sensors.core.resources import at_home
 from bm_sensors.core.settings import validate
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
@@ -100,7 +101,7 @@ def _compile(parameters: ScenarioParameters) -> Scenario:
     overrides = [parse_override(text) for text in parameters.set]
     for key, value in {"truth.access": parameters.truth, "duration": parameters.duration}.items():
         overrides += [Override(key, value, "ROS parameters")] if value else []
-    path = Path(parameters.scenario).expanduser() if parameters.scenario else None
+    path = at_home(parameters.scenario) if parameters.scenario else None
     return compile_scenario(path, overrides, parameters.threads)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.resources import share_folder
@@ -13,7 +14,7 @@ ARGUMENTS = {
     "scenario": ("", "A scenario file. By default the demo."),
     "isolated": ("false", "Give each sensor a process of its own."),
     "truth": ("", "open or sealed. By default as the scenario says."),
-    "rviz": ("false", "Start rviz. It shows the scene only with truth:=open."),
+    "rviz": ("false", "Start rviz, with the scenario's own .rviz file if it has one."),
     "namespace": (
         "",
         "For every node, topic and service, apart from /clock, /tf and /diagnostics.",
@@ -48,5 +49,9 @@ def plan(arguments: Mapping[str, str]) -> LaunchPlan:
             raise file_error(f"{name}:={arguments[name]}", "should be a number") from None
     # While truth is sealed, nothing joins a moving robot to `world`.
     frame = "world" if arguments["truth"] == "open" else "odom"
-    rviz = ["-d", str(share_folder() / "config" / "demo.rviz"), "-f", frame]
+    own = Path(arguments["scenario"] or "none").with_suffix(".rviz")
+    view = (
+        own if arguments["scenario"] and own.is_file() else share_folder() / "config" / "demo.rviz"
+    )
+    rviz = ["-d", str(view), "-f", frame]
     return LaunchPlan(arguments["namespace"], parameters, rviz if switch("rviz") else None)

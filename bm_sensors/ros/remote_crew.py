@@ -61,6 +61,7 @@ class RemoteCrew:
         self._members = {s.device.name: _Member(Health(s.device.name), s) for s in stations}
         self._refused: dict[str, str] = {}
         self._steps = 0
+        self._idle_from = 0.0
         # On a node of its own, so that no command or service lands in the middle of a step.
         self._node = named_node("_world_lockstep", start_parameter_services=False)
         self._publishers = Publishers(self._node, [WORLD_STATUS], vault, paced=True)
@@ -76,6 +77,8 @@ class RemoteCrew:
 
     def tend(self) -> None:
         if self._steps:
+            for member in self._members.values() if time.monotonic() > self._idle_from else ():
+                self._check_on(member, 0)
             return
         for _ in range(len(self._members) + 1):
             self._executor.spin_once(timeout_sec=0)
@@ -86,6 +89,7 @@ class RemoteCrew:
     def advance(self, truth: Truth, history: History, recorded: Wanted) -> list[Emission]:
         self._steps = truth.step + 1
         began = sent = time.monotonic()
+        self._idle_from = began + _REPEAT
         while late := [m for m in self._members.values() if self._awaited(m)]:
             self._executor.spin_once(timeout_sec=0.05)
             now = time.monotonic()
@@ -118,7 +122,7 @@ class RemoteCrew:
         death = self._children.ending(name) if self._children else None
         if death is None and waited >= timeout:
             death = f"was silent for {timeout:g} s"
-        if death:
+        if death and not member.health.death:
             member.health.death, member.health.pending = death, False
             self._node.get_logger().error(
                 f"the sensor '{name}' is dead: it {death}. The rest go on"

@@ -10,7 +10,7 @@ from pathlib import Path
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from bm_sensors.core.errors import RunError
+from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.process import Stop
 from bm_sensors.core.time import SECOND
 from bm_sensors.recording.recorder import Recorder, check_folder
@@ -27,7 +27,7 @@ from bm_sensors.ros.vault import Vault, key_path
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sealing import write_fresh_key
+from bm_sensors.wire.sealing import fresh_key
 from bm_sensors.wire.sensor_station import SensorStation
 from bm_sensors.wire.world_station import WorldStation
 
@@ -48,6 +48,11 @@ def prepare(scenario: Scenario, options: RunOptions) -> list[SensorStation]:
     """The checks that need no ROS."""
     if options.record:
         check_folder(Path(options.record), options.force)
+        if (
+            options.key_file
+            and Path(options.record).resolve() in Path(options.key_file).resolve().parents
+        ):
+            raise file_error(options.key_file, "keep the key outside the recording's folder")
     return [SensorStation(scenario, device, codec_in_use()) for device in scenario.devices]
 
 
@@ -67,9 +72,7 @@ class LiveRun:
         self._options, self._stop, self._arguments = options, stop, arguments
         self._vault = Vault(codec_in_use(), scenario.sealed)
         self._key_file = key_path(options.key_file, node)
-        if scenario.sealed:
-            self._vault.use(write_fresh_key(self._key_file))
-        elif options.key_file:
+        if options.key_file and not scenario.sealed:
             node.get_logger().warning("truth is open, so no key file is written")
         self._paced = options.real_time_factor > 0
         self._world = WorldNode(node, scenario, self._vault, self._paced, options.paused)
@@ -81,6 +84,8 @@ class LiveRun:
     def run(self) -> None:
         world = self._world
         with ExitStack() as cleanup:
+            if self._scenario.sealed:
+                self._vault.use(cleanup.enter_context(fresh_key(self._key_file)))
             self._gather_sensors(cleanup)
             if not self._pass_barrier():
                 return

@@ -10,6 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosbags.serde import SerdeError
 
+from bm_sensors.core.resources import at_home
 from bm_sensors.ros.session import message_class
 from bm_sensors.wire.codec import Codec, Message
 from bm_sensors.wire.outlet import Outlet
@@ -20,7 +21,7 @@ WORLD_STATUS = Outlet("truth/world_status", "bm_sensors/msg/WorldStatus", privil
 
 
 def key_path(key_file: str | Path | None, node: Node) -> Path:
-    return Path(key_file).expanduser() if key_file else default_key_file(node.get_namespace())
+    return at_home(key_file) if key_file else default_key_file(node.get_namespace())
 
 
 def qos(outlet: Outlet) -> QoSProfile:

@@ -93,6 +93,8 @@ class WorldNode:
 
     def report(self, state: str, speed: float) -> None:
         warnings = self.commands.mismatches()
+        if self.node.count_publishers(self.node.resolve_topic_name(_CLOCK.topic)) > 1:
+            warnings.append("another node also publishes /clock, so time will jump")
         for warning in warnings:
             self.node.get_logger().warning(warning, throttle_duration_sec=10)
         self._diagnostics.publish(self.clock, state, warnings, speed, self.health())

@@ -14,7 +14,7 @@ from typing import Any
 
 from bm_sensors.core.errors import Problem, Problems, setting_error, under
 from bm_sensors.core.random import RandomKey
-from bm_sensors.core.resources import demo_scenario
+from bm_sensors.core.resources import at_home, demo_scenario
 from bm_sensors.core.settings import listed, validate
 from bm_sensors.core.time import LAST_SECOND, nanoseconds
 from bm_sensors.formats.locate import Locator
@@ -23,11 +23,12 @@ from bm_sensors.perception.medium import Medium
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.sensor import Site
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scenario.advice import advice
 from bm_sensors.scenario.dependencies import check_clocks, inputs_first
 from bm_sensors.scenario.device import Device
 from bm_sensors.scenario.fidelity import Profile, load_profile
 from bm_sensors.scenario.frames import FrameTree
-from bm_sensors.scenario.joint_sources import JointSources
+from bm_sensors.scenario.joint_sources import JointSources, measured_joints
 from bm_sensors.scenario.schema import ScenarioSettings, sensor_settings
 from bm_sensors.scenario.source import Override, load
 from bm_sensors.scenario.topics import check_topics
@@ -150,7 +151,7 @@ class _Compiler:
         self._settings, self._sensors = _validate(document.data)
         with under("fidelity"):
             self._profile = load_profile(self._settings.fidelity, base)
-        folders = [base / Path(folder).expanduser() for folder in self._settings.search_paths]
+        folders = [base / at_home(folder) for folder in self._settings.search_paths]
         for index, folder in enumerate(folders):
             if not folder.is_dir():
                 raise setting_error(f"there is no folder {folder}", "search_paths", index)
@@ -170,7 +171,8 @@ class _Compiler:
         for name, settings in self._sensors.items():
             with problems.under("sensors", name, "parent"):
                 links[name] = self._model.find(settings.parent)
-        frames = FrameTree(self._model, links.values())
+        measured = measured_joints(self._model, ((links[n], self._sensors[n]) for n in links))
+        frames = FrameTree(self._model, links.values(), measured)
         for name in inputs_first(self._sensors):
             settings = self._sensors[name]
             if name not in links or not set(settings.inputs().values()) <= set(self._pipelines):
@@ -187,7 +189,11 @@ class _Compiler:
         sources.connect()
         devices += sources.stand_ins.values()
         check_topics(self._model, devices)
-        warnings = (*self._model.warnings, *sources.warnings, *self._idle_settings(devices))
+        warnings = (
+            *self._model.warnings,
+            *sources.warnings,
+            *advice(self._settings, self._model, devices),
+        )
         return Scenario(
             path=self._path,
             overrides=overrides,
@@ -218,25 +224,6 @@ class _Compiler:
         sensor = SENSOR_TYPES.load(settings.type)(settings, site)
         self._pipelines[name] = Pipeline(sensor, frame, _duration(self._settings))
         return self._pipelines[name]
-
-    def _idle_settings(self, devices: list[Device]) -> Iterable[Problem]:
-        """Warn of what is valid, but will not do what the user probably expects."""
-        read = {name for device in devices for name in device.pipeline.environment_dependencies}
-        for quantity in sorted(self._settings.environment.model_fields_set - read):
-            cause = "no sensor depends on this, so it appears only in truth"
-            yield Problem(cause, key=("environment", quantity))
-        for device in devices:
-            for cause in device.pipeline.sensor.warnings:
-                yield Problem(cause, key=("sensors", device.name))
-            if device.pipeline.sensor.periodic and not device.pipeline.pending:
-                cause = "no capture fits within the duration, so it delivers nothing"
-                yield Problem(cause, key=("sensors", device.name))
-        for entity in self._model.entities.values():
-            if entity.drive and not any(link.link.collisions for link in entity.links.values()):
-                cause = "the drive has no collision geometry of its own, so walls do not stop it"
-                yield Problem(cause, key=("entities", entity.name))
-            if entity.settings.mass is not None and not entity.drive:
-                yield Problem("only a drive uses its mass", key=("entities", entity.name, "mass"))
 
 
 def _validate(data: dict[str, Any]) -> tuple[ScenarioSettings, dict[str, SensorSettings]]:

@@ -6,7 +6,7 @@ joins `world` only when truth is open.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from bm_sensors.core.errors import setting_error
@@ -33,12 +33,21 @@ class JointEdge:
 
 
 class FrameTree:
-    """Holds whatever moves or carries a sensor. Scenery has no frames."""
+    """Holds whatever moves or carries a sensor. Scenery has no frames.
 
-    def __init__(self, model: WorldModel, carriers: Iterable[PlacedLink]) -> None:
-        self._model = model
-        robots = [e for e in model.entities.values() if e.settings.urdf or e.drive]
-        self._prefixed = {entity.name for entity in robots} if len(robots) > 1 else set()
+    `measured` holds the columns of the joints that a sensor reads.
+    Their edges follow that sensor even while they rest, as a true position would be truth.
+    """
+
+    def __init__(
+        self, model: WorldModel, carriers: Iterable[PlacedLink], measured: Collection[int]
+    ) -> None:
+        self._model, self._measured = model, measured
+        described = [e for e in model.entities.values() if e.settings.urdf or e.drive]
+        robots = [entity for entity in described if entity.joints or entity.root.moves]
+        # Furniture that happens to be a URDF must not rename the frames of the only robot.
+        only = [] if len(robots) > 1 else robots or described[: len(described) == 1]
+        self._prefixed = {entity.name for entity in described} - {entity.name for entity in only}
         self.static: list[Edge] = []
         self.joints: list[JointEdge] = []
         self.free: list[PlacedLink] = []  # roots that only their true pose can join to `world`
@@ -97,13 +106,17 @@ class FrameTree:
             if frame == WORLD:
                 continue
             self._claim(frame, f"the link {link.path}", entity)
+            joint = joints.get(link.link.name)
+            follows = joint is not None and (joint.moves or joint.column in self._measured)
             if link is entity.root and link.moves:
-                if switches.true_pose and not (entity.drive and switches.odometry):
+                # Whoever sends a drive's odometry edge instead would give its root two parents.
+                asked = not switches.odometry and bool(switches.given("true_pose"))
+                if switches.true_pose and (asked or not entity.drive):
                     self.free.append(link)
-            elif link is entity.root or (switches.links and not link.moves):
+            elif link is entity.root or (switches.links and not follows):
                 self.static.append(Edge(parent, frame, link.origin))
-            elif switches.links:
-                self.joints.append(JointEdge(parent, frame, joints[link.link.name]))
+            elif switches.links and joint:
+                self.joints.append(JointEdge(parent, frame, joint))
 
     def _claim(self, frame: str, owner: str, entity: Entity) -> None:
         if frame in self._owners:

@@ -6,17 +6,30 @@ from collections.abc import Callable, Iterable
 
 from bm_sensors.core.errors import Problem, setting_error, unknown
 from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.device import Device, Odometry
 from bm_sensors.scenario.frames import FrameTree
 from bm_sensors.sensors.joints import Encoder, JointSensor, JointStateSettings
 from bm_sensors.sensors.odometry import Odometer
-from bm_sensors.world.model import Entity, WorldModel
+from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 _STAND_IN_RATE = 50.0  # what Nav2's default transform tolerances are comfortable with
 
 
 def drive_topic(model: WorldModel, entity: str, topic: str) -> str:
     return f"{entity}/{topic}" if len(model.drives()) > 1 else topic
+
+
+def measured_joints(
+    model: WorldModel, sensors: Iterable[tuple[PlacedLink, SensorSettings]]
+) -> set[int]:
+    return {
+        joint.column
+        for link, settings in sensors
+        if isinstance(settings, JointStateSettings)
+        for name, joint in model.entities[link.entity].joints.items()
+        if settings.joints is None or name in settings.joints
+    }
 
 
 class JointSources:

@@ -65,6 +65,10 @@ def _value(row: Schema) -> str:
         return " or ".join(_value(choice) for choice in choices if choice.get("type") != "null")
     if "const" in row or "enum" in row:
         return ", ".join(f"`{choice}`" for choice in row.get("enum", [row.get("const")]))
+    if row["type"] == "object" and row["additionalProperties"] is True:
+        return "mapping"
+    if "prefixItems" in row:
+        return f"[{', '.join(map(_value, row['prefixItems']))}]"
     if row["type"] == "object":
         return f"by name: {_value(row['additionalProperties'])}"
     if row["type"] == "array":

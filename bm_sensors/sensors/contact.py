@@ -50,6 +50,8 @@ class ContactSensor(Sensor[ContactSettings]):
         for index, name in enumerate(settings.collisions or ()):
             if name not in names:
                 raise setting_error(unknown("collision", name, names), "collisions", index)
+        if settings.given("pose"):
+            self.warnings = ("pose moves only its frame; its parent and collisions say what feels",)
         wanted = set(settings.collisions or names)
         self._shapes = {(link.path, s) for link, s in shapes if wanted & {link.link.name, s}}
 

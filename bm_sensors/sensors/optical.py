@@ -18,12 +18,14 @@ from pydantic import Field, model_validator
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.settings import NonNegative, Positive, Settings
+from bm_sensors.formats.primitives import triangulate
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.world.scene_part import Beams
 from bm_sensors.world.truth import Anchor, History
 
+_LARGEST_HOUSING = 6.0  # metres; anything larger is more likely the room
 _DB_PER_KM = math.log(10) / 10 / 1000  # in 1/m
 
 
@@ -80,6 +82,16 @@ class OpticalSensor(Sensor[S]):
         self.weather_dependencies = tuple(name for name, model in weather.items() if model)
         self.reach = (settings.min_range, settings.max_range)
         self._housing = site.link.housing()
+        shapes = self._housing.link.visuals if self._housing else ()
+        size = max(
+            (np.ptp(triangulate(shape.geometry).vertices, axis=0).max() for shape in shapes),
+            default=0,
+        )
+        if self._housing and size > _LARGEST_HOUSING:
+            self.warnings = (
+                f"it does not see its housing, {self._housing.path}, which is {size:.0f} m across; "
+                "to see that, mount it on an entity with a shape of its own or with no parent",
+            )
         self.envelope = (
             "thin rays, first return, diffuse opaque surfaces",
             "weather dims and loses returns, but adds no noise or false returns",

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import setting_error
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
 from bm_sensors.sensors.optical import OpticalSensor, OpticalSettings
@@ -33,6 +34,8 @@ class Range(OpticalSensor[RangeSettings]):
 
     def __init__(self, settings: RangeSettings, site: Site) -> None:
         super().__init__(settings, site)
+        if settings.rings and not settings.fov_deg:
+            raise setting_error("rings need a fov_deg above 0", "rings")
         half = settings.fov_deg / 2
         rings = (settings.rings or min(max(math.ceil(half / 2), 2), 8)) if half else 0
         directions = [(1.0, 0.0, 0.0)]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,20 +30,28 @@ def default_key_file(namespace: str) -> Path:
     return home / "bm_sensors" / ("-".join(parts) + ".key")
 
 
-def write_fresh_key(path: Path) -> bytes:
-    """Replace an earlier key, but no other file. Readers never see half of one."""
+@contextmanager
+def fresh_key(path: Path) -> Iterator[bytes]:
+    """Write a key, and lock it against other runs. It replaces an old key, but no other file."""
     key = AESGCM.generate_key(256)
-    try:
-        if path.exists() and (not path.is_file() or (path.stat().st_size and not _holds_key(path))):
-            raise file_error(path, "exists and is not a key file, so it will not be overwritten")
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, temporary = tempfile.mkstemp(dir=path.parent)  # with mode 0600
-        with os.fdopen(descriptor, "w") as file:
-            file.write(key.hex() + "\n")
-        Path(temporary).replace(path)
-    except OSError as error:
-        raise file_error(path, f"cannot write the key: {error.strerror}") from error
-    return key
+    with ExitStack() as held:
+        try:
+            if path.exists():
+                if not path.is_file() or (path.stat().st_size and not _holds_key(path)):
+                    raise file_error(path, "exists and is not a key file, so it is not overwritten")
+                fcntl.flock(held.enter_context(path.open("rb")), fcntl.LOCK_SH | fcntl.LOCK_NB)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor, temporary = tempfile.mkstemp(dir=path.parent)  # with mode 0600
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            os.write(descriptor, f"{key.hex()}\n".encode())
+            Path(temporary).replace(path)  # so that a reader never sees half of it
+        except BlockingIOError:
+            cause = "another run is using this key; end it, or give this run its own ROS_DOMAIN_ID"
+            raise file_error(path, cause + " and key file") from None
+        except OSError as error:
+            raise file_error(path, f"cannot write the key: {error.strerror}") from error
+        yield key
 
 
 def read_key(path: Path) -> bytes:

@@ -97,8 +97,8 @@ def _place(model: WorldModel, name: str, settings: EntitySettings, read: Descrip
                 if anchor.body != STATIC:
                     raise setting_error("a drive cannot ride on a moving parent")
                 mass = settings.mass or sum(link.mass for link in read.links) or 1.0
-                axle = _attach_wheels(settings.motion, read, joints)
-                source = drive = DriveModel(name, settings.motion, anchor.offset, axle, mass)
+                axle, track = _attach_wheels(settings.motion, read, joints)
+                source = drive = DriveModel(name, settings.motion, anchor.offset, axle, track, mass)
     _follow_mimics(joints)
     model.joints += joints.values()
 
@@ -157,8 +157,8 @@ def _joints(
 
 def _attach_wheels(
     drive: DriveSettings, read: Description, joints: dict[str, JointModel]
-) -> tuple[float, float]:
-    """Tie the wheel joints to the drive, and return the point between them."""
+) -> tuple[tuple[float, float], float]:
+    """Tie the wheel joints to the drive. Return the point between them, and their distance."""
     poses = {read.links[0].name: IDENTITY}
     for joint in read.joints:
         poses[joint.child] = poses[joint.parent] @ joint.origin
@@ -179,7 +179,7 @@ def _attach_wheels(
     if hubs[0][1] < hubs[1][1]:
         raise setting_error("the left wheel is to the right of the right wheel", "wheels")
     x, y, _ = (hubs[0] + hubs[1]) / 2
-    return float(x), float(y)
+    return (float(x), float(y)), float(hubs[0][1] - hubs[1][1])
 
 
 def _follow_mimics(joints: dict[str, JointModel]) -> None:

@@ -64,13 +64,27 @@ class Collider:
         if overlap.contacts:
             deepest = max(overlap.contacts, key=lambda contact: abs(contact.penetration_depth))
             normal = deepest.normal * (-1 if deepest.o1 is self._solid else 1)
-            return Gap(-abs(deepest.penetration_depth), deepest.pos, normal)
+            # FCL measures triangle by triangle, which can far exceed the shift that frees it.
+            boxes = (
+                self._box_overlap(pose, other, other_pose),
+                other._box_overlap(other_pose, self, pose),
+            )
+            return Gap(-min(abs(deepest.penetration_depth), *boxes), deepest.pos, normal)
         apart = fcl.DistanceResult()
         request = fcl.DistanceRequest(enable_nearest_points=True)
         distance = max(fcl.distance(*pair(self._surface, other._surface), request, apart), 0.0)
         own, theirs = apart.nearest_points
         away = own - theirs if distance > 1e-12 else pose.position - theirs
         return Gap(distance, theirs, away / max(float(np.linalg.norm(away)), 1e-300))
+
+    def _box_overlap(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
+        """The least shift along one of its own axes that parts the two bounding boxes."""
+        X_SO = pose.inverse() @ other_pose
+        centre = X_SO.apply((other._low + other._high) / 2)
+        reach = np.abs(X_SO.rotation) @ (other._high - other._low) / 2
+        return max(
+            float(np.minimum(self._high - centre + reach, centre + reach - self._low).min()), 0.0
+        )
 
     @cached_property
     def _surface(self) -> Any:

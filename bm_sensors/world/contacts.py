@@ -59,6 +59,7 @@ class ContactFinder:
         self._offsets = self._poses[self._moving]
         self._bounds = np.zeros((len(self._watched), len(shapes)))
         self._gaps: dict[Pair, Gap] = {}
+        self._touching: set[Pair] = set()
         self.move(bodies)
 
         self._obstacles = {drive.entity: self._off_the_ground(drive) for drive in model.drives()}
@@ -125,11 +126,14 @@ class ContactFinder:
 
     def contacts(self, loads: Mapping[Pair, Load]) -> tuple[Contact, ...]:
         """Every touching pair, with the loads that drives put on them."""
-        contacts = []
-        for pair, gap in self.near(SKIN + TOUCH).items():
+        contacts, touched, self._touching = [], self._touching, set()
+        for pair, gap in self.near(2 * SKIN).items():
             own, other = self._shapes[pair[0]], self._shapes[pair[1]]
-            if gap.distance > TOUCH and not (own.drive or other.drive):
+            # A touch ends farther out than it begins, or a turning robot's facets would chatter.
+            margin = SKIN * (2 if pair in touched else 1) if own.drive or other.drive else 0
+            if gap.distance > margin + TOUCH:
                 continue
+            self._touching.add(pair)
             depth = max(0.0, -gap.distance)
             ours, theirs = loads.get(pair, Load()), loads.get(pair[::-1], Load())
             force = max(ours.force, theirs.force, depth * min(own.stiffness, other.stiffness))

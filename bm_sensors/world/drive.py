@@ -53,6 +53,7 @@ class Drive:
         self._reach = 0.0  # its travel in the segment being planned
         self.loads: dict[Pair, Load] = {}
         self.impact = False
+        self._met_along: dict[Pair, Floats] = {}
 
     def command(self, linear: float, angular: float) -> None:
         """Aim for these speeds from now until the time-out."""
@@ -143,6 +144,10 @@ class Drive:
             return end, {}
         travel += max((drive._reach for drive in earlier), default=0.0)
         near = finder.near(SKIN + TOUCH + travel, self.model)
+        self._met_along = {
+            pair: self._met_along.get(pair, gap.normal) if gap.distance <= 0 else gap.normal
+            for pair, gap in near.items()
+        }
         if not near:
             return end, {}
         if travel > _LONGEST_TRIAL:
@@ -151,6 +156,12 @@ class Drive:
         forward = self._world_pose(self._axle).rotation[:, 0] * (
             self._axle.speed + self._after(end).speed
         )
+        # Where something has moved into the drive, only the way that it came from is barred.
+        overlaps = {pair: near.pop(pair) for pair in list(near) if near[pair].distance < 0}
+        if barred := {
+            p: gap for p, gap in overlaps.items() if forward @ self._met_along[p] < -1e-9
+        }:
+            return end, barred
         floors = {p: SKIN if forward @ gap.normal < 0 else SKIN / 20 for p, gap in near.items()}
         touching = {pair for pair, gap in near.items() if gap.distance <= floors[pair] + TOUCH}
         floors |= {pair: near[pair].distance - 1e-9 for pair in touching}

@@ -11,7 +11,6 @@ from pydantic import Field, model_validator
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.settings import (
     Name,
-    NonNegative,
     Number,
     PoseSettings,
     Positive,
@@ -66,7 +65,8 @@ class TfSettings(Settings):
     odometry: bool = True
     """`odom` to the root frame of a drive, which a state estimator may send."""
     true_pose: bool = True
-    """With open truth, the edge from `world` that puts a moving entity at its true pose."""
+    """With open truth, the edge from `world` that puts a moving entity at its true pose. With
+    `odometry: false`, a drive gets it only if this is given as true."""
 
 
 class EntitySettings(Settings):
@@ -91,7 +91,7 @@ class EntitySettings(Settings):
     """Without it the entity stays put."""
     joints: dict[str, JointSettings] = Field(default={})
     """By name. Others rest at 0, or at the limit nearest to it."""
-    mass: NonNegative | None = None
+    mass: Positive | None = None
     """Sets a drive's contact loads, kg. By default the sum of the URDF's links, or else 1."""
     material: MaterialSettings = MaterialSettings()
     """Its surface."""

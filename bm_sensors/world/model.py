@@ -77,6 +77,7 @@ class DriveModel:
     settings: DriveSettings
     start: Pose  # of the root link, in the world
     axle: tuple[float, float]  # the point between the wheels, in the root link's frame
+    track: float  # how far apart the URDF's wheels are; 0 without one
     mass: float
 
 

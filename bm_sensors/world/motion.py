@@ -86,11 +86,11 @@ class WaypointsSettings(Settings):
     points: list[Waypoint] = Field(min_length=2)
     """In rising time, relative to the entity's `pose`."""
     loop: bool = False
-    """Go round without end and without stopping. The last pose must equal the first."""
+    """Go round without end. The last pose must equal the first."""
 
 
 class Waypoints:
-    """Quintic splines of position and of roll, pitch and yaw, so acceleration is continuous."""
+    """Quintic pieces of position and of roll, pitch and yaw, with continuous acceleration."""
 
     def __init__(self, settings: WaypointsSettings) -> None:
         points = settings.points
@@ -137,40 +137,61 @@ class Waypoints:
 
 
 def _quintics(times: Floats, values: Floats, loop: bool) -> Floats:
-    """Each interval's coefficients about its start: (intervals, 6 powers, 6 coordinates)."""
-    from scipy.interpolate import make_interp_spline  # takes half a second
+    """Each interval's coefficients about its start: (intervals, 6 powers, 6 coordinates).
 
-    def taylor(spline: object, starts: Floats) -> Floats:
-        assert callable(spline)
-        return np.stack([spline(starts, n) / math.factorial(n) for n in range(6)], axis=1)
+    A cubic spline proposes each waypoint's velocity and acceleration. Alone it would swing far
+    out between unevenly timed points, so they are reduced until the path keeps to its points.
+    """
+    from scipy.interpolate import CubicSpline  # takes half a second
 
-    count = len(times) - 1
-    waits = [i for i in range(count) if np.abs(values[i + 1] - values[i]).max() < 1e-12]
-    lap, period = values[-1] - values[0], times[-1] - times[0]
-    if loop and not waits:
-        # Whole turns made in one lap are a steady rate on top of a periodic spline.
-        steady = np.outer(times - times[0], lap / period)
-        periodic = np.vstack(((values - steady)[:-1], values[0]))
-        pieces = taylor(make_interp_spline(times, periodic, 5, bc_type="periodic"), times[:-1])
-        pieces[:, 0] = values[:-1]
-        pieces[:, 1] += lap / period
-        return pieces
-
-    # One spline through a wait would wander off and come back, so each run between waits has
-    # its own. In a loop, the last run carries on into the next lap.
     if loop:
-        times = np.concatenate((times, times[1:] + period))
-        values = np.vstack((values, values[1:] + lap))
-    stops = [*waits, waits[0] + count] if loop else [-1, *waits, count]
-    pieces = np.zeros((count, 6, 6))
-    rest = [(1, np.zeros(6)), (2, np.zeros(6))]
-    for wait, last in pairwise(stops):
-        run = slice(wait + 1, last + 1)
-        if last > wait + 1:
-            spline = make_interp_spline(times[run], values[run], 5, bc_type=(rest, rest))
-            pieces[np.arange(wait + 1, last) % count] = taylor(spline, times[wait + 1 : last])
-    pieces[:, 0] = values[:count]
-    return pieces
+        # Whole turns made in one lap are a steady rate on top of a periodic spline.
+        steady = (values[-1] - values[0]) / (times[-1] - times[0])
+        periodic = np.vstack(((values - np.outer(times - times[0], steady))[:-1], values[0]))
+        spline = CubicSpline(times, periodic, bc_type="periodic")
+        v, a = spline(times, 1) + steady, spline(times, 2)
+    else:
+        spline = CubicSpline(times, values, bc_type="clamped")
+        v, a = spline(times, 1), spline(times, 2)
+        v[[0, -1]] = a[[0, -1]] = 0
+    h, rise = np.diff(times)[:, None], np.diff(values, axis=0)
+    share = _safe_share(h, rise, v, a, loop)
+    v, a = v * share, a * share
+    # What is left of position, velocity and acceleration after the start's own parabola.
+    d0 = rise - h * (v[:-1] + h * a[:-1] / 2)
+    d1, d2 = h * (v[1:] - v[:-1] - h * a[:-1]), h * h * (a[1:] - a[:-1])
+    higher = (
+        (10 * d0 - 4 * d1 + d2 / 2) / h**3,
+        (7 * d1 - 15 * d0 - d2) / h**4,
+        (6 * d0 - 3 * d1 + d2 / 2) / h**5,
+    )
+    return np.stack((values[:-1], v[:-1], a[:-1] / 2, *higher), axis=1)
+
+
+def _safe_share(h: Floats, rise: Floats, v: Floats, a: Floats, loop: bool) -> Floats:
+    """The share of each waypoint's rates that keeps every coordinate between its two values.
+
+    A curve stays within its Bézier control points, so those are limited. Where a coordinate turns
+    round between two points, it may pass them by a part of the smaller move on either side.
+    """
+    before, after = np.roll(rise, 1, 0), np.roll(rise, -1, 0)
+    if not loop:
+        before[0] = after[-1] = 0
+    turns_round = (before * after < 0) & (np.abs(rise) > 1e-12)
+    slack = 0.3 * np.minimum(np.abs(before), np.abs(after)) * turns_round
+    share = np.ones(v.shape)
+    for ends, sign in ((slice(None, -1), 1), (slice(1, None), -1)):
+        first = sign * v[ends] * h / 5
+        for offset in (first, 2 * first + a[ends] * h * h / 20):
+            room = np.maximum(sign * rise * np.sign(offset), 0) + slack
+            share[ends] = np.minimum(
+                share[ends],
+                np.minimum(room, np.abs(offset)) / np.maximum(np.abs(offset), 1e-300)
+                + (offset == 0),
+            )
+    if loop:
+        share[[0, -1]] = np.minimum(share[0], share[-1])
+    return share
 
 
 def _euler_state(derivatives: Floats) -> list[float]:

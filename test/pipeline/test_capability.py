@@ -20,7 +20,8 @@ def simulation(bench):
 @pytest.mark.requirement("SENSOR-001", "SENSOR-031")
 def test_every_type_reports_ten_stages_each_active_or_bypassed_with_a_reason(simulation):
     reports = simulation.capabilities()
-    assert {report.type for report in reports.values()} == set(SENSOR_TYPES.shipped)
+    own_nodes = {name for name in SENSOR_TYPES.shipped if not SENSOR_TYPES.load(name).in_world}
+    assert {report.type for report in reports.values()} == own_nodes
     for report in reports.values():
         assert [stage.name for stage in report.stages] == STAGES.split()
         assert all((stage.status == "bypassed") == bool(stage.reason) for stage in report.stages)

@@ -85,8 +85,9 @@ def test_force_replaces_only_a_recordings_own_files(bench):
     (out / "truth").mkdir(parents=True)
     (out / "notes.txt").write_text("mine")
     for force, cause in ((False, "is not empty"), (True, "not a recording")):
-        with pytest.raises(InputError, match=cause):
-            record(compile_scenario(path), out, force=force)
+        for spelling in (out, out / "new" / ".."):
+            with pytest.raises(InputError, match=cause):
+                record(compile_scenario(path), spelling, force=force)
     (out / "truth").rmdir()
     for _ in range(2):
         assert record(compile_scenario(path), out, force=True)

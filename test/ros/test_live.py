@@ -8,7 +8,7 @@ from bm_sensors.msg import MeasurementInfo
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import HistoryPolicy, QoSProfile, qos_profile_sensor_data
 from ros_clients import LATCHED, decoded, nanoseconds
 from rosgraph_msgs.msg import Clock
 from scenarios import PLACE, box, busy_world, command, drive, every_sensor, fan, read_bag
@@ -204,3 +204,17 @@ def test_open_truth_is_plain_and_brings_markers_and_the_true_pose(bench, client)
     assert (shown["crate"].header.frame_id, shown["crate"].pose.position.x) == ("world", 0.75)
     assert (shown["ball"].header.frame_id, shown["ball"].scale.x) == ("ball", 0.6)
     assert (shown["room"].type, len(shown["room"].points)) == (Marker.TRIANGLE_LIST, 36)
+
+
+def test_an_unpaced_run_waits_for_a_slow_subscriber_that_keeps_all(bench, client):
+    heard = []
+
+    def slowly(message):
+        time.sleep(0.002)
+        heard.append(message)
+
+    client.node.create_subscription(Imu, "/imu", slowly, QoSProfile(history=HistoryPolicy.KEEP_ALL))
+    path = bench.write({"r": {}}, IMU, duration=20, step=0.1)
+    process = client.start("run", path, "--real-time-factor", 0, "--wait-for", "/imu")
+    client.until(lambda: len(heard) == 2000)
+    assert "stalled" not in client.finish(process)

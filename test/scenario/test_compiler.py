@@ -1,7 +1,8 @@
 import re
 
+import numpy as np
 import pytest
-from scenarios import drive
+from scenarios import box, drive
 
 from bm_sensors.scenario.source import parse_override
 from bm_sensors.simulation import InputError, Simulation
@@ -41,6 +42,8 @@ IMU = {"type": "imu", "parent": "e", "rate": 10}
         ({"topic": "/clock"}, "the topic /clock is already used by ROS"),
         ({"topic": "truth/x"}, "under a name that the world node uses"),
         ({"type": "range", "saturation": {"range": [0, 1]}}, "min_range and max_range set these"),
+        ({"type": "range", "rings": 2}, "rings need a fov_deg"),
+        ({"type": "range", "max_range": 1e-200}, "too small to compute with"),
         ({"type": "encoder"}, "'e' has no movable joints"),
     ],
 )
@@ -65,7 +68,7 @@ def test_a_faulty_sensor_is_named_with_key_and_cause(bench, keys, message):
         ({"entities": {"e": {"urdf": "none.urdf"}}}, "none.urdf"),
         ({"environment": {"rain_mm_h": [[1, 0], [0, 1]]}}, "times must rise"),
         ({"environment": {"humidity": 50}}, "50 is outside 0 to 1"),
-        ({"search_paths": ["nowhere"]}, "search_paths[0]: there is no folder"),
+        ({"search_paths": ["~nobody_at_all/x"]}, "search_paths[0]: there is no folder"),
         ({"start_time": 2.1e9, "duration": 1e8}, "2038"),
     ],
 )
@@ -102,7 +105,7 @@ def test_overrides_set_add_and_remove_keys(bench):
         "sensors.a.latency.mean": 0.5,
         "sensors.b": None,
         "sensors.c": IMU,
-        "entities.e.pose.xyz.1": 4,
+        "entities.e.pose.xyz.1": np.int64(4),
     }
     simulation = Simulation(path, overrides=changes, duration=0.1)
     assert [(m.sensor, m.delivery) for m in simulation.run()] == [("c", 0), ("a", 500_000_000)]
@@ -115,3 +118,21 @@ def test_overrides_set_add_and_remove_keys(bench):
     ):
         with pytest.raises(InputError, match=f"^overrides: .*{cause}"):
             Simulation(path, overrides={key: 1})
+
+
+def test_likely_mistakes_in_placing_things_get_a_warning(bench):
+    motion = drive(wheels={"radius": 0.05, "separation": 0.2})
+    entities = {
+        "r": {"urdf": "rover.urdf", "motion": motion},
+        "floor": box((9, 9, 0.1), (0, 0, -0.016)),
+    }
+    path = bench.write(entities, {"s": {"type": "range", "parent": "floor", "rate": 1}})
+    with pytest.warns(UserWarning, match="scenario") as caught:
+        Simulation(path)
+    text = "\n".join(str(warning.message) for warning in caught)
+    for cause in (
+        "starts inside floor/floor",
+        "wheels are 0.4 m apart",
+        "floor/floor, which is 9 m",
+    ):
+        assert cause in text

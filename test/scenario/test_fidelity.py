@@ -25,7 +25,7 @@ def test_realistic_asks_only_for_the_stages_that_a_type_has(bench):
     [
         ({"bypass": ["noise"]}, "realistic", "noise stage mandatory, but it is bypassed: listed"),
         (
-            {"noise": {"vertical": {}}},
+            {"noise": {"vertical": {"stddev": 0}}},
             "realistic",
             "noise stage mandatory, but it is bypassed: given no",
         ),

@@ -107,3 +107,31 @@ def test_a_frame_has_one_owner(bench):
     moved = imu("r/eye", frame="eye", pose={"xyz": [1, 0, 0]})
     assert "cannot have a pose" in bench.error({"r": ROVER}, {"s": moved})
     assert "belong to both" in bench.error({"r": ROVER, "odom": {}}, {"s": imu("odom")})
+
+
+@pytest.mark.requirement("SENSOR-002", "SENSOR-020")
+def test_a_resting_joint_that_a_sensor_reads_is_on_tf_as_delivered(bench):
+    arm = {"urdf": "rover.urdf", "joints": {"turret_joint": {"position": 0.7}}}
+    sensor = {
+        "type": "joint_state",
+        "parent": "r",
+        "rate": 10,
+        "calibration": {"bias": {"position": 0.2}},
+    }
+    found = edges(bench, {"r": arm}, {"s": sensor})
+    assert "turret" not in found["/tf_static"]
+    assert found["/tf"]["turret"][1][0, 0] == pytest.approx(np.cos(0.9))
+
+
+def test_furniture_from_a_urdf_does_not_rename_the_robots_frames(bench):
+    (bench.folder / "table.urdf").write_text('<robot name="t"><link name="base_link"/></robot>')
+    found = edges(bench, {"r": ROVER, "table": {"urdf": "table.urdf"}}, {"s": imu("table")})
+    assert parents(found["/tf"])["base_footprint"] == "odom"
+    assert parents(found["/tf_static"])["s_link"] == "table/base_link"
+
+
+@pytest.mark.parametrize(("switches", "joined"), [({}, False), ({"true_pose": True}, True)])
+def test_without_its_odometry_edge_a_drive_joins_the_world_only_if_asked(bench, switches, joined):
+    rover = ROVER | {"tf": {"odometry": False, **switches}}
+    found = edges(bench, {"r": rover}, {}, "truth", truth={"access": "open"})
+    assert ("base_footprint" in found["/tf"]) == joined

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sealing import SEALED, Seal, read_key, write_fresh_key
+from bm_sensors.wire.sealing import SEALED, Seal, fresh_key, read_key
 
 pytestmark = pytest.mark.requirement("SENSOR-002")
 CODEC = codec_in_use()
@@ -37,14 +37,17 @@ def test_damaged_bytes_are_refused_without_an_error(junk, cut):
     assert SEAL.open("truth/state", CLOSED[:cut]) is None
 
 
-def test_a_key_is_fresh_and_private_and_never_replaces_another_file(tmp_path):
+def test_a_key_is_fresh_private_and_locked_and_never_replaces_another_file(tmp_path):
     path = tmp_path / "keys" / "run.key"
-    first = write_fresh_key(path)
+    with fresh_key(path) as first:
+        with pytest.raises(InputError, match="another run"), fresh_key(path):
+            pass
+        assert read_key(path) == first
     path.chmod(0o644)
-    assert write_fresh_key(path) == read_key(path) != first
+    with fresh_key(path) as second:
+        assert second == read_key(path) != first
     assert path.stat().st_mode & 0o777 == 0o600
     path.write_text("my notes")
-    for action in (write_fresh_key, read_key):
-        with pytest.raises(InputError, match="not a key file"):
-            action(path)
+    with pytest.raises(InputError, match="not a key file"), fresh_key(path):
+        pass
     assert path.read_text() == "my notes"

@@ -150,3 +150,19 @@ def test_wrong_wheels_are_named(bench, wheels, message):
     motion = drive()
     motion["wheels"] |= wheels
     assert message in bench.error({"r": {"urdf": "rover.urdf", "motion": motion}})
+
+
+def test_it_stays_stalled_while_something_moves_into_it_and_can_still_back_out(bench):
+    cart = box((0.4, 0.4, 0.4), (3, 0, 0.2), motion={"type": "constant", "velocity": [-0.1, 0, 0]})
+    robot = box((0.4, 0.4, 0.2), (0, 0, 0.1), motion=drive((0, 1, 0), (8, -1, 0)))
+    simulation = bench.simulation({"r": robot, "cart": cart})
+    advance(simulation, 8)
+    assert simulation.true_state("r").position[0] == pytest.approx(2.318, abs=0.003)
+    advance(simulation, 2)
+    assert simulation.true_state("r").position[0] == pytest.approx(0.818, abs=0.003)
+
+
+def test_a_bumper_stays_closed_while_a_round_robot_turns_at_a_wall(bench):
+    robot = PUCK | {"motion": drive((0, 0.5, 0), (1, 0, 1))}
+    found = bench.one({"type": "contact", "rate": 50}, robot, {"wall": wall(0.4)}, duration=2)
+    assert found.in_contact[45:].all()

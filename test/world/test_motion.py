@@ -62,7 +62,7 @@ def test_a_repeated_waypoint_is_a_wait(bench):
 
 @pytest.mark.parametrize("wait", [False, True])
 def test_a_loop_repeats_without_stopping_or_unwinding(bench, wait):
-    corners = [(0, 0, 0), (1, 0, 90), (1, 1, 180), *[(0, 1, -90)] * (1 + wait), (0, 0, 0)]
+    corners = [(0, -1, 0), (1, 0, 90), (0, 1, 180), *[(-1, 0, -90)] * (1 + wait), (0, -1, 0)]
     points = [
         {"t": t, "xyz": [x, y, 0], "rpy_deg": [0, 0, a]} for t, (x, y, a) in enumerate(corners)
     ]
@@ -110,3 +110,37 @@ def test_an_ideal_imu_on_a_curved_path_integrates_back_to_within_a_centimetre(be
     velocity = np.vstack(([0, 0, 0], np.cumsum((acceleration[:-1] + acceleration[1:]) / 2 * dt, 0)))
     position = start.position + ((velocity[:-1] + velocity[1:]) / 2 * dt).sum(0)
     assert np.linalg.norm(position - truth.true_state("spot").position) < 0.01
+
+
+def positions(bench, points, step=0.1):
+    count = round(points[-1]["t"] / step)
+    return np.array(
+        [s.position for s in states(bench.simulation(waypoints(points), step=step), "e", count)]
+    )
+
+
+def test_a_cruise_between_a_quick_climb_and_a_quick_descent_is_level(bench):
+    corners = [(0, 0, 0), (2, 0, 2), (20, 18, 2), (22, 18, 0)]
+    path = positions(bench, [{"t": t, "xyz": [x, 0, z]} for t, x, z in corners])
+    assert np.allclose(path[:20, 0], 0)
+    assert np.allclose(path[19:200, 2], 2)
+
+
+@given(st.lists(st.tuples(st.integers(1, 30), st.floats(0, 9)), min_size=2, max_size=5))
+def test_however_uneven_the_times_a_rising_coordinate_stays_between_its_points(bench, legs):
+    times, xs = np.cumsum([(0, 0), *legs], axis=0).T
+    points = [
+        {"t": t / 10, "xyz": [x, 0, 0]} for t, x in zip(times.tolist(), xs.tolist(), strict=True)
+    ]
+    x = positions(bench, points)[:, 0]
+    leg = np.searchsorted(times, np.arange(1, len(x) + 1))
+    assert (xs[leg - 1] - 1e-9 <= x).all() and (x <= xs[leg] + 1e-9).all()
+
+
+def test_closely_spaced_points_on_a_circle_give_its_acceleration(bench):
+    angles = np.linspace(0.07, 0.07 + math.tau, 41).tolist()
+    points = [{"t": n / 4, "xyz": [math.cos(a), math.sin(a), 0]} for n, a in enumerate(angles)]
+    path = states(bench.simulation(waypoints(points, loop=True), step=0.07), "e", 150)
+    assert np.allclose(
+        [s.acceleration + (math.tau / 10) ** 2 * s.position for s in path], 0, atol=2e-3
+    )
