@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import open3d
-from warehouse import write_warehouse
+from warehouse import bare_scene, write_warehouse
 
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
 from bm_sensors.wire.codec import codec_in_use
@@ -43,7 +43,7 @@ sensors:
     calibration: {{bias: {{range: 0.005}}}}
     noise: {{range: {{stddev: 0.02}}}}
     quantization: {{range: 0.002}}
-    latency: {{mean: 0}}
+    latency: {{mean: 0.005}}
     dropout: {{measurement: {{probability: 0.01}}}}
 """
 
@@ -97,9 +97,7 @@ def main() -> None:
     scans = parser.parse_args().scans
     with tempfile.TemporaryDirectory() as folder:
         mesh = write_warehouse(Path(folder, "warehouse.ply"))
-        bare = open3d.t.geometry.RaycastingScene()
-        arrays = (mesh.vertices.astype(np.float32), mesh.faces.astype(np.uint32))
-        bare.add_triangles(*map(open3d.core.Tensor, arrays))
+        bare = bare_scene(mesh)
         print(f"{len(mesh.faces):,} triangles, medians of {scans} scans")
         print(f"{'LiDAR':>12}{'threads':>9}{'ours, ms':>10}{'bare, ms':>10}{'ratio':>8}")
         for beams, columns, threads in ((64, 1024, 1), (64, 1024, 2), (128, 2048, 1)):

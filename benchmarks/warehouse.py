@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
+import open3d
 import trimesh
 
 
@@ -28,4 +29,11 @@ def write_warehouse(path: Path) -> trimesh.Trimesh:
                 place(trimesh.creation.cylinder(0.3, 0.9, sections=50), x + 1.5, y, z + 0.45)
     scene: trimesh.Trimesh = trimesh.util.concatenate(parts)
     scene.export(path)
+    return scene
+
+
+def bare_scene(mesh: trimesh.Trimesh) -> open3d.t.geometry.RaycastingScene:
+    scene = open3d.t.geometry.RaycastingScene()
+    arrays = (mesh.vertices.astype(np.float32), mesh.faces.astype(np.uint32))
+    scene.add_triangles(*map(open3d.core.Tensor, arrays))
     return scene

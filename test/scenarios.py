@@ -92,6 +92,14 @@ def by_sensor(measurements):
     return found
 
 
+def detections(measurements):
+    """For each measurement, the strengths by entity."""
+    return [
+        dict(zip(m.values["entity"].tolist(), m.values["strength"].tolist(), strict=True))
+        for m in measurements
+    ]
+
+
 class Bench:
     def __init__(self, folder):
         self.folder = folder

@@ -78,3 +78,24 @@ def test_the_pipeline_scenario_is_not_realistic():
     lines = [line for line in done.stderr.splitlines() if "sensors.lever" in line]
     for line, stage in zip(lines, ("calibration", "noise", "saturation", "latency"), strict=True):
         assert f"the {stage} stage" in line
+
+
+def test_perception(play, tmp_path):
+    found = play("perception.yaml", ["/eye", "/ear", "/sight", "/diode", "/base", "/ticker"])
+
+    def seen(topic):
+        return [{d.entity: d.strength for d in m.detections} for m in found[topic]]
+
+    assert seen("/eye")[0] == {"parked": 2.5, "driving": 3.75}
+    assert [set(each) for each in seen("/eye")] == [{"parked", "driving"}] * 3
+    assert seen("/ear") == [{"parked": 1.5}] * 3
+    assert seen("/sight") == [{"crate": 0.5}] * 3
+    for reading in found["/diode"]:
+        assert (reading.codings, list(reading.intensities)) == (["a", "b"], pytest.approx([0.5, 0]))
+    assert [m.sender for m in found["/base"]] == ["beam", "omni"] * 3
+    assert [m.power_dbm for m in found["/base"]] == pytest.approx([-71.709, -80.052] * 3, abs=5e-4)
+    assert found["/base"][1].snr_db == pytest.approx(19.948, abs=5e-4)
+    stamps = [nanoseconds(m.header.stamp) for m in found["/ticker"]]
+    assert stamps == [5_000_000 + k * 100_010_000 for k in range(30)]
+    clock = decoded(tmp_path / "out" / "truth")["/truth/watch/clock"][-1]
+    assert (clock.error, clock.stratum) == (pytest.approx(0.0053), 2)

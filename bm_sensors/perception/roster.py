@@ -78,7 +78,8 @@ class Roster:
     @cached_property
     def solid(self) -> Bools:
         """Those that are more than a point."""
-        return self.boxes[1].max(1, initial=0) > 0
+        solid: Bools = self.boxes[1].max(1, initial=0) > 0
+        return solid
 
     def points_inside(self, which: Ints, chance: Floats) -> Floats:
         """Uniform points (which, n, 3) in the root frames, from uniform draws of that shape.

@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import warnings
 
 import jsonschema
 import pytest
@@ -7,6 +9,7 @@ from scenarios import ACCEPTANCE, PLACE, ROOT, busy_world, command, every_sensor
 
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.scenario.reference import reference_page
+from bm_sensors.simulation import Simulation
 
 PLUG_IN = """
 from bm_sensors.pipeline.sensor import Channel, Sensor
@@ -32,11 +35,13 @@ class AltimeterEncoder(Encoder):
 def test_the_json_schema_accepts_real_scenarios_and_refuses_a_typo(bench):
     validator = jsonschema.Draft202012Validator(json.loads(command("schema").stdout))
     files = [
-        ROOT / "config" / "demo.yaml",
+        *(ROOT / "config" / f"{name}.yaml" for name in ("demo", "patrol", "docking", "satellite")),
         bench.write(busy_world(), every_sensor(), georeference=PLACE),
     ]
     files += [
-        path for name in ("pipeline", "turtlebot3") for path in ACCEPTANCE.glob(f"{name}.yaml")
+        path
+        for name in ("pipeline", "turtlebot3", "perception")
+        for path in ACCEPTANCE.glob(f"{name}.yaml")
     ]
     for path in files:
         validator.validate(read_yaml(path).data)
@@ -72,3 +77,19 @@ def test_another_package_adds_a_sensor_type_that_passes_through_the_stages(bench
         for _, data in read_bag(bench.folder / "out" / "measurements")["/s"]
     ]
     assert heights == pytest.approx([7.5, 7.5])
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("signatures", "line_of_sight", "light", "radio")),
+    ],
+)
+def test_the_manuals_scenarios_run_without_warnings(tmp_path, page):
+    (tmp_path / "s.yaml").write_text(
+        re.search(r"```yaml\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)[1]
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        assert list(Simulation(tmp_path / "s.yaml", duration=0.5).run())

@@ -1,0 +1,99 @@
+"""Times visibility for 100 observers against a bare Open3D `test_occlusions` of the same rays.
+
+    python benchmarks/visibility.py
+
+Each observer is a sensor in the warehouse that tests one ray to every target. Its time covers one
+pulse of all of them, from the world's step through the ten stages to their measurements, without
+building ROS messages. The bare call takes all the rays at once, and follows each pulse.
+"""
+
+from __future__ import annotations
+
+import json
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import open3d
+from warehouse import bare_scene, write_warehouse
+
+from bm_sensors.simulation import Simulation
+
+OBSERVERS, PULSES = 100, 15
+HALL = ((-29, -19, 0.3), (29, 19, 7.5))
+
+
+def scenario(kind: str, observers: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
+    entities: dict[str, Any] = {"hall": {"shape": {"mesh": "warehouse.ply"}}}
+    for n, xyz in enumerate(targets.tolist()):
+        signatures = {"visual": {"base": 1}}
+        entities[f"t{n:05}"] = {"pose": {"xyz": xyz}, "layer": "targets", "signatures": signatures}
+    sensors = {}
+    for n, xyz in enumerate(observers.tolist()):
+        entities[f"o{n}"] = {"pose": {"xyz": xyz}}
+        own = {"parent": f"o{n}", "rate": 100}
+        if kind == "signature":
+            sensors[f"s{n:03}"] = own | {
+                "type": kind,
+                "domain": "visual",
+                "detection_table": [[1, 1]],
+            }
+        else:  # whose input pulses once, so that only visibility is timed
+            sensors[f"in{n}"] = own | {
+                "type": "proximity",
+                "rate": 0.1,
+                "max_range": 99,
+                "layers": ["targets"],
+            }
+            sensors[f"s{n:03}"] = own | {"type": kind, "input": f"in{n}"}
+    return {"version": 1, "entities": entities, "sensors": sensors}
+
+
+def measure(folder: Path, bare: Any, kind: str, count: int) -> np.ndarray:
+    """Seconds (pulses, 2) of the simulator and of the bare call."""
+    random = np.random.default_rng(1)
+    observers, targets = (random.uniform(*HALL, (n, 3)) for n in (OBSERVERS, count))
+    (folder / "scenario.yaml").write_text(json.dumps(scenario(kind, observers, targets)))
+    simulation = Simulation(folder / "scenario.yaml", threads=1)
+    starts, offsets = np.broadcast_arrays(observers[:, None], targets - observers[:, None])
+    rays = open3d.core.Tensor(
+        np.concatenate((starts, offsets), -1).astype(np.float32).reshape(-1, 6)
+    )
+    simulation.step()
+    seconds = []
+    for _ in range(PULSES):
+        began = time.perf_counter()
+        measurements = simulation.step()
+        middle = time.perf_counter()
+        blocked = bare.test_occlusions(rays, tfar=1, nthreads=1).numpy()
+        seconds.append((middle - began, time.perf_counter() - middle))
+
+    # The comparison is fair only if both find the same things, surfaces at the very ends aside.
+    ours, theirs = sum(len(m.values["entity"]) for m in measurements), int((~blocked).sum())
+    if abs(ours - theirs) > 0.01 * theirs:
+        raise SystemExit(f"{ours} targets are visible, but {theirs} by the bare call")
+    return np.array(seconds)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        bare = bare_scene(write_warehouse(Path(folder, "warehouse.ply")))
+        print(f"{OBSERVERS} observers, one thread, medians of {PULSES} pulses")
+        print(
+            f"{'sensor':>14}{'targets':>9}{'ours, ms':>10}{'bare, ms':>10}{'ratio':>7}{'growth':>8}"
+        )
+        for kind in ("signature", "line_of_sight"):
+            first = None
+            for count in (1000, 10_000):
+                seconds = measure(Path(folder), bare, kind, count)
+                ours, theirs = np.median(seconds, axis=0) * 1000
+                ratio, first = np.median(seconds[:, 0] / seconds[:, 1]), first or ours
+                print(
+                    f"{kind:>14}{count:9}{ours:10.1f}{theirs:10.1f}{ratio:7.2f}{ours / first:8.1f}"
+                )
+
+
+if __name__ == "__main__":
+    main()
