@@ -10,6 +10,7 @@ from bm_sensors.core.resources import demo_scenario
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
 from bm_sensors.scenario.topics import command_topics
+from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.simulation import Simulation
 
 
@@ -42,17 +43,11 @@ def test_it_is_realistic_and_compiles_without_warnings(demo):
     assert not demo.warnings
 
 
-def test_it_has_every_shipped_sensor_type(demo):
-    assert {name: device.pipeline.settings.type for name, device in demo.sensors.items()} == {
-        "imu": "imu",
-        "wheels": "encoder",
-        "joint_states": "joint_state",
-        "scan": "lidar",
-        "points": "lidar",
-        "sonar": "range",
-        "bumper": "contact",
-        "gps": "gnss",
-    }
+def test_it_has_every_shipped_sensor_type_that_runs_outside_the_world_node(demo):
+    shipped = [name for name in SENSOR_TYPES.shipped if not SENSOR_TYPES.load(name).in_world]
+    used = [device.pipeline.settings.type for device in demo.sensors.values()]
+    assert set(used) == set(shipped)
+    assert used.count("lidar") == 2  # a scan and a cloud
 
 
 def test_without_its_script_it_listens_to_cmd_vel():
