@@ -77,12 +77,13 @@ def _map(recording: Recording) -> Html:
         caption.append(f"Odometry starts from {origin}.")
     parts.append(picture(png(plan.figure()), "The scene and paths from above", " ".join(caption)))
     if plan.remote:
-        wide = Map(recording, wide=True)
-        caption = ["Everything, with what is too far away for the map above."]
-        parts.append(picture(png(wide.figure()), "Every entity from above", caption[0]))
+        figure, about = Map(recording, wide=True).figure(), "Every entity from above"
+        parts.append(picture(png(figure), about, "With what is too remote for the map above."))
     if journeys := [journey for journey in recording.journeys if not journey.stays]:
         headings = ("Entity", "True path", "Odometry path", "Final drift", "Heading error")
-        parts.append(table(headings, [_journey(j, recording) for j in journeys], 1))
+        width = len(headings) if any(journey.odometry for journey in journeys) else 2
+        rows = [_journey(journey, recording)[:width] for journey in journeys]
+        parts.append(table(headings[:width], rows, 1))
     return tag("section", *parts)
 
 
@@ -190,7 +191,7 @@ def _sensor(sensor: SensorRecord, recording: Recording, names: list[str]) -> Htm
 def _figures(sensor: SensorRecord) -> dict[str, str]:
     timing = sensor.timing
     figures = {
-        f"Rate, of {_nominal(sensor)}": _hertz(timing.rate),
+        f"Rate, of {_nominal(sensor)}" if sensor.capability.rate else "Rate": _hertz(timing.rate),
         f"Lost, of {timing.expected:,}": _share(timing.lost, timing.expected),
     }
     if timing.lost:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from array import array
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from bm_sensors.analysis.timing import (
     InfoLog,
     Run,
     Timing,
+    derived_times,
     has_clock,
     measure_timing,
     run_starts,
@@ -101,11 +103,12 @@ class Recording:
 class _Measurements:
     """Sorts the measurement bag's topics. A sensor's capability precedes its data."""
 
-    def __init__(self) -> None:
+    def __init__(self, bag: Bag) -> None:
+        self._bag = bag
         self.capabilities: dict[str, PublishedCapability] = {}  # by the topic of its data
         self.infos: dict[str, InfoLog] = defaultdict(InfoLog)
         self.signals: dict[str, SignalLog] = defaultdict(SignalLog)
-        self.odometry: list[TrackLog] = []
+        self.odometry: list[tuple[TrackLog, array[int]]] = []  # with the time of each delivery
         self.emitters: dict[str, Message] = {}
         self._adapter = TypeAdapter(PublishedCapability)
 
@@ -119,8 +122,14 @@ class _Measurements:
         if topic.type == "bm_sensors/msg/EmitterSystem":
             return lambda system: self.emitters.update({topic.name: system})
         if topic.type == ODOMETRY:
-            self.odometry.append(TrackLog(topic.name))
-            return self.odometry[-1].add
+            log, deliveries = TrackLog(topic.name), array("q")
+            self.odometry.append((log, deliveries))
+
+            def add(message: Message) -> None:
+                log.add(message)
+                deliveries.append(self._bag.time)
+
+            return add
         return None
 
     def _capability(self, message: Message) -> None:
@@ -139,7 +148,8 @@ def read_recording(folder: Path) -> Recording:
         raise file_error(
             folder / MANIFEST, "start_ns, end_ns and duration_ns must be whole numbers"
         )
-    bag, found = Bag(folder / MEASUREMENTS, manifest.finished), _Measurements()
+    bag = Bag(folder / MEASUREMENTS, manifest.finished)
+    found = _Measurements(bag)
     bag.play(found.subscribe)
     capabilities = sorted(found.capabilities.values(), key=lambda capability: capability.name)
     sensors = [(c, found.infos[f"/{c.name}/info"].table()) for c in capabilities]
@@ -170,7 +180,12 @@ def read_recording(folder: Path) -> Recording:
 
     spans = runs(starts, end, manifest.duration_ns, drained=manifest.finished)
     records = [_sensor(capability, got, spans, found, truth) for capability, got in sensors]
-    odometry = [track for log in found.odometry if (track := log.track())]
+    clocked = bool(truth.clocks) or any(map(has_clock, capabilities))
+    sources = [(got, record.timing) for (_, got), record in zip(sensors, records, strict=True)]
+    odometry = []
+    for log, deliveries in found.odometry:
+        captured = derived_times(log.stamps, np.array(deliveries), sources) if clocked else None
+        odometry += [track] if (track := log.track(captured)) else []
     journeys = pair_tracks(truth.tracks, odometry, truth.starts)
     return Recording(
         manifest=manifest,
@@ -195,6 +210,9 @@ def _sensor(
 ) -> SensorRecord:
     facts = truth.sensors.get(capability.name)
     clock = truth.clocks.get(facts.clock or "") if facts else None
+
+    if clock and clock.stamps[-1] < got.delivery.max(initial=0):
+        clock = None  # the truth of a killed run may end first
 
     def unclock(got: Deliveries) -> Ints:
         assert clock and facts

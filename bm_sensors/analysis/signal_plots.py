@@ -39,7 +39,9 @@ def sensor_figure(sensor: SensorRecord, start: int, end: int, names: Sequence[st
     signals = (sensor.signals or list(sensor.ideal.values()))[:_MOST_ROWS]
     lanes = [s for s in sensor.signals if s.quantity.sparse and s.quantity.name == STRENGTH]
     rate, timing, last = sensor.capability.rate, sensor.timing, len(lanes) + len(signals)
-    rows, time = Rows(last + 1), TimeAxis(start, end, 1 / rate if rate else 0)
+    # Where every message arrives at once, a plot of that would only take room.
+    timely = signals and timing.latency is not None and not (timing.lost or timing.latency.any())
+    rows, time = Rows(last + (not timely)), TimeAxis(start, end, 1 / rate if rate else 0)
     right = 0.64 if sensor.ideal else 0.99
 
     for signal in lanes:
@@ -60,6 +62,10 @@ def sensor_figure(sensor: SensorRecord, start: int, end: int, names: Sequence[st
         if ideal and signal is not ideal:
             axes = rows.cell(row, 0.71, 0.99, "measured − ideal")
             _errors(axes, error_of(signal, ideal), time, tints)
+    if timely:
+        for axes in rows.figure.axes[-2 if ideal and signal is not ideal else -1 :]:
+            axes.set_xlabel("capture time (s)")
+        return rows.figure
     axes = rows.cell(last, 0.06, 0.64, "latency (ms)")
     _latency(axes, timing, time)
     axes.set_xlabel("delivery time (s)" if timing.latency is None else "capture time (s)")
@@ -81,7 +87,8 @@ def _lines(axes: Axes, signal: Signal, time: TimeAxis, tints: list[str]) -> Lege
         if time.period:
             drawn = line(axes, *time.series(signal.stamps, values), tints[index])
         else:
-            (drawn,) = axes.plot(*_dots(signal, values, time), ".", color=tints[index], ms=5, mew=0)
+            (drawn,) = axes.plot(*_dots(signal, values, time), ".", color=tints[index], ms=6, mew=0)
+            drawn.set_clip_on(False)  # beacons begin at 0, on the very edge
         named = len(quantity.labels) > 1 or quantity.sparse or quantity.name == LIGHT
         if named and index < (len(COLORS) if quantity.sparse else _MOST_LABELS):
             legend[literal(label)] = drawn
@@ -165,7 +172,7 @@ def _latency(axes: Axes, timing: Timing, time: TimeAxis) -> None:
         regular = np.arange(0, timing.delivered, timing.delivered // _MOST_DOTS + 1)
         rows = np.union1d(regular, extremes(timing.latency, 200))
         times, values = time.seconds(timing.stamps[rows]), timing.latency[rows] * 1000
-        axes.plot(times, values, ".", color=GREY, ms=2.5, mew=0)
+        axes.plot(times, values, ".", color=GREY, ms=2.5 if len(rows) > 200 else 4.5, mew=0)
         top = max(1.15 * values.max(initial=0), 1)
         axes.set_ylim(-0.05 * top, top)
     if len(timing.gaps):

@@ -87,9 +87,9 @@ def run_starts(start: int, sensors: Sequence[tuple[Capability, Deliveries]]) -> 
     """`start`, then each reset, which shows as a sequence that begins again."""
     found, vague = [], []
     for capability, got in sensors:
-        for row in np.flatnonzero(np.diff(got.sequence) <= 0) + 1:
+        for row in (np.flatnonzero(np.diff(got.sequence) <= 0) + 1).tolist():
             if capability.triggered or has_clock(capability):
-                vague.append((capability.triggered, got, int(row)))
+                vague.append((capability.triggered, got, row))
             else:
                 since = _pulses(capability, got.sequence[row : row + 1])[0]
                 found.append(int(got.stamp[row] - since))
@@ -170,6 +170,21 @@ def measure_timing(
         invalid=int(np.count_nonzero(got.flags & int(Quality.INVALID))),
         saturated=int(np.count_nonzero(got.flags & int(Quality.SATURATED))),
     )
+
+
+def derived_times(
+    stamps: Ints, deliveries: Ints, sources: Sequence[tuple[Deliveries, Timing]]
+) -> Ints:
+    """The capture times of odometry, which has the stamps and deliveries of its wheel sensor.
+
+    The ideal sensor that stands in for a missing one has no `/info`, and no latency either.
+    """
+    times = deliveries.copy()
+    for got, timing in sources:
+        _, own, theirs = np.intersect1d(stamps, got.stamp, return_indices=True)
+        same = deliveries[own] == got.delivery[theirs]
+        times[own[same]] = timing.stamps[theirs[same]]
+    return times
 
 
 def _pulses(capability: Capability, numbers: Ints) -> Ints:

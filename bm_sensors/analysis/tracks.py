@@ -96,12 +96,17 @@ class TrackLog:
         self._stamps.append(stamp_of(odometry.header.stamp))
         self._poses.extend((p.x, p.y, p.z, q.w, q.x, q.y, q.z))
 
-    def track(self) -> Track | None:
+    @property
+    def stamps(self) -> Ints:
+        return np.array(self._stamps, np.int64)
+
+    def track(self, times: Ints | None = None) -> Track | None:
+        """`times` replace the stamps, one for each."""
         poses = np.array(self._poses).reshape(-1, 7)
         valid = (np.abs(poses) < 1e100).all(1)
         if not valid.any():
             return None
-        poses, stamps = poses[valid], np.array(self._stamps)[valid]
+        poses, stamps = poses[valid], (self.stamps if times is None else times)[valid]
         w, x, y, z = poses[:, 3:].T
         forward = np.column_stack(
             (1 - 2 * (y * y + z * z), 2 * (x * y + w * z), 2 * (x * z - w * y))
