@@ -25,11 +25,14 @@ OBSERVERS, PULSES = 100, 15
 HALL = ((-29, -19, 0.3), (29, 19, 7.5))
 
 
-def scenario(kind: str, observers: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
+def scenario(kind: str, solid: bool, observers: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
     entities: dict[str, Any] = {"hall": {"shape": {"mesh": "warehouse.ply"}}}
     for n, xyz in enumerate(targets.tolist()):
         signatures = {"visual": {"base": 1}}
         entities[f"t{n:05}"] = {"pose": {"xyz": xyz}, "layer": "targets", "signatures": signatures}
+        entities[f"t{n:05}"] |= (
+            {"shape": {"box": [0.1] * 3}, "los_targets": [[0, 0, 0]]} if solid else {}
+        )
     sensors = {}
     for n, xyz in enumerate(observers.tolist()):
         entities[f"o{n}"] = {"pose": {"xyz": xyz}}
@@ -51,11 +54,11 @@ def scenario(kind: str, observers: np.ndarray, targets: np.ndarray) -> dict[str,
     return {"version": 1, "entities": entities, "sensors": sensors}
 
 
-def measure(folder: Path, bare: Any, kind: str, count: int) -> np.ndarray:
+def measure(folder: Path, bare: Any, kind: str, solid: bool, count: int) -> np.ndarray:
     """Seconds (pulses, 2) of the simulator and of the bare call."""
     random = np.random.default_rng(1)
     observers, targets = (random.uniform(*HALL, (n, 3)) for n in (OBSERVERS, count))
-    (folder / "scenario.yaml").write_text(json.dumps(scenario(kind, observers, targets)))
+    (folder / "scenario.yaml").write_text(json.dumps(scenario(kind, solid, observers, targets)))
     simulation = Simulation(folder / "scenario.yaml", threads=1)
     starts, offsets = np.broadcast_arrays(observers[:, None], targets - observers[:, None])
     rays = open3d.core.Tensor(
@@ -71,8 +74,9 @@ def measure(folder: Path, bare: Any, kind: str, count: int) -> np.ndarray:
         seconds.append((middle - began, time.perf_counter() - middle))
 
     # The comparison is fair only if both find the same things, surfaces at the very ends aside.
+    # The bare scene has no boxes, and a few of them hide others.
     ours, theirs = sum(len(m.values["entity"]) for m in measurements), int((~blocked).sum())
-    if abs(ours - theirs) > 0.01 * theirs:
+    if abs(ours - theirs) > (0.1 if solid else 0.01) * theirs:
         raise SystemExit(f"{ours} targets are visible, but {theirs} by the bare call")
     return np.array(seconds)
 
@@ -82,17 +86,16 @@ def main() -> None:
         bare = bare_scene(write_warehouse(Path(folder, "warehouse.ply")))
         print(f"{OBSERVERS} observers, one thread, medians of {PULSES} pulses")
         print(
-            f"{'sensor':>14}{'targets':>9}{'ours, ms':>10}{'bare, ms':>10}{'ratio':>7}{'growth':>8}"
+            f"{'sensor':>14}{'targets':>14}{'ours, ms':>10}{'bare, ms':>10}{'ratio':>7}{'growth':>8}"
         )
         for kind in ("signature", "line_of_sight"):
             first = None
-            for count in (1000, 10_000):
-                seconds = measure(Path(folder), bare, kind, count)
+            for count, shape in ((1000, "points"), (10_000, "points"), (1000, "boxes")):
+                seconds = measure(Path(folder), bare, kind, shape == "boxes", count)
                 ours, theirs = np.median(seconds, axis=0) * 1000
                 ratio, first = np.median(seconds[:, 0] / seconds[:, 1]), first or ours
-                print(
-                    f"{kind:>14}{count:9}{ours:10.1f}{theirs:10.1f}{ratio:7.2f}{ours / first:8.1f}"
-                )
+                times = f"{ours:10.1f}{theirs:10.1f}{ratio:7.2f}{ours / first:8.1f}"
+                print(f"{kind:>14}{f'{count} {shape}':>14}{times}")
 
 
 if __name__ == "__main__":
