@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import open3d
+import trimesh
 from warehouse import bare_scene, write_warehouse
 
 from bm_sensors.simulation import Simulation
@@ -54,12 +55,16 @@ def scenario(kind: str, solid: bool, observers: np.ndarray, targets: np.ndarray)
     return {"version": 1, "entities": entities, "sensors": sensors}
 
 
-def measure(folder: Path, bare: Any, kind: str, solid: bool, count: int) -> np.ndarray:
+def measure(folder: Path, hall: trimesh.Trimesh, kind: str, solid: bool, count: int) -> np.ndarray:
     """Seconds (pulses, 2) of the simulator and of the bare call."""
     random = np.random.default_rng(1)
     observers, targets = (random.uniform(*HALL, (n, 3)) for n in (OBSERVERS, count))
     (folder / "scenario.yaml").write_text(json.dumps(scenario(kind, solid, observers, targets)))
     simulation = Simulation(folder / "scenario.yaml", threads=1)
+    boxes = [
+        trimesh.creation.box([0.1] * 3).apply_translation(xyz) for xyz in targets[: count * solid]
+    ]
+    bare = bare_scene(trimesh.util.concatenate([hall, *boxes]))
     starts, offsets = np.broadcast_arrays(observers[:, None], targets - observers[:, None])
     rays = open3d.core.Tensor(
         np.concatenate((starts, offsets), -1).astype(np.float32).reshape(-1, 6)
@@ -70,11 +75,13 @@ def measure(folder: Path, bare: Any, kind: str, solid: bool, count: int) -> np.n
         began = time.perf_counter()
         measurements = simulation.step()
         middle = time.perf_counter()
-        blocked = bare.test_occlusions(rays, tfar=1, nthreads=1).numpy()
+        bare.test_occlusions(rays, tfar=1, nthreads=1)
         seconds.append((middle - began, time.perf_counter() - middle))
 
     # The comparison is fair only if both find the same things, surfaces at the very ends aside.
-    # The bare scene has no boxes, and a few of them hide others.
+    # The bare call cannot exempt a target's own box, so it is asked again without the boxes, of
+    # which a few hide others.
+    blocked = bare_scene(hall).test_occlusions(rays, tfar=1).numpy()
     ours, theirs = sum(len(m.values["entity"]) for m in measurements), int((~blocked).sum())
     if abs(ours - theirs) > (0.1 if solid else 0.01) * theirs:
         raise SystemExit(f"{ours} targets are visible, but {theirs} by the bare call")
@@ -83,15 +90,13 @@ def measure(folder: Path, bare: Any, kind: str, solid: bool, count: int) -> np.n
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        bare = bare_scene(write_warehouse(Path(folder, "warehouse.ply")))
+        hall = write_warehouse(Path(folder, "warehouse.ply"))
         print(f"{OBSERVERS} observers, one thread, medians of {PULSES} pulses")
-        print(
-            f"{'sensor':>14}{'targets':>14}{'ours, ms':>10}{'bare, ms':>10}{'ratio':>7}{'growth':>8}"
-        )
+        print(f"{'sensor':>14}{'targets':>14}  ours, ms  bare, ms  ratio  growth")
         for kind in ("signature", "line_of_sight"):
             first = None
             for count, shape in ((1000, "points"), (10_000, "points"), (1000, "boxes")):
-                seconds = measure(Path(folder), bare, kind, shape == "boxes", count)
+                seconds = measure(Path(folder), hall, kind, shape == "boxes", count)
                 ours, theirs = np.median(seconds, axis=0) * 1000
                 ratio, first = np.median(seconds[:, 0] / seconds[:, 1]), first or ours
                 times = f"{ours:10.1f}{theirs:10.1f}{ratio:7.2f}{ours / first:8.1f}"

@@ -121,7 +121,7 @@ class LineOfSight(Detector[LineOfSightSettings]):
             deque()
         )  # time, strengths, whether any is new
         self._newest = self._signals = np.full(count, np.nan)
-        self._scores = np.full((self.settings.window, count), np.nan)
+        self._scores = np.zeros((self.settings.window, count))
         self._tests = np.zeros(count, int)  # of each entity since the input found it
         self._drawn = np.zeros(count, int)  # and in all
 
@@ -142,7 +142,7 @@ class LineOfSight(Detector[LineOfSightSettings]):
         while self._heard and self._heard[0][0] <= time:
             self._signals = self._heard.popleft()[1]
             lost = np.isnan(self._signals)
-            self._scores[:, lost], self._tests[lost] = np.nan, 0
+            self._scores[:, lost], self._tests[lost] = 0, 0
         return super().sense(truth, mount, captures)
 
     def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
@@ -160,7 +160,9 @@ class LineOfSight(Detector[LineOfSightSettings]):
         self._scores[self._tests[tested] % self.settings.window, tested] = signals["seen"][tested]
         self._tests[tested] += 1
         self._drawn[tested] += 1
-        visibility = np.nansum(self._scores, 0) / np.clip(self._tests, 1, self.settings.window)
+        visibility = self._scores.sum(0) / np.minimum(
+            np.maximum(self._tests, 1), self.settings.window
+        )
         seen = (visibility > 0) & (visibility >= self.settings.threshold - 1e-12)
         return {"strength": np.where(seen, self._signals * visibility, np.nan)[None]}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Perceiver(Sensor[S]):
 class Detector(Perceiver[S]):
     """Detects entities. `strength` has a value for each, which is NaN while it is not detected."""
 
-    color: ClassVar[tuple[float, float, float]] = (0.2, 0.8, 0.9)
+    color: tuple[float, float, float] = (0.2, 0.8, 0.9)
 
     def __init__(self, settings: S, site: Site) -> None:
         super().__init__(settings, site)

@@ -6,6 +6,7 @@ The table gives the probability p of detection within one second. Each pulse det
 
 from __future__ import annotations
 
+import colorsys
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from pydantic import Field
 
 from bm_sensors.core.curves import Curve, Points, unit_curve
 from bm_sensors.core.errors import under
-from bm_sensors.core.random import Lanes
+from bm_sensors.core.random import Lanes, RandomKey
 from bm_sensors.core.settings import NonNegative, Number, Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Signals, Site
@@ -21,6 +22,8 @@ from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.sensors.perceiving import Detector
 from bm_sensors.world.scene import NEAREST
 from bm_sensors.world.truth import Anchor, History
+
+_HUES = {"visual": 50, "infrared": 0, "radar": 280, "sonar": 210}  # of its lines in rviz
 
 
 class BeamSettings(Settings):
@@ -74,7 +77,6 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
     settings_type = SignatureSensorSettings
     meaningless: ClassVar[dict[Stage, str]] = {}
     own_topics = ("emitter",)
-    color = (1.0, 0.6, 0.1)
     truth_dependencies = ("pose", "entities' poses, velocities and states", "scene")
     envelope = ("all-round view; range and line of sight are to an entity's origin",)
 
@@ -82,6 +84,8 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         super().__init__(settings, site)
         with under("domain"):
             self._domain = site.medium.signatures.domain(settings.domain)
+        hue = _HUES.get(settings.domain, RandomKey((settings.domain,)).digest() % 360)
+        self.color = colorsys.hsv_to_rgb(hue / 360, 0.85, 1)
         self.weather_dependencies = self._domain.propagator.environment
         self._candidates = np.flatnonzero(self.others & ~np.isnan(self._domain.base))
         # A signature computed to be exactly the first entry must not miss it by a rounding error.

@@ -23,7 +23,7 @@ def sightline_markers(
             header=header,
             ns=line.name,
             type=kind.LINE_STRIP,
-            scale=codec.vector(0.01 + length / 400, 0.0, 0.0),
+            scale=codec.vector(min(0.01 + length / 400, 1.0), 0.0, 0.0),
             color=codec.types["std_msgs/msg/ColorRGBA"](*line.color, float(line.opacity)),
             points=[codec.point(*point.tolist()) for point in line.points],
         )

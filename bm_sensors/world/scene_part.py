@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,8 +152,27 @@ class Part:
             exempt &= distance[i] < length[i, 0]
             return exempt
 
+        # A line that ends inside the box of its own surface, which nothing else comes near, is
+        # clear once it gets there. That spares most targets a second cast.
+        low, high = (corner.take(ids, 0, mode="clip") for corner in self._private_boxes)
+        ends = rays[:, :3] + rays[:, 3:] * length
+        arrived = ((low <= ends) & (ends <= high)).all(1) & passes(np.arange(len(rays)))
+        distance[arrived] = np.inf
         self._cast_on(rays, found, passes, threads)
         blocked[which] = distance < length[:, 0]
+
+    @cached_property
+    def _private_boxes(self) -> tuple[Floats, Floats]:
+        """Each surface's bounding box, or an empty one if it meets another's."""
+        vertices = [surface.mesh.vertices - self._centre for surface in self._surfaces]
+        low = np.array([*(v.min(0) - 0.002 for v in vertices), np.full(3, np.inf)])
+        high = np.array([*(v.max(0) + 0.002 for v in vertices), np.full(3, -np.inf)])
+        met = [
+            ((low <= top) & (bottom <= high)).all(1).sum()
+            for bottom, top in zip(low, high, strict=True)
+        ]
+        low[np.array(met) > 1] = np.inf
+        return low, high
 
     def _cast_on(
         self,
