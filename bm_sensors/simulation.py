@@ -107,7 +107,7 @@ class Simulation:
 
     def reset(self) -> None:
         """Start the world and the sensors again. Stamps keep rising."""
-        self._world.reset()
+        self._scenario.reset(self._world)
 
     def capabilities(self) -> dict[str, Capability]:
         sensors = self._scenario.sensors.items()

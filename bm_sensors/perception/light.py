@@ -21,7 +21,7 @@ from pydantic import Field, model_validator
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.curves import Curve
 from bm_sensors.core.frames import Pose
-from bm_sensors.core.settings import NonNegative, Settings
+from bm_sensors.core.settings import Layers, NonNegative, Settings
 from bm_sensors.perception.roster import Frames
 from bm_sensors.world.agent_settings import LightEmitterSettings
 from bm_sensors.world.model import PlacedLink
@@ -41,7 +41,7 @@ class LightHandlerSettings(Settings):
     """Add light that surfaces scatter once."""
     reflection_rays: Annotated[int, Field(ge=1, le=100_000)] = 256
     """For each emitter."""
-    layers: list[str] | None = None
+    layers: Layers | None = None
     """The entity layers that block and reflect. By default all."""
 
     @model_validator(mode="after")

@@ -25,7 +25,7 @@ from bm_sensors.world.scene import NEAREST
 from bm_sensors.world.truth import Anchor, History
 
 LIGHT_SPEED = 299_792_458.0
-_MOST_WAITING = 10_000  # packets handed over between two steps
+_MOST_WAITING = 4000  # packets handed over between two steps
 _LARGEST_PAYLOAD = 65_535
 
 
@@ -100,11 +100,16 @@ class Ether:
         antenna = self.antennas[radio]
         if frequency and not antenna.band[0] <= frequency <= antenna.band[1]:
             raise ValueError(f"{frequency:g} Hz is outside the band of '{radio}'")
+        if not isinstance(payload, bytes | bytearray):
+            raise TypeError(f"a payload is bytes, not {type(payload).__name__}")
         if len(payload) > _LARGEST_PAYLOAD:
             raise ValueError(f"a payload holds at most {_LARGEST_PAYLOAD:,} bytes")
         if len(self._waiting) >= _MOST_WAITING:
             raise ValueError(f"{_MOST_WAITING:,} packets are already waiting for the next step")
-        self._waiting.append((antenna, frequency or antenna.centre, payload))
+        self._waiting.append((antenna, frequency or antenna.centre, bytes(payload)))
+
+    def discard_waiting(self) -> None:
+        self._waiting = []
 
     def transmissions(self, truth: History) -> list[Transmission]:
         """Those of the latest step."""

@@ -87,6 +87,7 @@ class Signatures:
     ) -> None:
         self._locator, self._base = locator, base
         self.files: dict[Path, list[Rule[Any]]] = {}
+        self.states_read: dict[str, set[str]] = defaultdict(set)  # by entity
         self._domains: dict[str, Domain] = {}
         shipped = read_yaml(share_folder() / "config" / "signature_domains.yaml").data
         problems = Problems()
@@ -102,6 +103,7 @@ class Signatures:
             for name, signature in entity.settings.signatures.items():
                 with problems.under("entities", entity.name, "signatures", name):
                     rules = self._rules(signature, list(entity.settings.states))
+                    self.states_read[entity.name].update(*(rule.states for rule in rules))
                     self.domain(name).add(index, signature.base, rules)
         problems.raise_any()
 

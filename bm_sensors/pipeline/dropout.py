@@ -24,7 +24,8 @@ def loses_any(settings: LossSettings | None) -> bool:
 class Loss:
     """Decides the fate of `width` items a capture: its packet, or each of its values.
 
-    Rays follow one another in one sequence. Each of a channel's `members` has its own.
+    Rays follow one another in one sequence. Each of a channel's `members` has its own, with an
+    item at every capture.
     """
 
     def __init__(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -166,6 +167,8 @@ class Pipeline:
         )
         if self._packet_loss:
             lost = self._packet_loss.lost(captures)[:, 0].tolist()
+            for measurement in compress(batch, lost):
+                self.sensor.lost(measurement)
             batch = [measurement for measurement, gone in zip(batch, lost, strict=True) if not gone]
             self.dropped += sum(lost)
         self._queue += batch

@@ -115,6 +115,7 @@ class Sensor(ABC, Generic[S]):
     capture_share: float = 0.0  # the part of a period that a capture lasts by default
     own_randomness: tuple[str, ...] = ()  # what it draws from `site.key`
     own_topics: tuple[str, ...] = ()  # further names under `NAME/` that it takes
+    housing: PlacedLink | None = None  # the link that its rays pass through
     warnings: tuple[str, ...] = ()
 
     def __init__(self, settings: S, site: Site) -> None:
@@ -157,6 +158,9 @@ class Sensor(ABC, Generic[S]):
 
     def delivered(self, measurement: Measurement) -> None:
         """Told of each of its measurements that arrives."""
+
+    def lost(self, measurement: Measurement) -> None:
+        """Told of each that never will."""
 
     def outputs(self) -> tuple[Output, ...]:
         """What `values` gives for each capture."""

@@ -142,7 +142,7 @@ class QosSettings(Settings):
     durability: Literal["volatile", "transient_local"] = "volatile"
     """`transient_local` gives a late subscriber the last `depth` messages."""
     depth: Annotated[int, Field(ge=1, le=5000)] | None = None
-    """Messages kept for resending. By default two seconds' worth, at least 10."""
+    """Messages kept for resending. By default two seconds' worth, and 5000 for a radio."""
 
 
 class SensorSettings(Settings):

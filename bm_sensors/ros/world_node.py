@@ -122,7 +122,7 @@ class WorldNode:
 
     def _reset(self) -> str | None:
         if self.world.time:
-            self.world.reset()
+            self._scenario.reset(self.world)
             self._vault.new_run()
         return None
 

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bm_sensors.core.errors import Problem
+import numpy as np
+
+from bm_sensors.core.errors import Key, Problem
+from bm_sensors.formats.primitives import triangulate
+from bm_sensors.perception.medium import Medium
 from bm_sensors.scenario.device import Device
 from bm_sensors.scenario.schema import ScenarioSettings
-from bm_sensors.world.model import Entity, WorldModel
+from bm_sensors.sensors.light_detector import LightDetectorSettings
+from bm_sensors.sensors.line_of_sight import LineOfSightSettings
+from bm_sensors.sensors.signature import SignatureSensorSettings
+from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 from bm_sensors.world.world import World
+
+# Metres, beyond which a housing is more likely the room or, for the far-seeing sensors of the
+# world node, the hill.
+_LARGEST_HOUSING = {False: 6.0, True: 100.0}
 
 
 def advice(
-    settings: ScenarioSettings, model: WorldModel, devices: list[Device]
+    settings: ScenarioSettings, model: WorldModel, medium: Medium, devices: list[Device]
 ) -> Iterator[Problem]:
     read = {name for device in devices for name in device.pipeline.environment_dependencies}
     for quantity in sorted(settings.environment.model_fields_set - read):
@@ -21,12 +32,52 @@ def advice(
     for device in devices:
         sensor, key = device.pipeline.sensor, ("sensors", device.name)
         yield from (Problem(cause, key=key) for cause in sensor.warnings)
+        if sensor.housing and (size := _size(sensor.housing)) > _LARGEST_HOUSING[sensor.in_world]:
+            cause = (
+                f"its rays pass through its housing, {sensor.housing.path}, which is {size:.0f} m "
+                "across; for that to block them, mount it on a point entity attached there"
+            )
+            yield Problem(cause, key=key)
         if sensor.periodic and not device.pipeline.pending:
             yield Problem("no capture fits within the duration, so it delivers nothing", key=key)
     for entity in model.entities.values():
         for cause, *key_below in _about(entity):
             yield Problem(cause, key=("entities", entity.name, *key_below))
+    yield from _unperceived(settings, medium, devices)
     yield from _overlapping_starts(model)
+
+
+def _size(link: PlacedLink) -> float:
+    return max(
+        float(np.ptp(triangulate(s.geometry).vertices, axis=0).max()) for s in link.link.visuals
+    )
+
+
+def _unperceived(
+    settings: ScenarioSettings, medium: Medium, devices: list[Device]
+) -> Iterator[Problem]:
+    sensors = [device.pipeline.settings for device in devices]
+    domains = {s.domain for s in sensors if isinstance(s, SignatureSensorSettings)}
+    handlers = {s.handler for s in sensors if isinstance(s, LightDetectorSettings)}
+    for name in sorted(set(settings.signature_domains) - domains):
+        yield Problem("no sensor uses this domain", key=("signature_domains", name))
+    for name in sorted(set(settings.light_handlers) - handlers):
+        yield Problem("no detector uses this handler", key=("light_handlers", name))
+    # One warning of each kind is enough, however many entities share the cause.
+    firsts: dict[str, Key] = {}
+    looks = any(isinstance(s, LineOfSightSettings) for s in sensors)
+    for name, entity in settings.entities.items():
+        for domain in sorted(set(entity.signatures) - domains - set(settings.signature_domains)):
+            firsts.setdefault(
+                f"no sensor uses the domain '{domain}'", ("entities", name, "signatures", domain)
+            )
+        for state in sorted(set(entity.states) - medium.signatures.states_read[name]):
+            firsts.setdefault(
+                f"no signature rule reads '{state}'", ("entities", name, "states", state)
+            )
+        if entity.los_targets and not looks:
+            firsts.setdefault("there is no line_of_sight sensor", ("entities", name, "los_targets"))
+    yield from (Problem(cause, key=key) for cause, key in firsts.items())
 
 
 def _about(entity: Entity) -> Iterator[tuple[str, ...]]:

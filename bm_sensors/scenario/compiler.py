@@ -88,6 +88,10 @@ class Scenario:
         step, epoch = nanoseconds(self.settings.step), nanoseconds(self.settings.start_time)
         return World(self.model, step, epoch, self.settings.seed, sensed, self.medium.corrections)
 
+    def reset(self, world: World) -> None:
+        world.reset()
+        self.medium.ether.discard_waiting()
+
     def new_history(self) -> History:
         return History(max((device.pipeline.lookback for device in self.devices), default=0))
 
@@ -192,7 +196,7 @@ class _Compiler:
         warnings = (
             *self._model.warnings,
             *sources.warnings,
-            *advice(self._settings, self._model, devices),
+            *advice(self._settings, self._model, self._medium, devices),
         )
         return Scenario(
             path=self._path,

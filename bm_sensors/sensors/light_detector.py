@@ -61,7 +61,7 @@ class LightDetector(Perceiver[LightDetectorSettings]):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0])
         on = np.append(truth.switches(time), False)[self._switches]  # (codings, emitters)
-        eye = Eye(truth.pose_at(mount, time), self._curve, self.housing)
+        eye = Eye(truth.pose_at(mount, time), self._curve, self.housing_id)
         light = self._handler.light(truth, time, eye, np.logical_or.reduce(on))
         # Summed in order, so that an emitter that adds nothing cannot change the last digit.
         total = [sum(row) for row in (on * (light.direct + light.reflected)).tolist()]

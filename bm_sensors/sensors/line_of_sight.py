@@ -19,7 +19,7 @@ from bm_sensors.core.curves import Curve, Points, unit_curve
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.core.random import Lanes
-from bm_sensors.core.settings import Positive, Proportion, Settings
+from bm_sensors.core.settings import Layers, Positive, Proportion, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
@@ -69,7 +69,7 @@ class LineOfSightSettings(SensorSettings):
     """Random points in the shape of each entity that has no `los_targets`."""
     targets_only: bool = False
     """Ignore entities that have no `los_targets`."""
-    layers: list[str] | None = None
+    layers: Layers | None = None
     """The entity layers that block. By default all."""
     threshold: Proportion = 0.5
     """The least visibility that is detected. 0 takes whatever is visible at all."""
@@ -146,12 +146,13 @@ class LineOfSight(Detector[LineOfSightSettings]):
         return super().sense(truth, mount, captures)
 
     def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
-        visibility = self._visibility(
+        visibility, in_view = self._visibility(
             truth, truth.pose_at(mount, time), time, ~np.isnan(self._signals)
         )
         return {
             "strength": np.where(visibility > 0, self._signals * visibility, np.nan),
             "seen": visibility,
+            "in_view": in_view,
         }
 
     def decide(self, signals: Signals, captures: Captures) -> Signals:
@@ -164,21 +165,24 @@ class LineOfSight(Detector[LineOfSightSettings]):
             np.maximum(self._tests, 1), self.settings.window
         )
         seen = (visibility > 0) & (visibility >= self.settings.threshold - 1e-12)
+        seen &= signals["in_view"]  # an average must not carry it past the limits
         return {"strength": np.where(seen, self._signals * visibility, np.nan)[None]}
 
-    def _visibility(self, truth: History, X_WS: Pose, time: int, present: Bools) -> Floats:
+    def _visibility(
+        self, truth: History, X_WS: Pose, time: int, present: Bools
+    ) -> tuple[Floats, Bools]:
+        """Each entity's visibility, and whether any of its points is within the limits."""
         points, owners = self._test_points(truth, time, present)
         scale = self._scale(X_WS, points)
         aimed = np.flatnonzero(scale)
-        ids = (self.housing, self.roster.scene_ids.take(owners[aimed]))
+        ids = (self.housing_id, self.roster.scene_ids.take(owners[aimed]))
         blocked = self.site.scene.blocked(
             truth, time, X_WS.position, points[aimed], ids, self.settings.layers
         )
         scale[aimed[blocked]] = 0
         count = len(present)
-        return np.bincount(owners, scale, count) / np.maximum(
-            np.bincount(owners, minlength=count), 1
-        )
+        total, points_each = np.bincount(owners, scale, count), np.bincount(owners, minlength=count)
+        return total / np.maximum(points_each, 1), np.bincount(owners[aimed], minlength=count) > 0
 
     def _test_points(self, truth: History, time: int, present: Bools) -> tuple[Floats, Ints]:
         roster, rays = self.roster, self.settings.rays

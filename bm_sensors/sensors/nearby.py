@@ -8,7 +8,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import Pose, unrotate
-from bm_sensors.core.settings import Positive
+from bm_sensors.core.settings import Layers, Positive
 from bm_sensors.formats.description import Box, Cylinder, Sphere
 from bm_sensors.perception.roster import shapes_of
 from bm_sensors.pipeline.sensor import Signals, Site
@@ -20,7 +20,7 @@ from bm_sensors.world.truth import Anchor, History
 
 
 class NearbySettings(SensorSettings):
-    layers: list[str] | None = None
+    layers: Layers | None = None
     """It detects only entities on these layers. By default on any."""
 
 
@@ -46,6 +46,7 @@ class Nearby(Detector[S]):
 
     def __init__(self, settings: S, site: Site) -> None:
         super().__init__(settings, site)
+        self.housing = None  # it casts no rays
         site.scene.check_layers(settings.layers)
         if settings.layers is not None:
             self.others &= np.isin(self.roster.layers, settings.layers)

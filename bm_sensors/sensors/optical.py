@@ -17,15 +17,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from bm_sensors.core.arrays import Floats, Ints
-from bm_sensors.core.settings import NonNegative, Positive, Settings
-from bm_sensors.formats.primitives import triangulate
+from bm_sensors.core.settings import Layers, NonNegative, Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.world.scene_part import Beams
 from bm_sensors.world.truth import Anchor, History
 
-_LARGEST_HOUSING = 6.0  # metres; anything larger is more likely the room
 _DB_PER_KM = math.log(10) / 10 / 1000  # in 1/m
 
 
@@ -45,7 +43,7 @@ class OpticalSettings(SensorSettings):
     """Farther targets read +inf, m."""
     detection: DetectionSettings | None = None
     """Lose the returns of dark, slanted and distant surfaces."""
-    layers: list[str] | None = None
+    layers: Layers | None = None
     """The entity layers that it sees. By default all."""
 
     @model_validator(mode="after")
@@ -81,21 +79,11 @@ class OpticalSensor(Sensor[S]):
         weather = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
         self.weather_dependencies = tuple(name for name, model in weather.items() if model)
         self.reach = (settings.min_range, settings.max_range)
-        self._housing = site.link.housing()
-        shapes = self._housing.link.visuals if self._housing else ()
-        size = max(
-            (np.ptp(triangulate(shape.geometry).vertices, axis=0).max() for shape in shapes),
-            default=0,
-        )
-        if self._housing and size > _LARGEST_HOUSING:
-            self.warnings = (
-                f"it does not see its housing, {self._housing.path}, which is {size:.0f} m across; "
-                "to see that, mount it on an entity with a shape of its own or with no parent",
-            )
+        self.housing = site.link.housing()
         self.envelope = (
             "thin rays, first return, diffuse opaque surfaces",
             "weather dims and loses returns, but adds no noise or false returns",
-            *([f"does not see its housing, {self._housing.path}"] if self._housing else []),
+            *([f"does not see its housing, {self.housing.path}"] if self.housing else []),
         )
 
     def prepare(self) -> None:
@@ -109,9 +97,7 @@ class OpticalSensor(Sensor[S]):
         self, truth: History, mount: Anchor, times: Ints, beams: Beams, captures: Captures
     ) -> Signals:
         layers, rows = self.settings.layers, len(captures.start)
-        hits = self.site.scene.cast(
-            truth, mount, times, beams, layers=layers, exclude=self._housing
-        )
+        hits = self.site.scene.cast(truth, mount, times, beams, layers=layers, exclude=self.housing)
         intensity = (hits.reflectivity * hits.incidence).reshape(rows, -1)
         return self._detect(hits.distance.reshape(rows, -1), intensity, captures)
 

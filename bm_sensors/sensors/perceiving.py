@@ -32,7 +32,8 @@ class Perceiver(Sensor[S]):
                 "these weather models are for lidar and range; a domain's propagator has its own"
             )
             raise setting_error(cause, "environment")
-        self.housing = site.scene.id_of(site.link.housing())
+        self.housing = site.link.housing()
+        self.housing_id = site.scene.id_of(self.housing)
 
     def prepare(self) -> None:
         self.site.scene.prepare()

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field, model_validator
 
-from bm_sensors.core.settings import Interval
+from bm_sensors.core.settings import Interval, Layers
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.perception.radio import LIGHT_SPEED, Antenna, Transmission
 from bm_sensors.pipeline.measurement import Measurement
@@ -45,7 +45,7 @@ class RadioSettings(SensorSettings):
     """Weaker packets are not received."""
     blocking: bool = False
     """Geometry between this radio and another cuts their link, both ways."""
-    layers: list[str] | None = None
+    layers: Layers | None = None
     """The entity layers that block. By default all."""
     beacon_rate: Annotated[float, Field(ge=1e-4, le=10_000)] | None = None
     """Beacons a second, sent at the centre of the band."""
@@ -85,13 +85,14 @@ class Radio(Perceiver[RadioSettings]):
     def __init__(self, settings: RadioSettings, site: Site) -> None:
         super().__init__(settings, site)
         site.scene.check_layers(settings.layers)
+        self.housing = self.housing if settings.blocking else None
         self._ether = site.medium.ether
         self._peers = tuple(name for name in self._ether.names if name != site.name)
         self.channels = (Channel.for_each(self._peers, "power", "dBm"),)
         self._ether.antennas[site.name] = self._antenna = Antenna(
             name=site.name,
             mount=site.link.anchor,
-            housing=self.housing,
+            housing=self.housing_id,
             clock=site.clock.column if site.clock else None,
             band=(settings.band_hz[0], settings.band_hz[1]),
             fov=math.radians(settings.fov_deg),
@@ -155,10 +156,12 @@ class Radio(Perceiver[RadioSettings]):
         return signals
 
     def delivered(self, measurement: Measurement) -> None:
-        offer = self._offers.get(measurement.sequence)
-        self._offers = {k: later for k, later in self._offers.items() if k > measurement.sequence}
+        offer = self._offers.pop(measurement.sequence, None)
         if offer and not math.isnan(measurement.values["power_dbm"]):
             self.site.medium.corrections.append(offer)
+
+    def lost(self, measurement: Measurement) -> None:
+        self._offers.pop(measurement.sequence, None)
 
     def outputs(self) -> tuple[Output, ...]:
         return (

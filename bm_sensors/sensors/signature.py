@@ -112,7 +112,7 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         apparent = domain.propagator.apparent(domain.absolute(truth, time).take(which), distance)
         seen = apparent > 0
         if domain.blockers:
-            ids = (self.housing, self.roster.scene_ids.take(which))
+            ids = (self.housing_id, self.roster.scene_ids.take(which))
             seen &= ~self.site.scene.blocked(
                 truth, time, origin, ends, ids, terrain=domain.blockers
             )

@@ -37,6 +37,7 @@ class SensorStation:
             self._encoder = ENCODERS.load(settings.type)(device.pipeline.sensor, codec)
         kind, size, qos = self._encoder.message_type, self._encoder.size, settings.qos
         busiest = round(settings.rate * max(2, 4 * scenario.settings.step))
+        busiest = busiest if device.pipeline.sensor.periodic else 5000  # events come in bursts
         depth = max(10, min(busiest, 5000, _MOST_QUEUED // (size + 1)))
         policy = (qos.depth or depth, qos.reliability == "reliable", qos.durability != "volatile")
 

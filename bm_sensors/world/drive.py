@@ -141,6 +141,8 @@ class Drive:
         """How long the way is free, or the pairs that forbid any move at all."""
         self._reach = travel = self._travel(end, finder)
         if not travel:
+            inside = finder.near(0, self.model) if self._met_along else {}
+            self._met_along = {p: normal for p, normal in self._met_along.items() if p in inside}
             return end, {}
         travel += max((drive._reach for drive in earlier), default=0.0)
         near = finder.near(SKIN + TOUCH + travel, self.model)

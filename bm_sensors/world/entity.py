@@ -106,8 +106,7 @@ class EntitySettings(Settings):
     states: dict[Name, SwitchTimeline] = Field(default={})
     """Named states for its signatures' rules: true, false, or changes `[[t, on], ...]`."""
     terrain: bool | None = None
-    """Whether it blocks as terrain or as an object. By default, terrain is whatever is fixed and
-    has no signature."""
+    """Whether it blocks signatures as terrain or as an object. By default, terrain is fixed."""
     los_targets: list[Target] = Field(default=[])
     """The points at which line of sight to it is tested, each `[x, y, z]` or a mapping."""
     light_emitters: dict[Name, LightEmitterSettings] = Field(default={})

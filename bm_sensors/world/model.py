@@ -45,8 +45,10 @@ class PlacedLink:
             link = link.parent
 
     def housing(self) -> PlacedLink | None:
-        """The nearest link that rays could see, up through fixed joints."""
+        """The nearest link of its own entity that rays could see, up through fixed joints."""
         for link in self.ancestry():
+            if link.entity != self.entity:
+                break
             if link.link.visuals:
                 return link
             if link.moves:

@@ -146,9 +146,7 @@ class Scene:
         first_centre = None
         for link in self._model.links():
             settings = self._model.entities[link.entity].settings
-            terrain = settings.terrain
-            if terrain is None:
-                terrain = link.anchor.body == STATIC and not settings.signatures
+            terrain = link.anchor.body == STATIC if settings.terrain is None else settings.terrain
             ids = (self.id_of(link), self.id_of(link.entity))
             for shape in link.link.visuals:
                 mesh = triangulate(shape.geometry)
@@ -157,7 +155,9 @@ class Scene:
                 if link.anchor.body == STATIC:
                     centre = (vertices.min(0) + vertices.max(0)) / 2
                     first_centre = centre if first_centre is None else first_centre
-                    group = tuple(np.round((centre - first_centre) / _CLUSTER))
+                    # Targets lie apart from scenery, which can then be tested without exemptions.
+                    is_target = bool(settings.signatures or settings.los_targets)
+                    group = (is_target, *np.round((centre - first_centre) / _CLUSTER))
                 surface = Surface(
                     link, Mesh(vertices, mesh.triangles), settings.material.reflectivity, ids
                 )

@@ -20,6 +20,7 @@ from bm_sensors.formats.description import Mesh
 from bm_sensors.world.model import PlacedLink
 
 _PAST_SURFACE = 1e-4
+_COARSE = 200.0  # metres of radius, from which float32 misplaces a surface by 0.02 mm
 _MOST_RECASTS = 64
 _WORTH_SHARING = 4096  # rays; fewer are done before a second thread wakes
 
@@ -137,14 +138,15 @@ class Part:
         length, own = far.take(which)[:, None] - near, ignored[1].take(which)
         rays = np.empty((len(which), 6), np.float32)
         rays[:, :3] = unit * near + start
-        if not (self._holds[ignored[0]] or self._holds.take(own).any()):
+        exempting = self._holds[ignored[0]] or self._holds.take(own).any()
+        if not exempting and self._radius < _COARSE:
             rays[:, 3:] = unit * length
             tensor = self._open3d.core.Tensor.from_numpy(rays)
             hit = self._scene.test_occlusions(tensor, tfar=1, nthreads=_sharing(rays, threads))
             blocked[which] = hit.numpy()
             return
         rays[:, 3:] = unit
-        found = distance, ids, _ = self._cast(rays, threads)
+        found = distance, ids, normals = self._cast(rays, threads)
 
         def passes(i: Ints) -> Bools:
             link, entity = self._ids.take(ids[i], 0, mode="clip").T
@@ -157,7 +159,10 @@ class Part:
         low, high = (corner.take(ids, 0, mode="clip") for corner in self._private_boxes)
         ends = rays[:, :3] + rays[:, 3:] * length
         arrived = ((low <= ends) & (ends <= high)).all(1) & passes(np.arange(len(rays)))
-        distance[arrived] = np.inf
+        # At a grazing angle, rounding can put the surface under a line's end far ahead of it.
+        short = np.minimum(np.abs(length[:, 0] - distance), 1e9)
+        clearance = short * np.abs(np.einsum("ij,ij->i", normals, unit))
+        distance[arrived | (clearance < 1e-6 * self._radius)] = np.inf
         self._cast_on(rays, found, passes, threads)
         blocked[which] = distance < length[:, 0]
 

@@ -253,3 +253,9 @@ def test_a_turned_moving_box_blocks_exactly_the_lines_through_it(bench, yaw, y, 
 )
 def test_faults_name_their_key(bench, sensors, message):
     assert message in bench.error({"guard": {}, "p": person((1, 0, 0))}, {"near": NEAR, **sensors})
+
+
+def test_an_average_does_not_carry_an_object_past_a_limit(bench):
+    entities = {"p": person((1, 0, 0), motion=moving(5, 0, 0))}
+    found = sight(bench, entities, duration=4, window=4, distance={"max": 10})
+    assert detections(found) == [{"p": 1}, {"p": 1}, {}, {}]

@@ -121,3 +121,21 @@ def test_packets_pass_through_the_stages(bench):
 )
 def test_faults_name_their_key(bench, keys, message):
     assert message in bench.error({"e": {}}, {"r": RADIO | {"parent": "e"} | keys})
+
+
+def test_a_station_attached_to_a_moon_is_hidden_by_it(bench):
+    others = {
+        "moon": {"shape": {"sphere": 100}},
+        "post": {"parent": "moon", "pose": {"xyz": [-102, 0, 0]}},
+    }
+    assert not link(bench, rx={"blocking": True}, others=others)
+
+
+def test_a_reset_discards_what_waits_to_be_sent_and_a_payload_must_be_bytes(bench):
+    simulation = bench.simulation({"e": {}}, {name: RADIO | {"parent": "e"} for name in "ab"})
+    simulation.transmit("a", b"stale")
+    simulation.reset()
+    simulation.transmit("a", b"fresh")
+    assert [m.values["payload"].tobytes() for m in simulation.step()] == [b"fresh"]
+    with pytest.raises(TypeError, match="bytes, not str"):
+        simulation.transmit("a", "text")

@@ -114,7 +114,8 @@ def test_entities_share_a_rule_file_which_a_recording_keeps_track_of(bench):
 )
 def test_terrain_and_objects_block_separately_and_nothing_hides_itself(bench, switches, hidden):
     still = {"type": "constant"}
-    kinds = {"hill": {}, "truck": {"motion": still}, "hut": {"signatures": {"radar": {"base": 1}}}}
+    kinds = {"hill": {}, "truck": {"motion": still}, "hut": {"terrain": False}}
+    kinds["hill"] = {"signatures": {"sonar": {"base": 1}}}
     kinds["barge"] = {"motion": still, "terrain": True}
     others = {"solid": target((-900, 0, 0), shape={"sphere": 2})}
     for y, (name, keys) in enumerate(kinds.items()):
@@ -270,3 +271,31 @@ def test_the_documented_plug_in_installs_with_pip_and_adds_a_propagator_and_a_ru
     command("record", path, "-o", bench.folder / "out", env=os.environ | {"PYTHONPATH": search})
     [message] = decoded(bench.folder / "out" / "measurements")["/s"]
     assert {d.entity: d.strength for d in message.detections} == {"low": 2, "high": 6}
+
+
+def test_targets_that_stand_on_a_long_slope_are_not_hidden_by_it(bench):
+    ground = box((5000, 5000, 2), (0, 0, -1), parent="slope")
+    others = {f"t{n}": target((20 + 33 * n, 7 * n, 0), parent="slope") for n in range(60)}
+    others |= {
+        "slope": {"pose": {"rpy_deg": [3, 3, 0]}},
+        "ground": ground,
+        "under": target((300, 0, -0.05), parent="slope"),
+    }
+    found = bench.one(SURE, {"parent": "slope", "pose": {"xyz": [0, 0, 2]}}, others)
+    assert set(detections(found)[0]) == {f"t{n}" for n in range(60)}
+
+
+def test_what_no_sensor_or_rule_would_use_gets_a_warning(bench):
+    (bench.folder / "car.yaml").write_text("modifiers: [{when: state, name: engin, multiply: 2}]")
+    car = target(states={"engine": True}, los_targets=[[0, 0, 0]])
+    car["signatures"]["visual"]["rules"] = "car.yaml"
+    path = bench.write({"car": car}, signature_domains={"smell": {}}, light_handlers={"ir": {}})
+    text = command("check", path).stderr
+    for cause in (
+        "rule reads 'engine'",
+        "domain 'visual'",
+        "smell: no sensor",
+        "ir: no detector",
+        "no line_of_sight",
+    ):
+        assert cause in text

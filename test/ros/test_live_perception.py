@@ -72,7 +72,7 @@ def test_topics_change_states_and_codings_and_send_payloads(bench, client):
     )
     topics = {"/far/states": Switch, "/far/led/codings": Switch, "/tx/tx": RadioPacket}
     states, codings, radio = (
-        client.node.create_publisher(kind, topic, 100) for topic, kind in topics.items()
+        client.node.create_publisher(kind, topic, 1000) for topic, kind in topics.items()
     )
     process = client.start("run", bench.write(entities, SENSORS, **TOP), "--truth", "open")
     client.until(
@@ -89,15 +89,15 @@ def test_topics_change_states_and_codings_and_send_payloads(bench, client):
     states.publish(Switch(name="cold", on=True))
     states.publish(Switch(name="hot", on=True))
     codings.publish(Switch(name="a", on=False))
-    for number in range(50):
-        radio.publish(RadioPacket(payload=bytes([number])))
+    for number in range(900):
+        radio.publish(RadioPacket(payload=number.to_bytes(2, "little") * 700))
 
     def payloads():
-        return [m.payload[0] for m in packets if m.payload]
+        return [int.from_bytes(m.payload[:2], "little") for m in packets if m.payload]
 
     client.until(lambda: ping[-1].detections[0].strength == 20 and not diode[-1].intensities[0])
-    client.until(lambda: len(payloads()) == 50)
-    assert payloads() == list(range(50))
+    client.until(lambda: len(payloads()) == 900)
+    assert payloads() == list(range(900))
     assert "unknown switch 'cold'" in client.interrupt(process)
 
 

@@ -166,3 +166,13 @@ def test_a_bumper_stays_closed_while_a_round_robot_turns_at_a_wall(bench):
     robot = PUCK | {"motion": drive((0, 0.5, 0), (1, 0, 1))}
     found = bench.one({"type": "contact", "rate": 50}, robot, {"wall": wall(0.4)}, duration=2)
     assert found.in_contact[45:].all()
+
+
+def test_it_backs_away_from_where_an_obstacle_is_now_not_from_where_it_once_was(bench):
+    route = [(0, -0.5, 0), (2, -0.5, 0), (3, -0.9, 2), (4, 2, 2), (5, 2, 0), (6, 0.2, 0)]
+    points = [{"t": t, "xyz": [x, y, 0.2]} for t, x, y in route]
+    cart = box((0.4, 0.4, 0.4), motion={"type": "waypoints", "points": points})
+    robot = box((0.4, 0.4, 0.2), (0, 0, 0.1), motion=drive((0, -0.3, 0), (1.5, 0, 0), (7, -0.3, 0)))
+    simulation = bench.simulation({"r": robot, "cart": cart})
+    advance(simulation, 9)
+    assert simulation.true_state("r").position[0] == pytest.approx(-0.099 - 0.555, abs=0.002)
