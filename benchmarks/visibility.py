@@ -12,6 +12,7 @@ from __future__ import annotations
 import json
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,7 @@ def measure(folder: Path, hall: trimesh.Trimesh, kind: str, solid: bool, count: 
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", ".*no (sensor uses|line_of_sight)")  # one scene serves both
     with tempfile.TemporaryDirectory() as folder:
         hall = write_warehouse(Path(folder, "warehouse.ply"))
         print(f"{OBSERVERS} observers, one thread, medians of {PULSES} pulses")

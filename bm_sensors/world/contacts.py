@@ -126,6 +126,8 @@ class ContactFinder:
 
     def contacts(self, loads: Mapping[Pair, Load]) -> tuple[Contact, ...]:
         """Every touching pair, with the loads that drives put on them."""
+        if not self._watched:
+            return ()
         contacts, touched, self._touching = [], self._touching, set()
         for pair, gap in self.near(2 * SKIN).items():
             own, other = self._shapes[pair[0]], self._shapes[pair[1]]

@@ -259,3 +259,21 @@ def test_an_average_does_not_carry_an_object_past_a_limit(bench):
     entities = {"p": person((1, 0, 0), motion=moving(5, 0, 0))}
     found = sight(bench, entities, duration=4, window=4, distance={"max": 10})
     assert detections(found) == [{"p": 1}, {"p": 1}, {}, {}]
+
+
+def test_an_object_must_be_in_a_trigger_and_also_in_sight(bench):
+    zone = {
+        "type": "trigger",
+        "parent": "guard",
+        "rate": 1,
+        "volume": {"sphere": 8},
+        "layers": ["people"],
+    }
+    people = {
+        "seen": person((7, -1, 0)),
+        "hidden": person((7, 1, 0)),
+        "outside": person((9, -1, 0)),
+    }
+    found = bench.run({"guard": {}, "s": screen(0), **people}, {"near": zone, "sight": SIGHT})
+    assert detections(found["near"]) == [{"seen": 1, "hidden": 1}]
+    assert detections(found["sight"]) == [{"seen": 1}]
