@@ -186,6 +186,8 @@ class CameraSettings(SensorSettings):
     """It sees through whatever is nearer than this, m."""
     layers: Layers | None = None
     """The entity layers that it sees. By default all."""
+    visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
+    """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
     shadows: bool = False
     """Each light then costs a cast."""
     supersampling: int = Field(default=1, ge=1, le=4)

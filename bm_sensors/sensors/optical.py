@@ -11,7 +11,7 @@ air, and the environment stage what the weather adds to its variance.
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated, ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -67,6 +67,12 @@ class OpticalSettings(SensorSettings):
     """For the fog model."""
     layers: Layers | None = None
     """The entity layers that it sees. By default all."""
+    sees: Literal["visuals", "collisions"] = "visuals"
+    """Which shapes of each link its rays meet."""
+    visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
+    """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
+    near_clip: float = Field(default=0.0, ge=0, le=1e3)
+    """Rays start this far out, so it sees through whatever is nearer, m."""
 
     @model_validator(mode="after")
     def _ordered_limits(self) -> OpticalSettings:

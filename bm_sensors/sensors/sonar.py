@@ -7,7 +7,7 @@ flight, which the device turns into a range with the speed of sound that it assu
 from __future__ import annotations
 
 import math
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -68,6 +68,10 @@ class SonarSettings(SensorSettings):
     """What it assumes, m/s. By default it knows the true speed."""
     layers: Layers | None = None
     """The entity layers that it hears. By default all."""
+    sees: Literal["visuals", "collisions"] = "visuals"
+    """Which shapes of each link its rays meet."""
+    visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
+    """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
 
 
 class Sonar(Sensor[SonarSettings]):
