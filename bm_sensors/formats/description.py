@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.formats.world_properties import WorldProperties
+
+if TYPE_CHECKING:
+    from bm_sensors.formats.robot import EmbeddedRobot
 
 Color = tuple[float, float, float]
 
@@ -21,7 +25,7 @@ class Mesh:
 
 
 class Plane(Mesh):
-    """A rectangle that is the face of a solid, which lies behind it."""
+    """A rectangle of the stated size. As a collision shape it is the half-space behind it."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,10 @@ class Shape:
     color: Color | None = None
     texture: Path | None = None  # which need not exist, since only cameras open it
     friction: float | None = None  # Coulomb's coefficient, where the file gives one
+    transparency: float = 0.0  # from opaque, 0, to invisible, 1
+    laser_retro: float | None = None  # the intensity that Gazebo's LiDARs report of it
+    visibility_flags: int = 0xFFFFFFFF  # a sensor sees it if its mask shares a bit with these
+    cast_shadows: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,9 +130,17 @@ class Description:
     joints: tuple[Joint, ...] = ()
     files: tuple[Path, ...] = ()  # every file that was read, for the manifest
     warnings: tuple[str, ...] = ()  # what the files hold that was not carried over
-    place: tuple[float, float, float] | None = None  # a world's latitude, longitude and altitude
+    world: WorldProperties | None = None  # of an SDF <world>
     is_world: bool = False  # whether its top-level models are things of their own
     lights: tuple[Light, ...] = ()
+    robots: tuple[EmbeddedRobot, ...] = ()  # a world's models that have sensors or a drive
+    unread: tuple[str, ...] = ()  # for each file, the elements that no reader consumed
+
+    @property
+    def place(self) -> tuple[float, float, float] | None:
+        """A world's latitude, longitude and altitude."""
+        earth = self.world.spherical_coordinates if self.world else None
+        return (earth.latitude_deg, earth.longitude_deg, earth.elevation) if earth else None
 
     def rest_poses(self) -> dict[str, Pose]:
         """Each link in the root, while every joint is at 0."""

@@ -37,7 +37,8 @@ _FUEL = re.compile(
 class Locator:
     """Looks in the ROS and Gazebo paths, then in `search_paths`, then around the referring file."""
 
-    def __init__(self, search_paths: Sequence[Path] = ()) -> None:
+    def __init__(self, search_paths: Sequence[Path] = (), skip_missing: bool = False) -> None:
+        self.skip_missing = skip_missing  # whether readers leave out what cannot be found
         self._search_paths = [Path(os.path.abspath(path)) for path in search_paths]
         self._shares = [prefix / "share" for prefix in _variable("AMENT_PREFIX_PATH")]
         self._workspaces = _variable("ROS_PACKAGE_PATH")

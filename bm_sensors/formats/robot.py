@@ -48,6 +48,15 @@ class Robot(Description):
     urdf: Element | None = None  # the expanded file, unless it is SDF
 
 
+@dataclass(frozen=True)
+class EmbeddedRobot:
+    """A model of a world that has sensors or a drive, and its pose in that world."""
+
+    name: str
+    robot: Robot
+    pose: Pose
+
+
 def check_mimics(joints: Mapping[str, Joint], elements: Mapping[str, Element]) -> None:
     for joint in joints.values():
         chain = [joint.name]

@@ -26,6 +26,7 @@ from bm_sensors.formats.sdf_shapes import (
     read_vector,
     resized,
 )
+from bm_sensors.formats.sdf_world import read_properties
 from bm_sensors.formats.urdf import read_fittings, read_robot
 from bm_sensors.formats.xml_file import Element, Vector
 
@@ -58,9 +59,8 @@ def read_sdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) -
         with reading.collecting():
             scene.restore(state, "")
     read = scene.description(alone=world is root and len(root.all("model", "include")) == 1)
-    if earth := world.find("spherical_coordinates"):
-        north, east = (earth.value(tag, 0.0) for tag in ("latitude_deg", "longitude_deg"))
-        read = replace(read, place=(north, east, earth.value("elevation", 0.0)))
+    if world is not root:
+        read = replace(read, world=read_properties(root, world))
     return read
 
 

@@ -1,0 +1,98 @@
+"""The settings of an SDF `<world>` as a whole: gravity, its place on Earth, air and fog."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+from bm_sensors.formats.sdf_includes import version_of
+from bm_sensors.formats.sdf_looks import read_color
+from bm_sensors.formats.world_properties import (
+    Atmosphere,
+    Fog,
+    SphericalCoordinates,
+    WorldProperties,
+)
+from bm_sensors.formats.xml_file import Element, Vector
+
+_NEW_PLUGIN = re.compile(r"(gz|ignition)(-sim|-gazebo|::)")
+_LAST_CLASSIC_VERSION = (1, 7)
+_FOG_KINDS: dict[str, Literal["constant", "linear", "quadratic"]] = {
+    "constant": "constant",
+    "exp": "constant",
+    "linear": "linear",
+    "quadratic": "quadratic",
+    "exp2": "quadratic",
+}
+
+
+def is_classic(root: Element) -> bool:
+    """Whether a file is written for Gazebo Classic, going by the traces that each Gazebo leaves."""
+    if version_of(root) > _LAST_CLASSIC_VERSION:
+        return False
+    plugins = [element.attributes for element in root.walk() if element.tag == "plugin"]
+    if any(_NEW_PLUGIN.search(text) for plugin in plugins for text in plugin.values()):
+        return False
+    if any(plugin.get("filename", "").endswith(".so") for plugin in plugins):
+        return True
+    for element in root.walk():
+        if element.text.strip() in ("model://sun", "model://ground_plane"):
+            return True
+    return version_of(root) < (1, 6) or ".world" in root.file.suffixes
+
+
+def read_properties(root: Element, world: Element) -> WorldProperties:
+    """The properties of `world`, in the file whose root is `root`."""
+    shadows = None
+    if scene := world.find("scene"):
+        shadows = scene.flag("shadows", default=True) if scene.find("shadows") else None
+    # Before version 1.6, gravity and the magnetic field were part of <physics>.
+    gravity = world.find("gravity") or world.find("physics", "gravity")
+    field = world.find("magnetic_field") or world.find("physics", "magnetic_field")
+    return WorldProperties(
+        name=world.get("name"),
+        classic=is_classic(root),
+        gravity=_vector(gravity),
+        magnetic_field=_vector(field),
+        spherical_coordinates=_coordinates(world.find("spherical_coordinates")),
+        atmosphere=_atmosphere(world.find("atmosphere")),
+        wind=_vector(world.find("wind", "linear_velocity")),
+        fog=_fog(world.find("scene", "fog")),
+        background=read_color(world.find("scene", "background")),
+        shadows=shadows,
+    )
+
+
+def _vector(element: Element | None) -> Vector | None:
+    if element is None or not element.text.strip():
+        return None
+    x, y, z = element.numbers(None, 3)
+    return x, y, z
+
+
+def _coordinates(element: Element | None) -> SphericalCoordinates | None:
+    if element is None:
+        return None
+    tags = ("latitude_deg", "longitude_deg", "elevation", "heading_deg")
+    latitude, longitude, elevation, heading = (element.value(tag, 0.0) for tag in tags)
+    surface = element.text_of("surface_model") or SphericalCoordinates.surface_model
+    return SphericalCoordinates(latitude, longitude, elevation, heading, surface)
+
+
+def _atmosphere(element: Element | None) -> Atmosphere | None:
+    if element is None:
+        return None
+    tags = [tag for tag in ("temperature", "pressure", "temperature_gradient") if element.find(tag)]
+    return Atmosphere(**{tag: element.value(tag, 0.0) for tag in tags}) if tags else None
+
+
+def _fog(element: Element | None) -> Fog | None:
+    if element is None or element.text_of("type") not in _FOG_KINDS:
+        return None
+    return Fog(
+        _FOG_KINDS[element.text_of("type")],
+        read_color(element.find("color")) or Fog.color,
+        element.value("start", Fog.start),
+        element.value("end", Fog.end),
+        element.value("density", Fog.density),
+    )
