@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 import os
 import platform
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
+from enum import Enum
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.resources import package_version
@@ -23,9 +26,19 @@ _PACKAGES = (
 )
 
 
+class Ending(str, Enum):
+    """How a recorded run ended."""
+
+    OPEN = "open"  # it is still running, or was killed
+    COMPLETED = "completed"  # it reached its duration
+    STOPPED = "stopped"  # by Ctrl-C or SIGTERM, with nothing wrong
+    FAILED = "failed"
+    RECOVERED = "recovered"
+
+
 @dataclass(frozen=True)
 class Manifest:
-    """It lies beside the measurements, so it holds nothing privileged."""
+    """A recording's description. It lies beside the measurements, so it holds no truth."""
 
     format_version: int
     producer: str
@@ -37,6 +50,13 @@ class Manifest:
     ros_distribution: str
     inputs: dict[str, str]  # SHA-256, by path from the scenario's folder
     packages: dict[str, str]
+    ending: Ending | None = None  # None in recordings from before the key existed
+    failure: str = ""  # the cause, where the ending is FAILED
+
+    @property
+    def closed(self) -> bool:
+        """Whether the bags were written to their end, so that a cut one is damaged."""
+        return self.finished or self.end_ns > self.start_ns
 
     def write(self, folder: Path) -> None:
         temporary = folder / f"{MANIFEST}.tmp"
@@ -68,6 +88,7 @@ def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
         ros_distribution=distribution,
         inputs=inputs,
         packages=packages,
+        ending=Ending.OPEN,
     )
 
 
@@ -89,10 +110,15 @@ def read_manifest(folder: Path) -> Manifest:
         raise file_error(path, "not the manifest of a bm_sensors recording")
     if data.get("format_version") != FORMAT_VERSION:
         raise file_error(path, f"format {data.get('format_version')} needs a newer bm_sensors")
-    names = [field.name for field in fields(Manifest)]
-    if missing := [name for name in names if name not in data]:
-        raise file_error(path, f"the key '{missing[0]}' is missing")
-    for name in ("start_ns", "end_ns"):
-        if not isinstance(data[name], int) or not 0 <= data[name] < 2**63:
+    try:
+        manifest = TypeAdapter(Manifest).validate_python(data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = problem["loc"][0] if problem["loc"] else ""
+        if problem["type"] == "missing":
+            raise file_error(path, f"the key '{key}' is missing") from None
+        raise file_error(path, f"'{key}': {problem['msg']}") from None
+    for name in ("start_ns", "end_ns", "duration_ns"):
+        if not 0 <= (data[name] or 0) < 2**63:
             raise file_error(path, f"'{name}' should be a time in nanoseconds")
-    return Manifest(**{name: data[name] for name in names})
+    return manifest

@@ -15,8 +15,9 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from bm_sensors.core.errors import InputError, RunError, file_error
+from bm_sensors.core.outputs import spare_inputs
 from bm_sensors.recording.bag_writer import METADATA, BagWriter, mcap_path
-from bm_sensors.recording.manifest import MANIFEST, new_manifest, read_manifest
+from bm_sensors.recording.manifest import MANIFEST, Ending, new_manifest, read_manifest
 from bm_sensors.recording.mcap_file import Entry
 from bm_sensors.recording.mounts import MOUNTS, write_mounts
 from bm_sensors.recording.scenery import SCENERY, write_scenery
@@ -35,7 +36,7 @@ _PARTS = (*BAGS, REPORT, JUNIT, RESERVE, MANIFEST)
 _TIME_AND_CHANNEL = itemgetter(1, 0)
 
 
-def check_folder(folder: Path, force: bool) -> None:
+def check_folder(folder: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse a folder that recording there would damage. Nothing is changed."""
     folder = folder.resolve() if ".." in folder.parts else folder  # `new/..` would not exist yet
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
@@ -53,6 +54,7 @@ def check_folder(folder: Path, force: bool) -> None:
         except InputError:
             cause = f"holds '{found[0]}' but is not a recording, so --force will not replace it"
             raise file_error(folder, cause) from None
+    spare_inputs([folder / MANIFEST, *own_files(folder)], inputs)
 
 
 def own_files(folder: Path) -> list[Path]:
@@ -148,8 +150,23 @@ class Recorder:
         except OSError as error:
             raise self._failure(error) from error
 
-    def close(self, end: int, finished: bool) -> None:
-        """After a failed write it only lets go of the files, which `recover` can then mend."""
+    def close(self, end: int, finished: bool, *, stopped: bool = False, failure: str = "") -> None:
+        """End the recording at the clock time `end`.
+
+        `finished` says that the run reached its duration, and `stopped` that the user ended it. It
+        counts as failed if neither holds, or if there is a `failure`, which gives the cause.
+        After a failed write it only lets go of the files, which `recover` can then mend.
+        """
+        if failure or not (finished or stopped):
+            ending = Ending.FAILED
+        elif finished:
+            ending = Ending.COMPLETED
+        else:
+            ending = Ending.STOPPED
+        finished = ending is Ending.COMPLETED
+        manifest = replace(
+            self._manifest, finished=finished, end_ns=end, ending=ending, failure=failure
+        )
         with self._cleanup:
             if self._broken:
                 return
@@ -157,7 +174,7 @@ class Recorder:
                 for bag in self._bags.values():
                     bag.close()
                 (self.folder / RESERVE).unlink(missing_ok=True)
-                replace(self._manifest, finished=finished, end_ns=end).write(self.folder)
+                manifest.write(self.folder)
             except OSError as error:
                 raise self._failure(error) from error
 

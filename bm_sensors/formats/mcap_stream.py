@@ -1,0 +1,237 @@
+"""Reads an MCAP file from front to back, and tells a cut end from damage.
+
+The `mcap` library decodes the records. Its own stream reader is not enough here: it steps over a
+block of zeros, returns the part of a message that a cut left, and ignores the summary's checksum.
+The format is that of mcap.dev/spec.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.opcode import Opcode
+from mcap.stream_reader import CRCValidationError, breakup_chunk
+
+from bm_sensors.core.errors import file_error
+
+Record = records.Schema | records.Channel | records.Message | records.Chunk
+
+_MAGIC = b"\x89MCAP0\r\n"
+_HEAD = struct.Struct("<BQ")  # a record's opcode and length
+_FOOTER_SIZE = 20
+_FIRST_PRIVATE_OPCODE = 0x80
+_MAX_RECORD = 2**32  # bytes
+_BLOCK = 2**20
+_DECODED = {
+    Opcode.HEADER: records.Header,
+    Opcode.FOOTER: records.Footer,
+    Opcode.SCHEMA: records.Schema,
+    Opcode.CHANNEL: records.Channel,
+    Opcode.CHUNK: records.Chunk,
+    Opcode.MESSAGE_INDEX: records.MessageIndex,
+    Opcode.STATISTICS: records.Statistics,
+    Opcode.DATA_END: records.DataEnd,
+}
+
+
+class _CutOffError(Exception):
+    """The data ends within a record."""
+
+
+class _Exact(BytesIO):
+    """Bytes that refuse to be read beyond their end."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        if len(data) != size:
+            raise _CutOffError
+        return data
+
+
+class McapStream:
+    """One pass over an MCAP file, which needs no index.
+
+    Damage raises `InputError`, at the latest when the pass ends. It is found by every checksum that
+    the file has, and by comparing the messages with the file's indexes and statistics. A file that
+    merely ends early gives its whole chunks and messages, and sets `cut_off`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.cut_off = False
+        self.data_end = 0  # the offset after the last message read, or after its chunk
+        self.schemas: dict[int, records.Schema] = {}
+        self.channels: dict[int, records.Channel] = {}
+        self._start = self._stop = 0  # of the record being read
+        self._crc = 0  # of the section being read, up to that record
+        self._count = 0
+        self._in_chunk: Counter[int] = Counter()  # the latest chunk's messages, by channel
+
+    def messages(self) -> Iterator[tuple[records.Channel, records.Schema | None, records.Message]]:
+        """Each message in the order of the file, with its channel and any schema."""
+        for record in self.records():
+            if isinstance(record, records.Message):
+                channel = self.channels[record.channel_id]
+                yield channel, self.schemas.get(channel.schema_id), record
+
+    def verify(self) -> None:
+        """Make the pass for its checks alone."""
+        for _ in self.records():
+            pass
+
+    def records(self) -> Iterator[Record]:
+        """Each schema, channel and message once. A chunk comes after its contents."""
+        try:
+            with self.path.open("rb") as file:
+                try:
+                    yield from self._read_file(file)
+                except OSError:
+                    raise
+                except Exception as error:  # decoders raise whatever the bad bytes lead them to
+                    if not _ends_early(file, self._stop, error):
+                        raise file_error(self.path, _damage(self._start, error)) from None
+                    self.cut_off = True
+        except OSError as error:
+            raise file_error(self.path, f"cannot read the bag: {error.strerror}") from None
+
+    def _read_file(self, file: BinaryIO) -> Iterator[Record]:
+        size = os.fstat(file.fileno()).st_size
+        self._stop = len(_MAGIC)
+        _read_magic(file)
+        self._crc = zlib.crc32(_MAGIC)
+        record = None
+        while not isinstance(record, records.Footer):
+            record = self._read_record(file, size)
+            if isinstance(record, records.Chunk):
+                yield from self._open_chunk(record)
+            elif isinstance(record, records.Schema | records.Channel | records.Message):
+                if self._admit(record):
+                    yield record
+            else:
+                self._compare(record)
+        _read_magic(file)
+
+    def _read_record(self, file: BinaryIO, size: int) -> records.McapRecord | None:
+        """The next record, or None for a kind that says nothing of the messages."""
+        self._start, self._stop = self._stop, self._stop + 1
+        head = file.read(_HEAD.size)
+        if len(head) < _HEAD.size:
+            raise _CutOffError
+        opcode, length = _HEAD.unpack(head)
+        if length > _MAX_RECORD or not (opcode >= _FIRST_PRIVATE_OPCODE or 0 < opcode <= 15):
+            raise ValueError("no record starts here")
+        self._stop = self._start + _HEAD.size + length
+        body = file.read(min(length, size))
+        try:
+            record = _decode(opcode, body, length)
+        except _CutOffError:
+            if len(body) < length:
+                raise
+            raise ValueError("a record is shorter than its fields") from None
+        if len(body) < length:
+            if record is None:
+                raise _CutOffError
+            self._stop = self._start + 1
+            raise ValueError("a record is longer than the file")
+        self._check_section(record, head, body)
+        return record
+
+    def _check_section(self, record: records.McapRecord | None, head: bytes, body: bytes) -> None:
+        """The data and the summary each end with a checksum, which is 0 where none was made."""
+        if isinstance(record, records.DataEnd):
+            if record.data_section_crc not in (0, self._crc):
+                raise ValueError("the data before it does not match its checksum")
+            self._crc = 0
+        elif isinstance(record, records.Footer):
+            if record.summary_crc not in (0, zlib.crc32(head + body[:-4], self._crc)):
+                raise ValueError("the summary before it does not match its checksum")
+        else:
+            self._crc = zlib.crc32(body, zlib.crc32(head, self._crc))
+
+    def _open_chunk(self, chunk: records.Chunk) -> Iterator[Record]:
+        self._in_chunk.clear()
+        for record in breakup_chunk(chunk, validate_crc=True):
+            assert isinstance(record, records.Schema | records.Channel | records.Message)
+            if isinstance(record, records.Message):
+                self._in_chunk[record.channel_id] += 1
+            if self._admit(record):
+                yield record
+        yield chunk
+
+    def _admit(self, record: records.Schema | records.Channel | records.Message) -> bool:
+        """Take note of a record. Returns False for a definition that is being repeated."""
+        if isinstance(record, records.Message):
+            if record.channel_id not in self.channels:
+                raise ValueError("a message is on no known channel")
+            self._count += 1
+            self.data_end = self._stop
+            return True
+        known: records.McapRecord
+        if isinstance(record, records.Schema):
+            known = self.schemas.setdefault(record.id, record)
+        else:
+            known = self.channels.setdefault(record.id, record)
+        if known != record:
+            raise ValueError("a type or topic is defined in two ways")
+        return known is record
+
+    def _compare(self, record: records.McapRecord | None) -> None:
+        """Counts reveal lost messages in a file that has no checksums."""
+        if isinstance(record, records.MessageIndex):
+            if len(record.records) != self._in_chunk.pop(record.channel_id, 0):
+                raise ValueError("the chunk before it lacks messages that its index lists")
+        elif isinstance(record, records.Statistics) and record.message_count != self._count:
+            raise ValueError(f"it holds {self._count:,} of its {record.message_count:,} messages")
+
+
+def _decode(opcode: int, body: bytes, length: int) -> records.McapRecord | None:
+    stream = ReadDataStream(_Exact(body))
+    if opcode == Opcode.MESSAGE:
+        return records.Message.read(stream, length)
+    if opcode not in _DECODED:
+        return None
+    record: records.McapRecord = _DECODED[Opcode(opcode)].read(stream)  # type: ignore[attr-defined]
+    return record
+
+
+def _read_magic(file: BinaryIO) -> None:
+    found = file.read(len(_MAGIC))
+    if not _MAGIC.startswith(found):
+        raise ValueError("the mark of an MCAP file is missing")
+    if found != _MAGIC:
+        raise _CutOffError
+
+
+def _ends_early(file: BinaryIO, stop: int, error: Exception) -> bool:
+    """Whether the record that was to end at `stop` failed only because the file's data ends.
+
+    After a power cut, a file system may leave zeros in place of the end.
+    """
+    if isinstance(error, _CutOffError):
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _HEAD.size - _FOOTER_SIZE - len(_MAGIC), 0))
+        tail = file.read()
+        has_footer = tail.startswith(_HEAD.pack(Opcode.FOOTER, _FOOTER_SIZE))
+        return not (has_footer and tail.endswith(_MAGIC))
+    file.seek(stop - 1)
+    blocks = iter(lambda: file.read(_BLOCK), b"")
+    return not any(block.strip(b"\0") for block in blocks)
+
+
+def _damage(offset: int, error: Exception) -> str:
+    if isinstance(error, CRCValidationError):
+        detail = "a chunk does not match its checksum"
+    elif isinstance(error, _CutOffError):
+        detail = "a record is longer than the file"
+    else:
+        detail = str(error)[:200] or "a record cannot be decoded"
+    return f"damaged bag: at byte {offset:,}, {detail}"
