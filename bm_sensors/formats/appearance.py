@@ -121,8 +121,9 @@ def with_looks(whole: Mesh, parts: Sequence[Mesh]) -> Mesh:
                 ]
             )
     faults = tuple(dict.fromkeys(fault for mesh in meshes for fault in mesh.faults))
-    shape = (whole.vertices, whole.triangles)
-    return PaintedMesh(*shape, tuple(numbers), np.concatenate(paint), faults=faults, **corners)
+    files = tuple(dict.fromkeys(file for mesh in meshes for file in mesh.files))
+    shape = (whole.vertices, whole.triangles, tuple(numbers), np.concatenate(paint))
+    return PaintedMesh(*shape, files=files, faults=faults, **corners)
 
 
 def beside(mesh: Path, name: str) -> Path:

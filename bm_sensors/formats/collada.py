@@ -1,11 +1,16 @@
-"""COLLADA: `unit` and node matrices apply and `up_axis` does not, as in rviz."""
+"""COLLADA through pycollada: `unit` and node matrices apply and `up_axis` does not, as in rviz.
+
+pycollada keeps numbers in single precision, which rounds UTM coordinates to 0.5 m. So positions
+and translations are taken from the elements that it points to.
+"""
 
 from __future__ import annotations
 
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +21,9 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.appearance import painted
 from bm_sensors.formats.collada_looks import Looks
-from bm_sensors.formats.description import Mesh
 from bm_sensors.formats.mesh_limits import check_size
-from bm_sensors.formats.polygons import join, split_corners, transformed
-from bm_sensors.formats.text import decode_loosely
+from bm_sensors.formats.polygons import Submesh, split_corners, transformed
+from bm_sensors.formats.text import decode
 from bm_sensors.formats.xml_file import parse_xml
 
 # Removed before pycollada sees them, so that a fault in one cannot stop the geometry loading.
@@ -31,14 +35,15 @@ _IRRELEVANT = (
 _NUMBERS = ("float_array", "matrix", "translate", "rotate", "scale", "bind_shape_matrix")
 
 
-def read_collada(data: bytes, path: Path) -> Mesh:
+def read_collada(data: bytes, path: Path) -> list[Submesh]:
+    """The primitives of a COLLADA file's scene, each named after its nearest named node."""
     import collada
 
     declared = re.finditer(
         rb'<(?:triangles|polylist|polygons)\s[^<>]{0,999}?count="(\d{1,30})', data
     )
     check_size(path, sum(int(match[1]) for match in declared))
-    root = parse_xml(decode_loosely(data, path), path)
+    root = parse_xml(decode(data, path), path)
     if etree.QName(root).localname != "COLLADA":
         raise file_error(path, "not a COLLADA file: its root element is not <COLLADA>")
     unit, looks = _unit(root, path), Looks(root, path)
@@ -57,7 +62,8 @@ def read_collada(data: bytes, path: Path) -> Mesh:
     nodes = scene.nodes if scene else ()
     sizes: dict[int, tuple[int, int]] = {}
     check_size(path, *map(sum, zip((0, 0), *(_size(node, sizes) for node in nodes), strict=True)))
-    return join([part for node in nodes for part in _parts(node, X_root, looks)])
+    positions = cache(_positions)
+    return [part for node in nodes for part in _parts(node, "", X_root, looks, positions)]
 
 
 def _unit(root: Any, path: Path) -> float:
@@ -114,12 +120,34 @@ def _primitives(node: Any) -> list[Any]:
     return [primitive for primitive in (geometry.primitives if geometry else ()) if len(primitive)]
 
 
-def _parts(node: Any, matrix: Floats, looks: Looks) -> Iterator[Mesh]:
-    for child in getattr(node, "children", ()):
-        yield from _parts(child, matrix @ node.matrix, looks)
+def _positions(source: Any) -> Floats:
+    numbers = np.fromstring(source.xmlnode.findtext("{*}float_array"), np.float64, sep=" ")
+    return numbers.reshape(source.data.shape)
+
+
+def _matrix(node: Any) -> Floats:
+    """A node's pose in its parent."""
+    matrix = np.eye(4)
+    for transform in getattr(node, "node", node).transforms:  # An instance stands for its node.
+        step, element = np.array(transform.matrix, np.float64), transform.xmlnode
+        if etree.QName(element).localname == "matrix":
+            step = np.array(element.text.split(), np.float64).reshape(4, 4)
+        elif etree.QName(element).localname == "translate":
+            step[:3, 3] = np.array(element.text.split(), np.float64)
+        matrix = matrix @ step
+    return matrix
+
+
+def _parts(
+    node: Any, name: str, matrix: Floats, looks: Looks, positions: Callable[[Any], Floats]
+) -> Iterator[Submesh]:
+    if children := getattr(node, "children", ()):
+        inner, placed = node.xmlnode.get("name", name), matrix @ _matrix(node)
+        for child in children:
+            yield from _parts(child, inner, placed, looks, positions)
     matrix = matrix @ getattr(getattr(node, "controller", None), "bind_shape_matrix", np.eye(4))
     for primitive in _primitives(node):
-        vertices = np.asarray(primitive.vertex, np.float64)
+        vertices = positions(primitive.sources["VERTEX"][0][4])
         corners = np.ravel(primitive.vertex_index).astype(np.int64)
         counts = np.asarray(getattr(primitive, "vcounts", np.full(len(corners) // 3, 3)))
         places = split_corners(vertices, corners, counts)
@@ -127,4 +155,4 @@ def _parts(node: Any, matrix: Floats, looks: Looks) -> Iterator[Mesh]:
             used, corners = np.unique(corners, return_inverse=True)
             vertices = vertices[used]
         mesh = painted(vertices, corners[places], **looks.of(node, primitive, places))
-        yield transformed(mesh, matrix)
+        yield Submesh(name, transformed(mesh, matrix))

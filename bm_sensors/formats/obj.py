@@ -1,8 +1,15 @@
-"""Wavefront OBJ, with the diffuse colours and maps of its MTL files."""
+"""Wavefront OBJ, with the diffuse colours and maps of its MTL files.
+
+No library reads the ordinary files: trimesh cuts every face into a fan, which closes the doorway
+in a wall, and assimp's single precision rounds a survey's UTM coordinates to 0.5 m.
+"""
 
 from __future__ import annotations
 
+import io
 import re
+from array import array
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,133 +18,134 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import InputError, file_error
 from bm_sensors.formats.appearance import Paint, Texture, beside, color_of, linear, painted
-from bm_sensors.formats.description import Mesh
-from bm_sensors.formats.mesh_limits import MOST_TRIANGLES, check_size, read_limited
-from bm_sensors.formats.polygons import split_corners
-from bm_sensors.formats.text import decode_loosely
+from bm_sensors.formats.mesh_limits import check_size, read_limited
+from bm_sensors.formats.polygons import Submesh, split_corners
+from bm_sensors.formats.text import decode
 
 _MAP_OPTIONS = re.compile(r"^(?:-[a-z]+(?:\s+(?:[-+.\d]+|on|off|[rgbmlz])(?=\s))+\s+)*")
-_BLOCK = 2**22
+_CONTINUED = re.compile(r"\\[ \t]*\n(?=[ \t]*[-+.\d])")
 
 
-def read_obj(data: bytes, path: Path) -> Mesh:
-    _refuse_too_many(data, path)
-    points: list[list[float]] = []
-    rows: dict[str, list[list[str]]] = {"v": [], "vt": [], "vn": []}  # of v, only its colours
-    corners: list[int] = []
-    references: list[str] = []
-    faces: list[tuple[int, int, int, int]] = []  # corners, material, and vt and vn so far
-    materials, libraries = {"": 0}, []
-    material, highest, highest_line, continued = 0, 0, 0, ""
-    for number, line in enumerate(decode_loosely(data, path).split("\n"), 1):
-        line = continued + line.partition("#")[0].rstrip()
-        continued = line[:-1] + " " if line.endswith("\\") and line[0] in "vf" else ""
-        if continued or not (words := line.split()):
-            continue
-        if words[0] == "v":
-            points.append(read_point(words[1:4], path, number))
-            rows["v"] += [words[4:7]] * (len(words) > 6)
-        elif words[0] == "f":
-            try:
-                face = [int(word.partition("/")[0]) for word in words[1:]]
-            except ValueError:
-                face = []
-            if len(face) < 3 or 0 in face or min(face) < -len(points):
-                raise file_error(path, "a face needs three or more valid vertex indices", number)
-            if max(face) > highest:
-                highest, highest_line = max(face), number
-            corners += [index - 1 if index > 0 else index + len(points) for index in face]
-            references += words[1:]
-            faces.append((len(face), material, len(rows["vt"]), len(rows["vn"])))
-        elif words[0] in rows:
-            rows[words[0]].append([*words[1:], "0"])
-        elif words[0] == "usemtl":
-            material = materials.setdefault(" ".join(words[1:]), len(materials))
-        elif words[0] == "mtllib":
-            libraries.append(line.strip()[6:].strip())
-        elif words[0] == "surf":
-            raise file_error(path, "free-form surfaces are not read; export polygons", number)
-    if continued:
-        raise file_error(path, "the file is cut short: its last line is to be continued")
-    if highest > len(points):
-        cause = f"a face refers to vertex {highest}, but there are {len(points)}"
-        raise file_error(path, cause, highest_line)
-
-    vertices, indices = np.array(points).reshape(-1, 3), np.array(corners, int)
-    table = np.array(faces, int).reshape(-1, 4)
-    check_size(path, len(corners) - 2 * len(faces))
-    places = split_corners(vertices, indices, table[:, 0])
-    _, paint, uv_so_far, normals_so_far = table.repeat(table[:, 0], 0).T
-    files, paints, faults = _read_libraries(libraries, path)
-    faults += [
-        f"{path}: no material is called '{name}'"
-        for name in materials
-        if name and libraries and name not in paints and not faults
-    ]
-    colors = _numbers(rows["v"], 3) if len(rows["v"]) == len(points) else None
-    if colors is not None:
-        colors = linear(colors / (255 if colors.max() > 1 else 1))[indices[places]]
-    return painted(
-        vertices,
-        indices[places],
-        paints=tuple(paints.get(name, Paint()) for name in materials),
-        paint=paint[places[:, 0]],
-        uv=_at_corners(_numbers(rows["vt"], 2), references, 1, uv_so_far, places),
-        normals=_at_corners(_numbers(rows["vn"], 3), references, 2, normals_so_far, places),
-        colors=colors,
-        files=tuple(files),
-        faults=tuple(faults),
-    )
+def read_obj(data: bytes, path: Path) -> list[Submesh]:
+    """The objects and groups of an OBJ file."""
+    check_size(path, data.count(b"\nf "))
+    file = _ObjFile(path)
+    text = _CONTINUED.sub(" ", decode(data, path))
+    for number, line in enumerate(io.BytesIO(text.encode()), 1):
+        try:
+            if words := line.decode().partition("#")[0].split():
+                file.add(words[0], words[1:])
+        except (ValueError, OverflowError):
+            cause = "expected finite numbers for a vertex, or three or more indices for a face"
+            raise file_error(path, f"{cause}, not '{line.decode().strip():.80}'", number) from None
+    return file.submeshes()
 
 
-def read_point(words: list[str], path: Path, line: int) -> list[float]:
+class _Group:
+    """The faces of one name: each one's size and material, and its corners' v, vt and vn."""
+
+    def __init__(self) -> None:
+        self.sizes, self.materials, self.corners = array("i"), array("i"), array("i")
+
+
+class _ObjFile:
+    """The statements so far, in packed arrays, because a scan has millions."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._points, self._colors = array("d"), array("f")
+        self._uv, self._normals = array("f", [0] * 2), array("f", [0] * 3)  # Row 0 is for "none".
+        self._groups: dict[str, _Group] = defaultdict(_Group)
+        self._materials = {"": 0}
+        self._libraries: list[str] = []
+        self._name, self._material = "", 0
+
+    def add(self, keyword: str, words: list[str]) -> None:
+        if keyword == "v":
+            x, y, z = map(float, words[:3])
+            self._points.extend((x, y, z))
+            if len(words) >= 6:
+                self._colors.extend(_numbers(words[3:], 3))
+        elif keyword == "f":
+            self._add_face(words)
+        elif keyword == "vt":
+            self._uv.extend(_numbers(words, 2))
+        elif keyword == "vn":
+            self._normals.extend(_numbers(words, 3))
+        elif keyword in ("o", "g"):
+            self._name = " ".join(words)
+        elif keyword == "usemtl":
+            self._material = self._materials.setdefault(" ".join(words), len(self._materials))
+        elif keyword == "mtllib":
+            self._libraries.append(" ".join(words))
+        elif keyword == "surf":
+            raise file_error(self._path, "free-form surfaces are not read; export polygons")
+
+    def _add_face(self, words: list[str]) -> None:
+        if len(words) < 3:
+            raise ValueError
+        group = self._groups[self._name]
+        for word in words:
+            vertex, uv, normal, *_ = f"{word}//".split("/")
+            corner = [int(vertex), int(uv or 0), int(normal or 0)]
+            if "-" in word:  # A negative index counts back from the latest row.
+                ends = (len(self._points) // 3 + 1, len(self._uv) // 2, len(self._normals) // 3)
+                corner = [i + end if i < 0 else i for i, end in zip(corner, ends, strict=True)]
+            group.corners.extend(corner)
+        group.sizes.append(len(words))
+        group.materials.append(self._material)
+
+    def submeshes(self) -> list[Submesh]:
+        files, paints, faults = _read_libraries(self._libraries, self._path)
+        if self._libraries and not faults:
+            absent = [name for name in self._materials if name and name not in paints]
+            faults = [f"{self._path}: no material is called '{name}'" for name in absent]
+        shared = {
+            "paints": tuple(paints.get(name, Paint()) for name in self._materials),
+            "files": tuple(files),
+            "faults": tuple(faults),
+        }
+        points = np.reshape(self._points, (-1, 3))
+        if not np.isfinite(points).all():
+            raise ValueError("a vertex is NaN or infinite")
+        colors = None
+        if self._colors and len(self._colors) == len(self._points):
+            levels = np.reshape(self._colors, (-1, 3))
+            colors = linear(levels / (255 if levels.max() > 1 else 1)).astype(np.float32)
+        submeshes = []
+        for name, group in self._groups.items():
+            vertex, uv, normal = np.reshape(group.corners, (-1, 3)).T
+            vertex, sizes = vertex - 1, np.asarray(group.sizes)
+            if not 0 <= vertex.min() <= vertex.max() < len(points):
+                raise ValueError(f"a face refers to a vertex outside the {len(points)} that exist")
+            used, own = np.unique(vertex, return_inverse=True)
+            places = split_corners(points[used], own, sizes)
+            mesh = painted(
+                points[used],
+                own[places],
+                paint=np.repeat(group.materials, sizes)[places[:, 0]],
+                uv=_at_corners(np.reshape(self._uv, (-1, 2)), uv, places),
+                normals=_at_corners(np.reshape(self._normals, (-1, 3)), normal, places),
+                colors=None if colors is None else colors[vertex[places]],
+                **shared,
+            )
+            submeshes.append(Submesh(name, mesh))
+        return submeshes
+
+
+def _numbers(words: list[str], count: int) -> list[float]:
+    """Exporters write such things as `-1.#IND` for a normal, which must not stop the geometry."""
     try:
-        x, y, z = map(float, words)
-        if x * 0 + y * 0 + z * 0 == 0:  # Only finite numbers times zero give zero.
-            return [x, y, z]
+        return [float(word) for word in [*words, "0", "0", "0"][:count]]
     except ValueError:
-        pass
-    raise file_error(path, f"a vertex needs three finite numbers, not '{' '.join(words)}'", line)
+        return [0.0] * count
 
 
-def _refuse_too_many(data: bytes, path: Path) -> None:
-    """Count the faces' corners at once, where parsing them would take a minute."""
-    triangles, start = 0, data.find(b"\nf ") if len(data) > 2 * MOST_TRIANGLES else -1
-    while start >= 0:
-        end = data.find(b"\n", start + _BLOCK) % (len(data) + 1)
-        text = np.frombuffer(data, np.uint8, end - start, start)
-        lines = np.flatnonzero(text[:-2] == ord("\n"))
-        words = np.flatnonzero((text[:-1] <= ord(" ")) & (text[1:] > ord(" ")))
-        counts = np.diff(words.searchsorted(lines), append=len(words))
-        is_face = (text[lines + 1] == ord("f")) & (text[lines + 2] == ord(" "))
-        triangles += int((counts[is_face] - 3).sum())
-        check_size(path, triangles)
-        start = data.find(b"\nf ", end)
-
-
-def _numbers(rows: list[list[str]], width: int) -> Floats | None:
-    try:
-        return (
-            np.array([row[:width] for row in rows], float).reshape(len(rows), width)
-            if rows
-            else None
-        )
-    except ValueError:
+def _at_corners(rows: Floats, indices: Ints, places: Ints) -> Floats | None:
+    """The rows that the corners name, unless they name none, or one that does not exist."""
+    if not indices.any() or not 0 <= indices.min() <= indices.max() < len(rows):
         return None
-
-
-def _at_corners(
-    values: Floats | None, references: list[str], field: int, so_far: Ints, places: Ints
-) -> Floats | None:
-    """The rows that field 1 or 2 of each `v/vt/vn` names. An empty field takes zeros."""
-    if values is None:
-        return None
-    try:
-        index = np.array([int(f"{word}//".split("/")[field] or 0) for word in references], int)
-        rows = np.vstack((np.zeros(values.shape[1]), values))
-        found: Floats = rows[np.where(index < 0, index + so_far + 1, index)[places]]
-    except (ValueError, IndexError, OverflowError):
-        return None
+    found: Floats = rows[indices[places]]
     return found
 
 
@@ -149,7 +157,7 @@ def _read_libraries(lines: list[str], path: Path) -> tuple[list[Path], dict[str,
         for name in re.split(r"(?i)(?<=\.mtl)\s+", line):
             file = beside(path, name)
             try:
-                paints |= _read_mtl(decode_loosely(read_limited(file), file), file)
+                paints |= _read_mtl(decode(read_limited(file), file), file)
                 files.append(file)
             except InputError as error:
                 faults.append(str(error))

@@ -1,11 +1,12 @@
 """PLY, ASCII or binary, with its colours, normals and texture.
 
-trimesh is not used because it reads a cut ASCII file in part without an error, and refuses
-binary files that mix triangles with quads.
+No library reads the ordinary files: trimesh refuses binary ones that mix triangles with quads, as
+Blender writes them, and assimp's single precision rounds a survey's UTM coordinates to 0.5 m.
 """
 
 from __future__ import annotations
 
+import io
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,10 +16,9 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Ints
 from bm_sensors.formats.appearance import Paint, Texture, beside, linear, painted
-from bm_sensors.formats.description import Mesh
 from bm_sensors.formats.mesh_limits import check_size
-from bm_sensors.formats.polygons import split_corners
-from bm_sensors.formats.text import decode_loosely
+from bm_sensors.formats.polygons import Submesh, split_corners
+from bm_sensors.formats.text import decode
 
 _TYPES = {
     name: code
@@ -46,31 +46,33 @@ class _Table:
     properties: dict[str, list[str]] = field(default_factory=dict)
 
 
-def read_ply(data: bytes, path: Path) -> Mesh:
+def read_ply(data: bytes, path: Path) -> list[Submesh]:
+    """The faces of a PLY file, as one nameless part."""
     if declared := re.search(rb"element\s+face\s+(\d{1,30})", data[:65536]):
         check_size(path, int(declared[1]))
     if not re.match(rb"ply\s+(comment[^\n]*\n\s*)*format\s+binary", data):
-        data = decode_loosely(data, path).encode()
+        data = decode(data, path).encode()
     end = re.search(rb"^[ \t]*end_header[ \t]*\r?\n", data, re.MULTILINE)
     if not data.lstrip().startswith(b"ply") or end is None:
         raise ValueError("it has no complete PLY header")
     form, tables = _header(data[: end.start()].decode("latin-1"))
-    body = data[end.end() :]
+    body = memoryview(data)[end.end() :]
     if form == "ascii":
         # As doubles, text is read by the same code as binary data.
-        body = np.array(body.split(), np.float64).tobytes()
+        numbers = (float(word) for line in io.BytesIO(body) for word in line.split())
+        body = memoryview(np.fromiter(numbers, np.float64).tobytes())
     columns: dict[tuple[str, str], tuple[Array, Array]] = {}
     offset = 0
     for table in tables:
         offset = _read_table(table, body, offset, columns)
-    if body[offset:].strip():
+    if bytes(body[offset:]).strip():
         raise ValueError("it holds more data than its header declares")
     if any(("vertex", axis) not in columns for axis in "xyz"):
         raise ValueError("it has no vertices with x, y and z")
     vertices = np.column_stack([columns["vertex", axis][0] for axis in "xyz"]).astype(np.float64)
     faces = columns.get(("face", "vertex_indices")) or columns.get(("face", "vertex_index"))
     corners, counts = faces or (np.zeros(0), np.zeros(0))
-    if (corners != np.floor(corners)).any():
+    if corners.dtype.kind == "f" and (corners != np.floor(corners)).any():
         raise ValueError("a face's index is not a whole number")
     corners, counts = corners.astype(np.int64), counts.astype(np.int64)
     check_size(path, len(corners) - 2 * len(counts))
@@ -78,21 +80,18 @@ def read_ply(data: bytes, path: Path) -> Mesh:
     looks = _looks(columns, corners, counts, places)
     if named := re.search(rb"(?im)^comment\s+TextureFile\s+(.+)", data[: end.start()]):
         looks["paints"] = (Paint(texture=Texture(beside(path, named[1].decode(errors="replace")))),)
-    return painted(vertices, corners[places], **looks)
+    return [Submesh("", painted(vertices, corners[places], **looks))]
 
 
 def _looks(
     columns: dict[tuple[str, str], tuple[Array, Array]], corners: Ints, counts: Ints, places: Ints
 ) -> dict[str, Any]:
-    rows = {"vertex": corners[places]}
-
     def at_corners(element: str, *spellings: str) -> Array | None:
         for names in map(str.split, spellings):
             found = [columns.get((element, name)) for name in names]
             if all(column and (column[1] == 1).all() for column in found):
-                if element not in rows:
-                    rows[element] = np.arange(len(counts)).repeat(counts)[places]
-                return np.column_stack([column[0] for column in found if column])[rows[element]]
+                rows = corners if element == "vertex" else np.arange(len(counts)).repeat(counts)
+                return np.column_stack([column[0] for column in found if column])[rows[places]]
         return None
 
     spellings = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
@@ -128,7 +127,10 @@ def _header(text: str) -> tuple[str, list[_Table]]:
 
 
 def _read_table(
-    table: _Table, body: bytes, offset: int, columns: dict[tuple[str, str], tuple[Array, Array]]
+    table: _Table,
+    body: memoryview,
+    offset: int,
+    columns: dict[tuple[str, str], tuple[Array, Array]],
 ) -> int:
     """Add each property's values and row lengths to `columns`, and return the table's end."""
     runs = []
@@ -146,12 +148,13 @@ def _read_table(
         offset, left, most = offset + run.nbytes, left - len(run), 2 * len(run) + 64
     for name in table.properties if runs else ():
         values = np.concatenate([run[name].ravel() for run in runs])
-        lengths = np.repeat([run[name][0].size for run in runs], [len(run) for run in runs])
+        sizes = np.array([run[name][0].size for run in runs], np.int32)
+        lengths = sizes.repeat([len(run) for run in runs])
         columns[table.name, name] = values, lengths
     return offset
 
 
-def _row_layout(table: _Table, body: bytes, offset: int) -> np.dtype[np.void]:
+def _row_layout(table: _Table, body: memoryview, offset: int) -> np.dtype[np.void]:
     fields: list[tuple[str, str, tuple[int, ...]]] = []
 
     def add(name: str, code: str, length: int) -> None:

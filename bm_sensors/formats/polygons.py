@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import cross
 from bm_sensors.formats.appearance import moved, with_looks
 from bm_sensors.formats.description import Mesh
+
+
+class Submesh(NamedTuple):
+    """A part of a mesh file. Its name may be empty, or shared with other parts."""
+
+    name: str
+    mesh: Mesh
 
 
 def split_corners(vertices: Floats, corners: Ints, counts: Ints) -> Ints:
@@ -23,6 +31,8 @@ def split_corners(vertices: Floats, corners: Ints, counts: Ints) -> Ints:
         raise ValueError(f"a face refers to a vertex outside the {len(vertices)} that exist")
     if not np.isfinite(vertices).all():
         raise ValueError("a vertex is NaN or infinite")
+    if (counts == 3).all():
+        return np.arange(len(corners)).reshape(-1, 3)
     starts = np.cumsum(counts) - counts
     triangles = [np.empty((0, 3), np.int64)]
     for count in np.unique(counts[counts >= 3]):
@@ -61,6 +71,9 @@ def extrude(outlines: Sequence[Floats], height: float) -> Mesh:
 
 
 def join(parts: Sequence[Mesh]) -> Mesh:
+    """One mesh that holds the triangles and looks of all."""
+    if len(parts) == 1:
+        return parts[0]
     offsets = np.cumsum([0, *(len(part.vertices) for part in parts)])
     triangles = [part.triangles + offset for part, offset in zip(parts, offsets, strict=False)]
     whole = Mesh(

@@ -231,6 +231,38 @@ def test_files_written_by_another_library(tmp_path, suffix):
     np.testing.assert_allclose(mesh.vertices[mesh.triangles], sphere.triangles, atol=1e-6)
 
 
+@pytest.mark.parametrize("write", [ascii_stl, obj, ascii_ply, dae])
+def test_utm_coordinates_keep_their_millimetres(load, write):
+    far = np.array(POINTS) + np.array([431_244.321, 5_412_345.13, 0])
+    np.testing.assert_allclose(load(write, write(far.tolist())).bounds[0], far[0], 0, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "<translate>0 5412345.13 0</translate>",
+        "<matrix>1 0 0 0 0 1 0 5412345.13 0 0 1 0 0 0 0 1</matrix>",
+    ],
+)
+def test_collada_nodes_at_utm_coordinates_keep_their_millimetres(load, step):
+    assert load(dae, dae(node=step + INSTANCE)).bounds[0, 1] == pytest.approx(5412345.13, abs=1e-6)
+
+
+def test_a_padded_binary_stl(load):
+    assert load(binary_stl, binary_stl() + bytes(200)).volume == pytest.approx(1)
+
+
+def test_a_submesh_is_an_object_or_a_node(load):
+    text = b"v 0 0 0\nv 2 0 0\nv 0 1 0\nv 0 3 0\no small\nf 1 2 3\ng big\nf 1 2 4\n"
+    assert load(obj, text, submesh="big").area == 3
+    with pytest.raises(InputError, match="submesh 'bog'.*big"):
+        load(obj, text, submesh="bog")
+    nodes = f'<node name="a">{INSTANCE}</node><node name="b"><node><scale>2 2 2</scale>{INSTANCE}</node></node>'
+    assert load(dae, dae(node=nodes), submesh="b").volume == pytest.approx(8)
+    nodes = [{"mesh": 0, "name": "a", "children": [1]}, {"mesh": 0, "name": "b", "scale": [2] * 3}]
+    assert load(gltf, gltf(nodes=nodes), submesh="b").volume == pytest.approx(8)
+
+
 def test_obj_relative_indices_continuations_and_foreign_names(load):
     data = "g 零件、\nv 0 0 0 1 1 1\nv 2 0 0\nv 0 \\\n 1 0 # tip\nf -3 -2 -1".encode("shift_jis")
     assert load(obj, data).area == 1
@@ -266,7 +298,7 @@ def test_collada_with_a_missing_part_is_an_error(load, missing):
 def test_gltf_nodes_apply_in_the_files_axes(load):
     nodes = [
         {"translation": [0, 10, 0], "camera": 0, "children": [1]},
-        {"mesh": 0.0, "scale": [2] * 3},
+        {"mesh": 0, "scale": [2] * 3},
     ]
     np.testing.assert_allclose(load(gltf, gltf(nodes=nodes)).bounds, [(0, 0, 10), (2, 4, 16)])
     np.testing.assert_allclose(load(gltf, gltf_y_up=False).bounds, [(0, 0, -2), (1, 3, 0)])
@@ -289,7 +321,7 @@ def test_compressed_gltf_is_refused(load):
 
 def test_unknown_format_and_zero_scale(load, tmp_path):
     (tmp_path / "a.step").write_text("ISO-10303-21;")
-    with pytest.raises(InputError, match=r"unknown mesh format '\.step'"):
+    with pytest.raises(InputError, match=r"format '\.step' is not supported"):
         read_mesh(tmp_path / "a.step")
     with pytest.raises(InputError, match="not zero"):
         load(obj, None, (1, 0, 1))
