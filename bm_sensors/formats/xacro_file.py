@@ -1,7 +1,9 @@
 """Expanding xacro without ROS, and keeping each element's file and line.
 
-The xacro library has no hooks for finding packages or opening files, and keeps its state in
-module globals. So its functions for both are replaced, under a lock, during one expansion.
+A description is trusted like code, so its expansion is not bounded. The xacro library finds
+packages through ROS and forgets lines, and has hooks for neither. So two of its functions are
+replaced, under a lock, during one expansion: the one behind `$(find)`, and `parse`, without which
+a fault in a robot of many files could not name its file and line. `requirements.txt` pins xacro.
 """
 
 from __future__ import annotations
@@ -19,7 +21,6 @@ from xml.dom import minidom
 
 from bm_sensors.core.errors import InputError, Problem, file_error, unknown
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.xacro_limits import Budget
 from bm_sensors.formats.xml_file import MOST_DEPTH, Element, read_xml
 
 _LOCK = threading.Lock()
@@ -97,22 +98,17 @@ def _expand(root: Element, locator: Locator, arguments: _Arguments) -> Document:
             raise xacro.XacroException(f"cannot find {filename}", exc=FileNotFoundError())
         if xacro.filestack.count(filename) > 16:
             raise xacro.XacroException(f"{filename} includes itself")
-        part = read_xml(Path(filename))
-        budget.include(len(xacro.filestack) - 1, sum(1 + len(e.attributes) for e in part.walk()))
-        return _to_dom(part)
+        return _to_dom(read_xml(Path(filename)))
 
     dom, printed = _to_dom(root), io.StringIO()
     absent: dict[str, Problem] = {}
     skipped: list[str] = []
-    budget = Budget(sum(2 + len(element.attributes) for element in root.walk()))
     with _LOCK, ExitStack() as stack:
         stack.enter_context(redirect_stderr(printed))
         stack.enter_context(_replaced(vars(xacro), "parse", parse))
-        stack.enter_context(_replaced(vars(xacro), "all_includes", []))
-        for name, counting in budget.counting(xacro).items():
-            stack.enter_context(_replaced(vars(xacro), name, counting))
         stack.enter_context(_replaced(vars(substitution_args), "_eval_find", find))
         stack.enter_context(_replaced(substitution_args._eval_dict, "find", find))
+        xacro.all_includes.clear()
         xacro.init_stacks(str(root.file.absolute()))
         try:
             xacro.process_doc(dom, mappings=arguments)

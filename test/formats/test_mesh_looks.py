@@ -70,7 +70,7 @@ def test_textures_that_another_library_wrote(tmp_path, suffix):
     mesh = read_mesh(tmp_path / f"ball.{suffix}", gltf_y_up=False)
     assert np.allclose(mesh.uv, corners(mesh)[..., :2] / 2 + 0.5, atol=1e-5)
     assert np.allclose(mesh.normals, corners(mesh), atol=0.02)
-    levels = texture_levels(mesh.paints[0].texture, 4)
+    levels = texture_levels(mesh.paints[-1].texture, 4)
     assert np.array_equal(levels[0][..., :3], PICTURE)
     assert np.allclose(levels[-1][0, 0, :3], PICTURE.mean((0, 1)), atol=1)
 

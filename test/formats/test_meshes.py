@@ -255,9 +255,10 @@ def test_a_padded_binary_stl(load):
 def test_a_submesh_is_an_object_or_a_node(load):
     text = b"v 0 0 0\nv 2 0 0\nv 0 1 0\nv 0 3 0\no small\nf 1 2 3\ng big\nf 1 2 4\n"
     assert load(obj, text, submesh="big").area == 3
-    with pytest.raises(InputError, match="submesh 'bog'.*big"):
+    with pytest.raises(InputError, match=r"submesh 'bog'.*big"):
         load(obj, text, submesh="bog")
-    nodes = f'<node name="a">{INSTANCE}</node><node name="b"><node><scale>2 2 2</scale>{INSTANCE}</node></node>'
+    nodes = f'<node name="a">{INSTANCE}</node>'
+    nodes += f'<node name="b"><node><scale>2 2 2</scale>{INSTANCE}</node></node>'
     assert load(dae, dae(node=nodes), submesh="b").volume == pytest.approx(8)
     nodes = [{"mesh": 0, "name": "a", "children": [1]}, {"mesh": 0, "name": "b", "scale": [2] * 3}]
     assert load(gltf, gltf(nodes=nodes), submesh="b").volume == pytest.approx(8)
