@@ -18,6 +18,10 @@ from bm_sensors.world.state import Instants, State, at_rest, interpolate
 
 STATIC = -1
 FOREVER = 2**62
+# The `collision` of a contact that passes through something visible, and that no sensor feels.
+UNFELT = "(visible)"
+# The `other` of a contact in which a drive's wheel carries weight, which is no collision.
+GROUND = "(ground)"
 
 
 class Anchor(NamedTuple):

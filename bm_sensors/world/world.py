@@ -32,6 +32,16 @@ _GRAVITY = QUANTITIES.index("gravity")
 _NO_GAUGES = np.empty((2, 0))
 
 
+def watched_entities(model: WorldModel, sensed: Collection[str]) -> frozenset[str]:
+    """The `sensed` entities, the drives, and whatever a drive carries."""
+    driven = {
+        link.entity
+        for link in model.links()
+        if any(model.entities[above.entity].drive for above in link.ancestry())
+    }
+    return frozenset(driven | model.entities.keys() & sensed)
+
+
 class World:
     """`sensed` names the entities, besides drives, whose contacts someone needs.
 
@@ -52,6 +62,8 @@ class World:
         self._model = model
         self._step = step
         self._sensed = sensed
+        # The entities of which Truth holds every contact.
+        self.watched = watched_entities(model, sensed)
         self._fault_plan = faults or FaultPlan({})
         self._kinematics = Kinematics(model)
         self.followers = {n: e.external.follower() for n, e in model.entities.items() if e.external}
