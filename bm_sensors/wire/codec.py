@@ -6,11 +6,9 @@ ones reuse its bytes around their own numbers. Those methods return bytes.
 
 from __future__ import annotations
 
-import os
 import struct
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
@@ -18,31 +16,17 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.errors import file_error, unknown
+from bm_sensors.core.distribution import distribution as distribution
 from bm_sensors.core.frames import Pose, quaternion
 from bm_sensors.core.resources import share_folder
 from bm_sensors.core.time import SECOND
 
 Message = Any  # an instance of one of the typestore's generated classes
 
-DISTRIBUTIONS = ("humble", "iron", "jazzy", "kilted", "lyrical", "rolling")
 CDR = b"\0\1\0\0"  # how a little-endian message starts
 _STAMPED = struct.Struct("<4siI")
 _STAMP, _POSE, _TWIST = struct.Struct("<iI"), struct.Struct("<7d"), struct.Struct("<6d")
 _TRANSFORM = "geometry_msgs/msg/TransformStamped"
-
-
-def distribution() -> str:
-    """The sourced ROS distribution, else that of the installed wheels, else Kilted."""
-    if name := os.environ.get("ROS_DISTRO"):
-        if name not in DISTRIBUTIONS:
-            raise file_error("ROS_DISTRO", unknown("ROS 2 distribution", name, DISTRIBUTIONS))
-        return name
-    try:
-        version("ros-jazzy-rclpy")
-    except PackageNotFoundError:
-        return "kilted"
-    return "jazzy"
 
 
 class Codec:
