@@ -35,6 +35,7 @@ class EarthField:
             )
         self._model, self._year = GeoMag(base_year=date.year), calculate_decimal_year(date)
         self._origin = (place.latitude_deg, place.longitude_deg, place.altitude)
+        self._R_EW = place.R_EW
         self._node = lru_cache(256)(self._exact)
         self._cell = lru_cache(16)(self._corners)
 
@@ -52,12 +53,13 @@ class EarthField:
     def _exact(self, *place: float) -> tuple[float, float, float]:
         import pymap3d
 
-        latitude, longitude, altitude = map(float, pymap3d.enu2geodetic(*place, *self._origin))
+        geodetic = pymap3d.enu2geodetic(*self._R_EW @ place, *self._origin)
+        latitude, longitude, altitude = map(float, geodetic)
         found = self._model.calculate(latitude, longitude, altitude / 1000, self._year)
         # North and up, there, are not those of the world's origin.
         fixed = pymap3d.enu2uvw(found.y, found.x, -found.z, latitude, longitude)
-        east, north, up = pymap3d.uvw2enu(*fixed, *self._origin[:2])
-        return east * 1e-9, north * 1e-9, up * 1e-9
+        x, y, z = self._R_EW.T @ pymap3d.uvw2enu(*fixed, *self._origin[:2])
+        return x * 1e-9, y * 1e-9, z * 1e-9
 
 
 def dipole_field(moment: Floats, away: Floats, radius: float) -> Floats:
