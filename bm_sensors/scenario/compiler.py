@@ -125,7 +125,7 @@ class Scenario:
         return History(max((device.pipeline.lookback for device in self.devices), default=0))
 
     def input_hashes(self) -> dict[Path, str]:
-        return {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in self._files()}
+        return {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in self.input_files()}
 
     def fingerprint(self) -> str:
         """Equal for processes that compiled the same thing, wherever its files are."""
@@ -139,7 +139,7 @@ class Scenario:
         data |= {"seed": self.settings.seed, "step": self.settings.step}
         base = self.path.absolute().parent
 
-        known = {os.path.normpath(file) for file in self._files()}
+        known = {os.path.normpath(file) for file in self.input_files()}
 
         def anchored(value: Any, key: str) -> Any:
             if isinstance(value, dict):
@@ -151,7 +151,8 @@ class Scenario:
 
         return {key: anchored(value, key) for key, value in data.items()}
 
-    def _files(self) -> list[Path]:
+    def input_files(self) -> list[Path]:
+        """Every file that was read to compile it."""
         read = (*self.model.files, *self.medium.signatures.files, *self.files.read)
         return list(dict.fromkeys((self.path, self.profile.file, *read)))
 
