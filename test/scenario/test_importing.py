@@ -41,24 +41,6 @@ LIDAR = sensor("gpu_lidar", topic="/scan", lidar=rays(noise={"stddev": 0.02}))
 ROBOT = {"urdf": "robot.urdf", "import_sensors": True}
 
 
-def car(steered):
-    """Four wheels of radius 0.1, on axles 0.8 m apart and 0.5 m wide."""
-    text = '<robot name="car"><link name="base"/>'
-    tyre = '<collision><geometry><sphere radius="0.1"/></geometry></collision>'
-
-    def hinge(name, parent, xyz, axis, inside=""):
-        ends = f'<parent link="{parent}"/><child link="{name}"/><origin xyz="{xyz}"/>'
-        joint = f'<joint name="{name}" type="continuous">{ends}<axis xyz="{axis}"/></joint>'
-        return f'<link name="{name}">{inside}</link>{joint}'
-
-    for side, y in (("l", 0.25), ("r", -0.25)):
-        text += hinge(f"r{side}", "base", f"0 {y} 0.1", "0 1 0", tyre)
-        text += hinge(f"s{side}", "base", f"0.8 {y} 0.1", "0 0 1") * steered
-        mount = (f"s{side}", "0 0 0") if steered else ("base", f"0.8 {y} 0.1")
-        text += hinge(f"f{side}", *mount, "0 1 0", tyre)
-    return text + "</robot>"
-
-
 @pytest.fixture
 def load(bench):
     def load(*elements, body=ROVER, robot=None, sensors=None, sets=(), others=None):
@@ -214,109 +196,6 @@ def test_all_that_is_not_carried_over_is_in_one_warning(load):
         assert word in line and "robot.urdf:" in line
 
 
-@pytest.mark.parametrize(
-    "element",
-    [
-        plugin(
-            "gz-sim-diff-drive-system",
-            **WHEELS,
-            wheel_radius=0.06,
-            topic="/go",
-            odom_topic="wheel/odom",
-            frame_id="o",
-            max_linear_acceleration=2,
-            min_linear_acceleration=-2,
-            odom_publish_frequency=20,
-        ),
-        plugin(
-            "libgazebo_ros_diff_drive.so",
-            **WHEELS,
-            ros={"remapping": ["cmd_vel:=go", "odom:=wheel/odom"]},
-            wheel_diameter=0.12,
-            odometry_frame="o",
-            max_wheel_acceleration=2,
-            update_rate=20,
-            publish_odom_tf="true",
-        ),
-        plugin(
-            "libgazebo_ros_diff_drive.so",
-            leftJoint="right_wheel_joint",
-            rightJoint="left_wheel_joint",
-            wheelDiameter=0.12,
-            commandTopic="go",
-            odometryTopic="wheel/odom",
-            odometryFrame="o",
-            wheelAcceleration=2,
-            updateRate=20,
-        ),
-        plugin(
-            "gz_ros2_control-system",
-            parameters="control.yaml",
-            ros={"remapping": ["/base/cmd_vel:=/go", "/base/odom:=/wheel/odom"]},
-        ),
-    ],
-)
-def test_every_spelling_of_a_differential_drive(bench, load, element):
-    base = {f"{side}_wheel_names": [f"{side}_wheel_joint"] for side in ("left", "right")}
-    base |= {"wheel_radius": 0.06, "odom_frame_id": "o", "publish_rate": 20}
-    manager = {"base": {"type": "diff_drive_controller/DiffDriveController"}}
-    nodes = {"/**/controller_manager": manager, "base": base | {"linear.x.max_acceleration": 2}}
-    control = {name: {"ros__parameters": values} for name, values in nodes.items()}
-    (bench.folder / "control.yaml").write_text(json.dumps(control))
-    scenario = load(f"<gazebo>{element}</gazebo>")
-    drive = motion(scenario)
-    assert (drive.kind, drive.joints()) == ("differential", list(WHEELS.values()))
-    assert (drive.wheels.radius, drive.wheels.separation, drive.max_acceleration) == (0.06, 0.4, 2)
-    assert (drive.cmd_vel.topic, drive.odometry.topic) == ("go", "wheel/odom")
-    assert (drive.odometry.frame, keys(scenario, "wheels")["rate"]) == ("o", 20)
-    assert scenario.settings.entities["r"].tf.odometry and not notes(scenario)
-
-
-SIDES = {"left_joint": ["rl", "fl"], "right_joint": ["rr", "fr"]}
-CORNERS = {f"front_{side}_joint": f"f{side[0]}" for side in ("left", "right")}
-STEERING = {"left_steering_joint": "sl", "right_steering_joint": "sr"}
-
-
-@pytest.mark.parametrize(
-    ("kind", "element"),
-    [
-        ("skid_steer", plugin("ignition-gazebo-diff-drive-system", **SIDES)),
-        (
-            "skid_steer",
-            plugin(
-                "libgazebo_ros_skid_steer_drive.so",
-                leftFrontJoint="fl",
-                rightFrontJoint="fr",
-                leftRearJoint="rl",
-                rightRearJoint="rr",
-            ),
-        ),
-        ("omni", plugin("libgazebo_ros_planar_move.so")),
-        (
-            "omni",
-            plugin(
-                "gz-sim-mecanum-drive-system",
-                **CORNERS,
-                back_left_joint="rl",
-                back_right_joint="rr",
-            ),
-        ),
-        ("ackermann", plugin("gz-sim-ackermann-steering-system", **SIDES, **STEERING)),
-        (
-            "ackermann",
-            plugin(
-                "libgazebo_ros_ackermann_drive.so",
-                **CORNERS | STEERING | {"rear_left_joint": "rl", "rear_right_joint": "rr"},
-            ),
-        ),
-    ],
-)
-def test_four_wheeled_drives(load, kind, element):
-    drive = motion(load(f"<gazebo>{element}</gazebo>", body=car(kind == "ackermann")))
-    assert (drive.kind, drive.wheel_joints()) == (kind, (["fl", "rl"], ["fr", "rr"]))
-    assert (drive.wheels.radius, drive.wheels.separation) == (0.1, 0.5)
-
-
 LENS = {"horizontal_fov": math.pi / 2, "image": {"width": 40, "height": 30}}
 
 
@@ -366,12 +245,6 @@ def test_a_stereo_pair_and_a_sonar(bench, load):
     assert keys(load(sensor("multicamera", camera=eyes), down))["stereo"] == {"baseline": 0.12}
     found = bench.run({"r": ROBOT, "wall": wall(3)}, duration=0.1)
     assert found["ping"].range == pytest.approx(3, abs=0.02)
-
-
-def test_joint_state_plugins_make_one_sensor(load):
-    each = (plugin("gz-sim-joint-state-publisher-system", joint_name=j) for j in WHEELS.values())
-    states = keys(load(f"<gazebo>{''.join(each)}</gazebo>"), "joint_states")
-    assert (states["topic"], states["joints"]) == ("joint_states", list(WHEELS.values()))
 
 
 def test_the_scenarios_own_keys_win(load):

@@ -7,6 +7,9 @@ import re
 from bm_sensors.formats.xml_file import Element
 from bm_sensors.scenario.importing.tags import Tags, ros_name
 
+# A remapping, `FROM:=TO`, which `NODE:` before it restricts to one node.
+_RULE = re.compile(r"(?:(\w+):(?!=|//))?(\S+?)\s*:=\s*(\S+)")
+
 
 def identity(plugin: Element) -> str:
     """Its library in letters and digits: `libgazebo_ros_imu.so` is `libgazeborosimuso`."""
@@ -29,15 +32,17 @@ def topic_name(text: str) -> str:
 
 
 class Node:
-    """The ROS node of a Gazebo Classic plug-in."""
+    """The ROS node of a Gazebo Classic plug-in. `name` replaces the plug-in's as the node's."""
 
-    def __init__(self, plugin: Tags) -> None:
+    def __init__(self, plugin: Tags, name: str = "") -> None:
         self._plugin = plugin
+        self._name = name or plugin.element.get("name")
         self.namespace = plugin.text("ros/namespace", "robot_namespace").strip("/")
         self._rules = [
             (self._full(old), self._full(new), tags)
             for tags in (*plugin.all("ros/remapping"), *plugin.all("ros/argument"))
-            for old, new in re.findall(r"(\S+?)\s*:=\s*(\S+)", tags.element.text)
+            for node, old, new in _RULE.findall(tags.element.text)
+            if node in ("", self._name)
         ]
 
     def topic(self, default: str, *tags: str, folder: str = "") -> str:
@@ -55,6 +60,6 @@ class Node:
     def _full(self, name: str) -> str:
         name = name.removeprefix("rostopic://")
         if name.startswith("~"):
-            name = f"{self._plugin.element.get('name')}/{name[1:]}"
+            name = f"{self._name}/{name[1:]}"
         parts = (name if name.startswith("/") else f"{self.namespace}/{name}").split("/")
         return "/".join(filter(None, parts))
