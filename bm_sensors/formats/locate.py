@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bm_sensors.core.errors import InputError, setting_error
+from bm_sensors.formats.fuel import cache_homes, cached_namesakes, parse_fuel_address
 from bm_sensors.formats.text import read_text
 
 _GAZEBO_VARIABLES = (
@@ -28,10 +29,6 @@ _GAZEBO_VARIABLES = (
 _IGNORE_MARKERS = {"COLCON_IGNORE", "AMENT_IGNORE", "CATKIN_IGNORE"}
 _FIND = re.compile(r"(?:file://)?\$\(\s*find(?:-pkg-share)?\s+([^)]+?)\s*\)(.*)")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)")
-_FUEL = re.compile(
-    r"https?://(?P<host>[^/]+)/[\d.]+/(?P<owner>[^/]+)/models/(?P<name>[^/]+)"
-    r"(?:/(?P<version>\d+|tip))?(?:/files/(?P<rest>.*))?/?"
-)
 
 
 class Locator:
@@ -49,18 +46,25 @@ class Locator:
         uri, base = uri.strip(), Path(os.path.abspath(base))
         if not uri:
             raise setting_error("the file name is empty")
+        tried = []
         for spelling in _spellings(uri):
             for candidate in self._candidates(spelling, base):
                 if os.path.exists(candidate):
                     return _tidy(candidate)
+                tried.append(candidate)
+        for candidate in dict.fromkeys(tried):
+            if found := in_any_case(candidate):
+                return _tidy(found)
         raise setting_error(self._failure(uri, base))
 
     def _candidates(self, uri: str, base: Path) -> Iterator[Path]:
         if find := _FIND.fullmatch(uri):
             uri = f"package://{find[1]}/{find[2]}"
-        if fuel := _FUEL.fullmatch(uri):
-            for folder in (*_fuel_cache(fuel), *self._folders(fuel["name"], base)):
-                yield folder / (fuel["rest"] or "")
+        if fuel := parse_fuel_address(uri):
+            copies = [copy for home in cache_homes() for copy in fuel.copies_in(home)]
+            for folder in (*copies, *self._folders(fuel.name, base)):
+                if fuel.file or _is_model(folder):
+                    yield folder / fuel.file
             return
         scheme, path = _split(uri)
         name, _, rest = path.lstrip("/").partition("/")
@@ -73,7 +77,7 @@ class Locator:
             path = re.sub("^localhost/", "/", path)
             yield from (folder / path for folder in (base, *self._resources, *self._search_paths))
             if not path.startswith("/"):
-                yield from (folder / rest for folder in self._searched.get(name, ()))
+                yield from (folder / rest for folder in self._searched.get(name.lower(), ()))
                 yield from (folder / path for folder in _ancestors(base))
         elif not scheme:
             yield base / os.path.expanduser(path)
@@ -84,11 +88,11 @@ class Locator:
     def _folders(self, name: str, base: Path) -> Iterator[Path]:
         """Where the package or model may be. Gazebo treats the two alike, so users mix them."""
         yield from (share / name for share in self._shares)
-        yield from self._in_workspaces.get(name, ())
+        yield from _namesakes(self._in_workspaces, name)
         yield from (folder / name for folder in self._resources)
-        yield from self._searched.get(name, ())
+        yield from _namesakes(self._searched, name)
         for folder in _ancestors(base):
-            if name in (folder.name, _package_name(folder)):
+            if name.lower() in _own_names(folder):
                 yield folder
             yield folder / "models" / name
             if folder == base or _is_bundle(folder):
@@ -96,6 +100,7 @@ class Locator:
             if _is_bundle(folder):
                 yield folder.parent / name
         yield Path(os.path.expanduser("~/.gazebo/models")) / name
+        yield from cached_namesakes(name)
 
     @cached_property
     def _in_workspaces(self) -> dict[str, list[Path]]:
@@ -114,16 +119,49 @@ class Locator:
         roots = [*self._shares, *self._workspaces, *self._resources, *self._search_paths]
         searched = "searched " + ", ".join([*map(str, dict.fromkeys(roots)), f"around {base}"])
         if scheme not in ("package", "model", "file"):
-            return (
-                f"cannot find '{uri}': nothing is downloaded, so put a copy in search_paths; "
-                f"{searched}"
-            )
+            return f"cannot find '{uri}': nothing is downloaded unless you ask; {searched}"
         name = unquote(path).lstrip("/").partition("/")[0]
         if scheme != "file" and name:
             for folder in self._folders(name, base):
                 if os.path.isdir(folder):
                     return f"cannot find '{uri}': it is not in {folder}; {searched}"
         return f"cannot find '{uri}': {searched}; add the folder that holds it to search_paths"
+
+
+def in_any_case(path: Path) -> Path | None:
+    """The one existing path that differs from `path` at most in letter case.
+
+    Files that were made on Windows or macOS often name each other so.
+    """
+    if os.path.exists(path):
+        return path
+    folder = in_any_case(path.parent) if path.parent != path else None
+    if folder is None:
+        return None
+    if os.path.exists(folder / path.name):
+        return folder / path.name
+    try:
+        names = [entry.name for entry in folder.iterdir()]
+    except (OSError, ValueError):
+        return None
+    alike = [name for name in names if name.lower() == path.name.lower()]
+    if len(alike) == 1 and os.path.exists(folder / alike[0]):
+        return folder / alike[0]
+    return None
+
+
+def _namesakes(index: dict[str, list[Path]], name: str) -> list[Path]:
+    """The indexed folders of that name, and after them those that differ from it in case."""
+    folders = index.get(name.lower(), [])
+    return sorted(folders, key=lambda path: path.name != name and path.name.lower() == name.lower())
+
+
+def _own_names(folder: Path) -> list[str]:
+    """In lower case. Fuel's cache keeps a model in `NAME/VERSION`."""
+    names = [folder.name, _package_name(folder) or ""]
+    if folder.name.isdecimal() and _is_model(folder):
+        names.append(unquote(folder.parent.name))
+    return [name.lower() for name in names]
 
 
 def _variable(name: str) -> list[Path]:
@@ -153,7 +191,7 @@ def _is_bundle(folder: Path) -> bool:
 
 
 def _is_model(folder: Path) -> bool:
-    return any(os.path.isfile(folder / name) for name in ("model.config", "model.sdf"))
+    return any(in_any_case(folder / name) for name in ("model.config", "model.sdf"))
 
 
 def _ancestors(base: Path) -> Iterator[Path]:
@@ -175,7 +213,7 @@ def _package_name(folder: Path) -> str | None:
 
 
 def _index(roots: Sequence[Path]) -> dict[str, list[Path]]:
-    """Every folder by name: packages and models first, then by root, depth and alphabet."""
+    """Folders by lower-case name: packages and models first, then by root, depth and alphabet."""
     found: list[tuple[bool, int, int, Path, str]] = []
     seen: set[str] = set()
     for order, root in enumerate(roots):
@@ -194,17 +232,5 @@ def _index(roots: Sequence[Path]) -> dict[str, list[Path]]:
                 found.append((not declared, order, len(folder.parts), folder, name))
     index: dict[str, list[Path]] = {}
     for *_, folder, name in sorted(found):
-        index.setdefault(name, []).append(folder)
+        index.setdefault(name.lower(), []).append(folder)
     return index
-
-
-def _fuel_cache(uri: re.Match[str]) -> Iterator[Path]:
-    """Copies that Gazebo has already downloaded, newest version first."""
-    homes = _variable("GZ_FUEL_CACHE_PATH") + _variable("IGN_FUEL_CACHE_PATH")
-    homes += [Path(os.path.expanduser(f"~/{name}/fuel")) for name in (".gz", ".ignition")]
-    for home in homes:
-        model = home / uri["host"] / uri["owner"].lower() / "models" / uri["name"].lower()
-        if os.path.isdir(model):
-            wanted = uri["version"] if (uri["version"] or "").isdigit() else "*"
-            versions = [path for path in model.glob(wanted) if path.name.isdecimal()]
-            yield from sorted(versions, key=lambda path: -int(path.name))

@@ -27,7 +27,7 @@ class _AbsentMeshError(InputError):
 
 
 class Reading:
-    def __init__(self, locator: Locator, *, gltf_y_up: bool) -> None:
+    def __init__(self, locator: Locator, path: Path, *, gltf_y_up: bool) -> None:
         self.locator = locator
         self.files: list[Path] = []
         self.warnings: list[str] = []

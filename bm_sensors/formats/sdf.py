@@ -12,6 +12,7 @@ from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Description, Joint, Light, Link, Shape
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.sdf_frames import Frame, FrameGraph, Scope
 from bm_sensors.formats.sdf_includes import AbsentModelError, Includes, model_file, version_of
 from bm_sensors.formats.sdf_looks import SUN, Materials, read_color, read_light
@@ -41,7 +42,8 @@ def read_sdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) -
     A lone model with joints, sensors or plug-ins is a `Robot`, whose links keep their own names.
     Other links are named `model::nested::link`, and hang from a nameless root.
     """
-    reading = Reading(locator, gltf_y_up=False)
+    reading = Reading(locator, path, gltf_y_up=False)
+    refuse_unsupported(path)
     path = model_file(path, reading)
     root = reading.document(path, xacro_args)
     if root.tag not in ("sdf", "gazebo"):

@@ -37,6 +37,11 @@ def model_file(path: Path, reading: Reading) -> Path:
     return path / "model.sdf"
 
 
+def include_address(uri: str) -> str:
+    """Gazebo looks for a bare name in its resource paths too, as it does for `file://`."""
+    return uri if "://" in uri else f"file://{uri}"
+
+
 class AbsentModelError(InputError):
     pass
 
@@ -53,10 +58,8 @@ class Includes:
         if not (text := uri.text.strip()):
             raise uri.error("the <uri> is empty")
         if (text, base) not in self._found:
-            # Gazebo looks for a bare name in its resource paths too.
-            address = text if "://" in text else f"file://{text}"
             try:
-                found = self._reading.locator.resolve(address, base)
+                found = self._reading.locator.resolve(include_address(text), base)
             except InputError as error:
                 self._found[text, base] = error
             else:

@@ -11,7 +11,7 @@ from bm_sensors.core.errors import InputError, unknown
 from bm_sensors.formats.description import Color, Light
 from bm_sensors.formats.reading import Reading
 from bm_sensors.formats.sdf_shapes import read_pose, read_vector
-from bm_sensors.formats.text import decode_loosely, read_bytes
+from bm_sensors.formats.text import decode, read_bytes
 from bm_sensors.formats.xml_file import Element
 
 SUN = Light("sun", "directional", (0.8, 0.8, 0.8), direction=(-0.5, 0.1, -0.9))
@@ -93,7 +93,7 @@ class Materials:
                 continue  # only a camera would miss it
         files = [f for p in places for f in (sorted(p.glob("*.material")) if p.is_dir() else [p])]
         for file in files:
-            text = re.sub("//.*", "", decode_loosely(read_bytes(file), file))
+            text = re.sub("//.*", "", decode(read_bytes(file), file))
             for block in re.split(r"(?m)^[ \t]*material[ \t]+", text)[1:]:
                 if re.split(r"[\s:{]", block, maxsplit=1)[0].strip('"') == name:
                     self._reading.files.append(file)

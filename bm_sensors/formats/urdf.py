@@ -19,6 +19,7 @@ from bm_sensors.formats.description import (
 from bm_sensors.formats.inertia import read_inertia
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.robot import MOST_LINKS, Fitting, Robot, check_mimics
 from bm_sensors.formats.sdf_looks import read_light
 from bm_sensors.formats.urdf_shapes import Shapes, read_origin
@@ -35,7 +36,8 @@ _KINDS: dict[str, Literal["fixed", "revolute", "continuous", "prismatic"]] = {
 
 
 def read_urdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) -> Robot:
-    reading = Reading(locator, gltf_y_up=True)
+    refuse_unsupported(path)
+    reading = Reading(locator, path, gltf_y_up=True)
     robot = reading.document(path, xacro_args)
     links, joints = read_robot(robot, reading)
     names = {link.name for link in links}

@@ -1,42 +1,41 @@
-"""XML elements that know their file and line, and read their own numbers."""
+"""XML elements that know their file and line, read their own numbers, and note what was read."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lxml import etree
-
 from bm_sensors.core.errors import InputError, file_error
-from bm_sensors.formats.text import read_text
+from bm_sensors.formats import xml_parsing
+from bm_sensors.formats.text import read_bytes
+from bm_sensors.formats.xml_numbers import plain_numbers, sloppy_numbers
 
-# ROS and Gazebo parse with TinyXML, so real files have `--` inside comments, and text before
-# the declaration. Neither comments nor the declaration matter once the file is decoded.
-# One that is never closed matches up to the end, so that the search stays linear.
-_SKIPPED = re.compile(
-    r"<!--.*?-->|<\?xml\s[^<>]*\?>|(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*)", re.DOTALL
-)
-_ENTITY = re.compile(r"<!ENTITY\s+%?\s*([^\s>]{0,40})")
-_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-# As word processors and web pages type them.
-_SIGNS = str.maketrans({"−": "-", "–": "-", "\u200b": None, "\ufeff": None})
-
-MOST_BYTES = 32 * 2**20
-MOST_ELEMENTS = 500_000
-MOST_DEPTH = 100
-MOST_ATTRIBUTES = 200
+MOST_DEPTH = 256  # lxml's own limit
+_MAX_MEGABYTES = 32
 
 Vector = tuple[float, float, float]
 
 
+@dataclass(slots=True)
+class Usage:
+    """What readers have taken from an element, so that the rest can be named."""
+
+    found: bool = False  # a reader asked for it by its tag
+    whole: bool = False  # all inside it is accounted for
+    attributes: tuple[str, ...] = ()
+    remark: str = ""  # on how its text was read
+
+
 @dataclass(frozen=True, eq=False)
 class Element:
-    """Names keep their prefix as written, as in `xacro:macro`."""
+    """An XML element. Names keep their prefix as written, as in `xacro:macro`.
+
+    Looking up a child or an attribute by its name counts as reading it. `children`, `attributes`
+    and `walk` leave no such mark.
+    """
 
     tag: str
     attributes: Mapping[str, str]
@@ -44,15 +43,29 @@ class Element:
     children: tuple[Element, ...]
     file: Path
     line: int
+    usage: Usage = field(default_factory=Usage, repr=False)
 
     def all(self, *tags: str) -> list[Element]:
-        return [child for child in self.children if child.tag in tags]
+        """The children with any of these tags."""
+        found = [child for child in self.children if child.tag in tags]
+        for child in found:
+            child.usage.found = True
+        return found
 
     def find(self, *path: str) -> Element | None:
         """The first element down this path of tags."""
         if not path:
             return self
-        return next((e for child in self.all(path[0]) if (e := child.find(*path[1:]))), None)
+        for child in self.children:
+            if child.tag == path[0]:
+                child.usage.found = True
+                if found := child.find(*path[1:]):
+                    return found
+        return None
+
+    def accept(self) -> None:
+        """Count this element and all inside it as read."""
+        self.usage.whole = True
 
     def child(self, tag: str) -> Element:
         found = self.find(tag)
@@ -66,6 +79,8 @@ class Element:
             yield from child.walk()
 
     def get(self, attribute: str, default: str = "") -> str:
+        if attribute in self.attributes and attribute not in self.usage.attributes:
+            self.usage.attributes += (attribute,)
         return self.attributes.get(attribute, default).strip()
 
     def require(self, attribute: str) -> str:
@@ -78,13 +93,18 @@ class Element:
         return found.text.strip() if found else ""
 
     def numbers(self, attribute: str | None, *counts: int) -> list[float]:
-        """The finite numbers in an attribute or, given None, in the text."""
+        """The finite numbers in an attribute or, given None, in the text.
+
+        A text is read as leniently as Gazebo reads it. URDF's parser is strict with attributes.
+        """
         text = self.text.strip() if attribute is None else self.require(attribute)
-        words = text.translate(_SIGNS).split()
-        if len(words) in counts and all(_NUMBER.fullmatch(word) for word in words):
-            values = [float(word) for word in words]
-            if all(map(math.isfinite, values)):
-                return values
+        values = plain_numbers(text)
+        if len(values) not in counts and attribute is None:
+            values = next((found for n in counts[::-1] if (found := sloppy_numbers(text, n))), [])
+            taken = " ".join(f"{value:g}" for value in values)
+            self.usage.remark = f"<{self.tag}> '{text:.80}' is read as '{taken}', as in Gazebo"
+        if len(values) in counts and all(map(math.isfinite, values)):
+            return values
         what = f"<{self.tag}>" if attribute is None else f"'{attribute}' of <{self.tag}>"
         amount = " or ".join(map(str, counts))
         wanted = "a finite number" if counts == (1,) else f"{amount} finite numbers"
@@ -105,7 +125,9 @@ class Element:
     def values(self, tag: str, default: Sequence[float]) -> list[float]:
         """The numbers in a child's text, as many as `default` has."""
         found = self.find(tag)
-        return found.numbers(None, len(default)) if found else list(default)
+        if found is None or not found.text.strip():
+            return list(default)
+        return found.numbers(None, len(default))
 
     def value(self, tag: str, default: float) -> float:
         return self.values(tag, [default])[0]
@@ -127,53 +149,15 @@ class Element:
         return f"{self.file}:{self.line}: {remark}"
 
 
-def read_xml(path: Path) -> Element:
-    """A robot, a world or a part of one. Meshes, which may be larger, use `parse_xml`."""
-    with suppress(OSError, ValueError):  # reading gives the cause
-        if not (path.is_file() or path.is_dir()) and path.exists():
-            raise file_error(path, "not a regular file")
-        if path.stat().st_size > MOST_BYTES:
-            raise file_error(path, f"an XML file may hold at most {MOST_BYTES // 2**20} MiB")
-    text = read_text(path)
-    if text.count("<") - text.count("</") > MOST_ELEMENTS or text.count("=") > 4 * MOST_ELEMENTS:
-        cause = f"at most {MOST_ELEMENTS:,} elements and {4 * MOST_ELEMENTS:,} attributes"
-        raise file_error(path, f"an XML file may hold {cause}")
-    root = parse_xml(text, path)
-    for node in root.xpath("/*" * (MOST_DEPTH + 1))[:1]:
-        raise file_error(path, f"elements are nested more than {MOST_DEPTH} deep", node.sourceline)
-    for node in root.xpath(f"//*[@*[{MOST_ATTRIBUTES + 1}]]")[:1]:
-        cause = f"an element may have at most {MOST_ATTRIBUTES} attributes"
-        raise file_error(path, cause, node.sourceline)
-    return _convert(root, path)
+def read_xml(path: Path, warnings: list[str] | None = None) -> Element:
+    """A robot, a world or a part of one. `warnings` gains a line if the XML is sloppy."""
+    data = read_bytes(path, _MAX_MEGABYTES)
+    return _convert(xml_parsing.parse_xml(data, path, warnings, huge=False), path)
 
 
 def parse_xml(text: str, path: Path) -> Any:
-    """The lxml root of a well-formed document. Entities are refused, and nothing is fetched."""
-    if not text.strip():
-        raise file_error(path, "the file is empty")
-    text = _SKIPPED.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
-    if declared := _ENTITY.search(text):
-        line = text.count("\n", 0, declared.start()) + 1
-        raise file_error(path, f"XML entities such as &{declared[1]}; are not supported", line)
-    # Recovery is only for undeclared prefixes such as `gz:`. Other errors are raised below.
-    parser = etree.XMLParser(
-        recover=True, resolve_entities=False, no_network=True, huge_tree=True, remove_pis=True
-    )
-    try:
-        root = etree.fromstring(text.encode(), parser)
-    except etree.XMLSyntaxError:
-        root = None
-    for fault in parser.error_log.filter_from_errors():
-        if "Excessive depth" in fault.message:
-            raise file_error(path, f"elements are nested more than {MOST_DEPTH} deep", fault.line)
-        if fault.domain_name != "NAMESPACE" and fault.type_name != "WAR_NS_URI":
-            raise file_error(path, f"not well-formed XML: {fault.message.strip()}", fault.line)
-    if root is None:
-        raise file_error(path, "not an XML file")
-    for entity in root.iter(etree.Entity):
-        line = entity.getparent().sourceline
-        raise file_error(path, f"XML entities such as {entity.text} are not supported", line)
-    return root
+    """The lxml root of a decoded document."""
+    return xml_parsing.parse_xml(text.encode(), path)
 
 
 def _convert(node: Any, path: Path) -> Element:

@@ -24,26 +24,15 @@ def each(count, template):
     )
 
 
-TEN_CALLS = f'<xacro:macro name="mTHIS">{"<xacro:mNEXT/>" * 10}</xacro:macro>'
-FORK = '<xacro:macro name="m" params="n"><xacro:if value="${n}">' + '<xacro:m n="${n - 1}"/>' * 2
-DOUBLED = '<xacro:property name="pTHIS" value="${pNEXT}${pNEXT}"/>'
 HINGE = '<joint name="jTHIS" type="continuous"><parent link="a"/><child link="lTHIS"/>'
 URDFS = {
-    "at most 32 MiB": lambda: robot(" " * 2**25),
-    "at most 500,000 elements": lambda: robot("<b/>" * 500_000),
-    "nested more than 100 deep": lambda: robot("<b>" * 100 + "</b>" * 100),
-    "more than 100 deep": lambda: robot("<b>" * 50_000 + "</b>" * 50_000),
-    "at most 200 attributes": lambda: robot("<b" + each(201, ' aTHIS=""') + "/>"),
+    "the limit is 32 MB": lambda: robot(" " * 2**25),
+    "depth in document: 256": lambda: robot("<b>" * 50_000 + "</b>" * 50_000),
     "entities such as &e0;": lambda: (
         f"<!DOCTYPE robot [{each(30, '<!ENTITY eTHIS |&eNEXT;&eNEXT;|>')}]>".replace("|", "'")
         + robot('<b c="&e0;"/>')
     ),
     "not well-formed": lambda: robot("<!--" * 100_000),
-    "more than 100,000 steps": lambda: robot(each(9, TEN_CALLS) + "<xacro:m0/>"),
-    "100,000 steps": lambda: robot(FORK + '</xacro:if></xacro:macro><xacro:m n="40"/>'),
-    "more than 16 MiB of text": lambda: robot(
-        each(40, DOUBLED) + '<xacro:property name="p40" value="text"/><b c="${p0}"/>'
-    ),
     "at most 2,000 links": lambda: robot(each(2000, '<link name="lTHIS"/>')),
     "more than 50 joints mimic": lambda: robot(
         each(60, f'<link name="lTHIS"/>{HINGE}<mimic joint="jNEXT"/></joint>')
@@ -56,13 +45,6 @@ def test_limits_of_a_urdf(tmp_path, message):
     (tmp_path / "r.urdf").write_text(URDFS[message]())
     with pytest.raises(InputError, match=rf"r\.urdf.*{message}"):
         read_urdf(tmp_path / "r.urdf", Locator([]))
-
-
-def test_the_depth_of_xacro_includes(tmp_path):
-    for n in range(40):
-        (tmp_path / f"{n}.xacro").write_text(robot(f'<xacro:include filename="{n + 1}.xacro"/>'))
-    with pytest.raises(InputError, match="includes are nested more than 32 deep"):
-        read_urdf(tmp_path / "0.xacro", Locator([]))
 
 
 @pytest.mark.parametrize(

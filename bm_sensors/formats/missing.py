@@ -1,0 +1,55 @@
+"""Lists the Fuel models that a world, model or URDF needs, and that are not on this machine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from bm_sensors.core.errors import InputError
+from bm_sensors.formats.fuel import FuelModel, parse_fuel_address
+from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.recognise import refuse_unsupported
+from bm_sensors.formats.sdf_includes import include_address, model_file
+from bm_sensors.formats.xml_file import Element, read_xml
+
+
+def missing_fuel_models(
+    path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}
+) -> list[FuelModel]:
+    """The absent models that `path` names, or that a model which it includes names.
+
+    A model may name others in turn, so ask again once these are downloaded.
+    """
+    refuse_unsupported(path)
+    reading = Reading(locator, path, gltf_y_up=False)
+    missing: dict[FuelModel, None] = {}
+    files = [model_file(path, reading).resolve()]
+    for file in files:  # which grows as includes are found
+        elements = list(reading.document(file, xacro_args if file is files[0] else {}).walk())
+        if (config := file.with_name("model.config")).is_file():
+            elements += [e for depend in read_xml(config).all("depend") for e in depend.walk()]
+        for element in elements:
+            for uri in (element.text, element.get("filename")):
+                model = parse_fuel_address(uri)
+                if model and _found(uri, file, locator) is None:
+                    missing[replace(model, file="")] = None
+            included = _included(element, file, reading)
+            if included is not None and included not in files:
+                files.append(included)
+    return list(missing)
+
+
+def _included(element: Element, file: Path, reading: Reading) -> Path | None:
+    if element.tag != "include" or not element.text_of("uri"):
+        return None
+    found = _found(include_address(element.text_of("uri")), file, reading.locator)
+    return model_file(found, reading).resolve() if found else None
+
+
+def _found(uri: str, file: Path, locator: Locator) -> Path | None:
+    try:
+        return locator.resolve(uri, file.parent)
+    except InputError:
+        return None
