@@ -2,79 +2,90 @@
 
 from __future__ import annotations
 
-import codecs
+import math
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
-from bm_sensors.core.errors import InputError, file_error
+from charset_normalizer import from_bytes
 
-# UTF-32 comes first because its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-# Without a mark, the zero bytes around a first ASCII character give the encoding away.
-_ZEROS = (
-    (rb"\0\0\0[^\0]", "utf-32-be"),
-    (rb"[^\0]\0\0\0", "utf-32-le"),
-    (rb"\0[^\0]", "utf-16-be"),
-    (rb"[^\0]\0", "utf-16-le"),
-)
-_MOST_MEGABYTES = 512
+from bm_sensors.core.errors import file_error
+
+_MAX_MEGABYTES = 512
+_SAMPLE_BYTES = 1 << 18
+# A few accents or a "°" are too little for statistics, so the first of these that fits is taken.
+_NARROW = ["utf_8", "cp1252", "latin_1"]
+_WIDE = ["utf_32", "utf_32_le", "utf_32_be", "utf_16", "utf_16_le", "utf_16_be"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
-def read_bytes(path: Path, most_megabytes: int = _MOST_MEGABYTES) -> bytes:
-    try:
-        status = path.stat()
-        if stat.S_ISDIR(status.st_mode):
-            raise file_error(path, "this is a folder, not a file")
-        if not stat.S_ISREG(status.st_mode):
-            raise file_error(path, "this is a pipe or a device; save its contents as a file")
-        if status.st_size > most_megabytes * 10**6:
-            size = f"{status.st_size / 10**6:,.1f} MB"
-            raise file_error(path, f"the file has {size}; the limit is {most_megabytes} MB")
+def read_bytes(path: Path, most_megabytes: int = _MAX_MEGABYTES) -> bytes:
+    """The contents of an ordinary file that is no larger than the limit."""
+    with _reading(path):
+        size = path.stat().st_size / 10**6
+        if size > most_megabytes:
+            raise file_error(path, f"the file has {size:,.1f} MB; the limit is {most_megabytes} MB")
         return path.read_bytes()
-    except FileNotFoundError:
-        raise file_error(path, "no such file") from None
-    except OSError as error:
-        raise file_error(path, f"cannot be read: {error.strerror}") from None
-    except ValueError as error:
-        raise file_error(path, f"not a valid path: {error}") from None
 
 
-def read_text(path: Path, most_megabytes: int = _MOST_MEGABYTES) -> str:
-    """The text of a UTF-8, UTF-16, UTF-32 or Windows-1252 file, with lines ending in `\\n`."""
+def read_text(path: Path, most_megabytes: int = _MAX_MEGABYTES) -> str:
+    """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with `\\n` line ends."""
     return decode(read_bytes(path, most_megabytes), path)
 
 
 def decode(data: bytes, path: Path) -> str:
     """As `read_text`, for bytes that were already read from `path`."""
-    for encoding in _encodings(data):
+    text = data.decode(_encoding(data), errors="replace")
+    text = text.lstrip("\ufeff").removesuffix("\x1a")  # DOS tools end a file with Ctrl-Z
+    if _CONTROL.search(text):
+        raise file_error(
+            path, "not a text file: it holds binary data, or is cut short; save as UTF-8"
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """A text file of any size, to be read line by line. Its start decides the encoding."""
+    with _reading(path):
+        with path.open("rb") as binary:
+            sample = binary.read(_SAMPLE_BYTES)
+        end = len(sample)
+        while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] > 127:
+            end -= 4  # so as not to end inside a character
+        with path.open(encoding=_encoding(sample[:end]), errors="replace") as file:
+            yield file
+
+
+def _encoding(data: bytes) -> str:
+    names = _WIDE if b"\0" in data[:64] else _NARROW
+    matches = from_bytes(data, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
+    fitting = [match.encoding for match in matches if "\0" not in str(match)[:64]]
+    return min(fitting, key=_NARROW.index) if names is _NARROW else [*fitting, "utf_8"][0]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Refuses all but ordinary files, and words the system's errors."""
+    try:
         try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        # DOS tools end a file with Ctrl-Z.
-        text = text.lstrip("\ufeff").removesuffix("\x1a")
-        if not _CONTROL.search(text):
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise file_error(path, "not a text file: it holds binary data, or is cut short; save as UTF-8")
+            mode = path.stat().st_mode
+        except ValueError as error:
+            raise file_error(path, f"not a valid path: {error}") from None
+        if stat.S_ISDIR(mode):
+            raise file_error(path, "this is a folder, not a file")
+        if not stat.S_ISREG(mode):
+            raise file_error(path, "this is a pipe or a device; save its contents as a file")
+        yield
+    except FileNotFoundError:
+        raise file_error(path, "no such file") from None
+    except OSError as error:
+        raise file_error(path, f"cannot be read: {error.strerror}") from None
 
 
 def decode_loosely(data: bytes, path: Path) -> str:
-    """For meshes, where only the numbers matter and CAD tools write names in any code page."""
-    try:
-        return decode(data, path)
-    except InputError:
-        return decode(re.sub(rb"[\x80-\xff]", b"?", data).rstrip(b"\0"), path)
-
-
-def _encodings(data: bytes) -> list[str]:
-    marked = [encoding for mark, encoding in _MARKS if data.startswith(mark)]
-    wide = [encoding for pattern, encoding in _ZEROS if re.match(pattern, data)]
-    return (marked + wide)[:1] or ["utf-8", "cp1252"]
+    """As `decode`, for meshes that are padded with zero bytes."""
+    return decode(data if b"\0" in data[:4] else data.rstrip(b"\0"), path)

@@ -5,31 +5,30 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import ConstructorError, RoundTripConstructor, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
-from ruamel.yaml.scanner import Scanner
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from bm_sensors.core.errors import InputError, Key, Problem, file_error
 from bm_sensors.formats.text import read_text
 
-_MOST_MEGABYTES = 4
-_MOST_REPEATED = 200_000  # values; aliases let a small file expand without bound
+_MAX_MEGABYTES = 4
+_MAX_REPEATED = 200_000  # values; aliases let a small file expand without bound
 _VALUE_LENGTH = 100  # characters of text that count as one value
-_MOST_DEPTH = 40
-_MERGE = "tag:yaml.org,2002:merge"
-_KEPT_AS_TEXT = ("tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp")
+_MAX_DEPTH = 40
+_TAG = "tag:yaml.org,2002:"
+_DUPLICATE = "!bm_sensors/duplicate"  # marks a repeated key until its whole path is known
 
 
 @dataclass
 class Document:
-    """`places` gives the file and line where each key was written."""
+    """Plain data from YAML. `places` gives the file and line where each key was written."""
 
     file: Path | str
     data: Any = None
@@ -54,7 +53,8 @@ class Document:
 
 
 def read_yaml(path: Path) -> Document:
-    return parse_yaml(_without_opencv_dialect(read_text(path, _MOST_MEGABYTES)), path)
+    """A YAML file, which may be in OpenCV's dialect."""
+    return parse_yaml(_without_opencv_dialect(read_text(path, _MAX_MEGABYTES)), path)
 
 
 def _without_opencv_dialect(text: str) -> str:
@@ -70,119 +70,113 @@ def _without_opencv_dialect(text: str) -> str:
 
 
 def parse_yaml(text: str, file: Path | str) -> Document:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _ShallowScanner
-    document = Document(file)
+    """YAML text as mappings, lists, numbers and text. Errors are attributed to `file`."""
+    yaml = YAML(typ="rt")
+    yaml.Constructor = _Constructor
+    yaml.max_depth = _MAX_DEPTH + 1
+    # Text pasted from a web page has no-break spaces, which look like YAML's but are not.
+    text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda m: " " * len(m[0]), text)
     try:
-        # Text pasted from a web page has no-break spaces, which look like YAML's but are not.
-        text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda m: " " * len(m[0]), text)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", YAMLWarning)  # such as for a redefined anchor
-            root = yaml.compose(text)
-        if root is not None:
-            _Extents(file).measure(root, 0)
-            document.data = _Walker(yaml, document).value(root, ())
+            loaded = yaml.load(text)
+        return _document(loaded, file, len(text) + _MAX_REPEATED)
     except MarkedYAMLError as error:
         raise _syntax_error(error, file) from None
-    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
-        # ruamel raises the last three for an unknown version, and for an escape beyond Unicode.
+    except (YAMLError, AssertionError, ValueError, OverflowError, TypeError) as error:
+        # ruamel raises the built-in ones for an unknown version, a bad escape or a wrong tag.
         raise file_error(file, "not valid YAML: " + str(error).partition("\n")[0]) from None
     except RecursionError:
-        raise file_error(file, f"nested more than {_MOST_DEPTH} deep") from None
-    return document
+        raise file_error(file, f"nested more than {_MAX_DEPTH} deep") from None
 
 
 def _syntax_error(error: MarkedYAMLError, file: Path | str) -> InputError:
     cause = f"not valid YAML: {error.problem}"
-    if "'\\t'" in cause:
+    if "maximum depth" in cause:
+        cause = f"nested more than {_MAX_DEPTH} deep"
+    elif "'\\t'" in cause:
         cause += "; indent with spaces, not tabs"
     elif error.context and error.context_mark:
         cause += f" ({error.context}, line {error.context_mark.line + 1})"
     return file_error(file, cause, error.problem_mark.line + 1 if error.problem_mark else None)
 
 
-class _ShallowScanner(Scanner):
-    """ruamel's time for each token grows with the number of open brackets."""
+class _Constructor(RoundTripConstructor):
+    """The round-trip loader's, except that keys and dates stay as they were typed."""
 
-    def fetch_flow_collection_start(self, *args: Any, **keys: Any) -> None:
-        if self.flow_level > _MOST_DEPTH:
-            raise RecursionError
-        super().fetch_flow_collection_start(*args, **keys)
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        if node in self.recursive_objects:
+            raise RecursionError  # ruamel would put None in place of an alias to its own parent
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError):
+            raise _fault(f"cannot read this as {node.tag}", node) from None
 
-
-class _Extents:
-    """Checks the limits without expanding an alias, so that a refusal is quick."""
-
-    def __init__(self, file: Path | str) -> None:
-        self._file = file
-        self._known: dict[int, tuple[int, int]] = {}
-        self._repeated = 0
-
-    def measure(self, node: Node, depth: int) -> tuple[int, int]:
-        """How many values it expands to, and how many levels lie below it."""
-        values, levels = self._known.get(id(node), (0, 0))
-        self._repeated += values
-        line = node.start_mark.line + 1
-        if depth + levels > _MOST_DEPTH:
-            raise file_error(self._file, f"nested more than {_MOST_DEPTH} deep", line)
-        if self._repeated > _MOST_REPEATED:
-            cause = f"through aliases it expands to more than {_MOST_REPEATED:,} values"
-            raise file_error(self._file, cause, line)
-        if values:
-            return values, levels
-        if isinstance(node.value, str):
-            values = len(node.value) // _VALUE_LENGTH
-        else:
-            for item in chain(*node.value) if isinstance(node, MappingNode) else node.value:
-                count, below = self.measure(item, depth + 1)
-                values, levels = values + count, max(levels, below + 1)
-        self._known[id(node)] = values + 1, levels
-        return values + 1, levels
-
-
-class _Walker:
-    def __init__(self, yaml: YAML, document: Document) -> None:
-        self._constructor = yaml.constructor
-        self._document = document
-
-    def value(self, node: Node, key: Key) -> Any:
-        if isinstance(node, MappingNode):
-            entries = self._entries(node, key).items()
-            return {name: self._item(at, item, (*key, name)) for name, (at, item) in entries}
-        if isinstance(node, SequenceNode):
-            return [self._item(item, item, (*key, i)) for i, item in enumerate(node.value)]
-        if node.tag in _KEPT_AS_TEXT:
-            return node.value
-        with suppress(ValueError, LookupError):
-            value = self._constructor.construct_object(node)
-            if value is None or isinstance(value, int | float):
-                return value
-        raise self._error(f"cannot read '{node.value:.60}' as {node.tag}", node, key)
-
-    def _item(self, at: Node, node: Node, key: Key) -> Any:
-        self._document.places[key] = (self._document.file, at.start_mark.line + 1)
-        return self.value(node, key)
-
-    def _entries(self, node: Node, key: Key) -> dict[str, tuple[Node, Node]]:
-        """A mapping's key and value nodes by name, those from `<<` merges included."""
+    def flatten_mapping(self, node: Any) -> list[Any]:
+        """Puts the entries that `<<` merges in front of the mapping's own, each with its line."""
         if not isinstance(node, MappingNode):
-            raise self._error("only mappings can be merged with <<", node, key)
+            raise _fault("only mappings can be merged with <<", node)
         merged: dict[str, tuple[Node, Node]] = {}
         own: dict[str, tuple[Node, Node]] = {}
-        for name, item in node.value:
-            if name.tag == _MERGE:
-                for source in item.value if isinstance(item, SequenceNode) else [item]:
-                    merged = self._entries(source, key) | merged
-            elif not isinstance(name.value, str):
-                raise self._error("a key must be a plain name", name, key)
-            elif name.value in own:
-                cause = (
-                    f"duplicate key, first given on line {own[name.value][0].start_mark.line + 1}"
-                )
-                raise self._error(cause, name, (*key, name.value))
-            else:
-                own[name.value] = (name, item)
-        return merged | own
+        for name, value in node.value:
+            if not isinstance(name, ScalarNode):
+                raise _fault("a key must be a plain name", name)
+            if name.tag == _TAG + "merge":
+                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                    self.flatten_mapping(source)
+                    merged = {entry[0].value: entry for entry in source.value} | merged
+                continue
+            if name.value in own:
+                first = own[name.value][0].start_mark.line + 1
+                value = ScalarNode(_DUPLICATE, str(first), name.start_mark)
+            own[name.value] = (ScalarNode(_TAG + "str", name.value, name.start_mark), value)
+        node.value = list((merged | own).values())
+        return []
 
-    def _error(self, cause: str, node: Node, key: Key) -> InputError:
-        return InputError(Problem(cause, self._document.file, node.start_mark.line + 1, key))
+    def construct_text(self, node: Any) -> str:
+        """Plain text. The round-trip scanner marks the folds of a `>` block with a bell."""
+        text: str = SafeConstructor.construct_scalar(self, node)
+        return text.replace("\a", "") if node.style == ">" else text
+
+
+_Constructor.add_constructor(
+    _DUPLICATE, lambda _, node: Problem(f"duplicate key, first given on line {node.value}")
+)
+_Constructor.add_constructor(_TAG + "str", _Constructor.construct_text)
+_Constructor.add_constructor(_TAG + "timestamp", _Constructor.construct_text)
+_Constructor.add_constructor(_TAG + "bool", SafeConstructor.construct_yaml_bool)
+_Constructor.add_constructor(_TAG + "int", SafeConstructor.construct_yaml_int)
+_Constructor.add_constructor(_TAG + "float", SafeConstructor.construct_yaml_float)
+
+
+def _fault(cause: str, node: Node) -> ConstructorError:
+    return ConstructorError(problem=cause, problem_mark=node.start_mark)
+
+
+def _document(loaded: Any, file: Path | str, budget: int) -> Document:
+    """Copies the loader's containers into plain ones, of `budget` values at most."""
+    document = Document(file)
+
+    def plain(value: Any, key: Key, line: int) -> Any:
+        nonlocal budget
+        budget -= 1 + (len(value) // _VALUE_LENGTH if isinstance(value, str) else 0)
+        if budget < 0:
+            cause = f"through aliases it expands to more than {_MAX_REPEATED:,} values"
+            raise file_error(file, cause, line)
+        if len(key) > _MAX_DEPTH:
+            raise file_error(file, f"nested more than {_MAX_DEPTH} deep", line)
+        if key:
+            document.places[key] = (file, line)
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, Problem):
+            raise InputError(replace(value, file=file, line=line, key=key))
+        if not (isinstance(value, dict | list) and hasattr(value, "lc")):
+            raise InputError(Problem("not valid YAML: this tag is not supported", file, line, key))
+        lines = {part: mark[0] + 1 for part, mark in (value.lc.data or {}).items()}
+        if isinstance(value, list):
+            return [plain(item, (*key, i), lines.get(i, line)) for i, item in enumerate(value)]
+        return {k: plain(item, (*key, k), lines.get(k, line)) for k, item in value.items()}
+
+    document.data = plain(loaded, (), 1)
+    return document

@@ -1,7 +1,9 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.text import read_text
+from bm_sensors.formats.text import decode, read_text
 
 TEXT = "name: café – 5 µs\nrate: 10\n"
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -32,3 +34,13 @@ def test_paths_that_cannot_be_read_say_why(tmp_path):
     for name, cause in [("absent", "no such file"), (".", "folder"), ("loop", "cannot be read")]:
         with pytest.raises(InputError, match=cause):
             read_text(tmp_path / name)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    st.lists(st.sampled_from(["é", "ü", "ß", "°", "µ", "²", "€", "\xa0", "\n", "1"]), max_size=9),
+    st.sampled_from(["cp1252", "utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_short_files_with_a_few_accents_come_out_right(letters, encoding):
+    text = "a: " + " ".join(letters)
+    assert decode(text.encode(encoding), "a.txt") == text

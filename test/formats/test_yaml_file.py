@@ -28,10 +28,10 @@ def test_files_load_as_windows_saves_them(tmp_path, encoding):
         ("a: 1\nb: 2\na: 3", "f:3: a: duplicate key, first given on line 1"),
         ("a:\n\tb: 1", "f:2: .*spaces, not tabs"),
         ("a: [1, 2\nb: 3", "f:2: not valid YAML"),
-        ("a: !!python/name:os.getcwd ''", "f:1: not valid YAML"),
+        ("a: !!python/name:os.getcwd ''", "f:1: a: not valid YAML"),
         ("a: &x [*x]", "nested more than"),
         ("a: 1\n---\nb: 2", "f:2: not valid YAML"),
-        ("[1]: 2", "f:1: a key must be a plain name"),
+        ("[1]: 2", "f:1: .*a key must be a plain name"),
     ],
 )
 def test_faults_name_the_line(text, message):
@@ -51,3 +51,20 @@ def test_opencv_files_load_with_their_lines(tmp_path, start):
     K = {"rows": 1, "cols": 2, "dt": "d", "data": [450, 0]}
     assert document.data == {"K": K, "Camera.fps": 20}
     assert document.places["Camera.fps",][1] == 8
+
+
+def test_folded_text_and_numeric_keys_stay_as_typed():
+    data = parse_yaml("007: >\n  a\n  b\ntrue: &t true\n1.50: *t", "f").data
+    assert data == {"007": "a b\n", "true": True, "1.50": True}
+    assert data["1.50"] is True
+
+
+def test_merged_keys_come_first_and_the_earliest_source_wins():
+    text = "a: &a {x: 1}\nb: &b {x: 2, y: 2}\nc:\n  z: 3\n  <<: *a\n  <<: *b"
+    assert list(parse_yaml(text, "f").data["c"].items()) == [("x", 1), ("y", 2), ("z", 3)]
+
+
+def test_aliases_cannot_expand_without_bound():
+    levels = [f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]" for i in range(12)]
+    with pytest.raises(InputError, match="through aliases"):
+        parse_yaml("\n".join(["a0: &a0 [1]", *levels]), "f")
