@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bm_sensors.analysis.clocks import TrueClock
 from bm_sensors.analysis.drawing import GREY, color, literal, png
-from bm_sensors.analysis.markup import Content, Html, picture, table, tag
+from bm_sensors.analysis.page_parts import Illustration, Section, Table
 from bm_sensors.analysis.reading import Recording
 from bm_sensors.analysis.time_axis import Rows, TimeAxis, line
 
@@ -16,17 +16,18 @@ _MOST_PLOTTED = 8
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
-def clock_section(recording: Recording) -> list[Html]:
+def clock_section(recording: Recording) -> Section | None:
+    """Plots and a table of the entities' clocks, or None if there are none."""
     if not (clocks := recording.clocks):
-        return []
-    parts = [tag("h2", "Clocks")]
+        return None
+    plots = []
     eventful = [c for c in clocks if c.error.any() or np.ptp(c.stratum)]
     if plotted := eventful[:_MOST_PLOTTED]:
         caption = "A clock's error is its reading less virtual time. Stratum 16 is unsynchronised."
         if len(eventful) > len(plotted):
             caption += f" These are the first {len(plotted)} of {len(eventful):,} imperfect clocks."
         figure = _figure(plotted, TimeAxis(recording.start, recording.end, np.inf))
-        parts.append(picture(png(figure), "Each clock's true error and stratum", caption))
+        plots.append(Illustration(png(figure), "Each clock's true error and stratum", caption))
     headings = (
         "Clock",
         "First error",
@@ -36,10 +37,10 @@ def clock_section(recording: Recording) -> list[Html]:
         "Best stratum",
         "Last stratum",
     )
-    return [tag("section", *parts, table(headings, map(_row, clocks), 1))]
+    return Section(plots, [Table(headings, [_row(clock) for clock in clocks])])
 
 
-def _row(clock: TrueClock) -> list[Content]:
+def _row(clock: TrueClock) -> list[str]:
     size = np.abs(clock.error)
     errors = clock.error[[0, int(size.argmax()), int(size.argmin()), -1]].tolist()
     strata = str(clock.stratum.min()), str(clock.stratum[-1])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from bm_sensors.analysis.markup import NONE, Content, Html, table, tag
+from bm_sensors.analysis.page_parts import NONE, Table
 from bm_sensors.analysis.reading import SensorRecord
 from bm_sensors.analysis.sightings import PACKET
 from bm_sensors.core.time import SECOND
@@ -13,12 +13,13 @@ from bm_sensors.wire.codec import Message
 _MOST_LISTED = 30
 
 
-def sightings_table(sensor: SensorRecord, start: int) -> list[Html]:
+def sightings_table(sensor: SensorRecord, start: int) -> list[Table]:
+    """A table of what the sensor detected or heard, if there was anything."""
     if not sensor.sighted:
         return []
     radio, rows = sensor.capability.message_type == PACKET, []
     for seen in sensor.sighted[:_MOST_LISTED]:
-        cells: list[Content] = [f"from {seen.name}" if radio else seen.name, f"{seen.messages:,}"]
+        cells = [f"from {seen.name}" if radio else seen.name, f"{seen.messages:,}"]
         cells += [] if radio else [f"{seen.spells:,}"]
         cells += [f"{(time - start) / SECOND:,.2f} s" for time in (seen.first, seen.last)]
         for value in (seen.weakest, seen.strongest):
@@ -26,13 +27,13 @@ def sightings_table(sensor: SensorRecord, start: int) -> list[Html]:
             cells.append(NONE if math.isnan(value) else text)
         rows.append(cells)
     headings = ("Sender", "Packets") if radio else ("Detected", "Messages", "Spells")
-    parts = [table((*headings, "First", "Last", "Weakest", "Strongest"), rows, 1)]
-    if (more := len(sensor.sighted) - _MOST_LISTED) > 0:
-        parts.append(tag("p", f"{more:,} more are not listed.", class_="quiet"))
-    return parts
+    more = len(sensor.sighted) - _MOST_LISTED
+    footnote = f"{more:,} more are not listed." if more > 0 else ""
+    return [Table((*headings, "First", "Last", "Weakest", "Strongest"), rows, footnote=footnote)]
 
 
-def emitter_table(system: Message | None) -> list[Html]:
+def emitter_table(system: Message | None) -> list[Table]:
+    """A table of the beams in an `EmitterSystem` message, if there is one."""
     if system is None:
         return []
     rows = [
@@ -48,7 +49,7 @@ def emitter_table(system: Message | None) -> list[Html]:
         for beam in system.beams
     ]
     headings = ("Beam", "Frequency", "Power", "Azimuth", "Elevation", "Pulse rate", "Pulse width")
-    return [tag("h3", f"Emitter system: {system.name}"), table(headings, rows, 1)]
+    return [Table(headings, rows, title=f"Emitter system: {system.name}")]
 
 
 def _frequency(hertz: float) -> str:
