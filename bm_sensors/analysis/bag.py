@@ -5,16 +5,17 @@ It reads front to back and needs no index, so the bag of a run that was killed i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from mcap import records
-from mcap.stream_reader import StreamReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from bm_sensors.core.errors import file_error
+from bm_sensors.core.errors import InputError, RunError, file_error
 from bm_sensors.core.time import SECOND
+from bm_sensors.formats.mcap_stream import McapStream
+from bm_sensors.recording.integrity import require_whole
+from bm_sensors.recording.layout import mcap_path
 from bm_sensors.wire.codec import Message
 
 
@@ -31,59 +32,52 @@ def stamp_of(time: Message) -> int:
     return int(time.sec) * SECOND + int(time.nanosec)
 
 
-class Bag:
-    """Unless its run `finished`, a bag may end anywhere."""
+def require_next_step(state: Message, previous_end: int) -> None:
+    """Raise ValueError unless a `TruthState` begins at the stamp where the one before it ended.
 
-    def __init__(self, folder: Path, finished: bool) -> None:
-        self.path = folder / f"{folder.name}.mcap"
+    In a bag without checksums, this is what shows that a step has been lost or overwritten.
+    """
+    start, end = (state.epoch + int(knot) for knot in state.knots[[0, -1]])
+    if not (start == previous_end and start < end == stamp_of(state.header.stamp)):
+        raise ValueError(f"the step after {previous_end / SECOND:g} s is missing")
+
+
+class Bag:
+    """A bag of a recording. Unless its writer `closed` it, it may end anywhere."""
+
+    def __init__(self, folder: Path, closed: bool) -> None:
+        self.path = mcap_path(folder)
         self.cut_off = False
         self.latest = 0  # the latest bag time read
         self.time = 0  # and of the one that a listener is being given
-        self._finished = finished
+        self._closed = closed
         self._store = get_typestore(Stores.EMPTY)
 
     def play(self, subscribe: Callable[[Topic], Listener | None]) -> None:
-        """`subscribe` is asked at each topic's first message. Without a listener it is skipped."""
-        try:
-            with self.path.open("rb") as file:
-                self._play(file, subscribe)
-        except OSError as error:
-            raise file_error(self.path, f"cannot read the bag: {error.strerror}") from None
+        """Give each message to its topic's listener. Damage raises `InputError`.
 
-    def _play(self, file: BinaryIO, subscribe: Callable[[Topic], Listener | None]) -> None:
+        `subscribe` is asked at each topic's first message. Without a listener it is skipped.
+        """
+        stream = McapStream(self.path)
         listeners: dict[int, Listener | None] = {}
-        place = "the MCAP structure"
-        try:
-            for channel, schema, message in _messages(file):
-                place, self.time = f"a message on {channel.topic}", message.log_time
+        for channel, schema, message in stream.messages():
+            self.time = message.log_time
+            try:
+                if schema is None:
+                    raise ValueError("its type is not defined")
                 if channel.id not in listeners:
                     listeners[channel.id] = subscribe(Topic(channel.topic, schema.name))
                     if listeners[channel.id]:
                         self._store.register(get_types_from_msg(schema.data.decode(), schema.name))
                 if listener := listeners[channel.id]:
                     listener(self._store.deserialize_cdr(message.data, schema.name))
-                self.latest = max(self.latest, message.log_time)
-                place = "the MCAP structure"
-        except OSError:
-            raise
-        except Exception as error:  # the decoders raise whatever the bad bytes lead them to
-            if file.read(1):
+            except (InputError, RunError):
+                raise  # a listener's own
+            except Exception as error:  # the decoders raise whatever the bad bytes lead them to
                 detail = str(error)[:200] or type(error).__name__
-                raise file_error(self.path, f"damaged bag: cannot read {place}: {detail}") from None
-            if self._finished:
-                cause = "damaged bag: it ends before its data does, although the run finished"
+                cause = f"damaged bag: cannot read a message on {channel.topic}: {detail}"
                 raise file_error(self.path, cause) from None
-            self.cut_off = True
-
-
-def _messages(file: BinaryIO) -> Iterator[tuple[records.Channel, records.Schema, records.Message]]:
-    schemas: dict[int, records.Schema] = {}
-    channels: dict[int, records.Channel] = {}
-    for record in StreamReader(file).records:
-        if isinstance(record, records.Message):
-            channel = channels[record.channel_id]
-            yield channel, schemas[channel.schema_id], record
-        elif isinstance(record, records.Channel):
-            channels[record.id] = record
-        elif isinstance(record, records.Schema):
-            schemas[record.id] = record
+            self.latest = max(self.latest, message.log_time)
+        if self._closed:
+            require_whole(stream)
+        self.cut_off = stream.cut_off

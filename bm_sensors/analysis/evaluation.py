@@ -2,41 +2,61 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from bm_sensors.analysis.evidence import Episode, Evidence
+from bm_sensors.analysis.cast import Cast, entity_of
+from bm_sensors.analysis.evidence import Episode, Evidence, Touch
 from bm_sensors.analysis.pose_error import Finding, check_estimate
 from bm_sensors.analysis.poses import Poses
 from bm_sensors.analysis.verdict import Check, Verdict
-from bm_sensors.core.errors import file_error, setting_error, under, unknown
+from bm_sensors.core.errors import file_error, setting_error, under
 from bm_sensors.core.settings import Name, Settings, validate
 from bm_sensors.core.time import SECOND
-from bm_sensors.formats.yaml_file import read_yaml
-from bm_sensors.recording.manifest import Manifest, read_manifest
-from bm_sensors.recording.recorder import TRUTH
+from bm_sensors.recording.checksums import verify_file
+from bm_sensors.recording.layout import SCENARIO, TRUTH
+from bm_sensors.recording.manifest import Ending, Manifest, read_manifest
+from bm_sensors.recording.sweep_index import runs_in
 from bm_sensors.scenario.evaluation_settings import GoalSettings, LimitsSettings
 from bm_sensors.scenario.source import load, parse_override
-
-_FEELING = ("drive", "dynamics")  # the motions whose contacts Truth always holds
 
 
 class _Limits(Settings):
     evaluate: dict[Name, LimitsSettings] = Field(default={})
 
 
+def evaluate_folder(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
+    """Judge a recording, or every planned run of a sweep. A run that has no recording fails."""
+    runs = runs_in(folder) if os.path.isdir(folder) else None  # noqa: PTH112 (raises nothing)
+    if not runs:
+        return evaluate_recording(folder, limits_file, sets)
+    scenario, checks = folder.resolve().name, []
+    for run in runs:
+        if (folder / run).exists():
+            verdict = evaluate_recording(folder / run, limits_file, sets)
+            scenario = verdict.scenario
+            checks += [replace(check, subject=f"{run}/{check.subject}") for check in verdict.checks]
+        else:
+            finding = "it failed or has yet to run; see the sweep's index.csv"
+            checks.append(Check(f"{run}/run", "finished", False, finding))
+    return Verdict(scenario, checks)
+
+
 def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
-    """The limits are the `evaluate` key of `limits_file`, or else of the recorded scenario."""
-    manifest, recorded = read_manifest(folder), folder / TRUTH / "scenario.yaml"
-    cast = _Cast(recorded)
+    """Judge a recording by the `evaluate` key of `limits_file`, or else of its own scenario."""
+    manifest, recorded = read_manifest(folder), folder / TRUTH / SCENARIO
+    cast = Cast(folder, manifest)
     overrides = [parse_override(text) for text in sets]
     for override in overrides:
         if override.key.partition(".")[0] != "evaluate":
             raise file_error(override.origin, "only keys under evaluate apply to a recorded run")
+    if limits_file is None:
+        verify_file(recorded)
     document = load(limits_file or recorded, overrides)
     with document.locating():
         limits = validate(_Limits, {"evaluate": document.data.get("evaluate") or {}}).evaluate
@@ -47,8 +67,8 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
             with under("evaluate", name):
                 cast.check(name, limit)
         topics = [t for limit in limits.values() for each in limit.estimates for t in each.topics]
-        evidence = Evidence(folder, manifest.finished, limits, topics)
-        checks = [_completeness(manifest, evidence)]
+        evidence = Evidence(folder, manifest.closed, limits, topics)
+        checks = [Check("run", "finished", *_completeness(manifest, evidence))]
         for number, episode in enumerate(evidence.episodes, 1):
             which = f" (run {number})" if len(evidence.episodes) > 1 else ""
             for name, limit in limits.items():
@@ -58,82 +78,46 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
     return Verdict(manifest.scenario, checks)
 
 
-class _Cast:
-    """The recorded scenario's entities, read without its files or plug-ins."""
-
-    def __init__(self, path: Path) -> None:
-        data = read_yaml(path).data
-        try:
-            self._entities = {name: dict(e or {}) for name, e in data.get("entities", {}).items()}
-            sensors, stated = data.get("sensors", {}).values(), data.get("evaluate") or {}
-            self._sensed = {_entity(s.get("parent")) for s in sensors if s["type"] == "contact"}
-            self._sensed |= {name for name, limit in stated.items() if limit.get("no_contact")}
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise file_error(path, "damaged: this is not the scenario of a run") from None
-
-    def carried_by(self, name: str) -> set[str]:
-        """Itself, and every entity that hangs from it."""
-        names = [name]
-        for holder in names:  # which grows
-            hung = (n for n, e in self._entities.items() if _entity(e.get("parent")) == holder)
-            names += [n for n in hung if n not in names]
-        return set(names)
-
-    def check(self, name: str, limit: LimitsSettings) -> None:
-        if name not in self._entities:
-            raise setting_error(unknown("entity", name, self._entities))
-        for index, path in enumerate(limit.may_touch):
-            if _entity(path) not in self._entities:
-                cause = unknown("entity", _entity(path), self._entities)
-                raise setting_error(cause, "may_touch", index)
-        entity = self._entities[name]
-        motion = entity.get("motion") or {"type": "drive" if entity.get("import_sensors") else ""}
-        solid = any(
-            self._entities[part].get(key)
-            for part in self.carried_by(name)
-            for key in ("shape", "urdf", "sdf", "map")
-        )
-        if limit.no_contact and not solid:
-            raise setting_error(f"'{name}' has no shape, so it could touch nothing", "no_contact")
-        if limit.no_contact and not (name in self._sensed or motion.get("type") in _FEELING):
-            cause = f"the run did not watch the contacts of '{name}'; state this limit in the"
-            raise setting_error(cause + " scenario, and record again", "no_contact")
-
-
-def _entity(path: Any) -> str:
-    return str(path or "").partition("/")[0]
-
-
-def _completeness(manifest: Manifest, evidence: Evidence) -> Check:
-    """A run without a duration can only be stopped."""
+def _completeness(manifest: Manifest, evidence: Evidence) -> tuple[bool, str]:
+    """Whether the run ended as it should and is all there, and the finding."""
     seconds = sum(episode.end - episode.start for episode in evidence.episodes) / SECOND
-    finding, passed = f"{seconds:g} s recorded", False
-    if evidence.cut_off or not evidence.episodes:
-        finding = f"the recording was cut off after {seconds:g} s"
-    elif manifest.duration_ns is not None and not manifest.finished:
-        finding = (
-            f"it was stopped, or lost a sensor: {finding} of {manifest.duration_ns / SECOND:g}"
-        )
-    else:
-        passed = True
-    return Check("run", "finished", passed, finding)
+    if manifest.ending is Ending.FAILED:
+        return False, f"it failed after {seconds:g} s: {manifest.failure or 'no cause was given'}"
+    if not evidence.episodes:
+        return False, "the recording holds no step"
+    if evidence.cut_off or not manifest.closed:
+        return False, f"the recording was cut off after {seconds:g} s"
+    if manifest.ending is Ending.RECOVERED:
+        return False, f"the recording was cut off after {seconds:g} s, and recovered"
+    if manifest.ended_well:
+        if manifest.finished and evidence.episodes[-1].end != manifest.end_ns:
+            return False, f"truth ends after {seconds:g} s, which is not where the manifest says"
+        return True, f"{seconds:g} s recorded"
+    if manifest.duration_ns is None:
+        return False, "the recording does not say whether it was stopped or failed; record again"
+    cause = "was stopped" if manifest.ending else "was stopped, or lost a sensor"
+    return False, f"it {cause}: {seconds:g} s recorded of {manifest.duration_ns / SECOND:g}"
 
 
 def _judge(
-    name: str, limit: LimitsSettings, cast: _Cast, evidence: Evidence, episode: Episode
+    name: str, limit: LimitsSettings, cast: Cast, evidence: Evidence, episode: Episode
 ) -> Iterator[Finding]:
-    if limit.no_contact:
-        yield _no_contact(cast.carried_by(name), limit.may_touch, episode)
-    if not (limit.goal or limit.estimates):
-        return
-    if name not in evidence.paths:
-        if evidence.cut_off:
-            return
+    log = evidence.paths.get(name)
+    needs_path = bool(limit.goal or limit.estimates)
+    if log is None and needs_path and not evidence.cut_off:
         raise setting_error(f"'{name}' neither moves nor carries a sensor, so it has no path")
-    log = evidence.paths[name]
-    truth = log.poses().within(episode.start + 1, episode.end)
-    if not len(truth.stamps):
-        return  # the recording was cut off here, which has failed it already
+    truth = log.poses().within(episode.start + 1, episode.end) if log else None
+    if truth is not None and len(truth.invalid):
+        time = (truth.invalid.min() - episode.start) / SECOND
+        yield "true path", False, f"it is not finite at {time:.2f} s, so nothing can be checked"
+        return
+    if limit.no_contact:
+        yield _no_contact(cast, name, limit.may_touch, episode)
+    if not needs_path:
+        return
+    if log is None or truth is None or not len(truth.stamps):
+        yield "true path", False, "the recording holds none, so nothing can be checked"
+        return
     if limit.goal:
         yield _goal(limit.goal, truth, episode)
     for index, estimate in enumerate(limit.estimates):
@@ -141,18 +125,26 @@ def _judge(
             yield from check_estimate(estimate, truth, log.child_frame, evidence, episode)
 
 
-def _no_contact(own: set[str], allowed: list[str], episode: Episode) -> Finding:
-    touches: dict[str, tuple[int, str]] = {}
-    for pair, time in episode.touches.items():  # in order of time
-        for link, other in (pair, pair[::-1]):
-            if _entity(link) in own and not {other, _entity(other)}.intersection(allowed):
-                touches.setdefault(other, (time, link))
+def _no_contact(cast: Cast, name: str, allowed: list[str], episode: Episode) -> Finding:
+    own = cast.carried_by(name)
+    touches: dict[str, tuple[int, Touch]] = {}  # the first with each other link
+    for touch, time in episode.touches.items():  # in order of time
+        for link, other in ((touch.link, touch.other), (touch.other, touch.link)):
+            if entity_of(link) in own and not {other, entity_of(other)}.intersection(allowed):
+                touches.setdefault(other, (time, Touch(link, other, touch.passed)))
     if not touches:
-        return "no_contact", True, "it touched nothing" + " else" * bool(allowed)
-    other, (time, link) = next(iter(touches.items()))
-    more = f", and {len(touches) - 1} more links later" if len(touches) > 1 else ""
-    when = (time - episode.start) / SECOND
-    return "no_contact", False, f"{link} touched {other} at {when:.2f} s{more}"
+        finding = "it touched nothing else" if allowed else "it touched nothing"
+        if not cast.swept:
+            finding += " (this older recording holds only collision shapes that met at a step)"
+        return "no_contact", True, finding
+    time, first = next(iter(touches.values()))
+    when = f"at {(time - episode.start) / SECOND:.2f} s"
+    finding = f"{first.link} touched {first.other} {when}"
+    if first.passed:
+        finding = f"{first.link} passed through {first.other} {when}, for lack of a collision shape"
+    if len(touches) > 1:
+        finding += f", and {len(touches) - 1} more links later"
+    return "no_contact", False, finding
 
 
 def _goal(goal: GoalSettings, truth: Poses, episode: Episode) -> Finding:

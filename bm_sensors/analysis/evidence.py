@@ -6,13 +6,24 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from bm_sensors.analysis.bag import Bag, Listener, Topic, stamp_of
+from bm_sensors.analysis.bag import Bag, Listener, Topic, require_next_step, stamp_of
 from bm_sensors.analysis.poses import POSE_TYPES, PoseLog, Transforms
-from bm_sensors.recording.recorder import MEASUREMENTS, TRUTH, USER
+from bm_sensors.recording.integrity import bags_of
+from bm_sensors.recording.layout import TRUTH
 from bm_sensors.wire.codec import Message
 from bm_sensors.wire.outlet import ODOMETRY, TF_MESSAGE
 from bm_sensors.wire.truth import TRUTH_STATE
+from bm_sensors.world.truth import GROUND, UNFELT
+
+
+class Touch(NamedTuple):
+    """Two links that met. They `passed` through each other if one had no collision shape there."""
+
+    link: str
+    other: str
+    passed: bool
 
 
 @dataclass
@@ -22,45 +33,51 @@ class Episode:
     start: int
     end: int
     step: int
-    touches: dict[tuple[str, str], int] = field(default_factory=dict)  # when each pair first did
+    touches: dict[Touch, int] = field(default_factory=dict)  # when each first happened
 
 
 class Evidence:
-    """`entities` and `topics` say which true paths and which estimates to read."""
+    """What a recording shows. Every bag is read, so damage in any raises `InputError`.
+
+    `entities` and `topics` say which true paths and which estimates to keep.
+    """
 
     def __init__(
-        self, folder: Path, finished: bool, entities: Collection[str], topics: Collection[str]
+        self, folder: Path, closed: bool, entities: Collection[str], topics: Collection[str]
     ) -> None:
         self.episodes: list[Episode] = []
         self.paths: dict[str, PoseLog] = {}
         self.estimates: dict[str, PoseLog] = {}
         self.types: dict[str, str] = {}  # of every topic that is not truth
         self.transforms = Transforms()
+        self.cut_off = False
         self._entities = {f"/truth/{name}/odom": name for name in entities}
         self._topics = {"/" + topic.removeprefix("/") for topic in topics}
-        truth = Bag(folder / TRUTH, finished)
-        truth.play(self._truth)
-        self.cut_off = truth.cut_off
-        for name in (MEASUREMENTS, USER) if topics else ():
-            if name == MEASUREMENTS or (folder / name).exists():
-                Bag(folder / name, finished).play(self._public)
+        for path in bags_of(folder):
+            bag = Bag(path, closed)
+            bag.play(self._truth if path.name == TRUTH else self._public)
+            self.cut_off |= bag.cut_off
 
     def _truth(self, topic: Topic) -> Listener | None:
         if topic.type == TRUTH_STATE:
             return self._state
         if topic.type == ODOMETRY and topic.name in self._entities:
             return self.paths.setdefault(self._entities[topic.name], PoseLog()).add
+        if topic.type == TF_MESSAGE and "/tf" in self._topics:
+            return self.transforms.mark_true
         return None
 
     def _state(self, state: Message) -> None:
-        end = stamp_of(state.header.stamp)
+        start, end = state.epoch + int(state.knots[0]), stamp_of(state.header.stamp)
         if not self.episodes or self.episodes[-1].start != state.epoch:
-            self.episodes.append(Episode(state.epoch, end, end - state.epoch))
+            self.episodes.append(Episode(state.epoch, state.epoch, end - start))
         episode = self.episodes[-1]
+        require_next_step(state, episode.end)
         episode.end = end
         for contact in state.contacts:
-            time = state.epoch + int(state.knots[contact.segment])
-            episode.touches.setdefault((contact.link, contact.other), time)
+            if contact.other != GROUND:
+                touch = Touch(contact.link, contact.other, contact.collision == UNFELT)
+                episode.touches.setdefault(touch, state.epoch + int(state.knots[contact.segment]))
 
     def _public(self, topic: Topic) -> Listener | None:
         self.types[topic.name] = topic.type

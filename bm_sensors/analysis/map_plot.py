@@ -14,6 +14,7 @@ from bm_sensors.analysis.landmarks import landmarks, mark, remote, write_names
 from bm_sensors.analysis.reading import FIXES, Recording
 from bm_sensors.analysis.tracks import Journey, Track
 from bm_sensors.core.arrays import Floats
+from bm_sensors.core.frames import rotation_about
 
 _MOST_NAMED = 12
 _MOST_FIXES = 3000
@@ -77,7 +78,8 @@ class Map:
         lines = dict(list(lines.items())[: _MOST_NAMED - 1])
         for sensor in recording.sensors if recording.georeferenced else ():
             if fixes := sensor.signal(FIXES):
-                x, y, _ = fixes.values[:: len(fixes.values) // _MOST_FIXES + 1].T
+                R_EW = rotation_about(np.array((0, 0, recording.heading)))
+                x, y, _ = (fixes.values[:: len(fixes.values) // _MOST_FIXES + 1] @ R_EW).T
                 label = f"fixes of {literal(sensor.capability.name)}"
                 (lines[label],) = axes.plot(x, y, ".", color=RED, ms=3, mew=0, zorder=1.5)
         axes.set(xlim=(view.left, view.right), ylim=(view.bottom, view.top), aspect="equal")

@@ -42,13 +42,16 @@ def check_estimate(
     finding = (
         f"the longest gap is {gaps.max():.3f} s, from {after:.2f} s; limit {settings.max_gap:g}"
     )
+    align = settings.align or ("world" if frame == WORLD else "start")
+    if not _can_be_wrong(estimate, align, episode):
+        yield f"{name} is published", False, f"its one pose shows no error with align: {align}"
+        return
     yield f"{name} is published", bool(gaps.max() <= settings.max_gap), finding
 
     start = truth.at(np.array([episode.start]), episode.step)[0]
     true, estimated = truth.at(estimate.stamps, episode.step), estimate.poses
     if settings.planar:
         start, true, estimated = map(_flat, (start, true, estimated))
-    align = settings.align or ("world" if frame == WORLD else "start")
     X_WE = _fit(estimated, true) if align == "fit" else start if align == "start" else IDENTITY
     error = true.inverse() @ (X_WE @ estimated)
     distance = np.linalg.norm(error.position, axis=1)
@@ -67,6 +70,13 @@ def check_estimate(
         if limit is not None:
             finding = f"{value:.4f}{words}, with align: {align}; limit {limit:g}"
             yield f"{name} {key}", value <= limit, finding
+
+
+def _can_be_wrong(estimate: Poses, align: str, episode: Episode) -> bool:
+    """A single pose is right by definition if the alignment is taken from it."""
+    if len(estimate.stamps) > 1 or align == "world":
+        return True
+    return align == "start" and bool(estimate.stamps[0] > episode.start + episode.step)
 
 
 def _from_topic(
@@ -97,7 +107,10 @@ def _from_tf(
     edges = [edge if static else _during(edge, episode) for edge, static in chain]
     moving = [edge for edge, (_, static) in zip(edges, chain, strict=True) if not static]
     if not (moving and all(len(edge.stamps) for edge in edges)):
-        raise _UnusableError(f"the recording's /tf does not lead from '{frame}' to '{root}'")
+        cause = f"the recording's /tf does not lead from '{frame}' to '{root}'"
+        if any(parent == frame for parent, _ in evidence.transforms.true_edges):
+            cause += ", apart from the simulator's own true poses, which are no estimate"
+        raise _UnusableError(cause)
     stamps = moving[-1].stamps
     stamps = stamps[stamps >= min(max(edge.stamps[0] for edge in moving), stamps[-1])]
     pose = IDENTITY

@@ -84,6 +84,12 @@ class Transforms:
     def __init__(self) -> None:
         self._edges: dict[str, dict[str, PoseLog]] = defaultdict(dict)  # by child, then parent
         self._static: set[PoseLog] = set()
+        self.true_edges: set[tuple[str, str]] = set()  # parent and child
+
+    def mark_true(self, message: Message) -> None:
+        """Leave these edges out of every lookup: open truth published them, not an estimator."""
+        for edge in message.transforms:
+            self.true_edges.add((edge.header.frame_id, edge.child_frame_id))
 
     def add(self, message: Message, static: bool) -> None:
         for edge in message.transforms:
@@ -111,12 +117,12 @@ class Transforms:
         return None if chain is None else [(log.poses(), log in self._static) for log in chain]
 
     def _chain(self, parent: str, child: str) -> list[PoseLog] | None:
-        """By breadth, because with open truth `odom` has both `world` and `map` above it."""
+        """By breadth, because a frame may have had several parents."""
         chains: dict[str, list[PoseLog]] = {child: []}
         frames = [child]
         for frame in frames:  # which grows
             for above, log in self._edges.get(frame, {}).items():
-                if above not in chains:
+                if above not in chains and (above, frame) not in self.true_edges:
                     chains[above] = [log, *chains[frame]]
                     frames.append(above)
         return chains.get(parent)

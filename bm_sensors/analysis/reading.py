@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -40,16 +41,21 @@ from bm_sensors.analysis.truth_folder import (
     read_truth_folder,
 )
 from bm_sensors.core.arrays import Ints
-from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.core.errors import file_error
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.pipeline.capability import Capability
-from bm_sensors.recording.manifest import MANIFEST, Manifest, read_manifest
-from bm_sensors.recording.recorder import MEASUREMENTS, TRUTH
+from bm_sensors.recording.layout import MEASUREMENTS, TRUTH
+from bm_sensors.recording.manifest import Ending, Manifest, read_manifest
 from bm_sensors.recording.scenery import Scenery
 from bm_sensors.wire.codec import Message
 from bm_sensors.wire.outlet import ODOMETRY
 
 FIXES = Quantity("position", ("east", "north", "up"), "m")
+_ENDINGS: dict[Ending | None, str] = {
+    Ending.STOPPED: "was stopped, and did not finish",
+    Ending.FAILED: "failed",
+    Ending.RECOVERED: "was cut off, and recovered",
+}
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,8 @@ class Recording:
     entities: dict[str, EntityFacts]
     clocks: list[TrueClock]
     scenery: Scenery | None  # None without truth
-    georeferenced: bool  # whether fixes are in the world frame, or about the first of them
+    georeferenced: bool  # whether fixes are about the world's origin, or the first of them
+    heading: float  # from east to the world's +x, anticlockwise, rad
     notes: list[str]
 
     @property
@@ -151,12 +158,7 @@ class _Measurements:
 
 def read_recording(folder: Path) -> Recording:
     manifest, notes = read_manifest(folder), []
-    times = (manifest.start_ns, manifest.end_ns, manifest.duration_ns or 0)
-    if not all(isinstance(time, int) for time in times):
-        raise file_error(
-            folder / MANIFEST, "start_ns, end_ns and duration_ns must be whole numbers"
-        )
-    bag = Bag(folder / MEASUREMENTS, manifest.finished)
+    bag = Bag(folder / MEASUREMENTS, manifest.closed)
     found = _Measurements(bag)
     bag.play(found.subscribe)
     capabilities = sorted(found.capabilities.values(), key=lambda capability: capability.name)
@@ -164,7 +166,7 @@ def read_recording(folder: Path) -> Recording:
     for capability, got in sensors:
         if capability.rate is None or capability.triggered:
             continue  # nothing bounds the number of events
-        # The bags have no checksums, and one wrong number here would invent any amount of loss.
+        # In a bag without checksums, one wrong number here would invent any amount of loss.
         most = (bag.latest - manifest.start_ns) / SECOND * capability.rate + 1
         if (got.sequence > most).any():
             cause = f"damaged bag: a sequence on /{capability.name}/info is later than its end"
@@ -173,21 +175,25 @@ def read_recording(folder: Path) -> Recording:
     end = max(starts[-1], bag.latest, 0 if bag.cut_off else manifest.end_ns)
 
     if not manifest.finished:
-        how = "was cut off" if bag.cut_off else "did not finish"
+        how = "was cut off" if bag.cut_off else _ENDINGS.get(manifest.ending, "did not finish")
+        if manifest.ended_well:
+            how = "was stopped"
+        elif manifest.failure:
+            how += f" ({manifest.failure})"
         notes.append(f"The run {how}. Messages still on their way then do not count as lost.")
     if len(starts) > 1:
         notes.append(f"The world was reset, so the figures cover {len(starts)} runs.")
     imaging = {c.name: got.stamp for c, got in sensors if c.message_type == IMAGE}
     album = Album(imaging, {t: c.name for c in capabilities for t in (c.topic, *c.other_topics)})
-    album.read(Bag(folder / MEASUREMENTS, manifest.finished))
-    try:
-        truth = read_truth_folder(folder / TRUTH, manifest.finished)
-        album.read(Bag(folder / TRUTH, manifest.finished))
-    except InputError as error:
-        truth, problem = TruthFolder(), error.problems[0]
+    album.read(Bag(folder / MEASUREMENTS, manifest.closed))
+    if os.access(folder / TRUTH, os.X_OK):
+        truth = read_truth_folder(folder / TRUTH, manifest.closed)
+        album.read(Bag(folder / TRUTH, manifest.closed))
+    else:
+        truth = TruthFolder()
         notes.append(
-            f"Truth cannot be read ({TRUTH}/{Path(problem.file or '').name}: {problem.cause}), so "
-            "this report covers the measurements alone."
+            f"Truth cannot be read ({TRUTH}/ is absent or forbidden), so this report covers the "
+            "measurements alone."
         )
 
     spans = runs(starts, end, manifest.duration_ns, drained=manifest.finished)
@@ -209,6 +215,7 @@ def read_recording(folder: Path) -> Recording:
         clocks=list(truth.clocks.values()),
         scenery=truth.scenery,
         georeferenced=truth.origin is not None,
+        heading=truth.heading,
         notes=notes,
     )
 

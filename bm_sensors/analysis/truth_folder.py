@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,9 @@ from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import PoseSettings
 from bm_sensors.core.time import nanoseconds
-from bm_sensors.recording.scenery import SCENERY, Scenery, read_scenery
+from bm_sensors.recording.checksums import verify_file
+from bm_sensors.recording.layout import SCENARIO, SCENERY
+from bm_sensors.recording.scenery import Scenery, read_scenery
 from bm_sensors.wire.codec import Message
 from bm_sensors.wire.outlet import ODOMETRY
 
@@ -51,6 +54,7 @@ class IdealLog:
 class TruthFolder:
     scenery: Scenery | None = None
     origin: Geodetic | None = None
+    heading: float = 0.0  # from east to the world's +x, anticlockwise, rad
     entities: dict[str, EntityFacts] = field(default_factory=dict)
     sensors: dict[str, SensorFacts] = field(default_factory=dict)
     starts: dict[str, Pose] = field(default_factory=dict)  # of the entities that have no parent
@@ -59,15 +63,15 @@ class TruthFolder:
     ideal: dict[str, IdealLog] = field(default_factory=dict)  # by sensor
 
 
-def read_truth_folder(folder: Path, finished: bool) -> TruthFolder:
+def read_truth_folder(folder: Path, closed: bool) -> TruthFolder:
     """Raises `InputError` if any part is missing, forbidden or damaged."""
     truth = TruthFolder()
-    with _reading(folder / "scenario.yaml") as path:
+    verify_file(folder / SCENARIO)
+    with _reading(folder / SCENARIO) as path:
         _read_scenario(path, truth)
-    with _reading(folder / SCENERY) as path:
-        truth.scenery = read_scenery(path)
+    truth.scenery = read_scenery(folder / SCENERY)
 
-    bag = Bag(folder, finished)
+    bag = Bag(folder, closed)
     logs: list[TrackLog] = []
     clocks: dict[str, ClockLog] = {}
 
@@ -102,6 +106,7 @@ def _read_scenario(path: Path, truth: TruthFolder) -> None:
     if place := scenario.get("georeference"):
         latitude, longitude = float(place["latitude_deg"]), float(place["longitude_deg"])
         truth.origin = (latitude, longitude, float(place.get("altitude") or 0))
+        truth.heading = math.radians(place.get("heading_deg") or 0)
     entities = {name: entity or {} for name, entity in (scenario.get("entities") or {}).items()}
     for name, entity in entities.items():
         start = _start(entities, name)
@@ -138,5 +143,5 @@ def _reading(path: Path) -> Iterator[Path]:
         yield path
     except OSError as error:
         raise file_error(path, error.strerror or str(error)) from None
-    except Exception as error:  # YAML, zip and NumPy each have errors of their own
+    except Exception as error:  # whatever a damaged file leads YAML or the lookups to
         raise file_error(path, f"damaged: {str(error)[:200]}") from None

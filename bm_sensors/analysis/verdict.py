@@ -6,8 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from bm_sensors.core.errors import file_error
+from bm_sensors.core.outputs import begins_with, write_whole
+from bm_sensors.recording.layout import JUNIT_NAME
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML forbids most
 
@@ -40,26 +43,54 @@ def describe(verdict: Verdict) -> str:
     return "\n".join((*lines, failed if verdict.failures else f"Passed all {count} checks."))
 
 
+def clear_junit(path: Path) -> None:
+    """Delete an earlier verdict at `path`. Any other kind of file there is refused."""
+    try:
+        if not (path.is_file() and path.stat().st_size):
+            return
+        if not begins_with(path, b"<testsuite"):
+            cause = "is not a JUnit file, so it will not be replaced; choose another with --junit"
+            raise file_error(path, cause)
+        path.resolve().unlink()
+    except OSError as error:
+        cause = f"cannot replace the JUnit file: {error.strerror}; choose another with --junit"
+        raise file_error(path, cause) from None
+
+
 def write_junit(verdict: Verdict, path: Path) -> None:
-    counts = {"tests": str(len(verdict.checks)), "failures": str(verdict.failures), "errors": "0"}
-    root = ElementTree.Element("testsuites", counts, name="bm-sensors evaluate")
-    name = _printable(verdict.scenario)
-    suite = ElementTree.SubElement(root, "testsuite", counts, name=name, skipped="0", time="0")
+    """Write a test case for each check."""
+    root, suite = _suite(verdict.scenario, len(verdict.checks), verdict.failures, errors=0)
     for check in verdict.checks:
-        owner, finding = f"{Path(name).stem}.{check.subject}", _printable(check.finding)
+        owner, finding = f"{Path(verdict.scenario).stem}.{check.subject}", _printable(check.finding)
         names = {"classname": _printable(owner), "name": _printable(check.name)}
         case = ElementTree.SubElement(suite, "testcase", names, time="0")
         if check.passed:
             ElementTree.SubElement(case, "system-out").text = finding
         else:
             ElementTree.SubElement(case, "failure", message=finding).text = finding
+    _write(root, path)
+
+
+def write_junit_error(cause: str, path: Path) -> None:
+    """Write one test case with an error, for an evaluation that reached no verdict."""
+    root, suite = _suite("evaluate", tests=1, failures=0, errors=1)
+    case = ElementTree.SubElement(suite, "testcase", classname="run", name="evaluated", time="0")
+    ElementTree.SubElement(case, "error", message=_printable(cause)).text = _printable(cause)
+    _write(root, path)
+
+
+def _suite(name: str, tests: int, failures: int, errors: int) -> tuple[Element, Element]:
+    """The document's root, and its one suite."""
+    counts = {"tests": str(tests), "failures": str(failures), "errors": str(errors)}
+    root = Element("testsuites", counts, name=JUNIT_NAME)
+    attributes = counts | {"name": _printable(name), "skipped": "0", "time": "0"}
+    return root, ElementTree.SubElement(root, "testsuite", attributes)
+
+
+def _write(root: Element, path: Path) -> None:
     ElementTree.indent(root)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
-    except OSError as error:
-        cause = f"cannot write the JUnit file: {error.strerror}; choose another with --junit"
-        raise file_error(path, cause) from None
+    data = ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
+    write_whole(path, data)
 
 
 def _printable(text: str) -> str:

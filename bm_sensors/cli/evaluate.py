@@ -1,13 +1,37 @@
 """The `evaluate` command."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+from bm_sensors.core.errors import InputError
+from bm_sensors.recording.layout import JUNIT, is_own_junit
+from bm_sensors.recording.manifest import MANIFEST
+
+
+class EvaluateCommand(TyperCommand):
+    """Leaves no earlier verdict behind when the command line cannot be parsed."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse as usual. On a mistake, delete the verdicts that the arguments point to."""
+        named = [Path(argument.removeprefix("--junit=")) for argument in args]
+        wants_help = "--help" in args
+        try:
+            return super().parse_args(ctx, args)
+        except Exception:
+            candidates = [] if wants_help else [*named, *(path / JUNIT for path in named)]
+            for path in filter(is_own_junit, candidates):
+                with suppress(OSError):
+                    path.unlink()
+            raise
 
 
 def evaluate(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording, or a sweep.")],
     limits: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="YAML whose `evaluate` key replaces the scenario's."),
@@ -25,12 +49,21 @@ def evaluate(
     ] = None,
 ) -> None:
     """Check a recorded run against its limits. Exits with 1 if it breaks one."""
-    from bm_sensors.analysis.evaluation import evaluate_recording
-    from bm_sensors.analysis.verdict import describe, write_junit
-    from bm_sensors.recording.recorder import JUNIT
+    from bm_sensors.analysis.verdict import clear_junit, describe, write_junit, write_junit_error
 
-    verdict = evaluate_recording(folder, limits, sets or [])
+    path = junit or folder / JUNIT
+    clear_junit(path)  # first of all, so that not even a kill leaves an earlier verdict
+
+    from bm_sensors.analysis.evaluation import evaluate_folder
+
+    try:
+        verdict = evaluate_folder(folder, limits, sets or [])
+    except Exception as error:
+        if junit or os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (which raises nothing)
+            with suppress(InputError):
+                write_junit_error(str(error), path)
+        raise
     print(describe(verdict), flush=True)
-    write_junit(verdict, junit or folder / JUNIT)
+    write_junit(verdict, path)
     if verdict.failures:
         raise typer.Exit(1)

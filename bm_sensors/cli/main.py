@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bm_sensors.cli.devices import devices
-from bm_sensors.cli.evaluate import evaluate
+from bm_sensors.cli.evaluate import EvaluateCommand, evaluate
 from bm_sensors.cli.export import export
 from bm_sensors.cli.fit import fit
 from bm_sensors.cli.init import init
@@ -43,7 +43,10 @@ app = typer.Typer(
     """,
 )
 
-for command in (run, truth, evaluate, devices, fit, export):
+app.command()(run)
+app.command()(truth)
+app.command(cls=EvaluateCommand)(evaluate)
+for command in (devices, fit, export):
     app.command()(command)
 
 

@@ -1,8 +1,8 @@
 """`bm-sensors map`."""
 
 import math
-import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,8 +10,11 @@ import typer
 
 from bm_sensors.cli.options import Sets, compile_with_flags
 from bm_sensors.core.errors import InputError, Problem, file_error
+from bm_sensors.core.outputs import check_replaceable, spare_inputs, staging_folder
+from bm_sensors.core.process import stop_on_signals
 
 if TYPE_CHECKING:
+    from bm_sensors.formats.occupancy import Occupancy
     from bm_sensors.world.model import WorldModel
 
 _YAML = (".yaml", ".yml")
@@ -46,7 +49,6 @@ def export_map(
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier map.")] = False,
 ) -> None:
     """Write a world's occupancy map, for Nav2."""
-    from bm_sensors.formats.occupancy import write_occupancy
     from bm_sensors.world.survey import Survey
 
     if not math.isfinite(resolution + max_slope_deg + margin):
@@ -55,34 +57,64 @@ def export_map(
         raise file_error("--max-height", f"should be above --min-height, which is {min_height:g}")
     if output.suffix.lower() not in _YAML:
         raise file_error(output, "name the map's YAML file, such as map.yaml")
-    _check_replaceable(output, force)
+    _check_replaceable(output, force, [world] if world else [])
     starts = [_point(text) for text in start or ()]
     if world is None or world.suffix.lower() in (*_YAML, ".json"):
         if search_path:
             raise file_error("--search-path", "a scenario has its own search_paths")
-        model = compile_with_flags(world, sets, 1, {}).model
+        scenario = compile_with_flags(world, sets, 1, {})
+        model, inputs = scenario.model, scenario.input_files()
     elif sets:
         raise file_error("--set", "applies only to a scenario")
     else:
         model = _world_from(world, search_path or [])
+        inputs = model.files
+    spare_inputs((output, output.with_suffix(".pgm")), inputs)
     slope = math.radians(max_slope_deg)
     grid = Survey(resolution, min_height, max_height, slope, margin, collisions, starts).map(model)
     for warning in grid.warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    image, (rows, columns) = write_occupancy(output, grid), grid.cells.shape
+    image, (rows, columns) = _write_map(output, grid), grid.cells.shape
     print(f"Wrote {output} and {image.name}: {columns} × {rows} cells of {resolution:g} m")
 
 
-def _check_replaceable(output: Path, force: bool) -> None:
+def _check_replaceable(output: Path, force: bool, inputs: Iterable[Path]) -> None:
+    """Only a map is replaced, and only the image that it names."""
+    image = output.with_suffix(".pgm")
+    spare_inputs((output, image), inputs)
+    check_replaceable(output, force, "a map", lambda path: _image_of(path) is not None)
+    check_replaceable(
+        image, force, f"the image of {output.name}", lambda path: _image_of(output) == path.name
+    )
+
+
+def _image_of(path: Path) -> str | None:
+    """The name of a map's image, or None for any other file."""
     from bm_sensors.formats.yaml_file import read_yaml
 
-    for path in (output, output.with_suffix(".pgm")):
-        if os.path.lexists(path) and not force:
-            raise file_error(path, "exists; choose another name, or pass --force")
-    if os.path.lexists(output):
-        data = read_yaml(output).data
-        if not (isinstance(data, dict) and "image" in data):
-            raise file_error(output, "is not a map, so --force will not replace it")
+    try:
+        data = read_yaml(path).data
+    except InputError:
+        return None
+    if not (isinstance(data, dict) and "image" in data and "resolution" in data):
+        return None
+    return Path(str(data["image"])).name
+
+
+def _write_map(output: Path, grid: "Occupancy") -> Path:
+    """Write both files under hidden names, and then move them into place. Returns the image."""
+    from bm_sensors.formats.occupancy import write_occupancy
+
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with staging_folder(output.parent, output.name) as staging:
+            image = write_occupancy(staging / output.name, grid)
+            with stop_on_signals():  # which keeps a signal from parting the two
+                image.replace(output.with_name(image.name))
+                (staging / output.name).replace(output)
+    except OSError as error:
+        raise file_error(output, f"cannot be written: {error.strerror}") from None
+    return output.with_name(image.name)
 
 
 def _point(text: str) -> tuple[float, float]:

@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +12,7 @@ import typer
 
 from bm_sensors.cli.options import Duration, Ideal, ScenarioFile, Sets
 from bm_sensors.core.errors import RunError, file_error
+from bm_sensors.core.outputs import held
 from bm_sensors.core.process import stop_on_signals
 
 if TYPE_CHECKING:
@@ -67,10 +70,10 @@ def sweep(
     fixed += [] if duration is None else [Override("duration", duration, "--duration")]
     path = Path(os.path.abspath(scenario or demo_scenario()))  # noqa: PTH100 (links stay)
     job = Job(path, tuple(fixed), threads, ideal)
-    index = Index(output, path, fixed, ideal, _plan(job, seeds, grid or [], random or []))
-    _record(
-        job, index, scheduler, workers or max(len(os.sched_getaffinity(0)) // threads, 1), force
-    )
+    runs, inputs = _plan(job, seeds, grid or [], random or [])
+    index = Index(output, path, fixed, ideal, runs)
+    workers = workers or max(len(os.sched_getaffinity(0)) // threads, 1)
+    _record(job, index, scheduler, workers, force, inputs)
 
     done, total = len(index.finished), len(index.runs)
     if done + len(index.failures) < total:
@@ -80,8 +83,13 @@ def sweep(
     print(f"Recorded {total:,} run{'s' * (total != 1)} in {output}")
 
 
-def _plan(job: "Job", seeds: str | None, grid: list[str], random: list[str]) -> list["Run"]:
-    """The runs, of which some are compiled, to find most bad input before anything is written."""
+def _plan(
+    job: "Job", seeds: str | None, grid: list[str], random: list[str]
+) -> tuple[list["Run"], set[Path]]:
+    """The runs, and the files that they read.
+
+    Some are compiled, to find most bad input before anything is written.
+    """
     from bm_sensors.recording.offline import require_end
     from bm_sensors.recording.sweep_plan import (
         parse_distribution,
@@ -99,18 +107,48 @@ def _plan(job: "Job", seeds: str | None, grid: list[str], random: list[str]) -> 
         runs = plan_runs([own], axes, distributions if isinstance(own, int) else [])
     else:
         runs = plan_runs(parse_seeds(seeds), axes, distributions)
-    untried = {id(value) for axis in axes for value in axis} | {0}
+    inputs: set[Path] = set()
     warnings: dict[str, None] = {}
-    for _ in range(_MOST_TRIALS):
-        run = max(runs, key=lambda run: len(untried.intersection(map(id, run.parameters))))
+    for run in _trial_runs(runs, axes):
         compiled = job.compile(run)
         require_end(compiled)
+        inputs.update(compiled.input_files())
         warnings |= dict.fromkeys(map(str, compiled.warnings))
-        if not (untried := untried - {0, *map(id, run.parameters)}):
-            break
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    return runs
+    return runs, inputs | _named_files(runs, job.scenario.parent)
+
+
+def _trial_runs(runs: list["Run"], axes: list[list["Override"]]) -> Iterator["Run"]:
+    """A few runs that between them have as many of the grid's values as they can."""
+    untried = {id(value) for axis in axes for value in axis}
+    for _ in range(_MOST_TRIALS):
+        run = max(runs, key=lambda run: len(untried.intersection(map(id, run.parameters))))
+        yield run
+        untried -= set(map(id, run.parameters))
+        if not untried:
+            return
+
+
+def _named_files(runs: list["Run"], base: Path) -> set[Path]:
+    """The files, and the contents of folders such as bags, that the varied values may name."""
+    from bm_sensors.core.resources import at_home
+
+    texts: set[str] = set()
+    values: list[object] = [parameter.value for run in runs for parameter in run.parameters]
+    while values:
+        value = values.pop()
+        if isinstance(value, str):
+            texts.add(value)
+        elif isinstance(value, dict):
+            values += value.values()
+        elif isinstance(value, list):
+            values += value
+    files = {folder / at_home(text) for text in texts for folder in (base, Path.cwd())}
+    for path in list(files):
+        with suppress(OSError, ValueError):
+            files.update(path.iterdir())
+    return files
 
 
 def _check_apart(fixed: tuple["Override", ...], varied: list["Override"], seeded: bool) -> None:
@@ -124,11 +162,12 @@ def _check_apart(fixed: tuple["Override", ...], varied: list["Override"], seeded
                 raise file_error(later.origin, f"would undo {earlier.origin}")
 
 
-def _record(job: "Job", index: "Index", scheduler: str | None, workers: int, force: bool) -> None:
+def _record(
+    job: "Job", index: "Index", scheduler: str | None, workers: int, force: bool, inputs: set[Path]
+) -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from bm_sensors.recording.recorder import held
     from bm_sensors.recording.sweep import run_sweep
 
     console = Console(stderr=True)
@@ -140,7 +179,7 @@ def _record(job: "Job", index: "Index", scheduler: str | None, workers: int, for
         raise file_error(index.folder, f"cannot write a sweep: {error.strerror}") from None
     try:
         with held(index.folder), stop_on_signals() as stop, bar:
-            index.take_up(force)
+            index.take_up(force, inputs)
             run_sweep(
                 job, index, scheduler, workers, _Lines(index, bar), lambda: not stop.requested
             )

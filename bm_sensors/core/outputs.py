@@ -60,6 +60,9 @@ def write_whole(path: Path, data: bytes, mode: int = 0o666) -> None:
     temporary = target.with_name(f".{uuid.uuid4().hex}{_STAGING_SUFFIX}")
     with _termination_as_exception():
         try:
+            if path.exists() and not path.is_file():
+                path.write_bytes(data)  # a pipe or a device, such as /dev/stdout, must stay one
+                return
             target.parent.mkdir(parents=True, exist_ok=True)
             temporary.touch(mode, exist_ok=False)
             temporary.write_bytes(data)
@@ -90,7 +93,7 @@ def staging_folder(parent: Path, name: str) -> Iterator[Path]:
 
 def is_staging(path: Path) -> bool:
     """Whether it is a temporary file or folder of this module, which a kill may have left."""
-    return any(part.endswith(_STAGING_SUFFIX) for part in path.parts)
+    return path.name.endswith(_STAGING_SUFFIX)
 
 
 @contextmanager

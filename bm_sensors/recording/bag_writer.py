@@ -1,76 +1,133 @@
-"""A rosbag2 folder of version 8, which is Jazzy's: one MCAP file, and `metadata.yaml`."""
+"""Writes a rosbag2 folder of version 8, which is Jazzy's: one MCAP file, and `metadata.yaml`."""
 
 from __future__ import annotations
 
 import io
+import sys
 import textwrap
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from typing import IO, NamedTuple
 
+from mcap.writer import CompressionType, Writer
 from ruamel.yaml import YAML
 
-from bm_sensors.recording.mcap_file import Channel, McapFile
+from bm_sensors.recording.layout import METADATA, TRUTH, mcap_path
 from bm_sensors.wire.codec import Codec
 from bm_sensors.wire.outlet import Outlet
 
-METADATA = "metadata.yaml"
+Entry = tuple[int, int, bytes]  # channel, time and a serialised message
+
 _NEVER = "{sec: 9223372036, nsec: 854775807}"
+_CHUNK_SIZE = 2**20
 
 
-def mcap_path(folder: Path) -> Path:
-    return folder / f"{folder.name}.mcap"
+class _Topic(NamedTuple):
+    name: str
+    type: str
+    metadata: dict[str, str]
 
 
 class BagWriter:
-    """All that `metadata.yaml` says is in the MCAP file too, so a cut-off bag can `resume`."""
+    """The bag in `folder`, whose MCAP file goes to `stream`.
 
-    def __init__(self, folder: Path, resume: bool = False) -> None:
+    Messages wait in memory until `flush` writes them as one chunk, with its checksum. The same
+    calls give the same bytes, which is how `recover` can continue a file in place.
+    """
+
+    def __init__(self, folder: Path, stream: IO[bytes]) -> None:
         self._folder = folder
-        self.file = McapFile(mcap_path(folder), resume)
+        self._schemas: dict[str, int] = {}
+        self._topics: dict[int, _Topic] = {}
+        self._counts: Counter[int] = Counter()
+        self._first, self._last = sys.maxsize, 0
+        self._waiting = 0  # bytes
+        # Truth repeats itself from step to step. Noisy measurements would gain little.
+        compression = CompressionType.ZSTD if folder.name == TRUTH else CompressionType.NONE
+        self._writer = Writer(
+            stream, chunk_size=sys.maxsize, compression=compression, enable_data_crcs=True
+        )
+        self._writer.start("ros2", "bm_sensors")
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a chunk's worth of messages is waiting."""
+        return self._waiting >= _CHUNK_SIZE
 
     def add(self, outlet: Outlet, codec: Codec) -> int:
-        """The channel for its messages."""
-        if not self.file.has_type(outlet.type):
+        """Declare an outlet's topic, and return the channel for its messages."""
+        if outlet.type not in self._schemas:
             definition, _ = codec.typestore.generate_msgdef(outlet.type, ros_version=2)
-            self.file.add_type(outlet.type, "ros2msg", definition)
+            self.add_type(outlet.type, definition.encode())
         metadata = {
             "offered_qos_profiles": _qos(outlet),
             "topic_type_hash": codec.typestore.hash_rihs01(outlet.type),
         }
-        topic = "/" + outlet.topic.removeprefix("/")
-        return self.file.add_channel(Channel(topic, outlet.type, metadata))
+        return self.add_topic("/" + outlet.topic.removeprefix("/"), outlet.type, metadata)
+
+    def add_type(self, name: str, definition: bytes) -> None:
+        """Embed a message definition."""
+        self._schemas[name] = self._writer.register_schema(name, "ros2msg", definition)
+
+    def add_topic(self, name: str, type_name: str, metadata: dict[str, str]) -> int:
+        """Declare a topic of a type that has been added, and return its channel."""
+        channel = self._writer.register_channel(name, "cdr", self._schemas[type_name], metadata)
+        self._topics[channel] = _Topic(name, type_name, metadata)
+        return channel
+
+    def write(self, entries: Iterable[Entry]) -> None:
+        """Add messages to the chunk that is waiting."""
+        add_message, counts = self._writer.add_message, self._counts
+        for channel, time, data in entries:
+            add_message(channel, time, data, time)
+            counts[channel] += 1
+            self._waiting += len(data)
+            if time < self._first:
+                self._first = time
+            if time > self._last:
+                self._last = time
+
+    def flush(self) -> None:
+        """Hand the waiting messages to the operating system, where they outlive this process."""
+        self._writer.flush()  # type: ignore[no-untyped-call]
+        self._waiting = 0
 
     def close(self) -> None:
-        self.file.close_chunk()
+        """Write the metadata and the index. The stream stays open."""
+        self.flush()
         text = self._information()
         # Ahead of the footer, so that a bag whose MCAP file is whole lacks nothing.
         (self._folder / METADATA).write_text(
             "rosbag2_bagfile_information:\n" + textwrap.indent(text, "  "), encoding="utf-8"
         )
-        self.file.close("rosbag2", {"serialized_metadata": text.strip()})
+        self._writer.add_metadata("rosbag2", {"serialized_metadata": text.strip()})
+        self._writer.finish()  # type: ignore[no-untyped-call]
+        self.flush()
 
     def _information(self) -> str:
-        file, name = self.file, mcap_path(self._folder).name
-        first = min(file.first, file.last)
+        name = mcap_path(self._folder).name
+        first = min(self._first, self._last)
 
         def extent() -> dict[str, object]:
             return {
                 "starting_time": {"nanoseconds_since_epoch": first},
-                "duration": {"nanoseconds": file.last - first},
-                "message_count": file.counts.total(),
+                "duration": {"nanoseconds": self._last - first},
+                "message_count": self._counts.total(),
             }
 
         topics = [
             {
                 "topic_metadata": {
-                    "name": channel.topic,
-                    "type": channel.type,
+                    "name": topic.name,
+                    "type": topic.type,
                     "serialization_format": "cdr",
-                    "offered_qos_profiles": channel.metadata["offered_qos_profiles"],
-                    "type_description_hash": channel.metadata["topic_type_hash"],
+                    "offered_qos_profiles": topic.metadata["offered_qos_profiles"],
+                    "type_description_hash": topic.metadata["topic_type_hash"],
                 },
-                "message_count": file.counts[number],
+                "message_count": self._counts[channel],
             }
-            for number, channel in enumerate(file.channels, 1)
+            for channel, topic in self._topics.items()
         ]
         information = extent() | {
             "version": 8,

@@ -9,12 +9,13 @@ from dataclasses import asdict, dataclass
 from enum import Enum
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-
-from pydantic import TypeAdapter, ValidationError
+from typing import TYPE_CHECKING
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.resources import package_version
-from bm_sensors.scenario.compiler import Scenario
+
+if TYPE_CHECKING:
+    from bm_sensors.scenario.compiler import Scenario
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
@@ -58,7 +59,15 @@ class Manifest:
         """Whether the bags were written to their end, so that a cut one is damaged."""
         return self.finished or self.end_ns > self.start_ns
 
+    @property
+    def ended_well(self) -> bool:
+        """Whether the run reached its duration or, having none, was stopped with nothing wrong."""
+        if self.duration_ns is None:
+            return self.ending is Ending.STOPPED
+        return self.finished and self.ending in (Ending.COMPLETED, None)
+
     def write(self, folder: Path) -> None:
+        """Replace the manifest in `folder`, in one step."""
         temporary = folder / f"{MANIFEST}.tmp"
         temporary.write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
         temporary.replace(folder / MANIFEST)
@@ -93,6 +102,9 @@ def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """The manifest of the recording in `folder`. Raises `InputError` if there is no sound one."""
+    from pydantic import TypeAdapter, ValidationError  # slow, and `--help` imports this module
+
     path = folder / MANIFEST
     try:
         data = json.loads(path.read_text(encoding="utf-8-sig"))

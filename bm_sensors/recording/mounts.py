@@ -12,9 +12,8 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.recording.checksums import verify_file
 from bm_sensors.scenario.compiler import Scenario
-
-MOUNTS = "sensors.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +52,8 @@ def write_mounts(path: Path, scenario: Scenario) -> None:
 
 
 def read_mounts(path: Path) -> dict[str, Mount]:
+    """The mounts by sensor. Raises `InputError` if the file is missing or damaged."""
+    verify_file(path)
     try:
         entries = json.loads(path.read_text(encoding="utf-8"))
         return {name: _mount(name, entries[name]) for name in sorted(entries)}

@@ -40,6 +40,8 @@ def record(
     stations = [SensorStation(scenario, device, codec) for device in scenario.devices]
     everything: list[WorldStation | SensorStation] = [truth_station, *stations]
     outlets = [outlet for station in everything for outlet in station.outlets]
+    for device in scenario.devices:
+        device.pipeline.sensor.prepare()  # which may refuse, while an earlier recording is intact
     recorder = Recorder(folder, scenario, world, codec, outlets, ideal=ideal, force=force)
     recorder.write(emission for station in everything for emission in station.latched(world.epoch))
     # Sensors in the world feed back to it, so they must keep step.
@@ -47,6 +49,7 @@ def record(
     others = [station for station in stations if not station.device.in_world]
     recent, batched = scenario.new_history(), scenario.new_history()
     finished, going, written = False, True, world.time
+    failure = ""
     try:
         while going and not finished:
             truths, made, until = [], [], world.time + _BATCH
@@ -66,6 +69,9 @@ def record(
             for step in made:
                 recorder.write(step)
             finished, written = scenario.finished(world.time), world.time
+    except BaseException as error:
+        failure = str(error) or type(error).__name__
+        raise
     finally:
-        recorder.close(world.epoch + written, finished)
+        recorder.close(world.epoch + written, finished, stopped=not going, failure=failure)
     return finished

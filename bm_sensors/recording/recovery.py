@@ -1,60 +1,144 @@
-"""Mends, in place, a recording whose writer was killed or ran out of disk."""
+"""Mends a recording whose writer was killed or ran out of disk.
+
+A bag is mended by writing its messages again. That gives the bytes which are there already, so only
+its end is written, and a full disk is no obstacle. A bag whose bytes come out otherwise, as an
+earlier release's do, is written to a copy that then takes its place.
+"""
 
 from __future__ import annotations
 
-import struct
 from dataclasses import dataclass, replace
+from io import BufferedRandom, FileIO
 from pathlib import Path
+from typing import IO, Any
+
+from mcap import records
 
 from bm_sensors.core.errors import RunError, file_error
-from bm_sensors.recording.bag_writer import METADATA, BagWriter, mcap_path
-from bm_sensors.recording.manifest import Manifest, read_manifest
-from bm_sensors.recording.mcap_file import is_whole
-from bm_sensors.recording.recorder import BAGS, RESERVE, TRUTH, USER, held
+from bm_sensors.core.outputs import held, staging_folder
+from bm_sensors.formats.mcap_stream import McapStream
+from bm_sensors.recording.bag_writer import BagWriter
+from bm_sensors.recording.integrity import bags_of, verify_truth_files
+from bm_sensors.recording.layout import METADATA, RESERVE, TRUTH, derived_files, mcap_path
+from bm_sensors.recording.manifest import Ending, Manifest, read_manifest
 
 
 @dataclass(frozen=True)
 class Recovery:
+    """The outcome of `recover`."""
+
     manifest: Manifest
-    messages: dict[str, int]  # in each bag that needed mending
+    messages: dict[str, int]  # in each bag; empty if nothing needed mending
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What is left of a bag."""
+
+    whole: bool
+    messages: int = 0
+    latest: int = 0  # of their times
+    data_end: int = 0  # the offset after the last
 
 
 def recover(folder: Path) -> Recovery:
-    """It can be repeated, also after it was itself cut off."""
-    manifest = read_manifest(folder)
-    bags = [folder / name for name in BAGS if name != USER or mcap_path(folder / name).exists()]
+    """Mend the bags that were cut off. A damaged recording is refused, and left as it is.
+
+    It can be repeated, also after it was itself cut off.
+    """
+    read_manifest(folder)
     try:
         with held(folder):
-            cut = [bag for bag in bags if not _is_sound(bag)]
-            if not cut and (manifest.finished or manifest.end_ns > manifest.start_ns):
-                return Recovery(manifest, {})
-            (folder / RESERVE).unlink(missing_ok=True)
-            manifest = replace(manifest, finished=False, end_ns=manifest.start_ns)
-            manifest.write(folder)
-            mended = {bag.name: _mend(bag) for bag in bags}
-            end = max(manifest.start_ns, *(last for _, last in mended.values()))
-            manifest = replace(manifest, end_ns=end)
-            manifest.write(folder)
+            return _recover(folder, read_manifest(folder))  # a writer may have ended meanwhile
     except OSError as error:
         cause = f"cannot mend the recording: {error.strerror}; nothing is lost by trying again"
         raise RunError(f"{folder}: {cause}") from error
-    return Recovery(manifest, {name: count for name, (count, _) in mended.items()})
 
 
-def _is_sound(bag: Path) -> bool:
-    return (bag / METADATA).is_file() and mcap_path(bag).is_file() and is_whole(mcap_path(bag))
+def _recover(folder: Path, manifest: Manifest) -> Recovery:
+    surveys = {bag: _survey(bag, manifest) for bag in bags_of(folder)}
+    if surveys[folder / TRUTH].messages:
+        verify_truth_files(folder)
+    if manifest.closed and all(survey.whole for survey in surveys.values()):
+        return Recovery(manifest, {})
+    for path in (folder / RESERVE, *derived_files(folder)):
+        path.unlink(missing_ok=True)
+    ending = manifest.ending and Ending.RECOVERED  # its absence tells that checksums are absent too
+    manifest = replace(manifest, finished=False, end_ns=manifest.start_ns, ending=ending)
+    manifest.write(folder)
+    for bag, survey in surveys.items():
+        if not survey.whole:
+            _mend(bag, survey.data_end)
+    end = max(manifest.start_ns, *(survey.latest for survey in surveys.values()))
+    manifest = replace(manifest, end_ns=end)
+    manifest.write(folder)
+    return Recovery(manifest, {bag.name: survey.messages for bag, survey in surveys.items()})
 
 
-def _mend(bag: Path) -> tuple[int, int]:
-    """Its count of messages, and their latest time."""
+def _survey(bag: Path, manifest: Manifest) -> _Survey:
+    if not (manifest.closed or mcap_path(bag).exists()):
+        return _Survey(whole=False)  # the run was killed as it began
+    stream, count, latest = McapStream(mcap_path(bag)), 0, 0
+    for _, _, message in stream.messages():
+        count += 1
+        latest = max(latest, message.log_time)
+    for channel in stream.channels.values():
+        described = {"offered_qos_profiles", "topic_type_hash"}.issubset(channel.metadata)
+        if not (described and channel.schema_id in stream.schemas):
+            raise file_error(stream.path, f"damaged bag: {channel.topic} lacks its description")
+    whole = not stream.cut_off and (bag / METADATA).is_file()
+    return _Survey(whole, count, latest, stream.data_end)
+
+
+def _mend(bag: Path, data_end: int) -> None:
+    path = mcap_path(bag)
     bag.mkdir(0o700 if bag.name == TRUTH else 0o777, exist_ok=True)
+    path.touch()
     try:
-        writer = BagWriter(bag, resume=mcap_path(bag).exists())
-        try:
-            writer.close()
-        finally:
-            writer.file.abandon()
-    except (ValueError, LookupError, struct.error) as error:
-        cause = error if type(error) is ValueError else "it is damaged, not merely cut off"
-        raise file_error(mcap_path(bag), f"cannot be mended: {cause}") from None
-    return writer.file.counts.total(), writer.file.last
+        with _ContinuedFile(path, data_end) as file:
+            _write_again(bag, file, data_end)
+    except _DiffersError:
+        with staging_folder(bag, path.name) as staging:
+            with (staging / path.name).open("xb") as copy:
+                _write_again(bag, copy, data_end)
+            (staging / path.name).replace(path)
+
+
+def _write_again(bag: Path, file: IO[bytes], data_end: int) -> None:
+    """Write the records before `data_end` in the chunks that they had, and close the bag."""
+    stream, writer = McapStream(mcap_path(bag)), BagWriter(bag, file)
+    channels: dict[int, int] = {}
+    for record in stream.records() if data_end else ():
+        if isinstance(record, records.Message):
+            writer.write([(channels[record.channel_id], record.log_time, record.data)])
+        elif isinstance(record, records.Schema):
+            writer.add_type(record.name, record.data)
+        elif isinstance(record, records.Channel):
+            type_name = stream.schemas[record.schema_id].name
+            channels[record.id] = writer.add_topic(record.topic, type_name, record.metadata)
+        elif stream.data_end == data_end:
+            break  # what follows the last chunk is about to be overwritten
+        else:
+            writer.flush()
+    writer.close()
+
+
+class _DiffersError(Exception):
+    """Writing a bag again did not give the bytes that it has."""
+
+
+class _ContinuedFile(BufferedRandom):
+    """A file that is written from its start, but whose first `kept` bytes are only compared."""
+
+    def __init__(self, path: Path, kept: int) -> None:
+        super().__init__(FileIO(path, "r+"))
+        self._kept = kept
+
+    def write(self, data: Any) -> int:
+        overlap = min(max(self._kept - self.tell(), 0), len(data))
+        if self.read(overlap) != data[:overlap]:
+            raise _DiffersError
+        if self.tell() == self._kept:
+            self.truncate(self._kept)
+        super().write(data[overlap:])
+        return len(data)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
+from bm_sensors.core.errors import file_error
 from bm_sensors.formats.primitives import triangulate
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.truth import STATIC
-
-SCENERY = "scene.npz"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,5 +47,11 @@ def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
 
 
 def read_scenery(path: Path) -> Scenery:
-    with np.load(path) as arrays:
-        return Scenery(**{field.name: arrays[field.name] for field in fields(Scenery)})
+    """Raises `InputError` if the file is missing, or fails the checksums of its ZIP format."""
+    try:
+        with path.open("rb") as file, NpzFile(file) as arrays:
+            return Scenery(**{field.name: arrays[field.name] for field in fields(Scenery)})
+    except OSError as error:
+        raise file_error(path, f"cannot be read: {error.strerror or error}") from None
+    except Exception as error:  # ZIP and NumPy each have errors of their own
+        raise file_error(path, f"damaged: {str(error)[:200]}") from None

@@ -13,7 +13,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -64,14 +64,19 @@ def run_sweep(
     """Record what `index` lacks, and keep it up to date."""
     waiting = deque(run for run in index.runs if run.name not in index.finished)
     staging = index.folder.absolute() / STAGING / uuid.uuid4().hex
-    index.write()
-    try:
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, staging.parent, ignore_errors=True)  # once workers have ended
         if waiting:
-            with connect(scheduler, min(workers, len(waiting))) as client, _staged(staging):
-                _Dispatcher(client, job, index, staging, watcher).run(waiting, go_on)
-    finally:
-        shutil.rmtree(staging.parent, ignore_errors=True)
+            # An earlier sweep is replaced only once there is a cluster to record on.
+            client = stack.enter_context(connect(scheduler, min(workers, len(waiting))))
+            if not go_on():
+                return
+            index.make_room()
         index.write()
+        stack.callback(index.write)
+        with _staged(staging):
+            if waiting:
+                _Dispatcher(client, job, index, staging, watcher).run(waiting, go_on)
 
 
 @contextmanager

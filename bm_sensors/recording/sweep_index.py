@@ -11,14 +11,24 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.core.errors import InputError, Problem, file_error
+from bm_sensors.core.outputs import is_staging, spare_inputs
+from bm_sensors.recording.integrity import verify_closed_recording
+from bm_sensors.recording.layout import (
+    BAGS,
+    check_removable,
+    derived_files,
+    own_files,
+    remove_recording,
+)
 from bm_sensors.recording.manifest import MANIFEST, read_manifest
-from bm_sensors.recording.recorder import BAGS, own_files, remove_recording
 from bm_sensors.recording.sweep_plan import Run, run_name
 from bm_sensors.scenario.source import Override
 
@@ -35,6 +45,7 @@ class Index:
         self.folder, self.runs = folder, runs
         self.finished: set[str] = set()
         self.failures: dict[str, str] = {}
+        self._replaced: list[Path] = []
         self._scenario, self._hashes = scenario, dict[str, str | None]()
         self._settings = {
             "scenario": scenario.name,
@@ -42,10 +53,15 @@ class Index:
             "ideal": ideal,
         }
 
-    def take_up(self, force: bool) -> None:
-        """Find what an earlier sweep left in the folder, or with `force` delete that."""
+    def take_up(self, force: bool, inputs: Collection[Path] = ()) -> None:
+        """Find what an earlier sweep left in the folder. Nothing is changed.
+
+        With `force` that is to be replaced, which is refused if it includes one of `inputs`.
+        """
         earlier = _read(self.folder)
         if earlier is None:
+            if os.path.lexists(self.folder / INDEX):
+                raise file_error(self.folder / INDEX, "is damaged, or is not a sweep's index")
             if any(path.name != f"{INDEX}.tmp" for path in self.folder.iterdir()):
                 raise file_error(self.folder, "is not empty, and is not a sweep; choose another")
             return
@@ -57,11 +73,26 @@ class Index:
             if not read_manifest(run).finished and not force:
                 raise file_error(run, "this recording did not finish; delete it to repeat it")
         if force:
-            _remove(present)
+            spare_inputs((self.folder / INDEX, self.folder / _TABLE), inputs)
+            for run in present:
+                _check_run_removable(run, inputs)
+            self._replaced = present
         elif present:
             self._check_same(earlier)
             for run in present:
                 self.accept(run.name)
+                _verify_run(run)
+
+    def make_room(self) -> None:
+        """Delete the runs that are being replaced, and a verdict that new runs would outdate."""
+        for path in derived_files(self.folder):
+            path.unlink()
+        while self._replaced:
+            run = self._replaced.pop()
+            # Unmarked first, so that a kill cannot leave half a run that counts as finished.
+            replace(read_manifest(run), finished=False).write(run)
+            remove_recording(run)
+            shutil.rmtree(run)
 
     def accept(self, name: str) -> None:
         """Count a run as finished, if it was made from the files as this sweep sees them."""
@@ -139,16 +170,20 @@ def _read(folder: Path) -> dict[str, Any] | None:
     return dict(data)
 
 
-def _remove(runs: list[Path]) -> None:
-    """A run's folder must vanish to be made anew, so nothing goes if any holds other files."""
-    for run in runs:
-        own = {run / MANIFEST, *own_files(run), *(run / bag for bag in BAGS)}
-        for other in (path for path in run.rglob("*") if path not in own):
-            raise file_error(other, "is no part of a recording, so --force will not delete it")
-    for run in runs:
-        remove_recording(run)
-        (run / MANIFEST).unlink()
-        run.rmdir()
+def _check_run_removable(run: Path, inputs: Collection[Path]) -> None:
+    """A run's folder must vanish to be made anew, so it may hold no other files."""
+    check_removable(run, inputs)
+    own = {run / MANIFEST, *own_files(run), *(run / bag for bag in BAGS)}
+    for path in run.rglob("*"):
+        if path not in own and not any(map(is_staging, (path, *path.relative_to(run).parents))):
+            raise file_error(path, "is no part of a recording, so --force will not delete it")
+
+
+def _verify_run(run: Path) -> None:
+    try:
+        verify_closed_recording(run)
+    except InputError as error:
+        raise InputError(*error.problems, Problem("delete it to repeat it", run)) from None
 
 
 def _digest(path: str) -> str | None:

@@ -37,6 +37,6 @@ def _sources(
             notes.append(f"only {len(runs):,} of the sweep's {len(planned):,} runs have finished")
     for run in runs:
         source = Source(folder.joinpath(*run), sensors, classes)
-        if not source.manifest.finished:
+        if not source.manifest.ended_well:
             notes.append("the recording was cut short")
         yield run, source

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from bm_sensors.analysis.bag import require_next_step
 from bm_sensors.core.arrays import Ints
 from bm_sensors.core.time import SECOND
 from bm_sensors.recording.mounts import Mount
@@ -28,7 +29,11 @@ class Motion:
         return self._ends[-1] if self._ends else -1
 
     def add(self, state: Message) -> None:
-        if state.epoch not in self.epochs[-1:]:
+        """Take the next `TruthState`. Raises ValueError if it does not follow the last."""
+        if state.epoch in self.epochs[-1:]:
+            require_next_step(state, self.end)
+        else:
+            require_next_step(state, state.epoch)
             self.epochs.append(state.epoch)
         knots = (state.knots + state.epoch).tolist()
         self._starts.extend(knots[:-1])

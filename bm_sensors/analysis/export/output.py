@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from io import BytesIO
 from pathlib import Path
@@ -14,17 +16,21 @@ from PIL import Image
 
 from bm_sensors.core.arrays import Array
 from bm_sensors.core.errors import RunError, file_error
+from bm_sensors.core.outputs import is_staging, staging_folder
+from bm_sensors.core.process import stop_on_signals
 
 _PART = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*")
 
 
 class Output:
-    """Paths are given as their parts, each of which must be a plain name."""
+    """A dataset's files, which go into `folder`. Errors call that `name`.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    Paths are given as their parts, each of which must be a plain name.
+    """
+
+    def __init__(self, folder: Path, name: Path) -> None:
+        self._folder, self._name = folder, name
         self.notes: list[str] = []  # what the format could not hold
-        self._undo: list[Callable[[], None]] = []
         self._inside: tuple[str, ...] = ()
 
     def within(self, *parts: str) -> Output:
@@ -36,7 +42,6 @@ class Output:
     def write(self, parts: tuple[str, ...], data: bytes) -> None:
         path = self._prepare(parts)
         with self._writing(), path.open("xb") as file:
-            self._undo.append(path.unlink)
             file.write(data)
 
     def lines(self, parts: tuple[str, ...], lines: Iterable[str]) -> None:
@@ -53,26 +58,16 @@ class Output:
         source, path = self._prepare(original), self._prepare(parts)
         try:
             path.hardlink_to(source)
-            self._undo.append(path.unlink)
         except OSError:
             self.write(parts, source.read_bytes())
-
-    def discard(self) -> None:
-        """Remove what it made, and only that."""
-        for undo in reversed(self._undo):
-            with suppress(OSError):
-                undo()
 
     def _prepare(self, parts: tuple[str, ...]) -> Path:
         for part in (parts := self._inside + parts):
             if not _PART.fullmatch(part):
-                raise file_error(self.folder, f"the recording's name {part!r} cannot name a file")
-        path = self.folder.joinpath(*parts)
-        if not path.parent.is_dir():
-            with self._writing():
-                for folder in reversed([up for up in path.parents if not up.is_dir()]):
-                    folder.mkdir()
-                    self._undo.append(folder.rmdir)
+                raise file_error(self._name, f"the recording's name {part!r} cannot name a file")
+        path = self._folder.joinpath(*parts)
+        with self._writing():
+            path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     @contextmanager
@@ -80,29 +75,52 @@ class Output:
         try:
             yield
         except OSError as error:
-            raise RunError(
-                f"{error.filename or self.folder}: cannot write: {error.strerror}"
-            ) from None
+            raise RunError(f"{self._name}: cannot write: {error.strerror}") from None
 
 
 @contextmanager
 def new_output(folder: Path) -> Iterator[Output]:
-    """An export that fails or is interrupted leaves nothing behind."""
+    """An output that is written under a hidden name, and becomes `folder` only once it is whole."""
     target = Path(os.path.realpath(folder))
     try:
-        nearest = next(path for path in (target, *target.parents) if path.exists())
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise file_error(folder, f"cannot write an export in {nearest}")
-        if nearest == target and any(target.iterdir()):
-            raise file_error(folder, "is not empty; choose a new folder")
+        home = _staging_place(folder, target)
+        name = hashlib.sha256(os.fsencode(target)).hexdigest()[:12]
+        with staging_folder(home, f"export-{name}") as staging:
+            staging.chmod(0o700)  # the dataset holds truth, and `folder` may be private
+            dataset = staging / "dataset"
+            dataset.mkdir()
+            yield Output(dataset, folder)
+            _require_empty(folder, target)
+            with stop_on_signals():  # too late to stop: that would leave half of it
+                _move(dataset, target)
     except OSError as error:
-        raise file_error(folder, f"cannot write an export: {error.strerror}") from None
-    output = Output(target)
-    try:
-        yield output
-    except BaseException:
-        output.discard()
-        raise
+        raise file_error(folder, f"cannot write an export: {error.strerror or error}") from None
+
+
+def _staging_place(folder: Path, target: Path) -> Path:
+    """A folder on the file system of `target`: if possible not `target` itself."""
+    nearest = next(path for path in (target, *target.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise file_error(folder, f"cannot write an export in {nearest}")
+    _require_empty(folder, target)
+    if nearest == target and not target.is_mount() and os.access(target.parent, os.W_OK):
+        return target.parent
+    return nearest
+
+
+def _require_empty(folder: Path, target: Path) -> None:
+    if target.exists() and not all(map(is_staging, target.iterdir())):
+        raise file_error(folder, "is not empty; choose a new folder")
+
+
+def _move(dataset: Path, target: Path) -> None:
+    """A folder that exists is filled, not replaced, since it may be mounted or a shell's own."""
+    if target.exists():
+        for path in sorted(dataset.iterdir()):
+            shutil.move(path, target)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        dataset.rename(target)
 
 
 def numbers(values: Iterable[float], style: str, separator: str = " ") -> str:

@@ -16,9 +16,9 @@ from bm_sensors.analysis.export.motion import Motion
 from bm_sensors.core.arrays import Ints
 from bm_sensors.core.errors import InputError, file_error, unknown
 from bm_sensors.core.time import SECOND, exact, nanoseconds
+from bm_sensors.recording.layout import MEASUREMENTS, MOUNTS, TRUTH
 from bm_sensors.recording.manifest import read_manifest
-from bm_sensors.recording.mounts import MOUNTS, Mount, read_mounts
-from bm_sensors.recording.recorder import MEASUREMENTS, TRUTH
+from bm_sensors.recording.mounts import Mount, read_mounts
 from bm_sensors.wire.codec import Message
 
 _BOXES = ("boxes_2d", "boxes_3d", "poses")  # which all carry the same record
@@ -133,23 +133,11 @@ class Source:
             raise self.error("the recording is empty")
 
     def _play(self, part: str, listeners: Mapping[str, Listener]) -> None:
-        """A bag blames itself for whatever a listener raises, so that is raised afterwards."""
-        faults: list[Exception] = []
-
-        def guarded(listener: Listener, message: Message) -> None:
-            try:
-                if not faults:
-                    listener(message)
-            except Exception as error:
-                faults.append(error)
-
         def subscribe(topic: Topic) -> Listener | None:
             self.topics[topic.name] = topic.type
-            return partial(guarded, listeners[topic.name]) if topic.name in listeners else None
+            return listeners.get(topic.name)
 
-        Bag(self.folder / part, self.manifest.finished).play(subscribe)
-        if faults:
-            raise faults[0]
+        Bag(self.folder / part, self.manifest.closed).play(subscribe)
 
 
 def times_of(frames: Sequence[Frame]) -> Ints:
