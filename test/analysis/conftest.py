@@ -4,6 +4,8 @@ from html.parser import HTMLParser
 import pytest
 
 from bm_sensors.analysis.report import write_report
+from bm_sensors.formats.mcap_stream import McapStream
+from bm_sensors.recording.bag_writer import BagWriter
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
 
@@ -52,6 +54,27 @@ def recorded(tmp_path):
 
         record(compile_scenario(path), folder, ideal=ideal, force=True, go_on=go_on)
         return folder
+
+    return run
+
+
+@pytest.fixture
+def rewrite():
+    """Writes a bag again, with sound checksums, passing each message and topic through `change`."""
+
+    def run(bag, change):
+        stream = McapStream(bag / f"{bag.name}.mcap")
+        messages = [message for _, _, message in stream.messages()]
+        with stream.path.open("wb") as file:
+            writer = BagWriter(bag, file)
+            for schema in stream.schemas.values():
+                writer.add_type(schema.name, schema.data)
+            for channel in stream.channels.values():
+                topic = change(channel.topic.encode()).decode()
+                writer.add_topic(topic, stream.schemas[channel.schema_id].name, channel.metadata)
+            changed = [(m.channel_id, m.log_time, change(m.data)) for m in messages]
+            writer.write(entry for entry in changed if entry[2])
+            writer.close()
 
     return run
 

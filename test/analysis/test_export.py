@@ -19,6 +19,7 @@ from typer.testing import CliRunner
 from bm_sensors.analysis.export.coco import _mask, _runs
 from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError
+from bm_sensors.recording.checksums import write_checksums
 from bm_sensors.recording.manifest import read_manifest
 from bm_sensors.recording.offline import record
 from bm_sensors.recording.sweep_index import Index
@@ -277,7 +278,7 @@ def test_nothing_of_the_users_is_replaced(run, tmp_path):
     assert (tmp_path / "rgb.txt").read_text() == "mine"
 
 
-def test_names_stay_text_and_never_leave_the_folder(tmp_path):
+def test_names_stay_text_and_never_leave_the_folder(tmp_path, rewrite):
     odd = '../my "box"'
     (tmp_path / "own.yaml").write_text(json.dumps({"name": "n", "version": 1, "classes": {odd: 1}}))
     entities = {"rig": {}, "thing": box((1, 1, 1), (3, 0, 0), **{"class": odd})}
@@ -291,8 +292,11 @@ def test_names_stay_text_and_never_leave_the_folder(tmp_path):
     assert (coco.cats[1]["name"], coco.anns[1]["bbox"]) == (odd, [64, 44, 32, 32])
 
     edited = shutil.copytree(run, tmp_path / "edited")
-    for path in (*edited.glob("*/*.mcap"), edited / "truth" / "sensors.json"):
-        path.write_bytes(path.read_bytes().replace(b"abcdefg", b"../../x"))
+    for bag in ("measurements", "truth"):
+        rewrite(edited / bag, lambda data: data.replace(b"abcdefg", b"../../x"))
+    mounts = edited / "truth" / "sensors.json"
+    mounts.write_bytes(mounts.read_bytes().replace(b"abcdefg", b"../../x"))
+    write_checksums(edited / "truth")
     before = set(tmp_path.rglob("*"))
     with pytest.raises(InputError, match="cannot name a file"):
         export(edited, "coco", tmp_path / "out")

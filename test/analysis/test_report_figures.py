@@ -5,8 +5,10 @@ import shutil
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from bm_sensors.analysis.drawing import extremes
+from bm_sensors.analysis.map_plot import Map
 from bm_sensors.analysis.reading import FIXES, read_recording
 from bm_sensors.analysis.signal_plots import error_of
 from bm_sensors.analysis.sweeps import SweepSample
@@ -109,6 +111,16 @@ def test_the_error_from_the_ideal_signal_is_the_bias(recorded):
     gyro = sensor.signals[0]
     error = error_of(gyro, sensor.ideal[gyro.quantity])
     assert error.values == pytest.approx(np.tile((0.1, 0, -0.2), (50, 1)))
+
+
+def test_the_map_draws_fixes_where_the_receiver_is_in_a_turned_world(recorded):
+    folder = recorded(
+        georeference={"latitude_deg": 48, "longitude_deg": 11, "heading_deg": 30},
+        entities={"body": {"pose": {"xyz": [100, -200, 5]}}},
+        sensors={"gps": {"type": "gnss", "parent": "body", "rate": 1}},
+    )
+    lines = Map(read_recording(folder)).draw(Figure().add_subplot())
+    assert lines["fixes of gps"].get_xydata()[0] == pytest.approx((100, -200), abs=1e-2)
 
 
 def test_fixes_are_metres_in_the_world_frame(recorded):

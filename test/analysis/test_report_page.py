@@ -116,16 +116,20 @@ def test_the_bags_own_definitions_are_used(recorded, monkeypatch, distribution):
     assert recording.sensors[0].signals[0].values.ravel() == pytest.approx([2] * 4)
 
 
-@pytest.mark.parametrize("part", ["", "scenario.yaml", "scene.npz", "truth.mcap"])
-def test_without_readable_truth_it_reports_the_measurements(recorded, reported, part):
+@pytest.mark.parametrize("part", ["scenario.yaml", "scene.npz", "truth.mcap"])
+def test_damaged_truth_is_refused(recorded, part):
+    folder = recorded(sensors={"imu": IMU})
+    (folder / "truth" / part).write_bytes(b"[ not what it should be")
+    with pytest.raises(InputError, match=f"{part}: damaged"):
+        write_report(folder)
+
+
+def test_without_truth_it_reports_the_measurements(recorded, reported):
     motion = {"type": "drive", "wheels": {"radius": 0.1, "separation": 0.5}}
     folder = recorded(entities={"body": {"motion": motion}}, sensors={"imu": IMU})
-    if part:
-        (folder / "truth" / part).write_bytes(b"[ not what it should be")
-    else:
-        shutil.rmtree(folder / "truth")
+    shutil.rmtree(folder / "truth")
     page = reported(folder)
-    assert f"Truth cannot be read (truth/{part}" in page.text
+    assert "Truth cannot be read (truth/" in page.text
     assert "holds truth" not in page.text
     assert page.rows["imu"][2] == "100 Hz"
     assert page.rows["/odom"] == ["–", "0.00 m", "–", "–"]
@@ -157,9 +161,7 @@ def test_a_killed_run_is_read_as_far_as_it_goes(recorded, kept):
         (lambda data: b"", "ends before its data does"),
         (lambda data: data[: len(data) // 2], "ends before its data does"),
         (lambda data: b"not a bag" + data, "damaged bag"),
-        (lambda data: data.replace(b"\x09\0\0\0imu_link", b"\xff\xff\0\0imu_link"), "on /imu"),
-        (lambda data: data.replace(b'"rate":', b'"rats":'), "on /imu/capability"),
-        (lambda data: data.replace(SEVENTH + b"\0", SEVENTH + b"\1"), "a sequence"),
+        (lambda data: data.replace(b"imu_link", b"imu_lynk"), "does not match its checksum"),
         (None, "No such file"),
     ],
 )
@@ -173,6 +175,21 @@ def test_a_damaged_bag_is_bad_input(recorded, damage, cause):
         write_report(folder)
     assert caught.value.problems[0].file == folder / BAG
     assert not (folder / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b"\x09\0\0\0imu_link", b"\xff\xff\0\0imu_link", "on /imu"),
+        (b'"rate":', b'"rats":', "on /imu/capability"),
+        (SEVENTH + b"\0", SEVENTH + b"\1", "a sequence"),
+    ],
+)
+def test_senseless_messages_are_bad_input(recorded, rewrite, old, new, cause):
+    folder = recorded(sensors={"imu": IMU})
+    rewrite(folder / "measurements", lambda data: data.replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        write_report(folder)
 
 
 def test_a_report_that_cannot_be_written_is_bad_input(recorded):

@@ -176,7 +176,7 @@ def test_a_crowd_is_plotted_in_part(recorded, reported):
     assert "The 8 most frequent of 40" in page.text and "10 more are not listed" in page.text
 
 
-def test_entity_coding_and_beam_names_stay_text(recorded, reported):
+def test_entity_coding_and_beam_names_stay_text(recorded, reported, rewrite):
     coding, name = r"<b>$\nosuchcommand$", "<script>&amp;"
     beam = {"frequency_hz": 9.4e9, "power_dbm": 60, "azimuth_deg": 10, "azimuth_width_deg": 90}
     lamp = at(0, 0, -2, signatures={"radar": {"base": 1}})
@@ -191,8 +191,7 @@ def test_entity_coding_and_beam_names_stay_text(recorded, reported):
         sensors={key: {"parent": "body", "rate": 2} | sensor for key, sensor in sensors.items()},
     )
     # A scenario cannot give an entity such a name, but a bag from elsewhere can.
-    bag = folder / "measurements" / "measurements.mcap"
-    bag.write_bytes(bag.read_bytes().replace(b"lamp\0", b"<u>$\0"))
+    rewrite(folder / "measurements", lambda data: data.replace(b"lamp\0", b"<u>$\0"))
     page = reported(folder)
     assert not page.tags & {"script", "b", "i", "u"}
     assert name in page.text and page.rows["<u>$"][-1] == "500"

@@ -1,128 +1,97 @@
+"""Runs that are killed, or run out of disk, and what `recover` makes of them."""
+
 import json
+import os
 import resource
+import shutil
 import subprocess
 import time
-import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import make_reader
-from mcap.records import Message
-from mcap.stream_reader import StreamReader
 from rosbags.rosbag2 import Reader
-from scenarios import COMMAND, ROOT, read_bag
+from scenarios import COMMAND, ROOT, Bench, read_bag
 from typer.testing import CliRunner
 
 from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError, RunError
-from bm_sensors.recording import mcap_file
-from bm_sensors.recording.mcap_file import Channel, McapFile
 from bm_sensors.recording.offline import record
 from bm_sensors.recording.recovery import recover
 from bm_sensors.scenario.compiler import compile_scenario
 
 IMU = {"s": {"type": "imu", "parent": "e", "rate": 100, "noise": {"gyro": {"stddev": 0.1}}}}
-ENTRIES = [(1 + n % 2, 1000 + n, b"<%03d>" % n * (1 + n % 5)) for n in range(60)]
 
 
-def started(path):
-    file = McapFile(path)
-    file.add_type("a/msg/B", "ros2msg", "int8 c")
-    for topic in ("/one", "/two"):
-        file.add_channel(Channel(topic, "a/msg/B", {"é": topic}))
-    return file
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    record(compile_scenario(Bench(folder).write({"e": {}}, IMU, duration=0.5)), folder / "out")
+    return folder / "out"
 
 
-def indexed(path):
+def copy_of(whole, tmp_path):
+    shutil.rmtree(tmp_path / "out", ignore_errors=True)
+    return shutil.copytree(whole, tmp_path / "out")
+
+
+def chunks(path):
     with path.open("rb") as file:
-        reader = make_reader(file)
-        found = [(c.id, m.log_time, m.data) for _, c, m in reader.iter_messages()]
-        assert reader.get_summary().statistics.message_count == len(found)
-    return found
+        return make_reader(file).get_summary().chunk_indexes
 
 
-def mended(path):
-    McapFile(path, resume=True).close("name", {})
-    return indexed(path)
+def checked_times(path):
+    with path.open("rb") as file:
+        return [m.log_time for _, _, m in make_reader(file, validate_crcs=True).iter_messages()]
 
 
-@pytest.fixture
-def small_chunks(monkeypatch):
-    monkeypatch.setattr(mcap_file, "_CHUNK_SIZE", 500)
-    monkeypatch.setattr(mcap_file, "_INDEX_IN_MEMORY", 300)
+@given(st.sampled_from(["measurements", "truth"]), st.floats(0, 0.9999), st.sampled_from([0, 5000]))
+def test_a_bag_cut_anywhere_keeps_every_whole_chunk_in_place(whole, tmp_path, bag, share, zeros):
+    out = copy_of(whole, tmp_path)
+    path = out / bag / f"{bag}.mcap"
+    data, inode = path.read_bytes(), path.stat().st_ino
+    left = data[: int(len(data) * share)] + bytes(zeros)
+    ends = [chunk.chunk_start_offset + chunk.chunk_length for chunk in chunks(path)]
+    kept = [end for end in ends if left[:end] == data[:end]]
+    path.write_bytes(left)
+    counts = recover(out).messages
+    assert [chunk.chunk_start_offset + chunk.chunk_length for chunk in chunks(path)] == kept
+    assert path.read_bytes().startswith(data[: max(kept, default=0)])
+    assert len(checked_times(path)) == counts[bag]
+    assert path.stat().st_ino == inode
+    assert not recover(out).messages
 
 
-def test_a_file_cut_at_any_byte_keeps_every_whole_message(tmp_path, small_chunks):
-    path = tmp_path / "a.mcap"
-    file = started(path)
-    file.write(ENTRIES[:25])
-    unfinished = path.read_bytes()
-    file.close("name", {})
-    whole = path.read_bytes()
-    assert mended(path) == ENTRIES[:25]
-    assert path.read_bytes() == whole
-    for data in (unfinished, whole):
-        for length in range(0, len(data), 7):
-            path.write_bytes(data[:length])
-            assert mended(path) == [entry for entry in ENTRIES if entry[2] in data[:length]]
-    path.write_bytes(unfinished + bytes(5000))
-    assert mended(path) == ENTRIES[:25]
+def test_a_bag_that_lost_only_its_index_gets_its_bytes_back(whole, tmp_path):
+    out = copy_of(whole, tmp_path)
+    for bag in ("measurements", "truth"):
+        last = chunks(path := out / bag / f"{bag}.mcap")[-1]
+        os.truncate(path, last.chunk_start_offset + last.chunk_length)
+        (out / bag / "metadata.yaml").unlink()
+    recover(out)
+    for path in (*out.glob("*/*.mcap"), *out.glob("*/metadata.yaml")):
+        assert path.read_bytes() == (whole / path.relative_to(out)).read_bytes()
 
 
-@given(st.lists(st.integers(0, 60)))
-def test_the_bytes_do_not_depend_on_when_they_were_flushed(tmp_path, small_chunks, cuts):
-    versions = []
-    for ends in ([], sorted(cuts)):
-        (path := tmp_path / "a.mcap").unlink(missing_ok=True)
-        file = started(path)
-        for start, stop in zip([0, *ends], [*ends, 60], strict=True):
-            file.write(ENTRIES[start:stop])
-        file.close("name", {})
-        versions.append(path.read_bytes())
-    assert versions[0] == versions[1]
-    assert indexed(path) == ENTRIES
-
-
-def test_a_stream_reader_needs_no_mending(tmp_path, small_chunks):
-    file, found = started(tmp_path / "a.mcap"), []
-    file.write(ENTRIES)
-    with (tmp_path / "a.mcap").open("rb") as stream, pytest.raises(Exception, match=r"^$"):
-        found.extend(r.data for r in StreamReader(stream).records if isinstance(r, Message))
-    file.abandon()
-    assert found == [data for _, _, data in ENTRIES]
-
-
-def test_damage_in_the_middle_is_not_taken_for_the_end(tmp_path, small_chunks):
-    path = tmp_path / "a.mcap"
-    file = started(path)
-    file.write(ENTRIES)
-    file.close("name", {})
-    data = path.read_bytes()
-    with path.open("rb") as stream:
-        start = make_reader(stream).get_summary().chunk_indexes[1].chunk_start_offset
-    for junk in (b"junk", bytes(200), b"\x06\xff\xff\xff\xff"):
-        path.write_bytes(damaged := data[:start] + junk + data[start + len(junk) : -9])
-        with pytest.raises(ValueError, match="not merely cut off"):
-            mended(path)
-        assert path.read_bytes() == damaged
-
-
-def test_memory_does_not_grow_with_the_chunks_written(tmp_path, small_chunks):
-    file, used = started(tmp_path / "a.mcap"), []
-    tracemalloc.start()
-    for _ in range(2):
-        file.write(ENTRIES * 100)
-        used.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    file.close("name", {})
-    assert used[1] - used[0] < 5000  # the index of these 500 chunks takes 45,000
-    assert len(indexed(tmp_path / "a.mcap")) == 12_000
+@pytest.mark.parametrize("junk", [b"junk", bytes(200), b"\x06\xff\xff\xff\x7f", b"\x86"])
+@pytest.mark.parametrize("offset", [0, 100])
+def test_damage_in_the_middle_is_not_taken_for_the_end(whole, tmp_path, junk, offset):
+    out = copy_of(whole, tmp_path)
+    path = out / "truth" / "truth.mcap"
+    data, (_, second, *_, last) = path.read_bytes(), chunks(path)
+    start = second.chunk_start_offset + offset
+    path.write_bytes(data[:start] + junk + data[start + len(junk) : last.chunk_start_offset])
+    os.truncate(out / "measurements" / "measurements.mcap", 30_000)
+    before = {path: path.read_bytes() for path in out.rglob("*.*")}
+    with pytest.raises(InputError, match="damaged bag"):
+        recover(out)
+    assert {path: path.read_bytes() for path in out.rglob("*.*")} == before
 
 
 def assert_is_the_start_of_the_run(bench, out):
     manifest = json.loads((out / "manifest.json").read_text())
-    assert not manifest["finished"]
+    assert (manifest["finished"], manifest["ending"]) == (False, "recovered")
     whole = bench.folder / "whole"
     path = bench.write({"e": {}}, IMU, duration=manifest["end_ns"] / 1e9 + 0.1)
     record(compile_scenario(path), whole)
@@ -131,7 +100,7 @@ def assert_is_the_start_of_the_run(bench, out):
         assert all(messages == wanted[topic][: len(messages)] for topic, messages in found.items())
         with Reader(out / name) as reader:
             assert len(list(reader.messages())) == reader.message_count > 0
-    assert read_bag(out / "measurements")["/s"][-1][0] >= manifest["end_ns"] - 2e7
+    assert read_bag(out / "measurements")["/s"][-1][0] >= manifest["end_ns"] - 1e8
     assert not recover(out).messages
     assert sorted(path.name for path in out.iterdir()) == ["manifest.json", "measurements", "truth"]
 
