@@ -105,8 +105,7 @@ class McapStream:
 
     def _read_file(self, file: BinaryIO) -> Iterator[Record]:
         size = os.fstat(file.fileno()).st_size
-        self._stop = len(_MAGIC)
-        _read_magic(file)
+        self._read_magic(file)
         self._crc = zlib.crc32(_MAGIC)
         record = None
         while not isinstance(record, records.Footer):
@@ -118,7 +117,15 @@ class McapStream:
                     yield record
             else:
                 self._compare(record)
-        _read_magic(file)
+        self._read_magic(file)
+
+    def _read_magic(self, file: BinaryIO) -> None:
+        self._start, self._stop = self._stop, self._stop + len(_MAGIC)
+        found = file.read(len(_MAGIC))
+        if not _MAGIC.startswith(found):
+            raise ValueError("the mark of an MCAP file is missing")
+        if found != _MAGIC:
+            raise _CutOffError
 
     def _read_record(self, file: BinaryIO, size: int) -> records.McapRecord | None:
         """The next record, or None for a kind that says nothing of the messages."""
@@ -201,14 +208,6 @@ def _decode(opcode: int, body: bytes, length: int) -> records.McapRecord | None:
         return None
     record: records.McapRecord = _DECODED[Opcode(opcode)].read(stream)  # type: ignore[attr-defined]
     return record
-
-
-def _read_magic(file: BinaryIO) -> None:
-    found = file.read(len(_MAGIC))
-    if not _MAGIC.startswith(found):
-        raise ValueError("the mark of an MCAP file is missing")
-    if found != _MAGIC:
-        raise _CutOffError
 
 
 def _ends_early(file: BinaryIO, stop: int, error: Exception) -> bool:
