@@ -7,6 +7,8 @@ It answers every scan with one command, and reads no clock, so in lockstep it re
 import argparse
 import math
 import random
+import signal
+import threading
 import time
 from collections import deque
 
@@ -14,13 +16,15 @@ import numpy as np
 import rclpy
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import LaserScan
 
 HEADINGS = np.radians(np.arange(-120, 121, 3))  # that it chooses among
 LOOKAHEAD = 3.0  # m
 ARRIVED = 0.1  # m
+STOP = threading.Event()
 
 
 def stamp(message):
@@ -68,6 +72,8 @@ class Controller(Node):
         self.options, self.scans, self.poses = options, deque(), deque()
         # Twist up to Jazzy and TwistStamped from Kilted: send what the robot listens for.
         while not (listeners := self.get_subscriptions_info_by_topic("/cmd_vel")):
+            if STOP.is_set():
+                return
             time.sleep(0.05)
         self.stamped = listeners[0].topic_type.endswith("Stamped")
         kind = TwistStamped if self.stamped else Twist
@@ -100,15 +106,18 @@ def main():
     add("--clearance", type=float, default=0.5, help="from obstacles, m; 0 ignores them")
     add("--dawdle", type=float, default=0.0, help="wait at random up to so long to answer, s")
     options = parser.parse_args(rclpy.utilities.remove_ros_args()[1:])
-    rclpy.init()
-    try:
-        executor = SingleThreadedExecutor()
-        executor.add_node(Controller(options))
-        executor.spin()
-    except (KeyboardInterrupt, ExternalShutdownException):
-        pass
-    finally:
-        rclpy.try_shutdown()
+    # rclpy's own handler wakes the executor before it ends the context. An executor that is back
+    # in its wait by then never wakes again. So a signal only sets a flag, and waits time out.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: STOP.set())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    controller, executor = Controller(options), SingleThreadedExecutor()
+    executor.add_node(controller)
+    while not STOP.is_set():
+        executor.spin_once(timeout_sec=0.1)
+    executor.shutdown()
+    controller.destroy_node()
+    rclpy.shutdown()
 
 
 if __name__ == "__main__":

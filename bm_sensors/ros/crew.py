@@ -55,6 +55,9 @@ class Crew(Protocol):
     def wait(self, seconds: float, urgent: bool) -> None:
         """Sleep while it works. If `urgent`, wake when there is something to collect."""
 
+    def give_up(self) -> None:
+        """The run is over: count as dead each sensor that has ended or fallen silent."""
+
     def close(self) -> None:
         """End the sensors, once their subscribers have the last messages."""
 
@@ -88,6 +91,9 @@ class LocalCrew:
 
     def wait(self, seconds: float, urgent: bool) -> None:
         time.sleep(seconds)
+
+    def give_up(self) -> None:
+        """None dies alone, as an error in this process ends the run."""
 
     def close(self) -> None:
         deadline = time.monotonic() + 2

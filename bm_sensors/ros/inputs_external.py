@@ -32,6 +32,7 @@ class ExternalTruth:
         self._lead = nanoseconds(delay) + nanoseconds(scenario.settings.step)
         self._by_stamps = all(follower.settings.clock == "stamps" for follower in followers)
         self._now: int | None = None
+        self._unfed = {f: name for name, f in world.followers.items() if f.settings.live}
         if not self._by_stamps:
             kind = "rosgraph_msgs/msg/Clock"
             subscribe("/clock", kind, lambda m: self._tick(stamp_of(m.clock)), _ANY_PUBLISHER)
@@ -45,6 +46,10 @@ class ExternalTruth:
         if self._now is None:
             return not self.active
         return self._world.epoch + self._world.time + self._lead <= self._now
+
+    def silent(self) -> list[str]:
+        """The entities for which no state has come, although time has run."""
+        return list(self._unfed.values()) if self._world.time else []
 
     def _tick(self, time: int) -> None:
         done = self._world.epoch + self._world.time
@@ -66,3 +71,4 @@ class ExternalTruth:
                     f"{self._now / SECOND:.3f} s; give its publisher use_sim_time"
                 )
             feed(follower, stamp - self._world.epoch, sample)
+            self._unfed.pop(follower, None)

@@ -7,11 +7,10 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from visualization_msgs.msg import Marker, MarkerArray
 
-from bm_sensors.core.frames import WORLD, quaternion
+from bm_sensors.core.frames import quaternion
 from bm_sensors.formats.description import Box, Cylinder, Mesh, Shape, Sphere
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.world.model import PlacedLink
-from bm_sensors.world.truth import STATIC
 
 
 class SceneMarkers:
@@ -33,11 +32,11 @@ class SceneMarkers:
         self._sent = True
 
     def _marker(self, index: int, link: PlacedLink, shape: Shape) -> Marker:
-        model, moves = self._scenario.model, link.anchor.body != STATIC
+        model = self._scenario.model
         group = model.entities[link.entity].settings.category or link.entity
         marker = Marker(ns=group, id=index, frame_locked=True)
-        marker.header.frame_id = self._scenario.frames.name(link) if moves else WORLD
-        pose = shape.pose if moves else link.anchor.offset @ shape.pose
+        marker.header.frame_id, X_FL = self._scenario.frames.true_frame(link)
+        pose = X_FL @ shape.pose
         at, facing, color, scale = (
             marker.pose.position,
             marker.pose.orientation,

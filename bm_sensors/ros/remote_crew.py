@@ -31,6 +31,7 @@ from bm_sensors.world.truth import Truth
 
 _REPEAT = 0.5  # seconds after which a step is sent again
 _CHECK_EVERY = 0.05
+_SILENT_AT_END = 4.0  # seconds; one that the same Ctrl-C ended has been silent for less
 _MOST_REFUSALS = 64  # in one announcement
 
 
@@ -97,6 +98,17 @@ class RemoteCrew:
             self._executor.spin_once(timeout_sec=seconds)
         else:
             time.sleep(seconds)
+
+    def give_up(self) -> None:
+        for member in self._members:
+            if member.health.death:
+                continue
+            ending = self._children.ending(member.health.name) if self._children else None
+            silence = time.monotonic() - member.last_heard
+            if ending:
+                self._roll.bury(member, ending)
+            elif silence > _SILENT_AT_END:
+                self._roll.bury(member, f"had been silent for {silence:.0f} s when the run ended")
 
     def close(self) -> None:
         self._announce(finished=True)

@@ -45,7 +45,7 @@ def run_live(scenario: Scenario, options: RunOptions) -> None:
 def prepare(scenario: Scenario, options: RunOptions) -> list[SensorStation]:
     """The checks that need no ROS."""
     if options.record:
-        check_folder(Path(options.record), options.force)
+        check_folder(Path(options.record), options.force, scenario.input_hashes())
         if (
             options.key_file
             and Path(options.record).resolve() in Path(options.key_file).resolve().parents
@@ -95,13 +95,24 @@ class LiveRun:
             gc.freeze()  # a full collection of the scene's objects would hold up messages
             began, first = time.monotonic(), world.clock
             self._loop.run()
+            if not world.finished:
+                for crew in world.conveyor.crews:
+                    crew.give_up()
             speed = (world.clock - first) / SECOND / (time.monotonic() - began)
             world.report("finished" if world.finished else "stopped", speed)
             world.publishers.flush(time.monotonic() + 2)
             self._loop.record_last_words()
         print(self._summary(speed), flush=True)
+        if failure := self._failure():
+            raise RunError(failure)
+
+    def _failure(self) -> str:
+        """Why a run that came to its end, or was stopped, cannot be trusted. Empty if it can."""
         if absent := self._absent():
-            raise RunError("the run went on without the sensors " + ", ".join(absent))
+            return "the run went on without the sensors " + ", ".join(absent)
+        if silent := self._world.inputs.silent():
+            return "the other simulator sent no state of " + ", ".join(silent)
+        return ""
 
     def _absent(self) -> list[str]:
         return [
@@ -173,10 +184,15 @@ class LiveRun:
             emission for station in stations for emission in station.latched(world.clock)
         )
 
-        def close() -> None:
-            recorder.close(world.clock, world.finished and not self._absent())
+        def close(kind: object, error: BaseException | None, traceback: object) -> None:
+            failure = self._failure()
+            if error is not None:
+                # Only our own errors are known to say nothing of truth.
+                failure = str(error) if isinstance(error, RunError) else type(error).__name__
+            stopped = self._stop.requested
+            recorder.close(world.clock, world.finished, stopped=stopped, failure=failure)
 
-        cleanup.callback(close)
+        cleanup.push(close)
 
     def _summary(self, speed: float) -> str:
         seconds = self._world.captured / SECOND

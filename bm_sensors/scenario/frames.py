@@ -2,6 +2,10 @@
 
 Nothing here carries truth that a real robot would lack. Mounts are nominal, and a moving entity
 joins `world` only when truth is open.
+
+A frame has one parent, and a robot's top frame gets its own from SLAM, a localiser or odometry.
+So `world` hangs *below* the first robot, which gives the same lookups. Further robots cannot also
+be its parent, so their true poses go to frames of their own, under `truth/`.
 """
 
 from __future__ import annotations
@@ -14,7 +18,7 @@ from bm_sensors.core.frames import IDENTITY, WORLD, Pose
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
-from bm_sensors.world.truth import STATIC
+from bm_sensors.world.truth import STATIC, Anchor
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,20 @@ class JointEdge:
     parent: str
     child: str
     joint: JointModel
+
+
+@dataclass(frozen=True)
+class TrueEdge:
+    """An edge between `world` and a frame, at that frame's true pose."""
+
+    frame: str
+    above_world: bool = False
+
+    def at(self, X_WF: Pose) -> tuple[str, str, Pose]:
+        """The parent, the child, and the child's pose in the parent."""
+        if self.above_world:
+            return self.frame, WORLD, X_WF.inverse()
+        return WORLD, self.frame, X_WF
 
 
 class FrameTree:
@@ -51,18 +69,23 @@ class FrameTree:
         self._prefixed = {entity.name for entity in described} - {entity.name for entity in only}
         self.static: list[Edge] = []
         self.joints: list[JointEdge] = []
-        self.free: list[PlacedLink] = []  # roots that only their true pose can join to `world`
+        # With open truth: edges that follow an anchor, and by entity those that correct odometry.
+        self.true_edges: list[tuple[TrueEdge, Anchor]] = []
+        self.through_odom: dict[str, TrueEdge] = {}
+        self._true_frames: dict[int, str] = {}  # by body, for robots that do not join `world`
         self._owners = {WORLD: "the world"}
         self._mounts: dict[str, Edge] = {}
 
         moving = [link for link in model.links() if link.anchor.body != STATIC]
-        needed = {above for link in (*carriers, *moving) for above in link.ancestry()}
+        sensing = {above for link in carriers for above in link.ancestry()}
+        needed = sensing | {above for link in moving for above in link.ancestry()}
         for entity in model.entities.values():
             if entity.root in needed:
                 whole = entity.robot is not None
                 self._add(
                     entity, [link for link in entity.links.values() if whole or link in needed]
                 )
+        self._join_world(sensing)
 
     def name(self, link: PlacedLink) -> str:
         entity = self._model.entities[link.entity]
@@ -79,6 +102,14 @@ class FrameTree:
 
     def prefix(self, entity: Entity) -> str:
         return f"{entity.name}/" if entity.name in self._prefixed else ""
+
+    def true_frame(self, link: PlacedLink) -> tuple[str, Pose]:
+        """A frame that open truth joins to `world`, and the link's pose in it."""
+        if link.anchor.body == STATIC:
+            return WORLD, link.anchor.offset
+        if link.anchor.body in self._true_frames:
+            return self._true_frames[link.anchor.body], link.anchor.offset
+        return self.name(link), IDENTITY
 
     def holds(self, entity: Entity) -> bool:
         return self.name(entity.root) in self._owners
@@ -125,16 +156,44 @@ class FrameTree:
             joint = joints.get(link.link.name)
             follows = joint is not None and (joint.moves or joint.column in self._measured)
             if link is entity.root and link.moves:
-                # Whoever sends a drive's odometry edge instead would give its root two parents.
-                asked = not switches.odometry and bool(switches.given("true_pose"))
-                # An entity that follows tf already has this edge, and would hear its own echo.
-                echo = entity.external and entity.external.settings.tf
-                if switches.true_pose and (asked or not entity.drive) and not echo:
-                    self.free.append(link)
-            elif link is entity.root or (switches.links and not follows):
+                continue  # only truth or odometry knows where it is
+            if link is entity.root or (switches.links and not follows):
                 self.static.append(Edge(parent, frame, link.origin))
             elif switches.links and joint:
                 self.joints.append(JointEdge(parent, frame, joint))
+
+    def _join_world(self, sensing: Collection[PlacedLink]) -> None:
+        """`sensing` holds the links that carry a sensor, themselves or further down."""
+        moving = [entity for entity in self._model.entities.values() if entity.root.moves]
+        world_has_parent = False
+        for entity in sorted(moving, key=lambda entity: entity.drive is None):
+            switches = entity.settings.tf
+            # An entity that follows tf already has this edge, and would hear its own echo.
+            if not switches.true_pose or (entity.external and entity.external.settings.tf):
+                continue
+            is_robot = entity.drive is not None or entity.root in sensing
+            if not is_robot or switches.given("true_pose"):
+                self._join(entity, above_world=False)
+            elif not world_has_parent:
+                self._join(entity, above_world=True)
+                world_has_parent = True
+            else:
+                self._shadow(entity)
+
+    def _join(self, entity: Entity, above_world: bool) -> None:
+        if entity.drive and entity.settings.tf.odometry:
+            self.through_odom[entity.name] = TrueEdge(self.odom(entity), above_world)
+        else:
+            edge = TrueEdge(self.name(entity.root), above_world)
+            self.true_edges.append((edge, entity.root.anchor))
+
+    def _shadow(self, entity: Entity) -> None:
+        """Give each body of a robot, and of what is attached to it, a frame under `truth/`."""
+        for link in self._model.links():
+            body = link.anchor.body
+            if body not in self._true_frames and entity.root in link.ancestry():
+                self._true_frames[body] = frame = f"truth/{self._model.bodies[body].name}"
+                self.true_edges.append((TrueEdge(frame), Anchor(body, IDENTITY)))
 
     def _claim(self, frame: str, owner: str, entity: Entity) -> None:
         if frame in self._owners:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.errors import under
-from bm_sensors.core.frames import WORLD
 from bm_sensors.pipeline.capability import capability
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Privileged
@@ -20,6 +19,7 @@ from bm_sensors.sensors.odometry import planar_pose
 from bm_sensors.wire.codec import Codec, Message
 from bm_sensors.wire.encoders import ENCODERS
 from bm_sensors.wire.info import INFO, InfoTemplate
+from bm_sensors.wire.odometry import odometry_message
 from bm_sensors.wire.outlet import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
 from bm_sensors.wire.robot_state import JointStates
 from bm_sensors.wire.sightlines import MARKERS, sightline_markers
@@ -27,8 +27,6 @@ from bm_sensors.world.assembly import joint_pose
 from bm_sensors.world.truth import History
 
 _MOST_QUEUED = 256 * 2**20  # bytes that a default queue may hold
-_PLANE = np.array([0, 1, 5])  # x, y and yaw among a covariance's six axes
-_UNMEASURED = np.eye(6) * 1e6  # the variance of what wheels cannot tell: height, roll and pitch
 
 
 class SensorStation:
@@ -84,9 +82,9 @@ class SensorStation:
 
         switches = device.odometry.entity.settings.tf if device.odometry else None
         self._odom_edge = switches is not None and switches.odometry
-        self._true_edge = (
-            self._odom_edge and bool(switches and switches.true_pose) and not scenario.sealed
-        )
+        self._true_edge = None
+        if device.odometry and not scenario.sealed:
+            self._true_edge = scenario.frames.through_odom.get(device.odometry.entity.name)
         self.outlets = (
             [self._data, self._info, self._capability, self._ideal] if device.topic else []
         )
@@ -166,35 +164,19 @@ class SensorStation:
         ]
         if odometry and (source := self.device.odometry):
             X_OB = planar_pose(odometry)
-            emissions.append(
-                self._emit(self._odom, m.delivery, self._odometry(odometry, source.child_frame))
-            )
+            message = odometry_message(codec, odometry, source.child_frame)
+            emissions.append(Emission(self._odom, m.delivery, message))
             if self._odom_edge:
                 edges.insert(0, (odometry.frame, source.child_frame, X_OB))
             if self._true_edge:
                 # The root already hangs from `odom`, so its true pose arrives as a correction.
                 captured = self.device.pipeline.sampling.start(m.sequence)
                 X_WB = truth.pose_at(source.entity.root.anchor, captured)
-                correction = codec.transforms(
-                    m.stamp, [(WORLD, odometry.frame, X_WB @ X_OB.inverse())]
-                )
+                correction = codec.transforms(m.stamp, [self._true_edge.at(X_WB @ X_OB.inverse())])
                 emissions.append(self._emit(self._true_tf, m.delivery, correction))
         if edges:
             emissions.append(self._emit(self._tf, m.delivery, codec.transforms(m.stamp, edges)))
         return emissions
-
-    def _odometry(self, odometry: Measurement, child: str) -> Message:
-        pose, twist = _UNMEASURED.copy(), _UNMEASURED.copy()
-        pose[_PLANE[:, None], _PLANE] = odometry.values["pose_covariance"]
-        twist[_PLANE, _PLANE] = odometry.variance["twist"]
-        forward, sideways, turn = odometry.values["twist"].tolist()
-        return self._codec.odometry(
-            self._codec.header(odometry.stamp, odometry.frame),
-            child,
-            planar_pose(odometry),
-            [forward, sideways, 0.0, 0.0, 0.0, turn],
-            (pose.ravel(), twist.ravel()),
-        )
 
     def _emit(self, outlet: Outlet, time: int, message: Message) -> Emission:
         return Emission(outlet, time, self._codec.serialize(message))

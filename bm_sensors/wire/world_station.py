@@ -34,14 +34,14 @@ class WorldStation:
             for name, entity in scenario.model.entities.items()
             if entity.root.anchor.body != STATIC or name in carriers
         ]
-        self._free = [] if scenario.sealed else frames.free
+        self._true_edges = [] if scenario.sealed else frames.true_edges
         self.outlets = [STATE, _FAULTS, _STATIC_TF, *(outlet for outlet, _ in self._followed)]
         self._clocks = [
             Outlet(f"truth/{name}/clock", "bm_sensors/msg/TrueClock", privileged=True)
             for name in scenario.model.clocks
         ]
         self.outlets += self._clocks
-        self.outlets += [_TRUE_TF] if self._free else []
+        self.outlets += [_TRUE_TF] if self._true_edges else []
         self._descriptions = Descriptions(scenario.robots, codec)
         self.outlets += self._descriptions.outlets
         self.outlets += [_LABELS] if scenario.labels.products else []
@@ -78,7 +78,7 @@ class WorldStation:
                     int(clock[STRATUM]),
                 )
                 messages.append((outlet, codec.types[outlet.type](*reading)))
-        if self._free:
-            edges = [(WORLD, name(root), root.anchor.state(bodies).pose) for root in self._free]
+        if self._true_edges:
+            edges = [edge.at(anchor.state(bodies).pose) for edge, anchor in self._true_edges]
             messages.append((_TRUE_TF, codec.transforms(truth.clock, edges)))
         return [Emission(outlet, truth.clock, codec.serialize(m)) for outlet, m in messages]

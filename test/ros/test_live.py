@@ -234,13 +234,12 @@ def test_open_truth_is_plain_and_brings_markers_and_the_true_pose(bench, client)
     markers = client.listen("/truth/markers", MarkerArray, LATCHED)
     process = client.start("run", bench.write(entities), "--truth", "open")
 
-    def from_world():
-        return {
-            e.child_frame_id for m in edges for e in m.transforms if e.header.frame_id == "world"
-        }
+    def parents():
+        return {e.child_frame_id: e.header.frame_id for m in edges for e in m.transforms}
 
-    client.until(lambda: odometry and markers and from_world() == {"odom", "ball"})
+    client.until(lambda: odometry and markers and {"world", "ball"} <= set(parents()))
     client.interrupt(process)
+    assert (parents()["world"], parents()["ball"], parents().get("odom")) == ("odom", "world", None)
     assert (odometry[0].header.frame_id, odometry[0].pose.pose.position.x) == ("world", -2)
     shown = {marker.ns: marker for marker in markers[0].markers}
     assert (shown["crate"].header.frame_id, shown["crate"].pose.position.x) == ("world", 0.75)

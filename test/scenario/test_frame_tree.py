@@ -95,9 +95,10 @@ def test_only_open_truth_joins_a_drifting_robot_to_the_world_at_its_true_pose(be
     sensors = {"e": {"type": "encoder", "parent": "r", "rate": 10, "latency": {"mean": 0.25}}}
     assert not edges(bench, entities, sensors, "truth")["/tf"]
     X_OB = edges(bench, entities, sensors)["/tf"]["base_footprint"][1]
-    parent, X_WO = edges(bench, entities, sensors, "truth", truth={"access": "open"})["/tf"]["odom"]
-    assert (parent, X_OB[0, 3]) == ("world", pytest.approx(0.6))
-    assert np.allclose((X_WO @ X_OB)[:2, 3], (3 + 0.5 * np.cos(1), 4 + 0.5 * np.sin(1)))
+    true = edges(bench, entities, sensors, "truth", truth={"access": "open"})["/tf"]
+    assert (parents(true), X_OB[0, 3]) == ({"world": "odom"}, pytest.approx(0.6))
+    X_WB = np.linalg.inv(true["world"][1]) @ X_OB
+    assert np.allclose(X_WB[:2, 3], (3 + 0.5 * np.cos(1), 4 + 0.5 * np.sin(1)))
 
 
 def test_a_frame_has_one_owner(bench):
@@ -130,8 +131,39 @@ def test_furniture_from_a_urdf_does_not_rename_the_robots_frames(bench):
     assert parents(found["/tf_static"])["s_link"] == "table/base_link"
 
 
-@pytest.mark.parametrize(("switches", "joined"), [({}, False), ({"true_pose": True}, True)])
-def test_without_its_odometry_edge_a_drive_joins_the_world_only_if_asked(bench, switches, joined):
-    rover = ROVER | {"tf": {"odometry": False, **switches}}
-    found = edges(bench, {"r": rover}, {}, "truth", truth={"access": "open"})
-    assert ("base_footprint" in found["/tf"]) == joined
+@pytest.mark.parametrize(
+    ("switches", "expected"),
+    [
+        ({"odometry": False}, {"world": "base_footprint"}),
+        ({"odometry": False, "true_pose": True}, {"base_footprint": "world"}),
+        ({"true_pose": True}, {"odom": "world"}),
+        ({"true_pose": False}, {}),
+    ],
+)
+def test_world_is_the_parent_of_a_robots_frame_only_if_asked(bench, switches, expected):
+    found = edges(bench, {"r": ROVER | {"tf": switches}}, {}, "truth", truth={"access": "open"})
+    assert parents(found["/tf"]) == expected
+
+
+def test_open_truth_leaves_every_robots_top_frame_to_its_localiser(bench):
+    flying = {"motion": {"type": "constant", "velocity": [0, 0, 1]}}
+    entities = {"drone": flying, "ball": flying, "a": ROVER, "b": ROVER | {"pose": {}}}
+    found = edges(bench, entities, {"s": imu("drone")}, "truth", truth={"access": "open"})["/tf"]
+    shadows = {frame for frame in found if frame.startswith("truth/")}
+    assert {frame: found[frame][0] for frame in found.keys() - shadows} == {
+        "world": "a/odom",
+        "ball": "world",
+    }
+    assert {found[frame][0] for frame in shadows} == {"world"}
+    assert found["truth/drone/drone"][1][2, 3] == pytest.approx(1.01)
+    scenario = compile_scenario(bench.write(entities, {"s": imu("drone")}))
+    frames, model = scenario.frames, scenario.model
+    assert frames.true_frame(model.entities["b"].links["left"])[0] in shadows
+    assert frames.true_frame(model.entities["a"].links["left"])[0] == "a/left"
+
+
+def test_a_lone_robot_without_a_drive_leaves_its_root_to_its_odometry(bench):
+    drone = {"pose": {"xyz": [5, 0, 0]}, "motion": {"type": "constant", "velocity": [0, 0, 1]}}
+    found = edges(bench, {"drone": drone}, {"s": imu("drone")}, "truth", truth={"access": "open"})
+    assert parents(found["/tf"]) == {"world": "drone"}
+    assert np.allclose(found["/tf"]["world"][1][:3, 3], (-5, 0, -1.01))
