@@ -118,6 +118,9 @@ class McapStream:
             else:
                 self._compare(record)
         self._read_magic(file)
+        if self._stop < size:  # which hides the footer from readers that begin with it
+            self._start, self._stop = self._stop, self._stop + 1
+            raise ValueError("more follows its end")
 
     def _read_magic(self, file: BinaryIO) -> None:
         self._start, self._stop = self._stop, self._stop + len(_MAGIC)

@@ -109,6 +109,13 @@ def test_every_reader_refuses_damage_in_what_it_reads(run, name, readers):
     assert not (run.parent / "dataset").exists()
 
 
+def test_a_block_written_beyond_the_end_is_refused(run):
+    with (run / BAGS[1]).open("ab") as file:
+        file.write(bytes(4096))
+    with pytest.raises(InputError, match="damaged bag"):
+        evaluate(run)
+
+
 def test_an_older_recording_is_judged_reported_and_exported(old):
     finished, contact = evaluate(old / "whole")
     assert finished.passed and not contact.passed and "at 0.31 s" in contact.finding
