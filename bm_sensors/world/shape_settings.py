@@ -76,9 +76,10 @@ class ShapeSettings(PrimitiveSettings):
     scale: PerAxis = Field(default=[1.0])
     """Of the mesh: one factor, or one per axis."""
     heightmap: str | None = None
-    """An image of terrain, centred on the entity with its top towards +y. Black is at z = 0."""
+    """An image or an elevation model, centred on the entity with its top towards +y. Black, or
+    the lowest elevation, is at z = 0."""
     size: Annotated[list[Positive], Field(min_length=3, max_length=3)] | None = None
-    """Of the heightmap: its extent along x and y, and the height of its brightest pixel, m."""
+    """Of the heightmap: its extent along x and y, and the height of its highest point, m."""
 
     @model_validator(mode="after")
     def _usable_size(self) -> ShapeSettings:

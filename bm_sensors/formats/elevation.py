@@ -1,0 +1,69 @@
+"""Digital elevation models, such as GeoTIFFs, read by GDAL."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import file_error
+from bm_sensors.formats.text import read_bytes
+
+# GDAL's driver for each suffix. Left to choose, it also opens formats that refer to the network.
+DRIVERS = {
+    ".tif": "GTiff",
+    ".tiff": "GTiff",
+    ".dem": "USGSDEM",
+    ".asc": "AAIGrid",
+    ".hgt": "SRTMHGT",
+    ".dt0": "DTED",
+    ".dt1": "DTED",
+    ".dt2": "DTED",
+}
+_USUAL_NODATA = -9999  # which Gazebo assumes where a file states none
+
+
+class Elevations(NamedTuple):
+    """A raster's first band, with rows from the top and NaN where it has no data."""
+
+    values: Floats
+    bands: int
+    georeferenced: bool
+
+
+def read_elevations(path: Path, side: int) -> Elevations:
+    """Read a raster. One with more cells than `side` × `side` is refused before it is decoded."""
+    from rasterio.errors import NotGeoreferencedWarning, RasterioError
+    from rasterio.io import MemoryFile
+
+    suffix = path.suffix.lower()
+    data = read_bytes(path)
+    if not data:
+        raise file_error(path, "the file is empty")
+    # An SRTM tile has its place in its name.
+    name = path.name if suffix == ".hgt" else f"terrain{suffix}"
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            with MemoryFile(data, filename=name) as file, file.open(DRIVERS[suffix]) as raster:
+                if raster.width * raster.height > side * side:
+                    cause = f"it has more cells than {side} × {side}; crop it or scale it down"
+                    raise file_error(path, cause)
+                stored, nodata, bands = raster.read(1), raster.nodata, raster.count
+                georeferenced = raster.crs is not None or not raster.transform.is_identity
+    except RasterioError:
+        cause = f"it is damaged, cut short or not an elevation model in {DRIVERS[suffix]} format"
+        raise file_error(path, cause) from None
+
+    values = stored.astype(float)
+    if nodata is None:
+        values[values <= _USUAL_NODATA] = np.nan
+    else:
+        values[stored == np.array(nodata).astype(stored.dtype)] = np.nan
+    values[np.isinf(values)] = np.nan
+    if np.isnan(values).all():
+        raise file_error(path, "it holds no elevation: every cell is marked as having no data")
+    return Elevations(values, bands, georeferenced)
