@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,6 +20,7 @@ from bm_sensors.formats.primitives import triangulate
 
 _MOST_BLOCKS = 400_000
 _FLOOR_THICKNESS = 0.1
+_NO_YAW = 1e-6  # rad
 
 
 class MapSettings(Settings):
@@ -37,10 +39,15 @@ class MapSettings(Settings):
         path = locator.resolve(self.file, base)
         grid = read_occupancy(path)
         x, y, yaw = grid.origin
-        corner = Pose.from_rpy((x, y, 0), (0, 0, yaw))
+        corner = Pose(np.array((x, y, 0.0)))
         solid = grid.cells != FREE if self.unknown == "wall" else grid.cells == OCCUPIED
         blocks = _blocks(solid, path)
         shapes, warnings = [], grid.warnings
+        if abs(math.remainder(yaw, math.tau)) > _NO_YAW:
+            warnings += (
+                f"{path}: the yaw in its origin, {yaw:g} rad, is not applied, as AMCL and the "
+                "costmaps ignore it, although rviz draws it; to turn the walls, give a pose",
+            )
         if len(blocks):
             walls = _raised(blocks, grid.resolution, self.height)
             shapes.append(Shape("walls", walls, corner))
@@ -90,5 +97,7 @@ def _raised(blocks: Ints, resolution: float, height: float) -> Mesh:
     vertices = np.empty((len(blocks), 8, 3))
     vertices[..., :2] = np.where(far[:, :2], blocks[:, None, 1], blocks[:, None, 0]) * resolution
     vertices[..., 2] = far[:, 2] * height
-    triangles = cube.triangles + 8 * np.arange(len(blocks))[:, None, None]
+    triangles = (
+        cube.triangles.astype(np.int32) + 8 * np.arange(len(blocks), dtype=np.int32)[:, None, None]
+    )
     return Mesh(vertices.reshape(-1, 3), triangles.reshape(-1, 3))

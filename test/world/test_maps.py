@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError
 from bm_sensors.formats.occupancy import FREE, OCCUPIED, UNKNOWN, read_occupancy
+from bm_sensors.simulation import Simulation
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="no third-party files")
@@ -92,9 +93,14 @@ def test_walls_stand_where_the_map_says_and_stop_a_drive(bench):
     list(simulation.run())
     assert simulation.true_state("robot").position[0] == pytest.approx(2.8, abs=0.003)
 
-    save(bench.folder, pixels, origin=[1.5, -1, math.pi / 2])
-    ranges = bench.one(LIDAR, others={"m": {"map": "map.yaml"}}, duration=0.1).range[0]
-    assert ranges.ravel() == pytest.approx([np.inf, np.inf, 3], abs=1e-4)
+
+def test_the_yaw_of_the_origin_is_left_out_as_amcl_leaves_it_out(bench):
+    save(bench.folder, [[254, 0]], resolution=1, origin=[0, -0.5, math.pi / 2])
+    sensor = {"type": "range", "parent": "eye", "rate": 10, "fov_deg": 0, "max_range": 5}
+    entities = {"m": {"map": "map.yaml"}, "eye": {"pose": {"xyz": [0, 0, 1]}}}
+    with pytest.warns(UserWarning, match="yaw in its origin, 1.5708 rad, is not applied.*AMCL"):
+        simulation = Simulation(bench.write(entities, {"s": sensor}, duration=0.1))
+    assert next(iter(simulation.run())).values["range"] == pytest.approx(1, abs=1e-4)
 
 
 def test_a_heightmap_is_terrain_under_a_downward_ray(bench):
