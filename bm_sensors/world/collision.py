@@ -1,4 +1,4 @@
-"""The gap between two collision shapes, from FCL."""
+"""The gap between two collision shapes, from FCL, and between a shape and a half-space."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.description import Box, Cylinder, Geometry, Mesh, Sphere
-from bm_sensors.formats.primitives import triangulate
+from bm_sensors.formats.description import Box, Cylinder, Geometry, Mesh, Plane, Sphere
+from bm_sensors.world.tiles import Tile, bounds_of, corners_of, whole
+
+_ENDLESS = 1e12  # metres
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,23 +31,40 @@ class Collider:
     FCL's nearest points are reliable only between surfaces, and its depths only with solids.
     """
 
-    def __init__(self, geometry: Geometry, surface: Mesh | None = None) -> None:
-        """`surface` is the part of its triangles that counts, by default all."""
-        self._geometry = geometry
-        self.mesh = surface or triangulate(geometry)
-        self._low, self._high = self.mesh.vertices.min(0), self.mesh.vertices.max(0)
-        self.radius = float(np.linalg.norm(self.mesh.vertices, axis=1).max())
+    def __init__(self, geometry: Geometry, tile: Tile | None = None) -> None:
+        """`tile` is the part of its surface that counts, by default all. It is cut on first use."""
+        self.geometry = geometry
+        self.tile = tile or whole(geometry)
+        self._low, self._high = self.tile.bounds
+        self._points = corners_of(self.tile.bounds) if tile else self.mesh.vertices
+        self.radius = float(np.linalg.norm(self._points, axis=1).max())
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        return self.tile.cut()
+
+    def bounds_at(self, pose: Pose) -> Floats:
+        """A box (2, 3) that holds it in that pose."""
+        return bounds_of(pose.apply(self._points))
 
     def least_gap(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
-        """A cheap lower bound: from this shape's bounding sphere to the other's box."""
+        """A cheap lower bound: from the smaller shape's bounding sphere to the other's box."""
+        if isinstance(other, HalfSpace):
+            return other.least_gap(other_pose, self, pose)
+        if other.radius < self.radius / 4:
+            return other.least_gap(other_pose, self, pose)
         centre = other_pose.rotation.T @ (pose.position - other_pose.position)
         outside = centre - np.clip(centre, other._low, other._high)
         return float(np.sqrt(outside @ outside)) - self.radius
 
     def overlaps(self, pose: Pose, other: Collider, other_pose: Pose) -> bool:
+        if isinstance(other, HalfSpace):
+            return other.overlaps(other_pose, self, pose)
         return bool(_fcl().collide(_placed(self._solid, pose), _placed(other._solid, other_pose)))
 
     def gap(self, pose: Pose, other: Collider, other_pose: Pose) -> Gap:
+        if isinstance(other, HalfSpace):
+            return other.gap_of(self, pose, other_pose)
         fcl = _fcl()
 
         def pair(own: Any, theirs: Any) -> tuple[Any, Any]:
@@ -92,7 +111,7 @@ class Collider:
     def _solid(self) -> Any:
         fcl = _fcl()
 
-        match self._geometry:
+        match self.geometry:
             case Box(size):
                 return fcl.Box(*size)
             case Sphere(radius):
@@ -100,6 +119,53 @@ class Collider:
             case Cylinder(radius, length):
                 return fcl.Cylinder(radius, length)
         return self._surface
+
+
+class HalfSpace(Collider):
+    """All that lies behind a fixed collision plane, whatever size its file gives it."""
+
+    def __init__(self, plane: Plane) -> None:
+        super().__init__(plane)
+        self._normal = normal_of(plane)
+
+    def bounds_at(self, pose: Pose) -> Floats:
+        normal, point = pose.rotation @ self._normal, pose.apply(self.mesh.vertices[0])
+        low = np.where(normal < -1 + 1e-15, point, -_ENDLESS)
+        high = np.where(normal > 1 - 1e-15, point, _ENDLESS)
+        return np.array((low, high))
+
+    def least_gap(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
+        if isinstance(other, HalfSpace):
+            return np.inf
+        away = other_pose.position - pose.apply(self.mesh.vertices[0])
+        return float(away @ pose.rotation @ self._normal) - other.radius
+
+    def overlaps(self, pose: Pose, other: Collider, other_pose: Pose) -> bool:
+        return self.gap_of(other, other_pose, pose).distance <= 0
+
+    def gap(self, pose: Pose, other: Collider, other_pose: Pose) -> Gap:
+        theirs = self.gap_of(other, other_pose, pose)
+        return Gap(theirs.distance, theirs.point, -theirs.normal)
+
+    def gap_of(self, shape: Collider, X_WS: Pose, X_WP: Pose) -> Gap:
+        """The gap as `shape` has it, given the shape's pose and the plane's."""
+        normal = X_WP.rotation @ self._normal
+        if isinstance(shape.geometry, Sphere):
+            nearest = X_WS.position - shape.geometry.radius * normal
+        else:
+            vertices = shape.mesh.vertices
+            heights = vertices @ (normal @ X_WS.rotation)
+            nearest = X_WS.apply(vertices[heights <= heights.min() + 1e-9].mean(0))
+        distance = float((nearest - X_WP.apply(self.mesh.vertices[0])) @ normal)
+        return Gap(distance, nearest - distance * normal, normal)
+
+
+def normal_of(plane: Plane) -> Floats:
+    """The unit normal of a plane's face."""
+    a, b, c = plane.vertices[plane.triangles[0]]
+    normal = np.cross(b - a, c - a)
+    unit: Floats = normal / np.linalg.norm(normal)
+    return unit
 
 
 def _placed(shape: Any, pose: Pose) -> Any:

@@ -8,7 +8,7 @@ neighbours, not the square of the number of shapes.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -21,9 +21,18 @@ _MARGIN = 1.0  # metres
 
 
 class Neighbours:
-    """`own` holds shapes of drives and of `sensed` entities. `rows` has each drive's pairs."""
+    """`own` holds shapes of drives and of `sensed` entities. `rows` has each drive's pairs.
 
-    def __init__(self, shapes: list[ContactShape], sensed: Collection[str]) -> None:
+    `wanted` says, of the indices of two shapes, whether to list them at all.
+    """
+
+    def __init__(
+        self,
+        shapes: list[ContactShape],
+        sensed: Collection[str],
+        wanted: Callable[[Ints, Ints], Bools] | None = None,
+    ) -> None:
+        self._wanted = wanted
         groups: dict[PlacedLink, list[int]] = defaultdict(list)
         for index, shape in enumerate(shapes):
             if shape.drive or shape.link.entity in sensed:
@@ -46,6 +55,11 @@ class Neighbours:
         """`travel` is the most that each shape's surface moved, and `shift` that any origin did."""
         self.bounds -= travel[self.own] + travel[self.other]
         self.unlisted -= 2 * shift
+
+    def forget(self) -> None:
+        """Give up every bound, as after a jump."""
+        self.bounds[:] = -np.inf
+        self.unlisted = min(self.unlisted, 0.0) if self._groups else np.inf
 
     def renew(self, positions: Floats, reach: float) -> None:
         self.unlisted = margin = _MARGIN + 2 * reach
@@ -75,13 +89,13 @@ class Neighbours:
         fixed, driven, slopes = self._fixed, self._driven, self._slopes
         rides = (driven[a] & fixed[b]) | (fixed[a] & driven[b])
         meet: Bools = (slopes[a] == slopes[b]) & (rides == (slopes[a] >= 0))
-        return meet
+        return meet & self._wanted(a, b) if self._wanted else meet
 
 
 def _box(shape: ContactShape) -> Floats:
     if shape.anchor.body != STATIC:
         return np.outer((-1, 1), np.full(3, shape.collider.radius * 1.01))
-    vertices = shape.anchor.offset.apply(shape.collider.mesh.vertices)
+    low, high = shape.collider.bounds_at(shape.anchor.offset)
     # A facet may lie inside the solid that it stands for.
     slack = 1e-3 * (1 + shape.collider.radius)
-    return np.array((vertices.min(0) - slack, vertices.max(0) + slack))
+    return np.array((low - slack, high + slack))

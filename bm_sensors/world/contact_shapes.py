@@ -7,19 +7,22 @@ a step. Those of fixed shapes lack the gentle, upward faces that are ground.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import takewhile
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.description import Geometry, Mesh
-from bm_sensors.world.collision import Collider
+from bm_sensors.formats.description import Mesh, Plane, Shape
+from bm_sensors.formats.primitives import triangulate
+from bm_sensors.world.collision import Collider, HalfSpace
 from bm_sensors.world.drive_model import DriveModel
 from bm_sensors.world.ground import upward
 from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.tiles import Tile, tiles_of
 from bm_sensors.world.truth import STATIC, Anchor
 
 # A drive stops this far from an obstacle, which counts as touching it. The slack lets a round
@@ -62,32 +65,64 @@ class ContactShape:
     top: PlacedLink  # shapes that hang from the same link never collide
     drive: DriveModel | None
     stiffness: float
+    solid: bool  # or else only visible
     slope: float = -1.0  # of a stand-in: the `max_slope_deg` of the drives that it is for
     underside: Underside | None = None  # of a drive's stand-in
-    summit: float = math.inf  # of a fixed stand-in: the greatest height that it reaches
+
+    @cached_property
+    def summit(self) -> float:
+        """Of a fixed stand-in: the greatest height that it reaches."""
+        if self.slope < 0 or self.drive or isinstance(self.collider, HalfSpace):
+            return math.inf
+        mesh = self.collider.mesh
+        heights = self.anchor.offset.apply(mesh.vertices)[:, 2]
+        return float(heights[mesh.triangles].max(initial=-math.inf))
 
 
 def contact_shapes(model: WorldModel) -> list[ContactShape]:
-    shapes = []
+    """Every collision shape, each followed by its stand-ins."""
+    return placed_shapes(model, lambda link: link.link.collisions, solid=True)
+
+
+def placed_shapes(
+    model: WorldModel, shapes_of: Callable[[PlacedLink], Iterable[Shape]], *, solid: bool
+) -> list[ContactShape]:
+    """The chosen shapes of every link, with their stand-ins. Large fixed ones come in tiles."""
     slopes = sorted({drive.settings.max_slope_deg for drive in model.drives()})
+    shapes: list[ContactShape] = []
     for link in model.links():
-        ancestry = list(link.ancestry())
-        drive = next(filter(None, (model.entities[up.entity].drive for up in ancestry)), None)
-        # A thing that moves by itself is apart from the fixed parent that only gave it a frame.
-        top = next(
-            (up for up in reversed(ancestry) if up.moves and model.entities[up.entity].root is up),
-            ancestry[-1],
-        )
-        stiffness = model.entities[link.entity].settings.material.stiffness
-        for read in link.link.collisions:
-            anchor, collider = link.anchor.at(read.pose), Collider(read.geometry)
-            shape = ContactShape(link, read.name, anchor, collider, top, drive, stiffness)
-            shapes.append(shape)
-            if drive:
-                shapes.append(_raised(shape, drive, read.pose))
-            elif anchor.body == STATIC:
-                shapes += filter(None, (_obstacle(shape, read.geometry, s) for s in slopes))
+        for read in shapes_of(link):
+            shapes += _with_stand_ins(model, link, read, slopes, solid)
     return shapes
+
+
+def _with_stand_ins(
+    model: WorldModel, link: PlacedLink, read: Shape, slopes: list[float], solid: bool
+) -> Iterator[ContactShape]:
+    ancestry = list(link.ancestry())
+    drive = next(filter(None, (model.entities[up.entity].drive for up in ancestry)), None)
+    # A thing that moves by itself is apart from the fixed parent that only gave it a frame.
+    top = next(
+        (up for up in reversed(ancestry) if up.moves and model.entities[up.entity].root is up),
+        ancestry[-1],
+    )
+    stiffness = model.entities[link.entity].settings.material.stiffness
+    anchor = link.anchor.at(read.pose)
+    # A visual is only a surface, as a sky or a room may be a box that holds everything.
+    geometry = read.geometry if solid else triangulate(read.geometry)
+    if anchor.body != STATIC:
+        colliders = [Collider(geometry)]
+    elif solid and isinstance(geometry, Plane):
+        colliders = [HalfSpace(geometry)]
+    else:
+        colliders = [Collider(geometry, tile) for tile in tiles_of(geometry)]
+    for collider in colliders:
+        shape = ContactShape(link, read.name, anchor, collider, top, drive, stiffness, solid)
+        yield shape
+        if drive:
+            yield _raised(shape, drive, read.pose)
+        elif anchor.body == STATIC:
+            yield from filter(None, (_obstacle(shape, slope) for slope in slopes))
 
 
 def _raised(shape: ContactShape, drive: DriveModel, X_LS: Pose) -> ContactShape:
@@ -102,11 +137,19 @@ def _raised(shape: ContactShape, drive: DriveModel, X_LS: Pose) -> ContactShape:
     return replace(shape, anchor=anchor, collider=collider, slope=slope, underside=underside)
 
 
-def _obstacle(shape: ContactShape, geometry: Geometry, slope: float) -> ContactShape | None:
-    mesh = shape.collider.mesh
-    corners = shape.anchor.offset.apply(mesh.vertices)[mesh.triangles]
-    kept = upward(corners) < math.cos(math.radians(slope)) - 1e-7
-    if not kept.any():
-        return None
-    collider = Collider(geometry, Mesh(mesh.vertices, mesh.triangles[kept]))
-    return replace(shape, collider=collider, slope=slope, summit=float(corners[kept, :, 2].max()))
+def _obstacle(shape: ContactShape, slope: float) -> ContactShape | None:
+    """A fixed shape less the faces that a drive takes for ground."""
+    whole, pose = shape.collider, shape.anchor.offset
+    gentlest = math.cos(math.radians(slope)) - 1e-7
+
+    def steep_faces() -> Mesh:
+        mesh = whole.tile.cut()
+        facing = upward(pose.apply(mesh.vertices)[mesh.triangles])
+        # A visual floor may be wound either way, as nothing has to stand on it.
+        facing = facing if shape.solid else np.abs(facing)
+        return Mesh(mesh.vertices, mesh.triangles[facing < gentlest])
+
+    if isinstance(whole, HalfSpace):
+        return replace(shape, slope=slope) if len(steep_faces().triangles) else None
+    collider = Collider(whole.geometry, Tile(whole.tile.bounds, steep_faces))
+    return replace(shape, collider=collider, slope=slope)

@@ -16,9 +16,8 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.world.collision import Collider, Gap
 from bm_sensors.world.contact_pairs import Neighbours
-from bm_sensors.world.contact_shapes import SKIN, TOUCH, contact_shapes
+from bm_sensors.world.contact_shapes import SKIN, TOUCH, ContactShape
 from bm_sensors.world.drive_model import DriveModel
-from bm_sensors.world.model import WorldModel
 from bm_sensors.world.truth import STATIC, Contact
 
 Pair = tuple[int, int]
@@ -41,10 +40,10 @@ class _Rider:
 
 
 class ContactFinder:
-    """Watches the shapes of every drive, and of the entities in `sensed`."""
+    """Watches those `shapes` that belong to a drive, or to the entities in `sensed`."""
 
-    def __init__(self, model: WorldModel, sensed: Collection[str], bodies: Pose) -> None:
-        self._shapes = shapes = contact_shapes(model) if sensed or model.drives() else []
+    def __init__(self, shapes: list[ContactShape], sensed: Collection[str], bodies: Pose) -> None:
+        self._shapes = shapes
         self._pairs = Neighbours(shapes, sensed)
         self._drivers = [shape.drive.entity if shape.drive else "" for shape in shapes]
         self._riders: dict[str, _Rider] = defaultdict(lambda: _Rider([]))
@@ -101,7 +100,7 @@ class ContactFinder:
         for row in (pairs.bounds[rows] <= reach).nonzero()[0].tolist():
             row += rows.start
             pair = (int(pairs.own[row]), int(pairs.other[row]))
-            bound = self._least_gap(*pair)
+            bound = self._least_gap(*pair, reach)
             if bound <= reach:
                 if pair not in self._gaps:
                     self._gaps[pair] = self.gap_after(pair, {})
@@ -163,13 +162,15 @@ class ContactFinder:
         shape, lift = self._shapes[index], self._riders[self._drivers[index]].lift
         return shape.underside.raised(lift) if shape.underside else shape.collider
 
-    def _least_gap(self, own: int, other: int) -> float:
+    def _least_gap(self, own: int, other: int, reach: float) -> float:
         """A cheap bound. It is endless for what a drive passes over, until that drive descends."""
-        shapes = self._shapes
+        shapes, poses = self._shapes, self._poses
+        bound = self._collider(own).least_gap(poses[own], self._collider(other), poses[other])
+        if bound > reach:
+            return bound
         rider = self._riders[self._drivers[own] or self._drivers[other]]
         summit = min(shapes[own].summit, shapes[other].summit)
         if summit <= rider.lowest_step:
             rider.ignored = max(rider.ignored, summit)
             return np.inf
-        poses = self._poses
-        return self._collider(own).least_gap(poses[own], self._collider(other), poses[other])
+        return bound

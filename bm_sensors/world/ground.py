@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,12 +10,15 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.primitives import triangulate
+from bm_sensors.formats.description import Plane
+from bm_sensors.world.collision import normal_of
 from bm_sensors.world.model import PlacedLink
+from bm_sensors.world.tiles import Tile, posed_bounds, tiles_of
 from bm_sensors.world.truth import STATIC
 
 _UPRIGHT = 0.02  # a normal with less z than this is a wall's
 _REGION = 4.0  # metres beyond a patch within which the next patches are sought
+_KEPT_TILES = 512
 
 
 def upward(corners: Floats) -> Floats:
@@ -36,36 +40,71 @@ class Triangles(NamedTuple):
         return Triangles(self.corners[kept], low[:, kept], high[:, kept])
 
 
+class Surfaces:
+    """The fixed collision surfaces that are not upright, whichever way they are wound.
+
+    `planes` holds a point and the normal of each endless one that faces up.
+    """
+
+    def __init__(self, links: Iterable[PlacedLink]) -> None:
+        self.planes: list[tuple[Floats, Floats]] = []
+        self._tiles: list[tuple[Pose, Tile]] = []
+        for link in links:
+            for shape in link.link.collisions if link.anchor.body == STATIC else ():
+                pose, geometry = link.anchor.offset @ shape.pose, shape.geometry
+                if not isinstance(geometry, Plane):
+                    self._tiles += [(pose, tile) for tile in tiles_of(geometry)]
+                elif (pose.rotation @ normal_of(geometry))[2] > _UPRIGHT:
+                    point = pose.apply(geometry.vertices.mean(0))
+                    self.planes.append((point, pose.rotation @ normal_of(geometry)))
+        boxes = [posed_bounds(pose, tile.bounds)[:, :2] for pose, tile in self._tiles]
+        self._boxes = np.array(boxes).reshape(-1, 2, 2)
+        self._level_corners = lru_cache(maxsize=_KEPT_TILES)(self._cut)
+
+    def within(self, centre: complex, reach: float) -> Triangles:
+        """The triangles that come within `reach` of `centre` along both x and y."""
+        place = np.array((centre.real, centre.imag))
+        near = (self._boxes[:, 0] <= place + reach) & (self._boxes[:, 1] >= place - reach)
+        parts = map(self._level_corners, np.flatnonzero(near.all(1)).tolist())
+        corners = np.concatenate((np.empty((0, 3, 3)), *parts))
+        a, b, c = corners[..., :2].transpose(1, 2, 0)
+        low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+        return Triangles(corners, low, high).within(centre, reach)
+
+    def _cut(self, index: int) -> Floats:
+        pose, tile = self._tiles[index]
+        mesh = tile.cut()
+        corners = pose.apply(mesh.vertices)[mesh.triangles]
+        level: Floats = corners[abs(upward(corners)) > _UPRIGHT]
+        return level
+
+
 @lru_cache(maxsize=1)  # all drives share it, across resets too
-def fixed_surfaces(links: tuple[PlacedLink, ...]) -> Triangles:
-    """The collision triangles that are not upright, whichever way they are wound."""
-    parts: list[Floats] = [np.empty((0, 3, 3))]
-    for link in links:
-        for shape in link.link.collisions if link.anchor.body == STATIC else ():
-            mesh = triangulate(shape.geometry)
-            corners = (link.anchor.offset @ shape.pose).apply(mesh.vertices)[mesh.triangles]
-            parts.append(corners[abs(upward(corners)) > _UPRIGHT])
-    corners = np.concatenate(parts)
-    flat = corners[..., :2]
-    return Triangles(corners, flat.min(1).T.copy(), flat.max(1).T.copy())
+def fixed_surfaces(links: tuple[PlacedLink, ...]) -> Surfaces:
+    return Surfaces(links)
 
 
 class Ground:
     """One drive's view of the surfaces, in the level frame `X_WG`. It keeps the patch around it."""
 
-    def __init__(self, surfaces: Triangles, X_WG: Pose) -> None:
-        self._all = self._region = surfaces
+    def __init__(self, surfaces: Surfaces, X_WG: Pose) -> None:
+        self._all = surfaces
+        self._region: Surfaces | Triangles = surfaces
         self._X_GW = X_WG.inverse()
         self._origin = complex(*X_WG.position[:2])
         self._facing = complex(*X_WG.rotation[:2, 0])
         self._centre = self._region_centre = 0j
         self._reach = self._region_reach = -1.0
         self._endless = np.empty((4, 0, 3))
+        for point, normal in surfaces.planes:
+            point, normal = self._X_GW.apply(point), self._X_GW.rotation @ normal
+            self.add_plane(float(point @ normal / normal[2]), -complex(*normal[:2] / normal[2]))
 
     def add_plane(self, height: float, gradient: complex) -> None:
         """A surface without end, through `height` at the frame's origin."""
-        self._endless = np.zeros((4, 1, 3))
-        self._endless[3] = gradient.real, gradient.imag, height
+        plane = np.zeros((4, 1, 3))
+        plane[3] = gradient.real, gradient.imag, height
+        self._endless = np.concatenate((self._endless, plane), axis=1)
         self._reach = -1.0
 
     def under(self, centre: complex, offsets: Array, reach: float) -> tuple[Floats, Array]:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.formats.description import Box, Cylinder, Geometry, Link, Sphere
 from bm_sensors.world.model import PlacedLink, WorldModel
+
+_THINNEST = 1e-4  # metres
 
 
 class Mass(NamedTuple):
@@ -84,6 +86,20 @@ def _solid(geometry: Geometry) -> Mass:
 
             mesh = trimesh.Trimesh(geometry.vertices, geometry.triangles)
             if not mesh.is_volume:
-                mesh = trimesh.convex.convex_hull(geometry.vertices, qhull_options="QJ")
+                mesh = trimesh.Trimesh(*_hull(geometry.vertices), process=False)
             return Mass(float(mesh.volume), mesh.center_mass, mesh.moment_inertia)
     return Mass(volume, np.zeros(3), volume * np.diag(sum(spreads) - np.array(spreads)))
+
+
+def _hull(points: Floats) -> tuple[Floats, Ints]:
+    """The vertices and outward triangles of a convex hull. Flat points are given a thickness."""
+    from scipy.spatial import ConvexHull
+
+    _, spreads, axes = np.linalg.svd(points - points.mean(0), full_matrices=False)
+    if spreads[-1] < _THINNEST:
+        half = axes[-1] * _THINNEST / 2
+        points = np.vstack((points - half, points + half))
+    hull = ConvexHull(points, qhull_options="QJ")
+    a, b, c = points[hull.simplices].swapaxes(0, 1)
+    inward = (np.cross(b - a, c - a) * hull.equations[:, :3]).sum(1) < 0
+    return points, np.where(inward[:, None], hull.simplices[:, ::-1], hull.simplices)

@@ -16,7 +16,7 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import RunError
 from bm_sensors.core.frames import rotation_about, rotation_of
-from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.core.time import GRID, SECOND, nanoseconds
 from bm_sensors.world.dynamics_model import DynamicsModel
 from bm_sensors.world.dynamics_settings import Actuation
 from bm_sensors.world.joint_model import JointModel
@@ -28,6 +28,8 @@ from bm_sensors.world.state import State
 from bm_sensors.world.truth import Contact
 
 _H = SUBSTEP / SECOND
+_SURPRISE = 0.02  # metres that an impact or a thrust may add to a body's way before a grid line
+_ROUND_OFF = 1e-9  # m/s or rad/s, below which a body is reported to rest
 
 
 class Substep(NamedTuple):
@@ -96,6 +98,8 @@ class Physics:
         """The substep that holds each piece between `knots`."""
         substeps = []
         for start in knots[:-1]:
+            if start % GRID == 0 and not self._rig.scenery.complete:
+                self._load_scenery()
             if self._latest is None or start % SUBSTEP == 0:
                 self._latest = self._substep(start)
                 substeps.append(self._latest)
@@ -115,6 +119,7 @@ class Physics:
         t = ((ends - ends[:, :1] // SUBSTEP * SUBSTEP) / SECOND)[..., None]
         middle = np.array([substep.middle for substep in substeps])[:, None]
         velocities = np.array([substep.velocities for substep in substeps])
+        velocities[np.abs(velocities) < _ROUND_OFF] = 0
         struck = np.array([substep.struck for substep in substeps])[:, None]
         first, change = velocities[:, :1], velocities[:, 1:] - velocities[:, :1]
         initial, rate = first + struck * change / 2, ~struck * change / _H
@@ -134,6 +139,32 @@ class Physics:
             position = middle[..., place + np.arange(3)] + (back + travel)[..., linear]
             rates = (v[..., dofs] for dofs in (linear, linear + 3) for v in (velocity, rate))
             rows[:, :, [body for body, _ in free]] = State(position, rotation, *rates).pack()
+
+    def _load_scenery(self) -> None:
+        """Give MuJoCo the fixed meshes that its bodies can reach before the next grid line."""
+        mujoco, model, data = self._mujoco, self._model, self._data
+        own = np.flatnonzero(model.geom_conaffinity)
+        if not len(own):
+            return
+        now, places = data.qpos.copy(), []
+        for seconds in (GRID / SECOND, 0.0):
+            mujoco.mj_integratePos(model, data.qpos, data.qvel, seconds)
+            mujoco.mj_kinematics(model, data)
+            places.append(data.geom_xpos[own])
+            data.qpos = now
+        ahead, centres = places
+        travel = float(np.linalg.norm(ahead - centres, axis=1).max()) + _SURPRISE
+        pieces = self._rig.scenery.choose(centres, model.geom_rbound[own], travel)
+        if pieces is None:
+            return
+        self._rig.load(pieces)
+        self._model = self._rig.model
+        self._model.dof_frictionloss = model.dof_frictionloss
+        self._model.opt.gravity = model.opt.gravity
+        self._data = mujoco.MjData(self._model)
+        for field in ("qpos", "qvel", "qacc_warmstart", "qfrc_applied"):
+            setattr(self._data, field, getattr(data, field))
+        self._contacts.take_geoms(self._rig)
 
     def _place(self, world: WorldModel, body: int, joint: Any, state: Floats) -> None:
         source, entity = world.bodies[body].source, world.bodies[body].name.partition("/")[0]

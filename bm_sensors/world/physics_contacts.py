@@ -25,13 +25,20 @@ class PhysicsContacts:
     """It reports for the `watched` entities."""
 
     def __init__(self, rig: Rig, watched: Collection[str]) -> None:
-        self._geoms, self._friction = rig.geoms, rig.model.geom_friction[:, 0]
-        self._same_friction = len(set(self._friction.tolist())) < 2
-        self._watched = [g.link.path if g.link.entity in watched else None for g in rig.geoms]
+        self._entities = watched
+        self.take_geoms(rig)
         self._recent = dict.fromkeys(rig.trees.values(), 0.0)
         self._abrupt, self._calm = dict(self._recent), dict.fromkeys(self._recent, _CALM)
         for body, tree in rig.trees.items():
             self._abrupt[tree] += _ABRUPT * rig.masses[body].mass if body in rig.masses else 0
+
+    def take_geoms(self, rig: Rig) -> None:
+        """Follow the rig's latest model."""
+        self._geoms, self._friction = rig.geoms, rig.model.geom_friction[:, 0]
+        self._same_friction = len(set(self._friction.tolist())) < 2
+        self._watched = [
+            g.link.path if g.link.entity in self._entities else None for g in rig.geoms
+        ]
 
     def lower_friction(self, data: Any) -> bool:
         """MuJoCo takes the higher of two coefficients. Return whether any had to change."""

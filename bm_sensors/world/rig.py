@@ -1,12 +1,14 @@
 """Builds MuJoCo's model of the world.
 
 What dynamics moves keeps its tree. Whatever else moves is a free body too heavy to be disturbed,
-so that friction sees its velocity. Fixed things are welded to the world.
+so that friction sees its velocity. Fixed things are welded to the world, and of fixed meshes it
+holds only the pieces that it is given.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -14,27 +16,31 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
-from bm_sensors.core.frames import Pose, quaternion
+from bm_sensors.core.frames import IDENTITY, Pose, quaternion
 from bm_sensors.formats.description import Box, Cylinder, Mesh, Plane, Shape, Sphere
 from bm_sensors.formats.heightmap import Heightmap
+from bm_sensors.world.collision import normal_of
 from bm_sensors.world.convex import convex_pieces
 from bm_sensors.world.dynamics_model import DynamicsModel
 from bm_sensors.world.inertia import Mass, body_masses, total
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.rig_scenery import Piece, Scenery
 from bm_sensors.world.state import State
 from bm_sensors.world.truth import STATIC
 
 SUBSTEP = 1_000_000  # nanoseconds
 HEAVY = 1e7  # kg, and kg·m²
 LEAST_FRICTION = 1e-12  # keeps the constraint that a joint's motor borrows
-MOST_PIECES = 50_000
+MOST_PIECES = 50_000  # besides the scenery's
 _RESPONSE = (0.005, 1.0)  # of contacts and limits: time constant in seconds, and damping ratio
 _FIRM = (0.99, 0.999, 0.001, 0.5, 2)  # MuJoCo's impedance curves
 _RIGID = (0.9999, 0.9999, 0.001, 0.5, 2)
-_BEDROCK = 1.0  # metres of solid under a heightmap or a plane
+_BEDROCK = 1.0  # metres of solid under a heightmap
 _MOST_FRICTION = 10.0  # files say 100000 for "no slip", which the solver does not bear
 _MOST_MOVING_TRIANGLES = 2000  # of a scripted mover that stays concave
+
+Form = tuple[Pose, dict[str, Any]]  # a geom's pose, and the arguments that give its shape
 
 
 class Geom(NamedTuple):
@@ -62,7 +68,9 @@ class Rig:
         self._nodes: dict[object, Any] = {}
         self._families: dict[str, dict[str, None]] = defaultdict(dict)
         self._geoms: dict[str, Geom] = {}
-        self.masses = body_masses(model, model.links())
+        self._meshes: list[tuple[PlacedLink, Shape]] = []
+        moving = (link for link in model.links() if link.anchor.body != STATIC)
+        self.masses = body_masses(model, moving)
         self._add_bodies()
         self._centres = State.unpack(bodies).position[list(self.trees)]
         for link in model.links():
@@ -70,15 +78,26 @@ class Rig:
         for family in self._families.values():
             for first, second in combinations(family, 2):
                 self._spec.add_exclude(bodyname1=first, bodyname2=second)
-        self.model = self._compile()
-        self.geoms = [self._geoms[self.model.geom(i).name] for i in range(self.model.ngeom)]
+        self.scenery = Scenery(self._meshes, self._centres)
+        self.load(())
+
+    def load(self, pieces: Iterable[Piece]) -> None:
+        """Compile `model` with these pieces of scenery. Its bodies and joints stay as they are."""
+        spec, geoms = self._spec.copy(), dict(self._geoms)
+        for link, shape, corners in pieces:
+            name = str(len(geoms))
+            geoms[name] = self._geom(link, shape)
+            pose, form = self._convex(spec, name, corners)
+            _add_geom(spec.worldbody, name, geoms[name], pose, **form)
+        self.model = self._compile(spec)
+        self.geoms = [geoms[self.model.geom(i).name] for i in range(self.model.ngeom)]
 
     def joint(self, body: int) -> Any:
         """MuJoCo's joint for a simulated body or a mover."""
         return self.model.joint(str(body))
 
-    def _compile(self) -> Any:
-        mujoco, spec, option = self._mujoco, self._spec, self._spec.option
+    def _compile(self, spec: Any) -> Any:
+        mujoco, option = self._mujoco, spec.option
         spec.compiler.degree, spec.compiler.balanceinertia = False, True
         spec.compiler.boundmass, spec.compiler.boundinertia = 1e-6, 1e-10
         option.timestep, option.cone = SUBSTEP / 1e9, mujoco.mjtCone.mjCONE_ELLIPTIC
@@ -173,63 +192,80 @@ class Rig:
         if moving:
             self._families[moving[-1]][node.name] = None
         for shape in link.link.collisions:
-            self._add_shape(node, link, shape)
+            solid = isinstance(shape.geometry, Box | Sphere | Cylinder | Heightmap | Plane)
+            if body == STATIC and not moving and not solid:
+                self._meshes.append((link, shape))
+                continue
+            for pose, form in self._forms(link, shape):
+                if len(self._geoms) >= MOST_PIECES:
+                    cause = f"dynamics needs more than {MOST_PIECES:,} convex pieces"
+                    raise setting_error(
+                        f"{cause}; simplify its collisions", "entities", link.entity
+                    )
+                name = str(len(self._geoms))
+                self._geoms[name] = geom = self._geom(link, shape)
+                _add_geom(node, name, geom, link.anchor.offset @ shape.pose @ pose, **form)
 
-    def _add_shape(self, node: Any, link: PlacedLink, shape: Shape) -> None:
-        kinds, pose, body = self._mujoco.mjtGeom, link.anchor.offset @ shape.pose, link.anchor.body
+    def _geom(self, link: PlacedLink, shape: Shape) -> Geom:
         material = self._world.entities[link.entity].settings.material
         from_file = None if material.given("friction") else shape.friction
         friction = material.friction if from_file is None else min(from_file, _MOST_FRICTION)
-        geom = Geom(link, shape.name, self.trees.get(body, STATIC), friction)
+        return Geom(link, shape.name, self.trees.get(link.anchor.body, STATIC), friction)
+
+    def _forms(self, link: PlacedLink, shape: Shape) -> Iterator[Form]:
+        """MuJoCo's geoms for a shape, posed in its frame."""
+        kinds, body = self._mujoco.mjtGeom, link.anchor.body
         match shape.geometry:
             case Box(size):
-                self._add_geom(node, geom, pose, type=kinds.mjGEOM_BOX, size=np.array(size) / 2)
+                yield IDENTITY, {"type": kinds.mjGEOM_BOX, "size": np.array(size) / 2}
             case Sphere(radius):
-                self._add_geom(node, geom, pose, type=kinds.mjGEOM_SPHERE, size=(radius, 0, 0))
+                yield IDENTITY, {"type": kinds.mjGEOM_SPHERE, "size": (radius, 0, 0)}
             case Cylinder(radius, length):
-                size = (radius, length / 2, 0)
-                self._add_geom(node, geom, pose, type=kinds.mjGEOM_CYLINDER, size=size)
-            case Heightmap() as terrain if body == STATIC and np.ptp(terrain.heights):
-                heights, name = terrain.heights, str(len(self._geoms))
-                bounds = (*np.array(terrain.extent) / 2, np.ptp(heights), _BEDROCK)
-                grid = {"nrow": len(heights), "ncol": heights.shape[1], "userdata": heights.ravel()}
-                self._spec.add_hfield(name=name, size=bounds, **grid)
-                pose @= Pose(np.array((0, 0, heights.min())))
-                self._add_geom(node, geom, pose, type=kinds.mjGEOM_HFIELD, hfieldname=name)
-            case Plane(corners, _) if body == STATIC:
-                x, y = corners[1] - corners[0], corners[3] - corners[0]
-                sides = np.array((np.linalg.norm(x), np.linalg.norm(y), _BEDROCK))
-                axes = np.column_stack((x, y, np.cross(x, y))) / (*sides[:2], sides[:2].prod())
-                pose @= Pose(-axes[:, 2] * _BEDROCK / 2, axes)
-                self._add_geom(node, geom, pose, type=kinds.mjGEOM_BOX, size=sides / 2)
+                yield IDENTITY, {"type": kinds.mjGEOM_CYLINDER, "size": (radius, length / 2, 0)}
+            case Heightmap() as terrain if body == STATIC:
+                yield self._terrain(terrain)
+            case Plane(corners, _) as plane if body == STATIC:
+                normal = normal_of(plane)
+                along = (corners[1] - corners[0]) / np.linalg.norm(corners[1] - corners[0])
+                axes = np.column_stack((along, np.cross(normal, along), normal))
+                yield Pose(corners.mean(0), axes), {"type": kinds.mjGEOM_PLANE, "size": (0, 0, 1)}
             case Mesh(_, triangles):
                 small = len(triangles) <= _MOST_MOVING_TRIANGLES
                 concave = body == STATIC or (small and body not in self.trees)
                 X_WM = link.anchor.state(self._start).pose @ shape.pose
                 inside = X_WM.inverse().apply(self._centres)
                 for corners in convex_pieces(shape.geometry, concave, inside):
-                    centre, name = corners.mean(0), str(len(self._geoms))
-                    mesh = self._spec.add_mesh(name=name, uservert=(corners - centre).ravel())
-                    mesh.inertia = self._mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
-                    piece = pose @ Pose(centre)
-                    self._add_geom(node, geom, piece, type=kinds.mjGEOM_MESH, meshname=name)
+                    yield self._convex(self._spec, str(len(self._geoms)), corners)
 
-    def _add_geom(self, node: Any, geom: Geom, pose: Pose, **form: Any) -> None:
-        if len(self._geoms) >= MOST_PIECES:
-            cause = (
-                f"dynamics needs more than {MOST_PIECES:,} convex pieces; simplify its collisions"
-            )
-            raise setting_error(cause, "entities", geom.link.entity)
-        name = str(len(self._geoms))
-        self._geoms[name] = geom
-        node.add_geom(
-            name=name,
-            pos=pose.position,
-            quat=wxyz(pose.rotation),
-            density=0,
-            conaffinity=int(geom.tree != STATIC),
-            friction=(max(geom.friction, 1e-4), 0, 0),
-            solref=_RESPONSE,
-            solimp=_FIRM,
-            **form,
-        )
+    def _terrain(self, terrain: Heightmap) -> Form:
+        kinds, heights, name = self._mujoco.mjtGeom, terrain.heights, str(len(self._geoms))
+        half, rise = np.array(terrain.extent) / 2, np.ptp(heights)
+        base = np.array((0, 0, heights.min()))
+        if not rise:
+            slab = {"type": kinds.mjGEOM_BOX, "size": (*half, _BEDROCK / 2)}
+            return Pose(base - (0, 0, _BEDROCK / 2)), slab
+        # MuJoCo keeps single precision, which an elevation would use up.
+        grid = {"nrow": len(heights), "ncol": heights.shape[1]}
+        levels = (heights - heights.min()).astype(np.float32).ravel()
+        self._spec.add_hfield(name=name, size=(*half, rise, _BEDROCK), userdata=levels, **grid)
+        return Pose(base), {"type": kinds.mjGEOM_HFIELD, "hfieldname": name}
+
+    def _convex(self, spec: Any, name: str, corners: Floats) -> Form:
+        centre = corners.mean(0)
+        mesh = spec.add_mesh(name=name, uservert=(corners - centre).ravel())
+        mesh.inertia = self._mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+        return Pose(centre), {"type": self._mujoco.mjtGeom.mjGEOM_MESH, "meshname": name}
+
+
+def _add_geom(node: Any, name: str, geom: Geom, pose: Pose, **form: Any) -> None:
+    node.add_geom(
+        name=name,
+        pos=pose.position,
+        quat=wxyz(pose.rotation),
+        density=0,
+        conaffinity=int(geom.tree != STATIC),
+        friction=(max(geom.friction, 1e-4), 0, 0),
+        solref=_RESPONSE,
+        solimp=_FIRM,
+        **form,
+    )

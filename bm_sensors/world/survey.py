@@ -15,11 +15,14 @@ import numpy as np
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
+from bm_sensors.formats.description import Plane
 from bm_sensors.formats.heightmap import Heightmap
 from bm_sensors.formats.occupancy import FREE, OCCUPIED, UNKNOWN, Occupancy
 from bm_sensors.formats.primitives import triangulate
+from bm_sensors.world.collision import normal_of
 from bm_sensors.world.footprints import crossings
 from bm_sensors.world.model import WorldModel
+from bm_sensors.world.tiles import bounds_of, corners_of
 from bm_sensors.world.truth import STATIC
 
 _MOST_CELLS = 8192**2
@@ -38,7 +41,7 @@ class Survey:
     starts: Sequence[tuple[float, float]]
 
     def map(self, model: WorldModel) -> Occupancy:
-        triangles, terrains = self._scenery(model)
+        triangles, terrains, planes = self._scenery(model)
         starts = np.array(self.starts or _drive_starts(model)).reshape(-1, 2)
         corner, size = self._frame(triangles, terrains, starts)
         ground, blocked, known = self._ground(terrains, corner, size)
@@ -50,6 +53,8 @@ class Survey:
             for side in (1, -1):
                 beside = (cells + side * np.rint(normals[:, :2]).astype(int)).clip(0, size - 1)
                 np.add.at(facing, (beside[:, 1], beside[:, 0]), side)
+        for point, normal in planes:
+            blocked |= self._behind(point, normal, ground, corner)
         seeds = np.floor(starts / self.resolution - corner).astype(int).clip(0, size - 1)
         greys, warnings = _regions(blocked, known, facing, seeds)
         if not blocked.any():
@@ -57,9 +62,12 @@ class Survey:
         x, y = (corner * self.resolution).tolist()
         return Occupancy(greys, self.resolution, (x, y, 0.0), warnings=tuple(warnings))
 
-    def _scenery(self, model: WorldModel) -> tuple[Floats, list[tuple[Pose, Heightmap]]]:
+    def _scenery(
+        self, model: WorldModel
+    ) -> tuple[Floats, list[tuple[Pose, Heightmap]], list[tuple[Floats, Floats]]]:
+        """Its triangles, its upright heightmaps, and a point and the normal of each half-space."""
         triangles: list[Floats] = [np.empty((0, 3, 3))]
-        terrains = []
+        terrains, planes = [], []
         for link in model.links():
             shapes = link.link.collisions if self.collisions else link.link.visuals
             for shape in shapes if link.anchor.body == STATIC else ():
@@ -68,7 +76,18 @@ class Survey:
                     terrains.append((pose, mesh))
                 else:
                     triangles.append(pose.apply(mesh.vertices)[mesh.triangles])
-        return np.concatenate(triangles), terrains
+                if self.collisions and isinstance(mesh, Plane):
+                    planes.append((pose.apply(mesh.vertices[0]), pose.rotation @ normal_of(mesh)))
+        return np.concatenate(triangles), terrains, planes
+
+    def _behind(self, point: Floats, normal: Floats, ground: Floats, corner: Ints) -> Bools:
+        """The cells in which a half-space reaches into the band of heights."""
+        rows, columns = ground.shape
+        x = (corner[0] + 0.5 + np.arange(columns)) * self.resolution - point[0]
+        y = (corner[1] + 0.5 + np.arange(rows)[:, None]) * self.resolution - point[1]
+        z = ground + (self.low if normal[2] > 0 else self.high) - point[2]
+        behind: Bools = x * normal[0] + y * normal[1] + z * normal[2] < 0
+        return behind
 
     def _frame(
         self, triangles: Floats, terrains: list[tuple[Pose, Heightmap]], starts: Floats
@@ -76,7 +95,7 @@ class Survey:
         """The map's corner and size, in cells. A ground plane does not widen it."""
         heights = triangles[..., 2]
         standing = triangles[(heights.max(1) > self.low) & (heights.min(1) < self.high)]
-        outlines = [pose.apply(mesh.vertices) for pose, mesh in terrains]
+        outlines = [pose.apply(corners_of(bounds_of(mesh.vertices))) for pose, mesh in terrains]
         shown = outlines or [(standing if len(standing) else triangles).reshape(-1, 3)]
         points = np.vstack([*(outline[:, :2] for outline in shown), starts])
         points = points if len(points) else np.zeros((1, 2))

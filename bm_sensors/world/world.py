@@ -6,6 +6,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,18 +15,21 @@ from bm_sensors.core.errors import unknown
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
 from bm_sensors.world.clocks import Clock, Correction
+from bm_sensors.world.contact_shapes import contact_shapes
+from bm_sensors.world.contact_sweep import Sweep
 from bm_sensors.world.contacts import ContactFinder
 from bm_sensors.world.drive import Drive
 from bm_sensors.world.dynamics_settings import Actuation
 from bm_sensors.world.environment import QUANTITIES
 from bm_sensors.world.faults import FaultBoard, FaultPlan, FaultSettings
+from bm_sensors.world.ground_loads import supports
 from bm_sensors.world.kinematics import Kinematics, subdivide
 from bm_sensors.world.model import Efforts, WorldModel
 from bm_sensors.world.physics import Physics, Substep
 from bm_sensors.world.rig import SUBSTEP
 from bm_sensors.world.state import State
 from bm_sensors.world.switches import Switchboard
-from bm_sensors.world.truth import Contact, Segment, Truth
+from bm_sensors.world.truth import GROUND, UNFELT, Contact, Segment, Truth
 
 _FASTEST_COMMAND = 1000.0
 _GRAVITY = QUANTITIES.index("gravity")
@@ -43,7 +47,8 @@ def watched_entities(model: WorldModel, sensed: Collection[str]) -> frozenset[st
 
 
 class World:
-    """`sensed` names the entities, besides drives, whose contacts someone needs.
+    """`sensed` names the entities, besides drives, whose contacts someone needs. Where it also
+    holds the `ENTITY/LINK` of a drive's wheel or caster, Truth has the weight on that.
 
     Radios add to `corrections`, which it takes up at the start of each step.
     """
@@ -70,6 +75,11 @@ class World:
         self._fed = [follower for follower in self.followers.values() if not follower.settings.bag]
         self._steps_done = 0
         self._begin(epoch)
+
+    @property
+    def contacts(self) -> tuple[Contact, ...]:
+        """The collisions at the end of the latest step."""
+        return tuple(c for c in self._contacts if c.collision != UNFELT and c.other != GROUND)
 
     def reset(self, epoch: int | None = None) -> None:
         """Start again. By default the clock goes on, and skips a step so that no stamp repeats."""
@@ -135,11 +145,15 @@ class World:
         initial = self._kinematics.own_motions(0, 0, self._drives, self.followers)
         self.bodies: Floats = self._kinematics.compose(*initial)[1]
         dynamic = {name for name, entity in self._model.entities.items() if entity.dynamics}
-        watched = {*self._sensed, *self._drives}
-        self._physics = Physics(self._model, self.bodies, watched) if dynamic else None
-        self.contacts: tuple[Contact, ...] = ()
+        self._physics = Physics(self._model, self.bodies, self.watched) if dynamic else None
+        self._contacts: tuple[Contact, ...] = ()
         sensed = set(self._sensed) - dynamic
-        self._finder = ContactFinder(self._model, sensed, State.unpack(self.bodies).pose)
+        shapes = contact_shapes(self._model) if self.watched else []
+        solids = shapes if sensed or self._drives else []
+        self._finder = ContactFinder(solids, sensed, State.unpack(self.bodies).pose)
+        simulated = self._physics.links if self._physics else ()
+        self._sweep = Sweep(self._model, self.watched, shapes, simulated)
+        self._supports = supports(self._model, self._sensed, self.bodies)
 
     def _segments(self, limit: int) -> list[Segment]:
         """Up to the next knot. Dynamics cuts that stretch into its substeps."""
@@ -155,11 +169,12 @@ class World:
         for index, drive in enumerate(drives):
             end = drive.plan(end, self._finder, drives[:index], weather)
         contacts = self._finder.contacts({p: load for d in drives for p, load in d.loads.items()})
+        for each in self._supports:
+            contacts += each.contacts(self.bodies, float(weather[_GRAVITY]))
         impact = any(drive.impact for drive in drives)
         rows, joints = self._kinematics.own_motions(start, end, self._drives, self.followers)
         if self._physics is None:
-            bodies = self._kinematics.compose(rows, joints)
-            segments = [self._metered(self._segment(start, end, bodies, joints, contacts, impact))]
+            segments = self._scripted(start, end, rows, joints, contacts, impact)
         else:
             if impact or start % GRID == 0:
                 now = self._kinematics.just_after(self.bodies, rows[0], joints[0])
@@ -170,13 +185,47 @@ class World:
             self._physics.fill(cuts, substeps, rows, joints)
             bodies, segments = self._kinematics.compose(rows, joints), []
             contacts = tuple(c for c in contacts if self._stands(c, self._physics))
+            known = (*contacts, *substeps[0].contacts)
+            swept = self._sweep.touches(cuts, bodies, known)
             for i, substep in enumerate(substeps):
-                touches = (contacts + substep.contacts, impact or substep.impact)
+                found = tuple(
+                    touch.contact for touch in swept if cuts[i] <= touch.time < cuts[i + 1]
+                )
+                touches = (contacts + substep.contacts + found, impact or substep.impact)
                 segment = self._segment(cuts[i], cuts[i + 1], bodies[i], joints[i], *touches)
                 segments.append(self._metered(segment, substep))
                 contacts, impact = tuple(replace(c, impulse=0.0) for c in contacts), False
-        self.time, self.bodies, self.contacts = end, segments[-1].bodies[1], segments[-1].contacts
+        self.time, self.bodies, self._contacts = end, segments[-1].bodies[1], segments[-1].contacts
         self._finder.move(State.unpack(self.bodies).pose)
+        return segments
+
+    def _scripted(
+        self,
+        start: int,
+        end: int,
+        rows: Floats,
+        joints: Floats,
+        contacts: tuple[Contact, ...],
+        impact: bool,
+    ) -> list[Segment]:
+        """Without dynamics there is one segment, or more where a touch begins on the way."""
+        bodies = self._kinematics.compose(rows, joints)
+        swept = self._sweep.touches((start, end), bodies[None], contacts)
+        if not swept:
+            return [self._metered(self._segment(start, end, bodies, joints, contacts, impact))]
+        # No sensor feels a visual, so none may notice a knot there either.
+        felt = {touch.time for touch in swept if touch.contact.collision != UNFELT}
+        cuts = sorted({start, end, *felt})
+        pieces, piece_joints = bodies[None], joints[None]
+        if len(cuts) > 2:
+            rows, piece_joints = subdivide(rows, joints, cuts)
+            pieces = self._kinematics.compose(rows, piece_joints)
+        segments = []
+        for i, (first, last) in enumerate(pairwise(cuts)):
+            contacts += tuple(touch.contact for touch in swept if first <= touch.time < last)
+            segment = self._segment(first, last, pieces[i], piece_joints[i], contacts, impact)
+            segments.append(self._metered(segment))
+            contacts, impact = tuple(replace(c, impulse=0.0) for c in contacts), False
         return segments
 
     def _stands(self, contact: Contact, physics: Physics) -> bool:
