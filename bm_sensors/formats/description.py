@@ -120,6 +120,10 @@ class Light:
     pose: Pose = IDENTITY
     direction: tuple[float, float, float] = (0.0, 0.0, -1.0)
     attenuation: tuple[float, float, float] = (1.0, 0.0, 0.0)  # c, l and q
+    range: float | None = None  # m, beyond which a lamp gives no light
+    cone: tuple[float, float] | None = None  # a spot light's inner and outer full angles, rad
+    cone_falloff: float = 0.0  # the exponent of its fading from one to the other
+    cast_shadows: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,122 +1,124 @@
-"""What one read of a robot or world gathers: its files, meshes, warnings and faults."""
+"""What one read of a robot or world gathers: its files, warnings and faults."""
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError, Problem
-from bm_sensors.formats.description import Description, Joint, Link, Mesh, Shape
-from bm_sensors.formats.gltf import buffer_files
-from bm_sensors.formats.heightmap import read_heightmap
+from bm_sensors.formats.description import Description, Geometry, Joint, Link, Mesh, Shape
+from bm_sensors.formats.geometry_files import AbsentFileError, GeometryFiles, MeshPart
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.meshes import read_mesh
-from bm_sensors.formats.primitives import scaled
 from bm_sensors.formats.robot import Fitting, MeshFile, Robot
+from bm_sensors.formats.unread import remarks_in, unread_in
 from bm_sensors.formats.xacro_file import read_document
 from bm_sensors.formats.xml_file import Element, Vector
 
-_MOST_PROBLEMS = 300
+_MAX_PROBLEMS = 300
 
 
-class _AbsentMeshError(InputError):
-    def __init__(self, element: Element, uri: str, cause: str) -> None:
-        super().__init__(*element.error(cause).problems)
-        self.uri = uri.strip()
+class UnknownFrameError(InputError):
+    """A reference to a frame or link that the file does not have."""
 
 
 class Reading:
+    """The state of reading the file `path`, or one of its models."""
+
     def __init__(self, locator: Locator, path: Path, *, gltf_y_up: bool) -> None:
         self.locator = locator
+        self.path = path
+        self.geometry = GeometryFiles(locator, gltf_y_up=gltf_y_up)
         self.files: list[Path] = []
         self.warnings: list[str] = []
-        self._gltf_y_up = gltf_y_up
-        self._problems: dict[object, Problem] = {}
-        self._meshes: dict[tuple[Path, Vector], Mesh] = {}
-        self._mesh_files: dict[Mesh, MeshFile] = {}
-        self._terrains: dict[tuple[Path, Vector, Vector], Mesh] = {}
-        self._replaced: dict[str, _AbsentMeshError] = {}
+        self.tracked: list[Element] = []  # within which every element must be accounted for
+        self.lacks_models = False  # whether skip_missing has left out an included model
+        self._problems: dict[Problem, None] = {}
+        self._absent: dict[str, AbsentFileError] = {}
+        self._replaced: dict[str, AbsentFileError] = {}
+        self._stranded: list[str] = []  # the places of what refers to a model that is left out
+
+    def part(self) -> Reading:
+        """A new reading, for one model of the same file, that shares this one's meshes."""
+        part = Reading(self.locator, self.path, gltf_y_up=False)
+        part.geometry = self.geometry
+        return part
+
+    def absorb(self, part: Reading) -> None:
+        """Take over all that another reading gathered."""
+        self.files += part.files
+        self.warnings += part.warnings
+        self.tracked += part.tracked
+        self.lacks_models |= part.lacks_models
+        self._problems |= part._problems
+        for uri, absence in part._absent.items():
+            self._absent.setdefault(uri, absence)
+        for uri, absence in part._replaced.items():
+            self._replaced.setdefault(uri, absence)
+        self._stranded += part._stranded
 
     def document(self, path: Path, xacro_args: Mapping[str, str]) -> Element:
+        """The root of an XML file, with any xacro expanded."""
         document = read_document(path, self.locator, xacro_args)
         self.files += document.files
         self.warnings += document.warnings
         return document.root
 
-    def mesh(self, element: Element, uri: str, base: Path, scale: Vector) -> Mesh:
-        """Equal file and scale give the same object. Faults are placed at `element`."""
+    def mesh(
+        self, element: Element, uri: str, base: Path, scale: Vector, part: MeshPart | None = None
+    ) -> Mesh:
+        """The mesh that `element` names, from a file in the folder `base`."""
         if 0 in scale:
             raise element.error("a mesh's scale must not be zero")
-        try:
-            path = self._resolve(uri, base, element.file.parent)
-        except InputError as error:
-            raise _AbsentMeshError(element, uri, str(error)) from None
-        try:
-            plain = (path, (1.0, 1.0, 1.0))
-            if plain not in self._meshes:
-                self._meshes[plain] = read_mesh(path, gltf_y_up=self._gltf_y_up)
-                self.files += [path, *buffer_files(path)]
-        except InputError as error:
-            raise element.error(str(error)) from None
-        if (path, scale) not in self._meshes:
-            self._meshes[path, scale] = scaled(self._meshes[plain], scale)
-        self._mesh_files[self._meshes[path, scale]] = MeshFile(uri.strip(), path, scale)
-        return self._meshes[path, scale]
+        path = self.geometry.find(element, uri, base)
+        mesh = self.geometry.mesh(element, MeshFile(uri.strip(), path, scale), part)
+        self.files += self.geometry.sources(path)
+        return mesh
 
-    def heightmap(self, uri: Element, base: Path, size: Vector, centre: Vector) -> Mesh:
+    def file(self, uri: Element, base: Path) -> Path:
+        """The file that a `<uri>` names, which is about to be read."""
+        self.files.append(self.geometry.find(uri, uri.text, base))
+        return self.files[-1]
+
+    def texture(self, element: Element, uri: str, base: Path) -> Path:
+        """An image's path. One that is not found keeps its name, for a camera to warn of."""
         try:
-            path = self._resolve(uri.text, base, uri.file.parent)
-            if (path, size, centre) not in self._terrains:
-                mesh = read_heightmap(path, size)
-                self._terrains[path, size, centre] = Mesh(mesh.vertices + centre, mesh.triangles)
-        except InputError as error:
-            raise uri.error(str(error)) from None
-        self.files.append(path)
-        return self._terrains[path, size, centre]
+            return self.geometry.find(element, uri, base)
+        except AbsentFileError:
+            return Path(uri.strip())
 
     def shapes(
-        self, link: Element, read: Callable[[Element], Shape | None]
+        self,
+        link: Element,
+        geometry_of: Callable[[Element], Geometry | None],
+        shape_of: Callable[[Element, Geometry], Shape],
     ) -> tuple[tuple[Shape, ...], tuple[Shape, ...]]:
-        """A link's visuals and collisions. Collision meshes stand in for absent visual ones.
-
-        A box or a cylinder does not: it is too coarse a likeness for rays.
-        """
+        """A link's visuals and collisions. Its collision shapes stand in for absent visuals."""
         found: dict[str, list[Shape]] = {"visual": [], "collision": []}
-        absent = []
+        absent: dict[Element, AbsentFileError] = {}
         for item in link.all(*found):
             with self.collecting():
                 try:
-                    if shape := read(item):
-                        found[item.tag].append(shape)
-                except _AbsentMeshError as error:
-                    if item.tag == "collision":
-                        raise
-                    absent.append(error)
+                    geometry = geometry_of(item)
+                except AbsentFileError as error:
+                    absent[item], geometry = error, None
+                if geometry is None:
+                    item.accept()
+                else:
+                    found[item.tag].append(shape_of(item, geometry))
         visuals, collisions = found.values()
-        if absent and any(shape.geometry in self._mesh_files for shape in collisions):
-            self._replaced |= {error.uri: error for error in absent}
-            visuals += collisions
-        elif absent:
+        unseen = [item for item in absent if item.tag == "visual"]
+        stand_ins = _without_likeness(collisions, visuals) if unseen else []
+        for collision in stand_ins:
             with self.collecting():
-                raise InputError(*(problem for error in absent for problem in error.problems))
+                looks = shape_of(unseen[0], collision.geometry)
+                visuals.append(replace(looks, pose=collision.pose, texture=None))
+        for item, absence in absent.items():
+            replaced = item.tag == "visual" and stand_ins
+            (self._replaced if replaced else self._absent).setdefault(absence.uri, absence)
         return tuple(visuals), tuple(collisions)
-
-    def texture(self, element: Element, uri: str, base: Path) -> Path:
-        """One that is not found keeps its name, for a camera to warn of."""
-        try:
-            return self._resolve(uri, base, element.file.parent)
-        except InputError:
-            return Path(uri.strip())
-
-    def _resolve(self, uri: str, base: Path, written_in: Path) -> Path:
-        """A macro's relative path may be meant from the expanded file or from its own."""
-        try:
-            return self.locator.resolve(uri, base)
-        except InputError:
-            if written_in == base:
-                raise
-            return self.locator.resolve(uri, written_in)
 
     def has_size(self, element: Element, *sizes: float) -> bool:
         """Zero sizes are common placeholders, so they warn. Negative ones are errors."""
@@ -129,6 +131,7 @@ class Reading:
         return visible
 
     def warn(self, element: Element, remark: str) -> None:
+        """Note something that is not carried over as written."""
         self.warnings.append(element.note(remark))
 
     @contextmanager
@@ -136,25 +139,46 @@ class Reading:
         """Keep a fault for later and carry on, so that one attempt names every missing file."""
         try:
             yield
+        except AbsentFileError as error:
+            self._absent.setdefault(error.uri, error)
         except InputError as error:
-            for problem in error.problems:
-                repeated = problem.cause.startswith("cannot find")
-                self._problems.setdefault(problem.cause if repeated else problem, problem)
-            if len(self._problems) > _MOST_PROBLEMS:
+            if isinstance(error, UnknownFrameError) and self.lacks_models:
+                self._stranded += [f"{problem.file}:{problem.line}" for problem in error.problems]
+                return
+            self._problems |= dict.fromkeys(error.problems)
+            if len(self._problems) > _MAX_PROBLEMS:
                 self.raise_any()
 
-    def raise_any(self) -> None:
+    def raise_faults(self) -> None:
+        """As `raise_any`, but carry on if files are merely absent, so that all can be named."""
         if self._problems:
-            raise InputError(*self._problems.values())
+            self.raise_any()
+
+    def raise_any(self) -> None:
+        """Raise the faults so far. Absent files are among them, unless they are to be skipped."""
+        problems = list(self._problems)
+        if self._absent and not self.locator.skip_missing:
+            absences = list(self._absent.values())[:_MAX_PROBLEMS]
+            *others, last = (error.problems[0] for error in absences)
+            remedies = (
+                "`skip_missing: true` in the scenario leaves out what cannot be found, and "
+                f"`bm-sensors fetch {shlex.quote(str(self.path))}` downloads Fuel models"
+            )
+            problems += [*others, replace(last, cause=f"{last.cause}\n  {remedies}")]
+        if problems:
+            raise InputError(*sorted(problems, key=lambda p: (str(p.file), p.line or 0)))
 
     def description(self, links: Sequence[Link], joints: Sequence[Joint]) -> Description:
+        """The finished read, or its faults."""
         self.raise_any()
-        if self._replaced:
-            first, *others = self._replaced.values()
-            also = "; nor " + ", ".join(f"'{error.uri}'" for error in others) if others else ""
-            self.warnings.append(f"{first}{also}; rays see the collision meshes in their place")
-        files, warnings = dict.fromkeys(self.files), dict.fromkeys(self.warnings)
-        return Description(tuple(links), tuple(joints), tuple(files), tuple(warnings))
+        warnings = [*self.warnings, *remarks_in(self.tracked), *self._on_absent_files()]
+        return Description(
+            tuple(links),
+            tuple(joints),
+            tuple(dict.fromkeys(self.files)),
+            tuple(dict.fromkeys(warnings)),
+            unread=unread_in(self.tracked),
+        )
 
     def robot(
         self,
@@ -163,5 +187,34 @@ class Reading:
         fittings: Sequence[Fitting],
         urdf: Element | None = None,
     ) -> Robot:
+        """As `description`, with sensors and plug-ins, which whoever imports them accounts for."""
+        for fitting in fittings:
+            fitting.element.accept()
         common = vars(self.description(links, joints))
-        return Robot(**common, fittings=tuple(fittings), mesh_files=self._mesh_files, urdf=urdf)
+        meshes = self.geometry.mesh_files
+        return Robot(**common, fittings=tuple(fittings), mesh_files=meshes, urdf=urdf)
+
+    def _on_absent_files(self) -> Iterator[str]:
+        if self._replaced:
+            first, *others = self._replaced.values()
+            also = "".join(f"; nor '{error.uri}'" for error in others)
+            yield f"{first}{also}; rays see the collision shapes in their place"
+        if self._absent:
+            names = ", ".join(f"'{uri}'" for uri in self._absent)
+            warning = f"{self.path}: left out, because they cannot be found: {names}"
+            if self._stranded:
+                places = ", ".join(dict.fromkeys(self._stranded))
+                warning += f"; and with them what refers to them, at {places}"
+            yield warning
+
+
+def _without_likeness(collisions: Sequence[Shape], visuals: Sequence[Shape]) -> list[Shape]:
+    """The collision shapes that no visual shows already."""
+    return [
+        collision
+        for collision in collisions
+        if not any(
+            visual.geometry == collision.geometry and visual.pose.close_to(collision.pose)
+            for visual in visuals
+        )
+    ]

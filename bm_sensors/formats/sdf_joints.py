@@ -17,8 +17,8 @@ from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose, cross, rotate, unrotate
 from bm_sensors.formats.description import Joint, Link, Mimic
 from bm_sensors.formats.inertia import moved
-from bm_sensors.formats.reading import Reading
-from bm_sensors.formats.sdf_frames import Scope
+from bm_sensors.formats.reading import Reading, UnknownFrameError
+from bm_sensors.formats.sdf_frames import FrameGraph, Scope
 from bm_sensors.formats.sdf_shapes import read_pose, read_vector
 from bm_sensors.formats.xml_file import Element
 
@@ -38,23 +38,34 @@ class Hinge:
 
 
 def read_hinges(
-    element: Element, scope: Scope, pose_of: Callable[[str], Pose], reading: Reading
+    element: Element, scope: Scope, frames: FrameGraph, X_MW: Pose, reading: Reading
 ) -> list[Hinge]:
-    """`pose_of` gives a frame in the model's. Two axes make two joints, with a link between."""
+    """What a `<joint>` becomes in the model M. Two axes make two joints, with a link between.
+
+    Its parent and child may be any frames, and it joins the links that those are attached to.
+    """
+
+    def pose_of(name: str) -> Pose:
+        return X_MW @ frames.pose(name, element)
+
     name, kind = scope.name(element.require("name")), element.require("type")
     if kind not in _KINDS:
         raise element.error(unknown("joint type", kind, _KINDS))
     if kind == "gearbox":
         reading.warn(element, f"gearbox joint '{element.get('name')}' is left out")
+        element.accept()
         return []
     parent, child = (element.child(end).text.strip() for end in ("parent", "child"))
-    parent, child = (WORLD if parent == WORLD else scope.name(parent)), scope.name(child)
+    child = scope.name(child)
     pose = element.find("pose")
     X_MJ = pose_of(scope.reference(pose, child)) @ read_pose(pose)
-    joint = Joint(name, "fixed", parent, child, X_MJ)
+    above = WORLD if parent == WORLD else frames.link_of(scope.name(parent), element)
+    joint = Joint(name, "fixed", above, frames.link_of(child, element), X_MJ)
     if kind in _HELD:
         reading.warn(element, f"{kind} joint '{element.get('name')}' is treated as fixed")
     if kind in ("fixed", *_HELD):
+        for axis in element.all("axis", "axis2", "thread_pitch", "screw_thread_pitch"):
+            axis.accept()
         return [Hinge(joint, element)]
     joints = {"axis": joint}
     if kind in _TWO_AXES:
@@ -79,7 +90,7 @@ def _movable(
         raise axis.error(f"the axis of joint '{element.get('name')}' is zero")
     xyz = axis.find("xyz")
     frame = xyz.get("expressed_in") if xyz else ""
-    if scope.version < (1, 5) or axis.flag("use_parent_model_frame"):
+    if axis.flag("use_parent_model_frame") or scope.version < (1, 5):
         frame = "__model__"
     if frame:
         direction = rotate(pose_of(scope.name(frame)).rotation, direction)
@@ -118,7 +129,9 @@ def _movable(
 
 def _bound(limit: Element, tag: str, sign: int) -> float:
     unlimited = sign * 10 * _UNLIMITED
-    return unlimited if limit.text_of(tag).lstrip("+-") == "inf" else limit.value(tag, unlimited)
+    if limit.text_of(tag).lstrip("+-").lower() in ("inf", "infinity"):
+        return unlimited
+    return limit.value(tag, unlimited)
 
 
 class Tree:
@@ -156,7 +169,8 @@ class Tree:
             self._written.setdefault(name, IDENTITY)
         for name in (joint.parent, joint.child):
             if name not in self._links:
-                raise hinge.element.error(unknown("link", name, self._links))
+                cause = unknown("link", name, self._links)
+                raise UnknownFrameError(*hinge.element.error(cause).problems)
         if joint.child in self._above or self._top(joint.parent) == joint.child:
             name = hinge.element.get("name")
             reading.warn(hinge.element, f"joint '{name}' closes a loop, and is left out")

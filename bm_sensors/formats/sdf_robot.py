@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Joint, Link, Sphere
-from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.reading import Reading, UnknownFrameError
 from bm_sensors.formats.robot import FRAME_TAGS, MOST_LINKS, Fitting, Robot, check_mimics
 from bm_sensors.formats.sdf_frames import FrameGraph, Scope
 from bm_sensors.formats.sdf_joints import Hinge, Tree, read_hinges, renamed
 from bm_sensors.formats.sdf_shapes import read_pose
 from bm_sensors.formats.xml_file import Element
+
+_DRIVE_PLUGIN = re.compile(r"drive|steer|planar_move|tracked.?vehicle|ros2?_control", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,15 +35,14 @@ class Mechanism:
 
     model: Element | None = None  # the outermost
     scope: Scope = field(default_factory=Scope)
-    static: bool = False
     _joints: list[tuple[Element, Scope]] = field(default_factory=list)
     _urdf_joints: list[tuple[Joint, Element]] = field(default_factory=list)
     _mounted: list[_Mounted] = field(default_factory=list)
 
     def add_model(self, model: Element, include: Element | None, scope: Scope) -> None:
+        """Note the joints, sensors and plug-ins of the outermost model, or of one inside it."""
         if self.model is None:
             self.model, self.scope = model, scope
-            self.static = (include if include and include.find("static") else model).flag("static")
         self._joints += [(e, scope) for e in model.all("joint") if model.tag == "model"]
         for link in model.all("link") if model.tag == "model" else ():
             name = scope.name(link.get("name"))
@@ -50,15 +53,36 @@ class Mechanism:
     def add_urdf(
         self, robot: Element, joints: Sequence[Joint], fittings: Sequence[Fitting], scope: Scope
     ) -> None:
-        self._urdf_joints += [(renamed(joint, scope.name), robot) for joint in joints]
+        """Note those of an included URDF."""
+        for joint in joints:
+            placed = renamed(joint, scope.name)
+            self._urdf_joints.append((_held(placed) if scope.static else placed, robot))
         for fitting in fittings:
             names = (name and scope.name(name) for name in (fitting.link, fitting.joint))
             self._mounted.append(_Mounted(fitting.element, scope, *names))
 
     @property
     def is_robot(self) -> bool:
-        senses = any(mounted.element.tag == "sensor" for mounted in self._mounted)
-        return senses or (not self.static and any((self._joints, self._urdf_joints, self._mounted)))
+        """Whether it has sensors or, unless it is static, any joint or plug-in."""
+        has_parts = any((self._joints, self._urdf_joints, self._mounted))
+        return self._senses or (has_parts and not self.scope.static)
+
+    @property
+    def senses_or_drives(self) -> bool:
+        """Whether it has sensors, or a plug-in that drives it."""
+        plugins = [item.element for item in self._mounted if item.element.tag == "plugin"]
+        drives = any(_DRIVE_PLUGIN.search(plugin.get("filename")) for plugin in plugins)
+        return self._senses or (drives and not self.scope.static)
+
+    @property
+    def _senses(self) -> bool:
+        on_links = any(mounted.element.tag == "sensor" for mounted in self._mounted)
+        return on_links or any(joint.all("sensor") for joint, _ in self._joints)
+
+    def accept_joints(self) -> None:
+        """Count the joints as read, for a model whose links are all held in place."""
+        for joint, _ in self._joints:
+            joint.accept()
 
     def robot(
         self, links: Sequence[tuple[Link, Pose]], frames: FrameGraph, reading: Reading
@@ -69,9 +93,6 @@ class Mechanism:
         if max(len(links), len(self._joints)) > MOST_LINKS:
             raise model.error(f"a robot may have at most {MOST_LINKS:,} links, and as many joints")
         X_MW = frames.pose(self.scope.frame, model).inverse()
-        if not X_MW.close_to(IDENTITY):
-            remark = "the entity's pose replaces the model's own <pose>, as spawning it would"
-            reading.warn(model.find("pose") or model, remark)
 
         def local(name: str) -> str:
             return name.removeprefix(self.scope.prefix)
@@ -83,11 +104,9 @@ class Mechanism:
         mounted, joint_frames = list(self._mounted), {}
         for element, scope in self._joints:
             with reading.collecting():
-
-                def pose_of(name: str, user: Element = element) -> Pose:
-                    return X_MW @ frames.pose(name, user)
-
-                read = read_hinges(element, scope, pose_of, reading)
+                read = read_hinges(element, scope, frames, X_MW, reading)
+                if scope.static:
+                    read = [Hinge(_held(hinge.joint), element) for hinge in read]
                 hinges += read
                 for sensor in element.all("sensor") if read else ():
                     joint = read[-1].joint
@@ -99,10 +118,9 @@ class Mechanism:
             if joints[hinge.joint.name] is not hinge.joint:
                 raise hinge.element.error(f"two joints are called '{local(hinge.joint.name)}'")
         check_mimics(joints, {hinge.joint.name: hinge.element for hinge in hinges})
-        if self.static:
-            held = (replace(h.joint, kind="fixed", limits=None, mimic=None) for h in hinges)
-            hinges = [Hinge(joint, h.element) for joint, h in zip(held, hinges, strict=True)]
-        canonical = self.scope.name(model.get("canonical_link"))
+        canonical = ""
+        with suppress(UnknownFrameError):  # the first link then serves
+            canonical = frames.link_of(self.scope.frame, model)
         balls = {hinge.joint.child for hinge in hinges if hinge.element.get("type") == "ball"}
         placed = [(_gliding(k) if k.name in balls else k, X_MW @ X_WL) for k, X_WL in links]
         tree = Tree(placed, hinges, canonical, reading)
@@ -123,6 +141,11 @@ class Mechanism:
             names = local(item.frame), X_LO, local(item.joint), local(item.scope.prefix)
             fittings.append(Fitting(item.element, *names))
         return reading.robot(*tree.parts(local), fittings)
+
+
+def _held(joint: Joint) -> Joint:
+    """A joint of a static model."""
+    return replace(joint, kind="fixed", limits=None, mimic=None)
 
 
 def _gliding(link: Link) -> Link:

@@ -1,7 +1,8 @@
-"""Poses, inertia and geometry as SDF writes them."""
+"""Poses and geometry as SDF writes them."""
 
 from __future__ import annotations
 
+import difflib
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -9,24 +10,22 @@ from pathlib import Path
 import numpy as np
 from transforms3d.quaternions import quat2mat
 
-from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, Pose, rotation_about
 from bm_sensors.formats.description import (
     Box,
     Cylinder,
     Geometry,
-    Inertia,
-    Mesh,
     Plane,
     Shape,
     Sphere,
 )
-from bm_sensors.formats.inertia import read_inertia
-from bm_sensors.formats.polygons import extrude
+from bm_sensors.formats.geometry_files import MeshPart
 from bm_sensors.formats.primitives import capsule, cone, ellipsoid, scaled, triangulate
 from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.sdf_extrusions import read_image_walls, read_polylines
 from bm_sensors.formats.xml_file import Element, Vector
+from bm_sensors.formats.xml_numbers import plain_numbers
 
 _ROTATION_FORMATS = ("euler_rpy", "quat_xyzw")
 _DIMENSIONS = ("size", "radius", "radii", "length", "normal")
@@ -37,13 +36,17 @@ _GEOMETRIES = (
 
 
 def read_pose(pose: Element | None) -> Pose:
-    if pose is None or not pose.text.strip():
+    """A `<pose>` as written, in whichever frame it is relative to."""
+    if pose is None:
         return IDENTITY
     form = pose.get("rotation_format", "euler_rpy")
     if form not in _ROTATION_FORMATS:
         raise pose.error(unknown("rotation_format", form, _ROTATION_FORMATS))
     degrees = read_flag(pose, "degrees")
+    if not pose.text.strip():
+        return IDENTITY
     if form == "euler_rpy":
+        _refuse_quaternion(pose)
         values = pose.numbers(None, 6)
         return Pose.from_rpy(values[:3], [math.radians(v) if degrees else v for v in values[3:]])
     if degrees:
@@ -54,7 +57,15 @@ def read_pose(pose: Element | None) -> Pose:
     return Pose(np.array(position), quat2mat(np.array([w, x, y, z]) / norm))
 
 
+def _refuse_quaternion(pose: Element) -> None:
+    """Gazebo Classic drops a seventh number, which would make angles of a quaternion."""
+    values = plain_numbers(pose.text)
+    if len(values) == 7 and any(values[3:6]) and abs(math.hypot(*values[3:]) - 1) < 0.01:
+        raise pose.error('a <pose> with a quaternion needs rotation_format="quat_xyzw"')
+
+
 def read_flag(element: Element, attribute: str) -> bool:
+    """The truth value in an attribute, by default false."""
     value = element.get(attribute, "false").lower()
     if value not in ("true", "1", "false", "0"):
         raise element.error(f"'{attribute}' must be true or false, not '{value}'")
@@ -62,35 +73,9 @@ def read_flag(element: Element, attribute: str) -> bool:
 
 
 def read_vector(element: Element, tag: str, default: Vector = (1.0, 1.0, 1.0)) -> Vector:
+    """The three numbers in a child's text."""
     x, y, z = element.values(tag, default)
     return x, y, z
-
-
-def read_inertial(link: Element) -> tuple[float, Inertia | None]:
-    """The mass, by default 1 kg, and the inertia unless the file leaves that to the geometry."""
-    inertial = link.find("inertial")
-    if inertial is None:
-        return 1.0, None
-    if (mass := inertial.value("mass", 1.0)) < 0:
-        raise inertial.error("a mass cannot be negative")
-    if read_flag(inertial, "auto"):
-        return mass, None
-    tensor = inertial.find("inertia") or inertial
-    X_LI = read_pose(inertial.find("pose"))
-    return mass, read_inertia(X_LI, lambda key: tensor.value(key, float(key[1] == key[2])))
-
-
-def read_friction(holder: Element) -> float | None:
-    """Of a `<collision>`, or of a URDF link's `<gazebo>`. Only the first direction's is read."""
-    path = ("surface", "friction", "ode", "mu")
-    mu = holder.find("mu1") or holder.find(*path) or holder.find("collision", *path)
-    if mu is None or not (mu.text.strip() or mu.get("value")):
-        return None
-    # To ODE, -1 and infinity both mean that it never slips.
-    if mu.text.strip().lower() == "inf":
-        return None
-    (value,) = mu.numbers(None if mu.text.strip() else "value", 1)
-    return value if value >= 0 else None
 
 
 def read_geometry(item: Element, base: Path, reading: Reading) -> Geometry | None:
@@ -103,38 +88,41 @@ def read_geometry(item: Element, base: Path, reading: Reading) -> Geometry | Non
     shapes = [child for child in geometry.children if ":" not in child.tag]
     if not shapes or shapes[0].tag == "empty":
         return None
-    shape = shapes[0]
+    shape = geometry.child(shapes[0].tag)
     if shape.tag not in _GEOMETRIES:
         raise shape.error(unknown("geometry", shape.tag, _GEOMETRIES))
     if shape.tag == "polyline":
-        return _polyline(geometry.all("polyline"), reading)
+        return read_polylines(geometry.all("polyline"), reading)
     for other in shapes[1:]:
         reading.warn(other, f"<{other.tag}> is left out: a <geometry> holds one shape")
+        other.accept()
     if shape.tag == "image":
-        reading.warn(shape, "<image> geometry is not supported, and is left out")
-        return None
+        return read_image_walls(shape, base, reading)
     if shape.tag == "heightmap":
-        size, centre = read_vector(shape, "size"), read_vector(shape, "pos", (0, 0, 0))
+        size, uri = read_vector(shape, "size"), shape.child("uri")
         if min(size[:2]) <= 0 or size[2] < 0:
             raise shape.error("the <size> of a <heightmap> must be positive")
-        return reading.heightmap(shape.child("uri"), base, size, centre)
+        return reading.geometry.heightmap(uri, reading.file(uri, base), size)
     if shape.tag == "mesh":
-        if submesh := shape.find("submesh"):
-            # The whole mesh in its place would put surfaces where the world has none.
-            name = submesh.text_of("name")
-            reading.warn(submesh, f"<submesh> '{name}' is not supported, and is left out")
-            return None
         uri = shape.find("uri") or shape.find("filename") or shape.child("uri")
-        return reading.mesh(uri, uri.text, base, read_vector(shape, "scale"))
-    return _primitive(shape, reading)
+        return reading.mesh(uri, uri.text, base, read_vector(shape, "scale"), _mesh_part(shape))
+    return _primitive(shape, item, reading)
 
 
-def _primitive(shape: Element, reading: Reading) -> Geometry | None:
+def _mesh_part(mesh: Element) -> MeshPart | None:
+    submesh = mesh.find("submesh")
+    if submesh is None:
+        return None
+    part = MeshPart(submesh.text_of("name"), submesh.flag("center"))
+    return None if part.name in ("", "__default__") else part
+
+
+def _primitive(shape: Element, item: Element, reading: Reading) -> Geometry | None:
     if shape.attributes.keys() & {"size", "radius", "length"}:
         raise shape.error(f"SDF gives the size of a <{shape.tag}> in elements, not attributes")
     for child in shape.children:
         # Every size has a default, so a misspelt one would pass unnoticed.
-        if child.tag not in _DIMENSIONS and ":" not in child.tag:
+        if child.tag not in _DIMENSIONS and difflib.get_close_matches(child.tag, _DIMENSIONS):
             raise child.error(unknown(f"<{shape.tag}> element", child.tag, _DIMENSIONS))
     if shape.tag == "box":
         size = read_vector(shape, "size")
@@ -144,11 +132,13 @@ def _primitive(shape: Element, reading: Reading) -> Geometry | None:
         return ellipsoid(radii) if reading.has_size(shape, *radii) else None
     if shape.tag == "plane":
         width, depth = shape.values("size", (1, 1))
+        if item.tag == "collision" and min(width, depth) <= 0:
+            width = depth = 1.0  # it is endless, whatever its size
         normal = read_vector(shape, "normal", (0, 0, 1))
         if not any(normal):
             raise shape.error("the normal of a <plane> cannot be zero")
         return plane(width, depth, normal) if reading.has_size(shape, width, depth) else None
-    (radius,) = shape.values("radius", [0.5 if shape.tag in ("capsule", "cone") else 1.0])
+    (radius,) = shape.values("radius", [0.5 if shape.tag == "capsule" else 1.0])
     (length,) = shape.values("length", [1.0])
     if shape.tag == "sphere":
         return Sphere(radius) if reading.has_size(shape, radius) else None
@@ -170,30 +160,14 @@ def plane(width: float, depth: float, normal: Vector = (0, 0, 1)) -> Plane:
     return Plane(corners @ rotation.T, np.array([[0, 1, 2], [0, 2, 3]]))
 
 
-def _polyline(polylines: list[Element], reading: Reading) -> Mesh | None:
-    outlines: list[Floats] = []
-    for polyline in polylines:
-        points = np.array([p.numbers(None, 2) for p in polyline.all("point")]).reshape(-1, 2)
-        # Files often repeat the first point to close the outline.
-        points = points[(points != np.roll(points, -1, axis=0)).any(1)]
-        if len(points) < 3:
-            raise polyline.error("a <polyline> needs three or more different points")
-        outlines.append(points)
-    (height,) = polylines[0].values("height", [1.0])
-    if not reading.has_size(polylines[0], height):
-        return None
-    mesh = extrude(outlines, height)
-    if not len(mesh.triangles):
-        raise polylines[0].error("the outlines of a <polyline> must not cross")
-    return mesh
-
-
 def resized(shape: Shape, scale: Vector) -> Shape:
     """Scale a shape along its own axes, and its offset along its link's."""
     if scale == (1, 1, 1):
         return shape
     geometry, (x, y, z) = shape.geometry, scale
-    if isinstance(geometry, Box):
+    if isinstance(geometry, Plane):
+        geometry = Plane(geometry.vertices * scale, geometry.triangles)
+    elif isinstance(geometry, Box):
         geometry = Box((geometry.size[0] * x, geometry.size[1] * y, geometry.size[2] * z))
     else:
         geometry = scaled(triangulate(geometry), scale)

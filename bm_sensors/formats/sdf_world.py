@@ -26,13 +26,17 @@ _FOG_KINDS: dict[str, Literal["constant", "linear", "quadratic"]] = {
 }
 
 
+def has_new_plugins(root: Element) -> bool:
+    """Whether a file names a plug-in of the new Gazebo, which was once called Ignition."""
+    plugins = [element.attributes for element in root.walk() if element.tag == "plugin"]
+    return any(_NEW_PLUGIN.search(text) for plugin in plugins for text in plugin.values())
+
+
 def is_classic(root: Element) -> bool:
     """Whether a file is written for Gazebo Classic, going by the traces that each Gazebo leaves."""
-    if version_of(root) > _LAST_CLASSIC_VERSION:
+    if version_of(root) > _LAST_CLASSIC_VERSION or has_new_plugins(root):
         return False
     plugins = [element.attributes for element in root.walk() if element.tag == "plugin"]
-    if any(_NEW_PLUGIN.search(text) for plugin in plugins for text in plugin.values()):
-        return False
     if any(plugin.get("filename", "").endswith(".so") for plugin in plugins):
         return True
     for element in root.walk():
@@ -76,18 +80,25 @@ def _coordinates(element: Element | None) -> SphericalCoordinates | None:
     tags = ("latitude_deg", "longitude_deg", "elevation", "heading_deg")
     latitude, longitude, elevation, heading = (element.value(tag, 0.0) for tag in tags)
     surface = element.text_of("surface_model") or SphericalCoordinates.surface_model
+    for child in element.children:
+        if child.tag == "world_frame_orientation" and child.text.strip() == "ENU":
+            child.accept()
     return SphericalCoordinates(latitude, longitude, elevation, heading, surface)
 
 
 def _atmosphere(element: Element | None) -> Atmosphere | None:
     if element is None:
         return None
+    element.get("type")  # which can only be adiabatic
     tags = [tag for tag in ("temperature", "pressure", "temperature_gradient") if element.find(tag)]
     return Atmosphere(**{tag: element.value(tag, 0.0) for tag in tags}) if tags else None
 
 
 def _fog(element: Element | None) -> Fog | None:
-    if element is None or element.text_of("type") not in _FOG_KINDS:
+    if element is None:
+        return None
+    if element.text_of("type") not in _FOG_KINDS:
+        element.accept()  # Gazebo draws none
         return None
     return Fog(
         _FOG_KINDS[element.text_of("type")],

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +12,7 @@ from bm_sensors.core.errors import unknown
 from bm_sensors.formats.description import (
     Inertia,
     Joint,
+    Light,
     Link,
     Mimic,
 )
@@ -36,14 +36,35 @@ _KINDS: dict[str, Literal["fixed", "revolute", "continuous", "prismatic"]] = {
 
 
 def read_urdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) -> Robot:
+    """A URDF or xacro robot."""
     refuse_unsupported(path)
     reading = Reading(locator, path, gltf_y_up=True)
     robot = reading.document(path, xacro_args)
+    reading.tracked.append(robot)
     links, joints = read_robot(robot, reading)
-    names = {link.name for link in links}
-    lit = [(g.get("reference"), light) for g in robot.all("gazebo") for light in g.all("light")]
-    lights = tuple(read_light(light, link) for link, light in lit if link in names)
-    return replace(reading.robot(links, joints, read_fittings(robot, joints), robot), lights=lights)
+    lights, fittings = read_lights(robot), read_fittings(robot, joints)
+    if is_static(robot):
+        reading.warn(robot, "the robot is <static>, so Gazebo would never move it or its joints")
+    return replace(reading.robot(links, joints, fittings, robot), lights=lights)
+
+
+def is_static(robot: Element) -> bool:
+    """Whether a `<gazebo>` element makes the whole robot static. The last one to say counts."""
+    blocks = [gazebo for gazebo in robot.all("gazebo") if not gazebo.get("reference")]
+    flags = [flag for gazebo in blocks for flag in gazebo.all("static")]
+    words = [flag.get("value") or flag.text.strip() for flag in flags]
+    return bool(words) and words[-1].lower() in ("true", "yes", "1")
+
+
+def read_lights(robot: Element) -> tuple[Light, ...]:
+    """The lights that `<gazebo>` elements put on the robot's links."""
+    links = {link.get("name") for link in robot.all("link")}
+    return tuple(
+        read_light(light, gazebo.get("reference"))
+        for gazebo in robot.all("gazebo")
+        if gazebo.get("reference") in links
+        for light in gazebo.all("light")
+    )
 
 
 def read_fittings(robot: Element, joints: Sequence[Joint]) -> list[Fitting]:
@@ -76,7 +97,7 @@ def read_robot(robot: Element, reading: Reading) -> tuple[list[Link], list[Joint
     links, joints = {}, {}
     for name, element in link_elements.items():
         with reading.collecting():
-            visuals, collisions = reading.shapes(element, partial(shapes.read, name))
+            visuals, collisions = shapes.read(element)
             links[name] = Link(name, visuals, collisions, _mass(element), _inertia(element))
     for name, element in joint_elements.items():
         with reading.collecting():
@@ -85,7 +106,7 @@ def read_robot(robot: Element, reading: Reading) -> tuple[list[Link], list[Joint
         with reading.collecting():
             check_mimics(joints, joint_elements)
             root, ordered = _tree(joints, link_elements, joint_elements)
-    reading.raise_any()
+    reading.raise_faults()
     return [links[root], *(links[joint.child] for joint in ordered)], ordered
 
 
@@ -133,12 +154,16 @@ def _joint(element: Element, links: Mapping[str, Element], reading: Reading) -> 
     parent, child = ends
     if kind == "fixed":
         # CAD exporters give fixed joints an axis of zero.
+        for idle in element.all("axis", "limit", "dynamics", "mimic"):
+            idle.accept()
         return Joint(name, kind, parent, child, read_origin(element))
     axis = element.find("axis")
     x, y, z = axis.vector("xyz", (1, 0, 0)) if axis else (1, 0, 0)
     if (norm := math.hypot(x, y, z)) == 0:
         raise (axis or element).error(f"the axis of joint '{name}' is zero")
     limits = None if kind == "continuous" else _limits(element, reading)
+    for limit in element.all("limit"):
+        limit.accept()  # a continuous joint has no use for its bounds
     mimic = None
     if tag := element.find("mimic"):
         mimic = Mimic(tag.require("joint"), tag.number("multiplier", 1), tag.number("offset", 0))
@@ -168,6 +193,11 @@ def _limits(joint: Element, reading: Reading) -> tuple[float, float] | None:
         reading.warn(joint, f"joint '{joint.get('name')}' gives no limits, so it has none")
         return None
     lower, upper = limit.number("lower", 0.0), limit.number("upper", 0.0)
+    if lower > upper and {"lower", "upper"} <= limit.attributes.keys():
+        reading.warn(
+            limit, "the lower limit is above the upper one; as in Gazebo, they are swapped"
+        )
+        return upper, lower
     if lower > upper:
         raise limit.error(f"the lower limit {lower:g} is above the upper limit {upper:g}")
     return lower, upper

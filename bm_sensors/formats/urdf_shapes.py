@@ -2,86 +2,100 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import math
+from dataclasses import replace
+
+import numpy as np
+from transforms3d.quaternions import quat2mat
 
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.formats.description import Box, Color, Cylinder, Geometry, Shape, Sphere
+from bm_sensors.formats.description import Box, Cylinder, Geometry, Shape, Sphere
 from bm_sensors.formats.primitives import capsule
 from bm_sensors.formats.reading import Reading
-from bm_sensors.formats.sdf_looks import Materials
-from bm_sensors.formats.sdf_shapes import read_friction
+from bm_sensors.formats.urdf_gazebo import Extensions
 from bm_sensors.formats.xml_file import Element
 
 _GEOMETRIES = ("box", "sphere", "cylinder", "capsule", "mesh")
 
 
 def read_origin(parent: Element) -> Pose:
+    """The pose in an element's `<origin>`."""
     origin = parent.find("origin")
     if origin is None:
         return IDENTITY
-    if "quat_xyzw" in origin.attributes:
-        raise origin.error("'quat_xyzw' is not supported; give the rotation as 'rpy'")
-    return Pose.from_rpy(origin.vector("xyz", (0, 0, 0)), origin.vector("rpy", (0, 0, 0)))
+    position = origin.vector("xyz", (0, 0, 0))
+    if "quat_xyzw" not in origin.attributes:
+        return Pose.from_rpy(position, origin.vector("rpy", (0, 0, 0)))
+    if "rpy" in origin.attributes:
+        raise origin.error("give the rotation as 'rpy' or as 'quat_xyzw', not both")
+    x, y, z, w = origin.numbers("quat_xyzw", 4)
+    norm = math.hypot(x, y, z, w)
+    if norm == 0:
+        raise origin.error("the quaternion is zero")
+    return Pose(np.array(position, float), quat2mat(np.array([w, x, y, z]) / norm))
 
 
 class Shapes:
+    """Reads the visuals and collisions of one robot's links."""
+
     def __init__(self, robot: Element, reading: Reading) -> None:
         self._reading = reading
         self._base = robot.file.parent
-        # A material that one visual defines may be used by name in any other.
+        self._extensions = Extensions(robot, reading)
+        # As in urdfdom, the first definition of a name holds for every visual, even for one that
+        # gives a colour of its own. The robot's own materials come first.
         inline = [m for k in robot.all("link") for v in k.all("visual") for m in v.all("material")]
-        self._colors: dict[str, Element] = {}
-        self._textures: dict[str, Element] = {}
+        self._materials: dict[str, Element] = {}
         for material in robot.all("material") + inline:
-            if material.get("name") and (texture := material.find("texture")):
-                self._textures.setdefault(material.get("name"), texture)
-            if material.get("name") and (color := material.find("color")):
-                self._colors.setdefault(material.get("name"), color)
-        self._materials = Materials(reading)
-        self._in_gazebo = {
-            gazebo.get("reference"): given
-            for gazebo in robot.all("gazebo")
-            if (given := gazebo.find("material") or gazebo.find("visual", "material"))
-        }
-        self._frictions = {
-            gazebo.get("reference"): mu
-            for gazebo in robot.all("gazebo")
-            if (mu := read_friction(gazebo)) is not None
-        }
+            material.accept()
+            if material.get("name") and material.all("color", "texture"):
+                self._materials.setdefault(material.get("name"), material)
 
-    def read(self, link: str, item: Element) -> Shape | None:
-        """A visual without a colour or texture takes those that `<gazebo>` gives its link."""
-        if (geometry := self._geometry(item.child("geometry"))) is None:
+    def read(self, link: Element) -> tuple[tuple[Shape, ...], tuple[Shape, ...]]:
+        """A link's visuals and collisions, with the changes that `<gazebo>` elements make."""
+        name, items = link.get("name"), link.all("collision")
+
+        def geometry_of(item: Element) -> Geometry | None:
+            if item.tag == "collision" and not self._extensions.is_solid(name):
+                return None
+            return self._geometry(item)
+
+        def shape_of(item: Element, geometry: Geometry) -> Shape:
+            shape = Shape(item.get("name"), geometry, read_origin(item))
+            if item.tag == "visual":
+                return self._extensions.visual(name, self._painted(shape, item.find("material")))
+            if len(items) > 1 and not shape.name:
+                shape = replace(shape, name=f"{name}_collision_{items.index(item)}")
+            return self._extensions.collision(name, shape)
+
+        visuals, collisions = self._reading.shapes(link, geometry_of, shape_of)
+        self._extensions.accept_idle(name, visuals=bool(visuals), collisions=bool(collisions))
+        return visuals, collisions
+
+    def _painted(self, shape: Shape, material: Element | None) -> Shape:
+        if material is None:
+            return shape
+        material = self._materials.get(material.get("name"), material)
+        color, texture = material.find("color"), material.find("texture")
+        if color and color.get("rgba"):
+            levels = [min(max(level, 0.0), 1.0) for level in color.numbers("rgba", 3, 4)]
+            red, green, blue, alpha, *_ = *levels, 1.0
+            shape = replace(shape, color=(red, green, blue), transparency=1 - alpha)
+        if texture and texture.get("filename"):
+            image = self._reading.texture(texture, texture.get("filename"), self._base)
+            shape = replace(shape, texture=image)
+        return shape
+
+    def _geometry(self, item: Element) -> Geometry | None:
+        geometry = item.find("geometry")
+        if geometry is None or not geometry.children:
+            self._reading.warn(item, f"a <{item.tag}> without geometry is left out")
             return None
-        color, texture = self._color(item), self._texture(item)
-        if item.tag == "visual" and not (color and texture):
-            other = self._materials.read(self._in_gazebo.get(link), self._base)
-            color, texture = color or other.color, texture or other.texture
-        friction = self._frictions.get(link)
-        return Shape(item.get("name"), geometry, read_origin(item), color, texture, friction)
-
-    def _texture(self, visual: Element) -> Path | None:
-        material = visual.find("material")
-        found = material and (material.find("texture") or self._textures.get(material.get("name")))
-        if found is None or not found.get("filename"):
-            return None
-        return self._reading.texture(found, found.get("filename"), self._base)
-
-    def _color(self, visual: Element) -> Color | None:
-        material = visual.find("material")
-        color = material and (material.find("color") or self._colors.get(material.get("name")))
-        if color is None or not color.get("rgba"):
-            return None
-        red, green, blue = (min(max(v, 0.0), 1.0) for v in color.numbers("rgba", 3, 4)[:3])
-        return red, green, blue
-
-    def _geometry(self, geometry: Element) -> Geometry | None:
-        if not geometry.children:
-            raise geometry.error(f"<geometry> needs one of {', '.join(_GEOMETRIES)}")
-        shape, *others = geometry.children
-        for other in others:
+        shape = geometry.child(geometry.children[0].tag)
+        for other in geometry.children[1:]:
             self._reading.warn(other, f"<{other.tag}> is left out: a <geometry> holds one shape")
+            other.accept()
         has_size = self._reading.has_size
         if shape.tag == "mesh":
             scale = shape.vector("scale", (1, 1, 1))

@@ -56,13 +56,19 @@ def _copy(element: Element, files: dict[str, MeshFile], tag: str = "") -> Any:
     node.text = element.text.strip() or None
     replaced = False
     for child in element.children:
-        mesh = child.find("geometry", "mesh") if child.tag == "visual" else None
-        if mesh and element.tag == "link" and mesh.get("filename") not in files:
-            replaced = True
+        if element.tag == "link" and _is_absent(child, files):
+            replaced |= child.tag == "visual"
         elif child.tag != "gazebo" and ":" not in child.tag:
             node.append(_copy(child, files))
-    node.extend(_copy(child, files, "visual") for child in element.all("collision") if replaced)
+    for collision in element.all("collision") if replaced else ():
+        if not _is_absent(collision, files):
+            node.append(_copy(collision, files, "visual"))
     return node
+
+
+def _is_absent(item: Element, files: dict[str, MeshFile]) -> bool:
+    mesh = item.find("geometry", "mesh")
+    return mesh is not None and mesh.get("filename") not in files
 
 
 def _add(parent: Any, tag: str, **values: str | float | Iterable[float]) -> Any:
@@ -92,7 +98,7 @@ def _link(root: Any, link: Link, robot: Robot) -> None:
             _origin(item, _geometry(_add(item, "geometry"), shape, robot))
             if shape.color and tag == "visual":
                 material = _add(item, "material", name=f"{link.name}_{index}")
-                _add(material, "color", rgba=(*shape.color, 1))
+                _add(material, "color", rgba=(*shape.color, 1 - shape.transparency))
 
 
 def _geometry(node: Any, shape: Shape, robot: Robot) -> Pose:

@@ -23,7 +23,7 @@ def plain_numbers(text: str) -> list[float]:
 def sloppy_numbers(text: str, count: int) -> list[float]:
     """The `count` numbers that Gazebo takes from a text that is not plain. Otherwise none.
 
-    Numbers may run together, as in `0.1-0.2`, have a suffix such as a comma, or be followed by more.
+    They may run together, as in `0.1-0.2`, have a suffix such as a comma, or be followed by more.
     """
     text = " ".join(text.translate(_SIGNS).split())
     if _MISLEADING.search(text):

@@ -240,18 +240,6 @@ def test_an_include_cycle_is_refused(read, save):
         read(include("a"))
 
 
-def test_geometry_that_is_left_out_is_a_warning(read):
-    description = read(
-        model("a", link(geometry="<image><uri>a.png</uri></image>")),
-        '<actor name="walker"/>',
-        model("b", link(geometry="<mesh><uri>a.dae</uri><submesh><name>s</name></submesh></mesh>")),
-        '<population name="cans"/>',
-    )
-    tags = ["image", "actor", "submesh", "population"]
-    for line, (tag, warning) in enumerate(zip(tags, description.warnings, strict=True), 2):
-        assert f"w.world:{line}: <{tag}>" in warning
-
-
 def test_xacro_and_colour(read):
     material = "<material><diffuse>$(arg red) 0 ${1 / 2} 1</diffuse></material>"
     description = read(model("a", link(in_visual=material)), red="1")

@@ -79,18 +79,13 @@ def test_inertia_and_joint_dynamics(read):
     assert (ab.max_effort, ab.max_velocity, ab.damping, ab.friction) == (30, None, 0.7, 0.1)
 
 
-def test_only_a_collision_mesh_stands_in_for_a_missing_visual_one(read, write):
+@pytest.mark.parametrize("collision", ['<mesh filename="coarse.obj"/>', '<box size="1 1 1"/>'])
+def test_a_collision_shape_stands_in_for_a_missing_visual_mesh(read, write, collision):
     write("coarse.obj", TRIANGLE)
-
-    def read_with(collision):
-        inside = f"</visual><collision><geometry>{collision}</geometry></collision>"
-        return read(link("a", '<mesh filename="gone.dae"/>').replace("</visual>", inside))
-
-    description = read_with('<mesh filename="coarse.obj"/>')
+    inside = f"</visual><collision><geometry>{collision}</geometry></collision>"
+    description = read(link("a", '<mesh filename="gone.dae"/>').replace("</visual>", inside))
     assert description.links[0].visuals == description.links[0].collisions
     assert "cannot find 'gone.dae'" in description.warnings[0]
-    with pytest.raises(InputError, match=r"cannot find 'gone\.dae'"):
-        read_with('<box size="1 1 1"/>')
 
 
 def test_shapes_and_colours(read):

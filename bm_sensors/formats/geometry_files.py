@@ -1,0 +1,109 @@
+"""The mesh, heightmap and texture files that a robot or world names. Each is read once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bm_sensors.core.errors import InputError
+from bm_sensors.formats.appearance import moved
+from bm_sensors.formats.description import Mesh
+from bm_sensors.formats.gltf import buffer_files
+from bm_sensors.formats.heightmap import read_heightmap
+from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.meshes import read_mesh
+from bm_sensors.formats.primitives import scaled
+from bm_sensors.formats.robot import MeshFile
+from bm_sensors.formats.xml_file import Element, Vector
+
+_UNSCALED = (1.0, 1.0, 1.0)
+
+
+class AbsentFileError(InputError):
+    """A model or a mesh that cannot be found."""
+
+    def __init__(self, element: Element, uri: str, cause: str) -> None:
+        super().__init__(*element.error(cause).problems)
+        self.element = element
+        self.uri = uri.strip()
+
+
+@dataclass(frozen=True)
+class MeshPart:
+    """A named part of a mesh file, which `centred` moves to have its bounds about the origin."""
+
+    name: str
+    centred: bool = False
+
+
+class GeometryFiles:
+    """Finds and reads files. Equal arguments give the same mesh, and faults lie at `element`."""
+
+    def __init__(self, locator: Locator, *, gltf_y_up: bool) -> None:
+        self.mesh_files: dict[Mesh, MeshFile] = {}  # of the meshes that are a whole file
+        self._locator = locator
+        self._gltf_y_up = gltf_y_up
+        self._found: dict[tuple[str, Path, Path], Path | str] = {}
+        self._meshes: dict[tuple[Path, MeshPart | None, Vector], Mesh] = {}
+        self._sources: dict[Path, list[Path]] = {}
+        self._terrains: dict[tuple[Path, Vector], Mesh] = {}
+
+    def find(self, element: Element, uri: str, base: Path) -> Path:
+        """The file that `element` names, or an AbsentFileError."""
+        key = uri, base, element.file.parent
+        if key not in self._found:
+            self._found[key] = self._search(*key)
+        found = self._found[key]
+        if isinstance(found, str):
+            raise AbsentFileError(element, uri, found)
+        return found
+
+    def _search(self, uri: str, base: Path, written_in: Path) -> Path | str:
+        """The path, or why there is none. A macro's relative path may be from its own file."""
+        cause = ""
+        for folder in dict.fromkeys((base, written_in)):
+            try:
+                return self._locator.resolve(uri, folder)
+            except InputError as error:
+                cause = str(error)
+        return cause
+
+    def mesh(self, element: Element, file: MeshFile, part: MeshPart | None) -> Mesh:
+        """A mesh file, or one part of it, scaled."""
+        plain, wanted = (file.path, part, _UNSCALED), (file.path, part, file.scale)
+        if plain not in self._meshes:
+            try:
+                self._meshes[plain] = self._read(file.path, part)
+            except InputError as error:
+                raise element.error(str(error)) from None
+        if wanted not in self._meshes:
+            self._meshes[wanted] = scaled(self._meshes[plain], file.scale)
+        if part is None:
+            self.mesh_files[self._meshes[wanted]] = file
+        return self._meshes[wanted]
+
+    def sources(self, path: Path) -> list[Path]:
+        """A mesh file, and the others that hold its data."""
+        if path not in self._sources:
+            self._sources[path] = [path, *buffer_files(path)]
+        return self._sources[path]
+
+    def _read(self, path: Path, part: MeshPart | None) -> Mesh:
+        name = part.name if part else None
+        mesh = read_mesh(path, gltf_y_up=self._gltf_y_up, submesh=name)
+        if part is None or not part.centred:
+            return mesh
+        used = mesh.vertices[np.unique(mesh.triangles)]
+        centre = (used.min(axis=0) + used.max(axis=0)) / 2
+        return moved(mesh, mesh.vertices - centre, np.eye(3))
+
+    def heightmap(self, element: Element, path: Path, size: Vector) -> Mesh:
+        """Terrain from an image or an elevation file."""
+        if (path, size) not in self._terrains:
+            try:
+                self._terrains[path, size] = read_heightmap(path, size)
+            except InputError as error:
+                raise element.error(str(error)) from None
+        return self._terrains[path, size]

@@ -1,0 +1,125 @@
+"""Names what no reader consumed of a robot or world file, unless it is known to be harmless."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from bm_sensors.formats.xml_file import Element
+from bm_sensors.formats.xml_numbers import plain_numbers
+
+# Each is a tag, or `parent/tag`.
+_HARMLESS = frozenset(
+    (
+        # Gazebo's window and loudspeaker
+        *("gui", "grid", "origin_visual", "visualize", "meta", "audio", "audio_source"),
+        # The tuning of its solvers, and how it joins the links of a URDF
+        *("physics", "allow_auto_disable", "max_contacts", "maxContacts", "provideFeedback"),
+        *("contact/ode", "contact/bullet", "kp", "kd", "minDepth", "maxVel", "stopCfm", "stopErp"),
+        *("implicitSpringDamper", "cfmDamping", "fudgeFactor", "limit/stiffness", "dissipation"),
+        *("preserveFixedJoint", "disableFixedJointLumping", "convex_decomposition"),
+        *("sampling", "use_terrain_paging", "granularity", "friction/bullet", "friction/torsional"),
+        # The finish of a surface, which cameras draw matt
+        *("material/specular", "light/specular", "shininess", "shader", "render_order"),
+        *("roughness", "roughness_map", "metalness", "metalness_map", "glossiness", "normal_map"),
+        *("glossiness_map", "specular_map", "environment_map", "ambient_occlusion_map"),
+        *("double_sided", "collision/material"),
+        # For the robot's controllers
+        *("transmission", "ros2_control", "safety_controller", "calibration"),
+    )
+)
+_HARMLESS_ATTRIBUTES = re.compile(r"name|version|optimization|xml.*|xsi:.*")
+# Gazebo's systems that run a world and its sensors, and ask for nothing themselves.
+_HARMLESS_PLUGINS = re.compile(
+    r"(gz-sim|ignition-gazebo)-(physics|user-commands|scene-broadcaster|sensors|contact|imu|navsat"
+    r"|magnetometer|altimeter|air-pressure|air-speed|forcetorque|logical-camera)-system"
+)
+# The format's defaults, where they are not zero or false.
+_DEFAULTS = {
+    "gravity": [1],
+    "lighting": [1],
+    "emissive": [0, 0, 0, 1],
+    "bounce/threshold": [100_000],
+    "collide_without_contact_bitmask": [1],
+    "collide_bitmask": [0xFFFF],
+    "category_bitmask": [0xFFFF],
+    "poissons_ratio": [0.3],
+    "elastic_modulus": [-1],
+    "density": [1000],
+}
+_READ_WHOLE = ("plugin", "sensor", "actor")  # others read inside these, and account for them
+_MAX_LINES = 3
+
+
+def unread_in(roots: Iterable[Element]) -> tuple[str, ...]:
+    """One line for each file, with what was left unread inside `roots`, and where."""
+    files: dict[Path, dict[str, set[int]]] = {}
+    for root in dict.fromkeys(roots):
+        for label, element in _unread(root):
+            files.setdefault(element.file, {}).setdefault(label, set()).add(element.line)
+    return tuple(
+        f"{file}: not read: " + ", ".join(f"{name} ({_lines(at)})" for name, at in labels.items())
+        for file, labels in files.items()
+    )
+
+
+def remarks_in(roots: Iterable[Element]) -> list[str]:
+    """One line for each file in which numbers were not plain."""
+    files: dict[Path, list[Element]] = {}
+    for root in dict.fromkeys(roots):
+        for element in root.walk():
+            if element.usage.remark:
+                files.setdefault(element.file, []).append(element)
+    remarks = []
+    for first, *others in files.values():
+        remarks.append(first.note(first.usage.remark))
+        if lines := {other.line for other in others} - {first.line}:
+            remarks[-1] += f"; likewise at {_lines(lines)}"
+    return remarks
+
+
+def _lines(numbers: set[int]) -> str:
+    listed = ", ".join(map(str, sorted(numbers)[:_MAX_LINES]))
+    if len(numbers) > _MAX_LINES:
+        return f"lines {listed} and {len(numbers) - _MAX_LINES} more"
+    return f"lines {listed}" if len(numbers) > 1 else f"line {listed}"
+
+
+def _unread(element: Element) -> Iterator[tuple[str, Element]]:
+    for name, value in element.attributes.items():
+        is_read = name in element.usage.attributes or _HARMLESS_ATTRIBUTES.fullmatch(name)
+        if value.strip() and not is_read:
+            yield f"{element.tag}/@{name}", element
+    for child in element.children:
+        if child.usage.whole or _is_harmless(child, element):
+            continue
+        if child.tag in _READ_WHOLE:
+            name = child.attributes.get("name") or child.attributes.get("filename", "")
+            yield f"{child.tag} '{name}'", child
+        elif child.usage.found:
+            yield from _unread(child)
+        elif _asks_for_something(child, element):
+            yield f"{element.tag}/{child.tag}", child
+
+
+def _is_harmless(element: Element, parent: Element) -> bool:
+    if element.tag == "plugin":
+        return bool(_HARMLESS_PLUGINS.search(element.attributes.get("filename", "")))
+    return element.tag in _HARMLESS or f"{parent.tag}/{element.tag}" in _HARMLESS
+
+
+def _asks_for_something(element: Element, parent: Element) -> bool:
+    """Gazebo saves files with every default spelt out, and those change nothing."""
+    if _is_harmless(element, parent):
+        return False
+    if any(value for name, value in element.attributes.items() if name != "value"):
+        return True
+    if element.children:
+        return any(_asks_for_something(child, element) for child in element.children)
+    text = (element.text.strip() or element.attributes.get("value", "")).lower()
+    if text in ("", "__default__"):
+        return element.tag == "sky"  # which is switched on by being there
+    values = plain_numbers(text.replace("true", "1").replace("false", "0"))
+    default = _DEFAULTS.get(f"{parent.tag}/{element.tag}") or _DEFAULTS.get(element.tag)
+    return not values or values != (default or [0] * len(values))
