@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
 _PRODUCER = "bm_sensors"
-# Those that the bytes of a measurement depend on.
+# Those that the bytes of a recording depend on.
 _PACKAGES = (
     *("numpy", "scipy", "open3d", "open3d-cpu", "python-fcl", "mujoco"),
-    *("rosbags", "trimesh", "transforms3d", "pymap3d"),
+    *("rosbags", "trimesh", "transforms3d", "pymap3d", "mcap", "zstandard"),
 )
 
 

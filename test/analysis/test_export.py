@@ -220,10 +220,16 @@ def test_a_sweep_is_one_coco_dataset_or_a_sequence_for_each_run(run, tmp_path):
         read_manifest(sweep)
 
 
-def test_euroc_says_when_its_noise_figures_leave_a_wandering_bias_out(tmp_path):
-    imu = {"type": "imu", "parent": "e", "rate": 10, "noise": {"gyro": {"bias_instability": 1e-5}}}
+def test_euroc_gives_a_random_walk_in_place_of_other_wandering_biases(tmp_path):
+    drift = {"steady_stddev": 0.03, "correlation_time": 200}
+    noise = {"gyro": {"bias_instability": 1e-5}, "accel": {"drift": drift, "random_walk": 0.004}}
+    imu = {"type": "imu", "parent": "e", "rate": 10, "noise": noise}
     said = export(recorded(tmp_path, {"e": {}}, {"imu": imu}), "euroc", tmp_path / "out")
-    assert "the gyroscope's bias wanders" in said and "accelerometer" not in said
+    assert "the gyroscope's bias wanders" in said
+    lines = (tmp_path / "out/mav0/imu0/sensor.yaml").read_text().splitlines()
+    gyro, accel = (float(line.split()[1]) for line in lines if "random_walk" in line)
+    assert gyro * math.sqrt(100 / 3) == pytest.approx(0.664e-5)  # Allan deviations at 100 s
+    assert accel == pytest.approx(0.005)  # with the drift's 0.03 √(2 / 200), by Pythagoras
 
 
 def test_tum_depth_and_poses_rebuild_the_scene(run, tmp_path):

@@ -36,7 +36,9 @@ def _sources(
         if len(runs) < len(planned):
             notes.append(f"only {len(runs):,} of the sweep's {len(planned):,} runs have finished")
     for run in runs:
-        source = Source(folder.joinpath(*run), sensors, classes)
-        if not source.manifest.ended_well:
+        source = Source(folder.joinpath(*run), sensors, classes, notes)
+        if source.manifest.failure:
+            notes.append(f"the recorded run failed: {source.manifest.failure}")
+        elif not source.manifest.ended_well:
             notes.append("the recording was cut short")
         yield run, source

@@ -30,6 +30,7 @@ _STATE = (
     *_columns("b_w_RS_S", "rad s^-1"),
     *_columns("b_a_RS_S", "m s^-2"),
 )
+_MATCHED_TIME = 100.0  # s, about the length of a visual-inertial sequence
 
 
 def export(source: Source, output: Output) -> int:
@@ -82,7 +83,10 @@ def _note(rows: Floats, number: int, imu: Message) -> None:
 
 def _table(output: Output, folder: str, header: str, frames: list[Frame], values: Floats) -> None:
     """The format has no invalid samples, so those become gaps."""
-    rows = zip(frames, values.tolist(), np.isfinite(values.sum(1)), strict=True)
+    finite = np.isfinite(values.sum(1))
+    if not finite.all():
+        output.notes.append(f"{folder} leaves out {np.count_nonzero(~finite):,} invalid samples")
+    rows = zip(frames, values.tolist(), finite, strict=True)
     lines = (f"{frame.middle},{numbers(row, '', ',')}" for frame, row, valid in rows if valid)
     output.lines(("mav0", folder, "data.csv"), (header, *lines))
 
@@ -103,7 +107,7 @@ def _lens(eye: Eye, folder: str, output: Output) -> dict[str, Any]:
 
 
 def _noise(imu: Mount, output: Output) -> dict[str, Any]:
-    """Of the worst axis."""
+    """The white noise and bias random walk of the worst axis."""
     figures = {}
     for channel, name in (("gyro", "gyroscope"), ("accel", "accelerometer")):
         noise = {} if "noise" in imu.settings["bypass"] else imu.settings["noise"].get(channel, {})
@@ -111,13 +115,28 @@ def _noise(imu: Mount, output: Output) -> dict[str, Any]:
             max(noise.get(key) or [0.0]) for key in ("density", "stddev", "random_walk")
         )
         figures[f"{name}_noise_density"] = density or stddev / math.sqrt(imu.settings["rate"])
-        figures[f"{name}_random_walk"] = walk
-        if not walk and (noise.get("bias_instability") or noise.get("drift")):
+        stand_in = _walk_for_bounded_biases(noise)
+        figures[f"{name}_random_walk"] = math.hypot(walk, stand_in)
+        if stand_in:
             output.notes.append(
-                f"the {name}'s bias wanders, but not by a random walk, so imu0/sensor.yaml gives "
-                "0 for that; an estimator needs more"
+                f"the {name}'s bias wanders in a way that imu0/sensor.yaml has no key for, so its "
+                "random walk stands in for that"
             )
     return figures
+
+
+def _walk_for_bounded_biases(noise: dict[str, Any]) -> float:
+    """A random walk K for an estimator that knows neither drift nor bias instability.
+
+    Drift begins as a random walk of σ·√(2/τ). Bias instability B has an Allan deviation of 0.664·B,
+    which that of a random walk, K·√(t/3), is made to reach at `_MATCHED_TIME`.
+    """
+    flicker = 0.664 * max(noise.get("bias_instability") or [0.0]) * math.sqrt(3 / _MATCHED_TIME)
+    drift = noise.get("drift")
+    if not drift:
+        return float(flicker)
+    onset = max(drift["steady_stddev"]) * math.sqrt(2 / drift["correlation_time"])
+    return math.hypot(flicker, onset)
 
 
 def _describe(

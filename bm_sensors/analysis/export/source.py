@@ -36,15 +36,21 @@ FrameListener = Callable[[int, Message], None]  # with the frame's number
 
 
 class Source:
-    """`names` are the sensors to export, and `classes` the classes; by default all."""
+    """`names` are the sensors to export, and `classes` the classes; by default all.
 
-    def __init__(self, folder: Path, names: Sequence[str], classes: Sequence[str]) -> None:
+    What it has to leave out is added to `notes`.
+    """
+
+    def __init__(
+        self, folder: Path, names: Sequence[str], classes: Sequence[str], notes: list[str]
+    ) -> None:
         self.folder, self.manifest = folder, read_manifest(folder)
         mounts = read_mounts(folder / TRUTH / MOUNTS)
         for name in names:
             if name not in mounts:
                 raise file_error("--sensor", unknown("sensor", name, mounts))
         self._named = bool(names)
+        self._notes = notes
         self.mounts = [mounts[name] for name in dict.fromkeys(names or mounts)]
         self.motion = Motion(self.mounts)
         self.topics: dict[str, str] = {}  # the types of those that have a message
@@ -89,6 +95,10 @@ class Source:
             time = epoch + phase + round(sequence * period) + half
             if time <= self.motion.end and (not frames or stamp + half > frames[-1].middle + 1000):
                 frames.append(Frame(stamp, stamp + half, time))
+        if skipped := len(self._captures[mount.name]) - len(frames):
+            self._notes.append(
+                f"left out {skipped:,} measurements of {mount.name} that repeat a time or lack truth"
+            )
         if not frames:
             raise self.error(f"'{mount.name}' has no measurement to export")
         return frames
