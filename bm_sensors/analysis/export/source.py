@@ -97,7 +97,7 @@ class Source:
                 frames.append(Frame(stamp, stamp + half, time))
         if skipped := len(self._captures[mount.name]) - len(frames):
             self._notes.append(
-                f"left out {skipped:,} measurements of {mount.name} that repeat a time or lack truth"
+                f"{mount.name}: left out {skipped:,} measurements that repeat a time or lack truth"
             )
         if not frames:
             raise self.error(f"'{mount.name}' has no measurement to export")
