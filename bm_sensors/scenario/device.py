@@ -19,7 +19,8 @@ class Odometry:
     entity: Entity
     odometer: Odometer
     topic: str
-    child_frame: str
+    child_frame: str  # of its transform
+    message_frame: str  # the child frame that its messages name
 
 
 class Reading(NamedTuple):

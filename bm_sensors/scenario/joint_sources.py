@@ -11,7 +11,7 @@ from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.device import Device, Odometry
 from bm_sensors.scenario.frames import FrameTree
 from bm_sensors.sensors.joints import Encoder, JointSensor, JointStateSettings
-from bm_sensors.sensors.odometry import Odometer, usable_wheels
+from bm_sensors.sensors.odometry import Odometer, is_stacked, usable_wheels
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 _STAND_IN_RATE = 50.0  # what Nav2's default transform tolerances are comfortable with
@@ -78,6 +78,7 @@ class JointSources:
             Odometer(entity, _joints(device), self._frames.odom(entity), period),
             settings.topic or drive_topic(self._model, entity.name, "odom"),
             self._frames.name(entity.root),
+            self._frames.name(_reported_link(entity, settings.child_frame)),
         )
 
     def _reading(self, entity: Entity, joint: str) -> list[Device]:
@@ -94,6 +95,22 @@ class JointSources:
             cause = f"{why} ideal, at {_STAND_IN_RATE:g} Hz"
             self.warnings.append(Problem(cause, key=("entities", entity.name)))
         return self.stand_ins[entity.name]
+
+
+def _reported_link(entity: Entity, name: str | None) -> PlacedLink:
+    """The link that odometry's messages name. In the plane, it moves just as the root does."""
+    if name is None:
+        return entity.root
+    root = entity.root.anchor
+    stacked = [
+        key
+        for key, link in entity.links.items()
+        if link.anchor.body == root.body and is_stacked(root.offset.inverse() @ link.anchor.offset)
+    ]
+    if name not in stacked:
+        cause = unknown("link straight above or below the root", name, stacked)
+        raise setting_error(cause, "entities", entity.name, "motion", "odometry", "child_frame")
+    return entity.links[name]
 
 
 def _joints(device: Device) -> list[str]:

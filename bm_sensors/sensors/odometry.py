@@ -16,10 +16,10 @@ from dataclasses import replace
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import Pose
+from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.world.drive_belief import body_from_wheels, odometry_belief
 from bm_sensors.world.drive_model import DriveModel, Wheel
-from bm_sensors.world.drive_slip import body_from_wheels
 from bm_sensors.world.model import Entity
 
 _LEAST_VARIANCE = 1e-9  # filters cannot invert a covariance of zero
@@ -30,31 +30,42 @@ def usable_wheels(drive: DriveModel, joints: list[str]) -> list[Wheel]:
     read = [wheel for wheel in drive.wheels if wheel.joint in joints and not wheel.steered]
     sides = ([w for w in read if w.hub.imag > 0], [w for w in read if w.hub.imag < 0])
     wheels = [wheel for pair in zip(*sides, strict=False) for wheel in pair]
+    if all(pivot.joint in joints for pivot in drive.pivots):
+        wheels += [wheel for wheel in read if not wheel.hub.imag]  # a bicycle's
     return [] if drive.settings.kind == "omni" and len(wheels) < 4 else wheels
 
 
+def is_stacked(X_RL: Pose) -> bool:
+    """Whether a link posed so in the root differs from it in height alone."""
+    return Pose(X_RL.position * (1, 1, 0), X_RL.rotation).close_to(IDENTITY)
+
+
 class Odometer:
-    """`joints` names the encoder's columns. The pose is the root link's, from zero."""
+    """Estimates the root link's pose, from zero. `joints` names the encoder's columns."""
 
     def __init__(self, entity: Entity, joints: list[str], frame: str, period: float) -> None:
         assert entity.drive is not None
-        drive, true = entity.drive, entity.drive.settings.wheels
+        drive, belief = entity.drive, odometry_belief(entity.drive)
         odometry, wheels = drive.settings.odometry, usable_wheels(drive, joints)
         self._name, self._frame, self._period = f"{entity.name}/odom", frame, period
         self._columns = np.array([joints.index(wheel.joint) for wheel in wheels])
         self._metres = np.array([entity.joints[wheel.joint].gain for wheel in wheels])
-        self._metres *= odometry.radius or true.radius
-        widening = (odometry.separation or true.separation) / true.separation
-        self._fit = body_from_wheels(
-            [w._replace(hub=complex(w.hub.real, w.hub.imag * widening)) for w in wheels]
-        )
+        self._metres *= [belief.signed_radius(wheel) for wheel in wheels]
+        self._fit = body_from_wheels([belief.placed(wheel) for wheel in wheels])
         self._pivots = [
-            (joints.index(pivot.joint), entity.joints[pivot.joint].gain, pivot.hub)
+            (
+                joints.index(pivot.joint),
+                entity.joints[pivot.joint].gain * belief.sign(pivot),
+                complex(belief.placed(pivot).hub.real, pivot.hub.imag),
+            )
             for pivot in drive.pivots
             if pivot.joint in joints
         ]
         self._growth = odometry.variance_per_metre
-        self._axle = drive.axle
+        self._axle, self._forward = belief.axle, belief.forward
+        cos, sin = belief.forward.real, belief.forward.imag
+        self._root_fit = np.array(((cos, -sin, 0), (sin, cos, 0), (0, 0, 1))) @ self._fit
+        self._stated = (odometry.pose_variance or (), odometry.twist_variance or ())
         self.restart()
 
     def restart(self) -> None:
@@ -85,11 +96,19 @@ class Odometer:
             "twist": np.array((velocity.real, velocity.imag, turn_rate)),
             "pose_covariance": self._covariance,
         }
-        twist_variance = self._fit**2 @ wheels + _LEAST_VARIANCE
+        twist_variance = self._root_fit**2 @ wheels + _LEAST_VARIANCE
         variance = {"pose": self._covariance.diagonal(), "twist": twist_variance}
         return replace(
             encoder, sensor=self._name, frame=self._frame, values=values, variance=variance
         )
+
+    def state_variances(self, pose: Floats, twist: Floats) -> None:
+        """Write the fixed variances of its settings into a message's two 6 × 6 covariances."""
+        for covariance, stated in zip((pose, twist), self._stated, strict=True):
+            for axis, variance in enumerate(stated):
+                if variance is not None:
+                    covariance[axis, :] = covariance[:, axis] = 0.0
+                    covariance[axis, axis] = variance
 
     def _steering(self, positions: Floats) -> float:
         """The mean of the curvatures that the steering joints tell."""
@@ -101,7 +120,8 @@ class Odometer:
 
     def _twist(self, wheels: Floats, curvature: float) -> tuple[complex, float]:
         forward, left, turn = (self._fit * wheels).sum(1).tolist()
-        return complex(forward, left), forward * curvature if self._pivots else turn
+        velocity = complex(forward, left) * self._forward
+        return velocity, forward * curvature if self._pivots else turn
 
     def _move(self, rolled: Floats, curvature: float) -> None:
         arc, turn = self._twist(rolled, curvature)
@@ -111,7 +131,7 @@ class Odometer:
         self._heading += turn
         c, s, x, y = facing.real, facing.imag, chord.real, chord.imag
         by_pose = np.array(((1, 0, -y), (0, 1, x), (0, 0, 1)))
-        by_wheels = np.array(((c, -s, -y / 2), (s, c, x / 2), (0, 0, 1))) @ self._fit
+        by_wheels = np.array(((c, -s, -y / 2), (s, c, x / 2), (0, 0, 1))) @ self._root_fit
         added = (by_wheels * (self._growth * abs(rolled))) @ by_wheels.T
         self._covariance = by_pose @ self._covariance @ by_pose.T + added
 

@@ -164,7 +164,9 @@ def _joints(
     if isinstance(settings.motion, DriveSettings):
         wheels = wheel_joints(settings.motion, read)
         # A base that slides in any direction may have three wheels, a ball, or none described.
-        unnamed = settings.motion.kind == "omni" and settings.motion.wheels.left is None
+        # One that has a `scrub` may run on tracks, which have no joints either.
+        given = settings.motion.wheels
+        unnamed = given.left is None and (settings.motion.kind == "omni" or bool(given.scrub))
         if (settings.urdf is None and not movable) or (unnamed and not movable.keys() & wheels):
             movable |= wheels
 

@@ -24,6 +24,7 @@ from bm_sensors.world.environment import QUANTITIES
 from bm_sensors.world.ground_ride import Ride
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.state import State
+from bm_sensors.world.wheels import drive_frame
 
 _LONGEST_TRIAL = 0.02  # metres between tests near an obstacle, so that none is jumped over
 _FLEET = 5  # from this many drives on, ramps end on the grid
@@ -39,6 +40,7 @@ class Drive:
         self._ride = ride = Ride(model, world)
         self._slip = Slip(model, model.settings.slip, key) if model.settings.slip else None
         self._X_SG = None if ride.X_WG is model.start else model.start.inverse() @ ride.X_WG
+        self._X_RD = drive_frame(model.settings) if model.settings.forward_deg else None
         self._now = ride.start
         self._planned = (0, self._now)  # the latest moment that was asked for, and its time
         self._ticked = -TICK
@@ -90,6 +92,8 @@ class Drive:
         rows = np.array((first.state(arm, height), self._now.state(arm, height)))
         if self._X_SG:
             rows = State.unpack(rows).seen_from(self._X_SG).pack()
+        if self._X_RD:
+            rows = State.unpack(rows).at(self._X_RD.inverse()).seen_from(self._X_RD).pack()
         return rows, np.array(self._controls.advance(end))
 
     def _tick(self, finder: ContactFinder, environment: Floats) -> None:

@@ -8,6 +8,7 @@ its wet value with the ground's wetness, and varies from patch to patch of the g
 
 The wheels of a skid-steer drive also scrub in a turn. With the same compliance in both directions,
 the moments balance at 1 / (1 + 4·mean(x²) / separation²) of the turn rate that they roll for.
+A larger sideways compliance divides that second term by as much.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.random import RandomKey
+from bm_sensors.world.drive_belief import body_from_wheels
 from bm_sensors.world.drive_controls import Twist
 from bm_sensors.world.drive_model import DriveModel, Wheel
 from bm_sensors.world.drive_path import Moment, tilted
@@ -29,14 +31,8 @@ from bm_sensors.world.environment import QUANTITIES
 _PATCH = 0.5  # metres
 _SOAKING_RAIN = 5.0  # mm/h, at which rain alone leaves 1/e of the ground's dryness
 _MOST_SLIP = 0.9
+_STIFFEST = 1e-6  # the least compliance, which keeps the ratio of two finite
 _READ = [QUANTITIES.index(name) for name in ("gravity", "wetness", "rain_mm_h")]
-
-
-def body_from_wheels(wheels: list[Wheel]) -> Floats:
-    """The least-squares move (forward, left, turn) for the rolling of wheels on whole axles."""
-    rolling = np.array([wheel.rolling for wheel in wheels])
-    inverse: Floats = rolling.T / np.maximum((rolling**2).sum(0), 1e-300)[:, None]
-    return inverse
 
 
 class Slip:
@@ -47,10 +43,13 @@ class Slip:
         self._wheels = [wheel for wheel in model.wheels if not wheel.steered]
         self._rolling = np.array([wheel.rolling for wheel in self._wheels])
         self._body = body_from_wheels(self._wheels)
-        if model.settings.kind == "skid_steer":
+        self._sideways = 1.0  # the sideways compliance over the forward one
+        if settings.lateral is not None:
+            self._sideways = max(settings.lateral, _STIFFEST) / max(settings.dry, _STIFFEST)
+        if model.settings.kind == "skid_steer" and model.settings.wheels.scrub is None:
             # One wheel a side stands for a track, which bears along its whole length.
             spread = np.mean([w.hub.real**2 for w in self._wheels]) or model.wheelbase**2 / 12
-            self._body[2] /= 1 + 4 * spread / model.settings.wheels.separation**2
+            self._body[2] /= 1 + 4 * spread / self._sideways / model.settings.wheels.separation**2
         self._patches: dict[Wheel, tuple[tuple[int, int], float]] = {}
         self._gain = Spline(self._body @ self._rolling)
 
@@ -59,6 +58,8 @@ class Slip:
         gravity, wetness, rain = environment[_READ].tolist()
         dryness = (1 - wetness) * math.exp(-rain / _SOAKING_RAIN)
         compliance = settings.wet + (settings.dry - settings.wet) * dryness
+        if settings.lateral is not None:
+            compliance = max(compliance, _STIFFEST)
         each = compliance * np.array(
             [self._patch(w, now.place + facing * w.hub) for w in self._wheels]
         )
@@ -72,7 +73,8 @@ class Slip:
             slip[:] = slip.mean()
         gain = (self._body * (1 - slip)) @ self._rolling
         if self._model.settings.kind != "omni":
-            sideways = min(max(float(each.mean()) * load.imag, -_MOST_SLIP), _MOST_SLIP)
+            sideways = float(each.mean()) * self._sideways * load.imag
+            sideways = min(max(sideways, -_MOST_SLIP), _MOST_SLIP)
             gain[1, 0] = -sideways * np.sign(v.real)
         self._gain.push(gain)
 

@@ -73,8 +73,8 @@ class _Travel:
         hull = body_masses(model, links).get(body, point).scaled_to(self._mass)
         self._name, self._centre = entity.name, Anchor(body, Pose(hull.centre))
         self._tensor = hull.tensor
-        self._axle = np.array((drive.axle.real, drive.axle.imag, 0) if drive else (0, 0, 0))
-        self._axle = self._axle - hull.centre
+        axle = drive.axle_in_root if drive else 0j
+        self._axle = np.array((axle.real, axle.imag, 0)) - hull.centre
         self._half_track = drive.settings.wheels.separation / 2 if drive else 0.0
         usual = drive.settings.slip.rolling_resistance if drive and drive.settings.slip else 0.03
         given = settings.rolling_resistance

@@ -16,16 +16,23 @@ from bm_sensors.world.drive_model import DriveModel, Wheel
 from bm_sensors.world.drive_settings import DriveSettings
 from bm_sensors.world.joint_model import JointModel
 
-_SIDES = (("left", 1), ("right", -1))
 _Y, _Z = 1, 2
+
+
+def drive_frame(drive: DriveSettings) -> Pose:
+    """The frame whose x axis is forward, in the root link."""
+    if not drive.forward_deg:
+        return IDENTITY
+    return Pose.from_rpy(rpy=(0, 0, math.radians(drive.forward_deg)))
 
 
 def wheel_joints(drive: DriveSettings, read: Description) -> dict[str, Joint]:
     """The joints that the drive turns, as they are made for an entity that has no joints."""
-    left, right = drive.wheel_joints()
-    root, rolling = read.links[0].name, left + right
+    root, frame, steering = read.links[0].name, drive_frame(drive), drive.steering_joints()
     return {
-        name: Joint(name, "continuous", root, "", axis=(0, 1, 0) if name in rolling else (0, 0, 1))
+        name: Joint(
+            name, "continuous", root, "", frame, (0, 0, 1) if name in steering else (0, 1, 0)
+        )
         for name in drive.joints()
     }
 
@@ -38,33 +45,38 @@ def attach_drive(
     start: Pose,
     mass: float,
 ) -> DriveModel:
-    """It changes the entries of the wheels and the steering in `joints`."""
-    poses = {read.links[0].name: IDENTITY}
-    for joint in read.joints:
-        poses[joint.child] = poses[joint.parent] @ joint.origin
+    """Compile a drive. It changes the entries of the wheels and the steering in `joints`."""
+    X_RD = drive_frame(drive)
+    poses = {name: X_RD.inverse() @ pose for name, pose in read.rest_poses().items()}
     hubs = _tie_joints(drive, poses, joints)
     body = _body(read, poses)
-    sides = [sorted(names, key=lambda name: -hubs[name][0]) for names in drive.wheel_joints()]
-    left, right = (np.array([hubs[name] for name in names]) for names in sides)
+    described = bool(joints[drive.joints()[0]].joint.child)
+    steering = [hubs[name] for name in drive.steering_joints()]
+    sides = [_in_order(names, hubs, steering) for names in drive.wheel_joints()]
+    middle = _in_order(drive.wheels.middle or [], hubs, steering)
+    # A bicycle's wheels stand for both sides.
+    left, right = (np.array([hubs[name] for name in names or middle]) for names in sides)
     if (left[:, 1] < right[:, 1]).any():
         raise setting_error("the left wheel is to the right of the right wheel", "wheels")
     axles = (left + right) / 2
-    steers = drive.kind == "ackermann"
-    x, y, z = (axles[-1] if steers else axles.mean(0)).tolist()
-    axle, described = complex(x, y), bool(joints[sides[0][0]].joint.child)
+    x, y, z = (axles[-1] if steering else axles.mean(0)).tolist()
+    axle = complex(x, y)
     sole = z - drive.wheels.radius if described else float(body[:, 2].min())
 
-    front = (hubs[drive.steering.left] + hubs[drive.steering.right]) / 2 if steers else axles[0]
+    front = np.mean(steering, 0) if steering else axles[0]
     wheelbase = _wheelbase(drive, float(front[0] - axles[-1, 0]), described)
-    pivots = _pivots(drive, hubs, wheelbase) if steers else ()
-    wheels = _wheels(drive, sides, wheelbase, pivots)
+    pivots = _pivots(drive, hubs, wheelbase)
+    if pivots:
+        wheels = _car_wheels(drive, sides, middle, pivots)
+    else:
+        wheels = _wheels(drive, sides, wheelbase)
     for index, wheel in enumerate(wheels + pivots):
         joints[wheel.joint] = replace(joints[wheel.joint], wheel=index)
     low, high = body.min(0).tolist(), body.max(0).tolist()
     return DriveModel(
         entity=entity,
         settings=drive,
-        start=start,
+        start=start @ X_RD if drive.forward_deg else start,
         axle=axle,
         sole=sole,
         wheels=wheels,
@@ -78,17 +90,32 @@ def attach_drive(
     )
 
 
+def steering_within(joint: Joint, hub: complex) -> float:
+    """The largest angle of a middle wheel at which a steering joint at `hub` keeps its limits."""
+    limit = min(map(abs, joint.limits or (0,)))
+    if not 0 < limit < math.pi / 2:
+        return math.inf
+    length = abs(hub.real)
+    return math.atan(length / (length / math.tan(limit) + abs(hub.imag)))
+
+
+def _in_order(names: list[str], hubs: dict[str, Floats], steering: list[Floats]) -> list[str]:
+    """From front to rear, or on a steered base, from the steering to the fixed axle."""
+    if steering:
+        return sorted(names, key=lambda name: abs(hubs[name][0] - steering[0][0]))
+    return sorted(names, key=lambda name: -hubs[name][0])
+
+
 def _tie_joints(
     drive: DriveSettings, poses: dict[str, Pose], joints: dict[str, JointModel]
 ) -> dict[str, Floats]:
-    """Give each joint the sign of its axis, and return where each is in the root link."""
-    wanted = [
-        (("wheels", side), name, _Y)
-        for (side, _), names in zip(_SIDES, drive.wheel_joints(), strict=True)
-        for name in names
-    ]
-    if drive.kind == "ackermann":
-        wanted += [(("steering", side), getattr(drive.steering, side), _Z) for side, _ in _SIDES]
+    """Give each joint the sign of its axis, and return where each is in the drive frame."""
+    left, right = drive.wheel_joints()
+    rolling = {"left": left, "right": right, "middle": drive.wheels.middle or []}
+    wanted = [(("wheels", side), name, _Y) for side, names in rolling.items() for name in names]
+    steered = ("middle",) if drive.steering.middle else ("left", "right")
+    for side, name in zip(steered, drive.steering_joints(), strict=False):
+        wanted.append((("steering", side), name, _Z))
     hubs = {}
     for key, name, axis in wanted:
         with under(*key):
@@ -96,9 +123,12 @@ def _tie_joints(
                 raise setting_error(unknown("movable joint", name, joints))
             joint = joints[name].joint
             hub = poses[joint.parent] @ joint.origin
-            along = float(rotate(hub.rotation, np.array(joint.axis))[axis])
+            direction = rotate(hub.rotation, np.array(joint.axis))
+            along = float(direction[axis])
             if joint.kind == "prismatic" or joint.mimic or abs(along) < 0.9:
                 cause = f"'{name}' does not turn freely about the robot's {'xyz'[axis]} axis"
+                if axis == _Y and abs(direction[0]) > 0.9:
+                    cause += "; if the robot's forward is not its x axis, give forward_deg"
                 raise setting_error(cause)
         joints[name] = replace(joints[name], position=0.0, gain=math.copysign(1, along))
         hubs[name] = hub.position
@@ -106,7 +136,7 @@ def _tie_joints(
 
 
 def _body(read: Description, poses: dict[str, Pose]) -> Floats:
-    """The vertices of its collision shapes in the root link, or else the root's origin."""
+    """The vertices of its collision shapes in the drive frame, or else the root's origin."""
     parts = [
         (poses[link.name] @ shape.pose).apply(triangulate(shape.geometry).vertices)
         for link in read.links
@@ -116,39 +146,52 @@ def _body(read: Description, poses: dict[str, Pose]) -> Floats:
 
 
 def _wheelbase(drive: DriveSettings, measured: float, described: bool) -> float:
-    if drive.kind == "ackermann" and described and measured < 1e-3:
+    if drive.kind == "ackermann" and described and abs(measured) < 1e-3:
         cause = "no wheel lies behind the steering joints; name the rear wheels, or [FRONT, REAR]"
         raise setting_error(cause, "wheels")
     if drive.kind == "ackermann" and not (described or drive.wheels.wheelbase):
         raise setting_error(
             "without a robot description, the key 'wheelbase' is required", "wheels"
         )
-    return drive.wheels.wheelbase or measured or drive.wheels.separation
+    length = drive.wheels.wheelbase or abs(measured) or drive.wheels.separation
+    return -length if measured < 0 else length
 
 
 def _pivots(drive: DriveSettings, hubs: dict[str, Floats], wheelbase: float) -> tuple[Wheel, ...]:
-    left, right = drive.steering.left, drive.steering.right
+    names = drive.steering_joints()
+    if len(names) < 2:
+        return tuple(Wheel(name, complex(wheelbase, 0)) for name in names)
+    left, right = names
     apart = float(hubs[left][1] - hubs[right][1]) or drive.wheels.separation
     if apart < 0:
         raise setting_error("the left joint is to the right of the right joint", "steering")
     return Wheel(left, complex(wheelbase, apart / 2)), Wheel(right, complex(wheelbase, -apart / 2))
 
 
-def _wheels(
-    drive: DriveSettings, sides: list[list[str]], wheelbase: float, pivots: tuple[Wheel, ...]
-) -> tuple[Wheel, ...]:
+def _wheels(drive: DriveSettings, sides: list[list[str]], wheelbase: float) -> tuple[Wheel, ...]:
     wheels = []
-    for side, ((_, sign), names) in enumerate(zip(_SIDES, sides, strict=True)):
+    for sign, names in zip((1, -1), sides, strict=True):
         across = sign * drive.wheels.separation / 2
-        if pivots:
-            wheels += [Wheel(name, pivots[side].hub, steered=True) for name in names[:-1]]
-            wheels.append(Wheel(names[-1], complex(0, across)))
-            continue
         places = np.linspace(0.5, -0.5, len(names)).tolist() if len(names) > 1 else [0.0]
         for name, place in zip(names, places, strict=True):
             roller = -math.copysign(1, place * across) if drive.kind == "omni" else 0.0
             wheels.append(Wheel(name, complex(place * wheelbase, across), roller))
     return tuple(wheels)
+
+
+def _car_wheels(
+    drive: DriveSettings, sides: list[list[str]], middle: list[str], pivots: tuple[Wheel, ...]
+) -> tuple[Wheel, ...]:
+    """The last of each side is on the fixed axle. So is the last middle one of a bicycle."""
+    half = drive.wheels.separation / 2
+    rows = [(sides[0], pivots[0], half), (sides[1], pivots[-1], -half)]
+    if not sides[0]:
+        rows, middle = [(middle, pivots[0], 0.0)], []
+    wheels = []
+    for names, pivot, across in rows:
+        wheels += [Wheel(name, pivot.hub, steered=True) for name in names[:-1]]
+        wheels.append(Wheel(names[-1], complex(0, across)))
+    return (*wheels, *(Wheel(name, pivots[0].hub, steered=True) for name in middle))
 
 
 def _max_steering(
@@ -157,8 +200,5 @@ def _max_steering(
     """The default yields to the joints' limits, which the inner wheel reaches first."""
     most = drive.steering.max_angle
     for pivot in () if drive.steering.given("max_angle") else pivots:
-        limit = min(map(abs, joints[pivot.joint].joint.limits or (0,)))
-        if 0 < limit < math.pi / 2:
-            length = pivot.hub.real
-            most = min(most, math.atan(length / (length / math.tan(limit) + abs(pivot.hub.imag))))
+        most = min(most, steering_within(joints[pivot.joint].joint, pivot.hub))
     return most

@@ -20,6 +20,7 @@ class ImportedMotion:
     drive: tuple[Drive, Element] | None = None
     joint_states: tuple[Keys, Element] | None = None  # the keys of a `joint_state` sensor
     joints: tuple[Keys, Element] | None = None  # the entity's key of that name
+    broadcasters: dict[str, Keys] = field(default_factory=dict)  # topic, frame and rate by sensor
     notes: list[str] = field(default_factory=list)
 
 
