@@ -69,6 +69,25 @@ class Belief:
         across = self.separation / self.model.settings.wheels.separation
         return wheel._replace(hub=complex(wheel.hub.real * along, wheel.hub.imag * across))
 
+    def within_wheel_rates(self, velocity: complex, turn: float) -> tuple[complex, float]:
+        """The command that is left once no wheel turns faster than it can."""
+        model, fastest = self.model, self.model.settings.wheels.max_rate or math.inf
+        if model.pivots:
+            top = fastest * self.radius
+            return complex(min(max(velocity.real, -top), top)), turn
+        rims, is_clipped = [], False
+        wheels = [self.placed(wheel) for wheel in model.wheels]
+        for wheel in wheels:
+            _, left, about = wheel.rolling
+            rim = velocity.real + left * velocity.imag + about * turn
+            top = fastest * abs(self.signed_radius(wheel))
+            rims.append(min(max(rim, -top), top))
+            is_clipped |= abs(rim) > top
+        if not is_clipped:
+            return velocity, turn
+        forward, left, turn = (body_from_wheels(wheels) @ rims).tolist()
+        return complex(forward, left), turn
+
     def response(self) -> Response | None:
         """What a controller with this belief makes the robot do. None if that is the command."""
         model, true = self.model, self.model.settings.wheels

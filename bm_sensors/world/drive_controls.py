@@ -117,13 +117,16 @@ class Controls:
         velocity, angular = within_speeds(settings, velocity, angular)
         if settings.kind == "omni" and settings.controller.root_pose:
             velocity = (velocity + 1j * angular * belief.axle) / belief.forward
+        if settings.wheels.max_rate:
+            velocity, angular = belief.within_wheel_rates(velocity, angular)
         if not model.pivots:
             return velocity, angular
+        leftwards = math.copysign(1, model.wheelbase)  # rear wheels steer the other way
         if settings.controller.steers_by == "steered_wheel":
-            angle = _clip(angular, model.max_steering)
+            angle = _clip(angular, model.max_steering) * leftwards
             velocity *= math.cos(angle)
         elif settings.controller.steers_by == "angle":
-            angle = angular * math.copysign(1, velocity.real)
+            angle = angular * math.copysign(1, velocity.real) * leftwards
         elif velocity:
             angle = math.atan(belief.wheelbase * angular / velocity.real)
         else:  # a car cannot turn on the spot, and brakes along its arc

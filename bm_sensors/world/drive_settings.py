@@ -68,6 +68,8 @@ class WheelSettings(Settings):
     wheelbase: Positive | None = None
     """From the front axle to the rear one, m. By default the robot description's. Without one,
     `ackermann` needs it, and the others take `separation`."""
+    max_rate: Positive | None = None
+    """The fastest that a wheel can turn, rad/s. Each is clipped by itself, which bends the path."""
     scrub: float | None = Field(default=None, ge=1, le=100)
     """For `skid_steer`: the turn rate that the wheels roll for, over the true one. By default 1,
     or with `slip`, what the wheels' layout gives."""

@@ -14,6 +14,7 @@ from bm_sensors.formats.description import Description, Joint
 from bm_sensors.formats.primitives import triangulate
 from bm_sensors.world.drive_model import DriveModel, Wheel
 from bm_sensors.world.drive_settings import DriveSettings
+from bm_sensors.world.drive_tyre import measure_tyre
 from bm_sensors.world.joint_model import JointModel
 
 _Y, _Z = 1, 2
@@ -85,7 +86,7 @@ def attach_drive(
         max_steering=_max_steering(drive, pivots, joints),
         outline=(complex(*low[:2]) - axle, complex(*high[:2]) - axle),
         height=high[2] - sole,
-        track=float(left[-1, 1] - right[-1, 1]),
+        track=_track(read, poses, [joints[names[-1]].joint for names in sides if names]),
         mass=mass,
     )
 
@@ -143,6 +144,14 @@ def _body(read: Description, poses: dict[str, Pose]) -> Floats:
         for shape in link.collisions
     ]
     return np.vstack(parts) if parts else np.zeros((1, 3))
+
+
+def _track(read: Description, poses: dict[str, Pose], pair: list[Joint]) -> float:
+    """How far apart a left and a right tyre are, or 0 if the description has no such pair."""
+    if not (pair and pair[0].child):
+        return 0.0
+    left, right = (poses[joint.child].apply(measure_tyre(read, joint).centre) for joint in pair)
+    return float(left[1] - right[1])
 
 
 def _wheelbase(drive: DriveSettings, measured: float, described: bool) -> float:

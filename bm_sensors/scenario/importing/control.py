@@ -1,103 +1,144 @@
-"""The `diff_drive_controller` in the parameter files of a ros2_control plug-in."""
+"""The controllers in ros2_control's parameter files."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.xml_file import Element
 from bm_sensors.formats.yaml_file import Document, read_yaml
-from bm_sensors.scenario.importing.drives import Drive, check_base_frame, connections
-from bm_sensors.scenario.importing.mounts import Body
-from bm_sensors.scenario.importing.plugins import Node, identity
-from bm_sensors.scenario.importing.tags import Keys, Tags
-from bm_sensors.scenario.importing.wheels import missing_joint, wheel_keys
+from bm_sensors.scenario.importing.plugins import Node
+from bm_sensors.scenario.importing.tags import Tags
 
-_TYPE = "diff_drive_controller/DiffDriveController"
-_LIMITS = {
-    "max_speed": ("linear/x", "velocity"),
-    "max_acceleration": ("linear/x", "acceleration"),
-    "max_angular_speed": ("angular/z", "velocity"),
-    "max_angular_acceleration": ("angular/z", "acceleration"),
-}
+_MANAGER_RATE = 100.0  # Hz, controller_manager's default
+_WILDCARDS = ("**", "*")
+_PARAMETERS = "ros__parameters"
+
+# A node's parameters by their dotted names. A list has an element for each of its items.
+_Parameters = dict[str, list[Element]]
 
 
-def is_control(plugin: Tags) -> bool:
-    return "ros2control" in identity(plugin.element)
+@dataclass(frozen=True)
+class Controller:
+    """One controller. `tags` holds its parameters, under names such as `linear.x.max_velocity`."""
+
+    name: str
+    type: str
+    tags: Tags
+    node: Node
+    rate: float  # of its updates, Hz
+    is_ros1: bool
 
 
-def find_controller(plugin: Tags, files: Files) -> Tags | None:
-    """The controller's parameters as elements, whose root has the controller's name."""
-    nodes: list[Element] = []
+@dataclass(frozen=True)
+class _Section:
+    """The parameters under one node's name, in one file."""
+
+    path: tuple[str, ...]  # its namespaces, and then its name
+    place: Element
+    parameters: _Parameters
+    is_ros1: bool = False
+
+
+def parameter_files(plugin: Tags, files: Files) -> list[Path]:
+    """The files that a ros2_control plug-in names."""
+    paths = []
     for parameters in plugin.all("parameters"):
+        if not (written := parameters.take()):
+            continue
         try:
-            path = files.locator.resolve(parameters.take(), plugin.element.file.parent)
+            paths.append(files.locator.resolve(written, plugin.element.file.parent))
         except InputError as error:
-            raise parameters.element.error(str(error)) from None
+            if not files.locator.skip_missing:
+                raise parameters.element.error(str(error)) from None
+            plugin.remark(f"its parameter file {written} was not found")
+    return paths
+
+
+def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[Controller]:
+    """Every controller that has a type. Later files override earlier ones, as in ROS."""
+    sections: list[_Section] = []
+    for path in paths:
         files.read.append(path)
         document = read_yaml(path)
-        nodes += _nodes(Element("", {}, "", _children(document, document.data, ()), path, 1))
-    kinds = {e.tag: e.text_of("type") for node in nodes for e in node.children}
-    kinds |= {node.tag: kind for node in nodes if (kind := node.text_of("type"))}
-    driving = [node for node in nodes if kinds.get(node.tag) == _TYPE][:1]
-    others = [n for n, kind in kinds.items() if kind and n not in [node.tag for node in driving]]
-    if others := [name for name in others if "JointStateBroadcaster" not in kinds[name]]:
-        plugin.remark("left out the controllers " + ", ".join(others))
-    return Tags(driving[0]) if driving else None
+        sections += _sections(document, document.data, ())
+    namespace = Node(plugin).namespace
+    manager_name = plugin.text("controller_manager_name") or "controller_manager"
+    manager = _parameters_of(manager_name, namespace, sections, plugin.element)
+    manager_rate = manager.number("update_rate") or _MANAGER_RATE
+
+    declared = [e.tag.removesuffix(".type") for e in manager.element.children]
+    named = [section.path[-1] for section in sections if section.path[-1] not in _WILDCARDS]
+    controllers = []
+    for name in dict.fromkeys(declared + named):
+        tags = _parameters_of(name, namespace, sections, plugin.element)
+        kinds = [manager.text(f"{name}.type"), tags.text("type")]
+        if name != manager_name and any(kinds):
+            rate = min(tags.number("update_rate") or manager_rate, manager_rate)
+            is_ros1 = any(section.is_ros1 for section in sections)
+            kind = kinds[1] or kinds[0]
+            controllers.append(Controller(name, kind, tags, Node(plugin, name), rate, is_ros1))
+    if unread := manager.unread():
+        plugin.remark(f"left out {manager_name}'s " + ", ".join(unread))
+    known = {manager_name, *(controller.name for controller in controllers)}
+    if others := [name for name in dict.fromkeys(named) if name not in known]:
+        plugin.remark("left out the parameters of " + ", ".join(others))
+    return controllers
 
 
-def read_controller(controller: Tags, plugin: Tags, body: Body) -> Drive:
-    left, right = (controller.texts(f"{side}_wheel_names") for side in ("left", "right"))
-    if not (left and right):
-        raise controller.element.error("the controller must name its left and right wheels")
-    if cause := missing_joint(body, left + right):
-        raise controller.element.error(cause)
-    sizes = (controller.number(f"wheel_{key}") for key in ("radius", "separation"))
-    kind = "skid_steer" if len(left) > 1 else "differential"
-    motion: Keys = {"type": "drive", "kind": kind, "wheels": wheel_keys(body, left, right, *sizes)}
-    for key, (axis, quantity) in _LIMITS.items():
-        limited = controller.flag(f"{axis}/has_{quantity}_limits", default=True)
-        if controller.text(f"{axis}/max_{quantity}") not in ("", "nan"):
-            limit = controller.number(f"{axis}/max_{quantity}")
-            controller.accept(f"{axis}/min_{quantity}", -limit)
-            motion |= {key: limit} if limited and limit > 0 else {}
+def _parameters_of(name: str, namespace: str, sections: list[_Section], absent: Element) -> Tags:
+    """All that the files give one node.
 
-    node, name = Node(plugin), controller.element.tag
-    stamped = controller.flag("use_stamped_vel", default=True)
-    topics = (f"{name}/cmd_vel" + ("" if stamped else "_unstamped"), f"{name}/odom")
-    keys = connections(body, *map(node.topic, topics), frame=controller.text("odom_frame_id"))
-    keys["cmd_vel"]["type"] = "twist_stamped" if stamped else "twist"
-    if (timeout := controller.number("cmd_vel_timeout")) > 0:
-        keys["cmd_vel"]["timeout"] = timeout
-    check_base_frame(controller, body, controller.text("base_frame_id"))
-    controller.text("type")
-    controller.accept("open_loop", "false")
-    for factor in ("wheel_separation", "left_wheel_radius", "right_wheel_radius"):
-        controller.accept(f"{factor}_multiplier", 1)
-    rate = controller.number("publish_rate") or 50.0
-    return Drive(motion | keys, rate, controller.flag("enable_odom_tf", default=True))
+    Launch files often rewrite the namespace, so another one counts if the node's own is absent.
+    """
+    own = [section for section in sections if section.path[-1] == name]
+    here = [s for s in own if "/".join(s.path[:-1]) in (namespace, *_WILDCARDS)]
+    own = here or own
+    merged: _Parameters = {}
+    for section in sections:
+        if section in own or section.path[-1] in _WILDCARDS:
+            merged |= section.parameters
+    place = own[0].place if own else absent
+    children = tuple(element for elements in merged.values() for element in elements)
+    tags = Tags(Element(name, {}, "", children, place.file, place.line), exact=True)
+    # What is given to every node may be meant for another.
+    shared = [key for key in merged if not any(key in section.parameters for section in own)]
+    tags.ignore("use_sim_time", *shared)
+    return tags
 
 
-def _nodes(parent: Element) -> Iterator[Element]:
-    """Each node's parameters, under whatever namespaces and wildcards."""
-    for child in parent.children:
-        if child.tag == "ros__parameters":
-            yield replace(child, tag=parent.tag.rpartition("/")[2])
-        else:
-            yield from _nodes(child)
+def _sections(document: Document, data: object, key: tuple[str, ...]) -> Iterator[_Section]:
+    """Each node's parameters, under whatever namespaces. ROS 1 has no `ros__parameters`."""
+    if not isinstance(data, dict):
+        return
+    path = tuple(part for name in key for part in str(name).split("/") if part)
+    if path and _PARAMETERS in data:
+        parameters = _flattened(document, data[_PARAMETERS], (*key, _PARAMETERS), "")
+        yield _Section(path, _element(document, key, "", ""), parameters)
+    elif path and isinstance(data.get("type"), str):
+        parameters = _flattened(document, data, key, "")
+        yield _Section(path, _element(document, key, "", ""), parameters, is_ros1=True)
+    else:
+        for name, value in data.items():
+            yield from _sections(document, value, (*key, name))
 
 
-def _children(document: Document, data: object, key: tuple[str, ...]) -> tuple[Element, ...]:
-    """A list repeats its element, and `linear.x.max_velocity` nests as a mapping would."""
-    children = []
-    for name, value in data.items() if isinstance(data, dict) else ():
-        file, line = document.places.get((*key, name), (document.file, 1))
-        head, dot, rest = str(name).partition(".")
-        for item in [{rest: value}] if dot else value if isinstance(value, list) else [value]:
-            inside = _children(document, item, (*key, name))
-            text = "" if isinstance(item, dict) or item is None else str(item)
-            children.append(Element(head, {}, text, inside, Path(file), line or 1))
-    return tuple(children)
+def _flattened(document: Document, data: object, key: tuple[str, ...], name: str) -> _Parameters:
+    if isinstance(data, dict):
+        parameters: _Parameters = {}
+        for inner, value in data.items():
+            dotted = f"{name}.{inner}".removeprefix(".")
+            parameters |= _flattened(document, value, (*key, inner), dotted)
+        return parameters
+    items = data if isinstance(data, list) else [data]
+    # NaN is how a limit is left unset.
+    texts = [str(item) for item in items if item is not None and str(item).lower() != "nan"]
+    return {name: [_element(document, key, name, text) for text in texts]}
+
+
+def _element(document: Document, key: tuple[str, ...], tag: str, text: str) -> Element:
+    file, line = document.places.get(key, (document.file, 1))
+    return Element(tag, {}, text, (), Path(file), line or 1)

@@ -1,161 +1,195 @@
-"""The drive plug-ins of Gazebo Classic and new Gazebo as a `drive` motion."""
+"""What the readers of drive plug-ins and base controllers share.
+
+The robot's geometry gives the drive's `wheels`. What a plug-in says of them is its controller's
+belief, which is kept only where it differs.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import cmath
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from bm_sensors.core.errors import unknown
+from bm_sensors.core.frames import IDENTITY
 from bm_sensors.formats.sdf_joints import SECOND_AXIS
 from bm_sensors.scenario.importing.mounts import Body
-from bm_sensors.scenario.importing.plugins import Node, identity, is_classic, topic_name
 from bm_sensors.scenario.importing.tags import Keys, Tags, present
-from bm_sensors.scenario.importing.wheels import find_wheels, missing_joint, wheel_keys
+from bm_sensors.scenario.importing.wheels import Layout, UnsupportedError, Wheels, two_sided
+from bm_sensors.sensors.odometry import is_stacked
 
-_LIMITS = {
-    "max_speed": ("linear_velocity", "velocity", "speed"),
-    "max_angular_speed": ("angular_velocity", "velocity"),
-    "max_acceleration": ("linear_acceleration", "acceleration", "wheel_acceleration"),
-    "max_angular_acceleration": ("angular_acceleration", "acceleration"),
-}
+_NOTABLE_ERROR = 0.02  # relative for a size, and in metres for a place
+_AXES = {1 + 0j: "x", 1j: "y", -1 + 0j: "−x", -1j: "−y"}
 
 
 @dataclass(frozen=True)
 class Drive:
-    """`rate` is that of its odometry, and `sends_tf` whether it joins `odom` to the robot."""
+    """An imported drive. `rate` is its odometry's, and `sends_tf` joins `odom` to the robot."""
 
     motion: Keys
     rate: float
     sends_tf: bool = True
 
-
-def is_drive(plugin: Tags) -> bool:
-    return any(word in identity(plugin.element) for word in _KINDS)
-
-
-def read_drive(plugin: Tags, body: Body, scope: str) -> Drive:
-    """`scope` prefixes the joints that the plug-in names."""
-    read = next(read for word, read in _KINDS.items() if word in identity(plugin.element))
-    motion = {"type": "drive"} | read(_Joints(plugin, body, scope))
-    for key, tags in _LIMITS.items():
-        if (motion["kind"], key) == ("ackermann", "max_angular_acceleration"):
-            continue
-        limit = plugin.number(*(f"max_{tag}" for tag in tags))
-        if key == "max_acceleration":
-            limit = limit or plugin.number("wheel_acceleration")
-        if limit > 0:
-            motion[key] = limit
-            for tag in tags:
-                plugin.accept(f"min_{tag}", -limit)
-    if is_classic(plugin.element):
-        return _classic(plugin, body, motion)
-    plugin.accept("tf_topic", "tf", "/tf")
-    topics = (topic_name(plugin.text(tag)) for tag in ("topic", "odom_topic"))
-    check_base_frame(plugin, body, plugin.text("child_frame_id"))
-    motion |= connections(body, *topics, frame=plugin.text("frame_id"))
-    return Drive(motion, plugin.number("odom_publish_frequency") or 50.0)
-
-
-def connections(body: Body, command: str, odometry: str, *, frame: str) -> Keys:
-    frame = frame.strip("/") or "odom"
-    return {
-        "cmd_vel": {"topic": body.own(command or "cmd_vel")},
-        "odometry": {"topic": body.own(odometry or "odom"), "frame": body.own(frame)},
-    }
-
-
-def check_base_frame(plugin: Tags, body: Body, frame: str) -> None:
-    if frame and body.link_named(frame) != body.root:
-        plugin.remark(f"odometry follows the root link '{body.root}', not '{frame}'")
-
-
-def _classic(plugin: Tags, body: Body, motion: Keys) -> Drive:
-    node = Node(plugin)
-    topics = node.topic("cmd_vel", "command_topic"), node.topic("odom", "odometry_topic")
-    motion |= connections(body, *topics, frame=plugin.text("odometry_frame"))
-    check_base_frame(plugin, body, plugin.text("robot_base_frame"))
-    if (timeout := plugin.number("cmd_timeout")) > 0:
-        motion["cmd_vel"]["timeout"] = timeout
-    for tag in ("publish_odom", "publish_wheel_tf", "publish_wheel_joint_state", "publish_tf"):
-        plugin.accept(tag, "true", 1)
-    plugin.accept("odometry_source", "encoder", 0)
-    plugin.text("legacy_mode")
-    # Unless it is told, a ROS 1 plug-in sends the transform, and of ROS 2's only the planar one.
-    planar = motion["kind"] == "omni"
-    sends = planar or bool(plugin.first("command_topic"))
-    sends = plugin.flag("publish_odom_tf", "broadcast_tf", default=sends)
-    rate = plugin.number("publish_rate", "odometry_rate", "update_rate")
-    return Drive(motion, rate or (20.0 if planar else 100.0), sends)
+    def joints(self) -> list[str]:
+        """The wheels and steering joints that it names."""
+        names: list[str] = []
+        for side in ("left", "right", "middle"):
+            names += self.motion["wheels"].get(side, ())
+            if side in self.motion.get("steering", ()):
+                names.append(self.motion["steering"][side])
+        return names
 
 
 @dataclass(frozen=True)
-class _Joints:
-    plugin: Tags
-    body: Body
-    scope: str
+class DriveSource:
+    """A plug-in or a controller, with the robot that it drives.
 
-    def named(self, *tags: str) -> list[str]:
-        found = (name for tag in tags for name in self.plugin.texts(tag))
-        names = list(dict.fromkeys(self.scope + name for name in found))
-        if cause := missing_joint(self.body, names):
-            raise self.plugin.element.error(cause)
+    `scope` prefixes the joints that it names. `partners` are further plug-ins of its kind, which
+    obey the same topic and drive other axles.
+    """
+
+    tags: Tags
+    wheels: Wheels
+    scope: str = ""
+    partners: Sequence[Tags] = ()
+
+    @property
+    def body(self) -> Body:
+        """The robot."""
+        return self.wheels.body
+
+    def joints(self, *paths: str, default: str = "") -> list[str]:
+        """The movable joints that are named at any of these paths."""
+        holders = (self.tags, *self.partners)
+        written = [name for tags in holders for path in paths for name in tags.texts(path)]
+        names = list(dict.fromkeys(self.scope + name for name in written or [default] if name))
+        if not names:
+            raise self.tags.element.error(f"the drive must name a joint in '{paths[0]}'")
+        for name in names:
+            if name in self.body.movable:
+                continue
+            if any(joint.name == name for joint in self.body.robot.joints):
+                raise UnsupportedError(f"'{name}' is fixed")
+            raise self.tags.element.error(unknown("movable joint", name, self.body.movable))
         return names
 
-    def side(self, side: str) -> list[str]:
-        axles = ("front", "rear", "back")
-        tags = [tag for axle in axles for tag in (f"{axle}_{side}", f"{side}_{axle}")]
-        names = self.named(*(f"{tag}_joint" for tag in (side, *tags)))
-        # A joint of two axes steers about its first, and rolls about its second.
+    def rolling(self, *paths: str, default: str = "") -> list[str]:
+        """Likewise. A joint of two axes steers about its first, and rolls about its second."""
+        names = self.joints(*paths, default=default)
         return [n + SECOND_AXIS if n + SECOND_AXIS in self.body.movable else n for n in names]
 
-    def wheels(self) -> Keys:
-        plugin, left, right = self.plugin, self.side("left"), self.side("right")
-        if not (left and right):
-            raise plugin.element.error("the drive plug-in must name its left and right joints")
-        radius = plugin.number("wheel_radius") or plugin.number("wheel_diameter") / 2
-        keys = wheel_keys(self.body, left, right, radius, plugin.number("wheel_separation"))
-        plugin.accept("num_wheel_pairs", len(left))
-        return keys
+
+@dataclass
+class Believed:
+    """What a controller is told of its base. A size of 0 is one that it measures itself."""
+
+    radius: float = 0.0
+    separation: float = 0.0
+    wheelbase: float = 0.0
+    base_frame: str = ""  # the link that it takes to be at the point that the drive turns about
+    base_offset: tuple[float, float, float] = (0.0, 0.0, 0.0)  # x, y and yaw from that point
+    knows_pose: bool = False  # whether its odometry is the simulator's true motion
+    others: Keys = field(default_factory=dict)  # further keys of `controller`
 
 
-def _differential(joints: _Joints) -> Keys:
-    wheels = joints.wheels()
-    return {"kind": "skid_steer" if len(wheels["left"]) > 1 else "differential", "wheels": wheels}
+def base_keys(source: DriveSource, layout: Layout, believed: Believed) -> Keys:
+    """The keys of a drive with this true layout, under a controller with these beliefs."""
+    wheels = layout.wheels
+    wheels["radius"] = wheels["radius"] or believed.radius
+    if not wheels["radius"]:
+        raise UnsupportedError("its wheels have no shape, and it gives no radius")
+    controller: Keys = {}
+    sizes = (
+        ("radius", believed.radius, wheels["radius"]),
+        ("separation", believed.separation, wheels["separation"]),
+        ("wheelbase", believed.wheelbase, layout.wheelbase),
+    )
+    for key, stated, true in sizes:
+        if stated < 0:
+            raise source.tags.element.error(f"the wheels' {key} must be positive, not {stated:g}")
+        if stated and not math.isclose(stated, true, rel_tol=1e-5):
+            controller[key] = round(stated, 9)
+        effective = true * wheels.get("scrub", 1) if key == "separation" else true
+        if stated and not math.isclose(stated, effective, rel_tol=_NOTABLE_ERROR):
+            source.tags.remark(
+                f"it takes the wheels' {key} for {stated:.4g} m, but that is {true:.4g} m, "
+                "so the robot does not move as commanded"
+            )
+    if layout.reversed:
+        source.tags.remark(
+            f"it turns {', '.join(layout.reversed)} the wrong way, as Gazebo would with such an "
+            "<axis>; `controller: {reversed: []}` in the motion corrects that"
+        )
+    if layout.forward != 1:
+        axis = _AXES.get(layout.forward, f"{math.degrees(cmath.phase(layout.forward)):.0f}°")
+        source.tags.remark(f"its wheels face along {axis} of '{source.body.root}', not along x")
+    controller |= present(reversed=layout.reversed, root_pose=_root_pose(source, layout, believed))
+    odometry = child_frame_keys(source, believed.base_frame)
+    if believed.knows_pose and controller | believed.others:
+        odometry["calibrated"] = True
+    return layout.keys() | present(controller=controller | believed.others, odometry=odometry)
 
 
-def _mecanum(joints: _Joints) -> Keys:
-    wheelbase = present(wheelbase=joints.plugin.number("wheelbase") or None)
-    return {"kind": "omni", "wheels": joints.wheels() | wheelbase}
-
-
-def _planar(joints: _Joints) -> Keys:
-    """This plug-in slides the model, and knows nothing of wheels."""
-    left, right = find_wheels(joints.body)
+def sliding_keys(source: DriveSource, base_frame: str) -> Keys:
+    """For a plug-in that slides the whole model along its own axes, and knows nothing of wheels."""
+    wheels = source.wheels
+    along_x = [name for name in wheels.on_ground() if abs(wheels.rolls(name).real) > 0.999]
+    left, right = wheels.sides([name for name in along_x if wheels.radius(name)], 1)
     if len(left) == len(right) == 2:
-        return {"kind": "omni", "wheels": wheel_keys(joints.body, left, right)}
-    joints.plugin.remark("the robot does not have four wheels, so odometry reads imagined ones")
-    return {"kind": "omni", "wheels": {"radius": 0.05, "separation": 0.3}}
+        keys = two_sided(wheels, left, right, omni=True).keys()
+    else:
+        source.tags.remark("the robot does not have four wheels, so odometry reads imagined ones")
+        keys = {"type": "drive", "kind": "omni", "wheels": {"radius": 0.05, "separation": 0.3}}
+    return keys | present(odometry=child_frame_keys(source, base_frame))
 
 
-def _ackermann(joints: _Joints) -> Keys:
-    plugin = joints.plugin
-    wheels = joints.wheels() | present(wheelbase=plugin.number("wheel_base") or None)
-    steering: Keys = {}
-    for side in ("left", "right"):
-        for name in joints.named(f"{side}_steering_joint")[:1]:
-            steering[side] = name
-    steering |= present(max_angle=plugin.number("steering_limit", "max_steer") or None)
-    if is_classic(plugin.element):
-        plugin.remark("a command's angular.z is a turn rate here, not a steering angle")
-    return {"kind": "ackermann", "wheels": wheels, "steering": steering}
+def connect(motion: Keys, body: Body, command: str, odometry: str, frame: str) -> None:
+    """Add a drive's topics and its odometry's frame. An empty name takes the usual one."""
+    motion.setdefault("cmd_vel", {})["topic"] = body.own(command or "cmd_vel")
+    motion.setdefault("odometry", {})["topic"] = body.own(odometry or "odom")
+    motion["odometry"]["frame"] = body.own(frame.strip("/") or "odom")
 
 
-# By a word in the plug-in's identity.
-_KINDS: dict[str, Callable[[_Joints], Keys]] = {
-    "diffdrive": _differential,
-    "skidsteer": _differential,
-    "mecanum": _mecanum,
-    "planarmove": _planar,
-    "forcebasedmove": _planar,
-    "velocitycontrol": _planar,
-    "ackermann": _ackermann,
-}
+def limit_wheel_rates(motion: Keys, body: Body) -> None:
+    """New Gazebo holds a commanded joint to the velocity in its <limit>."""
+    wheels = motion["wheels"]
+    names = [name for side in ("left", "right", "middle") for name in wheels.get(side, ())]
+    rates = [rate for name in names if (rate := body.movable[name].max_velocity)]
+    if rates and min(rates) < 1e6:
+        wheels["max_rate"] = min(rates)
+
+
+def child_frame_keys(source: DriveSource, frame: str) -> Keys:
+    """The keys of `odometry` that make its messages name this frame, where they can."""
+    body = source.body
+    link = body.link_named(frame) if frame else body.root
+    if link == body.root:
+        return {}
+    X_RL = body.offset(body.root, link) if link else None
+    if X_RL is not None and is_stacked(X_RL):
+        return {"child_frame": link}
+    source.tags.remark(f"odometry follows the root link '{body.root}', not '{frame}'")
+    return {}
+
+
+def _root_pose(source: DriveSource, layout: Layout, believed: Believed) -> list[float] | None:
+    """Where the controller's beliefs put the root link, or None if that is where it is."""
+    if believed.knows_pose:
+        return None
+    body = source.body
+    base = body.link_named(believed.base_frame) or body.root
+    X_BR = body.offset(base, body.root) or IDENTITY
+    x, y, yaw = believed.base_offset
+    turn = cmath.rect(1, yaw)
+    place = complex(x, y) + turn * complex(*X_BR.position[:2])
+    facing = turn * complex(*X_BR.rotation[:2, 0])
+    error = abs(place + layout.axle / layout.forward)
+    if error < 1e-6 and abs(facing - 1 / layout.forward) < 1e-6:
+        return None
+    if error > _NOTABLE_ERROR or abs(facing - 1 / layout.forward) > _NOTABLE_ERROR:
+        source.tags.remark(
+            f"as in Gazebo, odometry gives the motion of the axle's middle for that of '{base}'; "
+            "`odometry: {calibrated: true}` in the motion corrects that"
+        )
+    return [round(value, 9) + 0.0 for value in (place.real, place.imag, cmath.phase(facing))]

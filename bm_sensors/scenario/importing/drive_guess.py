@@ -1,0 +1,67 @@
+"""Recognises a base on a robot whose file has no drive plug-in, from its geometry alone."""
+
+from __future__ import annotations
+
+from bm_sensors.formats.description import Mesh
+from bm_sensors.scenario.importing.wheels import (
+    Layout,
+    UnsupportedError,
+    Wheels,
+    steered,
+    two_sided,
+)
+
+
+def guess_layout(wheels: Wheels) -> Layout | None:
+    """None if the robot has no wheels. It raises `UnsupportedError` if they form no known base."""
+    standing = [name for name in wheels.on_ground() if wheels.radius(name)]
+    fixed = [name for name in standing if wheels.swivel_of(name) is None]
+    steering = list(dict.fromkeys(filter(None, map(wheels.swivel_of, standing))))
+    if not standing:
+        return None
+    if not fixed:
+        # A turntable that carries an arm has no second wheel beside it.
+        if len(standing) < 3:
+            return None
+        raise UnsupportedError("all of its wheels are steered")
+    # ROS has x forward. An export from CAD may not, and then its first wheel's axis decides.
+    forward = wheels.rolls(fixed[0])
+    if forward.real < -0.9:
+        forward = -forward
+    if len(fixed) == 1 and not steering:
+        steering = _mimicked_swivels(wheels)
+    if steering:
+        return steered(wheels, steering, fixed, forward)
+    left, right = wheels.sides(fixed, forward)
+    if not left:
+        return None
+    omni = len(left) == len(right) == 2 and _is_mecanum(wheels, left + right)
+    return two_sided(wheels, left, right, omni=omni)
+
+
+def _mimicked_swivels(wheels: Wheels) -> list[str]:
+    """The virtual steering joint of a car that is described as a bicycle."""
+    movable = wheels.body.movable
+    leaders = {joint.mimic.joint for joint in movable.values() if joint.mimic}
+    return [name for name in movable if name in leaders and wheels.is_swivel(name)][:1]
+
+
+def _is_mecanum(wheels: Wheels, names: list[str]) -> bool:
+    """Such wheels are called so, carry rollers, or have their friction along a diagonal."""
+    body = wheels.body
+    links = [body.links[body.movable[name].child] for name in names]
+    texts = [*names, *(link.name for link in links)]
+    for shape in (shape for link in links for shape in link.visuals + link.collisions):
+        if isinstance(shape.geometry, Mesh) and shape.geometry in body.robot.mesh_files:
+            texts.append(body.robot.mesh_files[shape.geometry].uri.rpartition("/")[2])
+    if any("mecanum" in text.lower() for text in texts):
+        return True
+    rollers = [joint for joint in body.movable.values() if body.offset(links[0].name, joint.parent)]
+    if len(rollers) > 3:
+        return True
+    for extension in body.robot.urdf.all("gazebo") if body.robot.urdf else ():
+        if extension.get("reference") == links[0].name:
+            for direction in (e for e in extension.walk() if e.tag == "fdir1"):
+                _, second, first = sorted(map(abs, direction.numbers(None, 3)))
+                return second > first / 2
+    return False
