@@ -36,7 +36,7 @@ class ImportedMotion:
     drive: tuple[Drive, Element] | None = None
     joint_states: tuple[Keys, Element] | None = None  # the keys of a `joint_state` sensor
     joints: tuple[Keys, Element] | None = None  # the entity's key of that name
-    broadcasts: dict[str, Keys] = field(default_factory=dict)  # topic, frame and rate by <sensor>
+    broadcasters: dict[str, Keys] = field(default_factory=dict)  # topic, frame and rate by sensor
     notes: list[str] = field(default_factory=list)
 
 
@@ -181,7 +181,7 @@ class _Reader:
             sensors = [f.element for f in body.robot.fittings if f.element.tag == "sensor"]
             if not any(sensor.get("name") == name for sensor in sensors):
                 raise UnsupportedError(f"the robot has no <sensor> called '{name}'")
-            self.found.broadcasts[name] = keys
+            self.found.broadcasters[name] = keys
         else:
             raise UnsupportedError(f"there is nothing like {controller.type}")
 
