@@ -17,7 +17,7 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
 # The install is editable, so only these files call for another one.
-BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml setup.py $(shell find cmake msg srv)
+BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml requirements.txt setup.py $(shell find cmake msg srv)
 INSTALLED := $(VENV)/.installed
 
 .PHONY: demo test test-install lint setup

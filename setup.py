@@ -20,29 +20,9 @@ ROOT = Path(__file__).absolute().parent
 DEFAULT_DISTRO = "kilted"
 
 LIBRARIES = [
-    "cryptography",
-    "lxml",
-    "mapbox-earcut",
-    "matplotlib",
-    "mcap",
-    "mujoco",
-    "numpy",
-    'open3d-cpu; sys_platform == "linux" and platform_machine == "x86_64"',
-    'open3d; sys_platform != "linux" or platform_machine != "x86_64"',
-    "pillow",
-    "pycollada",
-    "pydantic>=2.7",
-    "pygeomag>=1.1",
-    "pymap3d",
-    "python-fcl",
-    "rich",
-    "rosbags",
-    "ruamel.yaml",
-    "scipy",
-    "transforms3d",
-    "trimesh",
-    "typer",
-    "xacro",
+    line
+    for line in (ROOT / "requirements.txt").read_text(encoding="utf-8").splitlines()
+    if line and not line.startswith("#")
 ]
 
 RUN_WHEELS = {
