@@ -16,6 +16,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.formats.description import Color, Mesh
+from bm_sensors.formats.locate import in_any_case
 
 WHITE = (1.0, 1.0, 1.0)
 _WIDTHS = {"uv": 2, "colors": 3, "normals": 3}
@@ -133,9 +134,7 @@ def beside(mesh: Path, name: str) -> Path:
     places = [mesh.parent / name, mesh.parent / unquote(name)]
     folders = (mesh.parent, mesh.parent / "textures", mesh.parent.parent / "materials" / "textures")
     for place in (*places, *(folder / places[1].name for folder in folders)):
-        try:
-            if place.is_file():
-                return place
-        except OSError:  # such as a name that is too long
-            continue
+        found = in_any_case(place)
+        if found and found.is_file():
+            return found
     return places[0]

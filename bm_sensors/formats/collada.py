@@ -23,8 +23,7 @@ from bm_sensors.formats.appearance import painted
 from bm_sensors.formats.collada_looks import Looks
 from bm_sensors.formats.mesh_limits import check_size
 from bm_sensors.formats.polygons import Submesh, split_corners, transformed
-from bm_sensors.formats.text import decode
-from bm_sensors.formats.xml_file import parse_xml
+from bm_sensors.formats.xml_parsing import parse_xml
 
 # Removed before pycollada sees them, so that a fault in one cannot stop the geometry loading.
 _IRRELEVANT = (
@@ -43,7 +42,7 @@ def read_collada(data: bytes, path: Path) -> list[Submesh]:
         rb'<(?:triangles|polylist|polygons)\s[^<>]{0,999}?count="(\d{1,30})', data
     )
     check_size(path, sum(int(match[1]) for match in declared))
-    root = parse_xml(decode(data, path), path)
+    root = parse_xml(data, path)
     if etree.QName(root).localname != "COLLADA":
         raise file_error(path, "not a COLLADA file: its root element is not <COLLADA>")
     unit, looks = _unit(root, path), Looks(root, path)

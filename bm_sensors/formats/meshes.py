@@ -32,17 +32,22 @@ def read_mesh(
     *,
     gltf_y_up: bool = True,
     submesh: str | None = None,
+    cache: dict[Path, list[Submesh]] | None = None,
 ) -> Mesh:
     """Read STL, OBJ, PLY, COLLADA or glTF.
 
     glTF is turned from Y-up to Z-up before it is scaled, as rviz does. Gazebo takes its axes as
     they are, which `gltf_y_up=False` gives. `submesh` keeps only the parts of that name: as in
-    Gazebo, an OBJ's object or group, or a COLLADA or glTF node.
+    Gazebo, an OBJ's object or group, or a COLLADA or glTF node. `cache` keeps the parts of each
+    file, for a caller that takes several from one.
     """
     if not np.isfinite(scale).all() or 0 in scale:
         raise file_error(path, f"a mesh's scale must be finite and not zero, not {scale}")
     with np.errstate(all="ignore"):
-        parts = _read_submeshes(path)
+        cache = {} if cache is None else cache
+        if path not in cache:
+            cache[path] = _read_submeshes(path)
+        parts = cache[path]
         if submesh is not None:
             names = {part.name for part in parts if part.name}
             if submesh not in names:

@@ -37,13 +37,14 @@ class Document:
 
 def read_document(path: Path, locator: Locator, arguments: Mapping[str, str]) -> Document:
     """An XML file, expanded if it holds xacro. An argument that it has no use for is an error."""
-    root = read_xml(path)
+    warnings: list[str] = []
+    root = read_xml(path, warnings)
     tracked = _Arguments(arguments)
     document = _expand(root, locator, tracked) if _is_xacro(root) else Document(root, (path,))
     if unused := [name for name in arguments if name not in tracked.asked]:
         causes = (unknown("xacro argument", name, tracked.asked) for name in unused)
         raise file_error(path, "; ".join(causes))
-    return document
+    return replace(document, warnings=(*warnings, *document.warnings))
 
 
 class _Arguments(dict[str, str]):
@@ -98,11 +99,12 @@ def _expand(root: Element, locator: Locator, arguments: _Arguments) -> Document:
             raise xacro.XacroException(f"cannot find {filename}", exc=FileNotFoundError())
         if xacro.filestack.count(filename) > 16:
             raise xacro.XacroException(f"{filename} includes itself")
-        return _to_dom(read_xml(Path(filename)))
+        return _to_dom(read_xml(Path(filename), warnings))
 
     dom, printed = _to_dom(root), io.StringIO()
     absent: dict[str, Problem] = {}
     skipped: list[str] = []
+    warnings: list[str] = []
     with _LOCK, ExitStack() as stack:
         stack.enter_context(redirect_stderr(printed))
         stack.enter_context(_replaced(vars(xacro), "parse", parse))
@@ -120,7 +122,7 @@ def _expand(root: Element, locator: Locator, arguments: _Arguments) -> Document:
         included = [Path(name) for name in xacro.all_includes if Path(name).is_file()]
     remarks = re.sub(r"\x1b\[[\d;]*m", "", printed.getvalue()).splitlines()
     trail = ("when ", "in file:", "included from:", "instantiated from:")
-    warnings = [f"{root.file}: xacro: {r}" for r in remarks if r and not r.startswith(trail)]
+    warnings += [f"{root.file}: xacro: {r}" for r in remarks if r and not r.startswith(trail)]
     warnings += map(str, absent.values())
     return Document(_from_dom(dom.documentElement), (root.file, *included), tuple(warnings))
 
