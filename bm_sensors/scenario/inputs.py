@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,12 @@ from bm_sensors.formats.description import Description
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.locate import Locator
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scenario.importing.world_settings import ImportedWorld
 from bm_sensors.scenario.schema import ScenarioSettings, sensor_settings
 from bm_sensors.world.assembly import describe_all
+from bm_sensors.world.entity import EntitySettings
+
+_SOURCE_KEYS = ("shape", "urdf", "sdf", "xacro_args", "model", "without", "pose")
 
 
 @dataclass(frozen=True)
@@ -33,27 +38,58 @@ class Described:
 
     descriptions: dict[str, Description]
     files: Files
-    warnings: list[Problem] = field(default_factory=list)
+    world: ImportedWorld
+    # By entity, what its files hold that is not carried over.
+    left_out: dict[str, list[str]]
+
+    def warnings(self, entities: Mapping[str, EntitySettings]) -> Iterator[Problem]:
+        """One for each entity, however much it lists."""
+        for name, notes in self.left_out.items():
+            if notes:
+                cause = "\n  ".join(["not everything is carried over as written:", *notes])
+                yield Problem(
+                    cause, key=("entities", name, *entities[name].given("import_sensors"))
+                )
 
 
 def read_entities(data: dict[str, Any], base: Path) -> Described:
-    settings = _top_level(data)
-    files = _files(settings, base)
-    return Described(describe_all(settings.entities, files), files)
+    """Read the entities' files, and validate only the top level."""
+    settings = top_level(data)
+    return _describe(settings, files_of(settings, base))
 
 
 def read_inputs(data: dict[str, Any], base: Path, described: Described | None = None) -> Inputs:
+    """Validate `data`, after adding to it the settings of its SDF world."""
     problems, files = Problems(), Files(Locator([]), base)
     with problems.under():
-        settings = _top_level(data)
-        files = described.files if described else _files(settings, base)
+        settings = top_level(data)
+        files = described.files if described else files_of(settings, base)
     sensors = _sensors(data.get("sensors"), files, problems)
     problems.raise_any()
-    described = described or Described(describe_all(settings.entities, files), files)
-    return Inputs(settings, sensors, described.descriptions, files, described.warnings)
+    described = described or _describe(settings, files)
+    warnings = [*described.world.fill(data), *described.warnings(settings.entities)]
+    return Inputs(top_level(data), sensors, described.descriptions, files, warnings)
 
 
-def _top_level(data: dict[str, Any]) -> ScenarioSettings:
+def _describe(settings: ScenarioSettings, files: Files) -> Described:
+    entities = dict(settings.entities)
+    for name, entity in settings.entities.items():
+        taken = [other.model for other in settings.entities.values() if entity.is_world_of(other)]
+        if taken:
+            entities[name] = entity.model_copy(update={"without": [*entity.without, *taken]})
+    descriptions = describe_all(entities, files)
+    left_out = {name: list(read.unread) for name, read in descriptions.items()}
+    for name, read in descriptions.items():
+        if read.robots and entities[name].model is None:
+            names = ", ".join(f"'{robot.name}'" for robot in read.robots)
+            left_out[name].append(
+                f"the sensors and drives of {names} are idle; import_sensors: true starts them"
+            )
+    return Described(descriptions, files, ImportedWorld(entities, descriptions), left_out)
+
+
+def top_level(data: dict[str, Any]) -> ScenarioSettings:
+    """Validate all but the sensors."""
     if isinstance(version := data.get("version"), int) and version > 1:
         raise setting_error(f"format {version} needs a newer bm_sensors", "version")
     settings = validate(ScenarioSettings, data)
@@ -62,12 +98,25 @@ def _top_level(data: dict[str, Any]) -> ScenarioSettings:
     return settings
 
 
-def _files(settings: ScenarioSettings, base: Path) -> Files:
+def outline(data: dict[str, Any]) -> ScenarioSettings:
+    """Validate only where entities come from. Before an import, other keys may be partial."""
+    kept = {key: data[key] for key in ("version", "search_paths", "skip_missing") if key in data}
+    entities = data.get("entities")
+    kept["entities"] = {
+        name: {key: entity[key] for key in _SOURCE_KEYS if key in entity}
+        for name, entity in (entities.items() if isinstance(entities, dict) else ())
+        if isinstance(entity, dict)
+    }
+    return top_level(kept)
+
+
+def files_of(settings: ScenarioSettings, base: Path) -> Files:
+    """Where the scenario's files are looked for. `base` is its own folder."""
     folders = [base / at_home(folder) for folder in settings.search_paths]
     for index, folder in enumerate(folders):
         if not folder.is_dir():
             raise setting_error(f"there is no folder {folder}", "search_paths", index)
-    return Files(Locator(folders), base)
+    return Files(Locator(folders, skip_missing=settings.skip_missing), base)
 
 
 def _sensors(written: object, files: Files, problems: Problems) -> dict[str, SensorSettings]:

@@ -48,9 +48,9 @@ class ScenarioSettings(Settings):
     truth: TruthSettings = TruthSettings()
     """Access to truth."""
     georeference: Georeference | None = None
-    """Needed by `gnss` and `magnetometer`."""
+    """Needed by `gnss` and `magnetometer`. By default an SDF world's."""
     environment: EnvironmentSettings = EnvironmentSettings()
-    """The world's state over time."""
+    """The world's state over time. An SDF world's gravity, air and wind are its defaults."""
     gases: dict[Name, GasSettings] = Field(default={})
     """By name, what `gas` sensors can measure."""
     lighting: LightingSettings = LightingSettings()
@@ -59,6 +59,8 @@ class ScenarioSettings(Settings):
     """The classes and ids of ground truth."""
     search_paths: list[str] = Field(default=[])
     """Folders searched, recursively, for `package://`, `model://` and `$(find ...)`."""
+    skip_missing: bool = False
+    """Leave out, and list, the models and meshes that cannot be found."""
     signature_domains: dict[Name, dict[str, Any]] = Field(default={})
     """By name, each domain's propagator, beside or in place of the four shipped."""
     light_handlers: dict[Name, LightHandlerSettings] = Field(default={})

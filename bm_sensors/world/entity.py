@@ -59,8 +59,8 @@ class TfSettings(Settings):
     odometry: bool = True
     """`odom` to the root frame of a drive, which a state estimator may send."""
     true_pose: bool = True
-    """With open truth, the edge from `world` that puts a moving entity at its true pose. With
-    `odometry: false`, a drive gets it only if this is given as true."""
+    """With open truth, tf joins a moving entity to `world` at its true pose. A robot's frames get
+    no parent by that, unless this is given as true."""
 
 
 class EntitySettings(Settings):
@@ -71,13 +71,19 @@ class EntitySettings(Settings):
     urdf: str | None = None
     """A URDF or xacro robot, as a path or URI."""
     sdf: str | None = None
-    """The geometry of an SDF world or model, as a path or URI."""
+    """An SDF world or model, as a path or URI."""
+    model: str | None = None
+    """Take only this robot from the `sdf` world. By default it stands where it does there, and
+    an entity with the whole of that world leaves it out."""
+    without: list[str] = Field(default=[])
+    """Top-level models of the `sdf` world to leave out."""
     map: Map | None = None
     """An occupancy map's YAML file, as a path or URI, to raise into walls."""
     xacro_args: dict[str, str | bool | int | float] = Field(default={})
     """Arguments for a xacro file."""
     import_sensors: bool = False
-    """Take sensors and a drive from the robot's Gazebo elements. The scenario's own keys win."""
+    """Take sensors and a drive from the robot's Gazebo elements. The scenario's own keys win.
+    On a world, it makes an entity of each model that has them."""
     robot_description: bool = True
     """Publish a robot's URDF, latched, on `robot_description`."""
     joint_states: bool | None = None
@@ -137,21 +143,38 @@ class EntitySettings(Settings):
             raise ValueError("give at most one of shape, urdf, sdf and map")
         if self.xacro_args and not self.given("urdf", "sdf"):
             raise ValueError("xacro_args needs a urdf or an sdf")
+        if (self.model is not None or self.without) and self.sdf is None:
+            raise ValueError("model and without need an sdf world")
+        if self.model is not None and self.without:
+            raise ValueError("give model or without, not both")
         return self
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        """`xacro_args` as xacro's command line would give them."""
+        return {
+            key: str(value).lower() if isinstance(value, bool) else str(value)
+            for key, value in self.xacro_args.items()
+        }
+
+    def is_world_of(self, other: EntitySettings) -> bool:
+        """Whether `other` is a robot that is taken out of this entity's world."""
+        is_whole = self.sdf is not None and self.model is None
+        return is_whole and other.model is not None and other.sdf == self.sdf
 
 
 def describe(name: str, settings: EntitySettings, locator: Locator, base: Path) -> Description:
     """Read an entity's files. A root link without a name of its own takes the entity's."""
-    arguments = {
-        key: str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in settings.xacro_args.items()
-    }
+    arguments = settings.arguments
     if settings.urdf is not None:
         with under("urdf"):
             return read_urdf(locator.resolve(settings.urdf, base), locator, arguments)
     if settings.sdf is not None:
         with under("sdf"):
-            read = read_sdf(locator.resolve(settings.sdf, base), locator, arguments)
+            path = locator.resolve(settings.sdf, base)
+            read = read_sdf(
+                path, locator, arguments, model=settings.model, without=settings.without
+            )
             if read.links[0].name:
                 return read
             if any(link.name == name for link in read.links):

@@ -10,7 +10,7 @@ from functools import reduce
 from operator import getitem
 from pathlib import Path
 
-from bm_sensors.core.errors import Problem, Problems, setting_error, unknown
+from bm_sensors.core.errors import Problems, setting_error, unknown
 from bm_sensors.formats.description import Description
 from bm_sensors.formats.robot import Robot
 from bm_sensors.formats.xml_file import Element
@@ -19,16 +19,22 @@ from bm_sensors.scenario.importing.mounts import Body
 from bm_sensors.scenario.importing.overrides import importing_entities, is_whole
 from bm_sensors.scenario.importing.robot import Imported, RobotImport
 from bm_sensors.scenario.importing.tags import Keys, present
+from bm_sensors.scenario.importing.world_robots import add_world_robots
 from bm_sensors.scenario.inputs import Described, read_entities
 from bm_sensors.scenario.layers import merge, part, put
 from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.world.drive_settings import DriveSettings
 
-_PLACEMENT = ("type", "parent", "pose", "frame", "topic", "topics", "axes", "optical_frame")
+# What a file says of a sensor's place and names, which holds for whatever device is put there.
+_PLACEMENT = (
+    *("type", "parent", "pose", "frame", "topic", "topics", "axes", "optical_frame"),
+    *("near_clip", "visibility_mask", "velocity", "velocity_topic", "velocity_message"),
+)
 
 
 def import_robots(document: Document, base: Path) -> Described | None:
     """Change `document` in place. Return what was read, if any entity has `import_sensors`."""
+    add_world_robots(document, base)
     data = document.data
     if not (names := importing_entities(data)):
         return None
@@ -40,7 +46,7 @@ def import_robots(document: Document, base: Path) -> Described | None:
     described = read_entities(data | rest | {"entities": entities}, base)
     data["sensors"] = sensors or {}
 
-    merger, problems = _Merger(document, described), Problems()
+    merger, problems = _Merger(document, described, bool(data.get("georeference"))), Problems()
     several = sum(_is_robot(e, described.descriptions[n]) for n, e in data["entities"].items()) > 1
     for name in names:
         with problems.under("entities", name, "import_sensors"):
@@ -62,13 +68,18 @@ def _is_robot(entity: Keys, description: Description) -> bool:
 class _Merger:
     document: Document
     described: Described
+    has_georeference: bool  # of the scenario's own
     _names: set[str] = field(default_factory=set)  # of all sensors that the files offer
 
     def add(self, name: str, *, several: bool) -> None:
         data, robot = self.document.data, self.described.descriptions[name]
         entity, own = data["entities"][name], data["sensors"]
+        if robot.is_world:
+            self.described.left_out[name].append("no model of this world has a sensor or a drive")
+            entity["import_sensors"] = False
+            return
         if not isinstance(robot, Robot):
-            cause = "this needs a urdf, or an sdf that holds one robot's model and no world"
+            cause = "this needs a urdf, or an sdf with a model that has joints, sensors or plug-ins"
             raise setting_error(cause)
         motion = entity.get("motion", {})
         drives = isinstance(motion, dict) and motion.get("type", "drive") == "drive"
@@ -83,21 +94,25 @@ class _Merger:
             if not drive.sends_tf:
                 self._put(("entities", name), "tf", Imported({"odometry": False}, element))
             sensors |= self._encoder(found, drive.rate, element)
+        if found.motion.joints:
+            initial, _ = found.motion.joints
+            own_joints = entity.get("joints") or {}
+            entity["joints"] = initial | own_joints if isinstance(own_joints, dict) else own_joints
+        if found.georeference and not self.has_georeference:
+            data["georeference"] = found.georeference
         self._names |= found.names
         for sensor, imported in sensors.items():
-            self._put(("sensors",), sensor, self._yielding(imported, own.get(sensor)))
-            on_earth = own[sensor].get("type") in ("gnss", "magnetometer")
-            if on_earth and not (data.get("georeference") or own[sensor].get("earth_field")):
-                found.notes += self._georeference()
+            imported = self._in_world(self._yielding(imported, own.get(sensor)))
+            self._put(("sensors",), sensor, imported)
+            is_placed = data.get("georeference") or self.described.world.is_on_earth
+            if own[sensor].get("type") == "gnss" and not is_placed:
+                data["georeference"] = {"latitude_deg": 0, "longitude_deg": 0}
+                found.notes.append("with no georeference, the world is at 0° N, 0° E, as in Gazebo")
         entity["import_sensors"] = False
-
-        key = ("entities", name, "import_sensors")
-        if found.notes:
-            cause = "\n  ".join(["not everything is carried over as written:", *found.notes])
-            self.described.warnings.append(Problem(cause, key=key))
-        elif not robot.fittings:
-            cause = "the file has no <sensor> or <plugin>; they may be in a separate Gazebo file"
-            self.described.warnings.append(Problem(cause, key=key))
+        self.described.left_out[name] += found.notes
+        if not robot.fittings:
+            note = "the file has no <sensor> or <plugin>; they may be in a separate Gazebo file"
+            self.described.left_out[name].append(note)
 
     def finish(self) -> None:
         """A null has now done its work, and a partial sensor must have found its other half."""
@@ -122,17 +137,23 @@ class _Merger:
                 return {}
         motion = data["entities"][entity]["motion"]
         parts = [motion[k] for k in ("wheels", "steering") if isinstance(motion.get(k), dict)]
-        sides = [p[side] for p in parts for side in ("left", "right") if side in p]
+        sides = [p[side] for p in parts for side in ("left", "right", "middle") if side in p]
         joints = [joint for side in sides for joint in (side if isinstance(side, list) else [side])]
         keys = present(type="encoder", parent=entity, frame=found.body.root, joints=joints)
         return {name: Imported(keys | {"rate": rate, "topic": found.body.own("wheels")}, element)}
 
-    def _georeference(self) -> list[str]:
-        places = [read.place for read in self.described.descriptions.values() if read.place]
-        keys = ("latitude_deg", "longitude_deg", "altitude")
-        place = places[0] if places else (0, 0, 0)
-        self.document.data["georeference"] = dict(zip(keys, place, strict=True))
-        return [] if places else ["with no georeference, the world is at 0° N, 0° E, as in Gazebo"]
+    def _in_world(self, imported: Imported) -> Imported:
+        """With the keys that a Gazebo sensor takes from its world."""
+        keys, world = dict(imported.keys), self.described.world
+        if keys["type"] == "magnetometer" and not self.has_georeference:
+            keys |= present(earth_field=world.magnetic_field())
+        if (
+            keys["type"] == "camera"
+            and world.is_foggy
+            and "color" in keys.get("outputs", ["color"])
+        ):
+            keys["environment"] = {"fog": True}
+        return Imported(keys, imported.element)
 
     @staticmethod
     def _yielding(imported: Imported, own: object) -> Imported:

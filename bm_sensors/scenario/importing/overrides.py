@@ -19,6 +19,15 @@ def is_whole(sensor: object) -> bool:
     return isinstance(sensor, dict) and ("type" in sensor or "device" in sensor)
 
 
+def _may_be_in_world(data: dict[str, Any], name: str) -> bool:
+    """Whether an entity has no file of its own, while a world's robots are being imported."""
+    worlds = [data["entities"][robot] for robot in importing_entities(data)]
+    if not any(world.get("sdf") and not world.get("model") for world in worlds):
+        return False
+    entity = data["entities"].get(name, {})
+    return isinstance(entity, dict) and not entity.keys() & {"shape", "urdf", "sdf", "map"}
+
+
 def set_above_import(document: Document, dotted: str, value: Any, origin: str) -> bool:
     """Write a key that an import may supply, and say if that was done. A null masks the import."""
     data, parts = document.data, dotted.split(".")
@@ -27,8 +36,12 @@ def set_above_import(document: Document, dotted: str, value: Any, origin: str) -
         concerned = bool(robots) and not is_whole(sensors.get(parts[1]))
     else:
         concerned = parts[0] == "entities" and parts[2:3] == ["motion"] and parts[1] in robots
+        concerned |= parts[0] == "entities" and len(parts) > 2 and _may_be_in_world(data, parts[1])
     if not concerned:
         return False
+    if parts[0] == "entities":
+        # If the world has no such robot, importing from nothing is an error.
+        data["entities"].setdefault(parts[1], {"import_sensors": True})
     holder = data
     for depth, part in enumerate(parts[:-1], 1):
         if not isinstance(holder.setdefault(part, {}), dict):
