@@ -1,0 +1,69 @@
+"""`bm-sensors fetch`, the only command that downloads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bm_sensors.core.errors import RunError, file_error
+
+if TYPE_CHECKING:
+    from bm_sensors.formats.fuel import FuelModel
+
+
+def fetch(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A world, robot or scenario.")],
+    search_paths: Annotated[
+        list[Path] | None,
+        typer.Option("--search-path", metavar="DIR", help="Holds models that you already have."),
+    ] = None,
+    xacro_args: Annotated[
+        list[str] | None,
+        typer.Option("--xacro-arg", metavar="NAME=VALUE", help="For a world or robot in xacro."),
+    ] = None,
+) -> None:
+    """Download the Fuel models that a file names, into Gazebo's cache."""
+    from bm_sensors.formats.fuel import cache_homes
+    from bm_sensors.formats.fuel_download import download
+
+    missing = _finder(file, search_paths or [], xacro_args or [])
+    tried: set[FuelModel] = set()
+    failures = []
+    # A model may name others in turn.
+    while models := [model for model in missing() if model not in tried]:
+        for model in dict.fromkeys(models):
+            tried.add(model)
+            try:
+                folder = download(model, cache_homes()[0])
+                print(f"Fetched {model.address} into {folder}", flush=True)
+            except RunError as error:
+                failures.append(str(error))
+    if failures:
+        raise RunError("\n  ".join(["these models could not be fetched:", *failures]))
+    if not tried:
+        print(f"{file} names no Fuel model that is missing.")
+
+
+def _finder(
+    file: Path, search_paths: list[Path], xacro_args: list[str]
+) -> Callable[[], list[FuelModel]]:
+    """A function that lists the models that `file` lacks at the time."""
+    from bm_sensors.formats.locate import Locator
+    from bm_sensors.formats.missing import missing_fuel_models
+    from bm_sensors.scenario.fuel_models import missing_from_scenario
+
+    for folder in search_paths:
+        if not folder.is_dir():
+            raise file_error(f"--search-path {folder}", "there is no such folder")
+    for text in xacro_args:
+        if "=" not in text:
+            raise file_error(f"--xacro-arg {text}", "should be NAME=VALUE")
+    if file.suffix.lower() not in (".yaml", ".yml"):
+        arguments = dict(text.split("=", 1) for text in xacro_args)
+        return lambda: missing_fuel_models(file, Locator(search_paths), arguments)
+    if search_paths or xacro_args:
+        raise file_error(file, "a scenario has its own search_paths and xacro_args")
+    return lambda: missing_from_scenario(file)
