@@ -11,6 +11,10 @@ from pathlib import Path
 
 Key = tuple[str | int, ...]
 
+OUT_OF_MEMORY = (
+    "out of memory; use meshes and maps with less detail, smaller images, or a machine with more"
+)
+
 
 @dataclass(frozen=True)
 class Problem:

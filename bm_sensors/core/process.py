@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from bm_sensors.core.errors import InputError, RunError
+from bm_sensors.core.errors import OUT_OF_MEMORY, InputError, RunError
 
 
 @dataclass
@@ -41,6 +41,9 @@ def exit_status() -> Iterator[None]:
         raise SystemExit(2) from None
     except RunError as error:
         print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except MemoryError:
+        print(f"error: {OUT_OF_MEMORY}", file=sys.stderr)
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None

@@ -47,7 +47,7 @@ class Medium:
                         link = model.link_of(entity, settings.link)
                     rays = handlers[settings.handler].reflection_rays
                     emitters[settings.handler].append(
-                        Emitter(f"{entity.name}/{name}", settings, link, rays)
+                        Emitter(f"{entity.name}/{name}", settings, model, link, rays)
                     )
         for name, handler in handlers.items():
             with problems.under("light_handlers", name):

@@ -21,6 +21,7 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND, exact
 from bm_sensors.world.agent_settings import UNSYNCHRONISED
 from bm_sensors.world.clocks import ERROR, STRATUM
+from bm_sensors.world.housing import Housing
 from bm_sensors.world.scene import NEAREST
 from bm_sensors.world.truth import Anchor, History
 
@@ -33,7 +34,7 @@ _LARGEST_PAYLOAD = 65_535
 class Antenna:
     name: str
     mount: Anchor
-    housing: int  # its id in the scene
+    housing: Housing
     clock: int | None
     band: tuple[float, float]
     fov: float

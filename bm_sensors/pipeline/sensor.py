@@ -16,10 +16,12 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.world.georeference import Georeference
+from bm_sensors.world.housing import Housing
 from bm_sensors.world.labels import Labels
 from bm_sensors.world.lighting import LightingSettings
 from bm_sensors.world.model import ClockModel, Entity, PlacedLink, WorldModel
 from bm_sensors.world.scene import Scene
+from bm_sensors.world.scene_surface import Sees
 from bm_sensors.world.truth import Anchor, History
 
 # One row a capture under each channel's name. Other names carry a sensor's own working values.
@@ -95,6 +97,10 @@ class Site:
     labels: Labels
     lighting: LightingSettings
 
+    def housing(self, X_LS: Pose, sees: Sees = "visuals") -> Housing:
+        """The housing of a sensor that has this pose on the link."""
+        return Housing.around(self.model, self.link, X_LS, sees)
+
 
 S = TypeVar("S", bound=SensorSettings)
 
@@ -127,7 +133,7 @@ class Sensor(ABC, Generic[S]):
     annotations: tuple[str, ...] = ()  # the privileged products that `annotate` makes
     wanted: Collection[str] | None = None  # the tails and annotations that are taken; None for all
     data_frame: tuple[str, Pose] | None = None  # a child frame that its messages are given in
-    housing: PlacedLink | None = None  # the link that its rays pass through
+    housing = Housing()  # what its rays pass through
     warnings: tuple[str, ...] = ()
 
     def __init__(self, settings: S, site: Site) -> None:

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from bm_sensors.core.errors import Key, Problem
-from bm_sensors.formats.primitives import triangulate
 from bm_sensors.perception.medium import Medium
 from bm_sensors.scenario.device import Device
 from bm_sensors.scenario.drive_advice import distant_ground
@@ -15,12 +12,13 @@ from bm_sensors.scenario.schema import ScenarioSettings
 from bm_sensors.sensors.light_detector import LightDetectorSettings
 from bm_sensors.sensors.line_of_sight import LineOfSightSettings
 from bm_sensors.sensors.signature import SignatureSensorSettings
-from bm_sensors.world.model import Entity, PlacedLink, WorldModel
+from bm_sensors.world.housing import LARGEST_BODY
+from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.world import World
 
 # Metres, beyond which a housing is more likely the room or, for the far-seeing sensors of the
 # world node, the hill.
-_LARGEST_HOUSING = {False: 6.0, True: 100.0}
+_LARGEST_HOUSING = {False: LARGEST_BODY, True: 100.0}
 _UNREAD = "no sensor depends on this, so it appears only in truth"
 
 
@@ -39,9 +37,10 @@ def advice(
     for device in devices:
         sensor, key = device.pipeline.sensor, ("sensors", device.name)
         yield from (Problem(cause, key=key) for cause in sensor.warnings)
-        if sensor.housing and (size := _size(sensor.housing)) > _LARGEST_HOUSING[sensor.in_world]:
+        if large := sensor.housing.larger_than(_LARGEST_HOUSING[sensor.in_world]):
+            link, size = large
             cause = (
-                f"its rays pass through its housing, {sensor.housing.path}, which is {size:.0f} m "
+                f"its rays pass through its housing, {link.path}, which is {size:.0f} m "
                 "across; for that to block them, mount it on a point entity attached there"
             )
             yield Problem(cause, key=key)
@@ -55,12 +54,6 @@ def advice(
             yield Problem(cause, key=("entities", entity.name, *key_below))
     yield from _unperceived(settings, medium, devices)
     yield from _overlapping_starts(model)
-
-
-def _size(link: PlacedLink) -> float:
-    return max(
-        float(np.ptp(triangulate(s.geometry).vertices, axis=0).max()) for s in link.link.visuals
-    )
 
 
 def _unperceived(

@@ -21,13 +21,13 @@ from bm_sensors.pipeline.settings import Stage
 from bm_sensors.sensors.camera_imager import Imager
 from bm_sensors.sensors.camera_rig import CENTRE, Rig
 from bm_sensors.sensors.camera_settings import CameraSettings
-from bm_sensors.sensors.camera_shading import Shader, View
+from bm_sensors.sensors.camera_shading import Shader
 from bm_sensors.sensors.camera_truth import CameraTruth
+from bm_sensors.sensors.camera_view import Picture, View
 from bm_sensors.world.truth import Anchor, History
 
-_MOST_PIXELS = 2**23
-_MOST_RAYS = 2**25  # that are kept, for all the places in a pixel
-_MOST_RAYS_A_SECOND = 2_000_000_000
+_MOST_PIXELS = 2**26
+_MOST_RAYS_A_SECOND = 10_000_000_000
 _LUMINANCE = np.array([[0.2126, 0.7152, 0.0722]], np.float32)  # ITU-R BT.709
 _NEEDS = {
     "color": ("color_encoding", "gamma", "shadows", "supersampling", "photon_noise", "environment"),
@@ -50,23 +50,22 @@ class Camera(Sensor[CameraSettings]):
         self._pixels = pixels = settings.width * settings.height
         if pixels > _MOST_PIXELS:
             raise setting_error(f"{pixels:,} pixels is more than {_MOST_PIXELS:,}", "width")
-        if (rays := pixels * settings.supersampling**2) > _MOST_RAYS:
-            raise setting_error(f"{rays:,} rays is more than {_MOST_RAYS:,}", "supersampling")
+        rays = pixels * settings.supersampling**2
         if (load := rays * settings.rate) > _MOST_RAYS_A_SECOND:
             cause = f"{load:,.0f} rays a second is more than the limit, {_MOST_RAYS_A_SECOND:,}"
             raise setting_error(cause, "rate")
         self._rig, self._imager = Rig(settings, site), Imager(settings)
-        self.lens, self.housing = self._rig.lens, self._rig.housing
+        self.lens, self.housing = self._rig.lens, self._rig.housings[0]
         self.capture_share = min((self._imager.length + 0.5) * settings.rate / SECOND, 1)
         if settings.axes != "optical":
             self.data_frame = (settings.optical_frame or f"{site.name}_optical", self._rig.X_SC)
 
         self._shader = None
-        self._planes = 1 if settings.color_encoding == "mono8" else 3
+        self._planes = 1 if settings.color_encoding.startswith("mono") else 3
         self._eyes = ("color", "right_color") if settings.stereo else ("color",)
         channels, tails = [], []
         if "color" in settings.outputs:
-            self._shader = Shader(settings, site, float(self.lens.K[0, 0]))
+            self._shader = Shader(settings, site, self._rig)
             values = len(self._eyes) * self._planes * pixels
             channels.append(Channel("color", "1", rays=values, dtype="float32"))
             tails.append("image_raw")
@@ -78,6 +77,8 @@ class Camera(Sensor[CameraSettings]):
             "camera_info",
             *(["right/image_raw", "right/camera_info"] * bool(settings.stereo)),
         ]
+        if "depth" in settings.outputs and "depth/camera_info" in settings.topics:
+            tails.append("depth/camera_info")
         self.channels, self.main, self.own_topics = tuple(channels), tails[0], tuple(tails[1:])
         for tail in settings.topics:
             with under("topics", tail):
@@ -85,7 +86,7 @@ class Camera(Sensor[CameraSettings]):
                     raise setting_error(f"this camera has only {', '.join(tails)}")
         self.annotations = tuple(dict.fromkeys(settings.ground_truth))
         self._labeller = CameraTruth(settings, site, self._rig)
-        self._view: View | None = None  # of the latest capture, from where the camera really is
+        self._picture: Picture | None = None  # the latest, from where the camera really is
         self._describe()
 
     @property
@@ -97,9 +98,7 @@ class Camera(Sensor[CameraSettings]):
         return named.get(tail, f"{self.settings.topic or self.site.name}/{tail}")
 
     def prepare(self) -> None:
-        self.site.scene.prepare()
-        for place in (CENTRE, *(place for place, _ in self._imager.passes())):
-            self._rig.beams(place)
+        self._rig.prepare([CENTRE, *(place for place, _ in self._imager.passes())])
 
     def mounted(self, mount: Anchor) -> None:
         self._mount = mount
@@ -114,18 +113,28 @@ class Camera(Sensor[CameraSettings]):
             "color": np.zeros((1, 1), np.float32),
             "depth": np.broadcast_to(np.float32(np.nan), (1, self._pixels)),
         }
-        view = None
-        if depth or labels or shares_cast:
-            times = self._imager.row_times(int(captures.start[0]), captures.length)
-            asked = self._for_shading() if shares_cast else {"surfaces": labels}
-            view = self._rig.look(truth, self._rig.eyes(mount)[0], times, CENTRE, **asked)
+        eye, picture = self._rig.eyes(mount)[0], None
+        times = self._imager.row_times(int(captures.start[0]), captures.length)
+        if depth or labels:
+            picture = Picture(truth, eye, times, self.settings.width, labels)
         if mount is self._mount:
-            self._view = view
-        if view and depth:
-            signals["depth"] = view.hits.distance.reshape(1, -1) * self._rig.along_axis
-            signals["made_depth"] = signals["incidence"] = view.hits.incidence.reshape(1, -1)
+            self._picture = picture
+        asked = self._for_shading() if shares_cast else {"surfaces": labels}
+        shape = (1 + self._is_foggy, len(self._eyes), 3, self._pixels if color else 0)
+        light = np.zeros(shape, np.float32)
+        for rows in self._rig.bands:
+            view = None
+            if picture or shares_cast:
+                view = self._rig.look(truth, eye, times, CENTRE, rows, **asked)
+                if picture:
+                    picture.add(rows, view.hits)
+            if color:
+                self._expose(truth, mount, captures, rows, view if shares_cast else None, light)
+        if picture and depth:
+            signals["depth"] = picture.distance.reshape(1, -1) * self._rig.along_axis
+            signals["made_depth"] = signals["incidence"] = picture.incidence.reshape(1, -1)
         if color:
-            signals |= self._expose(truth, mount, captures, view if shares_cast else None)
+            signals |= self._developed(light)
             signals["made_color"] = signals["color"]
         return signals
 
@@ -147,9 +156,9 @@ class Camera(Sensor[CameraSettings]):
     def annotate(
         self, name: str, signals: Signals, truth: History, mount: Anchor, captures: Captures
     ) -> Signals:
-        assert self._view is not None
+        assert self._picture is not None
         middle = int(captures.start[0]) + captures.length // 2
-        return self._labeller.product(name, self._view, self._rig.eyes(mount)[0], middle)
+        return self._labeller.product(name, self._picture, middle)
 
     def outputs(self) -> tuple[Output, ...]:
         shape = (self.settings.height, self.settings.width)
@@ -176,26 +185,40 @@ class Camera(Sensor[CameraSettings]):
         triangles = self._shader.palette.needs_triangles
         return {"normals": True, "surfaces": True, "triangles": triangles}
 
+    @property
+    def _is_foggy(self) -> bool:
+        return bool(self.weather_dependencies) and "environment" not in self.settings.bypass
+
     def _expose(
-        self, truth: History, mount: Anchor, captures: Captures, left: View | None
-    ) -> Signals:
-        """`color`, and `hazy` where fog applies. `left` is the left eye's only view, if made."""
+        self,
+        truth: History,
+        mount: Anchor,
+        captures: Captures,
+        rows: slice,
+        left: View | None,
+        light: Floats,
+    ) -> None:
+        """Add one band to `light` (clear and hazy, eyes, 3, pixels).
+
+        `left` is the left eye's only view of the band, if that has been made.
+        """
         assert self._shader is not None
-        eyes, passes = self._rig.eyes(mount), self._imager.passes()
-        foggy = bool(self.weather_dependencies) and "environment" not in self.settings.bypass
-        visibility = float(truth.environment("visibility", captures.start)[0]) if foggy else 0.0
-        light = np.zeros((1 + foggy, len(eyes), 3, self._pixels), np.float32)
-        for index, eye in enumerate(eyes):
-            for place, share in passes:
+        visibility = 0.0
+        if self._is_foggy:
+            visibility = float(truth.environment("visibility", captures.start)[0])
+        band = light[..., rows.start * self.settings.width : rows.stop * self.settings.width]
+        for index, eye in enumerate(self._rig.eyes(mount)):
+            for place, share in self._imager.passes():
                 times = self._imager.row_times(int(captures.start[0]), captures.length, share)
                 view = None if index else left
-                view = view or self._rig.look(truth, eye, times, place, **self._for_shading())
-                self._shader.add(
-                    view, light[0, index], light[1, index] if foggy else None, visibility
-                )
-        light[..., self._rig.beams(CENTRE)[1]] = 0
+                view = view or self._rig.look(truth, eye, times, place, rows, **self._for_shading())
+                self._shader.add(view, band[:, index], visibility)
+        band[..., self._rig.blind(rows)] = 0
+
+    def _developed(self, light: Floats) -> Signals:
+        """`color`, and `hazy` where fog applies."""
         images: Floats = _LUMINANCE @ light if self._planes == 1 else light
-        if (factor := self._imager.brightness / len(passes)) != 1:
+        if (factor := self._imager.brightness / len(self._imager.passes())) != 1:
             images *= np.float32(factor)
         return dict(zip(("color", "hazy"), images.reshape(len(images), 1, -1), strict=False))
 
@@ -219,8 +242,8 @@ class Camera(Sensor[CameraSettings]):
             f"{lens.width} × {lens.height} pixels, {lens.model}",
             f"fx {fx:g}, fy {fy:g}, cx {cx:g}, cy {cy:g}",
             self._imager.describe(),
-            "opaque diffuse surfaces in direct and ambient light: colour is not photoreal",
-            *([f"does not see its housing, {self.housing.path}"] if self.housing else []),
+            "diffuse surfaces in direct and ambient light: colour is not photoreal",
+            *self.housing.describe(),
             *(["its extrinsics are not applied, as axes is not imu"] if unused else []),
         )
         self.warnings = (*(self._shader.palette.warnings if self._shader else ()), *self._advice())

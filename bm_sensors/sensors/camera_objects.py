@@ -16,11 +16,10 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose, rotate
 from bm_sensors.pipeline.sensor import Signals, Site
-from bm_sensors.sensors.camera_lens import Lens
-from bm_sensors.sensors.camera_shading import View
-from bm_sensors.world.model import PlacedLink
+from bm_sensors.sensors.camera_rig import Rig
+from bm_sensors.sensors.camera_view import Picture
 from bm_sensors.world.scene import Scene
-from bm_sensors.world.scene_part import Surface
+from bm_sensors.world.scene_surface import Surface
 from bm_sensors.world.truth import Anchor
 
 _MOST_RAYS = 4096  # for one instance
@@ -50,30 +49,29 @@ class _Outline:
 
 
 class ObjectFinder:
-    def __init__(self, site: Site, lens: Lens, housing: PlacedLink | None, near: float) -> None:
-        self._instances, self._lens = site.labels.instances, lens
-        self._near = near
+    def __init__(self, site: Site, rig: Rig, near: float) -> None:
+        self._instances, self._lens = site.labels.instances, rig.lens
+        self._rig, self._near = rig, near
         numbers = {link: n for n, instance in enumerate(self._instances) for link in instance.links}
         self._by_surface = np.array([*(numbers[s.link] for s in site.scene.surfaces), -1], np.int32)
         surfaces = defaultdict(list)
         for surface in site.scene.surfaces:
-            if surface.link is not housing:
+            if rig.scene.shows(surface) and not rig.housings[0].includes(surface):
                 surfaces[numbers[surface.link]].append(surface)
         self._outlines = {number: _Outline(own, site.scene) for number, own in surfaces.items()}
 
-    def find(self, view: View, middle: int, X_WC: Pose) -> Signals:
+    def find(self, picture: Picture, middle: int, X_WC: Pose) -> Signals:
         """A row for each instance that has a pixel. `X_WC` is the camera's pose at `middle`."""
-        assert view.hits.surface is not None
-        image, truth = self._by_surface.take(view.hits.surface), view.truth
+        image, truth = self._by_surface.take(picture.surface), picture.truth
         numbers, pixels, boxes = _visible(image, len(self._instances))
         found: dict[str, Floats] = {n: np.zeros((len(numbers), w)) for n, w in _COLUMNS.items()}
         found["visible_box"], hidden = boxes, np.zeros(len(numbers))
         for row, number in enumerate(numbers.tolist()):
             outline = self._outlines[number]
-            box, farthest = self._whole_box(outline, view)
+            box, farthest = self._whole_box(outline, picture)
             box = np.r_[np.minimum(box[:2], boxes[row, :2]), np.maximum(box[2:], boxes[row, 2:])]
             found["whole_box"][row] = box
-            hidden[row] = self._hidden(view, image, number, box, farthest)
+            hidden[row] = self._hidden(picture, image, number, box, farthest)
 
             X_WO = truth.pose_at(self._instances[number].links[0].anchor, middle)
             X_OW, X_CO = X_WO.inverse(), X_WC.inverse() @ X_WO
@@ -89,32 +87,34 @@ class ObjectFinder:
         found |= {"visible_fraction": pixels / (pixels + hidden)}
         return {"instance": numbers, "visible_pixels": pixels, **found}
 
-    def _whole_box(self, outline: _Outline, view: View) -> tuple[Floats, float]:
+    def _whole_box(self, outline: _Outline, picture: Picture) -> tuple[Floats, float]:
         """And the distance of its farthest point."""
-        rolling = view.times[0] != view.times[-1]
+        rolling = picture.times[0] != picture.times[-1]
         corners, farthest = [], 0.0
-        X_CW = (view.X_WC if rolling else view.X_WC[0]).inverse()
+        X_CW = (picture.X_WC if rolling else picture.X_WC[0]).inverse()
         for body, points in outline.points.items():
             if rolling:
                 # Each point is seen when the shutter reaches the row that it then lies in.
-                X_CB = X_CW @ view.truth.pose(body, view.times)
-                rows = np.full(len(points), len(view.times) // 2)
+                X_CB = X_CW @ picture.truth.pose(body, picture.times)
+                rows = np.full(len(points), len(picture.times) // 2)
                 for _ in range(_SHUTTER_ROUNDS):
                     seen = rotate(X_CB.rotation[rows], points) + X_CB.position[rows]
                     pixels = self._lens.project(seen)
-                    rows = np.rint(pixels[:, 1]).clip(0, len(view.times) - 1).astype(int)
+                    rows = np.rint(pixels[:, 1]).clip(0, len(picture.times) - 1).astype(int)
             else:
-                seen = _moved(X_CW @ view.truth.pose_at(body, int(view.times[0])), points)
+                seen = _moved(X_CW @ picture.truth.pose_at(body, int(picture.times[0])), points)
                 pixels = self._lens.project(seen)
             corners += [pixels.min(0), pixels.max(0)]
             farthest = max(farthest, float(np.einsum("ij,ij->i", seen, seen).max()) ** 0.5)
         return np.r_[np.min(corners, 0), np.max(corners, 0)] + 0.5, farthest
 
-    def _hidden(self, view: View, image: Ints, number: int, box: Floats, farthest: float) -> float:
+    def _hidden(
+        self, picture: Picture, image: Ints, number: int, box: Floats, farthest: float
+    ) -> float:
         """How many more pixels it would fill if nothing stood before it."""
         left, top, right, bottom = np.add(box, (-1, -1, 2, 2)).clip(0, 1e6).astype(int).tolist()
         window = np.s_[top:bottom, left:right]
-        before = (image[window] != number) & (view.hits.distance[window] < farthest * 1.01)
+        before = (image[window] != number) & (picture.distance[window] < farthest * 1.01)
         places = np.flatnonzero(before)
         if not (count := len(places)):
             return 0
@@ -124,9 +124,11 @@ class ObjectFinder:
             places = places[((runs + runs * _GOLDEN % 1) * (count / _MOST_RAYS)).astype(int)]
         rows, columns = np.divmod(places, before.shape[1])
         rows, columns = rows + top, columns + left
-        directions = rotate(view.X_WC.rotation[rows], view.directions[rows, columns])
-        origins = view.X_WC.position[rows] + directions * self._near
-        rays = (view.truth, view.when(rows), origins[:, None], directions[:, None])
+        local = self._rig.directions_at(rows, columns)
+        directions = rotate(picture.X_WC.rotation[rows], local)
+        start = self._rig.clip_distance(self._near, local)
+        origins = picture.X_WC.position[rows] + directions * start[:, None]
+        rays = (picture.truth, picture.when(rows), origins[:, None], directions[:, None])
         met = self._outlines[number].alone.occluded(*rays, np.inf)
         return float(met.mean()) * count
 

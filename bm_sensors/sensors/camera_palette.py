@@ -20,7 +20,7 @@ from bm_sensors.formats.textures import OversizedTextureError, texture_levels, t
 from bm_sensors.sensors.camera_atlas import Atlas
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.scene import Scene
-from bm_sensors.world.scene_part import Surface
+from bm_sensors.world.scene_surface import Surface
 
 _MOST_TEXELS = 2**26  # 256 MiB
 # For the sides that face +x, +y, +z, -x, -y and -z: the directions of a picture's right and top.

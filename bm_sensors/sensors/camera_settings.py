@@ -21,11 +21,24 @@ from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.pipeline.weather_settings import usually
 
 _FogModel = Literal["koschmieder", "kim"]
-Side = Annotated[int, Field(ge=1, le=8192)]
+Side = Annotated[int, Field(ge=1, le=16_384)]
 Focal = Annotated[float, Field(ge=0.01, le=1e7)]
 Angle = Annotated[float, Field(ge=0, le=90)]
 Product = Literal["depth", "semantic", "instance", "boxes_2d", "boxes_3d", "poses"]
-Tail = Literal["image_raw", "depth", "camera_info", "right/image_raw", "right/camera_info"]
+Tail = Literal[
+    "image_raw", "depth", "camera_info", "depth/camera_info", "right/image_raw", "right/camera_info"
+]
+Encoding = Literal[
+    "rgb8",
+    "bgr8",
+    "mono8",
+    "mono16",
+    "rgb16",
+    "bayer_rggb8",
+    "bayer_bggr8",
+    "bayer_gbrg8",
+    "bayer_grbg8",
+]
 
 _COEFFICIENTS = {
     "pinhole": [0],
@@ -172,7 +185,7 @@ class CameraSettings(SensorSettings):
     """The lens."""
     outputs: list[Literal["color", "depth"]] = Field(default=["color"], min_length=1)
     """The images that it delivers."""
-    color_encoding: Literal["rgb8", "bgr8", "mono8"] = "rgb8"
+    color_encoding: Encoding = "rgb8"
     """Of `image_raw`."""
     gamma: Literal["srgb", "linear"] = "srgb"
     """How light becomes the 8-bit level."""
@@ -183,7 +196,9 @@ class CameraSettings(SensorSettings):
     max_range: Positive = 100.0
     """Greater depths read +inf, m."""
     near_clip: Annotated[float, Field(ge=0, le=1e3)] = 0.0
-    """It sees through whatever is nearer than this, m."""
+    """It sees through whatever has a smaller depth or, for a fisheye, distance, m."""
+    far_clip: Positive | None = None
+    """Beyond this it sees only the sky, in colour, depth and labels, m."""
     layers: Layers | None = None
     """The entity layers that it sees. By default all."""
     visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
@@ -235,6 +250,7 @@ class CameraSettings(SensorSettings):
             f"min_range must be below max_range, which is {self.max_range:g}": (
                 self.min_range >= self.max_range
             ),
+            "near_clip must be below far_clip": self.far_clip and self.near_clip >= self.far_clip,
             "stereo needs color among the outputs": self.stereo and "color" not in self.outputs,
             "stereo makes its own rectification and projection; set those of intrinsics to null": (
                 self.stereo

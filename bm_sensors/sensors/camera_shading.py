@@ -1,66 +1,53 @@
 """The light that reaches a camera along each of its rays.
 
-    J = albedo · (ambient·(3 + n_z)/4 + sun·max(n·l, 0) + Σ lamp·max(n·l, 0)/d²)
-    I = J·t + A·(1 − t),   t = exp(−3.912·z / V)
+    J = albedo · (ambient·(3 + n_z)/4 + sun·max(n·l, 0) + Σ lamp·max(n·l, 0))
+    I = J·t + A·(1 − t) + the lamps' glow,   t = exp(−3.912·z / V)
 
-Surfaces are opaque and diffuse, and light does not bounce. The second line is Koschmieder's law
-for a ray of length z, the visibility V at 2 % contrast, and the horizon's colour A.
+Surfaces are diffuse, and light does not bounce. The second line is Koschmieder's law for a ray of
+length z and the visibility V at 2 % contrast. The airlight A is the horizon's colour, times the sun
+and the ambient light together where they come to less than 1. A surface of opacity α gives
+α·I + (1 − α) times what lies behind it.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.appearance import linear
 from bm_sensors.pipeline.sensor import Site
+from bm_sensors.sensors.camera_lamps import Lamp
 from bm_sensors.sensors.camera_palette import Palette, blend
+from bm_sensors.sensors.camera_rig import Rig
 from bm_sensors.sensors.camera_settings import CameraSettings
-from bm_sensors.world.hits import Hits
-from bm_sensors.world.model import PlacedLink
+from bm_sensors.sensors.camera_view import Strip, View
+from bm_sensors.world.housing import Housing
+from bm_sensors.world.lighting import LightingSettings
 from bm_sensors.world.scene import NEAREST, Scene
-from bm_sensors.world.truth import STATIC, Anchor, History
+from bm_sensors.world.truth import STATIC, Anchor
 
-_BAND = 2**14  # pixels that are shaded together, so that their arrays stay in the cache
+_STRIP = 2**14  # pixels that are shaded together, so that their arrays stay in the cache
 _FOG_DEPTH = 500.0  # metres up to clear sky
+_MOST_LAYERS = 16  # faces on one ray, of which the last counts as opaque
 _PALETTES: WeakKeyDictionary[Scene, Palette] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True, eq=False)
-class View:
-    """One ray through each pixel, (rows, columns), and what it met."""
-
-    truth: History
-    times: Ints  # of each row
-    X_WC: Pose  # the optical frame, for each row
-    directions: Floats
-    hits: Hits
-
-    def when(self, rows: Ints | slice) -> int | Ints:
-        """As the scene's casts take it: one time where that will do."""
-        return int(self.times[0]) if self.times[0] == self.times[-1] else self.times[rows]
-
-
-@dataclass(frozen=True, eq=False)
-class _Lamp:
-    anchor: Anchor
-    link: PlacedLink | None
-    color: Floats
-
-
 class Shader:
-    def __init__(self, settings: CameraSettings, site: Site, focal: float) -> None:
-        self._settings, self._scene, self._focal = settings, site.scene, focal
+    """Turns what a camera's rays met into linear light."""
+
+    def __init__(self, settings: CameraSettings, site: Site, rig: Rig) -> None:
+        self._settings, self._rig, self._focal = settings, rig, float(rig.lens.K[0, 0])
+        self._shadows = site.scene.view(mask=settings.visibility_mask, shadows=True)
         if site.scene not in _PALETTES:
             _PALETTES[site.scene] = Palette(site.scene, site.model, site.files)
         self.palette = _PALETTES[site.scene]
         self._bodies = np.array([s.link.anchor.body for s in site.scene.surfaces], int)
+        self._opacity = np.array([*(s.opacity for s in site.scene.surfaces), 1], np.float32)
+        self._all_opaque = bool((self._opacity == 1).all())
 
         lighting = site.lighting
         sun, ambient, sky = lighting.sun, lighting.ambient, lighting.sky
@@ -69,149 +56,163 @@ class Shader:
         self._to_sun = np.array(
             (level * math.cos(azimuth), level * math.sin(azimuth), math.sin(elevation)), np.float32
         )
-        self._sun_shadows = settings.shadows and sun.intensity > 0
+        self._sun_shadows = settings.shadows and sun.cast_shadows and sun.intensity > 0
         self._daylight = np.hstack(
             (_column(ambient.color, ambient.intensity / 4), _column(sun.color, sun.intensity))
         )
-        self._zenith, self._horizon = _column(sky.zenith), _column(sky.horizon)
-        self._lamps = []
-        for _, lamp in sorted(lighting.lamps.items()):
-            link = None if lamp.parent is None else site.model.find(lamp.parent)
-            anchor = (link.anchor if link else Anchor(STATIC, IDENTITY)).at(Pose.from_rpy(lamp.xyz))
-            self._lamps.append(_Lamp(anchor, link, _column(lamp.color, lamp.intensity)))
+        day = _share_of_daylight(lighting)
+        self._zenith = _column(sky.zenith) * (1 if sky.given("zenith") else day)
+        self._horizon = _column(sky.horizon) * (1 if sky.given("horizon") else day)
+        self._airlight = _column(sky.horizon) * day
+        self._lamps = [Lamp(lamp, site.model) for _, lamp in sorted(lighting.lamps.items())]
 
-    def add(self, view: View, clear: Floats, hazy: Floats | None, visibility: float) -> None:
-        """Add a view's light to images (3, pixels), without and with the fog."""
+    def add(self, view: View, images: Floats, visibility: float) -> None:
+        """Add a view's light to `images` (1 or 2, 3, pixels): without the fog, and with it."""
+        if self._all_opaque:
+            self._add_first_surfaces(view, images, visibility)
+            return
+        pixels = np.arange(images.shape[2]).reshape(view.hits.distance.shape)
+        left = np.ones(pixels.shape, np.float32)  # the share of each pixel that is still open
+        inside = np.full(pixels.shape, -2)  # the surface that each ray has entered, if any
+        for layers_left in reversed(range(_MOST_LAYERS)):
+            surface = np.asarray(view.hits.surface)
+            # As in Gazebo, a solid tints a ray once, where it enters.
+            leaving = surface == inside
+            opacity = np.where(leaving, 0, self._opacity.take(surface)) if layers_left else 1
+            light = np.zeros((len(images), 3, pixels.size), np.float32)
+            self._add_first_surfaces(view, light, visibility)
+            shares = (left * opacity).ravel()
+            shown = np.flatnonzero(shares)
+            images[..., pixels.take(shown)] += light[..., shown] * shares[shown]
+            left = left * (1 - opacity)
+            if not left.any():
+                return
+            rows, columns, real = _packed(left > 0)
+            view, kept = self._rig.look_beyond(view, rows, columns), (rows[:, None], columns)
+            pixels, left = pixels[kept], left[kept] * real
+            inside = np.where(leaving, -2, surface)[kept]
+
+    def _add_first_surfaces(self, view: View, images: Floats, visibility: float) -> None:
         height, width = view.hits.distance.shape
-        lamps = [view.truth.pose(lamp.anchor, view.times).position for lamp in self._lamps]
+        lamps = [view.truth.pose(lamp.anchor, view.times) for lamp in self._lamps]
         turns: dict[int, Floats] = {}
-        step = max(_BAND // width, 1)
+        step = max(_STRIP // width, 1)
         for first in range(0, height, step):
-            band = _Band(view, slice(first, first + step))
-            light = np.empty((3, band.size), np.float32)
-            if len(band.missed) < band.size:
-                light = self._lit(band, lamps, turns)
-            path = band.distance
-            if len(band.missed):
-                up = np.maximum(band.directions[2].take(band.missed), 0)
+            strip = Strip(view, slice(first, first + step))
+            light = np.empty((3, strip.size), np.float32)
+            if len(strip.missed) < strip.size:
+                light = self._lit(strip, lamps, turns)
+            path = strip.distance
+            if len(strip.missed):
+                up = np.maximum(strip.directions[2].take(strip.missed), 0)
                 sky = self._horizon + (self._zenith - self._horizon) * (up * 1.25 / (up + 0.25))
                 for channel in range(3):
-                    light[channel][band.missed] = sky[channel]
-                path[band.missed] = _FOG_DEPTH / (up + np.float32(1e-6))
-            pixels = slice(first * width, first * width + band.size)
-            clear[:, pixels] += light
-            if hazy is not None:
-                passed = np.exp(path * np.float32(math.log(0.02) / visibility))
-                hazy[:, pixels] += (light - self._horizon) * passed + self._horizon
+                    light[channel][strip.missed] = sky[channel]
+                path[strip.missed] = _FOG_DEPTH / (up + np.float32(1e-6))
+            pixels = slice(first * width, first * width + strip.size)
+            images[0, :, pixels] += light
+            if len(images) > 1:
+                images[1, :, pixels] += self._fogged(light, strip, path, lamps, visibility)
 
-    def _lit(self, band: _Band, lamps: list[Floats], turns: dict[int, Floats]) -> Floats:
-        hits, rows, palette = band.view.hits, band.rows, self.palette
+    def _fogged(
+        self, light: Floats, strip: Strip, path: Floats, lamps: list[Pose], visibility: float
+    ) -> Floats:
+        extinction = -math.log(0.02) / visibility
+        passed = np.exp(path * np.float32(-extinction))
+        fogged: Floats = (light - self._airlight) * passed + self._airlight
+        for lamp, X_WL in zip(self._lamps, lamps, strict=True):
+            offsets = strip.offsets(X_WL.position[strip.rows])
+            axes = lamp.axes(X_WL.rotation[strip.rows], strip.shape[1])
+            fogged += lamp.color * lamp.glow(offsets, axes, strip.directions, path, extinction)
+        return fogged
+
+    def _lit(self, strip: Strip, lamps: list[Pose], turns: dict[int, Floats]) -> Floats:
+        hits, rows, palette = strip.view.hits, strip.rows, self.palette
         assert hits.surface is not None
         surface = hits.surface[rows].ravel().astype(np.intp)
-        albedo, normals = palette.plain(surface), band.normals
+        albedo, normals = palette.plain(surface), strip.normals
         if hits.triangle is not None and hits.barycentric is not None:
             triangle = hits.triangle[rows].ravel()
             weights = hits.barycentric[rows].reshape(-1, 2).T.copy()
             slant = np.sqrt(np.maximum(hits.incidence[rows].ravel(), np.float32(1e-4)))
-            footprint = band.distance / (slant * np.float32(self._focal))
+            footprint = strip.distance / (slant * np.float32(self._focal))
             palette.add_detail(albedo, surface, triangle, weights, footprint)
-            normals = self._smooth(band, surface, triangle, weights, turns)
+            normals = self._smooth(strip, surface, triangle, weights, turns)
 
-        shares = np.empty((2, band.size), np.float32)
+        shares = np.empty((2, strip.size), np.float32)
         np.add(normals[2], 3, out=shares[0])
         np.maximum(self._to_sun @ normals, 0, out=shares[1])
         if self._sun_shadows:
             reach = np.where(shares[1] > 0, np.inf, 0)
-            shares[1] *= self._reaches(band, self._to_sun, reach, None)
+            shares[1] *= self._reaches(strip, self._to_sun, reach, Housing())
         light: Floats = self._daylight @ shares
-        for lamp, positions in zip(self._lamps, lamps, strict=True):
-            towards = band.towards(positions[rows])
+        for lamp, X_WL in zip(self._lamps, lamps, strict=True):
+            towards = strip.offsets(X_WL.position[rows]) - strip.directions * strip.distance
             distance = np.maximum(np.sqrt((towards * towards).sum(0)), np.float32(NEAREST))
             towards /= distance
-            share = np.maximum((towards * normals).sum(0), 0) / (distance * distance)
-            if self._settings.shadows:
+            share = np.maximum((towards * normals).sum(0), 0)
+            share *= lamp.strength(
+                towards, distance, lamp.axes(X_WL.rotation[rows], strip.shape[1])
+            )
+            if self._settings.shadows and lamp.settings.cast_shadows:
                 reach = np.where(share > 0, distance - 0.01, 0)
-                share *= self._reaches(band, towards.T.reshape(*band.shape, 3), reach, lamp.link)
+                share *= self._reaches(
+                    strip, towards.T.reshape(*strip.shape, 3), reach, lamp.housing
+                )
             light += lamp.color * share
         light *= albedo
         return light
 
     def _smooth(
-        self, band: _Band, surface: Ints, triangle: Ints, weights: Floats, turns: dict[int, Floats]
+        self, strip: Strip, surface: Ints, triangle: Ints, weights: Floats, turns: dict[int, Floats]
     ) -> Floats:
-        """The band's normals, with those of round surfaces in place of their facets'."""
+        """The strip's normals, with those of round surfaces in place of their facets'."""
         if not (found := self.palette.normals.at(surface, triangle)):
-            return band.normals
-        which, view = np.arange(band.size)[found[0]], band.view
+            return strip.normals
+        which, view = np.arange(strip.size)[found[0]], strip.view
         smooth, bodies = blend(found[1], weights.take(which, 1)), self._bodies.take(surface[which])
         for body in np.unique(bodies[bodies != STATIC]).tolist():
             if body not in turns:
                 R_WB = view.truth.pose(Anchor(body, IDENTITY), view.times).rotation
                 turns[body] = R_WB.astype(np.float32)
             own = np.flatnonzero(bodies == body)
-            R_WB = turns[body][band.rows].take(which[own] // band.shape[1], 0)
+            R_WB = turns[body][strip.rows].take(which[own] // strip.shape[1], 0)
             smooth[:, own] = np.einsum("nij,jn->in", R_WB, smooth[:, own])
-        flat = band.normals.take(which, 1)
+        flat = strip.normals.take(which, 1)
         smooth /= np.maximum(np.sqrt((smooth * smooth).sum(0)), np.float32(1e-12))
         agreement = (smooth * flat).sum(0)
         # Files hold wrong normals too, and a surface may be seen from behind.
         smooth = np.where(np.abs(agreement) > 0.5, smooth * np.sign(agreement), flat)
-        normals = band.normals.copy()
+        normals = strip.normals.copy()
         for axis in range(3):
             normals[axis][which] = smooth[axis]
         return normals
 
-    def _reaches(
-        self, band: _Band, towards: Floats, reach: Floats, passes: PlacedLink | None
-    ) -> Floats:
+    def _reaches(self, strip: Strip, towards: Floats, reach: Floats, passes: Housing) -> Floats:
         """1 where nothing lies within `reach` towards a light, and else 0."""
-        view, layers, reach = band.view, self._settings.layers, reach.reshape(band.shape)
-        rays = (view.truth, view.when(band.rows), band.lifted_points, towards)
-        if passes is None or not passes.link.visuals:
-            blocked = self._scene.occluded(*rays, reach, layers)
+        view, layers, reach = strip.view, self._settings.layers, reach.reshape(strip.shape)
+        rays = (view.truth, view.when(strip.rows), strip.lifted_points, towards)
+        if not passes:
+            blocked = self._shadows.occluded(*rays, reach, layers)
         else:
-            blocked = self._scene.cast_rays(*rays, layers=layers, exclude=passes).distance < reach
+            blocked = self._shadows.cast_rays(*rays, layers=layers, exclude=passes).distance < reach
         return (~blocked).ravel().astype(np.float32)
 
 
-class _Band:
-    """Some rows of a view. Vectors are (3, pixels), along the world's axes."""
+def _share_of_daylight(lighting: LightingSettings) -> Floats:
+    """In each colour, from 0 at night to 1 where sun and ambient light come to that."""
+    sun, ambient = lighting.sun, lighting.ambient
+    sunlight = _column(sun.color, sun.intensity if sun.elevation_deg >= 0 else 0)
+    return np.minimum(_column(ambient.color, ambient.intensity) + sunlight, np.float32(1))
 
-    def __init__(self, view: View, rows: slice) -> None:
-        self.view, self.rows = view, rows
-        distance = view.hits.distance[rows]
-        self.shape, self.size = distance.shape, distance.size
-        self.distance = distance.flatten()
-        self.missed = np.flatnonzero(self.distance == np.inf)
-        self.distance[self.missed] = 0
-        self._position = view.X_WC.position[rows]
-        self._rotation = view.X_WC.rotation[rows].astype(np.float32)
 
-    @cached_property
-    def normals(self) -> Floats:
-        assert self.view.hits.normals is not None
-        return self._in_world(self.view.hits.normals)
-
-    @cached_property
-    def directions(self) -> Floats:
-        return self._in_world(self.view.directions)
-
-    @cached_property
-    def lifted_points(self) -> Floats:
-        """(rows, columns, 3) in the world, just clear of their surfaces."""
-        offsets = self.directions * self.distance + self.normals * (1e-3 + 1e-5 * self.distance)
-        points: Floats = offsets.T.reshape(*self.shape, 3) + self._position[:, None]
-        return points
-
-    def towards(self, positions: Floats) -> Floats:
-        """From each hit to a point of the world, given for each row."""
-        offsets = (positions - self._position).astype(np.float32).T.repeat(self.shape[1], 1)
-        return offsets - self.directions * self.distance
-
-    def _in_world(self, vectors: Floats) -> Floats:
-        turned = np.empty((3, *self.shape), np.float32)
-        np.matmul(self._rotation, vectors[self.rows].swapaxes(1, 2), out=turned.swapaxes(0, 1))
-        return turned.reshape(3, -1)
+def _packed(chosen: Bools) -> tuple[Ints, Ints, Bools]:
+    """The rows that have chosen pixels, their columns padded to one length, and which are real."""
+    counts = chosen.sum(1)
+    rows = np.flatnonzero(counts)
+    columns = np.argsort(~chosen[rows], axis=1, kind="stable")[:, : counts.max()]
+    real = np.arange(columns.shape[1]) < counts[rows, None]
+    return rows, np.where(real, columns, columns[:, :1]), real
 
 
 def _column(srgb: list[float], intensity: float = 1.0) -> Floats:

@@ -8,9 +8,8 @@ from bm_sensors.pipeline.sensor import Signals, Site
 from bm_sensors.sensors.camera_objects import ObjectFinder
 from bm_sensors.sensors.camera_rig import Rig
 from bm_sensors.sensors.camera_settings import CameraSettings
-from bm_sensors.sensors.camera_shading import View
+from bm_sensors.sensors.camera_view import Picture
 from bm_sensors.world.labels import Product
-from bm_sensors.world.truth import Anchor
 
 _BY_ROW = "the middle of each row's exposure"
 _MIDWAY = "midway between the stamp and capture_end"
@@ -29,30 +28,27 @@ _MEANINGS = {
 class CameraTruth:
     def __init__(self, settings: CameraSettings, site: Site, rig: Rig) -> None:
         self._site, self._rig, self._near = site, rig, settings.near_clip
-        self._objects: tuple[View, Signals] | None = None
+        self._objects: tuple[Picture, Signals] | None = None
         frame = settings.optical_frame or f"{site.name}_optical"
         frame = settings.frame or f"{site.name}_link" if settings.axes == "optical" else frame
         products = {str(name): Product(frame, *_MEANINGS[name]) for name in settings.ground_truth}
         site.labels.declare(site.name, products)
 
-    def product(self, name: str, view: View, eye: Anchor, middle: int) -> Signals:
+    def product(self, name: str, picture: Picture, middle: int) -> Signals:
         """With a first axis for its one capture."""
-        hits, labels = view.hits, self._site.labels
-        assert hits.surface is not None
+        labels, distance = self._site.labels, picture.distance
         if name == "depth":
-            return {
-                "image": hits.distance[None] * self._rig.along_axis.reshape(hits.distance.shape)
-            }
+            return {"image": distance[None] * self._rig.along_axis.reshape(distance.shape)}
         if name in ("semantic", "instance"):
             ids = labels.class_ids if name == "semantic" else labels.instance_ids
-            return {"image": ids(hits.surface)[None]}
-        if self._objects is None or self._objects[0] is not view:
-            X_WC = view.truth.pose_at(eye, middle)
-            found = self._finder.find(view, middle, X_WC)
+            return {"image": ids(picture.surface)[None]}
+        if self._objects is None or self._objects[0] is not picture:
+            X_WC = picture.truth.pose_at(picture.eye.frame, middle)
+            found = self._finder.find(picture, middle, X_WC)
             found |= {"camera_position": X_WC.position, "camera_rotation": X_WC.rotation}
-            self._objects = view, {key: values[None] for key, values in found.items()}
+            self._objects = picture, {key: values[None] for key, values in found.items()}
         return self._objects[1]
 
     @cached_property
     def _finder(self) -> ObjectFinder:
-        return ObjectFinder(self._site, self._rig.lens, self._rig.housing, self._near)
+        return ObjectFinder(self._site, self._rig, self._near)

@@ -16,7 +16,7 @@ from pydantic import BeforeValidator, Field
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
-from bm_sensors.core.frames import rotate
+from bm_sensors.core.frames import Pose, rotate
 from bm_sensors.core.settings import Vector, listed
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
@@ -95,12 +95,16 @@ class Gnss(Sensor[GnssSettings]):
         if receiver.correction_outages and self._best == Fix.SINGLE:
             cause = "there are corrections to lose only with status sbas or gbas"
             raise setting_error(cause, "receiver", "correction_outages")
-        self.tracking = Tracking(sources, receiver, self.site, self._best)
+        antennas = [settings.pose.resolve()]
+        if settings.second_antenna:
+            antennas.append(antennas[0] @ Pose.from_rpy(settings.second_antenna))
+        housings = [self.site.housing(antenna) for antenna in antennas]
+        self.tracking = Tracking(sources, receiver, self.site, self._best, housings)
         # These hold for the whole type unless it has a constellation.
         self.meaningless = {"saturation": self.meaningless["saturation"]}  # type: ignore[misc]
         self.largest_block = 1  # type: ignore[misc]
         self.own_stages, self.own_topics = ("environment", "noise"), ("satellites",)
-        self.housing = self.site.link.housing()
+        self.housing = housings[0]
         self.truth_dependencies += ("static scene", "poses of moving bodies")
         if "noise" not in settings.bypass:
             self.own_randomness = (
@@ -120,7 +124,7 @@ class Gnss(Sensor[GnssSettings]):
 
     def prepare(self) -> None:
         if self.tracking:
-            self.site.scene.prepare()
+            self.site.scene.prepare(self.settings.receiver.layers)
 
     def restart(self) -> None:
         if self.tracking:

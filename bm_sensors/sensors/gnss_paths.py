@@ -13,7 +13,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.world.hits import Hits
-from bm_sensors.world.model import PlacedLink
+from bm_sensors.world.housing import Housing
 from bm_sensors.world.scene import Scene
 from bm_sensors.world.truth import History
 
@@ -34,9 +34,7 @@ _FAN = _fan()
 
 
 class Paths:
-    def __init__(
-        self, scene: Scene, layers: Collection[str] | None, housing: PlacedLink | None
-    ) -> None:
+    def __init__(self, scene: Scene, layers: Collection[str] | None, housing: Housing) -> None:
         self._scene, self._layers, self._housing = scene, layers, housing
 
     def clear(self, truth: History, time: int, start: Floats, sights: Floats) -> Bools:

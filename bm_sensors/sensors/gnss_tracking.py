@@ -21,6 +21,7 @@ from bm_sensors.pipeline.settings import DriftSettings, NoiseSettings
 from bm_sensors.sensors.gnss_orbits import Constellation
 from bm_sensors.sensors.gnss_paths import Paths
 from bm_sensors.sensors.gnss_receiver import Fix, Receiver, ReceiverSettings, Sky
+from bm_sensors.world.housing import Housing
 from bm_sensors.world.truth import History
 
 # The roots of the shares of a range's variance: atmosphere, multipath and white.
@@ -28,10 +29,18 @@ _CODE, _CARRIER = np.sqrt((0.7, 0.29, 0.01)), np.sqrt((0, 0.8, 0.2))
 
 
 class Tracking:
-    """It takes one capture a call. Its signals hold `baseline` where there is a second antenna."""
+    """It takes one capture a call. Its signals hold `baseline` where there is a second antenna.
+
+    `housings` has one for each antenna.
+    """
 
     def __init__(
-        self, sources: list[str], settings: ReceiverSettings, site: Site, best: Fix
+        self,
+        sources: list[str],
+        settings: ReceiverSettings,
+        site: Site,
+        best: Fix,
+        housings: list[Housing],
     ) -> None:
         assert site.georeference is not None
         with under("constellation"):
@@ -40,7 +49,8 @@ class Tracking:
             site.scene.check_layers(settings.layers)
         self.names = self._orbits.names
         self._settings, self._key, self._best = settings, site.key, best
-        self._paths = Paths(site.scene, settings.layers, site.link.housing())
+        self._paths = Paths(site.scene, settings.layers, housings[0])
+        self._second_paths = Paths(site.scene, settings.layers, housings[-1])
         self._lowest = math.sin(math.radians(settings.mask_deg))
 
     def restart(self, period: float, two_antennas: bool) -> None:
@@ -86,7 +96,7 @@ class Tracking:
         found["direct"][0, above] = self._paths.clear(truth, time, antenna, sights)
         if "baseline" in signals:
             second = antenna + signals["baseline"][0]
-            found["second"][0, above] = self._paths.clear(truth, time, second, sights)
+            found["second"][0, above] = self._second_paths.clear(truth, time, second, sights)
         if self._settings.reflection_loss_db is not None:
             found["detour"][0, above] = self._paths.detours(truth, time, antenna, sights)
         return signals | found

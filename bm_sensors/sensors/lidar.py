@@ -30,13 +30,15 @@ class Lidar(OpticalSensor[LidarSettings]):
     largest_block = 1
 
     def __init__(self, settings: LidarSettings, site: Site) -> None:
-        super().__init__(settings, site)
+        super().__init__(settings, site, intensity_scale=settings.intensity_scale)
         self.scanner = scanner = Scanner(settings)
         self.returns, self.warnings = settings.returns, scanner.warnings
         self.capture_share, self.pulses = scanner.share, math.prod(scanner.shape)
         self.shape: tuple[int, ...] = scanner.shape + (2,) * (settings.returns == "dual")
         layout = settings.cloud.layout
-        if not layout.startswith("velodyne") and (self.shape[1] > 256 or scanner.length >= 2**32):
+        if layout.startswith(("ouster", "livox")) and (
+            self.shape[1] > 256 or scanner.length >= 2**32
+        ):
             cause = f"the fields of {layout} hold at most 256 lasers and a sweep of 4.29 s"
             raise setting_error(cause, "cloud", "layout")
         values = math.prod(self.shape)
@@ -62,7 +64,7 @@ class Lidar(OpticalSensor[LidarSettings]):
                 time="each point's own firing time",
                 visibility="the surface that gave most of the echo; 0 for a drop or no return",
             )
-            site.labels.declare(site.name, {"labels": labels})
+            site.labels.declare(site.name, {"labels": labels}, settings.sees)
 
     def prepare(self) -> None:
         super().prepare()
@@ -93,7 +95,10 @@ class Lidar(OpticalSensor[LidarSettings]):
         values, labels = self.values(signals, captures), self.site.labels
         surface = signals["surface"].reshape(1, *self.shape)
         surface = np.where(np.isfinite(values["range"]), surface, -1)
-        ids = {"instance": labels.instance_ids(surface), "semantic": labels.class_ids(surface)}
+        ids = {
+            "instance": labels.instance_ids(surface, self.settings.sees),
+            "semantic": labels.class_ids(surface, self.settings.sees),
+        }
         return {"range": values["range"], "points": values["points"], **ids}
 
     def outputs(self) -> tuple[Output, ...]:

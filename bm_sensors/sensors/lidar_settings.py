@@ -28,6 +28,7 @@ Layout = Literal[
     "livox",
     "livox_fast_lio",
     "livox_custom",
+    "gazebo",
 ]
 
 
@@ -160,7 +161,8 @@ class CloudSettings(Settings):
     layout: Layout = "velodyne"
     """A driver's fields, or the variant of them that a SLAM package expects."""
     organized: bool | None = None
-    """A grid with NaN for no return, not the returns in firing order. Default for `ouster`."""
+    """A grid with NaN for no return, not the returns in firing order. Default for `ouster`
+    and `gazebo`."""
     exact: bool = False
     """Do not add `intensity`, `ring` and `time` to a layout that lacks them."""
 

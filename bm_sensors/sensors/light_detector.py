@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 from pydantic import Field
 
-from bm_sensors.core.curves import Curve
 from bm_sensors.core.errors import setting_error
-from bm_sensors.perception.light import Eye
+from bm_sensors.perception.light_reflection import Eye, Fan
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sightline, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
@@ -36,12 +35,10 @@ class LightDetector(Perceiver[LightDetectorSettings]):
 
     def __init__(self, settings: LightDetectorSettings, site: Site) -> None:
         super().__init__(settings, site)
-        self._handler, self._curve = (
-            site.medium.light_handler(settings.handler),
-            Curve(settings.curve_deg),
-        )
+        self._handler = site.medium.light_handler(settings.handler)
         if len(set(settings.codings)) < len(settings.codings):
             raise setting_error("a coding is listed twice", "codings")
+        self._fan = Fan(settings.curve_deg, self._handler.settings.reflection_rays)
         self.channels = (Channel.for_each(tuple(settings.codings), "intensity", "1"),)
         columns = {name: column for column, name in enumerate(site.medium.switches)}
         emitters = self._handler.emitters
@@ -58,10 +55,15 @@ class LightDetector(Perceiver[LightDetectorSettings]):
             if (row < 0).all()
         )
 
+    def prepare(self) -> None:
+        super().prepare()
+        if self._handler.settings.reflections:
+            self.site.scene.prepare(self._handler.settings.layers)
+
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0])
         on = np.append(truth.switches(time), False)[self._switches]  # (codings, emitters)
-        eye = Eye(truth.pose_at(mount, time), self._curve, self.housing_id)
+        eye = Eye(mount, truth.pose_at(mount, time), self._fan, self.housing)
         light = self._handler.light(truth, time, eye, np.logical_or.reduce(on))
         # Summed in order, so that an emitter that adds nothing cannot change the last digit.
         total = [sum(row) for row in (on * (light.direct + light.reflected)).tolist()]

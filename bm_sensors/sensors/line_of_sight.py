@@ -24,6 +24,7 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.perceiving import Detector
+from bm_sensors.world.scene_part import Exemptions
 from bm_sensors.world.truth import Anchor, History
 
 _NAMED = {"step": [[0, 1], [1, 1]], "linear": [[0, 1], [1, 0]]}
@@ -175,9 +176,9 @@ class LineOfSight(Detector[LineOfSightSettings]):
         points, owners = self._test_points(truth, time, present)
         scale = self._scale(X_WS, points)
         aimed = np.flatnonzero(scale)
-        ids = (self.housing_id, self.roster.scene_ids.take(owners[aimed]))
+        exempt = Exemptions((self.housing,), self.roster.scene_ids.take(owners[aimed]))
         blocked = self.site.scene.blocked(
-            truth, time, X_WS.position, points[aimed], ids, self.settings.layers
+            truth, time, X_WS.position, points[aimed], exempt, self.settings.layers
         )
         scale[aimed[blocked]] = 0
         count = len(present)

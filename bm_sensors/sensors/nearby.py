@@ -15,6 +15,7 @@ from bm_sensors.pipeline.sensor import Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.perceiving import Detector
 from bm_sensors.world.collision import Collider
+from bm_sensors.world.housing import Housing
 from bm_sensors.world.shape_settings import PrimitiveSettings
 from bm_sensors.world.truth import Anchor, History
 
@@ -46,7 +47,7 @@ class Nearby(Detector[S]):
 
     def __init__(self, settings: S, site: Site) -> None:
         super().__init__(settings, site)
-        self.housing = None  # it casts no rays
+        self.housing = Housing()  # it casts no rays
         site.scene.check_layers(settings.layers)
         if settings.layers is not None:
             self.others &= np.isin(self.roster.layers, settings.layers)

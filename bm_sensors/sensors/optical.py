@@ -11,7 +11,7 @@ air, and the environment stage what the weather adds to its variance.
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Literal, TypeVar
+from typing import Annotated, ClassVar, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -26,6 +26,7 @@ from bm_sensors.pipeline.sensor import Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.sensors import weather
 from bm_sensors.sensors.optical_echoes import Echoes, Returns, Tracer, chosen
+from bm_sensors.world.scene_surface import Sees
 from bm_sensors.world.truth import History
 
 MOST_RAYS = 2**22  # in one capture
@@ -67,7 +68,7 @@ class OpticalSettings(SensorSettings):
     """For the fog model."""
     layers: Layers | None = None
     """The entity layers that it sees. By default all."""
-    sees: Literal["visuals", "collisions"] = "visuals"
+    sees: Sees = "visuals"
     """Which shapes of each link its rays meet."""
     visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
     """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
@@ -78,6 +79,8 @@ class OpticalSettings(SensorSettings):
     def _ordered_limits(self) -> OpticalSettings:
         if self.min_range >= self.max_range:
             raise ValueError(f"min_range must be below max_range, which is {self.max_range:g}")
+        if self.near_clip >= self.max_range:
+            raise ValueError(f"near_clip must be below max_range, which is {self.max_range:g}")
         return self
 
 
@@ -100,17 +103,23 @@ class OpticalSensor(Sensor[S]):
     returns: Returns = "first"
     pulses = 1  # in a capture, each of which may meet a drop
 
-    def __init__(self, settings: S, site: Site, light: bool = True) -> None:
+    def __init__(
+        self, settings: S, site: Site, light: bool = True, intensity_scale: float = 1.0
+    ) -> None:
         super().__init__(settings, site)
         site.scene.check_layers(settings.layers)
         models = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
         self.weather_dependencies = tuple(name for name, model in models.items() if model)
         self.reach = (settings.min_range, settings.max_range)
-        self.housing = site.link.housing()
-        self.tracer = Tracer(site.scene, settings.layers, self.housing, light)
-        self.envelope = ("light is neither mirrored nor refracted, and there is no sunlight",)
-        if self.housing:
-            self.envelope += (f"does not see its housing, {self.housing.path}",)
+        self.housing = site.housing(settings.pose.resolve(), settings.sees)
+        self._scene = site.scene.view(settings.sees, settings.visibility_mask)
+        self.tracer = Tracer(
+            self._scene, settings.layers, self.housing, settings.near_clip, light, intensity_scale
+        )
+        self.envelope = (
+            "light is neither mirrored nor refracted, and there is no sunlight",
+            *self.housing.describe(),
+        )
         terms = {name: size for name, size in settings.range_noise if size}
         self.own_stages = ("noise",) if terms else ()
         if terms and "noise" not in settings.bypass:
@@ -124,7 +133,7 @@ class OpticalSensor(Sensor[S]):
                 self.own_randomness += (f"false returns from drops: {chance:g} a beam per mm/h",)
 
     def prepare(self) -> None:
-        self.site.scene.prepare()
+        self._scene.prepare(self.settings.layers)
 
     @abstractmethod
     def pool(self, values: Floats, found: Bools) -> Floats:
@@ -214,7 +223,8 @@ class OpticalSensor(Sensor[S]):
         """One more echo a beam, present where it meets a drop before any surface."""
         met = self._draws(_uniform, self.pulses, captures, "drop") < chance
         ranges = weather.drop_ranges(self._draws(many_normals, self.pulses, captures, "drop_range"))
-        met = met & (self.reach[0] <= ranges) & (ranges < nearest)
+        least = max(self.reach[0], self.settings.near_clip)
+        met = met & (least <= ranges) & (ranges < nearest)
 
         def beside(values: Array, more: Array | float) -> Array:
             column = np.broadcast_to(np.asarray(more, values.dtype), nearest.shape)

@@ -6,12 +6,15 @@ An echo's intensity is 1 for a white diffuse surface that faces the beam. At an 
 
 Each face of glass leaves `transmittance` of the echoes behind it, so that a pane, which has two
 faces, passes that share each way. Light is neither refracted nor mirrored.
+
+A shape with SDF's `laser_retro` has that published intensity at every incidence, as in Gazebo.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -21,15 +24,17 @@ from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.core.frames import rotate
 from bm_sensors.world.aiming import Beams
 from bm_sensors.world.hits import Hits
-from bm_sensors.world.model import PlacedLink
+from bm_sensors.world.housing import Housing
 from bm_sensors.world.movers import resting_state
 from bm_sensors.world.scene import Scene
+from bm_sensors.world.scene_surface import Surface
 from bm_sensors.world.truth import Anchor, History
 
 Returns = Literal["first", "strongest", "last", "dual"]
 
 _GLINT, _GLINT_WIDTH = 4.0, math.radians(2)
-_MOST_FACES = 8  # of glass, on one ray
+_MOST_FACES = 32  # of glass, on one ray
+_MOST_RETRO = 2000.0  # at which Gazebo's GPU LiDAR clips `laser_retro`
 _PAST_FACE = 2e-4  # metres
 
 
@@ -54,25 +59,55 @@ class Tracer:
     """Follows rays through glass to the first opaque surface. Without `light`, all are opaque."""
 
     def __init__(
-        self, scene: Scene, layers: Collection[str] | None, housing: PlacedLink | None, light: bool
+        self,
+        scene: Scene,
+        layers: Collection[str] | None,
+        housing: Housing,
+        near_clip: float,
+        light: bool,
+        intensity_scale: float,
     ) -> None:
-        self._scene, self._layers, self._housing, self._light = scene, layers, housing, light
+        self._scene, self._layers, self._housing = scene, layers, housing
+        self._near_clip, self._light, self._intensity_scale = near_clip, light, intensity_scale
         self._still: tuple[object, Echoes] | None = None
+        self._clipped: tuple[Beams, Beams] | None = None
 
     @cached_property
     def _finishes(self) -> Floats | None:
-        """Retroreflectivity and transmittance by surface and for a miss, if any has either."""
-        materials = [surface.material for surface in self._scene.surfaces]
-        rows = [(material.retroreflectivity, material.transmittance) for material in materials]
-        table = np.array([*rows, (0, 0)], np.float32).T
+        """Retroreflectivity, transmittance and a fixed intensity, if any surface has any.
+
+        They have a column for each surface, and a last one for a miss.
+        """
+        rows = [
+            (s.material.retroreflectivity, s.material.transmittance, self._fixed_intensity(s))
+            for s in self._scene.surfaces
+        ]
+        table = np.array([*rows, (0, 0, 0)], np.float32).T
         return table if self._light and table.any() else None
+
+    def _fixed_intensity(self, surface: Surface) -> float:
+        """From `laser_retro`, unless the scenario says how the entity reflects. 0 for none."""
+        retro = max(surface.shape.laser_retro or 0.0, 0.0)
+        if not retro or surface.material.given("reflectivity", "retroreflectivity"):
+            return 0.0
+        if self._scene.sees == "visuals":
+            retro = min(retro, _MOST_RETRO)
+        return retro / self._intensity_scale
+
+    def _from_near_clip(self, beams: Beams) -> Beams:
+        if not self._near_clip:
+            return beams
+        if self._clipped is None or self._clipped[0] is not beams:
+            self._clipped = beams, beams.advanced(self._near_clip)
+        return self._clipped[1]
 
     def trace(
         self, truth: History, mount: Anchor, times: Ints, beams: Beams, surfaces: bool
     ) -> Echoes:
         """(times, rays, echoes). Do not change them, as they may be given again."""
         finishes, key = self._finishes, None
-        if finishes is not None:
+        has_glass = finishes is not None and finishes[1].any()
+        if has_glass:
             bodies = range(truth.segments(truth.end, truth.end)[0].bodies.shape[1])
             if (state := resting_state(truth, times, bodies)) is not None:
                 key = (state, mount, beams, len(times))
@@ -82,14 +117,20 @@ class Tracer:
             truth,
             mount,
             times,
-            beams,
+            self._from_near_clip(beams),
             layers=self._layers,
             exclude=self._housing,
             surfaces=surfaces or finishes is not None,
         )
+        if self._near_clip:
+            hits = replace(hits, distance=hits.distance + np.float32(self._near_clip))
         if finishes is None:
             plain = Echoes(hits.distance, hits.reflectivity * hits.incidence, hits.surface)
             return plain.reshape(len(times), -1, 1)
+        if not has_glass:
+            retro, _, fixed = finishes.take(np.asarray(hits.surface), 1)
+            intensity = _intensity(hits.reflectivity, retro, fixed, hits.incidence)
+            return Echoes(hits.distance, intensity, hits.surface).reshape(len(times), -1, 1)
         echoes = self._through_glass(truth, mount, times, beams, hits, finishes)
         self._still = None if key is None else (key, echoes)
         return echoes
@@ -104,8 +145,9 @@ class Tracer:
         found = (hits.distance, hits.reflectivity, hits.incidence, hits.surface)
         while True:
             distance, reflectivity, cosine, surface = (np.ravel(np.asarray(v)) for v in found)
-            retro, passes = finishes.take(surface, 1)
-            distance, intensity = distance + travelled, (reflectivity + retro * cosine) * cosine
+            retro, passes, fixed = finishes.take(surface, 1)
+            distance = distance + travelled
+            intensity = _intensity(reflectivity, retro, fixed, cosine)
             glass = np.flatnonzero(passes > 0)
             off_normal = np.arccos(np.minimum(cosine[glass], 1)) / _GLINT_WIDTH
             intensity[glass] += _GLINT * np.exp(-0.5 * off_normal**2) * (off_normal < 3)
@@ -147,6 +189,10 @@ class Tracer:
             exclude=self._housing,
         )
         return hits, slots < sizes[:, None]
+
+
+def _intensity(reflectivity: Floats, retro: Floats, fixed: Floats, cosine: Floats) -> Floats:
+    return np.where(fixed > 0, fixed, (reflectivity + retro * cosine) * cosine)
 
 
 def merged(echoes: Echoes, separation: float, share: float) -> Echoes:

@@ -32,11 +32,10 @@ class Perceiver(Sensor[S]):
                 "these weather models are for lidar and range; a domain's propagator has its own"
             )
             raise setting_error(cause, "environment")
-        self.housing = site.link.housing()
-        self.housing_id = site.scene.id_of(self.housing)
+        self.housing = site.housing(settings.pose.resolve())
 
     def prepare(self) -> None:
-        self.site.scene.prepare()
+        self.site.scene.prepare(lines=True)
 
 
 class Detector(Perceiver[S]):

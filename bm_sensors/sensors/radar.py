@@ -107,7 +107,7 @@ class Radar(Sensor[RadarSettings]):
         site.scene.check_layers(settings.layers)
         if settings.min_range >= settings.max_range:
             raise setting_error(f"must be below max_range, {settings.max_range:g}", "min_range")
-        self.housing = site.link.housing()
+        self.housing = site.housing(settings.pose.resolve())
         self.weather_dependencies = ("rain_mm_h",) if settings.environment.rain else ()
         self._rain = rain_coefficients(settings.frequency_hz)
         reach, slots = (settings.min_range, settings.max_range), settings.max_detections
@@ -121,7 +121,7 @@ class Radar(Sensor[RadarSettings]):
         if across * up > _MOST_RAYS:
             cause = f"this needs {across * up:,} rays a scan, and the most is {_MOST_RAYS:,}"
             raise setting_error(cause, "azimuth_resolution_deg")
-        self._echoes = Echoes(site, settings.layers, half, (across, up))
+        self._echoes = Echoes(site, settings.layers, self.housing, half, (across, up))
         self._cell_angle = math.radians(min(width, field[0])) * 2 * math.sin(half[1])  # sr
         self._low = np.array((reach[0], -half[0], -half[1], -settings.max_speed))
         self._high = np.array((reach[1], *half, settings.max_speed))
@@ -153,7 +153,7 @@ class Radar(Sensor[RadarSettings]):
             self.own_randomness = (f"missed echoes, and {self._alarms:.3g} false alarms a scan",)
 
     def prepare(self) -> None:
-        self.site.scene.prepare()
+        self.site.scene.prepare(self.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0]) + captures.length // 2

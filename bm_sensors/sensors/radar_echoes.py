@@ -19,7 +19,8 @@ from bm_sensors.core.frames import cross, rotate, unrotate
 from bm_sensors.core.random import RandomKey
 from bm_sensors.pipeline.sensor import Site
 from bm_sensors.world.aiming import Beams
-from bm_sensors.world.scene_part import Surface
+from bm_sensors.world.housing import Housing
+from bm_sensors.world.scene_surface import Surface
 from bm_sensors.world.state import State
 from bm_sensors.world.truth import Anchor, History
 
@@ -44,10 +45,15 @@ class Echoes:
     """`half` and `rays` are the field's half angles and its rays, in azimuth and elevation."""
 
     def __init__(
-        self, site: Site, layers: Collection[str] | None, half: Floats, rays: tuple[int, int]
+        self,
+        site: Site,
+        layers: Collection[str] | None,
+        housing: Housing,
+        half: Floats,
+        rays: tuple[int, int],
     ) -> None:
         self._site, self._layers, self._half = site, layers, half
-        self._housing = site.link.housing()
+        self._housing = housing
         steps = (((np.arange(n) + 0.5) / n * 2 - 1) * h for n, h in zip(rays, half, strict=True))
         azimuth, elevation = (grid.ravel() for grid in np.meshgrid(*steps))
         self._directions = directions(azimuth, elevation)
@@ -119,7 +125,7 @@ class Echoes:
         for surface in self._site.scene.surfaces:
             own = surface.link.entity == self._site.entity.name
             reflectivity = 0 if own else surface.material.radar_reflectivity
-            rows.insert(-1, (surface.ids[1], surface.link.anchor.body, reflectivity))
+            rows.insert(-1, (surface.entity_id, surface.link.anchor.body, reflectivity))
         entity, body, reflectivities = zip(*rows, strict=True)
         return np.array(entity), np.array(body), np.array(reflectivities, float)
 

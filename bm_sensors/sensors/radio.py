@@ -19,6 +19,8 @@ from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.perceiving import Perceiver
 from bm_sensors.world.agent_settings import UNSYNCHRONISED
 from bm_sensors.world.clocks import CORRECTION, ERROR, Correction
+from bm_sensors.world.housing import Housing
+from bm_sensors.world.scene_part import Exemptions
 from bm_sensors.world.truth import Anchor, History
 
 Decibels = Annotated[float, Field(ge=-300, le=300)]
@@ -85,14 +87,16 @@ class Radio(Perceiver[RadioSettings]):
     def __init__(self, settings: RadioSettings, site: Site) -> None:
         super().__init__(settings, site)
         site.scene.check_layers(settings.layers)
-        self.housing = self.housing if settings.blocking else None
         self._ether = site.medium.ether
         self._peers = tuple(name for name in self._ether.names if name != site.name)
         self.channels = (Channel.for_each(self._peers, "power", "dBm"),)
+        housing = self.housing  # which matters to a peer that blocks, even if this one does not
+        if not settings.blocking:
+            self.housing = Housing()
         self._ether.antennas[site.name] = self._antenna = Antenna(
             name=site.name,
             mount=site.link.anchor,
-            housing=self.housing_id,
+            housing=housing,
             clock=site.clock.column if site.clock else None,
             band=(settings.band_hz[0], settings.band_hz[1]),
             fov=math.radians(settings.fov_deg),
@@ -207,12 +211,12 @@ class Radio(Perceiver[RadioSettings]):
         power = packet.power_dbm(distance) + settings.rx_gain_db
         if power - settings.noise_floor_dbm < settings.min_snr_db:
             return None
-        ids = (own.housing, np.array([sender.housing]))
+        exempt = Exemptions((own.housing, sender.housing))
         for end in (own, sender):
             if (
                 end.blocking
                 and self.site.scene.blocked(
-                    truth, packet.time, pose.position, there[None], ids, end.layers
+                    truth, packet.time, pose.position, there[None], exempt, end.layers
                 )[0]
             ):
                 return None

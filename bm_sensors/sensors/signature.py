@@ -21,6 +21,7 @@ from bm_sensors.pipeline.sensor import Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.sensors.perceiving import Detector
 from bm_sensors.world.scene import NEAREST
+from bm_sensors.world.scene_part import Exemptions
 from bm_sensors.world.truth import Anchor, History
 
 _HUES = {"visual": 50, "infrared": 0, "radar": 280, "sonar": 210}  # of its lines in rviz
@@ -112,9 +113,9 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         apparent = domain.propagator.apparent(domain.absolute(truth, time).take(which), distance)
         seen = apparent > 0
         if domain.blockers:
-            ids = (self.housing_id, self.roster.scene_ids.take(which))
+            exempt = Exemptions((self.housing,), self.roster.scene_ids.take(which))
             seen &= ~self.site.scene.blocked(
-                truth, time, origin, ends, ids, terrain=domain.blockers
+                truth, time, origin, ends, exempt, terrain=domain.blockers
             )
         strength = np.full(len(self.others), np.nan)
         strength[which] = np.where(seen, apparent, np.nan)

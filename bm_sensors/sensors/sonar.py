@@ -7,7 +7,7 @@ flight, which the device turns into a range with the speed of sound that it assu
 from __future__ import annotations
 
 import math
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,7 @@ from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.sensors.sonar_echoes import Beam, Echoes
 from bm_sensors.sensors.sonar_media import Fluid, air, water
+from bm_sensors.world.scene_surface import Sees
 from bm_sensors.world.truth import Anchor, History
 
 _AIR = ("temperature_c", "humidity", "pressure")
@@ -68,7 +69,7 @@ class SonarSettings(SensorSettings):
     """What it assumes, m/s. By default it knows the true speed."""
     layers: Layers | None = None
     """The entity layers that it hears. By default all."""
-    sees: Literal["visuals", "collisions"] = "visuals"
+    sees: Sees = "visuals"
     """Which shapes of each link its rays meet."""
     visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
     """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
@@ -95,12 +96,14 @@ class Sonar(Sensor[SonarSettings]):
         if self.reach[0] >= self.reach[1]:
             raise setting_error(f"must be below max_range, {self.reach[1]:g}", "min_range")
         self.channels = (Channel("range", "m", reach=self.reach),)
-        self.housing = site.link.housing()
+        self.housing = site.housing(settings.pose.resolve(), settings.sees)
+        self._scene = site.scene.view(settings.sees, settings.visibility_mask)
         self.weather_dependencies = () if sea else _AIR
         self._frequency = settings.frequency_hz or (200e3 if sea else 40e3)
         self._nominal = self._water(sea, 0) if sea else air(self._frequency, *_ROOM)
         fov, wavelength = math.radians(settings.fov_deg), self._nominal.speed / self._frequency
-        self._beam = Beam(site, settings.layers, fov, wavelength, sea.surface if sea else None)
+        surface = sea.surface if sea else None
+        self._beam = Beam(self._scene, settings.layers, self.housing, fov, wavelength, surface)
         farthest = settings.detection.range if settings.detection else 1.25 * self.reach[1]
         if (loss := 2 * farthest * self._nominal.absorption) > _MOST_LOSS:
             cause = f"an echo from {farthest:g} m loses {loss:.0f} dB at this frequency"
@@ -108,7 +111,7 @@ class Sonar(Sensor[SonarSettings]):
         self._threshold = self._levels(self._beam.wall(farthest, bool(sea)), self._nominal).max()
 
     def prepare(self) -> None:
-        self.site.scene.prepare()
+        self._scene.prepare(self.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0])

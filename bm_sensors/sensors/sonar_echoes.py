@@ -17,15 +17,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.pipeline.sensor import Site
-from bm_sensors.world.scene import NEAREST
+from bm_sensors.world.housing import Housing
+from bm_sensors.world.material import MaterialSettings
+from bm_sensors.world.scene import NEAREST, Scene
 from bm_sensors.world.truth import Anchor, History
 
 _RAYS = 768
 _EXTENT = 3.0  # beam widths, where the two-way gain is down by 39 dB
 _LOBE = 0.7  # beam widths: wide enough for the rays and a mesh's facets to sample it
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-_CLEARANCE = 5e-4  # metres
+_CLEARANCE = 1e-3  # metres
+_BED_ROUGHNESS = 5e-3  # metres: of what lies under water, unless its material says
 
 
 class Echoes(NamedTuple):
@@ -50,13 +52,14 @@ class Beam:
 
     def __init__(
         self,
-        site: Site,
+        scene: Scene,
         layers: Collection[str] | None,
+        housing: Housing,
         fov: float,
         wavelength: float,
         surface: float | None,
     ) -> None:
-        self._scene, self._layers, self._housing = site.scene, layers, site.link.housing()
+        self._scene, self._layers, self._housing = scene, layers, housing
         self._surface, self._wavenumber = surface, math.tau / wavelength
         self._width = fov / 2 / math.sqrt(math.log(4))  # where the two-way gain is 1 / e
         self.lobe = _LOBE * self._width
@@ -144,7 +147,13 @@ class Beam:
     def _materials(self) -> Floats:
         """The share reflected and the roughness by surface, and last for a miss."""
         materials = (surface.material for surface in self._scene.surfaces)
-        return np.array([*((1 - m.sound_absorption, m.roughness) for m in materials), (0.0, 0.0)]).T
+        rows = [(1 - m.sound_absorption, self._roughness(m)) for m in materials]
+        return np.array([*rows, (0.0, 0.0)]).T
+
+    def _roughness(self, material: MaterialSettings) -> float:
+        if self._surface is None or material.given("roughness"):
+            return material.roughness
+        return _BED_ROUGHNESS
 
 
 def _sorted(distance: Floats, power: Floats) -> Echoes:

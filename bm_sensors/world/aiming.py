@@ -34,6 +34,16 @@ class Beams:
             self._fill(4, origins)
             self.girth = float(np.sqrt(np.max(sum(origins[..., i] ** 2 for i in range(3)))))
 
+    def advanced(self, distance: Floats | float) -> Beams:
+        """The same beams, started farther along by one distance or by one each."""
+        origins = self.directions * np.asarray(distance, np.float32)[..., None]
+        if self.homogeneous.shape[2] > 4:
+            origins += self.homogeneous[..., 4:]
+        beams = Beams(self.directions, origins)
+        if "bounds" in vars(self):
+            beams.bounds = self.bounds
+        return beams
+
     def _fill(self, first: int, vectors: Floats) -> None:
         # A moving LiDAR makes new beams for each scan, and NumPy is slow over rows of three.
         for axis in range(3):

@@ -41,14 +41,19 @@ class Echo(NamedTuple):
 
     rays: Ints | None  # the flat indices of those that were cast; None for all
     values: dict[str, Array]  # by field of `Hits`
+    resolution: float  # the part's, m
+    opaque: bool  # whether all of the part is
     kept: bool = False  # whether it is used again, and so must stay unchanged
 
     def to_keep(self) -> Echo:
         """A copy. Open3D fails a process that ends while it still holds one of its tensors."""
-        return Echo(self.rays, {name: v.copy() for name, v in self.values.items()}, True)
+        values = {name: v.copy() for name, v in self.values.items()}
+        return self._replace(values=values, kept=True)
 
 
 def nearest(echoes: Sequence[Echo], shape: tuple[int, ...], extras: Sequence[str]) -> Hits:
+    """The first hit of each ray. Where parts coincide, the later echo wins if it is opaque."""
+    resolution = np.float32(max((echo.resolution for echo in echoes), default=0))
     if echoes and echoes[0].rays is None:
         first, *echoes = echoes
         best = {name: v.copy() if first.kept else v for name, v in first.values.items()}
@@ -59,11 +64,15 @@ def nearest(echoes: Sequence[Echo], shape: tuple[int, ...], extras: Sequence[str
             name: np.full((math.prod(shape), *_MISS[name][2]), _MISS[name][0], _MISS[name][1])
             for name in names
         }
-    for rays, values, _ in echoes:
+    for echo in echoes:
+        rays, values = echo.rays, echo.values
         so_far = best["distance"] if rays is None else best["distance"].take(rays)
-        nearer = (values["distance"] < so_far).nonzero()[0]
+        slack = resolution / np.maximum(values["incidence"], np.float32(1e-2))
+        limit = so_far + slack if echo.opaque else so_far - slack
+        nearer = (values["distance"] < limit).nonzero()[0]
         if len(nearer):
             into = nearer if rays is None else rays.take(nearer)
+            least = np.minimum(values["distance"].take(nearer), so_far.take(nearer))
             for name, candidate in values.items():
-                best[name][into] = candidate.take(nearer, 0)
+                best[name][into] = least if name == "distance" else candidate.take(nearer, 0)
     return Hits(**{name: v.reshape(shape + v.shape[1:]) for name, v in best.items()})

@@ -25,6 +25,7 @@ from bm_sensors.formats.files import Files
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.scene import Scene
+from bm_sensors.world.scene_surface import Sees
 
 UNLABELLED = "unlabelled"
 _LARGEST_ID = 2**31 - 1
@@ -89,24 +90,27 @@ class Labels:
         self._settings, self._model, self._scene = settings, model, scene
         self._files, self._worlds = files, worlds
         self.products: dict[str, Mapping[str, Product]] = {}  # by sensor
+        self._of_collisions = False  # whether a labelled sensor sees collision shapes
+        self._ids: dict[Sees, tuple[Ints, Ints]] = {}
 
-    def declare(self, sensor: str, products: Mapping[str, Product]) -> None:
+    def declare(self, sensor: str, products: Mapping[str, Product], sees: Sees = "visuals") -> None:
         """A sensor that makes labels says so, by the tails of its topics."""
         if products:
             self.products[sensor] = products
+            self._of_collisions |= sees == "collisions"
 
     def check(self) -> None:
         """Without any use of labels, a `class` is free text."""
         if self.products or self._settings.model_fields_set:
             _ = self.instances
 
-    def instance_ids(self, surface: Ints) -> Ints:
+    def instance_ids(self, surface: Ints, sees: Sees = "visuals") -> Ints:
         """int32, from `Hits.surface`. A miss gives 0."""
-        return self._by_surface[0].take(surface)
+        return self._by_surface(sees)[0].take(surface)
 
-    def class_ids(self, surface: Ints) -> Ints:
+    def class_ids(self, surface: Ints, sees: Sees = "visuals") -> Ints:
         """uint16, from `Hits.surface`. A miss gives 0, as does an instance without a class."""
-        return self._by_surface[1].take(surface)
+        return self._by_surface(sees)[1].take(surface)
 
     def legend(self) -> dict[str, Any]:
         """What `/truth/labels` says."""
@@ -170,7 +174,10 @@ class Labels:
             model, nested, _ = link.link.name.partition("::")
             apart = nested and link.entity in self._worlds
             groups[f"{link.entity}/{model}" if apart else link.entity].append(link)
-        return {name: links for name, links in groups.items() if any(k.link.visuals for k in links)}
+        return {name: links for name, links in groups.items() if any(map(self._is_seen, links))}
+
+    def _is_seen(self, link: PlacedLink) -> bool:
+        return bool(link.link.visuals or (self._of_collisions and link.link.collisions))
 
     def _check_names(self, names: Collection[str], problems: Problems) -> None:
         taxonomy, settings = self.taxonomy, self._settings
@@ -194,12 +201,13 @@ class Labels:
                 if name not in names:
                     raise setting_error(unknown("instance", name, names))
 
-    @cached_property
-    def _by_surface(self) -> tuple[Ints, Ints]:
-        """Each ends with the 0 that a miss, -1, takes."""
-        by_link = {link: instance for instance in self.instances for link in instance.links}
-        owners = [by_link[surface.link] for surface in self._scene.surfaces]
-        return (
-            np.array([*(owner.id for owner in owners), 0], np.int32),
-            np.array([*(owner.class_id for owner in owners), 0], np.uint16),
-        )
+    def _by_surface(self, sees: Sees) -> tuple[Ints, Ints]:
+        """Instance and class ids. Each ends with the 0 that a miss, -1, takes."""
+        if sees not in self._ids:
+            by_link = {link: instance for instance in self.instances for link in instance.links}
+            owners = [by_link[surface.link] for surface in self._scene.view(sees).surfaces]
+            self._ids[sees] = (
+                np.array([*(owner.id for owner in owners), 0], np.int32),
+                np.array([*(owner.class_id for owner in owners), 0], np.uint16),
+            )
+        return self._ids[sees]

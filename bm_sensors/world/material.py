@@ -19,7 +19,8 @@ class MaterialSettings(Settings):
     """Light sent straight back, as a multiple of what a white surface returns.
     A road sign is 100."""
     transmittance: Proportion = 0.0
-    """The share of a laser's light that crosses it. Above 0 it is glass; a window passes 0.9."""
+    """The share of the light that crosses it, for lasers and colour cameras. Above 0 it is glass;
+    a window passes 0.9."""
     color: Annotated[list[Proportion], Field(min_length=3, max_length=3)] | None = None
     """Red, green and blue in sRGB. By default, the file's colours and textures, or grey."""
     texture: str | None = None
@@ -36,7 +37,8 @@ class MaterialSettings(Settings):
     radar_reflectivity: NonNegative = 0.1
     """Radar cross-section per m² of surface that faces the radar."""
     roughness: NonNegative = 1e-4
-    """RMS height of the surface, m. It mirrors sound whose waves are much longer."""
+    """RMS height of the surface, m. It mirrors sound whose waves are much longer. Under water
+    the default is 0.005."""
     sound_absorption: Proportion = 0.0
     """The share of a sonar's power that it does not reflect."""
 

@@ -56,17 +56,6 @@ class PlacedLink:
             yield link
             link = link.parent
 
-    def housing(self) -> PlacedLink | None:
-        """The nearest link of its own entity that rays could see, up through fixed joints."""
-        for link in self.ancestry():
-            if link.entity != self.entity:
-                break
-            if link.link.visuals:
-                return link
-            if link.moves:
-                break
-        return None
-
 
 @dataclass(frozen=True)
 class Body:

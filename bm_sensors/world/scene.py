@@ -1,4 +1,4 @@
-"""Ray casting against everything visible.
+"""Ray casting against the shapes of the world.
 
 There are parts for each cluster of scenery and one for each moving link, and nothing is rebuilt
 while running. Each ray is moved into a part's frame at its own time.
@@ -6,9 +6,8 @@ while running. Each ray is moved into a part's frame at its own time.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
-from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,54 +15,71 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.formats.appearance import moved
-from bm_sensors.formats.primitives import triangulate
 from bm_sensors.world.aiming import Aim, Beams, aim_beams, aim_rays
 from bm_sensors.world.hits import Echo, nearest
 from bm_sensors.world.hits import Hits as Hits
-from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.housing import Housing
+from bm_sensors.world.model import WorldModel
 from bm_sensors.world.movers import aim_at_movers, resting_state
 from bm_sensors.world.scene_division import Parts
-from bm_sensors.world.scene_part import Lines, Part, Surface
+from bm_sensors.world.scene_part import Exemptions, Lines, Part
+from bm_sensors.world.scene_surface import Sees, Surface, surfaces_of
 from bm_sensors.world.state import State, at_rest
 from bm_sensors.world.truth import STATIC, Anchor, History
 
 NEAREST = 1e-3  # metres: what the inverse-distance laws take zero distance for
+ALL_FLAGS = 0xFFFFFFFF
 _MOST_KEPT = 16  # results for one set of beams
 
 
-class Scene:
-    def __init__(self, model: WorldModel, threads: int) -> None:
-        self._model = model
-        self.threads = threads
-        self._kept: WeakKeyDictionary[Beams, dict[object, tuple[bytes, list[Echo]]]]
-        self._kept = WeakKeyDictionary()
-        names = (*model.entities, *(link.path for link in model.links()))
-        self._ids = {name: number for number, name in enumerate(names)}
+class _Shared:
+    """What the views of one world have in common. Each piece is made when it is first needed."""
 
-    @cached_property
-    def surfaces(self) -> list[Surface]:
-        """Every visual shape. `Hits.surface` indexes these."""
-        surfaces: list[Surface] = []
-        for link in self._model.links():
-            material = self._model.entities[link.entity].settings.material
-            ids = (self.id_of(link), self.id_of(link.entity))
-            for shape in link.link.visuals:
-                mesh, X_BM = triangulate(shape.geometry), link.anchor.offset @ shape.pose
-                mesh = moved(mesh, X_BM.apply(mesh.vertices), X_BM.rotation)
-                surfaces.append(Surface(len(surfaces), link, shape, material, mesh, ids))
-        return surfaces
+    def __init__(self) -> None:
+        self.surfaces: dict[Sees, list[Surface]] = {}
+        self.parts: dict[tuple[Surface, ...], Part] = {}
+        self.views: dict[tuple[Sees, int, bool], Scene] = {}
+
+
+class Scene:
+    """What rays meet in a world: its visuals, unless `view` has chosen other shapes."""
+
+    def __init__(self, model: WorldModel, threads: int) -> None:
+        self._model, self.threads = model, threads
+        self._ids = {name: number for number, name in enumerate(model.entities)}
+        self._shared = _Shared()
+        self._shared.views["visuals", ALL_FLAGS, False] = self
+        self._choose("visuals", lambda surface: True)
+
+    def view(self, sees: Sees = "visuals", mask: int = ALL_FLAGS, shadows: bool = False) -> Scene:
+        """The scene of the shapes that share a flag with `mask` and, if `shadows`, cast one."""
+
+        def chosen(surface: Surface) -> bool:
+            shape = surface.shape
+            return bool(shape.visibility_flags & mask) and (shape.cast_shadows or not shadows)
+
+        views, key = self._shared.views, (sees, mask, shadows)
+        if key not in views:
+            views[key] = copy(self)
+            views[key]._choose(sees, chosen)
+        return views[key]
 
     def only(self, surfaces: Iterable[Surface]) -> Scene:
         """A scene of these surfaces alone."""
         scene = copy(self)
-        scene._kept = WeakKeyDictionary()
-        scene._parts = Parts(self._model, surfaces, len(self._ids))
+        scene._choose(self.sees, set(surfaces).__contains__)
         return scene
 
-    def id_of(self, thing: PlacedLink | str | None) -> int:
-        """A link's or an entity's number, for `blocked`."""
-        return -1 if thing is None else self._ids[thing if isinstance(thing, str) else thing.path]
+    @property
+    def surfaces(self) -> list[Surface]:
+        """Every shape of the kind that it `sees`, shown or not. `Hits.surface` indexes these."""
+        if self.sees not in self._shared.surfaces:
+            self._shared.surfaces[self.sees] = surfaces_of(self._model, self.sees, self._ids)
+        return self._shared.surfaces[self.sees]
+
+    def id_of(self, entity: str) -> int:
+        """An entity's number, for `blocked`."""
+        return self._ids[entity]
 
     def check_layers(self, layers: list[str] | None) -> None:
         known = (
@@ -73,10 +89,11 @@ class Scene:
             if layer not in known:
                 raise setting_error(unknown("layer", layer, known), "layers", index)
 
-    def prepare(self) -> None:
-        """Build now what the first cast would otherwise wait for."""
-        for part in {*self._parts.apart(None, (True, False)), *self._parts.joined(None)}:
-            part.build()
+    def prepare(self, layers: Collection[str] | None = None, lines: bool = False) -> None:
+        """Build now what the first cast or, with `lines`, the first `blocked` would wait for."""
+        parts = self._parts.apart(layers, (True, False)) if lines else self._parts.joined(layers)
+        for part in parts:
+            part.build(lines)
 
     def cast(
         self,
@@ -86,7 +103,7 @@ class Scene:
         beams: Beams,
         *,
         layers: Collection[str] | None = None,
-        exclude: PlacedLink | None = None,
+        exclude: Housing | None = None,
         normals: bool = False,
         surfaces: bool = False,
         triangles: bool = False,
@@ -128,7 +145,7 @@ class Scene:
                 echoes += kept[key][1]
                 continue
             found = [
-                Echo(aim.chosen, part.echo(aim, self.threads, exclude, extras))
+                self._echo(part, aim, exclude, extras)
                 for part, aim in aims(group)
                 if aim is not None
             ]
@@ -147,7 +164,7 @@ class Scene:
         directions: Floats,
         *,
         layers: Collection[str] | None = None,
-        exclude: PlacedLink | None = None,
+        exclude: Housing | None = None,
     ) -> Hits:
         """The first hits of rays in the world, with their surfaces and world-frame normals.
 
@@ -158,7 +175,7 @@ class Scene:
         origins, directions = np.broadcast_arrays(origins, directions)
         extras = ("normals", "surface")
         echoes = [
-            Echo(aim.chosen, part.echo(aim, self.threads, exclude, extras))
+            self._echo(part, aim, exclude, extras)
             for part, aim in _aims(self._visible(layers, exclude), truth, time, origins, directions)
         ]
         return nearest(echoes, origins.shape[:-1], extras)
@@ -186,13 +203,12 @@ class Scene:
         time: int,
         start: Floats,
         ends: Floats,
-        ignored: tuple[int, Ints],
+        exempt: Exemptions,
         layers: Collection[str] | None = None,
         terrain: Collection[bool] = (True, False),
     ) -> Bools:
         """Whether anything lies between `start` and each end, surfaces at the very ends aside.
 
-        `ignored` holds an id that blocks no ray, and for each ray an id that does not block it.
         `terrain` says whether terrain, objects or both block.
         """
         blocked = np.zeros(len(ends), bool)
@@ -202,15 +218,36 @@ class Scene:
         lines = Lines(start, ends)
         for part in parts:
             X_WB = None if part.body == STATIC else truth.bodies(time).pose[part.body]
-            part.block(lines, X_WB, ignored, self.threads, blocked)
+            part.block(lines, X_WB, exempt, self.threads, blocked)
         return blocked
 
-    def _visible(self, layers: Collection[str] | None, exclude: PlacedLink | None) -> list[Part]:
-        return [part for part in self._parts.joined(layers) if part.links != {exclude}]
+    def _choose(self, sees: Sees, shows: Callable[[Surface], bool]) -> None:
+        self.sees: Sees = sees
+        self.shows = shows
+        self._division: Parts | None = None
+        self._outside: dict[object, list[Part]] = {}
+        self._kept: WeakKeyDictionary[Beams, dict[object, tuple[bytes, list[Echo]]]]
+        self._kept = WeakKeyDictionary()
 
-    @cached_property
+    def _echo(self, part: Part, aim: Aim, exclude: Housing | None, extras: Sequence[str]) -> Echo:
+        values = part.echo(aim, self.threads, exclude, extras)
+        return Echo(aim.chosen, values, part.resolution, part.opaque)
+
+    def _visible(self, layers: Collection[str] | None, exclude: Housing | None) -> list[Part]:
+        if not exclude:
+            return self._parts.joined(layers)
+        key = (None if layers is None else tuple(layers), exclude)
+        if key not in self._outside:
+            parts = self._parts.joined(layers)
+            self._outside[key] = [part for part in parts if not part.lies_within(exclude)]
+        return self._outside[key]
+
+    @property
     def _parts(self) -> Parts:
-        return Parts(self._model, self.surfaces, len(self._ids))
+        if self._division is None:
+            shown = filter(self.shows, self.surfaces)
+            self._division = Parts(self._model, shown, self.sees, self._shared.parts)
+        return self._division
 
 
 def _aims(

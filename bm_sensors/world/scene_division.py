@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bm_sensors.formats.description import Plane
 from bm_sensors.world.model import WorldModel
-from bm_sensors.world.scene_part import Part, Surface
+from bm_sensors.world.scene_part import Part
+from bm_sensors.world.scene_plane import InfinitePlane
+from bm_sensors.world.scene_surface import Sees, Surface
 from bm_sensors.world.truth import STATIC
 
 _CLUSTER = 4096.0  # metres, across which float32 still resolves half a millimetre
@@ -18,30 +21,40 @@ _MOST_JOINED = 500_000  # triangles, of which a joined part holds a second copy
 
 class _Kind(NamedTuple):
     body: int
-    place: object  # a moving link, or a cluster of scenery
+    place: object  # a moving link, a cluster of scenery or an infinite plane
     layer: str
     terrain: bool
     target: bool  # apart from scenery, which can then be tested without exemptions
 
 
 class Parts:
-    def __init__(self, model: WorldModel, surfaces: Iterable[Surface], ids: int) -> None:
+    """The parts of some surfaces. `made` holds those that other divisions may share with it."""
+
+    def __init__(
+        self,
+        model: WorldModel,
+        surfaces: Iterable[Surface],
+        sees: Sees,
+        made: dict[tuple[Surface, ...], Part],
+    ) -> None:
+        self._sees, self._made = sees, made
         groups: dict[_Kind, list[Surface]] = defaultdict(list)
         first_centre = None
         for surface in surfaces:
-            link, vertices = surface.link, surface.mesh.vertices
+            link = surface.link
             settings, body = model.entities[link.entity].settings, link.anchor.body
             terrain = body == STATIC if settings.terrain is None else settings.terrain
             place: object = link.path
-            if body == STATIC:
-                centre = (vertices.min(0) + vertices.max(0)) / 2
+            if self._is_infinite(surface):
+                place = surface
+            elif body == STATIC:
+                centre = np.mean(surface.bounds, axis=0)
                 first_centre = centre if first_centre is None else first_centre
                 place = tuple(np.round((centre - first_centre) / _CLUSTER))
             target = bool(settings.signatures or settings.los_targets)
             groups[_Kind(body, place, settings.layer, terrain, target)].append(surface)
         kinds = sorted(groups, key=lambda kind: kind.body)
-        self._parts = {kind: Part(kind.body, groups[kind], ids) for kind in kinds}
-        self._ids = ids
+        self._parts = {kind: self._part(kind.body, groups[kind]) for kind in kinds}
         self._views: dict[tuple[str, ...] | None, list[Part]] = {}
 
     def apart(self, layers: Collection[str] | None, terrain: Collection[bool]) -> list[Part]:
@@ -66,4 +79,14 @@ class Parts:
         surfaces = [surface for part in parts for surface in part.surfaces]
         if len(parts) == 1 or sum(len(s.mesh.triangles) for s in surfaces) > _MOST_JOINED:
             return parts
-        return [Part(kinds[0].body, surfaces, self._ids)]
+        return [self._part(kinds[0].body, surfaces)]
+
+    def _part(self, body: int, surfaces: list[Surface]) -> Part:
+        key = tuple(surfaces)
+        if key not in self._made:
+            infinite = self._is_infinite(surfaces[0])
+            self._made[key] = InfinitePlane(body, surfaces[0]) if infinite else Part(body, surfaces)
+        return self._made[key]
+
+    def _is_infinite(self, surface: Surface) -> bool:
+        return self._sees == "collisions" and isinstance(surface.shape.geometry, Plane)

@@ -1,4 +1,4 @@
-"""One rigid piece of the scene, in an Open3D `RaycastingScene`.
+"""One rigid piece of the scene.
 
 The part is centred on itself in float64 before it becomes float32, so accuracy does not depend on
 the distance from the world's origin. That centred frame is P.
@@ -6,28 +6,22 @@ the distance from the world's origin. That centred frame is P.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
-from bm_sensors.core.errors import RunError
 from bm_sensors.core.frames import Pose, unrotate
-from bm_sensors.formats.description import Mesh, Shape
 from bm_sensors.world.aiming import Aim
-from bm_sensors.world.aiming import Beams as Beams
-from bm_sensors.world.material import MaterialSettings
-from bm_sensors.world.model import PlacedLink
-from bm_sensors.world.slicing import in_slices
+from bm_sensors.world.coincidence import Overlay, overlays_of
+from bm_sensors.world.housing import Housing
+from bm_sensors.world.housing_walls import Walls
+from bm_sensors.world.scene_caster import Caster
+from bm_sensors.world.scene_surface import Surface
 
-_PAST_SURFACE = 1e-4
 _COARSE = 200.0  # metres of radius, from which float32 misplaces a surface by 0.02 mm
-_MOST_RECASTS = 64
-_WORTH_SHARING = 4096  # rays; fewer are done before a second thread wakes
-_RESULTS = ("t_hit", "geometry_ids", "primitive_normals", "primitive_ids", "primitive_uvs")
 
 
 class Lines:
@@ -40,71 +34,76 @@ class Lines:
         self.near, self.far = 1e-3, length * (1 - 1e-6) - 1e-3
 
 
-@dataclass(frozen=True, eq=False)
-class Surface:
-    """One visual shape. `mesh` is in the frame of its link's body."""
+class Exemptions(NamedTuple):
+    """What does not block some lines."""
 
-    index: int  # in `Scene.surfaces`
-    link: PlacedLink
-    shape: Shape
-    material: MaterialSettings
-    mesh: Mesh
-    ids: tuple[int, int]  # of its link and its entity
+    housings: tuple[Housing, ...]  # for every line
+    entities: Ints | None = None  # for each line, as `Scene.id_of` gives it
+    far_housings: Sequence[Housing] = ()  # for each line
 
 
 class Part:
-    def __init__(self, body: int, surfaces: list[Surface], ids: int) -> None:
-        self.body, self.surfaces = body, surfaces
-        self.links = {surface.link for surface in surfaces}
-        vertices = np.concatenate([surface.mesh.vertices for surface in surfaces])
-        self.centre = (vertices.min(0) + vertices.max(0)) / 2
-        self.radius = float(np.linalg.norm(vertices - self.centre, axis=1).max()) * 1.01
-        # Open3D numbers geometries from 0, and gives a miss the largest id, which clips to the end.
-        self._reflectivity = np.array([*(s.material.reflectivity for s in surfaces), 0], np.float32)
-        self._indices = np.array([*(surface.index for surface in surfaces), -1], np.int32)
-        self._ids = np.array([*(surface.ids for surface in surfaces), (-2, -2)])
-        self._holds = np.isin(np.arange(ids + 1), self._ids)  # by id; -1 is none
-        self._open3d = _open3d()
-        self._scene = self._open3d.t.geometry.RaycastingScene()
-        for surface in surfaces:
-            corners = _sealed(surface.mesh.vertices[surface.mesh.triangles] - self.centre)
-            indices = np.arange(len(corners), dtype=np.uint32).reshape(-1, 3)
-            self._scene.add_triangles(*map(self._open3d.core.Tensor.from_numpy, (corners, indices)))
+    """Surfaces on one body. Nothing large is built until a ray needs it."""
 
-    def build(self) -> None:
-        """Open3D builds its hierarchy at the first cast."""
-        self._cast(np.array([[0, 0, 0, 0, 0, 1]], np.float32), 1)
+    def __init__(self, body: int, surfaces: list[Surface]) -> None:
+        self.body, self.surfaces = body, surfaces
+        corners = np.concatenate([surface.bounds for surface in surfaces])
+        self.centre = (corners.min(0) + corners.max(0)) / 2
+        self.radius = 1.01 * max(_farthest(s.mesh.vertices, self.centre) for s in surfaces)
+        # Surfaces that are nearer together than this cannot be told apart in float32.
+        self.resolution = min(5e-6 + 6e-7 * self.radius, 1e-4)
+        self.opaque = all(surface.opacity == 1 for surface in surfaces)
+        self._links = {surface.link for surface in surfaces}
+        self._entities = np.array([*(surface.entity_id for surface in surfaces), -2])
+        self._holds = np.bincount(self._entities[:-1], minlength=self._entities.max() + 2) > 0
+        self._walls: dict[Housing, Walls | None] = {}
+
+    def build(self, lines: bool) -> None:
+        """Build now what `block` needs if `lines`, and else what the other casts need."""
+        (self._plain if lines else self._overlaid).build()
+
+    def lies_within(self, housing: Housing) -> bool:
+        """Whether rays pass through all of it."""
+        return all(housing.includes(surface) for surface in self.surfaces)
 
     def echo(
-        self, aim: Aim, threads: int, exclude: PlacedLink | None, extras: Collection[str]
+        self, aim: Aim, threads: int, exclude: Housing | None, extras: Collection[str]
     ) -> dict[str, Array]:
         """The fields of `Hits` for the rays of `aim`: the first three, and `extras`."""
-        rays = aim.rays
-        found = self._cast(rays, threads, "triangle" in extras)
+        rays, caster, table = aim.rays, self._overlaid, self._table
+        found = caster.cast(rays, threads, "triangle" in extras)
         distance, ids, normals = found[:3]
-        if exclude in self.links:
-            skipped = np.array([*(surface.link is exclude for surface in self.surfaces), False])
-            self._cast_on(rays, found, lambda i: skipped.take(ids[i], mode="clip"), threads)
+        walls = self._walls_of(exclude) if exclude else None
+        if walls is not None:
+
+            def passes(i: Ints) -> Bools:
+                return walls.passed(i, table.owner.take(ids[i], mode="clip"), rays, found)
+
+            caster.cast_on(rays, found, passes, threads)
         if aim.head_start is not None:
             distance += aim.head_start
-        incidence = normals[:, 0] * rays[:, 3]
-        incidence += normals[:, 1] * rays[:, 4]
-        incidence += normals[:, 2] * rays[:, 5]
-        rows = ids.astype(np.intp)
+        facing = normals[:, 0] * rays[:, 3]
+        facing += normals[:, 1] * rays[:, 4]
+        facing += normals[:, 2] * rays[:, 5]
+        rows, incidence = ids.astype(np.intp), np.abs(facing)
+        if self._overlays:
+            # From each overlay on to the surface that it stands for.
+            distance += table.lift.take(rows, mode="clip") / np.maximum(incidence, np.float32(1e-3))
         values = {
             "distance": distance,
-            "reflectivity": self._reflectivity.take(rows, mode="clip"),
-            "incidence": np.abs(incidence),
+            "reflectivity": table.reflectivity.take(rows, mode="clip"),
+            "incidence": incidence,
         }
         if "normals" in extras:
-            facing = np.copysign(np.float32(1), -incidence)
+            sign = np.copysign(np.float32(1), -facing)
             for axis in range(3):
-                normals[:, axis] *= facing
+                normals[:, axis] *= sign
             values["normals"] = aim.turn_back(normals)
         if "surface" in extras:
-            values["surface"] = self._indices.take(rows, mode="clip")
+            values["surface"] = table.surface.take(rows, mode="clip")
         if "triangle" in extras:
-            values["triangle"], values["barycentric"] = found[3].view(np.int32), found[4]
+            values["triangle"] = self._original_triangles(rows, found[3].view(np.int32))
+            values["barycentric"] = found[4]
         return values
 
     def occludes(self, aim: Aim, reach: Floats, threads: int) -> Bools:
@@ -114,18 +113,10 @@ class Part:
         )
         rays = aim.rays.copy()
         rays[:, 3:] *= np.maximum(left, 1e-9)[:, None]
-        tensor = self._open3d.core.Tensor.from_numpy(rays)
-        hit = self._scene.test_occlusions(tensor, tfar=1, nthreads=_sharing(rays, threads))
-        occluded: Bools = hit.numpy()
-        return occluded
+        return self._overlaid.occludes(rays, threads)
 
     def block(
-        self,
-        lines: Lines,
-        X_WB: Pose | None,
-        ignored: tuple[int, Ints],
-        threads: int,
-        blocked: Bools,
+        self, lines: Lines, X_WB: Pose | None, exempt: Exemptions, threads: int, blocked: Bools
     ) -> None:
         """Mark the lines that this part blocks. `X_WB` is its body's pose, if that moves."""
         start = (
@@ -140,43 +131,103 @@ class Part:
             return
         unit, near = lines.unit.take(which, 0), near.take(which)[:, None]
         unit = unit if X_WB is None else unrotate(X_WB.rotation, unit)
-        length, own = far.take(which)[:, None] - near, ignored[1].take(which)
+        length = far.take(which)[:, None] - near
         rays = np.empty((len(which), 6), np.float32)
         rays[:, :3] = unit * near + start
-        exempting = self._holds[ignored[0]] or self._holds.take(own).any()
-        if not exempting and self.radius < _COARSE:
+        targets = None if exempt.entities is None else exempt.entities.take(which)
+        housings = self._housings_on(exempt, which)
+        holds_target = targets is not None and self._holds.take(targets, mode="clip").any()
+        if not housings and not holds_target and self.radius < _COARSE:
             rays[:, 3:] = unit * length
-            tensor = self._open3d.core.Tensor.from_numpy(rays)
-            hit = self._scene.test_occlusions(tensor, tfar=1, nthreads=_sharing(rays, threads))
-            blocked[which] = hit.numpy()
+            blocked[which] = self._plain.occludes(rays, threads)
             return
         rays[:, 3:] = unit
-        found = distance, ids, normals = self._cast(rays, threads)
+        found = distance, ids, normals = self._plain.cast(rays, threads)
 
         def passes(i: Ints) -> Bools:
-            link, entity = self._ids.take(ids[i], 0, mode="clip").T
-            exempt: Bools = (link == ignored[0]) | (link == own[i]) | (entity == own[i])
-            exempt &= distance[i] < length[i, 0]
-            return exempt
+            surfaces = np.minimum(ids[i], len(self.surfaces))
+            passed = np.zeros(len(i), bool)
+            if targets is not None:
+                passed = self._entities.take(surfaces) == targets[i]
+            for walls, own_lines in housings:
+                passed |= walls.passed(i, surfaces, rays, found) & own_lines[i]
+            passed &= distance[i] < length[i, 0]
+            return passed
 
-        # A line that ends inside the box of its own surface, which nothing else comes near, is
-        # clear once it gets there. That spares most targets a second cast.
-        low, high = (corner.take(ids, 0, mode="clip") for corner in self._private_boxes)
-        ends = rays[:, :3] + rays[:, 3:] * length
-        arrived = ((low <= ends) & (ends <= high)).all(1) & passes(np.arange(len(rays)))
         # At a grazing angle, rounding can put the surface under a line's end far ahead of it.
         short = np.minimum(np.abs(length[:, 0] - distance), 1e9)
-        clearance = short * np.abs(np.einsum("ij,ij->i", normals, unit))
-        distance[arrived | (clearance < 1e-6 * self.radius)] = np.inf
-        self._cast_on(rays, found, passes, threads)
+        clear = short * np.abs(np.einsum("ij,ij->i", normals, unit)) < 1e-6 * self.radius
+        if holds_target:
+            # A line that ends inside the box of its target's surface, which nothing else comes
+            # near, is clear once it gets there. That spares most targets a second cast.
+            low, high = (corner.take(ids, 0, mode="clip") for corner in self._private_boxes)
+            ends = rays[:, :3] + rays[:, 3:] * length
+            at_target = self._entities.take(ids, mode="clip") == targets
+            clear |= ((low <= ends) & (ends <= high)).all(1) & at_target
+        distance[clear] = np.inf
+        self._plain.cast_on(rays, found, passes, threads)
         blocked[which] = distance < length[:, 0]
+
+    def _housings_on(self, exempt: Exemptions, which: Ints) -> list[tuple[Walls, Bools]]:
+        """The housings that it has walls of, each with the lines of `which` that it exempts."""
+        housings = []
+        for housing in exempt.housings:
+            walls = self._walls_of(housing)
+            if walls is not None:
+                housings.append((walls, np.ones(len(which), bool)))
+        if exempt.far_housings:
+            for row, line in enumerate(which.tolist()):
+                walls = self._walls_of(exempt.far_housings[line])
+                if walls is not None:
+                    housings.append((walls, np.arange(len(which)) == row))
+        return housings
+
+    def _walls_of(self, housing: Housing) -> Walls | None:
+        if housing not in self._walls:
+            shared = not self._links.isdisjoint(housing.links)
+            self._walls[housing] = housing.walls(self.surfaces, self.centre) if shared else None
+        return self._walls[housing]
+
+    def _original_triangles(self, geometries: Ints, triangles: Ints) -> Ints:
+        """Numbered as in their surfaces' meshes, also where an overlay was hit."""
+        if self._overlays:
+            first = self._table.first_triangle.take(geometries, mode="clip")
+            overlaid = np.flatnonzero(first >= 0)
+            triangles[overlaid] = self._table.triangles.take(first[overlaid] + triangles[overlaid])
+        return triangles
+
+    @cached_property
+    def _overlays(self) -> list[Overlay]:
+        return overlays_of(self.surfaces, self.centre, self.resolution)
+
+    @cached_property
+    def _table(self) -> _Table:
+        return _Table(self.surfaces, self._overlays)
+
+    @cached_property
+    def _plain(self) -> Caster:
+        """For lines, which may end on a surface at so flat an angle that an overlay would block."""
+        return self._caster(())
+
+    @cached_property
+    def _overlaid(self) -> Caster:
+        return self._caster(self._overlays) if self._overlays else self._plain
+
+    def _caster(self, overlays: Sequence[Overlay]) -> Caster:
+        caster = Caster()
+        for surface in self.surfaces:
+            caster.add(surface.mesh.vertices, surface.mesh.triangles, self.centre)
+        for overlay in overlays:
+            vertices = overlay.vertices(self.surfaces[overlay.owner].mesh)
+            caster.add(vertices, np.arange(len(vertices)).reshape(-1, 3), self.centre)
+        return caster
 
     @cached_property
     def _private_boxes(self) -> tuple[Floats, Floats]:
         """Each surface's bounding box, or an empty one if it meets another's."""
-        vertices = [surface.mesh.vertices - self.centre for surface in self.surfaces]
-        low = np.array([*(v.min(0) - 0.002 for v in vertices), np.full(3, np.inf)])
-        high = np.array([*(v.max(0) + 0.002 for v in vertices), np.full(3, -np.inf)])
+        bounds = np.array([surface.bounds for surface in self.surfaces]) - self.centre
+        low = np.vstack((bounds[:, 0] - 0.002, np.full(3, np.inf)))
+        high = np.vstack((bounds[:, 1] + 0.002, np.full(3, -np.inf)))
         met = [
             ((low <= top) & (bottom <= high)).all(1).sum()
             for bottom, top in zip(low, high, strict=True)
@@ -184,75 +235,24 @@ class Part:
         low[np.array(met) > 1] = np.inf
         return low, high
 
-    def _cast_on(
-        self,
-        rays: Floats,
-        found: list[Array],
-        passes: Callable[[Ints], Bools],
-        threads: int,
-    ) -> None:
-        """Update `found` with what lies beyond each hit that its ray `passes`."""
-        distance, ids, normals = found[:3]
-        again: Ints = np.arange(len(rays))
-        for _ in range(_MOST_RECASTS):
-            if not len(again := again[passes(again)]):
-                return
-            passed = distance[again] * np.float32(1 + 1e-6) + np.float32(_PAST_SURFACE)
-            onward = rays.take(again, 0)
-            onward[:, :3] += onward[:, 3:] * passed[:, None]
-            beyond = self._cast(onward, threads, len(found) > 3)
-            for values, further in zip(found, beyond, strict=True):
-                values[again] = further
-            distance[again] += passed
-        again = again[passes(again)]
-        distance[again], ids[again], normals[again] = np.inf, len(self.surfaces), 0
 
-    def _cast(self, rays: Floats, threads: int, triangles: bool = False) -> list[Array]:
-        """Distances, surfaces and normals; then, if asked for, triangles and places on them."""
+class _Table:
+    """A row for each geometry of a caster: the surfaces, their overlays, and last a miss."""
 
-        def cast(rays: Floats) -> list[Array]:
-            tensor = self._open3d.core.Tensor.from_numpy(rays)
-            result = self._scene.cast_rays(tensor, nthreads=_sharing(rays, threads))
-            return [result[name].numpy() for name in _RESULTS[: 5 if triangles else 3]]
-
-        return in_slices(cast, rays)
+    def __init__(self, surfaces: list[Surface], overlays: list[Overlay]) -> None:
+        count = len(surfaces)
+        self.owner = np.array([*range(count), *(overlay.owner for overlay in overlays), count])
+        self.surface = np.array([*(s.index for s in surfaces), -1], np.int32)[self.owner]
+        reflectivity = [*(surface.material.reflectivity for surface in surfaces), 0]
+        self.reflectivity = np.array(reflectivity, np.float32)[self.owner]
+        self.lift = np.array([*[0] * count, *(overlay.lift for overlay in overlays), 0], np.float32)
+        # For each overlay, where its triangles' numbers in the surface's mesh begin.
+        originals = [overlay.triangles for overlay in overlays]
+        starts = np.cumsum([0, *map(len, originals)])[:-1]
+        self.first_triangle = np.array([*[-1] * count, *starts, -1])
+        self.triangles = np.concatenate([np.empty(0, np.int32), *originals], dtype=np.int32)
 
 
-def _sharing(rays: Floats, threads: int) -> int:
-    return threads if len(rays) > _WORTH_SHARING else 1
-
-
-def _sealed(corners: Floats) -> Floats:
-    """Triangles (n, 3, 3) as float32 corners (3n, 3), each grown by a few rounding errors.
-
-    Otherwise a ray aimed exactly at a shared corner can pass between its triangles.
-    """
-    opposite = np.linalg.norm(corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]], axis=2)
-    perimeter = np.maximum(opposite.sum(1), 1e-300)
-    incentre = (corners * (opposite / perimeter[:, None])[..., None]).sum(1, keepdims=True)
-    normal = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    inradius = np.linalg.norm(normal, axis=1) / perimeter
-    margin = 5e-6 + 5e-7 * np.abs(corners).max((1, 2))
-    # The tips of a sliver would shoot far out, so their movement is capped.
-    growth = margin / np.maximum(inradius, perimeter / 40)
-    grown: Floats = corners + (corners - incentre) * growth[:, None, None]
-    # The halves of a rectangle grow about its centre instead, and so keep one bounding box. With
-    # two, the hierarchy may part a floor's halves at its root, which slows every ray by an eighth.
-    low, high = corners.min(1, keepdims=True), corners.max(1, keepdims=True)
-    sides, extent = np.sort(opposite, 1), (high - low)[:, 0]
-    square, diagonal = sides * sides, (extent * extent).sum(1)
-    gaps = np.abs(square[:, 2] - diagonal) + np.abs(square[:, 0] + square[:, 1] - diagonal)
-    halves = np.flatnonzero(gaps < 1e-9 * diagonal)
-    growth = margin[halves] / np.maximum(sides[halves, 0] / 2, sides[halves, 2] / 20)
-    outwards = corners[halves] - (low[halves] + high[halves]) / 2
-    grown[halves] = corners[halves] + outwards * growth[:, None, None]
-    return grown.reshape(-1, 3).astype(np.float32)
-
-
-def _open3d() -> Any:
-    try:
-        import open3d  # takes a second, which scenarios without rays need not spend
-    except (ImportError, OSError) as error:
-        cause = f"Open3D does not load: {error}. docs/install.md lists its system libraries"
-        raise RunError(cause) from error
-    return open3d
+def _farthest(points: Floats, centre: Floats) -> float:
+    offsets = points - centre
+    return float(np.einsum("ij,ij->i", offsets, offsets).max()) ** 0.5

@@ -306,7 +306,7 @@ def test_it_records(bench):
         ({"exposure": {"time": 0.09}, "rolling_shutter": {"readout_time": 0.02}}, "period is only"),
         ({"exposure": {"motion_blur": 4}}, "needs an exposure.time"),
         ({"depth_noise": {"disparity_stddev": 0.1}}, "needs a baseline"),
-        ({"width": 8000, "height": 8000}, "pixels is more than"),
+        ({"width": 9000, "height": 9000}, "pixels is more than"),
         ({"topics": {"depth": "d"}}, "has only image_raw, camera_info"),
         ({"ground_truth": ["instances"]}, "did you mean 'instance'"),
         ({"dropout": {"measurement": {"probability": 0.1}}}, "colour has no NaN"),

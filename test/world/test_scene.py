@@ -10,7 +10,8 @@ from scenarios import ROOT, box, fan, wall
 
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.world import scene_division
-from bm_sensors.world.scene_part import Beams, Part
+from bm_sensors.world.aiming import Beams
+from bm_sensors.world.scene_part import Part
 from bm_sensors.world.truth import History
 
 BEAM = {"type": "range", "rate": 10}

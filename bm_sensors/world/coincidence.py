@@ -1,0 +1,169 @@
+"""Decides which of several surfaces in one plane is seen, where rounding would pick ray by ray.
+
+A face that looks at the ray wins over one that looks away, and an opaque surface over one that is
+not. Otherwise the smaller wins, as a rug does over a floor. The materials of one mesh compete in
+the same way.
+
+The winner's triangles in the shared plane get an *overlay*: a copy just far enough ahead for
+float32 to tell. A hit on an overlay counts as a hit on the surface itself, at the true distance.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from bm_sensors.core.arrays import Bools, Floats, Ints
+from bm_sensors.formats.appearance import PaintedMesh
+from bm_sensors.formats.description import Mesh
+from bm_sensors.world.scene_caster import TRIANGLES_AT_ONCE
+from bm_sensors.world.scene_surface import Surface
+
+# Planes count as one when their normals and offsets round to the same cells. The cells' edges are
+# shifted off the round numbers that people type.
+_NORMAL_CELLS = 500  # in a length of 1
+_OFFSET_CELL = 2e-3  # metres
+_CELL_SHIFT = 0.3819660
+_UPWARD = np.array([0.2718282, 0.5772157, 0.7700365])  # picks one of a plane's two normals
+_HIGHEST_RANK = 4  # for which the smaller surface is sure to win
+
+
+class Overlay(NamedTuple):
+    """Copies of some triangles of a surface, `lift` metres in front of them or behind."""
+
+    owner: int  # among the surfaces that were given
+    triangles: Ints  # in its mesh
+    sides: Ints  # for each, 1 in front and -1 behind
+    lift: float
+
+    def vertices(self, mesh: Mesh) -> Floats:
+        """Three for each copy."""
+        corners: Floats = mesh.vertices[mesh.triangles[self.triangles]]
+        corners += (_normals(corners) * (self.sides * self.lift)[:, None])[:, None]
+        return corners.reshape(-1, 3)
+
+
+class _Patch:
+    """The triangles of one surface that have one material."""
+
+    def __init__(self, owner: int, surface: Surface, chosen: Ints | None, origin: Floats) -> None:
+        self.owner, self.chosen = owner, chosen
+        self._mesh, self._origin = surface.mesh, origin
+        self.low, self.high = surface.bounds
+        if chosen is not None:
+            used = np.zeros(len(self._mesh.vertices), bool)
+            used[self._mesh.triangles[chosen]] = True
+            vertices = self._mesh.vertices[used]
+            self.low, self.high = vertices.min(0), vertices.max(0)
+        self.size = float(np.linalg.norm(self.high - self.low))
+        self.order = (surface.opacity == 1, -self.size, surface.link.path)  # the weakest first
+        self.rank = 0
+        # Its planes that hold faces of another patch, which look the same way or the opposite.
+        self.contested: list[Ints] = []
+        self.opposed: list[Ints] = []
+
+    @cached_property
+    def planes(self) -> Ints:
+        """For each triangle, a number for its plane. The lowest bit says which way it faces."""
+        triangles = self._mesh.triangles
+        triangles = triangles if self.chosen is None else triangles[self.chosen]
+        planes = np.empty(len(triangles), np.int64)
+        for first in range(0, len(triangles), TRIANGLES_AT_ONCE):
+            rows = slice(first, first + TRIANGLES_AT_ONCE)
+            planes[rows] = _plane_numbers(self._mesh.vertices[triangles[rows]] - self._origin)
+        return planes
+
+    @cached_property
+    def distinct_planes(self) -> Ints:
+        return np.unique(self.planes)
+
+    def has(self, planes: Ints) -> Bools:
+        """Whether it has a triangle in each of them."""
+        own = self.distinct_planes
+        found: Bools = own.take(own.searchsorted(planes), mode="clip") == planes
+        return found
+
+
+def overlays_of(surfaces: Sequence[Surface], origin: Floats, resolution: float) -> list[Overlay]:
+    """The overlays that settle every tie among surfaces that lie about `origin` on one body."""
+    patches = sorted(_patches(surfaces, origin), key=lambda patch: patch.order)
+    # The patches are the last axis, along which NumPy is fastest.
+    lows = np.array([patch.low for patch in patches]).T - _OFFSET_CELL
+    highs = np.array([patch.high for patch in patches]).T + _OFFSET_CELL
+    lows, highs = lows.copy(), highs.copy()
+    for index, patch in enumerate(patches):
+        low, high = patch.low[:, None], patch.high[:, None]
+        touching = ((lows[:, :index] <= high) & (low <= highs[:, :index])).all(0)
+        others = [patches[other] for other in np.flatnonzero(touching).tolist()]
+        patch.rank = _rank(patch, [other for other in others if _compete(patch, other)])
+    return [
+        _overlay(patch, resolution)
+        for patch in patches
+        if patch.opposed or (patch.rank and patch.contested)
+    ]
+
+
+def _compete(patch: _Patch, other: _Patch) -> bool:
+    """Note the planes that they share, and say whether they face the same way in any."""
+    few, many = sorted((patch, other), key=lambda one: len(one.distinct_planes))
+    planes = few.distinct_planes
+    same, opposite = planes[many.has(planes)], planes[many.has(planes ^ 1)]
+    if len(same):
+        few.contested.append(same)
+        many.contested.append(same)
+    if len(opposite):
+        few.opposed.append(opposite)
+        many.opposed.append(opposite ^ 1)
+    return len(same) > 0
+
+
+def _patches(surfaces: Sequence[Surface], origin: Floats) -> Iterator[_Patch]:
+    for owner, surface in enumerate(surfaces):
+        mesh = surface.mesh
+        if isinstance(mesh, PaintedMesh) and mesh.paint is not None and len(mesh.paints) > 1:
+            for paint in np.unique(mesh.paint):
+                yield _Patch(owner, surface, np.flatnonzero(mesh.paint == paint), origin)
+        else:
+            yield _Patch(owner, surface, None, origin)
+
+
+def _rank(patch: _Patch, rivals: list[_Patch]) -> int:
+    """One that no rival has, and above theirs unless a long chain has made those high."""
+    taken = {rival.rank for rival in rivals}
+    lowest = 1 + max(taken, default=-1)
+    if lowest > _HIGHEST_RANK:
+        lowest = 1
+    return next(rank for rank in count(lowest) if rank not in taken)
+
+
+def _overlay(patch: _Patch, resolution: float) -> Overlay:
+    def among(planes: list[Ints]) -> Bools:
+        return np.isin(patch.planes, np.concatenate([np.empty(0, np.int64), *planes]))
+
+    wins, opposed = among(patch.contested if patch.rank else []), among(patch.opposed)
+    front, back = np.flatnonzero(wins | opposed), np.flatnonzero(wins & ~opposed)
+    triangles, sides = np.concatenate((front, back)), np.repeat((1, -1), (len(front), len(back)))
+    if patch.chosen is not None:
+        triangles = patch.chosen[triangles]
+    return Overlay(patch.owner, triangles, sides, (patch.rank + 1) * resolution)
+
+
+def _plane_numbers(corners: Floats) -> Ints:
+    normals = _normals(corners)
+    downward = normals @ _UPWARD < 0
+    normals[downward] *= -1
+    offsets = np.einsum("ij,ij->i", normals, corners[:, 0])
+    cells = np.floor(normals * _NORMAL_CELLS + _CELL_SHIFT).astype(np.int64)
+    numbers: Ints = np.floor(offsets / _OFFSET_CELL + _CELL_SHIFT).astype(np.int64) << 31
+    numbers += cells[:, 0] * 2**21 + cells[:, 1] * 2**11 + cells[:, 2] * 2 + downward
+    return numbers
+
+
+def _normals(corners: Floats) -> Floats:
+    normals: Floats = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    normals /= np.maximum(np.sqrt(np.einsum("ij,ij->i", normals, normals)), 1e-300)[:, None]
+    return normals
