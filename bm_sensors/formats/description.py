@@ -140,12 +140,6 @@ class Description:
     robots: tuple[EmbeddedRobot, ...] = ()  # a world's models that have sensors or a drive
     unread: tuple[str, ...] = ()  # for each file, the elements that no reader consumed
 
-    @property
-    def place(self) -> tuple[float, float, float] | None:
-        """A world's latitude, longitude and altitude."""
-        earth = self.world.spherical_coordinates if self.world else None
-        return (earth.latitude_deg, earth.longitude_deg, earth.elevation) if earth else None
-
     def rest_poses(self) -> dict[str, Pose]:
         """Each link in the root, while every joint is at 0."""
         poses = {self.links[0].name: IDENTITY}

@@ -11,9 +11,10 @@ from bm_sensors.core.errors import InputError
 from bm_sensors.formats.appearance import moved
 from bm_sensors.formats.description import Mesh
 from bm_sensors.formats.gltf import buffer_files
-from bm_sensors.formats.heightmap import read_heightmap
+from bm_sensors.formats.heightmap import read_sdf_heightmap
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.meshes import read_mesh
+from bm_sensors.formats.polygons import Submesh
 from bm_sensors.formats.primitives import scaled
 from bm_sensors.formats.robot import MeshFile
 from bm_sensors.formats.xml_file import Element, Vector
@@ -47,6 +48,7 @@ class GeometryFiles:
         self._gltf_y_up = gltf_y_up
         self._found: dict[tuple[str, Path, Path], Path | str] = {}
         self._meshes: dict[tuple[Path, MeshPart | None, Vector], Mesh] = {}
+        self._parts: dict[Path, list[Submesh]] = {}
         self._sources: dict[Path, list[Path]] = {}
         self._terrains: dict[tuple[Path, Vector], Mesh] = {}
 
@@ -91,9 +93,10 @@ class GeometryFiles:
         return self._sources[path]
 
     def _read(self, path: Path, part: MeshPart | None) -> Mesh:
-        name = part.name if part else None
-        mesh = read_mesh(path, gltf_y_up=self._gltf_y_up, submesh=name)
-        if part is None or not part.centred:
+        if part is None:
+            return read_mesh(path, gltf_y_up=self._gltf_y_up)
+        mesh = read_mesh(path, gltf_y_up=self._gltf_y_up, submesh=part.name, cache=self._parts)
+        if not part.centred:
             return mesh
         used = mesh.vertices[np.unique(mesh.triangles)]
         centre = (used.min(axis=0) + used.max(axis=0)) / 2
@@ -103,7 +106,7 @@ class GeometryFiles:
         """Terrain from an image or an elevation file."""
         if (path, size) not in self._terrains:
             try:
-                self._terrains[path, size] = read_heightmap(path, size)
+                self._terrains[path, size] = read_sdf_heightmap(path, size)
             except InputError as error:
                 raise element.error(str(error)) from None
         return self._terrains[path, size]

@@ -114,7 +114,9 @@ class Reading:
         for collision in stand_ins:
             with self.collecting():
                 looks = shape_of(unseen[0], collision.geometry)
-                visuals.append(replace(looks, pose=collision.pose, texture=None))
+                visuals.append(
+                    replace(looks, name=collision.name, pose=collision.pose, texture=None)
+                )
         for item, absence in absent.items():
             replaced = item.tag == "visual" and stand_ins
             (self._replaced if replaced else self._absent).setdefault(absence.uri, absence)

@@ -191,7 +191,11 @@ class _Scene:
         if not model.pose().close_to(IDENTITY):
             remark = "the entity's pose replaces the model's own <pose>, as spawning it would"
             self._reading.warn(model.element.find("pose") or model.element, remark)
-        return model.robot(self._reading)
+        robot = model.robot(self._reading)
+        for lamp in (other for other in self._models if other is not model):
+            lights = lamp.lights(robot, model.mechanism.scope, self._state)
+            robot = replace(robot, lights=robot.lights + lights)
+        return robot
 
     def _embedded(self, model: Model) -> EmbeddedRobot | None:
         """The model as a robot, if it senses or drives. A fault leaves it as scenery."""

@@ -122,6 +122,7 @@ class FrameGraph:
     def link_of(self, name: str, user: Element) -> str:
         """The link that a frame moves with, or the world. A fault is reported at `user`."""
         for _ in range(MOST_CHAIN):
+            name = self._in_full(name)
             if name not in self._frames:
                 if name.rpartition("::")[2] in ("", WORLD):
                     return WORLD
@@ -136,6 +137,13 @@ class FrameGraph:
             name = anchor
         raise user.error(f"frames are attached to each other in a cycle, through '{name}'")
 
+    def _in_full(self, name: str) -> str:
+        """In Gazebo Classic a model may call its own link `model::link`, which scopes it twice."""
+        outermost, _, rest = name.partition("::")
+        if name not in self._frames and rest.startswith(f"{outermost}::") and rest in self._frames:
+            return rest
+        return name
+
     def _unknown(self, name: str, user: Element) -> UnknownFrameError:
         return UnknownFrameError(*user.error(unknown("frame", name, self._frames)).problems)
 
@@ -147,6 +155,7 @@ class FrameGraph:
 
     def pose(self, name: str, user: Element, within: str = "", trail: _Trail = ()) -> Pose:
         """Frame `name` in its ancestor `within`. An unknown name is reported at `user`."""
+        name = self._in_full(name)
         if name == within:
             return IDENTITY
         if name in self._saved and not within:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
-from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.core.errors import InputError, file_error, setting_error
 from bm_sensors.formats.fuel import parse_fuel_address
 from bm_sensors.formats.geometry_files import AbsentFileError
 from bm_sensors.formats.locate import in_any_case
@@ -81,7 +81,9 @@ class Includes:
             except InputError as error:
                 self._found[text, base] = error
             else:
-                self._found[text, base] = model_file(found, self._reading)
+                file = model_file(found, self._reading)
+                absence = setting_error(f"cannot find '{text}': there is no {file}")
+                self._found[text, base] = file if file.exists() else absence
         if isinstance(path := self._found[text, base], InputError):
             raise AbsentFileError(uri, text, str(path))
         if path not in self._documents:

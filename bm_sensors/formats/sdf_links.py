@@ -21,7 +21,7 @@ _WATER_DENSITY = 1000.0  # kg/m³, the format's default
 
 
 class LinkReader:
-    """Reads the links of one model, from files in the folder `base`."""
+    """Reads the links of one model."""
 
     def __init__(self, reading: Reading, materials: Materials) -> None:
         self._reading = reading
@@ -75,9 +75,14 @@ def is_solid(collision: Element) -> bool:
     contact = collision.find("surface", "contact")
     if contact is None:
         return True
-    masks = [child.text.strip() for child in contact.children if child.tag == "collide_bitmask"]
-    if any(mask.lower().replace("0x", "0").strip("0") == "" for mask in masks if mask):
-        return False
+    for mask in contact.children:
+        if mask.tag not in ("collide_bitmask", "category_bitmask"):
+            continue
+        if mask.bits(1) == 0 and mask.tag == "collide_bitmask":
+            return False
+        # Shapes collide if their masks share a bit, as all that have the lowest one do.
+        if mask.bits(1) & 1:
+            mask.accept()
     return not contact.flag("collide_without_contact")
 
 

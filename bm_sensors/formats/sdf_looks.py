@@ -89,7 +89,7 @@ class Materials:
         if visual.text_of("laser_retro"):
             shape = replace(shape, laser_retro=visual.value("laser_retro", 0.0))
         if flags := visual.find("visibility_flags"):
-            shape = replace(shape, visibility_flags=_bits(flags))
+            shape = replace(shape, visibility_flags=flags.bits(shape.visibility_flags))
         return replace(shape, cast_shadows=visual.flag("cast_shadows", shape.cast_shadows))
 
     def paint(self, shape: Shape, material: Element, base: Path) -> Shape:
@@ -136,15 +136,6 @@ class Materials:
                     self._reading.files.append(file)
                     return _ogre(block, [*places, file.parent, file.parent.parent / "textures"])
         return Looks()
-
-
-def _bits(element: Element) -> int:
-    """A mask of 32 bits, in decimal or hexadecimal."""
-    text = element.text.strip().lower()
-    if re.fullmatch("0x[0-9a-f]+", text):
-        return int(text, 16) & Shape.visibility_flags
-    value = int(element.numbers(None, 1)[0]) if text else Shape.visibility_flags
-    return value & Shape.visibility_flags
 
 
 def _ogre(block: str, folders: list[Path]) -> Looks:

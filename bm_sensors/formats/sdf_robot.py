@@ -129,6 +129,10 @@ class Mechanism:
         for item in (item for item in mounted if item.frame in tree.frames):
             element, pose = item.element, item.element.find("pose")
             named = item.scope.reference(pose, "")
+            if named and named not in frames:
+                remark = f"there is no frame '{local(named)}', so the pose is taken as in Gazebo"
+                reading.warn(pose or element, f"{remark}, from what carries the sensor")
+                named = ""
             on_joint = None if named else joint_frames.get(element)
             origins[item] = on_joint or X_MW @ frames.pose(named or item.frame, element)
             if _frame_named(element) in ("", local(item.frame)):

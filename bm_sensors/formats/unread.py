@@ -20,6 +20,7 @@ _HARMLESS = frozenset(
         *("implicitSpringDamper", "cfmDamping", "fudgeFactor", "limit/stiffness", "dissipation"),
         *("preserveFixedJoint", "disableFixedJointLumping", "convex_decomposition"),
         *("sampling", "use_terrain_paging", "granularity", "friction/bullet", "friction/torsional"),
+        *("bounce/threshold", "gz:policies"),
         # The finish of a surface, which cameras draw matt
         *("material/specular", "light/specular", "shininess", "shader", "render_order"),
         *("roughness", "roughness_map", "metalness", "metalness_map", "glossiness", "normal_map"),
@@ -40,10 +41,7 @@ _DEFAULTS = {
     "gravity": [1],
     "lighting": [1],
     "emissive": [0, 0, 0, 1],
-    "bounce/threshold": [100_000],
     "collide_without_contact_bitmask": [1],
-    "collide_bitmask": [0xFFFF],
-    "category_bitmask": [0xFFFF],
     "poissons_ratio": [0.3],
     "elastic_modulus": [-1],
     "density": [1000],

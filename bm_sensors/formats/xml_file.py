@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bm_sensors.core.errors import InputError, file_error
-from bm_sensors.formats import xml_parsing
 from bm_sensors.formats.text import read_bytes
 from bm_sensors.formats.xml_numbers import plain_numbers, sloppy_numbers
+from bm_sensors.formats.xml_parsing import parse_xml
 
 MOST_DEPTH = 256  # lxml's own limit
 _MAX_MEGABYTES = 32
@@ -132,6 +133,13 @@ class Element:
     def value(self, tag: str, default: float) -> float:
         return self.values(tag, [default])[0]
 
+    def bits(self, default: int) -> int:
+        """The mask of 32 bits in the text, in decimal or hexadecimal."""
+        text = self.text.strip().lower()
+        if re.fullmatch("0x[0-9a-f]+", text):
+            return int(text, 16) % 2**32
+        return int(self.numbers(None, 1)[0]) % 2**32 if text else default
+
     def flag(self, tag: str, default: bool = False) -> bool:
         """The truth value in a child's text."""
         found = self.find(tag)
@@ -152,12 +160,7 @@ class Element:
 def read_xml(path: Path, warnings: list[str] | None = None) -> Element:
     """A robot, a world or a part of one. `warnings` gains a line if the XML is sloppy."""
     data = read_bytes(path, _MAX_MEGABYTES)
-    return _convert(xml_parsing.parse_xml(data, path, warnings, huge=False), path)
-
-
-def parse_xml(text: str, path: Path) -> Any:
-    """The lxml root of a decoded document."""
-    return xml_parsing.parse_xml(text.encode(), path)
+    return _convert(parse_xml(data, path, warnings, huge=False), path)
 
 
 def _convert(node: Any, path: Path) -> Element:
