@@ -9,6 +9,7 @@ import typer
 from bm_sensors.cli.devices import devices
 from bm_sensors.cli.evaluate import EvaluateCommand, evaluate
 from bm_sensors.cli.export import export
+from bm_sensors.cli.fetch import fetch
 from bm_sensors.cli.fit import fit
 from bm_sensors.cli.init import init
 from bm_sensors.cli.live import run, truth
@@ -137,6 +138,7 @@ def schema() -> None:
 app.command("map")(export_map)
 app.command()(sweep)
 app.command()(recover)
+app.command()(fetch)
 
 
 def main() -> None:
