@@ -61,7 +61,8 @@ class WheelLoads:
             mass.seen_from(X_WR.inverse() @ Anchor(body, IDENTITY).state(bodies).pose)
             for body, mass in body_masses(model, links).items()
         )
-        self._centre = whole.centre[:2] if whole.mass else (drive.axle.real, drive.axle.imag)
+        axle = drive.axle_in_root
+        self._centre = whole.centre[:2] if whole.mass else np.array((axle.real, axle.imag))
         self._shares: dict[bytes, Floats] = {}
 
         self._ground = Ground(fixed_surfaces(tuple(model.links())), IDENTITY)
