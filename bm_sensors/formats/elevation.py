@@ -23,6 +23,7 @@ DRIVERS = {
     ".dt1": "DTED",
     ".dt2": "DTED",
 }
+_KNOWN = sorted(set(DRIVERS.values()))  # as a suffix does not always tell the truth
 _USUAL_NODATA = -9999  # which Gazebo assumes where a file states none
 
 
@@ -48,7 +49,7 @@ def read_elevations(path: Path, side: int) -> Elevations:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            with MemoryFile(data, filename=name) as file, file.open(DRIVERS[suffix]) as raster:
+            with MemoryFile(data, filename=name) as file, file.open(_KNOWN) as raster:
                 if raster.width * raster.height > side * side:
                     cause = f"it has more cells than {side} × {side}; crop it or scale it down"
                     raise file_error(path, cause)

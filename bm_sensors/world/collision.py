@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.formats.description import Box, Cylinder, Geometry, Mesh, Plane, Sphere
+from bm_sensors.formats.primitives import FACET_ERROR
 from bm_sensors.world.tiles import Tile, bounds_of, corners_of, whole
 
 _ENDLESS = 1e12  # metres
@@ -61,6 +62,16 @@ class Collider:
         if isinstance(other, HalfSpace):
             return other.overlaps(other_pose, self, pose)
         return bool(_fcl().collide(_placed(self._solid, pose), _placed(other._solid, other_pose)))
+
+    def may_overlap(self, poses: Pose, other: Collider, other_poses: Pose) -> Bools:
+        """For many poses at once: whether its box is not wholly beyond a face of the other's."""
+        X_OS = other_poses.inverse() @ poses
+        centre = X_OS.apply((self._low + self._high) / 2)
+        reach = np.abs(X_OS.rotation) @ (self._high - self._low) / 2 + FACET_ERROR
+        if isinstance(other, HalfSpace):
+            heights = (centre - other.mesh.vertices[0]) @ other.normal
+            return np.asarray(heights <= reach @ np.abs(other.normal))
+        return np.asarray(((centre - reach <= other._high) & (centre + reach >= other._low)).all(1))
 
     def gap(self, pose: Pose, other: Collider, other_pose: Pose) -> Gap:
         if isinstance(other, HalfSpace):
@@ -126,10 +137,10 @@ class HalfSpace(Collider):
 
     def __init__(self, plane: Plane) -> None:
         super().__init__(plane)
-        self._normal = normal_of(plane)
+        self.normal = normal_of(plane)
 
     def bounds_at(self, pose: Pose) -> Floats:
-        normal, point = pose.rotation @ self._normal, pose.apply(self.mesh.vertices[0])
+        normal, point = pose.rotation @ self.normal, pose.apply(self.mesh.vertices[0])
         low = np.where(normal < -1 + 1e-15, point, -_ENDLESS)
         high = np.where(normal > 1 - 1e-15, point, _ENDLESS)
         return np.array((low, high))
@@ -138,7 +149,7 @@ class HalfSpace(Collider):
         if isinstance(other, HalfSpace):
             return np.inf
         away = other_pose.position - pose.apply(self.mesh.vertices[0])
-        return float(away @ pose.rotation @ self._normal) - other.radius
+        return float(away @ pose.rotation @ self.normal) - other.radius
 
     def overlaps(self, pose: Pose, other: Collider, other_pose: Pose) -> bool:
         return self.gap_of(other, other_pose, pose).distance <= 0
@@ -149,7 +160,7 @@ class HalfSpace(Collider):
 
     def gap_of(self, shape: Collider, X_WS: Pose, X_WP: Pose) -> Gap:
         """The gap as `shape` has it, given the shape's pose and the plane's."""
-        normal = X_WP.rotation @ self._normal
+        normal = X_WP.rotation @ self.normal
         if isinstance(shape.geometry, Sphere):
             nearest = X_WS.position - shape.geometry.radius * normal
         else:

@@ -39,9 +39,19 @@ class Meeting:
                 break
         return gap
 
-    def overlaps(self, X_WO: Pose, X_WT: Pose) -> bool:
+    def first_overlap(self, X_WO: Pose, X_WT: Pose) -> int | None:
+        """Of many pairs of poses, the index of the first in which they touch."""
         ours, theirs = self._ours.collider, self._theirs.collider
-        return all(ours.overlaps(X_WA, theirs, X_WB) for X_WA, X_WB in self._trials(X_WO, X_WT))
+        trials = self._trials(X_WO, X_WT)
+        X_WA, X_WB = trials[0]
+        if self._ours.anchor.body == STATIC:
+            near = theirs.may_overlap(X_WB, ours, X_WA)
+        else:
+            near = ours.may_overlap(X_WA, theirs, X_WB)
+        for index in np.flatnonzero(near).tolist():
+            if all(ours.overlaps(X_WA[index], theirs, X_WB[index]) for X_WA, X_WB in trials):
+                return int(index)
+        return None
 
     def contact(self, X_WO: Pose, X_WT: Pose, pushes: bool) -> Contact:
         ours, theirs = self._ours, self._theirs
@@ -62,7 +72,7 @@ class Meeting:
         if self.solid:
             return [(X_WO, X_WT)]
         ours_is_upper = self._theirs.anchor.body == STATIC or (
-            self._ours.anchor.body != STATIC and X_WO.position[2] >= X_WT.position[2]
+            self._ours.anchor.body != STATIC and (X_WO.position - X_WT.position)[..., 2].mean() >= 0
         )
         if ours_is_upper:
             return [(Pose(X_WO.position + self._lift, X_WO.rotation), X_WT), (X_WO, X_WT)]

@@ -24,12 +24,12 @@ from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.poses import interpolate_pose
 from bm_sensors.world.rig import SUBSTEP
-from bm_sensors.world.state import Instants, State
+from bm_sensors.world.state import Instants, State, at_rest
 from bm_sensors.world.truth import STATIC, Anchor, Contact
 
 _STRIDES = (0.0005, 0.01)  # the shortest and the longest, m
 _LEAP = 8  # strides of clear way from which measuring a gap is cheaper than testing each
-_BATCH = 32  # strides whose poses are worked out together
+_BATCH = 64  # strides whose poses are worked out together
 _REPEAT = 0.1  # metres of travel after which passing through a visual is reported again
 _JUMP = 1e-6  # a larger change of pose at a knot is no round-off
 
@@ -50,19 +50,22 @@ class _Stretch(NamedTuple):
     def time(self, share: float) -> int:
         return self.knots[0] + math.floor(share * (self.knots[-1] - self.knots[0]))
 
-    def poses(self, anchor: Anchor, shares: Floats) -> list[Pose]:
+    def pose(self, anchor: Anchor, share: float) -> Pose:
+        if anchor.body == STATIC:
+            return anchor.offset
+        if share == 0:
+            return State.unpack(self.bodies[0, 0, anchor.body]).pose @ anchor.offset
+        return self.poses(anchor, np.array([share]))[0]
+
+    def poses(self, anchor: Anchor, shares: Floats) -> Pose:
         """At these shares of the whole stretch."""
         if anchor.body == STATIC:
-            return [anchor.offset] * len(shares)
-        ends = State.unpack(self.bodies[:, :, anchor.body])
-        if not shares.any():
-            return [Pose(ends.position[0, 0], ends.rotation[0, 0]) @ anchor.offset]
+            return State.unpack(at_rest(len(shares))).pose @ anchor.offset
         knots = (np.array(self.knots) - self.knots[0]) / SECOND
         times = shares * knots[-1]
         piece = knots[1:-1].searchsorted(times)
         at = Instants(np.diff(knots)[:, None], piece, (times - knots[piece])[:, None])
-        placed = interpolate_pose(ends, at) @ anchor.offset
-        return [placed[index] for index in range(len(shares))]
+        return interpolate_pose(State.unpack(self.bodies[:, :, anchor.body]), at) @ anchor.offset
 
 
 class Sweep:
@@ -173,34 +176,31 @@ class Sweep:
         stride = float(min(self._strides[own], self._strides[other]))
         meeting = Meeting(ours, theirs, float(min(self._widths[own], self._widths[other])))
 
-        def poses(ways: Floats) -> zip[tuple[Pose, Pose]]:
-            shares = ways / (closing or 1.0)
-            both = stretch.poses(ours.anchor, shares), stretch.poses(theirs.anchor, shares)
-            return zip(*both, strict=True)
-
-        def touch(way: float, X_WO: Pose, X_WT: Pose) -> tuple[Touch, float]:
+        def touch(share: float, X_WO: Pose, X_WT: Pose) -> tuple[Touch, float]:
             pushes = not (self._simulated[own] or self._simulated[other])
-            time = stretch.time(way / (closing or 1.0))
-            found = Touch(time, meeting.contact(X_WO, X_WT, pushes))
+            found = Touch(stretch.time(share), meeting.contact(X_WO, X_WT, pushes))
             return found, 0.0 if meeting.solid else closing + _REPEAT
 
-        way = 0.0  # the most that they have closed since the stretch began
-        while way < closing or not way:
-            [(X_WO, X_WT)] = poses(np.array([way]))
-            gap = meeting.gap(X_WO, X_WT, closing - way)
+        share = 0.0  # of the stretch, in which they close by at most that share of `closing`
+        while share < 1:
+            X_WO, X_WT = stretch.pose(ours.anchor, share), stretch.pose(theirs.anchor, share)
+            left = closing * (1 - share)
+            gap = meeting.gap(X_WO, X_WT, left)
             if gap <= 0:
-                return touch(way, X_WO, X_WT)
-            if gap > closing - way:
-                return None, way + gap
+                return touch(share, X_WO, X_WT)
+            if max(gap, stride) >= left:
+                return None, closing * share + gap
             if gap > _LEAP * stride:
-                way += gap
+                share += gap / closing
                 continue
-            ways = way + max(gap, stride) + stride * np.arange(_BATCH + 1)
-            way, ways = float(ways[-1]), ways[:-1][ways[:-1] < closing]
-            if len(ways):
-                for at, (X_WO, X_WT) in zip(ways.tolist(), poses(ways), strict=True):
-                    if meeting.overlaps(X_WO, X_WT):
-                        return touch(at, X_WO, X_WT)
+            shares = share + (max(gap, stride) + stride * np.arange(_BATCH + 1)) / closing
+            share, shares = float(shares[-1]), shares[:-1][shares[:-1] < 1]
+            if not len(shares):
+                break
+            X_WO, X_WT = stretch.poses(ours.anchor, shares), stretch.poses(theirs.anchor, shares)
+            first = meeting.first_overlap(X_WO, X_WT)
+            if first is not None:
+                return touch(float(shares[first]), X_WO[first], X_WT[first])
         return None, 0.0
 
 
