@@ -3,7 +3,7 @@
     white          σ·n, where σ = density / √Δt
     random walk    b' = b + K·√Δt·n, from b = 0
     Gauss-Markov   b' = φ·b + σ·√(1 − φ²)·n, where φ = exp(−Δt / τ), from b = σ·n
-    turn-on        b = σ·n, once
+    turn-on        b = σ·n ± size, once
     flicker        a sum of Gauss-Markov terms, each with σ² = B²·ln 4 / π and 4 times the last's τ
 
 Gauss-Markov is exact at any Δt. The flicker sum has the spectrum B² / 2πf of IEEE 952, so an Allan
@@ -49,16 +49,15 @@ class Noise:
         self._channel, self._key = channel, key
         self._white = self._white_stream(settings, period)
         self._biases: list[Stream] = []
-        if settings.turn_on_stddev is not None:
-            size = per_axis(settings.turn_on_stddev, channel, "turn_on_stddev")
-            self._wander("turn_on", np.ones(1), 0 * size, size)
+        self._turn_on(settings, period)
         if settings.random_walk is not None:
             step = per_axis(settings.random_walk, channel, "random_walk") * math.sqrt(period)
             self._wander("random_walk", np.ones(1), step, 0 * step)
         if settings.drift is not None:
             steady = per_axis(settings.drift.steady_stddev, channel, "drift", "steady_stddev")
             self.variance = self.variance + steady**2
-            self._markov("drift", steady, np.array([period / settings.drift.correlation_time]))
+            decay = np.array([period / settings.drift.correlation_time])
+            self._markov("drift", steady, decay, from_zero=settings.drift.start == "turn_on")
         if settings.bias_instability is not None:
             size = per_axis(settings.bias_instability, channel, "bias_instability")
             self._markov(
@@ -95,16 +94,29 @@ class Noise:
 
         return Stream(self._key.child("white"), channel.axes * channel.rays, draw, channel.members)
 
-    def _markov(self, term: str, steady: Floats, decays: Floats) -> None:
-        self._wander(
-            term, np.exp(-decays), np.sqrt(-np.expm1(-2 * decays))[:, None] * steady, steady
-        )
+    def _turn_on(self, settings: NoiseSettings, period: float) -> None:
+        memory = np.ones(1)
+        if settings.drift is not None and settings.drift.start == "turn_on":
+            memory = np.exp([-period / settings.drift.correlation_time])
+        if settings.turn_on_stddev is not None:
+            size = per_axis(settings.turn_on_stddev, self._channel, "turn_on_stddev")
+            self._wander("turn_on", memory, 0 * size, size)
+        if settings.turn_on_size is not None:
+            size = per_axis(settings.turn_on_size, self._channel, "turn_on_size")
+            self._wander("turn_on_sign", memory, 0 * size, size, sign_only=True)
 
-    def _wander(self, term: str, memories: Floats, drive: Floats, initial: Floats) -> None:
+    def _markov(self, term: str, steady: Floats, decays: Floats, from_zero: bool = False) -> None:
+        drive = np.sqrt(-np.expm1(-2 * decays))[:, None] * steady
+        self._wander(term, np.exp(-decays), drive, 0 * steady if from_zero else steady)
+
+    def _wander(
+        self, term: str, memories: Floats, drive: Floats, initial: Floats, sign_only: bool = False
+    ) -> None:
         members, parts = self._channel.members, range(len(memories))
         if members is not None and len(parts) > 1:
             members = tuple(f"{member}/{part}" for part in parts for member in members)
-        draw, width = _autoregressive(memories, drive, initial), len(parts) * self._channel.axes
+        draw = _autoregressive(memories, drive, initial, sign_only)
+        width = len(parts) * self._channel.axes
         self._biases.append(Stream(self._key.child(term), width, draw, members, _ROWS))
 
 
@@ -120,8 +132,8 @@ def _white(stddev: Floats) -> Draw:
     return draw
 
 
-def _autoregressive(memories: Floats, drive: Floats, initial: Floats) -> Draw:
-    """The sum over `memories` of b' = memory·b + drive·n, from b = initial·n."""
+def _autoregressive(memories: Floats, drive: Floats, initial: Floats, sign_only: bool) -> Draw:
+    """The sum over `memories` of b' = memory·b + drive·n, from b = initial·n or ±initial."""
     last: Floats | None = None
     memory = np.repeat(memories, len(initial)).reshape(len(memories), len(initial))
 
@@ -129,7 +141,10 @@ def _autoregressive(memories: Floats, drive: Floats, initial: Floats) -> Draw:
         nonlocal last
         normal = generator.standard_normal(shape).reshape(shape[0], *memory.shape)
         chunk = normal * drive
-        chunk[0] = normal[0] * initial if last is None else chunk[0] + memory * last
+        if last is None:
+            chunk[0] = initial * (np.sign(normal[0]) if sign_only else normal[0])
+        else:
+            chunk[0] += memory * last
         # Each pass doubles how many earlier kicks a row has taken in.
         reach, carried = 1, memory
         while reach < len(chunk):

@@ -52,6 +52,8 @@ class CalibrationSettings(Settings):
     """By channel: one factor, or one per axis. 1.01 reads 1 % high."""
     misalignment: PoseSettings | None = None
     """Where the sensor really is, in the frame that tf gives for it."""
+    time_offset: float = Field(default=0.0, ge=-10, le=10)
+    """Added to every stamp, s: how much later than its capture the sensor stamps a sample."""
 
     @model_validator(mode="after")
     def _entry_has_file(self) -> CalibrationSettings:
@@ -61,12 +63,14 @@ class CalibrationSettings(Settings):
 
 
 class DriftSettings(Settings):
-    """A first-order Gauss-Markov bias, which starts in its steady state."""
+    """A first-order Gauss-Markov bias."""
 
     steady_stddev: NonNegativePerAxis
     """The standard deviation that the bias keeps, in the channel's unit."""
     correlation_time: Positive
     """s."""
+    start: Literal["steady", "turn_on"] = "steady"
+    """`turn_on` starts it at the turn-on bias, or at 0, which then fades as the drift grows."""
 
 
 class NoiseSettings(Settings):
@@ -86,6 +90,8 @@ class NoiseSettings(Settings):
     """Flicker noise B, in the channel's unit. Its Allan deviation is flat, at 0.664 B."""
     turn_on_stddev: NonNegativePerAxis | None = None
     """Of a constant bias that each seed draws anew, in the channel's unit."""
+    turn_on_size: NonNegativePerAxis | None = None
+    """A constant bias of this size, whose sign each seed draws anew."""
     bandwidth_hz: Annotated[float, Field(ge=0.01, le=1e6)] | None = None
     """Low-passes the white noise, which keeps its density below this and shrinks per sample."""
 
@@ -101,6 +107,7 @@ class NoiseSettings(Settings):
         """The sizes of the terms that last longer than a sample, by what a report calls each."""
         terms = {
             "turn-on bias": self.turn_on_stddev,
+            "turn-on bias of either sign": self.turn_on_size,
             "bias instability": self.bias_instability,
             "random walk": self.random_walk,
         }

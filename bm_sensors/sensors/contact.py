@@ -5,6 +5,7 @@ An impact's impulse is added to the next sample as impulse / period, so none fal
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Annotated
 
 import numpy as np
@@ -15,14 +16,16 @@ from bm_sensors.core.settings import NonNegative
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.world.truth import Anchor, Contact, History, Segment
+from bm_sensors.world.model import PlacedLink
+from bm_sensors.world.truth import GROUND, Anchor, Contact, History, Segment
 
 
 class ContactSettings(SensorSettings):
     """Channel: `force` (N). A parent `ENTITY` feels with every link, `ENTITY/LINK` with one."""
 
     collisions: Annotated[list[str], Field(min_length=1)] | None = None
-    """Feel only with these of the parent's links or named collision shapes."""
+    """Feel only with these: the parent's named collision shapes, or its entity's `LINK` or
+    `LINK/SHAPE`."""
     threshold: NonNegative = 0.0
     """The measured load at which it closes, N. At 0, any touch closes it."""
 
@@ -33,27 +36,47 @@ class ContactSensor(Sensor[ContactSettings]):
     channels = (Channel("force", "N"),)
     truth_dependencies = ("contacts",)
     envelope = (
-        "normal loads only, found every 1 ms with dynamics, and else every 10 ms or step",
-        "without dynamics, loads come from a drive's push and impacts or from overlap, not weight",
+        "normal loads only, found every 1 ms with dynamics, and else swept between steps",
+        "without dynamics, loads come from a drive's push and impacts, from overlap, "
+        "or from the weight on a wheel or caster",
     )
 
     def __init__(self, settings: ContactSettings, site: Site) -> None:
         super().__init__(settings, site)
         self.contacts_of = (site.entity.name,)
-        links = [site.link] if "/" in settings.parent else site.entity.links.values()
-        shapes = [(link, shape.name) for link in links for shape in link.link.collisions]
-        if not shapes:
-            raise setting_error(
-                f"'{settings.parent}' has no collision geometry to feel with", "parent"
-            )
-        names = {name for link, shape in shapes for name in (link.link.name, shape) if name}
-        for index, name in enumerate(settings.collisions or ()):
-            if name not in names:
-                raise setting_error(unknown("collision", name, names), "collisions", index)
         if settings.given("pose"):
             self.warnings = ("pose moves only its frame; its parent and collisions say what feels",)
-        wanted = set(settings.collisions or names)
-        self._shapes = {(link.path, s) for link, s in shapes if wanted & {link.link.name, s}}
+        links = [site.link] if "/" in settings.parent else list(site.entity.links.values())
+        own = [(link, shape.name) for link in links for shape in link.link.collisions]
+        if not (own or settings.collisions):
+            cause = f"'{settings.parent}' has no collision geometry to feel with"
+            raise setting_error(cause, "parent")
+        self._shapes = {(link.path, shape) for link, shape in own}
+        if settings.collisions:
+            self._shapes = self._named(settings.collisions, own)
+        # A bumper that is a whole entity, or a chassis with a caster, does not feel the floor.
+        one_shape = "/" in settings.parent and len(own) == 1
+        self._feels_ground = bool(settings.collisions) or one_shape
+        if self._feels_ground:
+            self.contacts_of = (site.entity.name, *sorted({path for path, _ in self._shapes}))
+
+    def _named(self, names: list[str], own: list[tuple[PlacedLink, str]]) -> set[tuple[str, str]]:
+        """The link's path and the name of each shape that `names` choose. `own` is the parent's."""
+        choices: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        for link, shape in own:
+            if shape:
+                choices[shape].add((link.path, shape))
+        shape_names = set(choices) if "/" in self.settings.parent else set()
+        for link in self.site.entity.links.values():
+            for collision in link.link.collisions:
+                if link.link.name not in shape_names or link is self.site.link:
+                    choices[link.link.name].add((link.path, collision.name))
+                if collision.name:
+                    choices[f"{link.link.name}/{collision.name}"].add((link.path, collision.name))
+        for index, name in enumerate(names):
+            if name not in choices:
+                raise setting_error(unknown("collision", name, choices), "collisions", index)
+        return {shape for name in names for shape in choices[name]}
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         times = captures.instants().tolist()
@@ -78,4 +101,5 @@ class ContactSensor(Sensor[ContactSettings]):
         return {"in_contact": closed, "force": force}
 
     def _felt(self, segment: Segment) -> list[Contact]:
-        return [c for c in segment.contacts if (c.link, c.collision) in self._shapes]
+        felt = [c for c in segment.contacts if (c.link, c.collision) in self._shapes]
+        return felt if self._feels_ground else [c for c in felt if c.other != GROUND]

@@ -18,7 +18,7 @@ import numpy as np
 from pydantic import Field
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.errors import setting_error
+from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import IDENTITY, Pose, cross, rotate, unrotate
 from bm_sensors.core.settings import Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
@@ -26,7 +26,7 @@ from bm_sensors.pipeline.sensor import Channel, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.world.inertia import body_masses, total
 from bm_sensors.world.model import PlacedLink
-from bm_sensors.world.truth import Anchor, Contact, History
+from bm_sensors.world.truth import GROUND, Anchor, Contact, History
 
 
 class ComplianceSettings(Settings):
@@ -45,6 +45,8 @@ class ForceTorqueSettings(SensorSettings):
 
     compliance: ComplianceSettings | None = None
     """Without it the sensor is rigid."""
+    axes_of: str | None = None
+    """`ENTITY/LINK` along whose axes it reads, still about its own origin. By default its own."""
 
 
 class ForceTorque(Sensor[ForceTorqueSettings]):
@@ -62,6 +64,8 @@ class ForceTorque(Sensor[ForceTorqueSettings]):
         links = [link for link in site.model.links() if self._carries(link)]
         self._links = {link.path for link in links}
         self.contacts_of = {link.entity for link in links}
+        with under("axes_of"):
+            self._axes = site.model.find(settings.axes_of).anchor if settings.axes_of else None
         self._masses = body_masses(site.model, links)
         if not self._masses and settings.compliance:
             raise setting_error(f"'{settings.parent}' carries no mass to ring", "compliance")
@@ -85,14 +89,16 @@ class ForceTorque(Sensor[ForceTorqueSettings]):
         for row, time in enumerate(times.tolist()):
             if contacts := truth.segments(time, time)[0].contacts:
                 wrench[row] += self._loads(((c, c.force) for c in contacts), X_WS.position[row])
-        values = captures.mean(unrotate(X_WS.rotation[:, None], wrench).reshape(-1, 6))
+        R_WA = truth.pose(self._axes, times).rotation if self._axes else X_WS.rotation
+        values = captures.mean(unrotate(R_WA[:, None], wrench).reshape(-1, 6))
         for before, after in pairwise(truth.segments(captures.previous_end, int(captures.end[-1]))):
             if after.impact:
                 pose = mount.state(after.bodies[0]).pose
                 impulse = self._loads(((c, c.impulse) for c in after.contacts), pose.position)
                 impulse += self._momentum(before.bodies[1], pose.position)
                 impulse -= self._momentum(after.bodies[0], pose.position)
-                impulse = unrotate(pose.rotation, impulse).ravel()
+                axes = (self._axes or mount).state(after.bodies[0]).rotation
+                impulse = unrotate(axes, impulse).ravel()
                 values[captures.first_after(after.start)] += impulse / captures.period
         signals: Signals = {"force": values[:, :3], "torque": values[:, 3:]}
         if self.settings.compliance and self._spring is None:
@@ -123,6 +129,8 @@ class ForceTorque(Sensor[ForceTorqueSettings]):
     def _loads(self, loads: Iterable[tuple[Contact, float]], origin: Floats) -> Floats:
         wrench = np.zeros((2, 3))
         for contact, load in loads:
+            if contact.other == GROUND:
+                continue
             if load and contact.link in self._links and contact.other not in self._links:
                 force = load * np.add(contact.normal, contact.friction)
                 wrench += (force, cross(contact.point - origin, force))

@@ -17,7 +17,7 @@ from pydantic import BeforeValidator, Field
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import Pose, rotate
-from bm_sensors.core.settings import Vector, listed
+from bm_sensors.core.settings import Topic, Vector, listed
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings, Stage
@@ -49,6 +49,11 @@ class GnssSettings(SensorSettings):
     """How it tracks the constellation."""
     velocity: bool | None = None
     """Publish `NAME/velocity`. By default only with a constellation."""
+    velocity_topic: Topic | None = None
+    """In place of `NAME/velocity`."""
+    velocity_message: Literal["twist", "vector_enu", "vector_nwu"] = "twist"
+    """A `TwistWithCovarianceStamped` in the world frame, or a `Vector3Stamped` of east, north and
+    up or of north, west and up."""
     second_antenna: Vector | None = None
     """Where that is in the sensor's frame, m. It adds `NAME/heading`."""
 
@@ -71,6 +76,7 @@ class Gnss(Sensor[GnssSettings]):
             cause = "a gnss sensor needs the scenario's georeference, such as "
             raise setting_error(cause + "{latitude_deg: 48.1, longitude_deg: 11.6}")
         self._origin = (place.latitude_deg, place.longitude_deg, place.altitude)
+        self._R_EW = place.R_EW
         self._best = _BEST[settings.status]
         self.tracking: Tracking | None = None
         if settings.constellation:
@@ -81,6 +87,8 @@ class Gnss(Sensor[GnssSettings]):
             self.channels += (Channel("velocity", "m/s", 3),)
             self.own_topics += ("velocity",)
             self.truth_dependencies += ("velocity",)
+        elif unused := settings.given("velocity_topic", "velocity_message"):
+            self.warnings += (f"{', '.join(unused)}: no effect without velocity: true",)
         if settings.second_antenna:
             if math.hypot(*settings.second_antenna[:2]) < _SHORTEST_BASELINE:
                 cause = f"a heading needs antennas at least {_SHORTEST_BASELINE} m apart in x and y"
@@ -122,6 +130,11 @@ class Gnss(Sensor[GnssSettings]):
                 "needs four in sight; list gps beside a regional almanac",
             )
 
+    def topic_of(self, tail: str) -> str:
+        if tail == "velocity" and self.settings.velocity_topic:
+            return self.settings.velocity_topic
+        return super().topic_of(tail)
+
     def prepare(self) -> None:
         if self.tracking:
             self.site.scene.prepare(self.settings.receiver.layers)
@@ -133,12 +146,13 @@ class Gnss(Sensor[GnssSettings]):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         times = captures.instants()
         pose = truth.pose(mount, times)
-        position = captures.mean(pose.position)
+        position = captures.mean(pose.position) @ self._R_EW.T
         signals: Signals = {"horizontal": position[:, :2], "vertical": position[:, 2:]}
         if "velocity" in self.own_topics:
-            signals["velocity"] = captures.mean(truth.state(mount, times).velocity)
+            signals["velocity"] = captures.mean(truth.state(mount, times).velocity) @ self._R_EW.T
         if lever := self.settings.second_antenna:
-            signals["baseline"] = line = captures.mean(rotate(pose.rotation, np.array(lever)))
+            line = captures.mean(rotate(pose.rotation, np.array(lever))) @ self._R_EW.T
+            signals["baseline"] = line
             bearing = np.arctan2(line[:, 1:2], line[:, :1])
             signals["heading"] = _wrapped(bearing - math.atan2(lever[1], lever[0]))
         if self.tracking:

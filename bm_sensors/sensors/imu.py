@@ -17,7 +17,7 @@ from transforms3d.euler import euler2quat, mat2euler
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error, under
-from bm_sensors.core.frames import cross, unrotate
+from bm_sensors.core.frames import Pose, cross, unrotate
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
@@ -27,6 +27,7 @@ from bm_sensors.world.truth import Anchor, History
 
 _EARTH_RATE = 7.292115e-5  # rad/s
 _FREE_AIR = 3.086e-6  # m/s² lost for each metre of height
+_COMPASS_RPY = {"enu": (0, 0, 0), "ned": (math.pi, 0, math.pi / 2), "nwu": (0, 0, math.pi / 2)}
 
 
 def normal_gravity(latitude: float) -> float:
@@ -57,6 +58,9 @@ class Imu(Sensor[ImuSettings]):
         self._inner = inner_count(settings.rate)
         self._place_on_earth()
         self._declare(calibrated)
+        unused = settings.given("orientation_reference", "reference_rpy")
+        if unused and not settings.orientation:
+            self.warnings = (f"{', '.join(unused)}: no effect without orientation: true",)
 
     def _place_on_earth(self) -> None:
         settings, place = self.settings, self.site.georeference
@@ -68,7 +72,8 @@ class Imu(Sensor[ImuSettings]):
                 raise setting_error("this needs the scenario's georeference, for its latitude", key)
             latitude = math.radians(place.latitude_deg)
             if key == "earth_rate":
-                self._spin = _EARTH_RATE * np.array((0, math.cos(latitude), math.sin(latitude)))
+                axis = np.array((0, math.cos(latitude), math.sin(latitude)))
+                self._spin = _EARTH_RATE * axis @ place.R_EW
             elif place.altitude > 50_000:
                 raise setting_error("wgs84 gravity holds only to an altitude of 50 km", key)
             else:
@@ -107,6 +112,7 @@ class Imu(Sensor[ImuSettings]):
             for name, block in self._blocks.items()
             if block.bandwidth_hz
         }
+        self._references: dict[Anchor, Floats] = {}  # for the nominal mount and the real one
         self._zero_yaw = None if self.settings.heading.reference == "start" else 0.0
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
@@ -126,8 +132,23 @@ class Imu(Sensor[ImuSettings]):
                 jolts[row] += unrotate(R_WS[row], jump) / captures.period
             accel = np.where(jolts == 0, accel, accel + jolts)
         if self.settings.orientation:
-            signals["orientation"] = np.array([mat2euler(rotation) for rotation in R_WS])
+            if mount not in self._references:
+                self._references[mount] = self._reference(R_WS[0])
+            R_RS = self._references[mount].T @ R_WS
+            signals["orientation"] = np.array([mat2euler(rotation) for rotation in R_RS])
         return signals | {"gyro": gyro, "accel": accel}
+
+    def _reference(self, first: Floats) -> Floats:
+        """The axes that the orientation is given in. `first` is the first attitude."""
+        settings, place = self.settings, self.site.georeference
+        R_WR: Floats = np.eye(3)
+        if settings.orientation_reference == "start":
+            R_WR = first
+        elif settings.orientation_reference != "world":
+            R_WR = Pose.from_rpy(rpy=_COMPASS_RPY[settings.orientation_reference]).rotation
+            if place:
+                R_WR = place.R_EW.T @ R_WR
+        return R_WR @ Pose.from_rpy(rpy=settings.reference_rpy or (0, 0, 0)).rotation
 
     def _feel(self, truth: History, mount: Anchor, times: Ints) -> tuple[Floats, Floats, Floats]:
         state = truth.state(mount, times)

@@ -82,7 +82,12 @@ class ImuSettings(SensorSettings):
     """Channels: `gyro` (rad/s), `accel` (m/s²) and, when switched on, `orientation` (rad)."""
 
     orientation: bool = False
-    """Also report the attitude in the world frame. Its channel is roll, pitch and yaw."""
+    """Also report the attitude. Its channel is roll, pitch and yaw."""
+    orientation_reference: Literal["enu", "ned", "nwu", "world", "start"] = "enu"
+    """The axes that the attitude is given in: compass axes such as east, north and up, the world's,
+    or the sensor's own at its first sample. The world's are `enu` unless it has a heading."""
+    reference_rpy: Vector | None = None
+    """Turns those axes, rad."""
     gyro: GyroSettings = GyroSettings()
     """Part of the calibration stage."""
     accel: TriadSettings = TriadSettings()

@@ -1,4 +1,4 @@
-"""A range sensor: the distance to the nearest surface inside a cone about +x."""
+"""A range sensor: the distance to the nearest surface inside a cone about +x, or a fan."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pydantic import Field
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import setting_error
+from bm_sensors.core.settings import Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
 from bm_sensors.sensors.optical import OpticalSensor, OpticalSettings, check_load
@@ -17,13 +18,48 @@ from bm_sensors.world.aiming import Beams
 from bm_sensors.world.truth import Anchor, History
 
 
+class SpreadSettings(Settings):
+    """Evenly spaced angles, both ends included."""
+
+    samples: int = Field(default=1, ge=1, le=65_536)
+    """How many."""
+    min_deg: float = Field(default=0.0, ge=-360, le=360)
+    """The first."""
+    max_deg: float = Field(default=0.0, ge=-360, le=360)
+    """The last."""
+
+    def angles(self) -> Floats:
+        """In radians."""
+        return np.radians(np.linspace(self.min_deg, self.max_deg, self.samples))
+
+
+class RayFanSettings(Settings):
+    """A ray at every pair of an azimuth and an elevation."""
+
+    horizontal: SpreadSettings = SpreadSettings()
+    """Azimuths, anticlockwise from +x."""
+    vertical: SpreadSettings = SpreadSettings()
+    """Elevations."""
+
+    def directions(self) -> Floats:
+        """A unit vector for each ray."""
+        azimuth, elevation = np.meshgrid(self.horizontal.angles(), self.vertical.angles())
+        level = np.cos(elevation)
+        parts = (level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation))
+        return np.stack(parts, -1).reshape(-1, 3)
+
+
 class RangeSettings(OpticalSettings):
     """Channel: `range` (m)."""
+
+    rivals = (("fan", "rings"),)
 
     fov_deg: float = Field(default=0.0, ge=0, le=180)
     """The cone's full angle. 0 is a single ray."""
     rings: Annotated[int, Field(ge=1, le=32)] | None = None
     """Rings of rays around the axis. By default enough for 2° spacing, from 2 to 8."""
+    fan: RayFanSettings | None = None
+    """Rays in place of the cone's. `fov_deg` then only goes into the message."""
     radiation: Literal["ultrasound", "infrared"] = "ultrasound"
     """The message's `radiation_type`. Only `infrared` crosses glass."""
 
@@ -36,7 +72,9 @@ class Range(OpticalSensor[RangeSettings]):
         super().__init__(settings, site, light=settings.radiation == "infrared")
         if settings.rings and not settings.fov_deg:
             raise setting_error("rings need a fov_deg above 0", "rings")
-        half = settings.fov_deg / 2
+        if settings.rings and settings.fan:
+            raise setting_error("give rings or a fan, not both", "rings")
+        half = 0 if settings.fan else settings.fov_deg / 2
         rings = (settings.rings or min(max(math.ceil(half / 2), 2), 8)) if half else 0
         directions = [(1.0, 0.0, 0.0)]
         for ring in range(1, rings + 1):
@@ -45,8 +83,13 @@ class Range(OpticalSensor[RangeSettings]):
             turns = np.arange(8 * ring) * math.tau / (8 * ring)
             directions += [(along, across * math.cos(a), across * math.sin(a)) for a in turns]
         instants = min(max(round((settings.integration_time or 0) * 2000), 1), 64)
-        check_load(len(directions) * instants, settings.rate, "rings")
-        self._beams = Beams(np.array([directions]))
+        if fan := settings.fan:
+            count = fan.horizontal.samples * fan.vertical.samples
+            check_load(count * instants, settings.rate, "fan")
+            self._beams = Beams(fan.directions()[None])
+        else:
+            check_load(len(directions) * instants, settings.rate, "rings")
+            self._beams = Beams(np.array([directions]))
         self.channels = (Channel("range", "m", reach=self.reach),)
         if rings:
             self.envelope += (f"a target narrower than {half / rings:.2g}° can fall between rays",)

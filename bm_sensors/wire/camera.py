@@ -15,6 +15,7 @@ _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
 _OBJECTS = "bm_sensors/msg/ObjectLabels"
 _VALUES = {"image_raw": "color", "right/image_raw": "right_color", "depth": "depth"}
 _LABEL_IMAGES = {"depth": ("32FC1", 4), "semantic": ("16UC1", 2), "instance": ("32SC1", 4)}
+_BYTES_A_PIXEL = {"rgb8": 3, "bgr8": 3, "mono16": 2, "rgb16": 6}  # the other encodings have 1
 
 
 class CameraEncoder(Encoder[Camera]):
@@ -25,7 +26,7 @@ class CameraEncoder(Encoder[Camera]):
         super().__init__(sensor, codec)
         settings = sensor.settings
         pixels = settings.width * settings.height
-        color = pixels * (1 if settings.color_encoding == "mono8" else 3)
+        color = pixels * _BYTES_A_PIXEL.get(settings.color_encoding, 1)
         depth = pixels * (2 if settings.depth_encoding == "16UC1" else 4)
         sizes = {"image_raw": color, "right/image_raw": color, "depth": depth}
         self.size = sizes[sensor.main]
@@ -51,9 +52,7 @@ class CameraEncoder(Encoder[Camera]):
             return None
         if tail != "depth":
             encoding = settings.color_encoding
-            return self._image(
-                header, pixels[..., ::-1] if encoding == "bgr8" else pixels, encoding
-            )
+            return self._image(header, _encoded(pixels, encoding), encoding)
         if settings.depth_encoding == "16UC1":
             millimetres = np.rint(pixels * np.float32(1000))
             held = (millimetres > 0) & (millimetres <= 65_535)
@@ -121,3 +120,18 @@ class CameraEncoder(Encoder[Camera]):
         return self.codec.types["geometry_msgs/msg/Pose"](
             self.codec.point(*position.tolist()), turn
         )
+
+
+def _encoded(pixels: Array, encoding: str) -> Array:
+    """An 8-bit RGB or grey image in another encoding. 16 bits hold the same 256 levels."""
+    if encoding == "bgr8":
+        return pixels[..., ::-1]
+    if encoding.endswith("16"):
+        return pixels.astype("<u2") * np.uint16(257)
+    if not encoding.startswith("bayer_"):
+        return pixels
+    mosaic = np.empty(pixels.shape[:2], np.uint8)
+    for place, color in enumerate(encoding.removeprefix("bayer_")[:4]):
+        row, column = divmod(place, 2)
+        mosaic[row::2, column::2] = pixels[row::2, column::2, "rgb".index(color)]
+    return mosaic

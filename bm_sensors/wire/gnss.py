@@ -19,6 +19,7 @@ _COMPANIONS = {
     "heading": "sensor_msgs/msg/Imu",
     "satellites": "diagnostic_msgs/msg/DiagnosticArray",
 }
+_VECTOR = "geometry_msgs/msg/Vector3Stamped"
 _SERVICES = {"G": 1, "J": 1, "R": 2, "C": 4, "E": 8}  # NavSatStatus bits, by RINEX letter
 _UNMEASURED = 1e6  # the variance of roll, pitch and angular velocity
 _ABSENT = np.array([-1.0, *[0] * 8])
@@ -32,7 +33,10 @@ class GnssEncoder(Encoder[Gnss]):
 
     def __init__(self, sensor: Gnss, codec: Codec) -> None:
         super().__init__(sensor, codec)
-        self.companions = {tail: Companion(_COMPANIONS[tail]) for tail in sensor.own_topics}
+        types = dict(_COMPANIONS)
+        if sensor.settings.velocity_message != "twist":
+            types["velocity"] = _VECTOR
+        self.companions = {tail: Companion(types[tail]) for tail in sensor.own_topics}
         self._names = sensor.tracking.names if sensor.tracking else ("G",)
         self._service = sum({_SERVICES[name[0]] for name in self._names})
 
@@ -59,12 +63,22 @@ class GnssEncoder(Encoder[Gnss]):
             return self._satellites(header, measurement)
         if np.isnan(measurement.values[tail][0]):
             return None
-        return self._velocity(measurement) if tail == "velocity" else self._yaw(header, measurement)
+        if tail == "heading":
+            return self._yaw(header, measurement)
+        if self.sensor.settings.velocity_message == "twist":
+            return self._twist(measurement)
+        east, north, up = measurement.values["velocity"].tolist()
+        enu = self.sensor.settings.velocity_message == "vector_enu"
+        parts = (east, north, up) if enu else (north, -east, up)
+        return self.codec.types[_VECTOR](header, self.codec.vector(*parts))
 
-    def _velocity(self, measurement: Measurement) -> Message:
+    def _twist(self, measurement: Measurement) -> Message:
+        """It names the world frame, so it is along the world's axes."""
         codec, covariance = self.codec, np.eye(6) * _UNMEASURED
-        covariance[:3, :3] = _covariance(measurement, "velocity", "velocity")
-        linear = codec.vector(*measurement.values["velocity"].tolist())
+        assert self.sensor.site.georeference is not None
+        R_EW = self.sensor.site.georeference.R_EW
+        covariance[:3, :3] = R_EW.T @ _covariance(measurement, "velocity", "velocity") @ R_EW
+        linear = codec.vector(*(measurement.values["velocity"] @ R_EW).tolist())
         twist = codec.types["geometry_msgs/msg/Twist"](linear, codec.vector(0.0, 0.0, 0.0))
         return codec.types[_COMPANIONS["velocity"]](
             codec.header(measurement.stamp, WORLD),

@@ -41,8 +41,8 @@ class LidarEncoder(Encoder[Lidar]):
             for name, definition in CUSTOM_DEFINITIONS.items():
                 codec.define(name, definition)
         self._grid = None
-        if cloud.layout == "ouster" if cloud.organized is None else cloud.organized:
-            slots = self._slots(by_laser=cloud.layout.startswith("ouster"))
+        if cloud.layout in ("ouster", "gazebo") if cloud.organized is None else cloud.organized:
+            slots = self._slots(cloud.layout)
             self._grid, self._order = (slots.shape[0], slots.shape[1]), slots.ravel()
         point, fields = point_type(cloud.layout, cloud.exact)
         self._points = np.zeros((*sensor.scanner.shape, len(sensor.shape) - 1), point)
@@ -125,12 +125,14 @@ class LidarEncoder(Encoder[Lidar]):
             return opaque[np.isfinite(ranges).ravel()]
         return opaque if self._order is None else opaque.take(self._order)
 
-    def _slots(self, by_laser: bool) -> Ints:
+    def _slots(self, layout: str) -> Ints:
         """The ray in each slot of an organized cloud."""
         scanner = self.sensor.scanner
         rays = np.arange(math.prod(self.sensor.shape)).reshape(*scanner.shape, -1)
         rising = scanner.ring.argsort()
-        if not by_laser:
+        if layout == "gazebo":
+            return rays[:, rising].T.reshape(-1, scanner.columns)
+        if not layout.startswith("ouster"):
             return rays[:, rising].swapaxes(1, 2).reshape(-1, len(rising))
         if scanner.step_deg and scanner.share == 1:
             # Destaggering: each row is shifted so that a column looks one way.
@@ -157,6 +159,8 @@ class LidarEncoder(Encoder[Lidar]):
             return values["points"][..., "xyz".index(source)]
         if source == "stamp":
             return np.broadcast_to(self._times + measurement.stamp, self._points.shape)
+        if source == "byte":
+            return np.rint(values["intensity"].clip(0, 255))
         if source == "percent":
             percent = values["intensity"] * np.float32(100 / sensor.settings.intensity_scale)
             return np.rint(percent.clip(0, 255, out=percent), out=percent)

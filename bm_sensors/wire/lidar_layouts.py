@@ -52,10 +52,11 @@ def _livox(intensity: str) -> tuple[Field, ...]:
     )
 
 
+_GAZEBO_POINT = _fields(("intensity", "<f4", 12, "intensity"), ("ring", "<u2", 16, "ring"))
 _CUSTOM_POINT = (
     Field("offset_time", "<u4", 0, "nanoseconds"),
     *(Field(axis, "<f4", 4 + 4 * index, axis) for index, axis in enumerate("xyz")),
-    Field("reflectivity", "u1", 16, "percent"),
+    Field("reflectivity", "u1", 16, "byte"),
     Field("tag", "u1", 17, "tag"),
     Field("line", "u1", 18, "ring"),
 )
@@ -68,6 +69,7 @@ _LAYOUTS: dict[Layout, tuple[tuple[Field, ...], int]] = {  # with the bytes of a
     "livox": (_livox("intensity"), 26),
     "livox_fast_lio": (_livox("reflectivity"), 26),
     "livox_custom": (_CUSTOM_POINT, 20),
+    "gazebo": (_GAZEBO_POINT, 18),
 }
 
 CUSTOM_MESSAGE = "livox_ros_driver2/msg/CustomMsg"

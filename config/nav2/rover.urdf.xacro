@@ -84,6 +84,7 @@
       <topic>imu</topic>
       <update_rate>100</update_rate>
       <imu>
+        <orientation_reference_frame><localization>ENU</localization></orientation_reference_frame>
         <angular_velocity><xacro:noise stddev="0.002"/></angular_velocity>
         <linear_acceleration><xacro:noise stddev="0.02"/></linear_acceleration>
       </imu>

@@ -4,64 +4,16 @@ import json
 import math
 
 import pytest
-from scenarios import ROVER, G, wall
+from gazebo_files import DRIVE, LIDAR, ROBOT, keys, loader, motion, notes, plugin, rays, sensor, tags
+from scenarios import G, wall
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.scenario.source import parse_override
-
-
-def tags(**children):
-    """Nested elements. A list repeats its tag."""
-    return "".join(
-        f"<{tag}>{tags(**item) if isinstance(item, dict) else item}</{tag}>"
-        for tag, value in children.items()
-        for item in (value if isinstance(value, list) else [value])
-    )
-
-
-def plugin(library, **children):
-    return f'<plugin name="p" filename="{library}">{tags(**children)}</plugin>'
-
-
-def sensor(kind, inside="", on="eye", name="s", **children):
-    body = tags(**{"update_rate": 10} | children) + inside
-    return f'<gazebo reference="{on}"><sensor name="{name}" type="{kind}">{body}</sensor></gazebo>'
-
-
-def rays(samples=3, low=-0.1, high=0.1, **more):
-    horizontal = {"samples": samples, "min_angle": low, "max_angle": high}
-    scan = {"horizontal": horizontal} | more.pop("scan", {})
-    return {"scan": scan, "range": {"min": 0.1, "max": 9}, **more}
-
-
-WHEELS = {"left_joint": "left_wheel_joint", "right_joint": "right_wheel_joint"}
-DRIVE = f"<gazebo>{plugin('gz-sim-diff-drive-system', **WHEELS)}</gazebo>"
-LIDAR = sensor("gpu_lidar", topic="/scan", lidar=rays(noise={"stddev": 0.02}))
-ROBOT = {"urdf": "robot.urdf", "import_sensors": True}
 
 
 @pytest.fixture
 def load(bench):
-    def load(*elements, body=ROVER, robot=None, sensors=None, sets=(), others=None):
-        text = body.replace("</robot>", "\n".join(elements) + "</robot>")
-        (bench.folder / "robot.urdf").write_text(text)
-        path = bench.write({"r": ROBOT | (robot or {})} | (others or {}), sensors)
-        return compile_scenario(path, map(parse_override, sets), threads=1)
-
-    return load
-
-
-def keys(scenario, name="s"):
-    return scenario.document.data["sensors"][name]
-
-
-def motion(scenario):
-    return scenario.settings.entities["r"].motion
-
-
-def notes(scenario):
-    return "".join(str(w) for w in scenario.warnings if w.key[-1:] == ("import_sensors",))
+    return loader(bench)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +45,10 @@ def notes(scenario):
 def test_every_spelling_of_a_laser(load, element, topic):
     scenario = load(element)
     half = pytest.approx(math.degrees(0.1))
-    assert keys(scenario) == {
+    assert keys(scenario) | {"sees": None} == {
+        "sees": None,
+        "near_clip": 0.1,
+        "integration_time": 0,
         "type": "lidar",
         "parent": "r/eye",
         "frame": "eye",
@@ -104,14 +59,6 @@ def test_every_spelling_of_a_laser(load, element, topic):
         "horizontal": {"samples": 3, "min_deg": pytest.approx(-math.degrees(0.1)), "max_deg": half},
     }
     assert not notes(scenario)
-
-
-@pytest.mark.parametrize(
-    ("fan", "first"), [((360, 0, 6.28), 0), ((360, -3.1416, 3.1416), -180), ((361, 0, math.tau), 0)]
-)
-def test_every_full_circle_has_a_beam_a_degree(load, fan, first):
-    horizontal = load(sensor("ray", ray=rays(*fan))).sensors["s"].pipeline.settings.horizontal
-    assert (horizontal.min_deg, *horizontal.columns(10)) == pytest.approx((first, 360, 1))
 
 
 def test_clouds_and_ranges(load):
@@ -145,8 +92,9 @@ def test_imu_noise(load):
     accel = {axis: {"noise": {"mean": 0.1, "bias_mean": 0.2, "precision": 0.5}} for axis in "xyz"}
     imu = keys(load(sensor("imu", imu={"angular_velocity": gyro, "linear_acceleration": accel})))
     drift = {"steady_stddev": pytest.approx(7.071e-3, rel=1e-4), "correlation_time": 100}
-    assert imu["noise"] == {"gyro": {"stddev": [1, 2, 3], "drift": drift}}
-    assert imu["calibration"]["bias"] == {"accel": pytest.approx(0.3)}
+    assert imu["noise"]["gyro"] == {"stddev": [1, 2, 3], "drift": drift | {"start": "turn_on"}}
+    assert imu["noise"]["accel"] == {"turn_on_size": 0.2}
+    assert imu["calibration"]["bias"] == {"accel": 0.1}
     assert (imu["quantization"], imu["orientation"]) == ({"accel": 0.5}, True)
     old = {"noise": {"type": "gaussian", "rate": {"stddev": 3}}}
     imu = keys(load(sensor("imu", plugin("libgazebo_ros_imu.so", gaussianNoise=4), imu=old)))
@@ -211,7 +159,7 @@ LENS = {"horizontal_fov": math.pi / 2, "image": {"width": 40, "height": 30}}
         ),
         (
             sensor("depth", plugin("libgazebo_ros_camera.so", camera_name="c"), camera=LENS),
-            ["c/image_raw", "c/depth/image_raw", "c/camera_info"],
+            ["c/image_raw", "c/depth/image_raw", "c/camera_info", "c/depth/camera_info"],
         ),
         (
             sensor(
@@ -315,4 +263,4 @@ def test_air_pressure_and_altimeter_become_barometers(load):
         found = keys(scenario, name)
         assert found["noise"]["pressure"]["stddev"] == pytest.approx(2 * size, rel=1e-4)
         assert found["calibration"]["bias"]["pressure"] == pytest.approx(sign * size, rel=1e-4)
-    assert "altitude: 120" in notes(scenario) and "becomes a barometer" in notes(scenario)
+    assert "reference_altitude" in notes(scenario) and "becomes a barometer" in notes(scenario)

@@ -1,4 +1,4 @@
-"""Gazebo's colour, depth, RGB-D, stereo and wide-angle cameras as a `camera`."""
+"""Gazebo's cameras, from colour and depth to stereo and segmentation, as a `camera`."""
 
 from __future__ import annotations
 
@@ -6,121 +6,165 @@ import math
 
 import numpy as np
 
-from bm_sensors.core.frames import Pose
-from bm_sensors.formats.sdf_shapes import read_pose
-from bm_sensors.scenario.importing.mounts import Body, pose_keys
-from bm_sensors.scenario.importing.noise import add_noise
-from bm_sensors.scenario.importing.plugins import Node, topic_name
+from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.scenario.importing.camera_topics import camera_topics
+from bm_sensors.scenario.importing.lenses import lens_keys
+from bm_sensors.scenario.importing.mounts import pose_keys
+from bm_sensors.scenario.importing.noise import add_noise, in_effect
+from bm_sensors.scenario.importing.rays import visibility_keys
+from bm_sensors.scenario.importing.source import Source, pose_in
 from bm_sensors.scenario.importing.tags import Keys, Tags, present
 
-KINDS = ("camera", "depth", "depth_camera", "rgbd", "rgbd_camera", "multicamera", "wideanglecamera")
+_SHORTENED = ("depth", "rgbd", "segmentation", "boundingbox")  # each also with `_camera`
+KINDS = (
+    *("camera", "multicamera", "wideanglecamera", "wide_angle_camera"),
+    *_SHORTENED,
+    *(f"{kind}_camera" for kind in _SHORTENED),
+)
 _OPTICAL = Pose.from_rpy(rpy=(-math.pi / 2, 0, -math.pi / 2))
 _ENCODINGS = {
     "rgb8": ("R8G8B8", "RGB_INT8"),
     "bgr8": ("B8G8R8", "BGR_INT8"),
     "mono8": ("L8", "L_INT8"),
+    "mono16": ("L16", "L_INT16"),
+    "rgb16": ("R16G16B16", "RGB_INT16"),
+    **{f"bayer_{tile}8": (f"BAYER_{tile.upper()}8",) for tile in ("rggb", "bggr", "gbrg", "grbg")},
 }
 _ROUNDING = 0.005  # files write 1.57 for a quarter turn
 
 
-def camera_keys(sensor: Tags, plugin: Tags) -> Keys:
-    kind, (camera, *others) = sensor.element.get("type"), _eyes(sensor)
-    both = kind.startswith("rgbd") or (kind == "depth" and plugin)
-    outputs = ["color", "depth"] if both else ["depth" if "depth" in kind else "color"]
-    width, height = (
-        round(camera.number(f"image/{side}", default=size))
-        for side, size in (("width", 320), ("height", 240))
-    )
+def camera_keys(source: Source) -> Keys:
+    """A camera with its topics."""
+    eyes = _eyes(source)
+    camera, plugin = eyes[0], source.plugin
+    outputs = ["color"]
+    if source.kind.startswith(("depth", "rgbd")):
+        outputs = ["color", "depth"] if plugin or source.kind.startswith("rgbd") else ["depth"]
+    width = round(camera.number("image/width", default=320))
+    height = round(camera.number("image/height", default=240))
     keys: Keys = {"type": "camera", "outputs": outputs, "width": width, "height": height}
-    keys |= _lens(camera, plugin, wide=kind == "wideanglecamera")
-    keys |= present(near_clip=camera.number("clip/near") or None)
+    keys["near_clip"] = camera.number("clip/near", default=0.1)
+    keys["far_clip"] = camera.number("clip/far", default=100.0)
+    keys |= visibility_keys(camera)
+    if len(eyes) > 1:
+        keys |= _stereo(eyes[0], eyes[1])
+        # The pair makes its own projection, so the plug-in's must not reach the lens.
+        plugin.accept("hack_baseline", keys.get("stereo", {}).get("baseline", 0))
+    stated = plugin.first() if "stereo" in keys else plugin
+    keys |= lens_keys(camera, stated, (width, height), wide=source.kind.startswith("wide"))
+    if "stereo" in keys:
+        keys.get("intrinsics", {}).pop("projection", None)
+
     if "color" in outputs:
-        written = camera.first("image/format").element.text.strip()
-        encodings = (encoding for encoding, names in _ENCODINGS.items() if written in names)
-        keys |= present(color_encoding=next(encodings, None))
-        camera.accept("image/format", *(name for names in _ENCODINGS.values() for name in names))
-        add_noise(keys, "color", [camera.first("noise")])
+        keys |= _color(camera)
     if "depth" in outputs:
-        camera.accept("image/format", "R_FLOAT32", "R8G8B8")
-        near = (camera.number("depth_camera/clip/near"), camera.number("clip/near"))
-        far = (camera.number("depth_camera/clip/far"), camera.number("clip/far"))
-        nearest = max(*near, plugin.number("min_depth", "point_cloud_cutoff"))
-        farthest = filter(None, (*far, plugin.number("max_depth", "point_cloud_cutoff_max")))
-        keys |= present(min_range=nearest, max_range=min(farthest, default=None))
-        if not plugin:  # Gazebo Classic adds its noise to colour only
-            add_noise(keys, "depth", [camera.first("noise")])
-        sensor.remark("there is no point cloud; depth_image_proc makes one from the depth image")
-    if others and (baseline := (eye_pose(sensor).inverse() @ _pose(others[0])).position[1]):
-        keys["stereo"] = {"baseline": round(abs(float(baseline)), 9)}
-        others[0].take()
-        plugin.accept("hack_baseline", keys["stereo"]["baseline"])
+        keys |= _depth(source, camera, keys)
+    if outputs == ["depth"]:
+        del keys["far_clip"]  # max_range says the same
+    keys |= _labels(source, camera)
+    _check_extras(camera, plugin)
+    topics = camera_topics(source, keys, [eye.element.get("name") for eye in eyes[:2]])
+    return keys | present(topics=topics)
+
+
+def _eyes(source: Source) -> list[Tags]:
+    """Its `<camera>` elements from left to right. Only a multicamera reads more than one."""
+    if source.kind != "multicamera" or not source.sensor.first("camera"):
+        return [source.sensor.first("camera")]
+    return sorted(source.sensor.all("camera"), key=lambda eye: -pose_in(eye).position[1])
+
+
+def _stereo(left: Tags, right: Tags) -> Keys:
+    X_LR = pose_in(left).inverse() @ pose_in(right)
+    baseline = round(abs(float(X_LR.position[1])), 9)
+    if not baseline:
+        return {}
+    right.take()
+    sideways = Pose(X_LR.position * (1, 0, 1), X_LR.rotation).close_to(IDENTITY)
+    if not sideways or _settings(left) != _settings(right):
+        right.remark("its right camera becomes a copy of the left one, straight beside it")
+    return {"stereo": {"baseline": baseline}}
+
+
+def _settings(camera: Tags) -> list[tuple[str, str]]:
+    inside = list(camera.element.walk())[1:]
+    return sorted(
+        (element.tag, element.text.strip()) for element in inside if element.tag != "pose"
+    )
+
+
+def _color(camera: Tags) -> Keys:
+    keys: Keys = {}
+    written = camera.first("image/format")
+    for encoding, names in _ENCODINGS.items():
+        if written.element.text.strip() in names:
+            written.take()
+            keys["color_encoding"] = encoding
+    # Gazebo's noise is a share of the 8-bit scale, at any brightness. After the sRGB curve, shot
+    # noise is nearly that, while noise that is even in linear light would flood the shadows.
+    noise = in_effect(camera.first("noise"))
+    if (stddev := noise.number("stddev")) > 0:
+        keys["photon_noise"] = {"full_well": min(max((2 * stddev) ** -2, 1), 1e9)}
+    if mean := noise.number("mean"):
+        keys["calibration"] = {"bias": {"color": mean}}
     return keys
 
 
-def eye_pose(sensor: Tags) -> Pose:
-    """Of the left or only camera, in its sensor."""
-    return _pose(_eyes(sensor)[0])
-
-
-def _eyes(sensor: Tags) -> list[Tags]:
-    eyes = sensor.all("camera") or [sensor.first()]
-    return sorted(eyes, key=lambda eye: -_pose(eye).position[1])
-
-
-def _pose(camera: Tags) -> Pose:
-    pose = camera.first("pose")
-    return read_pose(pose.element if pose.take() else None)
-
-
-def _lens(camera: Tags, plugin: Tags, *, wide: bool) -> Keys:
-    hfov = math.degrees(camera.number("horizontal_fov", default=1.047))
-    keys: Keys = {"hfov_deg": hfov}
-    given = {key: camera.number(f"lens/intrinsics/{key}") for key in ("fx", "fy", "cx", "cy")}
-    if given["fx"]:
-        keys = {"intrinsics": {key: value for key, value in given.items() if value}}
-    camera.accept("lens/scale_to_hfov", "true", 1)
-    if wide and camera.first("lens/type").element.text.strip() != "gnomonical":
-        if (mapping := camera.text("lens/type")) != "equidistant":
-            camera.remark(f"its {mapping or 'stereographic'} lens becomes an equidistant one")
-        return keys | {"distortion": {"model": "equidistant"}}
-    camera.accept("lens/type", "gnomonical")
-    camera.accept("distortion/center", "0.5 0.5")
-    terms = [camera.number(f"distortion/{term}") for term in ("k1", "k2", "p1", "p2", "k3")]
-    for term, value in zip(("k1", "k2", "t1", "t2", "k3"), terms, strict=True):
-        plugin.accept(f"distortion_{term}", value, 1e-8)  # a tutorial's stand-in for 0
-    return keys | (
-        {"distortion": {"model": "plumb_bob", "coefficients": terms}} if any(terms) else {}
-    )
-
-
-def camera_topics(keys: Keys, sensor: Tags, plugin: Tags) -> dict[str, str]:
-    """By our ending, each topic that the file names."""
-    color, depth = ("color" in keys["outputs"]), ("depth" in keys["outputs"])
+def _depth(source: Source, camera: Tags, so_far: Keys) -> Keys:
+    plugin = source.plugin
+    nearest, farthest = so_far["near_clip"], so_far["far_clip"]
+    keys: Keys = {key: so_far[key] for key in ("calibration",) if key in so_far}
+    camera.accept("image/format", "R_FLOAT32", "R8G8B8")
+    camera.accept("depth_camera/output", "depths")
     if plugin:
-        node, name = Node(plugin), plugin.text("camera_name") or sensor.element.get("name")
-        eyes = [eye.element.get("name") for eye in _eyes(sensor)] if "stereo" in keys else [""]
-        topics = {}
-        for side, eye in zip(("", "right/"), eyes, strict=False):
-            for tail, tag in (("image_raw", "image"), ("camera_info", "camera_info")):
-                folder = f"{name}/{eye}"
-                topics[side + tail] = node.topic(
-                    f"{folder}/{tail}", f"{tag}_topic_name", folder=folder
-                )
-        if depth:
-            topics["depth"] = node.topic(
-                f"{name}/depth/image_raw", "depth_image_topic_name", folder=name
-            )
-        return topics
-    topic, info = (topic_name(sensor.text(tag)) for tag in ("topic", "camera/camera_info_topic"))
-    if topic and color and depth:
-        tails = {"image_raw": "image", "depth": "depth_image", "camera_info": "camera_info"}
-        return {ours: f"{topic}/{tail}" for ours, tail in tails.items()} | present(camera_info=info)
-    beside = topic and topic_name(topic.rpartition("/")[0] + "/camera_info")
-    return present(**{"image_raw" if color else "depth": topic, "camera_info": info or beside})
+        nearest = max(nearest, plugin.number("min_depth", "point_cloud_cutoff", default=0.4))
+        usual = 5.0 if source.published_by("openni") else farthest
+        farthest = min(
+            farthest, plugin.number("max_depth", "point_cloud_cutoff_max", default=usual)
+        )
+        if plugin.flag("use_depth_16UC1_format", default=False):
+            keys["depth_encoding"] = "16UC1"
+        plugin.ignore("point_cloud_topic_name")
+    else:  # Gazebo Classic adds its noise to colour only
+        add_noise(keys, "depth", [camera.first("noise")])
+    if source.kind.startswith("rgbd") and camera.first("depth_camera/clip"):
+        nearest = max(nearest, camera.number("depth_camera/clip/near", default=0.1))
+        farthest = min(farthest, camera.number("depth_camera/clip/far", default=10.0))
+    camera.accept("depth_camera/clip/near", nearest)
+    camera.accept("depth_camera/clip/far", farthest)
+    camera.remark("there is no point cloud; depth_image_proc makes one from the depth image")
+    return keys | {"min_range": nearest, "max_range": farthest}
 
 
-def camera_mount(sensor: Tags, body: Body, link: str, X_LS: Pose, frame: str, name: str) -> Keys:
+def _labels(source: Source, camera: Tags) -> Keys:
+    if source.kind.startswith("segmentation"):
+        semantic = camera.text("segmentation_type").lower() in ("", "semantic")
+        products = ["semantic"] if semantic else ["semantic", "instance"]
+    elif source.kind.startswith("boundingbox"):
+        products = ["boxes_3d" if camera.text("box_type") == "3d" else "boxes_2d"]
+    else:
+        camera.ignore("segmentation_type", "box_type")
+        return {}
+    camera.remark("its labels are truth, so they are under /truth/, with the scenario's classes")
+    return {"ground_truth": products}
+
+
+def _check_extras(camera: Tags, plugin: Tags) -> None:
+    """The settings that do not change what a pixel sees."""
+    camera.ignore("image/anti_aliasing", "trigger_topic")
+    plugin.ignore("trigger_topic_name")
+    triggered = [holder.flag("triggered", default=False) for holder in (camera, plugin)]
+    if any(triggered):
+        camera.remark("it has no trigger, and runs at its rate")
+    save = camera.first("save")
+    if save.element.get("enabled").lower() not in ("true", "1"):
+        save.take()
+
+
+def camera_mount(source: Source, frame: str, name: str) -> Keys:
     """Images must be in an optical frame, whatever the frame that the file names is."""
+    sensor, body, link = source.sensor, source.body, source.fitting.link
+    X_LS = source.pose() @ pose_in(_eyes(source)[0])
     optical = sensor.text("camera/optical_frame_id") or frame
     named = body.link_named(optical) if optical else None
     X_FL = None if named is None else body.offset(named, link)

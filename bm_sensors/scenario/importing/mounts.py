@@ -40,6 +40,14 @@ class Body:
         """A topic or frame in the robot's namespace."""
         return name if name.startswith(self._prefix) else self._prefix + name
 
+    def mount_on(self, sensor: Tags, link: str, X_LS: Pose, frame: str, name: str) -> Keys:
+        """As `mount`, for a sensor whose reading depends on which link is its parent."""
+        named = self.link_named(frame) if frame else None
+        if named not in (None, link):
+            sensor.remark(f"its messages are in its own frame, not in '{frame}'")
+            frame = ""
+        return self.mount(sensor, link, X_LS, frame, name)
+
     def mount(self, sensor: Tags, link: str, X_LS: Pose, frame: str, name: str) -> Keys:
         """`frame` is the one that the file names, if any. tf never moves a link for a sensor."""
         parent = f"{self.entity}/{link}"
@@ -50,19 +58,20 @@ class Body:
         if named is None:
             return present(parent=parent, pose=pose_keys(X_LS), frame=self.own(frame.strip("/")))
         X_FL = self.offset(named, link)
+        on_frame: Keys = {"parent": f"{self.entity}/{named}", "frame": named}
         if X_FL is not None and (X_FL @ X_LS).close_to(IDENTITY):
-            return {"parent": f"{self.entity}/{named}", "frame": named}
-        if frame and named == link:
-            sensor.remark(f"its <pose> is off its frame '{link}', so that is a misalignment")
-            askew = {"misalignment": pose_keys(X_LS)}
-            return {"parent": parent, "frame": link, "calibration": askew}
+            return on_frame
+        if X_FL is not None and frame:
+            sensor.remark(f"its <pose> is off its frame '{named}', so that is a misalignment")
+            return on_frame | {"calibration": {"misalignment": pose_keys(X_FL @ X_LS)}}
         own = f"{name}_frame" if f"{name}_link" in self.links else f"{name}_link"
         if frame:
-            sensor.remark(f"it is not at the link '{named}', so its frame is '{self.own(own)}'")
+            sensor.remark(f"it moves against the link '{named}', so its frame is '{self.own(own)}'")
         return present(parent=parent, pose=pose_keys(X_LS), frame=self.own(own))
 
 
 def pose_keys(pose: Pose) -> Keys:
+    """A pose as a scenario gives it."""
     parts = {"xyz": pose.position, "rpy": np.array(mat2euler(pose.rotation))}
     rounded = {key: values.round(12) + 0.0 for key, values in parts.items()}
     return {key: values.tolist() for key, values in rounded.items() if values.any()}

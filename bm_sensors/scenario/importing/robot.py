@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.robot import Fitting
 from bm_sensors.formats.xml_file import Element
+from bm_sensors.scenario.importing.hector import hector_georeference
 from bm_sensors.scenario.importing.motion import import_motion, is_motion_plugin
 from bm_sensors.scenario.importing.mounts import Body
 from bm_sensors.scenario.importing.plugins import identity, is_classic, label
-from bm_sensors.scenario.importing.sensors import LeftOutError, sensor_keys, wrench_keys
+from bm_sensors.scenario.importing.sensors import find_sources, is_sensor, sensor_keys
+from bm_sensors.scenario.importing.source import LeftOutError
 from bm_sensors.scenario.importing.tags import Keys, Tags, ros_name
 
-# New Gazebo needs these to run its sensors at all. They hold no settings of a sensor.
+# New Gazebo needs these to run its sensors at all.
 _SENSOR_SYSTEMS = (
     "sensors",
     "imu",
@@ -24,20 +27,35 @@ _SENSOR_SYSTEMS = (
     "magnetometer",
     "airpressure",
     "altimeter",
+    "cpulidar",
 )
+_RESERVED = ("truth", "world")  # the world node's topics are under these
 
 
 @dataclass(frozen=True)
 class Imported:
+    """Scenario keys, and the element that they came from."""
+
     keys: Keys
     element: Element
 
 
 class RobotImport:
-    """`tag` starts the names of its sensors, and those in `unwanted` are not even read."""
+    """The sensors and drive of one robot, with `notes` on all that is not carried over.
+
+    `tag` starts the names of its sensors, and those in `unwanted` are not even read.
+    `controllers` are further parameter files for ros2_control.
+    """
 
     def __init__(
-        self, body: Body, files: Files, tag: str, unwanted: Collection[str], *, drives: bool
+        self,
+        body: Body,
+        files: Files,
+        tag: str,
+        unwanted: Collection[str],
+        *,
+        drives: bool,
+        controllers: Sequence[Path] = (),
     ) -> None:
         self.body, self.tag = body, tag
         self.sensors: dict[str, Imported] = {}
@@ -46,22 +64,11 @@ class RobotImport:
         self.notes: list[str] = []
         self._topics: set[str] = set()
         self._unwanted = unwanted
-        self.motion = import_motion(body, files, drives=drives)
+        self.motion = import_motion(body, files, drives=drives, controllers=controllers)
         self.drive = self.motion.drive
         for fitting in body.robot.fittings:
-            if is_motion_plugin(fitting.element):
-                continue
-            tags = Tags(fitting.element)
-            try:
-                if fitting.element.tag == "sensor" or "ftsensor" in identity(fitting.element):
-                    self._sensor(tags, fitting)
-                else:
-                    self._plugin(tags, fitting)
-                self._note(tags, label(fitting.element))
-            except LeftOutError as why:
-                self.notes.append(
-                    fitting.element.note(f"{label(fitting.element)} is left out: {why}")
-                )
+            if not is_motion_plugin(fitting.element):
+                self._add(fitting)
         self.notes += self.motion.notes
         if self.motion.joint_states:
             name = f"{tag}joint_states"
@@ -69,40 +76,78 @@ class RobotImport:
             if name not in unwanted:
                 self.sensors[name] = Imported(*self.motion.joint_states)
 
-    def _sensor(self, sensor: Tags, fitting: Fitting) -> None:
-        name = own = ros_name(fitting.element.get("name") or fitting.element.get("type"))
+    def _add(self, fitting: Fitting) -> None:
+        element, tags = fitting.element, Tags(fitting.element)
+        try:
+            if is_sensor(element):
+                self._add_sensors(tags, fitting)
+            else:
+                _check_system(tags)
+        except LeftOutError as why:
+            self.notes.append(element.note(f"{label(element)} is left out: {why}"))
+            return
+        remarks = [*dict.fromkeys(tags.remarks), *tags.misread()]
+        if unread := tags.unread():
+            remarks.append("left out " + ", ".join(unread))
+        if remarks:
+            self.notes.append(element.note(f"{label(element)}: " + "; ".join(remarks)))
+
+    def _add_sensors(self, tags: Tags, fitting: Fitting) -> None:
+        element = fitting.element
+        name = self._new_name(element)
+        if self.tag + name in self._unwanted:
+            tags.take()
+            return
+        broadcast = self.motion.broadcasters.get(element.get("name"), {})
+        sources = find_sources(tags, fitting, self.body, broadcast=bool(broadcast))
+        for index, source in enumerate(sources):
+            if index:
+                name = self._new_name(element)
+            if self.tag + name in self._unwanted:
+                source.plugin.take()
+                continue
+            keys = sensor_keys(source, name, {} if source.plugin else broadcast)
+            if source.published_by("hectorgazeborosgps"):
+                self._place(source.plugin)
+            self._claim_topics(tags, keys, name)
+            self.sensors[self.tag + name] = Imported(keys, element)
+
+    def _new_name(self, element: Element) -> str:
+        name = own = ros_name(element.get("name") or element.get("type"))
         count = 1
         while self.tag + name in self.names:
             count += 1
             name = f"{own}_{count}"
         self.names.add(self.tag + name)
-        if self.tag + name in self._unwanted:
-            sensor.take()
-            return
-        if fitting.element.tag == "sensor":
-            keys = sensor_keys(sensor, fitting, self.body, name)
+        return name
+
+    def _place(self, plugin: Tags) -> None:
+        place = hector_georeference(plugin)
+        if self.georeference and place != self.georeference:
+            plugin.remark("it takes the reference point of the first GPS plug-in")
+        self.georeference = self.georeference or place
+
+    def _claim_topics(self, sensor: Tags, keys: Keys, name: str) -> None:
+        """Gazebo lets sensors share a topic, as its cameras in one folder share camera_info."""
+        if keys["type"] == "camera":
+            holder = keys.get("topics", {})
+            own = {tail: f"{name}/{tail}" for tail in holder}
         else:
-            keys = wrench_keys(sensor, self.body, fitting.prefix)
-        # Gazebo lets sensors share a topic, as its cameras in one folder share camera_info.
-        named = [(keys, "topic")] if keys["type"] != "camera" else []
-        for holder, key in named + [
-            (keys["topics"], tail) for tail in list(keys.get("topics", ()))
-        ]:
-            if holder[key] in self._topics:
-                sensor.remark(
-                    f"another sensor has /{holder[key]}, so it takes its own name instead"
-                )
-                holder[key] = self.body.own(name if key == "topic" else f"{name}/{key}")
+            holder = keys
+            own = {"topic": name, "velocity_topic": f"{name}/velocity"}
+        for key in [key for key in own if key in holder]:
+            topic = holder[key]
+            if topic in self._topics or topic.partition("/")[0] in _RESERVED:
+                holder[key] = self.body.own(own[key])
+                sensor.remark(f"/{topic} is taken, so it sends on /{holder[key]}")
             self._topics.add(holder[key])
-        self.sensors[self.tag + name] = Imported(keys, fitting.element)
 
-    def _plugin(self, plugin: Tags, fitting: Fitting) -> None:
-        what = identity(plugin.element)
-        if is_classic(plugin.element) or not any(f"{s}system" in what for s in _SENSOR_SYSTEMS):
-            raise LeftOutError("there is nothing like this plug-in")
-        plugin.take()
 
-    def _note(self, tags: Tags, what: str) -> None:
-        unread = ["left out " + ", ".join(paths)] if (paths := tags.unread()) else []
-        if remarks := [*dict.fromkeys(tags.remarks), *unread]:
-            self.notes.append(tags.element.note(f"{what}: " + "; ".join(remarks)))
+def _check_system(plugin: Tags) -> None:
+    """The systems that run new Gazebo's sensors are harmless. Any other plug-in is unknown."""
+    library = identity(plugin.element)
+    if is_classic(plugin.element) or not any(f"{s}system" in library for s in _SENSOR_SYSTEMS):
+        raise LeftOutError("there is nothing like this plug-in")
+    plugin.ignore("render_engine", "disable_on_drained_battery")
+    plugin.accept("use_units_gauss", "false")
+    plugin.accept("use_earth_frame_ned", "false")

@@ -130,6 +130,10 @@ class Tags:
         """
         return list(dict.fromkeys(self._unread_in(self.element)))
 
+    def misread(self) -> list[str]:
+        """What the XML reader says of numbers that are not written cleanly."""
+        return [element.usage.remark for element in self.element.walk() if element.usage.remark]
+
     def _unread_in(self, element: Element) -> Iterator[str]:
         if element in self._read:
             return

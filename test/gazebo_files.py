@@ -1,0 +1,77 @@
+"""Writes the Gazebo elements of a robot, for tests of what they are imported as."""
+
+from scenarios import ROVER
+
+from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.scenario.source import parse_override
+from bm_sensors.wire.codec import codec_in_use
+from bm_sensors.wire.sensor_station import SensorStation
+
+
+def tags(**children):
+    """Nested elements. A list repeats its tag."""
+    return "".join(
+        f"<{tag}>{tags(**item) if isinstance(item, dict) else item}</{tag}>"
+        for tag, value in children.items()
+        for item in (value if isinstance(value, list) else [value])
+    )
+
+
+def plugin(library, **children):
+    return f'<plugin name="p" filename="{library}">{tags(**children)}</plugin>'
+
+
+def sensor(kind, inside="", on="eye", name="s", **children):
+    body = tags(**{"update_rate": 10} | children) + inside
+    return f'<gazebo reference="{on}"><sensor name="{name}" type="{kind}">{body}</sensor></gazebo>'
+
+
+def rays(samples=3, low=-0.1, high=0.1, **more):
+    horizontal = {"samples": samples, "min_angle": low, "max_angle": high}
+    scan = {"horizontal": horizontal} | more.pop("scan", {})
+    return {"scan": scan, "range": {"min": 0.1, "max": 9}, **more}
+
+
+WHEELS = {"left_joint": "left_wheel_joint", "right_joint": "right_wheel_joint"}
+DRIVE = f"<gazebo>{plugin('gz-sim-diff-drive-system', **WHEELS)}</gazebo>"
+LIDAR = sensor("gpu_lidar", topic="/scan", lidar=rays(noise={"stddev": 0.02}))
+ROBOT = {"urdf": "robot.urdf", "import_sensors": True}
+
+
+def loader(bench):
+    """A function that compiles the entity `r`: a URDF robot with these Gazebo elements."""
+    def load(*elements, body=ROVER, robot=None, sensors=None, sets=(), others=None):
+        text = body.replace("</robot>", "\n".join(elements) + "</robot>")
+        (bench.folder / "robot.urdf").write_text(text)
+        path = bench.write({"r": ROBOT | (robot or {})} | (others or {}), sensors)
+        return compile_scenario(path, map(parse_override, sets), threads=1)
+
+    return load
+
+
+def keys(scenario, name="s"):
+    return scenario.document.data["sensors"][name]
+
+
+def motion(scenario):
+    return scenario.settings.entities["r"].motion
+
+
+def notes(scenario):
+    return "".join(str(w) for w in scenario.warnings if w.key[-1:] == ("import_sensors",))
+
+
+
+
+def sent(scenario, seconds=0.03):
+    """By topic, the first message that its sensors send."""
+    codec, world, history = codec_in_use(), scenario.new_world(), scenario.new_history()
+    stations = [SensorStation(scenario, device, codec) for device in scenario.devices]
+    messages = {}
+    while world.time < seconds * 1e9:
+        history.append(world.step())
+        for station in stations:
+            for outlet, _, data in station.advance(history, lambda each: not each.on_request):
+                if outlet.topic not in messages:
+                    messages[outlet.topic] = codec.deserialize(data, outlet.type)
+    return messages
