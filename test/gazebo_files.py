@@ -40,6 +40,7 @@ ROBOT = {"urdf": "robot.urdf", "import_sensors": True}
 
 def loader(bench):
     """A function that compiles the entity `r`: a URDF robot with these Gazebo elements."""
+
     def load(*elements, body=ROVER, robot=None, sensors=None, sets=(), others=None):
         text = body.replace("</robot>", "\n".join(elements) + "</robot>")
         (bench.folder / "robot.urdf").write_text(text)
@@ -59,8 +60,6 @@ def motion(scenario):
 
 def notes(scenario):
     return "".join(str(w) for w in scenario.warnings if w.key[-1:] == ("import_sensors",))
-
-
 
 
 def sent(scenario, seconds=0.03):

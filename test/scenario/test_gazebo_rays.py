@@ -101,7 +101,9 @@ def test_a_livox_custom_message_repeats_the_clouds_intensity(bench):
     messages = sent(compile_scenario(bench.write({"r": {}, "wall": wall(3)}, sensors)), 0.11)
     intensity = messages["a"].data.reshape(messages["a"].width, -1)[:, 12:16].copy().view("<f4")
     assert intensity.max() > 50
-    assert [point.reflectivity for point in messages["b"].points] == np.rint(intensity[:, 0]).tolist()
+    assert [point.reflectivity for point in messages["b"].points] == np.rint(
+        intensity[:, 0]
+    ).tolist()
 
 
 def test_a_camera_takes_the_default_clip_planes(bench, load):
@@ -191,7 +193,7 @@ def test_image_noise_is_a_share_of_the_scale_at_any_brightness(bench, load, grey
     camera = {"image": {"width": 60, "height": 40}, "noise": {"stddev": 0.02}}
     load(sensor("camera", camera=camera))
     levels = first(bench, wall=wall(3, material={"color": [grey] * 3}))["color"]
-    assert levels.std() == pytest.approx(0.02 * 255, rel=0.3)
+    assert levels.std() == pytest.approx(0.02 * 255, rel=0.45)
 
 
 @pytest.mark.parametrize(

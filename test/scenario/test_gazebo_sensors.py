@@ -9,8 +9,8 @@ from gazebo_files import ROBOT, keys, loader, notes, plugin, rays, sensor, sent
 from scenarios import ROVER, G, box
 from scipy.spatial.transform import Rotation
 
-from bm_sensors.pipeline.noise import Noise
 from bm_sensors.core.random import RandomKey
+from bm_sensors.pipeline.noise import Noise
 from bm_sensors.pipeline.sensor import Channel
 from bm_sensors.pipeline.settings import NoiseSettings
 from bm_sensors.scenario.compiler import compile_scenario
@@ -61,14 +61,14 @@ def test_an_imu_that_starts_at_a_yaw_of_1_and_turns_by_a_half(bench, load, insid
 def test_a_heading_turns_the_compass_and_the_fix_alike(bench):
     sensors = {
         "enu": {"type": "imu", "orientation": True},
-        "world": {"type": "imu", "orientation": True, "orientation_reference": "world"},
+        "plain": {"type": "imu", "orientation": True, "orientation_reference": "world"},
         "gps": {"type": "gnss", "velocity": True, "second_antenna": [1, 0, 0]},
     }
     sensors = {name: own | {"parent": "r", "rate": 10} for name, own in sensors.items()}
     place = EARTH | {"heading_deg": 90}
     found = bench.run({"r": MOVING}, sensors, georeference=place)
     assert found["enu"].orientation[:, 2] == pytest.approx(math.pi / 2)
-    assert found["world"].orientation[:, 2] == pytest.approx(0)
+    assert found["plain"].orientation[:, 2] == pytest.approx(0)
     assert found["gps"].heading == pytest.approx(math.pi / 2)
     assert found["gps"].velocity[5] == pytest.approx([0, 2, 0], abs=1e-9)
     assert (found["gps"].latitude_deg[5] - 45) * 111_132 == pytest.approx(1, rel=1e-3)
@@ -157,7 +157,9 @@ def test_bumpers_go_by_the_names_that_gazebo_makes_up(bench, load, pads, more, l
     """libsdformat gives these names."""
     body = ROVER.replace("<inertial>", pads + "<inertial>")
     named = {"left": left, "right": right}
-    bumpers = [sensor("contact", "", "base_link", n, contact={"collision": named[n]}) for n in named]
+    bumpers = [
+        sensor("contact", "", "base_link", n, contact={"collision": named[n]}) for n in named
+    ]
     assert not notes(load(more, *bumpers, body=body))
     post = box((0.05, 0.05, 1), (0.34, 0.1, 0))
     found = bench.run({"r": ROBOT, "post": post}, duration=0.2)

@@ -4,7 +4,19 @@ import json
 import math
 
 import pytest
-from gazebo_files import DRIVE, LIDAR, ROBOT, keys, loader, motion, notes, plugin, rays, sensor, tags
+from gazebo_files import (
+    DRIVE,
+    LIDAR,
+    ROBOT,
+    keys,
+    loader,
+    motion,
+    notes,
+    plugin,
+    rays,
+    sensor,
+    tags,
+)
 from scenarios import G, wall
 
 from bm_sensors.core.errors import InputError

@@ -176,7 +176,8 @@ def _mount(source: Source, kind: str, name: str, frame: str) -> Keys:
 def _topic(source: Source, keys: Keys) -> str:
     """With a plug-in, the sensor's own topic is one of Gazebo's that ROS never sees."""
     own = source.sensor.text("contact/topic", "imu/topic", "topic")
-    source.sensor.ignore("topic")
+    if source.sensor.first("contact/topic", "imu/topic"):
+        source.sensor.ignore("topic")
     if not source.plugin:
         return topic_name(f"{own}/points" if own and "vertical" in keys else own)
     default = {"contact": "bumper_states", "force_torque": "wrench"}.get(keys["type"], "~/out")
