@@ -134,7 +134,7 @@ def _not_tiny(value: float) -> float:
     return value
 
 
-def listed(value: object) -> object:
+def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.settings import (
@@ -15,6 +15,7 @@ from bm_sensors.core.settings import (
     PoseSettings,
     Positive,
     Settings,
+    listed,
 )
 from bm_sensors.formats.description import (
     Description,
@@ -84,6 +85,10 @@ class EntitySettings(Settings):
     import_sensors: bool = False
     """Take sensors and a drive from the robot's Gazebo elements. The scenario's own keys win.
     On a world, it makes an entity of each model that has them."""
+    controllers: Annotated[
+        list[str], BeforeValidator(listed, json_schema_input_type=str | list[str])
+    ] = Field(default=[])
+    """ros2_control's parameter files for `import_sensors`, in place of those the robot names."""
     robot_description: bool = True
     """Publish a robot's URDF, latched, on `robot_description`."""
     joint_states: bool | None = None
@@ -145,6 +150,8 @@ class EntitySettings(Settings):
             raise ValueError("xacro_args needs a urdf or an sdf")
         if (self.model is not None or self.without) and self.sdf is None:
             raise ValueError("model and without need an sdf world")
+        if self.controllers and not self.import_sensors:
+            raise ValueError("controllers needs import_sensors: true")
         if self.model is not None and self.without:
             raise ValueError("give model or without, not both")
         return self

@@ -11,6 +11,7 @@ from operator import getitem
 from pathlib import Path
 
 from bm_sensors.core.errors import Problems, setting_error, unknown
+from bm_sensors.core.settings import listed
 from bm_sensors.formats.description import Description
 from bm_sensors.formats.robot import Robot
 from bm_sensors.formats.xml_file import Element
@@ -86,7 +87,9 @@ class _Merger:
         body = Body(name, robot, f"{name}/" if several else "")
         unwanted = [sensor for sensor, keys in own.items() if keys is None]
         tag = f"{name}_" if several else ""
-        found = RobotImport(body, self.described.files, tag, unwanted, drives=drives)
+        files = self.described.files
+        controllers = [files.find(path) for path in listed(entity.pop("controllers", []))]
+        found = RobotImport(body, files, tag, unwanted, drives=drives, controllers=controllers)
         sensors = found.sensors
         if found.drive:
             drive, element = found.drive
@@ -110,7 +113,7 @@ class _Merger:
                 found.notes.append("with no georeference, the world is at 0° N, 0° E, as in Gazebo")
         entity["import_sensors"] = False
         self.described.left_out[name] += found.notes
-        if not robot.fittings:
+        if not (robot.fittings or controllers):
             note = "the file has no <sensor> or <plugin>; they may be in a separate Gazebo file"
             self.described.left_out[name].append(note)
 

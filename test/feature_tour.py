@@ -1,0 +1,157 @@
+"""Uses every command, motion, sensor type and file format once, in the current folder.
+
+The install checks run it in environments that hold nothing but the declared libraries, so it
+imports no test tool. A library that the product needs and does not declare stops it.
+"""
+
+import io
+import json
+import os
+import sys
+import threading
+import zipfile
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import trimesh
+from PIL import Image
+
+from bm_sensors.cli.main import app
+from bm_sensors.core.resources import share_folder
+from bm_sensors.sensors.registry import SENSOR_TYPES
+
+CONFIG = share_folder() / "config"
+MESHES = ("stl", "obj", "ply", "dae", "glb")
+PLANE = "<geometry><plane><size>1 1</size></plane></geometry>"
+ARM = """<robot name="arm"><link name="base"/><link name="tool">
+  <inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial>
+  <collision><geometry><mesh filename="cube.stl"/></geometry></collision></link>
+  <joint name="wrist" type="continuous"><parent link="base"/><child link="tool"/></joint></robot>"""
+
+
+def command(*arguments):
+    print("bm-sensors", *arguments, file=sys.stderr, flush=True)
+    status = app([str(argument) for argument in arguments], standalone_mode=False)
+    assert not status, status
+
+
+def at(x, y, z=0):
+    return {"pose": {"xyz": [x, y, z]}}
+
+
+def write_scenery():
+    for suffix in MESHES:
+        trimesh.creation.box().export(f"cube.{suffix}")
+    trimesh.creation.annulus(0.3, 0.5, 0.2).export("ring.stl")
+    hills = np.arange(81, dtype=np.uint8).reshape(9, 9)
+    Image.fromarray(hills).save("hills.png")
+    grid = {"width": 9, "height": 9, "count": 1, "dtype": "float32", "crs": "EPSG:32632"}
+    corner = rasterio.Affine(1, 0, 500_000, 0, -1, 5_000_000)
+    with rasterio.open("hills.tif", "w", transform=corner, compress="lzw", **grid) as file:
+        file.write(hills.astype(np.float32), 1)
+    Image.fromarray(np.pad(np.full((8, 8), 254, np.uint8), 1)).save("room.pgm")
+    Path("room.yaml").write_text("image: room.pgm\nresolution: 0.5\norigin: [0, 0, 0]\n")
+    Path("arm.urdf").write_text(ARM)
+
+
+def fetch_world():
+    """A world whose ground comes from a Fuel server on loopback."""
+    link = f'<link name="l"><collision name="c">{PLANE}</collision></link>'
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as members:
+        members.writestr("model.sdf", f'<sdf version="1.9"><model name="m">{link}</model></sdf>')
+    archive = Path("fuel/1.0/acme/models/floor/1/floor.zip")
+    archive.parent.mkdir(parents=True)
+    archive.write_bytes(data.getvalue())
+    os.environ |= {"GZ_FUEL_CACHE_PATH": str(Path("cache").absolute()), "no_proxy": "127.0.0.1"}
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="fuel")) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        include = f"<uri>http://127.0.0.1:{server.server_port}/1.0/acme/models/floor/1</uri>"
+        world = f'<sdf version="1.9"><world name="w"><include>{include}</include></world></sdf>'
+        Path("world.sdf").write_text(world)
+        command("fetch", "world.sdf")
+        server.shutdown()
+
+
+def everything():
+    """What the shipped scenarios leave out."""
+    rows = [(t, t, 20, 1, 0, 0, 0, 1) for t in np.arange(0, 2, 0.1)]
+    np.savetxt("path.csv", rows, delimiter=",", header="t,x,y,z,qx,qy,qz,qw", comments="")
+    terrain = {"size": [8, 8, 1]}
+    falling = {"mass": 1, "motion": {"type": "dynamics"}}
+    battery = {"capacity_ah": 1, "voltage": [[0, 10], [1, 12]], "loads": {"pc": {"power": 5}}}
+    entities = {
+        "ground": {"sdf": "world.sdf"},
+        **{m: {"shape": {"mesh": f"cube.{m}"}, **at(4, 2 * i, 0.5)} for i, m in enumerate(MESHES)},
+        "hills": {"shape": {"heightmap": "hills.png", **terrain}, **at(-20, 0)},
+        "dem": {"shape": {"heightmap": "hills.tif", **terrain}, **at(-20, 20)},
+        "room": {"map": "room.yaml", **at(20, 0)},
+        "ring": {"shape": {"mesh": "ring.stl"}, **falling, **at(0, -5, 0.1)},
+        "pad": {"shape": {"box": [0.2, 0.2, 0.2]}, **falling, **at(0, -8, 0.1)},
+        "arm": {"urdf": "arm.urdf", "motion": {"type": "dynamics", "base": "fixed"}, **at(0, 9, 2)},
+        "walker": {"motion": {"type": "trajectory", "file": "path.csv"}},
+        "rig": {"battery": battery, **at(0, 0, 0.5)},
+    }
+    sensors = {
+        **{kind: {} for kind in ("radar", "sonar", "magnetometer", "battery")},
+        **{kind: {} for kind in ("temperature", "pressure", "humidity")},
+        "gas": {"gas": "ch4"},
+        "power": {"load": "pc"},
+        "trigger": {"shape": {"sphere": 5}},
+        "gnss": {"constellation": "gps"},
+        "imu": {"parent": "walker", "rate": 100},
+        "force_torque": {"parent": "arm/tool"},
+        "tactile": {"parent": "pad", "size": [0.2, 0.2], "rows": 2, "columns": 2},
+    }
+    return {
+        "version": 1,
+        "duration": 0.3,
+        "georeference": {"latitude_deg": 47, "longitude_deg": 8},
+        "gases": {"ch4": {"sources": [{"parent": "pad", "flow": 1e-4}]}},
+        "entities": entities,
+        "sensors": {k: {"type": k, "parent": "rig", "rate": 10} | s for k, s in sensors.items()},
+    }
+
+
+def record(name, scenario, *flags):
+    """Record it, and return the types of its sensors."""
+    if isinstance(scenario, dict):
+        Path(f"{name}.yaml").write_text(json.dumps(scenario))
+        scenario = f"{name}.yaml"
+    command("record", scenario, "-o", name, *flags)
+    text = Path(name, "truth", "scenario.yaml").read_text()
+    return {kind for kind in SENSOR_TYPES.names() if f"type: {kind}\n" in text}
+
+
+def main():
+    write_scenery()
+    fetch_world()
+    used = record("everything", everything())
+    for name in ("demo", "docking", "patrol", "satellite", "yard"):
+        used |= record(name, CONFIG / f"{name}.yaml", "--duration", 0.3)
+    assert used == set(SENSOR_TYPES.names()), set(SENSOR_TYPES.names()) - used
+
+    command("init", CONFIG / "nav2" / "rover.urdf.xacro", "room.yaml", "-o", "rover.yaml")
+    command("check", "rover.yaml")
+    command("map", "rover.yaml", "-o", "map.yaml")
+    record("rover", "rover.yaml", "--duration", 0.3, "--set", "evaluate={robot: {no_contact: true}}")
+    command("evaluate", "rover")
+    command("recover", "rover")
+    command("report", "demo")
+    for layout in ("coco", "kitti", "euroc", "tum"):
+        command("export", "yard", "--format", layout, "-o", layout)
+
+    imu = {"device": "adis16448", "parent": "rig"}
+    still = {"version": 1, "duration": 30, "step": 0.5, "entities": {"rig": {}}}
+    record("still", still | {"sensors": {"imu": imu}})
+    command("fit", "still/measurements", "-o", "fitted.yaml")
+    motion = {"type": "external", "bag": "rover/measurements", "odometry": "/odom"}
+    record("replay", still | {"duration": 0.1, "step": 0.01, "entities": {"rig": {"motion": motion}}})
+    command("devices")
+    command("schema")
+
+
+if __name__ == "__main__":
+    main()
