@@ -1,20 +1,24 @@
 """pip and colcon are two descriptions of one package. These tests keep them in step."""
 
+import ast
 import os
 import re
 import runpy
 import shutil
 import subprocess
 import sys
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from rosbags.typesys import Stores, get_typestore
 
 ROOT = Path(__file__).parents[1]
+TOUR = ROOT / "test" / "feature_tour.py"
 DOMAIN = 99  # the install check's; the other live tests may be running beside it
 SETUP: dict[str, Any] = runpy.run_path(str(ROOT / "setup.py"))
 EXECUTABLES = {
@@ -22,6 +26,8 @@ EXECUTABLES = {
     "lib/bm_sensors/sensor_node": "bm_sensors.cli.start:sensor_node",
     "lib/bm_sensors/world_node": "bm_sensors.cli.start:world_node",
 }
+# The sweep extra, and what pydantic, Jinja2 and rclpy each pin for themselves.
+FROM_ELSEWHERE = {"dask", "distributed", "pydantic_core", "markupsafe", "rcl_interfaces"}
 LOAD_MESSAGES = """
 from rclpy.serialization import deserialize_message, serialize_message
 from bm_sensors.msg import Contact
@@ -72,9 +78,26 @@ def test_pinned_wheels_cover_the_ros_dependencies(distro: str) -> None:
     assert from_pip == declared - without_wheel - {"rosidl-default-runtime"}
 
 
-def test_colcon_instructions_name_every_library() -> None:
-    words = set(re.findall(r"[\w.>=-]+", (ROOT / "docs" / "install.md").read_text()))
-    assert {library.split(";")[0] for library in SETUP["LIBRARIES"]} <= words
+def test_every_library_is_bounded_on_both_sides() -> None:
+    for line in SETUP["LIBRARIES"]:
+        assert {bound.operator for bound in Requirement(line).specifier} == {">=", "<"}, line
+
+
+def test_the_libraries_that_are_declared_are_those_that_are_imported() -> None:
+    imported = set()
+    for path in (ROOT / "bm_sensors").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.partition(".")[0])
+    providers = metadata.packages_distributions()
+    ros = {element.text for element in ElementTree.parse(ROOT / "package.xml").iter()}
+    others = imported - ros - sys.stdlib_module_names - FROM_ELSEWHERE
+    needed = {canonicalize_name(providers[module][0]) for module in others}
+    requirements = map(Requirement, SETUP["LIBRARIES"])
+    declared = {canonicalize_name(r.name) for r in requirements if not r.marker or r.marker.evaluate()}
+    assert needed == declared
 
 
 def choose_distro(
@@ -160,11 +183,27 @@ def assert_complete(prefix: Path, source: Path) -> None:
         assert "from {} import {}".format(*entry.split(":")) in (prefix / path).read_text()
 
 
-@pytest.mark.live
-@pytest.mark.timeout(900)
-@pytest.mark.skipif(
+installs = pytest.mark.skipif(
     not os.environ.get("BM_SENSORS_TEST_INSTALL"), reason="takes minutes: run `make test-install`"
 )
+
+
+@installs
+@pytest.mark.timeout(1200)
+def test_every_feature_works_with_the_lowest_allowed_versions(tmp_path: Path) -> None:
+    uv, python = (sys.executable, "-m", "uv", "--quiet"), tmp_path / "venv" / "bin" / "python"
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
+    lowest = ("--resolution", "lowest-direct", "--requirement", ROOT / "requirements.txt")
+    tools = ("pytest>=8.1", "pytest-timeout>=2.3", "hypothesis>=6.100")
+    run(*uv, "pip", "install", "--python", python, *lowest, *tools, cwd=tmp_path)
+    run(python, TOUR, cwd=tmp_path, PYTHONPATH=str(ROOT))
+    core = ("test/core", "test/formats", "test/pipeline")
+    run(python, "-m", "pytest", "--quiet", "-pno:cacheprovider", *core, cwd=ROOT)
+
+
+@installs
+@pytest.mark.live
+@pytest.mark.timeout(1200)
 def test_a_wheel_and_a_colcon_build_each_run_the_demo(tmp_path: Path) -> None:
     """One test, because filling the environment that both use is the slowest part."""
     if reason := SETUP["reason_to_omit_ros"]():
@@ -183,6 +222,8 @@ def test_a_wheel_and_a_colcon_build_each_run_the_demo(tmp_path: Path) -> None:
     assert_complete(venv, source)
     run(python, "-c", LOAD_MESSAGES, cwd=tmp_path)
     run(venv / "bin" / "bm-sensors", *demo, cwd=tmp_path)
+    (tmp_path / "tour").mkdir()
+    run(python, TOUR, cwd=tmp_path / "tour")
 
     # The ROS wheels stand in for a ROS installation.
     tools = SETUP["BUILD_TOOLS"] + SETUP["BUILD_WHEELS"][SETUP["wheel_distro"]()]
