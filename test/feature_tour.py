@@ -66,7 +66,9 @@ def fetch_world():
     archive.parent.mkdir(parents=True)
     archive.write_bytes(data.getvalue())
     os.environ |= {"GZ_FUEL_CACHE_PATH": str(Path("cache").absolute()), "no_proxy": "127.0.0.1"}
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="fuel")) as server:
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="fuel")
+    ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         include = f"<uri>http://127.0.0.1:{server.server_port}/1.0/acme/models/floor/1</uri>"
         world = f'<sdf version="1.9"><world name="w"><include>{include}</include></world></sdf>'
@@ -99,7 +101,7 @@ def everything():
         **{kind: {} for kind in ("temperature", "pressure", "humidity")},
         "gas": {"gas": "ch4"},
         "power": {"load": "pc"},
-        "trigger": {"shape": {"sphere": 5}},
+        "trigger": {"volume": {"sphere": 5}},
         "gnss": {"constellation": "gps"},
         "imu": {"parent": "walker", "rate": 100},
         "force_torque": {"parent": "arm/tool"},
@@ -136,7 +138,9 @@ def main():
     command("init", CONFIG / "nav2" / "rover.urdf.xacro", "room.yaml", "-o", "rover.yaml")
     command("check", "rover.yaml")
     command("map", "rover.yaml", "-o", "map.yaml")
-    record("rover", "rover.yaml", "--duration", 0.3, "--set", "evaluate={robot: {no_contact: true}}")
+    record(
+        "rover", "rover.yaml", "--duration", 0.3, "--set", "evaluate={robot: {no_contact: true}}"
+    )
     command("evaluate", "rover")
     command("recover", "rover")
     command("report", "demo")
@@ -148,7 +152,9 @@ def main():
     record("still", still | {"sensors": {"imu": imu}})
     command("fit", "still/measurements", "-o", "fitted.yaml")
     motion = {"type": "external", "bag": "rover/measurements", "odometry": "/odom"}
-    record("replay", still | {"duration": 0.1, "step": 0.01, "entities": {"rig": {"motion": motion}}})
+    record(
+        "replay", still | {"duration": 0.1, "step": 0.01, "entities": {"rig": {"motion": motion}}}
+    )
     command("devices")
     command("schema")
 

@@ -27,7 +27,14 @@ EXECUTABLES = {
     "lib/bm_sensors/world_node": "bm_sensors.cli.start:world_node",
 }
 # The sweep extra, and what pydantic, Jinja2 and rclpy each pin for themselves.
-FROM_ELSEWHERE = {"dask", "distributed", "pydantic_core", "markupsafe", "rcl_interfaces"}
+FROM_ELSEWHERE = {
+    "dask",
+    "distributed",
+    "pydantic_core",
+    "markupsafe",
+    "rcl_interfaces",
+    "rosidl_parser",
+}
 LOAD_MESSAGES = """
 from rclpy.serialization import deserialize_message, serialize_message
 from bm_sensors.msg import Contact
@@ -96,7 +103,9 @@ def test_the_libraries_that_are_declared_are_those_that_are_imported() -> None:
     others = imported - ros - sys.stdlib_module_names - FROM_ELSEWHERE
     needed = {canonicalize_name(providers[module][0]) for module in others}
     requirements = map(Requirement, SETUP["LIBRARIES"])
-    declared = {canonicalize_name(r.name) for r in requirements if not r.marker or r.marker.evaluate()}
+    declared = {
+        canonicalize_name(r.name) for r in requirements if not r.marker or r.marker.evaluate()
+    }
     assert needed == declared
 
 

@@ -37,6 +37,7 @@ class Paint:
     color: Color | None = None
     texture: Texture | None = None
     tint: Color = WHITE
+    opacity: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """COLLADA's diffuse materials, normals, vertex colours and texture coordinates.
 
-They are read apart from the geometry, because exporters often get them wrong.
+They are read apart from the geometry, because exporters often get them wrong, and pycollada then
+refuses the file or drops its triangles.
 """
 
 from __future__ import annotations
@@ -79,8 +80,9 @@ class Looks:
             if shown is None:
                 return Paint()
             if (texture := shown.find("{*}texture")) is not None:
-                return Paint(texture=self._texture(effect, texture.get("texture")))
-            return Paint(color_of(shown.findtext("{*}color").replace(",", ".").split()))
+                image = self._texture(effect, texture.get("texture"))
+                return Paint(texture=image, opacity=_opacity(effect))
+            return Paint(color_of(_numbers(shown.findtext("{*}color"))), opacity=_opacity(effect))
         except _FAULTS:
             place = f"{self._path}:{material.sourceline}"
             self.faults.append(f"{place}: the material '{material.get('id')}' is not understood")
@@ -94,3 +96,18 @@ class Looks:
             name = (link.get("url") or link.text).strip().lstrip("#")
         source = self._by_id[name].find("{*}init_from")
         return Texture(beside(self._path, source.findtext("{*}ref") or source.text))
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(word) for word in text.replace(",", ".").split()]
+
+
+def _opacity(effect: Any) -> float:
+    """As Gazebo reads it: a material is opaque unless it says which way its numbers run."""
+    color = effect.find(".//{*}transparent[@opaque]/{*}color")
+    if color is None:
+        return 1.0
+    mode, (red, green, blue, alpha) = color.getparent().get("opaque"), _numbers(color.text)
+    level = alpha if mode.startswith("A_") else 0.2127 * red + 0.7152 * green + 0.0721 * blue
+    level *= _numbers(effect.findtext(".//{*}transparency/{*}float") or "1")[0]
+    return min(max(level if mode.endswith("_ONE") else 1 - level, 0.0), 1.0)

@@ -120,24 +120,26 @@ def _mesh(arrays: Any, primitive: Any, header: Any, buffers: list[bytes], path: 
         looks: dict[str, Any] = {"normals": at_corners("NORMAL", 3)}
         looks["colors"] = at_corners("COLOR_0", 3)
         if "material" in primitive:
-            color, mapping = _base_color(header["materials"][primitive["material"]])
+            color, opacity, mapping = _base_color(header["materials"][primitive["material"]])
             texture = None
             if mapping is not None:
                 uv = at_corners(f"TEXCOORD_{mapping.get('texCoord', 0)}", 2)
                 looks["uv"] = _texture_coordinates(uv, mapping)
                 texture = _texture(header, mapping["index"], buffers, path)
-            looks["paints"] = (Paint(color, texture, color),)
+            looks["paints"] = (Paint(color, texture, color, opacity),)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         looks = {"faults": (f"{path}: a material or its coordinates are not valid: {error!r}",)}
     return painted(vertices, corners.reshape(-1, 3), **looks)
 
 
-def _base_color(material: Any) -> tuple[Any, Any]:
-    """A material's linear colour, and its reference to a texture, if it has one."""
+def _base_color(material: Any) -> tuple[Any, float, Any]:
+    """A material's linear colour, its opacity, and its reference to a texture, if it has one."""
     older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
     base = material.get("pbrMetallicRoughness", {})
-    factor = base.get("baseColorFactor", older.get("diffuseFactor", (1, 1, 1)))
-    return color_of(factor, srgb=False), base.get("baseColorTexture", older.get("diffuseTexture"))
+    factor = base.get("baseColorFactor", older.get("diffuseFactor", (1, 1, 1, 1)))
+    opacity = float(factor[3]) if material.get("alphaMode") == "BLEND" else 1.0
+    mapping = base.get("baseColorTexture", older.get("diffuseTexture"))
+    return color_of(factor, srgb=False), opacity, mapping
 
 
 def _texture_coordinates(uv: Any, mapping: Any) -> Any:

@@ -8,10 +8,10 @@ from pathlib import Path
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.text import read_bytes
 
-MOST_BYTES = 256 * 2**20
-MOST_TRIANGLES = 5_000_000
+MOST_BYTES = 1024 * 2**20
+MOST_TRIANGLES = 20_000_000
 MOST_PARTS = 50_000  # nodes and pieces of one file, counting each use
-MOST_TEXTURE_SIDE = 8192
+MOST_TEXTURE_SIDE = 16_384
 
 
 def read_limited(path: Path) -> bytes:

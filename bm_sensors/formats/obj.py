@@ -164,6 +164,13 @@ def _read_libraries(lines: list[str], path: Path) -> tuple[list[Path], dict[str,
     return files, paints, faults
 
 
+def _opacity(words: list[str]) -> float:
+    try:
+        return min(max(float(words[-1].replace(",", ".")), 0.0), 1.0)
+    except (ValueError, IndexError):
+        return 1.0
+
+
 def _read_mtl(text: str, path: Path) -> dict[str, Paint]:
     paints: dict[str, Paint] = {}
     name = None
@@ -179,6 +186,8 @@ def _read_mtl(text: str, path: Path) -> dict[str, Paint]:
             except ValueError:
                 raise file_error(path, f"Kd needs three numbers, not '{rest}'", number) from None
             paints[name] = replace(paints[name], color=color)
+        elif name is not None and keyword == "d":
+            paints[name] = replace(paints[name], opacity=_opacity(words))
         elif name is not None and keyword == "map_kd":
             texture = Texture(beside(path, _MAP_OPTIONS.sub("", rest)))
             paints[name] = replace(paints[name], texture=texture)

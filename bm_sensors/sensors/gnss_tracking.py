@@ -47,7 +47,7 @@ class Tracking:
             self._orbits = Constellation(sources, site.georeference, site.files)
         with under("receiver"):
             site.scene.check_layers(settings.layers)
-        self.names = self._orbits.names
+        self.names, self._R_EW = self._orbits.names, site.georeference.R_EW
         self._settings, self._key, self._best = settings, site.key, best
         self._paths = Paths(site.scene, settings.layers, housings[0])
         self._second_paths = Paths(site.scene, settings.layers, housings[-1])
@@ -89,13 +89,14 @@ class Tracking:
         return {name: row[None] for name, row in rows.items()}
 
     def obstruct(self, signals: Signals, truth: History, time: int) -> Signals:
-        antenna = np.append(signals["horizontal"], signals["vertical"])
+        # Signals are east, north and up, and rays are cast along the world's axes.
+        antenna = np.append(signals["horizontal"], signals["vertical"]) @ self._R_EW
         above = signals["direct"][0]
-        sights = signals["sights"][0, above]
+        sights = signals["sights"][0, above] @ self._R_EW
         found = {name: signals[name].copy() for name in ("direct", "second", "detour")}
         found["direct"][0, above] = self._paths.clear(truth, time, antenna, sights)
         if "baseline" in signals:
-            second = antenna + signals["baseline"][0]
+            second = antenna + signals["baseline"][0] @ self._R_EW
             found["second"][0, above] = self._second_paths.clear(truth, time, second, sights)
         if self._settings.reflection_loss_db is not None:
             found["detour"][0, above] = self._paths.detours(truth, time, antenna, sights)

@@ -135,6 +135,20 @@ def test_mtl_files_as_exporters_write_them(tmp_path):
     assert "my parts.mtl:2: Kd needs three numbers" in read(tmp_path, "m.obj", obj).faults[0]
 
 
+@pytest.mark.parametrize(("mode", "opacity"), [("A_ONE", 0.2), ("A_ZERO", 0.8), ("RGB_ZERO", 0.5)])
+def test_collada_opacity_follows_the_specification(tmp_path, mode, opacity):
+    glass = f'<transparent opaque="{mode}"><color>1 1 1 0.4</color></transparent>'
+    glass += "<transparency><float>0.5</float></transparency></lambert>"
+    text = DAE.format(nodes=dae_node("orange"), library="").replace("</lambert>", glass)
+    assert read(tmp_path, "m.dae", text).paints[0].opacity == pytest.approx(opacity)
+
+
+def test_mtl_opacity(tmp_path):
+    (tmp_path / "m.mtl").write_text("newmtl glass\nKd 1 1 1\nd 0.25\n")
+    mesh = read(tmp_path, "m.obj", f"mtllib m.mtl\n{TRIANGLE}usemtl glass\nf 1 2 3\n")
+    assert mesh.paints[mesh.paint[0]].opacity == 0.25
+
+
 def test_a_sixteen_bit_texture_keeps_its_levels(tmp_path):
     Image.fromarray(np.full((2, 2), 128 * 257, np.uint16)).save(data := io.BytesIO(), "PNG")
     assert (texture_levels(Texture(tmp_path, data.getvalue()), 2)[0][..., :3] == 128).all()
@@ -176,9 +190,9 @@ def doubling_dae():
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
-        ("m.ply", lambda: "ply\nformat ascii 1.0\nelement face 5000001\n", "5,000,000 triangles"),
-        ("m.dae", lambda: '<COLLADA><triangles count="5000001">', "5,000,000 triangles"),
-        ("m.dae", doubling_dae, "5,000,000 triangles"),
+        ("m.ply", lambda: "ply\nformat ascii 1.0\nelement face 20000001\n", "20,000,000 triangles"),
+        ("m.dae", lambda: '<COLLADA><triangles count="20000001">', "20,000,000 triangles"),
+        ("m.dae", doubling_dae, "20,000,000 triangles"),
         ("m.gltf", lambda: gltf([{"mesh": 0}], count=10**12), "not a valid .gltf mesh"),
         ("m.gltf", lambda: gltf([{"children": [0]}]), "no triangles"),
     ],
@@ -190,8 +204,8 @@ def test_meshes_past_the_limits_are_refused(tmp_path, name, data, cause):
 
 def test_large_files_are_refused(tmp_path, monkeypatch):
     with (tmp_path / "m.stl").open("wb") as file:
-        file.truncate(2**28 + 1)
-    with pytest.raises(InputError, match="the limit is 256"):
+        file.truncate(2**30 + 1)
+    with pytest.raises(InputError, match="the limit is 1024"):
         read_mesh(tmp_path / "m.stl")
     monkeypatch.setattr(mesh_limits, "MOST_TRIANGLES", 2)
     with pytest.raises(InputError, match="more than 2 triangles"):
