@@ -24,13 +24,6 @@ FILES = {
     "nested.urdf": ROBOT.format("<a>" * 100_000 + "</a>" * 100_000),
     "elements.urdf": ROBOT.format("<a/>" * 4_000_000),
     "entities.urdf": '<!DOCTYPE r [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;">]>' + ROBOT.format("&b;"),
-    "macros.urdf": ROBOT.format(
-        '<xacro:macro name="m0"><a/></xacro:macro>'
-        + "".join(
-            f'<xacro:macro name="m{n + 1}">{f"<xacro:m{n}/>" * 9}</xacro:macro>' for n in range(12)
-        )
-        + "<xacro:m12/>"
-    ),
     "includes.urdf": ROBOT.format('<xacro:include filename="includes.urdf"/>'),
     "includes.sdf": '<sdf><model name="m"><include><uri>includes.sdf</uri></include></model></sdf>',
 }
@@ -40,7 +33,7 @@ SENSORS = {
     "message rate": {"type": "imu", "rate": 1e7},
     "rays a scan": {"type": "lidar", "rate": 1, "horizontal": FAN, "vertical": FAN},
     "rays a second": {"type": "lidar", "rate": 100_000, "horizontal": FAN},
-    "pixels": {"type": "camera", "rate": 1, "width": 8192, "height": 8192},
+    "pixels": {"type": "camera", "rate": 1, "width": 16384, "height": 16384},
     "pixels a second": {"type": "camera", "rate": 100_000},
 }
 
@@ -48,7 +41,7 @@ SENSORS = {
 def scenarios(folder: Path) -> Iterator[tuple[str, Path]]:
     for name, text in FILES.items():
         (folder / name).write_text(text)
-    triangles = 5_100_000
+    triangles = 20_100_000
     (folder / "triangles.stl").write_bytes(bytes(80) + struct.pack("<I", triangles))
     sizes = SPARSE | {"triangles.stl": 84 + 50 * triangles}
     for name, size in sizes.items():

@@ -8,7 +8,7 @@ from pathlib import Path
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.text import read_bytes
 
-MOST_BYTES = 1024 * 2**20
+MOST_BYTES = 950 * 2**20  # less than a binary STL with too many triangles
 MOST_TRIANGLES = 20_000_000
 MOST_PARTS = 50_000  # nodes and pieces of one file, counting each use
 MOST_TEXTURE_SIDE = 16_384
