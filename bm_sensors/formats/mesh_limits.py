@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import stat
 from pathlib import Path
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.text import read_bytes
 
-MOST_BYTES = 950 * 2**20  # less than a binary STL with too many triangles
+MOST_MEGABYTES = 1000  # less than a binary STL with too many triangles
 MOST_TRIANGLES = 20_000_000
 MOST_PARTS = 50_000  # nodes and pieces of one file, counting each use
 MOST_TEXTURE_SIDE = 16_384
@@ -16,16 +15,7 @@ MOST_TEXTURE_SIDE = 16_384
 
 def read_limited(path: Path) -> bytes:
     """A mesh, or a file that it names."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return read_bytes(path)  # which names the cause
-    if status.st_size > MOST_BYTES:
-        cause = f"it has {status.st_size / 2**20:,.0f} MiB, and the limit is {MOST_BYTES >> 20}"
-        raise file_error(path, cause + "; simplify it, or split it into several files")
-    if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
-        raise file_error(path, "this is a device or a pipe, not a file")
-    return read_bytes(path)
+    return read_bytes(path, MOST_MEGABYTES)
 
 
 def check_size(path: Path, triangles: int, parts: int = 1) -> None:

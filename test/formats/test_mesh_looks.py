@@ -205,7 +205,7 @@ def test_meshes_past_the_limits_are_refused(tmp_path, name, data, cause):
 def test_large_files_are_refused(tmp_path, monkeypatch):
     with (tmp_path / "m.stl").open("wb") as file:
         file.truncate(2**30 + 1)
-    with pytest.raises(InputError, match="the limit is 950"):
+    with pytest.raises(InputError, match="the limit is 1000 MB"):
         read_mesh(tmp_path / "m.stl")
     monkeypatch.setattr(mesh_limits, "MOST_TRIANGLES", 2)
     with pytest.raises(InputError, match="more than 2 triangles"):
