@@ -149,7 +149,7 @@ class _Merger:
         """With the keys that a Gazebo sensor takes from its world."""
         keys, world = dict(imported.keys), self.described.world
         if keys["type"] == "magnetometer" and not self.has_georeference:
-            keys |= present(earth_field=world.magnetic_field())
+            keys = present(earth_field=world.magnetic_field()) | keys
         if (
             keys["type"] == "camera"
             and world.is_foggy
