@@ -23,7 +23,7 @@ from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.world.atmosphere import GAS_CONSTANT, KELVIN
 from bm_sensors.world.electrical_settings import LoadSettings
 from bm_sensors.world.environment import QUANTITIES
-from bm_sensors.world.inertia import Mass, body_masses, link_mass
+from bm_sensors.world.inertia import Mass, body_masses, link_mass, payload, total
 from bm_sensors.world.model import Efforts, Entity, WorldModel
 from bm_sensors.world.truth import Anchor, Segment
 
@@ -71,6 +71,12 @@ class _Travel:
             raise setting_error("this needs the entity's mass", "follows")
         point = Mass(1.0, np.zeros(3), np.zeros((3, 3)))
         hull = body_masses(model, links).get(body, point).scaled_to(self._mass)
+        if carried := [link for link in payload(model, entity) if link_mass(model, link)]:
+            # What moves on the entity has no fixed place there, and so counts at its centre.
+            fixed = body_masses(model, carried).get(body, total([]))
+            self._mass += sum(link_mass(model, link) for link in carried)
+            hull = total((hull, fixed)).scaled_to(self._mass)
+            model.used |= {("entities", link.entity, "mass") for link in carried}
         self._name, self._centre = entity.name, Anchor(body, Pose(hull.centre))
         self._tensor = hull.tensor
         axle = drive.axle_in_root if drive else 0j

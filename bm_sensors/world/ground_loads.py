@@ -17,7 +17,7 @@ from bm_sensors.formats.primitives import triangulate
 from bm_sensors.world.contact_shapes import clearance
 from bm_sensors.world.drive_model import DriveModel
 from bm_sensors.world.ground import Ground, fixed_surfaces
-from bm_sensors.world.inertia import body_masses, link_mass, total
+from bm_sensors.world.inertia import body_masses, link_mass, payload, total
 from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.tiles import bounds_of
 from bm_sensors.world.truth import GROUND, Anchor, Contact
@@ -47,15 +47,16 @@ class WheelLoads:
     def __init__(
         self, model: WorldModel, drive: DriveModel, sensed: Collection[str], bodies: Floats
     ) -> None:
-        self._root = root = model.entities[drive.entity].root
-        X_WR = root.anchor.state(bodies).pose
+        entity = model.entities[drive.entity]
+        self._root = entity.root
+        X_WR = entity.root.anchor.state(bodies).pose
         self._supports = list(_supports(model, drive, X_WR.inverse(), bodies))
         self.wanted = [i for i, each in enumerate(self._supports) if each.link.path in sensed]
         self._places = np.array([each.place for each in self._supports]).reshape(-1, 3)
         self._travel = clearance(drive)  # as far as a wheel reaches for uneven ground
 
-        links = [link for link in model.links() if root in link.ancestry()]
-        carried = [link for link in links if link.entity != drive.entity]
+        carried = payload(model, entity)
+        links = [*entity.links.values(), *carried]
         self._mass = drive.mass + sum(link_mass(model, link) for link in carried)
         whole = total(
             mass.seen_from(X_WR.inverse() @ Anchor(body, IDENTITY).state(bodies).pose)

@@ -10,7 +10,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.formats.description import Box, Cylinder, Geometry, Link, Sphere
-from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 _THINNEST = 1e-4  # metres
 
@@ -61,6 +61,24 @@ def link_mass(model: WorldModel, link: PlacedLink) -> float:
         return link.link.mass * (entity.settings.mass or stated) / stated
     default = 1.0 if entity.dynamics and entity.dynamics.start else 0.0
     return (entity.settings.mass or default) if link is entity.root else 0.0
+
+
+def payload(model: WorldModel, carrier: Entity) -> list[PlacedLink]:
+    """The links of the entities that ride on this one.
+
+    A drive or a free body takes only its starting place from its parent, so it is no payload.
+    """
+
+    def rides(link: PlacedLink) -> bool:
+        for above in link.ancestry():
+            entity = model.entities[above.entity]
+            if entity is carrier:
+                return True
+            if entity.root.moves and (entity.drive or entity.dynamics):
+                break
+        return False
+
+    return [link for link in model.links() if link.entity != carrier.name and rides(link)]
 
 
 def _distribution(link: Link) -> Mass:
