@@ -18,6 +18,7 @@ import numpy as np
 import rasterio
 import trimesh
 from PIL import Image
+from ruamel.yaml import YAML
 
 from bm_sensors.cli.main import app
 from bm_sensors.core.resources import share_folder
@@ -123,8 +124,8 @@ def record(name, scenario, *flags):
         Path(f"{name}.yaml").write_text(json.dumps(scenario))
         scenario = f"{name}.yaml"
     command("record", scenario, "-o", name, *flags)
-    text = Path(name, "truth", "scenario.yaml").read_text()
-    return {kind for kind in SENSOR_TYPES.names() if f"type: {kind}\n" in text}
+    recorded = YAML(typ="safe").load(Path(name, "truth", "scenario.yaml"))
+    return {sensor["type"] for sensor in recorded["sensors"].values()}
 
 
 def main():
