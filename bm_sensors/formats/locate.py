@@ -63,7 +63,8 @@ class Locator:
         if fuel := parse_fuel_address(uri):
             copies = [copy for home in cache_homes() for copy in fuel.copies_in(home)]
             for folder in (*copies, *self._folders(fuel.name, base)):
-                if fuel.file or _is_model(folder):
+                # A local model may do no more than include its namesake on Fuel.
+                if fuel.file or (folder != base and _is_model(folder)):
                     yield folder / fuel.file
             return
         scheme, path = _split(uri)

@@ -64,13 +64,14 @@ def read_image_walls(image: Element, base: Path, reading: Reading) -> Mesh | Non
     return Mesh(vertices.reshape(-1, 3), triangles.reshape(-1, 3))
 
 
-def read_road(road: Element) -> Mesh:
+def read_road(road: Element, reading: Reading) -> Mesh | None:
     """A strip along a `<road>`'s points, with mitred bends."""
     points = np.array([point.numbers(None, 3) for point in road.all("point")]).reshape(-1, 3)
     is_new = np.diff(points[:, :2], axis=0, prepend=np.inf).any(axis=1)
     points = points[is_new]
     if len(points) < 2:
-        raise road.error("a <road> needs two or more different points")
+        reading.warn(road, "a <road> without two different points is left out")
+        return None
     along = np.diff(points[:, :2], axis=0)
     left = along[:, ::-1] * (-1, 1) / np.linalg.norm(along, axis=1, keepdims=True)
     before, after = np.vstack([left[:1], left]), np.vstack([left, left[-1:]])

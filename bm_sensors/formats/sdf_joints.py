@@ -163,6 +163,9 @@ class Tree:
 
     def _join(self, hinge: Hinge, reading: Reading) -> None:
         joint = hinge.joint
+        if joint.child == WORLD and WORLD not in self._links:  # which Gazebo Classic allows
+            x, y, z = joint.axis
+            joint = replace(joint, parent=WORLD, child=joint.parent, axis=(-x, -y, -z))
         between = joint.child == f"{joint.name}_cross"
         for name in [WORLD] * (joint.parent == WORLD) + [joint.child] * between:
             self._links.setdefault(name, Link(name))

@@ -219,7 +219,10 @@ class Model:
 
     def _add_road(self, road: Element, scope: Scope) -> None:
         inner = self._frames.add_model(road.require("name"), road, None, scope)
-        strip = Shape("road", read_road(road), color=_ROAD_COLOR)
+        mesh = read_road(road, self.reading)
+        if mesh is None:
+            return
+        strip = Shape("road", mesh, color=_ROAD_COLOR)
         link = Link(inner.name("road"), (self._materials.dress(strip, road, scope.base),))
         self._add_ready(link, Frame(road, inner.frame, IDENTITY), replace(inner, static=True))
 

@@ -81,7 +81,8 @@ def _acted(element: Element, change: Element) -> tuple[Element, ...]:
     if action == "modify":
         attributes = {**element.attributes, **_plain(change).attributes}
         element = replace(element, attributes=attributes, usage=Usage())
-        if change.text.strip():
+        # No text at all asks for the default value.
+        if not (change.children or element.children):
             return (replace(element, text=change.text, file=change.file, line=change.line),)
     for part in change.children:
         attributes = {**part.attributes, "action": action or part.get("action")}

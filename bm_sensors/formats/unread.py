@@ -36,9 +36,18 @@ _HARMLESS_PLUGINS = re.compile(
     r"(gz-sim|ignition-gazebo)-(physics|user-commands|scene-broadcaster|sensors|contact|imu|navsat"
     r"|magnetometer|altimeter|air-pressure|air-speed|forcetorque|logical-camera)-system"
 )
-# The format's defaults, where they are not zero or false.
+# What is harmless while it is zero or false, or has the format's default.
+_OFF_BY_DEFAULT = frozenset(
+    (
+        *("self_collide", "selfCollide", "kinematic", "enable_wind", "must_be_base_link"),
+        *("turnGravityOff", "linear", "angular", "dampingFactor", "initial_position"),
+        *("restitution_coefficient", "slip1", "slip2", "fdir1"),
+        *("spring_reference", "spring_stiffness", "springReference", "springStiffness"),
+    )
+)
 _DEFAULTS = {
     "gravity": [1],
+    "mu2": [1],
     "lighting": [1],
     "emissive": [0, 0, 0, 1],
     "collide_without_contact_bitmask": [1],
@@ -119,5 +128,6 @@ def _asks_for_something(element: Element, parent: Element) -> bool:
     if text in ("", "__default__"):
         return element.tag == "sky"  # which is switched on by being there
     values = plain_numbers(text.replace("true", "1").replace("false", "0"))
-    default = _DEFAULTS.get(f"{parent.tag}/{element.tag}") or _DEFAULTS.get(element.tag)
-    return not values or values != (default or [0] * len(values))
+    if element.tag in _OFF_BY_DEFAULT:
+        return not values or any(values)
+    return values != _DEFAULTS.get(element.tag)

@@ -17,17 +17,19 @@ from lxml import etree
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.text import decode
 
-_NOT_CONTENT = r"<!--.*?-->|<\?.*?\?>"
+# Comments, instructions, and any other `<!...>`, which is mostly a mistyped comment.
+_NOT_CONTENT = r"<!--.*?-->|<\?.*?\?>|<!(?!--|\[CDATA\[|ENTITY|DOCTYPE[^>]*\[)[^<>]*>"
 # What is never closed matches up to the end, so that the search stays linear.
 _VERBATIM = r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*|<\?.*"
-_TAG = r"""<[^\W\d][^<>"']*(?:(?:"[^"]*"|'[^']*')[^<>"']*)*>"""
+_TAG = r"""<[ \t]*/?[^\W\d][^<>"']*(?:(?:"[^"]*"|'[^']*')[^<>"']*)*>"""
 _MARKUP = re.compile(
     rf"(?P<dropped>{_NOT_CONTENT})|(?P<verbatim>{_VERBATIM})|(?P<tag>{_TAG})|(?P<text>[^<]+)",
     re.DOTALL,
 )
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_NARROW_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<[^\0]")  # in no UTF-16 or UTF-32
+_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _ENTITY = re.compile(r"<!ENTITY\s+%?\s*([^\s>]{0,40})")
 # The faults that concern an element's content. Others lie in comments or in the declaration.
 _IN_CONTENT = ("ERR_LT_IN_ATTRIBUTE", "ERR_NAME_REQUIRED", "ERR_ENTITYREF", "ERR_UNDECLARED_ENTITY")
@@ -45,12 +47,14 @@ def parse_xml(
     if root is not None and not faults and root.getroottree().docinfo.internalDTD is None:
         return root
 
+    if _NARROW_XML.match(data):
+        data = _CONTROL.sub(b" ", data)
     text = decode(data, path)
     if not text.strip():
         raise file_error(path, "the file is empty")
+    text = _escaped(text)
     if "<" not in text:
         raise file_error(path, "not an XML file")
-    text = _escaped(text)
     if declared := _ENTITY.search(text):
         line = text.count("\n", 0, declared.start()) + 1
         raise file_error(path, f"XML entities such as &{declared[1]}; are not supported", line)
@@ -102,9 +106,8 @@ def _cause(fault: Any) -> str:
 
 def _escaped(text: str) -> str:
     """The same document with the same line numbers, in strict XML."""
-    start = text.index("<")
-    text = "\n" * text.count("\n", 0, start) + text[start:]
-    return _MARKUP.sub(_escaped_piece, _CONTROL.sub(" ", text))
+    prologue, bracket, rest = _MARKUP.sub(_escaped_piece, text).partition("<")
+    return "\n" * prologue.count("\n") + bracket + rest
 
 
 def _escaped_piece(piece: re.Match[str]) -> str:
@@ -115,5 +118,6 @@ def _escaped_piece(piece: re.Match[str]) -> str:
     escaped = _BARE_AMPERSAND.sub("&amp;", piece[0])
     if piece.lastgroup == "text":
         return escaped.replace("]]>", "]]&gt;")
+    escaped = "<" + escaped[1:].lstrip(" \t")
     # The space parts attributes that were written with none between them.
     return _QUOTED.sub(lambda value: value[0].replace("<", "&lt;") + " ", escaped)
