@@ -7,11 +7,14 @@ from typing import Annotated
 import typer
 
 from bm_sensors.cli.options import compile_with_flags
-from bm_sensors.core.errors import file_error
+from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.core.outputs import check_replaceable, spare_inputs, write_whole
 
 
 def init(
-    robot: Annotated[str, typer.Argument(help="A URDF, xacro or SDF file.")],
+    robot: Annotated[
+        str, typer.Argument(help="A URDF, xacro or SDF file, or an SDF world that holds robots.")
+    ],
     world: Annotated[
         str | None, typer.Argument(help="An SDF world, a mesh, or an occupancy map's YAML file.")
     ] = None,
@@ -24,25 +27,54 @@ def init(
     search_path: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="Holds packages or models.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file.")] = False,
+    controllers: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="The robot's ros2_control parameters.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The one robot to take from a world.")
+    ] = None,
+    skip_missing: Annotated[
+        bool, typer.Option("--skip-missing", help="Leave out models and meshes that are not found.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier scenario.")] = False,
 ) -> None:
     """Write a commented scenario for a robot, standing at a free place in a world."""
-    from bm_sensors.scenario.starter import Request, starter_scenario
+    from bm_sensors.scenario.starter import Request, is_scenario, starter_scenario
 
-    if output.exists() and not force:
-        raise file_error(output, "this file exists; give another with -o, or --force")
+    named = [Path(text) for text in (robot, world, *(controllers or ())) if text]
+    check_replaceable(output, force, "a scenario", is_scenario, named)
+    request = Request(
+        robot=robot,
+        world=world,
+        folder=output.parent,
+        xacro_args=_arguments(xacro_arg or []),
+        search_paths=search_path or (),
+        controllers=controllers or (),
+        model=model,
+        skip_missing=skip_missing,
+    )
+    starter = starter_scenario(request)
+    spare_inputs([output], starter.inputs)
+    earlier = output.read_bytes() if output.exists() else None
+    write_whole(output, starter.text.encode())
+    try:
+        sensors = compile_with_flags(output, None, None, {}).sensors
+    except InputError:
+        # A first scenario that fails is kept, to be mended. It never takes the place of another.
+        if earlier is not None:
+            write_whole(output, earlier)
+        raise
+    listed = f"the sensors {', '.join(sensors)}" if sensors else "no sensors"
+    print(f"Wrote {output}, with {listed}. Start it with:")
+    print(f"  bm-sensors run {shlex.quote(str(output))}")
+
+
+def _arguments(texts: list[str]) -> dict[str, str]:
+    """Each is `NAME=VALUE`, or `NAME:=VALUE` as xacro takes it."""
     arguments = {}
-    for text in xacro_arg or ():
+    for text in texts:
         name, equals, value = text.partition("=")
         if not (equals and name.removesuffix(":")):
             raise file_error(f"--xacro-arg {text}", "should be NAME=VALUE")
         arguments[name.removesuffix(":")] = value
-    scenario = starter_scenario(Request(robot, world, arguments, search_path or (), output.parent))
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(scenario, encoding="utf-8")
-    except OSError as error:
-        raise file_error(output, f"cannot be written: {error.strerror}") from None
-    sensors = compile_with_flags(output, None, None, {}).sensors
-    print(f"Wrote {output}, with the sensors {', '.join(sensors)}. Start it with:")
-    print(f"  bm-sensors run {shlex.quote(str(output))}")
+    return arguments

@@ -9,22 +9,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
-from bm_sensors.formats.description import Description
+from bm_sensors.formats.description import Description, Mesh, Plane
+from bm_sensors.formats.heightmap import Heightmap
 from bm_sensors.formats.primitives import triangulate
+from bm_sensors.world.collision import normal_of
 
 _GENTLE = math.cos(math.radians(20))  # the least upward part of the normal of a floor
 _STEP = 0.02  # m
 _MOST_PLACES = 2500
+_MOST_TERRAIN_CELLS = 512  # along a side; a finer heightmap is sampled
+_ENDLESS = 1e5  # m, how far a collision plane is taken to reach
 
 
 @dataclass(frozen=True)
 class Start:
-    """`z` is the root link's. Without `on_floor`, the world has no floor there."""
+    """The root link's first pose. Without `on_floor`, the world has no floor there."""
 
     x: float
     y: float
     z: float
-    yaw_deg: int
+    yaw_deg: float
     on_floor: bool
 
 
@@ -36,25 +40,70 @@ def triangles_of(description: Description, *, solid: bool = False) -> Floats:
     for link in description.links:
         for shape in link.collisions if solid else dict.fromkeys(link.collisions + link.visuals):
             mesh = triangulate(shape.geometry)
+            if isinstance(mesh, Heightmap):
+                mesh = _sampled(mesh)
             found.append((poses[link.name] @ shape.pose).apply(mesh.vertices)[mesh.triangles])
     return np.concatenate(found)
 
 
-def find_start(robot: Description, world: Description) -> Start | None:
-    """The free place nearest to the world's origin or middle, facing its longest free run."""
+def on_level_ground(robot: Description) -> Start:
+    """The origin, with the robot's lowest point at z = 0."""
+    solid = triangles_of(robot, solid=True)
+    bottom = float(solid[..., 2].min()) if len(solid) else 0.0
+    return Start(0, 0, round(-bottom, 4) + 0.0, 0, on_floor=False)
+
+
+def find_start(robot: Description, world: Description, forward_deg: float) -> Start | None:
+    """The free place nearest to the world's origin or middle, facing its longest free run.
+
+    `forward_deg` is the direction in which the robot drives, from its x axis.
+    """
     points = np.vstack([triangles_of(robot).reshape(-1, 3), np.zeros(3)])
     solid = triangles_of(robot, solid=True)
     bottom = float(solid[..., 2].min()) if len(solid) else 0.0
     radius = float(np.hypot(points[:, 0], points[:, 1]).max())
     site = _Site(world, float(points[:, 2].max()) - bottom + _STEP)
     # A roof of one upward sheet looks like the top of a solid, so that test is given up last.
-    for margin, wary in ((0.35, True), (0.05, True), (0.05, False)):
-        for place in site.places(max(radius / 2, 0.2)):
+    # Where what stands in the world leaves no room among it, the robot goes beside it.
+    attempts = ((0.35, True, 0), (0.05, True, 0), (0.05, False, 0), (0.35, True, 2 * radius + 1))
+    for margin, wary, room in attempts:
+        for place in site.places(max(radius / 2, 0.2), room):
             if (floor := site.stand(place, radius + margin, wary=wary)) is not None:
                 yaw = max((0, 90, 180, -90), key=lambda a: site.run(place, a, radius + 0.05, wary))
                 x, y = place.round(3).tolist()
-                return Start(x + 0.0, y + 0.0, round(floor - bottom, 4) + 0.0, yaw, site.has_floor)
+                z = round(floor - bottom, 4)
+                return Start(x + 0.0, y + 0.0, z + 0.0, yaw - forward_deg, site.has_floor)
     return None
+
+
+def _sampled(terrain: Heightmap) -> Mesh:
+    """The terrain, with few enough cells that its triangles fit in memory."""
+    if max(terrain.grid) <= _MOST_TERRAIN_CELLS + 1:
+        return terrain
+    rows, columns = (
+        np.unique(np.linspace(0, count - 1, _MOST_TERRAIN_CELLS + 1).round().astype(int))
+        for count in terrain.grid
+    )
+    index = rows[:, None] * terrain.grid[1] + columns
+    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
+    return Mesh(terrain.vertices, np.stack((a, b, c, a, c, d), -1).reshape(-1, 3))
+
+
+def _endless_floors(world: Description) -> Floats:
+    """(n, 3, 3): a vast triangle for each collision plane that faces up, whatever its size."""
+    poses, found = world.rest_poses(), [np.empty((0, 3, 3))]
+    for link in world.links:
+        for shape in link.collisions:
+            pose = poses[link.name] @ shape.pose
+            if not isinstance(shape.geometry, Plane):
+                continue
+            normal = pose.rotation @ normal_of(shape.geometry)
+            if normal[2] >= _GENTLE:
+                plan = _ENDLESS * np.array(((2.0, 0.0), (-1.0, 2.0), (-1.0, -2.0)))
+                heights = -plan @ normal[:2] / normal[2]
+                centre = pose.apply(shape.geometry.vertices).mean(0)
+                found.append(centre + np.column_stack((plan, heights))[None])
+    return np.concatenate(found)
 
 
 class _Faces:
@@ -82,7 +131,8 @@ class _Site:
         self._height = height
         everything, solid = triangles_of(world), triangles_of(world, solid=True)
         self._all, self._walls = _Faces(everything), _Faces(everything[~_is_gentle(everything)])
-        self._floors = _Faces(solid[_is_gentle(solid)])
+        endless = _endless_floors(world)
+        self._floors = _Faces(np.concatenate((solid[_is_gentle(solid)], endless)))
         self.has_floor = len(everything) > 0 and self._covered() > 0.4  # more than tops of walls
 
     def _covered(self) -> float:
@@ -92,7 +142,8 @@ class _Site:
         places = low + (high - low) * ((np.arange(89)[:, None] * (1, 55) + 0.5) / 89 % 1)
         return float(np.mean([len(self._floors.crossings(place)[0]) > 0 for place in places]))
 
-    def places(self, spacing: float) -> Iterator[Floats]:
+    def places(self, spacing: float, room: float) -> Iterator[Floats]:
+        """Candidates, the most central first, up to `room` outside all that stands there."""
         faces = self._walls if len(self._walls.corners) else self._all
         if not len(faces.corners):
             yield np.zeros(2)
@@ -100,7 +151,7 @@ class _Site:
         low, high = faces.low[:, :2].min(0), faces.high[:, :2].max(0)
         middle, half = (low + high) / 2, (high - low) / 2
         centre = np.zeros(2) if (np.abs(middle) <= 0.8 * half).all() else middle.round(1)
-        half = np.maximum(half, 2.0)
+        half = np.maximum(half + room, 2.0)
         spacing = max(spacing, math.sqrt(4 * half.prod() / _MOST_PLACES))
         x, y = (np.arange(-(n := math.ceil(2 * h / spacing)), n + 1) * spacing for h in half)
         grid = centre + np.stack(np.meshgrid(x, y), -1).reshape(-1, 2).round(2)

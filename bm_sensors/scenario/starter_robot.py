@@ -1,0 +1,47 @@
+"""What `init` finds on a robot: the drive and the sensors that it has, or that it could have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bm_sensors.formats.files import Files
+from bm_sensors.formats.robot import Robot
+from bm_sensors.scenario.importing.drive_guess import guess_layout
+from bm_sensors.scenario.importing.drives import Drive
+from bm_sensors.scenario.importing.mounts import Body
+from bm_sensors.scenario.importing.robot import RobotImport
+from bm_sensors.scenario.importing.wheels import UnsupportedError, Wheels
+
+_ENCODER_RATE = 50.0  # Hz
+
+
+@dataclass(frozen=True)
+class RobotSurvey:
+    """`measured` is a drive that was made up from its wheels, as it has none of its own."""
+
+    imported: RobotImport
+    measured: Drive | None = None
+    why_not: str = "it has no wheels to drive"  # if it has neither kind of drive
+
+    @property
+    def forward_deg(self) -> float:
+        """The direction in which it drives, from its root link's x axis."""
+        drive = self.imported.drive[0] if self.imported.drive else self.measured
+        return float(drive.motion.get("forward_deg", 0)) if drive else 0.0
+
+
+def survey_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> RobotSurvey:
+    """Import a robot, and measure a drive on its wheels if that gives none."""
+    body = Body("robot", robot, "")
+    imported = RobotImport(body, files, "", (), drives=True, controllers=controllers)
+    if imported.drive:
+        return RobotSurvey(imported)
+    try:
+        layout = guess_layout(Wheels(body))
+    except UnsupportedError as why:
+        return RobotSurvey(imported, why_not=f"no drive suits its wheels, as {why}")
+    if layout is None:
+        return RobotSurvey(imported)
+    return RobotSurvey(imported, Drive(layout.keys(), _ENCODER_RATE))
