@@ -16,6 +16,8 @@ from bm_sensors.world.collision import normal_of
 
 _GENTLE = math.cos(math.radians(20))  # the least upward part of the normal of a floor
 _STEP = 0.02  # m
+_CARPET = 0.15  # m; a surface this close above a floor is the floor
+_THICKEST_SLAB = 1.0  # m
 _MOST_PLACES = 2500
 _MOST_TERRAIN_CELLS = 512  # along a side; a finer heightmap is sampled
 _ENDLESS = 1e5  # m, how far a collision plane is taken to reach
@@ -32,13 +34,18 @@ class Start:
     on_floor: bool
 
 
-def triangles_of(description: Description, *, solid: bool = False) -> Floats:
-    """(n, 3, 3), in the root link. `solid` leaves out the visuals, unless there is nothing else."""
+def triangles_of(description: Description, *, solid: bool = False, meshes: bool = True) -> Floats:
+    """(n, 3, 3), in the root link. `solid` leaves out the visuals, unless there is nothing else.
+
+    Without `meshes`, it takes only boxes, cylinders and spheres.
+    """
     poses = description.rest_poses()
     solid = solid and any(link.collisions for link in description.links)
     found: list[Floats] = [np.empty((0, 3, 3))]
     for link in description.links:
         for shape in link.collisions if solid else dict.fromkeys(link.collisions + link.visuals):
+            if isinstance(shape.geometry, Mesh) and not meshes:
+                continue
             mesh = triangulate(shape.geometry)
             if isinstance(mesh, Heightmap):
                 mesh = _sampled(mesh)
@@ -131,6 +138,7 @@ class _Site:
         self._height = height
         everything, solid = triangles_of(world), triangles_of(world, solid=True)
         self._all, self._walls = _Faces(everything), _Faces(everything[~_is_gentle(everything)])
+        self._primitives = _Faces(triangles_of(world, meshes=False))
         endless = _endless_floors(world)
         self._floors = _Faces(np.concatenate((solid[_is_gentle(solid)], endless)))
         self.has_floor = len(everything) > 0 and self._covered() > 0.4  # more than tops of walls
@@ -188,11 +196,19 @@ class _Site:
         """The top of the surfaces nearest to z = 0, unless something is too close above it."""
         floor = 0.0
         if self.has_floor:
-            levels, _ = self._floors.crossings(place)
+            levels, up = self._floors.crossings(place)
             if not len(levels):
                 return None
-            nearest = levels[np.abs(levels).argmin()]
-            floor = float(levels[levels < nearest + 0.15].max())
+            nearest = np.abs(levels).argmin()
+            floor = float(levels[nearest])
+            tops = levels[up & (levels > floor - _CARPET) & (levels <= floor + _THICKEST_SLAB)]
+            if len(tops) and not up[nearest]:
+                floor = float(tops.min())  # the nearest surface may be a slab's underside
+            floor = float(levels[levels < floor + _CARPET].max())
+        levels, up = self._primitives.crossings(place)
+        is_above = levels > floor + _STEP
+        if (up & is_above).sum() > (~up & is_above).sum():
+            return None  # inside a box, which unlike a mesh cannot be a mere roof
         levels, up = self._all.crossings(place)
         above = np.flatnonzero(levels > floor + _STEP)
         if len(above):

@@ -56,7 +56,7 @@ class Odometer:
             (
                 joints.index(pivot.joint),
                 entity.joints[pivot.joint].gain * belief.sign(pivot),
-                complex(belief.placed(pivot).hub.real, pivot.hub.imag),
+                pivot.hub * (belief.wheelbase / drive.wheelbase),
             )
             for pivot in drive.pivots
             if pivot.joint in joints

@@ -14,7 +14,8 @@ from bm_sensors.simulation import Simulation
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-SCAN = """<sensor name="scan" type="gpu_lidar"><pose>0 0 0.5 0 0 0</pose><update_rate>10</update_rate>
+SCAN = """<sensor name="scan" type="gpu_lidar"><pose>0 0 0.5 0 0 0</pose>
+  <update_rate>10</update_rate>
   <lidar><scan><horizontal><samples>3</samples><min_angle>-0.1</min_angle><max_angle>0.1</max_angle>
   </horizontal></scan><range><min>0.1</min><max>10</max></range></lidar></sensor>"""
 CASTER = wheel("fork", 0.3, 0.1, "0 0 1", shape="") + wheel("roller", -0.03, 0, parent="fork")

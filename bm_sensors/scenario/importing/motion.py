@@ -69,9 +69,10 @@ def _drive_word(plugin: Element) -> str | None:
 
 
 def _command_of(plugin: Element) -> list[str]:
-    """All that a drive plug-in says about its command topic."""
+    """All that decides which commands a drive plug-in hears."""
     tags = Tags(plugin)
     names = [tags.text(path) for path in ("topic", "command_topic", "ros/namespace")]
+    names.append("classic" if is_classic(plugin) else "new")
     return names + [rule for rule in tags.texts("ros/remapping") if "cmd_vel" in rule]
 
 
