@@ -68,7 +68,10 @@ def assemble(
         model.warnings += [Problem(text, key=("entities", name)) for text in description.warnings]
         with under("entities", name):
             model.entities[name] = _place(model, name, entities[name], description, files)
-            attach_electrics(model.entities[name], model)
+    # A load may depend on what an entity carries, so all are placed first.
+    for name, entity in model.entities.items():
+        with under("entities", name):
+            attach_electrics(entity, model)
     return model
 
 
