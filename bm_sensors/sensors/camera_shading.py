@@ -147,7 +147,9 @@ class Shader:
             shares[1] *= self._reaches(strip, self._to_sun, reach, Housing())
         light: Floats = self._daylight @ shares
         for lamp, X_WL in zip(self._lamps, lamps, strict=True):
-            towards = strip.offsets(X_WL.position[rows]) - strip.directions * strip.distance
+            if not strip.comes_within(lamp.settings.range, X_WL.position[rows]):
+                continue
+            towards = strip.offsets(X_WL.position[rows]) - strip.hit_offsets
             distance = np.maximum(np.sqrt((towards * towards).sum(0)), np.float32(NEAREST))
             towards /= distance
             share = np.maximum((towards * normals).sum(0), 0)

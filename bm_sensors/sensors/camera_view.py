@@ -89,9 +89,26 @@ class Strip:
     @cached_property
     def lifted_points(self) -> Floats:
         """(rows, columns, 3) in the world, just clear of their surfaces."""
-        offsets = self.directions * self.distance + self.normals * (1e-3 + 1e-5 * self.distance)
+        offsets = self.hit_offsets + self.normals * (1e-3 + 1e-5 * self.distance)
         points: Floats = offsets.T.reshape(*self.shape, 3) + self._position[:, None]
         return points
+
+    @cached_property
+    def hit_offsets(self) -> Floats:
+        """From the camera to each hit."""
+        return self.directions * self.distance
+
+    @cached_property
+    def _hit_bounds(self) -> tuple[Floats, Floats]:
+        return self.hit_offsets.min(1), self.hit_offsets.max(1)
+
+    def comes_within(self, reach: float | None, positions: Floats) -> bool:
+        """Whether a hit may lie within `reach` of a point of the world, given for each row."""
+        if reach is None:
+            return True
+        offsets = positions - self._position
+        outside = offsets - offsets.clip(*self._hit_bounds)
+        return bool((outside * outside).sum(1).min() <= reach * reach)
 
     def offsets(self, positions: Floats) -> Floats:
         """From the camera to a point of the world, which is given for each row."""

@@ -20,7 +20,7 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.formats.appearance import PaintedMesh
 from bm_sensors.formats.description import Mesh
-from bm_sensors.world.scene_caster import TRIANGLES_AT_ONCE
+from bm_sensors.world.scene_caster import TRIANGLES_AT_ONCE, area_vectors, corners_of
 from bm_sensors.world.scene_surface import Surface
 
 # Planes count as one when their normals and offsets round to the same cells. The cells' edges are
@@ -42,9 +42,9 @@ class Overlay(NamedTuple):
 
     def vertices(self, mesh: Mesh) -> Floats:
         """Three for each copy."""
-        corners: Floats = mesh.vertices[mesh.triangles[self.triangles]]
-        corners += (_normals(corners) * (self.sides * self.lift)[:, None])[:, None]
-        return corners.reshape(-1, 3)
+        corners = corners_of(mesh.vertices, mesh.triangles[self.triangles], np.zeros(3))
+        corners += (_normals(corners) * (self.sides * self.lift))[:, None]
+        return corners.transpose(2, 1, 0).reshape(-1, 3)
 
 
 class _Patch:
@@ -74,7 +74,7 @@ class _Patch:
         planes = np.empty(len(triangles), np.int64)
         for first in range(0, len(triangles), TRIANGLES_AT_ONCE):
             rows = slice(first, first + TRIANGLES_AT_ONCE)
-            planes[rows] = _plane_numbers(self._mesh.vertices[triangles[rows]] - self._origin)
+            planes[rows] = _plane_numbers(corners_of(self._mesh.vertices, triangles[rows], self._origin))
         return planes
 
     @cached_property
@@ -154,16 +154,16 @@ def _overlay(patch: _Patch, resolution: float) -> Overlay:
 
 def _plane_numbers(corners: Floats) -> Ints:
     normals = _normals(corners)
-    downward = normals @ _UPWARD < 0
-    normals[downward] *= -1
-    offsets = np.einsum("ij,ij->i", normals, corners[:, 0])
-    cells = np.floor(normals * _NORMAL_CELLS + _CELL_SHIFT).astype(np.int64)
+    downward = _UPWARD @ normals < 0
+    normals *= 1 - 2 * downward
+    offsets = (normals * corners[:, 0]).sum(0)
+    x, y, z = np.floor(normals * _NORMAL_CELLS + _CELL_SHIFT).astype(np.int64)
     numbers: Ints = np.floor(offsets / _OFFSET_CELL + _CELL_SHIFT).astype(np.int64) << 31
-    numbers += cells[:, 0] * 2**21 + cells[:, 1] * 2**11 + cells[:, 2] * 2 + downward
+    numbers += x * 2**21 + y * 2**11 + z * 2 + downward
     return numbers
 
 
 def _normals(corners: Floats) -> Floats:
-    normals: Floats = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    normals /= np.maximum(np.sqrt(np.einsum("ij,ij->i", normals, normals)), 1e-300)[:, None]
+    normals = area_vectors(corners)
+    normals /= np.maximum(np.sqrt((normals * normals).sum(0)), 1e-300)
     return normals

@@ -23,7 +23,7 @@ from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Box, Cylinder, Geometry, Mesh, Plane, Shape, Sphere
 from bm_sensors.world.housing_walls import REACH, Enclosure, Walls, enclosure_of
 from bm_sensors.world.model import PlacedLink, WorldModel
-from bm_sensors.world.scene_surface import Sees, Surface, shapes_of
+from bm_sensors.world.scene_surface import Sees, Surface, bounds_of, shapes_of
 
 LARGEST_BODY = 6.0  # metres, beyond which a shape about a sensor may well be the room
 _DEVICE = (0.16, 0.16, 0.3)  # metres: holds a SICK LMS1xx or a Kinect
@@ -159,7 +159,7 @@ def _carrier(link: PlacedLink, sees: Sees) -> PlacedLink | None:
 def _bounds(geometry: Geometry) -> tuple[Floats, Floats]:
     if isinstance(geometry, Mesh):
         if geometry not in _BOUNDS:
-            _BOUNDS[geometry] = geometry.vertices.min(0), geometry.vertices.max(0)
+            _BOUNDS[geometry] = bounds_of(geometry.vertices)
         return _BOUNDS[geometry]
     if isinstance(geometry, Box):
         half = np.array(geometry.size) / 2

@@ -1,8 +1,4 @@
-"""Adds the lights of robot and world files to a scenario's lighting, whose own keys win.
-
-Gazebo's lamps fade by a polynomial, and ours with the square of distance. Each is given the
-strength that agrees at its height above its entity's origin, which for a world is the floor.
-"""
+"""Adds the lights of robot and world files to a scenario's lighting, whose own keys win."""
 
 from __future__ import annotations
 
@@ -18,7 +14,8 @@ from bm_sensors.formats.description import Description, Light
 from bm_sensors.world.lighting import AmbientSettings, LampSettings, LightingSettings, SunSettings
 from bm_sensors.world.model import PlacedLink, WorldModel
 
-_MOST_LAMPS = 64  # each costs every pixel
+_MOST_LAMPS = 256  # each costs every pixel within its range
+_FAR_AWAY = 1e5  # metres, from where a lamp stands in for a second sun
 
 
 def with_lights_of(
@@ -29,26 +26,23 @@ def with_lights_of(
     suns: list[SunSettings] = []
     ambient, remarks, indoors = AmbientSettings(), [], False
     for name, read in descriptions.items() if own.imported else ():
-        poses, left_out, spots = read.rest_poses() if read.lights else {}, [], []
+        left_out = []
         for index, light in enumerate(light for light in read.lights if max(light.color) > 0):
             link = model.link_of(model.entities[name], light.link or None)
             if light.kind == "ambient":
                 ambient = AmbientSettings(**_tint(light))
             elif light.kind == "directional" and not suns:
                 suns.append(_sun(light, link))
-            elif light.kind == "directional" or len(lamps) == _MOST_LAMPS:
+            elif len(lamps) == _MOST_LAMPS:
                 left_out.append(light.name)
+            elif light.kind == "directional":
+                lamps[f"{name}/{index}"] = _further_sun(light, link)
             else:
-                height = (poses[link.link.name] @ light.pose).position[2]
-                lamps[f"{name}/{index}"] = _lamp(light, link, max(float(height), 1.0))
-                spots += [light.name] * (light.kind == "spot")
+                lamps[f"{name}/{index}"] = _lamp(light, link)
                 indoors |= read.is_world
         if left_out:
             cause = f"beyond one sun and {_MOST_LAMPS} lamps, lights are left out: "
             remarks.append(Problem(cause + ", ".join(left_out), key=("entities", name)))
-        if spots:
-            cause = "spot lights shine all round: " + ", ".join(spots)
-            remarks.append(Problem(cause, key=("entities", name)))
     sun = suns[0] if suns else SunSettings(intensity=0.0) if indoors else SunSettings()
     merged = {
         "sun": sun.model_copy(update=own.sun.model_dump(exclude_unset=True)),
@@ -58,9 +52,9 @@ def with_lights_of(
     return own.model_copy(update=merged), remarks
 
 
-def _tint(light: Light, factor: float = 1.0) -> dict[str, Any]:
+def _tint(light: Light) -> dict[str, Any]:
     peak = max(light.color)
-    return {"intensity": min(peak * factor, 1e6), "color": [part / peak for part in light.color]}
+    return {"intensity": min(peak, 1e6), "color": [part / peak for part in light.color]}
 
 
 def _sun(light: Light, link: PlacedLink) -> SunSettings:
@@ -72,11 +66,34 @@ def _sun(light: Light, link: PlacedLink) -> SunSettings:
         math.degrees(math.atan2(y, x)),
         math.degrees(math.atan2(z, math.hypot(x, y))),
     )
-    return SunSettings(azimuth_deg=azimuth, elevation_deg=elevation, **_tint(light))
+    return SunSettings(azimuth_deg=azimuth, elevation_deg=elevation, cast_shadows=light.cast_shadows, **_tint(light))
 
 
-def _lamp(light: Light, link: PlacedLink, distance: float) -> LampSettings:
-    constant, linear, quadratic = light.attenuation
-    fading = max(constant + linear * distance + quadratic * distance**2, 1e-3)
-    xyz = light.pose.position.tolist()
-    return LampSettings(parent=link.path, xyz=xyz, **_tint(light, distance**2 / fading))
+def _further_sun(light: Light, link: PlacedLink) -> LampSettings:
+    direction = rotate(light.pose.rotation, np.array(light.direction))
+    xyz = direction * -_FAR_AWAY / max(float(np.linalg.norm(direction)), 1e-9)
+    return LampSettings(
+        parent=link.path,
+        xyz=xyz.tolist(),
+        attenuation=[1.0, 0.0, 0.0],
+        cast_shadows=light.cast_shadows,
+        **_tint(light),
+    )
+
+
+def _lamp(light: Light, link: PlacedLink) -> LampSettings:
+    attenuation = np.clip(light.attenuation, 0, 1e6)
+    keys = _tint(light)
+    if light.cone is not None and any(light.direction):
+        inner, outer = np.clip(np.degrees(light.cone), 0, 360).tolist()
+        keys["cone_deg"] = [min(inner, outer), outer]
+        keys["cone_falloff"] = min(max(light.cone_falloff, 0.0), 1e6)
+        keys["direction"] = rotate(light.pose.rotation, np.array(light.direction)).tolist()
+    return LampSettings(
+        parent=link.path,
+        xyz=light.pose.position.tolist(),
+        attenuation=attenuation.tolist() if attenuation.max() > 1e-6 else [1.0, 0.0, 0.0],
+        range=None if light.range is None else min(max(light.range, 1e-3), 1e6),
+        cast_shadows=light.cast_shadows,
+        **keys,
+    )

@@ -11,7 +11,7 @@ from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.errors import RunError
 from bm_sensors.world.slicing import in_slices
 
-TRIANGLES_AT_ONCE = 2**14  # which bounds the temporary arrays, at about 700 bytes a triangle
+TRIANGLES_AT_ONCE = 2**12  # so that temporary arrays are small, and stay in the cache
 _PAST_SURFACE = 1e-4
 _MOST_RECASTS = 64
 _WORTH_SHARING = 4096  # rays; fewer are done before a second thread wakes
@@ -32,12 +32,13 @@ class Caster:
 
     def add(self, vertices: Floats, triangles: Ints, origin: Floats) -> None:
         """Add the next geometry, with its coordinates counted from `origin`."""
-        corners = np.empty((3 * len(triangles), 3), np.float32)
+        corners = np.empty((len(triangles), 3, 3), np.float32)
         for first in range(0, len(triangles), TRIANGLES_AT_ONCE):
             some = triangles[first : first + TRIANGLES_AT_ONCE]
-            corners[3 * first : 3 * (first + len(some))] = _sealed(vertices[some] - origin)
-        indices = np.arange(len(corners), dtype=np.uint32).reshape(-1, 3)
-        self._scene.add_triangles(self._tensor(corners), self._tensor(indices))
+            grown = _sealed(corners_of(vertices, some, origin))
+            corners[first : first + len(some)] = grown.transpose(2, 1, 0)
+        indices = np.arange(3 * len(corners), dtype=np.uint32).reshape(-1, 3)
+        self._scene.add_triangles(self._tensor(corners.reshape(-1, 3)), self._tensor(indices))
         self._count += 1
 
     def build(self) -> None:
@@ -89,31 +90,43 @@ def _sharing(rays: Floats, threads: int) -> int:
     return threads if len(rays) > _WORTH_SHARING else 1
 
 
+def corners_of(vertices: Floats, triangles: Ints, origin: Floats) -> Floats:
+    """Counted from `origin`, as (axes, corners, triangles), over which NumPy is fastest."""
+    corners: Floats = np.ascontiguousarray(vertices.take(triangles, 0).transpose(2, 1, 0), float)
+    corners -= origin[:, None, None]
+    return corners
+
+
+def area_vectors(corners: Floats) -> Floats:
+    """The normals (3, triangles) of what `corners_of` gives, each as long as twice its area."""
+    (ax, ay, az), (bx, by, bz) = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
+    return np.array((ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx))
+
+
 def _sealed(corners: Floats) -> Floats:
-    """Triangles (n, 3, 3) as float32 corners (3n, 3), each grown by a few rounding errors.
+    """The same triangles, each grown by a few of float32's rounding errors.
 
     Otherwise a ray aimed exactly at a shared corner can pass between its triangles.
     """
-    opposite = np.linalg.norm(corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]], axis=2)
-    perimeter = np.maximum(opposite.sum(1), 1e-300)
-    incentre = (corners * (opposite / perimeter[:, None])[..., None]).sum(1, keepdims=True)
-    normal = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    inradius = np.linalg.norm(normal, axis=1) / perimeter
-    margin = 5e-6 + 5e-7 * np.abs(corners).max((1, 2))
-    # The tips of a sliver would shoot far out, so their movement is capped.
-    growth = margin / np.maximum(inradius, perimeter / 40)
-    grown: Floats = corners + (corners - incentre) * growth[:, None, None]
+    edges = corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]]
+    squares = (edges * edges).sum(0)
+    opposite = np.sqrt(squares)
+    perimeter = np.maximum(opposite.sum(0), 1e-300)
+    incentre = (corners * opposite).sum(1) / perimeter
+    inradius = np.sqrt((area_vectors(corners) ** 2).sum(0)) / perimeter
     # The halves of a rectangle grow about its centre instead, and so keep one bounding box. With
     # two, the hierarchy may part a floor's halves at its root, which slows every ray by an eighth.
-    low, high = corners.min(1, keepdims=True), corners.max(1, keepdims=True)
-    sides, extent = np.sort(opposite, 1), (high - low)[:, 0]
-    square, diagonal = sides * sides, (extent * extent).sum(1)
-    gaps = np.abs(square[:, 2] - diagonal) + np.abs(square[:, 0] + square[:, 1] - diagonal)
-    halves = np.flatnonzero(gaps < 1e-9 * diagonal)
-    growth = margin[halves] / np.maximum(sides[halves, 0] / 2, sides[halves, 2] / 20)
-    outwards = corners[halves] - (low[halves] + high[halves]) / 2
-    grown[halves] = corners[halves] + outwards * growth[:, None, None]
-    return grown.reshape(-1, 3).astype(np.float32)
+    low, high = corners.min(1), corners.max(1)
+    diagonal, longest = ((high - low) ** 2).sum(0), squares.max(0)
+    gaps = np.abs(longest - diagonal) + np.abs(squares.sum(0) - longest - diagonal)
+    is_half = gaps < 1e-9 * diagonal
+    centre = np.where(is_half, (low + high) / 2, incentre)
+    # The tips of a sliver would shoot far out, so their movement is capped.
+    half_width = np.maximum(opposite.min(0) / 2, np.sqrt(longest) / 20)
+    width = np.where(is_half, half_width, np.maximum(inradius, perimeter / 40))
+    margin = 5e-6 + 5e-7 * np.maximum(high, -low).max(0)
+    grown: Floats = corners + (corners - centre[:, None]) * (margin / width)
+    return grown
 
 
 def _open3d() -> Any:

@@ -254,5 +254,5 @@ class _Table:
 
 
 def _farthest(points: Floats, centre: Floats) -> float:
-    offsets = points - centre
-    return float(np.einsum("ij,ij->i", offsets, offsets).max()) ** 0.5
+    squares = sum((points[:, axis] - centre[axis]) ** 2 for axis in range(3))
+    return float(np.max(squares)) ** 0.5

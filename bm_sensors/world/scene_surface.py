@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.appearance import moved
@@ -36,7 +38,13 @@ class Surface:
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
         """The lowest and the highest corner of its bounding box."""
-        return self.mesh.vertices.min(0), self.mesh.vertices.max(0)
+        return bounds_of(self.mesh.vertices)
+
+
+def bounds_of(points: Floats) -> tuple[Floats, Floats]:
+    """The lowest and the highest corner of the box about points (n, 3)."""
+    # Axis by axis is several times faster than over rows of three.
+    return np.array([axis.min() for axis in points.T]), np.array([axis.max() for axis in points.T])
 
 
 def shapes_of(link: Link, sees: Sees) -> tuple[Shape, ...]:
