@@ -16,12 +16,14 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import big_scene
 import camera
 import demo
 import duration
 import fleet
 import imu
 import lidar
+import maps
 import peers
 import refusals
 from lidar import Row
@@ -48,6 +50,19 @@ def scaling_rows() -> Iterator[Row]:
     yield at_most("Ten times the duration: time", found["time"], 11)
     yield at_most("Ten times the duration: memory", found["memory"], 1.1)
     yield at_most("Ten times the robots: time", many / few, 11)
+
+
+def memory_rows() -> Iterator[Row]:
+    for millions in (1, 5):
+        ours, bare = big_scene.measure(millions * 1_000_000)
+        detail = f"{ours:.0f} MB against {bare:.0f} MB"
+        yield at_most(f"{millions}M triangles: memory, against bare", ours / bare, 2, detail)
+
+
+def map_rows() -> Iterator[Row]:
+    found = maps.measure()
+    yield at_most("4000 × 4000 map: start, s", found["seconds"], 10)
+    yield at_most("4000 × 4000 map: memory, MB", found["megabytes"], 1000)
 
 
 def demo_rows() -> Iterator[Row]:
@@ -79,6 +94,8 @@ def main(folder: Path) -> None:
         "camera": camera_rows,
         "imu": imu_rows,
         "scaling": scaling_rows,
+        "memory": memory_rows,
+        "maps": map_rows,
         "demo": demo_rows,
         "start": start_rows,
     }

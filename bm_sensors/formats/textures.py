@@ -38,7 +38,11 @@ def texture_levels(texture: Texture, longest_side: int) -> list[Array]:
     with _opened(texture) as image:
         if image.mode.startswith("I"):
             image = image.convert("I").point(lambda level: level / 257)
-        image, levels = image.convert("RGB"), []
+        image.draft("RGB", (longest_side, longest_side))  # a large JPEG then decodes smaller
+        image.load()
+        if image.mode != "RGB":
+            image = image.convert("RGB")
+    levels = []
     while True:
         if max(image.size) <= longest_side:
             levels.append(np.asarray(image.convert("RGBX")))
@@ -54,6 +58,8 @@ def _opened(texture: Texture) -> Iterator[Image]:
     path = texture.file
     data = read_limited(path) if texture.data is None else texture.data
     limit = f"a texture may be at most {MOST_TEXTURE_SIDE} pixels wide and high; scale it down"
+    # Pillow's own limit, which only a global sets, is below ours.
+    usual_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_TEXTURE_SIDE**2
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -65,5 +71,9 @@ def _opened(texture: Texture) -> Iterator[Image]:
         raise OversizedTextureError(Problem(limit, path)) from None
     except UnidentifiedImageError:
         raise file_error(path, "a texture must be one of " + ", ".join(_FORMATS)) from None
+    except MemoryError:
+        raise
     except Exception as error:  # Pillow meets bad data with exceptions of any type.
         raise file_error(path, f"the texture is damaged or cut short: {error}") from None
+    finally:
+        Image.MAX_IMAGE_PIXELS = usual_limit

@@ -19,6 +19,7 @@ from bm_sensors.pipeline.sensor import Signals, Site
 from bm_sensors.sensors.camera_rig import Rig
 from bm_sensors.sensors.camera_view import Picture
 from bm_sensors.world.scene import Scene
+from bm_sensors.world.scene_caster import TRIANGLES_AT_ONCE
 from bm_sensors.world.scene_surface import Surface
 from bm_sensors.world.truth import Anchor
 
@@ -150,11 +151,14 @@ def _visible(image: Ints, count: int) -> tuple[Ints, Ints, Floats]:
 
 def _bounding(surfaces: list[Surface]) -> Floats:
     """The convex hull's vertices, and points along the longest edges, which a lens may bend."""
-    corners = np.vstack([surface.mesh.vertices[surface.mesh.triangles] for surface in surfaces])
-    starts, edges = corners.reshape(-1, 3), (np.roll(corners, 1, 1) - corners).reshape(-1, 3)
-    longest = np.argsort(-np.einsum("ij,ij->i", edges, edges), kind="stable")[:_LONG_EDGES]
+    pieces = (
+        _longest_edges(mesh.vertices[mesh.triangles[first : first + TRIANGLES_AT_ONCE]])
+        for mesh in (surface.mesh for surface in surfaces)
+        for first in range(0, len(mesh.triangles), TRIANGLES_AT_ONCE)
+    )
+    starts, edges = _longest(np.concatenate(list(pieces), 1))
     along = np.linspace(0, 1, _EDGE_POINTS, endpoint=False)[1:, None, None]
-    between = (starts[longest] + edges[longest] * along).reshape(-1, 3)
+    between = (starts + edges * along).reshape(-1, 3)
     vertices = np.vstack([s.mesh.vertices[np.unique(s.mesh.triangles)] for s in surfaces])
     if len(vertices) > _FEW_VERTICES:
         from scipy.spatial import ConvexHull, QhullError  # takes half a second
@@ -162,6 +166,17 @@ def _bounding(surfaces: list[Surface]) -> Floats:
         with suppress(QhullError):  # a flat mesh has no hull
             vertices = vertices[ConvexHull(vertices - vertices[0]).vertices]
     return np.vstack((vertices, between))
+
+
+def _longest_edges(corners: Floats) -> Floats:
+    """Of some triangles (n, 3, 3)."""
+    return _longest(np.stack((corners, np.roll(corners, 1, 1) - corners)).reshape(2, -1, 3))
+
+
+def _longest(edges: Floats) -> Floats:
+    """The first few by length of edges (2, n, 3), given as starts and steps."""
+    squares = np.einsum("ij,ij->i", edges[1], edges[1])
+    return edges[:, np.argsort(-squares, kind="stable")[:_LONG_EDGES]]
 
 
 def _moved(pose: Pose, points: Floats) -> Floats:

@@ -18,6 +18,7 @@ from bm_sensors.formats.appearance import WHITE, Paint, PaintedMesh, Texture, co
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.textures import OversizedTextureError, texture_levels, texture_size
 from bm_sensors.sensors.camera_atlas import Atlas
+from bm_sensors.world.hits import Hits
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.scene import Scene
 from bm_sensors.world.scene_surface import Surface
@@ -81,7 +82,35 @@ class Palette:
 
     @cached_property
     def needs_triangles(self) -> bool:
-        return any(layer.used for layer in (*self._layers[1:], self.normals))
+        return any(layer.used for layer in (*self._layers[1:], self.normals, self._opacities[1]))
+
+    @cached_property
+    def all_opaque(self) -> bool:
+        """Whether no surface lets any colour through."""
+        by_surface, by_triangle = self._opacities
+        return bool((by_surface == 1).all()) and not by_triangle.used
+
+    def opacity(self, hits: Hits) -> Floats:
+        """For each hit, the share of the colour behind it that it hides. 1 for a miss."""
+        assert hits.surface is not None
+        (by_surface, by_triangle), surface = self._opacities, hits.surface.ravel()
+        opacity: Floats = by_surface.take(surface)
+        if hits.triangle is not None and (found := by_triangle.at(surface, hits.triangle.ravel())):
+            opacity[found[0]] *= found[1]
+        return opacity.reshape(hits.surface.shape)
+
+    @cached_property
+    def _opacities(self) -> tuple[Floats, Layer]:
+        """Of each surface and a miss, and a factor for each triangle where its materials differ."""
+        by_surface, by_triangle = np.ones(len(self._meshes) + 1, np.float32), {}
+        for index, (surface, mesh) in enumerate(zip(self._surfaces, self._meshes, strict=True)):
+            of_paints = np.array([paint.opacity for paint in mesh.paints])
+            by_surface[index] = surface.opacity
+            if mesh.paint is None or (of_paints == of_paints[0]).all():
+                by_surface[index] *= of_paints[0]
+            else:
+                by_triangle[index] = of_paints[mesh.paint]
+        return by_surface, Layer(by_triangle, len(self._meshes))
 
     @cached_property
     def normals(self) -> Layer:

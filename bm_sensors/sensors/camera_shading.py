@@ -46,8 +46,6 @@ class Shader:
             _PALETTES[site.scene] = Palette(site.scene, site.model, site.files)
         self.palette = _PALETTES[site.scene]
         self._bodies = np.array([s.link.anchor.body for s in site.scene.surfaces], int)
-        self._opacity = np.array([*(s.opacity for s in site.scene.surfaces), 1], np.float32)
-        self._all_opaque = bool((self._opacity == 1).all())
 
         lighting = site.lighting
         sun, ambient, sky = lighting.sun, lighting.ambient, lighting.sky
@@ -68,7 +66,7 @@ class Shader:
 
     def add(self, view: View, images: Floats, visibility: float) -> None:
         """Add a view's light to `images` (1 or 2, 3, pixels): without the fog, and with it."""
-        if self._all_opaque:
+        if self.palette.all_opaque:
             self._add_first_surfaces(view, images, visibility)
             return
         pixels = np.arange(images.shape[2]).reshape(view.hits.distance.shape)
@@ -76,9 +74,10 @@ class Shader:
         inside = np.full(pixels.shape, -2)  # the surface that each ray has entered, if any
         for layers_left in reversed(range(_MOST_LAYERS)):
             surface = np.asarray(view.hits.surface)
+            opacity = self.palette.opacity(view.hits) if layers_left else np.ones_like(left)
             # As in Gazebo, a solid tints a ray once, where it enters.
-            leaving = surface == inside
-            opacity = np.where(leaving, 0, self._opacity.take(surface)) if layers_left else 1
+            leaving = (surface == inside) & (opacity < 1)
+            opacity[leaving] = 0
             light = np.zeros((len(images), 3, pixels.size), np.float32)
             self._add_first_surfaces(view, light, visibility)
             shares = (left * opacity).ravel()

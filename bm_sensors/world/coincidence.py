@@ -74,7 +74,9 @@ class _Patch:
         planes = np.empty(len(triangles), np.int64)
         for first in range(0, len(triangles), TRIANGLES_AT_ONCE):
             rows = slice(first, first + TRIANGLES_AT_ONCE)
-            planes[rows] = _plane_numbers(corners_of(self._mesh.vertices, triangles[rows], self._origin))
+            planes[rows] = _plane_numbers(
+                corners_of(self._mesh.vertices, triangles[rows], self._origin)
+            )
         return planes
 
     @cached_property

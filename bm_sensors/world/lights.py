@@ -1,4 +1,4 @@
-"""Adds the lights of robot and world files to a scenario's lighting, whose own keys win."""
+"""Adds the lights and sky of robot and world files to a scenario's, whose own keys win."""
 
 from __future__ import annotations
 
@@ -11,7 +11,13 @@ import numpy as np
 from bm_sensors.core.errors import Problem
 from bm_sensors.core.frames import rotate
 from bm_sensors.formats.description import Description, Light
-from bm_sensors.world.lighting import AmbientSettings, LampSettings, LightingSettings, SunSettings
+from bm_sensors.world.lighting import (
+    AmbientSettings,
+    LampSettings,
+    LightingSettings,
+    SkySettings,
+    SunSettings,
+)
 from bm_sensors.world.model import PlacedLink, WorldModel
 
 _MOST_LAMPS = 256  # each costs every pixel within its range
@@ -24,13 +30,19 @@ def with_lights_of(
     """Also returns remarks, which matter only to a colour camera."""
     lamps: dict[str, LampSettings] = {}
     suns: list[SunSettings] = []
-    ambient, remarks, indoors = AmbientSettings(), [], False
+    ambient, remarks, own_light = AmbientSettings(), [], False
+    sky = SkySettings()
     for name, read in descriptions.items() if own.imported else ():
+        if read.world and read.world.background:
+            background = np.clip(read.world.background, 0, 1).tolist()
+            sky = SkySettings(zenith=background, horizon=background)
         left_out = []
-        for index, light in enumerate(light for light in read.lights if max(light.color) > 0):
+        for index, light in enumerate(read.lights):
             link = model.link_of(model.entities[name], light.link or None)
             if light.kind == "ambient":
                 ambient = AmbientSettings(**_tint(light))
+            elif max(light.color) <= 0:
+                own_light |= read.is_world  # a light that is switched off leaves it dark
             elif light.kind == "directional" and not suns:
                 suns.append(_sun(light, link))
             elif len(lamps) == _MOST_LAMPS:
@@ -39,14 +51,15 @@ def with_lights_of(
                 lamps[f"{name}/{index}"] = _further_sun(light, link)
             else:
                 lamps[f"{name}/{index}"] = _lamp(light, link)
-                indoors |= read.is_world
+                own_light |= read.is_world
         if left_out:
             cause = f"beyond one sun and {_MOST_LAMPS} lamps, lights are left out: "
             remarks.append(Problem(cause + ", ".join(left_out), key=("entities", name)))
-    sun = suns[0] if suns else SunSettings(intensity=0.0) if indoors else SunSettings()
+    sun = suns[0] if suns else SunSettings(intensity=0.0) if own_light else SunSettings()
     merged = {
         "sun": sun.model_copy(update=own.sun.model_dump(exclude_unset=True)),
         "ambient": ambient.model_copy(update=own.ambient.model_dump(exclude_unset=True)),
+        "sky": sky.model_copy(update=own.sky.model_dump(exclude_unset=True)),
         "lamps": lamps | own.lamps,
     }
     return own.model_copy(update=merged), remarks
@@ -54,6 +67,8 @@ def with_lights_of(
 
 def _tint(light: Light) -> dict[str, Any]:
     peak = max(light.color)
+    if peak <= 0:
+        return {"intensity": 0.0}
     return {"intensity": min(peak, 1e6), "color": [part / peak for part in light.color]}
 
 
@@ -66,7 +81,12 @@ def _sun(light: Light, link: PlacedLink) -> SunSettings:
         math.degrees(math.atan2(y, x)),
         math.degrees(math.atan2(z, math.hypot(x, y))),
     )
-    return SunSettings(azimuth_deg=azimuth, elevation_deg=elevation, cast_shadows=light.cast_shadows, **_tint(light))
+    return SunSettings(
+        azimuth_deg=azimuth,
+        elevation_deg=elevation,
+        cast_shadows=light.cast_shadows,
+        **_tint(light),
+    )
 
 
 def _further_sun(light: Light, link: PlacedLink) -> LampSettings:

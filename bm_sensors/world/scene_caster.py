@@ -13,6 +13,7 @@ from bm_sensors.world.slicing import in_slices
 
 TRIANGLES_AT_ONCE = 2**12  # so that temporary arrays are small, and stay in the cache
 _PAST_SURFACE = 1e-4
+_GRAZING = 1e-5  # radians
 _MOST_RECASTS = 64
 _WORTH_SHARING = 4096  # rays; fewer are done before a second thread wakes
 _RESULTS = ("t_hit", "geometry_ids", "primitive_normals", "primitive_ids", "primitive_uvs")
@@ -66,6 +67,13 @@ class Caster:
                 return
             passed = distance[again] * np.float32(1 + 1e-6) + np.float32(_PAST_SURFACE)
             onward = rays.take(again, 0)
+            # A ray that lies in a face would meet it again at every step, so it is lifted off.
+            slant = np.einsum("ij,ij->i", normals.take(again, 0), onward[:, 3:])
+            sliding = again[np.abs(slant) < _GRAZING]
+            if len(sliding):
+                rays = rays.copy()
+                rays[sliding, :3] += normals[sliding] * np.float32(_PAST_SURFACE / 4)
+                onward = rays.take(again, 0)
             onward[:, :3] += onward[:, 3:] * passed[:, None]
             beyond = self.cast(onward, threads, len(found) > 3)
             for values, further in zip(found, beyond, strict=True):

@@ -155,3 +155,14 @@ def test_a_moving_turned_surface_reflects_as_a_fixed_one_does(bench):
 def test_faults_name_their_key(bench, emitter, sensor, message):
     sensors = {"s": DIODE | {"parent": "a"} | sensor}
     assert message in bench.error({"a": lamp(**emitter)}, sensors, light_handlers={"ir": {}})
+
+
+@pytest.mark.parametrize("x", [0, 0.03, 0.41])
+def test_a_detector_just_above_a_lit_floor_reads_its_brightness(bench, x):
+    """Under the irradiance E, a cone of 60° gathers ρE/π over π steradians."""
+    floor = box((90, 90, 1), (0, 0, -0.502), material={"reflectivity": 0.6})
+    things = {"a": lamp(x=x, curve_deg=[[0, 1], [80, 1], [81, 0]]), "floor": floor}
+    facing_down = {"pose": {}, "curve_deg": [[0, 1], [59.9, 1], [60.1, 0]]}
+    irradiance = 4 * 2.002 / np.hypot(x, 2.002) ** 3
+    found = reading(bench, things, facing_down, reflections=True)
+    assert found == pytest.approx([0.6 * irradiance], rel=0.01)

@@ -148,7 +148,7 @@ def test_faulty_textures_and_lamps_are_named(bench):
     def error(material, **top):
         return bench.error({"rig": {}, "w": wall(2, **material)}, {"cam": camera()}, **top)
 
-    assert "at most 8192 pixels" in error(textured(bench, np.zeros((1, 8193), np.uint8)))
+    assert "at most 16384 pixels" in error(textured(bench, np.zeros((1, 16385), np.uint8)))
     (bench.folder / "bad.png").write_text("no picture")
     assert ": entities.w.material.texture" in error({"material": {"texture": "bad.png"}})
     assert "did you mean 'rig'" in error({}, lighting={"lamps": {"a": {"parent": "rigg"}}})

@@ -112,3 +112,9 @@ def test_the_hc_sr04_records_ranges_in_its_own_steps_over_a_floor(bench):
 def test_settings_that_cannot_work_are_refused(bench, keys, message):
     sensor = {"type": "sonar", "parent": "e", "rate": 1, **keys}
     assert message in bench.error({"e": {}}, {"s": sensor})
+
+
+def test_an_echo_sounder_hears_a_sloping_bed_of_no_stated_roughness(bench):
+    bed = {"shape": {"box": [900, 900, 0.01]}, "pose": {"xyz": [0, 0, -60], "rpy_deg": [30, 0, 0]}}
+    found = ping(bench, {"bed": bed}, pose=DOWN, water={"surface": 1})
+    assert 60 * math.cos(math.radians(30)) < found < 60
