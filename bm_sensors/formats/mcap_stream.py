@@ -16,14 +16,25 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from mcap import records
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
+from mcap.records import (
+    Channel,
+    Chunk,
+    DataEnd,
+    Footer,
+    Header,
+    McapRecord,
+    Message,
+    MessageIndex,
+    Schema,
+    Statistics,
+)
 from mcap.stream_reader import CRCValidationError, breakup_chunk
 
 from bm_sensors.core.errors import file_error
 
-Record = records.Schema | records.Channel | records.Message | records.Chunk
+Record = Schema | Channel | Message | Chunk
 
 _MAGIC = b"\x89MCAP0\r\n"
 _HEAD = struct.Struct("<BQ")  # a record's opcode and length
@@ -32,14 +43,14 @@ _FIRST_PRIVATE_OPCODE = 0x80
 _MAX_RECORD = 2**32  # bytes
 _BLOCK = 2**20
 _DECODED = {
-    Opcode.HEADER: records.Header,
-    Opcode.FOOTER: records.Footer,
-    Opcode.SCHEMA: records.Schema,
-    Opcode.CHANNEL: records.Channel,
-    Opcode.CHUNK: records.Chunk,
-    Opcode.MESSAGE_INDEX: records.MessageIndex,
-    Opcode.STATISTICS: records.Statistics,
-    Opcode.DATA_END: records.DataEnd,
+    Opcode.HEADER: Header,
+    Opcode.FOOTER: Footer,
+    Opcode.SCHEMA: Schema,
+    Opcode.CHANNEL: Channel,
+    Opcode.CHUNK: Chunk,
+    Opcode.MESSAGE_INDEX: MessageIndex,
+    Opcode.STATISTICS: Statistics,
+    Opcode.DATA_END: DataEnd,
 }
 
 
@@ -69,17 +80,17 @@ class McapStream:
         self.path = path
         self.cut_off = False
         self.data_end = 0  # the offset after the last message read, or after its chunk
-        self.schemas: dict[int, records.Schema] = {}
-        self.channels: dict[int, records.Channel] = {}
+        self.schemas: dict[int, Schema] = {}
+        self.channels: dict[int, Channel] = {}
         self._start = self._stop = 0  # of the record being read
         self._crc = 0  # of the section being read, up to that record
         self._count = 0
         self._in_chunk: Counter[int] = Counter()  # the latest chunk's messages, by channel
 
-    def messages(self) -> Iterator[tuple[records.Channel, records.Schema | None, records.Message]]:
+    def messages(self) -> Iterator[tuple[Channel, Schema | None, Message]]:
         """Each message in the order of the file, with its channel and any schema."""
         for record in self.records():
-            if isinstance(record, records.Message):
+            if isinstance(record, Message):
                 channel = self.channels[record.channel_id]
                 yield channel, self.schemas.get(channel.schema_id), record
 
@@ -108,11 +119,11 @@ class McapStream:
         self._read_magic(file)
         self._crc = zlib.crc32(_MAGIC)
         record = None
-        while not isinstance(record, records.Footer):
+        while not isinstance(record, Footer):
             record = self._read_record(file, size)
-            if isinstance(record, records.Chunk):
+            if isinstance(record, Chunk):
                 yield from self._open_chunk(record)
-            elif isinstance(record, records.Schema | records.Channel | records.Message):
+            elif isinstance(record, Schema | Channel | Message):
                 if self._admit(record):
                     yield record
             else:
@@ -130,7 +141,7 @@ class McapStream:
         if found != _MAGIC:
             raise _CutOffError
 
-    def _read_record(self, file: BinaryIO, size: int) -> records.McapRecord | None:
+    def _read_record(self, file: BinaryIO, size: int) -> McapRecord | None:
         """The next record, or None for a kind that says nothing of the messages."""
         self._start, self._stop = self._stop, self._stop + 1
         head = file.read(_HEAD.size)
@@ -155,38 +166,38 @@ class McapStream:
         self._check_section(record, head, body)
         return record
 
-    def _check_section(self, record: records.McapRecord | None, head: bytes, body: bytes) -> None:
+    def _check_section(self, record: McapRecord | None, head: bytes, body: bytes) -> None:
         """The data and the summary each end with a checksum, which is 0 where none was made."""
-        if isinstance(record, records.DataEnd):
+        if isinstance(record, DataEnd):
             if record.data_section_crc not in (0, self._crc):
                 raise ValueError("the data before it does not match its checksum")
             self._crc = 0
-        elif isinstance(record, records.Footer):
+        elif isinstance(record, Footer):
             if record.summary_crc not in (0, zlib.crc32(head + body[:-4], self._crc)):
                 raise ValueError("the summary before it does not match its checksum")
         else:
             self._crc = zlib.crc32(body, zlib.crc32(head, self._crc))
 
-    def _open_chunk(self, chunk: records.Chunk) -> Iterator[Record]:
+    def _open_chunk(self, chunk: Chunk) -> Iterator[Record]:
         self._in_chunk.clear()
         for record in breakup_chunk(chunk, validate_crc=True):
-            assert isinstance(record, records.Schema | records.Channel | records.Message)
-            if isinstance(record, records.Message):
+            assert isinstance(record, Schema | Channel | Message)
+            if isinstance(record, Message):
                 self._in_chunk[record.channel_id] += 1
             if self._admit(record):
                 yield record
         yield chunk
 
-    def _admit(self, record: records.Schema | records.Channel | records.Message) -> bool:
+    def _admit(self, record: Schema | Channel | Message) -> bool:
         """Take note of a record. Returns False for a definition that is being repeated."""
-        if isinstance(record, records.Message):
+        if isinstance(record, Message):
             if record.channel_id not in self.channels:
                 raise ValueError("a message is on no known channel")
             self._count += 1
             self.data_end = self._stop
             return True
-        known: records.McapRecord
-        if isinstance(record, records.Schema):
+        known: McapRecord
+        if isinstance(record, Schema):
             known = self.schemas.setdefault(record.id, record)
         else:
             known = self.channels.setdefault(record.id, record)
@@ -194,22 +205,22 @@ class McapStream:
             raise ValueError("a type or topic is defined in two ways")
         return known is record
 
-    def _compare(self, record: records.McapRecord | None) -> None:
+    def _compare(self, record: McapRecord | None) -> None:
         """Counts reveal lost messages in a file that has no checksums."""
-        if isinstance(record, records.MessageIndex):
+        if isinstance(record, MessageIndex):
             if len(record.records) != self._in_chunk.pop(record.channel_id, 0):
                 raise ValueError("the chunk before it lacks messages that its index lists")
-        elif isinstance(record, records.Statistics) and record.message_count != self._count:
+        elif isinstance(record, Statistics) and record.message_count != self._count:
             raise ValueError(f"it holds {self._count:,} of its {record.message_count:,} messages")
 
 
-def _decode(opcode: int, body: bytes, length: int) -> records.McapRecord | None:
+def _decode(opcode: int, body: bytes, length: int) -> McapRecord | None:
     stream = ReadDataStream(_Exact(body))
     if opcode == Opcode.MESSAGE:
-        return records.Message.read(stream, length)
+        return Message.read(stream, length)
     if opcode not in _DECODED:
         return None
-    record: records.McapRecord = _DECODED[Opcode(opcode)].read(stream)  # type: ignore[attr-defined]
+    record: McapRecord = _DECODED[Opcode(opcode)].read(stream)  # type: ignore[attr-defined]
     return record
 
 

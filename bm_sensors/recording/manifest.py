@@ -131,6 +131,6 @@ def read_manifest(folder: Path) -> Manifest:
             raise file_error(path, f"the key '{key}' is missing") from None
         raise file_error(path, f"'{key}': {problem['msg']}") from None
     for name in ("start_ns", "end_ns", "duration_ns"):
-        if not 0 <= (data[name] or 0) < 2**63:
+        if not 0 <= (getattr(manifest, name) or 0) < 2**63:
             raise file_error(path, f"'{name}' should be a time in nanoseconds")
     return manifest

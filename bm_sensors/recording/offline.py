@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from bm_sensors.core.errors import setting_error
+from bm_sensors.core.errors import RunError, setting_error
 from bm_sensors.core.time import SECOND
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import Scenario
@@ -70,7 +70,8 @@ def record(
                 recorder.write(step)
             finished, written = scenario.finished(world.time), world.time
     except BaseException as error:
-        failure = str(error) or type(error).__name__
+        # The manifest is public, and only our own errors are known to say nothing of truth.
+        failure = str(error) if isinstance(error, RunError) else type(error).__name__
         raise
     finally:
         recorder.close(world.epoch + written, finished, stopped=not going, failure=failure)

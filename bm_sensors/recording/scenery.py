@@ -26,19 +26,28 @@ class Scenery:
 
 
 def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
-    vertices: list[Floats] = [np.empty((0, 3))]
-    triangles: list[Ints] = [np.empty((0, 3), np.int32)]
+    """Write every visual shape of `model`, placed by the states in `bodies`."""
     shapes = [(link, shape) for link in model.links() for shape in link.link.visuals]
-    count = 0
-    for link, shape in shapes:
-        mesh = triangulate(shape.geometry)
-        vertices.append((link.anchor.state(bodies).pose @ shape.pose).apply(mesh.vertices))
-        triangles.append((mesh.triangles + count).astype(np.int32))
-        count += len(mesh.vertices)
+    meshes = [triangulate(shape.geometry) for _, shape in shapes]
+    sizes = [len(mesh.triangles) for mesh in meshes]
+    # Filled in place, since temporary copies of a large scene would set the run's peak memory.
+    vertices = np.empty((sum(len(mesh.vertices) for mesh in meshes), 3))
+    triangles = np.empty((sum(sizes), 3), np.int32)
+    first_vertex = first_triangle = 0
+    for (link, shape), mesh in zip(shapes, meshes, strict=True):
+        X_WS = link.anchor.state(bodies).pose @ shape.pose
+        points = vertices[first_vertex : first_vertex + len(mesh.vertices)]
+        np.matmul(mesh.vertices, X_WS.rotation.T, out=points)
+        points += X_WS.position
+        corners = triangles[first_triangle : first_triangle + len(mesh.triangles)]
+        corners[:] = mesh.triangles
+        corners += first_vertex
+        first_vertex += len(points)
+        first_triangle += len(corners)
     scenery = Scenery(
-        vertices=np.concatenate(vertices),
-        triangles=np.concatenate(triangles),
-        shape=np.arange(len(shapes), dtype=np.int32).repeat([len(t) for t in triangles[1:]]),
+        vertices=vertices,
+        triangles=triangles,
+        shape=np.arange(len(shapes), dtype=np.int32).repeat(sizes),
         entity=np.array([link.entity for link, _ in shapes], dtype=str),
         color=np.array([model.color(link, shape) for link, shape in shapes]).reshape(-1, 3),
         moves=np.array([link.anchor.body != STATIC for link, _ in shapes], dtype=bool),
