@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
@@ -217,7 +217,7 @@ class McapStream:
 def _decode(opcode: int, body: bytes, length: int) -> McapRecord | None:
     stream = ReadDataStream(_Exact(body))
     if opcode == Opcode.MESSAGE:
-        return Message.read(stream, length)
+        return cast(Message, Message.read(stream, length))
     if opcode not in _DECODED:
         return None
     record: McapRecord = _DECODED[Opcode(opcode)].read(stream)  # type: ignore[attr-defined]

@@ -94,6 +94,24 @@ def test_a_run_without_a_duration_passes_only_if_it_was_stopped_in_good_order(
     assert outcome[0] == passed and finding in outcome[1]
 
 
+def test_each_run_between_resets_is_judged(tmp_path):
+    path = Bench(tmp_path).write(ROVER, step=0.05, evaluate=CLEAR)
+    scenario = compile_scenario(path, threads=1)
+    world, station = scenario.new_world(), WorldStation(scenario, CODEC)
+    parts = (tmp_path / "out", scenario, world, CODEC, station.outlets)
+    recorder = Recorder(*parts, ideal=False, force=False)
+    for steps in (2, 3):
+        for _ in range(steps):
+            recorder.write(station.advance(world.step(), recorder.wants))
+        scenario.reset(world)
+    recorder.close(world.epoch, False, stopped=True)
+    assert findings(tmp_path / "out") == {
+        "run finished": (True, "0.25 s recorded"),
+        "rover no_contact (run 1)": (True, "it touched nothing"),
+        "rover no_contact (run 2)": (True, "it touched nothing"),
+    }
+
+
 def test_a_killed_run_fails_before_and_after_it_is_recovered(tmp_path):
     recorder, end = open_ended(tmp_path, ROVER, evaluate=CLEAR)
     killed = shutil.copytree(tmp_path / "out", tmp_path / "killed")
