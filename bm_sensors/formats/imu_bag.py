@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from pathlib import Path
 from typing import Any
@@ -10,37 +11,42 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error, unknown
-from bm_sensors.formats.bags import open_bag
+from bm_sensors.formats.bags import Bag
+
+_IMU = "sensor_msgs/msg/Imu"
 
 
-def is_bag(path: Path) -> bool:
-    return path.is_dir() or path.suffix in (".bag", ".mcap", ".db3")
-
-
-def read_imu_bag(path: Path, topic: str | None) -> tuple[Floats, Floats]:
-    """The stamps in seconds, and rows of gyro and accel. Invalid samples are left out."""
+def read_imu_bag(
+    path: Path, topic: str | None, notes: list[str] | None = None
+) -> tuple[Floats, Floats]:
+    """The stamps in seconds, and rows of gyro and accel. `notes` is told what was left out."""
     if (path / "measurements").is_dir():
         path = path / "measurements"
-    numbers = array("d")
-    with open_bag(path) as bag:
-        imus = [c for c in bag.connections if c.msgtype == "sensor_msgs/msg/Imu"]
-        topic = _choose(path, {c.topic for c in imus}, topic)
-        for connection, _, data in bag.messages([c for c in imus if c.topic == topic]):
-            numbers.extend(_row(bag.deserialize(data, connection.msgtype)))
+    name = None if topic is None else "/" + topic.lstrip("/")
+    bag, numbers, invalid = Bag(path), array("d"), 0
+    heard: set[str] = set()
+    for source, message in bag.messages(lambda t, kind: kind == _IMU and name in (None, t)):
+        heard.add(source)
+        if len(heard) > 1:
+            break
+        row = _row(message)
+        if math.isfinite(sum(row)):
+            numbers.extend(row)
+        else:
+            invalid += 1
+    imus = sorted(found for found, kind in bag.types.items() if kind == _IMU)
+    if not imus:
+        raise file_error(path, "; ".join(["holds no sensor_msgs/Imu topic", *bag.warnings]))
+    if len(heard) > 1 or (name is None and len(imus) > 1):
+        raise file_error(path, "choose an IMU with --topic: " + ", ".join(imus))
+    if name is not None and name not in imus:
+        raise file_error(path, unknown("IMU topic", topic, imus))
+    if notes is not None:
+        notes += bag.warnings
+        if invalid:
+            notes.append(f"Messages left out for holding NaN or infinity: {invalid:,}.")
     rows = np.frombuffer(numbers).reshape(-1, 8)
-    rows = rows[np.isfinite(rows).all(1)]
     return (rows[:, :2] - rows[:1, :2]) @ (1, 1e-9), rows[:, 2:]
-
-
-def _choose(path: Path, topics: set[str], wanted: str | None) -> str:
-    if not topics:
-        raise file_error(path, "holds no sensor_msgs/Imu topic")
-    if wanted is None and len(topics) > 1:
-        raise file_error(path, "choose an IMU with --topic: " + ", ".join(sorted(topics)))
-    for topic in sorted(topics):
-        if wanted is None or topic.lstrip("/") == wanted.lstrip("/"):
-            return topic
-    raise file_error(path, unknown("IMU topic", wanted, topics))
 
 
 def _row(message: Any) -> tuple[float, ...]:

@@ -18,7 +18,8 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error, setting_error, under
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.table import read_table
+from bm_sensors.formats.table import Table, read_table
+from bm_sensors.formats.table_columns import Column, listed, named_columns, unit_sizes
 from bm_sensors.formats.text import read_text
 from bm_sensors.formats.yaml_file import Document, read_yaml
 from bm_sensors.formats.yaml_numbers import bounded, rigid_pose
@@ -200,36 +201,50 @@ def _ouster_sweep(data: dict[str, Any]) -> tuple[Window | None, float | None]:
 
 def _hesai(path: Path) -> LidarCalibration:
     table = read_table(path)
-    names = [name.lower() for name in table.header]
-    columns = [
-        next((i for i, name in enumerate(names) if re.search(words, name)), None)
-        for words in (r"laser|chan|\bid\b", "elev|pitch|vert", "azim|horiz")
-    ]
-    if columns == [None] * 3 and table.width == 3 and not names:
-        columns = [0, 1, 2]
-    used = [column for column in columns if column is not None]
-    if len(set(used)) < 3:
-        cause = "a Hesai CSV has the columns Channel, Elevation and Azimuth"
-        found = ", ".join(table.header)[:100] or f"{table.width} without names"
-        raise table.error(0, f"{cause}, but this has {found}")
-    if len(table) > MOST_LASERS:
-        raise table.error(MOST_LASERS, f"more than {MOST_LASERS} lasers")
-    values = table.numbers(used)
+    columns = _hesai_columns(table)
+    rows = table.read([column.index for column in columns])
+    # Hesai's tools end some files with their SHA-256.
+    if rows.cut and not re.fullmatch(r"[0-9a-fA-F]{64}", "".join(rows.cut[1]).strip()):
+        raise file_error(path, "the last row is not whole, so a laser may be missing", rows.cut[0])
+    if rows.blank:
+        raise file_error(path, "this row has no channel and no angles", rows.blank[0])
+    if len(rows.values) > MOST_LASERS:
+        raise rows.error(MOST_LASERS, f"more than {MOST_LASERS} lasers")
+    values = rows.values.copy()
     for index in (1, 2):
-        if names and re.search(r"\brad", names[used[index]].replace("_", " ")):
-            values[:, index] = np.degrees(values[:, index])
+        if sizes := unit_sizes(table, [columns[index]], "angle", "the angles in one of those"):
+            values[:, index] *= sizes[0] / math.radians(1)
     order = values[:, 0].argsort(kind="stable")
     first = 0 if values[:, 0].min() == 0 else 1
     for expected, row in enumerate(order, first):
         number, elevation, azimuth = values[row]
         if number != expected:
             cause = f"channel {number:g} comes where {expected} should: one is missing or repeated"
-            raise table.error(row, cause)
+            raise rows.error(row, cause)
         if abs(elevation) > 90 or abs(azimuth) > 360:
             cause = f"an elevation of {elevation:g}° or an azimuth of {azimuth:g}° is impossible"
-            raise table.error(row, cause)
+            raise rows.error(row, cause)
     _, elevations, azimuths = values[order].T
     return LidarCalibration(Lasers(elevations, 0 - azimuths, np.zeros(1), np.zeros((1, 3))))
+
+
+def _hesai_columns(table: Table) -> list[Column]:
+    """Those of the channel, the elevation and the azimuth."""
+    columns = named_columns(table)
+    found = [
+        [column for column in columns if re.search(words, column.stem)]
+        for words in (r"laser|chan|\bid\b|\bring\b", "elev|pitch|vert", "azim|horiz")
+    ]
+    found[0] = [column for column in found[0] if column not in found[1] + found[2]]
+    if len(columns) == 3 and not any(found) and table.head.prose:
+        return columns
+    for rivals in found:
+        if len(rivals) > 1:
+            raise table.error(f"only one of {listed(rivals)} can be used; remove the others")
+    if not all(found) or found[1] == found[2]:
+        cause = "a Hesai CSV has the columns Channel, Elevation and Azimuth"
+        raise table.error(f"{cause}, but this has {listed(columns)}")
+    return [rivals[0] for rivals in found]
 
 
 def _list(value: Any, key: str) -> list[Any]:

@@ -1,49 +1,46 @@
-"""Timed poses from TUM, EuRoC and KITTI files.
+"""Timed poses from a table, in seconds and metres.
 
     TUM     t [s], x y z, qx qy qz qw
     EuRoC   t [ns], x y z, qw qx qy qz, then anything
     KITTI   a 3 × 4 matrix by rows, with no time or with one in front
 
 Files mix these up, so a header that names the columns is believed before the row's width.
+Whatever could be read in two ways is refused, with the setting that decides it.
 """
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error, setting_error
-from bm_sensors.core.time import SECOND
-from bm_sensors.formats.table import Table, read_table
+from bm_sensors.formats.table import Rows, Table, read_table
+from bm_sensors.formats.table_columns import listed, named_columns, unit_sizes
+from bm_sensors.formats.trajectory_columns import PoseColumns, motive_setting, pose_columns
+from bm_sensors.formats.trajectory_times import in_order, row_times
+from bm_sensors.formats.units import UNITS, unit_size
 
 Format = Literal["tum", "euroc", "kitti"]
-TimeUnit = Literal["s", "ms", "us", "ns"]
+TimeUnit = Literal["s", "ms", "us", "ns", "min", "h"]
+LengthUnit = Literal["m", "km", "dm", "cm", "mm", "um", "ft", "in"]
+AngleUnit = Literal["rad", "deg"]
 
-_UNITS = {"s": SECOND, "ms": 1_000_000, "us": 1000, "ns": 1}
-_UNIT_NAMES = {
-    "ns": r"ns|nsecs?|nanosec\w*",
-    "us": r"[uµμ]s|usecs?|microsec\w*",
-    "ms": r"ms|msecs?|millisec\w*",
-    "s": r"s|secs?|seconds?",
-}
-_XYZW, _WXYZ = [1, 2, 3, 4, 5, 6, 7], [1, 2, 3, 5, 6, 7, 4]
-_KITTI_RATE = 10.0
-_LONGEST_GAP = 3600  # s
+_FASTEST_UNSTATED = 200.0  # m/s; a faster path in an unstated unit is likely in millimetres
 
 
 @dataclass(frozen=True, eq=False)
 class TimedPoses:
-    """Two or more."""
+    """Two or more poses, in the axes of their file."""
 
     times: Floats  # rising seconds, from 0
     positions: Floats
     quaternions: Floats  # unit (x, y, z, w), each on the side of the one before
-    kitti: bool
+    layout: str  # as in `PoseColumns`
     warnings: tuple[str, ...]
 
 
@@ -53,157 +50,113 @@ def read_trajectory(
     unit: TimeUnit | None = None,
     rate: float | None = None,
     times: Path | None = None,
+    *,
+    columns: Mapping[str, str | int] | None = None,
+    length_unit: LengthUnit | None = None,
+    angle_unit: AngleUnit | None = None,
 ) -> TimedPoses:
-    """`rate` or the file `times` is for rows without a time. Faults in those are settings'."""
+    """Reads a trajectory file. The other arguments are the settings of a `trajectory` motion."""
     table = read_table(path)
-    if len(table) < 2:
+    found = pose_columns(table, layout, columns or {})
+    if found.layout in ("motive", "vicon"):  # their rows end early while a body is hidden
+        table.head = replace(table.head, least=2)
+    _require_one_body(table)
+    used = [column.index for column in (*found.position, *found.orientation)]
+    rows = table.read(used, [column.index for column in found.clock])
+    if len(rows.values) < 2:
         raise file_error(path, "a trajectory needs two poses or more")
-    warnings: list[str] = []
-    named = None if layout else _named_columns(table)
-    kitti = layout == "kitti" or (not layout and not named and table.width in (12, 13))
-    if table.width < 8 or (kitti and table.width not in (12, 13)):
-        cause = f"has {table.width} values a row, where TUM has 8, EuRoC 8 or more and KITTI 12"
-        raise table.error(0, cause)
+    warnings = rows.warnings()
 
-    timed, column = table, _time_column(table) if named else 0
-    if kitti and table.width == 12:
-        timed = table if times is None else _times_of(table, times)
-    elif rate is not None or times is not None:
-        raise setting_error(f"{path.name} has its own times", "rate" if rate else "times")
-    if kitti and timed.width == 12:
-        if unit is not None:
-            raise setting_error(f"{path.name} has no times", "time_unit")
-        stamps = [round(row * SECOND / (rate or _KITTI_RATE)) for row in range(len(table))]
-    else:
-        unit = unit or _time_unit(timed, column)
-        stamps = timed.nanoseconds(column, _UNITS[unit])
-    rows, seconds = _in_order(timed, stamps, warnings)
-
-    if kitti:
-        positions, quaternions = _from_matrices(table)
-    else:
-        columns = named or (_WXYZ if _scalar_first(table, layout, unit, warnings) else _XYZW)
-        positions, quaternions = _from_quaternions(table, columns)
+    positions, quaternions = _poses(table, found, rows, angle_unit)
+    sizes = [UNITS["length"][length_unit]] if length_unit else _stated_lengths(table, found)
+    positions[:, : len(found.position) or 3] *= sizes or 1.0
     for row in np.flatnonzero(np.abs(positions).max(1) > 1e9)[:1]:
-        raise table.error(row, "this position is more than a million kilometres away")
-    quaternions = quaternions[rows]
+        raise rows.error(row, "this position is more than a million kilometres away")
+
+    seconds = row_times(table, found, rows, positions, unit, rate, times)
+    kept = in_order(rows, seconds, positions, warnings)
+    seconds, positions, quaternions = seconds[kept], positions[kept], quaternions[kept]
+    speed = np.median(np.linalg.norm(np.diff(positions, axis=0), axis=1) / np.diff(seconds))
+    if sizes is None and speed > _FASTEST_UNSTATED:
+        warnings.append(
+            f"{path}: in metres, its positions move at {speed:.3g} m/s; "
+            "give length_unit to confirm or change that"
+        )
     flips = (quaternions[1:] * quaternions[:-1]).sum(1) < 0
     quaternions[1:] *= np.where(np.cumsum(flips) % 2, -1, 1)[:, None]
-    return TimedPoses(seconds, positions[rows], quaternions, kitti, tuple(warnings))
+    return TimedPoses(seconds - seconds[0], positions, quaternions, found.layout, tuple(warnings))
 
 
-def _words(name: str) -> list[str]:
-    """`q_RS_w []` and `poseQw` alike."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+def _require_one_body(table: Table) -> None:
+    """A table of tf messages may hold the rows of several frames in turn."""
+    frames = [c.index for c in named_columns(table) if c.stem.endswith("child frame id")]
+    if not frames and not table.head.names and table.head.width == 11:
+        frames = [3] if table.head.first[3][:1].isalpha() else []
+    if len(frames) != 1:
+        return
+    first = ""
+    for line, cells in table.rows():
+        frame = cells[frames[0]].strip()
+        first = first or frame
+        if frame not in ("", first):
+            cause = f"this row is of '{frame:.60}', not '{first:.60}'; keep the rows of one frame"
+            raise file_error(table.path, cause, line)
 
 
-def _named_columns(table: Table) -> list[int] | None:
-    """Of x, y, z and the quaternion's x, y, z, w, if the header names them all."""
-    found: dict[str, int] = {}
-    for column, name in enumerate(table.header):
-        bare = "".join(word for word in _words(name) if word not in ("m", "cm", "mm"))
-        if match := re.fullmatch(r"(?:q|.*(?:quat|orient|rot|att)).*([xyzw])", bare):
-            found.setdefault("q" + match[1], column)
-        elif match := re.fullmatch(r"(?:[pt].*|.*(?:pos|trans).*)?([xyz])", bare):
-            found.setdefault(match[1], column)
-    wanted = ("x", "y", "z", "qx", "qy", "qz", "qw")
-    return [found[name] for name in wanted] if found.keys() >= set(wanted) else None
+def _stated_lengths(table: Table, found: PoseColumns) -> list[float] | None:
+    if found.layout != "motive":
+        return unit_sizes(table, found.position, "length", "length_unit")
+    size = unit_size("length", motive_setting(table, "Length Units"))
+    if size is None:
+        raise table.error("this Motive export does not state its Length Units; give length_unit")
+    return [size]
 
 
-def _time_column(table: Table) -> int:
-    names = [" ".join(_words(name)) for name in table.header]
-    timed = [i for i, name in enumerate(names) if re.search(r"time|stamp|^t\b", name)]
-    return next((i for i in timed if "stamp" in names[i]), timed[0] if timed else 0)
-
-
-def _time_unit(table: Table, column: int) -> TimeUnit:
-    """As the header says, or else the only one that gives a plausible rate."""
-    words = _words("".join(table.header[column : column + 1]))
-    unit: TimeUnit
-    for unit in ("ns", "us", "ms", "s"):
-        if any(re.fullmatch(_UNIT_NAMES[unit], word) for word in words):
-            return unit
-    stamps = table.numbers([column])[:, 0]
-    steps = np.diff(np.unique(stamps.clip(-1e30, 1e30)))
-    step = float(np.median(steps)) if len(steps) else 0.0
-    if step >= 5e5:
-        return "ns"
-    if step <= 60 and stamps.max() < 1e11:
-        return "s"
-    cause = f"its times are {step:g} apart, in an unclear unit; give time_unit: s, ms, us or ns"
-    raise table.error(0, cause)
-
-
-def _times_of(poses: Table, path: Path) -> Table:
-    table = read_table(path)
-    if table.width != 1 or len(table) != len(poses):
-        cause = f"should hold one time for each of the {len(poses)} poses in {poses.path.name}"
-        raise file_error(path, f"{cause}, not {len(table)} rows of {table.width}")
-    return table
-
-
-def _in_order(table: Table, stamps: list[int], warnings: list[str]) -> tuple[Ints, Floats]:
-    """The rows to use, and their times. Of rows within a microsecond, the first is kept."""
-    for row in range(1, len(stamps)):
-        step = stamps[row] - stamps[row - 1]
-        if not -SECOND <= step <= _LONGEST_GAP * SECOND:
-            way = "goes back by more than a second" if step < 0 else "jumps by more than an hour"
-            raise table.error(row, f"time {way} here; split the file, or check time_unit")
-    first = min(stamps)
-    elapsed = np.array([stamp - first for stamp in stamps])
-    order = np.argsort(elapsed, kind="stable")
-    rows = order[np.diff(elapsed[order], prepend=-SECOND) >= 1000]
-    if len(rows) < 2:
-        raise table.error(0, "all poses have the same time, to a microsecond; check time_unit")
-    for odd, treatment in (
-        (np.flatnonzero(np.diff(elapsed) < 0) + 1, "out of order and sorted"),
-        (np.setdiff1d(order, rows), "left out for repeating a time"),
-    ):
-        if len(odd):
-            place = f"{table.path}:{table.lines[odd[0]]}"
-            warnings.append(f"{place}: rows {treatment}, from this one on: {len(odd)}")
-    return rows, elapsed[rows] / SECOND
-
-
-def _scalar_first(
-    table: Table, layout: Format | None, unit: TimeUnit | None, warnings: list[str]
-) -> bool:
-    if layout:
-        return layout == "euroc"
-    above = "".join(_words(" ".join(table.preamble)))
-    if order := re.search(r"(q?wq?xq?yq?z)|qxqyqzqw|xyzw(?!xyz)", above):
-        return bool(order[1])
-    euroc = unit == "ns" and table.delimiter not in " \t"
-    if table.width != (17 if euroc else 8) or (unit == "ns" and not euroc):
-        warnings.append(
-            f"{table.path}: no header names the columns, so the quaternion is taken as "
-            f"{'w x y z' if euroc else 'x y z w'}; give format: euroc (w first) or tum (w last)"
-        )
-    return euroc
-
-
-def _from_quaternions(table: Table, columns: list[int]) -> tuple[Floats, Floats]:
-    values = table.numbers(columns).clip(-1e30, 1e30)
-    positions, quaternions = values[:, :3], values[:, 3:]
-    for axis, column in enumerate(columns[:3]):
-        words = _words("".join(table.header[column : column + 1]))
-        positions[:, axis] /= 1000 if "mm" in words else 100 if "cm" in words else 1
-    norms = np.linalg.norm(quaternions, axis=1)
-    for row in np.flatnonzero(np.abs(norms - 1) > 0.05)[:1]:
-        numbers = ", ".join(str(column + 1) for column in sorted(columns[3:]))
-        cause = f"columns {numbers} should be a unit quaternion, but its length is {norms[row]:.3g}"
-        raise table.error(row, cause)
-    return positions, quaternions / norms[:, None]
-
-
-def _from_matrices(table: Table) -> tuple[Floats, Floats]:
+def _poses(
+    table: Table, found: PoseColumns, rows: Rows, angle_unit: AngleUnit | None
+) -> tuple[Floats, Floats]:
+    """Positions in the file's unit, and unit quaternions."""
     from scipy.spatial.transform import Rotation  # slow to import
 
-    values = table.numbers(range(table.width - 12, table.width))
-    matrices = values.clip(-1e30, 1e30).reshape(-1, 3, 4)
-    rotations = matrices[..., :3]
-    skewed = np.abs(rotations @ rotations.swapaxes(1, 2) - np.eye(3)).max((1, 2)) > 0.05
-    for row in np.flatnonzero(skewed | (np.linalg.det(rotations) < 0))[:1]:
-        cause = "this is no KITTI pose, a 3 × 4 matrix that starts with a rotation; give format"
-        raise table.error(row, cause)
-    return matrices[..., 3], Rotation.from_matrix(rotations).as_quat()
+    if angle_unit and found.kind in ("matrix", "quaternion"):
+        raise setting_error(f"{table.path.name} has a {found.kind}, not angles", "angle_unit")
+    values = rows.values.clip(-1e30, 1e30)
+    if found.kind == "matrix":
+        matrices = values.reshape(-1, 3, 4)
+        _require_rotations(rows, matrices[..., :3])
+        return matrices[..., 3], Rotation.from_matrix(matrices[..., :3]).as_quat()
+
+    count = len(found.position)
+    positions, orientations = np.pad(values[:, :count], ((0, 0), (0, 3 - count))), values[:, count:]
+    if found.kind == "quaternion":
+        norms = np.linalg.norm(orientations, axis=1)
+        for row in np.flatnonzero(np.abs(norms - 1) > 0.05)[:1]:
+            numbers = ", ".join(map(str, sorted(c.index + 1 for c in found.orientation)))
+            length = f"its length is {norms[row]:.3g}"
+            raise rows.error(row, f"columns {numbers} should be a unit quaternion, but {length}")
+        return positions, orientations / norms[:, None]
+
+    angles = orientations * _angle_sizes(table, found, orientations, angle_unit)
+    if found.kind == "rotation_vector":
+        return positions, Rotation.from_rotvec(angles).as_quat()
+    angles = np.pad(angles, ((0, 0), (3 - angles.shape[1], 0)))
+    return positions, Rotation.from_euler("xyz", angles).as_quat()
+
+
+def _angle_sizes(
+    table: Table, found: PoseColumns, angles: Floats, unit: AngleUnit | None
+) -> list[float]:
+    if unit:
+        return [UNITS["angle"][unit]]
+    sizes = unit_sizes(table, found.orientation, "angle", "angle_unit")
+    if sizes is None and angles.any():
+        names = listed(found.orientation)
+        raise table.error(f"the unit of {names} is not stated; give angle_unit: rad or deg")
+    return sizes or [1.0]
+
+
+def _require_rotations(rows: Rows, matrices: Floats) -> None:
+    skewed = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max((1, 2)) > 0.05
+    for row in np.flatnonzero(skewed | (np.linalg.det(matrices) < 0))[:1]:
+        cause = "this is no KITTI pose, a 3 × 4 matrix that starts with a rotation"
+        raise rows.error(row, f"{cause}; give format or columns")

@@ -118,6 +118,7 @@ class ExternalModel:
     settings: ExternalSettings
     joints: Mapping[str, JointModel]
     recorded: Follower | None
+    warnings: tuple[str, ...] = ()  # of what the bag lacks
 
     def follower(self) -> Follower:
         return self.recorded or Follower(self.settings, self.joints)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from bm_sensors.core.errors import file_error, setting_error, under, unknown
 from bm_sensors.core.frames import IDENTITY, Pose, quaternion, rotation_of
 from bm_sensors.core.resources import at_home
 from bm_sensors.core.time import SECOND, nanoseconds
-from bm_sensors.formats.bags import open_bag
+from bm_sensors.formats.bags import Bag
 from bm_sensors.formats.files import Files
 from bm_sensors.world.external import ExternalModel, Follower
 from bm_sensors.world.external_settings import ExternalSettings, TfSourceSettings
@@ -94,18 +94,20 @@ def attach_external(
         return ExternalModel(entity, settings, joints, None)
     follower, path = Follower(settings, joints), files.base / at_home(settings.bag)
     with under("bag"):
-        _replay(path, follower)
+        bag = Bag(path)
+        _replay(bag, follower)
     files.read += sorted(p for p in path.iterdir() if p.is_file()) if path.is_dir() else [path]
-    return ExternalModel(entity, settings, joints, follower)
+    return ExternalModel(entity, settings, joints, follower, tuple(bag.warnings))
 
 
-def _replay(path: Path, follower: Follower) -> None:
-    settings, reader = follower.settings, MessageReader(follower)
+def _replay(bag: Bag, follower: Follower) -> None:
+    path, settings, reader = bag.path, follower.settings, MessageReader(follower)
     samples: list[tuple[int, Sample]] = []
     latest: dict[str, int] = {}
     shifts = dict.fromkeys(settings.topics(), 0)
     refusals: dict[str, str] = {}
-    for topic, message in _messages(path, settings.topics()):
+    refused: Counter[str] = Counter()
+    for topic, message in _messages(bag, settings.topics()):
         try:
             for stamp, sample in reader.samples(topic, message):
                 feed(Follower(settings, follower.joints), 0, sample)
@@ -115,11 +117,14 @@ def _replay(path: Path, follower: Follower) -> None:
                 latest[topic] = max(latest.get(topic, 0), samples[-1][0])
         except ValueError as error:
             refusals[topic] = str(error)
+            refused[topic] += 1
     for topic in settings.topics():
         if topic not in latest and not topic.endswith("_static"):
             tf = settings.tf if settings.tf and settings.tf.topic == topic else None
             cause = f"no way from '{tf.parent}' to '{tf.child}'" if tf else "no message"
             raise file_error(path, refusals.get(topic, f"{topic} holds {cause}"))
+    for topic, count in refused.items():
+        bag.warnings.append(f"{path}: messages of {topic} left out: {count}; {refusals[topic]}")
     samples.sort(key=lambda entry: entry[0])
     first = samples[0][0] if samples[0][0] >= SECOND else 0
     origin = first if settings.origin is None else nanoseconds(settings.origin)
@@ -129,14 +134,16 @@ def _replay(path: Path, follower: Follower) -> None:
         feed(follower, stamp - origin, sample)
 
 
-def _messages(path: Path, kinds: dict[str, str]) -> Iterator[tuple[str, Any]]:
+def _messages(bag: Bag, kinds: dict[str, str]) -> Iterator[tuple[str, Any]]:
     names = {"/" + topic.lstrip("/"): topic for topic in kinds}
-    with open_bag(path) as bag:
-        held = {c.topic: c.msgtype for c in bag.connections}
-        for name, topic in names.items():
-            if name not in held and not name.endswith("_static"):
-                raise file_error(path, unknown("topic", name, held))
-            if held.get(name, kinds[topic]) != kinds[topic]:
-                raise file_error(path, f"{name} holds {held[name]}, not {kinds[topic]}")
-        for source, _, data in bag.messages([c for c in bag.connections if c.topic in names]):
-            yield names[source.topic], bag.deserialize(data, source.msgtype)
+
+    def wanted(name: str, kind: str) -> bool:
+        return name in names and kind == kinds[names[name]]
+
+    for name, message in bag.messages(wanted, by_time=True):
+        yield names[name], message
+    for name, topic in names.items():
+        if name not in bag.types and not name.endswith("_static"):
+            raise file_error(bag.path, unknown("topic", name, bag.types))
+        if bag.types.get(name, kinds[topic]) != kinds[topic]:
+            raise file_error(bag.path, f"{name} holds {bag.types[name]}, not {kinds[topic]}")

@@ -11,73 +11,60 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from typing import Literal
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.errors import under
+from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import cross, rotation_about
-from bm_sensors.core.settings import Positive, Seconds, Settings
 from bm_sensors.core.time import GRID, SECOND, nanoseconds
 from bm_sensors.formats.files import Files
-from bm_sensors.formats.trajectory import Format, TimedPoses, TimeUnit, read_trajectory
-from bm_sensors.world.trajectory_fit import Curve, fit, powers, quintic, scatter
+from bm_sensors.formats.trajectory import TimedPoses, read_trajectory
+from bm_sensors.world.trajectory_curves import ORIENTATION, POSITION, curve_through
+from bm_sensors.world.trajectory_settings import TrajectorySettings
+from bm_sensors.world.trajectory_spline import Curve, powers, quintic
 
+__all__ = ["Trajectory", "TrajectorySettings"]
+
+_HALF = math.sqrt(0.5)
 _OPTICAL = np.array((-0.5, 0.5, -0.5, 0.5))  # right-down-forward axes in forward-left-up ones
+# For each value of `axes`: the file's world axes in ours, and the file's body axes in ours.
+_AXES = {
+    "camera": ((0, 0, 0, 1), _OPTICAL),
+    "kitti": (_OPTICAL, _OPTICAL),
+    "ned": ((_HALF, _HALF, 0, 0), (1, 0, 0, 0)),
+    "y_up": ((_HALF, 0, 0, _HALF), (_HALF, 0, 0, _HALF)),
+}
 _SHORTEST_BLEND = 0.1  # s
 # A blend from rest peaks at 4 × speed / duration, so this keeps to about 4 m/s² and 4 rad/s².
 _BLEND_PER_SPEED = 1.0
 
 
-class TrajectorySettings(Settings):
-    """Smooth motion through the poses in a file, which are relative to the entity's `pose`."""
-
-    type: Literal["trajectory"]
-    file: str
-    """A TUM, EuRoC or KITTI file. Its first row is at the start, or at the end of `lead_in`."""
-    tolerance: Positive = 0.001
-    """How far the motion may pass from a row, m. Make it larger than the file's noise."""
-    angle_tolerance: Positive = 0.002
-    """The same for orientation, rad."""
-    rebase: bool = False
-    """Shift the path and turn it about z, so that it starts at the entity's `pose` and heading."""
-    lead_in: Seconds = 0.0
-    """How long to stand still at the first pose, s."""
-    format: Format | None = None
-    """The order of the columns. By default as the header says, or else by the row's width."""
-    time_unit: TimeUnit | None = None
-    """By default as the header says, or else seconds or nanoseconds, by the rows' spacing."""
-    rate: float | None = Field(default=None, ge=1e-3, le=1e5)
-    """Of rows without a time, Hz. By default KITTI's 10."""
-    times: str | None = None
-    """Or a file with a time for each such row, as KITTI's `times.txt`."""
-    axes: Literal["ros", "camera", "kitti"] | None = None
-    """`camera` poses are of an optical frame, and with `kitti` the world's axes are optical too.
-    By default `ros`, except for KITTI rows that travel along their own z."""
-
-    @model_validator(mode="after")
-    def _one_timing(self) -> TrajectorySettings:
-        if len(self.given("rate", "times")) > 1:
-            raise ValueError("give rate or times, not both")
-        return self
-
-
 class Trajectory:
-    """After its last row it brakes, and comes to rest at that row's pose."""
+    """The motion along a file's poses. After the last row it brakes, and rests at that pose."""
 
     def __init__(self, settings: TrajectorySettings, files: Files) -> None:
         with under("times"):
             times = None if settings.times is None else files.find(settings.times)
         with under("file"):
             path = files.find(settings.file)
-        poses = read_trajectory(path, settings.format, settings.time_unit, settings.rate, times)
+        poses = read_trajectory(
+            path,
+            settings.format,
+            settings.time_unit,
+            settings.rate,
+            times,
+            columns=settings.columns,
+            length_unit=settings.length_unit,
+            angle_unit=settings.angle_unit,
+        )
         self.warnings = list(poses.warnings)
         positions, quaternions = self._with_ros_axes(poses, settings)
         span = float(poses.times[-1])
-        place = self._fit(poses.times, positions, settings.tolerance, "tolerance", 1)
-        turn = self._fit(poses.times, quaternions, settings.angle_tolerance, "angle_tolerance", 2)
+        place = curve_through(poses.times, positions, POSITION, settings.tolerance, self.warnings)
+        turn = curve_through(
+            poses.times, quaternions, ORIENTATION, settings.angle_tolerance, self.warnings
+        )
         if settings.rebase:
             place, turn = _rebased(place, turn)
         self._place, self._turn = _braking(place, span, 1, 3600), _braking(turn, span, 2, 1)
@@ -91,7 +78,7 @@ class Trajectory:
         for curve in (self._place, self._turn):
             # Truth's own grid is too coarse for the shortest pieces.
             starts = np.rint(np.array(curve.starts) * SECOND).astype(np.int64)
-            knots |= {*starts[1:][np.diff(starts) < 2 * GRID].tolist(), *starts[-2:].tolist()}
+            knots |= {*starts[1:][np.diff(starts) < 1.9 * GRID].tolist(), *starts[-2:].tolist()}
         self._knots = sorted(self._lead_in + knot for knot in knots)
         self._latest = (0, self._state(0))
 
@@ -119,7 +106,18 @@ class Trajectory:
         from scipy.spatial.transform import Rotation
 
         positions, quaternions, axes = poses.positions, poses.quaternions, settings.axes
-        if axes is None and poses.kitti:
+        if axes is None and poses.layout == "motive":
+            raise setting_error(
+                f"{settings.file} is from Motive, whose exports do not say which axis is up; "
+                "give axes: y_up for Motive's default, or axes: ros if z is up"
+            )
+        if axes is None and poses.layout == "px4":
+            axes = "ned"
+            self.warnings.append(
+                f"{settings.file} is a PX4 log, so it is turned from north-east-down to "
+                "east-north-up; give axes: ned, or axes: ros to take it as written"
+            )
+        if axes is None and poses.layout == "kitti":
             steps = Rotation.from_quat(quaternions[:-1]).inv().apply(np.diff(positions, axis=0))
             x, y, z = np.abs(steps).sum(0)
             if z > 2 * (x + y):
@@ -128,28 +126,11 @@ class Trajectory:
                     f"{settings.file} travels along its own z, so it is taken for a camera's path "
                     "with y down; give axes: kitti, or axes: ros to take it as written"
                 )
-        if axes in ("camera", "kitti"):
-            quaternions = _product(quaternions, _OPTICAL * (-1, -1, -1, 1))
-        if axes == "kitti":
-            positions = Rotation.from_quat(_OPTICAL).apply(positions)
-            quaternions = _product(_OPTICAL, quaternions)
+        if axes in _AXES:
+            world, body = np.array(_AXES[axes], float)
+            positions = Rotation.from_quat(world).apply(positions)
+            quaternions = _product(_product(world, quaternions), body * (-1, -1, -1, 1))
         return positions, quaternions
-
-    def _fit(self, times: Floats, values: Floats, tolerance: float, key: str, gain: int) -> Curve:
-        """`gain` takes a distance between values to the tolerance's unit."""
-        curve, misses = fit(times, values, tolerance / gain)
-        noise, spacing = gain * scatter(times, values), float(np.median(np.diff(times)))
-        if gain * misses.max() > tolerance:
-            self.warnings.append(
-                f"no smooth motion keeps to {key} {tolerance:g}: it passes "
-                f"{gain * misses.max():.2g} from the row at {times[misses.argmax()]:.3f} s"
-            )
-        elif 2 * noise > tolerance and noise > 0.5 * spacing**2:
-            self.warnings.append(
-                f"the rows scatter by about {noise:.2g}, which an IMU will feel as shaking; "
-                f"{key}: {4 * noise:.2g} would smooth that out"
-            )
-        return curve
 
 
 def _blend(derivatives: Floats) -> float:

@@ -43,10 +43,11 @@ def test_every_layout_gives_the_same_poses(tmp_path, text):
     assert not poses.warnings
 
 
-def test_a_guessed_order_is_announced_and_can_be_set(tmp_path):
-    spaced = EUROC.replace(",", " ")
-    assert "taken as x y z w" in read(tmp_path, spaced).warnings[0]
-    poses = read(tmp_path, spaced, layout="euroc")
+@pytest.mark.parametrize("text", [EUROC, EUROC.replace(",", " ")])
+def test_an_order_that_nothing_shows_is_refused_until_it_is_set(tmp_path, text):
+    with pytest.raises(InputError, match="w first or last; give format"):
+        read(tmp_path, text)
+    poses = read(tmp_path, text, layout="euroc")
     assert (poses.quaternions[0].tolist(), poses.warnings) == ([0, 0, 0.6, 0.8], ())
 
 
@@ -72,7 +73,7 @@ def test_repeated_and_swapped_rows_are_mended_with_a_warning(tmp_path):
         (TUM + "1305031099 nan 0 0 0 0 0 1", {}, ":3: column 2"),
         (TUM + "1305031090 0 0 0 0 0 0 1", {}, ":3: time goes back"),
         ("0 0 0 0 0 0 0 1\n100 0 0 0 0 0 0 1", {}, "give time_unit"),
-        (EUROC, {"unit": "s"}, ":2: time jumps"),
+        (EUROC, {"unit": "s", "layout": "euroc"}, ":2: time jumps"),
         (KITTI.replace("0.96", "3"), {}, "no KITTI pose"),
         (TUM, {"rate": 10}, "rate: .* has its own times"),
     ],

@@ -103,12 +103,12 @@ def test_rates_are_the_derivatives_of_the_pose(tmp_path):
         assert (after[value] - before[value]) / 2e-5 == pytest.approx(now[rate], abs=1e-4)
 
 
-def test_a_gap_is_bridged_gently_and_a_jolt_stays_local(tmp_path):
+def test_a_gap_is_bridged_gently_and_a_tolerance_keeps_a_jolt_local(tmp_path):
     t = np.delete(np.arange(2001) / 100, np.s_[402:600])
     position, rotation = circle(t)
     position[t == 15, 2] = 0.01
     write(tmp_path, t, position, rotation, digits=4)
-    motion, times = load(tmp_path), np.arange(0, 13, 0.02)
+    motion, times = load(tmp_path, tolerance=0.001), np.arange(0, 13, 0.02)
     found = states(motion, times)
     assert np.abs(found.position - circle(times)[0]).max() < 0.02
     assert np.abs(np.linalg.norm(found.acceleration, axis=1) - 1).max() < 0.1
@@ -119,8 +119,9 @@ def test_noise_above_the_tolerance_gets_a_warning_with_the_cure(tmp_path):
     t = np.arange(401) / 100
     position, rotation = circle(t)
     write(tmp_path, t, position + np.random.default_rng(0).normal(0, 0.003, (401, 3)), rotation)
-    [warning] = load(tmp_path).warnings
-    motion = load(tmp_path, tolerance=float(warning.split("tolerance: ")[1].split()[0]))
+    [warning] = load(tmp_path, tolerance=0.001).warnings
+    assert "leave out tolerance" in warning
+    motion = load(tmp_path)
     assert not motion.warnings
     assert np.abs(np.linalg.norm(states(motion, t[50:-50]).acceleration, axis=1) - 1).max() < 0.1
 
