@@ -26,6 +26,8 @@ _SHORTEST_FOR_DRIFT = 60.0  # s; in less, settling and being put down pass for d
 
 @dataclass(frozen=True, eq=False)
 class AllanFit:
+    """The Allan variance of one triad, and the noise terms that were fitted to it."""
+
     taus: Floats
     variance: Floats  # (taus, 3)
     model: Floats  # (taus, 3)
@@ -39,11 +41,17 @@ class AllanFit:
 
 def allan_variance(values: Floats, period: float) -> tuple[Floats, Floats]:
     """At each octave of τ: the times, and a row of variances for each."""
-    sums = np.zeros((len(values) + 1, values.shape[1]))
-    np.cumsum(values - values.mean(0), 0, out=sums[1:])
     sizes = 2 ** np.arange(int(math.log2(len(values) / _CLUSTERS)) + 1)
-    rows = [((sums[2 * m :] - 2 * sums[m:-m] + sums[: -2 * m]) ** 2).mean(0) for m in sizes]
-    return sizes * period, np.array(rows) / (2.0 * sizes[:, None] ** 2)
+    squares = np.empty((len(sizes), values.shape[1]))
+    sums = np.zeros(len(values) + 1)
+    for axis, column in enumerate(values.T):  # one at a time, as a log may fill much of the memory
+        np.cumsum(column - column[0] - (column - column[0]).mean(), out=sums[1:])
+        for octave, m in enumerate(sizes):
+            change = sums[2 * m :] + sums[: -2 * m]
+            change -= sums[m:-m]
+            change -= sums[m:-m]
+            squares[octave, axis] = change @ change / len(change)
+    return sizes * period, squares / (2.0 * sizes[:, None] ** 2)
 
 
 def fit_allan(values: Floats, period: float) -> AllanFit:

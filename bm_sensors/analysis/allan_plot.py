@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-import numpy as np
+from io import BytesIO
+from pathlib import Path
 
-from bm_sensors.analysis.drawing import GREY, color, literal, new_figure, plot_style, png
-from bm_sensors.analysis.imu_fit import UNITS, ImuFit
+import numpy as np
+from PIL import Image
+
+from bm_sensors.analysis.drawing import GREY, color, literal, new_figure, plot_style
+from bm_sensors.analysis.imu_fit import ImuFit, is_fitted_device
+from bm_sensors.analysis.stillness import UNITS
+
+_SOFTWARE = "bm-sensors fit"
+_UNSIGNED_SIZE = (1540, 616)  # pixels, of the plots that releases without that signature wrote
 
 
 def allan_png(fit: ImuFit) -> bytes:
+    """The plot, as the bytes of a PNG file."""
     with plot_style():
         figure = new_figure(4.4)
         figure.set_layout_engine("constrained")
@@ -26,4 +35,19 @@ def allan_png(fit: ImuFit) -> bytes:
             axes.set_title(name + (f": too short to show {unseen}" if unseen else ""))
             axes.set(xlabel="Averaging time τ (s)", ylabel=f"Allan deviation ({UNITS[name]})")
             axes.legend()
-        return png(figure)
+        buffer = BytesIO()
+        figure.savefig(buffer, format="png", metadata={"Software": _SOFTWARE})
+        return buffer.getvalue()
+
+
+def is_allan_png(path: Path) -> bool:
+    """Whether a file is such a plot: by its signature, or by its size and its device file."""
+    try:
+        with Image.open(path, formats=["PNG"]) as image:
+            software, size = image.info.get("Software"), image.size
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
+    if software is not None:
+        return bool(software == _SOFTWARE)
+    devices = (path.with_suffix(suffix) for suffix in (".yaml", ".yml"))
+    return size == _UNSIGNED_SIZE and any(map(is_fitted_device, devices))

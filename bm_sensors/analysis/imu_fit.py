@@ -9,19 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from bm_sensors.analysis.allan import TERMS, AllanFit, fit_allan
+from bm_sensors.analysis.stillness import UNITS, quiet_stretches, sign_of_motion
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
+from bm_sensors.core.outputs import begins_with
 from bm_sensors.formats.imu_log import ImuLog
 
-UNITS = {"gyro": "rad/s", "accel": "m/s²"}
 _PER = {"density": "/√Hz", "bias_instability": "", "random_walk": "/√s"}
 _FEWEST = 100  # samples
-_RESTLESS = 2.5  # times the quietest scatter
-_TURNING = 0.35  # rad/s, more than any gyro's bias
+_MAX_TRIED = 50  # stretches
+_USUAL_BIAS = 0.02  # rad/s
 
 
 @dataclass(frozen=True, eq=False)
 class ImuFit:
+    """The noise of an IMU, as one stretch of its log shows it."""
+
     log: Path
     stretch: tuple[float, float]  # seconds into the log
     samples: int
@@ -29,19 +32,23 @@ class ImuFit:
     gyro_bias: Floats
     triads: dict[str, AllanFit]
     notes: list[str]
+    motion: str | None  # what shows that a stretch which the user chose is not still
 
 
 def fit_imu(path: Path, log: ImuLog, start: float | None, end: float | None) -> ImuFit:
-    """Between `start` and `end`, or without either, over the longest still stretch."""
+    """Fits the noise between `start` and `end`, or else over the longest still stretch."""
     notes, whole = list(log.notes), float(log.times[-1])
     if start is None and end is None:
-        rows = _longest_still(log)
+        rows = _longest_still(path, log)
         times, values, where = log.times[rows], log.values[rows], "in its longest still stretch"
         if len(times) < 0.98 * len(log.times):
             notes.append(f"The rest of its {whole:.1f} s is not still, or lies across a gap.")
     else:
         inside = (log.times >= (start or 0)) & (log.times <= (np.inf if end is None else end))
-        times, values = log.times[inside], log.values[inside]
+        found = np.flatnonzero(inside)
+        unbroken = len(found) and found[-1] - found[0] + 1 == len(found)
+        chosen = slice(found[0], found[-1] + 1) if unbroken else found  # a slice needs no copy
+        times, values = log.times[chosen], log.values[chosen]
         where = f"between --start and --end, of its {whole:.1f} s"
     if len(times) < _FEWEST or times[-1] <= times[0]:
         raise file_error(path, f"has {len(times)} samples {where}; a fit needs {_FEWEST}")
@@ -66,10 +73,16 @@ def fit_imu(path: Path, log: ImuLog, start: float | None, end: float | None) -> 
     if not triads:
         raise file_error(path, "its readings are constant, so it holds no noise to fit")
     bias = values[:, :3].mean(0)
-    if (turning := np.sqrt((values[:, :3] ** 2).sum(1).mean())) > _TURNING:
-        notes.append(f"The gyro reads {turning:.2g} rad/s: it turned, or --gyro-unit is wrong.")
+    motion = sign_of_motion(values, period)
+    if motion:
+        notes.append(f"WARNING: these figures are not the sensor's own noise, as {motion}.")
+    elif np.linalg.norm(bias) > _USUAL_BIAS:
+        notes.append(
+            f"The gyro's steady {np.linalg.norm(bias):.2g} rad/s is taken as its bias. "
+            "A smooth, slow turn about the vertical would read the same."
+        )
     stretch = (float(times[0]), float(times[-1]))
-    return ImuFit(path, stretch, len(times), 1 / period, bias, triads, notes)
+    return ImuFit(path, stretch, len(times), 1 / period, bias, triads, notes, motion)
 
 
 def _period(times: Floats) -> float:
@@ -80,32 +93,31 @@ def _period(times: Floats) -> float:
     return float(steps[steps < 1.5 * usual].mean() if regular else steps.mean())
 
 
-def _longest_still(log: ImuLog) -> slice:
-    """Blocks are still where both triads scatter and shift little more than in the quietest."""
-    count, period = len(log.times), max(_period(log.times), 1e-9)
-    size = max(50, round(0.5 / period))
-    if count < 2 * size:
+def _longest_still(path: Path, log: ImuLog) -> slice:
+    """The longest quiet stretch with no sign of motion. A log that has none is refused."""
+    period = max(_period(log.times), 1e-9)
+    if len(log.times) < _FEWEST:
         return slice(None)
-    blocks = log.values[: count // size * size].reshape(-1, size, 2, 3)
-    scatter = np.sqrt(blocks.var(1).sum(-1))
-    means = blocks.mean(1)
-    shift = np.linalg.norm(np.diff(means, axis=0, prepend=means[:1]), axis=-1)
-    # A coarse device may rest on one count, and then flicker between two.
-    changes = np.abs(np.diff(log.values, axis=0)).reshape(-1, 2, 3)
-    least = changes.min(axis=(0, 2), where=changes > 0, initial=np.inf)
-    limit = _RESTLESS * np.maximum(np.quantile(scatter, 0.05, axis=0), least / 2)
-    steps = np.diff(log.times, prepend=log.times[0])[: len(blocks) * size].reshape(-1, size)
-    unbroken = np.abs(steps).max(1) < max(5, 20 * period)
-    still = unbroken & ((scatter <= limit) & (shift <= limit)).all(1)
-    edges = np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2)
-    if not len(edges):
-        return slice(0)
-    first, last = max(edges.tolist(), key=lambda run: run[1] - run[0])
-    # Motion starts gently, so the blocks beside it go too.
-    return slice((first + (first > 0)) * size, (last - 1) * size if last < len(still) else None)
+    stretches = quiet_stretches(log.times, log.values, period)[:_MAX_TRIED]
+    causes = []
+    for rows in stretches:
+        if rows.stop - rows.start < _FEWEST:
+            break
+        sign = sign_of_motion(log.values[rows], period)
+        if sign is None:
+            return rows
+        begin, end = log.times[rows.start], log.times[rows.stop - 1]
+        causes.append(f"in its longest quiet stretch, from {begin:.1f} to {end:.1f} s, {sign}")
+    cause = causes[0] if causes else f"it is never quiet for 2 s and {_FEWEST} samples"
+    raise file_error(
+        path,
+        f"holds no still stretch: {cause}. Record the IMU at rest with any motors off, "
+        "or give --start and --end to fit a stretch regardless",
+    )
 
 
 def summary(fit: ImuFit) -> list[str]:
+    """The lines that the command prints."""
     begin, end = fit.stretch
     lines = [
         f"Fitted {fit.samples:,} samples at {fit.rate:.4g} Hz, from {begin:.1f} to {end:.1f} s."
@@ -126,6 +138,7 @@ def summary(fit: ImuFit) -> list[str]:
 
 
 def device_text(fit: ImuFit) -> str:
+    """The device file."""
     begin, end = fit.stretch
     name = "".join(letter for letter in fit.log.absolute().name if letter.isprintable())
     source = f"bm-sensors fit, on {name} from {begin:.1f} to {end:.1f} s"
@@ -145,8 +158,15 @@ def device_text(fit: ImuFit) -> str:
             f"    # The log is too short to show {term}, which is below {bound:.2g}."
             for term, bound in triad.bounds.items()
         ]
+    if fit.motion:
+        lines.append(f"# WARNING: the stretch was not still: {fit.motion}.")
     lines += ["sources:", "  rate, calibration, noise: " + json.dumps(source, ensure_ascii=False)]
     return "\n".join(lines) + "\n"
+
+
+def is_fitted_device(path: Path) -> bool:
+    """Whether a file is a device file that `device_text` wrote."""
+    return begins_with(path, b'\ndescription: "An IMU fitted to ')
 
 
 def _density(triad: AllanFit) -> float | Floats:

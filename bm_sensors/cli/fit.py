@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +9,9 @@ import typer
 from typer import Option
 
 from bm_sensors.core.errors import file_error
+from bm_sensors.core.outputs import check_replaceable, write_whole
 
-_FOUND = "By default from the header, else from the values."
+_FOUND = "By default from the header, or else the only one that fits."
 
 
 def fit(
@@ -30,13 +30,13 @@ def fit(
     ] = None,
     rate: Annotated[float | None, Option(min=1e-4, max=1e5, help="Hz, in place of times.")] = None,
     time_unit: Annotated[str | None, Option(metavar="s|ms|us|ns", help=_FOUND)] = None,
-    gyro_unit: Annotated[str | None, Option(metavar="rad/s|deg/s", help=_FOUND)] = None,
+    gyro_unit: Annotated[str | None, Option(metavar="rad/s|deg/s|deg/h", help=_FOUND)] = None,
     accel_unit: Annotated[str | None, Option(metavar="m/s2|g|mg", help=_FOUND)] = None,
     force: Annotated[bool, Option("--force", help="Replace the files of an earlier fit.")] = False,
 ) -> None:
     """Fit a still IMU's noise. Writes a device file, and its Allan deviation beside it as PNG."""
-    from bm_sensors.analysis.allan_plot import allan_png
-    from bm_sensors.analysis.imu_fit import device_text, fit_imu, summary
+    from bm_sensors.analysis.allan_plot import allan_png, is_allan_png
+    from bm_sensors.analysis.imu_fit import device_text, fit_imu, is_fitted_device, summary
     from bm_sensors.formats.imu_log import LogOptions, read_imu_log
 
     name = f"{log.resolve().stem}_device.yaml"
@@ -44,17 +44,13 @@ def fit(
     if device.suffix not in (".yaml", ".yml"):
         raise file_error(device, "should end in .yaml, or be a folder that exists")
     plot = device.with_suffix(".png")
-    for file in (device, plot):
-        if os.path.lexists(file) and not force:
-            raise file_error(file, "exists; choose another with -o, or pass --force")
+    check_replaceable(device, force, "the device file of an earlier fit", is_fitted_device, [log])
+    check_replaceable(plot, force, "the plot of an earlier fit", is_allan_png, [log])
     given = {"time": time_unit, "gyro": gyro_unit, "accel": accel_unit}
     options = LogOptions(topic, columns, rate, {key: unit for key, unit in given.items() if unit})
     found = fit_imu(log, read_imu_log(log, options), start, end)
-    try:
-        device.parent.mkdir(parents=True, exist_ok=True)
-        plot.write_bytes(allan_png(found))
-        device.write_text(device_text(found), encoding="utf-8")
-    except OSError as error:
-        raise file_error(error.filename or device, f"cannot write: {error.strerror}") from None
+    picture, text = allan_png(found), device_text(found)
+    write_whole(device, text.encode())
+    write_whole(plot, picture)
     print(*summary(found), sep="\n")
     print(f"\nWrote {device} and {plot}. Use it in a scenario as `device: {device}`.")

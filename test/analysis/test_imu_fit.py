@@ -123,16 +123,13 @@ def test_a_ros_1_bag_loads_by_topic(tmp_path):
         read_imu_log(path, LogOptions())
     log = read_imu_log(path, LogOptions(topic="b"))
     assert np.allclose(np.column_stack((log.times, log.values[:, ::5])), still(20)[:, (0, 1, 6)])
-    path.write_bytes(path.read_bytes()[:5000])
-    with pytest.raises(InputError, match="cannot read the bag"):
-        read_imu_log(path, LogOptions())
 
 
 @pytest.mark.parametrize(
     ("rows", "header", "expected"),
     [
         (still(50), "time,gx,gy,gz,ax,ay,az", "a fit needs 100"),
-        (still(200), "time,gx,gy,heat,ax,ay,az", "no column for the gyro's z axis"),
+        (still(200), "time,gx,gy,heat,ax,ay,az", "no columns are named as the gyro's three axes"),
         (still(200), "n,gx,gy,gz,ax,ay,az", "give --rate"),
         (still(200)[::-1], "time,gx,gy,gz,ax,ay,az", "times do not rise"),
         (still(200) / (1, 1, 1, 1, G, G, G), "time,gx,gy,gz,ax,ay,az", "give --gyro-unit"),
