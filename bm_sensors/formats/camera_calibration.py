@@ -13,8 +13,9 @@ from transforms3d.euler import mat2euler
 
 from bm_sensors.core.errors import setting_error, under, unknown
 from bm_sensors.formats.text import read_text
+from bm_sensors.formats.time_offset import time_offset_keys
 from bm_sensors.formats.yaml_file import Document, parse_yaml, read_yaml
-from bm_sensors.formats.yaml_numbers import matrix_cells, rigid_pose
+from bm_sensors.formats.yaml_numbers import bounded, matrix_cells, rigid_pose
 
 _MODELS = {
     "plumb_bob": ("plumb_bob", "radtan", "radial-tangential", "radial_tangential"),
@@ -24,6 +25,8 @@ _MODELS = {
 }
 _NAMES = {spelling: model for model, spellings in _MODELS.items() for spelling in spellings}
 _MARKS = {"intrinsics", "camera_matrix", "k", "K"}
+_TIME_SHIFT = "timeshift_cam_imu"
+_SYNCHRONISED = 2e-4  # s
 
 
 def read_camera_calibration(path: Path, entry: str | None = None) -> dict[str, Any]:
@@ -34,7 +37,7 @@ def read_camera_calibration(path: Path, entry: str | None = None) -> dict[str, A
         if _MARKS & data.keys():
             if entry is not None:
                 raise setting_error(f"it holds one camera, so there is no entry '{entry}'")
-            return _camera(data)
+            return _camera(data) | _timing(data, data)
         cameras = [n for n, keys in data.items() if isinstance(keys, dict) and _MARKS & keys.keys()]
         if not cameras:
             raise setting_error("not a camera's calibration: it has no camera_matrix or intrinsics")
@@ -47,7 +50,7 @@ def read_camera_calibration(path: Path, entry: str | None = None) -> dict[str, A
             raise setting_error(unknown("entry", entry, map(str, cameras)))
     name = entry or cameras[0]
     with document.locating(), under(name):
-        return _camera(data[name])
+        return _camera(data[name]) | _timing(data[name], data[cameras[0]])
 
 
 def _read(path: Path) -> Document:
@@ -81,6 +84,21 @@ def _camera(data: dict[str, Any]) -> dict[str, Any]:
     for name in ("T_BS", "T_imu_cam", "T_cam_imu"):
         if numbers := _numbers(data, (name,), 16):
             keys["extrinsics"] = _pose(name, numbers, inverse=name == "T_cam_imu")
+    return keys
+
+
+def _timing(data: dict[str, Any], first: dict[str, Any]) -> dict[str, Any]:
+    """Kalibr's rolling shutter, and its time shift, for which t_imu = t_cam + shift.
+
+    A camera whose shift is about that of the chain's `first` shares its trigger, and so its stamps.
+    """
+    shift = bounded(data.get(_TIME_SHIFT) or 0, -10, 10, _TIME_SHIFT, unit="s")
+    shared = first.get(_TIME_SHIFT)
+    if isinstance(shared, float) and abs(shift - shared) < _SYNCHRONISED:
+        shift = shared
+    keys = time_offset_keys(-shift)
+    if line_time := bounded(data.get("line_delay") or 0, 0, 0.01, "line_delay", unit="s"):
+        keys["rolling_shutter"] = {"line_time": line_time}
     return keys
 
 

@@ -36,6 +36,7 @@ class ImuNoise:
     gyro_matrix: Floats | None
     accel_matrix: Floats | None
     g_sensitivity: Floats | None
+    time_offset: float  # how much later than the reference IMU it stamps one instant, s
 
 
 def read_imu_noise(path: Path, entry: str | None = None) -> ImuNoise:
@@ -86,6 +87,8 @@ def _read(data: dict[str, Any]) -> ImuNoise:
         gyro_matrix=None if gyro is None else gyro @ R_GS,
         accel_matrix=_matrix(data, 3, "accelerometers", "M"),
         g_sensitivity=None if tied is None else tied @ R_GS,
+        # Kalibr's offset is what must be added to this IMU's stamps.
+        time_offset=0 - bounded(data.get("time_offset", 0), -10, 10, "time_offset", unit="s"),
     )
 
 

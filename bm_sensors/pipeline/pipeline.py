@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.time import nanoseconds
 from bm_sensors.pipeline.chain import Chain, within_reach
 from bm_sensors.pipeline.dropout import Loss, loses_any
 from bm_sensors.pipeline.faults import Faults
@@ -52,6 +53,7 @@ class Pipeline:
         calibration = self.settings.calibration
         calibrated = "calibration" in self.active
         self.revision = calibration.revision if calibrated else "nominal"
+        self.time_offset = nanoseconds(calibration.time_offset) if calibrated else 0
         self._nominal = self._mount = sensor.site.link.anchor.at(self.settings.pose.resolve())
         if calibrated and calibration.misalignment:
             self._mount = self._nominal.at(calibration.misalignment.resolve())
@@ -137,7 +139,7 @@ class Pipeline:
         """What the sensor's own clock reads at these times."""
         if clock := self.sensor.site.clock:
             times = times + np.rint(truth.clock(clock.column, times)[:, ERROR]).astype(np.int64)
-        stamps: list[int] = (times + self._epoch).tolist()
+        stamps: list[int] = (times + (self._epoch + self.time_offset)).tolist()
         return stamps
 
     def _restart(self, epoch: int) -> None:

@@ -36,7 +36,10 @@ def _configured(sensor: Sensor[Any], settings: SensorSettings) -> dict[Stage, bo
             settings.environment.given("rain", "fog") or sensor.weather_dependencies
         ),
         "calibration": bool(
-            calibration.bias or calibration.scale or calibration.given("revision", "misalignment")
+            calibration.bias
+            or calibration.scale
+            or calibration.time_offset
+            or calibration.given("revision", "misalignment")
         ),
         "noise": any(map(_is_noisy, settings.noise.values())),
         "quantization": bool(settings.quantization) or any(c.step for c in sensor.channels),

@@ -11,6 +11,7 @@ from transforms3d.euler import mat2euler
 from bm_sensors.core.frames import IDENTITY
 from bm_sensors.core.settings import NonNegative, Number, PerAxis, Seconds, Settings, Vector
 from bm_sensors.formats.imu_noise import read_imu_noise
+from bm_sensors.formats.time_offset import time_offset_keys
 from bm_sensors.pipeline.settings import SensorSettings
 
 Matrix = Annotated[list[Vector], Field(min_length=3, max_length=3)]
@@ -135,4 +136,4 @@ class ImuSettings(SensorSettings):
         ):
             if matrix is not None:
                 keys.setdefault(triad, {})[name] = matrix.tolist()
-        return keys
+        return keys | time_offset_keys(found.time_offset)
