@@ -29,7 +29,10 @@ class RobotSurvey:
     def forward_deg(self) -> float:
         """The direction in which it drives, from its root link's x axis."""
         drive = self.imported.drive[0] if self.imported.drive else self.measured
-        return float(drive.motion.get("forward_deg", 0)) if drive else 0.0
+        if drive is None:
+            return 0.0
+        backwards = drive.motion.get("controller", {}).get("reversed") == drive.joints()
+        return float(drive.motion.get("forward_deg", 0) + 180 * backwards) % 360
 
 
 def survey_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> RobotSurvey:

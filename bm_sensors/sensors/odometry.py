@@ -55,12 +55,13 @@ class Odometer:
         self._pivots = [
             (
                 joints.index(pivot.joint),
-                entity.joints[pivot.joint].gain * belief.sign(pivot),
+                entity.joints[pivot.joint].gain,
                 pivot.hub * (belief.wheelbase / drive.wheelbase),
             )
             for pivot in drive.pivots
             if pivot.joint in joints
         ]
+        self._steering_sign = belief.mean_sign(drive.pivots)
         self._growth = odometry.variance_per_metre
         self._axle, self._forward = belief.axle, belief.forward
         cos, sin = belief.forward.real, belief.forward.imag
@@ -116,7 +117,7 @@ class Odometer:
         for column, gain, hub in self._pivots:
             tangent = math.tan(positions[column] * gain)
             total += tangent / (hub.real + hub.imag * tangent) / len(self._pivots)
-        return total
+        return total * self._steering_sign
 
     def _twist(self, wheels: Floats, curvature: float) -> tuple[complex, float]:
         forward, left, turn = (self._fit * wheels).sum(1).tolist()

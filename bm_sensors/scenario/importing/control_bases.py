@@ -16,6 +16,7 @@ from bm_sensors.scenario.importing.drives import (
     Drive,
     DriveSource,
     base_keys,
+    check_tf_topic,
     connect,
 )
 from bm_sensors.scenario.importing.tags import Keys, Tags, present
@@ -36,6 +37,7 @@ def read_base(controller: Controller, wheels: Wheels, scope: str) -> Drive:
     tags.ignore("position_feedback", "velocity_rolling_window_size", "wheels_per_side")
     for switch in ("open_loop", "publish_limited_velocity", "publish_cmd"):
         tags.accept(switch, "false")
+    check_tf_topic(controller.node, tags)
     return _BASES[_class_of(controller)](controller, DriveSource(tags, wheels, scope))
 
 
@@ -175,7 +177,6 @@ def _on_cmd_vel(controller: Controller, source: DriveSource, motion: Keys) -> Dr
     motion["cmd_vel"] |= _command_keys(is_stamped, tags.number("cmd_vel_timeout", default=0.5))
     _state_variances(tags, motion)
     rate = min(tags.number("publish_rate") or 50.0, controller.rate)
-    node.topic("/tf")  # whatever the namespace, transforms go to /tf
     return Drive(motion, rate, tags.flag("enable_odom_tf", default=True))
 
 
@@ -281,6 +282,7 @@ def _limits(controller: Controller, axis: str) -> AxisLimits:
         back = limit("acceleration", "max_acceleration_reverse", *downwards)
         slowing = limit("acceleration", "max_deceleration") or back
         slowing_back = limit("acceleration", "max_deceleration_reverse") or up
+    tags.accept(f"{axis}.min_acceleration", -(back or 0))
     jerk = limit("jerk", "max_jerk") or None
     tags.accept(f"{axis}.min_jerk", 0, -tags.number(f"{axis}.max_jerk"))
     if not up:

@@ -13,6 +13,7 @@ from bm_sensors.scenario.importing.drives import (
     Drive,
     DriveSource,
     base_keys,
+    check_tf_topic,
     connect,
     sliding_keys,
 )
@@ -38,6 +39,7 @@ def read_classic(source: DriveSource, word: str) -> Drive:
     is_ros1 = _is_ros1(plugin)
     motion = kind.read(source)
     node = Node(plugin)
+    check_tf_topic(node, plugin)
     topics = node.topic("cmd_vel", "command_topic"), node.topic("odom", "odometry_topic")
     connect(motion, source.body, *topics, plugin.text("odometry_frame"))
     motion["cmd_vel"]["timeout"] = max(plugin.number("cmd_timeout", "cmd_vel_time_out"), 0.0)

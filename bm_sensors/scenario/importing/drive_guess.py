@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from bm_sensors.formats.description import Mesh
+from bm_sensors.formats.xml_file import read_xml
+from bm_sensors.scenario.importing.mounts import Body
 from bm_sensors.scenario.importing.wheels import (
     Layout,
     UnsupportedError,
@@ -59,9 +61,22 @@ def _is_mecanum(wheels: Wheels, names: list[str]) -> bool:
     rollers = [joint for joint in body.movable.values() if body.offset(links[0].name, joint.parent)]
     if len(rollers) > 3:
         return True
-    for extension in body.robot.urdf.all("gazebo") if body.robot.urdf else ():
-        if extension.get("reference") == links[0].name:
-            for direction in (e for e in extension.walk() if e.tag == "fdir1"):
-                _, second, first = sorted(map(abs, direction.numbers(None, 3)))
-                return second > first / 2
-    return False
+    return any(map(_is_diagonal, _friction_directions(body)))
+
+
+def _friction_directions(body: Body) -> list[str]:
+    """Every <fdir1> of the robot's own file, which a URDF may write as text or as `value`."""
+    robot = body.robot
+    sdf_files = [path for path in robot.files if ".sdf" in path.suffixes]
+    roots = [robot.urdf] if robot.urdf else [read_xml(path) for path in sdf_files[:1]]
+    roots = [root for root in roots if root.find("world") is None]  # which holds other models too
+    found = [element for root in roots for element in root.walk() if element.tag == "fdir1"]
+    return [element.get("value") or element.text for element in found]
+
+
+def _is_diagonal(direction: str) -> bool:
+    try:
+        _, second, first = sorted(abs(float(word)) for word in direction.split())
+    except ValueError:
+        return False  # it tells nothing, and nothing else reads it
+    return second > first / 2

@@ -15,6 +15,7 @@ from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY
 from bm_sensors.formats.sdf_joints import SECOND_AXIS
 from bm_sensors.scenario.importing.mounts import Body
+from bm_sensors.scenario.importing.plugins import Node
 from bm_sensors.scenario.importing.tags import Keys, Tags, present
 from bm_sensors.scenario.importing.wheels import Layout, UnsupportedError, Wheels, two_sided
 from bm_sensors.sensors.odometry import is_stacked
@@ -110,20 +111,14 @@ def base_keys(source: DriveSource, layout: Layout, believed: Believed) -> Keys:
             raise source.tags.element.error(f"the wheels' {key} must be positive, not {stated:g}")
         if stated and not math.isclose(stated, true, rel_tol=1e-5):
             controller[key] = round(stated, 9)
-        effective = true * wheels.get("scrub", 1) if key == "separation" else true
-        if stated and not math.isclose(stated, effective, rel_tol=_NOTABLE_ERROR):
+        if key == "separation":
+            stated /= wheels.get("scrub", 1)  # as much is no error
+        if stated and not math.isclose(stated, true, rel_tol=_NOTABLE_ERROR):
             source.tags.remark(
                 f"it takes the wheels' {key} for {stated:.4g} m, but that is {true:.4g} m, "
                 "so the robot does not move as commanded"
             )
-    if layout.reversed:
-        source.tags.remark(
-            f"it turns {', '.join(layout.reversed)} the wrong way, as Gazebo would with such an "
-            "<axis>; `controller: {reversed: []}` in the motion corrects that"
-        )
-    if layout.forward != 1:
-        axis = _AXES.get(layout.forward, f"{math.degrees(cmath.phase(layout.forward)):.0f}°")
-        source.tags.remark(f"its wheels face along {axis} of '{source.body.root}', not along x")
+    _remark_on_directions(source, layout)
     controller |= present(reversed=layout.reversed, root_pose=_root_pose(source, layout, believed))
     odometry = child_frame_keys(source, believed.base_frame)
     if believed.knows_pose and controller | believed.others:
@@ -151,6 +146,12 @@ def connect(motion: Keys, body: Body, command: str, odometry: str, frame: str) -
     motion["odometry"]["frame"] = body.own(frame.strip("/") or "odom")
 
 
+def check_tf_topic(node: Node, tags: Tags) -> None:
+    """Remark on a remapping that takes a node's transforms away from /tf."""
+    if (topic := node.topic("/tf")) != "tf":
+        tags.remark(f"transforms go to /tf, not to /{topic}")
+
+
 def limit_wheel_rates(motion: Keys, body: Body) -> None:
     """New Gazebo holds a commanded joint to the velocity in its <limit>."""
     wheels = motion["wheels"]
@@ -173,6 +174,28 @@ def child_frame_keys(source: DriveSource, frame: str) -> Keys:
     return {}
 
 
+def _is_swapped(layout: Layout) -> bool:
+    """Whether it rolls along x, but with the wheels that it calls left on its right."""
+    named = [*layout.wheels.get("left", ()), *layout.wheels.get("right", ())]
+    return layout.forward == -1 and not layout.steering and layout.reversed == named
+
+
+def _remark_on_directions(source: DriveSource, layout: Layout) -> None:
+    if _is_swapped(layout):
+        source.tags.remark(
+            "its left wheels are on the robot's right, so it turns the wrong way, as in Gazebo"
+        )
+        return
+    if layout.reversed:
+        source.tags.remark(
+            f"it turns {', '.join(layout.reversed)} the wrong way, as Gazebo would with such an "
+            "<axis>; `controller: {reversed: []}` in the motion corrects that"
+        )
+    if layout.forward != 1:
+        axis = _AXES.get(layout.forward, f"{math.degrees(cmath.phase(layout.forward)):.0f}°")
+        source.tags.remark(f"its wheels face along {axis} of '{source.body.root}', not along x")
+
+
 def _root_pose(source: DriveSource, layout: Layout, believed: Believed) -> list[float] | None:
     """Where the controller's beliefs put the root link, or None if that is where it is."""
     if believed.knows_pose:
@@ -187,7 +210,8 @@ def _root_pose(source: DriveSource, layout: Layout, believed: Believed) -> list[
     error = abs(place + layout.axle / layout.forward)
     if error < 1e-6 and abs(facing - 1 / layout.forward) < 1e-6:
         return None
-    if error > _NOTABLE_ERROR or abs(facing - 1 / layout.forward) > _NOTABLE_ERROR:
+    is_askew = abs(facing - 1 / layout.forward) > _NOTABLE_ERROR and not _is_swapped(layout)
+    if error > _NOTABLE_ERROR or is_askew:
         source.tags.remark(
             f"as in Gazebo, odometry gives the motion of the axle's middle for that of '{base}'; "
             "`odometry: {calibrated: true}` in the motion corrects that"

@@ -23,6 +23,7 @@ SHARPEST_STEERING = 1.5  # rad; a kinematic car cannot steer a right angle
 
 _ALIGNED = 0.9  # the cosine within which an axis counts as lying along a direction
 _GROUND_BAND = 0.02  # m; wheels whose lowest points are this close stand on one floor
+_AXLE_BAND = 0.02  # m; joints that are this close lengthwise are on one axle
 _CASTER = re.compile("caster|castor|swivel", re.IGNORECASE)
 
 
@@ -192,8 +193,9 @@ def steered(wheels: Wheels, steering: list[str], driven: list[str], forward: com
     forward = _snapped(forward)
     leaders = (mimic.joint if (mimic := movable[n].mimic) else n for n in steering)
     pivots = sorted(set(leaders), key=lambda name: -(wheels.origin(name) / forward).imag)
-    if len(pivots) > 2:
+    if np.ptp([(wheels.origin(name) / forward).real for name in pivots]) > _AXLE_BAND:
         raise UnsupportedError("it steers more than one axle")
+    pivots = pivots[:1] + pivots[1:][-1:]  # of three in a row, the middle one is virtual
     front = sum(map(wheels.origin, steering)) / len(steering)
     standing = list(dict.fromkeys(driven + wheels.on_ground()))
     fixed = [name for name in standing if wheels.swivel_of(name) is None]
@@ -202,7 +204,7 @@ def steered(wheels: Wheels, steering: list[str], driven: list[str], forward: com
         raise UnsupportedError("it has no wheels that are not steered")
     behind = {name: ((front - wheels.hub(name)) / forward).real for name in fixed}
     wheelbase = max(behind.values(), key=abs)
-    fixed = [name for name in fixed if abs(behind[name] - wheelbase) < 0.01]
+    fixed = [name for name in fixed if abs(behind[name] - wheelbase) < _AXLE_BAND]
     if abs(wheelbase) < 1e-3:
         raise UnsupportedError("its steering is level with its fixed wheels")
 
