@@ -16,7 +16,10 @@ from bm_sensors.formats.sdf_joints import Hinge, Tree, read_hinges, renamed
 from bm_sensors.formats.sdf_shapes import read_pose
 from bm_sensors.formats.xml_file import Element
 
-_DRIVE_PLUGIN = re.compile(r"drive|steer|planar_move|tracked.?vehicle|ros2?_control", re.IGNORECASE)
+_DRIVE_PLUGIN = re.compile(
+    r"drive|steer|tracked.?vehicle|ros2?_control|velocity.?control|(planar|force_based)_move",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)

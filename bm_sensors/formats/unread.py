@@ -41,7 +41,7 @@ _OFF_BY_DEFAULT = frozenset(
     (
         *("self_collide", "selfCollide", "kinematic", "enable_wind", "must_be_base_link"),
         *("turnGravityOff", "linear", "angular", "dampingFactor", "initial_position"),
-        *("restitution_coefficient", "slip1", "slip2", "fdir1"),
+        *("restitution_coefficient", "slip1", "slip2", "fdir1", "velocity", "acceleration"),
         *("spring_reference", "spring_stiffness", "springReference", "springStiffness"),
     )
 )
