@@ -34,11 +34,11 @@ class Reading:
         self.files: list[Path] = []
         self.warnings: list[str] = []
         self.tracked: list[Element] = []  # within which every element must be accounted for
-        self.lacks_models = False  # whether skip_missing has left out an included model
+        self.lacks_models = False  # whether an included model cannot be found
         self._problems: dict[Problem, None] = {}
         self._absent: dict[str, AbsentFileError] = {}
         self._replaced: dict[str, AbsentFileError] = {}
-        self._stranded: list[str] = []  # the places of what refers to a model that is left out
+        self._stranded: list[Problem] = []  # references that may be to a model that is absent
 
     def part(self) -> Reading:
         """A new reading, for one model of the same file, that shares this one's meshes."""
@@ -145,7 +145,7 @@ class Reading:
             self._absent.setdefault(error.uri, error)
         except InputError as error:
             if isinstance(error, UnknownFrameError) and self.lacks_models:
-                self._stranded += [f"{problem.file}:{problem.line}" for problem in error.problems]
+                self._stranded += error.problems
                 return
             self._problems |= dict.fromkeys(error.problems)
             if len(self._problems) > _MAX_PROBLEMS:
@@ -167,6 +167,8 @@ class Reading:
                 f"`bm-sensors fetch {shlex.quote(str(self.path))}` downloads Fuel models"
             )
             problems += [*others, replace(last, cause=f"{last.cause}\n  {remedies}")]
+        elif not self.locator.skip_missing:
+            problems += self._stranded
         if problems:
             raise InputError(*sorted(problems, key=lambda p: (str(p.file), p.line or 0)))
 
@@ -203,11 +205,11 @@ class Reading:
             yield f"{first}{also}; rays see the collision shapes in their place"
         if self._absent:
             names = ", ".join(f"'{uri}'" for uri in self._absent)
-            warning = f"{self.path}: left out, because they cannot be found: {names}"
-            if self._stranded:
-                places = ", ".join(dict.fromkeys(self._stranded))
-                warning += f"; and with them what refers to them, at {places}"
-            yield warning
+            yield f"{self.path}: left out, because they cannot be found: {names}"
+        if self._stranded:
+            first_fault, *rest = dict.fromkeys(self._stranded)
+            places = "".join(f"; likewise {problem.file}:{problem.line}" for problem in rest)
+            yield f"{first_fault} (left out, as it may refer to a missing model){places}"
 
 
 def _without_likeness(collisions: Sequence[Shape], visuals: Sequence[Shape]) -> list[Shape]:

@@ -300,7 +300,15 @@ def test_what_is_missing_is_an_error_with_remedies_or_is_skipped_and_listed(read
     scene = read(text, skip_missing=True)
     (warning,) = scene.warnings
     assert "'model://fern', 'lost.dae', 'model://camera'" in warning
-    assert [k.name for k in scene.robots[0].robot.links] == ["base"]
+    bot = scene.robots[0].robot
+    assert [k.name for k in bot.links] == ["base"]
+    assert "w.world:4: unknown frame 'bot::camera::link'" in bot.warnings[-1]
+
+
+def test_a_model_that_is_missing_elsewhere_hides_no_fault_of_a_robot(read):
+    text = world(include("fern"), model("bot", link("base", IMU), joint("base", "typo")))
+    with pytest.raises(InputError, match="unknown frame 'bot::typo'"):
+        read(text, model="bot")
 
 
 def test_a_stand_in_has_the_looks_of_the_missing_visual_and_doubles_no_other(read_link):
