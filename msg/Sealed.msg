@@ -3,4 +3,4 @@ string run          # changes at every reset
 uint64 step         # counts steps across resets
 string type         # of the message inside, such as nav_msgs/msg/Odometry
 uint8[] nonce
-uint8[] ciphertext  # the CDR bytes of that message, then the 16-byte tag
+uint8[] ciphertext  # the CDR bytes of that message, padded to a fixed length, then the 16-byte tag

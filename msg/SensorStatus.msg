@@ -7,7 +7,7 @@ uint64 steps_done
 bool pending        # measurements still await delivery
 uint64 delivered
 uint64 dropped
-string[] heard      # before the start: its topics that have a subscriber
-string[] unheard
+string[] heard      # before the start, its topics that have a subscriber; then those where one stalled
+string[] unheard    # before the start, its other topics; then "TOPIC COUNT" of messages without one
 string[] warnings
 RecordedMessage[] messages

@@ -1,11 +1,13 @@
 """The steps that the world has taken, but that `/clock` does not show yet.
 
-A step is *open* until it is due and every living sensor has finished it. Several may be open, so
-that a sensor which is slow for a moment holds up neither the world nor the other sensors.
+A step is *open* until it is due, every living sensor has finished it, and its messages have left.
+Several may be open, so that a sensor which is slow for a moment holds up neither the world nor the
+other sensors.
 """
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -13,6 +15,8 @@ from dataclasses import dataclass, field
 
 from bm_sensors.ros.crew import Crew, Work
 from bm_sensors.ros.pacing import Pacer
+from bm_sensors.ros.publishers import Publishers
+from bm_sensors.ros.spacing import Tempo
 from bm_sensors.ros.timetable import Timetable
 from bm_sensors.ros.vault import Vault
 from bm_sensors.wire.batches import dealt
@@ -33,22 +37,31 @@ class Conveyor:
         self,
         vault: Vault,
         pacer: Pacer,
+        tempo: Tempo,
         sources: Sequence[str],
         close: Callable[[Truth, list[Emission]], None],
     ) -> None:
         self.crews: list[Crew] = []
+        self.batching: list[Publishers] = []  # those that have sealed topics of events
         self._pacer, self._sources, self._close = pacer, sources, close
-        self._timetable = Timetable(vault)
+        self._timetable = Timetable(vault, pacer, tempo)
         self._steps: deque[_Step] = deque()
 
     @property
     def open(self) -> int:
         return len(self._steps)
 
+    @property
+    def backlog(self) -> bool:
+        """Whether messages that are due wait for their topic's spacing."""
+        return self._timetable.backlog
+
     def add(self, truth: Truth, *own: Work) -> None:
         self._steps.append(_Step(truth))
         for work in own:
             self._sort(work)
+        for publishers in self.batching:
+            self._timetable.add_batches(publishers, truth.step, truth.clock)
         for crew in self.crews:
             crew.submit(truth)
 
@@ -67,24 +80,27 @@ class Conveyor:
             if paced and truth.clock > self._pacer.now():
                 break
             self._timetable.release(truth.clock)
+            if self._timetable.holds(truth.clock):
+                break
             made = self._steps.popleft().emissions
             self._close(truth, [e for name in self._sources if name in made for e in made[name]])
             if on_time and not paced:
                 break
         if paced:
             self._timetable.release(self._pacer.now())
+        elif self._timetable.backlog:
+            self._timetable.release(-math.inf)
 
     def wait(self, seconds: float, on_time: bool = True) -> None:
         """Sleep until `move` has something to do, or for `seconds`."""
         if not self._steps:
             time.sleep(max(seconds, 0))
             return
-        oldest, message = self._steps[0].truth, self._timetable.next
+        oldest = self._steps[0].truth
         closing = self._pacer.until(oldest.clock) if on_time else 0
-        if closing > 0 or not self._awaited(oldest):
+        if closing > 0 or not (self._awaited(oldest) or self._timetable.holds(oldest.clock)):
             seconds = min(seconds, closing)
-        if on_time and self._pacer.factor and message is not None:
-            seconds = min(seconds, self._pacer.until(message))
+        seconds = min(seconds, self._timetable.idle_for(on_time and self._pacer.factor > 0))
         if seconds > 0:
             busy = self._awaited(self._steps[-1].truth)
             if busy:

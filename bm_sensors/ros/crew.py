@@ -24,6 +24,8 @@ class Health:
     warnings: list[str] = field(default_factory=list)
     death: str | None = None
     rejoins: int = 0
+    misses: dict[str, int] = field(default_factory=dict)  # by topic, messages with no subscriber
+    stalls: list[str] = field(default_factory=list)  # the topics of which a subscriber stalled
 
 
 class Work(NamedTuple):
@@ -74,8 +76,19 @@ class LocalCrew:
         self.steps_done = 0
 
     def health(self) -> list[Health]:
-        pipelines = ((node.pipeline, node.publishers.warnings()) for node in self._nodes)
-        return [Health(p.name, True, p.pending, p.delivered, p.dropped, w) for p, w in pipelines]
+        return [
+            Health(
+                name=node.pipeline.name,
+                joined=True,
+                pending=node.pipeline.pending,
+                delivered=node.pipeline.delivered,
+                dropped=node.pipeline.dropped,
+                warnings=node.publishers.warnings(),
+                misses=node.publishers.misses(),
+                stalls=node.publishers.stalls(),
+            )
+            for node in self._nodes
+        ]
 
     def audience(self) -> list[tuple[str, int]]:
         return [entry for node in self._nodes for entry in node.publishers.audience()]

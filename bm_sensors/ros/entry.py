@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import secrets
 import sys
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -20,7 +21,7 @@ from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldPa
 from bm_sensors.ros.remote_sensor import RemoteSensor
 from bm_sensors.ros.run import LiveRun, prepare
 from bm_sensors.ros.session import named_node, session
-from bm_sensors.ros.transport import any_large
+from bm_sensors.ros.transport import needs_large_segment
 from bm_sensors.ros.vault import Vault, key_path
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
 from bm_sensors.scenario.source import Override, parse_override
@@ -32,18 +33,18 @@ _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
 def world_main() -> NoReturn:
-    with exit_status(), session(sys.argv, large_messages=True) as stop:
+    with exit_status(), session(sys.argv, large_messages=True) as ros:
         parameters = _parameters("world", WorldParameters)
         scenario = _compile(parameters)
         for warning in scenario.warnings:
             print(f"warning: {warning}", file=sys.stderr)
         stations = prepare(scenario, parameters)
-        LiveRun(_node("world", parameters), scenario, stations, parameters, stop, sys.argv).run()
+        LiveRun(_node("world", parameters), scenario, stations, parameters, ros, sys.argv).run()
     sys.exit(0)
 
 
 def sensor_main() -> NoReturn:
-    with exit_status(), session(sys.argv, large_messages=True) as stop:
+    with exit_status(), session(sys.argv, large_messages=True) as (stop, discovery):
         parameters = _parameters("sensor_node", SensorParameters)
         scenario = _compile(parameters)
         station = _station(scenario, parameters.sensor)
@@ -52,7 +53,9 @@ def sensor_main() -> NoReturn:
             Vault(codec_in_use(), scenario.sealed),
             key_path(parameters.key_file, node),
         )
-        RemoteSensor(node, scenario, station, vault, key_file).run(lambda: stop.requested)
+        RemoteSensor(node, scenario, station, vault, key_file).run(
+            lambda: stop.requested, discovery
+        )
     sys.exit(0)
 
 
@@ -69,16 +72,23 @@ def child_main(
     with exit_status():
         scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
         station, vault = _station(scenario, sensor), Vault(codec_in_use(), scenario.sealed)
-        with session(arguments, any_large(station.outlets)) as stop:
+        with session(arguments, needs_large_segment(station.outlets)) as (stop, discovery):
             remote = RemoteSensor(named_node(sensor), scenario, station, vault, Path(key_file))
-            remote.run(lambda: stop.requested or os.getppid() != parent)
+            remote.run(lambda: stop.requested or os.getppid() != parent, discovery)
             if os.getppid() != parent:
                 raise RunError(f"the world node is gone, so the sensor '{sensor}' ends")
 
 
 def _parameters(name: str, model: type[P]) -> P:
     """Read from a short-lived node, because a sensor's node is named by one of them."""
-    probe = Node(name, automatically_declare_parameters_from_overrides=True, enable_rosout=False)
+    probe = Node(
+        name,
+        # Declaring a parameter publishes its value, so that goes where nobody can be listening.
+        cli_args=["--ros-args", "-r", f"/parameter_events:=/_unheard_{secrets.token_hex(8)}"],
+        automatically_declare_parameters_from_overrides=True,
+        enable_rosout=False,
+        start_parameter_services=False,
+    )
     given = {key: p.value for key, p in probe.get_parameters_by_prefix("").items()}
     probe.destroy_node()
     values: dict[str, object] = {}
@@ -94,9 +104,10 @@ def _parameters(name: str, model: type[P]) -> P:
 
 
 def _node(name: str, parameters: ScenarioParameters) -> Node:
+    """Any node can read the parameters, so `set`, which may hold a seed or a pose, is left out."""
     node = Node(name)
     fixed = ParameterDescriptor(read_only=True, dynamic_typing=True)
-    for key, value in parameters.model_dump(exclude_unset=True).items():
+    for key, value in parameters.model_dump(exclude_unset=True, exclude={"set"}).items():
         node.declare_parameter(key, value, fixed, ignore_override=True)
     return node
 

@@ -81,6 +81,8 @@ class Loop:
         world = self._world
         if world.lockstep or world.inputs.follows_clock or world.draining:
             return 1
+        if world.pacer.factor and world.conveyor.backlog:
+            return min(self._lead, 2)  # running ahead of a backlog would only delay commands
         return self._lead if world.pacer.factor or not self._commanded else 1
 
     def _advance(self) -> None:

@@ -64,7 +64,7 @@ class RunOptions(Settings):
 
 
 class ScenarioParameters(Settings):
-    """Give every node of a run the same values. Any node can read them, so put no secret here."""
+    """Give every node of a run the same values. Any node can read all but `set`."""
 
     scenario: str | None = None
     """A scenario file. By default the demo."""

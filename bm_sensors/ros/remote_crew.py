@@ -26,7 +26,6 @@ from bm_sensors.wire.codec import Message
 from bm_sensors.wire.outlet import Emission
 from bm_sensors.wire.sensor_station import SensorStation
 from bm_sensors.wire.truth import truth_message
-from bm_sensors.wire.world_station import STATE
 from bm_sensors.world.truth import Truth
 
 _REPEAT = 0.5  # seconds after which a step is sent again
@@ -145,7 +144,7 @@ class RemoteCrew:
             if truth.step >= step:
                 self._vault.step = truth.step
                 message = truth_message(codec, self._scenario.model, truth)
-                self._world.publishers.send(STATE, codec.serialize(message))
+                self._world.publishers.send(self._world.station.state, codec.serialize(message))
 
     def _hear(self, status: Message, run: str) -> None:
         if (member := self._roll.identify(status, self._submitted)) is None:
@@ -162,12 +161,16 @@ class RemoteCrew:
             member.owing_since, health.pending = member.last_heard, status.pending
             health.delivered = member.earlier[0] + status.delivered
             health.dropped = member.earlier[1] + status.dropped
+            counts = (entry.split() for entry in status.unheard)
+            health.misses |= {topic: int(count) for topic, count in counts}
+            health.stalls = status.heard
             if status.messages:
                 outlets = {(o.topic, o.privileged): o for o in member.station.outlets}
-                emissions = [
-                    Emission(outlets[m.topic, m.privileged], m.time, m.data.tobytes())
-                    for m in status.messages
-                ]
+                emissions = []
+                for message in status.messages:
+                    outlet = outlets[message.topic, message.privileged]
+                    data = self._vault.enclosed(outlet, message.data.tobytes())
+                    emissions.append(Emission(outlet, message.time, data))
                 self._finished.append(Work(health.name, steps, emissions, None))
 
     def _announce(self, finished: bool = False) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import gc
-import math
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from rclpy.executors import SingleThreadedExecutor
@@ -15,11 +16,13 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import InputError, RunError
 from bm_sensors.core.time import nanoseconds
+from bm_sensors.ros.discovery import Discovery
 from bm_sensors.ros.pacing import Pacer
 from bm_sensors.ros.publishers import Publishers
 from bm_sensors.ros.roll_call import DEAD
 from bm_sensors.ros.sensor_node import SensorNode
 from bm_sensors.ros.session import answering_parameters, deliver_waiting, named_node
+from bm_sensors.ros.spacing import Tempo
 from bm_sensors.ros.timetable import Timetable
 from bm_sensors.ros.vault import HEARTBEAT, SENSOR_STATUS, WORLD_STATUS, Vault
 from bm_sensors.scenario.compiler import Scenario
@@ -36,6 +39,14 @@ _HELLO = 0.1  # seconds between reports before the first step
 _SILENCE = 5.0  # seconds without a word from the world, from which it is missed
 
 
+class _Done(NamedTuple):
+    """Steps that the sensor has worked on, and what the world is to record of them."""
+
+    steps: range
+    clock: int
+    emissions: list[Emission]
+
+
 class RemoteSensor:
     """It accepts only the next step, sealed with this run's key. A replay is never the next."""
 
@@ -49,7 +60,8 @@ class RemoteSensor:
         )
         self._sensor.pipeline.sensor.prepare()
         self._history = History(self._sensor.pipeline.lookback)
-        self._pacer, self._timetable = Pacer(0), Timetable(vault)
+        self._pacer = Pacer(0)
+        self._timetable = Timetable(vault, self._pacer)
         # On a node of its own, because waiting costs more with every service of a node.
         self._link_node = link = named_node(
             f"_{node.get_name()}_link", start_parameter_services=False
@@ -62,19 +74,21 @@ class RemoteSensor:
         self._spoke = 0.0
         self._start_over()
 
-    def run(self, stopped: Callable[[], bool]) -> None:
+    def run(self, stopped: Callable[[], bool], discovery: Discovery) -> None:
+        """Take part until the world has finished. It asks to join once it knows its subscribers."""
+        while not (discovery.complete() or stopped()):
+            time.sleep(_HELLO / 5)
         executor = SingleThreadedExecutor()
         executor.add_node(self._link_node)
         gc.freeze()  # a full collection of the scene's objects would hold up messages
         began = tended = time.monotonic()
         with answering_parameters([self._node]):
             while not stopped() and not (self._world and self._world.finished):
-                due = self._timetable.next
-                wait = _HELLO if due is None else min(max(self._pacer.until(due), 0), _HELLO)
+                wait = min(max(self._timetable.idle_for(), 0), _HELLO)
                 executor.spin_once(timeout_sec=wait)
                 deliver_waiting(self._link_node.subscriptions)
                 if self._waiting:
-                    self._release(math.inf)
+                    self._release(self._waiting[0].epoch + self._waiting[0].segments[0].start)
                     self._work()
                 self._release(self._pacer.now())
                 if (now := time.monotonic()) - tended >= _HELLO:
@@ -89,9 +103,9 @@ class RemoteSensor:
         self._challenge = secrets.token_hex(16)
         self._world: Message | None = None  # its answer, once it has admitted this sensor
         self._waiting: list[Truth] = []
-        self._unreported: list[Emission] = []
+        self._unreported: deque[_Done] = deque()
         self._timetable.clear()
-        self._first_step = self._next_step = self._steps_done = self._steps_reported = 0
+        self._first_step = self._next_step = self._steps_reported = 0
         self._earlier = (pipeline.delivered, pipeline.dropped)
 
     def _work(self) -> None:
@@ -100,17 +114,24 @@ class RemoteSensor:
             self._history.append(truth)
             if steps[0] == self._first_step > 0:
                 self._sensor.pipeline.resume(self._history, truth.segments[0].start)
-            for emission in self._sensor.advance(self._history, self._recorded):
-                self._timetable.add(self._sensor.publishers, steps[-1], emission)
-                self._unreported += [emission] if self._recorded(emission.outlet) else []
-            self._steps_done = steps.stop
+            publishers = self._sensor.publishers
+            emissions = self._sensor.advance(self._history, self._recorded)
+            for emission in emissions:
+                self._timetable.add(publishers, steps[-1], emission)
+            for step in truths[steps.start - truths[0].step : steps.stop - truths[0].step]:
+                self._timetable.add_batches(publishers, step.step, step.clock)
+            recorded = [emission for emission in emissions if self._recorded(emission.outlet)]
+            self._unreported.append(_Done(steps, truth.clock, recorded))
 
     def _release(self, until: float) -> None:
         """A step is reported once all of its messages are out."""
         self._timetable.release(until)
-        if self._timetable.next is None and self._steps_reported < self._steps_done:
-            emissions, self._unreported = self._unreported, []
-            self._steps_reported = self._steps_done
+        emissions, before = [], self._steps_reported
+        while self._unreported and self._timetable.done(self._unreported[0].clock):
+            done = self._unreported.popleft()
+            emissions += done.emissions
+            self._steps_reported = done.steps.stop
+        if self._steps_reported > before:
             self._report(emissions)
 
     def _look_out(self, elapsed: float) -> None:
@@ -159,10 +180,14 @@ class RemoteSensor:
         elif self._challenge in status.admitted:
             if self._world is None:
                 self._first_step = int(status.first_steps[status.admitted.index(self._challenge)])
-                self._next_step = self._steps_done = self._steps_reported = self._first_step
+                self._next_step = self._steps_reported = self._first_step
             self._world, self._silence = status, 0.0
             self._sensor.publishers.paced = status.paced
             self._pacer.factor = status.real_time_factor
+            if status.paced and not status.real_time_factor:
+                self._timetable.tempo = Tempo.OTHER_SIMULATOR
+            elif status.watched:
+                self._timetable.tempo = Tempo.LOCKSTEP
 
     def _hear_truth(self, state: Message, run: str) -> None:
         if self._world is not None and state.step == self._next_step:
@@ -179,7 +204,14 @@ class RemoteSensor:
 
     def _report(self, emissions: list[Emission]) -> None:
         codec, pipeline = self._vault.codec, self._sensor.pipeline
-        audience = [] if self._next_step else self._sensor.publishers.audience()
+        publishers = self._sensor.publishers
+        if self._next_step:
+            heard = publishers.stalls()
+            unheard = [f"{topic} {count}" for topic, count in publishers.misses().items()]
+        else:
+            heard = [topic for topic, subscribers in publishers.audience() if subscribers]
+            unheard = [topic for topic, subscribers in publishers.audience() if not subscribers]
+        enclosed = [(o, when, self._vault.enclose(o, data)) for o, when, data in emissions]
         recorded = codec.types["bm_sensors/msg/RecordedMessage"]
         status = codec.types[SENSOR_STATUS.type](
             sensor=pipeline.name,
@@ -190,12 +222,12 @@ class RemoteSensor:
             pending=pipeline.pending,
             delivered=pipeline.delivered - self._earlier[0],
             dropped=pipeline.dropped - self._earlier[1],
-            heard=[topic for topic, subscribers in audience if subscribers],
-            unheard=[topic for topic, subscribers in audience if not subscribers],
-            warnings=self._sensor.publishers.warnings(),
+            heard=heard,
+            unheard=unheard,
+            warnings=publishers.warnings(),
             messages=[
                 recorded(outlet.topic, outlet.privileged, when, np.frombuffer(data, np.uint8))
-                for outlet, when, data in emissions
+                for outlet, when, data in enclosed
             ],
         )
         self._link.send(SENSOR_STATUS, codec.serialize(status))

@@ -11,25 +11,25 @@ from pathlib import Path
 from rclpy.node import Node
 
 from bm_sensors.core.errors import RunError, file_error
-from bm_sensors.core.process import Stop
 from bm_sensors.core.time import SECOND
 from bm_sensors.recording.recorder import Recorder, check_folder
 from bm_sensors.ros.background_crew import BackgroundCrew
 from bm_sensors.ros.barrier import Barrier
 from bm_sensors.ros.children import Children
-from bm_sensors.ros.crew import Crew, LocalCrew
+from bm_sensors.ros.crew import Crew, Health, LocalCrew
 from bm_sensors.ros.lockstep import Lockstep, watched_outlet
 from bm_sensors.ros.loop import Loop
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.remote_crew import RemoteCrew
 from bm_sensors.ros.sensor_node import SensorNode
-from bm_sensors.ros.session import answering_parameters, named_node, session
-from bm_sensors.ros.transport import any_large
+from bm_sensors.ros.session import Session, answering_parameters, named_node, session
+from bm_sensors.ros.transport import LARGE, any_large, needs_large_segment
 from bm_sensors.ros.user_topics import user_topics
 from bm_sensors.ros.vault import Vault, key_path
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.wire.codec import codec_in_use
+from bm_sensors.wire.sealed_lengths import state_length
 from bm_sensors.wire.sealing import fresh_key
 from bm_sensors.wire.sensor_station import SensorStation
 from bm_sensors.wire.world_station import WorldStation
@@ -37,9 +37,9 @@ from bm_sensors.wire.world_station import WorldStation
 
 def run_live(scenario: Scenario, options: RunOptions) -> None:
     stations = prepare(scenario, options)
-    large = any(any_large(station.outlets) for station in stations)
-    with session([], large) as stop:
-        LiveRun(Node("world"), scenario, stations, options, stop, []).run()
+    large = any(needs_large_segment(station.outlets) for station in stations)
+    with session([], large or state_length(scenario) >= LARGE) as ros:
+        LiveRun(Node("world"), scenario, stations, options, ros, []).run()
 
 
 def prepare(scenario: Scenario, options: RunOptions) -> list[SensorStation]:
@@ -63,10 +63,11 @@ class LiveRun:
         scenario: Scenario,
         stations: list[SensorStation],
         options: RunOptions,
-        stop: Stop,
+        ros: Session,
         arguments: Sequence[str],
     ) -> None:
         self._node, self._scenario, self._stations = node, scenario, stations
+        stop, self._discovery = ros
         self._options, self._stop, self._arguments = options, stop, arguments
         self._vault = Vault(codec_in_use(), scenario.sealed)
         self._key_file = key_path(options.key_file, node)
@@ -126,7 +127,10 @@ class LiveRun:
         named = [station for station in self._stations if not station.device.in_world]
 
         def local(node: Node, station: SensorStation) -> SensorNode:
-            return SensorNode(node, station, self._vault, self._paced, world.clock)
+            sensor = SensorNode(node, station, self._vault, self._paced, world.clock)
+            if sensor.publishers.batched:
+                world.conveyor.batching.append(sensor.publishers)
+            return sensor
 
         def hire(crew: Crew) -> None:
             world.conveyor.crews.append(crew)
@@ -151,7 +155,8 @@ class LiveRun:
             hire(LocalCrew(hosted, history(), world.recorded, stepwise=True))
 
     def _pass_barrier(self) -> bool:
-        world, barrier = self._world, Barrier(self._node, self._options.wait_for, self._lockstep)
+        world = self._world
+        barrier = Barrier(self._node, self._options.wait_for, self._lockstep, self._discovery)
         remote = [device for device in self._scenario.devices if not device.in_world]
         own = 0 if self._options.layout == "composed" else len(remote)
         began = time.monotonic()
@@ -194,6 +199,17 @@ class LiveRun:
 
         cleanup.push(close)
 
+    def _losses(self, sensor: Health, topic: str) -> tuple[str, str]:
+        """The messages that dropped out or had no subscriber, and a remark on them."""
+        unheard = sensor.misses.get(topic, 0)
+        lost = str(sensor.dropped + unheard)
+        if topic in sensor.stalls:
+            return f"{lost}+", "  a subscriber stalled"
+        if not unheard:
+            return lost, ""
+        recorded = ", but are recorded" if self._options.record else ""
+        return lost, f"  {unheard} had no subscriber{recorded}"
+
     def _summary(self, speed: float) -> str:
         seconds = self._world.captured / SECOND
         lines = [
@@ -201,11 +217,12 @@ class LiveRun:
             f"{'topic':24}{'messages':>10}{'lost':>8}{'Hz':>10}",
         ]
         health = {sensor.name: sensor for sensor in self._world.devices()}
-        for device in self._scenario.devices:
-            sensor = health[device.name]
-            for topic in filter(None, (device.topic, device.odometry and device.odometry.topic)):
+        for station in self._stations:
+            sensor = health[station.device.name]
+            for topic in station.main_topics:
                 name, rate = self._node.resolve_topic_name(topic), sensor.delivered / (seconds or 1)
-                lines.append(f"{name:24}{sensor.delivered:10}{sensor.dropped:8}{rate:10.1f}")
+                lost, remark = self._losses(sensor, topic)
+                lines.append(f"{name:24}{sensor.delivered:10}{lost:>8}{rate:10.1f}{remark}")
         for topic, count in self._users.counts.items() if self._users else ():
             lines.append(f"{topic:24}{count:10}{'':8}{count / (seconds or 1):10.1f}")
             if not count:

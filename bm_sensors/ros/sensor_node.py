@@ -22,6 +22,11 @@ class SensorNode:
 
     def advance(self, truth: History, recorded: Wanted) -> list[Emission]:
         """What it has to publish by the end of `truth`."""
-        return self.station.advance(
+        before, data = self.pipeline.delivered, self.station.data_outlet
+        emissions = self.station.advance(
             truth, lambda outlet: recorded(outlet) or self.publishers.subscribers(outlet) > 0
         )
+        if self.station.on_demand:
+            made = sum(emission.outlet is data for emission in emissions)
+            self.publishers.skip(data, self.pipeline.delivered - before - made)
+        return emissions

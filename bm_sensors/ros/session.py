@@ -6,9 +6,9 @@ import gc
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -17,6 +17,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.process import Stop, stop_on_signals
+from bm_sensors.ros.discovery import Discovery, Mailbox
 from bm_sensors.ros.transport import transport
 from bm_sensors.wire.codec import distribution
 
@@ -31,17 +32,36 @@ def stay_on_localhost() -> None:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 
+class Session(NamedTuple):
+    """This process's use of ROS."""
+
+    stop: Stop
+    discovery: Discovery
+
+
 @contextmanager
-def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Stop]:
+def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Session]:
     """Signals only ask to stop, so that the run ends between steps with its nodes still alive."""
     stay_on_localhost()
-    with stop_on_signals() as stop, transport(large_messages):
+    with (
+        stop_on_signals() as stop,
+        closing(Mailbox()) as mailbox,
+        transport(large_messages, mailbox.port) as uses_mailbox,
+    ):
         try:
             rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
         except Exception as error:  # rclpy's own error types share no base
             raise file_error("ROS arguments or environment", str(error)) from error
         try:
-            yield stop
+            # The first node makes the process's participant, which lasts as long as any node does.
+            first = Node(
+                f"_bm_sensors_{os.getpid()}",
+                use_global_arguments=False,
+                enable_rosout=False,
+                start_parameter_services=False,
+            )
+            fast_dds = "fastrtps" in rclpy.get_rmw_implementation_identifier()
+            yield Session(stop, Discovery(first, mailbox, fast_dds and not uses_mailbox))
         finally:
             gc.unfreeze()  # Open3D fails a process that ends without freeing its tensors
             rclpy.try_shutdown()

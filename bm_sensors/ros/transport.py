@@ -10,20 +10,35 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
+from bm_sensors.ros.discovery import LOOPBACK
 from bm_sensors.wire.outlet import Outlet
 
 LARGE = 64 * 1024  # bytes, from which a message no longer fits one datagram
 
 _VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+# Major versions of rclpy. From Iron, Fast DDS has external locators; from Kilted, it is version 3.
+_IRON, _KILTED = 4, 9
 _PREFIX = "bm_sensors-"
 _SHARED_MEMORY = Path("/dev/shm")
 
 # Subscribers acknowledge only when asked, by default every 3 s. An unpaced run waits for that.
+# A process that starts after this one may miss our answer. It then waits for an announcement.
 _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   {segment}
+  <participant profile_name="bm_sensors" is_default_profile="true">
+    <rtps>
+      {transports}
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+        </discovery_config>
+        {mailbox}
+      </builtin>
+    </rtps>
+  </participant>
   <data_writer profile_name="bm_sensors_writer" is_default_profile="true">
-    <times><{heartbeat}><sec>0</sec><nanosec>{period}</nanosec></{heartbeat}></times>
+    <times><{heartbeat}><sec>0</sec><nanosec>20000000</nanosec></{heartbeat}></times>
   </data_writer>
 </profiles>
 """
@@ -35,34 +50,46 @@ _SEGMENT = """<transport_descriptors>
       <type>SHM</type>
       <segment_size>{size}</segment_size>
     </transport_descriptor>
-  </transport_descriptors>
-  <participant profile_name="bm_sensors" is_default_profile="true">
-    <rtps><userTransports><transport_id>large_shared_memory</transport_id></userTransports></rtps>
-  </participant>"""
+  </transport_descriptors>"""
+_TRANSPORTS = "<userTransports><transport_id>large_shared_memory</transport_id></userTransports>"
+_MAILBOX = """<metatraffic_external_unicast_locators>
+          <udpv4 externality="1" cost="0" mask="31">
+            <address>{address}</address><port>{port}</port>
+          </udpv4>
+        </metatraffic_external_unicast_locators>"""
 
 
 def any_large(outlets: Iterable[Outlet]) -> bool:
     return any(outlet.size >= LARGE for outlet in outlets)
 
 
+def needs_large_segment(outlets: Iterable[Outlet]) -> bool:
+    """Whether a message is large, by itself or once it is padded."""
+    return any(max(outlet.size, outlet.sealed_length or 0) >= LARGE for outlet in outlets)
+
+
 @contextmanager
-def transport(large_messages: bool) -> Iterator[None]:
+def transport(large_messages: bool, mailbox_port: int) -> Iterator[bool]:
+    """Put the profile in place. Yield whether it names the mailbox of `discovery.py`."""
     if any(map(os.environ.get, _VARIABLES)) or Path("DEFAULT_FASTDDS_PROFILES.xml").exists():
-        yield
+        yield False
         return
-    segment = ""
+    parts = dict.fromkeys(("segment", "transports", "mailbox"), "")
     if large_messages and _SHARED_MEMORY.is_dir():
         # A container's /dev/shm may be 64 MB in all, and a segment that does not fit is not made.
         size = min(64 * 2**20, shutil.disk_usage(_SHARED_MEMORY).free // 4)
-        segment = _SEGMENT.format(size=max(size, 2**19))
-    renamed = int(version("rclpy").partition(".")[0]) >= 9  # Kilted has Fast DDS 3
-    heartbeat = "heartbeat_period" if renamed else "heartbeatPeriod"
+        parts |= {"segment": _SEGMENT.format(size=max(size, 2**19)), "transports": _TRANSPORTS}
+    release = int(version("rclpy").partition(".")[0])
+    if release >= _IRON:
+        parts["mailbox"] = _MAILBOX.format(address=LOOPBACK, port=mailbox_port)
+    renamed = release >= _KILTED
+    parts["heartbeat"] = "heartbeat_period" if renamed else "heartbeatPeriod"
     with tempfile.NamedTemporaryFile("w", prefix=_PREFIX, suffix=".xml") as profile:
-        profile.write(_PROFILE.format(segment=segment, heartbeat=heartbeat, period=20_000_000))
+        profile.write(_PROFILE.format(**parts))
         profile.flush()
         os.environ[_VARIABLES[renamed]] = profile.name
         try:
-            yield
+            yield bool(parts["mailbox"])
         finally:
             del os.environ[_VARIABLES[renamed]]
 

@@ -21,6 +21,7 @@ from bm_sensors.core.errors import InputError, RunError, file_error
 from bm_sensors.ros.session import message_class, session
 from bm_sensors.ros.vault import key_path
 from bm_sensors.wire.codec import codec_in_use
+from bm_sensors.wire.padding import unpad
 from bm_sensors.wire.sealing import SEALED, Seal, Unsealed, read_key
 
 _GRACE = 5.0  # seconds for a world that was started at the same moment to write its key
@@ -29,7 +30,7 @@ _GRACE = 5.0  # seconds for a world that was started at the same moment to write
 def print_truth(
     key_file: Path | None, topics: list[str], count: int | None, namespace: str
 ) -> None:
-    with session([], large_messages=False) as stop:
+    with session([], large_messages=False) as (stop, _):
         try:
             node = Node(f"_truth_reader_{os.getpid()}", namespace="/" + namespace.strip("/"))
         except Exception as error:  # rclpy's own error types share no base
@@ -103,14 +104,19 @@ class _Reader:
             self._first_refusal = self._first_refusal or time.monotonic()
         elif self._is_new(topic, opened):
             self._opened += 1
-            self.remaining -= 1
-            message = _plain(self._codec.deserialize(opened.data, opened.type))
-            line = {"topic": topic, "run": opened.run, "step": opened.step, "message": message}
-            try:
-                print(json.dumps(line), flush=True)
-            except BrokenPipeError:  # as after `| head`
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-                self.remaining = 0
+            for data in unpad(opened.data):
+                if self.remaining:
+                    self._print(topic, opened, data)
+
+    def _print(self, topic: str, opened: Unsealed, data: bytes) -> None:
+        self.remaining -= 1
+        message = _plain(self._codec.deserialize(data, opened.type))
+        line = {"topic": topic, "run": opened.run, "step": opened.step, "message": message}
+        try:
+            print(json.dumps(line), flush=True)
+        except BrokenPipeError:  # as after `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            self.remaining = 0
 
     def _is_new(self, topic: str, opened: Unsealed) -> bool:
         """Refuse replays, and steps that the world sent twice."""

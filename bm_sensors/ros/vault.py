@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rclpy.node import Node
@@ -14,10 +14,16 @@ from bm_sensors.core.resources import at_home
 from bm_sensors.ros.session import message_class
 from bm_sensors.wire.codec import Codec, Message
 from bm_sensors.wire.outlet import Outlet
+from bm_sensors.wire.padding import Padding, pad, unpad
 from bm_sensors.wire.sealing import SEALED, Seal, default_key_file
 
-SENSOR_STATUS = Outlet("truth/sensor_status", "bm_sensors/msg/SensorStatus", 1000, privileged=True)
-WORLD_STATUS = Outlet("truth/world_status", "bm_sensors/msg/WorldStatus", privileged=True)
+# The statuses need no padding. What a sensor's carries of truth is padded message by message.
+SENSOR_STATUS = Outlet(
+    "truth/sensor_status", "bm_sensors/msg/SensorStatus", 1000, privileged=True, sealed_length=None
+)
+WORLD_STATUS = Outlet(
+    "truth/world_status", "bm_sensors/msg/WorldStatus", privileged=True, sealed_length=None
+)
 HEARTBEAT = 0.5  # seconds between the statuses of a node that has nothing new to say
 
 
@@ -44,6 +50,7 @@ class Vault:
         self.codec, self.sealed = codec, sealed
         self.run, self.step = "", 0
         self._seal: Seal | None = None
+        self._paddings: dict[Outlet, Padding] = {}
 
     def use(self, key: bytes) -> None:
         self._seal = Seal(key, self.codec)
@@ -51,14 +58,36 @@ class Vault:
     def new_run(self) -> None:
         self.run = secrets.token_hex(8)
 
-    def wire_class(self, outlet: Outlet) -> object:
-        return message_class(SEALED if self.sealed and outlet.privileged else outlet.type)
+    def seals(self, outlet: Outlet) -> bool:
+        return self.sealed and outlet.privileged
 
-    def pack(self, outlet: Outlet, data: bytes) -> bytes:
-        if not (self.sealed and outlet.privileged):
-            return data
+    def batches(self, outlet: Outlet) -> bool:
+        """Whether its messages go in a batch each step, as their timing would give truth away."""
+        return outlet.on_events and self.seals(outlet)
+
+    def padding(self, outlet: Outlet) -> Padding:
+        if outlet not in self._paddings:
+            self._paddings[outlet] = Padding(outlet.sealed_length or 0)
+        return self._paddings[outlet]
+
+    def wire_class(self, outlet: Outlet) -> object:
+        return message_class(SEALED if self.seals(outlet) else outlet.type)
+
+    def pack(self, outlet: Outlet, messages: Sequence[bytes]) -> bytes:
+        """What is published for one message, or for a batch."""
+        if not self.seals(outlet):
+            return messages[0]
         assert self._seal is not None
-        return self._seal.close(outlet.topic, self.run, self.step, outlet.type, data)
+        padded = self.padding(outlet).fill(messages) if outlet.sealed_length else pad(messages)
+        return self._seal.close(outlet.topic, self.run, self.step, outlet.type, padded)
+
+    def enclose(self, outlet: Outlet, data: bytes) -> bytes:
+        """A message as it travels inside a status, whose length must not give it away."""
+        return self.padding(outlet).fill([data]) if self.seals(outlet) else data
+
+    def enclosed(self, outlet: Outlet, data: bytes) -> bytes:
+        """The message that `enclose` was given."""
+        return unpad(data)[0] if self.seals(outlet) else data
 
     def subscribe(self, node: Node, outlet: Outlet, take: Callable[[Message, str], None]) -> None:
         """Pass each authentic message to `take`, with its run. `take` must refuse stale ones."""
@@ -72,7 +101,7 @@ class Vault:
                     text = f"ignoring a message on {outlet.topic} that this run's key did not seal"
                     node.get_logger().warning(text, throttle_duration_sec=5)
                     return
-                data, run = opened.data, opened.run
+                data, run = unpad(opened.data)[0], opened.run
             try:
                 message = self.codec.deserialize(data, outlet.type)
             except SerdeError:

@@ -21,6 +21,7 @@ from bm_sensors.ros.markers import SceneMarkers
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.pacing import Pacer
 from bm_sensors.ros.publishers import Publishers
+from bm_sensors.ros.spacing import Tempo
 from bm_sensors.ros.vault import Vault
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.wire.outlet import Emission, Outlet
@@ -61,9 +62,14 @@ class WorldNode:
 
         self.pacer = Pacer(0 if self.inputs.follows_clock else options.pace())
         sources = [_WORLD, *(device.name for device in scenario.devices)]
-        self.conveyor = Conveyor(vault, self.pacer, sources, self._close)
+        tempo = Tempo.LOCKSTEP if lockstep else Tempo.PROCESSOR
+        if self.inputs.follows_clock:
+            tempo = Tempo.OTHER_SIMULATOR
+        self.conveyor = Conveyor(vault, self.pacer, tempo, sources, self._close)
+        self._feeds_processes = options.layout != "composed"
         outlets = [*([] if self.inputs.follows_clock else [_CLOCK]), *self.station.outlets]
         self.publishers = Publishers(node, outlets, vault, options.pace() > 0)
+        self.conveyor.batching.append(self.publishers)
         self._diagnostics = Diagnostics(node)
         self._markers = None if scenario.sealed else SceneMarkers(node, scenario)
         for handler in (self._pause, self._resume, self._step, self._reset):
@@ -110,9 +116,10 @@ class WorldNode:
         )
         steps, self._vault.step = range(truth.step, truth.step + 1), truth.step
         # Sensors in other processes start from Truth, so it cannot wait for its time.
-        state = [emission for emission in made if emission.outlet is STATE]
+        early = self.station.state if self._feeds_processes else None
+        state = [emission for emission in made if emission.outlet is early]
         self.publishers.publish(state)
-        rest = [emission for emission in made if emission.outlet is not STATE]
+        rest = [emission for emission in made if emission.outlet is not early]
         self.conveyor.add(
             truth, Work(_WORLD, steps, state, None), Work(_WORLD, steps, rest, self.publishers)
         )

@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.scenario.device import Odometry
 from bm_sensors.sensors.odometry import planar_pose
 from bm_sensors.wire.codec import Codec
 
@@ -24,15 +25,16 @@ _POSE = np.diag(np.square((0, 0, _HEIGHT, _TILT, _TILT, 0)))
 _TWIST = np.diag(np.square((0, 0, _BOUNCE, _ROCKING, _ROCKING, 0)))
 
 
-def odometry_message(codec: Codec, odometry: Measurement, child_frame: str) -> bytes:
+def odometry_message(codec: Codec, source: Odometry, odometry: Measurement) -> bytes:
     """The serialised message of one estimate."""
     pose, twist = _POSE.copy(), _TWIST.copy()
     pose[_PLANE[:, None], _PLANE] = odometry.values["pose_covariance"]
     twist[_PLANE, _PLANE] = odometry.variance["twist"]
+    source.odometer.state_variances(pose, twist)
     forward, sideways, turn = odometry.values["twist"].tolist()
     return codec.odometry(
         codec.header(odometry.stamp, odometry.frame),
-        child_frame,
+        source.message_frame,
         planar_pose(odometry),
         [forward, sideways, 0.0, 0.0, 0.0, turn],
         (pose.ravel(), twist.ravel()),

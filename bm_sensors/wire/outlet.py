@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+SHORT = 1024  # bytes, within which most messages stay
+
 
 @dataclass(frozen=True, eq=False)
 class Outlet:
@@ -22,6 +24,9 @@ class Outlet:
     privileged: bool = False
     on_request: bool = False  # recorded only with --ideal
     size: int = 0  # a message's bytes, where it is large
+    period: float | None = None  # the usual virtual seconds between its messages
+    sealed_length: int | None = SHORT  # what they are padded to when sealed; None for no padding
+    on_events: bool = False  # whether something that happens decides when there is a message
 
 
 class Emission(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
 
@@ -17,11 +17,12 @@ from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.scenario.device import Device
 from bm_sensors.sensors.odometry import planar_pose
 from bm_sensors.wire.codec import Codec, Message
-from bm_sensors.wire.encoders import ENCODERS
+from bm_sensors.wire.encoders import ENCODERS, Companion
 from bm_sensors.wire.info import INFO, InfoTemplate
 from bm_sensors.wire.odometry import odometry_message
 from bm_sensors.wire.outlet import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
 from bm_sensors.wire.robot_state import JointStates
+from bm_sensors.wire.sealed_lengths import sensor_length
 from bm_sensors.wire.sightlines import MARKERS, sightline_markers
 from bm_sensors.world.assembly import joint_pose
 from bm_sensors.world.truth import History
@@ -39,47 +40,56 @@ class SensorStation:
         busiest = round(settings.rate * max(2, 4 * scenario.settings.step))
         busiest = busiest if device.pipeline.sensor.periodic else 5000  # events come in bursts
 
+        sensor = device.pipeline.sensor
+        period = 1 / settings.rate if sensor.periodic else None
+
         def depth_for(size: int) -> int:
             return max(10, min(busiest, 5000, _MOST_QUEUED // (size + 1)))
 
-        def policy(size: int) -> tuple[int, bool, bool]:
-            kept = qos.depth or depth_for(size)
-            return kept, qos.reliability == "reliable", qos.durability != "volatile"
+        def public(topic: str, kind: str, size: int) -> Outlet:
+            policy = (qos.reliability == "reliable", qos.durability != "volatile")
+            depth = qos.depth or depth_for(size)
+            return Outlet(topic, kind, depth, *policy, size=size, period=period)
+
+        def privileged(tail: str, message: Companion) -> Outlet:
+            length = sensor_length(scenario, sensor, message.type, message.size)
+            return Outlet(
+                f"truth/{name}/{tail}",
+                message.type,
+                depth_for(length),
+                latched=message.latched,
+                privileged=True,
+                on_request=message.on_request,
+                size=message.size,
+                period=None if sensor.triggered else period,
+                sealed_length=length,
+                on_events=sensor.triggered,
+            )
 
         depth = depth_for(size)
-        self._data = Outlet(device.topic or "", kind, *policy(size), size=size)
-        self._info = Outlet(f"{name}/info", INFO, *policy(size))
+        self._data = public(device.topic or "", kind, size)
+        self._info = replace(self._data, topic=f"{name}/info", type=INFO, size=0)
         self._info_template = cache(partial(InfoTemplate, codec))
         self._capability = Outlet(f"{name}/capability", "std_msgs/msg/String", 1, latched=True)
-        self._ideal = Outlet(
-            f"truth/{name}/ideal", kind, depth, privileged=True, on_request=True, size=size
-        )
-        self._markers = Outlet(
-            f"truth/{name}/markers", MARKERS, depth, privileged=True, on_request=True
-        )
-        sensor = device.pipeline.sensor
+        self._ideal = privileged("ideal", Companion(kind, size, on_request=True))
+        self._markers = privileged("markers", Companion(MARKERS, on_request=True))
         self._companions = {
             tail: Outlet(sensor.topic_of(tail), c.type, 1, latched=True)
             if c.latched
-            else Outlet(sensor.topic_of(tail), c.type, *policy(c.size), size=c.size)
+            else public(sensor.topic_of(tail), c.type, c.size)
             for tail, c in self._encoder.companions.items()
         }
         self._annotations = {
-            tail: Outlet(
-                f"truth/{name}/{tail}",
-                c.type,
-                depth_for(c.size),
-                latched=c.latched,
-                privileged=True,
-                on_request=c.on_request,
-                size=c.size,
-            )
-            for tail, c in self._encoder.annotations.items()
+            tail: privileged(tail, message) for tail, message in self._encoder.annotations.items()
         }
-        self._odom = Outlet(device.odometry.topic if device.odometry else "", ODOMETRY, depth)
-        self._tf = Outlet("/tf", TF_MESSAGE, depth)
-        self._true_tf = Outlet("/tf", TF_MESSAGE, depth, privileged=True)
+        self._odom = Outlet(
+            device.odometry.topic if device.odometry else "", ODOMETRY, depth, period=period
+        )
+        self._tf = Outlet("/tf", TF_MESSAGE, depth, period=period)
+        self._true_tf = Outlet("/tf", TF_MESSAGE, depth, privileged=True, period=period)
 
+        drive = device.odometry.entity.drive if device.odometry else None
+        self._publishes_odom = drive is not None and drive.settings.odometry.publish
         switches = device.odometry.entity.settings.tf if device.odometry else None
         self._odom_edge = switches is not None and switches.odometry
         self._true_edge = None
@@ -90,11 +100,26 @@ class SensorStation:
         )
         self.outlets += (*self._companions.values(), *self._annotations.values())
         self.outlets += [self._markers] if device.pipeline.sensor.in_world else []
-        self.outlets += [self._odom] if device.odometry else []
+        self.outlets += [self._odom] if self._publishes_odom else []
         self._joint_states = JointStates(scenario.robots, name, codec, depth)
         self.outlets += self._joint_states.outlets
         self.outlets += [self._tf] if self._odom_edge or device.joint_edges else []
         self.outlets += [self._true_tf] if self._true_edge else []
+
+    @property
+    def data_outlet(self) -> Outlet:
+        """The sensor's own topic."""
+        return self._data
+
+    @property
+    def main_topics(self) -> list[str]:
+        """Those with a message for each measurement: the sensor's own, and wheel odometry."""
+        return [outlet.topic for outlet in (self._data, self._odom) if outlet in self.outlets]
+
+    @property
+    def on_demand(self) -> bool:
+        """Whether the sensor's own messages are made only while they are wanted."""
+        return self._encoder.on_demand
 
     def capability(self) -> dict[str, Any]:
         report = asdict(capability(self.device.pipeline, self.device.mandatory))
@@ -164,8 +189,9 @@ class SensorStation:
         ]
         if odometry and (source := self.device.odometry):
             X_OB = planar_pose(odometry)
-            message = odometry_message(codec, odometry, source.child_frame)
-            emissions.append(Emission(self._odom, m.delivery, message))
+            if self._publishes_odom:
+                message = odometry_message(codec, source, odometry)
+                emissions.append(Emission(self._odom, m.delivery, message))
             if self._odom_edge:
                 edges.insert(0, (odometry.frame, source.child_frame, X_OB))
             if self._true_edge:

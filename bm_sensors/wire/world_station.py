@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.wire.codec import Codec
 from bm_sensors.wire.outlet import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
 from bm_sensors.wire.robot_state import Descriptions
+from bm_sensors.wire.sealed_lengths import faults_length, state_length
 from bm_sensors.wire.truth import TRUTH_STATE, fault_text, truth_message
 from bm_sensors.world.clocks import ERROR, STRATUM
 from bm_sensors.world.truth import STATIC, Truth
@@ -19,7 +21,7 @@ from bm_sensors.world.truth import STATIC, Truth
 STATE = Outlet("truth/state", TRUTH_STATE, privileged=True)
 _STATIC_TF = Outlet("/tf_static", TF_MESSAGE, 1, latched=True)
 _TRUE_TF = Outlet("/tf", TF_MESSAGE, privileged=True)
-_FAULTS = Outlet("truth/faults", "std_msgs/msg/String", privileged=True)
+_FAULTS = Outlet("truth/faults", "std_msgs/msg/String", privileged=True, on_events=True)
 _LABELS = Outlet("truth/labels", "std_msgs/msg/String", 1, latched=True, privileged=True)
 _EXACT = (np.zeros(36), np.zeros(36))
 
@@ -35,7 +37,10 @@ class WorldStation:
             if entity.root.anchor.body != STATIC or name in carriers
         ]
         self._true_edges = [] if scenario.sealed else frames.true_edges
-        self.outlets = [STATE, _FAULTS, _STATIC_TF, *(outlet for outlet, _ in self._followed)]
+        self.state = replace(STATE, sealed_length=state_length(scenario))
+        self._faults = replace(_FAULTS, sealed_length=faults_length(scenario))
+        self.outlets = [self.state, self._faults, _STATIC_TF]
+        self.outlets += [outlet for outlet, _ in self._followed]
         self._clocks = [
             Outlet(f"truth/{name}/clock", "bm_sensors/msg/TrueClock", privileged=True)
             for name in scenario.model.clocks
@@ -58,11 +63,11 @@ class WorldStation:
     def advance(self, truth: Truth, wanted: Wanted) -> list[Emission]:
         codec, name, bodies = self._codec, self._scenario.frames.name, truth.segments[-1].bodies[1]
         messages = []
-        if wanted(STATE):
-            messages.append((STATE, truth_message(codec, self._scenario.model, truth)))
+        if wanted(self.state):
+            messages.append((self.state, truth_message(codec, self._scenario.model, truth)))
         for fault in truth.faults:
             if fault.start > truth.segments[0].start or not truth.segments[0].start:
-                messages.append((_FAULTS, codec.types[_FAULTS.type](fault_text(fault))))
+                messages.append((self._faults, codec.types[_FAULTS.type](fault_text(fault))))
         for outlet, root in self._followed:
             if wanted(outlet):
                 state, header = root.anchor.state(bodies), codec.header(truth.clock, WORLD)

@@ -1,6 +1,7 @@
 """Lockstep, the example controller, and the verdict on its runs."""
 
 import json
+import signal
 import sys
 
 import pytest
@@ -53,6 +54,19 @@ def test_a_controller_that_crashes_fails(client):
     assert (found["finished"], found["no_contact"], found["goal"]) == (True, False, False)
 
 
+@pytest.mark.parametrize(("number", "robot"), [(signal.SIGINT, True), (signal.SIGTERM, False)])
+def test_the_example_ends_on_a_signal_even_as_a_background_job(client, number, robot):
+    """A shell has those ignore SIGINT, so Python raises no KeyboardInterrupt in them."""
+    if robot:
+        client.listen("/cmd_vel", TwistStamped)
+    line = 'trap "" INT; exec "$0" examples/cross_warehouse.py'
+    controller = client.spawn("sh", "-c", line, sys.executable)
+    client.until(lambda: "cross_warehouse" in client.node.get_node_names())
+    client.until(lambda: not robot or client.node.count_subscribers("/scan"))
+    controller.send_signal(number)
+    client.finish(controller)
+
+
 class Driver:
     def __init__(self, client):
         self.imu, self._clock = client.listen("/imu", Imu), client.listen("/clock", Clock)
@@ -89,7 +103,9 @@ def test_only_an_answer_moves_time_and_silence_is_a_clear_failure(bench, client)
     last = decoded(out / "truth")["/truth/r/odom"][-1]
     assert isinstance(last, Odometry)
     assert last.twist.twist.linear.x == pytest.approx(0.2)
-    assert not json.loads((out / "manifest.json").read_text())["finished"]
+    manifest = json.loads((out / "manifest.json").read_text())
+    assert (manifest["finished"], manifest["ending"]) == (False, "failed")
+    assert manifest["failure"].startswith("lockstep: waited 3 s")
     mine = {"/cmd_vel": [], "/mine": []}
     Bag(out / "user", finished=True).play(lambda topic: mine[topic.name].append)
     assert [m.header.stamp.nanosec // 10**6 for m in mine["/cmd_vel"]] == [50, 0, 150]

@@ -29,12 +29,6 @@ rclpy.spin(node)
 """
 
 
-def children(process):
-    """By sensor, the ids of a run's own child processes."""
-    ids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    return {Path(f"/proc/{i}/cmdline").read_text().split(":=")[-1].strip("\0"): int(i) for i in ids}
-
-
 def alive(process_id):
     try:
         return Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -75,7 +69,7 @@ def test_killed_and_frozen_sensors_are_named_and_rejoin_and_sigterm_keeps_the_re
     flags = ["--isolated", "--sensor-timeout", 3, "--record", out, "--wait-for", "a"]
     world = client.start("run", path, *flags, "--wait-for", "b")
     hear_more(client, b)
-    ids = children(world)
+    ids = client.children(world)
 
     os.kill(ids["b"], signal.SIGSTOP)
     client.until(lambda: "has kept the world waiting" in status("b"))
@@ -117,7 +111,7 @@ def test_no_sensor_outlives_a_dead_world(bench, client):
     path = bench.write({"r": {}}, dict.fromkeys("ab", IMU), name="isolated.yaml")
     world = client.start("run", path, "--isolated")
     hear_more(client, client.listen("/a", Imu))
-    ids = children(world)
+    ids = client.children(world)
     os.kill(ids["b"], signal.SIGSTOP)
     world.kill()
     client.until(lambda: not any(map(alive, ids.values())), patience=20)

@@ -1,0 +1,109 @@
+"""Holds a topic back while a subscriber on this machine is still working on it.
+
+Even spacing is not enough on a busy machine, where a subscriber can wait many milliseconds for a
+processor. DDS does not tell of that, but Linux does. After a few messages in quick succession, the
+next waits until no thread of the subscriber's process can run, as its queue is then empty.
+
+A process may also be busy with other things for ever. So each message entitles it to only so much
+processor time, and it saves up a little more for a hiccup. One that has had its time is not waited
+for.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import psutil
+
+_WINDOW = 3  # messages between two looks at the subscribers
+_AMPLE = 0.25  # seconds: time enough to take that many, and so the longest wait
+_SAVING = 0.15  # of each entitlement; less than a paced run can catch up
+_MOST_SAVED = 0.1  # seconds
+_POLL = 0.0003
+_REFRESH = 1.0  # seconds between searches for the subscribers' processes
+_FAST_DDS = b"\x01\x0f"  # how its endpoints' ids begin
+
+
+class Backpressure:
+    """That of one topic. `endpoints` gives its subscriptions' ids. Times are wall seconds."""
+
+    def __init__(self, endpoints: Callable[[], list[bytes]], now: float) -> None:
+        self._endpoints = endpoints
+        self._processes: dict[int, _Process] = {}
+        self._refresh_at = self._poll_at = self._window_began = now
+        self._unconfirmed = 1
+
+    def sent(self, now: float, entitlement: float) -> None:
+        """Count a message, with the processor time that a subscriber may take for it."""
+        if not self._unconfirmed:
+            self._window_began = now
+        self._unconfirmed += 1
+        for process in self._processes.values():
+            process.entitlement += entitlement
+
+    def delay(self, now: float) -> float:
+        """Zero if the next message may leave. Otherwise the seconds until it is worth asking."""
+        if self._unconfirmed < _WINDOW:
+            return 0.0
+        if now < self._poll_at:
+            return self._poll_at - now
+        if now >= self._refresh_at:
+            found = _local_processes(self._endpoints())
+            self._processes = {pid: self._processes.get(pid) or _Process(pid) for pid in found}
+            self._refresh_at = now + _REFRESH
+        recent = now - self._window_began < _AMPLE
+        if recent and any(process.behind() for process in self._processes.values()):
+            self._poll_at = time.monotonic() + _POLL
+            return _POLL
+        for process in self._processes.values():
+            process.close_window()
+        self._unconfirmed = 0
+        return 0.0
+
+
+class _Process:
+    """A subscriber's process, and the processor time that it may still take."""
+
+    def __init__(self, pid: int) -> None:
+        self._threads = f"/proc/{pid}/task"
+        self._clock = (~pid << 3) | 2  # what clock_getcpuclockid gives, which Python lacks
+        self.entitlement = 0.0  # for the messages of this window
+        self._saved = _MOST_SAVED
+        self._before: float | None = None  # its processor time when the window began
+        self._used: float | None = None  # and at the last look in this window
+        self._idle = False
+
+    def behind(self) -> bool:
+        """Whether it is at work, and has time left."""
+        with suppress(OSError):  # it has ended, or is not ours to look at
+            self._used = time.clock_gettime(self._clock)
+            self._before = self._before or self._used
+            # A thread of DDS wakes the main one before it sleeps, so the main one comes last.
+            threads = reversed(os.listdir(self._threads))  # noqa: PTH208 (which is slower)
+            self._idle = not any(map(self._can_run, threads))
+            return not self._idle and self._used - self._before < self.entitlement + self._saved
+        return False
+
+    def close_window(self) -> None:
+        """One that has fallen idle did keep up, and is forgiven as much time again."""
+        if self._used and self._before:
+            free = self.entitlement * (2 if self._idle else 1)
+            self._saved = max(self._saved - max(self._used - self._before - free, 0), 0)
+        self._saved = min(self._saved + _SAVING * self.entitlement, _MOST_SAVED)
+        self.entitlement, self._before, self._used = 0.0, self._used, None
+
+    def _can_run(self, thread: str) -> bool:
+        descriptor = os.open(f"{self._threads}/{thread}/stat", os.O_RDONLY)
+        try:
+            return os.read(descriptor, 64).rpartition(b") ")[2].startswith(b"R")
+        finally:
+            os.close(descriptor)
+
+
+def _local_processes(endpoints: Iterable[bytes]) -> list[int]:
+    """Fast DDS puts the low 16 bits of the process id into each endpoint's id."""
+    low_bits = {int.from_bytes(gid[4:6], "little") for gid in endpoints if gid[:2] == _FAST_DDS}
+    return [pid for pid in psutil.pids() if pid & 0xFFFF in low_bits and pid != os.getpid()]
