@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 import pymap3d
 from gazebo_run import RADIUS, RATE, TURN_RATE, Pair, run_gazebo
+from scipy.ndimage import maximum_filter, minimum_filter
 from scipy.spatial.transform import Rotation
 
 from bm_sensors.scenario.importing.tags import ros_name
@@ -51,13 +52,22 @@ def time_of(message: dict) -> float:
 
 
 def ranges(theirs: np.ndarray, ours: np.ndarray) -> str:
-    if theirs.shape != ours.shape:
+    """The share that agree, and the share that do so with a ray next to ours, as at an edge."""
+    if theirs.size != ours.size:
         return f"{ours.size} rays, but {theirs.size} in Gazebo"
+    theirs = theirs.reshape(ours.shape)
     both = np.isfinite(theirs) & np.isfinite(ours)
-    gap = np.abs(theirs[both] - ours[both])
-    agreeing = (gap <= NEAR + 0.01 * theirs[both]).sum() + (theirs[~both] == ours[~both]).sum()
-    median = f", median gap {np.median(gap) * 1000:.1f} mm" if both.any() else ""
-    return f"{agreeing / ours.size:.1%} of {ours.size} agree, {both.mean():.0%} hit{median}"
+    margin = NEAR + 0.01 * np.where(np.isfinite(theirs), theirs, 0)
+
+    def share(low: np.ndarray, high: np.ndarray) -> float:
+        return float(((low - margin <= theirs) & (theirs <= high + margin)).mean())
+
+    beside = share(minimum_filter(ours, 3), maximum_filter(ours, 3))
+    text = f"{share(ours, ours):.1%} of {ours.size} agree, {beside:.1%} within a ray"
+    if both.any():
+        gap = np.median(np.abs(theirs[both] - ours[both]))
+        text += f"; {both.mean():.0%} hit, median gap {gap * 1000:.1f} mm"
+    return text
 
 
 def their_ranges(message: dict) -> np.ndarray:
@@ -67,14 +77,15 @@ def their_ranges(message: dict) -> np.ndarray:
 
 
 def our_ranges(values: Mapping[str, np.ndarray]) -> np.ndarray:
-    return values["depth"].ravel() if "depth" in values else values["range"].T.ravel()
+    return values["depth"] if "depth" in values else values["range"].T
 
 
 def imu(message: dict, values: Mapping[str, np.ndarray]) -> str:
     gyro = vector(message, "angularVelocity", "angular_velocity") - values["gyro"]
     accel = vector(message, "linearAcceleration", "linear_acceleration") - values["accel"]
     text = f"gyro {np.linalg.norm(gyro):.1e} rad/s, accel {np.linalg.norm(accel):.1e} m/s²"
-    if "quaternion" in values:
+    # In Gazebo Classic the ROS plug-in, which is not run, chooses the orientation's frame.
+    if "quaternion" in values and "orientation" in message:
         theirs = Rotation.from_quat(vector(message, "orientation", axes="xyzw"))
         turn = theirs.inv() * Rotation.from_quat(values["quaternion"])
         text += f", orientation {np.degrees(turn.magnitude()):.3f}°"

@@ -226,3 +226,31 @@ def test_odd_figures_are_imported_or_refused_by_file_and_line(bench, figures, ki
     except InputError as error:
         outcome = str(error)
     assert outcome in ("lidar", "camera") or "robot.urdf:" in outcome
+
+
+def test_a_single_classic_ray_points_straight_ahead(bench, load):
+    load(sensor("ray", ray=rays(1, 0.2, 0.6)))
+    assert first(bench, wall=wall(3))["range"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("publisher", "depth"), [("", 3), (plugin("libgazebo_ros_camera.so"), 2)])
+def test_only_gazebo_classic_applies_the_pose_inside_a_camera(bench, load, publisher, depth):
+    load(sensor("depth", publisher, camera=SMALL | {"pose": "1 0 0 0 0 0"}))
+    assert first(bench, wall=wall(3))["depth"] == pytest.approx(depth, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("rpy", "frame"), [("-1.57 0 -1.57", "s_optical"), ("0 0 0", "s_optical_2")]
+)
+def test_a_link_with_the_optical_frames_name_serves_if_it_is_optical(load, rpy, frame):
+    link = f"""<link name="s_optical"/><joint name="o" type="fixed"><parent link="eye"/>
+      <child link="s_optical"/><origin rpy="{rpy}"/></joint>"""
+    scenario = load(link, sensor("camera", topic="i", gz_frame_id="eye", camera=SMALL))
+    assert sent(scenario)["i"].header.frame_id == frame
+
+
+def test_sensors_share_a_new_frame_only_where_they_share_a_pose(load):
+    poses = {"a": "1 0 0 0 0 0", "b": "1 0 0 0 0 0", "c": "2 0 0 0 0 0"}
+    lasers = [sensor("ray", name=n, pose=poses[n], gz_frame_id="f", ray=rays()) for n in poses]
+    scenario = load(*lasers)
+    assert [keys(scenario, name)["frame"] for name in poses] == ["f", "f", "f_2"]

@@ -37,6 +37,7 @@ def _plugin_topics(source: Source, keys: Keys, eyes: list[str]) -> dict[str, str
         )
     if depth:
         topics["depth"] = topic(name, "depth/image_raw", "depth_image_topic_name")
+        topic(name, "points", "point_cloud_topic_name")  # the warning says that there is none
         info = topic(name, "depth/camera_info", "depth_image_camera_info_topic_name")
         if info != topics["camera_info"]:
             topics["depth/camera_info"] = info

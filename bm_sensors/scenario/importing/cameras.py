@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.scenario.importing.camera_topics import camera_topics
 from bm_sensors.scenario.importing.lenses import lens_keys
-from bm_sensors.scenario.importing.mounts import pose_keys
 from bm_sensors.scenario.importing.noise import add_noise, in_effect
 from bm_sensors.scenario.importing.rays import visibility_keys
 from bm_sensors.scenario.importing.source import Source, pose_in
@@ -21,7 +16,6 @@ KINDS = (
     *_SHORTENED,
     *(f"{kind}_camera" for kind in _SHORTENED),
 )
-_OPTICAL = Pose.from_rpy(rpy=(-math.pi / 2, 0, -math.pi / 2))
 _ENCODINGS = {
     "rgb8": ("R8G8B8", "RGB_INT8"),
     "bgr8": ("B8G8R8", "BGR_INT8"),
@@ -30,7 +24,6 @@ _ENCODINGS = {
     "rgb16": ("R16G16B16", "RGB_INT16"),
     **{f"bayer_{tile}8": (f"BAYER_{tile.upper()}8",) for tile in ("rggb", "bggr", "gbrg", "grbg")},
 }
-_ROUNDING = 0.005  # files write 1.57 for a quarter turn
 
 
 def camera_keys(source: Source) -> Keys:
@@ -48,12 +41,9 @@ def camera_keys(source: Source) -> Keys:
     keys |= visibility_keys(camera)
     if len(eyes) > 1:
         keys |= _stereo(eyes[0], eyes[1])
-        # The pair makes its own projection, so the plug-in's must not reach the lens.
         plugin.accept("hack_baseline", keys.get("stereo", {}).get("baseline", 0))
-    stated = plugin.first() if "stereo" in keys else plugin
-    keys |= lens_keys(camera, stated, (width, height), wide=source.kind.startswith("wide"))
-    if "stereo" in keys:
-        keys.get("intrinsics", {}).pop("projection", None)
+    wide = source.kind.startswith("wide")
+    keys |= lens_keys(camera, plugin, (width, height), wide=wide, stereo="stereo" in keys)
 
     if "color" in outputs:
         keys |= _color(camera)
@@ -124,7 +114,6 @@ def _depth(source: Source, camera: Tags, so_far: Keys) -> Keys:
         )
         if plugin.flag("use_depth_16UC1_format", default=False):
             keys["depth_encoding"] = "16UC1"
-        plugin.ignore("point_cloud_topic_name")
     else:  # Gazebo Classic adds its noise to colour only
         add_noise(keys, "depth", [camera.first("noise")])
     if source.kind.startswith("rgbd") and camera.first("depth_camera/clip"):
@@ -161,23 +150,11 @@ def _check_extras(camera: Tags, plugin: Tags) -> None:
         save.take()
 
 
-def camera_mount(source: Source, frame: str, name: str) -> Keys:
-    """Images must be in an optical frame, whatever the frame that the file names is."""
-    sensor, body, link = source.sensor, source.body, source.fitting.link
-    X_LS = source.pose() @ pose_in(_eyes(source)[0])
-    optical = sensor.text("camera/optical_frame_id") or frame
-    named = body.link_named(optical) if optical else None
-    X_FL = None if named is None else body.offset(named, link)
-    if X_FL is not None:
-        X_FC = X_FL @ X_LS @ _OPTICAL
-        if np.abs(X_FC.rotation - np.eye(3)).max() < _ROUNDING:
-            keys: Keys = {"parent": f"{body.entity}/{named}", "frame": named, "axes": "optical"}
-            if np.abs(X_FC.position).max() > 1e-6:
-                sensor.remark(f"its <pose> is off its frame '{named}', so that is a misalignment")
-                keys["calibration"] = {"misalignment": pose_keys(Pose(X_FC.position))}
-            return keys
-    own = body.own(optical.strip("/") if optical and named is None else f"{name}_optical")
-    if named is not None:
-        sensor.remark(f"'{named}' is not its optical frame, so its images are in '{own}'")
-    housing = frame if frame != optical and body.link_named(frame) is None else ""
-    return body.mount(sensor, link, X_LS, housing, name) | {"optical_frame": own}
+def camera_pose(source: Source) -> Pose:
+    """The left or only camera in its link, looking along +x."""
+    X_SC = pose_in(_eyes(source)[0])
+    if source.plugin or source.kind == "multicamera":
+        return source.pose() @ X_SC
+    if not X_SC.close_to(IDENTITY):
+        source.sensor.remark("as in new Gazebo, the <pose> inside <camera> does not move it")
+    return source.pose()

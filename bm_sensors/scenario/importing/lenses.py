@@ -38,7 +38,9 @@ _FUNCTIONS = {
 }
 
 
-def lens_keys(camera: Tags, plugin: Tags, size: tuple[int, int], *, wide: bool) -> Keys:
+def lens_keys(
+    camera: Tags, plugin: Tags, size: tuple[int, int], *, wide: bool, stereo: bool
+) -> Keys:
     """A camera's field of view or intrinsics, and its distortion."""
     hfov = camera.number("horizontal_fov", default=1.047)
     if hfov <= 0:
@@ -50,10 +52,10 @@ def lens_keys(camera: Tags, plugin: Tags, size: tuple[int, int], *, wide: bool) 
         return _fisheye(lens, mapping, hfov, size)
     # Gazebo reads these only for a wide-angle camera.
     lens.ignore("scale_to_hfov", "cutoff_angle", "custom_function")
-    return _pinhole(lens, plugin, hfov, size) | _distortion(camera, plugin)
+    return _pinhole(lens, plugin, hfov, size, stereo) | _distortion(camera, plugin)
 
 
-def _pinhole(lens: Tags, plugin: Tags, hfov: float, size: tuple[int, int]) -> Keys:
+def _pinhole(lens: Tags, plugin: Tags, hfov: float, size: tuple[int, int], stereo: bool) -> Keys:
     width, height = size
     focal = width / 2 / math.tan(hfov / 2)
     matrix = {"fx": focal, "fy": focal, "cx": (width - 1) / 2, "cy": (height - 1) / 2}
@@ -67,13 +69,28 @@ def _pinhole(lens: Tags, plugin: Tags, hfov: float, size: tuple[int, int]) -> Ke
             lens.remark("Gazebo draws the image with <projection>, so that is its camera matrix")
         matrix = drawn
 
-    fx, fy, cx, cy = matrix.values()
-    # A plug-in's figures change only its CameraInfo. They count as read if they are the true ones.
-    for tag, value in (("focal_length", fx), ("cx", cx), ("cx_prime", cx), ("cy", cy)):
+    _accept_true_figures(plugin, matrix)
+    # A stereo pair makes its own projection and rectification.
+    stated = {} if stereo else _stated_matrices(projection, plugin, matrix)
+    if intrinsics or projection:
+        return {"intrinsics": matrix | stated}
+    if stated:
+        return {"intrinsics": matrix | stated | {"size": list(size)}}
+    return {"hfov_deg": math.degrees(hfov)}
+
+
+def _accept_true_figures(plugin: Tags, matrix: dict[str, float]) -> None:
+    """A plug-in's focal length and centre change only its CameraInfo, and 0 asks for the true."""
+    for tag, key in (("focal_length", "fx"), ("cx", "cx"), ("cx_prime", "cx"), ("cy", "cy")):
         for stated in plugin.all(tag):
             number = stated.element.numbers(None, 1)[0]
-            if number == 0 or abs(number - value) < _CLOSE:
+            if number == 0 or abs(number - matrix[key]) < _CLOSE:
                 stated.take()
+
+
+def _stated_matrices(projection: Tags, plugin: Tags, matrix: dict[str, float]) -> Keys:
+    """CameraInfo's P and R, where they are not those of a single camera."""
+    fx, fy, cx, cy = matrix.values()
     usual = [fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0]
     published = list(usual)
     published[3] = projection.number("tx") or -fx * plugin.number("hack_baseline")
@@ -83,14 +100,12 @@ def _pinhole(lens: Tags, plugin: Tags, hfov: float, size: tuple[int, int]) -> Ke
     identity = np.eye(3).ravel().tolist()
     rectification = plugin.numbers("rectification_matrix", identity)
 
-    stated_keys: Keys = {}
+    keys: Keys = {}
     if published != usual:
-        stated_keys["projection"] = published
+        keys["projection"] = published
     if rectification != identity:
-        stated_keys["rectification"] = rectification
-    if intrinsics or projection or stated_keys:
-        return {"intrinsics": matrix | stated_keys}
-    return {"hfov_deg": math.degrees(hfov)}
+        keys["rectification"] = rectification
+    return keys
 
 
 def _distortion(camera: Tags, plugin: Tags) -> Keys:
@@ -143,4 +158,4 @@ def _fisheye(lens: Tags, mapping: str, hfov: float, size: tuple[int, int]) -> Ke
     if (error := fx * np.abs(powers @ coefficients - excess).max()) > 1:
         lens.remark(f"its {mapping} lens is followed only to within {error:.0f} pixels")
     distortion = {"model": "equidistant", "coefficients": coefficients.round(12).tolist()}
-    return {"intrinsics": {"fx": fx}, "distortion": distortion}
+    return {"intrinsics": {"fx": fx, "size": list(size)}, "distortion": distortion}

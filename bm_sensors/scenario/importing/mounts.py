@@ -9,6 +9,8 @@ from bm_sensors.core.frames import IDENTITY, WORLD, Pose
 from bm_sensors.formats.robot import Robot
 from bm_sensors.scenario.importing.tags import Keys, Tags, present
 
+SHARED_FRAMES = (WORLD, "map", "odom")  # plug-ins name these without moving their data there
+
 
 class Body:
     """A robot as an entity, with its links' poses in the root while every joint is at 0."""
@@ -19,6 +21,7 @@ class Body:
         self.links = {link.name: link for link in robot.links}
         self.movable = {joint.name: joint for joint in robot.joints if joint.kind != "fixed"}
         self.poses = robot.rest_poses()
+        self._frames: dict[str, tuple[str, Pose] | None] = {}  # added to tf, with link and pose
         self._groups = {self.root: self.root}
         for joint in robot.joints:
             fixed = joint.kind == "fixed"
@@ -52,11 +55,12 @@ class Body:
         """`frame` is the one that the file names, if any. tf never moves a link for a sensor."""
         parent = f"{self.entity}/{link}"
         named = self.link_named(frame) if frame else link
-        if named is None and frame.strip("/") in (WORLD, "map", "odom"):
+        if named is None and frame.strip("/") in SHARED_FRAMES:
             sensor.remark(f"its messages are in its own frame, not in '{frame}'")
             return self.mount(sensor, link, X_LS, "", name)
         if named is None:
-            return present(parent=parent, pose=pose_keys(X_LS), frame=self.own(frame.strip("/")))
+            own = self.add_frame(sensor, frame.strip("/"), (link, X_LS))
+            return present(parent=parent, pose=pose_keys(X_LS), frame=own)
         X_FL = self.offset(named, link)
         on_frame: Keys = {"parent": f"{self.entity}/{named}", "frame": named}
         if X_FL is not None and (X_FL @ X_LS).close_to(IDENTITY):
@@ -64,10 +68,28 @@ class Body:
         if X_FL is not None and frame:
             sensor.remark(f"its <pose> is off its frame '{named}', so that is a misalignment")
             return on_frame | {"calibration": {"misalignment": pose_keys(X_FL @ X_LS)}}
-        own = f"{name}_frame" if f"{name}_link" in self.links else f"{name}_link"
+        wanted = f"{name}_frame" if f"{name}_link" in self.links else f"{name}_link"
+        own = self.add_frame(sensor, wanted, (link, X_LS))
         if frame:
-            sensor.remark(f"it moves against the link '{named}', so its frame is '{self.own(own)}'")
-        return present(parent=parent, pose=pose_keys(X_LS), frame=self.own(own))
+            sensor.remark(f"it moves against the link '{named}', so its frame is '{own}'")
+        return present(parent=parent, pose=pose_keys(X_LS), frame=own)
+
+    def add_frame(self, sensor: Tags, wanted: str, place: tuple[str, Pose] | None = None) -> str:
+        """The name for a new frame. Sensors with one `place`, a link and a pose, may share it."""
+        name, count = wanted, 1
+        while name in self.links or not self._is_free(self.own(name), place):
+            count += 1
+            name = f"{wanted}_{count}"
+        if name != wanted:
+            sensor.remark(f"the frame '{wanted}' is taken, so it has '{self.own(name)}'")
+        self._frames[self.own(name)] = place
+        return self.own(name)
+
+    def _is_free(self, frame: str, place: tuple[str, Pose] | None) -> bool:
+        if frame not in self._frames:
+            return True
+        other = self._frames[frame]
+        return bool(place and other and place[0] == other[0] and place[1].close_to(other[1]))
 
 
 def pose_keys(pose: Pose) -> Keys:

@@ -33,6 +33,9 @@ def ray_keys(source: Source) -> Keys:
 
     horizontal = _fan(ray.first("scan/horizontal"), 640)
     vertical = _fan(ray.first("scan/vertical"), 1)
+    for fan in (horizontal, vertical):
+        if source.kind == "ray" and fan["samples"] == 1:
+            fan |= {"min_deg": 0.0, "max_deg": 0.0}  # Gazebo Classic then ignores the angles
     output = plugin.text("output_type").rpartition("/")[2]
     if output == "Range" or source.published_by("rosrange", "rossonar"):
         return keys | _range(source, horizontal, vertical)

@@ -11,6 +11,7 @@ from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.robot import FRAME_TAGS, Fitting
 from bm_sensors.formats.xml_file import Element
 from bm_sensors.scenario.importing import cameras, hector, rays, scalars
+from bm_sensors.scenario.importing.camera_mounts import camera_mount
 from bm_sensors.scenario.importing.contacts import contact_keys
 from bm_sensors.scenario.importing.gnss import gnss_keys
 from bm_sensors.scenario.importing.imu import imu_keys
@@ -163,7 +164,7 @@ def _mount(source: Source, kind: str, name: str, frame: str) -> Keys:
     if source.sensor or kind != "force_torque":
         frame = frame or source.plugin.text("frame_name", "frame_id") or written
     if kind == "camera":
-        return cameras.camera_mount(source, frame, name)
+        return camera_mount(source, cameras.camera_pose(source), frame, name)
     if kind == "force_torque":
         return body.mount_on(sensor, link, force_torque_pose(source), frame, name)
     if kind == "contact":
