@@ -93,6 +93,14 @@ def test_a_scripted_climb_pays_for_its_height(bench):
     assert bench.one(POWER, powered({"m": motor}, lift)).power == pytest.approx(3 * G * 2 / 0.6)
 
 
+def test_a_payload_is_paid_for_too(bench):
+    lift = {"mass": 3, "motion": {"type": "constant", "velocity": [0, 0, 2]}}
+    motor = {"follows": "travel", "efficiency": 1, "rolling_resistance": 0}
+    crate = box((1, 1, 1), (0, 0, 1), mass=20, parent="carrier")
+    power = bench.one(POWER, powered({"m": motor}, lift), {"crate": crate}).power
+    assert power == pytest.approx(23 * G * 2)
+
+
 def test_an_arm_pays_to_hold_and_to_lift_its_weight(bench):
     (bench.folder / "arm.urdf").write_text(ARM)
     motion = {"type": "dynamics", "commands": [{"t": 0.2, "position": {"lift": 0.5}}]}
