@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.formats.description import Box, Cylinder, Geometry, Mesh, Plane, Sphere
 from bm_sensors.formats.primitives import FACET_ERROR
-from bm_sensors.world.tiles import Tile, bounds_of, corners_of, whole
+from bm_sensors.world.tiles import Tile, posed_bounds, whole
 
 _ENDLESS = 1e12  # metres
 
@@ -37,8 +38,10 @@ class Collider:
         self.geometry = geometry
         self.tile = tile or whole(geometry)
         self._low, self._high = self.tile.bounds
-        self._points = corners_of(self.tile.bounds) if tile else self.mesh.vertices
-        self.radius = float(np.linalg.norm(self._points, axis=1).max())
+        if tile:
+            self.radius = math.hypot(*np.abs(tile.bounds).max(0).tolist())
+        else:
+            self.radius = float(np.linalg.norm(self.mesh.vertices, axis=1).max())
 
     @cached_property
     def mesh(self) -> Mesh:
@@ -46,7 +49,7 @@ class Collider:
 
     def bounds_at(self, pose: Pose) -> Floats:
         """A box (2, 3) that holds it in that pose."""
-        return bounds_of(pose.apply(self._points))
+        return posed_bounds(pose, self.tile.bounds)
 
     def least_gap(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
         """A cheap lower bound: from the smaller shape's bounding sphere to the other's box."""

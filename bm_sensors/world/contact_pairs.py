@@ -43,8 +43,7 @@ class Neighbours:
         self._slopes = np.array([shape.slope for shape in shapes])
         self._fixed = np.array([shape.anchor.body == STATIC for shape in shapes], bool)
         self._driven = np.array([shape.drive is not None for shape in shapes], bool)
-        # A fixed shape's box in the world, or the box about a moving one's bounding sphere.
-        self._boxes = np.array([_box(shape) for shape in shapes]).reshape(-1, 2, 3)
+        self._boxes = np.array([shape.box for shape in shapes]).reshape(-1, 2, 3)
         self.own: Ints = np.empty(0, np.int64)
         self.other: Ints = np.empty(0, np.int64)
         self.bounds: Floats = np.empty(0)
@@ -90,12 +89,3 @@ class Neighbours:
         rides = (driven[a] & fixed[b]) | (fixed[a] & driven[b])
         meet: Bools = (slopes[a] == slopes[b]) & (rides == (slopes[a] >= 0))
         return meet & self._wanted(a, b) if self._wanted else meet
-
-
-def _box(shape: ContactShape) -> Floats:
-    if shape.anchor.body != STATIC:
-        return np.outer((-1, 1), np.full(3, shape.collider.radius * 1.01))
-    low, high = shape.collider.bounds_at(shape.anchor.offset)
-    # A facet may lie inside the solid that it stands for.
-    slack = 1e-3 * (1 + shape.collider.radius)
-    return np.array((low - slack, high + slack))

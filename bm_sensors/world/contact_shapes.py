@@ -70,6 +70,15 @@ class ContactShape:
     underside: Underside | None = None  # of a drive's stand-in
 
     @cached_property
+    def box(self) -> Floats:
+        """A fixed shape's box in the world, or the box about a moving one's bounding sphere."""
+        if self.anchor.body != STATIC:
+            return np.outer((-1, 1), np.full(3, self.collider.radius * 1.01))
+        # A facet may lie inside the solid that it stands for.
+        slack = 1e-3 * (1 + self.collider.radius)
+        return self.collider.bounds_at(self.anchor.offset) + np.array(((-slack,), (slack,)))
+
+    @cached_property
     def summit(self) -> float:
         """Of a fixed stand-in: the greatest height that it reaches."""
         if self.slope < 0 or self.drive or isinstance(self.collider, HalfSpace):

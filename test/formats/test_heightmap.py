@@ -36,3 +36,11 @@ def test_bad_images_are_named(tmp_path):
         path.write_bytes(data)
         with pytest.raises(InputError, match=cause):
             read_heightmap(path, (1, 1, 1))
+
+
+def test_a_side_may_have_4097_pixels(tmp_path):
+    Image.new("L", (4097, 4097), 9).save(tmp_path / "a.png", compress_level=1)
+    assert read_heightmap(tmp_path / "a.png", (1, 1, 1)).triangles.shape == (2 * 4096**2, 3)
+    Image.new("1", (4098, 4098)).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="more pixels than 4097 × 4097"):
+        read_heightmap(tmp_path / "a.png", (1, 1, 1))
