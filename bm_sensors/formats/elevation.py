@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,7 @@ DRIVERS = {
     ".dt2": "DTED",
 }
 _KNOWN = sorted(set(DRIVERS.values()))  # as a suffix does not always tell the truth
+_EARTH_RADIUS = 6_371_000.0  # m
 _USUAL_NODATA = -9999  # which Gazebo assumes where a file states none
 
 
@@ -33,6 +35,7 @@ class Elevations(NamedTuple):
     values: Floats
     bands: int
     georeferenced: bool
+    cell: tuple[float, float]  # along x and y, m; 1 without a georeference
 
 
 def read_elevations(path: Path, side: int) -> Elevations:
@@ -55,6 +58,7 @@ def read_elevations(path: Path, side: int) -> Elevations:
                     raise file_error(path, cause)
                 stored, nodata, bands = raster.read(1), raster.nodata, raster.count
                 georeferenced = raster.crs is not None or not raster.transform.is_identity
+                cell = _cell(raster)
     except RasterioError:
         cause = f"it is damaged, cut short or not an elevation model in {DRIVERS[suffix]} format"
         raise file_error(path, cause) from None
@@ -67,4 +71,14 @@ def read_elevations(path: Path, side: int) -> Elevations:
     values[np.isinf(values)] = np.nan
     if np.isnan(values).all():
         raise file_error(path, "it holds no elevation: every cell is marked as having no data")
-    return Elevations(values, bands, georeferenced)
+    return Elevations(values, bands, georeferenced, cell)
+
+
+def _cell(raster: Any) -> tuple[float, float]:
+    """In metres. Degrees are taken on a sphere, at the raster's top edge."""
+    (x, y), crs = raster.res, raster.crs
+    if crs and crs.is_geographic:
+        degree = math.radians(crs.to_dict().get("R", _EARTH_RADIUS))
+        return x * degree * math.cos(math.radians(raster.bounds.top)), y * degree
+    unit = crs.linear_units_factor[1] if crs and crs.is_projected else 1.0
+    return x * unit, y * unit

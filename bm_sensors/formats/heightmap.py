@@ -48,7 +48,7 @@ def read_heightmap(path: Path, size: Sequence[float]) -> Heightmap:
     """
     if path.suffix.lower() not in DRIVERS:
         return _terrain(path, _image_heights(path, size[2]), size)
-    values, bands, georeferenced = read_elevations(path, _LONGEST_SIDE)
+    values, bands, georeferenced, _ = read_elevations(path, _LONGEST_SIDE)
     if georeferenced and bands > 1:
         raise file_error(path, f"it has {bands} bands, and an elevation model has one")
     # A TIFF that has no place on Earth and no gaps or negative values is an image.
@@ -57,15 +57,17 @@ def read_heightmap(path: Path, size: Sequence[float]) -> Heightmap:
     return _terrain(path, _stretched(values, float(np.nanmin(values)), size[2]), size)
 
 
-def read_sdf_heightmap(path: Path, size: Sequence[float]) -> Heightmap:
+def read_sdf_heightmap(path: Path, size: Sequence[float] | None) -> Heightmap:
     """The terrain of an SDF `<heightmap>`, before its `<pos>` moves it.
 
     As in gz-common's `Dem`, every TIFF is an elevation model. Its lowest point keeps its elevation,
     and an oblong one is padded to a square on the right or at the bottom, at that elevation.
+    Without a `size`, an elevation model has its true size, and an image that of a metre's cube.
     """
     if path.suffix.lower() not in DRIVERS:
+        size = size or (1, 1, 1)
         return _terrain(path, _image_heights(path, size[2]), size)
-    values, bands, _ = read_elevations(path, _LONGEST_SIDE)
+    values, bands, _, cell = read_elevations(path, _LONGEST_SIDE)
     if bands > 1:
         raise file_error(path, f"it has {bands} bands, and an elevation model has one")
     _check_grid(path, values)
@@ -74,6 +76,7 @@ def read_sdf_heightmap(path: Path, size: Sequence[float]) -> Heightmap:
     if side > 2 * _LONGEST_SIDE:
         cause = f"padded to a square, it has {side} × {side} cells; crop it or scale it down"
         raise file_error(path, cause)
+    size = size or (side * cell[0], side * cell[1], float(np.nanmax(values)) - lowest)
     heights = np.pad(_stretched(values, lowest, size[2]), ((0, side - rows), (0, side - columns)))
     return _terrain(path, heights + lowest, size)
 

@@ -164,6 +164,7 @@ class HalfSpace(Collider):
     def gap_of(self, shape: Collider, X_WS: Pose, X_WP: Pose) -> Gap:
         """The gap as `shape` has it, given the shape's pose and the plane's."""
         normal = X_WP.rotation @ self.normal
+        nearest: Floats
         if isinstance(shape.geometry, Sphere):
             nearest = X_WS.position - shape.geometry.radius * normal
         else:

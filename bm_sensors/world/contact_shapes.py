@@ -76,7 +76,8 @@ class ContactShape:
             return np.outer((-1, 1), np.full(3, self.collider.radius * 1.01))
         # A facet may lie inside the solid that it stands for.
         slack = 1e-3 * (1 + self.collider.radius)
-        return self.collider.bounds_at(self.anchor.offset) + np.array(((-slack,), (slack,)))
+        low, high = self.collider.bounds_at(self.anchor.offset)
+        return np.array((low - slack, high + slack))
 
     @cached_property
     def summit(self) -> float:

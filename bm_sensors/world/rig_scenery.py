@@ -61,7 +61,8 @@ class Scenery:
             if moved + travel < self._room:
                 return None
         needed = _LEAST_ROOM + 4 * travel
-        room, found = np.inf, []
+        room = np.inf
+        found: list[tuple[float, int, int]] = []  # gap, tile and piece
         tile_gaps = _gaps(self._boxes, centres, radii)
         for tile in np.argsort(tile_gaps, kind="stable").tolist():
             if len(found) >= _USUAL_PIECES and tile_gaps[tile] > needed:

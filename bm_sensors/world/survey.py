@@ -67,7 +67,8 @@ class Survey:
     ) -> tuple[Floats, list[tuple[Pose, Heightmap]], list[tuple[Floats, Floats]]]:
         """Its triangles, its upright heightmaps, and a point and the normal of each half-space."""
         triangles: list[Floats] = [np.empty((0, 3, 3))]
-        terrains, planes = [], []
+        terrains = []
+        planes: list[tuple[Floats, Floats]] = []
         for link in model.links():
             shapes = link.link.collisions if self.collisions else link.link.visuals
             for shape in shapes if link.anchor.body == STATIC else ():

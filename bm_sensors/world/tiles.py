@@ -60,7 +60,8 @@ def bounds_of(points: Floats) -> Floats:
 
 def corners_of(bounds: Floats) -> Floats:
     """The eight corners of a box."""
-    return np.where(_CORNERS, bounds[1], bounds[0])
+    corners: Floats = np.where(_CORNERS, bounds[1], bounds[0])
+    return corners
 
 
 def posed_bounds(pose: Pose, bounds: Floats) -> Floats:

@@ -67,6 +67,18 @@ def test_sdf_pads_an_oblong_model_on_the_right_or_at_the_bottom(tmp_path):
         assert terrain.heights[::-1] == pytest.approx(wanted)
 
 
+def test_without_a_size_a_model_has_its_true_one(tmp_path):
+    path = save(tmp_path / "a.tif", 700.0 + LEVELS)
+    terrain = read_sdf_heightmap(path, None)
+    assert terrain.extent == (90, 90)
+    assert terrain.heights == pytest.approx(700 + LEVELS[::-1])
+
+    with rasterio.open(path, "r+") as raster:
+        raster.crs, raster.transform = "EPSG:4326", Affine(1 / 60, 0, 10, 0, -1 / 60, 60)
+    # A minute of latitude is a nautical mile, and one of longitude half of that at 60° north.
+    assert read_sdf_heightmap(path, None).extent == pytest.approx((1.5 * 1852, 3 * 1852), rel=1e-3)
+
+
 def test_a_plain_tiff_is_an_image_to_a_scenario_and_an_elevation_model_to_sdf(tmp_path):
     Image.fromarray((LEVELS + 4).astype(np.float32)).save(tmp_path / "a.tif")
     assert read_heightmap(tmp_path / "a.tif", (1, 1, 10)).heights == pytest.approx(5 + HEIGHTS / 2)

@@ -42,8 +42,10 @@ def test_links_collisions_and_a_threshold_narrow_what_is_felt(bench):
         "any": sensor(),
         "hull": sensor(collisions=["hull"]),
         "link": sensor("r/base_link"),
-        "wheel": sensor("r/left"),
-        "wheels": sensor(collisions=["left", "right"]),
+        # Each wheel carries half of the 4 kg, 19.6 N, and none of the 4 N push against the wall.
+        "wheel": sensor("r/left", threshold=19.7),
+        "wheels": sensor(collisions=["left", "right"], threshold=39.3),
+        "weight": sensor(collisions=["left", "right"], threshold=39.2),
         "light": sensor(threshold=3.9),
         "heavy": sensor(threshold=4.1),
     }
@@ -53,7 +55,7 @@ def test_links_collisions_and_a_threshold_narrow_what_is_felt(bench):
         for name, found in bench.run(entities, sensors).items()
         if found[-1].values.get("in_contact")
     }
-    assert closed == {"any", "hull", "link", "light"}
+    assert closed == {"any", "hull", "link", "light", "weight"}
 
 
 def test_a_touch_between_two_samples_is_not_missed(bench):
