@@ -18,6 +18,8 @@ LARGE = 64 * 1024  # bytes, from which a message no longer fits one datagram
 _VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 # Major versions of rclpy. From Iron, Fast DDS has external locators; from Kilted, it is version 3.
 _IRON, _KILTED = 4, 9
+_LARGE_SEGMENT = 64 * 2**20
+_SMALL_SEGMENT = 4 * 2**20  # which holds the padded Truth of all open steps
 _PREFIX = "bm_sensors-"
 _SHARED_MEMORY = Path("/dev/shm")
 
@@ -75,9 +77,10 @@ def transport(large_messages: bool, mailbox_port: int) -> Iterator[bool]:
         yield False
         return
     parts = dict.fromkeys(("segment", "transports", "mailbox"), "")
-    if large_messages and _SHARED_MEMORY.is_dir():
+    if _SHARED_MEMORY.is_dir():
+        wanted = _LARGE_SEGMENT if large_messages else _SMALL_SEGMENT
         # A container's /dev/shm may be 64 MB in all, and a segment that does not fit is not made.
-        size = min(64 * 2**20, shutil.disk_usage(_SHARED_MEMORY).free // 4)
+        size = min(wanted, shutil.disk_usage(_SHARED_MEMORY).free // 4)
         parts |= {"segment": _SEGMENT.format(size=max(size, 2**19)), "transports": _TRANSPORTS}
     release = int(version("rclpy").partition(".")[0])
     if release >= _IRON:
