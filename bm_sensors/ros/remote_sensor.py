@@ -26,7 +26,7 @@ from bm_sensors.ros.spacing import Tempo
 from bm_sensors.ros.timetable import Timetable
 from bm_sensors.ros.vault import HEARTBEAT, SENSOR_STATUS, WORLD_STATUS, Vault
 from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.wire.batches import joined
+from bm_sensors.wire.batches import dealt, joined
 from bm_sensors.wire.codec import Message
 from bm_sensors.wire.outlet import Emission, Outlet
 from bm_sensors.wire.sealing import read_key
@@ -40,9 +40,9 @@ _SILENCE = 5.0  # seconds without a word from the world, from which it is missed
 
 
 class _Done(NamedTuple):
-    """Steps that the sensor has worked on, and what the world is to record of them."""
+    """A step that the sensor has worked on, and what the world is to record of it."""
 
-    steps: range
+    step: int
     clock: int
     emissions: list[Emission]
 
@@ -114,14 +114,21 @@ class RemoteSensor:
             self._history.append(truth)
             if steps[0] == self._first_step > 0:
                 self._sensor.pipeline.resume(self._history, truth.segments[0].start)
-            publishers = self._sensor.publishers
+            first = steps.start - truths[0].step
             emissions = self._sensor.advance(self._history, self._recorded)
-            for emission in emissions:
-                self._timetable.add(publishers, steps[-1], emission)
-            for step in truths[steps.start - truths[0].step : steps.stop - truths[0].step]:
-                self._timetable.add_batches(publishers, step.step, step.clock)
-            recorded = [emission for emission in emissions if self._recorded(emission.outlet)]
-            self._unreported.append(_Done(steps, truth.clock, recorded))
+            self._schedule(truths[first : first + len(steps)], emissions)
+
+    def _schedule(self, truths: list[Truth], emissions: list[Emission]) -> None:
+        """Deal the messages out to their steps, each of which is then reported by itself."""
+        publishers = self._sensor.publishers
+        steps = [_Done(truth.step, truth.clock, []) for truth in truths]
+        for index, emission in dealt(emissions, truths):
+            self._timetable.add(publishers, steps[index].step, emission)
+            if self._recorded(emission.outlet):
+                steps[index].emissions.append(emission)
+        for done in steps:
+            self._timetable.add_batches(publishers, done.step, done.clock)
+        self._unreported += steps
 
     def _release(self, until: float) -> None:
         """A step is reported once all of its messages are out."""
@@ -130,7 +137,7 @@ class RemoteSensor:
         while self._unreported and self._timetable.done(self._unreported[0].clock):
             done = self._unreported.popleft()
             emissions += done.emissions
-            self._steps_reported = done.steps.stop
+            self._steps_reported = done.step + 1
         if self._steps_reported > before:
             self._report(emissions)
 
