@@ -56,6 +56,10 @@ class Lidar(OpticalSensor[LidarSettings]):
         }
         for array in self._timing.values():
             array.flags.writeable = False
+        if settings.scan_and_cloud and (settings.lasers or settings.pattern):
+            self.warnings += ("scan_and_cloud: no effect with lasers or a pattern",)
+        elif settings.scan_and_cloud:
+            self.own_topics = ("scan",) if settings.is_cloud else ("points",)
         self.annotations = tuple(settings.ground_truth)
         if self.annotations:
             labels = Product(
@@ -65,6 +69,11 @@ class Lidar(OpticalSensor[LidarSettings]):
                 visibility="the surface that gave most of the echo; 0 for a drop or no return",
             )
             site.labels.declare(site.name, {"labels": labels}, settings.sees)
+
+    def topic_of(self, tail: str) -> str:
+        if tail == "scan" and self.topic.endswith("/points"):
+            return self.topic.removesuffix("/points")
+        return f"{self.topic}/{tail}"
 
     def prepare(self) -> None:
         super().prepare()

@@ -196,6 +196,9 @@ class LidarSettings(OpticalSettings):
     """The intensity of a white diffuse surface that faces the beam."""
     cloud: CloudSettings = CloudSettings()
     """The message of a cloud."""
+    scan_and_cloud: bool = False
+    """Publish both, as new Gazebo does: a scan on TOPIC and a cloud on `TOPIC/points`. The scan of
+    a `vertical` fan is its middle ring."""
     ground_truth: list[Literal["labels"]] = Field(default=[], max_length=1)
     """`labels` publishes each point's instance and class on `/truth/NAME/labels`."""
 
