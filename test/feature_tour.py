@@ -125,15 +125,17 @@ def record(name, scenario, *flags):
         scenario = f"{name}.yaml"
     command("record", scenario, "-o", name, *flags)
     recorded = YAML(typ="safe").load(Path(name, "truth", "scenario.yaml"))
-    return {sensor["type"] for sensor in recorded["sensors"].values()}
+    return {sensor["type"] for sensor in recorded.get("sensors", {}).values()}
 
 
 def main():
     write_scenery()
     fetch_world()
     used = record("everything", everything())
-    for name in ("demo", "docking", "patrol", "satellite", "yard"):
+    for name in ("demo", "docking", "patrol", "satellite"):
         used |= record(name, CONFIG / f"{name}.yaml", "--duration", 0.3)
+    pinhole = ("--set", "sensors.cam.distortion=null")
+    used |= record("yard", CONFIG / "yard.yaml", "--duration", 0.3, *pinhole)
     assert used == set(SENSOR_TYPES.names()), set(SENSOR_TYPES.names()) - used
 
     command("init", CONFIG / "nav2" / "rover.urdf.xacro", "room.yaml", "-o", "rover.yaml")

@@ -206,7 +206,10 @@ def test_every_feature_works_with_the_lowest_allowed_versions(tmp_path: Path) ->
     tools = ("pytest>=8.1", "pytest-timeout>=2.3", "hypothesis>=6.100")
     run(*uv, "pip", "install", "--python", python, *lowest, *tools, cwd=tmp_path)
     run(python, TOUR, cwd=tmp_path, PYTHONPATH=str(ROOT))
-    core = ("test/core", "test/formats", "test/pipeline")
+    core = ["test/core", "test/formats", "test/pipeline"]
+    # These need OpenCV and ROS.
+    core += ["--ignore=test/formats/test_camera_calibration.py"]
+    core += ["--ignore=test/pipeline/test_faults.py"]
     run(python, "-m", "pytest", "--quiet", "-pno:cacheprovider", *core, cwd=ROOT)
 
 
