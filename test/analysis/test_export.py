@@ -172,6 +172,21 @@ def test_kitti_holds_a_lidar_alone_in_any_layout(tmp_path, layout):
     assert rows[:, 3].max() == pytest.approx(0.5, abs=0.01)
 
 
+def test_kitti_takes_a_cloud_without_times_only_if_it_has_no_skew(tmp_path):
+    def run(seconds):
+        (folder := tmp_path / f"{seconds}").mkdir()
+        keys = {"vertical": fan(2, -5, 5), "cloud": {"layout": "gazebo", "exact": True}}
+        lidar = LIDAR | keys | {"integration_time": seconds}
+        return recorded(folder, {"rig": RIG, "wall": wall(6)}, {"top": lidar}, duration=0.1)
+
+    with pytest.raises(InputError, match="have no times"):
+        export(run(0.1), "kitti", tmp_path / "out")
+    export(run(0), "kitti", tmp_path / "out")
+    rows = np.fromfile(tmp_path / "out/sequences/00/velodyne/000000.bin", np.float32).reshape(-1, 4)
+    position, rotation = rig_at(0)
+    assert len(rows) and (rows[:, :3] @ rotation.T + position)[:, 0] == pytest.approx(6, abs=2e-3)
+
+
 def test_euroc_has_its_layout_and_a_state_that_explains_the_imu(run, tmp_path):
     export(run, "euroc", tmp_path)
     mav = tmp_path / "mav0"

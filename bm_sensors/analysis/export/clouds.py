@@ -11,11 +11,17 @@ from bm_sensors.analysis.bag import stamp_of
 from bm_sensors.analysis.sweeps import CLOUD, SCAN, cloud_rows, returns
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.time import SECOND
+from bm_sensors.recording.manifest import Manifest
 from bm_sensors.wire.codec import Message
 
 
-def timed_points(message: Message, settings: Mapping[str, Any]) -> tuple[Floats, Floats]:
-    """Rows of x, y, z and a reflectance from 0 to 1, and each one's seconds after the stamp."""
+def timed_points(
+    message: Message, settings: Mapping[str, Any], manifest: Manifest
+) -> tuple[Floats, Floats]:
+    """Rows of x, y, z and a reflectance from 0 to 1, and each one's seconds after the stamp.
+
+    The seconds are NaN in a layout that does not hold them.
+    """
     white = settings["intensity_scale"]
     if message.__msgtype__ == SCAN:
         axes, intensity = returns(message)
@@ -30,12 +36,16 @@ def timed_points(message: Message, settings: Mapping[str, Any]) -> tuple[Floats,
             seconds = cloud["t"] / SECOND
         elif "timestamp" in names:
             seconds = (cloud["timestamp"] - stamp_of(message.header.stamp)) / SECOND
+        elif "time" not in names:
+            seconds = np.full(len(rows), np.nan)
         else:
             seconds = cloud["time"] / (
                 1e6 if settings["cloud"]["layout"] == "velodyne_fast_lio" else 1
             )
     else:  # Livox's own message
-        points = [(p.x, p.y, p.z, p.reflectivity / 100, p.offset_time) for p in message.points]
+        if manifest.ending is None:
+            white = 100  # older recordings hold percentages
+        points = [(p.x, p.y, p.z, p.reflectivity / white, p.offset_time) for p in message.points]
         table = np.array(points).reshape(-1, 5)
         rows, seconds = table[:, :4], table[:, 4] / SECOND
     found = np.isfinite(rows[:, :3]).all(1)

@@ -129,10 +129,14 @@ def _corrected(
     source: Source, lidar: Mount, message: Message, sweep: Frame, frame: Frame
 ) -> Floats:
     """x, y, z and reflectance, in the LiDAR's frame at the frame's time."""
-    rows, seconds = timed_points(message, lidar.settings)
+    rows, seconds = timed_points(message, lidar.settings, source.manifest)
     if not len(rows):
         return rows
     half = sweep.middle - sweep.stamp
+    if half and np.isnan(seconds).any():
+        cause = f"the clouds of '{lidar.name}' have no times, so their skew cannot be removed"
+        raise source.error(f"{cause}; record another cloud.layout, or with integration_time: 0")
+    seconds = np.nan_to_num(seconds)
     times = sweep.time + np.linspace(-half, half, _POSES_A_SWEEP).astype(np.int64)
     X_WL = source.motion.at(lidar, np.append(times, frame.time)).pose
     moves = matrix(X_WL[-1].inverse() @ X_WL).astype(np.float32)
