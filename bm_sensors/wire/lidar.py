@@ -11,6 +11,7 @@ from bm_sensors.core.arrays import Array, Ints
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.sensors.lidar import Lidar
+from bm_sensors.sensors.lidar_settings import CloudSettings
 from bm_sensors.wire.codec import Codec, Message
 from bm_sensors.wire.encoders import Companion, Encoder
 from bm_sensors.wire.lidar_layouts import CUSTOM_DEFINITIONS, CUSTOM_MESSAGE, point_type
@@ -33,20 +34,30 @@ class LidarEncoder(Encoder[Lidar]):
         self._described: dict[np.dtype[Any], list[Message]] = {}
         size = math.prod(sensor.shape) * _LABELLED.itemsize
         self.annotations = dict.fromkeys(sensor.annotations, Companion(_CLOUD, size))
-        if not settings.is_cloud:
-            self.message_type, self.size = _SCAN, sensor.pulses * 8
+        scan = Companion(_SCAN, sensor.scanner.columns * 8)
+        if settings.is_cloud:
+            self._lay_out(cloud)
+            self.message_type = CUSTOM_MESSAGE if cloud.layout == "livox_custom" else _CLOUD
+            self.size = self._points.nbytes
+            self.companions = dict.fromkeys(sensor.own_topics, scan)
             return
-        self.message_type = CUSTOM_MESSAGE if cloud.layout == "livox_custom" else _CLOUD
-        if self.message_type == CUSTOM_MESSAGE:
+        self.message_type, self.size = scan.type, scan.size
+        if sensor.own_topics:
+            self._lay_out(CloudSettings(layout="gazebo"))
+            self.companions = {"points": Companion(_CLOUD, self._points.nbytes)}
+
+    def _lay_out(self, cloud: CloudSettings) -> None:
+        """Prepare the points of a cloud, with the fields that never change filled in."""
+        sensor = self.sensor
+        if cloud.layout == "livox_custom":
             for name, definition in CUSTOM_DEFINITIONS.items():
-                codec.define(name, definition)
+                self.codec.define(name, definition)
         self._grid = None
         if cloud.layout in ("ouster", "gazebo") if cloud.organized is None else cloud.organized:
             slots = self._slots(cloud.layout)
             self._grid, self._order = (slots.shape[0], slots.shape[1]), slots.ravel()
         point, fields = point_type(cloud.layout, cloud.exact)
         self._points = np.zeros((*sensor.scanner.shape, len(sensor.shape) - 1), point)
-        self.size = self._points.nbytes
         fixed = self._fixed_values()
         self._varying = [field for field in fields if field.source not in fixed]
         for field in fields:
@@ -55,10 +66,18 @@ class LidarEncoder(Encoder[Lidar]):
     def encode(self, header: Message, measurement: Measurement) -> Message:
         if self.message_type == _SCAN:
             return self._scan(header, measurement)
+        return self._points_message(header, measurement)
+
+    def encode_companion(self, tail: str, header: Message, measurement: Measurement) -> Message:
+        if tail == "scan":
+            return self._scan(header, measurement)
+        return self._points_message(header, measurement)
+
+    def _points_message(self, header: Message, measurement: Measurement) -> Message:
         points = self._points
         for field in self._varying:
             points[field.name] = self._measured(field.source, measurement).reshape(points.shape)
-        if self.message_type == _CLOUD:
+        if self.message_type != CUSTOM_MESSAGE:
             return self._cloud(header, points, measurement.values["range"])
         kept = self._published(points, measurement.values["range"])
         message = self.codec.types[CUSTOM_MESSAGE](
@@ -77,6 +96,11 @@ class LidarEncoder(Encoder[Lidar]):
     def _scan(self, header: Message, measurement: Measurement) -> Message:
         settings, scanner = self.sensor.settings, self.sensor.scanner
         first, increment = math.radians(scanner.first_deg), math.radians(scanner.step_deg)
+        ranges, intensities = (
+            # The first return of the middle ring.
+            measurement.values[name].reshape(*scanner.shape, -1)[:, scanner.shape[1] // 2, 0]
+            for name in ("range", "intensity")
+        )
         return self.codec.types[_SCAN](
             header=header,
             angle_min=first,
@@ -86,8 +110,8 @@ class LidarEncoder(Encoder[Lidar]):
             scan_time=1 / settings.rate,
             range_min=settings.min_range,
             range_max=settings.max_range,
-            ranges=measurement.values["range"].ravel(),
-            intensities=measurement.values["intensity"].ravel(),
+            ranges=np.ascontiguousarray(ranges),
+            intensities=np.ascontiguousarray(intensities),
         )
 
     def _cloud(self, header: Message, points: Array, ranges: Array) -> bytes:

@@ -254,3 +254,25 @@ def test_sensors_share_a_new_frame_only_where_they_share_a_pose(load):
     lasers = [sensor("ray", name=n, pose=poses[n], gz_frame_id="f", ray=rays()) for n in poses]
     scenario = load(*lasers)
     assert [keys(scenario, name)["frame"] for name in poses] == ["f", "f", "f_2"]
+
+
+@pytest.mark.parametrize(("rings", "elevation"), [((1, 0, 0), 0), ((4, -0.3, 0.3), 0.1)])
+def test_new_gazebos_lidar_sends_a_scan_of_its_middle_ring_and_a_cloud(load, rings, elevation):
+    vertical = dict(zip(("samples", "min_angle", "max_angle"), rings, strict=True))
+    lidar = sensor("gpu_lidar", topic="l", lidar=rays(scan={"vertical": vertical}))
+    messages = sent(load(lidar, others={"wall": wall(3)}))
+    assert messages["l"].ranges[1] == pytest.approx(3 / math.cos(elevation), abs=1e-4)
+    assert (messages["l/points"].height, messages["l/points"].width) == (rings[0], 3)
+
+
+def test_two_lidars_on_one_topic_both_load(load):
+    rings = rays(scan={"vertical": {"samples": 2, "max_angle": 0.1}})
+    flat = sensor("gpu_lidar", name="flat", topic="l", lidar=rays())
+    scenario = load(sensor("gpu_lidar", topic="l", lidar=rings), flat)
+    assert {"l", "l/points", "flat", "flat/points"} <= set(sent(scenario))
+
+
+def test_a_null_integration_time_gives_an_imported_scan_its_sweep(load):
+    lidar = sensor("gpu_lidar", topic="scan", lidar=rays(360, 0, 6.28))
+    scan = sent(load(lidar, sensors={"s": {"integration_time": None}}), 0.11)["scan"]
+    assert scan.time_increment == pytest.approx(0.1 / 360, rel=0.01)

@@ -57,8 +57,9 @@ def load(bench):
 def test_every_spelling_of_a_laser(load, element, topic):
     scenario = load(element)
     half = pytest.approx(math.degrees(0.1))
-    assert keys(scenario) | {"sees": None} == {
+    assert keys(scenario) | {"sees": None, "scan_and_cloud": None} == {
         "sees": None,
+        "scan_and_cloud": None,
         "near_clip": 0.1,
         "integration_time": 0,
         "type": "lidar",

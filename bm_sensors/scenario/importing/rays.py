@@ -41,6 +41,8 @@ def ray_keys(source: Source) -> Keys:
         return keys | _range(source, horizontal, vertical)
     # Gazebo takes a whole scan in one instant.
     keys |= {"type": "lidar", "horizontal": horizontal, "integration_time": 0}
+    if not plugin and source.sensor.text("topic"):
+        keys["scan_and_cloud"] = True
     return keys | _rings(source, output, vertical)
 
 

@@ -141,6 +141,12 @@ class RobotImport:
                 holder[key] = self.body.own(own[key])
                 sensor.remark(f"/{topic} is taken, so it sends on /{holder[key]}")
             self._topics.add(holder[key])
+        if keys.get("scan_and_cloud"):
+            topic = keys["topic"]
+            other = topic.removesuffix("/points") if "vertical" in keys else f"{topic}/points"
+            if other in self._topics:
+                del keys["scan_and_cloud"]
+            self._topics.add(other)
 
 
 def _check_system(plugin: Tags) -> None:
