@@ -44,15 +44,16 @@ class Timetable:
 
     def add(self, publishers: Publishers, step: int, emission: Emission) -> None:
         """Take a message of a step. A sealed event waits for a batch instead."""
-        if self._vault.batches(emission.outlet):
-            self._vault.padding(emission.outlet).keep(emission.time, emission.data)
-        else:
+        if emission.outlet not in publishers.batched:
             self._push(publishers, step, emission)
+        elif publishers.subscribers(emission.outlet):
+            self._vault.padding(emission.outlet).keep(emission.time, emission.data)
 
     def add_batches(self, publishers: Publishers, step: int, clock: int) -> None:
         """At the end of a step, each sealed topic of events sends a batch, even an empty one."""
         for outlet in publishers.batched:
-            self._push(publishers, step, Emission(outlet, clock, b""))
+            if publishers.subscribers(outlet):
+                self._push(publishers, step, Emission(outlet, clock, b""))
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -60,7 +61,7 @@ class Timetable:
 
     def holds(self, stamp: float) -> bool:
         """Whether a message that is due by `stamp` is held back."""
-        return any(queue[0].time <= stamp for queue in self._held.values())
+        return self.backlog and any(queue[0].time <= stamp for queue in self._held.values())
 
     def done(self, stamp: float) -> bool:
         """Whether every message that is due by `stamp` has left."""
