@@ -107,7 +107,7 @@ def test_only_an_answer_moves_time_and_silence_is_a_clear_failure(bench, client)
     assert (manifest["finished"], manifest["ending"]) == (False, "failed")
     assert manifest["failure"].startswith("lockstep: waited 3 s")
     mine = {"/cmd_vel": [], "/mine": []}
-    Bag(out / "user", finished=True).play(lambda topic: mine[topic.name].append)
+    Bag(out / "user", closed=True).play(lambda topic: mine[topic.name].append)
     assert [m.header.stamp.nanosec // 10**6 for m in mine["/cmd_vel"]] == [50, 0, 150]
     assert [m.force for m in mine["/mine"]] == [2.5]
 
