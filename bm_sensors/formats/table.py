@@ -26,7 +26,7 @@ from bm_sensors.core.errors import InputError, file_error
 from bm_sensors.formats.table_head import DATE, NUMBER, Head, is_content, read_head, split, tidy
 from bm_sensors.formats.text import open_text
 
-_BLOCK = 20_000  # rows
+_BLOCK = 500  # rows
 _BLANK = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
 _RECENT = 20  # rows with which the last one is compared
 
@@ -101,7 +101,7 @@ class Table:
         return Rows(
             self.path,
             np.frombuffer(values).reshape(len(lines), len(columns)),
-            np.array(times).reshape(len(lines), len(clock)),
+            np.frombuffer(times).reshape(len(lines), len(clock)),
             origin,
             lines,
             blank,
@@ -130,7 +130,9 @@ class Table:
                     self._cut = (number, cells)
                     continue
                 recent.append(cells)
-                yield number, cells + [""] * (head.width - len(cells))
+                if len(cells) < head.width:
+                    cells = cells + [""] * (head.width - len(cells))
+                yield number, cells
 
     def _ragged(self, row: Row) -> InputError:
         line, cells = row
@@ -214,7 +216,9 @@ def read_table(path: Path) -> Table:
 
 
 def _ends_early(cells: list[str], recent: deque[list[str]]) -> bool:
-    """Whether a row with no line end stops within its last number, to judge by those before it."""
+    """Whether a row with no line end stops short, to judge by those before it."""
+    if recent and len(cells) < min(map(len, recent)) - 1:
+        return True
     if len(recent) < _RECENT or any(len(row) != len(cells) for row in recent):
         return False
     shortest = min(len(row[-1].strip(" -")) for row in recent)

@@ -16,7 +16,8 @@ NUMBER = re.compile(r"[-+]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re
 DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d{1,9})?(Z|[-+]\d\d:?\d\d)?", re.A)
 
 _DELIMITERS = (";", "|", "\t", ",", " ")
-_COMMENT = ("#", "%", "//")
+_COMMENT = ("#", "%", "//", "```")
+_SPREADSHEET_ERROR = re.compile(r'#(N/A|NAME\?|[A-Z/0]+!|#+(?="?[,;\t]"?[-\d]))')
 _SEVERAL_NUMBERS = re.compile(r"[-+.,\de]*\d\s+[-+.]*\d[-+.,\de\s]*", re.I)
 _LOOKALIKES = str.maketrans(
     {"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None}
@@ -63,14 +64,17 @@ def tidy(line: str) -> str:
 def is_content(line: str) -> bool:
     """Whether a line is neither blank nor a comment."""
     bare = line.lstrip(' \t,;|"')
-    return bool(bare) and not bare.startswith(_COMMENT)
+    if bare.startswith(_COMMENT):
+        return _SPREADSHEET_ERROR.match(bare) is not None
+    return bool(bare)
 
 
 def split(line: str, delimiter: str) -> list[str]:
     """A line's cells. The delimiter " " stands for any run of spaces and tabs."""
     line = line.partition(" #")[0]
     if delimiter == " ":
-        line = line.replace("\t", " ").strip()
+        # A spreadsheet takes such a line for one cell, which it may quote or pad.
+        return line.replace('"', "").rstrip(",;").split()
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
@@ -179,7 +183,10 @@ def _names(
     The names are on the last line that has enough cells, unless that is a row of units.
     """
     lines = [(_cells(line, delimiter, least, most), not is_content(line)) for line in preamble]
-    lines = [(cells, commented) for cells, commented in lines if cells]
+    # A spreadsheet pads a title with empty cells.
+    lines = [
+        line for line in lines if sum(map(bool, line[0])) > 1 or _is_unit_row(line[0]) or most == 1
+    ]
     plain = [(cells, commented) for cells, commented in lines if not commented]
     if plain and not _is_unit_row(plain[-1][0]):
         last = max(index for index, (_, commented) in enumerate(lines) if not commented)
@@ -202,6 +209,8 @@ def _names(
 
 def _cells(line: str, delimiter: str, least: int, most: int) -> list[str]:
     """A line above the rows as cells. A comment may use another delimiter than the rows do."""
+    if delimiter == " " and line.count('"') == 2:
+        line = line.replace('"', "")
     bare = line if is_content(line) else re.sub(r'^"?[#%/ \t]+(\w+:\s)?', _keep_quote, line)
     # With spaces for delimiters, a unit stays with its name: "x [m]".
     words = re.findall(r'"([^"]*)"|([\[(][^\])]*[\])]|\S+(?:\s+[\[(][^\])]*[\])])?)', bare)

@@ -84,8 +84,3 @@ def _reading(path: Path) -> Iterator[None]:
         raise file_error(path, "no such file") from None
     except OSError as error:
         raise file_error(path, f"cannot be read: {error.strerror}") from None
-
-
-def decode_loosely(data: bytes, path: Path) -> str:
-    """As `decode`, for meshes that are padded with zero bytes."""
-    return decode(data if b"\0" in data[:4] else data.rstrip(b"\0"), path)

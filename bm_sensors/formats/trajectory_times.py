@@ -18,6 +18,7 @@ _KITTI_RATE = 10.0
 _LONGEST_GAP = 3600  # s
 _LONGEST_SPACING = 60  # s, that is assumed without a stated unit
 _UNIX_TIMES = (6e8, 4e9)  # s: the years 1989 to 2096
+_FEW_ROWS = 20
 _FASTEST = 100  # m/s, at which a path in milliseconds is still thinkable
 
 
@@ -111,13 +112,21 @@ def _unit(table: Table, clock: list[Column], layout: str, rows: Rows, positions:
             return size
     if step > 2e6 or (layout == "euroc" and step >= 5e5):
         return 1e-9
-    if step <= _LONGEST_SPACING and abs(start) < 1e11:
-        # A log in milliseconds has steps of 1 or more too, as a path written by hand has.
-        span = float(np.ptp(stamps)) / 1000
-        length = np.linalg.norm(np.diff(positions, axis=0), axis=1).sum()
-        if step < 0.999 or span <= 0.2 or length > _FASTEST * span:
-            return 1.0
-        if layout in ("tum", "kitti") and step < 2:
-            return 1.0
+    if abs(start) < 1e11 and _plainly_seconds(stamps, step, layout, positions):
+        return 1.0
     cause = f"its times are {step:g} apart, in an unclear unit; give time_unit: s, ms, us or ns"
     raise table.error(cause)
+
+
+def _plainly_seconds(stamps: Floats, step: float, layout: str, positions: Floats) -> bool:
+    """Whether the times cannot be milliseconds, whose steps are 1 or more as a slow path's are."""
+    if step < 0.999:
+        return True
+    if step > _LONGEST_SPACING:
+        return False
+    duration = float(np.ptp(stamps)) / 1000  # if they were milliseconds
+    length = float(np.linalg.norm(np.diff(positions, axis=0), axis=1).sum())
+    too_fast = length > _FASTEST * duration
+    by_hand = len(stamps) < _FEW_ROWS and (length == 0 or length > 0.5)
+    each_second = step < 2 and (layout in ("tum", "kitti") or duration < 0.2)
+    return too_fast or by_hand or each_second

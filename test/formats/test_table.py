@@ -22,6 +22,7 @@ def read(tmp_path):
     [
         "t,x [m],y\n1,2.5,-3\n2,0.5,4e-1",
         "#t, x [m], y\r\n1, 2.5, -3,\r\n2, .5, 0.4,\r\n",
+        "Run 7,,\n#t,x [m],y\n1,2.5,-3\n2,0.5,0.4",
         "t,x [m],y,remark\n1,2.5,-3,\n2,0.5,0.4,",
         "sep=;\nRun 7;;\n;;\nt;x [m];y\n1;2,5;\u22123\n;;\n2;0,5;4,0E-01\n",
         "# made by a logger\n# t x [m] y\n 1   2.5 -3  # first\n\n% pause\n 2   0.5 0.4\n",
@@ -70,10 +71,10 @@ def test_rows_without_values_are_counted(read):
 
 
 def test_a_table_longer_than_a_block_keeps_its_rows_and_lines(read):
-    text = "t;x (°)\n" + "".join(f"{t};{t},5\n" for t in range(45_000))
+    text = "t;x (°)\n" + "".join(f"{t};{t},5\n" for t in range(4500))
     rows = read(text, "cp1252").read([1], clock=[0])
     assert (rows.values - rows.clock == 0.5).all()
-    assert rows.lines[-1] == len(rows.values) + 1 == 45_001
+    assert rows.lines[-1] == len(rows.values) + 1 == 4501
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,7 @@ def test_a_table_longer_than_a_block_keeps_its_rows_and_lines(read):
         ("a,b,c\n1,2,3\n\n7,8\n4,5,6", "t.csv:4: this row has 2 values where the first, on line 2"),
         ("1,2\n4,5,6\n7,8,9", "t.csv:2: this row has 3 values"),
         ("a,b,c\n1,x,y\n4,5,6", r"t.csv:2: column 2 \(b\) should be a finite number, not 'x'"),
+        ("a,b,c\n#DIV/0!,2,3\n4,5,6", r"t.csv:2: column 1 \(a\) should be a finite number"),
         ("1,2,3\n4,,6", "t.csv:2: column 2 is empty"),
         ("1 2 3\n4 nan 6", "t.csv:2: column 2 should be a finite"),
         ("1;2,5\n1.000;3,5", "t.csv:2: .* use one decimal mark"),

@@ -105,3 +105,19 @@ def test_other_conventions_become_level_bodies_with_z_up(bench, axes, row, posit
     state = bench.simulation({"body": {"motion": motion}}, duration=1).true_state("body")
     assert state.position == pytest.approx(position)
     assert Rotation.from_matrix(state.rotation).as_rotvec() == pytest.approx((0, 0, yaw), abs=1e-3)
+
+
+def test_px4_logs_are_turned_upright_and_motive_exports_must_say_which_way_is_up(bench):
+    body = {"body": {"motion": {"type": "trajectory", "file": "a.csv"}}}
+    header = "timestamp,timestamp_sample,x,y,z,heading\n"
+    (bench.folder / "a.csv").write_text(header + "9,0,1,2,-3,0\n9,100000,1,2,-3,0\n")
+    with pytest.warns(UserWarning, match="PX4 log"):
+        simulation = bench.simulation(body, duration=1)
+    assert simulation.true_state("body").position == pytest.approx((2, 1, 3))
+
+    (bench.folder / "a.csv").write_text(
+        f"Format Version,1.23,Length Units,Meters\n,Type{',Rigid Body' * 7}\n,Name{',a' * 7}\n"
+        f",{',Rotation' * 4}{',Position' * 3}\nFrame,Time (Seconds),X,Y,Z,W,X,Y,Z\n"
+        "0,0,0,0,0,1,0,0,0\n1,0.1,0,0,0,1,0,0,0\n"
+    )
+    assert "give axes: y_up" in bench.error(body)
