@@ -44,7 +44,9 @@ def quiet_stretches(times: Floats, values: Floats, period: float) -> list[slice]
     scatter, means, flicker = _block_statistics(values, count, size)
     shift = np.linalg.norm(np.diff(means, axis=0, prepend=means[:1]), axis=-1)
     # A driver that hangs repeats one sample, which is no measure of rest.
-    live = scatter.any(1) if scatter.any(1).mean() > 0.5 else np.ones(count, bool)
+    live = scatter.max(axis=1) > 0
+    if live.mean() <= 0.5:
+        live[:] = True
     unrest = np.where(live[:, None], np.hypot(scatter, shift), np.inf)
     lasting = median_filter(unrest, (5, 1), mode="mirror")
     quietest = np.maximum(lasting.min(0), flicker / 2)

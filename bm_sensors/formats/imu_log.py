@@ -51,6 +51,7 @@ def read_imu_log(path: Path, options: LogOptions) -> ImuLog:
     if len(values) < 2:
         raise file_error(path, "holds too few samples to fit")
 
+    times: Floats
     if options.rate:
         times = np.arange(len(values)) / options.rate
     elif raw.times is None:

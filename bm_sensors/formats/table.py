@@ -175,8 +175,7 @@ class Table:
             line, cells = block[row]
             if any(cells[column].strip().lower() not in _BLANK for column in columns):
                 raise self._not_a_number(line, cells, columns[finite[row].argmin()])
-        kept: list[bool] = finite.all(1).tolist()
-        return kept
+        return [all(row) for row in finite.tolist()]
 
     def _exact(self, block: list[Row], column: int) -> list[Decimal]:
         """A column of times. At today's date, a float64 would be 256 ns coarse."""
@@ -184,7 +183,8 @@ class Table:
         if DATE.fullmatch(texts[0]):
             return [self._date(row, column) for row in block]
         for row in np.flatnonzero(~(np.abs(self._numbers(block, [column])[:, 0]) < 1e30))[:1]:
-            raise self._not_a_number(*block[row], column)
+            line, cells = block[int(row)]
+            raise self._not_a_number(line, cells, column)
         try:
             return [Decimal(text.replace(",", ".")) for text in texts]
         except ArithmeticError:

@@ -68,7 +68,7 @@ def fresh_samples(times: Floats, values: Floats) -> Ints:
     # A value that lasts much longer than the others is a body at rest.
     starts = np.concatenate(([0], changes))
     age = everything - starts[starts.searchsorted(everything, "right") - 1]
-    return everything[(age == 0) | ((age >= 2 * run) & (age % run == 0))]
+    return np.flatnonzero((age == 0) | ((age >= 2 * run) & (age % run == 0)))
 
 
 def can_estimate(times: Floats) -> bool:
@@ -90,7 +90,7 @@ def smooth(times: Floats, values: Floats, limits: MotionLimits) -> Smoothed:
     variance = scatter**2 + glitches**2
     noise_density = np.interp(jerk_times, times, scatter**2 * spacing)
     least = np.minimum(noise_density * _LOWEST_CUTOFF**6, limits.jerk_density)
-    density = np.full(len(jerk_times), limits.jerk_density)
+    density: Floats = np.full(len(jerk_times), limits.jerk_density)
     for _ in range(_ROUNDS):
         stiffness = [
             np.interp(centres, jerk_times, 1 / density) / _TENSION ** (6 - 2 * order)

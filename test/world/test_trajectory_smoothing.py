@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scenarios import G
 from scipy.spatial.transform import Rotation
 
+from bm_sensors.simulation import Simulation
 from bm_sensors.world.trajectory_curves import ORIENTATION, POSITION, curve_through
 
 pytestmark = pytest.mark.requirement("SENSOR-021")
@@ -112,7 +113,7 @@ def test_px4_logs_are_turned_upright_and_motive_exports_must_say_which_way_is_up
     header = "timestamp,timestamp_sample,x,y,z,heading\n"
     (bench.folder / "a.csv").write_text(header + "9,0,1,2,-3,0\n9,100000,1,2,-3,0\n")
     with pytest.warns(UserWarning, match="PX4 log"):
-        simulation = bench.simulation(body, duration=1)
+        simulation = Simulation(bench.write(body, duration=1))
     assert simulation.true_state("body").position == pytest.approx((2, 1, 3))
 
     (bench.folder / "a.csv").write_text(
