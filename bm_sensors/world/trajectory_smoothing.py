@@ -87,12 +87,12 @@ def smooth(times: Floats, values: Floats, limits: MotionLimits) -> Smoothed:
     scatter = local_scatter(times, values)
     glitches = _glitches(times, values, scatter, limits.acceleration)
 
-    variance = scatter**2 + glitches**2
+    variance: Floats = scatter**2 + glitches**2
     noise_density = np.interp(jerk_times, times, scatter**2 * spacing)
     least = np.minimum(noise_density * _LOWEST_CUTOFF**6, limits.jerk_density)
     density: Floats = np.full(len(jerk_times), limits.jerk_density)
     for _ in range(_ROUNDS):
-        stiffness = [
+        stiffness: list[Floats] = [
             np.interp(centres, jerk_times, 1 / density) / _TENSION ** (6 - 2 * order)
             for order, centres in enumerate(basis.centres, 1)
         ]
