@@ -5,7 +5,7 @@
 #
 # Out: /scan, /odom, /imu, /joint_states, /robot_description, /clock, and tf from odom down.
 # In: /cmd_vel, of the type that Nav2 sends in the ROS distribution in use.
-# slam_toolbox supplies map -> odom. Leave truth sealed, or odom would have a second parent.
+# slam_toolbox supplies map -> odom.
 version: 1
 
 entities:
@@ -14,6 +14,7 @@ entities:
     import_sensors: true
     pose: {xyz: [-8.8, 2, 0]}
     motion:
+      cmd_vel: {timeout: 0.5}  # as on a real base; the plug-in would keep to its last command
       odometry: {radius: 0.0503, separation: 0.343}  # what it believes, so SLAM has drift to mend
   house: {sdf: demo/house.sdf.xacro}
   furniture: {sdf: demo/furniture.sdf.xacro}

@@ -133,6 +133,8 @@ def _place(
                     source, anchor = dynamics, Anchor(STATIC, IDENTITY)
             case ExternalSettings():
                 external = attach_external(name, settings.motion, joints, files)
+                key = ("entities", name, "motion")
+                model.warnings += [Problem(text, key=key) for text in external.warnings]
                 source = external if settings.motion.moves_root else None
     _follow_mimics(joints)
     model.joints += joints.values()
