@@ -9,18 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
-from bm_sensors.formats.description import Description, Mesh, Plane
-from bm_sensors.formats.heightmap import Heightmap
-from bm_sensors.formats.primitives import triangulate
-from bm_sensors.world.collision import normal_of
+from bm_sensors.formats.description import Description
+from bm_sensors.scenario.starter_shapes import GENTLE, coarse_meshes, endless_floors, triangles_of
 
-_GENTLE = math.cos(math.radians(20))  # the least upward part of the normal of a floor
 _STEP = 0.02  # m
 _CARPET = 0.15  # m; a surface this close above a floor is the floor
 _THICKEST_SLAB = 1.0  # m
+_TILE = 4.0  # m
 _MOST_PLACES = 2500
-_MOST_TERRAIN_CELLS = 512  # along a side; a finer heightmap is sampled
-_ENDLESS = 1e5  # m, how far a collision plane is taken to reach
 
 
 @dataclass(frozen=True)
@@ -32,25 +28,6 @@ class Start:
     z: float
     yaw_deg: float
     on_floor: bool
-
-
-def triangles_of(description: Description, *, solid: bool = False, meshes: bool = True) -> Floats:
-    """(n, 3, 3), in the root link. `solid` leaves out the visuals, unless there is nothing else.
-
-    Without `meshes`, it takes only boxes, cylinders and spheres.
-    """
-    poses = description.rest_poses()
-    solid = solid and any(link.collisions for link in description.links)
-    found: list[Floats] = [np.empty((0, 3, 3))]
-    for link in description.links:
-        for shape in link.collisions if solid else dict.fromkeys(link.collisions + link.visuals):
-            if isinstance(shape.geometry, Mesh) and not meshes:
-                continue
-            mesh = triangulate(shape.geometry)
-            if isinstance(mesh, Heightmap):
-                mesh = _sampled(mesh)
-            found.append((poses[link.name] @ shape.pose).apply(mesh.vertices)[mesh.triangles])
-    return np.concatenate(found)
 
 
 def on_level_ground(robot: Description) -> Start:
@@ -83,50 +60,35 @@ def find_start(robot: Description, world: Description, forward_deg: float) -> St
     return None
 
 
-def _sampled(terrain: Heightmap) -> Mesh:
-    """The terrain, with few enough cells that its triangles fit in memory."""
-    if max(terrain.grid) <= _MOST_TERRAIN_CELLS + 1:
-        return terrain
-    rows, columns = (
-        np.unique(np.linspace(0, count - 1, _MOST_TERRAIN_CELLS + 1).round().astype(int))
-        for count in terrain.grid
-    )
-    index = rows[:, None] * terrain.grid[1] + columns
-    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
-    return Mesh(terrain.vertices, np.stack((a, b, c, a, c, d), -1).reshape(-1, 3))
-
-
-def _endless_floors(world: Description) -> Floats:
-    """(n, 3, 3): a vast triangle for each collision plane that faces up, whatever its size."""
-    poses, found = world.rest_poses(), [np.empty((0, 3, 3))]
-    for link in world.links:
-        for shape in link.collisions:
-            pose = poses[link.name] @ shape.pose
-            if not isinstance(shape.geometry, Plane):
-                continue
-            normal = pose.rotation @ normal_of(shape.geometry)
-            if normal[2] >= _GENTLE:
-                plan = _ENDLESS * np.array(((2.0, 0.0), (-1.0, 2.0), (-1.0, -2.0)))
-                heights = -plan @ normal[:2] / normal[2]
-                centre = pose.apply(shape.geometry.vertices).mean(0)
-                found.append(centre + np.column_stack((plan, heights))[None])
-    return np.concatenate(found)
-
-
 class _Faces:
+    """Triangles, with a search by place that looks at each tile of the plan only once."""
+
     def __init__(self, corners: Floats) -> None:
-        self.corners, self.low, self.high = corners, corners.min(1), corners.max(1)
+        self.corners = corners
+        self.low, self.high = corners[..., :2].min(1), corners[..., :2].max(1)
+        self._tiles: dict[tuple[int, int, int], _Faces] = {}
 
     def near(self, place: Floats, reach: float) -> Floats:
-        inside = (self.low[:, :2] <= place + reach) & (self.high[:, :2] >= place - reach)
-        corners: Floats = self.corners[inside[:, 0] & inside[:, 1]]
+        """Those whose bounds come within `reach` of a place."""
+        column, row = (place // _TILE).astype(int).tolist()
+        key = (column, row, math.ceil(reach))
+        if key not in self._tiles:
+            middle = (np.array((column, row)) + 0.5) * _TILE
+            self._tiles[key] = _Faces(self._within(middle, _TILE / 2 + math.ceil(reach)))
+        return self._tiles[key]._within(place, reach)
+
+    def _within(self, place: Floats, reach: float) -> Floats:
+        (x, y), low, high = place.tolist(), self.low, self.high
+        inside = (low[:, 0] <= x + reach) & (high[:, 0] >= x - reach)
+        inside &= (low[:, 1] <= y + reach) & (high[:, 1] >= y - reach)
+        corners: Floats = self.corners[inside]
         return corners
 
     def crossings(self, place: Floats) -> tuple[Floats, Bools]:
         """The heights at which a vertical line meets them, and whether each faces up."""
         corners = self.near(place, 0)
         a = corners[..., :2] - place
-        b, c = np.roll(a, -1, axis=1), np.roll(a, -2, axis=1)
+        b, c = a[:, (1, 2, 0)], a[:, (2, 0, 1)]
         weights = b[..., 0] * c[..., 1] - b[..., 1] * c[..., 0]
         area = weights.sum(1)
         hit = (np.abs(area) > 1e-12) & (weights * np.sign(area)[:, None] >= -1e-12).all(1)
@@ -136,16 +98,18 @@ class _Faces:
 class _Site:
     def __init__(self, world: Description, height: float) -> None:
         self._height = height
-        everything, solid = triangles_of(world), triangles_of(world, solid=True)
+        coarse = coarse_meshes()
+        everything = triangles_of(world, mesh_of=coarse)
+        solid = triangles_of(world, solid=True, mesh_of=coarse)
         self._all, self._walls = _Faces(everything), _Faces(everything[~_is_gentle(everything)])
-        self._primitives = _Faces(triangles_of(world, meshes=False))
-        endless = _endless_floors(world)
+        self._primitives = _Faces(triangles_of(world, meshes=False, mesh_of=coarse))
+        endless = endless_floors(world)
         self._floors = _Faces(np.concatenate((solid[_is_gentle(solid)], endless)))
         self.has_floor = len(everything) > 0 and self._covered() > 0.4  # more than tops of walls
 
     def _covered(self) -> float:
         """The share of its plan with a level surface. Shelves above one another count once."""
-        low, high = self._all.low[:, :2].min(0), self._all.high[:, :2].max(0)
+        low, high = self._all.low.min(0), self._all.high.max(0)
         # A Fibonacci lattice, whose points cannot all fall on a grid of walls.
         places = low + (high - low) * ((np.arange(89)[:, None] * (1, 55) + 0.5) / 89 % 1)
         return float(np.mean([len(self._floors.crossings(place)[0]) > 0 for place in places]))
@@ -156,7 +120,7 @@ class _Site:
         if not len(faces.corners):
             yield np.zeros(2)
             return
-        low, high = faces.low[:, :2].min(0), faces.high[:, :2].max(0)
+        low, high = faces.low.min(0), faces.high.max(0)
         middle, half = (low + high) / 2, (high - low) / 2
         centre = np.zeros(2) if (np.abs(middle) <= 0.8 * half).all() else middle.round(1)
         half = np.maximum(half + room, 2.0)
@@ -174,7 +138,7 @@ class _Site:
         walls = self._walls.near(place, radius)
         heights = walls[..., 2] - floor
         a = walls[(heights.max(1) > _STEP) & (heights.min(1) < self._height), :, :2] - place
-        edge = np.roll(a, -1, axis=1) - a
+        edge = a[:, (1, 2, 0)] - a
         share = np.clip(-(a * edge).sum(-1) / np.maximum((edge * edge).sum(-1), 1e-18), 0, 1)
         if (np.linalg.norm(a + share[..., None] * edge, axis=-1) < radius).any():
             return None
@@ -220,5 +184,5 @@ class _Site:
 
 def _is_gentle(corners: Floats) -> Bools:
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    gentle: Bools = np.abs(normals[:, 2]) >= _GENTLE * np.linalg.norm(normals, axis=1)
+    gentle: Bools = np.abs(normals[:, 2]) >= GENTLE * np.linalg.norm(normals, axis=1)
     return gentle
