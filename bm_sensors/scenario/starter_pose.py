@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,15 @@ class Start:
     on_floor: bool
 
 
+class _Attempt(NamedTuple):
+    """One search for a place. Each is less choosy than the one before."""
+
+    margin: float  # m, kept free around the robot
+    wary: bool = True  # whether a place under an upward face counts as inside a solid
+    room: float = 0.0  # m, how far outside the world's contents to look
+    own_floor: bool = False  # whether the scenario adds a floor at z = 0
+
+
 def on_level_ground(robot: Description) -> Start:
     """The origin, with the robot's lowest point at z = 0."""
     solid = triangles_of(robot, solid=True)
@@ -47,10 +57,18 @@ def find_start(robot: Description, world: Description, forward_deg: float) -> St
     bottom = float(solid[..., 2].min()) if len(solid) else 0.0
     radius = float(np.hypot(points[:, 0], points[:, 1]).max())
     site = _Site(world, float(points[:, 2].max()) - bottom + _STEP)
-    # A roof of one upward sheet looks like the top of a solid, so that test is given up last.
-    # Where what stands in the world leaves no room among it, the robot goes beside it.
-    attempts = ((0.35, True, 0), (0.05, True, 0), (0.05, False, 0), (0.35, True, 2 * radius + 1))
-    for margin, wary, room in attempts:
+    around = 2 * radius + 1
+    attempts = (
+        _Attempt(margin=0.35),
+        _Attempt(margin=0.05),
+        # A roof of one upward sheet looks like the top of a solid.
+        _Attempt(margin=0.05, wary=False),
+        # What stands in the world may leave no room among it, or no floor that is large enough.
+        _Attempt(margin=0.35, room=around),
+        _Attempt(margin=0.35, room=around, own_floor=True),
+    )
+    for margin, wary, room, own_floor in attempts:
+        site.has_floor &= not own_floor
         for place in site.places(max(radius / 2, 0.2), room):
             if (floor := site.stand(place, radius + margin, wary=wary)) is not None:
                 yaw = max((0, 90, 180, -90), key=lambda a: site.run(place, a, radius + 0.05, wary))
@@ -142,10 +160,12 @@ class _Site:
         share = np.clip(-(a * edge).sum(-1) / np.maximum((edge * edge).sum(-1), 1e-18), 0, 1)
         if (np.linalg.norm(a + share[..., None] * edge, axis=-1) < radius).any():
             return None
-        for offset in radius * np.array([(1, 0), (0, 1), (-1, 0), (0, -1)]):
-            beside = self._floor(place + offset, wary)
-            if beside is None or abs(beside - floor) > _STEP + 0.2 * radius:
+        for offset in radius * np.eye(2):
+            ahead, behind = self._floor(place + offset, wary), self._floor(place - offset, wary)
+            if ahead is None or behind is None or abs(ahead - behind) > 2 * (_STEP + 0.2 * radius):
                 return None
+            if abs((ahead + behind) / 2 - floor) > _STEP:
+                return None  # a slope will do, but not a pedestal or a pit
         return floor
 
     def run(self, place: Floats, yaw_deg: int, radius: float, wary: bool) -> int:

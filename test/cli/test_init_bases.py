@@ -128,6 +128,13 @@ def test_a_small_collision_plane_is_an_endless_floor(init):
     assert "  floor:" not in path.read_text()
 
 
+@pytest.mark.parametrize("floor", [block("floor", "9 9 1", "0 0 -0.5"), ""], ids=["floor", "none"])
+def test_the_robot_stands_beside_a_low_box_and_not_on_it(init, floor):
+    files = {"r.urdf": robot(pair()), "w.sdf": world(floor, block("b", "0.1 0.1 0.1", "0 0 0.05"))}
+    x, y, z = entity(init("r.urdf", "w.sdf", files=files)).pose.xyz
+    assert z == pytest.approx(0.1) and math.hypot(x, y) > 0.35
+
+
 def test_a_missing_model_names_the_flag_that_leaves_it_out(init):
     hall = world(block("floor", "9 9 1", "0 0 0"), "<include><uri>model://absent</uri></include>")
     with pytest.raises(InputError, match="--skip-missing"):
