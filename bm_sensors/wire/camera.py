@@ -127,7 +127,8 @@ def _encoded(pixels: Array, encoding: str) -> Array:
     if encoding == "bgr8":
         return pixels[..., ::-1]
     if encoding.endswith("16"):
-        return pixels.astype("<u2") * np.uint16(257)
+        widened: Array = pixels.astype("<u2") * np.uint16(257)
+        return widened
     if not encoding.startswith("bayer_"):
         return pixels
     mosaic = np.empty(pixels.shape[:2], np.uint8)

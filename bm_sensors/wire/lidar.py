@@ -185,7 +185,8 @@ class LidarEncoder(Encoder[Lidar]):
             return np.broadcast_to(self._times + measurement.stamp, self._points.shape)
         # A byte repeats the intensity, unless that runs only from 0 to 1.
         if source == "byte" and sensor.settings.intensity_scale > 1:
-            return np.rint(values["intensity"].clip(0, 255))
+            level: Array = np.rint(values["intensity"].clip(0, 255))
+            return level
         if source in ("percent", "byte"):
             percent = values["intensity"] * np.float32(100 / sensor.settings.intensity_scale)
             return np.rint(percent.clip(0, 255, out=percent), out=percent)

@@ -227,3 +227,8 @@ def test_a_topic_that_the_world_node_owns_is_given_up(load):
 )
 def test_whatever_is_not_read_is_named(load, inside, named):
     assert notes(load(sensor("gpu_lidar", inside, lidar=rays()))).endswith(f"left out {named}")
+
+
+def test_a_sloppy_number_is_read_as_gazebo_reads_it_and_named(load):
+    scenario = load(sensor("imu", update_rate="30f"))
+    assert keys(scenario)["rate"] == 30 and "30f" in notes(scenario)
