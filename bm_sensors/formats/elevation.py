@@ -11,7 +11,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
-from bm_sensors.formats.text import read_bytes
+from bm_sensors.formats.text import read_bytes, read_text
 
 # GDAL's driver for each suffix. Left to choose, it also opens formats that refer to the network.
 DRIVERS = {
@@ -44,7 +44,7 @@ def read_elevations(path: Path, side: int) -> Elevations:
     from rasterio.io import MemoryFile
 
     suffix = path.suffix.lower()
-    data = read_bytes(path)
+    data = read_text(path).encode() if suffix == ".asc" else read_bytes(path)
     if not data:
         raise file_error(path, "the file is empty")
     # An SRTM tile has its place in its name.

@@ -79,6 +79,13 @@ def test_without_a_size_a_model_has_its_true_one(tmp_path):
     assert read_sdf_heightmap(path, None).extent == pytest.approx((1.5 * 1852, 3 * 1852), rel=1e-3)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_text_grid_may_come_from_a_windows_editor(tmp_path, encoding):
+    path = save(tmp_path / "a.asc", LEVELS.astype("int16"), "AAIGrid")
+    path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
+    assert read_heightmap(path, (1, 1, 10)).heights == pytest.approx(HEIGHTS)
+
+
 def test_a_plain_tiff_is_an_image_to_a_scenario_and_an_elevation_model_to_sdf(tmp_path):
     Image.fromarray((LEVELS + 4).astype(np.float32)).save(tmp_path / "a.tif")
     assert read_heightmap(tmp_path / "a.tif", (1, 1, 10)).heights == pytest.approx(5 + HEIGHTS / 2)
