@@ -50,7 +50,7 @@ class GeometryFiles:
         self._meshes: dict[tuple[Path, MeshPart | None, Vector], Mesh] = {}
         self._parts: dict[Path, list[Submesh]] = {}
         self._sources: dict[Path, list[Path]] = {}
-        self._terrains: dict[tuple[Path, Vector], Mesh] = {}
+        self._terrains: dict[tuple[Path, Vector | None], Mesh] = {}
 
     def find(self, element: Element, uri: str, base: Path) -> Path:
         """The file that `element` names, or an AbsentFileError."""
@@ -102,8 +102,8 @@ class GeometryFiles:
         centre = (used.min(axis=0) + used.max(axis=0)) / 2
         return moved(mesh, mesh.vertices - centre, np.eye(3))
 
-    def heightmap(self, element: Element, path: Path, size: Vector) -> Mesh:
-        """Terrain from an image or an elevation file."""
+    def heightmap(self, element: Element, path: Path, size: Vector | None) -> Mesh:
+        """Terrain from an image or an elevation file. Without a `size` it takes its default."""
         if (path, size) not in self._terrains:
             try:
                 self._terrains[path, size] = read_sdf_heightmap(path, size)

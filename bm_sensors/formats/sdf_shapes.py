@@ -102,7 +102,8 @@ def read_geometry(item: Element, base: Path, reading: Reading) -> Geometry | Non
         size, uri = read_vector(shape, "size"), shape.child("uri")
         if min(size[:2]) <= 0 or size[2] < 0:
             raise shape.error("the <size> of a <heightmap> must be positive")
-        return reading.geometry.heightmap(uri, reading.file(uri, base), size)
+        stated = size if shape.text_of("size") else None
+        return reading.geometry.heightmap(uri, reading.file(uri, base), stated)
     if shape.tag == "mesh":
         uri = shape.find("uri") or shape.find("filename") or shape.child("uri")
         return reading.mesh(uri, uri.text, base, read_vector(shape, "scale"), _mesh_part(shape))

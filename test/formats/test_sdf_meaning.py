@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import rasterio
 import trimesh
 from PIL import Image
 
@@ -170,6 +171,22 @@ def test_a_heightmap_is_shifted_once_by_its_pos(read, tmp_path, model_z, lowest)
     assert isinstance(ground.visuals[0].geometry, Heightmap)
     low, high = np.array(bounds(ground.visuals[0]))[:, 2] + model_z
     assert (low, high) == (lowest, lowest + 2)
+
+
+@pytest.mark.parametrize(
+    ("crs", "cell", "extent"),
+    [("EPSG:32632", 30, (90, 90)), ("EPSG:4326", 1 / 60, (3 * 1853.25 / 2, 3 * 1853.25))],
+)
+def test_an_elevation_model_without_a_size_has_its_true_size(
+    read_link, tmp_path, crs, cell, extent
+):
+    """A minute of latitude is 1,853.25 m on the mean sphere, and one of longitude half at 60°."""
+    place = {"crs": crs, "transform": rasterio.Affine(cell, 0, 8, 0, -cell, 60)}
+    with rasterio.open(tmp_path / "d.tif", "w", "GTiff", 3, 3, 1, dtype="int16", **place) as file:
+        file.write(np.arange(500, 509, dtype="int16").reshape(1, 3, 3))
+    (terrain,) = read_link(shape(geometry="<heightmap><uri>d.tif</uri></heightmap>")).visuals
+    low, high = np.array(bounds(terrain))
+    np.testing.assert_allclose([*(high - low), low[2]], [*extent, 8, 500], rtol=1e-5)
 
 
 def test_the_dark_pixels_of_an_image_become_walls(read_link, tmp_path):
