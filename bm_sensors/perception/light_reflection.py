@@ -110,7 +110,7 @@ class Reflections:
 
     def _shares(self, spots: _Spots, source: Eye) -> Floats:
         """What each spot passes on of an intensity of 1, if nothing blocks it."""
-        shares = spots.reflectivity.astype(float) / math.pi
+        shares: Floats = spots.reflectivity.astype(float) / math.pi
         rays_per_area = np.full(len(shares), 1e-300)
         for eye in (source, self._eye):
             towards = eye.pose.position - spots.points
@@ -119,7 +119,8 @@ class Reflections:
             geometry = np.maximum((unit * spots.normals).sum(1), 0) / distance**2
             shares *= geometry * eye.fan.curve(degrees(unit @ eye.pose.rotation[:, 2]))
             rays_per_area += geometry * eye.fan.rays_per_steradian
-        return shares / rays_per_area
+        shares /= rays_per_area
+        return shares
 
 
 def degrees(cosine: Floats) -> Floats:

@@ -56,7 +56,7 @@ class Picture:
     def add(self, rows: slice, hits: Hits) -> None:
         """Take in the hits of one band."""
         self.distance[rows], self.incidence[rows] = hits.distance, hits.incidence
-        if self.surface.size:
+        if self.surface.size and hits.surface is not None:
             self.surface[rows] = hits.surface
 
     def when(self, rows: Ints) -> int | Ints:

@@ -29,6 +29,7 @@ _NORMAL_CELLS = 500  # in a length of 1
 _OFFSET_CELL = 2e-3  # metres
 _CELL_SHIFT = 0.3819660
 _UPWARD = np.array([0.2718282, 0.5772157, 0.7700365])  # picks one of a plane's two normals
+_FLAT = 1e-7  # of `_Patch.volume`
 _HIGHEST_RANK = 4  # for which the smaller surface is sure to win
 
 
@@ -60,7 +61,9 @@ class _Patch:
             vertices = self._mesh.vertices[used]
             self.low, self.high = vertices.min(0), vertices.max(0)
         self.size = float(np.linalg.norm(self.high - self.low))
-        self.order = (surface.opacity == 1, -self.size, surface.link.path)  # the weakest first
+        self._is_primitive = not isinstance(surface.shape.geometry, Mesh)
+        self.opaque = surface.opacity == 1
+        self.order = (self.opaque, -self.size, surface.link.path)  # the weakest first
         self.rank = 0
         # Its planes that hold faces of another patch, which look the same way or the opposite.
         self.contested: list[Ints] = []
@@ -69,8 +72,7 @@ class _Patch:
     @cached_property
     def planes(self) -> Ints:
         """For each triangle, a number for its plane. The lowest bit says which way it faces."""
-        triangles = self._mesh.triangles
-        triangles = triangles if self.chosen is None else triangles[self.chosen]
+        triangles = self._triangles()
         planes = np.empty(len(triangles), np.int64)
         for first in range(0, len(triangles), TRIANGLES_AT_ONCE):
             rows = slice(first, first + TRIANGLES_AT_ONCE)
@@ -78,6 +80,21 @@ class _Patch:
                 corners_of(self._mesh.vertices, triangles[rows], self._origin)
             )
         return planes
+
+    @cached_property
+    def volume(self) -> float:
+        """Over the cube of its size: above 0 for a solid, 0 if flat, and below if inside out."""
+        if self._is_primitive:
+            return 1.0
+        triangles, middle, total = self._triangles(), (self.low + self.high) / 2, 0.0
+        for first in range(0, len(triangles), TRIANGLES_AT_ONCE):
+            some = triangles[first : first + TRIANGLES_AT_ONCE]
+            corners = corners_of(self._mesh.vertices, some, middle)
+            total += float((area_vectors(corners) * corners[:, 0]).sum()) / 6
+        return total / max(self.size**3, 1e-300)
+
+    def _triangles(self) -> Ints:
+        return self._mesh.triangles if self.chosen is None else self._mesh.triangles[self.chosen]
 
     @cached_property
     def distinct_planes(self) -> Ints:
@@ -90,8 +107,13 @@ class _Patch:
         return found
 
 
-def overlays_of(surfaces: Sequence[Surface], origin: Floats, resolution: float) -> list[Overlay]:
-    """The overlays that settle every tie among surfaces that lie about `origin` on one body."""
+def overlays_of(
+    surfaces: Sequence[Surface], origin: Floats, resolution: float, from_inside: bool
+) -> list[Overlay]:
+    """The overlays that settle the ties among surfaces that lie about `origin` on one body.
+
+    Where a solid stands on a floor, only rays `from_inside` of it can meet the tie.
+    """
     patches = sorted(_patches(surfaces, origin), key=lambda patch: patch.order)
     # The patches are the last axis, along which NumPy is fastest.
     lows = np.array([patch.low for patch in patches]).T - _OFFSET_CELL
@@ -101,7 +123,9 @@ def overlays_of(surfaces: Sequence[Surface], origin: Floats, resolution: float) 
         low, high = patch.low[:, None], patch.high[:, None]
         touching = ((lows[:, :index] <= high) & (low <= highs[:, :index])).all(0)
         others = [patches[other] for other in np.flatnonzero(touching).tolist()]
-        patch.rank = _rank(patch, [other for other in others if _compete(patch, other)])
+        patch.rank = _rank(
+            patch, [other for other in others if _compete(patch, other, from_inside)]
+        )
     return [
         _overlay(patch, resolution)
         for patch in patches
@@ -109,7 +133,7 @@ def overlays_of(surfaces: Sequence[Surface], origin: Floats, resolution: float) 
     ]
 
 
-def _compete(patch: _Patch, other: _Patch) -> bool:
+def _compete(patch: _Patch, other: _Patch, from_inside: bool) -> bool:
     """Note the planes that they share, and say whether they face the same way in any."""
     few, many = sorted((patch, other), key=lambda one: len(one.distinct_planes))
     planes = few.distinct_planes
@@ -117,10 +141,15 @@ def _compete(patch: _Patch, other: _Patch) -> bool:
     if len(same):
         few.contested.append(same)
         many.contested.append(same)
-    if len(opposite):
+    if len(opposite) and (from_inside or not _rests_on(patch, other)):
         few.opposed.append(opposite)
         many.opposed.append(opposite ^ 1)
     return len(same) > 0
+
+
+def _rests_on(patch: _Patch, larger: _Patch) -> bool:
+    """Whether it is an opaque solid, which hides where it touches the other."""
+    return patch.opaque and larger.opaque and patch.volume > _FLAT and larger.volume > -_FLAT
 
 
 def _patches(surfaces: Sequence[Surface], origin: Floats) -> Iterator[_Patch]:
@@ -148,7 +177,8 @@ def _overlay(patch: _Patch, resolution: float) -> Overlay:
 
     wins, opposed = among(patch.contested if patch.rank else []), among(patch.opposed)
     front, back = np.flatnonzero(wins | opposed), np.flatnonzero(wins & ~opposed)
-    triangles, sides = np.concatenate((front, back)), np.repeat((1, -1), (len(front), len(back)))
+    triangles: Ints = np.concatenate((front, back))
+    sides = np.repeat((1, -1), (len(front), len(back)))
     if patch.chosen is not None:
         triangles = patch.chosen[triangles]
     return Overlay(patch.owner, triangles, sides, (patch.rank + 1) * resolution)

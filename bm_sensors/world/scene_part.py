@@ -15,10 +15,10 @@ import numpy as np
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.world.aiming import Aim
-from bm_sensors.world.coincidence import Overlay, overlays_of
+from bm_sensors.world.coincidence import overlays_of
 from bm_sensors.world.housing import Housing
 from bm_sensors.world.housing_walls import Walls
-from bm_sensors.world.scene_caster import Caster
+from bm_sensors.world.scene_geometries import Geometries
 from bm_sensors.world.scene_surface import Surface
 
 _COARSE = 200.0  # metres of radius, from which float32 misplaces a surface by 0.02 mm
@@ -57,10 +57,11 @@ class Part:
         self._entities = np.array([*(surface.entity_id for surface in surfaces), -2])
         self._holds = np.bincount(self._entities[:-1], minlength=self._entities.max() + 2) > 0
         self._walls: dict[Housing, Walls | None] = {}
+        self._with_overlays: dict[bool, Geometries] = {}
 
     def build(self, lines: bool) -> None:
         """Build now what `block` needs if `lines`, and else what the other casts need."""
-        (self._plain if lines else self._overlaid).build()
+        (self._plain if lines else self._overlaid()).caster.build()
 
     def lies_within(self, housing: Housing) -> bool:
         """Whether rays pass through all of it."""
@@ -70,23 +71,23 @@ class Part:
         self, aim: Aim, threads: int, exclude: Housing | None, extras: Collection[str]
     ) -> dict[str, Array]:
         """The fields of `Hits` for the rays of `aim`: the first three, and `extras`."""
-        rays, caster, table = aim.rays, self._overlaid, self._table
-        found = caster.cast(rays, threads, "triangle" in extras)
-        distance, ids, normals = found[:3]
         walls = self._walls_of(exclude) if exclude else None
+        rays, table = aim.rays, self._overlaid(from_inside=walls is not None)
+        found = table.caster.cast(rays, threads, "triangle" in extras)
+        distance, ids, normals = found[:3]
         if walls is not None:
 
             def passes(i: Ints) -> Bools:
                 return walls.passed(i, table.owner.take(ids[i], mode="clip"), rays, found)
 
-            caster.cast_on(rays, found, passes, threads)
+            table.caster.cast_on(rays, found, passes, threads)
         if aim.head_start is not None:
             distance += aim.head_start
         facing = normals[:, 0] * rays[:, 3]
         facing += normals[:, 1] * rays[:, 4]
         facing += normals[:, 2] * rays[:, 5]
         rows, incidence = ids.astype(np.intp), np.abs(facing)
-        if self._overlays:
+        if table.overlaid:
             # From each overlay on to the surface that it stands for.
             distance += table.lift.take(rows, mode="clip") / np.maximum(incidence, np.float32(1e-3))
         values = {
@@ -102,7 +103,7 @@ class Part:
         if "surface" in extras:
             values["surface"] = table.surface.take(rows, mode="clip")
         if "triangle" in extras:
-            values["triangle"] = self._original_triangles(rows, found[3].view(np.int32))
+            values["triangle"] = table.original_triangles(rows, found[3].view(np.int32))
             values["barycentric"] = found[4]
         return values
 
@@ -113,7 +114,7 @@ class Part:
         )
         rays = aim.rays.copy()
         rays[:, 3:] *= np.maximum(left, 1e-9)[:, None]
-        return self._overlaid.occludes(rays, threads)
+        return self._overlaid().caster.occludes(rays, threads)
 
     def block(
         self, lines: Lines, X_WB: Pose | None, exempt: Exemptions, threads: int, blocked: Bools
@@ -139,10 +140,10 @@ class Part:
         holds_target = targets is not None and self._holds.take(targets, mode="clip").any()
         if not housings and not holds_target and self.radius < _COARSE:
             rays[:, 3:] = unit * length
-            blocked[which] = self._plain.occludes(rays, threads)
+            blocked[which] = self._plain.caster.occludes(rays, threads)
             return
         rays[:, 3:] = unit
-        found = distance, ids, normals = self._plain.cast(rays, threads)
+        found = distance, ids, normals = self._plain.caster.cast(rays, threads)
 
         def passes(i: Ints) -> Bools:
             surfaces = np.minimum(ids[i], len(self.surfaces))
@@ -165,7 +166,7 @@ class Part:
             at_target = self._entities.take(ids, mode="clip") == targets
             clear |= ((low <= ends) & (ends <= high)).all(1) & at_target
         distance[clear] = np.inf
-        self._plain.cast_on(rays, found, passes, threads)
+        self._plain.caster.cast_on(rays, found, passes, threads)
         blocked[which] = distance < length[:, 0]
 
     def _housings_on(self, exempt: Exemptions, which: Ints) -> list[tuple[Walls, Bools]]:
@@ -188,39 +189,18 @@ class Part:
             self._walls[housing] = housing.walls(self.surfaces, self.centre) if shared else None
         return self._walls[housing]
 
-    def _original_triangles(self, geometries: Ints, triangles: Ints) -> Ints:
-        """Numbered as in their surfaces' meshes, also where an overlay was hit."""
-        if self._overlays:
-            first = self._table.first_triangle.take(geometries, mode="clip")
-            overlaid = np.flatnonzero(first >= 0)
-            triangles[overlaid] = self._table.triangles.take(first[overlaid] + triangles[overlaid])
-        return triangles
-
     @cached_property
-    def _overlays(self) -> list[Overlay]:
-        return overlays_of(self.surfaces, self.centre, self.resolution)
-
-    @cached_property
-    def _table(self) -> _Table:
-        return _Table(self.surfaces, self._overlays)
-
-    @cached_property
-    def _plain(self) -> Caster:
+    def _plain(self) -> Geometries:
         """For lines, which may end on a surface at so flat an angle that an overlay would block."""
-        return self._caster(())
+        return Geometries(self.surfaces, (), self.centre)
 
-    @cached_property
-    def _overlaid(self) -> Caster:
-        return self._caster(self._overlays) if self._overlays else self._plain
-
-    def _caster(self, overlays: Sequence[Overlay]) -> Caster:
-        caster = Caster()
-        for surface in self.surfaces:
-            caster.add(surface.mesh.vertices, surface.mesh.triangles, self.centre)
-        for overlay in overlays:
-            vertices = overlay.vertices(self.surfaces[overlay.owner].mesh)
-            caster.add(vertices, np.arange(len(vertices)).reshape(-1, 3), self.centre)
-        return caster
+    def _overlaid(self, from_inside: bool = False) -> Geometries:
+        """For rays that tell surfaces apart. Those of a sensor in a housing start `from_inside`."""
+        if from_inside not in self._with_overlays:
+            overlays = overlays_of(self.surfaces, self.centre, self.resolution, from_inside)
+            made = Geometries(self.surfaces, overlays, self.centre) if overlays else self._plain
+            self._with_overlays[from_inside] = made
+        return self._with_overlays[from_inside]
 
     @cached_property
     def _private_boxes(self) -> tuple[Floats, Floats]:
@@ -236,23 +216,6 @@ class Part:
         return low, high
 
 
-class _Table:
-    """A row for each geometry of a caster: the surfaces, their overlays, and last a miss."""
-
-    def __init__(self, surfaces: list[Surface], overlays: list[Overlay]) -> None:
-        count = len(surfaces)
-        self.owner = np.array([*range(count), *(overlay.owner for overlay in overlays), count])
-        self.surface = np.array([*(s.index for s in surfaces), -1], np.int32)[self.owner]
-        reflectivity = [*(surface.material.reflectivity for surface in surfaces), 0]
-        self.reflectivity = np.array(reflectivity, np.float32)[self.owner]
-        self.lift = np.array([*[0] * count, *(overlay.lift for overlay in overlays), 0], np.float32)
-        # For each overlay, where its triangles' numbers in the surface's mesh begin.
-        originals = [overlay.triangles for overlay in overlays]
-        starts = np.cumsum([0, *map(len, originals)])[:-1]
-        self.first_triangle = np.array([*[-1] * count, *starts, -1])
-        self.triangles = np.concatenate([np.empty(0, np.int32), *originals], dtype=np.int32)
-
-
 def _farthest(points: Floats, centre: Floats) -> float:
     squares = sum((points[:, axis] - centre[axis]) ** 2 for axis in range(3))
-    return float(np.max(squares)) ** 0.5
+    return float(np.sqrt(np.max(squares)))
