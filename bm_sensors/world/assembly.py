@@ -170,8 +170,8 @@ def _joints(
         wheels = wheel_joints(settings.motion, read)
         # A base that slides in any direction may have three wheels, a ball, or none described.
         # One that has a `scrub` may run on tracks, which have no joints either.
-        given = settings.motion.wheels
-        unnamed = given.left is None and (settings.motion.kind == "omni" or bool(given.scrub))
+        stated = settings.motion.wheels
+        unnamed = stated.left is None and (settings.motion.kind == "omni" or bool(stated.scrub))
         if (settings.urdf is None and not movable) or (unnamed and not movable.keys() & wheels):
             movable |= wheels
 

@@ -16,6 +16,7 @@ from bm_sensors.scenario.importing.tags import Tags
 _MANAGER_RATE = 100.0  # Hz, controller_manager's default
 _WILDCARDS = ("**", "*")
 _PARAMETERS = "ros__parameters"
+_NO_LIMIT = ("nan", "inf", "-inf")  # the ways to leave a limit unset
 
 # A node's parameters by their dotted names. A list has an element for each of its items.
 _Parameters = dict[str, list[Element]]
@@ -134,8 +135,7 @@ def _flattened(document: Document, data: object, key: tuple[str, ...], name: str
             parameters |= _flattened(document, value, (*key, inner), dotted)
         return parameters
     items = data if isinstance(data, list) else [data]
-    # NaN is how a limit is left unset.
-    texts = [str(item) for item in items if item is not None and str(item).lower() != "nan"]
+    texts = [str(item) for item in items if item is not None and str(item).lower() not in _NO_LIMIT]
     return {name: [_element(document, key, name, text) for text in texts]}
 
 
