@@ -33,6 +33,7 @@ child_main(**job)
 
 
 _PR_SET_PDEATHSIG = 1
+_PATIENCE = 8.0  # seconds for the children to end, and one more for each, as they share processors
 
 
 def wake_when_orphaned() -> None:
@@ -76,10 +77,11 @@ class Children:
         return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
 
     def end(self) -> None:
+        """Killing is the last resort. DDS can hang on the shared memory of a killed process."""
         for process in self._processes.values():
             process.terminate()
             process.send_signal(signal.SIGCONT)  # a frozen one could not end
-        deadline = time.monotonic() + 4
+        deadline = time.monotonic() + _PATIENCE + len(self._processes)
         for process in self._processes.values():
             try:
                 process.wait(max(deadline - time.monotonic(), 0))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import signal
 import sys
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -72,6 +73,8 @@ def child_main(
     with exit_status():
         scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
         station, vault = _station(scenario, sensor), Vault(codec_in_use(), scenario.sealed)
+        # The world's request to end can come after the session, while DDS is still taking leave.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         with session(arguments, needs_large_segment(station.outlets)) as (stop, discovery):
             remote = RemoteSensor(named_node(sensor), scenario, station, vault, Path(key_file))
             remote.run(lambda: stop.requested or os.getppid() != parent, discovery)
