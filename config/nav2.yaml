@@ -14,7 +14,6 @@ entities:
     import_sensors: true
     pose: {xyz: [-8.8, 2, 0]}
     motion:
-      cmd_vel: {timeout: 0.5}  # as on a real base; the plug-in would keep to its last command
       odometry: {radius: 0.0503, separation: 0.343}  # what it believes, so SLAM has drift to mend
   house: {sdf: demo/house.sdf.xacro}
   furniture: {sdf: demo/furniture.sdf.xacro}
