@@ -205,7 +205,7 @@ class DriveSettings(Settings):
             raise ValueError("wheels.middle needs steering.middle")
         if self.steering.middle and left > 1:
             raise ValueError("with steering.middle, there is at most one wheel on each side")
-        if len(self.wheels.middle or ()) > 2 - left:
+        if self.wheels.middle and len(self.wheels.middle) > 2 - left:
             raise ValueError("a tricycle has one middle wheel, and a bicycle at most two")
         return self
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from bases import BICYCLE, FOUR, TRICYCLE, Imported, car, controllers, knuckle, pair, plugin
 
+from bm_sensors.core.errors import InputError
+
 DIFF = "diff_drive_controller/DiffDriveController"
 BASE = {"left_wheel_names": ["l"], "right_wheel_names": ["r"]}
 BASE |= {"wheel_radius": 0.1, "wheel_separation": 0.4}
@@ -88,6 +90,12 @@ base:
     assert drive.reverse.max_deceleration == 2
     assert robot.scenario.sensors["wheels"].pipeline.settings.rate == 20
     assert not robot.notes
+
+
+def test_an_empty_file_is_named_and_an_empty_value_is_refused(control):
+    assert "no controller" in control(pair(), "").notes
+    with pytest.raises(InputError, match=r"control\.yaml:\d+: .*'wheel_radius' has no value"):
+        control(pair(), controllers(DIFF, **BASE | {"wheel_radius": None}))
 
 
 def test_multipliers_are_part_of_the_belief(control):

@@ -182,6 +182,12 @@ def test_a_plugin_for_each_axle_makes_one_skid_steer_drive(bench):
     assert (drive.kind, drive.wheel_joints()) == ("skid_steer", (["fl", "rl"], ["fr", "rr"]))
 
 
+def test_six_wheels_on_one_plugin(bench):
+    joints = {"left_joint": ["fl", "l", "rl"], "right_joint": ["fr", "r", "rr"]}
+    robot = Imported(bench, FOUR, pair(), plugin(DIFF, **TRUE | joints))
+    assert robot.twists(0.2, 0.3) == (near(0.2, 0, 0.3), near(0.2, 0, 0.3))
+
+
 def test_the_classic_skid_steer_plugin(bench):
     joints = {"leftFrontJoint": "fl", "rightFrontJoint": "fr"}
     joints |= {"leftRearJoint": "rl", "rightRearJoint": "rr", "wheelDiameter": 0.2}

@@ -82,6 +82,8 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
             is_ros1 = any(section.is_ros1 for section in sections)
             kind = kinds[1] or kinds[0]
             controllers.append(Controller(name, kind, tags, Node(plugin, name), rate, is_ros1))
+    if not controllers:
+        plugin.remark("its parameter files give no controller a type")
     if unread := manager.unread():
         plugin.remark(f"left out {manager_name}'s " + ", ".join(unread))
     known = {manager_name, *(controller.name for controller in controllers)}
@@ -134,6 +136,8 @@ def _flattened(document: Document, data: object, key: tuple[str, ...], name: str
             dotted = f"{name}.{inner}".removeprefix(".")
             parameters |= _flattened(document, value, (*key, inner), dotted)
         return parameters
+    if data is None and name:
+        raise _element(document, key, name, "").error(f"the parameter '{name}' has no value")
     items = data if isinstance(data, list) else [data]
     texts = [str(item) for item in items if item is not None and str(item).lower() not in _NO_LIMIT]
     return {name: [_element(document, key, name, text) for text in texts]}
