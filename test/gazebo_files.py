@@ -62,7 +62,7 @@ def notes(scenario):
     return "".join(str(w) for w in scenario.warnings if w.key[-1:] == ("import_sensors",))
 
 
-def sent(scenario, seconds=0.03):
+def sent(scenario, seconds=0.11):
     """By topic, the first message that its sensors send."""
     codec, world, history = codec_in_use(), scenario.new_world(), scenario.new_history()
     stations = [SensorStation(scenario, device, codec) for device in scenario.devices]

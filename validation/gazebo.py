@@ -147,8 +147,11 @@ def run_here(pair: Pair, times: Mapping[str, float], folder: Path) -> dict[str, 
     path.write_text(json.dumps(scenario))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        others = set(Simulation(path).capabilities()) - set(times)
-        scenario["sensors"] |= dict.fromkeys(others)
+        for name, capability in Simulation(path).capabilities().items():
+            if name not in times:
+                scenario["sensors"][name] = None
+            elif capability.type == "lidar":
+                scenario["sensors"][name]["integration_time"] = 0  # Gazebo's scans are instant
         path.write_text(json.dumps(scenario))
         simulation = Simulation(path)
     (folder / "warnings.txt").write_text("\n".join(dict.fromkeys(str(w.message) for w in caught)))

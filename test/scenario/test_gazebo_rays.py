@@ -54,10 +54,11 @@ def test_rays_start_at_the_least_range(bench, load):
 @pytest.mark.parametrize(
     "fan", [(360, 0, 6.28), (360, -3.1416, 3.1416), (361, 0, math.tau), (5, -1, 2)]
 )
-def test_a_scan_has_gazebos_beams_all_at_one_time(load, fan):
+def test_a_scan_has_gazebos_beams_and_takes_its_share_of_a_turn(load, fan):
     count, low, high = fan
     scan = sent(load(sensor("gpu_lidar", topic="scan", lidar=rays(*fan))))["scan"]
-    assert (len(scan.ranges), scan.time_increment) == (count, 0)
+    assert len(scan.ranges) == count
+    assert scan.time_increment == pytest.approx(0.1 * scan.angle_increment / math.tau, rel=0.01)
     assert (scan.angle_min, scan.angle_max) == pytest.approx((low, high), abs=1e-4)
 
 
@@ -272,7 +273,7 @@ def test_two_lidars_on_one_topic_both_load(load):
     assert {"l", "l/points", "flat", "flat/points"} <= set(sent(scenario))
 
 
-def test_a_null_integration_time_gives_an_imported_scan_its_sweep(load):
+def test_an_integration_time_of_0_makes_an_imported_scan_instant(load):
     lidar = sensor("gpu_lidar", topic="scan", lidar=rays(360, 0, 6.28))
-    scan = sent(load(lidar, sensors={"s": {"integration_time": None}}), 0.11)["scan"]
-    assert scan.time_increment == pytest.approx(0.1 / 360, rel=0.01)
+    scan = sent(load(lidar, sensors={"s": {"integration_time": 0}}))["scan"]
+    assert scan.time_increment == 0

@@ -61,7 +61,6 @@ def test_every_spelling_of_a_laser(load, element, topic):
         "sees": None,
         "scan_and_cloud": None,
         "near_clip": 0.1,
-        "integration_time": 0,
         "type": "lidar",
         "parent": "r/eye",
         "frame": "eye",

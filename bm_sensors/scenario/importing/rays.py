@@ -39,8 +39,7 @@ def ray_keys(source: Source) -> Keys:
     output = plugin.text("output_type").rpartition("/")[2]
     if output == "Range" or source.published_by("rosrange", "rossonar"):
         return keys | _range(source, horizontal, vertical)
-    # Gazebo takes a whole scan in one instant.
-    keys |= {"type": "lidar", "horizontal": horizontal, "integration_time": 0}
+    keys |= {"type": "lidar", "horizontal": horizontal}
     if not plugin and source.sensor.text("topic"):
         keys["scan_and_cloud"] = True
     return keys | _rings(source, output, vertical)
