@@ -21,7 +21,7 @@ from bm_sensors.ros.children import wake_when_orphaned
 from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
 from bm_sensors.ros.remote_sensor import RemoteSensor
 from bm_sensors.ros.run import LiveRun, prepare
-from bm_sensors.ros.session import named_node, session
+from bm_sensors.ros.session import named_node, new_node, session
 from bm_sensors.ros.transport import needs_large_segment
 from bm_sensors.ros.vault import Vault, key_path
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
@@ -108,7 +108,7 @@ def _parameters(name: str, model: type[P]) -> P:
 
 def _node(name: str, parameters: ScenarioParameters) -> Node:
     """Any node can read the parameters, so `set`, which may hold a seed or a pose, is left out."""
-    node = Node(name)
+    node = new_node(name)
     fixed = ParameterDescriptor(read_only=True, dynamic_typing=True)
     for key, value in parameters.model_dump(exclude_unset=True, exclude={"set"}).items():
         node.declare_parameter(key, value, fixed, ignore_override=True)

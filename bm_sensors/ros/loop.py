@@ -58,6 +58,10 @@ class Loop:
                 self._advance()
         world.settle()
 
+    def close(self) -> None:
+        """Let go of the world's node."""
+        self._executor.shutdown()
+
     def serve(self, seconds: float, state: str) -> None:
         """Take commands and requests, waiting at most `seconds` for one."""
         self._executor.spin_once(timeout_sec=seconds)

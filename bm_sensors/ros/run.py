@@ -22,7 +22,7 @@ from bm_sensors.ros.loop import Loop
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.remote_crew import RemoteCrew
 from bm_sensors.ros.sensor_node import SensorNode
-from bm_sensors.ros.session import Session, answering_parameters, named_node, session
+from bm_sensors.ros.session import Session, answering_parameters, named_node, new_node, session
 from bm_sensors.ros.transport import LARGE, any_large, needs_large_segment
 from bm_sensors.ros.user_topics import user_topics
 from bm_sensors.ros.vault import Vault, key_path
@@ -39,7 +39,7 @@ def run_live(scenario: Scenario, options: RunOptions) -> None:
     stations = prepare(scenario, options)
     large = any(needs_large_segment(station.outlets) for station in stations)
     with session([], large or state_length(scenario) >= LARGE) as ros:
-        LiveRun(Node("world"), scenario, stations, options, ros, []).run()
+        LiveRun(new_node("world"), scenario, stations, options, ros, []).run()
 
 
 def prepare(scenario: Scenario, options: RunOptions) -> list[SensorStation]:
@@ -89,6 +89,7 @@ class LiveRun:
                 self._vault.use(cleanup.enter_context(fresh_key(self._key_file)))
             world.publishers.publish(world.station.latched(world.clock))
             self._gather_sensors(cleanup)
+            cleanup.callback(self._loop.close)
             if not self._pass_barrier():
                 return
             if self._options.record:

@@ -22,6 +22,7 @@ from bm_sensors.ros.transport import transport
 from bm_sensors.wire.codec import distribution
 
 _MOST_AT_ONCE = 200
+_nodes: list[Node] = []  # of the session, which rclpy allows only one of at a time
 
 
 def stay_on_localhost() -> None:
@@ -54,7 +55,7 @@ def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Session]
             raise file_error("ROS arguments or environment", str(error)) from error
         try:
             # The first node makes the process's participant, which lasts as long as any node does.
-            first = Node(
+            first = new_node(
                 f"_bm_sensors_{os.getpid()}",
                 use_global_arguments=False,
                 enable_rosout=False,
@@ -64,12 +65,21 @@ def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Session]
             yield Session(stop, Discovery(first, mailbox, fast_dds and not uses_mailbox))
         finally:
             gc.unfreeze()  # Open3D fails a process that ends without freeing its tensors
+            # Left to the interpreter's exit, they would go in any order with Fast DDS's own parts.
+            while _nodes:
+                _nodes.pop().destroy_node()
             rclpy.try_shutdown()
+
+
+def new_node(name: str, **options: Any) -> Node:
+    """A node that lasts until the session ends."""
+    _nodes.append(node := Node(name, **options))
+    return node
 
 
 def named_node(name: str, **options: Any) -> Node:
     """A node that keeps its name when the process's main node is renamed by remapping."""
-    return Node(name, cli_args=["--ros-args", "-r", f"__node:={name}"], **options)
+    return new_node(name, cli_args=["--ros-args", "-r", f"__node:={name}"], **options)
 
 
 def take_all(subscription: Any, most: int) -> Iterator[Any]:

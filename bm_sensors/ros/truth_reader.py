@@ -18,7 +18,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from bm_sensors.core.errors import InputError, RunError, file_error
-from bm_sensors.ros.session import message_class, session
+from bm_sensors.ros.session import message_class, new_node, session
 from bm_sensors.ros.vault import key_path
 from bm_sensors.wire.codec import codec_in_use
 from bm_sensors.wire.padding import unpad
@@ -32,7 +32,7 @@ def print_truth(
 ) -> None:
     with session([], large_messages=False) as (stop, _):
         try:
-            node = Node(f"_truth_reader_{os.getpid()}", namespace="/" + namespace.strip("/"))
+            node = new_node(f"_truth_reader_{os.getpid()}", namespace="/" + namespace.strip("/"))
         except Exception as error:  # rclpy's own error types share no base
             raise file_error("--namespace", str(error)) from error
         reader = _Reader(node, key_path(key_file, node), topics, count)
