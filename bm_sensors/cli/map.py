@@ -29,8 +29,12 @@ def export_map(
         typer.Argument(metavar="[WORLD]", help="A scenario, SDF or mesh. By default the demo."),
     ] = None,
     resolution: Annotated[float, typer.Option(min=1e-4, max=1e4, help="Of a cell, m.")] = 0.05,
-    min_height: Annotated[float, typer.Option(help="Of obstacles, above the ground, m.")] = 0.1,
-    max_height: Annotated[float, typer.Option(help="A robot passes under what is higher.")] = 0.5,
+    min_height: Annotated[
+        float | None, typer.Option(help="Of obstacles, m. By default 0.1 above the floor.")
+    ] = None,
+    max_height: Annotated[
+        float | None, typer.Option(help="A robot passes under what is higher. By default 0.5.")
+    ] = None,
     max_slope_deg: Annotated[
         float, typer.Option(min=0, max=90, help="A steeper heightmap is an obstacle.")
     ] = 25.0,
@@ -51,6 +55,9 @@ def export_map(
     """Write a world's occupancy map, for Nav2."""
     from bm_sensors.world.survey import Survey
 
+    finds_floor = min_height is None and max_height is None
+    min_height = 0.1 if min_height is None else min_height
+    max_height = 0.5 if max_height is None else max_height
     if not math.isfinite(resolution + max_slope_deg + margin):
         raise file_error("--resolution, --margin, --max-slope-deg", "should be finite")
     if not -1e9 < min_height < max_height - resolution / 100 < 1e9:
@@ -71,7 +78,8 @@ def export_map(
         inputs = model.files
     spare_inputs((output, output.with_suffix(".pgm")), inputs)
     slope = math.radians(max_slope_deg)
-    grid = Survey(resolution, min_height, max_height, slope, margin, collisions, starts).map(model)
+    band = (min_height, max_height)
+    grid = Survey(resolution, *band, slope, margin, collisions, starts, finds_floor).map(model)
     for warning in grid.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     image, (rows, columns) = _write_map(output, grid), grid.cells.shape

@@ -1,7 +1,7 @@
 """The occupancy map of a world's fixed geometry, in the world's frame.
 
 A cell is occupied if a surface passes through it between two heights, if a solid encloses it, or
-if it is on steep terrain. Heights count from a heightmap where there is one, or else from z = 0.
+if it is on steep terrain. Heights count from a heightmap where there is one, or else from the floor.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ from bm_sensors.world.tiles import bounds_of, corners_of
 from bm_sensors.world.truth import STATIC
 
 _MOST_CELLS = 8192**2
+_SUNK = 0.25  # metres by which a drive may start below its floor
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,16 @@ class Survey:
     margin: float
     collisions: bool
     starts: Sequence[tuple[float, float]]
+    finds_floor: bool = False  # or else the floor is at z = 0
 
     def map(self, model: WorldModel) -> Occupancy:
         triangles, terrains, planes = self._scenery(model)
-        starts = np.array(self.starts or _drive_starts(model)).reshape(-1, 2)
+        drives = _drive_starts(model)
+        starts = np.array(self.starts or drives[:, :2]).reshape(-1, 2)
+        floor = _floor_level(triangles, drives) if self.finds_floor and not terrains else 0.0
+        if abs(floor) >= self.low:
+            lift = np.array((0, 0, floor))
+            triangles, planes = triangles - lift, [(p - lift, normal) for p, normal in planes]
         corner, size = self._frame(triangles, terrains, starts)
         ground, blocked, known = self._ground(terrains, corner, size)
         facing = np.zeros(blocked.shape, np.int32)  # faces turned to a cell, less those turned away
@@ -138,9 +145,32 @@ class Survey:
         return ground, steep, known
 
 
-def _drive_starts(model: WorldModel) -> list[Floats]:
+def _drive_starts(model: WorldModel) -> Floats:
     roots = (entity.root for entity in model.entities.values() if entity.drive)
-    return [model.bodies[root.anchor.body].mount.offset.position[:2] for root in roots]
+    positions = [model.bodies[root.anchor.body].mount.offset.position for root in roots]
+    return np.reshape(positions, (-1, 3))
+
+
+def _floor_level(triangles: Floats, drives: Floats) -> float:
+    """The height of the level surface that the first drive stands on, or 0 if there is none.
+
+    Without a drive, it is the lowest one that covers half of the world and has something on it.
+    """
+    level = triangles[np.ptp(triangles[..., 2], axis=1) < 1e-3]
+    heights = level[:, 0, 2]
+    if len(drives):
+        spokes = level - drives[0]
+        turns = np.cross(spokes, np.roll(spokes, -1, axis=1))[..., 2]
+        beneath = (turns >= 0).all(1) & turns.any(1) & (heights <= drives[0, 2] + _SUNK)
+        return float(heights[beneath].max()) if beneath.any() else 0.0
+    if not len(level):
+        return 0.0
+    upward_areas = np.cross(level[:, 1] - level[:, 0], level[:, 2] - level[:, 0])[:, 2].clip(0) / 2
+    levels, which = np.unique(heights.round(2), return_inverse=True)
+    extent = np.ptp(triangles.reshape(-1, 3), axis=0)
+    is_wide = np.bincount(which, upward_areas) >= extent[0] * extent[1] / 2
+    floors = levels[is_wide & (levels < triangles[..., 2].max() - 0.01)]
+    return float(floors[0]) if len(floors) else 0.0
 
 
 def _regions(blocked: Bools, known: Bools, facing: Ints, seeds: Ints) -> tuple[Array, list[str]]:

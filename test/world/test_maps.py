@@ -141,6 +141,18 @@ def test_the_export_holds_what_a_robot_could_hit_and_reach(bench):
     assert [grey(0, 2), grey(0, 0), grey(-3, 2)] == [OCCUPIED, UNKNOWN, FREE]
 
 
+@pytest.mark.parametrize("level", [0.3, 3, -2])
+@pytest.mark.parametrize("driven", [True, False])
+def test_heights_count_from_a_floor_that_is_not_at_zero(bench, level, driven):
+    entities = {"slab": box((6, 6, 0.2), (0, 0, level - 0.1))}
+    entities["crate"] = box((0.9, 0.9, 1), (1.5, 1.5, level + 0.5))
+    if driven:
+        entities["street"] = box((50, 50, 0.2), (0, 0, level - 5))
+        entities["robot"] = {"pose": {"xyz": [-1, -1, level]}, "motion": drive()}
+    _, image = export(bench.write(entities), bench.folder, "--resolution", 0.5)
+    assert (image == OCCUPIED).sum() == 4
+
+
 def test_on_terrain_heights_count_from_the_ground(bench):
     # Along y: 11° up to y = 0, then 39°.
     Image.fromarray(np.array([[0, 50, 250]] * 2, np.uint8)).save(bench.folder / "hill.png")
@@ -154,7 +166,7 @@ def test_on_terrain_heights_count_from_the_ground(bench):
 
 def test_the_export_never_replaces_a_scenario(bench):
     world = bench.write(name="out é.yaml")
-    with pytest.raises(InputError, match="is not a map"):
+    with pytest.raises(InputError, match="will not be replaced"):
         export(world, bench.folder)
 
 
