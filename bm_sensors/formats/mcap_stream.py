@@ -38,7 +38,7 @@ Record = Schema | Channel | Message | Chunk
 
 _MAGIC = b"\x89MCAP0\r\n"
 _HEAD = struct.Struct("<BQ")  # a record's opcode and length
-_FOOTER_SIZE = 20
+_CHUNK_FIELDS = struct.Struct("<16xQIIQ")  # size, checksum, length of the compression's name, size
 _FIRST_PRIVATE_OPCODE = 0x80
 _MAX_RECORD = 2**32  # bytes
 _BLOCK = 2**20
@@ -73,7 +73,8 @@ class McapStream:
 
     Damage raises `InputError`, at the latest when the pass ends. It is found by every checksum that
     the file has, and by comparing the messages with the file's indexes and statistics. A file that
-    merely ends early gives its whole chunks and messages, and sets `cut_off`.
+    merely ends early gives its whole chunks and messages, and sets `cut_off`. A chunk that was cut
+    is lost if it is compressed or has a checksum, which can no longer be checked.
     """
 
     def __init__(self, path: Path) -> None:
@@ -152,6 +153,10 @@ class McapStream:
             raise ValueError("no record starts here")
         self._stop = self._start + _HEAD.size + length
         body = file.read(min(length, size))
+        if opcode == Opcode.CHUNK and len(body) < length and _is_plain_chunk(body, length):
+            # Go on inside it, to keep the messages before the cut.
+            self._stop = file.seek(self._start + _HEAD.size + _CHUNK_FIELDS.size)
+            return None
         try:
             record = _decode(opcode, body, length)
         except _CutOffError:
@@ -224,6 +229,14 @@ def _decode(opcode: int, body: bytes, length: int) -> McapRecord | None:
     return record
 
 
+def _is_plain_chunk(body: bytes, length: int) -> bool:
+    """Whether a chunk of this length, which begins with `body`, is uncompressed and unchecked."""
+    if len(body) < _CHUNK_FIELDS.size:
+        return False
+    size = length - _CHUNK_FIELDS.size
+    return _CHUNK_FIELDS.unpack_from(body) == (size, 0, 0, size)
+
+
 def _ends_early(file: BinaryIO, stop: int, error: Exception) -> bool:
     """Whether the record that was to end at `stop` failed only because the file's data ends.
 
@@ -231,10 +244,8 @@ def _ends_early(file: BinaryIO, stop: int, error: Exception) -> bool:
     """
     if isinstance(error, _CutOffError):
         size = file.seek(0, os.SEEK_END)
-        file.seek(max(size - _HEAD.size - _FOOTER_SIZE - len(_MAGIC), 0))
-        tail = file.read()
-        has_footer = tail.startswith(_HEAD.pack(Opcode.FOOTER, _FOOTER_SIZE))
-        return not (has_footer and tail.endswith(_MAGIC))
+        file.seek(max(size - len(_MAGIC), len(_MAGIC)))
+        return file.read() != _MAGIC  # which only a file that was closed ends with
     file.seek(stop - 1)
     blocks = iter(lambda: file.read(_BLOCK), b"")
     return not any(block.strip(b"\0") for block in blocks)

@@ -69,6 +69,7 @@ class Manifest:
     def write(self, folder: Path) -> None:
         """Replace the manifest in `folder`, in one step."""
         temporary = folder / f"{MANIFEST}.tmp"
+        temporary.unlink(missing_ok=True)  # a link there must not be written through
         temporary.write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
         temporary.replace(folder / MANIFEST)
 
@@ -122,6 +123,8 @@ def read_manifest(folder: Path) -> Manifest:
         raise file_error(path, "not the manifest of a bm_sensors recording")
     if data.get("format_version") != FORMAT_VERSION:
         raise file_error(path, f"format {data.get('format_version')} needs a newer bm_sensors")
+    if "failure" in data and "ending" not in data:  # which would switch the checksums off
+        raise file_error(path, "the key 'ending' is missing")
     try:
         manifest = TypeAdapter(Manifest).validate_python(data)
     except ValidationError as error:

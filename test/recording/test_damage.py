@@ -141,6 +141,32 @@ def test_an_older_killed_recording_is_recovered_with_every_message(old):
     assert not recover(old / "killed").messages
 
 
+def test_a_cut_through_an_older_chunk_costs_only_the_messages_after_it(old):
+    path = old / "whole" / BAGS[0]
+    data, before = path.read_bytes(), read_bag(path.parent)["/imu"]
+    for kept in (15, 7):
+        _, first_lost = before[kept]
+        path.write_bytes(data[: data.index(first_lost) + 10])
+        recover(old / "whole")
+        assert read_bag(path.parent)["/imu"] == before[:kept]
+
+
+def test_a_footer_that_has_become_another_record_is_damage_and_no_cut(run):
+    data = bytearray((run / BAGS[0]).read_bytes())
+    data[-37] ^= 0x80  # its opcode
+    (run / BAGS[0]).write_bytes(data)
+    with pytest.raises(InputError, match="damaged bag"):
+        recover(run)
+
+
+def test_a_link_under_the_manifests_temporary_name_is_not_written_through(run):
+    (run.parent / "notes.txt").write_text("mine")
+    (run / "manifest.json.tmp").symlink_to(run.parent / "notes.txt")
+    (run / BAGS[0]).write_bytes((run / BAGS[0]).read_bytes()[:-100])
+    assert recover(run).messages
+    assert (run.parent / "notes.txt").read_text() == "mine"
+
+
 @pytest.mark.parametrize("name", ["whole", "killed"])
 def test_a_lost_block_in_an_older_recording_is_refused(old, name):
     path = old / name / "truth" / "truth.mcap"
