@@ -90,12 +90,15 @@ def _completeness(manifest: Manifest, evidence: Evidence) -> tuple[bool, str]:
     if manifest.ending is Ending.RECOVERED:
         return False, f"the recording was cut off after {seconds:g} s, and recovered"
     if manifest.ended_well:
-        if manifest.finished and evidence.episodes[-1].end != manifest.end_ns:
+        last = evidence.episodes[-1]
+        if manifest.finished and last.end != manifest.end_ns:
             return False, f"truth ends after {seconds:g} s, which is not where the manifest says"
+        if last.end - last.start < (manifest.duration_ns or 0):
+            return False, f"truth ends after {seconds:g} s, short of the manifest's duration"
         return True, f"{seconds:g} s recorded"
     if manifest.duration_ns is None:
         return False, "the recording does not say whether it was stopped or failed; record again"
-    cause = "was stopped" if manifest.ending else "was stopped, or lost a sensor"
+    cause = "was stopped" if manifest.ending else "was stopped or cut off, or lost a sensor"
     return False, f"it {cause}: {seconds:g} s recorded of {manifest.duration_ns / SECOND:g}"
 
 

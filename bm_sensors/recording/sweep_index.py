@@ -155,7 +155,11 @@ def runs_in(folder: Path) -> list[str] | None:
         index = _read(folder)
     except OSError as error:
         raise file_error(folder, f"cannot be read: {error.strerror}") from None
-    return None if index is None else list(map(run_name, range(len(index["runs"]))))
+    if index is None:
+        return None
+    if os.path.lexists(folder / MANIFEST):
+        raise file_error(folder, "holds both a sweep and a recording; move one of them elsewhere")
+    return [run_name(number) for number in range(len(index["runs"]))]
 
 
 def _read(folder: Path) -> dict[str, Any] | None:

@@ -126,7 +126,7 @@ def test_an_older_run_without_a_duration_cannot_tell_and_so_fails(tmp_path):
     recorder, end = open_ended(tmp_path, ROVER, evaluate=CLEAR)
     recorder.close(end, False, stopped=True)
     manifest = json.loads((path := tmp_path / "out" / "manifest.json").read_text())
-    del manifest["ending"]
+    del manifest["ending"], manifest["failure"]
     path.write_text(json.dumps(manifest))
     assert not findings(tmp_path / "out")["run finished"][0]
 
@@ -218,6 +218,27 @@ def test_a_sweep_fails_for_each_run_that_it_lacks(master, tmp_path):
         "run_00001/run finished": True,
         "run_00001/rover no_contact": True,
     }
+
+
+def test_a_recording_in_a_sweeps_folder_is_not_passed_by_the_sweeps_runs(run):
+    shutil.copytree(run, run.parent / "run_00000")
+    (run.parent / "run_00000").rename(run / "run_00000")
+    Index(run, run, [], False, plan_runs(range(1), [], [])).write()
+    with pytest.raises(InputError, match="both a sweep and a recording"):
+        findings(run)
+
+
+def test_a_manifest_that_claims_a_longer_run_fails_and_one_without_its_ending_is_refused(run):
+    path = run / "manifest.json"
+    text = path.read_text()
+    path.write_text(text.replace('"duration_ns": 3', '"duration_ns": 7'))
+    assert findings(run)["run finished"] == (
+        False,
+        "truth ends after 0.3 s, short of the manifest's duration",
+    )
+    path.write_text(text.replace('"ending"', '"endinf"'))
+    with pytest.raises(InputError, match="'ending' is missing"):
+        findings(run)
 
 
 @pytest.mark.parametrize("named", [False, True])
