@@ -82,6 +82,7 @@ class Link:
     collisions: tuple[Shape, ...] = ()
     mass: float = 0.0
     inertia: Inertia | None = None
+    weightless: bool = False  # whether its file switches gravity off for it
 
 
 @dataclass(frozen=True)

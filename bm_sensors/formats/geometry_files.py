@@ -31,6 +31,10 @@ class AbsentFileError(InputError):
         self.uri = uri.strip()
 
 
+class UnreadableFileError(AbsentFileError):
+    """A mesh or terrain that is damaged or of another format, and that `skip_missing` skips."""
+
+
 @dataclass(frozen=True)
 class MeshPart:
     """A named part of a mesh file, which `centred` moves to have its bounds about the origin."""
@@ -79,7 +83,7 @@ class GeometryFiles:
             try:
                 self._meshes[plain] = self._read(file.path, part)
             except InputError as error:
-                raise element.error(str(error)) from None
+                raise self._unreadable(element, file.path, error) from None
         if wanted not in self._meshes:
             self._meshes[wanted] = scaled(self._meshes[plain], file.scale)
         if part is None:
@@ -108,5 +112,10 @@ class GeometryFiles:
             try:
                 self._terrains[path, size] = read_sdf_heightmap(path, size)
             except InputError as error:
-                raise element.error(str(error)) from None
+                raise self._unreadable(element, path, error) from None
         return self._terrains[path, size]
+
+    def _unreadable(self, element: Element, path: Path, error: InputError) -> InputError:
+        if self._locator.skip_missing:
+            return UnreadableFileError(element, str(path), str(error))
+        return element.error(f"{error} (`skip_missing: true` leaves it out)")

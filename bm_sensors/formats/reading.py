@@ -10,7 +10,12 @@ from pathlib import Path
 
 from bm_sensors.core.errors import InputError, Problem
 from bm_sensors.formats.description import Description, Geometry, Joint, Link, Mesh, Shape
-from bm_sensors.formats.geometry_files import AbsentFileError, GeometryFiles, MeshPart
+from bm_sensors.formats.geometry_files import (
+    AbsentFileError,
+    GeometryFiles,
+    MeshPart,
+    UnreadableFileError,
+)
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.robot import Fitting, MeshFile, Robot
 from bm_sensors.formats.unread import remarks_in, unread_in
@@ -18,6 +23,7 @@ from bm_sensors.formats.xacro_file import read_document
 from bm_sensors.formats.xml_file import Element, Vector
 
 _MAX_PROBLEMS = 300
+_STAND_IN = "rays see the collision shapes in their place"
 
 
 class UnknownFrameError(InputError):
@@ -199,12 +205,17 @@ class Reading:
         return Robot(**common, fittings=tuple(fittings), mesh_files=meshes, urdf=urdf)
 
     def _on_absent_files(self) -> Iterator[str]:
-        if self._replaced:
-            first, *others = self._replaced.values()
+        unreadable = set()
+        for absences, outcome in ((self._replaced, _STAND_IN), (self._absent, "it is left out")):
+            for error in absences.values():
+                if isinstance(error, UnreadableFileError):
+                    unreadable.add(error.uri)
+                    yield f"{error}; {outcome}"
+        if replaced := [error for uri, error in self._replaced.items() if uri not in unreadable]:
+            first, *others = replaced
             also = "".join(f"; nor '{error.uri}'" for error in others)
-            yield f"{first}{also}; rays see the collision shapes in their place"
-        if self._absent:
-            names = ", ".join(f"'{uri}'" for uri in self._absent)
+            yield f"{first}{also}; {_STAND_IN}"
+        if names := ", ".join(f"'{uri}'" for uri in self._absent if uri not in unreadable):
             yield f"{self.path}: left out, because they cannot be found: {names}"
         if self._stranded:
             first_fault, *rest = dict.fromkeys(self._stranded)

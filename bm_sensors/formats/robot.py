@@ -55,6 +55,7 @@ class EmbeddedRobot:
     name: str
     robot: Robot
     pose: Pose
+    is_loose: bool  # whether Gazebo would let it fall or be pushed
 
 
 def check_mimics(joints: Mapping[str, Joint], elements: Mapping[str, Element]) -> None:

@@ -15,12 +15,11 @@ from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.robot import EmbeddedRobot, Robot
 from bm_sensors.formats.sdf_frames import FrameGraph, Scope
 from bm_sensors.formats.sdf_includes import Includes, model_file, version_of
-from bm_sensors.formats.sdf_looks import read_color
 from bm_sensors.formats.sdf_models import Model
 from bm_sensors.formats.sdf_population import populate
 from bm_sensors.formats.sdf_shapes import read_flag
 from bm_sensors.formats.sdf_state import SavedState
-from bm_sensors.formats.sdf_world import has_new_plugins, read_properties
+from bm_sensors.formats.sdf_world import has_new_plugins, read_properties, scene_color
 from bm_sensors.formats.xml_file import Element
 
 _MEMBERS = ("model", "include", "light", "road")
@@ -149,7 +148,7 @@ class _Scene:
         if not model.links:
             raise model.element.error(f"the model '{name}' has no links, or cannot be found")
         robot = model.robot(self._reading)
-        placed = EmbeddedRobot(name, robot, model.pose())
+        placed = EmbeddedRobot(name, robot, model.pose(), model.is_loose)
         return replace(robot, world=self._properties, robots=(placed,))
 
     def all_but(self, without: Collection[str]) -> Description:
@@ -204,13 +203,13 @@ class _Scene:
         reading = self._reading.part()
         reading.absorb(model.reading)
         try:
-            return EmbeddedRobot(model.name, model.robot(reading), model.pose())
+            return EmbeddedRobot(model.name, model.robot(reading), model.pose(), model.is_loose)
         except InputError as error:
             self._reading.warnings.append(f"{error}; so '{model.name}' is only scenery")
             return None
 
     def _ambient_light(self) -> tuple[Light, ...]:
-        color = read_color(self._world.find("scene", "ambient"))
+        color = scene_color(self._world, "ambient", "ambient_light")
         return (Light("ambient", "ambient", color),) if color else ()
 
     def _on_loose_models(self, scenery: list[Model]) -> tuple[str, ...]:

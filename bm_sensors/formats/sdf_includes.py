@@ -35,7 +35,7 @@ def model_file(path: Path, reading: Reading) -> Path:
         return path
     if config := in_any_case(path / "model.config"):
         reading.files.append(config)
-        entries = read_xml(config, reading.warnings).all("sdf")
+        entries = read_xml(config).all("sdf")
         listed = [entry for entry in entries if entry.text.strip()]
         listed.sort(key=lambda entry: (bool(entry.get("version")), version_of(entry)))
         if listed:

@@ -55,7 +55,8 @@ class LinkReader:
 
         visuals, collisions = self._reading.shapes(element, geometry_of, shape_of)
         mass, inertia = _inertial(element.find("inertial"), collisions, items)
-        return Link(name, visuals, collisions, mass, inertia)
+        weightless = not element.flag("gravity", default=True)
+        return Link(name, visuals, collisions, mass, inertia, weightless)
 
 
 def _with_terrain_offset(X_LS: Pose, heightmap: Element, X_WL: Pose) -> Pose:

@@ -20,6 +20,10 @@ _DRIVE_PLUGIN = re.compile(
     r"drive|steer|tracked.?vehicle|ros2?_control|velocity.?control|(planar|force_based)_move",
     re.IGNORECASE,
 )
+_JOINT_ELEMENTS = (
+    *("parent", "child", "pose", "frame", "axis", "axis2", "sensor"),
+    *("thread_pitch", "screw_thread_pitch", "gearbox_ratio", "gearbox_reference_body"),
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,9 @@ class Mechanism:
     def accept_joints(self) -> None:
         """Count the joints as read, for a model whose links are all held in place."""
         for joint, _ in self._joints:
-            joint.accept()
+            joint.get("type")
+            for element in joint.all(*_JOINT_ELEMENTS):
+                element.accept()
 
     def robot(
         self, links: Sequence[tuple[Link, Pose]], frames: FrameGraph, reading: Reading

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal
 
+from bm_sensors.formats.description import Color
 from bm_sensors.formats.sdf_includes import version_of
 from bm_sensors.formats.sdf_looks import read_color
 from bm_sensors.formats.world_properties import (
@@ -62,9 +63,18 @@ def read_properties(root: Element, world: Element) -> WorldProperties:
         atmosphere=_atmosphere(world.find("atmosphere")),
         wind=_vector(world.find("wind", "linear_velocity")),
         fog=_fog(world.find("scene", "fog")),
-        background=read_color(world.find("scene", "background")),
+        background=scene_color(world, "background", "background_color"),
         shadows=shadows,
     )
+
+
+def scene_color(world: Element, tag: str, for_sensors: str) -> Color | None:
+    """A colour of the `<scene>`, unless the system that renders sensors is given its own."""
+    color = read_color(world.find("scene", tag))
+    for plugin in world.all("plugin"):
+        if "sensors-system" in plugin.get("filename"):
+            color = read_color(plugin.find(for_sensors)) or color
+    return color
 
 
 def _vector(element: Element | None) -> Vector | None:

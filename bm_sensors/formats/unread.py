@@ -20,7 +20,9 @@ _HARMLESS = frozenset(
         *("implicitSpringDamper", "cfmDamping", "fudgeFactor", "limit/stiffness", "dissipation"),
         *("preserveFixedJoint", "disableFixedJointLumping", "convex_decomposition"),
         *("sampling", "use_terrain_paging", "granularity", "friction/bullet", "friction/torsional"),
-        *("bounce/threshold", "gz:policies"),
+        *("bounce/threshold", "gz:policies", "ode/max_vel", "ode/min_depth"),
+        *("plugin/engine", "plugin/render_engine", "plugin/dynamic_pose_hertz"),
+        *("plugin/state_hertz", "plugin/contacts", "plugin/include_entity_names"),
         # The finish of a surface, which cameras draw matt
         *("material/specular", "light/specular", "shininess", "shader", "render_order"),
         *("roughness", "roughness_map", "metalness", "metalness_map", "glossiness", "normal_map"),
@@ -31,8 +33,8 @@ _HARMLESS = frozenset(
     )
 )
 _HARMLESS_ATTRIBUTES = re.compile(r"name|version|optimization|xml.*|xsi:.*")
-# Gazebo's systems that run a world and its sensors, and ask for nothing themselves.
-_HARMLESS_PLUGINS = re.compile(
+# Gazebo's systems that run a world and its sensors, and ask for nothing unless they hold it.
+_WORLD_SYSTEMS = re.compile(
     r"(gz-sim|ignition-gazebo)-(physics|user-commands|scene-broadcaster|sensors|contact|imu|navsat"
     r"|magnetometer|altimeter|air-pressure|air-speed|forcetorque|logical-camera)-system"
 )
@@ -43,11 +45,13 @@ _OFF_BY_DEFAULT = frozenset(
         *("turnGravityOff", "linear", "angular", "dampingFactor", "initial_position"),
         *("restitution_coefficient", "slip1", "slip2", "fdir1", "velocity", "acceleration"),
         *("spring_reference", "spring_stiffness", "springReference", "springStiffness"),
+        *("use_units_gauss", "use_earth_frame_ned", "disable_on_drained_battery"),
     )
 )
 _DEFAULTS = {
     "gravity": [1],
     "mu2": [1],
+    "scale": [1, 1, 1],
     "lighting": [1],
     "emissive": [0, 0, 0, 1],
     "collide_without_contact_bitmask": [1],
@@ -55,6 +59,14 @@ _DEFAULTS = {
     "elastic_modulus": [-1],
     "density": [1000],
 }
+# What says nothing while it is empty. Any other empty element may be a switch, as <sky> is.
+_MAY_BE_EMPTY = frozenset(
+    (
+        *("surface", "contact", "friction", "bounce", "ode", "velocity_decay", "dynamics", "limit"),
+        *("material", "script", "pbr", "metal", "uri", "pose", "origin", "inertial", "gazebo"),
+        *("visual", "collision", "geometry", "noise", "wind", "scene", "state"),
+    )
+)
 _READ_WHOLE = ("plugin", "sensor", "actor")  # others read inside these, and account for them
 _MAX_LINES = 3
 
@@ -66,7 +78,8 @@ def unread_in(roots: Iterable[Element]) -> tuple[str, ...]:
         for label, element in _unread(root):
             files.setdefault(element.file, {}).setdefault(label, set()).add(element.line)
     return tuple(
-        f"{file}: not read: " + ", ".join(f"{name} ({_lines(at)})" for name, at in labels.items())
+        f"{file}: not read: "
+        + ", ".join(f"{label} ({listed_lines(lines)})" for label, lines in labels.items())
         for file, labels in files.items()
     )
 
@@ -82,11 +95,12 @@ def remarks_in(roots: Iterable[Element]) -> list[str]:
     for first, *others in files.values():
         remarks.append(first.note(first.usage.remark))
         if lines := {other.line for other in others} - {first.line}:
-            remarks[-1] += f"; likewise at {_lines(lines)}"
+            remarks[-1] += f"; likewise at {listed_lines(lines)}"
     return remarks
 
 
-def _lines(numbers: set[int]) -> str:
+def listed_lines(numbers: set[int]) -> str:
+    """Such as `lines 3, 8, 9 and 2 more`."""
     listed = ", ".join(map(str, sorted(numbers)[:_MAX_LINES]))
     if len(numbers) > _MAX_LINES:
         return f"lines {listed} and {len(numbers) - _MAX_LINES} more"
@@ -98,10 +112,16 @@ def _unread(element: Element) -> Iterator[tuple[str, Element]]:
         is_read = name in element.usage.attributes or _HARMLESS_ATTRIBUTES.fullmatch(name)
         if value.strip() and not is_read:
             yield f"{element.tag}/@{name}", element
+    yield from _unread_children(element)
+
+
+def _unread_children(element: Element) -> Iterator[tuple[str, Element]]:
     for child in element.children:
         if child.usage.whole or _is_harmless(child, element):
             continue
-        if child.tag in _READ_WHOLE:
+        if _is_world_system(child):
+            yield from _unread_children(child)
+        elif child.tag in _READ_WHOLE:
             name = child.attributes.get("name") or child.attributes.get("filename", "")
             yield f"{child.tag} '{name}'", child
         elif child.usage.found:
@@ -110,9 +130,12 @@ def _unread(element: Element) -> Iterator[tuple[str, Element]]:
             yield f"{element.tag}/{child.tag}", child
 
 
+def _is_world_system(element: Element) -> bool:
+    library = element.attributes.get("filename", "")
+    return element.tag == "plugin" and bool(_WORLD_SYSTEMS.search(library))
+
+
 def _is_harmless(element: Element, parent: Element) -> bool:
-    if element.tag == "plugin":
-        return bool(_HARMLESS_PLUGINS.search(element.attributes.get("filename", "")))
     return element.tag in _HARMLESS or f"{parent.tag}/{element.tag}" in _HARMLESS
 
 
@@ -125,8 +148,12 @@ def _asks_for_something(element: Element, parent: Element) -> bool:
     if element.children:
         return any(_asks_for_something(child, element) for child in element.children)
     text = (element.text.strip() or element.attributes.get("value", "")).lower()
-    if text in ("", "__default__"):
-        return element.tag == "sky"  # which is switched on by being there
+    if text == "__default__":
+        return False
+    if not text:
+        return not any(
+            element.tag in known for known in (_MAY_BE_EMPTY, _OFF_BY_DEFAULT, _DEFAULTS)
+        )
     values = plain_numbers(text.replace("true", "1").replace("false", "0"))
     if element.tag in _OFF_BY_DEFAULT:
         return not values or any(values)

@@ -22,6 +22,7 @@ from bm_sensors.formats.reading import Reading
 from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.robot import MOST_LINKS, Fitting, Robot, check_mimics
 from bm_sensors.formats.sdf_looks import read_light
+from bm_sensors.formats.urdf_gazebo import Extensions, is_on
 from bm_sensors.formats.urdf_shapes import Shapes, read_origin
 from bm_sensors.formats.xml_file import Element
 
@@ -43,7 +44,7 @@ def read_urdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) 
     reading.tracked.append(robot)
     links, joints = read_robot(robot, reading)
     lights, fittings = read_lights(robot), read_fittings(robot, joints)
-    if is_static(robot):
+    if is_static(robot) and any(joint.kind != "fixed" for joint in joints):
         reading.warn(robot, "the robot is <static>, so Gazebo would never move it or its joints")
     return replace(reading.robot(links, joints, fittings, robot), lights=lights)
 
@@ -52,8 +53,8 @@ def is_static(robot: Element) -> bool:
     """Whether a `<gazebo>` element makes the whole robot static. The last one to say counts."""
     blocks = [gazebo for gazebo in robot.all("gazebo") if not gazebo.get("reference")]
     flags = [flag for gazebo in blocks for flag in gazebo.all("static")]
-    words = [flag.get("value") or flag.text.strip() for flag in flags]
-    return bool(words) and words[-1].lower() in ("true", "yes", "1")
+    switches = [is_on(flag) for flag in flags]
+    return bool(switches) and switches[-1]
 
 
 def read_lights(robot: Element) -> tuple[Light, ...]:
@@ -93,12 +94,15 @@ def read_robot(robot: Element, reading: Reading) -> tuple[list[Link], list[Joint
         raise robot.error("the robot has no links")
     if max(len(link_elements), len(joint_elements)) > MOST_LINKS:
         raise robot.error(f"a robot may have at most {MOST_LINKS:,} links, and as many joints")
-    shapes = Shapes(robot, reading)
+    extensions = Extensions(robot, reading)
+    shapes = Shapes(robot, extensions, reading)
     links, joints = {}, {}
     for name, element in link_elements.items():
         with reading.collecting():
             visuals, collisions = shapes.read(element)
-            links[name] = Link(name, visuals, collisions, _mass(element), _inertia(element))
+            mass, inertia = _mass(element), _inertia(element)
+            weightless = extensions.is_weightless(name)
+            links[name] = Link(name, visuals, collisions, mass, inertia, weightless)
     for name, element in joint_elements.items():
         with reading.collecting():
             joints[name] = _joint(element, link_elements, reading)

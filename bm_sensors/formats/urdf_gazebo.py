@@ -11,6 +11,11 @@ from bm_sensors.formats.sdf_looks import Materials
 from bm_sensors.formats.xml_file import Element
 
 
+def is_on(switch: Element) -> bool:
+    """The truth value of an element inside `<gazebo>`, as Gazebo's converter reads it."""
+    return (switch.get("value") or switch.text.strip()).lower() in ("true", "yes", "1")
+
+
 class Extensions:
     """The `<gazebo>` elements of a robot. Of several for one link, the later ones win."""
 
@@ -51,6 +56,14 @@ class Extensions:
         if any(gazebo.all("sensor") for gazebo in blocks):
             return True
         return all(is_solid(item) for gazebo in blocks for item in gazebo.all("collision"))
+
+    def is_weightless(self, link: str) -> bool:
+        """Whether gravity is switched off for a link."""
+        weightless = False
+        for gazebo in self._of_link.get(link, ()):
+            for switch in gazebo.all("gravity", "turnGravityOff"):
+                weightless = is_on(switch) == (switch.tag == "turnGravityOff")
+        return weightless
 
     def accept_idle(self, link: str, *, visuals: bool, collisions: bool) -> None:
         """Count as read what concerns a kind of shape that the link does not have."""

@@ -39,10 +39,10 @@ def read_origin(parent: Element) -> Pose:
 class Shapes:
     """Reads the visuals and collisions of one robot's links."""
 
-    def __init__(self, robot: Element, reading: Reading) -> None:
+    def __init__(self, robot: Element, extensions: Extensions, reading: Reading) -> None:
         self._reading = reading
         self._base = robot.file.parent
-        self._extensions = Extensions(robot, reading)
+        self._extensions = extensions
         # As in urdfdom, the first definition of a name holds for every visual, even for one that
         # gives a colour of its own. The robot's own materials come first.
         inline = [m for k in robot.all("link") for v in k.all("visual") for m in v.all("material")]

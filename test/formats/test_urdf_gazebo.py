@@ -72,11 +72,11 @@ def test_overrides_of_visuals_and_collisions(read):
 def test_what_is_not_read_is_named(read):
     robot = read(
         f"<collision>{BOX}</collision>",
-        '<gazebo reference="a"><turnGravityOff>true</turnGravityOff><mu1>1</mu1><mu2>0</mu2>'
+        '<gazebo reference="a"><selfCollide>true</selfCollide><mu1>1</mu1><mu2>0</mu2>'
         '</gazebo><gazebo reference="typo"><mu1>2</mu1></gazebo><transmission name="t"/>',
     )
     (line,) = robot.unread
-    names = "gazebo/turnGravityOff (line 2), gazebo/mu2 (line 2), gazebo/mu1 (line 2)"
+    names = "gazebo/selfCollide (line 2), gazebo/mu2 (line 2), gazebo/mu1 (line 2)"
     assert line.endswith(f"r.urdf: not read: {names}")
 
 
@@ -93,3 +93,12 @@ def test_skipped_meshes_are_not_in_the_published_description(read):
     robot = read(f"<visual>{lost}</visual><collision>{lost}</collision>", skip_missing=True)
     assert "'lost.stl'" in robot.warnings[0]
     assert "lost.stl" not in urdf_text(robot, "r")
+
+
+@pytest.mark.parametrize(
+    ("switch", "weightless"),
+    [("<gravity>0</gravity>", True), ("<turnGravityOff>true</turnGravityOff>", True), ("", False)],
+)
+def test_gravity_can_be_switched_off_for_a_link(read, switch, weightless):
+    robot = read("", f'<gazebo reference="a">{switch}</gazebo>')
+    assert (robot.links[0].weightless, robot.unread) == (weightless, ())
