@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bm_sensors.core.errors import Problem, Problems, setting_error
+from bm_sensors.core.errors import Key, Problem, Problems, setting_error
 from bm_sensors.core.resources import at_home
 from bm_sensors.core.settings import validate
 from bm_sensors.core.time import LAST_SECOND
@@ -15,21 +14,25 @@ from bm_sensors.formats.description import Description
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.locate import Locator
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scenario.entity_warnings import entity_warning
 from bm_sensors.scenario.importing.world_settings import ImportedWorld
 from bm_sensors.scenario.schema import ScenarioSettings, sensor_settings
 from bm_sensors.world.assembly import describe_all
-from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.entity import is_world_of
 
 _SOURCE_KEYS = ("shape", "urdf", "sdf", "xacro_args", "model", "without", "pose")
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """A scenario's validated settings, with what its entities' files hold."""
+
     settings: ScenarioSettings
     sensors: dict[str, SensorSettings]
     descriptions: dict[str, Description]
     files: Files
     warnings: list[Problem] = field(default_factory=list)
+    from_world: frozenset[Key] = frozenset()  # the environment's keys that an SDF world gave
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,6 @@ class Described:
     world: ImportedWorld
     # By entity, what its files hold that is not carried over.
     left_out: dict[str, list[str]]
-
-    def warnings(self, entities: Mapping[str, EntitySettings]) -> Iterator[Problem]:
-        """One for each entity, however much it lists."""
-        for name, notes in self.left_out.items():
-            if notes:
-                cause = "\n  ".join(["not everything is carried over as written:", *notes])
-                yield Problem(
-                    cause, key=("entities", name, *entities[name].given("import_sensors"))
-                )
 
 
 def read_entities(data: dict[str, Any], base: Path) -> Described:
@@ -67,14 +61,28 @@ def read_inputs(data: dict[str, Any], base: Path, described: Described | None = 
     sensors = _sensors(data.get("sensors"), files, problems)
     problems.raise_any()
     described = described or _describe(settings, files)
-    warnings = [*described.world.fill(data), *described.warnings(settings.entities)]
-    return Inputs(top_level(data), sensors, described.descriptions, files, warnings)
+    for remark in described.world.fill(data):
+        described.left_out[described.world.entity].append(remark)
+    filled = top_level(data)
+    added = filled.environment.model_fields_set - settings.environment.model_fields_set
+    from_world = frozenset(("environment", quantity) for quantity in added)
+
+    descriptions, warnings = dict(described.descriptions), []
+    for name, notes in described.left_out.items():
+        entity, read = settings.entities[name], descriptions[name]
+        if entity.given("urdf", "sdf"):
+            notes = [*read.warnings, *notes]
+            descriptions[name] = replace(read, warnings=())
+        if notes:
+            warnings.append(entity_warning(name, entity, notes))
+    return Inputs(filled, sensors, descriptions, files, warnings, from_world)
 
 
 def _describe(settings: ScenarioSettings, files: Files) -> Described:
     entities = dict(settings.entities)
+    robots = [entity for entity in entities.values() if entity.model is not None]
     for name, entity in settings.entities.items():
-        taken = [other.model for other in settings.entities.values() if entity.is_world_of(other)]
+        taken = [robot.model for robot in robots if is_world_of(entity, robot, files)]
         if taken:
             entities[name] = entity.model_copy(update={"without": [*entity.without, *taken]})
     descriptions = describe_all(entities, files)

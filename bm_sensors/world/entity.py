@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bm_sensors.core.errors import setting_error, under
+from bm_sensors.core.errors import InputError, setting_error, under
 from bm_sensors.core.settings import (
     Name,
     Number,
@@ -22,6 +22,7 @@ from bm_sensors.formats.description import (
     Link,
     Shape,
 )
+from bm_sensors.formats.files import Files
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.sdf import read_sdf
 from bm_sensors.formats.urdf import read_urdf
@@ -164,10 +165,16 @@ class EntitySettings(Settings):
             for key, value in self.xacro_args.items()
         }
 
-    def is_world_of(self, other: EntitySettings) -> bool:
-        """Whether `other` is a robot that is taken out of this entity's world."""
-        is_whole = self.sdf is not None and self.model is None
-        return is_whole and other.model is not None and other.sdf == self.sdf
+
+def is_world_of(world: EntitySettings, robot: EntitySettings, files: Files) -> bool:
+    """Whether `robot` is taken out of the file that `world` has whole, however each spells it."""
+    if world.sdf is None or world.model is not None or robot.sdf is None or robot.model is None:
+        return False
+    try:
+        paths = [files.locator.resolve(uri, files.base) for uri in (world.sdf, robot.sdf)]
+    except InputError:
+        return False  # reading the entity gives the cause
+    return paths[0].resolve() == paths[1].resolve()
 
 
 def describe(name: str, settings: EntitySettings, locator: Locator, base: Path) -> Description:

@@ -7,6 +7,7 @@ import pymap3d
 import pytest
 from scenarios import G
 
+from bm_sensors.core.errors import InputError
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import parse_override
 
@@ -138,3 +139,45 @@ def test_a_worlds_robots_take_keys_by_name_and_run_again_as_resolved(bench, worl
 def test_robots_that_are_not_imported_are_named(bench, world):
     scenario = compile_scenario(bench.write({"yard": world(robot("bot"))}))
     assert "'bot' are idle" in " ".join(map(str, scenario.warnings))
+
+
+def test_a_worlds_robots_stand_on_the_worlds_parent(bench, world):
+    yard = world(robot("bot", x=1), import_sensors=True, parent="deck")
+    samples = bench.run({"deck": {"pose": {"xyz": [50, 0, 0]}}, "yard": yard})
+    assert samples["scan"].range[0].ravel()[1] == pytest.approx(1.9, abs=1e-4)
+
+
+def test_a_robot_leaves_its_world_however_the_file_is_spelt(bench, world):
+    bot = {"sdf": str(bench.folder / "w.sdf"), "model": "bot", "pose": {"xyz": [0, 0, 0.5]}}
+    entities = {"yard": world(robot("bot", x=1)), "bot": bot | {"import_sensors": True}}
+    assert bench.run(entities)["scan"].range[0].ravel()[1] == pytest.approx(2.9, abs=1e-4)
+
+
+def test_robots_whose_names_would_clash_are_numbered(bench, world):
+    yard = world(robot("bot-1"), robot("bot_1", y=1), robot("yard", y=2), import_sensors=True)
+    entities = compile_scenario(bench.write({"yard": yard})).settings.entities
+    models = {name: entity.model for name, entity in entities.items()}
+    assert models == {"yard": None, "bot_1": "bot-1", "bot_1_2": "bot_1", "yard_2": "yard"}
+
+
+def test_turning_a_worlds_robot_leaves_it_where_it_stands(bench, world):
+    path = bench.write({"yard": world(robot("bot", x=1), import_sensors=True)})
+    scenario = compile_scenario(path, [parse_override("entities.bot.pose.rpy_deg=[0, 0, 60]")])
+    pose = scenario.settings.entities["bot"].pose
+    assert (pose.xyz, pose.rpy_deg) == ([1, 0, 0.5], [0, 0, 60])
+
+
+def test_an_override_masks_a_worlds_robot_and_a_misspelt_one_is_refused(bench, world):
+    path = bench.write({"yard": world(robot("rover"), robot("tug", y=1), import_sensors=True)})
+    masked = compile_scenario(path, [parse_override("entities.tug=null")])
+    assert masked.settings.entities.keys() == {"yard", "rover"}
+    for change in ("entities.rovr=null", "entities.rovr.mass=2"):
+        with pytest.raises(InputError, match="did you mean 'rover'"):
+            compile_scenario(path, [parse_override(change)])
+
+
+def test_a_robot_that_gazebo_would_let_fall_is_named(bench, world):
+    fixed = robot("mast", y=1).replace("<link", "<static>true</static><link")
+    path = bench.write({"yard": world(robot("drone"), fixed, import_sensors=True)})
+    held = [w.key[1] for w in compile_scenario(path).warnings if "held in place" in w.cause]
+    assert held == ["drone"]

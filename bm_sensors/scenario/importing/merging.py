@@ -67,6 +67,8 @@ def _is_robot(entity: Keys, description: Description) -> bool:
 
 @dataclass
 class _Merger:
+    """Adds one robot after another to a scenario."""
+
     document: Document
     described: Described
     has_georeference: bool  # of the scenario's own
@@ -113,6 +115,10 @@ class _Merger:
                 found.notes.append("with no georeference, the world is at 0° N, 0° E, as in Gazebo")
         entity["import_sensors"] = False
         self.described.left_out[name] += found.notes
+        is_taken_loose = "model" in entity and any(each.is_loose for each in robot.robots)
+        if is_taken_loose and not entity.get("motion"):
+            note = "held in place, though not <static>; `motion: {type: dynamics}` lets it fall"
+            self.described.left_out[name].append(note)
         if not (robot.fittings or controllers):
             note = "the file has no <sensor> or <plugin>; they may be in a separate Gazebo file"
             self.described.left_out[name].append(note)

@@ -9,6 +9,7 @@ from bm_sensors.formats.yaml_file import Document
 
 
 def importing_entities(data: dict[str, Any]) -> list[str]:
+    """The names of the entities that have `import_sensors`."""
     entities = data.get("entities")
     pairs = entities.items() if isinstance(entities, dict) else ()
     return sorted(n for n, e in pairs if isinstance(e, dict) and e.get("import_sensors") is True)
@@ -19,13 +20,18 @@ def is_whole(sensor: object) -> bool:
     return isinstance(sensor, dict) and ("type" in sensor or "device" in sensor)
 
 
+def has_own_file(entity: dict[str, Any]) -> bool:
+    """Whether an entity's keys say what it is, rather than only change a world's robot."""
+    return any(key in entity for key in ("shape", "urdf", "sdf", "map"))
+
+
 def _may_be_in_world(data: dict[str, Any], name: str) -> bool:
     """Whether an entity has no file of its own, while a world's robots are being imported."""
     worlds = [data["entities"][robot] for robot in importing_entities(data)]
     if not any(world.get("sdf") and not world.get("model") for world in worlds):
         return False
     entity = data["entities"].get(name, {})
-    return isinstance(entity, dict) and not entity.keys() & {"shape", "urdf", "sdf", "map"}
+    return isinstance(entity, dict) and not has_own_file(entity)
 
 
 def set_above_import(document: Document, dotted: str, value: Any, origin: str) -> bool:
@@ -36,7 +42,9 @@ def set_above_import(document: Document, dotted: str, value: Any, origin: str) -
         concerned = bool(robots) and not is_whole(sensors.get(parts[1]))
     else:
         concerned = parts[0] == "entities" and parts[2:3] == ["motion"] and parts[1] in robots
-        concerned |= parts[0] == "entities" and len(parts) > 2 and _may_be_in_world(data, parts[1])
+        if parts[0] == "entities" and len(parts) > 1 and _may_be_in_world(data, parts[1]):
+            masks_robot = value is None and parts[1] not in data["entities"]
+            concerned |= len(parts) > 2 or masks_robot
     if not concerned:
         return False
     if parts[0] == "entities":

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from copy import deepcopy
 from pathlib import Path
 
-from bm_sensors.core.errors import setting_error, under
-from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.formats.description import Description
+from bm_sensors.core.errors import setting_error, under, unknown
+from bm_sensors.core.settings import PoseSettings, validate
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.recognise import refuse_unsupported
+from bm_sensors.formats.robot import EmbeddedRobot
 from bm_sensors.formats.xml_file import read_xml
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.importing.mounts import pose_keys
-from bm_sensors.scenario.importing.overrides import importing_entities
-from bm_sensors.scenario.importing.tags import Keys, ros_name
+from bm_sensors.scenario.importing.overrides import has_own_file, importing_entities
+from bm_sensors.scenario.importing.tags import Keys, present, ros_name
 from bm_sensors.scenario.inputs import files_of, outline
-from bm_sensors.world.entity import EntitySettings, describe
+from bm_sensors.world.entity import EntitySettings, describe, is_world_of
 
-_SOURCES = ("shape", "urdf", "sdf", "map")
+_SHARED_KEYS = ("sdf", "xacro_args", "controllers", "layer")  # from a world to its robots
 
 
 def add_world_robots(document: Document, base: Path) -> None:
@@ -36,18 +38,24 @@ def add_world_robots(document: Document, base: Path) -> None:
         return
     settings = outline(document.data)
     files = files_of(settings, base)
+    everyone = settings.entities.values()
+    offered: list[str] = []
     for name, entity in settings.entities.items():
         with under("entities", name):
             if entity.model is not None and not entity.given("pose"):
                 (robot,) = describe(name, entity, files.locator, base).robots
-                worlds = (e for e in settings.entities.values() if e.is_world_of(entity))
-                X_WF = next((world.pose.resolve() for world in worlds), IDENTITY)
-                entities[name]["pose"] = pose_keys(X_WF @ robot.pose)
+                worlds = [n for n, e in settings.entities.items() if is_world_of(e, entity, files)]
+                entities[name] = _placed(
+                    robot, entities[worlds[0]] if worlds else {}, entities[name]
+                )
             elif entity.model is None and name in importing and _may_be_world(entity, files):
                 world = describe(name, entity, files.locator, base)
-                taken = {e.model for e in settings.entities.values() if entity.is_world_of(e)}
-                if world.is_world:
-                    _add_robots(document, name, world, entity.pose.resolve(), taken)
+                taken = {other.model for other in everyone if is_world_of(entity, other, files)}
+                if world.is_world and world.robots:
+                    robots = [robot for robot in world.robots if robot.name not in taken]
+                    offered += _add_robots(document, name, robots, offered)
+    if offered:
+        _refuse_strays(entities, offered)
 
 
 def _may_be_world(entity: EntitySettings, files: Files) -> bool:
@@ -59,22 +67,57 @@ def _may_be_world(entity: EntitySettings, files: Files) -> bool:
 
 
 def _add_robots(
-    document: Document, name: str, world: Description, X_WF: Pose, taken: set[str | None]
-) -> None:
+    document: Document, world: str, robots: list[EmbeddedRobot], used: Collection[str]
+) -> list[str]:
+    """Add an entity for each of `robots`, and return their names, which differ from the `used`."""
     entities = document.data["entities"]
-    source: Keys = {k: entities[name][k] for k in ("sdf", "xacro_args") if k in entities[name]}
-    for robot in (robot for robot in world.robots if robot.name not in taken):
-        robot_name = ros_name(robot.name)
-        own = entities.get(robot_name, {})
+    shared = {key: entities[world][key] for key in _SHARED_KEYS if key in entities[world]}
+    entities[world]["import_sensors"] = False
+    entities[world].pop("controllers", None)
+    names: list[str] = []
+    for robot in robots:
+        name = _free_name(robot.name, {world, *used, *names})
+        names.append(name)
+        own = entities.get(name, {})
         if own is None:
-            del entities[robot_name]
+            del entities[name]
             continue
-        if not isinstance(own, dict) or any(key in own for key in _SOURCES):
-            cause = f"the world's robot '{robot.name}' needs the name '{robot_name}'"
+        if not isinstance(own, dict) or has_own_file(own):
+            cause = f"the world's robot '{robot.name}' needs the name '{name}'"
             raise setting_error(f"{cause}; rename that entity", "import_sensors")
-        imported = {"model": robot.name, "pose": pose_keys(X_WF @ robot.pose)}
-        entities[robot_name] = source | imported | {"import_sensors": True} | own
-        if place := document.places.get(("entities", name)):
-            document.places.setdefault(("entities", robot_name), place)
-    if world.robots:
-        entities[name]["import_sensors"] = False
+        keys = shared | {"model": robot.name, "import_sensors": True} | own
+        entities[name] = _placed(robot, entities[world], deepcopy(keys))
+        if place := document.places.get(("entities", world)):
+            document.places.setdefault(("entities", name), place)
+    return names
+
+
+def _free_name(model: str, used: Collection[str]) -> str:
+    """Models such as `bot-1` and `bot_1` have one nearest name, so the later one is numbered."""
+    name = nearest = ros_name(model)
+    count = 1
+    while name in used:
+        count += 1
+        name = f"{nearest}_{count}"
+    return name
+
+
+def _placed(robot: EmbeddedRobot, world: Keys, own: Keys) -> Keys:
+    """A robot's `own` keys, with the parent, position and rotation that they leave to its world."""
+    X_PF = validate(PoseSettings, world.get("pose", {})).resolve()
+    pose, own_pose = pose_keys(X_PF @ robot.pose), own.get("pose", {})
+    if not isinstance(own_pose, dict):
+        return own  # which validation refuses
+    if "rpy_deg" in own_pose:
+        pose.pop("rpy", None)
+    return present(parent=world.get("parent")) | own | {"pose": pose | own_pose}
+
+
+def _refuse_strays(entities: Keys, robots: Collection[str]) -> None:
+    """Keys that can only be meant for a world's robot must have found one."""
+    for name, keys in entities.items():
+        is_partial = (
+            isinstance(keys, dict) and keys.get("import_sensors") and not has_own_file(keys)
+        )
+        if keys is None or is_partial:
+            raise setting_error(unknown("robot", name, robots), "entities", name)

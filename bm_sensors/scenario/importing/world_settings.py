@@ -7,7 +7,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bm_sensors.core.errors import Problem
 from bm_sensors.core.frames import Pose
 from bm_sensors.formats.description import Description
 from bm_sensors.formats.world_properties import Fog, SphericalCoordinates, WorldProperties
@@ -29,12 +28,12 @@ class ImportedWorld:
     ) -> None:
         # A robot that is taken out of a world file brings the world's settings only if it is alone.
         names = sorted(descriptions, key=lambda name: (entities[name].model is not None, name))
-        self._name = next((name for name in names if descriptions[name].world), "")
+        self.entity = next((name for name in names if descriptions[name].world), "")
         self._world, self._X_WF = WorldProperties(), Pose()
-        if self._name:
-            self._world = descriptions[self._name].world or self._world
-            if entities[self._name].model is None:
-                self._X_WF = entities[self._name].pose.resolve()
+        if self.entity:
+            self._world = descriptions[self.entity].world or self._world
+            if entities[self.entity].model is None:
+                self._X_WF = entities[self.entity].pose.resolve()
 
     @property
     def is_foggy(self) -> bool:
@@ -53,8 +52,8 @@ class ImportedWorld:
         field = self._X_WF.rotation @ (self._world.magnetic_field or _SDF_MAGNETIC_FIELD)
         return [float(component) for component in field]
 
-    def fill(self, scenario: Keys) -> list[Problem]:
-        """Add the keys that `scenario` lacks, and return warnings of what has no equivalent."""
+    def fill(self, scenario: Keys) -> list[str]:
+        """Add the keys that `scenario` lacks, and return remarks on what has no equivalent."""
         own = scenario.get("environment") or {}
         remarks: list[str] = []
         environment = self._air(remarks)
@@ -68,7 +67,7 @@ class ImportedWorld:
                 environment.setdefault("pressure", _STANDARD_PRESSURE)
         if environment:
             scenario["environment"] = environment | own
-        return [Problem(remark, key=("entities", self._name)) for remark in remarks]
+        return remarks
 
     def _gravity(self, vector: tuple[float, float, float], remarks: list[str]) -> float:
         x, y, z = vector

@@ -1,0 +1,86 @@
+"""What a user is told of a world or robot file, and what is skipped."""
+
+import pytest
+
+from bm_sensors.core.errors import InputError
+from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.sdf import read_sdf
+from bm_sensors.scenario.compiler import compile_scenario
+
+BOX = "<geometry><box><size>0.2 20 2</size></box></geometry>"
+BEAM = {"type": "range", "rate": 10, "max_range": 20}
+SENSORS = '<plugin name="s" filename="gz-sim-sensors-system">{}</plugin>'
+HINGE = (
+    '<link name="b"/><joint name="j" type="revolute"><parent>l</parent><child>b</child>{}</joint>'
+)
+
+
+def model(name="m", link="", inside="", x=3):
+    pose = f"<static>true</static><pose>{x} 0 0 0 0 0</pose>"
+    return f'<model name="{name}">{pose}<link name="l">{link}</link>{inside}</model>'
+
+
+def mesh(uri):
+    return f'<visual name="v"><geometry><mesh><uri>{uri}</uri></mesh></geometry></visual>'
+
+
+def world(bench, *inside):
+    text = '<sdf version="1.9"><world name="w">' + "\n".join(inside) + "</world></sdf>"
+    (bench.folder / "w.sdf").write_text(text)
+    return {"w": {"sdf": "w.sdf"}}
+
+
+def warnings(bench, entities, **keys):
+    return [str(warning) for warning in compile_scenario(bench.write(entities, **keys)).warnings]
+
+
+@pytest.mark.parametrize("invented", ["<novelty/>", "<novelty>0</novelty>", '<novelty on="1"/>'])
+@pytest.mark.parametrize(
+    "place", ["{}", model(inside="{}"), model(link="{}"), model(inside=HINGE), SENSORS]
+)
+def test_an_invented_element_is_named_wherever_it_is(bench, place, invented):
+    (warning,) = warnings(bench, world(bench, model("other"), place.format(invented)))
+    assert "/novelty (line 2)" in warning
+
+
+def test_a_world_of_harmless_elements_gives_no_warning(bench):
+    surface = "<surface><contact><ode/></contact><bounce/><friction><ode/></friction></surface>"
+    link = f'<collision name="c">{BOX}{surface}</collision><velocity_decay/>'
+    renderer = SENSORS.format("<render_engine>ogre2</render_engine>")
+    axis = "<axis><xyz>0 0 1</xyz></axis>"
+    assert warnings(bench, world(bench, renderer, model("m", link, HINGE.format(axis)))) == []
+
+
+def test_an_entity_has_one_warning_in_which_no_remark_is_repeated(bench):
+    bare = [model(name, '<visual name="v"/>') for name in "abc"]
+    others = ("<gravity>1 0 -9</gravity><novelty/>", model("lost", mesh("absent.stl")))
+    found = warnings(bench, world(bench, *bare, *others), skip_missing=True)
+    (warning,) = [text for text in found if "entities.w" in text]
+    assert warning.count("has no <geometry>") == 1
+    for part in ("likewise at lines 2, 3", "downward part", "world/novelty", "absent.stl"):
+        assert part in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.stl", "version https://git-lfs.github.com/spec/v1"), ("a.dae", "<COL"), ("a.fbx", "x")],
+)
+def test_skip_missing_also_skips_a_mesh_that_cannot_be_read(bench, name, content):
+    (bench.folder / name).write_text(content)
+    wall = model("wall", mesh(name) + f'<collision name="c">{BOX}</collision>')
+    entities = world(bench, wall, model("prop", mesh(name), x=1))
+    with pytest.raises(InputError, match="skip_missing"):
+        warnings(bench, entities)
+    (warning,) = warnings(bench, entities, skip_missing=True)
+    assert f"{name}:" in warning
+    assert "cannot be found" not in warning
+    beam = bench.one(BEAM, others=entities, skip_missing=True)
+    assert beam.range[0] == pytest.approx(2.9, abs=1e-4)
+
+
+def test_the_sensors_system_has_its_own_background_and_ambient_light(bench):
+    scene = "<scene><background>0 0 1</background><ambient>0 0 1</ambient></scene>"
+    colors = "<background_color>1 0 0</background_color><ambient_light>0 1 0</ambient_light>"
+    world(bench, scene, SENSORS.format(colors), model())
+    read = read_sdf(bench.folder / "w.sdf", Locator([]))
+    assert (read.world.background, read.lights[0].color, read.unread) == ((1, 0, 0), (0, 1, 0), ())
