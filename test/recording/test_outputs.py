@@ -112,6 +112,9 @@ def test_map_replaces_only_an_earlier_map_that_it_does_not_read(bench):
     folder, room = bench.folder, bench.write({"crate": box((1, 1, 1))})
     (folder / "photo.pgm").write_text("mine")
     refused(folder, "not the image of", "map", room, "-o", folder / "photo.yaml", "--force")
+    saved = "image: slam.pgm\nmode: trinary\nresolution: 0.05\norigin: [-1.2, -2.4, 0]\n"
+    (folder / "slam.yaml").write_text(saved)
+    refused(folder, "not a map that this", "map", room, "-o", folder / "slam.yaml", "--force")
     refused(folder, "is an input", "map", room, "-o", room, "--force")
     for _ in range(2):
         assert "Wrote" in cli("map", room, "-o", folder / "map.yaml", "--force").output
