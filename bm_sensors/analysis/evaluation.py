@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from bm_sensors.analysis.cast import Cast, entity_of
 from bm_sensors.analysis.evidence import Episode, Evidence, Touch
 from bm_sensors.analysis.pose_error import Finding, check_estimate
 from bm_sensors.analysis.poses import Poses
+from bm_sensors.analysis.recorded_entities import RecordedEntities, entity_of
 from bm_sensors.analysis.verdict import Check, Verdict
 from bm_sensors.core.errors import file_error, setting_error, under
 from bm_sensors.core.settings import Name, Settings, validate
@@ -50,7 +50,7 @@ def evaluate_folder(folder: Path, limits_file: Path | None, sets: list[str]) -> 
 def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
     """Judge a recording by the `evaluate` key of `limits_file`, or else of its own scenario."""
     manifest, recorded = read_manifest(folder), folder / TRUTH / SCENARIO
-    cast = Cast(folder, manifest)
+    entities = RecordedEntities(folder, manifest)
     overrides = [parse_override(text) for text in sets]
     for override in overrides:
         if override.key.partition(".")[0] != "evaluate":
@@ -65,7 +65,7 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
             raise file_error(limits_file or folder, cause + " evaluate.ENTITY.no_contact=true")
         for name, limit in limits.items():
             with under("evaluate", name):
-                cast.check(name, limit)
+                entities.check(name, limit)
         topics = [t for limit in limits.values() for each in limit.estimates for t in each.topics]
         evidence = Evidence(folder, manifest.closed, limits, topics)
         checks = [Check("run", "finished", *_completeness(manifest, evidence))]
@@ -73,7 +73,7 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
             which = f" (run {number})" if len(evidence.episodes) > 1 else ""
             for name, limit in limits.items():
                 with under("evaluate", name):
-                    found = list(_judge(name, limit, cast, evidence, episode))
+                    found = list(_judge(name, limit, entities, evidence, episode))
                 checks += [Check(name, what + which, passed, why) for what, passed, why in found]
     return Verdict(manifest.scenario, checks)
 
@@ -103,7 +103,11 @@ def _completeness(manifest: Manifest, evidence: Evidence) -> tuple[bool, str]:
 
 
 def _judge(
-    name: str, limit: LimitsSettings, cast: Cast, evidence: Evidence, episode: Episode
+    name: str,
+    limit: LimitsSettings,
+    entities: RecordedEntities,
+    evidence: Evidence,
+    episode: Episode,
 ) -> Iterator[Finding]:
     log = evidence.paths.get(name)
     needs_path = bool(limit.goal or limit.estimates)
@@ -115,7 +119,7 @@ def _judge(
         yield "true path", False, f"it is not finite at {time:.2f} s, so nothing can be checked"
         return
     if limit.no_contact:
-        yield _no_contact(cast, name, limit.may_touch, episode)
+        yield _no_contact(entities, name, limit.may_touch, episode)
     if not needs_path:
         return
     if log is None or truth is None or not len(truth.stamps):
@@ -128,8 +132,10 @@ def _judge(
             yield from check_estimate(estimate, truth, log.child_frame, evidence, episode)
 
 
-def _no_contact(cast: Cast, name: str, allowed: list[str], episode: Episode) -> Finding:
-    own = cast.carried_by(name)
+def _no_contact(
+    entities: RecordedEntities, name: str, allowed: list[str], episode: Episode
+) -> Finding:
+    own = entities.carried_by(name)
     touches: dict[str, tuple[int, Touch]] = {}  # the first with each other link
     for touch, time in episode.touches.items():  # in order of time
         for link, other in ((touch.link, touch.other), (touch.other, touch.link)):
@@ -137,7 +143,7 @@ def _no_contact(cast: Cast, name: str, allowed: list[str], episode: Episode) -> 
                 touches.setdefault(other, (time, Touch(link, other, touch.passed)))
     if not touches:
         finding = "it touched nothing else" if allowed else "it touched nothing"
-        if not cast.swept:
+        if not entities.swept:
             finding += " (this older recording holds only collision shapes that met at a step)"
         return "no_contact", True, finding
     time, first = next(iter(touches.values()))

@@ -22,7 +22,7 @@ def entity_of(path: Any) -> str:
     return str(path or "").partition("/")[0]
 
 
-class Cast:
+class RecordedEntities:
     """The entities of the recording in `folder`, read without the scenario's plug-ins."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
