@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bm_sensors.cli.options import xacro_arguments
 from bm_sensors.core.errors import RunError, file_error
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def fetch(
 
     missing = _finder(file, search_paths or [], xacro_args or [])
     tried: set[FuelModel] = set()
-    failures = []
+    failures: dict[FuelModel, str] = {}
     # A model may name others in turn.
     while models := [model for model in missing() if model not in tried]:
         for model in dict.fromkeys(models):
@@ -40,9 +41,11 @@ def fetch(
                 folder = download(model, cache_homes()[0])
                 print(f"Fetched {model.address} into {folder}", flush=True)
             except RunError as error:
-                failures.append(str(error))
+                failures[model] = str(error)
+    for model in missing():
+        failures.setdefault(model, f"{model.address}: it lacks a file that is asked of it")
     if failures:
-        raise RunError("\n  ".join(["these models could not be fetched:", *failures]))
+        raise RunError("\n  ".join(["these models could not be fetched:", *failures.values()]))
     if not tried:
         print(f"{file} names no Fuel model that is missing.")
 
@@ -58,11 +61,8 @@ def _finder(
     for folder in search_paths:
         if not folder.is_dir():
             raise file_error(f"--search-path {folder}", "there is no such folder")
-    for text in xacro_args:
-        if "=" not in text:
-            raise file_error(f"--xacro-arg {text}", "should be NAME=VALUE")
     if file.suffix.lower() not in (".yaml", ".yml"):
-        arguments = dict(text.split("=", 1) for text in xacro_args)
+        arguments = xacro_arguments(xacro_args)
         return lambda: missing_fuel_models(file, Locator(search_paths), arguments)
     if search_paths or xacro_args:
         raise file_error(file, "a scenario has its own search_paths and xacro_args")

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bm_sensors.core.errors import file_error
+
 if TYPE_CHECKING:
     from bm_sensors.scenario.compiler import Scenario
 
@@ -25,6 +27,17 @@ Sets = Annotated[
 ]
 Ideal = Annotated[bool, typer.Option("--ideal", help="Also record each sensor's ideal values.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier recording in the folder.")]
+
+
+def xacro_arguments(texts: list[str]) -> dict[str, str]:
+    """The values of `--xacro-arg`. Each is `NAME=VALUE`, or `NAME:=VALUE` as xacro takes it."""
+    arguments = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not (equals and name.removesuffix(":")):
+            raise file_error(f"--xacro-arg {text}", "should be NAME=VALUE")
+        arguments[name.removesuffix(":")] = value
+    return arguments
 
 
 def compile_with_flags(

@@ -32,9 +32,10 @@ def download(model: FuelModel, cache: Path) -> Path:
                 (staging / "model").rename(versions / version)
     except HTTPError as error:
         raise RunError(f"{model.address}: the server says {error.code} {error.reason}") from None
-    except (zipfile.BadZipFile, zlib.error) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise RunError(f"{model.address}: the download is not a whole archive: {error}") from None
-    except (OSError, HTTPException, ValueError) as error:
+    # zipfile raises RuntimeError for a password, and for a compression that it lacks.
+    except (OSError, HTTPException, ValueError, RuntimeError) as error:
         raise RunError(f"{model.address}: {getattr(error, 'reason', error)}") from None
     return versions / version
 

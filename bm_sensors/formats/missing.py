@@ -27,9 +27,14 @@ def missing_fuel_models(
     missing: dict[FuelModel, None] = {}
     files = [model_file(path, reading).resolve()]
     for file in files:  # which grows as includes are found
-        elements = list(reading.document(file, xacro_args if file is files[0] else {}).walk())
-        if (config := file.with_name("model.config")).is_file():
-            elements += [e for depend in read_xml(config).all("depend") for e in depend.walk()]
+        try:
+            elements = list(reading.document(file, xacro_args if file is files[0] else {}).walk())
+            if (config := file.with_name("model.config")).is_file():
+                elements += [e for depend in read_xml(config).all("depend") for e in depend.walk()]
+        except InputError:
+            if file is files[0]:
+                raise
+            continue  # Loading the world names the fault. The other models can still be fetched.
         for element in elements:
             for uri in (element.text, element.get("filename")):
                 model = parse_fuel_address(uri)
@@ -45,7 +50,10 @@ def _included(element: Element, file: Path, reading: Reading) -> Path | None:
     if element.tag != "include" or not element.text_of("uri"):
         return None
     found = _found(include_address(element.text_of("uri")), file, reading.locator)
-    return model_file(found, reading).resolve() if found else None
+    try:
+        return model_file(found, reading).resolve() if found else None
+    except InputError:
+        return None
 
 
 def _found(uri: str, file: Path, locator: Locator) -> Path | None:

@@ -248,7 +248,7 @@ class _Compiler:
                 if any("color" in channels for channels in axes.values())
                 else ()
             ),
-            *(hint for hint in hints if hint.key not in self._model.used),
+            *(hint for hint in hints if hint.key not in self._model.used | self._inputs.from_world),
             *unsensed(self._settings, self._sensors.values()),
         )
         return Scenario(

@@ -124,6 +124,19 @@ def test_a_failure_leaves_nothing_behind_and_spares_the_rest(tmp_path, fuel, rep
     assert {path.parents[1].name for path in fuel.cache.rglob("*.*") if path.is_file()} == {"good"}
 
 
+def test_a_model_without_the_file_that_is_named_is_a_failure(bench, fuel):
+    fuel.replies["/1.0/Acme/models/A/tip/A.zip"] = archive("")
+    with pytest.raises(RunError, match="lacks a file"):
+        fetch(bench.write({"w": {"shape": {"mesh": f"{fuel.models}/A/tip/files/p.obj"}}}))
+
+
+def test_a_malformed_model_does_not_stop_the_others(tmp_path, fuel):
+    insides = {"Bad": "<link>", "Room": include(f"{fuel.models}/Desk"), "Desk": ""}
+    for name, inside in insides.items():
+        fuel.replies[f"/1.0/Acme/models/{name}/tip/{name}.zip"] = archive(inside)
+    assert "Desk" in fetch(world(tmp_path, f"{fuel.models}/Bad", f"{fuel.models}/Room"))
+
+
 def test_an_archive_writes_only_inside_its_own_folder(tmp_path, fuel):
     stray = {"../../stray.txt": "x", str(tmp_path / "stray.txt"): "x"}
     fuel.replies["/1.0/Acme/models/A/tip/A.zip"] = archive("", **stray)
