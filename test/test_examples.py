@@ -75,7 +75,7 @@ def test_each_system_draws_its_lines_and_rviz_shows_them(example, name):
 
         return note if topic.type == "visualization_msgs/msg/MarkerArray" else None
 
-    Bag(example(name).folder / "truth", finished=True).play(subscribe)
+    Bag(example(name).folder / "truth", closed=True).play(subscribe)
     assert drawn == {f"/truth/{sensor}/markers": lines for sensor, lines in LINES[name].items()}
 
     view = YAML(typ="safe").load(CONFIG / f"{name}.rviz")["Visualization Manager"]
