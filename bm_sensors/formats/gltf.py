@@ -12,7 +12,6 @@ import json
 import struct
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 
@@ -190,7 +189,7 @@ def _buffer_file(buffer: Any, path: Path) -> Path | None:
     uri = buffer.get("uri", "data:")
     if uri.startswith("data:"):
         return None
-    return path.parent / (uri if (path.parent / uri).exists() else unquote(uri))
+    return beside(path, uri)
 
 
 def _embedded(uri: str) -> bytes:

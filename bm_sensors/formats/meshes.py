@@ -67,6 +67,13 @@ def read_mesh(
     return mesh
 
 
+def is_placeholder(path: Path) -> bool:
+    """Whether a file is the bare STL header that CAD exporters write for a link without a body."""
+    if path.suffix.lower() != ".stl" or path.stat().st_size not in (80, _STL_HEADER_BYTES):
+        return False
+    return not any(read_limited(path)[80:])
+
+
 def _read_submeshes(path: Path) -> list[Submesh]:
     suffix = path.suffix.lower()
     data = read_limited(path)

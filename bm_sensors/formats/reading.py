@@ -17,6 +17,7 @@ from bm_sensors.formats.geometry_files import (
     UnreadableFileError,
 )
 from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.meshes import is_placeholder
 from bm_sensors.formats.robot import Fitting, MeshFile, Robot
 from bm_sensors.formats.unread import remarks_in, unread_in
 from bm_sensors.formats.xacro_file import read_document
@@ -74,11 +75,15 @@ class Reading:
 
     def mesh(
         self, element: Element, uri: str, base: Path, scale: Vector, part: MeshPart | None = None
-    ) -> Mesh:
-        """The mesh that `element` names, from a file in the folder `base`."""
+    ) -> Mesh | None:
+        """The mesh that `element` names, from a file in the folder `base`, unless it is blank."""
         if 0 in scale:
             raise element.error("a mesh's scale must not be zero")
         path = self.geometry.find(element, uri, base)
+        if is_placeholder(path):
+            self.warn(element, f"{path} has no triangles, so it is left out")
+            self.files.append(path)
+            return None
         mesh = self.geometry.mesh(element, MeshFile(uri.strip(), path, scale), part)
         self.files += self.geometry.sources(path)
         return mesh

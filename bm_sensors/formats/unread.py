@@ -23,6 +23,7 @@ _HARMLESS = frozenset(
         *("bounce/threshold", "gz:policies", "ode/max_vel", "ode/min_depth"),
         *("plugin/engine", "plugin/render_engine", "plugin/dynamic_pose_hertz"),
         *("plugin/state_hertz", "plugin/contacts", "plugin/include_entity_names"),
+        "plugin/gz::system_priority",
         # The finish of a surface, which cameras draw matt
         *("material/specular", "light/specular", "shininess", "shader", "render_order"),
         *("roughness", "roughness_map", "metalness", "metalness_map", "glossiness", "normal_map"),

@@ -20,6 +20,7 @@ from bm_sensors.scenario.schema import ScenarioSettings, sensor_settings
 from bm_sensors.world.assembly import describe_all
 from bm_sensors.world.entity import is_world_of
 
+_SEARCH_KEYS = ("version", "search_paths", "skip_missing")
 _SOURCE_KEYS = ("shape", "urdf", "sdf", "xacro_args", "model", "without", "pose")
 
 
@@ -108,7 +109,7 @@ def top_level(data: dict[str, Any]) -> ScenarioSettings:
 
 def outline(data: dict[str, Any]) -> ScenarioSettings:
     """Validate only where entities come from. Before an import, other keys may be partial."""
-    kept = {key: data[key] for key in ("version", "search_paths", "skip_missing") if key in data}
+    kept: dict[str, Any] = {key: data[key] for key in _SEARCH_KEYS if key in data}
     entities = data.get("entities")
     kept["entities"] = {
         name: {key: entity[key] for key in _SOURCE_KEYS if key in entity}

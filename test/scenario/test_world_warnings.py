@@ -84,3 +84,26 @@ def test_the_sensors_system_has_its_own_background_and_ambient_light(bench):
     world(bench, scene, SENSORS.format(colors), model())
     read = read_sdf(bench.folder / "w.sdf", Locator([]))
     assert (read.world.background, read.lights[0].color, read.unread) == ((1, 0, 0), (0, 1, 0), ())
+
+
+@pytest.mark.parametrize("size", [80, 84])
+def test_the_blank_stl_of_a_link_without_a_body_is_left_out(bench, size):
+    (bench.folder / "a.STL").write_bytes(b"solid frame".ljust(80).ljust(size, b"\0"))
+    (warning,) = warnings(bench, world(bench, model(link=mesh("a.STL"))))
+    assert "a.STL has no triangles" in warning
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("<gravity>0 0 -9800</gravity>", "gravity: 9800"),
+        (
+            "<spherical_coordinates><latitude_deg>-122</latitude_deg></spherical_coordinates>",
+            "-122",
+        ),
+    ],
+)
+def test_a_worlds_setting_that_is_out_of_range_does_not_stop_it(bench, setting, named):
+    (warning,) = warnings(bench, world(bench, setting, model()))
+    assert "not used" in warning
+    assert named in warning

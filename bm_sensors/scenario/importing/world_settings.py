@@ -7,12 +7,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bm_sensors.core.errors import InputError
 from bm_sensors.core.frames import Pose
+from bm_sensors.core.settings import Settings, validate
 from bm_sensors.formats.description import Description
 from bm_sensors.formats.world_properties import Fog, SphericalCoordinates, WorldProperties
 from bm_sensors.scenario.importing.tags import Keys
 from bm_sensors.world.atmosphere import KELVIN
 from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.environment import EnvironmentSettings
+from bm_sensors.world.georeference import Georeference
 
 _STANDARD_PRESSURE = 101_325.0
 _STANDARD_LAPSE = -0.0065  # K/m
@@ -21,7 +25,10 @@ _FADED = -math.log(0.02)  # the optical depth at which contrast falls to 2 %
 
 
 class ImportedWorld:
-    """The first entity that comes from an SDF world, or an empty world if there is none."""
+    """The first entity that comes from an SDF world, or an empty world if there is none.
+
+    `entity` is its name.
+    """
 
     def __init__(
         self, entities: Mapping[str, EntitySettings], descriptions: Mapping[str, Description]
@@ -61,10 +68,17 @@ class ImportedWorld:
             environment["gravity"] = self._gravity(self._world.gravity, remarks)
         place = self._world.spherical_coordinates
         if place and not scenario.get("georeference"):
-            scenario["georeference"] = self._georeference(place, remarks)
-            # Gazebo's barometers do not know the world's elevation.
-            if place.elevation:
-                environment.setdefault("pressure", _STANDARD_PRESSURE)
+            georeference = self._georeference(place, remarks)
+            if _is_valid(Georeference, georeference, remarks):
+                scenario["georeference"] = georeference
+                # Gazebo's barometers do not know the world's elevation.
+                if place.elevation:
+                    environment.setdefault("pressure", _STANDARD_PRESSURE)
+        environment = {
+            key: value
+            for key, value in environment.items()
+            if key not in own and _is_valid(EnvironmentSettings, {key: value}, remarks)
+        }
         if environment:
             scenario["environment"] = environment | own
         return remarks
@@ -116,6 +130,16 @@ class ImportedWorld:
         if heading % 360:
             keys["heading_deg"] = math.remainder(heading, 360)
         return keys
+
+
+def _is_valid(model: type[Settings], keys: Keys, remarks: list[str]) -> bool:
+    """A value out of range is not the scenario's fault, so it is only remarked on."""
+    try:
+        validate(model, keys)
+    except InputError as error:
+        remarks.append(f"a setting of the world is not used: {error}")
+        return False
+    return True
 
 
 def _visibility(fog: Fog) -> float:
