@@ -1,7 +1,7 @@
 """The occupancy map of a world's fixed geometry, in the world's frame.
 
 A cell is occupied if a surface passes through it between two heights, if a solid encloses it, or
-if it is on steep terrain. Heights count from a heightmap where there is one, or else from the floor.
+if it is on steep terrain. Heights count from a heightmap, or where there is none from the floor.
 """
 
 from __future__ import annotations
