@@ -138,4 +138,4 @@ def beside(mesh: Path, name: str) -> Path:
         found = in_any_case(place)
         if found and found.is_file():
             return found
-    return places[0]
+    return places[1]

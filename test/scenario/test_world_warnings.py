@@ -54,8 +54,7 @@ def test_a_world_of_harmless_elements_gives_no_warning(bench):
 def test_an_entity_has_one_warning_in_which_no_remark_is_repeated(bench):
     bare = [model(name, '<visual name="v"/>') for name in "abc"]
     others = ("<gravity>1 0 -9</gravity><novelty/>", model("lost", mesh("absent.stl")))
-    found = warnings(bench, world(bench, *bare, *others), skip_missing=True)
-    (warning,) = [text for text in found if "entities.w" in text]
+    (warning,) = warnings(bench, world(bench, *bare, *others), skip_missing=True)
     assert warning.count("has no <geometry>") == 1
     for part in ("likewise at lines 2, 3", "downward part", "world/novelty", "absent.stl"):
         assert part in warning
