@@ -31,7 +31,7 @@ JointNames = Annotated[
 
 _TURNING_BY_WHEELS = ("differential", "skid_steer", "omni")
 # The keys that only some kinds of drive have a use for.
-_ONLY_FOR = {
+KINDS_BY_KEY = {
     "steering": ("ackermann",),
     "max_lateral_speed": ("omni",),
     "max_angular_acceleration": _TURNING_BY_WHEELS,
@@ -185,7 +185,7 @@ class DriveSettings(Settings):
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> DriveSettings:
-        for key, kinds in _ONLY_FOR.items():
+        for key, kinds in KINDS_BY_KEY.items():
             block, _, name = key.rpartition(".")
             holder = getattr(self, block) if block else self
             if holder.given(name) and self.kind not in kinds:
