@@ -8,6 +8,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.world.trajectory_fit import fit
+from bm_sensors.world.trajectory_glitches import without_strays
 from bm_sensors.world.trajectory_smoothing import (
     MotionLimits,
     can_estimate,
@@ -47,26 +48,40 @@ def curve_through(
     if not can_estimate(times):
         return _within(times, values, quantity, quantity.exact_tolerance, warnings)
 
+    scatter = local_scatter(times, values)
+    acceleration = quantity.limits.acceleration
+    usable_times, usable_values, strays = without_strays(times, values, scatter, acceleration)
+    curve, passed = _estimated(usable_times, usable_values, quantity, warnings)
+    outliers = np.union1d(strays, times.searchsorted(passed))
+    if len(outliers):
+        offsets = [curve.at(times[row])[0] - values[row] for row in outliers]
+        misses = quantity.gain * np.linalg.norm(offsets, axis=1)
+        warnings.append(
+            f"the motion passes by rows that jump away from their neighbours: {len(outliers)}, "
+            f"the farthest by {misses.max():.2g} {quantity.unit} at "
+            f"{times[outliers[misses.argmax()]]:.3f} s; give {quantity.key} to follow them"
+        )
+    return curve
+
+
+def _estimated(
+    times: Floats, values: Floats, quantity: Quantity, warnings: list[str]
+) -> tuple[Curve, Floats]:
+    """The curve that the rows' own scatter calls for, and the times of rows far from it."""
+    none = times[:0]
+    if not can_estimate(times):
+        return _within(times, values, quantity, quantity.exact_tolerance, warnings), none
     smoothed = smooth(times, values, quantity.limits)
     misses, scatter = quantity.gain * smoothed.misses, quantity.gain * smoothed.scatter
     followed = misses.max() <= quantity.exact_tolerance
     if smoothed.exact and not followed:
-        return _within(times, values, quantity, quantity.exact_tolerance, warnings)
+        return _within(times, values, quantity, quantity.exact_tolerance, warnings), none
     if followed and scatter.max() < quantity.exact_tolerance / 10:
         # Where a few long pieces fit as well, they are truer at the ends than a smoothing spline.
         plain, plain_misses = fit(times, values, quantity.exact_tolerance / quantity.gain)
         if np.linalg.norm(plain_misses) <= 1.1 * np.linalg.norm(smoothed.misses):
-            return plain
-
-    outliers = np.flatnonzero(misses > _OUTLIER * np.maximum(scatter, quantity.exact_tolerance))
-    if len(outliers):
-        worst = outliers[misses[outliers].argmax()]
-        warnings.append(
-            f"the motion passes by rows that jump away from their neighbours: {len(outliers)}, "
-            f"the farthest by {misses[worst]:.2g} {quantity.unit} at {times[worst]:.3f} s; "
-            f"give {quantity.key} to follow them"
-        )
-    return smoothed.curve
+            return plain, none
+    return smoothed.curve, times[misses > _OUTLIER * np.maximum(scatter, quantity.exact_tolerance)]
 
 
 def _within(

@@ -21,6 +21,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.world.trajectory_glitches import glitch_sizes
 from bm_sensors.world.trajectory_spline import Curve, SplineBasis, breaks_at_samples
 
 _FEWEST_SAMPLES = 20
@@ -32,7 +33,6 @@ _SCATTER_WINDOW = 0.5  # s
 _JERK_WINDOW = 0.4  # s
 _LOWEST_CUTOFF = 2.0  # rad/s
 _TENSION = 2.5  # s, over which velocity and acceleration fade in a long gap
-_GLITCH = 5.0  # times the scatter
 _ROUNDS = 12
 # Noise alone gives the curve a mean squared jerk of q·ω / 18, so below 18 this makes q fall.
 _DENSITY_PER_JERK = 2.0
@@ -85,7 +85,7 @@ def smooth(times: Floats, values: Floats, limits: MotionLimits) -> Smoothed:
     jerk_times = basis.centres[2]
     window = max(5, round(_JERK_WINDOW / max(spacing, _SHORTEST_PIECE)))
     scatter = local_scatter(times, values)
-    glitches = _glitches(times, values, scatter, limits.acceleration)
+    glitches = glitch_sizes(times, values, scatter, limits.acceleration)
 
     variance: Floats = scatter**2 + glitches**2
     noise_density = np.interp(jerk_times, times, scatter**2 * spacing)
@@ -140,26 +140,3 @@ def _differences(times: Floats, values: Floats, order: int) -> Floats:
         total += weight[:, None] * (values[own] - values[shifts[0]])
         squares += weight**2
     return np.pad(np.linalg.norm(total, axis=1) / np.sqrt(squares), order // 2, mode="reflect")
-
-
-def _glitches(times: Floats, values: Floats, scatter: Floats, acceleration: float) -> Floats:
-    """For each sample, the size of the largest jump nearby that is not motion, or 0.
-
-    A jump is a step that departs from the running median of the velocity, which keeps corners.
-    It reaches as far as a body would need to make it up.
-    """
-    from scipy.ndimage import median_filter
-
-    steps = np.diff(times)
-    velocity = np.diff(values, axis=0) / steps[:, None]
-    usual = median_filter(velocity, (7, 1), mode="mirror")
-    jumps = np.linalg.norm(velocity - usual, axis=1) * steps
-    odd = np.flatnonzero(jumps > np.maximum(_GLITCH * scatter[1:], acceleration * steps**2))
-    odd = odd[np.argsort(jumps[odd])]
-    reach = 2 * np.sqrt(jumps[odd] / acceleration)
-    firsts = times.searchsorted(times[odd] - reach)
-    lasts = times.searchsorted(times[odd + 1] + reach)
-    sizes = np.zeros(len(times))
-    for first, last, jump in zip(firsts, lasts, jumps[odd], strict=True):
-        sizes[first:last] = jump
-    return sizes
