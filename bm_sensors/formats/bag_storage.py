@@ -1,6 +1,6 @@
 """The serialised messages in one file of a bag: MCAP, SQLite or ROS 1.
 
-Each is read from front to back, because a file that was cut has lost its index.
+A file that was cut has lost its index, so it is read from front to back.
 """
 
 from __future__ import annotations
@@ -22,6 +22,8 @@ Wanted = Callable[[str, str], bool]  # takes a topic and its type
 _ROS1_MAGIC = b"#ROSBAG V2.0\n"
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _MCAP_MAGIC = b"\x89MCAP"
+_LARGEST_CHUNK = 2**24  # bytes
+_BAD_RECORD = (OSError, ValueError, RuntimeError, KeyError, AssertionError, struct.error)
 
 
 class RawMessage(NamedTuple):
@@ -48,9 +50,10 @@ class Storage(ABC):
     def _declare(self, topic: str, kind: str, wanted: Wanted) -> tuple[str, str] | None:
         """Takes note of a topic. If it is wanted, gives its name and type as ROS 2 spells them."""
         topic = "/" + topic.lstrip("/")
-        kind = "tf2_msgs/TFMessage" if kind == "tf/tfMessage" else kind
         if kind.count("/") == 1:
             kind = kind.replace("/", "/msg/")
+        if kind == "tf/msg/tfMessage":
+            kind = "tf2_msgs/msg/TFMessage"
         if not wanted(topic, kind):
             self.types.setdefault(topic, kind)
             return None
@@ -126,28 +129,44 @@ class _Sqlite(Storage):
 
 
 class _Ros1(Storage):
-    """The format is that of wiki.ros.org/Bags/Format/2.0. `rosbags` reads it only by its index."""
-
     def messages(self, wanted: Wanted) -> Iterator[RawMessage]:
+        from rosbags.rosbag1 import Reader, ReaderError
+
+        bag = Reader(self.path)
+        try:
+            bag.open()
+        except (ReaderError, *_BAD_RECORD):
+            yield from self._without_index(wanted)
+            return
+        with closing(bag):
+            topics = {c.id: self._declare(c.topic, c.msgtype, wanted) for c in bag.connections}
+            chosen = [connection for connection in bag.connections if topics[connection.id]]
+            try:
+                for connection, time, data in bag.messages(chosen) if chosen else ():
+                    if topic := topics[connection.id]:
+                        yield RawMessage(*topic, "ros1", time, data)
+            except (ReaderError, *_BAD_RECORD) as error:
+                raise file_error(self.path, f"damaged bag: {error!s:.200}") from None
+
+    def _without_index(self, wanted: Wanted) -> Iterator[RawMessage]:
+        """`rosbags` refuses a bag that was cut, so its records are walked with its helpers."""
         from rosbags.rosbag1.reader import Header, ReaderError, read_uint32
 
-        size = self.path.stat().st_size
+        size, self.cut_off = self.path.stat().st_size, True
         with self.path.open("rb") as file:
             file.seek(len(_ROS1_MAGIC))
             header = Header.read(file)
-            if header.get("encryptor", b"") not in (b"", b"rosbag/NoEncryptor"):
+            if header.get("encryptor"):
                 raise file_error(self.path, "this bag is encrypted; run rosbag decrypt on it")
             file.seek(read_uint32(file), 1)
             index = header.get_uint64("index_pos")  # 0 until the recorder closes the file
-            self.cut_off = not 0 < index <= size
+            has_all_chunks = 0 < index <= size
             try:
-                yield from self._records(file, size if self.cut_off else index, wanted, {})
-            except (ReaderError, OSError, ValueError, RuntimeError, KeyError) as error:
-                if not self.cut_off:
-                    cause = f"damaged bag: before byte {file.tell():,}, {str(error)[:200]}"
+                yield from self._records(file, index if has_all_chunks else size, wanted, {})
+            except (ReaderError, *_BAD_RECORD):
+                if has_all_chunks or size - file.tell() > _LARGEST_CHUNK:
+                    cause = f"damaged bag: before byte {file.tell():,}; try rosbag reindex"
                     raise file_error(self.path, cause) from None
-                if size - file.tell() > 2**24:
-                    raise file_error(self.path, "damaged bag; try rosbag reindex") from None
 
     def _records(
         self, file: BinaryIO, end: int, wanted: Wanted, topics: dict[int, tuple[str, str] | None]

@@ -123,6 +123,14 @@ def test_damage_inside_a_bag_is_refused(tmp_path, kind):
         read(path)
 
 
+def test_a_ros1_bag_that_lost_part_of_its_index_gives_every_message(tmp_path):
+    path = write_ros1(tmp_path)
+    path.write_bytes(path.read_bytes()[:-10])
+    count, [note] = read(path)
+    assert count == COUNT
+    assert "ends early" in note
+
+
 def test_one_changed_bit_under_a_checksum_is_refused(tmp_path):
     path = write_mcap(tmp_path)
     data = bytearray(path.read_bytes())
