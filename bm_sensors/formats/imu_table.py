@@ -34,6 +34,7 @@ _TRIADS = {
 }
 _NOT_A_READING = re.compile(r"cov|bias|var\b|variance|std|free|user|clip|offset|integral|delta")
 _COUNTS = re.compile(r"\b(lsbs?|counts?|adc|ticks?)\b")
+_DEGREE_RATE = re.compile(r"(deg(rees?)?|°) ?(/|per) ?[sh]\w*|\bm?dps\b", re.IGNORECASE)
 _ECHO_WIDTH, _ECHO_GYRO, _ECHO_ACCEL = 40, 16, 28  # in a row of `ros2 topic echo --csv`
 
 
@@ -78,6 +79,9 @@ def read_imu_table(path: Path, choice: str | None, given: set[str], timed: bool)
     for quantity, triad in (("gyro", gyro), ("accel", accel)):
         if quantity not in given and (stated := _stated(table, triad, quantity)):
             sizes[quantity] = stated
+    remark = _DEGREE_RATE.search(" ".join(table.head.preamble))
+    if remark and "gyro" not in given and "gyro" not in sizes:
+        raise table.error(f"a line above the rows speaks of '{remark[0]:.30}'; give --gyro-unit")
     if clock and "time" not in given and (size := clock_unit(table, clock, "--time-unit")):
         sizes["time"] = [size]
     if len(clock) == 2 and "time" in given:

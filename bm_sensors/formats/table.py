@@ -44,6 +44,7 @@ class Rows:
     lines: Sequence[int]  # each row's line in the file
     blank: list[int]  # the lines of rows with no value in the columns asked for
     cut: Row | None  # a last row that is not whole
+    broken: int | None  # the line of a first row that is not whole
 
     def error(self, row: int, cause: str) -> InputError:
         """A fault in one of these rows."""
@@ -52,6 +53,9 @@ class Rows:
     def warnings(self) -> list[str]:
         """A sentence for each kind of row that was left out."""
         found = []
+        if self.broken:
+            cause = "this line starts with a number but is no whole row, and is left out"
+            found.append(f"{self.path}:{self.broken}: {cause}")
         if self.blank:
             cause = f"rows left out for having no values, from this one on: {len(self.blank)}"
             found.append(f"{self.path}:{self.blank[0]}: {cause}")
@@ -106,6 +110,7 @@ class Table:
             lines,
             blank,
             self._cut,
+            self.head.broken,
         )
 
     def rows(self) -> Iterator[Row]:

@@ -27,7 +27,7 @@ _SPLITS = (
     (r"°", " deg "),
 )
 _TIME = re.compile(
-    r"\b(\w*time(stamp|s)?|stamp|epoch)\b|^(t|ts|secs?|seconds|millis|micros|elapsed)\b"
+    r"\b(\w*time(stamp|s)?|stamp|epoch)\b|^(t|ts|t?secs?|seconds|millis|micros|elapsed)\b"
 )
 _NOT_TIME = re.compile(r"\b(dt|delta|diff|step|relative|integral|ref|offset|zone|since|last)\b")
 _PLAIN_TIME = ("t", "time", "timestamp", "time stamp", "stamp")
@@ -105,7 +105,7 @@ def bare_stem(column: Column) -> str:
     for start in range(len(column.words)):
         ending = " ".join(column.words[start:])
         if is_unit(ending) and (start or ending != "g"):
-            return " ".join(column.words[:start]).removesuffix(" in")
+            return re.sub(r"\s*\bin$", "", " ".join(column.words[:start]))
     return column.stem
 
 
@@ -181,7 +181,7 @@ def clock_unit(table: Table, clock: Sequence[Column], option: str) -> float | No
 def is_px4(table: Table) -> bool:
     """Whether PX4's `ulog2csv` wrote the table."""
     names = table.head.names
-    marks = {"timestamp_sample", "q[0]", "gyro_rad[0]"}
+    marks = {"timestamp_sample", "q[0]", "gyro_rad[0]", "xy_valid"}
     return names[:1] == ("timestamp",) and not marks.isdisjoint(names)
 
 

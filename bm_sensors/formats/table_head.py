@@ -22,6 +22,7 @@ _SEVERAL_NUMBERS = re.compile(r"[-+.,\de]*\d\s+[-+.]*\d[-+.,\de\s]*", re.I)
 _LOOKALIKES = str.maketrans(
     {"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None}
 )
+_POSE_VALUES = 7
 _MAX_LINES = 2000  # above the first row
 _MAX_LINE_LENGTH = 1 << 20
 
@@ -39,6 +40,7 @@ class Head:
     first: tuple[str, ...]  # its cells
     least: int  # cells in a whole row
     width: int  # the same, with any that may be empty at its end
+    broken: int | None  # a line just above the first row that starts as a row does
 
 
 def read_head(path: Path) -> Head:
@@ -82,6 +84,9 @@ def _head(path: Path, lines: list[str]) -> Head:
     content = [index for index, line in enumerate(lines) if is_content(line)]
     place, delimiter = _first_row(path, [lines[index] for index in content])
     first = split(lines[content[place]], delimiter)
+    broken = None
+    if place and _starts_with_value(lines[content[place - 1]], delimiter):
+        broken = content[place - 1] + 1
     if _counts_columns(first) and place + 1 < len(content):
         place += 1
         first = split(lines[content[place]], delimiter)
@@ -106,6 +111,7 @@ def _head(path: Path, lines: list[str]) -> Head:
         tuple(cell.strip() for cell in [*first, *[""] * width][:width]),
         least,
         width,
+        broken,
     )
 
 
@@ -132,9 +138,9 @@ def _first_row(path: Path, content: list[str]) -> tuple[int, str]:
     """The index of the first row among the lines that have content, and its delimiter."""
     for index, line in enumerate(content):
         delimiter = _delimiter(line)
-        # A labelled line, such as "ID,1,1,1", is a row only if rows follow it.
+        # A labelled line, such as "ID,1,1,1" or ",,1,1,1", is a row only if rows follow it.
         if delimiter is None or not (
-            _starts_with_value(line, delimiter)
+            _is_value(split(line, delimiter)[0].strip())
             or all(_delimiter(later) for later in content[index + 1 : index + 3])
         ):
             continue
@@ -151,12 +157,13 @@ def _first_row(path: Path, content: list[str]) -> tuple[int, str]:
 
 
 def _delimiter(line: str) -> str | None:
-    """The first one that splits a line into two or more values, with less text than that."""
+    """The first one that splits a line into values, which are many or outnumber its words."""
     for delimiter in _DELIMITERS:
         cells = [cell.strip() for cell in split(line, delimiter) if cell.strip()]
         values = sum(map(_is_value, cells))
         merged = any(_SEVERAL_NUMBERS.fullmatch(cell) for cell in cells)
-        if values >= 2 and 2 * values > len(cells) and not merged:
+        plenty = 2 * values > len(cells) or (values >= _POSE_VALUES and delimiter != " ")
+        if values >= 2 and plenty and not merged:
             return delimiter
     return None
 

@@ -10,6 +10,7 @@ Whatever could be read in two ways is refused, with the setting that decides it.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,11 +27,16 @@ from bm_sensors.formats.trajectory_times import in_order, row_times
 from bm_sensors.formats.units import UNITS, unit_size
 
 Format = Literal["tum", "euroc", "kitti"]
-TimeUnit = Literal["s", "ms", "us", "ns", "min", "h"]
-LengthUnit = Literal["m", "km", "dm", "cm", "mm", "um", "ft", "in"]
+TimeUnit = Literal["s", "ms", "us", "ns", "min", "h", "day"]
+LengthUnit = Literal["m", "km", "dm", "cm", "mm", "um", "ft", "in", "yd"]
 AngleUnit = Literal["rad", "deg"]
 
-_FASTEST_UNSTATED = 200.0  # m/s; a faster path in an unstated unit is likely in millimetres
+_FASTEST_UNSTATED = 300.0  # m/s; a faster path in an unstated unit is likely in millimetres
+# A unit that stands alone, and not as in "accurate to 1 mm", "km/h" or "hh:mm".
+_OTHER_LENGTH = re.compile(
+    r"(?<![\d:/.-])(?<!\d )\b([mck]m|(milli|centi|kilo)met(er|re)s?|feet|ft|inches)\b(?![:/-])",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +84,8 @@ def read_trajectory(
     seconds, positions, quaternions = seconds[kept], positions[kept], quaternions[kept]
     speed = np.median(np.linalg.norm(np.diff(positions, axis=0), axis=1) / np.diff(seconds))
     if sizes is None and speed > _FASTEST_UNSTATED:
-        warnings.append(
-            f"{path}: in metres, its positions move at {speed:.3g} m/s; "
-            "give length_unit to confirm or change that"
-        )
+        cause = f"in metres, its positions would move at {speed:.3g} m/s"
+        raise file_error(path, f"{cause}; give length_unit, or check time_unit")
     flips = (quaternions[1:] * quaternions[:-1]).sum(1) < 0
     quaternions[1:] *= np.where(np.cumsum(flips) % 2, -1, 1)[:, None]
     return TimedPoses(seconds - seconds[0], positions, quaternions, found.layout, tuple(warnings))
@@ -105,11 +109,24 @@ def _require_one_body(table: Table) -> None:
 
 def _stated_lengths(table: Table, found: PoseColumns) -> list[float] | None:
     if found.layout != "motive":
-        return unit_sizes(table, found.position, "length", "length_unit")
+        sizes = unit_sizes(table, found.position, "length", "length_unit")
+        if sizes is None and (remark := _remarked_length(table)):
+            raise table.error(f"a remark above the rows speaks of '{remark}'; give length_unit")
+        return sizes
     size = unit_size("length", motive_setting(table, "Length Units"))
     if size is None:
         raise table.error("this Motive export does not state its Length Units; give length_unit")
     return [size]
+
+
+def _remarked_length(table: Table) -> str | None:
+    """A unit other than metres in a title or a comment, which may or may not be the positions'."""
+    for line in table.head.preamble:
+        if match := _OTHER_LENGTH.search(line):
+            cells = (*table.head.names, *table.head.units)
+            if table.head.prose or not any(match[0] in cell for cell in cells):
+                return match[0]
+    return None
 
 
 def _poses(
@@ -118,8 +135,8 @@ def _poses(
     """Positions in the file's unit, and unit quaternions."""
     from scipy.spatial.transform import Rotation  # slow to import
 
-    if angle_unit and found.kind in ("matrix", "quaternion"):
-        raise setting_error(f"{table.path.name} has a {found.kind}, not angles", "angle_unit")
+    if angle_unit and found.kind not in ("euler", "rotation_vector"):
+        raise setting_error(f"{table.path.name} has no angles", "angle_unit")
     values = rows.values.clip(-1e30, 1e30)
     if found.kind == "matrix":
         matrices = values.reshape(-1, 3, 4)
@@ -128,6 +145,8 @@ def _poses(
 
     count = len(found.position)
     positions, orientations = np.pad(values[:, :count], ((0, 0), (0, 3 - count))), values[:, count:]
+    if found.kind == "none":
+        return positions, np.tile((0.0, 0, 0, 1), (len(positions), 1))
     if found.kind == "quaternion":
         norms = np.linalg.norm(orientations, axis=1)
         for row in np.flatnonzero(np.abs(norms - 1) > 0.05)[:1]:

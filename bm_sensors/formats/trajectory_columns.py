@@ -38,7 +38,8 @@ _IS_QUATERNION = re.compile(
 )
 _IS_SOMETHING_ELSE = re.compile(
     r"\b(target|goal|ref|reference|setpoint|sp|des|desired|cmd|command|err|error|delta|offset|"
-    r"cov|covariance|var|variance|std|stddev|sigma|twist|vel|velocity|rate|dot|acc|marker)\b"
+    r"cov|covariance|var|variance|std|stddev|sigma|twist|vel|velocity|rate|dot|acc|marker|"
+    r"noise|bias|drift)\b|^(p )?v$"
 )
 _IS_GEODETIC = re.compile(r"\b(lat|latitude|lon|lng|longitude)\b")
 # `ros2 topic echo --csv` by the row's width: PoseStamped, TransformStamped,
@@ -50,10 +51,10 @@ _ECHOED = {10: 3, 11: 4, 46: 3, 89: 4}
 class PoseColumns:
     """Where a table has its poses. The layouts other than `named` follow one program's rules."""
 
-    layout: str  # tum, euroc, kitti, px4, motive, vicon or named
+    layout: str  # tum, euroc, kitti, px4, motive, vicon, ned or named
     clock: list[Column]  # none, the time, or seconds and nanoseconds
     position: list[Column]  # x, y and perhaps z; none in KITTI's matrix
-    kind: str  # of the orientation: quaternion, euler, rotation_vector or matrix
+    kind: str  # of the orientation: quaternion, euler, rotation_vector, matrix or none
     orientation: list[Column]  # x, y, z and w; roll, pitch and yaw, or only yaw; x, y and z
 
 
@@ -73,13 +74,17 @@ def pose_columns(table: Table, layout: str | None, given: Mapping[str, str | int
         return _in_order(table, columns, "kitti")
 
     position = _group(chosen, _POSITION, optional=("z",)) or _position(table, columns, groups)
-    kind, orientation = _chosen_orientation(chosen) or _orientation(table, columns, groups)
-    if len(position) == 2 and len(orientation) > 1 and "x" not in chosen:
-        raise table.error(f"there is no z beside {listed(position)}; give columns")
     clock = _group(chosen, _CLOCK, optional=("nanosec",))
     clock = clock or find_clock(table, columns, position[0], "columns: {time: NAME}")
-    if not clock and layout == "vicon":
+    others = [column for column in columns if column not in (*clock, *position)]
+    kind, orientation = _chosen_orientation(chosen) or _orientation(table, others, groups)
+    if len(position) == 2 and len(orientation) > 1 and "x" not in chosen:
+        raise table.error(f"there is no z beside {listed(position)}; give columns")
+    unused = [column for column in others if column not in orientation]
+    if not clock and (layout == "vicon" or _starts_with_seconds(table, unused)):
         clock = columns[:1]
+    if layout == "named" and "ned" in position[0].words:
+        layout = "ned"
     if layout == "named":
         layout = {"t": "tum", "p rs r": "euroc"}.get(position[0].stem, layout)
     return PoseColumns(layout, clock, position, kind, orientation)
@@ -97,6 +102,12 @@ def _names_anything(columns: list[Column], groups: list[Vector]) -> bool:
     return geodetic or any(len(group) > 1 for group in groups)
 
 
+def _starts_with_seconds(table: Table, unused: list[Column]) -> bool:
+    """Whether the only column beside the pose is the first, and has a fraction as no count does."""
+    first_alone = [column.index for column in unused] == [0] and bool(unused[0].name)
+    return first_alone and re.fullmatch(r"\d+[.,]\d+", table.head.first[0]) is not None
+
+
 def _writer(table: Table) -> str:
     if "".join(table.head.preamble[:1]).lstrip('"').startswith("Format Version"):
         return "motive"
@@ -109,10 +120,9 @@ def _motive_columns(table: Table, columns: list[Column]) -> list[Column]:
     """Motive stacks a column's type, its object's name and "Position" or "Rotation" above "X"."""
     rows = [split(line, table.head.delimiter) for line in table.head.preamble[1:]]
     rows = [[*row, *[""] * len(columns)] for row in rows]
-    types = next((row for row in rows if "Type" in row[:2]), None)
-    names = next((row for row in rows if "Name" in row[:2]), None)
-    if types is None or names is None or len(rows) < 4:
+    if len(rows) < 4:
         raise table.error("this Motive export lacks its header rows; export it with them")
+    types, names = rows[:2]
     renamed = [parse_name(index, rows[-1][index]) for index in range(2)]
     for index in range(2, len(columns)):
         quantity, axis = rows[-2][index], rows[-1][index]
@@ -145,7 +155,7 @@ def _unnamed(table: Table, columns: list[Column]) -> PoseColumns:
     if width < 8 or width in (12, 13):
         return _in_order(table, columns, "kitti")
     comments = re.sub(r"[\W_]", "", " ".join(head.preamble).lower())
-    if re.search(r"q?wq?xq?yq?z", comments):
+    if re.search(r"q?wq?xq?yq?z|scalarfirst", comments):
         return _in_order(table, columns, "euroc")
     nanoseconds = head.first[0].isdecimal() and len(head.first[0]) > 10
     if "qxqyqzqw" in comments or "xyzw" in comments or (width == 8 and not nanoseconds):
@@ -221,6 +231,9 @@ def _position(table: Table, columns: list[Column], groups: list[Vector]) -> list
 def _orientation(
     table: Table, columns: list[Column], groups: list[Vector]
 ) -> tuple[str, list[Column]]:
+    """Its kind and columns, among the `columns` that are neither the time nor the position."""
+    if all(_is_no_orientation(column) for column in columns):
+        return "none", []
     called = _called(groups, _IS_QUATERNION)
     found = [group for group in called if len(group) == 4]
     example = "columns: {qx: NAME, qy: NAME, qz: NAME, qw: NAME}"
@@ -232,12 +245,24 @@ def _orientation(
             f"{listed(triples[0])} may be Euler angles or a rotation vector; give columns: "
             "{roll: NAME, pitch: NAME, yaw: NAME} or {rx: NAME, ry: NAME, rz: NAME}"
         )
+    if not found:
+        raise table.error(
+            f"no columns are named as the orientation among {listed(columns)}; give {example} or "
+            "{yaw: NAME}, or format, or remove them if the body does not turn"
+        )
     vector = _only(table, columns, found, "orientation", example)
     if set(vector) == set("xyzw"):
         return "quaternion", [vector[axis] for axis in "xyzw"]
     if set(vector) == set("0123") and _stem(vector).split()[-1:] == ["q"]:
         return "quaternion", [vector[axis] for axis in "1230"]  # q0 is the scalar by convention
     raise table.error(f"{listed(list(vector.values()))} may have w first or last; give {example}")
+
+
+def _is_no_orientation(column: Column) -> bool:
+    """Whether a column plainly holds something else, such as a row's number or a velocity."""
+    counts = column.index == 0 and column.stem in ("", "unnamed", "index", "frame")
+    may_turn = column.axis == "w" or {"q", "yaw", "theta", "heading"} & set(column.words)
+    return counts or (_IS_SOMETHING_ELSE.search(column.stem) is not None and not may_turn)
 
 
 def _euler_angles(table: Table, columns: list[Column]) -> list[Column]:
@@ -251,8 +276,8 @@ def _euler_angles(table: Table, columns: list[Column]) -> list[Column]:
     yaws = called("yaw")
     if not (yaws or tilts or called("phi", "psi")):
         yaws = called("theta")
-    if not yaws and is_px4(table):
-        yaws = [replace(column, unit="rad") for column in usable if column.name == "heading"]
+    if is_px4(table):
+        yaws = [replace(c, unit="rad") for c in usable if c.name in ("yaw", "heading")]
     complete = len(yaws) == 1 and (not tilts or (len(tilts) == 2 and len(called("roll")) == 1))
     return tilts + yaws if complete else []
 

@@ -112,21 +112,27 @@ def _unit(table: Table, clock: list[Column], layout: str, rows: Rows, positions:
             return size
     if step > 2e6 or (layout == "euroc" and step >= 5e5):
         return 1e-9
-    if abs(start) < 1e11 and _plainly_seconds(stamps, step, layout, positions):
+    if abs(start) < 1e11 and _plainly_seconds(rows, step, layout, positions):
         return 1.0
     cause = f"its times are {step:g} apart, in an unclear unit; give time_unit: s, ms, us or ns"
     raise table.error(cause)
 
 
-def _plainly_seconds(stamps: Floats, step: float, layout: str, positions: Floats) -> bool:
+def _plainly_seconds(rows: Rows, step: float, layout: str, positions: Floats) -> bool:
     """Whether the times cannot be milliseconds, whose steps are 1 or more as a slow path's are."""
     if step < 0.999:
         return True
     if step > _LONGEST_SPACING:
         return False
-    duration = float(np.ptp(stamps)) / 1000  # if they were milliseconds
+    duration = float(np.ptp(rows.clock)) / 1000  # if they were milliseconds
     length = float(np.linalg.norm(np.diff(positions, axis=0), axis=1).sum())
-    too_fast = length > _FASTEST * duration
-    by_hand = len(stamps) < _FEW_ROWS and (length == 0 or length > 0.5)
-    each_second = step < 2 and (layout in ("tum", "kitti") or duration < 0.2)
-    return too_fast or by_hand or each_second
+    if length > _FASTEST * duration:
+        return True
+    start = rows.origin[0]
+    if abs(start) > _LONGEST_SPACING:  # as a device's clock may be, in either unit
+        return False
+    if len(positions) < _FEW_ROWS:  # written by hand
+        return True
+    # These layouts are in seconds, but loggers copy them with whole milliseconds.
+    has_fraction = "." in str(start)
+    return step < (5 if has_fraction else 2) and (layout in ("tum", "kitti") or duration < 0.1)

@@ -10,7 +10,15 @@ _DEGREE = math.pi / 180
 
 # Each quantity's units, with their sizes in SI. These are also the spellings of our options.
 UNITS = {
-    "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0},
+    "time": {
+        "s": 1.0,
+        "ms": 1e-3,
+        "us": 1e-6,
+        "ns": 1e-9,
+        "min": 60.0,
+        "h": 3600.0,
+        "day": 86400.0,
+    },
     "length": {
         "m": 1.0,
         "km": 1e3,
@@ -20,6 +28,7 @@ UNITS = {
         "um": 1e-6,
         "ft": 0.3048,
         "in": 0.0254,
+        "yd": 0.9144,
     },
     "angle": {"rad": 1.0, "mrad": 1e-3, "deg": _DEGREE, "mdeg": _DEGREE / 1000},
     "gyro": {
@@ -60,6 +69,8 @@ _SPELLINGS = (
     (r"seconds?|secs?", "s"),
     (r"minutes?", "min"),
     (r"hours?|hrs?", "h"),
+    (r"days", "day"),
+    (r"yards?", "yd"),
     (r"degrees?", "deg"),
     (r"radians?", "rad"),
     (r"feet|foot", "ft"),

@@ -111,6 +111,11 @@ class Trajectory:
                 f"{settings.file} is from Motive, whose exports do not say which axis is up; "
                 "give axes: y_up for Motive's default, or axes: ros if z is up"
             )
+        if axes is None and poses.layout == "ned":
+            raise setting_error(
+                f"{settings.file} names its positions north-east-down; give axes: ned if its "
+                "body is forward-right-down too, or axes: ros to take it as written"
+            )
         if axes is None and poses.layout == "px4":
             axes = "ned"
             self.warnings.append(

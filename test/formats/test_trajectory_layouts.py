@@ -69,7 +69,24 @@ LAYOUTS = {
         "position_variance[2]",
         f"{{k}},{{us}},{XYZ},{WXYZ},1,0,0,9,9,9",
     ),
+    "PX4 with heading": (
+        "timestamp,ref_timestamp,ref_lat,x,y,z,heading,delta_heading,xy_valid",
+        f"{{us}},0,47,{XYZ},0.5,0,1",
+    ),
+    "PX4 with yaw": ("timestamp,x,y,z,yaw,xy_valid", f"{{us}},{XYZ},0.5,1"),
+    "units after in": (
+        "Time in ms,X in mm,Y in mm,Z in mm,qx,qy,qz,qw",
+        f"{{ms}},{{ms}},0,1000,{XYZW}",
+    ),
+    "time in another language": (f"Zeit,{NAMES}", f"{{t}},{POSE}"),
+    "many words": (f"t,{'note,' * 9}{NAMES}", f"{{t}},{'ok,' * 9}{POSE}"),
+    "units in passing": ("# good to 1 mm, from 12:00 (hh:mm)", f"{{t}},{POSE}"),
+    "order in words": ("# scalar first", f"{{t}},{XYZ},{WXYZ}"),
     "Motive": (MOTIVE, f"{{k}},{{t}},{XYZW},{{ms}},0,1000,,,"),
+    "Motive 1.21": (
+        MOTIVE.replace(",Type,", ",,").replace(",Name,", ",,").replace(",ID,", ",,"),
+        f"{{k}},{{t}},{XYZW},{{ms}},0,1000,,,",
+    ),
     "Vicon": (
         VICON + "RX,RY,RZ,RW,TX,TY,TZ\n,,,,,,mm,mm,mm",
         f"{{k}},0,{XYZW},{{ms}},0,1000",
@@ -112,6 +129,8 @@ QUATERNION = {"qx": 5, "qy": 6, "qz": 7, "qw": 8}
 AMBIGUOUS = [
     (f"timestamp,{NAMES}", f"123{{ms:03}},{POSE}", "give time_unit", {"unit": "ms"}),
     ("", f"{{ms}},{POSE}", "give time_unit", {"unit": "ms"}),
+    (f"t,{NAMES}", f"{{t}},{{ms}},0,1000,{XYZW}", "1e.03 m/s; give length_", {"length_unit": "mm"}),
+    ("# in cm", f"{{t}},{{k}},0,100,{XYZW}", "'cm'; give length_unit", {"length_unit": "cm"}),
     (f"timestamp,{NAMES}", f"{{us}},{POSE}", "give time_unit", {"unit": "us"}),
     (f"t [ticks],{NAMES}", f"{{ms}},{POSE}", "'ticks' .* give time_unit", {"unit": "ms"}),
     (f"frame,{NAMES}", f"{{k}},{POSE}", "no column is named as the time", {"rate": 100}),
@@ -175,6 +194,42 @@ def test_a_path_written_by_hand_is_in_seconds(tmp_path):
     assert poses.times.tolist() == [0, 5, 30]
     assert poses.positions[-1].tolist() == [1, 1, 0]
     assert poses.quaternions[-1] == pytest.approx((0, 0, 1, 0))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("t,x,y,z", "{t},{t},0,1"), (",t,x,y,z,vx,vy", "{k},{t},{t},0,1,1,0")]
+)
+def test_positions_alone_are_a_path_that_does_not_turn(tmp_path, header, row):
+    poses = read(tmp_path, header, row)
+    assert poses.positions[-1].tolist() == [0.49, 0, 1]
+    assert (poses.quaternions == (0, 0, 0, 1)).all()
+
+
+def test_a_column_that_may_be_an_orientation_is_not_passed_over(tmp_path):
+    with pytest.raises(InputError, match="orientation among kurs; give columns"):
+        read(tmp_path, "t,x,y,z,kurs", "{t},{t},0,1,0.5")
+    with pytest.raises(InputError, match="orientation among goal_yaw"):
+        read(tmp_path, "t,goal_x,goal_y,goal_yaw", "{t},{t},0,0.5", columns={"x": 2, "y": 3})
+
+
+@pytest.mark.parametrize(("count", "form"), [(4, "{}"), (30, "{}.0")])
+def test_a_slow_sparse_path_from_zero_is_in_seconds(tmp_path, count, form):
+    rows = [f"{form.format(2 * k)} {k / 20} 0 0 0 0 0 1\n" for k in range(count)]
+    (tmp_path / "a.txt").write_text("".join(rows))
+    assert read_trajectory(tmp_path / "a.txt").times[-1] == 2 * (count - 1)
+
+
+@pytest.mark.parametrize(("count", "step"), [(15, 20), (300, 1)])
+def test_a_devices_milliseconds_are_not_taken_for_seconds(tmp_path, count, step):
+    rows = [f"{123456 + step * k} {step * k / 200} 0 0 0 0 0 1\n" for k in range(count)]
+    (tmp_path / "a.txt").write_text("".join(rows))
+    with pytest.raises(InputError, match="give time_unit"):
+        read_trajectory(tmp_path / "a.txt")
+
+
+def test_a_broken_first_row_is_reported(tmp_path):
+    poses = read(tmp_path, f"t,{NAMES}\n0.0,ERR,ERR,ERR", f"{{t}},{POSE}")
+    assert "path.csv:2: this line starts with a number" in poses.warnings[0]
 
 
 def test_frames_in_which_a_body_is_hidden_are_left_out_with_a_warning(tmp_path):
