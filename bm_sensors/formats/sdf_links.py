@@ -55,8 +55,16 @@ class LinkReader:
 
         visuals, collisions = self._reading.shapes(element, geometry_of, shape_of)
         mass, inertia = _inertial(element.find("inertial"), collisions, items)
-        weightless = not element.flag("gravity", default=True)
-        return Link(name, visuals, collisions, mass, inertia, weightless)
+        return Link(name, visuals, collisions, mass, inertia, _is_weightless(element))
+
+
+def _is_weightless(link: Element) -> bool:
+    """A `<gravity>` that is no truth value, such as a world's vector, is left unread."""
+    for child in link.children:
+        if child.tag == "gravity" and child.text.strip().lower() in ("false", "0"):
+            child.accept()
+            return True
+    return False
 
 
 def _with_terrain_offset(X_LS: Pose, heightmap: Element, X_WL: Pose) -> Pose:

@@ -63,7 +63,10 @@ def _may_be_world(entity: EntitySettings, files: Files) -> bool:
     with under("sdf"):
         path = files.locator.resolve(str(entity.sdf), files.base)
         refuse_unsupported(path)
-        return path.is_file() and len(read_xml(path).all("model", "include")) != 1
+        if not path.is_file():
+            return False
+        root = read_xml(path)
+    return bool(root.all("world")) or len(root.all("model", "include")) != 1
 
 
 def _add_robots(
