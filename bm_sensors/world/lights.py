@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import Problem
 from bm_sensors.core.frames import rotate
 from bm_sensors.formats.description import Description, Light
@@ -22,6 +23,8 @@ from bm_sensors.world.model import PlacedLink, WorldModel
 
 _MOST_LAMPS = 256  # each costs every pixel within its range
 _FAR_AWAY = 1e5  # metres, from where a lamp stands in for a second sun
+_METER_BELOW = 2.0  # metres, about from a ceiling lamp to the floor
+_LEAST_ROOM = 0.3  # of a pixel's range, which lamps may fill however bright the ambient light is
 
 
 def with_lights_of(
@@ -37,6 +40,7 @@ def with_lights_of(
             background = np.clip(read.world.background, 0, 1).tolist()
             sky = SkySettings(zenith=background, horizon=background)
         left_out = []
+        dimming = _dimming(read, model, name) if read.is_world else 1.0
         for index, light in enumerate(read.lights):
             link = model.link_of(model.entities[name], light.link or None)
             if light.kind == "ambient":
@@ -50,7 +54,7 @@ def with_lights_of(
             elif light.kind == "directional":
                 lamps[f"{name}/{index}"] = _further_sun(light, link)
             else:
-                lamps[f"{name}/{index}"] = _lamp(light, link)
+                lamps[f"{name}/{index}"] = _lamp(light, link, dimming)
                 own_light |= read.is_world
         if left_out:
             cause = f"beyond one sun and {_MOST_LAMPS} lamps, lights are left out: "
@@ -101,9 +105,49 @@ def _further_sun(light: Light, link: PlacedLink) -> LampSettings:
     )
 
 
-def _lamp(light: Light, link: PlacedLink) -> LampSettings:
-    attenuation = np.clip(light.attenuation, 0, 1e6)
+def _dimming(world: Description, model: WorldModel, entity: str) -> float:
+    """The factor, at most 1, by which a world's lamps must be dimmed to fit the nominal exposure.
+
+    The light on a level surface is measured below each lamp, as by a photographer's meter. The
+    median reading may fill what the ambient light leaves of a pixel's range.
+    """
+    lit = [light for light in world.lights if max(light.color) > 0]
+    lamps = [light for light in lit if light.kind not in ("ambient", "directional")][:_MOST_LAMPS]
+    if not lamps:
+        return 1.0
+    places = np.array([_place(lamp, model, entity) for lamp in lamps])
+    readings = np.zeros(len(lamps))
+    for index, lamp in enumerate(lamps):
+        offsets = places[index] - places + (0, 0, _METER_BELOW)
+        distance = np.maximum(np.linalg.norm(offsets, axis=1), 1e-3)
+        constant, by_distance, by_square = _attenuation(lamp)
+        fading = constant + by_distance * distance + by_square * distance**2
+        reached = distance <= (math.inf if lamp.range is None else lamp.range)
+        if lamp.cone is not None:
+            reached &= np.arange(len(lamps)) == index  # spot lights seldom overlap
+        cosine = np.maximum(offsets[:, 2], 0) / distance
+        readings += reached * max(lamp.color) * cosine / fading
+    ambients = [max(light.color) for light in world.lights if light.kind == "ambient"]
+    room = max(1 - max(ambients, default=AmbientSettings().intensity), _LEAST_ROOM)
+    return room / max(float(np.median(readings)), room)
+
+
+def _place(light: Light, model: WorldModel, entity: str) -> Floats:
+    """In the world, at the start."""
+    position = light.pose.position
+    for above in model.link_of(model.entities[entity], light.link or None).ancestry():
+        position = above.origin.apply(position)
+    return position
+
+
+def _attenuation(light: Light) -> list[float]:
+    terms = [min(max(term, 0.0), 1e6) for term in light.attenuation]
+    return terms if max(terms) > 1e-6 else [1.0, 0.0, 0.0]
+
+
+def _lamp(light: Light, link: PlacedLink, dimming: float) -> LampSettings:
     keys = _tint(light)
+    keys["intensity"] *= dimming
     if light.cone is not None and any(light.direction):
         inner, outer = np.clip(np.degrees(light.cone), 0, 360).tolist()
         keys["cone_deg"] = [min(inner, outer), outer]
@@ -112,7 +156,7 @@ def _lamp(light: Light, link: PlacedLink) -> LampSettings:
     return LampSettings(
         parent=link.path,
         xyz=light.pose.position.tolist(),
-        attenuation=attenuation.tolist() if attenuation.max() > 1e-6 else [1.0, 0.0, 0.0],
+        attenuation=_attenuation(light),
         range=None if light.range is None else min(max(light.range, 1e-3), 1e6),
         cast_shadows=light.cast_shadows,
         **keys,

@@ -79,6 +79,13 @@ def test_a_files_lamp_has_its_attenuation_range_and_cone(bench, kind, x):
     assert lit_floor(bench, LAMP.format(kind), x) == pytest.approx(expected, abs=1 / 255)
 
 
+def test_lamps_that_would_overexpose_a_world_are_dimmed_alike(bench):
+    lamps = "".join(LAMP.format("point").replace('"l"', f'"{name}"') for name in "abcd")
+    below, aside = (2 / d / (0.5 + 0.2 * d + 0.1 * d**2) for d in (2, math.hypot(2, 2)))
+    assert 4 * aside > 1
+    assert lit_floor(bench, lamps, 2) == pytest.approx(aside / below, abs=1 / 255)
+
+
 def test_two_suns_add_up(bench):
     sun = """<light name="{}" type="directional"><diffuse>1 1 1 1</diffuse>
       <intensity>0.4</intensity><direction>{}</direction></light>"""
