@@ -1,5 +1,6 @@
 """What other processes send to a live world: truth, commands to dynamics, and faults."""
 
+import json
 import math
 
 import numpy as np
@@ -82,3 +83,40 @@ def test_topics_command_dynamics_and_a_service_breaks_an_isolated_sensor(bench, 
     assert call(sensor="imu", mode="biased", channel="accel", amount=[5.0]).success
     client.until(lambda: imu[-1].linear_acceleration.z == pytest.approx(G + 5, abs=1e-3))
     client.interrupt(world)
+
+
+def test_a_run_fails_if_poses_stop_while_the_clock_goes_on(bench, client):
+    def follows(topic):
+        return {"motion": {"type": "external", "odometry": topic}}
+
+    # The poses of each, by the tick of 20 ms at which they are sent. The run has 100 ticks.
+    positions = {
+        "body": {tick: tick / 50 for tick in range(85)},
+        "crashed": {tick: tick / 50 for tick in range(20)},
+        "parked": {tick: -((20 - tick) ** 2) / 1000 for tick in range(21)},
+        "absent": {},
+    }
+    path = bench.write({name: follows(f"/sim/{name}") for name in positions}, IMU, duration=2)
+    heard, out = client.listen("/imu", Imu), bench.folder / "out"
+    clock = client.node.create_publisher(Clock, "/clock", 1000)
+    poses = {n: client.node.create_publisher(Odometry, f"/sim/{n}", 1000) for n in positions}
+    world = client.start("run", path, "--wait-for", "/imu", "--record", out)
+    client.until(lambda: "running" in client.log(world))
+    client.until(lambda: all(p.get_subscription_count() for p in (clock, *poses.values())))
+    for tick in range(120):
+        message = Odometry()
+        message.header.stamp = Time(nanoseconds=tick * 2 * 10**7).to_msg()
+        clock.publish(Clock(clock=message.header.stamp))
+        for name, publisher in poses.items():
+            if tick in positions[name]:
+                message.pose.pose.position.x = positions[name][tick]
+                publisher.publish(message)
+        client.spin(0.005)
+        if tick == 5:
+            client.until(lambda: heard)  # so that no pose comes before the world knows the time
+    client.finish(world, status=1)
+    manifest = json.loads((out / "manifest.json").read_text())
+    assert manifest["ending"] == "failed"
+    assert manifest["failure"] == (
+        "the other simulator sent no pose of absent, and no pose of crashed for the last 1.6 s"
+    )

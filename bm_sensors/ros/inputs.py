@@ -53,9 +53,9 @@ class Inputs:
         """Whether the next step may be taken."""
         return self._external.ready()
 
-    def silent(self) -> list[str]:
-        """The entities that stood still while time ran, as no state came for them."""
-        return self._external.silent()
+    def silences(self) -> list[str]:
+        """What another simulator has failed to send while time ran, in words."""
+        return self._external.silences()
 
     def _actuate(self, entity: str, read: Callable[[Any], dict[str, Any]], message: Any) -> None:
         self._world.actuate(entity, validate(Actuation, read(message)))

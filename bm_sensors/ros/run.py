@@ -112,8 +112,8 @@ class LiveRun:
         """Why a run that came to its end, or was stopped, cannot be trusted. Empty if it can."""
         if absent := self._absent():
             return "the run went on without the sensors " + ", ".join(absent)
-        if silent := self._world.inputs.silent():
-            return "the other simulator sent no state of " + ", ".join(silent)
+        if silences := self._world.inputs.silences():
+            return "the other simulator sent " + ", and ".join(silences)
         return ""
 
     def _absent(self) -> list[str]:
