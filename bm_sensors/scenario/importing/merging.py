@@ -16,21 +16,17 @@ from bm_sensors.formats.description import Description
 from bm_sensors.formats.robot import Robot
 from bm_sensors.formats.xml_file import Element
 from bm_sensors.formats.yaml_file import Document
+from bm_sensors.scenario.importing.drive_yielding import yield_drive_to
 from bm_sensors.scenario.importing.mounts import Body
 from bm_sensors.scenario.importing.overrides import importing_entities, is_whole
 from bm_sensors.scenario.importing.robot import Imported, RobotImport
 from bm_sensors.scenario.importing.tags import Keys, present
 from bm_sensors.scenario.importing.world_robots import add_world_robots
+from bm_sensors.scenario.importing.yielding import yield_to
 from bm_sensors.scenario.inputs import Described, read_entities
 from bm_sensors.scenario.layers import merge, part, put
 from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.world.drive_settings import DriveSettings
-
-# What a file says of a sensor's place and names, which holds for whatever device is put there.
-_PLACEMENT = (
-    *("type", "parent", "pose", "frame", "topic", "topics", "axes", "optical_frame"),
-    *("near_clip", "visibility_mask", "velocity", "velocity_topic", "velocity_message"),
-)
 
 
 def import_robots(document: Document, base: Path) -> Described | None:
@@ -95,7 +91,8 @@ class _Merger:
         sensors = found.sensors
         if found.drive:
             drive, element = found.drive
-            self._put(("entities", name), "motion", Imported(drive.motion, element))
+            keys = yield_drive_to(motion, drive.motion)
+            self._put(("entities", name), "motion", Imported(keys, element))
             if not drive.sends_tf:
                 self._put(("entities", name), "tf", Imported({"odometry": False}, element))
             sensors |= self._encoder(found, drive.rate, element)
@@ -107,7 +104,7 @@ class _Merger:
             data["georeference"] = found.georeference
         self._names |= found.names
         for sensor, imported in sensors.items():
-            imported = self._in_world(self._yielding(imported, own.get(sensor)))
+            imported = self._in_world(yield_to(own.get(sensor), imported))
             self._put(("sensors",), sensor, imported)
             is_placed = data.get("georeference") or self.described.world.is_on_earth
             if own[sensor].get("type") == "gnss" and not is_placed:
@@ -162,16 +159,6 @@ class _Merger:
             and "color" in keys.get("outputs", ["color"])
         ):
             keys["environment"] = {"fog": True}
-        return Imported(keys, imported.element)
-
-    @staticmethod
-    def _yielding(imported: Imported, own: object) -> Imported:
-        """Keys that the scenario takes from a device or a calibration file also win."""
-        keys, own = imported.keys, own if isinstance(own, dict) else {}
-        if "device" in own:
-            keys = {key: keys[key] for key in _PLACEMENT if key in keys}
-        elif isinstance(calibration := own.get("calibration"), dict) and "file" in calibration:
-            keys = {key: keys[key] for key in (*_PLACEMENT, "rate") if key in keys}
         return Imported(keys, imported.element)
 
     def _put(self, holder_key: tuple[str, ...], name: str, imported: Imported) -> None:
