@@ -81,7 +81,7 @@ class Sweep:
         solids: list[ContactShape],
         simulated: Collection[str],
     ) -> None:
-        self._shapes = shapes = solids + uncovered_visuals(model) if watched else []
+        self._shapes = shapes = solids + uncovered_visuals(model, watched) if watched else []
         self._bodies = np.array([shape.anchor.body for shape in shapes], int)
         self._fixed = self._bodies == STATIC
         self._solid = np.array([shape.solid for shape in shapes], bool)

@@ -7,7 +7,7 @@ shown that the robot keeps clear of what it sees.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -22,14 +22,16 @@ from bm_sensors.world.tiles import bounds_of
 from bm_sensors.world.truth import STATIC
 
 _TRIM = 0.01  # metres by which a visual may stand out from a collision shape that covers it
-_FITTINGS = 0.05  # and from the box around all collision shapes of a moving body
+_FITTINGS = 0.05  # and from the box around all collision shapes of a watched, moving body
 
 
-def uncovered_visuals(model: WorldModel) -> list[ContactShape]:
+def uncovered_visuals(model: WorldModel, watched: Collection[str]) -> list[ContactShape]:
     """The visuals that reach beyond their collision shapes, or that have none."""
     corners: dict[int, list[Floats]] = defaultdict(list)
     for link in model.links():
-        for shape in link.link.collisions if link.anchor.body != STATIC else ():
+        if link.anchor.body == STATIC or link.entity not in watched:
+            continue  # an obstacle counts as it is seen
+        for shape in link.link.collisions:
             corners[link.anchor.body].append(_bounds(shape, link.anchor.offset))
     hulls = {body: bounds_of(np.vstack(each)) for body, each in corners.items()}
 

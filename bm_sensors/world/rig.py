@@ -69,8 +69,9 @@ class Rig:
         self._families: dict[str, dict[str, None]] = defaultdict(dict)
         self._geoms: dict[str, Geom] = {}
         self._meshes: list[tuple[PlacedLink, Shape]] = []
-        moving = (link for link in model.links() if link.anchor.body != STATIC)
+        moving = [link for link in model.links() if link.anchor.body != STATIC]
         self.masses = body_masses(model, moving)
+        self._weightless = body_masses(model, (link for link in moving if link.link.weightless))
         self._add_bodies()
         self._centres = State.unpack(bodies).position[list(self.trees)]
         for link in model.links():
@@ -125,6 +126,8 @@ class Rig:
                 self._add_joint(node, source)
             else:
                 continue
+            if index in self._weightless:
+                node.gravcomp = self._weightless[index].mass / self._mass(index).mass
             self.trees[index] = self.trees.get(above, index)
 
     def _mass(self, body: int) -> Mass:

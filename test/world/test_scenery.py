@@ -198,3 +198,14 @@ class TestWheels:
         readings = self.run(bench, floors, drive((0, 1, 0), max_acceleration=10), 0.6)
         assert readings["right"].in_contact[[0, -1]].tolist() == [True, False]
         assert readings["left"].in_contact.all()
+
+
+@pytest.mark.parametrize(("gravity", "fall"), [("true", G / 2 * 0.2**2), ("false", 0)])
+def test_a_link_without_gravity_floats(bench, gravity, fall):
+    shape = "<collision name='c'><geometry><sphere><radius>0.1</radius></sphere></geometry>"
+    link = f"<link name='l'><gravity>{gravity}</gravity>{shape}</collision></link>"
+    (bench.folder / "b.sdf").write_text(f"<sdf version='1.9'><model name='b'>{link}</model></sdf>")
+    body = {"sdf": "b.sdf", "motion": {"type": "dynamics"}}
+    position, readings = finish(bench.simulation({"ball": body}, IMU, duration=0.2), "ball")
+    assert position[2] == pytest.approx(-fall, abs=2e-3)
+    assert readings["imu"].accel[-1, 2] == pytest.approx(0 if fall else G, abs=1e-6)

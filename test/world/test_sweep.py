@@ -194,6 +194,14 @@ def test_the_part_of_a_link_that_its_collisions_leave_bare_counts(bench):
     assert found == {"hall": (pytest.approx(0.6, abs=0.011), True)}
 
 
+def test_a_panel_between_solid_posts_counts_when_it_moves_too(bench):
+    posts = [block("collision", "0.1 0.1 2", f"1 {y} 1") for y in (-2, 2)]
+    gate = model(bench, "gate", block("visual", "0.1 4 2", "1 0 1"), *posts)
+    entities = {"a": PUCK | {"motion": MOTIONS["drive"]}}
+    entities["gate"] = gate | {"motion": constant(0, 0.1, 0)}
+    assert list(touches(bench, entities, 0.7)) == ["gate"]
+
+
 def test_a_mast_without_a_collision_shape_meets_a_beam(bench):
     rover = {"urdf": "rover.urdf", "motion": MOTIONS["drive"]}
     for height, met in ((1.0, ["beam"]), (1.2, [])):
