@@ -14,6 +14,7 @@ entities:
     import_sensors: true
     pose: {xyz: [-8.8, 2, 0]}
     motion:
+      cmd_vel: {timeout: 0.5}  # s; its Gazebo plug-in would keep to the last command
       odometry: {radius: 0.0503, separation: 0.343}  # what it believes, so SLAM has drift to mend
   house: {sdf: demo/house.sdf.xacro}
   furniture: {sdf: demo/furniture.sdf.xacro}

@@ -18,6 +18,7 @@ entities:
     import_sensors: true
     pose: {xyz: [0, 0, 0.05]}
     motion:
+      cmd_vel: {timeout: 0.5}  # s; its Gazebo plug-in would keep to the last command
       odometry: {topic: odometry/wheel, radius: 0.0503, separation: 0.343}
     tf: {odometry: false}
   ground: {shape: {box: [200, 200, 0.1]}, pose: {xyz: [0, 0, -0.05]}}

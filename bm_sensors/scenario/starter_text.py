@@ -145,6 +145,8 @@ def _imported_drive(drive: Drive) -> Iterator[str]:
     )
     sends = f", and sends /{odometry['topic']}" if odometry.get("publish", True) else ""
     yield f"    # The {drive.motion['kind']} drive obeys {message}/{command['topic']}{sends}."
+    if not command["timeout"]:
+        yield "    # As in Gazebo, it keeps to its last command unless given a cmd_vel.timeout."
     yield f"    # motion: {{{_SCRIPT}}}  # a script instead"
     if not drive.sends_tf:
         yield "    # Its plug-in leaves tf from odom to a state estimator. Without one:"

@@ -51,6 +51,8 @@ def yield_drive_to(own: object, imported: Keys) -> Keys:
             for other in replaced:
                 _remove(motion, other)
     kind = own.get("kind") or motion["kind"]
+    if kind != "skid_steer" and "scrub" in motion["wheels"]:
+        _remove(motion, "controller.separation")  # it was widened to make up for the scrub
     for key, kinds in KINDS_BY_KEY.items():
         if kind not in kinds:
             _remove(motion, key)
@@ -61,9 +63,8 @@ def yield_drive_to(own: object, imported: Keys) -> Keys:
 
 def _swaps_sides(own: Keys, motion: Keys) -> bool:
     """Whether the scenario's left wheels are the imported right ones, so that it faces about."""
-    left = listed(_value(own, "wheels.left"))
     right = motion["wheels"].get("right", [])
-    return isinstance(left, list) and any(name in right for name in left)
+    return any(name in right for name in listed(_value(own, "wheels.left")))
 
 
 def _value(motion: Keys, key: str) -> object:

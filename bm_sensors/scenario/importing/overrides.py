@@ -34,6 +34,11 @@ def _may_be_in_world(data: dict[str, Any], name: str) -> bool:
     return isinstance(entity, dict) and not has_own_file(entity)
 
 
+def _is_overridden(document: Document, key: tuple[str, ...]) -> bool:
+    """Whether an override, which has no line, has set this key or one inside it."""
+    return any(k[: len(key)] == key and line is None for k, (_, line) in document.places.items())
+
+
 def set_above_import(document: Document, dotted: str, value: Any, origin: str) -> bool:
     """Write a key that an import may supply, and say if that was done. A null masks the import."""
     data, parts = document.data, dotted.split(".")
@@ -58,6 +63,9 @@ def set_above_import(document: Document, dotted: str, value: Any, origin: str) -
         holder = holder[part]
     key = tuple(parts)
     holder[parts[-1]] = deepcopy(value)
+    is_script = key[2:] == ("motion", "commands") and value is not None
+    if is_script and not _is_overridden(document, (*key[:-1], "cmd_vel")):
+        holder.pop("cmd_vel", None)  # the script takes the place of the file's topic
     document.places = {k: place for k, place in document.places.items() if k[: len(key)] != key}
     document.places[key] = (origin, None)
     return True
