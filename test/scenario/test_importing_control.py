@@ -1,5 +1,6 @@
 """ros2_control: its parameter files, base controllers, broadcasters and hardware elements."""
 
+import json
 import math
 
 import numpy as np
@@ -217,3 +218,43 @@ def test_hardware_gives_initial_positions_and_the_broadcasters_joints(control):
         "open_loop",
     ):
         assert left_out in robot.notes
+
+
+def in_namespace(bench, namespace, nodes, *parts):
+    """A robot whose parameter file has these nodes, after the manager."""
+    nodes = {"/**/controller_manager": {"base": {"type": DIFF}}} | nodes
+    text = json.dumps({name: {"ros__parameters": keys} for name, keys in nodes.items()})
+    ros = {"namespace": namespace}
+    system = plugin("gz_ros2_control-system", parameters="control.yaml", ros=ros)
+    return Imported(bench, pair(), system, *parts, control=text)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "own", "other"),
+    [
+        ("r1", "/r1/**", "/r2/**"),
+        ("r1", "/r1/*", "/r1/arm/*"),
+        ("fleet/r1", "/fleet/*/base", "/*/base"),
+        ("fleet/r1", "/**/r1/base", "/**/r2/base"),
+        ("rewritten", "/r1/base", "/r2/base"),
+    ],
+)
+def test_parameters_of_another_namespace_do_not_apply(bench, namespace, own, other):
+    nodes = {own: BASE | {"cmd_vel_timeout": 2.0}, other: BASE | {"cmd_vel_timeout": 3.0}}
+    assert in_namespace(bench, namespace, nodes).motion.cmd_vel.timeout == 2
+
+
+def test_a_shared_parameter_is_named_only_if_no_node_reads_it(bench):
+    shared = BASE | {"use_sim_time": True, "update_rate": 50, "invented": 1}
+    notes = in_namespace(bench, "r1", {"/**": shared}).notes
+    assert notes.endswith(": left out the shared parameters invented")
+    assert notes.count("left out") == 1
+
+
+def test_unknown_elements_of_a_controlled_joint_are_named(bench):
+    joint = (
+        '<joint name="l"><one/><state_interface name="velocity"><two/></state_interface></joint>'
+    )
+    hardware = f'<ros2_control name="h" type="system">{joint}</ros2_control>'
+    notes = in_namespace(bench, "r1", {"/**/base": BASE}, hardware).notes
+    assert "left out joint/one, joint/state_interface/two" in notes

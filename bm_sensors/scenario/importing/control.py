@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from bm_sensors.scenario.importing.plugins import Node
 from bm_sensors.scenario.importing.tags import Tags
 
 _MANAGER_RATE = 100.0  # Hz, controller_manager's default
-_WILDCARDS = ("**", "*")
+_WILDCARDS = {"**": "(/[^/]+)*", "*": "/[^/]+"}  # with what each stands for in a node's name
 _PARAMETERS = "ros__parameters"
 _NO_LIMIT = ("nan", "inf", "-inf")  # the ways to leave a limit unset
 
@@ -32,6 +33,7 @@ class Controller:
     node: Node
     rate: float  # of its updates, Hz
     is_ros1: bool
+    shared: Sequence[str]  # the parameters that every node is given, so may be meant for another
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class _Section:
     place: Element
     parameters: _Parameters
     is_ros1: bool = False
+
+    def applies_to(self, node: Sequence[str]) -> bool:
+        """`node` holds the namespaces of a node, and then its name."""
+        pattern = "".join(_WILDCARDS.get(part, "/" + re.escape(part)) for part in self.path)
+        return bool(re.fullmatch(pattern, "/" + "/".join(node)))
 
 
 def parameter_files(plugin: Tags, files: Files) -> list[Path]:
@@ -68,22 +75,30 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
         sections += _sections(document, document.data, ())
     namespace = Node(plugin).namespace
     manager_name = plugin.text("controller_manager_name") or "controller_manager"
-    manager = _parameters_of(manager_name, namespace, sections, plugin.element)
+
+    def parameters_of(name: str) -> tuple[Tags, list[str]]:
+        return _parameters_of(name, _sections_of(name, namespace, sections), plugin.element)
+
+    manager, for_all = parameters_of(manager_name)
     manager_rate = manager.number("update_rate") or _MANAGER_RATE
 
-    declared = [e.tag.removesuffix(".type") for e in manager.element.children]
+    given = [element.tag for element in manager.element.children]
+    declared = [key.removesuffix(".type") for key in given if key.endswith(".type")]
     named = [section.path[-1] for section in sections if section.path[-1] not in _WILDCARDS]
     controllers = []
     for name in dict.fromkeys(declared + named):
-        tags = _parameters_of(name, namespace, sections, plugin.element)
+        tags, shared = parameters_of(name)
+        tags.ignore(*(key for key in shared if key.endswith(".type")))  # the manager's
         kinds = [manager.text(f"{name}.type"), tags.text("type")]
         if name != manager_name and any(kinds):
             rate = min(tags.number("update_rate") or manager_rate, manager_rate)
             is_ros1 = any(section.is_ros1 for section in sections)
             kind = kinds[1] or kinds[0]
-            controllers.append(Controller(name, kind, tags, Node(plugin, name), rate, is_ros1))
+            node = Node(plugin, name)
+            controllers.append(Controller(name, kind, tags, node, rate, is_ros1, shared))
     if not controllers:
         plugin.remark("its parameter files give no controller a type")
+    manager.ignore(*for_all)
     if unread := manager.unread():
         plugin.remark(f"left out {manager_name}'s " + ", ".join(unread))
     known = {manager_name, *(controller.name for controller in controllers)}
@@ -92,25 +107,40 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
     return controllers
 
 
-def _parameters_of(name: str, namespace: str, sections: list[_Section], absent: Element) -> Tags:
-    """All that the files give one node.
+def unused_shared(controllers: Sequence[Controller]) -> list[str]:
+    """The parameters for every node that no controller read. Call it once they all have."""
+    offered, used = [], set()
+    for controller in controllers:
+        offered += controller.shared
+        used |= set(controller.shared) - set(controller.tags.unread())
+    return [name for name in dict.fromkeys(offered) if name not in used]
 
-    Launch files often rewrite the namespace, so another one counts if the node's own is absent.
+
+def _sections_of(name: str, namespace: str, sections: list[_Section]) -> list[_Section]:
+    """Those that apply to one node.
+
+    Launch files often rewrite the namespace, so where the node's own has nothing for it, the first
+    other one counts.
     """
     own = [section for section in sections if section.path[-1] == name]
-    here = [s for s in own if "/".join(s.path[:-1]) in (namespace, *_WILDCARDS)]
-    own = here or own
+    candidates = own or [section for section in sections if section.path[-1] in _WILDCARDS]
+    node = (*filter(None, namespace.split("/")), name)
+    if candidates and not any(section.applies_to(node) for section in candidates):
+        node = (*candidates[0].path[:-1], name)
+    return [section for section in sections if section.applies_to(node)]
+
+
+def _parameters_of(name: str, sections: list[_Section], absent: Element) -> tuple[Tags, list[str]]:
+    """A node's parameters, and the names of those among them that are given to every node."""
+    own = [section for section in sections if section.path[-1] == name]
     merged: _Parameters = {}
     for section in sections:
-        if section in own or section.path[-1] in _WILDCARDS:
-            merged |= section.parameters
-    place = own[0].place if own else absent
+        merged |= section.parameters
+    place = next((section.place for section in own + sections), absent)
     children = tuple(element for elements in merged.values() for element in elements)
     tags = Tags(Element(name, {}, "", children, place.file, place.line), exact=True)
-    # What is given to every node may be meant for another.
-    shared = [key for key in merged if not any(key in section.parameters for section in own)]
-    tags.ignore("use_sim_time", *shared)
-    return tags
+    tags.ignore("use_sim_time")
+    return tags, [key for key in merged if not any(key in section.parameters for section in own)]
 
 
 def _sections(document: Document, data: object, key: tuple[str, ...]) -> Iterator[_Section]:

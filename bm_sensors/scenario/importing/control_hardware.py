@@ -12,6 +12,7 @@ from bm_sensors.scenario.importing.tags import Keys
 
 # What chooses or configures the real or simulated device, and says nothing of the robot.
 _HARMLESS = ("hardware", "sensor")
+_OF_A_JOINT = ("state_interface", "command_interface", "param")
 
 
 @dataclass
@@ -34,7 +35,7 @@ def read_hardware(body: Body, driven: Collection[str]) -> list[Hardware]:
             if child.tag == "joint" and name in body.movable:
                 _read_joint(hardware, child, body.movable[name], is_driven=name in driven)
             elif child.tag not in _HARMLESS:
-                hardware.unread.append(f"{child.tag} '{name}'")
+                hardware.unread.append(f"{child.tag} '{name}'" if name else child.tag)
         found.append(hardware)
     return found
 
@@ -44,6 +45,9 @@ def _read_joint(hardware: Hardware, element: Element, joint: Joint, *, is_driven
         hardware.reported.append(joint.name)
     for holder in (element, *element.all("state_interface", "command_interface")):
         is_position = holder.tag == "state_interface" and holder.get("name") == "position"
+        place = "joint" if holder is element else f"joint/{holder.tag}"
+        strangers = [child.tag for child in holder.children if child.tag not in _OF_A_JOINT]
+        hardware.unread += [f"{place}/{tag}" for tag in strangers]
         for parameter in holder.all("param"):
             name = parameter.get("name")
             if name == "initial_value":
@@ -56,5 +60,4 @@ def _read_joint(hardware: Hardware, element: Element, joint: Joint, *, is_driven
                     continue
             if name in ("mimic", "multiplier") and joint.mimic:
                 continue  # it repeats the joint's own <mimic>
-            place = "joint" if holder is element else f"joint/{holder.tag}"
             hardware.unread.append(f"{place}/{name}")

@@ -13,7 +13,12 @@ from bm_sensors.formats.files import Files
 from bm_sensors.formats.robot import Fitting
 from bm_sensors.formats.xml_file import Element
 from bm_sensors.scenario.importing import joint_states
-from bm_sensors.scenario.importing.control import Controller, parameter_files, read_controllers
+from bm_sensors.scenario.importing.control import (
+    Controller,
+    parameter_files,
+    read_controllers,
+    unused_shared,
+)
 from bm_sensors.scenario.importing.control_bases import is_base, read_base
 from bm_sensors.scenario.importing.control_hardware import read_hardware
 from bm_sensors.scenario.importing.drive_classic import CLASSIC, read_classic
@@ -77,6 +82,8 @@ def _command_of(plugin: Element) -> list[str]:
 
 
 class _Reader:
+    """Fills `found` from one robot's plug-ins, one role after another."""
+
     def __init__(self, body: Body, files: Files, drives: bool) -> None:
         self.found = ImportedMotion()
         self._body, self._files, self._drives = body, files, drives
@@ -108,12 +115,14 @@ class _Reader:
                 self.found.notes.append(other.element.note(text))
 
     def read_joint_state_plugins(self) -> None:
+        """Those of either Gazebo."""
         for fitting in self._with_role(_JOINT_STATES):
             with self._reading(Tags(fitting.element), label(fitting.element)) as plugin:
                 keys = joint_states.publisher_keys(plugin, self._body, fitting.prefix)
                 self._add_joint_states(plugin, keys)
 
     def read_control(self, given: Sequence[Path]) -> None:
+        """ros2_control's plug-in. The `given` parameter files need none."""
         fittings = self._with_role(_CONTROL)
         if given and not fittings:
             fittings = [Fitting(Element("plugin", {"name": "ros2_control"}, "", (), given[0], 1))]
@@ -130,9 +139,9 @@ class _Reader:
                     raise UnsupportedError(
                         "; ".join(plugin.remarks) or "it names no parameter file"
                     )
-                for controller in read_controllers(paths, plugin, self._files):
-                    with self._reading(controller.tags, f"controller '{controller.name}'"):
-                        self._read_controller(controller, fitting)
+                self._read_controllers(
+                    read_controllers(paths, plugin, self._files), plugin, fitting
+                )
 
     def read_refinements(self) -> None:
         """The plug-ins that mean something only beside a drive."""
@@ -149,6 +158,7 @@ class _Reader:
                     _add_track_limit(plugin, self.found.drive[0].motion)
 
     def read_hardware(self) -> None:
+        """The first positions in `<ros2_control>`."""
         driven = self.found.drive[0].joints() if self.found.drive else []
         for hardware in read_hardware(self._body, driven):
             if hardware.positions:
@@ -158,6 +168,14 @@ class _Reader:
                 names = ", ".join(dict.fromkeys(hardware.unread))
                 text = f"<ros2_control> '{hardware.element.get('name')}': left out {names}"
                 self.found.notes.append(hardware.element.note(text))
+
+    def _read_controllers(self, found: list[Controller], plugin: Tags, fitting: Fitting) -> None:
+        for controller in found:
+            what = f"controller '{controller.name}'"
+            with self._reading(controller.tags, what, controller.shared):
+                self._read_controller(controller, fitting)
+        if unused := unused_shared(found):
+            plugin.remark("left out the shared parameters " + ", ".join(unused))
 
     def _read_controller(self, controller: Controller, fitting: Fitting) -> None:
         body, kind = self._body, controller.type.rpartition("/")[2]
@@ -222,15 +240,18 @@ class _Reader:
         return [f for f in self._plugins if re.search("|".join(roles), identity(f.element))]
 
     @contextmanager
-    def _reading(self, tags: Tags, what: str) -> Iterator[Tags]:
-        """Note what was not carried over of one plug-in or controller, or why none of it was."""
+    def _reading(self, tags: Tags, what: str, shared: Sequence[str] = ()) -> Iterator[Tags]:
+        """Note what was not carried over of one plug-in or controller, or why none of it was.
+
+        Its `shared` parameters may be meant for another controller, so they go unremarked here.
+        """
         try:
             yield tags
         except UnsupportedError as why:
             self.found.notes.append(tags.element.note(f"{what} is left out: {why}"))
             return
         remarks = list(dict.fromkeys(tags.remarks))
-        if unread := tags.unread():
+        if unread := [name for name in tags.unread() if name not in shared]:
             remarks.append("left out " + ", ".join(unread))
         if remarks:
             self.found.notes.append(tags.element.note(f"{what}: " + "; ".join(remarks)))
@@ -241,7 +262,10 @@ def _add_slip(plugin: Tags, motion: Keys) -> None:
     wheels = plugin.all("wheel")
     forward = [wheel.number("slip_compliance_longitudinal") for wheel in wheels]
     sideways = [wheel.number("slip_compliance_lateral") for wheel in wheels]
-    plugin.ignore("wheel")  # the rest repeats each wheel's radius and load
+    plugin.ignore("wheel/wheel_radius", "wheel/wheel_normal_force")  # the robot's own say that
+    for wheel in wheels:
+        if set(wheel.unread()) <= {"@link_name"}:
+            wheel.take()
     if len(set(forward)) > 1 or len(set(sideways)) > 1:
         plugin.remark("all wheels take the mean of its compliances")
     if any(forward + sideways):
