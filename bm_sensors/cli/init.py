@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from bm_sensors.cli.options import compile_with_flags
-from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.cli.options import compile_with_flags, xacro_arguments
+from bm_sensors.core.errors import InputError
 from bm_sensors.core.outputs import check_replaceable, spare_inputs, write_whole
 
 
@@ -47,7 +47,7 @@ def init(
         robot=robot,
         world=world,
         folder=output.parent,
-        xacro_args=_arguments(xacro_arg or []),
+        xacro_args=xacro_arguments(xacro_arg or []),
         search_paths=search_path or (),
         controllers=controllers or (),
         model=model,
@@ -67,14 +67,3 @@ def init(
     listed = f"the sensors {', '.join(sensors)}" if sensors else "no sensors"
     print(f"Wrote {output}, with {listed}. Start it with:")
     print(f"  bm-sensors run {shlex.quote(str(output))}")
-
-
-def _arguments(texts: list[str]) -> dict[str, str]:
-    """Each is `NAME=VALUE`, or `NAME:=VALUE` as xacro takes it."""
-    arguments = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not (equals and name.removesuffix(":")):
-            raise file_error(f"--xacro-arg {text}", "should be NAME=VALUE")
-        arguments[name.removesuffix(":")] = value
-    return arguments

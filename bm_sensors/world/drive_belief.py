@@ -96,7 +96,8 @@ class Belief:
             matrix = np.diag((speed, 1.0, 1.0))
         else:
             rates = [np.divide(self.placed(w).rolling, self.signed_radius(w)) for w in model.wheels]
-            matrix = body_from_wheels(model.wheels) @ np.array(rates) * true.radius
+            radii = list(map(true_belief(model).signed_radius, model.wheels))
+            matrix = body_from_wheels(model.wheels) @ np.diag(radii) @ np.array(rates)
             matrix[2] /= true.scrub or 1.0
             if model.settings.kind != "omni":
                 matrix[1, 1] = 1.0
@@ -109,7 +110,13 @@ def true_belief(model: DriveModel) -> Belief:
     """The view of one who knows the robot."""
     wheels, forward = model.settings.wheels, cmath.rect(1, math.radians(model.settings.forward_deg))
     return Belief(
-        model, wheels.radius, wheels.separation, model.wheelbase, model.axle_in_root, forward
+        model,
+        radius=wheels.radius,
+        separation=wheels.separation,
+        wheelbase=model.wheelbase,
+        axle=model.axle_in_root,
+        forward=forward,
+        multipliers=wheels.radius_multipliers or (1.0, 1.0),
     )
 
 

@@ -10,6 +10,7 @@ from bm_sensors.core.settings import NonNegative, Positive, Seconds, Settings, T
 
 Speed = Annotated[float, Field(ge=-1000, le=1000)]
 JointName = Annotated[str, Field(min_length=1)]
+SideFactors = Annotated[list[Positive], Field(min_length=2, max_length=2)]
 Variances = Annotated[list[NonNegative | None], Field(min_length=6, max_length=6)]
 
 
@@ -25,8 +26,8 @@ class ControllerSettings(Settings):
     """The wheel separation, m. By default the true one."""
     wheelbase: Positive | None = None
     """The wheelbase, m. By default the true one."""
-    radius_multipliers: Annotated[list[Positive], Field(min_length=2, max_length=2)] | None = None
-    """Factors on the radius that it believes in: `[LEFT, RIGHT]`."""
+    radius_multipliers: SideFactors | None = None
+    """Factors on the radius that it believes in: `[LEFT, RIGHT]`. By default the true ones."""
     reversed: list[JointName] = Field(default=[])
     """The joints that it turns the wrong way, as their axes oppose what it assumes."""
     root_pose: Vector | None = None

@@ -20,6 +20,7 @@ from bm_sensors.world.drive_controller_settings import (
     JointName,
     OdometrySettings,
     ReverseSettings,
+    SideFactors,
 )
 
 JointNames = Annotated[
@@ -39,6 +40,7 @@ KINDS_BY_KEY = {
     "max_angular_jerk": _TURNING_BY_WHEELS,
     "wheels.middle": ("ackermann",),
     "wheels.steered_radius": ("ackermann",),
+    "wheels.radius_multipliers": _TURNING_BY_WHEELS,
     "wheels.scrub": ("skid_steer",),
     "controller.steers_by": ("ackermann",),
     "controller.radius_multipliers": _TURNING_BY_WHEELS,
@@ -61,6 +63,8 @@ class WheelSettings(Settings):
     `right`, a bicycle's fixed wheel and any steered one."""
     radius: Positive
     """m."""
+    radius_multipliers: SideFactors | None = None
+    """Factors on `radius`, where the sides differ: `[LEFT, RIGHT]`."""
     steered_radius: Positive | None = None
     """Of the steered wheels of an `ackermann` drive, m. By default `radius`."""
     separation: Positive

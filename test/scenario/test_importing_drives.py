@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from bases import FOUR, SIDEWAYS, TRICYCLE, Imported, car, pair, plugin, wheel
+from bases import FOUR, SIDEWAYS, TRICYCLE, TYRE, Imported, car, pair, plugin, wheel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -282,3 +282,31 @@ def test_joint_state_plugins_make_one_sensor(bench):
 def test_an_error_names_the_plugins_line(bench, keys, message):
     with pytest.raises(InputError, match=rf"robot\.urdf:3: .*{message}"):
         Imported(bench, pair(), plugin(DIFF, **TRUE | keys))
+
+
+def unequal_wheels(**sizes):
+    left = wheel("l", 0, 0.2, shape=TYRE.replace("0.1", "0.11"))
+    right = wheel("r", 0, -0.2, shape=TYRE.replace("0.1", "0.09"))
+    keys = {"left_joint": "l", "right_joint": "r", "wheel_separation": 0.4} | sizes
+    return left + right + plugin("gz-sim-diff-drive-system", **keys)
+
+
+def test_a_robot_veers_towards_its_smaller_wheel(bench):
+    robot = Imported(bench, unequal_wheels(wheel_radius=0.1))
+    true, reported = robot.twists(0.4)
+    # Both turn at 4 rad/s, so their rims move at 0.44 and 0.36 m/s.
+    assert true == pytest.approx((0.4, 0, (0.36 - 0.44) / 0.4), abs=1e-6)
+    assert reported == pytest.approx((0.4, 0, 0), abs=1e-6)
+    assert "0.11 m on the left and 0.09 m on the right" in robot.notes
+
+
+def test_calibrated_odometry_knows_each_sides_radius(bench):
+    motion = {"odometry": {"calibrated": True}}
+    _, reported = Imported(bench, unequal_wheels(wheel_radius=0.1), motion=motion).twists(0.4)
+    assert reported == pytest.approx((0.4, 0, -0.2), abs=1e-4)
+
+
+def test_an_unknown_element_of_a_slipping_wheel_is_named(bench):
+    slip = plugin("gz-sim-wheel-slip-system", wheel={"wheel_radius": 0.1, "invented": 1})
+    robot = Imported(bench, unequal_wheels(wheel_radius=0.1), slip)
+    assert "left out wheel/invented" in robot.notes

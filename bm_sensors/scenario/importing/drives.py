@@ -118,6 +118,10 @@ def base_keys(source: DriveSource, layout: Layout, believed: Believed) -> Keys:
                 f"it takes the wheels' {key} for {stated:.4g} m, but that is {true:.4g} m, "
                 "so the robot does not move as commanded"
             )
+    if believed.radius and "radius_multipliers" in wheels:
+        controller["radius_multipliers"] = [1.0, 1.0]
+        if "radius_multipliers" not in believed.others:
+            _remark_on_sides(source, wheels)
     _remark_on_directions(source, layout)
     controller |= present(reversed=layout.reversed, root_pose=_root_pose(source, layout, believed))
     odometry = child_frame_keys(source, believed.base_frame)
@@ -180,6 +184,14 @@ def _is_swapped(layout: Layout) -> bool:
     return layout.forward == -1 and not layout.steering and layout.reversed == named
 
 
+def _remark_on_sides(source: DriveSource, wheels: Keys) -> None:
+    left, right = (wheels["radius"] * factor for factor in wheels["radius_multipliers"])
+    source.tags.remark(
+        f"it has one radius for wheels of {left:.4g} m on the left and {right:.4g} m on the right, "
+        "so the robot veers"
+    )
+
+
 def _remark_on_directions(source: DriveSource, layout: Layout) -> None:
     if _is_swapped(layout):
         source.tags.remark(
@@ -211,9 +223,14 @@ def _root_pose(source: DriveSource, layout: Layout, believed: Believed) -> list[
     if error < 1e-6 and abs(facing - 1 / layout.forward) < 1e-6:
         return None
     is_askew = abs(facing - 1 / layout.forward) > _NOTABLE_ERROR and not _is_swapped(layout)
-    if error > _NOTABLE_ERROR or is_askew:
+    mistakes = []
+    if error > _NOTABLE_ERROR:
+        mistakes.append(f"gives the motion of the axle's middle for that of '{base}'")
+    if is_askew:
+        mistakes.append("reports the direction in which it drives as x")
+    if mistakes:
         source.tags.remark(
-            f"as in Gazebo, odometry gives the motion of the axle's middle for that of '{base}'; "
+            f"as in Gazebo, odometry {' and '.join(mistakes)}; "
             "`odometry: {calibrated: true}` in the motion corrects that"
         )
     return [round(value, 9) + 0.0 for value in (place.real, place.imag, cmath.phase(facing))]

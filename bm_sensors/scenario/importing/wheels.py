@@ -9,6 +9,7 @@ import cmath
 import math
 import re
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
@@ -24,6 +25,7 @@ SHARPEST_STEERING = 1.5  # rad; a kinematic car cannot steer a right angle
 _ALIGNED = 0.9  # the cosine within which an axis counts as lying along a direction
 _GROUND_BAND = 0.02  # m; wheels whose lowest points are this close stand on one floor
 _AXLE_BAND = 0.02  # m; joints that are this close lengthwise are on one axle
+_SAME_SIZE = 1e-3  # relative; two meshes of one tyre may differ by this much
 _CASTER = re.compile("caster|castor|swivel", re.IGNORECASE)
 
 
@@ -173,12 +175,12 @@ def two_sided(wheels: Wheels, left: list[str], right: list[str], *, omni: bool =
         sorted(side, key=lambda name: -(wheels.hub(name) / forward).real) for side in (left, right)
     )
     kind = "differential" if len(left) == 1 else "skid_steer"
-    radius = round(float(np.mean([wheels.radius(name) for name in left + right])), 6)
+    keys: Keys = {"left": left, "right": right} | _radius_keys(wheels, left, right)
     return Layout(
         "omni" if omni else kind,
         forward,
         _mean(wheels, left + right),
-        {"left": left, "right": right, "radius": radius, "separation": round(abs(separation), 6)},
+        keys | {"separation": round(abs(separation), 6)},
         wheelbase=abs(((wheels.hub(left[0]) - wheels.hub(left[-1])) / forward).real),
         reversed=[name for name in left + right if (wheels.rolls(name) / forward).real < 0],
     )
@@ -223,6 +225,18 @@ def steered(wheels: Wheels, steering: list[str], driven: list[str], forward: com
     return Layout(
         "ackermann", forward, _mean(wheels, fixed), keys, abs(wheelbase), angles, backwards
     )
+
+
+def _radius_keys(wheels: Wheels, left: list[str], right: list[str]) -> Keys:
+    """The mean radius, and each side's factor on it. A wheel without a shape is like the rest."""
+    sides = [[wheels.radius(name) for name in side] for side in (left, right)]
+    radii = [fmean(filter(None, side)) for side in sides if any(side)]
+    if not radii:
+        return {"radius": 0.0}
+    radius = round(fmean(radii), 6)
+    if math.isclose(min(radii), max(radii), rel_tol=_SAME_SIZE):
+        return {"radius": radius}
+    return {"radius": radius, "radius_multipliers": [round(each / radius, 9) for each in radii]}
 
 
 def _car_keys(
