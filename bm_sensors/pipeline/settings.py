@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field, model_validator
 
 from bm_sensors.core.errors import setting_error
+from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import (
     Interval,
     NonNegativePerAxis,
@@ -229,6 +230,13 @@ class SensorSettings(Settings):
     def calibration_entry(cls, file: Path, entry: str) -> dict[str, Any]:
         """As `calibration_keys`, for one of the sensors in a file."""
         raise setting_error("the files of this type of sensor have no entries to choose from")
+
+    def true_pose(self) -> Pose:
+        """Where it really is on its parent: the nominal mount, and then any misalignment."""
+        nominal, misalignment = self.pose.resolve(), self.calibration.misalignment
+        if misalignment is None or "calibration" in self.bypass:
+            return nominal
+        return nominal @ misalignment.resolve()
 
     def inputs(self) -> dict[str, str]:
         """The sensors that it reads, by the key that names each."""

@@ -50,7 +50,7 @@ class Rig:
         self._X_CE = [IDENTITY]
         if settings.stereo:
             self._X_CE.append(Pose.from_rpy((settings.stereo.baseline, 0, 0)))
-        X_LC = settings.pose.resolve() @ self.X_SC
+        X_LC = settings.true_pose() @ self.X_SC
         self.housings = [site.housing(X_LC @ X_CE) for X_CE in self._X_CE]
         step, height = max(_BAND // settings.width, 1), settings.height
         self.bands = [slice(top, min(top + step, height)) for top in range(0, height, step)]

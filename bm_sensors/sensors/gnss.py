@@ -103,7 +103,7 @@ class Gnss(Sensor[GnssSettings]):
         if receiver.correction_outages and self._best == Fix.SINGLE:
             cause = "there are corrections to lose only with status sbas or gbas"
             raise setting_error(cause, "receiver", "correction_outages")
-        antennas = [settings.pose.resolve()]
+        antennas = [settings.true_pose()]
         if settings.second_antenna:
             antennas.append(antennas[0] @ Pose.from_rpy(settings.second_antenna))
         housings = [self.site.housing(antenna) for antenna in antennas]

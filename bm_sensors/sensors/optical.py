@@ -111,7 +111,7 @@ class OpticalSensor(Sensor[S]):
         models = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
         self.weather_dependencies = tuple(name for name, model in models.items() if model)
         self.reach = (settings.min_range, settings.max_range)
-        self.housing = site.housing(settings.pose.resolve(), settings.sees)
+        self.housing = site.housing(settings.true_pose(), settings.sees)
         self._scene = site.scene.view(settings.sees, settings.visibility_mask)
         self.tracer = Tracer(
             self._scene, settings.layers, self.housing, settings.near_clip, light, intensity_scale

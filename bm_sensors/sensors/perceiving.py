@@ -32,7 +32,7 @@ class Perceiver(Sensor[S]):
                 "these weather models are for lidar and range; a domain's propagator has its own"
             )
             raise setting_error(cause, "environment")
-        self.housing = site.housing(settings.pose.resolve())
+        self.housing = site.housing(settings.true_pose())
 
     def prepare(self) -> None:
         self.site.scene.prepare(lines=True)

@@ -107,7 +107,7 @@ class Radar(Sensor[RadarSettings]):
         site.scene.check_layers(settings.layers)
         if settings.min_range >= settings.max_range:
             raise setting_error(f"must be below max_range, {settings.max_range:g}", "min_range")
-        self.housing = site.housing(settings.pose.resolve())
+        self.housing = site.housing(settings.true_pose())
         self.weather_dependencies = ("rain_mm_h",) if settings.environment.rain else ()
         self._rain = rain_coefficients(settings.frequency_hz)
         reach, slots = (settings.min_range, settings.max_range), settings.max_detections

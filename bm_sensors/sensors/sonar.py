@@ -96,7 +96,7 @@ class Sonar(Sensor[SonarSettings]):
         if self.reach[0] >= self.reach[1]:
             raise setting_error(f"must be below max_range, {self.reach[1]:g}", "min_range")
         self.channels = (Channel("range", "m", reach=self.reach),)
-        self.housing = site.housing(settings.pose.resolve(), settings.sees)
+        self.housing = site.housing(settings.true_pose(), settings.sees)
         self._scene = site.scene.view(settings.sees, settings.visibility_mask)
         self.weather_dependencies = () if sea else _AIR
         self._frequency = settings.frequency_hz or (200e3 if sea else 40e3)

@@ -36,6 +36,7 @@ MOST_PIECES = 50_000  # besides the scenery's
 _RESPONSE = (0.005, 1.0)  # of contacts and limits: time constant in seconds, and damping ratio
 _FIRM = (0.99, 0.999, 0.001, 0.5, 2)  # MuJoCo's impedance curves
 _RIGID = (0.9999, 0.9999, 0.001, 0.5, 2)
+_TOUCHING = 1e-9  # metres: what starts exactly on a plane rests there from the first instant
 _BEDROCK = 1.0  # metres of solid under a heightmap
 _MOST_FRICTION = 10.0  # files say 100000 for "no slip", which the solver does not bear
 _MOST_MOVING_TRIANGLES = 2000  # of a scripted mover that stays concave
@@ -231,7 +232,8 @@ class Rig:
                 normal = normal_of(plane)
                 along = (corners[1] - corners[0]) / np.linalg.norm(corners[1] - corners[0])
                 axes = np.column_stack((along, np.cross(normal, along), normal))
-                yield Pose(corners.mean(0), axes), {"type": kinds.mjGEOM_PLANE, "size": (0, 0, 1)}
+                form = {"type": kinds.mjGEOM_PLANE, "size": (0, 0, 1), "margin": _TOUCHING}
+                yield Pose(corners.mean(0), axes), form
             case Mesh(_, triangles):
                 small = len(triangles) <= _MOST_MOVING_TRIANGLES
                 concave = body == STATIC or (small and body not in self.trees)

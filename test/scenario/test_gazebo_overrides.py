@@ -25,6 +25,12 @@ def test_a_field_of_view_makes_a_cone_of_a_fan(send):
     assert reading == pytest.approx(0.4 / math.sin(math.radians(30)), abs=1e-4)
 
 
+def test_a_device_stays_where_the_file_puts_the_sensor(send):
+    lidar = sensor("gpu_lidar", topic="l", pose="1 0 0 0 0 0", gz_frame_id="eye", lidar=rays())
+    scan = send(lidar, {"device": "utm30lx", "bypass": ["noise"]}, wall=wall(3))["l"]
+    assert scan.ranges[len(scan.ranges) // 2] == pytest.approx(2, abs=0.01)
+
+
 def test_a_lower_min_range_sees_what_is_that_near(send):
     lidar = sensor("gpu_lidar", topic="scan", lidar=rays())
     scan = send(lidar, {"min_range": 0.02}, wall=wall(0.06))["scan"]

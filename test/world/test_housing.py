@@ -60,6 +60,14 @@ def test_it_sees_out_of_its_body_and_sees_a_mast_of_the_same_link(
     assert scan(bench, robot(bench, base) | moving, **mount) == pytest.approx([0.2, 3], abs=1e-4)
 
 
+def test_the_housing_is_around_where_a_misaligned_sensor_really_is(bench):
+    puck = visual((0.2, 0.2, 0.1), (0, 0, 0.2))
+    carrier = robot(bench, visual(*CHASSIS) + visual(*MAST) + puck)
+    raised = {"misalignment": {"xyz": [0, 0, 0.2]}}
+    ranges = scan(bench, carrier, parent="carrier", calibration=raised)
+    assert ranges == pytest.approx([0.2, 3], abs=1e-4)
+
+
 def test_a_mesh_that_is_wound_inward_does_no_harm(bench):
     base = one_mesh(bench, solid(*TALL_CHASSIS, inverted=True), solid(*MAST, inverted=True))
     assert scan(bench, robot(bench, base)) == pytest.approx([0.2, 3], abs=1e-4)

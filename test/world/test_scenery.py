@@ -209,3 +209,8 @@ def test_a_link_without_gravity_floats(bench, gravity, fall):
     position, readings = finish(bench.simulation({"ball": body}, IMU, duration=0.2), "ball")
     assert position[2] == pytest.approx(-fall, abs=2e-3)
     assert readings["imu"].accel[-1, 2] == pytest.approx(0 if fall else G, abs=1e-6)
+
+
+def test_what_starts_on_a_plane_feels_its_weight_from_the_first_sample(bench):
+    entities = {"arena": arena(bench, plane()), "ball": ball((5, 0, 0.1))}
+    assert bench.run(entities, IMU, duration=0.2)["imu"].accel[:, 2] == pytest.approx(G, rel=0.02)

@@ -32,9 +32,9 @@ def yield_to(own: object, imported: Imported) -> Imported:
     keys = deepcopy(imported.keys)
     calibration = own.get("calibration")
     if "device" in own:
-        keys = {key: keys[key] for key in _PLACEMENT if key in keys}
+        keys = _placement(keys)
     elif isinstance(calibration, dict) and "file" in calibration:
-        keys = {key: keys[key] for key in (*_PLACEMENT, "rate") if key in keys}
+        keys = _placement(keys, "rate")
 
     if "fov_deg" in own and "fan" not in own:
         keys.pop("fan", None)
@@ -42,6 +42,14 @@ def yield_to(own: object, imported: Imported) -> Imported:
     _drop_unused_parts(keys, own)
     _drop_image_noise(keys, own)
     return Imported(keys, imported.element)
+
+
+def _placement(keys: Keys, *also: str) -> Keys:
+    kept = {key: keys[key] for key in (*_PLACEMENT, *also) if key in keys}
+    # The file's pose is imported as this, where it is off the link that is named as the frame.
+    if misalignment := keys.get("calibration", {}).get("misalignment"):
+        kept["calibration"] = {"misalignment": misalignment}
+    return kept
 
 
 def _widen_clip_planes(keys: Keys, own: Keys) -> None:
