@@ -109,7 +109,8 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
 
 def unused_shared(controllers: Sequence[Controller]) -> list[str]:
     """The parameters for every node that no controller read. Call it once they all have."""
-    offered, used = [], set()
+    offered: list[str] = []
+    used: set[str] = set()
     for controller in controllers:
         offered += controller.shared
         used |= set(controller.shared) - set(controller.tags.unread())
