@@ -81,7 +81,10 @@ class Sweep:
         solids: list[ContactShape],
         simulated: Collection[str],
     ) -> None:
-        self._shapes = shapes = solids + uncovered_visuals(model, watched) if watched else []
+        shapes: list[ContactShape] = []
+        if watched:
+            shapes = solids + uncovered_visuals(model, watched)
+        self._shapes = shapes
         self._bodies = np.array([shape.anchor.body for shape in shapes], int)
         self._fixed = self._bodies == STATIC
         self._solid = np.array([shape.solid for shape in shapes], bool)
@@ -134,7 +137,8 @@ class Sweep:
                     touch, pairs.bounds[row] = self._follow(
                         own, other, stretch, float(closing[row])
                     )
-                    touches += [touch] if touch else []
+                    if touch:
+                        touches.append(touch)
         pairs.shrink(travel, reach)
         return sorted(touches, key=lambda touch: touch.time)
 

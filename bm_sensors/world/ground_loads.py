@@ -80,11 +80,12 @@ class WheelLoads:
         grounded, normal = self._grounded(X_WR), X_WR.rotation[:, 2]
         if not grounded.any():
             return ()
-        if grounded.tobytes() not in self._shares:
+        stance = grounded.tobytes()
+        if stance not in self._shares:
             shares = np.zeros(len(grounded))
             shares[grounded] = _balance(self._places[grounded, :2] - self._centre)
-            self._shares[grounded.tobytes()] = shares
-        forces = self._shares[grounded.tobytes()] * self._mass * gravity * max(normal[2], 0)
+            self._shares[stance] = shares
+        forces = self._shares[stance] * self._mass * gravity * max(normal[2], 0)
         return tuple(
             Contact(
                 link=self._supports[index].link.path,
@@ -127,7 +128,9 @@ def _supports(
             _, name = min(boxes, key=lambda box: box[0][0, 2], default=(None, ""))
             yield Support(link, name, np.array((*X_RL.position[:2], drive.sole)))
             continue
-        for (low, high), name in boxes if len(entity.links) > 1 else ():
+        if len(entity.links) == 1:
+            continue  # its shape is the chassis
+        for (low, high), name in boxes:
             small = (high - low)[:2].max() <= 0.6 * drive.settings.wheels.separation
             if small and low[2] <= drive.sole + _CASTER_GAP:
                 yield Support(link, name, np.array((*(low + high)[:2] / 2, drive.sole)))
