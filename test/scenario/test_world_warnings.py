@@ -85,6 +85,12 @@ def test_the_sensors_system_has_its_own_background_and_ambient_light(bench):
     assert (read.world.background, read.lights[0].color, read.unread) == ((1, 0, 0), (0, 1, 0), ())
 
 
+def test_fog_that_new_gazebo_does_not_draw_is_named(bench):
+    fog = "<scene><fog><type>constant</type><density>0.1</density></fog></scene>"
+    (warning,) = warnings(bench, world(bench, fog, model()))
+    assert "<fog> is not drawn" in warning
+
+
 @pytest.mark.parametrize("size", [80, 84])
 def test_the_blank_stl_of_a_link_without_a_body_is_left_out(bench, size):
     (bench.folder / "a.STL").write_bytes(b"solid frame".ljust(80).ljust(size, b"\0"))

@@ -108,6 +108,11 @@ class ImportedWorld:
                 remarks.append("the upward part of the world's <wind> is not used")
         if self.is_foggy and self._world.fog:
             keys["visibility"] = min(max(_visibility(self._world.fog), 1.0), 1e9)
+        elif self._world.fog:
+            remarks.append(
+                "as in new Gazebo, the <fog> is not drawn; for fog, set environment.visibility "
+                "and a camera's environment.fog"
+            )
         return keys
 
     def _georeference(self, place: SphericalCoordinates, remarks: list[str]) -> Keys:
