@@ -13,12 +13,14 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import psutil
 
-_WINDOW = 3  # messages between two looks at the subscribers
+_WINDOW = 4  # messages between two looks at the subscribers; the sensor-data QoS queues 5
+_WIDE_WINDOW = 8  # for reliable subscribers, which queue 10 by default
 _AMPLE = 0.25  # seconds: time enough to take that many, and so the longest wait
 _SAVING = 0.15  # of each entitlement; less than a paced run can catch up
 _MOST_SAVED = 0.1  # seconds
@@ -27,11 +29,19 @@ _REFRESH = 1.0  # seconds between searches for the subscribers' processes
 _FAST_DDS = b"\x01\x0f"  # how its endpoints' ids begin
 
 
-class Backpressure:
-    """That of one topic. `endpoints` gives its subscriptions' ids. Times are wall seconds."""
+class Subscription(NamedTuple):
+    """What discovery tells of a subscription. That does not include the depth of its queue."""
 
-    def __init__(self, endpoints: Callable[[], list[bytes]], now: float) -> None:
-        self._endpoints = endpoints
+    gid: bytes
+    reliable: bool
+
+
+class Backpressure:
+    """Decides whether one topic must wait for its subscribers. Times are wall seconds."""
+
+    def __init__(self, subscriptions: Callable[[], list[Subscription]], now: float) -> None:
+        self.allows_bursts = False  # whether every subscriber is reliable, and can be watched
+        self._subscriptions = subscriptions
         self._processes: dict[int, _Process] = {}
         self._refresh_at = self._poll_at = self._window_began = now
         self._unconfirmed = 1
@@ -44,15 +54,14 @@ class Backpressure:
         for process in self._processes.values():
             process.entitlement += entitlement
 
-    def delay(self, now: float) -> float:
+    def delay(self, now: float, burst: bool) -> float:
         """Zero if the next message may leave. Otherwise the seconds until it is worth asking."""
-        if self._unconfirmed < _WINDOW:
+        if self._unconfirmed < (_WIDE_WINDOW if burst else _WINDOW):
             return 0.0
         if now < self._poll_at:
             return self._poll_at - now
         if now >= self._refresh_at:
-            found = _local_processes(self._endpoints())
-            self._processes = {pid: self._processes.get(pid) or _Process(pid) for pid in found}
+            self._find_processes()
             self._refresh_at = now + _REFRESH
         recent = now - self._window_began < _AMPLE
         if recent and any(process.behind() for process in self._processes.values()):
@@ -63,11 +72,20 @@ class Backpressure:
         self._unconfirmed = 0
         return 0.0
 
+    def _find_processes(self) -> None:
+        subscriptions = self._subscriptions()
+        wanted = {_low_bits_of_pid(subscription.gid) for subscription in subscriptions}
+        found = [pid for pid in psutil.pids() if pid & 0xFFFF in wanted and pid != os.getpid()]
+        self._processes = {pid: self._processes.get(pid) or _Process(pid) for pid in found}
+        all_watched = bool(found) and wanted == {pid & 0xFFFF for pid in found}
+        self.allows_bursts = all_watched and all(each.reliable for each in subscriptions)
+
 
 class _Process:
     """A subscriber's process, and the processor time that it may still take."""
 
     def __init__(self, pid: int) -> None:
+        self._main_thread = str(pid)
         self._threads = f"/proc/{pid}/task"
         self._clock = (~pid << 3) | 2  # what clock_getcpuclockid gives, which Python lacks
         self.entitlement = 0.0  # for the messages of this window
@@ -81,9 +99,7 @@ class _Process:
         with suppress(OSError):  # it has ended, or is not ours to look at
             self._used = time.clock_gettime(self._clock)
             self._before = self._before or self._used
-            # A thread of DDS wakes the main one before it sleeps, so the main one comes last.
-            threads = reversed(os.listdir(self._threads))  # noqa: PTH208 (which is slower)
-            self._idle = not any(map(self._can_run, threads))
+            self._idle = not self._at_work()
             return not self._idle and self._used - self._before < self.entitlement + self._saved
         return False
 
@@ -95,6 +111,13 @@ class _Process:
         self._saved = min(self._saved + _SAVING * self.entitlement, _MOST_SAVED)
         self.entitlement, self._before, self._used = 0.0, self._used, None
 
+    def _at_work(self) -> bool:
+        if self._can_run(self._main_thread):  # the usual answer, at a tenth of the cost
+            return True
+        # A thread of DDS wakes the main one before it sleeps, so the main one also comes last.
+        threads = reversed(os.listdir(self._threads))  # noqa: PTH208 (which is slower)
+        return any(map(self._can_run, threads))
+
     def _can_run(self, thread: str) -> bool:
         descriptor = os.open(f"{self._threads}/{thread}/stat", os.O_RDONLY)
         try:
@@ -103,7 +126,8 @@ class _Process:
             os.close(descriptor)
 
 
-def _local_processes(endpoints: Iterable[bytes]) -> list[int]:
+def _low_bits_of_pid(gid: bytes) -> int | None:
     """Fast DDS puts the low 16 bits of the process id into each endpoint's id."""
-    low_bits = {int.from_bytes(gid[4:6], "little") for gid in endpoints if gid[:2] == _FAST_DDS}
-    return [pid for pid in psutil.pids() if pid & 0xFFFF in low_bits and pid != os.getpid()]
+    if not gid.startswith(_FAST_DDS):
+        return None
+    return int.from_bytes(gid[4:6], "little")

@@ -56,6 +56,11 @@ class Conveyor:
         """Whether messages that are due wait for their topic's spacing."""
         return self._timetable.backlog
 
+    @property
+    def held(self) -> bool:
+        """Whether the oldest open step waits for nothing but its subscribers."""
+        return self.backlog and bool(self._steps) and not self._awaited(self._steps[0].truth)
+
     def add(self, truth: Truth, *own: Work) -> None:
         self._steps.append(_Step(truth))
         for work in own:

@@ -116,14 +116,18 @@ class Loop:
     def _let_sensors_catch_up(self) -> None:
         """Unpaced, sensors in this process work only now, and so take many steps together."""
         world, conveyor = self._world, self._world.conveyor
-        conveyor.move(hurry=True)
+        conveyor.move(hurry=self._sensors_are_due())
         while conveyor.open >= self._most_open() and not self._stop.requested:
             conveyor.wait(_IDLE)
-            conveyor.move(hurry=True)
+            conveyor.move(hurry=self._sensors_are_due())
             if world.lockstep or world.inputs.follows_clock:
                 self._tend("running")  # an answer must not overtake the news of its question
             elif time.monotonic() - self._served > _SERVE_EVERY:
                 self.serve(0, "running")
+
+    def _sensors_are_due(self) -> bool:
+        """Unpaced, a wait for subscribers is no reason to break up the sensors' next batch."""
+        return self._world.pacer.factor > 0 or not self._world.conveyor.held
 
     def _tend(self, state: str) -> None:
         self._record_users()

@@ -10,8 +10,10 @@ from typing import Any
 
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.qos import ReliabilityPolicy
 
 from bm_sensors.core.errors import RunError
+from bm_sensors.ros.backpressure import Subscription
 from bm_sensors.ros.vault import Vault, qos
 from bm_sensors.wire.outlet import Emission, Outlet
 
@@ -54,10 +56,15 @@ class Publishers:
     def subscribers(self, outlet: Outlet) -> int:
         return int(self._lines[outlet].publisher.get_subscription_count())
 
-    def subscriptions(self, outlet: Outlet) -> list[bytes]:
-        """The DDS ids of the topic's subscriptions."""
+    def subscriptions(self, outlet: Outlet) -> list[Subscription]:
+        """The topic's subscriptions, as discovery knows them."""
         found = self._node.get_subscriptions_info_by_topic(self._lines[outlet].publisher.topic_name)
-        return [bytes(subscription.endpoint_gid) for subscription in found]
+        return [
+            Subscription(
+                bytes(info.endpoint_gid), info.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+            )
+            for info in found
+        ]
 
     def audience(self) -> list[tuple[str, int]]:
         """Each topic's full name, and how many subscribers it has matched."""

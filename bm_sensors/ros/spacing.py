@@ -46,7 +46,7 @@ class Spacing:
     def sent(self, stamp: int, now: float, factor: float, tempo: Tempo) -> None:
         """A late message passes on up to one gap of its lateness, so that jitter costs no speed."""
         gap = self._gap(stamp, factor, tempo)
-        self._slot = max(self._slot + gap, now - gap)
+        self._slot = min(max(self._slot + gap, now - gap), now)  # one of a burst leaves early
         silence = min(now - self._sent, _PAUSE)
         fading = math.exp(-silence / _MEMORY)
         self._messages = self._messages * fading + 1

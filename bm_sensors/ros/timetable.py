@@ -103,9 +103,12 @@ class Timetable:
         spacing, backpressure = self._heard[entry.emission.outlet]
         now = time.monotonic()
         early = spacing.due(entry.time, self._pacer.factor, self.tempo) - now
-        if early > 0 or self.tempo is Tempo.OTHER_SIMULATOR:  # which would not wait for us
+        if self.tempo is Tempo.OTHER_SIMULATOR:  # which would not wait for us
             return early
-        return backpressure.delay(now)
+        burst = backpressure.allows_bursts and not self._pacer.factor
+        if early > 0 and not burst:
+            return early
+        return backpressure.delay(now, burst)
 
     def _send(self, entry: _Entry) -> None:
         outlet, stamp, data = entry.emission
@@ -120,5 +123,5 @@ class Timetable:
             backpressure.sent(now, spacing.entitlement(stamp, factor, self.tempo))
             spacing.sent(stamp, now, factor, self.tempo)
         else:
-            endpoints = partial(entry.publishers.subscriptions, outlet)
-            self._heard[outlet] = Spacing(outlet.period, stamp, now), Backpressure(endpoints, now)
+            backpressure = Backpressure(partial(entry.publishers.subscriptions, outlet), now)
+            self._heard[outlet] = Spacing(outlet.period, stamp, now), backpressure

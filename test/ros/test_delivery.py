@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 
 import pytest
 from bm_sensors.msg import Sealed
@@ -52,6 +53,21 @@ def test_a_running_subscriber_with_a_queue_of_five_gets_every_message(bench, cli
     )
     assert [nanoseconds(m.header.stamp) for m in heard] == list(range(0, 5 * 10**8, 10**9 // rate))
     assert summary_line(log, "/imu") == ["/imu", str(rate // 2), "0", f"{rate}.0"]
+
+
+def test_a_slow_reliable_subscriber_with_the_default_queue_gets_every_message(bench, client):
+    stamps = []
+
+    def work_on(message):
+        stamps.append(nanoseconds(message.header.stamp))
+        done = time.thread_time() + 0.002
+        while time.thread_time() < done:
+            pass
+
+    client.node.create_subscription(Imu, "/imu", work_on, 10)
+    path = bench.write({"r": {}}, imu(200), duration=1)
+    client.finish(client.start("run", path, "--real-time-factor", 0))
+    assert stamps == list(range(0, 10**9, 5 * 10**6))
 
 
 def test_a_running_process_answers_to_the_mailbox(client):

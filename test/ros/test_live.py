@@ -54,18 +54,8 @@ def test_a_subscriber_gets_the_recorded_bytes_of_every_sensor_and_resolves_its_f
     edges = client.listen("/tf", TFMessage), client.listen("/tf_static", TFMessage, LATCHED)
     waits = [word for topic in topics for word in ("--wait-for", topic)]
     pace = 0 if layout else 1  # which gives the cloud a thread of its own
-    flags = [
-        "--real-time-factor",
-        pace,
-        "--threads",
-        1,
-        "--record",
-        live,
-        "--ideal",
-        *layout,
-        *waits,
-    ]
-    process = client.start("run", path, *flags)
+    flags = ["--real-time-factor", pace, "--threads", 1, "--record", live, "--ideal"]
+    process = client.start("run", path, *flags, *layout, *waits)
     client.until(lambda: set(every_sensor()) | {"world"} <= set(client.node.get_node_names()))
     assert "/odom" in client.finish(process)
 
