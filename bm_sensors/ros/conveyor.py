@@ -53,7 +53,7 @@ class Conveyor:
 
     @property
     def backlog(self) -> bool:
-        """Whether messages that are due wait for their topic's spacing."""
+        """Whether messages that are due wait for their subscribers."""
         return self._timetable.backlog
 
     @property

@@ -24,7 +24,10 @@ _PATIENCE = SECOND  # of silence, beyond the `delay` that a slow source is given
 
 
 class ExternalTruth:
-    """The world starts at the other's first time, and again whenever that time goes back."""
+    """The subscriptions to another simulator's clock and states.
+
+    The world starts at the other's first time, and again whenever that time goes back.
+    """
 
     def __init__(self, scenario: Scenario, world: World, subscribe: Subscribe) -> None:
         self._scenario, self._world = scenario, world

@@ -161,6 +161,7 @@ class RemoteCrew:
             member.owing_since, health.pending = member.last_heard, status.pending
             health.delivered = member.earlier[0] + status.delivered
             health.dropped = member.earlier[1] + status.dropped
+            # After the start, `unheard` holds "TOPIC COUNT" and `heard` the topics that stalled.
             counts = (entry.split() for entry in status.unheard)
             health.misses |= {topic: int(count) for topic, count in counts}
             health.stalls = status.heard

@@ -212,7 +212,7 @@ class RemoteSensor:
     def _report(self, emissions: list[Emission]) -> None:
         codec, pipeline = self._vault.codec, self._sensor.pipeline
         publishers = self._sensor.publishers
-        if self._next_step:
+        if self._next_step:  # after the start, these two fields carry the summary's losses
             heard = publishers.stalls()
             unheard = [f"{topic} {count}" for topic, count in publishers.misses().items()]
         else:

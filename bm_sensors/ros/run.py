@@ -55,7 +55,10 @@ def prepare(scenario: Scenario, options: RunOptions) -> list[SensorStation]:
 
 
 class LiveRun:
-    """`arguments` are the ROS arguments, which the processes of isolated sensors inherit."""
+    """One run of the world node and its sensors.
+
+    `arguments` are the ROS arguments, which the processes of isolated sensors inherit.
+    """
 
     def __init__(
         self,

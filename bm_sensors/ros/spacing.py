@@ -63,6 +63,7 @@ class Spacing:
         return self._gap(stamp, factor, tempo) * _CATCH_UP
 
     def _gap(self, stamp: int, factor: float, tempo: Tempo) -> float:
+        """The least wall time between the last message and the one for `stamp`."""
         speed = _CATCH_UP * (factor or 1)
         shortest = min((self._period or _SHORTEST) / speed, _SHORTEST)
         virtual = min((stamp - self._stamp) / SECOND, self._period or math.inf)

@@ -27,7 +27,10 @@ class _Entry(NamedTuple):
 
 
 class Timetable:
-    """Only a topic that has a subscriber is spaced, so a run without any loses no speed."""
+    """The queue of messages to publish, in the order of their delivery times.
+
+    Only a topic that has a subscriber is held back, so a run without any loses no speed.
+    """
 
     def __init__(self, vault: Vault, pacer: Pacer, tempo: Tempo = Tempo.PROCESSOR) -> None:
         self.tempo = tempo
@@ -113,8 +116,11 @@ class Timetable:
     def _send(self, entry: _Entry) -> None:
         outlet, stamp, data = entry.emission
         self._vault.step = entry.step
-        messages = [data] if data else self._vault.padding(outlet).batch(stamp)
-        if not entry.publishers.offer(outlet, *messages):
+        messages = [data]
+        if not data:  # the placeholder of a batch, from `add_batches`
+            messages = self._vault.padding(outlet).batch(stamp)
+        has_subscriber = entry.publishers.offer(outlet, *messages)
+        if not has_subscriber:
             self._heard.pop(outlet, None)
             return
         now, factor = time.monotonic(), self._pacer.factor
