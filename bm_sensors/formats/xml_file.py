@@ -16,6 +16,7 @@ from bm_sensors.formats.xml_parsing import parse_xml
 
 MOST_DEPTH = 256  # lxml's own limit
 _MAX_MEGABYTES = 32
+_MAX_ELEMENTS = 500_000
 
 Vector = tuple[float, float, float]
 
@@ -160,6 +161,8 @@ class Element:
 def read_xml(path: Path, warnings: list[str] | None = None) -> Element:
     """A robot, a world or a part of one. `warnings` gains a line if the XML is sloppy."""
     data = read_bytes(path, _MAX_MEGABYTES)
+    if data.count(b"<") - data.count(b"</") > _MAX_ELEMENTS:
+        raise file_error(path, f"an XML file may hold at most {_MAX_ELEMENTS:,} elements")
     return _convert(parse_xml(data, path, warnings, huge=False), path)
 
 

@@ -26,6 +26,7 @@ def each(count, template):
 
 HINGE = '<joint name="jTHIS" type="continuous"><parent link="a"/><child link="lTHIS"/>'
 URDFS = {
+    "at most 500,000 elements": lambda: robot("<b/>" * 500_000),
     "the limit is 32 MB": lambda: robot(" " * 2**25),
     "depth in document: 256": lambda: robot("<b>" * 50_000 + "</b>" * 50_000),
     "entities such as &e0;": lambda: (
