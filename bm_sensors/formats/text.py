@@ -56,6 +56,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
         end = len(sample)
         while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] > 127:
             end -= 4  # so as not to end inside a character
+        if sample and not sample.strip(b"\0"):
+            raise file_error(path, "not a text file: it starts with nothing but zero bytes")
         with path.open(encoding=_encoding(sample[:end]), errors="replace") as file:
             yield file
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.text import decode, read_text
+from bm_sensors.formats.text import decode, open_text, read_text
 
 TEXT = "name: café – 5 µs\nrate: 10\n"
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -44,3 +44,9 @@ def test_paths_that_cannot_be_read_say_why(tmp_path):
 def test_short_files_with_a_few_accents_come_out_right(letters, encoding):
     text = "a: " + " ".join(letters)
     assert decode(text.encode(encoding), "a.txt") == text
+
+
+def test_a_log_of_zero_bytes_is_refused_from_its_start(tmp_path):
+    (tmp_path / "log.csv").write_bytes(bytes(4096))
+    with pytest.raises(InputError, match="zero bytes"), open_text(tmp_path / "log.csv"):
+        pass
