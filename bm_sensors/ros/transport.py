@@ -25,6 +25,8 @@ _SHARED_MEMORY = Path("/dev/shm")
 
 # Subscribers acknowledge only when asked, by default every 3 s. An unpaced run waits for that.
 # A process that starts after this one may miss our answer. It then waits for an announcement.
+# ROS matches types by name. Fast DDS 3.2 also exchanges their definitions, in a thread that can
+# crash when many processes start together.
 _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   {segment}
@@ -37,6 +39,9 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
         </discovery_config>
         {mailbox}
       </builtin>
+      <propertiesPolicy><properties>
+        <property><name>fastdds.type_propagation</name><value>disabled</value></property>
+      </properties></propertiesPolicy>
     </rtps>
   </participant>
   <data_writer profile_name="bm_sensors_writer" is_default_profile="true">
