@@ -3,6 +3,7 @@
 import json
 import warnings
 
+import gazebo_files
 import numpy as np
 from scenarios import by_sensor
 
@@ -12,17 +13,8 @@ from bm_sensors.simulation import Simulation
 TYRE = '<collision><geometry><sphere radius="0.1"/></geometry></collision>'
 
 
-def tags(**children):
-    """Nested elements. A list repeats its tag."""
-    return "".join(
-        f"<{tag}>{tags(**item) if isinstance(item, dict) else item}</{tag}>"
-        for tag, value in children.items()
-        for item in (value if isinstance(value, list) else [value])
-    )
-
-
 def plugin(library, **children):
-    return f'<gazebo><plugin name="p" filename="{library}">{tags(**children)}</plugin></gazebo>'
+    return f"<gazebo>{gazebo_files.plugin(library, **children)}</gazebo>"
 
 
 def wheel(name, x, y, axis="0 1 0", parent="base_link", shape=TYRE, more="", kind="continuous"):
