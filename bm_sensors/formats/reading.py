@@ -200,14 +200,20 @@ class Reading:
         links: Sequence[Link],
         joints: Sequence[Joint],
         fittings: Sequence[Fitting],
+        hardware: Sequence[Fitting],
         urdf: Element | None = None,
     ) -> Robot:
         """As `description`, with sensors and plug-ins, which whoever imports them accounts for."""
-        for fitting in fittings:
+        for fitting in (*fittings, *hardware):
             fitting.element.accept()
         common = vars(self.description(links, joints))
-        meshes = self.geometry.mesh_files
-        return Robot(**common, fittings=tuple(fittings), mesh_files=meshes, urdf=urdf)
+        return Robot(
+            **common,
+            fittings=tuple(fittings),
+            hardware=tuple(hardware),
+            mesh_files=self.geometry.mesh_files,
+            urdf=urdf,
+        )
 
     def _on_absent_files(self) -> Iterator[str]:
         unreadable = set()

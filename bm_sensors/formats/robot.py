@@ -19,7 +19,7 @@ FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id", "frame_name")
 
 @dataclass(frozen=True)
 class Fitting:
-    """A `<sensor>` or `<plugin>`, unread until somebody imports it.
+    """A `<sensor>`, `<plugin>` or `<ros2_control>`, unread until somebody imports it.
 
     `link` carries it, and is the child of `joint` if it was written on one. `origin` is the frame
     that a sensor's own `<pose>` is given in, posed in that link.
@@ -44,6 +44,7 @@ class Robot(Description):
     """Any URDF, or an SDF model with joints or sensors. Its links name its tf frames."""
 
     fittings: tuple[Fitting, ...] = ()
+    hardware: tuple[Fitting, ...] = ()  # its <ros2_control> elements
     mesh_files: Mapping[Mesh, MeshFile] = field(default_factory=dict)
     urdf: Element | None = None  # the expanded file, unless it is SDF
 

@@ -25,6 +25,15 @@ from bm_sensors.formats.xml_file import Element
 _TWO_AXES = ("universal", "revolute2")
 _HELD = ("ball", "screw")
 _KINDS = ("fixed", "revolute", "continuous", "prismatic", "gearbox", *_TWO_AXES, *_HELD)
+# How a joint would move, which says nothing of where it starts.
+_OF_MOTION = frozenset(
+    (
+        *("axis", "axis2", "xyz", "use_parent_model_frame", "thread_pitch", "screw_thread_pitch"),
+        *("limit", "lower", "upper", "effort", "velocity", "gearbox_ratio"),
+        *("dynamics", "damping", "friction", "spring_reference", "spring_stiffness"),
+        *("mimic", "multiplier", "offset", "reference", "gearbox_reference_body"),
+    )
+)
 _UNLIMITED = 1e15  # the format's default limits are ±1e16
 SECOND_AXIS = "_axis2"  # ends the name of the joint that a two-axis joint's second axis becomes
 
@@ -64,8 +73,7 @@ def read_hinges(
     if kind in _HELD:
         reading.warn(element, f"{kind} joint '{element.get('name')}' is treated as fixed")
     if kind in ("fixed", *_HELD):
-        for axis in element.all("axis", "axis2", "thread_pitch", "screw_thread_pitch"):
-            axis.accept()
+        accept_motion(element)
         return [Hinge(joint, element)]
     joints = {"axis": joint}
     if kind in _TWO_AXES:
@@ -75,6 +83,12 @@ def read_hinges(
         Hinge(_movable(joint, element, element.find(tag), scope, pose_of), element)
         for tag, joint in joints.items()
     ]
+
+
+def accept_motion(joint: Element) -> None:
+    """Count as read how a `<joint>` would move, for one that is held."""
+    for element in joint.all(*_OF_MOTION):
+        element.accept_among(_OF_MOTION)
 
 
 def _movable(

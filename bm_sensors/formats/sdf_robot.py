@@ -12,17 +12,13 @@ from bm_sensors.formats.description import Joint, Link, Sphere
 from bm_sensors.formats.reading import Reading, UnknownFrameError
 from bm_sensors.formats.robot import FRAME_TAGS, MOST_LINKS, Fitting, Robot, check_mimics
 from bm_sensors.formats.sdf_frames import FrameGraph, Scope
-from bm_sensors.formats.sdf_joints import Hinge, Tree, read_hinges, renamed
+from bm_sensors.formats.sdf_joints import Hinge, Tree, accept_motion, read_hinges, renamed
 from bm_sensors.formats.sdf_shapes import read_pose
 from bm_sensors.formats.xml_file import Element
 
 _DRIVE_PLUGIN = re.compile(
     r"drive|steer|tracked.?vehicle|ros2?_control|velocity.?control|(planar|force_based)_move",
     re.IGNORECASE,
-)
-_JOINT_ELEMENTS = (
-    *("parent", "child", "pose", "frame", "axis", "axis2", "sensor"),
-    *("thread_pitch", "screw_thread_pitch", "gearbox_ratio", "gearbox_reference_body"),
 )
 
 
@@ -45,12 +41,14 @@ class Mechanism:
     _joints: list[tuple[Element, Scope]] = field(default_factory=list)
     _urdf_joints: list[tuple[Joint, Element]] = field(default_factory=list)
     _mounted: list[_Mounted] = field(default_factory=list)
+    _hardware: list[tuple[Element, Scope]] = field(default_factory=list)
 
     def add_model(self, model: Element, include: Element | None, scope: Scope) -> None:
         """Note the joints, sensors and plug-ins of the outermost model, or of one inside it."""
         if self.model is None:
             self.model, self.scope = model, scope
         self._joints += [(e, scope) for e in model.all("joint") if model.tag == "model"]
+        self._hardware += [(e, scope) for e in model.children if e.tag == "ros2_control"]
         for link in model.all("link") if model.tag == "model" else ():
             name = scope.name(link.get("name"))
             self._mounted += [_Mounted(sensor, scope, name) for sensor in link.all("sensor")]
@@ -90,7 +88,8 @@ class Mechanism:
         """Count the joints as read, for a model whose links are all held in place."""
         for joint, _ in self._joints:
             joint.get("type")
-            for element in joint.all(*_JOINT_ELEMENTS):
+            accept_motion(joint)
+            for element in joint.all("parent", "child", "pose", "frame", "sensor"):
                 element.accept()
 
     def robot(
@@ -153,7 +152,8 @@ class Mechanism:
             )
             names = local(item.frame), X_LO, local(item.joint), local(item.scope.prefix)
             fittings.append(Fitting(item.element, *names))
-        return reading.robot(*tree.parts(local), fittings)
+        hardware = [Fitting(e, prefix=local(scope.prefix)) for e, scope in self._hardware]
+        return reading.robot(*tree.parts(local), fittings, hardware)
 
 
 def _held(joint: Joint) -> Joint:

@@ -51,14 +51,11 @@ def read_properties(root: Element, world: Element) -> WorldProperties:
     shadows = None
     if scene := world.find("scene"):
         shadows = scene.flag("shadows", default=True) if scene.find("shadows") else None
-    # Before version 1.6, gravity and the magnetic field were part of <physics>.
-    gravity = world.find("gravity") or world.find("physics", "gravity")
-    field = world.find("magnetic_field") or world.find("physics", "magnetic_field")
     return WorldProperties(
         name=world.get("name"),
         classic=is_classic(root),
-        gravity=_vector(gravity),
-        magnetic_field=_vector(field),
+        gravity=_vector(_physical(world, "gravity")),
+        magnetic_field=_vector(_physical(world, "magnetic_field")),
         spherical_coordinates=_coordinates(world.find("spherical_coordinates")),
         atmosphere=_atmosphere(world.find("atmosphere")),
         wind=_vector(world.find("wind", "linear_velocity")),
@@ -75,6 +72,17 @@ def scene_color(world: Element, tag: str, for_sensors: str) -> Color | None:
         if "sensors-system" in plugin.get("filename"):
             color = read_color(plugin.find(for_sensors)) or color
     return color
+
+
+def _physical(world: Element, tag: str) -> Element | None:
+    """A setting that was part of <physics> before version 1.6.
+
+    Of several such profiles, Gazebo runs the one marked as the default, or else the first.
+    """
+    profiles = world.all("physics")
+    profiles.sort(key=lambda profile: profile.get("default").lower() not in ("true", "1"))
+    found = [holder.find(tag) for holder in (world, *profiles)]
+    return next(filter(None, found[:2]), None)
 
 
 def _vector(element: Element | None) -> Vector | None:

@@ -13,9 +13,9 @@ from bm_sensors.formats.xml_numbers import plain_numbers
 _HARMLESS = frozenset(
     (
         # Gazebo's window and loudspeaker
-        *("gui", "grid", "origin_visual", "visualize", "meta", "audio", "audio_source"),
+        *("grid", "origin_visual", "visualize", "meta", "audio", "audio_source"),
         # The tuning of its solvers, and how it joins the links of a URDF
-        *("physics", "allow_auto_disable", "max_contacts", "maxContacts", "provideFeedback"),
+        *("allow_auto_disable", "max_contacts", "maxContacts", "provideFeedback"),
         *("contact/ode", "contact/bullet", "kp", "kd", "minDepth", "maxVel", "stopCfm", "stopErp"),
         *("implicitSpringDamper", "cfmDamping", "fudgeFactor", "limit/stiffness", "dissipation"),
         *("preserveFixedJoint", "disableFixedJointLumping", "convex_decomposition"),
@@ -30,9 +30,38 @@ _HARMLESS = frozenset(
         *("glossiness_map", "specular_map", "environment_map", "ambient_occlusion_map"),
         *("double_sided", "collision/material"),
         # For the robot's controllers
-        *("transmission", "ros2_control", "safety_controller", "calibration"),
+        *("transmission", "safety_controller", "calibration"),
     )
 )
+# Sections that are harmless as long as they hold only these tags of the SDFormat specification.
+_HARMLESS_INSIDE = {
+    "gui": frozenset(
+        (
+            *("plugin", "camera", "pose", "frame", "view_controller", "projection_type"),
+            *("track_visual", "name", "min_dist", "max_dist", "static", "use_model_frame", "xyz"),
+            "inherit_yaw",
+        )
+    ),
+    "physics": frozenset(
+        (
+            # The pace, and the engines with their solvers
+            *("max_step_size", "real_time_factor", "real_time_update_rate", "update_rate"),
+            *("ode", "bullet", "dart", "simbody", "solver", "type", "solver_type", "dt", "iters"),
+            *("min_step_size", "precon_iters", "sor", "island_threads", "friction_model"),
+            *("thread_position_correction", "use_dynamic_moi_rescaling", "collision_detector"),
+            *("constraints", "cfm", "erp", "contact_max_correcting_vel", "contact_surface_layer"),
+            *("split_impulse", "split_impulse_penetration_threshold"),
+            # Simbody's own model of contact
+            *("accuracy", "max_transient_velocity", "contact", "stiffness", "static_friction"),
+            *("dynamic_friction", "viscous_friction", "plastic_coef_restitution"),
+            *("plastic_impact_velocity", "override_impact_capture_velocity"),
+            "override_stiction_transition_velocity",
+            # A joint's constraints. Its motor and its bounce are no tuning.
+            *("must_be_loop_joint", "provide_feedback", "cfm_damping", "implicit_spring_damper"),
+            *("fudge_factor", "limit", "suspension"),
+        )
+    ),
+}
 _HARMLESS_ATTRIBUTES = re.compile(r"name|version|optimization|xml.*|xsi:.*")
 # Gazebo's systems that run a world and its sensors, and ask for nothing unless they hold it.
 _WORLD_SYSTEMS = re.compile(
@@ -47,6 +76,7 @@ _OFF_BY_DEFAULT = frozenset(
         *("restitution_coefficient", "slip1", "slip2", "fdir1", "velocity", "acceleration"),
         *("spring_reference", "spring_stiffness", "springReference", "springStiffness"),
         *("use_units_gauss", "use_earth_frame_ned", "disable_on_drained_battery"),
+        *("max_force", "bounce"),
     )
 )
 _DEFAULTS = {
@@ -118,6 +148,8 @@ def _unread(element: Element) -> Iterator[tuple[str, Element]]:
 
 def _unread_children(element: Element) -> Iterator[tuple[str, Element]]:
     for child in element.children:
+        if child.tag in _HARMLESS_INSIDE:
+            child.accept_among(_HARMLESS_INSIDE[child.tag])
         if child.usage.whole or _is_harmless(child, element):
             continue
         if _is_world_system(child):

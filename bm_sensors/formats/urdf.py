@@ -46,7 +46,8 @@ def read_urdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) 
     lights, fittings = read_lights(robot), read_fittings(robot, joints)
     if is_static(robot) and any(joint.kind != "fixed" for joint in joints):
         reading.warn(robot, "the robot is <static>, so Gazebo would never move it or its joints")
-    return replace(reading.robot(links, joints, fittings, robot), lights=lights)
+    hardware = [Fitting(element) for element in robot.all("ros2_control")]
+    return replace(reading.robot(links, joints, fittings, hardware, robot), lights=lights)
 
 
 def is_static(robot: Element) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -68,6 +68,18 @@ class Element:
     def accept(self) -> None:
         """Count this element and all inside it as read."""
         self.usage.whole = True
+
+    def accept_among(self, tags: Collection[str]) -> None:
+        """Count this element as read, and those inside it as far down as they have these tags.
+
+        A plug-in may hold anything, so it counts whole.
+        """
+        self.usage.found, self.usage.attributes = True, tuple(self.attributes)
+        if self.tag == "plugin":
+            self.accept()
+        for child in self.children:
+            if child.tag in tags:
+                child.accept_among(tags)
 
     def child(self, tag: str) -> Element:
         found = self.find(tag)

@@ -13,6 +13,7 @@ from bm_sensors.core.time import LAST_SECOND
 from bm_sensors.formats.description import Description
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.robot import Robot
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.entity_warnings import entity_warning
 from bm_sensors.scenario.importing.world_settings import ImportedWorld
@@ -94,6 +95,9 @@ def _describe(settings: ScenarioSettings, files: Files) -> Described:
             left_out[name].append(
                 f"the sensors and drives of {names} are idle; import_sensors: true starts them"
             )
+        if isinstance(read, Robot) and not entities[name].import_sensors:
+            remark = "<ros2_control> is not read; import_sensors: true reads it"
+            left_out[name] += [fitting.element.note(remark) for fitting in read.hardware]
     return Described(descriptions, files, ImportedWorld(entities, descriptions), left_out)
 
 

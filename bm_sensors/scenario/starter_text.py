@@ -67,7 +67,8 @@ def robot_in_world(
         yield from ("", "sensors:", "  imu: {type: imu, parent: robot, rate: 100}")
         return
     imported = survey.imported
-    if imported.body.robot.fittings or imported.motion.joints or "controllers" in entities["robot"]:
+    robot = imported.body.robot
+    if robot.fittings or robot.hardware or "controllers" in entities["robot"]:
         yield "    import_sensors: true  # its <sensor> elements and its drive plug-in"
     yield from _motion(survey)
     yield from _sensors(survey)
@@ -122,8 +123,7 @@ def _motion(survey: RobotSurvey) -> Iterator[str]:
     if imported.drive:
         yield from _imported_drive(imported.drive[0])
         return
-    urdf = imported.body.robot.urdf
-    if urdf is not None and urdf.find("ros2_control") and survey.measured:
+    if imported.body.robot.hardware and survey.measured:
         yield "    # For its own base controller, give that file to init with --controllers."
     if survey.measured is None:
         yield f"    # It stays put until it is given a `motion`: {_one_line(survey.why_not)}."

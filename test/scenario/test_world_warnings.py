@@ -36,7 +36,15 @@ def warnings(bench, entities, **keys):
 
 @pytest.mark.parametrize("invented", ["<novelty/>", "<novelty>0</novelty>", '<novelty on="1"/>'])
 @pytest.mark.parametrize(
-    "place", ["{}", model(inside="{}"), model(link="{}"), model(inside=HINGE), SENSORS]
+    "place",
+    [
+        *("{}", model(inside="{}"), model(link="{}"), model(inside=HINGE), SENSORS),
+        *("<physics>{}</physics>", "<physics><ode><solver>{}</solver></ode></physics>"),
+        *("<gui>{}</gui>", "<gui><camera>{}</camera></gui>"),
+        model(inside=HINGE.format("<axis>{}</axis>")),
+        model(inside=HINGE.format("<axis><limit>{}</limit></axis>")),
+        model(inside=HINGE.format("<physics><ode>{}</ode></physics>")),
+    ],
 )
 def test_an_invented_element_is_named_wherever_it_is(bench, place, invented):
     (warning,) = warnings(bench, world(bench, model("other"), place.format(invented)))
@@ -49,6 +57,51 @@ def test_a_world_of_harmless_elements_gives_no_warning(bench):
     renderer = SENSORS.format("<render_engine>ogre2</render_engine>")
     axis = "<axis><xyz>0 0 1</xyz></axis>"
     assert warnings(bench, world(bench, renderer, model("m", link, HINGE.format(axis)))) == []
+
+
+def test_solver_tuning_window_layout_and_a_held_joints_travel_give_no_warning(bench):
+    physics = """<physics name="p" type="ode" default="0"><max_step_size>0.01</max_step_size>
+      <ode><solver><type>quick</type><iters>9</iters></solver><constraints><cfm>1</cfm>
+      </constraints></ode><dart><collision_detector>fcl</collision_detector></dart></physics>"""
+    gui = """<gui fullscreen="0"><camera name="c"><pose frame="">1 2 3 0 0 0</pose></camera>
+      <plugin name="v" filename="MinimalScene"><anything>1</anything></plugin></gui>"""
+    joint = """<axis><xyz expressed_in="__model__">0 1 0</xyz><limit><upper>1</upper></limit>
+      <initial_position>0</initial_position><dynamics><damping>2</damping></dynamics></axis>
+      <physics><ode><limit><erp>0.2</erp></limit><max_force>0</max_force></ode></physics>"""
+    assert warnings(bench, world(bench, physics, gui, model(inside=HINGE.format(joint)))) == []
+
+
+@pytest.mark.parametrize(
+    ("inside", "named"),
+    [
+        (HINGE.format("<axis><initial_position>1</initial_position></axis>"), "initial_position"),
+        (HINGE.format("<physics><ode><max_force>5</max_force></ode></physics>"), "ode/max_force"),
+        ('<ros2_control name="h" type="system"/>', "model/ros2_control"),
+    ],
+)
+def test_what_would_move_a_joint_of_the_scenery_is_named(bench, inside, named):
+    (warning,) = warnings(bench, world(bench, model(inside=inside)))
+    assert named in warning
+
+
+@pytest.mark.parametrize(("default", "gravity"), [("false", -1), ("true", -2)])
+def test_gravity_is_that_of_the_default_physics_profile(bench, default, gravity):
+    profile = '<physics default="{}"><gravity>0 0 {}</gravity></physics>'
+    world(bench, profile.format("false", -1), profile.format(default, -2), model())
+    read = read_sdf(bench.folder / "w.sdf", Locator([]))
+    assert (read.world.gravity, read.unread) == ((0, 0, gravity), ())
+
+
+def test_ros2_control_is_imported_from_sdf_too_and_else_named(bench):
+    start = '<state_interface name="position"><param name="initial_value">0.7</param>'
+    hardware = f'<ros2_control><joint name="j">{start}</state_interface></joint></ros2_control>'
+    arm = f'<model name="arm"><link name="l"/>{HINGE.format("")}{hardware}</model>'
+    (bench.folder / "arm.sdf").write_text(f'<sdf version="1.9">{arm}</sdf>')
+    (warning,) = warnings(bench, {"arm": {"sdf": "arm.sdf"}})
+    assert "<ros2_control> is not read" in warning
+    scenario = compile_scenario(bench.write({"arm": {"sdf": "arm.sdf", "import_sensors": True}}))
+    assert scenario.settings.entities["arm"].joints["j"].position == 0.7
+    assert "<ros2_control>" not in "".join(map(str, scenario.warnings))
 
 
 def test_an_entity_has_one_warning_in_which_no_remark_is_repeated(bench):

@@ -1,4 +1,4 @@
-"""A URDF's `<ros2_control>` elements: the joints that they report, and where those start."""
+"""A robot's `<ros2_control>` elements: the joints that they report, and where those start."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ class Hardware:
 def read_hardware(body: Body, driven: Collection[str]) -> list[Hardware]:
     """Every such element of the robot. The `driven` joints start at zero, as a drive's do."""
     found = []
-    for element in body.robot.urdf.all("ros2_control") if body.robot.urdf else ():
-        hardware = Hardware(element)
-        for child in element.children:
+    for fitting in body.robot.hardware:
+        hardware = Hardware(fitting.element)
+        for child in fitting.element.children:
             name = child.get("name")
-            if child.tag == "joint" and name in body.movable:
-                _read_joint(hardware, child, body.movable[name], is_driven=name in driven)
+            if child.tag == "joint" and (joint := body.movable.get(fitting.prefix + name)):
+                _read_joint(hardware, child, joint, is_driven=joint.name in driven)
             elif child.tag not in _HARMLESS:
                 hardware.unread.append(f"{child.tag} '{name}'" if name else child.tag)
         found.append(hardware)
