@@ -65,10 +65,7 @@ class TruthFolder:
 
 def read_truth_folder(folder: Path, closed: bool) -> TruthFolder:
     """Raises `InputError` if any part is missing, forbidden or damaged."""
-    truth = TruthFolder()
-    verify_file(folder / SCENARIO)
-    with _reading(folder / SCENARIO) as path:
-        _read_scenario(path, truth)
+    truth = _as_written(folder)
     truth.scenery = read_scenery(folder / SCENERY)
 
     bag = Bag(folder, closed)
@@ -97,6 +94,19 @@ def read_truth_folder(folder: Path, closed: bool) -> TruthFolder:
         if len((clock := clock_log.clock(name, truth.entities[name].drift)).stamps):
             truth.clocks[name] = clock
     truth.tracks = [track for log in logs if (track := log.track())]
+    return truth
+
+
+def sensor_clocks(folder: Path) -> dict[str, str | None]:
+    """By sensor, the entity whose clock stamps it."""
+    return {name: facts.clock for name, facts in _as_written(folder).sensors.items()}
+
+
+def _as_written(folder: Path) -> TruthFolder:
+    truth = TruthFolder()
+    verify_file(folder / SCENARIO)
+    with _reading(folder / SCENARIO) as path:
+        _read_scenario(path, truth)
     return truth
 
 

@@ -322,3 +322,51 @@ def test_names_stay_text_and_never_leave_the_folder(tmp_path, rewrite):
     with pytest.raises(InputError, match="cannot name a file"):
         export(edited, "coco", tmp_path / "out")
     assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.fixture(scope="module")
+def set_back(tmp_path_factory):
+    """The rig's clock is 0.3 s ahead until a beacon sets it right, at 0.45 s, during a sweep."""
+    radio = {"type": "radio", "band_hz": [2.3e9, 2.5e9]}
+    entities = {
+        "rig": RIG | {"clock": {"offset": 0.3, "sync": {"radio": "rx"}}},
+        "mast": {"pose": {"xyz": [0, -5, 0]}, "clock": {"stratum": 1}},
+        "crate": box((1, 1, 1), (6, 1, 0), **{"class": "crate"}),
+    }
+    sensors = {
+        "tx": radio | {"parent": "mast", "beacon_rate": 1, "phase": 0.45},
+        "rx": radio | {"parent": "rig"},
+        "cam": CAMERA | {"ground_truth": ["instance", "boxes_3d"], "dropout": {"every": 4}},
+        "imu": {"type": "imu", "parent": "rig", "rate": 100},
+        "top": LIDAR | {"vertical": fan(3, -2, 2), "integration_time": 0.1},
+    }
+    return recorded(tmp_path_factory.mktemp("set_back"), entities, sensors, duration=1)
+
+
+TAKEN = np.array((0, 0.1, 0.2, 0.4, 0.5, 0.6, 0.8, 0.9))  # the true times of its delivered images
+
+
+def test_times_run_on_where_a_clock_is_set_back(set_back, tmp_path):
+    assert "set back by 0.3 s" in export(set_back, "euroc", tmp_path / "euroc")
+    for folder, taken in (("cam0", TAKEN), ("imu0", np.arange(100) / 100)):
+        times = np.loadtxt(tmp_path / "euroc/mav0" / folder / "data.csv", delimiter=",", usecols=0)
+        assert times / 1e9 == pytest.approx(taken + 0.3, abs=1e-6)
+    export(set_back, "tum", tmp_path / "tum")
+    rows = np.loadtxt(tmp_path / "tum/groundtruth.txt")
+    assert rows[:, :4] == pytest.approx(np.array([(t + 0.3, *rig_at(t)[0]) for t in TAKEN]))
+    export(set_back, "kitti", tmp_path / "kitti", "--sensor", "top")
+    times = np.loadtxt(tmp_path / "kitti/sequences/00/times.txt")
+    assert times == pytest.approx(np.arange(10) / 10, abs=1e-6)
+
+
+def test_images_that_share_a_stamp_keep_their_own_labels(set_back, tmp_path):
+    export(set_back, "coco", tmp_path)
+    coco = COCO(tmp_path / "annotations/instances.json")
+    stamps = [image["stamp_ns"] / 1e9 for image in coco.imgs.values()]
+    assert stamps == pytest.approx(TAKEN + 0.3 * (TAKEN < 0.45), abs=1e-6)
+    corners = np.array([(x, y, 0) for x in (5.5, 6.5) for y in (0.5, 1.5)])
+    for number, t in enumerate(TAKEN, 1):
+        position, rotation = rig_at(t)
+        ahead, left, _ = ((corners - position) @ rotation).T
+        (crate,) = coco.imgToAnns[number]
+        assert crate["whole_bbox"][0] == pytest.approx(80 - 80 * (left / ahead).max(), abs=0.6)

@@ -51,14 +51,14 @@ def export(source: Source, output: Output) -> int:
 
     listeners: dict[str | None, tuple[list[Frame], FrameListener]] = {}
     for index, (camera, eye) in enumerate((c, eye) for c in cameras for eye in eyes(source, c)):
-        folder, frames = f"cam{index}", source.frames(camera)
+        folder, frames = f"cam{index}", source.sequence(camera)
         rows = (f"{frame.middle},{frame.middle}.png" for frame in frames)
         output.lines(("mav0", folder, "data.csv"), ("#timestamp [ns],filename", *rows))
         X_BC = body.nominal.inverse() @ camera.nominal @ eye.pose
         _describe(output, folder, "camera", camera, X_BC, _lens(eye, folder, output))
         listeners[eye.topic] = (frames, partial(image, folder, frames))
 
-    frames = source.frames(body)
+    frames = source.sequence(body)
     readings, biases = np.zeros((2, len(frames), 6))
     if body.type == "imu":
         listeners[body.topics[""]] = (frames, partial(_note, readings))
@@ -73,7 +73,7 @@ def export(source: Source, output: Output) -> int:
     _table(output, "state_groundtruth_estimate0", ", ".join(_STATE), frames, truth)
     _describe(output, "state_groundtruth_estimate0", "visual-inertial", body, IDENTITY, {})
     output.lines(("mav0", "body.yaml"), ["comment: Simulated by bm_sensors"])
-    return len(source.frames(cameras[0]) if cameras else frames)
+    return len(source.sequence(cameras[0]) if cameras else frames)
 
 
 def _note(rows: Floats, number: int, imu: Message) -> None:

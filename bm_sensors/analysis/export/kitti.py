@@ -36,7 +36,7 @@ def export(source: Source, output: Output) -> int:
     leader = camera or lidar
     assert leader is not None
     pair = eyes(source, camera) if camera else []
-    frames, sweeps = source.frames(leader), source.frames(lidar) if lidar else []
+    frames, sweeps = source.sequence(leader), source.sequence(lidar) if lidar else []
     if camera and lidar:
         frames, sweeps = _matched(source, output, frames, sweeps)
 
@@ -114,7 +114,7 @@ def _matched(
     """Each sweep, with the image nearest to its middle among those taken while it lasted."""
     times, pairs = times_of(images), dict[int, Frame]()
     for sweep in sweeps:
-        half = max(sweep.middle - sweep.stamp, _SIMULTANEOUS)
+        half = max(sweep.half, _SIMULTANEOUS)
         first, last = times.searchsorted((sweep.time - half - 1000, sweep.time + half - 1000))
         if first < last:
             pairs.setdefault(first + np.abs(times[first:last] - sweep.time).argmin(), sweep)
@@ -132,7 +132,7 @@ def _corrected(
     rows, seconds = timed_points(message, lidar.settings, source.manifest)
     if not len(rows):
         return rows
-    half = sweep.middle - sweep.stamp
+    half = sweep.half
     if half and np.isnan(seconds).any():
         cause = f"the clouds of '{lidar.name}' have no times, so their skew cannot be removed"
         raise source.error(f"{cause}; record another cloud.layout, or with integration_time: 0")

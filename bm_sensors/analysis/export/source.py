@@ -6,13 +6,17 @@ import json
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from statistics import median_high
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bm_sensors.analysis.bag import Bag, Listener, Topic, stamp_of
+from bm_sensors.analysis.export.clock_steps import StepLog
 from bm_sensors.analysis.export.motion import Motion
+from bm_sensors.analysis.truth_folder import sensor_clocks
 from bm_sensors.core.arrays import Ints
 from bm_sensors.core.errors import InputError, file_error, unknown
 from bm_sensors.core.time import SECOND, exact, nanoseconds
@@ -22,6 +26,7 @@ from bm_sensors.recording.mounts import Mount, read_mounts
 from bm_sensors.wire.codec import Message
 
 _BOXES = ("boxes_2d", "boxes_3d", "poses")  # which all carry the same record
+_LEAST_GAP = 2000  # ns: times so far apart still differ when rounded to microseconds
 
 
 class Frame(NamedTuple):
@@ -30,9 +35,33 @@ class Frame(NamedTuple):
     stamp: int  # of its messages
     middle: int  # of the capture, by the sensor's clock
     time: int  # the same instant in virtual time
+    half: int  # of the capture's length
+
+    @property
+    def start(self) -> int:
+        """Of the capture, in virtual time."""
+        return self.time - self.half
 
 
 FrameListener = Callable[[int, Message], None]  # with the frame's number
+
+
+class _Waiting:
+    """The frames whose messages have yet to come on one topic."""
+
+    def __init__(self, frames: Sequence[Frame], listener: FrameListener) -> None:
+        self._frames, self._listener = frames, listener
+        self.count = len(frames)
+        self._numbers: dict[int, list[int]] = {}  # by stamp, which a clock may show twice
+        for number, frame in enumerate(frames):
+            self._numbers.setdefault(frame.stamp, []).append(number)
+
+    def offer(self, bag: Bag, message: Message) -> None:
+        """A message from before a frame's capture is another's, though it has the same stamp."""
+        numbers = self._numbers.get(stamp_of(message.header.stamp))
+        if numbers and self._frames[numbers[0]].start <= bag.time + _LEAST_GAP:
+            self.count -= 1
+            self._listener(numbers.pop(0), message)
 
 
 class Source:
@@ -57,7 +86,9 @@ class Source:
         self.legend: dict[str, Any] = {}
         self.camera_infos: dict[str, Message] = {}  # by topic
         self._captures: dict[str, list[tuple[int, int, int, int]]] = {}
+        self._steps = StepLog()
         self._survey()
+        self._clocks = sensor_clocks(folder / TRUTH) if self._steps.entities else {}
         known = self.legend.get("taxonomy", {}).get("classes", {})
         for name in classes:
             if name not in known:
@@ -86,42 +117,64 @@ class Source:
         return self.truth_topic(camera, *_BOXES)
 
     def frames(self, mount: Mount) -> list[Frame]:
-        """Those that truth covers, less any that repeat times after a clock stepped back."""
-        frames: list[Frame] = []
-        period, phase = SECOND / exact(mount.settings["rate"]), nanoseconds(mount.settings["phase"])
-        for stamp, end, sequence, delivery in self._captures[mount.name]:
-            epoch = self.motion.epochs[max(bisect_right(self.motion.epochs, delivery) - 1, 0)]
-            half = (end - stamp) // 2
-            time = epoch + phase + round(sequence * period) + half
-            if time <= self.motion.end and (not frames or stamp + half > frames[-1].middle + 1000):
-                frames.append(Frame(stamp, stamp + half, time))
+        """All that truth covers, in the order of capture. A clock may repeat their times."""
+        frames = self._frames(mount)
         if skipped := len(self._captures[mount.name]) - len(frames):
-            self._notes.append(
-                f"{mount.name}: left out {skipped:,} measurements that repeat a time or lack truth"
-            )
+            self._note(f"{mount.name}: left out {skipped:,} measurements that lack truth")
         if not frames:
             raise self.error(f"'{mount.name}' has no measurement to export")
         return frames
 
+    def sequence(self, mount: Mount) -> list[Frame]:
+        """The same frames, with middles that rise.
+
+        If any sensor would repeat a time, all that share its clock count on through its steps back.
+        """
+        frames, clock = self.frames(mount), self._clocks.get(mount.name)
+        sharing = (m for m in self.mounts if clock and self._clocks.get(m.name) == clock)
+        if any(_repeats(self._frames(other)) for other in sharing):
+            steps = self._steps.of(clock)
+            if total := steps.set_back(self.motion.end):
+                self._note(
+                    f"the clock of '{clock}' was set back by {total / SECOND:g} s in all; "
+                    "the dataset's times run on as if it had not been"
+                )
+            frames = [f._replace(middle=f.middle + steps.set_back(f.start)) for f in frames]
+        for number in range(1, len(frames)):  # a clock that misses its ticks stands still
+            if frames[number].middle < (earliest := frames[number - 1].middle + _LEAST_GAP):
+                frames[number] = frames[number]._replace(middle=earliest)
+                self._note(f"{mount.name}: times that would be equal are 2 µs apart")
+        return frames
+
     def play(self, listeners: Mapping[str | None, tuple[Sequence[Frame], FrameListener]]) -> None:
         """Give each topic's listener the messages of its frames, measurements first."""
-
-        def chosen(numbers: dict[int, int], listener: FrameListener, message: Message) -> None:
-            if (number := numbers.pop(stamp_of(message.header.stamp), None)) is not None:
-                listener(number, message)
-
-        waiting = {
-            topic: ({frame.stamp: number for number, frame in enumerate(frames)}, listener)
-            for topic, (frames, listener) in listeners.items()
-            if topic
-        }
+        waiting = {topic: _Waiting(*wanted) for topic, wanted in listeners.items() if topic}
         for part in (MEASUREMENTS, TRUTH):
             own = {t: w for t, w in waiting.items() if t.startswith("/truth/") == (part == TRUTH)}
             if own:
-                self._play(part, {topic: partial(chosen, *own[topic]) for topic in own})
-        for topic, (numbers, _) in waiting.items():
-            if numbers:
-                raise self.error(f"{topic} lacks {len(numbers)} of its messages; record it again")
+                bag = self._bag(part)
+                self._play(bag, {topic: partial(own[topic].offer, bag) for topic in own})
+        for topic, left in waiting.items():
+            if left.count:
+                raise self.error(f"{topic} lacks {left.count} of its messages; record it again")
+
+    def _frames(self, mount: Mount) -> list[Frame]:
+        captures, frames = self._captures[mount.name], []
+        period, phase = SECOND / exact(mount.settings["rate"]), nanoseconds(mount.settings["phase"])
+        steps = self._steps.of(self._clocks.get(mount.name))
+        usual = median_high([end - stamp for stamp, end, _, _ in captures] or [0])
+        for stamp, end, sequence, delivery in captures:
+            epoch = self.motion.epochs[max(bisect_right(self.motion.epochs, delivery) - 1, 0)]
+            start = epoch + phase + round(sequence * period)
+            # A clock that is set during a capture does not tell how long that took.
+            half = (usual if steps.any_within(start, start + usual) else end - stamp) // 2
+            if start + half <= self.motion.end:
+                frames.append(Frame(stamp, stamp + half, start + half, half))
+        return frames
+
+    def _note(self, note: str) -> None:
+        if note not in self._notes:
+            self._notes.append(note)
 
     def _survey(self) -> None:
         def note(captures: list[tuple[int, int, int, int]], info: Message) -> None:
@@ -131,23 +184,34 @@ class Source:
         def legend(message: Message) -> None:
             self.legend = json.loads(message.data)
 
+        def state(message: Message) -> None:
+            self.motion.add(message)
+            self._steps.add(message)
+
         listeners: dict[str, Listener] = {}
         for mount in self.mounts:
             captures = self._captures[mount.name] = []
             listeners[f"/{mount.name}/info"] = partial(note, captures)
             if topic := mount.topics.get("camera_info"):
                 listeners[topic] = partial(self.camera_infos.__setitem__, topic)
-        self._play(MEASUREMENTS, listeners)
-        self._play(TRUTH, {"/truth/state": self.motion.add, "/truth/labels": legend})
+        self._play(self._bag(MEASUREMENTS), listeners)
+        self._play(self._bag(TRUTH), {"/truth/state": state, "/truth/labels": legend})
         if not self.motion.epochs:
             raise self.error("the recording is empty")
 
-    def _play(self, part: str, listeners: Mapping[str, Listener]) -> None:
+    def _bag(self, part: str) -> Bag:
+        return Bag(self.folder / part, self.manifest.closed)
+
+    def _play(self, bag: Bag, listeners: Mapping[str, Listener]) -> None:
         def subscribe(topic: Topic) -> Listener | None:
             self.topics[topic.name] = topic.type
             return listeners.get(topic.name)
 
-        Bag(self.folder / part, self.manifest.closed).play(subscribe)
+        bag.play(subscribe)
+
+
+def _repeats(frames: Sequence[Frame]) -> bool:
+    return any(after.middle < before.middle + _LEAST_GAP for before, after in pairwise(frames))
 
 
 def times_of(frames: Sequence[Frame]) -> Ints:

@@ -24,7 +24,7 @@ def export(source: Source, output: Output) -> int:
     if sensor is None:
         raise source.error("tum needs a sensor that has measured something")
     output.notes += source.leave_out([sensor], [sensor.type], "tum holds one sensor")
-    frames = source.frames(sensor)
+    frames = source.sequence(sensor)
     stamps = [f"{Decimal(frame.middle).scaleb(-9):.6f}" for frame in frames]
     poses = source.motion.at(sensor, times_of(frames)).pose
     rows = (
