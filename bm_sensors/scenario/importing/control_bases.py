@@ -11,14 +11,8 @@ from collections.abc import Callable, Sequence
 from bm_sensors.core.distribution import distribution
 from bm_sensors.scenario.importing.control import Controller
 from bm_sensors.scenario.importing.drive_limits import AxisLimits, limit_keys
-from bm_sensors.scenario.importing.drives import (
-    Believed,
-    Drive,
-    DriveSource,
-    base_keys,
-    check_tf_topic,
-    connect,
-)
+from bm_sensors.scenario.importing.drives import Believed, Drive, DriveSource, base_keys, connect
+from bm_sensors.scenario.importing.plugins import check_tf_topic
 from bm_sensors.scenario.importing.tags import Keys, Tags, present
 from bm_sensors.scenario.importing.wheels import Wheels, steered, two_sided
 

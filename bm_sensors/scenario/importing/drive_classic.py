@@ -13,11 +13,10 @@ from bm_sensors.scenario.importing.drives import (
     Drive,
     DriveSource,
     base_keys,
-    check_tf_topic,
     connect,
     sliding_keys,
 )
-from bm_sensors.scenario.importing.plugins import Node
+from bm_sensors.scenario.importing.plugins import Node, check_tf_topic
 from bm_sensors.scenario.importing.tags import Keys, Tags, present
 from bm_sensors.scenario.importing.wheels import steered, two_sided
 

@@ -15,7 +15,6 @@ from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY
 from bm_sensors.formats.sdf_joints import SECOND_AXIS
 from bm_sensors.scenario.importing.mounts import Body
-from bm_sensors.scenario.importing.plugins import Node
 from bm_sensors.scenario.importing.tags import Keys, Tags, present
 from bm_sensors.scenario.importing.wheels import Layout, UnsupportedError, Wheels, two_sided
 from bm_sensors.sensors.odometry import is_stacked
@@ -148,12 +147,6 @@ def connect(motion: Keys, body: Body, command: str, odometry: str, frame: str) -
     motion.setdefault("cmd_vel", {})["topic"] = body.own(command or "cmd_vel")
     motion.setdefault("odometry", {})["topic"] = body.own(odometry or "odom")
     motion["odometry"]["frame"] = body.own(frame.strip("/") or "odom")
-
-
-def check_tf_topic(node: Node, tags: Tags) -> None:
-    """Remark on a remapping that takes a node's transforms away from /tf."""
-    if (topic := node.topic("/tf")) != "tf":
-        tags.remark(f"transforms go to /tf, not to /{topic}")
 
 
 def limit_wheel_rates(motion: Keys, body: Body) -> None:

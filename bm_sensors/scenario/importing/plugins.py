@@ -104,3 +104,9 @@ class Node:
             name = f"{self._name}/{name[1:]}"
         parts = (name if name.startswith("/") else f"{self.namespace}/{name}").split("/")
         return "/".join(filter(None, parts))
+
+
+def check_tf_topic(node: Node, tags: Tags) -> None:
+    """Remark on a remapping that takes a node's transforms away from /tf."""
+    if (topic := node.topic("/tf")) != "tf":
+        tags.remark(f"transforms go to /tf, not to /{topic}")
