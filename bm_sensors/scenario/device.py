@@ -9,6 +9,7 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Pipeline, Privileged
 from bm_sensors.pipeline.settings import Stage
 from bm_sensors.scenario.frames import JointEdge
+from bm_sensors.scenario.wheel_readers import WheelReader, filled
 from bm_sensors.sensors.odometry import Odometer
 from bm_sensors.world.model import Entity
 from bm_sensors.world.truth import History
@@ -21,6 +22,7 @@ class Odometry:
     topic: str
     child_frame: str  # of its transform
     message_frame: str  # the child frame that its messages name
+    readers: tuple[WheelReader, ...] = ()  # whose values replace those of a stand-in
 
 
 class Reading(NamedTuple):
@@ -57,4 +59,7 @@ class Device:
         if truth.run != self._run:
             self._run = truth.run
             odometer.restart()
-        return [Reading(m, odometer.update(m)) for m in delivered]
+        for reader in self.odometry.readers:
+            reader.advance(truth)
+        inputs = ((m, filled(m, self.odometry.readers)) for m in delivered)
+        return [Reading(m, wheels and odometer.update(wheels)) for m, wheels in inputs]

@@ -10,6 +10,7 @@ from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.device import Device, Odometry
 from bm_sensors.scenario.frames import FrameTree
+from bm_sensors.scenario.wheel_readers import WheelReader
 from bm_sensors.sensors.joints import Encoder, JointSensor, JointStateSettings
 from bm_sensors.sensors.odometry import Odometer, is_stacked, usable_wheels
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
@@ -52,6 +53,7 @@ class JointSources:
             self._on[device.pipeline.sensor.site.entity.name].append(device)
         self.stand_ins: dict[str, Device] = {}
         self.warnings: list[Problem] = []
+        self._warned: set[str] = set()
 
     def connect(self) -> None:
         for entity in self._model.entities.values():
@@ -60,7 +62,9 @@ class JointSources:
         for edge in self._frames.joints:
             entity, joint = self._model.entities[edge.joint.entity], edge.joint.joint.name
             device = next(iter(self._reading(entity, joint)), None)
-            device = device or self._stand_in(entity, f"no sensor reads '{joint}', so its tf is")
+            if device is None:
+                device = self._stand_in(entity)
+                self._warn(entity, f"no sensor reads '{joint}', so its tf is")
             device.joint_edges.append((_joints(device).index(joint), edge))
 
     def _connect_odometry(self, entity: Entity) -> None:
@@ -71,7 +75,14 @@ class JointSources:
             cause = unknown("encoder of the wheels", settings.encoder, able)
             raise setting_error(cause, "entities", entity.name, "motion", "odometry", "encoder")
         device = able[settings.encoder] if settings.encoder else next(iter(able.values()), None)
-        device = device or self._stand_in(entity, "no encoder reads both wheels, so odometry is")
+        encoders = [d for d in devices if isinstance(d.pipeline.sensor, Encoder)]
+        counted = [joint for encoder in encoders for joint in _joints(encoder)]
+        if not settings.encoder and device not in encoders and usable_wheels(entity.drive, counted):
+            device = None  # encoders go before a joint-state sensor, even one for each wheel
+        readers: tuple[WheelReader, ...] = ()
+        if device is None:
+            device = self._stand_in(entity)
+            readers = self._wheel_readers(entity, _joints(device))
         period = device.pipeline.sampling.period
         device.odometry = Odometry(
             entity,
@@ -79,12 +90,31 @@ class JointSources:
             settings.topic or drive_topic(self._model, entity.name, "odom"),
             self._frames.name(entity.root),
             self._frames.name(_reported_link(entity, settings.child_frame)),
+            readers,
         )
+
+    def _wheel_readers(self, entity: Entity, joints: list[str]) -> tuple[WheelReader, ...]:
+        """One for each sensor that reads a part of the drive. `joints` are the stand-in's."""
+        assert entity.drive is not None
+        wheels = [wheel.joint for wheel in usable_wheels(entity.drive, joints)]
+        unread = [*wheels, *(pivot.joint for pivot in entity.drive.pivots)]
+        readers = []
+        for device in self._on[entity.name]:
+            own, settings = _joints(device), device.pipeline.settings
+            if columns := {joints.index(j): own.index(j) for j in unread if j in own}:
+                assert isinstance(settings, JointStateSettings)
+                readers.append(WheelReader(self._build(device.name, settings), columns))
+                unread = [joint for joint in unread if joint not in own]
+        if not readers:
+            self._warn(entity, "no encoder reads both wheels, so odometry is")
+        elif names := ", ".join(f"'{joint}'" for joint in unread if joint in wheels):
+            self._warn(entity, f"no encoder reads {names}, so that part of odometry is")
+        return tuple(readers)
 
     def _reading(self, entity: Entity, joint: str) -> list[Device]:
         return [device for device in self._on[entity.name] if joint in _joints(device)]
 
-    def _stand_in(self, entity: Entity, why: str) -> Device:
+    def _stand_in(self, entity: Entity) -> Device:
         if entity.name not in self.stand_ins:
             settings = JointStateSettings(
                 type="joint_state", parent=entity.name, rate=_STAND_IN_RATE
@@ -92,9 +122,13 @@ class JointSources:
             self.stand_ins[entity.name] = Device(
                 self._build(f"{entity.name}/joints", settings), None
             )
+        return self.stand_ins[entity.name]
+
+    def _warn(self, entity: Entity, why: str) -> None:
+        if entity.name not in self._warned:
+            self._warned.add(entity.name)
             cause = f"{why} ideal, at {_STAND_IN_RATE:g} Hz"
             self.warnings.append(Problem(cause, key=("entities", entity.name)))
-        return self.stand_ins[entity.name]
 
 
 def _reported_link(entity: Entity, name: str | None) -> PlacedLink:

@@ -176,3 +176,32 @@ def test_it_backs_away_from_where_an_obstacle_is_now_not_from_where_it_once_was(
     simulation = bench.simulation({"r": robot, "cart": cart})
     advance(simulation, 9)
     assert simulation.true_state("r").position[0] == pytest.approx(-0.099 - 0.555, abs=0.002)
+
+
+def one_encoder_a_wheel(bench, left, **top):
+    """The rover drives straight at 0.5 m/s, and its joint states are ideal."""
+    rover = {"urdf": "rover.urdf", "motion": drive((0, 0.5, 0), max_acceleration=1000)}
+    sensors = {"all": {"type": "joint_state", "parent": "r", "rate": 10}}
+    for side, keys in (("left", left), ("right", {})):
+        sensors[side] = {"type": "encoder", "parent": "r", "rate": 50} | keys
+        sensors[side]["joints"] = [f"{side}_wheel_joint"]
+    return bench.run({"r": rover}, sensors, duration=2, **top)
+
+
+@pytest.mark.parametrize("timing", [{}, {"rate": 20, "latency": {"mean": 0.03}}])
+def test_odometry_has_the_errors_of_an_encoder_for_each_wheel(bench, timing):
+    found = one_encoder_a_wheel(bench, {"calibration": {"scale": {"position": 1.1}}} | timing)
+    odometry = found["r/odom"]
+    turn_rate = -0.1 * 0.5 / 0.4  # the left wheel seems a tenth faster, and the track is 0.4 m
+    assert odometry.twist[-1, ::2] == pytest.approx((0.525, turn_rate), abs=1e-6)
+    assert odometry.pose[-1, 2] - odometry.pose[-51, 2] == pytest.approx(turn_rate, abs=1e-6)
+
+
+def test_odometry_from_two_encoders_has_their_very_noise_and_ends_with_either(bench):
+    dead = {"t": 1, "sensor": "left", "mode": "dead"}
+    found = one_encoder_a_wheel(bench, {"noise": {"position": {"stddev": 0.01}}}, faults=[dead])
+    left = found["left"].position[:, 0]
+    right = found["right"].position[: len(left), 0]
+    ahead = (np.abs(right[1:]) - np.abs(left[1:])) * 0.05 / 0.4
+    assert np.diff(found["r/odom"].pose[1 : len(left), 2]) == pytest.approx(np.diff(ahead))
+    assert found["r/odom"].stamp[-1] <= 1e9
