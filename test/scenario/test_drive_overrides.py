@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from bases import FOUR, Imported, controllers, pair, plugin
+from bases import FOUR, Imported, controllers, knuckle, pair, plugin
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.simulation import Simulation
@@ -88,3 +88,13 @@ def test_a_script_replaces_the_files_command_topic_but_not_an_overridden_one(ben
     both = {"entities.r.motion.cmd_vel.topic": "go", "entities.r.motion.commands": [{"t": 0}]}
     with pytest.raises(InputError, match="does not listen to cmd_vel"):
         robot.simulation(**both)
+
+
+def test_an_encoder_of_another_joint_leaves_odometry_at_the_plugins_rate(bench):
+    base = plugin(
+        "gz-sim-diff-drive-system", left_joint="l", right_joint="r", odom_publish_frequency=20
+    )
+    robot = Imported(bench, pair(), knuckle("pan", 0, 0), base)
+    encoder = {"type": "encoder", "parent": "r", "rate": 5, "joints": ["pan"]}
+    simulation = robot.simulation(**{"sensors.pan": encoder, "duration": 1})
+    assert sum(m.sensor == "r/odom" for m in simulation.run()) == 20

@@ -61,6 +61,15 @@ def _is_robot(entity: Keys, description: Description) -> bool:
     return isinstance(motion, dict) and motion.get("type") == "drive"
 
 
+def _counts_any(sensor: object, entity: str, joints: list[object]) -> bool:
+    """Whether a scenario's sensor is an encoder of the entity that may read one of these joints."""
+    if not isinstance(sensor, dict) or sensor.get("type") != "encoder":
+        return False
+    read = sensor.get("joints")
+    overlaps = not (joints and isinstance(read, list)) or any(joint in read for joint in joints)
+    return overlaps and str(sensor.get("parent")).partition("/")[0] == entity
+
+
 @dataclass
 class _Merger:
     """Adds one robot after another to a scenario."""
@@ -136,15 +145,13 @@ class _Merger:
         """Odometry takes its rate from the sensor that reads the wheels."""
         data, name, entity = self.document.data, f"{found.tag}wheels", found.body.entity
         found.names.add(name)
-        for other, keys in data["sensors"].items():
-            parent = str(keys.get("parent")) if isinstance(keys, dict) else ""
-            is_encoder = parent.partition("/")[0] == entity and keys.get("type") == "encoder"
-            if (keys is None) if other == name else is_encoder:
-                return {}
         motion = data["entities"][entity]["motion"]
         parts = [motion[k] for k in ("wheels", "steering") if isinstance(motion.get(k), dict)]
         sides = [p[side] for p in parts for side in ("left", "right", "middle") if side in p]
         joints = [joint for side in sides for joint in (side if isinstance(side, list) else [side])]
+        for other, keys in data["sensors"].items():
+            if (keys is None) if other == name else _counts_any(keys, entity, joints):
+                return {}
         keys = present(type="encoder", parent=entity, frame=found.body.root, joints=joints)
         return {name: Imported(keys | {"rate": rate, "topic": found.body.own("wheels")}, element)}
 
