@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import ctypes
 import signal
 import sys
+import time
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from bm_sensors.core.errors import OUT_OF_MEMORY, InputError, RunError
+
+_SIGEV_THREAD = 2
 
 
 @dataclass
@@ -47,3 +52,55 @@ def exit_status() -> Iterator[None]:
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
+
+
+class _TimerEvent(ctypes.Structure):
+    """Linux's `struct sigevent`. The padding is at least what is left of its 64 bytes."""
+
+    _fields_ = (
+        ("argument", ctypes.c_int),
+        ("rest_of_argument", ctypes.c_char * (ctypes.sizeof(ctypes.c_void_p) - 4)),
+        ("signal", ctypes.c_int),
+        ("notify", ctypes.c_int),
+        ("function", ctypes.c_void_p),
+        ("padding", ctypes.c_char * 48),
+    )
+
+
+def exit_within(seconds: int, status: int) -> None:
+    """End the process with `status` if it is still there after `seconds`. Only on Linux.
+
+    A timer of the C library calls `_exit`. No Python thread or signal handler would run while
+    native code hangs with the interpreter's lock, or once the interpreter has shut down.
+    """
+    if sys.platform != "linux":
+        return
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError, ValueError):  # its reader is gone, or it is closed
+            stream.flush()
+    library, timer = ctypes.CDLL(None), ctypes.c_void_p()
+    if not hasattr(library, "timer_create"):  # before glibc 2.34
+        library = ctypes.CDLL("librt.so.1")
+    end = ctypes.cast(library._exit, ctypes.c_void_p)
+    event = _TimerEvent(argument=status, notify=_SIGEV_THREAD, function=end)
+    if library.timer_create(time.CLOCK_MONOTONIC, ctypes.byref(event), ctypes.byref(timer)) == 0:
+        once = (ctypes.c_long * 4)(0, 0, seconds, 0)  # no interval, then the delay; each s and ns
+        library.timer_settime(timer, 0, once, None)
+
+
+@contextmanager
+def last_work(grace: int) -> Iterator[None]:
+    """Report how the block ended. The process then has `grace` seconds to clean up and exit."""
+    status = 0
+    try:
+        with exit_status():
+            yield
+    except SystemExit as ending:
+        status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+        raise
+    except Exception:
+        status = 1
+        traceback.print_exc()  # now, as the clean-up may never let it reach the interpreter
+        raise SystemExit(status) from None
+    finally:
+        exit_within(grace, status)

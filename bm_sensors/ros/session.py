@@ -6,7 +6,7 @@ import gc
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -16,12 +16,13 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from bm_sensors.core.errors import RunError, file_error
-from bm_sensors.core.process import Stop, stop_on_signals
+from bm_sensors.core.process import Stop, last_work, stop_on_signals
 from bm_sensors.ros.discovery import Discovery, Mailbox
 from bm_sensors.ros.transport import transport
 from bm_sensors.wire.codec import distribution
 
 _MOST_AT_ONCE = 200
+_GRACE = 15  # seconds to leave ROS and exit. Fast DDS can hang when processes leave together
 _nodes: list[Node] = []  # of the session, which rclpy allows only one of at a time
 
 
@@ -42,10 +43,15 @@ class Session(NamedTuple):
 
 @contextmanager
 def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Session]:
-    """Signals only ask to stop, so that the run ends between steps with its nodes still alive."""
+    """The last thing that a process does: it is ended if it lingers afterwards.
+
+    Signals only ask to stop, so that the run ends between steps with its nodes still alive.
+    """
     stay_on_localhost()
     with (
         stop_on_signals() as stop,
+        ExitStack() as teardown,
+        last_work(_GRACE),
         closing(Mailbox()) as mailbox,
         transport(large_messages, mailbox.port) as uses_mailbox,
     ):
@@ -53,22 +59,24 @@ def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Session]
             rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
         except Exception as error:  # rclpy's own error types share no base
             raise file_error("ROS arguments or environment", str(error)) from error
-        try:
-            # The first node makes the process's participant, which lasts as long as any node does.
-            first = new_node(
-                f"_bm_sensors_{os.getpid()}",
-                use_global_arguments=False,
-                enable_rosout=False,
-                start_parameter_services=False,
-            )
-            fast_dds = "fastrtps" in rclpy.get_rmw_implementation_identifier()
-            yield Session(stop, Discovery(first, mailbox, fast_dds and not uses_mailbox))
-        finally:
-            gc.unfreeze()  # Open3D fails a process that ends without freeing its tensors
-            # Left to the interpreter's exit, they would go in any order with Fast DDS's own parts.
-            while _nodes:
-                _nodes.pop().destroy_node()
-            rclpy.try_shutdown()
+        teardown.callback(_leave_ros)
+        # The first node makes the process's participant, which lasts as long as any node does.
+        first = new_node(
+            f"_bm_sensors_{os.getpid()}",
+            use_global_arguments=False,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        fast_dds = "fastrtps" in rclpy.get_rmw_implementation_identifier()
+        yield Session(stop, Discovery(first, mailbox, fast_dds and not uses_mailbox))
+
+
+def _leave_ros() -> None:
+    gc.unfreeze()  # Open3D fails a process that ends without freeing its tensors
+    # Left to the interpreter's exit, they would go in any order with Fast DDS's own parts.
+    while _nodes:
+        _nodes.pop().destroy_node()
+    rclpy.try_shutdown()
 
 
 def new_node(name: str, **options: Any) -> Node:
