@@ -22,7 +22,10 @@ from bm_sensors.ros.transport import transport
 from bm_sensors.wire.codec import distribution
 
 _MOST_AT_ONCE = 200
-_GRACE = 15  # seconds to leave ROS and exit. Fast DDS can hang when processes leave together
+# Fast DDS 3.2 can deadlock when another process's publisher leaves: the thread that unmatches it
+# holds the discovery lock and waits for the timer thread, which needs that lock to announce us.
+# Destroying a node then never returns.
+_GRACE = 15  # seconds to leave ROS and exit
 _nodes: list[Node] = []  # of the session, which rclpy allows only one of at a time
 
 
