@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import rclpy
+from commands import COMMAND
 from mcap.reader import make_reader
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
-from scenarios import COMMAND, ROOT
+from scenarios import ROOT
 from std_srvs.srv import Trigger
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)

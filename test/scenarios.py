@@ -1,14 +1,13 @@
 """Builds small scenarios for tests, and runs them through the public API and the command."""
 
 import json
-import subprocess
-import sys
 import warnings
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import run_command
 from mcap.reader import make_reader
 
 from bm_sensors.simulation import InputError, Simulation
@@ -17,7 +16,6 @@ G = 9.80665
 ROOT = Path(__file__).parents[1]
 ACCEPTANCE = ROOT.parent / "shared" / "acceptance"
 needs_acceptance = pytest.mark.skipif(not ACCEPTANCE.is_dir(), reason="no acceptance scenarios")
-COMMAND = [sys.executable, "-m", "bm_sensors.cli"]
 
 # Root on the ground, axle 0.1 m ahead of it, right joint mirrored, a mast and a turret.
 ROVER = """<robot name="rover">
@@ -130,8 +128,7 @@ class Bench:
 
 
 def command(*arguments, status=0, **options):
-    line = [*COMMAND, *map(str, arguments)]
-    done = subprocess.run(line, capture_output=True, text=True, cwd=ROOT, timeout=200, **options)
+    done = run_command(arguments, ROOT, **options)
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

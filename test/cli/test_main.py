@@ -6,7 +6,8 @@ import sys
 from contextlib import suppress
 
 import pytest
-from scenarios import COMMAND, ROOT, command
+from commands import COMMAND
+from scenarios import ROOT, command
 
 GOOD = """version: 1
 duration: 1

@@ -7,8 +7,9 @@ import sys
 import time
 
 import pytest
+from commands import COMMAND
 from rosbags.rosbag2 import Reader
-from scenarios import COMMAND, PLACE, ROOT, busy_world, command, every_sensor, read_bag
+from scenarios import PLACE, ROOT, busy_world, command, every_sensor, read_bag
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.recording.offline import record

@@ -8,11 +8,12 @@ import subprocess
 import time
 
 import pytest
+from commands import COMMAND
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import make_reader
 from rosbags.rosbag2 import Reader
-from scenarios import COMMAND, ROOT, Bench, read_bag
+from scenarios import ROOT, Bench, read_bag
 from typer.testing import CliRunner
 
 from bm_sensors.cli.main import app

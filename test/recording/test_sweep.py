@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import psutil
 import pytest
-from scenarios import COMMAND, ROOT, read_bag
+from commands import COMMAND
+from scenarios import ROOT, read_bag
 from scipy import stats
 from typer.testing import CliRunner
 
