@@ -22,9 +22,9 @@ import open3d
 from PIL import Image
 from warehouse import bare_scene, write_warehouse
 
+from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sensor_station import SensorStation
 
 SPEED, HEIGHT, START, RATE, FOCAL = 2.0, 1.5, -20.0, 30, 320
 HEADLINE = "colour and depth"

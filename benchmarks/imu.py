@@ -20,9 +20,9 @@ from typing import Any
 
 from rosbags.rosbag2 import Reader, StoragePlugin, Writer
 
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.wire.codec import codec_in_use
 
 SCENARIO = """
 version: 1

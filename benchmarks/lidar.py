@@ -22,9 +22,9 @@ import numpy as np
 import open3d
 from warehouse import bare_scene, write_warehouse
 
+from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sensor_station import SensorStation
 
 SPEED, TURN_RATE, HEIGHT, START, PERIOD = 2.0, 0.02, 1.5, -10.0, 0.1
 SIZES = ((64, 1024), (128, 2048))

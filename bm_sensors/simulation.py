@@ -27,10 +27,10 @@ from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.pipeline.pipeline import Privileged
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
-from bm_sensors.world.dynamics_settings import Actuation
+from bm_sensors.truth.records import Contact
+from bm_sensors.truth.state import State
 from bm_sensors.world.faults import FaultSettings
-from bm_sensors.world.state import State
-from bm_sensors.world.truth import Contact
+from bm_sensors.world.physics.settings import Actuation
 
 __all__ = ["Capability", "Contact", "InputError", "Measurement", "Quality", "Simulation", "State"]
 

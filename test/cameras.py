@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sensor_station import SensorStation
 
 # An upright surface gets three quarters of the ambient light, and so shows its own colour.
 FLAT = {"sun": {"intensity": 0}, "ambient": {"intensity": 4 / 3}}

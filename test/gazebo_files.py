@@ -2,10 +2,10 @@
 
 from scenarios import ROVER
 
+from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import parse_override
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sensor_station import SensorStation
 
 
 def tags(**children):

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from bm_sensors.analysis.bag import Bag
-from bm_sensors.analysis.reading import read_recording
-from bm_sensors.analysis.report import write_report
 from bm_sensors.core.resources import demo_scenario
+from bm_sensors.recording.bag import Bag
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.tools.report.reading import read_recording
+from bm_sensors.tools.report.writer import write_report
 
 CONFIG = demo_scenario().parent
 # The lines that each sensor draws at some time.

@@ -14,10 +14,10 @@ from sensor_msgs.msg import Imu, JointState, LaserScan, NavSatFix
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
+from bm_sensors.messages.codec import distribution
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import parse_override
-from bm_sensors.wire.codec import distribution
 
 SENSOR = qos_profile_sensor_data
 SUBSCRIPTIONS = {

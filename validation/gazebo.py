@@ -22,7 +22,7 @@ from gazebo_run import RADIUS, RATE, TURN_RATE, Pair, run_gazebo
 from scipy.ndimage import maximum_filter, minimum_filter
 from scipy.spatial.transform import Rotation
 
-from bm_sensors.scenario.importing.tags import ros_name
+from bm_sensors.scenario.gazebo.tags import ros_name
 from bm_sensors.simulation import Simulation
 
 NEAR = 0.02  # m, plus 1 % of the range: Gazebo reads a scan from an image, and so to a pixel

@@ -16,11 +16,11 @@ import allantools
 import gtsam
 import numpy as np
 
-from bm_sensors.analysis.imu_fit import fit_imu
-from bm_sensors.formats.imu_log import LogOptions, read_imu_log
+from bm_sensors.formats.imu_logs.reader import LogOptions, read_imu_log
 from bm_sensors.pipeline.pipeline import Privileged
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
+from bm_sensors.tools.fit.imu import fit_imu
 
 G = 9.80665
 EUROC = {

@@ -19,8 +19,8 @@ import numpy as np
 import trimesh
 from street import write_street
 
-from bm_sensors.analysis.drawing import INK, color, new_figure, plot_style, png
 from bm_sensors.simulation import Simulation
+from bm_sensors.tools.report.drawing import INK, color, new_figure, plot_style, png
 
 RAIN_MODELS = ("carbonneau", "linnhoff", "goodin")
 SPACING, TARGETS = 0.25, 400  # m

@@ -49,12 +49,17 @@ def evaluate(
     ] = None,
 ) -> None:
     """Check a recorded run against its limits. Exits with 1 if it breaks one."""
-    from bm_sensors.analysis.verdict import clear_junit, describe, write_junit, write_junit_error
+    from bm_sensors.tools.evaluate.verdict import (
+        clear_junit,
+        describe,
+        write_junit,
+        write_junit_error,
+    )
 
     path = junit or folder / JUNIT
     clear_junit(path)  # first of all, so that not even a kill leaves an earlier verdict
 
-    from bm_sensors.analysis.evaluation import evaluate_folder
+    from bm_sensors.tools.evaluate.checks import evaluate_folder
 
     try:
         verdict = evaluate_folder(folder, limits, sets or [])

@@ -33,8 +33,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a recording or a sweep as a COCO, KITTI, EuRoC or TUM dataset."""
-    from bm_sensors.analysis.export import dataset
-    from bm_sensors.analysis.export.output import new_output
+    from bm_sensors.tools.export import dataset
+    from bm_sensors.tools.export.output import new_output
 
     if classes and layout in (Format.euroc, Format.tum):
         raise file_error("--class", f"{layout.value} holds no labels")

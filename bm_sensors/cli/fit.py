@@ -35,9 +35,9 @@ def fit(
     force: Annotated[bool, Option("--force", help="Replace the files of an earlier fit.")] = False,
 ) -> None:
     """Fit a still IMU's noise. Writes a device file, and its Allan deviation beside it as PNG."""
-    from bm_sensors.analysis.allan_plot import allan_png, is_allan_png
-    from bm_sensors.analysis.imu_fit import device_text, fit_imu, is_fitted_device, summary
-    from bm_sensors.formats.imu_log import LogOptions, read_imu_log
+    from bm_sensors.formats.imu_logs.reader import LogOptions, read_imu_log
+    from bm_sensors.tools.fit.allan_plot import allan_png, is_allan_png
+    from bm_sensors.tools.fit.imu import device_text, fit_imu, is_fitted_device, summary
 
     name = f"{log.resolve().stem}_device.yaml"
     device = Path(name) if output is None else output / name if output.is_dir() else output

@@ -39,7 +39,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier scenario.")] = False,
 ) -> None:
     """Write a commented scenario for a robot, standing at a free place in a world."""
-    from bm_sensors.scenario.starter import Request, is_scenario, starter_scenario
+    from bm_sensors.tools.init.starter import Request, is_scenario, starter_scenario
 
     named = [Path(text) for text in (robot, world, *(controllers or ())) if text]
     check_replaceable(output, force, "a scenario", is_scenario, named)

@@ -103,8 +103,8 @@ def check(
 ) -> None:
     """Compile a scenario, and print each sensor's capability report."""
     from bm_sensors.cli.capability_text import describe
-    from bm_sensors.wire.codec import codec_in_use
-    from bm_sensors.wire.sensor_station import SensorStation
+    from bm_sensors.engine.sensor_outputs import SensorStation
+    from bm_sensors.messages.codec import codec_in_use
 
     compiled = compile_with_flags(scenario, sets, threads, {"seed": seed, "duration": duration})
     reports = {
@@ -121,7 +121,7 @@ def check(
 @app.command()
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording.")]) -> None:
     """Write DIR/report.html, with a map and each sensor's plots."""
-    from bm_sensors.analysis.report import write_report
+    from bm_sensors.tools.report.writer import write_report
 
     print(f"Wrote {write_report(folder)}")
 

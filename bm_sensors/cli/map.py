@@ -53,7 +53,7 @@ def export_map(
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier map.")] = False,
 ) -> None:
     """Write a world's occupancy map, for Nav2."""
-    from bm_sensors.world.survey import Survey
+    from bm_sensors.tools.map.survey import Survey
 
     finds_floor = min_height is None and max_height is None
     min_height = 0.1 if min_height is None else min_height

@@ -18,10 +18,10 @@ from bm_sensors.core.process import stop_on_signals
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from bm_sensors.recording.sweep import Job
-    from bm_sensors.recording.sweep_index import Index
-    from bm_sensors.recording.sweep_plan import Run
     from bm_sensors.scenario.source import Override
+    from bm_sensors.tools.sweep.index import Index
+    from bm_sensors.tools.sweep.plan import Run
+    from bm_sensors.tools.sweep.runner import Job
 
 _MOST_TRIALS = 8  # runs compiled before anything is written
 
@@ -58,10 +58,10 @@ def sweep(
 ) -> None:
     """Record a scenario over seeds, grids and random values. Repeat the command to resume."""
     from bm_sensors.core.resources import demo_scenario
-    from bm_sensors.recording.cluster import require_dask
-    from bm_sensors.recording.sweep import Job
-    from bm_sensors.recording.sweep_index import INDEX, Index
     from bm_sensors.scenario.source import Override, parse_override
+    from bm_sensors.tools.sweep.cluster import require_dask
+    from bm_sensors.tools.sweep.index import INDEX, Index
+    from bm_sensors.tools.sweep.runner import Job
 
     if scheduler is not None and workers is not None:
         raise file_error("--workers", "applies only to the local cluster, not with --scheduler")
@@ -91,13 +91,13 @@ def _plan(
     Some are compiled, to find most bad input before anything is written.
     """
     from bm_sensors.recording.offline import require_end
-    from bm_sensors.recording.sweep_plan import (
+    from bm_sensors.scenario.source import load
+    from bm_sensors.tools.sweep.plan import (
         parse_distribution,
         parse_grid,
         parse_seeds,
         plan_runs,
     )
-    from bm_sensors.scenario.source import load
 
     axes, distributions = list(map(parse_grid, grid)), list(map(parse_distribution, random))
     varied = [axis[0] for axis in axes] + [distribution.draw(0) for distribution in distributions]
@@ -168,7 +168,7 @@ def _record(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from bm_sensors.recording.sweep import run_sweep
+    from bm_sensors.tools.sweep.runner import run_sweep
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

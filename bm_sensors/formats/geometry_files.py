@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.appearance import moved
-from bm_sensors.formats.description import Mesh
-from bm_sensors.formats.gltf import buffer_files
 from bm_sensors.formats.heightmap import read_sdf_heightmap
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.meshes import read_mesh
-from bm_sensors.formats.polygons import Submesh
-from bm_sensors.formats.primitives import scaled
+from bm_sensors.formats.meshes.gltf import buffer_files
+from bm_sensors.formats.meshes.reader import read_mesh
 from bm_sensors.formats.robot import MeshFile
-from bm_sensors.formats.xml_file import Element, Vector
+from bm_sensors.formats.xml.element import Element, Vector
+from bm_sensors.geometry.appearance import moved
+from bm_sensors.geometry.polygons import Submesh
+from bm_sensors.geometry.primitives import scaled
+from bm_sensors.geometry.shapes import Mesh
 
 _UNSCALED = (1.0, 1.0, 1.0)
 

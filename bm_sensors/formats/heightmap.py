@@ -16,9 +16,9 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import file_error
-from bm_sensors.formats.description import Mesh
 from bm_sensors.formats.elevation import DRIVERS, read_elevations
 from bm_sensors.formats.images import read_image
+from bm_sensors.geometry.shapes import Mesh
 
 _LONGEST_SIDE = 4097
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.description import Inertia
+from bm_sensors.geometry.links import Inertia
 
 
 def read_inertia(X_LI: Pose, entry: Callable[[str], float]) -> Inertia:

@@ -11,8 +11,8 @@ from bm_sensors.formats.fuel import FuelModel, parse_fuel_address
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.reading import Reading
 from bm_sensors.formats.recognise import refuse_unsupported
-from bm_sensors.formats.sdf_includes import include_address, model_file
-from bm_sensors.formats.xml_file import Element, read_xml
+from bm_sensors.formats.sdf.includes import include_address, model_file
+from bm_sensors.formats.xml.element import Element, read_xml
 
 
 def missing_fuel_models(

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError, Problem
-from bm_sensors.formats.description import Description, Geometry, Joint, Link, Mesh, Shape
+from bm_sensors.formats.description import Description
 from bm_sensors.formats.geometry_files import (
     AbsentFileError,
     GeometryFiles,
@@ -17,11 +17,13 @@ from bm_sensors.formats.geometry_files import (
     UnreadableFileError,
 )
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.meshes import is_placeholder
+from bm_sensors.formats.meshes.reader import is_placeholder
 from bm_sensors.formats.robot import Fitting, MeshFile, Robot
-from bm_sensors.formats.unread import remarks_in, unread_in
-from bm_sensors.formats.xacro_file import read_document
-from bm_sensors.formats.xml_file import Element, Vector
+from bm_sensors.formats.xml.element import Element, Vector
+from bm_sensors.formats.xml.unread import remarks_in, unread_in
+from bm_sensors.formats.xml.xacro_file import read_document
+from bm_sensors.geometry.links import Joint, Link
+from bm_sensors.geometry.shapes import Geometry, Mesh, Shape
 
 _MAX_PROBLEMS = 300
 _STAND_IN = "rays see the collision shapes in their place"

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.formats.description import Description, Joint, Mesh
-from bm_sensors.formats.xml_file import Element, Vector
+from bm_sensors.formats.description import Description
+from bm_sensors.formats.xml.element import Element, Vector
+from bm_sensors.geometry.links import Joint
+from bm_sensors.geometry.shapes import Mesh
 
 MOST_LINKS = 2000
 MOST_MIMICS = 50  # in a chain, each following the next

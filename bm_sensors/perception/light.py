@@ -17,13 +17,13 @@ from pydantic import Field, model_validator
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.settings import Layers, NonNegative, Settings
 from bm_sensors.perception.light_reflection import Eye, Fan, Reflections, degrees
-from bm_sensors.perception.roster import Frames
-from bm_sensors.world.agent_settings import LightEmitterSettings
-from bm_sensors.world.housing import Housing
+from bm_sensors.perception.targets import Frames
+from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.part import Exemptions
+from bm_sensors.scene.scene import NEAREST, Scene
+from bm_sensors.truth.history import History
 from bm_sensors.world.model import PlacedLink, WorldModel
-from bm_sensors.world.scene import NEAREST, Scene
-from bm_sensors.world.scene_part import Exemptions
-from bm_sensors.world.truth import History
+from bm_sensors.world.perception_settings import LightEmitterSettings
 
 
 class LightHandlerSettings(Settings):

@@ -19,11 +19,12 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND, exact
-from bm_sensors.world.agent_settings import UNSYNCHRONISED
+from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.scene import NEAREST
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
 from bm_sensors.world.clocks import ERROR, STRATUM
-from bm_sensors.world.housing import Housing
-from bm_sensors.world.scene import NEAREST
-from bm_sensors.world.truth import Anchor, History
+from bm_sensors.world.perception_settings import UNSYNCHRONISED
 
 LIGHT_SPEED = 299_792_458.0
 _MOST_WAITING = 4000  # packets handed over between two steps

@@ -16,10 +16,10 @@ from bm_sensors.core.settings import Settings, validate
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.perception.propagators import PROPAGATORS, Propagator, PropagatorSettings
-from bm_sensors.perception.roster import Roster
 from bm_sensors.perception.rules import RULES, Rule, Subjects
-from bm_sensors.world.agent_settings import SignatureSettings
-from bm_sensors.world.truth import History
+from bm_sensors.perception.targets import Roster
+from bm_sensors.truth.history import History
+from bm_sensors.world.perception_settings import SignatureSettings
 
 
 class RuleFile(Settings):

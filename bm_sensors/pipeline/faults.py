@@ -12,7 +12,8 @@ from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.world.truth import Fault, History
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Fault
 
 
 class Faults:

@@ -22,8 +22,8 @@ from bm_sensors.pipeline.sampling import Captures, Sampling
 from bm_sensors.pipeline.sensor import Sensor, Sightline, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
 from bm_sensors.pipeline.stages import bypassed_stages
+from bm_sensors.truth.history import History
 from bm_sensors.world.clocks import ERROR
-from bm_sensors.world.truth import History
 
 
 @dataclass

@@ -11,18 +11,19 @@ from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.files import Files
-from bm_sensors.perception.medium import Medium
+from bm_sensors.perception.models import Medium
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.settings import SensorSettings, Stage
-from bm_sensors.world.georeference import Georeference
-from bm_sensors.world.housing import Housing
-from bm_sensors.world.labels import Labels
-from bm_sensors.world.lighting import LightingSettings
+from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.labels import Labels
+from bm_sensors.scene.lighting import LightingSettings
+from bm_sensors.scene.scene import Scene
+from bm_sensors.scene.surface import Sees
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.model import ClockModel, Entity, PlacedLink, WorldModel
-from bm_sensors.world.scene import Scene
-from bm_sensors.world.scene_surface import Sees
-from bm_sensors.world.truth import Anchor, History
 
 # One row a capture under each channel's name. Other names carry a sensor's own working values.
 Signals = dict[str, Array]

@@ -1,1 +1,1 @@
-"""Bags and the manifest."""
+"""Writes, mends and reads recordings."""

@@ -13,9 +13,9 @@ from typing import IO, NamedTuple
 from mcap.writer import CompressionType, Writer
 from ruamel.yaml import YAML
 
+from bm_sensors.messages.codec import Codec
+from bm_sensors.messages.topics import Outlet
 from bm_sensors.recording.layout import METADATA, TRUTH, mcap_path
-from bm_sensors.wire.codec import Codec
-from bm_sensors.wire.outlet import Outlet
 
 Entry = tuple[int, int, bytes]  # channel, time and a serialised message
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from bm_sensors.core.errors import file_error
-from bm_sensors.formats.mcap_stream import McapStream
+from bm_sensors.formats.bags.mcap_stream import McapStream
 from bm_sensors.recording.checksums import CHECKED, verify_file
 from bm_sensors.recording.layout import BAGS, SCENERY, TRUTH, USER, mcap_path
 from bm_sensors.recording.scenery import read_scenery

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from bm_sensors.core.errors import RunError, setting_error
 from bm_sensors.core.time import SECOND
+from bm_sensors.engine.batches import dealt, joined
+from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.world_outputs import WorldStation
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.wire.batches import dealt, joined
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sensor_station import SensorStation
-from bm_sensors.wire.world_station import WorldStation
 
 _BATCH = SECOND // 10
 

@@ -17,6 +17,8 @@ from ruamel.yaml import YAML
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.outputs import held, staging_folder
 from bm_sensors.core.time import SECOND
+from bm_sensors.messages.codec import Codec
+from bm_sensors.messages.topics import Emission, Outlet
 from bm_sensors.recording.bag_writer import BagWriter, Entry
 from bm_sensors.recording.checksums import write_checksums
 from bm_sensors.recording.entities import write_entities
@@ -37,8 +39,6 @@ from bm_sensors.recording.manifest import MANIFEST, Ending, new_manifest
 from bm_sensors.recording.mounts import write_mounts
 from bm_sensors.recording.scenery import write_scenery
 from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.wire.codec import Codec
-from bm_sensors.wire.outlet import Emission, Outlet
 from bm_sensors.world.world import World
 
 __all__ = ["Recorder", "check_folder"]

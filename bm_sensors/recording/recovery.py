@@ -16,7 +16,7 @@ from mcap import records
 
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.outputs import held, staging_folder
-from bm_sensors.formats.mcap_stream import McapStream
+from bm_sensors.formats.bags.mcap_stream import McapStream
 from bm_sensors.recording.bag_writer import BagWriter
 from bm_sensors.recording.integrity import bags_of, verify_truth_files
 from bm_sensors.recording.layout import METADATA, RESERVE, TRUTH, derived_files, mcap_path

@@ -10,9 +10,9 @@ from numpy.lib.npyio import NpzFile
 
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.errors import file_error
-from bm_sensors.formats.primitives import triangulate
+from bm_sensors.geometry.primitives import triangulate
+from bm_sensors.truth.records import STATIC
 from bm_sensors.world.model import WorldModel
-from bm_sensors.world.truth import STATIC
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from rclpy.node import Node
 
 from bm_sensors.core.errors import file_error, unknown
-from bm_sensors.ros.crew import Health
-from bm_sensors.ros.discovery import Discovery
+from bm_sensors.ros.dds.discovery import Discovery
+from bm_sensors.ros.executor import Health
 from bm_sensors.ros.lockstep import Lockstep
 
 _SETTLE = 0.4  # seconds for a subscriber's side of a match, and its other topics, to catch up

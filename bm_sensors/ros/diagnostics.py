@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.time import Time
 
-from bm_sensors.ros.crew import Health
+from bm_sensors.ros.executor import Health
 
 
 class Diagnostics:

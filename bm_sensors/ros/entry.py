@@ -16,18 +16,18 @@ from bm_sensors.core.errors import RunError, file_error, unknown
 from bm_sensors.core.process import exit_status
 from bm_sensors.core.resources import at_home
 from bm_sensors.core.settings import validate
+from bm_sensors.engine.sensor_outputs import SensorStation
 from bm_sensors.formats.yaml_file import Document
-from bm_sensors.ros.children import wake_when_orphaned
+from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.ros.dds.transport import needs_large_segment
 from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
-from bm_sensors.ros.remote_sensor import RemoteSensor
+from bm_sensors.ros.remote.processes import wake_when_orphaned
+from bm_sensors.ros.remote.sensor import RemoteSensor
 from bm_sensors.ros.run import LiveRun, prepare
 from bm_sensors.ros.session import named_node, new_node, session
-from bm_sensors.ros.transport import needs_large_segment
-from bm_sensors.ros.vault import Vault, key_path
+from bm_sensors.ros.truth_transport import Vault, key_path
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
 from bm_sensors.scenario.source import Override, parse_override
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sensor_station import SensorStation
 
 P = TypeVar("P", bound=ScenarioParameters)
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")

@@ -15,9 +15,9 @@ from bm_sensors.ros.inputs_external import ExternalTruth
 from bm_sensors.ros.session import message_class
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.scenario.topics import actuation_topics, switch_topics
-from bm_sensors.world.dynamics_settings import MODES, Actuation
-from bm_sensors.world.external_messages import stamp_of
 from bm_sensors.world.faults import FaultSettings
+from bm_sensors.world.motion.external_messages import stamp_of
+from bm_sensors.world.physics.settings import MODES, Actuation
 from bm_sensors.world.world import World
 
 _EVERY_ONE = QoSProfile(depth=1000)

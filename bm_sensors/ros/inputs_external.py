@@ -11,8 +11,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.ros.silence import StateStream
 from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.world.external import Follower
-from bm_sensors.world.external_messages import RESET, MessageReader, Sample, feed, stamp_of
+from bm_sensors.world.motion.external import Follower
+from bm_sensors.world.motion.external_messages import RESET, MessageReader, Sample, feed, stamp_of
 from bm_sensors.world.world import World
 
 Subscribe = Callable[[str, str, Callable[[Any], None], QoSProfile], None]

@@ -11,9 +11,9 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import RunError, file_error, unknown
 from bm_sensors.core.time import SECOND
+from bm_sensors.messages.codec import Codec
+from bm_sensors.messages.topics import Emission, Outlet
 from bm_sensors.ros.options import RunOptions
-from bm_sensors.wire.codec import Codec
-from bm_sensors.wire.outlet import Emission, Outlet
 
 STAMP = struct.Struct("<4xiI")  # how the CDR of a message with a header begins
 _TIMEOUT = 30.0

@@ -8,7 +8,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from visualization_msgs.msg import Marker, MarkerArray
 
 from bm_sensors.core.frames import quaternion
-from bm_sensors.formats.description import Box, Cylinder, Mesh, Shape, Sphere
+from bm_sensors.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.world.model import PlacedLink
 

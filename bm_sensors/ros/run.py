@@ -12,27 +12,27 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.time import SECOND
+from bm_sensors.engine.sealed_lengths import state_length
+from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.world_outputs import WorldStation
+from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.messages.encryption import fresh_key
 from bm_sensors.recording.recorder import Recorder, check_folder
-from bm_sensors.ros.background_crew import BackgroundCrew
+from bm_sensors.ros.background_executor import BackgroundCrew
 from bm_sensors.ros.barrier import Barrier
-from bm_sensors.ros.children import Children
-from bm_sensors.ros.crew import Crew, Health, LocalCrew
+from bm_sensors.ros.dds.transport import LARGE, any_large, needs_large_segment
+from bm_sensors.ros.executor import Crew, Health, LocalCrew
 from bm_sensors.ros.lockstep import Lockstep, watched_outlet
 from bm_sensors.ros.loop import Loop
 from bm_sensors.ros.options import RunOptions
-from bm_sensors.ros.remote_crew import RemoteCrew
+from bm_sensors.ros.remote.executor import RemoteCrew
+from bm_sensors.ros.remote.processes import Children
 from bm_sensors.ros.sensor_node import SensorNode
 from bm_sensors.ros.session import Session, answering_parameters, named_node, new_node, session
-from bm_sensors.ros.transport import LARGE, any_large, needs_large_segment
+from bm_sensors.ros.truth_transport import Vault, key_path
 from bm_sensors.ros.user_topics import user_topics
-from bm_sensors.ros.vault import Vault, key_path
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sealed_lengths import state_length
-from bm_sensors.wire.sealing import fresh_key
-from bm_sensors.wire.sensor_station import SensorStation
-from bm_sensors.wire.world_station import WorldStation
 
 
 def run_live(scenario: Scenario, options: RunOptions) -> None:

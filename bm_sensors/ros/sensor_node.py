@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from rclpy.node import Node
 
-from bm_sensors.ros.publishers import Publishers
-from bm_sensors.ros.vault import Vault
-from bm_sensors.wire.outlet import Emission, Wanted
-from bm_sensors.wire.sensor_station import SensorStation
-from bm_sensors.world.truth import History
+from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.messages.topics import Emission, Wanted
+from bm_sensors.ros.publishing.publishers import Publishers
+from bm_sensors.ros.truth_transport import Vault
+from bm_sensors.truth.history import History
 
 
 class SensorNode:

@@ -17,9 +17,9 @@ from rclpy.signals import SignalHandlerOptions
 
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.process import Stop, last_work, stop_on_signals
-from bm_sensors.ros.discovery import Discovery, Mailbox
-from bm_sensors.ros.transport import transport
-from bm_sensors.wire.codec import distribution
+from bm_sensors.messages.codec import distribution
+from bm_sensors.ros.dds.discovery import Discovery, Mailbox
+from bm_sensors.ros.dds.transport import transport
 
 _MOST_AT_ONCE = 200
 # Fast DDS 3.2 can deadlock when another process's publisher leaves: the thread that unmatches it

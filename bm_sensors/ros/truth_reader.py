@@ -18,11 +18,11 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from bm_sensors.core.errors import InputError, RunError, file_error
+from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.messages.encryption import SEALED, Seal, Unsealed, read_key
+from bm_sensors.messages.padding import unpad
 from bm_sensors.ros.session import message_class, new_node, session
-from bm_sensors.ros.vault import key_path
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.padding import unpad
-from bm_sensors.wire.sealing import SEALED, Seal, Unsealed, read_key
+from bm_sensors.ros.truth_transport import key_path
 
 _GRACE = 5.0  # seconds for a world that was started at the same moment to write its key
 

@@ -11,12 +11,12 @@ from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from rosidl_parser import definition as idl
 
 from bm_sensors.core.errors import RunError, file_error
+from bm_sensors.messages.codec import Codec, codec_in_use
+from bm_sensors.messages.topics import TF_MESSAGE, Outlet
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.session import message_class, named_node, take_all
-from bm_sensors.ros.vault import qos
+from bm_sensors.ros.truth_transport import qos
 from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.wire.codec import Codec, codec_in_use
-from bm_sensors.wire.outlet import TF_MESSAGE, Outlet
 
 _DEPTH = 1000
 _LOOK_EVERY = 0.1  # seconds between searches for the publishers of topics that have had none

@@ -10,23 +10,23 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from bm_sensors.core.process import Stop
+from bm_sensors.engine.world_outputs import STATE, WorldStation
+from bm_sensors.messages.topics import Emission, Outlet
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.ros.commands import Commands
-from bm_sensors.ros.conveyor import Conveyor
-from bm_sensors.ros.crew import Health, Work
 from bm_sensors.ros.diagnostics import Diagnostics
+from bm_sensors.ros.executor import Health, Work
 from bm_sensors.ros.inputs import Inputs
 from bm_sensors.ros.lockstep import Lockstep
 from bm_sensors.ros.markers import SceneMarkers
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.pacing import Pacer
-from bm_sensors.ros.publishers import Publishers
-from bm_sensors.ros.spacing import Tempo
-from bm_sensors.ros.vault import Vault
+from bm_sensors.ros.pending_steps import Conveyor
+from bm_sensors.ros.publishing.publishers import Publishers
+from bm_sensors.ros.publishing.spacing import Tempo
+from bm_sensors.ros.truth_transport import Vault
 from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.wire.outlet import Emission, Outlet
-from bm_sensors.wire.world_station import STATE, WorldStation
-from bm_sensors.world.truth import Truth
+from bm_sensors.truth.records import Truth
 
 _CLOCK = Outlet("/clock", "rosgraph_msgs/msg/Clock", 1000)
 _WORLD = "/world"  # which no sensor can be called

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bm_sensors.core.errors import Key, Problem
-from bm_sensors.perception.medium import Medium
+from bm_sensors.perception.models import Medium
 from bm_sensors.scenario.device import Device
 from bm_sensors.scenario.drive_advice import distant_ground
 from bm_sensors.scenario.schema import ScenarioSettings
-from bm_sensors.sensors.light_detector import LightDetectorSettings
-from bm_sensors.sensors.line_of_sight import LineOfSightSettings
-from bm_sensors.sensors.signature import SignatureSensorSettings
-from bm_sensors.world.housing import LARGEST_BODY
+from bm_sensors.scene.housing import LARGEST_BODY
+from bm_sensors.sensors.perception.light_detector import LightDetectorSettings
+from bm_sensors.sensors.perception.line_of_sight import LineOfSightSettings
+from bm_sensors.sensors.perception.signature import SignatureSensorSettings
 from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.world import World
 

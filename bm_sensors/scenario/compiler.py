@@ -18,7 +18,7 @@ from bm_sensors.core.resources import at_home, demo_scenario
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.yaml_file import Document
-from bm_sensors.perception.medium import Medium
+from bm_sensors.perception.models import Medium
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.sensor import Site
 from bm_sensors.pipeline.settings import SensorSettings
@@ -30,7 +30,7 @@ from bm_sensors.scenario.expansion import expand_sensors
 from bm_sensors.scenario.extrinsics import pair_imus
 from bm_sensors.scenario.fidelity import Profile, load_profile
 from bm_sensors.scenario.frames import Edge, FrameTree
-from bm_sensors.scenario.importing.merging import import_robots
+from bm_sensors.scenario.gazebo.merging import import_robots
 from bm_sensors.scenario.inputs import Described, read_inputs
 from bm_sensors.scenario.joint_sources import JointSources, measured_joints
 from bm_sensors.scenario.robot_topics import RobotTopics, robot_topics
@@ -38,16 +38,16 @@ from bm_sensors.scenario.schema import ScenarioSettings
 from bm_sensors.scenario.source import Override, load
 from bm_sensors.scenario.topics import check_topics
 from bm_sensors.scenario.unsensed import unsensed
-from bm_sensors.sensors.radio import RadioSettings
+from bm_sensors.scene.labels import Labels
+from bm_sensors.scene.lights import with_lights_of
+from bm_sensors.scene.scene import Scene
+from bm_sensors.sensors.perception.radio import RadioSettings
 from bm_sensors.sensors.registry import SENSOR_TYPES
+from bm_sensors.truth.history import History
 from bm_sensors.world.assembly import assemble
+from bm_sensors.world.environment.gases import attach_gases
 from bm_sensors.world.faults import FaultPlan
-from bm_sensors.world.gases import attach_gases
-from bm_sensors.world.labels import Labels
-from bm_sensors.world.lights import with_lights_of
 from bm_sensors.world.model import WorldModel
-from bm_sensors.world.scene import Scene
-from bm_sensors.world.truth import History
 from bm_sensors.world.world import World
 
 _FOLDER_KEYS = ("search_paths", "bag")

@@ -10,7 +10,7 @@ from bm_sensors.core.time import LAST_SECOND
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.schema import ScenarioSettings
-from bm_sensors.sensors.radio import Radio
+from bm_sensors.sensors.perception.radio import Radio
 from bm_sensors.world.model import WorldModel
 
 

@@ -11,8 +11,8 @@ from bm_sensors.pipeline.settings import Stage
 from bm_sensors.scenario.frames import JointEdge
 from bm_sensors.scenario.wheel_readers import WheelReader, filled
 from bm_sensors.sensors.odometry import Odometer
+from bm_sensors.truth.history import History
 from bm_sensors.world.model import Entity
-from bm_sensors.world.truth import History
 
 
 @dataclass(frozen=True)

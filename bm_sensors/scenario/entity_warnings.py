@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from bm_sensors.core.errors import Problem
-from bm_sensors.formats.unread import listed_lines
+from bm_sensors.formats.xml.unread import listed_lines
 from bm_sensors.world.entity import EntitySettings
 
 _PLACED = re.compile(r"(?P<file>.+?):(?P<line>\d+): (?P<remark>.+)", re.DOTALL)

@@ -16,7 +16,7 @@ from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.robot import Robot
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.entity_warnings import entity_warning
-from bm_sensors.scenario.importing.world_settings import ImportedWorld
+from bm_sensors.scenario.gazebo.world_settings import ImportedWorld
 from bm_sensors.scenario.schema import ScenarioSettings, sensor_settings
 from bm_sensors.world.assembly import describe_all
 from bm_sensors.world.entity import is_world_of

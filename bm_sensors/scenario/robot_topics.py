@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from bm_sensors.formats.urdf_writer import urdf_text
+from bm_sensors.formats.urdf.writer import urdf_text
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.device import Device
 from bm_sensors.scenario.frames import FrameTree

@@ -13,14 +13,14 @@ from bm_sensors.core.settings import Name, Seconds, Settings, validate
 from bm_sensors.perception.light import LightHandlerSettings
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
+from bm_sensors.scene.labels import LabelSettings
+from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.world.entity import EntitySettings
-from bm_sensors.world.environment import EnvironmentSettings
+from bm_sensors.world.environment.gases import GasSettings
+from bm_sensors.world.environment.georeference import Georeference
+from bm_sensors.world.environment.timeline import EnvironmentSettings
 from bm_sensors.world.faults import FaultSettings
-from bm_sensors.world.gases import GasSettings
-from bm_sensors.world.georeference import Georeference
-from bm_sensors.world.labels import LabelSettings
-from bm_sensors.world.lighting import LightingSettings
 
 
 class TruthSettings(Settings):

@@ -11,7 +11,7 @@ from typing import Any
 from bm_sensors.core.errors import InputError, Key, Problem, file_error, unknown
 from bm_sensors.formats.yaml_file import Document, parse_yaml, read_yaml
 from bm_sensors.scenario.expansion import is_layered
-from bm_sensors.scenario.importing.overrides import set_above_import
+from bm_sensors.scenario.gazebo.overrides import set_above_import
 
 
 @dataclass(frozen=True)

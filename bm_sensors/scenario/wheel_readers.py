@@ -11,7 +11,7 @@ import numpy as np
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.pipeline.pipeline import Pipeline, Privileged
-from bm_sensors.world.truth import History
+from bm_sensors.truth.history import History
 
 
 class WheelReader:

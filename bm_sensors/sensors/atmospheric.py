@@ -20,9 +20,10 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.electrical import ScalarSensor
-from bm_sensors.world.electrical import lagged
-from bm_sensors.world.gases import WIND, Gas
-from bm_sensors.world.truth import Anchor, History
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+from bm_sensors.world.environment.gases import WIND, Gas
+from bm_sensors.world.power.meter import lagged
 
 _MOST_BETWEEN = 256  # times between two captures at which a lagging probe feels the air
 

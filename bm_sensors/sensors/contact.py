@@ -16,8 +16,9 @@ from bm_sensors.core.settings import NonNegative
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import GROUND, Anchor, Contact, Segment
 from bm_sensors.world.model import PlacedLink
-from bm_sensors.world.truth import GROUND, Anchor, Contact, History, Segment
 
 
 class ContactSettings(SensorSettings):

@@ -13,10 +13,11 @@ from bm_sensors.core.errors import setting_error, under
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.world.electrical import current_column
-from bm_sensors.world.electrical_settings import BATTERY
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
 from bm_sensors.world.model import Entity
-from bm_sensors.world.truth import Anchor, History
+from bm_sensors.world.power.meter import current_column
+from bm_sensors.world.power.settings import BATTERY
 
 S = TypeVar("S", bound=SensorSettings)
 

@@ -24,9 +24,10 @@ from bm_sensors.core.settings import Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import GROUND, Anchor, Contact
 from bm_sensors.world.inertia import body_masses, total
 from bm_sensors.world.model import PlacedLink
-from bm_sensors.world.truth import GROUND, Anchor, Contact, History
 
 
 class ComplianceSettings(Settings):

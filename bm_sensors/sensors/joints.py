@@ -16,7 +16,8 @@ from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.world.truth import Anchor, History
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
 
 
 class JointStateSettings(SensorSettings):

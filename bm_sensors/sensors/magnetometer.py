@@ -21,9 +21,10 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import NoiseSettings, SensorSettings
 from bm_sensors.sensors.electrical import powered_entity
-from bm_sensors.world.electrical import current_column
-from bm_sensors.world.magnetic_field import EarthField, dipole_field
-from bm_sensors.world.truth import Anchor, History
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+from bm_sensors.world.environment.magnetic_field import EarthField, dipole_field
+from bm_sensors.world.power.meter import current_column
 
 _ALTITUDES = (-1e3, 850e3)  # m, between which the World Magnetic Model holds
 _SUSPECT = 1e-3  # tesla: 20 times the Earth's field

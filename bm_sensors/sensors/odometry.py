@@ -18,8 +18,8 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.world.drive_belief import body_from_wheels, odometry_belief
-from bm_sensors.world.drive_model import DriveModel, Wheel
+from bm_sensors.world.drive.belief import body_from_wheels, odometry_belief
+from bm_sensors.world.drive.model import DriveModel, Wheel
 from bm_sensors.world.model import Entity
 
 _LEAST_VARIANCE = 1e-9  # filters cannot invert a covariance of zero

@@ -13,9 +13,10 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.settings import Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
-from bm_sensors.sensors.optical import OpticalSensor, OpticalSettings, check_load
-from bm_sensors.world.aiming import Beams
-from bm_sensors.world.truth import Anchor, History
+from bm_sensors.scene.aiming import Beams
+from bm_sensors.sensors.optical.sensor import OpticalSensor, OpticalSettings, check_load
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
 
 
 class SpreadSettings(Settings):

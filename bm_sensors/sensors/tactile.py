@@ -17,13 +17,14 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import Positive
-from bm_sensors.formats.primitives import triangulate
+from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.world.ground import upward
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor, Contact
+from bm_sensors.world.contacts.ground import upward
 from bm_sensors.world.model import PlacedLink
-from bm_sensors.world.truth import Anchor, Contact, History
 
 _FINEST = 64  # points along a side of the pad, at least, at which pressure is evaluated
 

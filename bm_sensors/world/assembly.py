@@ -10,19 +10,17 @@ import numpy as np
 
 from bm_sensors.core.errors import Problem, Problems, setting_error, under, unknown
 from bm_sensors.core.frames import IDENTITY, Pose, rotation_about
-from bm_sensors.formats.description import Description, Joint
+from bm_sensors.formats.description import Description
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.robot import Robot
-from bm_sensors.world.atmosphere import Atmosphere, at_altitude
-from bm_sensors.world.drive_settings import DriveSettings
-from bm_sensors.world.dynamics_model import attach_dynamics
-from bm_sensors.world.dynamics_settings import DynamicsSettings
-from bm_sensors.world.electrical import attach_electrics
+from bm_sensors.geometry.links import Joint
+from bm_sensors.truth.records import STATIC, Anchor
+from bm_sensors.world.drive.settings import DriveSettings
+from bm_sensors.world.drive.wheels import attach_drive, wheel_joints
 from bm_sensors.world.entity import EntitySettings, describe
-from bm_sensors.world.environment import Environment, EnvironmentSettings
-from bm_sensors.world.external_messages import attach_external
-from bm_sensors.world.external_settings import ExternalSettings
-from bm_sensors.world.georeference import Georeference
+from bm_sensors.world.environment.atmosphere import Atmosphere, at_altitude
+from bm_sensors.world.environment.georeference import Georeference
+from bm_sensors.world.environment.timeline import Environment, EnvironmentSettings
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.model import (
     Body,
@@ -32,11 +30,19 @@ from bm_sensors.world.model import (
     Source,
     WorldModel,
 )
-from bm_sensors.world.motion import Constant, ConstantSettings, Waypoints, WaypointsSettings
+from bm_sensors.world.motion.external_messages import attach_external
+from bm_sensors.world.motion.external_settings import ExternalSettings
+from bm_sensors.world.motion.scripted import (
+    Constant,
+    ConstantSettings,
+    Waypoints,
+    WaypointsSettings,
+)
+from bm_sensors.world.motion.trajectory import Trajectory, TrajectorySettings
+from bm_sensors.world.physics.model import attach_dynamics
+from bm_sensors.world.physics.settings import DynamicsSettings
+from bm_sensors.world.power.meter import attach_electrics
 from bm_sensors.world.switches import switch_timelines
-from bm_sensors.world.trajectory import Trajectory, TrajectorySettings
-from bm_sensors.world.truth import STATIC, Anchor
-from bm_sensors.world.wheels import attach_drive, wheel_joints
 
 
 def describe_all(entities: Mapping[str, EntitySettings], files: Files) -> dict[str, Description]:

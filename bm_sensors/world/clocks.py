@@ -20,7 +20,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.random import Draw, RandomKey, Stream
 from bm_sensors.core.time import GRID, SECOND, exact, nanoseconds
-from bm_sensors.world.agent_settings import ClockSettings
+from bm_sensors.world.perception_settings import ClockSettings
 
 ERROR, CORRECTION, STRATUM = range(3)  # the columns of a clock's state
 

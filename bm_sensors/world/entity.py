@@ -17,30 +17,28 @@ from bm_sensors.core.settings import (
     Settings,
     listed,
 )
-from bm_sensors.formats.description import (
-    Description,
-    Link,
-    Shape,
-)
+from bm_sensors.formats.description import Description
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.sdf import read_sdf
-from bm_sensors.formats.urdf import read_urdf
-from bm_sensors.world.agent_settings import (
+from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.geometry.links import Link
+from bm_sensors.geometry.shapes import Shape
+from bm_sensors.world.drive.settings import DriveSettings
+from bm_sensors.world.material import MaterialSettings
+from bm_sensors.world.motion.external_settings import ExternalSettings
+from bm_sensors.world.motion.scripted import ConstantSettings, WaypointsSettings
+from bm_sensors.world.motion.trajectory import TrajectorySettings
+from bm_sensors.world.perception_settings import (
     ClockSettings,
     LightEmitterSettings,
     SignatureSettings,
     SwitchTimeline,
     Target,
 )
-from bm_sensors.world.drive_settings import DriveSettings
-from bm_sensors.world.dynamics_settings import DynamicsSettings
-from bm_sensors.world.electrical_settings import BatterySettings, ComponentSettings, MagnetSettings
-from bm_sensors.world.external_settings import ExternalSettings
-from bm_sensors.world.material import MaterialSettings
-from bm_sensors.world.motion import ConstantSettings, WaypointsSettings
+from bm_sensors.world.physics.settings import DynamicsSettings
+from bm_sensors.world.power.settings import BatterySettings, ComponentSettings, MagnetSettings
 from bm_sensors.world.shape_settings import ShapeSettings
-from bm_sensors.world.trajectory import TrajectorySettings
 from bm_sensors.world.walls import Map
 
 

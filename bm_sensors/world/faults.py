@@ -12,8 +12,8 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under, unknown
 from bm_sensors.core.settings import Number, PerAxis, Seconds, Settings, validate
 from bm_sensors.core.time import nanoseconds
-from bm_sensors.world.environment import QUANTITIES, EnvironmentSettings
-from bm_sensors.world.truth import FOREVER, Fault
+from bm_sensors.truth.records import FOREVER, QUANTITIES, Fault
+from bm_sensors.world.environment.timeline import EnvironmentSettings
 
 _LONGEST_DELAY = 600.0
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.description import Box, Cylinder, Geometry, Link, Sphere
+from bm_sensors.geometry.links import Link
+from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Sphere
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 _THINNEST = 1e-4  # metres

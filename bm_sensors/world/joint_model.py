@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from bm_sensors.formats.description import Joint
+from bm_sensors.geometry.links import Joint
 
 
 @dataclass(frozen=True)

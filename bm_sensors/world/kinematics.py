@@ -9,15 +9,15 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose, rotation_about
 from bm_sensors.core.time import SECOND
-from bm_sensors.world.drive import Drive
-from bm_sensors.world.drive_model import DriveModel
-from bm_sensors.world.dynamics_model import DynamicsModel
-from bm_sensors.world.external import ExternalModel, Follower
+from bm_sensors.truth.records import STATIC
+from bm_sensors.truth.state import Instants, State, at_rest, interpolate
+from bm_sensors.world.drive.base import Drive
+from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.model import WorldModel
-from bm_sensors.world.motion import Constant, Motion
-from bm_sensors.world.state import Instants, State, at_rest, interpolate
-from bm_sensors.world.truth import STATIC
+from bm_sensors.world.motion.external import ExternalModel, Follower
+from bm_sensors.world.motion.scripted import Constant, Motion
+from bm_sensors.world.physics.model import DynamicsModel
 
 
 class Kinematics:

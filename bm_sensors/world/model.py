@@ -14,22 +14,23 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import Key, Problem, setting_error, unknown
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.description import Link, Shape
 from bm_sensors.formats.robot import Robot
-from bm_sensors.world.agent_settings import ClockSettings
-from bm_sensors.world.atmosphere import Atmosphere
-from bm_sensors.world.drive_model import DriveModel
-from bm_sensors.world.dynamics_model import DynamicsModel
+from bm_sensors.geometry.links import Link
+from bm_sensors.geometry.shapes import Shape
+from bm_sensors.truth.records import Anchor, Segment
+from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.entity import EntitySettings
-from bm_sensors.world.environment import Environment
-from bm_sensors.world.external import ExternalModel
+from bm_sensors.world.environment.atmosphere import Atmosphere
+from bm_sensors.world.environment.timeline import Environment
 from bm_sensors.world.joint_model import JointModel
-from bm_sensors.world.motion import Motion
+from bm_sensors.world.motion.external import ExternalModel
+from bm_sensors.world.motion.scripted import Motion
+from bm_sensors.world.perception_settings import ClockSettings
+from bm_sensors.world.physics.model import DynamicsModel
 from bm_sensors.world.switches import Timelines
-from bm_sensors.world.truth import Anchor, Segment
 
 if TYPE_CHECKING:
-    from bm_sensors.world.gases import Gas
+    from bm_sensors.world.environment.gases import Gas
 
 Source = Motion | DriveModel | DynamicsModel | ExternalModel | JointModel
 

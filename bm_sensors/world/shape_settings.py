@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from bm_sensors.core.errors import under
 from bm_sensors.core.settings import PerAxis, Positive, Settings
-from bm_sensors.formats.description import Box, Cylinder, Geometry, Sphere
 from bm_sensors.formats.heightmap import read_heightmap
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.meshes import read_mesh
+from bm_sensors.formats.meshes.reader import read_mesh
+from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Sphere
 
 
 class CylinderSettings(Settings):

@@ -13,10 +13,12 @@ from bm_sensors.core.arrays import Bools, Ints
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import Positive, Settings
-from bm_sensors.formats.description import Box, Description, Link, Mesh, Shape
+from bm_sensors.formats.description import Description
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.occupancy import FREE, OCCUPIED, read_occupancy
-from bm_sensors.formats.primitives import triangulate
+from bm_sensors.geometry.links import Link
+from bm_sensors.geometry.primitives import triangulate
+from bm_sensors.geometry.shapes import Box, Mesh, Shape
 
 _MOST_BLOCKS = 400_000
 _FLOOR_THICKNESS = 0.1

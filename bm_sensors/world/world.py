@@ -14,22 +14,21 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
+from bm_sensors.truth.records import GROUND, QUANTITIES, UNFELT, Contact, Segment, Truth
+from bm_sensors.truth.state import State
 from bm_sensors.world.clocks import Clock, Correction
-from bm_sensors.world.contact_shapes import contact_shapes
-from bm_sensors.world.contact_sweep import Sweep
-from bm_sensors.world.contacts import ContactFinder
-from bm_sensors.world.drive import Drive
-from bm_sensors.world.dynamics_settings import Actuation
-from bm_sensors.world.environment import QUANTITIES
+from bm_sensors.world.contacts.finder import ContactFinder
+from bm_sensors.world.contacts.shapes import contact_shapes
+from bm_sensors.world.contacts.sweep import Sweep
+from bm_sensors.world.drive.base import Drive
+from bm_sensors.world.drive.wheel_loads import supports
 from bm_sensors.world.faults import FaultBoard, FaultPlan, FaultSettings
-from bm_sensors.world.ground_loads import supports
 from bm_sensors.world.kinematics import Kinematics, subdivide
 from bm_sensors.world.model import Efforts, WorldModel
-from bm_sensors.world.physics import Physics, Substep
-from bm_sensors.world.rig import SUBSTEP
-from bm_sensors.world.state import State
+from bm_sensors.world.physics.mujoco_model import SUBSTEP
+from bm_sensors.world.physics.settings import Actuation
+from bm_sensors.world.physics.stepper import Physics, Substep
 from bm_sensors.world.switches import Switchboard
-from bm_sensors.world.truth import GROUND, UNFELT, Contact, Segment, Truth
 
 _FASTEST_COMMAND = 1000.0
 _GRAVITY = QUANTITIES.index("gravity")

@@ -13,10 +13,10 @@ from matplotlib.patches import Rectangle
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.sensor_station import SensorStation
 
 HERE = Path(__file__).parent
 WIDTH, HEIGHT, GAP = 1200, 750, 6

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bm_sensors.analysis.drawing import new_figure, plot_style, png
-from bm_sensors.analysis.map_plot import Map
-from bm_sensors.analysis.reading import read_recording
-from bm_sensors.analysis.sweep_plot import NIGHT, draw_sweep
 from bm_sensors.core.time import SECOND
+from bm_sensors.tools.report.drawing import new_figure, plot_style, png
+from bm_sensors.tools.report.map_plot import Map
+from bm_sensors.tools.report.reading import read_recording
+from bm_sensors.tools.report.scan_plot import NIGHT, draw_sweep
 
 WIDTH, SPLIT, FOOT = 13.0, 0.55, 0.42  # inches, the map's share of them, inches
 

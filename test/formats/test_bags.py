@@ -8,7 +8,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.imu_bag import read_imu_bag
+from bm_sensors.formats.imu_logs.bag import read_imu_bag
 
 IMU, COUNT = "sensor_msgs/msg/Imu", 400
 ROS1, ROS2 = get_typestore(Stores.ROS1_NOETIC), get_typestore(Stores.LATEST)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scenarios import ROOT, wall
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.camera_calibration import read_camera_calibration
+from bm_sensors.formats.calibration.camera import read_camera_calibration
 from bm_sensors.scenario.compiler import compile_scenario
 
 pytestmark = pytest.mark.requirement("SENSOR-025")

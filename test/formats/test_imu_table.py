@@ -3,7 +3,7 @@ import math
 import pytest
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.imu_log import LogOptions, read_imu_log
+from bm_sensors.formats.imu_logs.reader import LogOptions, read_imu_log
 
 
 def test_a_gyro_unit_in_a_comment_is_not_passed_over(tmp_path):

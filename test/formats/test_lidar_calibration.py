@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scenarios import ROOT, box
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.lidar_calibration import read_lidar_calibration
+from bm_sensors.formats.calibration.lidar import read_lidar_calibration
 from bm_sensors.simulation import Simulation
 
 pytestmark = pytest.mark.requirement("SENSOR-026")

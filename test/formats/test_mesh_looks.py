@@ -11,10 +11,10 @@ import trimesh
 from PIL import Image
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats import mesh_limits
-from bm_sensors.formats.appearance import Texture
-from bm_sensors.formats.meshes import read_mesh
-from bm_sensors.formats.textures import texture_levels
+from bm_sensors.formats.meshes import limits as mesh_limits
+from bm_sensors.formats.meshes.reader import read_mesh
+from bm_sensors.formats.meshes.textures import texture_levels
+from bm_sensors.geometry.appearance import Texture
 
 PICTURE = np.arange(0, 240, 5, dtype=np.uint8).reshape(4, 4, 3)
 HALF = 0.2158605  # the sRGB level 128, as light

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.gltf import buffer_files
-from bm_sensors.formats.meshes import read_mesh
+from bm_sensors.formats.meshes.gltf import buffer_files
+from bm_sensors.formats.meshes.reader import read_mesh
 
 # A tetrahedron of volume 1, with outward faces.
 POINTS = [(0, 0, 0), (1, 0, 0), (0, 2, 0), (0, 0, 3)]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.meshes import read_mesh
-from bm_sensors.formats.primitives import triangulate
-from bm_sensors.formats.sdf import read_sdf
-from bm_sensors.formats.urdf import read_urdf
+from bm_sensors.formats.meshes.reader import read_mesh
+from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.geometry.primitives import triangulate
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 TURTLEBOT = DATA / "robots/nav2_tb3/nav2_minimal_tb3_sim/urdf"

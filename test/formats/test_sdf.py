@@ -5,11 +5,11 @@ import pytest
 import trimesh
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.description import Box
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.primitives import triangulate
-from bm_sensors.formats.sdf import read_sdf
-from bm_sensors.formats.urdf import read_urdf
+from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.geometry.primitives import triangulate
+from bm_sensors.geometry.shapes import Box
 
 QUARTER = math.pi / 2
 CUBE = "<box><size>1 1 1</size></box>"

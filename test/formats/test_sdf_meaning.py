@@ -9,11 +9,11 @@ import trimesh
 from PIL import Image
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.description import Box, Plane, Sphere
 from bm_sensors.formats.heightmap import Heightmap
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.primitives import triangulate
-from bm_sensors.formats.sdf import read_sdf
+from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.geometry.primitives import triangulate
+from bm_sensors.geometry.shapes import Box, Plane, Sphere
 
 CUBE = "<box><size>1 1 1</size></box>"
 IMU = '<sensor name="imu" type="imu"/>'

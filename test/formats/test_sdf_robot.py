@@ -5,10 +5,10 @@ import pytest
 
 from bm_sensors.core.frames import IDENTITY, rotate
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.primitives import triangulate
-from bm_sensors.formats.sdf import read_sdf
-from bm_sensors.formats.urdf import read_urdf
-from bm_sensors.formats.urdf_writer import urdf_text
+from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.formats.urdf.writer import urdf_text
+from bm_sensors.geometry.primitives import triangulate
 
 QUARTER = math.pi / 2
 CUBE = "<geometry><box><size>0.2 0.2 0.2</size></box></geometry>"

@@ -10,10 +10,10 @@ from bm_sensors.core.errors import InputError
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.missing import missing_fuel_models
 from bm_sensors.formats.recognise import refuse_unsupported
-from bm_sensors.formats.sdf import read_sdf
-from bm_sensors.formats.urdf import read_urdf
-from bm_sensors.formats.xml_file import Element
-from bm_sensors.formats.xml_parsing import parse_xml
+from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.formats.xml.element import Element
+from bm_sensors.formats.xml.parsing import parse_xml
 
 PATH = Path("f.xml")
 TAIL = "<last>1 &lt; 2 &amp; 3</last></root>"

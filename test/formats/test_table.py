@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.table import read_table
+from bm_sensors.formats.tables.reader import read_table
 
 
 @pytest.fixture

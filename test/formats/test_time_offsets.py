@@ -2,7 +2,7 @@
 
 import pytest
 
-from bm_sensors.formats.camera_calibration import read_camera_calibration
+from bm_sensors.formats.calibration.camera import read_camera_calibration
 
 CAMERA = "{{intrinsics: [4, 4, 2, 2], resolution: [4, 4], timeshift_cam_imu: {}}}"
 NOISE = "".join(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.trajectory import read_trajectory
+from bm_sensors.formats.trajectories.reader import read_trajectory
 
 TUM = "1305031098.6659 1 2 3 0 0 0.6 0.8\n1305031098.7659 4 5 6 0 0 0.6 0.8\n"
 EUROC = "1403636580838555648,1,2,3,0.8,0,0,0.6\n1403636580938555648,4,5,6,0.8,0,0,0.6\n"

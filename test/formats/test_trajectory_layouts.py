@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.trajectory import read_trajectory
+from bm_sensors.formats.trajectories.reader import read_trajectory
 
 Z, W = math.sin(0.25), math.cos(0.25)
 XYZ, XYZW, WXYZ = "{t},0,1", f"0,0,{Z},{W}", f"{W},0,0,{Z}"

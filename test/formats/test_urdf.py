@@ -6,9 +6,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.description import Box, Cylinder, Mimic, Sphere
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.urdf import read_urdf
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.geometry.links import Mimic
+from bm_sensors.geometry.shapes import Box, Cylinder, Sphere
 
 TRIANGLE = "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"
 A, B, C = (f'<link name="{name}"/>' for name in "abc")

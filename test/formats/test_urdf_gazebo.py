@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.urdf import read_urdf
-from bm_sensors.formats.urdf_writer import urdf_text
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.formats.urdf.writer import urdf_text
 
 BOX = '<geometry><box size="1 1 1"/></geometry>'
 

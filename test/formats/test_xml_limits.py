@@ -9,9 +9,9 @@ from scenarios import ROOT, ROVER
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.sdf import read_sdf
-from bm_sensors.formats.urdf import read_urdf
-from bm_sensors.formats.urdf_writer import urdf_text
+from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.formats.urdf.writer import urdf_text
 
 
 def robot(inside):

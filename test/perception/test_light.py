@@ -5,7 +5,7 @@ from scenarios import box, by_sensor
 
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.world.scene import Scene
+from bm_sensors.scene.scene import Scene
 
 FLAT = [[0, 1], [180, 1]]
 DIODE = {"type": "light_detector", "rate": 10, "handler": "ir", "pose": {"rpy_deg": [180, 0, 0]}}

@@ -16,14 +16,14 @@ from rosbags.rosbag2 import Reader
 from scenarios import Bench, drive, read_bag
 from typer.testing import CliRunner
 
-from bm_sensors.analysis.evaluation import evaluate_recording
-from bm_sensors.analysis.reading import read_recording
 from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.mcap_stream import McapStream
+from bm_sensors.formats.bags.mcap_stream import McapStream
 from bm_sensors.recording.offline import record
 from bm_sensors.recording.recovery import recover
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.tools.evaluate.checks import evaluate_recording
+from bm_sensors.tools.report.reading import read_recording
 
 ROBOT = {"robot": {"urdf": "rover.urdf", "motion": drive((0, 0.5, 0))}}
 IMU = {"imu": {"type": "imu", "parent": "robot", "rate": 20}}

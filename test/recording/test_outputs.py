@@ -14,8 +14,8 @@ from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError, RunError
 from bm_sensors.core.outputs import write_whole
 from bm_sensors.recording import recorder
-from bm_sensors.recording.sweep_index import Index
-from bm_sensors.recording.sweep_plan import plan_runs
+from bm_sensors.tools.sweep.index import Index
+from bm_sensors.tools.sweep.plan import plan_runs
 
 CART = {"cart": {"motion": {"type": "constant", "velocity": [1, 0, 0]}}}
 IMU = {"imu": {"type": "imu", "parent": "cart", "rate": 20}}
@@ -125,7 +125,7 @@ def test_map_replaces_only_an_earlier_map_that_it_does_not_read(bench):
 
 # Runs the command, and sends it a signal once it has written a file of the dataset.
 INTERRUPTED = """import os, sys
-from bm_sensors.analysis.export.output import Output
+from bm_sensors.tools.export.output import Output
 from bm_sensors.cli.main import main
 number, write = int(sys.argv.pop()), Output.write
 Output.write = lambda *arguments: (write(*arguments), os.kill(os.getpid(), number))

@@ -15,12 +15,12 @@ from rosgraph_msgs.msg import Clock
 from scenarios import ROOT, drive
 from sensor_msgs.msg import Imu
 
-from bm_sensors.analysis.bag import Bag
-from bm_sensors.analysis.evaluation import evaluate_recording
 from bm_sensors.core.errors import InputError
+from bm_sensors.messages.codec import Codec, distribution
+from bm_sensors.recording.bag import Bag
 from bm_sensors.ros.options import options_from_flags
 from bm_sensors.ros.user_topics import define_like_ros
-from bm_sensors.wire.codec import Codec, distribution
+from bm_sensors.tools.evaluate.checks import evaluate_recording
 
 pytestmark = pytest.mark.live
 ROBOT = {"r": {"motion": drive(cmd_vel={"type": "twist_stamped"})}}

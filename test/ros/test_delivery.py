@@ -15,12 +15,12 @@ from ros_clients import nanoseconds
 from scenarios import box, drive, wall
 from sensor_msgs.msg import Imu
 
-from bm_sensors.wire.padding import unpad
+from bm_sensors.messages.padding import unpad
 
 pytestmark = pytest.mark.live
 FINDER = """import time
 from rclpy.node import Node
-from bm_sensors.ros import discovery
+from bm_sensors.ros.dds import discovery
 from bm_sensors.ros.session import session
 handed = []
 take = discovery.Mailbox._take

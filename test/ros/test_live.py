@@ -18,7 +18,7 @@ from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
-from bm_sensors.wire.codec import distribution
+from bm_sensors.messages.codec import distribution
 
 pytestmark = pytest.mark.live
 LAYOUTS = pytest.mark.parametrize("layout", [[], ["--isolated"]], ids=["composed", "isolated"])
@@ -26,7 +26,7 @@ IMU = {"imu": {"type": "imu", "parent": "r", "rate": 100, "noise": {"gyro": {"st
 STAMPED = distribution() not in ("humble", "iron", "jazzy")
 
 TELLS_OF_CASTS = """from bm_sensors.cli.start import main
-from bm_sensors.world.scene import Scene
+from bm_sensors.scene.scene import Scene
 cast = Scene.cast
 Scene.cast = lambda *arguments, **keys: print("a cast", flush=True) or cast(*arguments, **keys)
 main()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bm_sensors.ros.spacing import Spacing, Tempo
+from bm_sensors.ros.publishing.spacing import Spacing, Tempo
 
 
 def departures(period, ready, factor, tempo=Tempo.PROCESSOR):

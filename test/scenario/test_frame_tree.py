@@ -3,9 +3,9 @@ import pytest
 from scenarios import box, drive, read_bag
 from scipy.spatial.transform import Rotation
 
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.wire.codec import codec_in_use
 
 pytestmark = pytest.mark.requirement("SENSOR-006")
 ROVER = {

@@ -14,7 +14,7 @@ from bm_sensors.simulation import Simulation
 PLUG_IN = """
 from bm_sensors.pipeline.sensor import Channel, Sensor
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.wire.encoders import Encoder
+from bm_sensors.sensors.encoders import Encoder
 
 class Altimeter(Sensor):
     settings_type = SensorSettings

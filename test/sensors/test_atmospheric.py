@@ -10,7 +10,7 @@ from ros_clients import decoded
 from scenarios import PLACE, G, command
 
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.world.atmosphere import Atmosphere
+from bm_sensors.world.environment.atmosphere import Atmosphere
 
 pytestmark = pytest.mark.requirement("SENSOR-034")
 

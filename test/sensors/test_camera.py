@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenarios import ACCEPTANCE, ROOT, box, needs_acceptance, read_bag, wall
 
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.sensors.camera_lens import Lens
-from bm_sensors.sensors.camera_settings import CameraSettings
-from bm_sensors.sensors.camera_shading import Shader
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.world.scene_part import Part
+from bm_sensors.scene.part import Part
+from bm_sensors.sensors.camera.lens import Lens
+from bm_sensors.sensors.camera.settings import CameraSettings
+from bm_sensors.sensors.camera.shading import Shader
 
 pytestmark = pytest.mark.requirement("SENSOR-025")
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from scenarios import ROOT, box, fan, wall
 from scipy.spatial.transform import Rotation
 
+from bm_sensors.engine.world_outputs import WorldStation
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.pipeline.pipeline import Privileged
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
-from bm_sensors.wire.codec import codec_in_use
-from bm_sensors.wire.world_station import WorldStation
-from bm_sensors.world.scene_part import Part
+from bm_sensors.scene.part import Part
 
 pytestmark = pytest.mark.requirement("SENSOR-039")
 identity = pytest.mark.requirement("SENSOR-038")

@@ -8,7 +8,7 @@ from cameras import colored, shoot, srgb
 from scenarios import box, wall
 from scipy.integrate import quad
 
-from bm_sensors.formats.appearance import linear
+from bm_sensors.geometry.appearance import linear
 
 NIGHT = {"sun": {"intensity": 0}, "ambient": {"intensity": 0}}
 PIXEL = {"width": 1, "height": 1}

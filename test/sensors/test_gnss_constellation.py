@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scenarios import PLACE, ROOT, box, read_bag
 
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.sensors.gnss_receiver import Fix
-from bm_sensors.sensors.gnss_solution import code_errors, solve
-from bm_sensors.wire.codec import codec_in_use
+from bm_sensors.sensors.gnss.receiver import Fix
+from bm_sensors.sensors.gnss.solution import code_errors, solve
 
 pytestmark = pytest.mark.requirement("SENSOR-023")
 

@@ -4,13 +4,13 @@ from scenarios import ROOT, G, box, drive, read_bag
 from scipy import signal
 
 from bm_sensors.core.random import RandomKey
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.pipeline.low_pass import LowPass
 from bm_sensors.pipeline.noise import Noise
 from bm_sensors.pipeline.sensor import Channel
 from bm_sensors.pipeline.settings import NoiseSettings
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.wire.codec import codec_in_use
 
 pytestmark = pytest.mark.requirement("SENSOR-018")
 IMU = {"type": "imu", "rate": 200}

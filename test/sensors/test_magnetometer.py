@@ -13,8 +13,8 @@ from ros_clients import decoded, nanoseconds
 from scenarios import ACCEPTANCE, command, drive, needs_acceptance
 
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.world.georeference import Georeference
-from bm_sensors.world.magnetic_field import EarthField, dipole_field
+from bm_sensors.world.environment.georeference import Georeference
+from bm_sensors.world.environment.magnetic_field import EarthField, dipole_field
 
 pytestmark = pytest.mark.requirement("SENSOR-024")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scenarios import box, fan, wall
 
-from bm_sensors.world.scene_part import Part
+from bm_sensors.scene.part import Part
 
 pytestmark = pytest.mark.requirement("SENSOR-026")
 LIMIT = {"detection": {"range": 40, "reflectivity": 0.8}, "max_range": 500}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scenarios import box, read_bag, wall
 
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.sensors.radar_rain import rain_coefficients
-from bm_sensors.wire.codec import codec_in_use
+from bm_sensors.sensors.radar.rain import rain_coefficients
 
 pytestmark = pytest.mark.requirement("SENSOR-028")
 

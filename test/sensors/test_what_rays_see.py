@@ -7,8 +7,8 @@ import pytest
 from cameras import colored, published, shoot, srgb
 from scenarios import box, fan, wall
 
-from bm_sensors.sensors import camera_rig
-from bm_sensors.world.labels import hashed_id
+from bm_sensors.scene.labels import hashed_id
+from bm_sensors.sensors.camera import rays as camera_rig
 
 BEAM = {"type": "lidar", "rate": 10, "horizontal": fan(1, 0, 0), "integration_time": 0}
 RANGERS = [BEAM, {"type": "range", "rate": 10}, {"type": "sonar", "rate": 10, "max_range": 6}]

@@ -10,7 +10,7 @@ from rosbags.typesys import Stores, get_typestore
 from scenarios import ROOT, G, by_sensor, command, fan
 
 from bm_sensors.core.frames import Pose
-from bm_sensors.wire.codec import codec_in_use
+from bm_sensors.messages.codec import codec_in_use
 
 EXTERNAL = {"motion": {"type": "external"}}
 IMU = {"imu": {"type": "imu", "parent": "body", "rate": 200}}

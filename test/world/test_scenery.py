@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from scenarios import ROVER, G, box, by_sensor, drive
 
-from bm_sensors.formats.description import Mesh
 from bm_sensors.formats.heightmap import Heightmap, grid_triangles
-from bm_sensors.world import rig_scenery
-from bm_sensors.world.survey import Survey
-from bm_sensors.world.tiles import tiles_of
+from bm_sensors.geometry.shapes import Mesh
+from bm_sensors.tools.map.survey import Survey
+from bm_sensors.world.contacts.tiles import tiles_of
+from bm_sensors.world.physics import scenery as rig_scenery
 
 IMU = {"imu": {"type": "imu", "parent": "ball", "rate": 10}}
 BUMPER = {"bump": {"type": "contact", "parent": "robot", "rate": 100}}

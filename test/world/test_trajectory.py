@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.locate import Locator
-from bm_sensors.world.state import State
-from bm_sensors.world.trajectory import Trajectory, TrajectorySettings
+from bm_sensors.truth.state import State
+from bm_sensors.world.motion.trajectory import Trajectory, TrajectorySettings
 
 IMU = {"imu": {"type": "imu", "parent": "body", "rate": 400}}
 OPTICAL = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])

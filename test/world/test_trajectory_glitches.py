@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bm_sensors.world.trajectory_curves import POSITION, curve_through
+from bm_sensors.world.motion.trajectory_curves import POSITION, curve_through
 
 
 def circle(times, radius, spin):

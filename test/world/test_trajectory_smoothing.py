@@ -8,7 +8,7 @@ from scenarios import G
 from scipy.spatial.transform import Rotation
 
 from bm_sensors.simulation import Simulation
-from bm_sensors.world.trajectory_curves import ORIENTATION, POSITION, curve_through
+from bm_sensors.world.motion.trajectory_curves import ORIENTATION, POSITION, curve_through
 
 pytestmark = pytest.mark.requirement("SENSOR-021")
 T = np.arange(3000) / 300

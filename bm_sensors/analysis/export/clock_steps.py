@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.wire.codec import Message
+from bm_sensors.messages.codec import Message
 from bm_sensors.world.clocks import ERROR
 
 _ROUNDING = 1000  # ns: an error of decades, as a float, is no finer

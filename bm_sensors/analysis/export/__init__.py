@@ -1,1 +1,0 @@
-"""A recording as a dataset in another project's format."""

@@ -1,0 +1,1 @@
+"""The loop that steps the world and its sensors."""

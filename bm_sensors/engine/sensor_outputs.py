@@ -1,0 +1,208 @@
+"""Everything that one sensor publishes. Live nodes and the recorder both take their bytes here."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.errors import under
+from bm_sensors.engine.odometry import odometry_message
+from bm_sensors.engine.robot_state import JointStates
+from bm_sensors.engine.sealed_lengths import sensor_length
+from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.messages.info import INFO, InfoTemplate
+from bm_sensors.messages.sightlines import MARKERS, sightline_markers
+from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
+from bm_sensors.pipeline.capability import capability
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.pipeline.pipeline import Privileged
+from bm_sensors.scenario.compiler import Scenario
+from bm_sensors.scenario.device import Device
+from bm_sensors.sensors.encoders import ENCODERS, Companion
+from bm_sensors.sensors.odometry import planar_pose
+from bm_sensors.truth.history import History
+from bm_sensors.world.assembly import joint_pose
+
+_MOST_QUEUED = 256 * 2**20  # bytes that a default queue may hold
+
+
+class SensorStation:
+    def __init__(self, scenario: Scenario, device: Device, codec: Codec) -> None:
+        self.device, self._codec = device, codec
+        name, settings = device.name, device.pipeline.settings
+        with scenario.document.locating(), under("sensors", name, "type"):
+            self._encoder = ENCODERS.load(settings.type)(device.pipeline.sensor, codec)
+        kind, size, qos = self._encoder.message_type, self._encoder.size, settings.qos
+        busiest = round(settings.rate * max(2, 4 * scenario.settings.step))
+        busiest = busiest if device.pipeline.sensor.periodic else 5000  # events come in bursts
+
+        sensor = device.pipeline.sensor
+        period = 1 / settings.rate if sensor.periodic else None
+
+        def depth_for(size: int) -> int:
+            return max(10, min(busiest, 5000, _MOST_QUEUED // (size + 1)))
+
+        def public(topic: str, kind: str, size: int) -> Outlet:
+            policy = (qos.reliability == "reliable", qos.durability != "volatile")
+            depth = qos.depth or depth_for(size)
+            return Outlet(topic, kind, depth, *policy, size=size, period=period)
+
+        def privileged(tail: str, message: Companion) -> Outlet:
+            length = sensor_length(scenario, sensor, message.type, message.size)
+            return Outlet(
+                f"truth/{name}/{tail}",
+                message.type,
+                depth_for(length),
+                latched=message.latched,
+                privileged=True,
+                on_request=message.on_request,
+                size=message.size,
+                period=None if sensor.triggered else period,
+                sealed_length=length,
+                on_events=sensor.triggered,
+            )
+
+        depth = depth_for(size)
+        self._data = public(device.topic or "", kind, size)
+        self._info = replace(self._data, topic=f"{name}/info", type=INFO, size=0)
+        self._info_template = cache(partial(InfoTemplate, codec))
+        self._capability = Outlet(f"{name}/capability", "std_msgs/msg/String", 1, latched=True)
+        self._ideal = privileged("ideal", Companion(kind, size, on_request=True))
+        self._markers = privileged("markers", Companion(MARKERS, on_request=True))
+        self._companions = {
+            tail: Outlet(sensor.topic_of(tail), c.type, 1, latched=True)
+            if c.latched
+            else public(sensor.topic_of(tail), c.type, c.size)
+            for tail, c in self._encoder.companions.items()
+        }
+        self._annotations = {
+            tail: privileged(tail, message) for tail, message in self._encoder.annotations.items()
+        }
+        self._odom = Outlet(
+            device.odometry.topic if device.odometry else "", ODOMETRY, depth, period=period
+        )
+        self._tf = Outlet("/tf", TF_MESSAGE, depth, period=period)
+        self._true_tf = Outlet("/tf", TF_MESSAGE, depth, privileged=True, period=period)
+
+        drive = device.odometry.entity.drive if device.odometry else None
+        self._publishes_odom = drive is not None and drive.settings.odometry.publish
+        switches = device.odometry.entity.settings.tf if device.odometry else None
+        self._odom_edge = switches is not None and switches.odometry
+        self._true_edge = None
+        if device.odometry and not scenario.sealed:
+            self._true_edge = scenario.frames.through_odom.get(device.odometry.entity.name)
+        self.outlets = (
+            [self._data, self._info, self._capability, self._ideal] if device.topic else []
+        )
+        self.outlets += (*self._companions.values(), *self._annotations.values())
+        self.outlets += [self._markers] if device.pipeline.sensor.in_world else []
+        self.outlets += [self._odom] if self._publishes_odom else []
+        self._joint_states = JointStates(scenario.robots, name, codec, depth)
+        self.outlets += self._joint_states.outlets
+        self.outlets += [self._tf] if self._odom_edge or device.joint_edges else []
+        self.outlets += [self._true_tf] if self._true_edge else []
+
+    @property
+    def data_outlet(self) -> Outlet:
+        """The sensor's own topic."""
+        return self._data
+
+    @property
+    def main_topics(self) -> list[str]:
+        """Those with a message for each measurement: the sensor's own, and wheel odometry."""
+        return [outlet.topic for outlet in (self._data, self._odom) if outlet in self.outlets]
+
+    @property
+    def on_demand(self) -> bool:
+        """Whether the sensor's own messages are made only while they are wanted."""
+        return self._encoder.on_demand
+
+    def capability(self) -> dict[str, Any]:
+        report = asdict(capability(self.device.pipeline, self.device.mandatory))
+        report |= {"imu": self.device.extrinsics} if self.device.extrinsics else {}
+        outlets = (self._data, *self._companions.values())
+        topic, *others = ("/" + outlet.topic.removeprefix("/") for outlet in outlets)
+        return report | {"topic": topic, "message_type": self._data.type, "other_topics": others}
+
+    def latched(self, time: int) -> list[Emission]:
+        if not self.device.topic:
+            return []
+        text = json.dumps(self.capability(), ensure_ascii=False)
+        return [self._emit(self._capability, time, self._codec.types[self._capability.type](text))]
+
+    def advance(self, truth: History, wanted: Wanted) -> list[Emission]:
+        named = self.device.topic is not None
+        sensor, codec, emissions = self.device.pipeline.sensor, self._codec, []
+        companions = {t: o for t, o in self._companions.items() if o.latched or wanted(o)}
+        annotations = [name for name, outlet in self._annotations.items() if wanted(outlet)]
+        privileged = Privileged(
+            ideal=[] if named and wanted(self._ideal) else None,
+            sightlines=[] if sensor.in_world and wanted(self._markers) else None,
+            annotations={name: [] for name in annotations},
+        )
+        sensor.wanted = (*companions, *annotations)
+        if self._encoder.on_demand:
+            sensor.wanted += ("data",) * wanted(self._data)
+            # The ideal value and the quality flags rest on everything that it measures.
+            sensor.wanted = None if wanted(self._ideal) or wanted(self._info) else sensor.wanted
+        readings = self.device.advance(truth, privileged)
+        for time, lines in privileged.sightlines or ():
+            markers = sightline_markers(codec, time, lines, replace_all=sensor.periodic)
+            emissions.append(self._emit(self._markers, time, markers))
+        for m in privileged.ideal or ():
+            message = self._encoder.encode(codec.header(m.stamp, m.frame), m)
+            emissions.append(self._emit(self._ideal, m.delivery, message))
+        for name, products in privileged.annotations.items():
+            for m in products:
+                message = self._encoder.encode_annotation(name, codec.header(m.stamp, m.frame), m)
+                emissions.append(self._emit(self._annotations[name], m.delivery, message))
+        informs = named and readings and (self._info.latched or wanted(self._info))
+        for m, odometry in readings:
+            if named:
+                header = codec.header(m.stamp, m.frame)
+                if (data := self._encoder.encode(header, m)) is not None:
+                    emissions.append(self._emit(self._data, m.delivery, data))
+                if informs:
+                    info = self._info_template(m.frame, m.calibration_revision).fill(m)
+                    emissions.append(Emission(self._info, m.delivery, info))
+                for tail, outlet in companions.items():
+                    if companion := self._encoder.encode_companion(tail, header, m):
+                        emissions.append(self._emit(outlet, m.delivery, companion))
+            emissions += self._joint_states.repeat(m, wanted)
+            if odometry or self.device.joint_edges:
+                emissions += self._derived(m, odometry, truth)
+        return emissions
+
+    def _derived(
+        self, m: Measurement, odometry: Measurement | None, truth: History
+    ) -> list[Emission]:
+        """Odometry and tf, from delivered joint values."""
+        positions, codec, emissions = m.values["position"], self._codec, []
+        edges = [
+            (edge.parent, edge.child, joint_pose(edge.joint.joint, positions[column]))
+            for column, edge in self.device.joint_edges
+            if not np.isnan(positions[column])
+        ]
+        if odometry and (source := self.device.odometry):
+            X_OB = planar_pose(odometry)
+            if self._publishes_odom:
+                message = odometry_message(codec, source, odometry)
+                emissions.append(Emission(self._odom, m.delivery, message))
+            if self._odom_edge:
+                edges.insert(0, (odometry.frame, source.child_frame, X_OB))
+            if self._true_edge:
+                # The root already hangs from `odom`, so its true pose arrives as a correction.
+                captured = self.device.pipeline.sampling.start(m.sequence)
+                X_WB = truth.pose_at(source.entity.root.anchor, captured)
+                correction = codec.transforms(m.stamp, [self._true_edge.at(X_WB @ X_OB.inverse())])
+                emissions.append(self._emit(self._true_tf, m.delivery, correction))
+        if edges:
+            emissions.append(self._emit(self._tf, m.delivery, codec.transforms(m.stamp, edges)))
+        return emissions
+
+    def _emit(self, outlet: Outlet, time: int, message: Message) -> Emission:
+        return Emission(outlet, time, self._codec.serialize(message))

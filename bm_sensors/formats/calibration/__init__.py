@@ -1,0 +1,1 @@
+"""Readers for cameras', LiDARs' and IMUs' calibration files."""

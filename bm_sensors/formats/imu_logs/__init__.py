@@ -1,0 +1,1 @@
+"""Reads an IMU's log from a bag or a table."""

@@ -1,0 +1,54 @@
+"""The `sensor_msgs/Imu` messages of a ROS 1 or ROS 2 bag."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import file_error, unknown
+from bm_sensors.formats.bags.reader import Bag
+
+_IMU = "sensor_msgs/msg/Imu"
+
+
+def read_imu_bag(
+    path: Path, topic: str | None, notes: list[str] | None = None
+) -> tuple[Floats, Floats]:
+    """The stamps in seconds, and rows of gyro and accel. `notes` is told what was left out."""
+    if (path / "measurements").is_dir():
+        path = path / "measurements"
+    name = None if topic is None else "/" + topic.lstrip("/")
+    bag, numbers, invalid = Bag(path), array("d"), 0
+    heard: set[str] = set()
+    for source, message in bag.messages(lambda t, kind: kind == _IMU and name in (None, t)):
+        heard.add(source)
+        if len(heard) > 1:
+            break
+        row = _row(message)
+        if math.isfinite(sum(row)):
+            numbers.extend(row)
+        else:
+            invalid += 1
+    imus = sorted(found for found, kind in bag.types.items() if kind == _IMU)
+    if not imus:
+        raise file_error(path, "; ".join(["holds no sensor_msgs/Imu topic", *bag.warnings]))
+    if len(heard) > 1 or (name is None and len(imus) > 1):
+        raise file_error(path, "choose an IMU with --topic: " + ", ".join(imus))
+    if name is not None and name not in imus:
+        raise file_error(path, unknown("IMU topic", topic, imus))
+    if notes is not None:
+        notes += bag.warnings
+        if invalid:
+            notes.append(f"Messages left out for holding NaN or infinity: {invalid:,}.")
+    rows = np.frombuffer(numbers).reshape(-1, 8)
+    return (rows[:, :2] - rows[:1, :2]) @ (1, 1e-9), rows[:, 2:]
+
+
+def _row(message: Any) -> tuple[float, ...]:
+    stamp, w, a = message.header.stamp, message.angular_velocity, message.linear_acceleration
+    return stamp.sec, stamp.nanosec, w.x, w.y, w.z, a.x, a.y, a.z

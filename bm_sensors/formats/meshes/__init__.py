@@ -1,0 +1,1 @@
+"""Readers for mesh files and their textures."""

@@ -1,0 +1,201 @@
+"""glTF 2 and GLB, in the file's own axes.
+
+trimesh decodes the geometry and places the nodes. It is not shown the materials, because it drops
+texture transforms, which tile most floors and walls, and says nothing of a missing image.
+"""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.arrays import Array
+from bm_sensors.core.errors import file_error
+from bm_sensors.formats.meshes.limits import check_size, read_limited
+from bm_sensors.formats.meshes.material_files import beside
+from bm_sensors.formats.text import decode
+from bm_sensors.geometry.appearance import Paint, Texture, color_of, painted
+from bm_sensors.geometry.polygons import Submesh, transformed
+from bm_sensors.geometry.shapes import Mesh
+
+GLTF_SUFFIXES = (".gltf", ".glb")
+# trimesh would give zeros, or a single copy, for these.
+_COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
+_INSTANCING = {"EXT_mesh_gpu_instancing"}
+_TRIANGLES, _STRIP, _FAN = 4, 5, 6
+
+
+def read_gltf(data: bytes, path: Path) -> list[Submesh]:
+    """The primitives of a glTF or GLB file's scene, each named after its node."""
+    header, chunk = _unpack(data, path)
+    # A file that only offers compression also holds plain data.
+    needed = {
+        *header.get("extensionsRequired", []),
+        *_INSTANCING & {*header.get("extensionsUsed", [])},
+    }
+    for extension in sorted(needed & (_COMPRESSIONS | _INSTANCING)):
+        raise file_error(path, f"glTF with {extension} is not supported; export plain triangles")
+    if any("sparse" in accessor for accessor in header.get("accessors", [])):
+        raise file_error(path, "glTF with sparse accessors is not supported; export without them")
+    buffers = [_buffer(buffer, chunk, path) for buffer in header.get("buffers", [])]
+    primitives = []
+    for mesh in header.get("meshes", []):
+        mesh["primitives"] = [p for p in mesh["primitives"] if p.get("mode", 4) >= _TRIANGLES]
+        primitives += mesh["primitives"]
+
+    geometries, graph = _geometry(header, buffers)
+    meshes = {
+        key: _mesh(geometries[key], primitive, header, buffers, path)
+        for key, primitive in zip(geometries, primitives, strict=True)
+    }
+    placed = [(node, *graph[node]) for node in graph.nodes_geometry]
+    check_size(path, sum(len(meshes[key].triangles) for _, _, key in placed), len(placed))
+    submeshes = []
+    for node, matrix, key in placed:
+        # A mesh of several primitives has them as children of its node.
+        owner = node if node.isdecimal() else graph.transforms.parents[node]
+        name = header["nodes"][int(owner)].get("name", "")
+        submeshes.append(Submesh(name, transformed(meshes[key], matrix)))
+    return submeshes
+
+
+def buffer_files(path: Path) -> list[Path]:
+    """The other files that hold the geometry of a mesh that has loaded. Only glTF has any."""
+    if path.suffix.lower() not in GLTF_SUFFIXES:
+        return []
+    header, _ = _unpack(read_limited(path), path)
+    return [file for buffer in header.get("buffers", []) if (file := _buffer_file(buffer, path))]
+
+
+def _geometry(header: Any, buffers: list[bytes]) -> tuple[dict[str, Any], Any]:
+    """trimesh's arrays for each primitive, and its scene graph, whose nodes are numbered."""
+    from trimesh.exchange.gltf import load_gltf
+    from trimesh.scene.transforms import SceneGraph
+
+    def bare(primitive: Any) -> Any:
+        # Attributes that start with an underscore come back as they are.
+        attributes = {f"_{name}": index for name, index in primitive["attributes"].items()}
+        attributes["POSITION"] = attributes.pop("_POSITION")
+        mode = min(primitive.get("mode", _TRIANGLES), _STRIP)
+        return _only(primitive, "indices") | {"attributes": attributes, "mode": mode}
+
+    placement = ("children", "mesh", "matrix", "translation", "rotation", "scale")
+    document = _only(header, "asset", "accessors", "bufferViews", "scenes", "scene")
+    document["nodes"] = [_only(node, *placement) for node in header.get("nodes", [])]
+    document["meshes"] = [
+        {"primitives": [bare(primitive) for primitive in mesh["primitives"]]}
+        for mesh in header.get("meshes", [])
+    ]
+    files: Any = {str(index): buffer for index, buffer in enumerate(buffers)}
+    document["buffers"] = [{"uri": name} for name in files]
+    loaded = load_gltf(io.BytesIO(json.dumps(document).encode()), files)
+    graph = SceneGraph(repair_rigid=None)
+    for edge in loaded["graph"]:
+        graph.update(**edge)
+    return loaded["geometry"], graph
+
+
+def _mesh(arrays: Any, primitive: Any, header: Any, buffers: list[bytes], path: Path) -> Mesh:
+    triangles = np.array(arrays["faces"], np.int64).reshape(-1, 3)
+    if primitive.get("mode") == _FAN:  # It was decoded as a strip.
+        triangles[1::2] = triangles[1::2, ::-1]
+        triangles[:, 0] = triangles[:1, 0]
+    # Primitives often share one long list of vertices.
+    used, corners = np.unique(triangles, return_inverse=True)
+    vertices = np.asarray(arrays["vertices"], np.float64)[used]
+
+    def at_corners(name: str, width: int) -> Array | None:
+        if name not in primitive["attributes"]:
+            return None
+        values: Array = arrays["vertex_attributes"][f"_{name}"][triangles][..., :width]
+        return values if values.dtype.kind == "f" else values / np.iinfo(values.dtype).max
+
+    try:
+        looks: dict[str, Any] = {"normals": at_corners("NORMAL", 3)}
+        looks["colors"] = at_corners("COLOR_0", 3)
+        if "material" in primitive:
+            color, opacity, mapping = _base_color(header["materials"][primitive["material"]])
+            texture = None
+            if mapping is not None:
+                uv = at_corners(f"TEXCOORD_{mapping.get('texCoord', 0)}", 2)
+                looks["uv"] = _texture_coordinates(uv, mapping)
+                texture = _texture(header, mapping["index"], buffers, path)
+            looks["paints"] = (Paint(color, texture, color, opacity),)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        looks = {"faults": (f"{path}: a material or its coordinates are not valid: {error!r}",)}
+    return painted(vertices, corners.reshape(-1, 3), **looks)
+
+
+def _base_color(material: Any) -> tuple[Any, float, Any]:
+    """A material's linear colour, its opacity, and its reference to a texture, if it has one."""
+    older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
+    base = material.get("pbrMetallicRoughness", {})
+    factor = base.get("baseColorFactor", older.get("diffuseFactor", (1, 1, 1, 1)))
+    opacity = float(factor[3]) if material.get("alphaMode") == "BLEND" else 1.0
+    mapping = base.get("baseColorTexture", older.get("diffuseTexture"))
+    return color_of(factor, srgb=False), opacity, mapping
+
+
+def _texture_coordinates(uv: Any, mapping: Any) -> Any:
+    """After the mapping's transform, and from the image's bottom left corner."""
+    change = mapping.get("extensions", {}).get("KHR_texture_transform", {})
+    cos, sin = np.cos(change.get("rotation", 0)), np.sin(change.get("rotation", 0))
+    uv = (uv * change.get("scale", 1)) @ [[cos, -sin], [sin, cos]] + change.get("offset", 0)
+    return uv * (1, -1) + (0, 1)
+
+
+def _texture(header: Any, index: int, buffers: list[bytes], path: Path) -> Texture:
+    image = header["images"][header["textures"][index]["source"]]
+    if "uri" in image and not image["uri"].startswith("data:"):
+        return Texture(beside(path, image["uri"]))
+    if "bytes" not in image and "bufferView" in image:  # Kept, as many primitives share an image.
+        view = header["bufferViews"][image["bufferView"]]
+        start = view.get("byteOffset", 0)
+        image["bytes"] = buffers[view["buffer"]][start : start + view["byteLength"]]
+    elif "bytes" not in image:
+        image["bytes"] = _embedded(image["uri"])
+    return Texture(path, image["bytes"])
+
+
+def _unpack(data: bytes, path: Path) -> tuple[Any, bytes]:
+    """The JSON header, and a GLB's binary chunk."""
+    chunk = b""
+    if data.startswith(b"glTF"):
+        version, size, length = struct.unpack_from("<III", data, 4)
+        if len(data) < size:
+            raise file_error(path, "the file is cut short")
+        if version != 2:
+            raise file_error(path, f"only glTF 2 is read, not version {version}")
+        data, chunk = data[20 : 20 + length], data[28 + length : size]
+    return json.loads(decode(data, path)), chunk
+
+
+def _buffer(buffer: Any, chunk: bytes, path: Path) -> bytes:
+    if file := _buffer_file(buffer, path):
+        chunk = read_limited(file)
+    elif "uri" in buffer:
+        chunk = _embedded(buffer["uri"])
+    if len(chunk) < buffer["byteLength"]:
+        raise file_error(path, f"its buffer {file or 'data'} is cut short")
+    return chunk
+
+
+def _buffer_file(buffer: Any, path: Path) -> Path | None:
+    uri = buffer.get("uri", "data:")
+    if uri.startswith("data:"):
+        return None
+    return beside(path, uri)
+
+
+def _embedded(uri: str) -> bytes:
+    return base64.b64decode(uri.partition(",")[2])
+
+
+def _only(mapping: Any, *keys: str) -> dict[str, Any]:
+    return {key: mapping[key] for key in keys if key in mapping}

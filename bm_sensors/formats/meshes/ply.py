@@ -1,0 +1,178 @@
+"""PLY, ASCII or binary, with its colours, normals and texture.
+
+No library reads the ordinary files: trimesh refuses binary ones that mix triangles with quads, as
+Blender writes them, and assimp's single precision rounds a survey's UTM coordinates to 0.5 m.
+"""
+
+from __future__ import annotations
+
+import io
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.arrays import Array, Ints
+from bm_sensors.formats.meshes.limits import check_size
+from bm_sensors.formats.meshes.material_files import beside
+from bm_sensors.formats.text import decode
+from bm_sensors.geometry.appearance import Paint, Texture, linear, painted
+from bm_sensors.geometry.polygons import Submesh, split_corners
+
+_TYPES = {
+    name: code
+    for code, names in {
+        "i1": "char int8",
+        "u1": "uchar uint8",
+        "i2": "short int16",
+        "u2": "ushort uint16",
+        "i4": "int int32",
+        "u4": "uint uint32",
+        "f4": "float float32",
+        "f8": "double float64",
+    }.items()
+    for name in names.split()
+}
+_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+
+
+@dataclass
+class _Table:
+    """An element of the header. A property has one type, or for a list its length's type first."""
+
+    name: str
+    rows: int
+    properties: dict[str, list[str]] = field(default_factory=dict)
+
+
+def read_ply(data: bytes, path: Path) -> list[Submesh]:
+    """The faces of a PLY file, as one nameless part."""
+    if declared := re.search(rb"element\s+face\s+(\d{1,30})", data[:65536]):
+        check_size(path, int(declared[1]))
+    if not re.match(rb"ply\s+(comment[^\n]*\n\s*)*format\s+binary", data):
+        data = decode(data, path).encode()
+    end = re.search(rb"^[ \t]*end_header[ \t]*\r?\n", data, re.MULTILINE)
+    if not data.lstrip().startswith(b"ply") or end is None:
+        raise ValueError("it has no complete PLY header")
+    form, tables = _header(data[: end.start()].decode("latin-1"))
+    body = memoryview(data)[end.end() :]
+    if form == "ascii":
+        # As doubles, text is read by the same code as binary data.
+        numbers = (float(word) for line in io.BytesIO(body) for word in line.split())
+        body = memoryview(np.fromiter(numbers, np.float64).tobytes())
+    columns: dict[tuple[str, str], tuple[Array, Array]] = {}
+    offset = 0
+    for table in tables:
+        offset = _read_table(table, body, offset, columns)
+    if bytes(body[offset:]).strip():
+        raise ValueError("it holds more data than its header declares")
+    if any(("vertex", axis) not in columns for axis in "xyz"):
+        raise ValueError("it has no vertices with x, y and z")
+    vertices = np.column_stack([columns["vertex", axis][0] for axis in "xyz"]).astype(np.float64)
+    faces = columns.get(("face", "vertex_indices")) or columns.get(("face", "vertex_index"))
+    corners, counts = faces or (np.zeros(0), np.zeros(0))
+    if corners.dtype.kind == "f" and (corners != np.floor(corners)).any():
+        raise ValueError("a face's index is not a whole number")
+    corners, counts = corners.astype(np.int64), counts.astype(np.int64)
+    check_size(path, len(corners) - 2 * len(counts))
+    places = split_corners(vertices, corners, counts)
+    looks = _looks(columns, corners, counts, places)
+    if named := re.search(rb"(?im)^comment\s+TextureFile\s+(.+)", data[: end.start()]):
+        looks["paints"] = (Paint(texture=Texture(beside(path, named[1].decode(errors="replace")))),)
+    return [Submesh("", painted(vertices, corners[places], **looks))]
+
+
+def _looks(
+    columns: dict[tuple[str, str], tuple[Array, Array]], corners: Ints, counts: Ints, places: Ints
+) -> dict[str, Any]:
+    def at_corners(element: str, *spellings: str) -> Array | None:
+        for names in map(str.split, spellings):
+            found = [columns.get((element, name)) for name in names]
+            if all(column and (column[1] == 1).all() for column in found):
+                rows = corners if element == "vertex" else np.arange(len(counts)).repeat(counts)
+                return np.column_stack([column[0] for column in found if column])[rows[places]]
+        return None
+
+    spellings = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
+    colors = at_corners("vertex", *spellings)
+    colors = at_corners("face", *spellings) if colors is None else colors
+    if colors is not None and colors.size:
+        brightest = colors.max()
+        whole = colors.dtype.kind in "iu" or brightest > 1
+        colors = linear(colors / (65_535 if brightest > 255 else 255 if whole else 1))
+    uv = at_corners("vertex", "s t", "u v", "texture_u texture_v")
+    if (listed := columns.get(("face", "texcoord"))) and len(listed[0]) == 2 * len(corners):
+        uv = listed[0].reshape(-1, 2)[places]
+    return {"colors": colors, "uv": uv, "normals": at_corners("vertex", "nx ny nz")}
+
+
+def _header(text: str) -> tuple[str, list[_Table]]:
+    form = ""
+    tables: list[_Table] = []
+    for line in text.split("\n"):
+        match line.split():
+            case ["format", name, _] if name in _BYTE_ORDERS:
+                form = name
+            case ["element", name, rows] if form and rows.isdecimal():
+                tables.append(_Table(name, int(rows)))
+            case ["property", "list", *types, name] | ["property", *types, name] if (
+                tables and len(types) in (1, 2) and set(types) <= _TYPES.keys()
+            ):
+                codes = ["f8" if form == "ascii" else _TYPES[kind] for kind in types]
+                tables[-1].properties[name] = [_BYTE_ORDERS[form] + code for code in codes]
+            case ["format" | "element" | "property", *_]:
+                raise ValueError(f"its header line '{line.strip()}' is not understood")
+    return form, tables
+
+
+def _read_table(
+    table: _Table,
+    body: memoryview,
+    offset: int,
+    columns: dict[tuple[str, str], tuple[Array, Array]],
+) -> int:
+    """Add each property's values and row lengths to `columns`, and return the table's end."""
+    runs = []
+    left, most = table.rows if table.properties else 0, table.rows
+    while left:
+        # Rows whose lists are as long as the next row's are read together.
+        layout = _row_layout(table, body, offset)
+        count = min(left, most, (len(body) - offset) // layout.itemsize)
+        run = np.frombuffer(body, layout, count, offset)
+        for name, types in table.properties.items():
+            if len(types) == 2:
+                changes = np.flatnonzero(run[f"{name} length"] != run[f"{name} length"][0])
+                run = run[: changes[0]] if len(changes) else run
+        runs.append(run)
+        offset, left, most = offset + run.nbytes, left - len(run), 2 * len(run) + 64
+    for name in table.properties if runs else ():
+        values = np.concatenate([run[name].ravel() for run in runs])
+        sizes = np.array([run[name][0].size for run in runs], np.int32)
+        lengths = sizes.repeat([len(run) for run in runs])
+        columns[table.name, name] = values, lengths
+    return offset
+
+
+def _row_layout(table: _Table, body: memoryview, offset: int) -> np.dtype[np.void]:
+    fields: list[tuple[str, str, tuple[int, ...]]] = []
+
+    def add(name: str, code: str, length: int) -> None:
+        nonlocal offset
+        offset += int(code[-1]) * length
+        if offset > len(body):
+            raise ValueError(
+                f"it is cut short: not all of its {table.rows} {table.name} rows exist"
+            )
+        fields.append((name, code, (length,)))
+
+    for name, types in table.properties.items():
+        length, start = 1, offset
+        if len(types) == 2:
+            add(f"{name} length", types[0], 1)
+            length = np.frombuffer(body, types[0], 1, start).item()
+            if length < 0 or length % 1:
+                raise ValueError(f"a list of {name} has the length {length}")
+        add(name, types[-1], int(length))
+    return np.dtype(fields)

@@ -1,0 +1,1 @@
+"""Reads SDFormat worlds and models."""

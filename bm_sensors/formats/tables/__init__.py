@@ -1,0 +1,1 @@
+"""Reads numbers in delimited text, with their names and units."""

@@ -1,0 +1,1 @@
+"""Reads timed poses from a table."""

@@ -1,0 +1,1 @@
+"""XML and xacro, read with the file and line of every element."""

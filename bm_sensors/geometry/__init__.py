@@ -1,0 +1,1 @@
+"""Meshes, primitives, links and joints, whichever file they came from."""

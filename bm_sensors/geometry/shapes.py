@@ -1,0 +1,60 @@
+"""Meshes and primitives, and shapes that pose them on a link. Lengths are metres."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.frames import IDENTITY, Pose
+
+Color = tuple[float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Finite float64 vertices (n, 3) and at least one triangle (m, 3) of valid indices."""
+
+    vertices: Floats
+    triangles: Ints
+
+
+class Plane(Mesh):
+    """A rectangle of the stated size. As a collision shape it is the half-space behind it."""
+
+
+@dataclass(frozen=True)
+class Box:
+    size: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Sphere:
+    radius: float
+
+
+@dataclass(frozen=True)
+class Cylinder:
+    """Centred, along z."""
+
+    radius: float
+    length: float
+
+
+Geometry = Mesh | Box | Sphere | Cylinder
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Geometry posed in its link's frame. `name` is empty where the file gives none."""
+
+    name: str
+    geometry: Geometry
+    pose: Pose = IDENTITY
+    color: Color | None = None
+    texture: Path | None = None  # which need not exist, since only cameras open it
+    friction: float | None = None  # Coulomb's coefficient, where the file gives one
+    transparency: float = 0.0  # from opaque, 0, to invisible, 1
+    laser_retro: float | None = None  # the intensity that Gazebo's LiDARs report of it
+    visibility_flags: int = 0xFFFFFFFF  # a sensor sees it if its mask shares a bit with these
+    cast_shadows: bool = True

@@ -1,0 +1,1 @@
+"""ROS messages without ROS: serialisation, topic specifications and encryption."""

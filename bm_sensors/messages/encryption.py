@@ -1,0 +1,105 @@
+"""Seals privileged messages with AES-256-GCM, and keeps the run's key in a private file."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from rosbags.serde import SerdeError
+
+from bm_sensors.core.errors import file_error
+from bm_sensors.messages.codec import Codec
+
+SEALED = "bm_sensors/msg/Sealed"
+_KEY_TEXT = re.compile(rb"\s*[0-9a-fA-F]{64}\s*")
+
+
+def default_key_file(namespace: str) -> Path:
+    """One for each ROS domain and namespace, so that runs that cannot meet never share one."""
+    home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+    parts = ("truth", os.environ.get("ROS_DOMAIN_ID") or "0", *filter(None, namespace.split("/")))
+    return home / "bm_sensors" / ("-".join(parts) + ".key")
+
+
+@contextmanager
+def fresh_key(path: Path) -> Iterator[bytes]:
+    """Write a key, and lock it against other runs. It replaces an old key, but no other file."""
+    key = AESGCM.generate_key(256)
+    with ExitStack() as held:
+        try:
+            if path.exists():
+                if not path.is_file() or (path.stat().st_size and not _holds_key(path)):
+                    raise file_error(path, "exists and is not a key file, so it is not overwritten")
+                fcntl.flock(held.enter_context(path.open("rb")), fcntl.LOCK_SH | fcntl.LOCK_NB)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor, temporary = tempfile.mkstemp(dir=path.parent)  # with mode 0600
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            os.write(descriptor, f"{key.hex()}\n".encode())
+            Path(temporary).replace(path)  # so that a reader never sees half of it
+        except BlockingIOError:
+            cause = "another run is using this key; end it, or give this run its own ROS_DOMAIN_ID"
+            raise file_error(path, cause + " and key file") from None
+        except OSError as error:
+            raise file_error(path, f"cannot write the key: {error.strerror}") from error
+        yield key
+
+
+def read_key(path: Path) -> bytes:
+    try:
+        if not _holds_key(path):
+            raise file_error(path, "not a key file, which holds 64 hexadecimal digits")
+        return bytes.fromhex(path.read_text().strip())
+    except OSError as error:
+        raise file_error(path, f"cannot read the key: {error.strerror}") from error
+
+
+def _holds_key(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_KEY_TEXT.fullmatch(file.read(128)))
+
+
+@dataclass(frozen=True)
+class Unsealed:
+    run: str
+    step: int
+    type: str
+    data: bytes
+
+
+class Seal:
+    """`topic` is the name before namespaces and remapping, such as `truth/state`."""
+
+    def __init__(self, key: bytes, codec: Codec) -> None:
+        self._cipher, self._codec = AESGCM(key), codec
+
+    def close(self, topic: str, run: str, step: int, type_name: str, data: bytes) -> bytes:
+        nonce = os.urandom(12)
+        hidden = self._cipher.encrypt(nonce, data, _context(topic, run, step, type_name))
+        arrays = (np.frombuffer(part, np.uint8) for part in (nonce, hidden))
+        return self._codec.serialize(self._codec.types[SEALED](run, step, type_name, *arrays))
+
+    def open(self, topic: str, sealed: bytes) -> Unsealed | None:
+        """None for anything that was not sealed for this topic with this key."""
+        try:
+            message = self._codec.deserialize(sealed, SEALED)
+            nonce, context = message.nonce.tobytes(), (message.run, message.step, message.type)
+            data = self._cipher.decrypt(
+                nonce, message.ciphertext.tobytes(), _context(topic, *context)
+            )
+        except (InvalidTag, SerdeError, ValueError):
+            return None
+        return Unsealed(*context, data)
+
+
+def _context(topic: str, run: str, step: int, type_name: str) -> bytes:
+    return f"{topic}\n{run}\n{step}\n{type_name}".encode()

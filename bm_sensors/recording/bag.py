@@ -1,0 +1,83 @@
+"""Streams a bag's messages, decoded with the definitions that it embeds.
+
+It reads front to back and needs no index, so the bag of a run that was killed is still of use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from bm_sensors.core.errors import InputError, RunError, file_error
+from bm_sensors.core.time import SECOND
+from bm_sensors.formats.bags.mcap_stream import McapStream
+from bm_sensors.messages.codec import Message
+from bm_sensors.recording.integrity import require_whole
+from bm_sensors.recording.layout import mcap_path
+
+
+class Topic(NamedTuple):
+    name: str
+    type: str
+
+
+Listener = Callable[[Message], None]
+
+
+def stamp_of(time: Message) -> int:
+    """A `builtin_interfaces/Time` in nanoseconds."""
+    return int(time.sec) * SECOND + int(time.nanosec)
+
+
+def require_next_step(state: Message, previous_end: int) -> None:
+    """Raise ValueError unless a `TruthState` begins at the stamp where the one before it ended.
+
+    In a bag without checksums, this is what shows that a step has been lost or overwritten.
+    """
+    start, end = (state.epoch + int(knot) for knot in state.knots[[0, -1]])
+    if not (start == previous_end and start < end == stamp_of(state.header.stamp)):
+        raise ValueError(f"the step after {previous_end / SECOND:g} s is missing")
+
+
+class Bag:
+    """A bag of a recording. Unless its writer `closed` it, it may end anywhere."""
+
+    def __init__(self, folder: Path, closed: bool) -> None:
+        self.path = mcap_path(folder)
+        self.cut_off = False
+        self.latest = 0  # the latest bag time read
+        self.time = 0  # and of the one that a listener is being given
+        self._closed = closed
+        self._store = get_typestore(Stores.EMPTY)
+
+    def play(self, subscribe: Callable[[Topic], Listener | None]) -> None:
+        """Give each message to its topic's listener. Damage raises `InputError`.
+
+        `subscribe` is asked at each topic's first message. Without a listener it is skipped.
+        """
+        stream = McapStream(self.path)
+        listeners: dict[int, Listener | None] = {}
+        for channel, schema, message in stream.messages():
+            self.time = message.log_time
+            try:
+                if schema is None:
+                    raise ValueError("its type is not defined")
+                if channel.id not in listeners:
+                    listeners[channel.id] = subscribe(Topic(channel.topic, schema.name))
+                    if listeners[channel.id]:
+                        self._store.register(get_types_from_msg(schema.data.decode(), schema.name))
+                if listener := listeners[channel.id]:
+                    listener(self._store.deserialize_cdr(message.data, schema.name))
+            except (InputError, RunError):
+                raise  # a listener's own
+            except Exception as error:  # the decoders raise whatever the bad bytes lead them to
+                detail = str(error)[:200] or type(error).__name__
+                cause = f"damaged bag: cannot read a message on {channel.topic}: {detail}"
+                raise file_error(self.path, cause) from None
+            self.latest = max(self.latest, message.log_time)
+        if self._closed:
+            require_whole(stream)
+        self.cut_off = stream.cut_off

@@ -1,0 +1,1 @@
+"""Sets up Fast DDS: its transport and its discovery."""

@@ -1,0 +1,111 @@
+"""The Fast DDS profile of this process. One that the user has chosen is left alone."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from bm_sensors.messages.topics import Outlet
+from bm_sensors.ros.dds.discovery import LOOPBACK
+
+LARGE = 64 * 1024  # bytes, from which a message no longer fits one datagram
+
+_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+# Major versions of rclpy. From Iron, Fast DDS has external locators; from Kilted, it is version 3.
+_IRON, _KILTED = 4, 9
+_LARGE_SEGMENT = 64 * 2**20
+_SMALL_SEGMENT = 4 * 2**20  # which holds the padded Truth of all open steps
+_PREFIX = "bm_sensors-"
+_SHARED_MEMORY = Path("/dev/shm")
+
+# Subscribers acknowledge only when asked, by default every 3 s. An unpaced run waits for that.
+# A process that starts after this one may miss our answer. It then waits for an announcement.
+# ROS matches types by name. Fast DDS 3.2 also exchanges their definitions, in a thread that can
+# crash when many processes start together.
+_PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
+<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  {segment}
+  <participant profile_name="bm_sensors" is_default_profile="true">
+    <rtps>
+      {transports}
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+        </discovery_config>
+        {mailbox}
+      </builtin>
+      <propertiesPolicy><properties>
+        <property><name>fastdds.type_propagation</name><value>disabled</value></property>
+      </properties></propertiesPolicy>
+    </rtps>
+  </participant>
+  <data_writer profile_name="bm_sensors_writer" is_default_profile="true">
+    <times><{heartbeat}><sec>0</sec><nanosec>20000000</nanosec></{heartbeat}></times>
+  </data_writer>
+</profiles>
+"""
+# The shared-memory segment is 512 kB by default. A cloud overruns it, and a best-effort
+# subscriber then gets only the few clouds of which no fragment was lost.
+_SEGMENT = """<transport_descriptors>
+    <transport_descriptor>
+      <transport_id>large_shared_memory</transport_id>
+      <type>SHM</type>
+      <segment_size>{size}</segment_size>
+    </transport_descriptor>
+  </transport_descriptors>"""
+_TRANSPORTS = "<userTransports><transport_id>large_shared_memory</transport_id></userTransports>"
+_MAILBOX = """<metatraffic_external_unicast_locators>
+          <udpv4 externality="1" cost="0" mask="31">
+            <address>{address}</address><port>{port}</port>
+          </udpv4>
+        </metatraffic_external_unicast_locators>"""
+
+
+def any_large(outlets: Iterable[Outlet]) -> bool:
+    return any(outlet.size >= LARGE for outlet in outlets)
+
+
+def needs_large_segment(outlets: Iterable[Outlet]) -> bool:
+    """Whether a message is large, by itself or once it is padded."""
+    return any(max(outlet.size, outlet.sealed_length or 0) >= LARGE for outlet in outlets)
+
+
+@contextmanager
+def transport(large_messages: bool, mailbox_port: int) -> Iterator[bool]:
+    """Put the profile in place. Yield whether it names the mailbox of `discovery.py`."""
+    if any(map(os.environ.get, _VARIABLES)) or Path("DEFAULT_FASTDDS_PROFILES.xml").exists():
+        yield False
+        return
+    parts = dict.fromkeys(("segment", "transports", "mailbox"), "")
+    if _SHARED_MEMORY.is_dir():
+        wanted = _LARGE_SEGMENT if large_messages else _SMALL_SEGMENT
+        # A container's /dev/shm may be 64 MB in all, and a segment that does not fit is not made.
+        size = min(wanted, shutil.disk_usage(_SHARED_MEMORY).free // 4)
+        parts |= {"segment": _SEGMENT.format(size=max(size, 2**19)), "transports": _TRANSPORTS}
+    release = int(version("rclpy").partition(".")[0])
+    if release >= _IRON:
+        parts["mailbox"] = _MAILBOX.format(address=LOOPBACK, port=mailbox_port)
+    renamed = release >= _KILTED
+    parts["heartbeat"] = "heartbeat_period" if renamed else "heartbeatPeriod"
+    with tempfile.NamedTemporaryFile("w", prefix=_PREFIX, suffix=".xml") as profile:
+        profile.write(_PROFILE.format(**parts))
+        profile.flush()
+        os.environ[_VARIABLES[renamed]] = profile.name
+        try:
+            yield bool(parts["mailbox"])
+        finally:
+            del os.environ[_VARIABLES[renamed]]
+
+
+def users_environment() -> dict[str, str]:
+    """For a child process, which makes its own profile."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name in _VARIABLES and Path(value).name.startswith(_PREFIX))
+    }

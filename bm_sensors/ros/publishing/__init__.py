@@ -1,0 +1,1 @@
+"""Publishes messages on time, and no faster than subscribers take them."""

@@ -1,0 +1,1 @@
+"""Sensors that run in processes of their own."""

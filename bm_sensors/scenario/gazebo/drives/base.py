@@ -1,0 +1,229 @@
+"""What the readers of drive plug-ins and base controllers share.
+
+The robot's geometry gives the drive's `wheels`. What a plug-in says of them is its controller's
+belief, which is kept only where it differs.
+"""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bm_sensors.core.errors import unknown
+from bm_sensors.core.frames import IDENTITY
+from bm_sensors.formats.sdf.joints import SECOND_AXIS
+from bm_sensors.scenario.gazebo.drives.wheels import Layout, UnsupportedError, Wheels, two_sided
+from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
+from bm_sensors.sensors.odometry import is_stacked
+
+_NOTABLE_ERROR = 0.02  # relative for a size, and in metres for a place
+_AXES = {1 + 0j: "x", 1j: "y", -1 + 0j: "−x", -1j: "−y"}
+
+
+@dataclass(frozen=True)
+class Drive:
+    """An imported drive. `rate` is its odometry's, and `sends_tf` joins `odom` to the robot."""
+
+    motion: Keys
+    rate: float
+    sends_tf: bool = True
+
+    def joints(self) -> list[str]:
+        """The wheels and steering joints that it names."""
+        names: list[str] = []
+        for side in ("left", "right", "middle"):
+            names += self.motion["wheels"].get(side, ())
+            if side in self.motion.get("steering", ()):
+                names.append(self.motion["steering"][side])
+        return names
+
+
+@dataclass(frozen=True)
+class DriveSource:
+    """A plug-in or a controller, with the robot that it drives.
+
+    `scope` prefixes the joints that it names. `partners` are further plug-ins of its kind, which
+    obey the same topic and drive other axles.
+    """
+
+    tags: Tags
+    wheels: Wheels
+    scope: str = ""
+    partners: Sequence[Tags] = ()
+
+    @property
+    def body(self) -> Body:
+        """The robot."""
+        return self.wheels.body
+
+    def joints(self, *paths: str, default: str = "") -> list[str]:
+        """The movable joints that are named at any of these paths."""
+        holders = (self.tags, *self.partners)
+        written = [name for tags in holders for path in paths for name in tags.texts(path)]
+        names = list(dict.fromkeys(self.scope + name for name in written or [default] if name))
+        if not names:
+            raise self.tags.element.error(f"the drive must name a joint in '{paths[0]}'")
+        for name in names:
+            if name in self.body.movable:
+                continue
+            if any(joint.name == name for joint in self.body.robot.joints):
+                raise UnsupportedError(f"'{name}' is fixed")
+            raise self.tags.element.error(unknown("movable joint", name, self.body.movable))
+        return names
+
+    def rolling(self, *paths: str, default: str = "") -> list[str]:
+        """Likewise. A joint of two axes steers about its first, and rolls about its second."""
+        names = self.joints(*paths, default=default)
+        return [n + SECOND_AXIS if n + SECOND_AXIS in self.body.movable else n for n in names]
+
+
+@dataclass
+class Believed:
+    """What a controller is told of its base. A size of 0 is one that it measures itself."""
+
+    radius: float = 0.0
+    separation: float = 0.0
+    wheelbase: float = 0.0
+    base_frame: str = ""  # the link that it takes to be at the point that the drive turns about
+    base_offset: tuple[float, float, float] = (0.0, 0.0, 0.0)  # x, y and yaw from that point
+    knows_pose: bool = False  # whether its odometry is the simulator's true motion
+    others: Keys = field(default_factory=dict)  # further keys of `controller`
+
+
+def base_keys(source: DriveSource, layout: Layout, believed: Believed) -> Keys:
+    """The keys of a drive with this true layout, under a controller with these beliefs."""
+    wheels = layout.wheels
+    wheels["radius"] = wheels["radius"] or believed.radius
+    if not wheels["radius"]:
+        raise UnsupportedError("its wheels have no shape, and it gives no radius")
+    controller: Keys = {}
+    sizes = (
+        ("radius", believed.radius, wheels["radius"]),
+        ("separation", believed.separation, wheels["separation"]),
+        ("wheelbase", believed.wheelbase, layout.wheelbase),
+    )
+    for key, stated, true in sizes:
+        if stated < 0:
+            raise source.tags.element.error(f"the wheels' {key} must be positive, not {stated:g}")
+        if stated and not math.isclose(stated, true, rel_tol=1e-5):
+            controller[key] = round(stated, 9)
+        if key == "separation":
+            stated /= wheels.get("scrub", 1)  # as much is no error
+        if stated and not math.isclose(stated, true, rel_tol=_NOTABLE_ERROR):
+            source.tags.remark(
+                f"it takes the wheels' {key} for {stated:.4g} m, but that is {true:.4g} m, "
+                "so the robot does not move as commanded"
+            )
+    if believed.radius and "radius_multipliers" in wheels:
+        controller["radius_multipliers"] = [1.0, 1.0]
+        if "radius_multipliers" not in believed.others:
+            _remark_on_sides(source, wheels)
+    _remark_on_directions(source, layout)
+    controller |= present(reversed=layout.reversed, root_pose=_root_pose(source, layout, believed))
+    odometry = child_frame_keys(source, believed.base_frame)
+    if believed.knows_pose and controller | believed.others:
+        odometry["calibrated"] = True
+    return layout.keys() | present(controller=controller | believed.others, odometry=odometry)
+
+
+def sliding_keys(source: DriveSource, base_frame: str) -> Keys:
+    """For a plug-in that slides the whole model along its own axes, and knows nothing of wheels."""
+    wheels = source.wheels
+    along_x = [name for name in wheels.on_ground() if abs(wheels.rolls(name).real) > 0.999]
+    left, right = wheels.sides([name for name in along_x if wheels.radius(name)], 1)
+    if len(left) == len(right) == 2:
+        keys = two_sided(wheels, left, right, omni=True).keys()
+    else:
+        source.tags.remark("the robot does not have four wheels, so odometry reads imagined ones")
+        keys = {"type": "drive", "kind": "omni", "wheels": {"radius": 0.05, "separation": 0.3}}
+    return keys | present(odometry=child_frame_keys(source, base_frame))
+
+
+def connect(motion: Keys, body: Body, command: str, odometry: str, frame: str) -> None:
+    """Add a drive's topics and its odometry's frame. An empty name takes the usual one."""
+    motion.setdefault("cmd_vel", {})["topic"] = body.own(command or "cmd_vel")
+    motion.setdefault("odometry", {})["topic"] = body.own(odometry or "odom")
+    motion["odometry"]["frame"] = body.own(frame.strip("/") or "odom")
+
+
+def limit_wheel_rates(motion: Keys, body: Body) -> None:
+    """New Gazebo holds a commanded joint to the velocity in its <limit>."""
+    wheels = motion["wheels"]
+    names = [name for side in ("left", "right", "middle") for name in wheels.get(side, ())]
+    rates = [rate for name in names if (rate := body.movable[name].max_velocity)]
+    if rates and min(rates) < 1e6:
+        wheels["max_rate"] = min(rates)
+
+
+def child_frame_keys(source: DriveSource, frame: str) -> Keys:
+    """The keys of `odometry` that make its messages name this frame, where they can."""
+    body = source.body
+    link = body.link_named(frame) if frame else body.root
+    if link == body.root:
+        return {}
+    X_RL = body.offset(body.root, link) if link else None
+    if X_RL is not None and is_stacked(X_RL):
+        return {"child_frame": link}
+    source.tags.remark(f"odometry follows the root link '{body.root}', not '{frame}'")
+    return {}
+
+
+def _is_swapped(layout: Layout) -> bool:
+    """Whether it rolls along x, but with the wheels that it calls left on its right."""
+    named = [*layout.wheels.get("left", ()), *layout.wheels.get("right", ())]
+    return layout.forward == -1 and not layout.steering and layout.reversed == named
+
+
+def _remark_on_sides(source: DriveSource, wheels: Keys) -> None:
+    left, right = (wheels["radius"] * factor for factor in wheels["radius_multipliers"])
+    source.tags.remark(
+        f"it has one radius for wheels of {left:.4g} m on the left and {right:.4g} m on the right, "
+        "so the robot veers"
+    )
+
+
+def _remark_on_directions(source: DriveSource, layout: Layout) -> None:
+    if _is_swapped(layout):
+        source.tags.remark(
+            "its left wheels are on the robot's right, so it turns the wrong way, as in Gazebo"
+        )
+        return
+    if layout.reversed:
+        source.tags.remark(
+            f"it turns {', '.join(layout.reversed)} the wrong way, as Gazebo would with such an "
+            "<axis>; `controller: {reversed: []}` in the motion corrects that"
+        )
+    if layout.forward != 1:
+        axis = _AXES.get(layout.forward, f"{math.degrees(cmath.phase(layout.forward)):.0f}°")
+        source.tags.remark(f"its wheels face along {axis} of '{source.body.root}', not along x")
+
+
+def _root_pose(source: DriveSource, layout: Layout, believed: Believed) -> list[float] | None:
+    """Where the controller's beliefs put the root link, or None if that is where it is."""
+    if believed.knows_pose:
+        return None
+    body = source.body
+    base = body.link_named(believed.base_frame) or body.root
+    X_BR = body.offset(base, body.root) or IDENTITY
+    x, y, yaw = believed.base_offset
+    turn = cmath.rect(1, yaw)
+    place = complex(x, y) + turn * complex(*X_BR.position[:2])
+    facing = turn * complex(*X_BR.rotation[:2, 0])
+    error = abs(place + layout.axle / layout.forward)
+    if error < 1e-6 and abs(facing - 1 / layout.forward) < 1e-6:
+        return None
+    is_askew = abs(facing - 1 / layout.forward) > _NOTABLE_ERROR and not _is_swapped(layout)
+    mistakes = []
+    if error > _NOTABLE_ERROR:
+        mistakes.append(f"gives the motion of the axle's middle for that of '{base}'")
+    if is_askew:
+        mistakes.append("reports the direction in which it drives as x")
+    if mistakes:
+        source.tags.remark(
+            f"as in Gazebo, odometry {' and '.join(mistakes)}; "
+            "`odometry: {calibrated: true}` in the motion corrects that"
+        )
+    return [round(value, 9) + 0.0 for value in (place.real, place.imag, cmath.phase(facing))]

@@ -1,0 +1,159 @@
+"""Everything that one robot's description offers: sensors, a drive, and what has no place here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bm_sensors.formats.files import Files
+from bm_sensors.formats.robot import Fitting
+from bm_sensors.formats.xml.element import Element
+from bm_sensors.scenario.gazebo.drives.motion import import_motion, is_motion_plugin
+from bm_sensors.scenario.gazebo.plugins import identity, is_classic, label
+from bm_sensors.scenario.gazebo.sensors.hector import hector_georeference
+from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.reader import find_sources, is_sensor, sensor_keys
+from bm_sensors.scenario.gazebo.sensors.source import LeftOutError
+from bm_sensors.scenario.gazebo.tags import Keys, Tags, ros_name
+
+# New Gazebo needs these to run its sensors at all.
+_SENSOR_SYSTEMS = (
+    "sensors",
+    "imu",
+    "navsat",
+    "contact",
+    "forcetorque",
+    "magnetometer",
+    "airpressure",
+    "altimeter",
+    "cpulidar",
+)
+_RESERVED = ("truth", "world")  # the world node's topics are under these
+
+
+@dataclass(frozen=True)
+class Imported:
+    """Scenario keys, and the element that they came from."""
+
+    keys: Keys
+    element: Element
+
+
+class RobotImport:
+    """The sensors and drive of one robot, with `notes` on all that is not carried over.
+
+    `tag` starts the names of its sensors, and those in `unwanted` are not even read.
+    `controllers` are further parameter files for ros2_control.
+    """
+
+    def __init__(
+        self,
+        body: Body,
+        files: Files,
+        tag: str,
+        unwanted: Collection[str],
+        *,
+        drives: bool,
+        controllers: Sequence[Path] = (),
+    ) -> None:
+        self.body, self.tag = body, tag
+        self.sensors: dict[str, Imported] = {}
+        self.names: set[str] = set()  # the unwanted included
+        self.georeference: Keys | None = None  # where a plug-in says that the world is
+        self.notes: list[str] = []
+        self._topics: set[str] = set()
+        self._unwanted = unwanted
+        self.motion = import_motion(body, files, drives=drives, controllers=controllers)
+        self.drive = self.motion.drive
+        for fitting in body.robot.fittings:
+            if not is_motion_plugin(fitting.element):
+                self._add(fitting)
+        self.notes += self.motion.notes
+        if self.motion.joint_states:
+            name = f"{tag}joint_states"
+            self.names.add(name)
+            if name not in unwanted:
+                self.sensors[name] = Imported(*self.motion.joint_states)
+
+    def _add(self, fitting: Fitting) -> None:
+        element, tags = fitting.element, Tags(fitting.element)
+        try:
+            if is_sensor(element):
+                self._add_sensors(tags, fitting)
+            else:
+                _check_system(tags)
+        except LeftOutError as why:
+            self.notes.append(element.note(f"{label(element)} is left out: {why}"))
+            return
+        remarks = [*dict.fromkeys(tags.remarks), *tags.misread()]
+        if unread := tags.unread():
+            remarks.append("left out " + ", ".join(unread))
+        if remarks:
+            self.notes.append(element.note(f"{label(element)}: " + "; ".join(remarks)))
+
+    def _add_sensors(self, tags: Tags, fitting: Fitting) -> None:
+        element = fitting.element
+        name = self._new_name(element)
+        if self.tag + name in self._unwanted:
+            tags.take()
+            return
+        broadcast = self.motion.broadcasters.get(element.get("name"), {})
+        sources = find_sources(tags, fitting, self.body, broadcast=bool(broadcast))
+        for index, source in enumerate(sources):
+            if index:
+                name = self._new_name(element)
+            if self.tag + name in self._unwanted:
+                source.plugin.take()
+                continue
+            keys = sensor_keys(source, name, {} if source.plugin else broadcast)
+            if source.published_by("hectorgazeborosgps"):
+                self._place(source.plugin)
+            self._claim_topics(tags, keys, name)
+            self.sensors[self.tag + name] = Imported(keys, element)
+
+    def _new_name(self, element: Element) -> str:
+        name = own = ros_name(element.get("name") or element.get("type"))
+        count = 1
+        while self.tag + name in self.names:
+            count += 1
+            name = f"{own}_{count}"
+        self.names.add(self.tag + name)
+        return name
+
+    def _place(self, plugin: Tags) -> None:
+        place = hector_georeference(plugin)
+        if self.georeference and place != self.georeference:
+            plugin.remark("it takes the reference point of the first GPS plug-in")
+        self.georeference = self.georeference or place
+
+    def _claim_topics(self, sensor: Tags, keys: Keys, name: str) -> None:
+        """Gazebo lets sensors share a topic, as its cameras in one folder share camera_info."""
+        if keys["type"] == "camera":
+            holder = keys.get("topics", {})
+            own = {tail: f"{name}/{tail}" for tail in holder}
+        else:
+            holder = keys
+            own = {"topic": name, "velocity_topic": f"{name}/velocity"}
+        for key in [key for key in own if key in holder]:
+            topic = holder[key]
+            if topic in self._topics or topic.partition("/")[0] in _RESERVED:
+                holder[key] = self.body.own(own[key])
+                sensor.remark(f"/{topic} is taken, so it sends on /{holder[key]}")
+            self._topics.add(holder[key])
+        if keys.get("scan_and_cloud"):
+            topic = keys["topic"]
+            other = topic.removesuffix("/points") if "vertical" in keys else f"{topic}/points"
+            if other in self._topics:
+                del keys["scan_and_cloud"]
+            self._topics.add(other)
+
+
+def _check_system(plugin: Tags) -> None:
+    """The systems that run new Gazebo's sensors are harmless. Any other plug-in is unknown."""
+    library = identity(plugin.element)
+    if is_classic(plugin.element) or not any(f"{s}system" in library for s in _SENSOR_SYSTEMS):
+        raise LeftOutError("there is nothing like this plug-in")
+    plugin.ignore("render_engine", "disable_on_drained_battery")
+    plugin.accept("use_units_gauss", "false")
+    plugin.accept("use_earth_frame_ned", "false")

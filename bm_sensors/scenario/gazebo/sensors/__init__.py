@@ -1,0 +1,1 @@
+"""Gazebo's sensors as our sensors' keys."""

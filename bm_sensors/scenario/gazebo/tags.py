@@ -1,0 +1,162 @@
+"""Reads a `<sensor>` or `<plugin>`, and remembers what was read so that the rest can be listed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bm_sensors.formats.xml.element import Element
+
+Keys = dict[str, Any]  # as a scenario would hold them
+
+# They steer Gazebo's own window and scheduler, and say nothing about the measurement.
+_IRRELEVANT = ("alwayson", "visualize", "rosdebuglevel", "enablemetrics")
+# These say which element it is, and whoever reads the element knows them.
+_IDENTIFYING = ("name", "type", "filename")
+_UNSET = ("__default__", "__default_topic__")
+
+
+def plain(tag: str) -> str:
+    """ROS 1 plug-ins write `frameName` where ROS 2 ones write `frame_name`."""
+    return tag.replace("_", "").lower()
+
+
+def present(**keys: Any) -> Keys:
+    """The keys that have a value."""
+    return {key: value for key, value in keys.items() if value not in (None, {}, [], "")}
+
+
+def ros_name(text: str) -> str:
+    """The nearest name that can be part of a topic."""
+    name = "_".join(re.findall("[A-Za-z0-9]+", text))[:60].rstrip("_")
+    return name if name[:1].isalpha() else f"sensor_{name}".rstrip("_")
+
+
+@dataclass
+class Tags:
+    """An element that may be absent. Paths are `a/b`, and of several the first present counts."""
+
+    element: Element
+    found: bool = True
+    remarks: list[str] = field(default_factory=list)  # shared with those inside it
+    exact: bool = False  # whether `frame_name` matches only itself, and not `frameName`
+    _read: set[Element] = field(default_factory=set)
+    _visited: set[Element] = field(default_factory=set)  # on a path that somebody looked up
+
+    def __bool__(self) -> bool:
+        return self.found
+
+    def all(self, path: str) -> list[Tags]:
+        """Every element at this path."""
+        spelling = str if self.exact else plain
+        elements = [self.element]
+        for tag in path.split("/"):
+            children = [child for element in elements for child in element.children]
+            elements = [child for child in children if spelling(child.tag) == spelling(tag)]
+            self._visited.update(elements)
+        return [replace(self, element=element) for element in elements]
+
+    def first(self, *paths: str) -> Tags:
+        """The first element at one of these paths, or an absent one."""
+        empty = replace(self.element, children=(), text="", attributes={})
+        absent = replace(self, element=empty, found=False)
+        return next((tags for path in paths for tags in self.all(path)), absent)
+
+    def take(self) -> str:
+        """Its text. It and all inside it now count as carried over."""
+        self._read.add(self.element)
+        text = self.element.text.strip()
+        return "" if text in _UNSET else text
+
+    def text(self, *paths: str) -> str:
+        """The first text at one of these paths. Others that say the same count as read."""
+        for path in paths:
+            for tags in self.all(path):
+                if text := tags.take():
+                    for other in paths:
+                        self.accept(other, text)
+                    return text
+        return ""
+
+    def texts(self, path: str) -> list[str]:
+        """The text of every element at this path."""
+        return [text for tags in self.all(path) if (text := tags.take())]
+
+    def number(self, *paths: str, default: float = 0.0) -> float:
+        """The number in the first element at one of these paths."""
+        tags = self.first(*paths)
+        if not (text := tags.take()):
+            return default
+        for path in paths:
+            self.accept(path, text)
+        return tags.element.numbers(None, 1)[0]
+
+    def numbers(self, path: str, default: Sequence[float]) -> list[float]:
+        """As many numbers as `default` has. A single one stands for all of them."""
+        tags = self.first(path)
+        if not tags.take():
+            return list(default)
+        values = tags.element.numbers(None, *dict.fromkeys((len(default), 1)))
+        return values * (len(default) // len(values))
+
+    def flag(self, *paths: str, default: bool) -> bool:
+        """The truth value in the first element at one of these paths."""
+        tags = self.first(*paths)
+        tags.take()
+        return replace(tags.element, children=(tags.element,)).flag(tags.element.tag, default)
+
+    def accept(self, path: str, *values: str | float) -> None:
+        """Count as carried over those elements that hold one of `values`."""
+        for tags in self.all(path):
+            if _meaning(tags.element.text) in map(_meaning, values):
+                tags.take()
+
+    def ignore(self, *paths: str) -> None:
+        """Count as harmless whatever these elements hold."""
+        for path in paths:
+            for tags in self.all(path):
+                tags.take()
+
+    def remark(self, text: str) -> None:
+        """Add to what the import's warning says of this sensor or plug-in."""
+        self.remarks.append(text)
+
+    def unread(self) -> list[str]:
+        """The paths of the elements and attributes that were not read.
+
+        A zero or `false` counts, as Gazebo's default may be something else.
+        """
+        return list(dict.fromkeys(self._unread_in(self.element)))
+
+    def misread(self) -> list[str]:
+        """What the XML reader says of numbers that are not written cleanly."""
+        return [element.usage.remark for element in self.element.walk() if element.usage.remark]
+
+    def _unread_in(self, element: Element) -> Iterator[str]:
+        if element in self._read:
+            return
+        for attribute in element.attributes:
+            if attribute not in _IDENTIFYING:
+                yield f"@{attribute}"
+        for child in element.children:
+            text = child.text.strip()
+            if child in self._read or plain(child.tag) in _IRRELEVANT or text in _UNSET:
+                continue
+            if not child.children and (text or child not in self._visited):
+                yield child.tag
+            else:
+                yield from (f"{child.tag}/{path}" for path in self._unread_in(child))
+
+
+def _meaning(value: str | float) -> tuple[str | float, ...]:
+    """Equal for two ways to write one value, such as `0 0 0` and `0.0 0 0`, or `false` and `0`."""
+    return tuple(map(_word_meaning, str(value).lower().split()))
+
+
+def _word_meaning(word: str) -> str | float:
+    try:
+        return float(word)
+    except ValueError:
+        return {"true": 1.0, "false": 0.0}.get(word, word)

@@ -1,0 +1,1 @@
+"""What rays see: ray casting, labels and lighting."""

@@ -1,0 +1,213 @@
+"""Who is who in the scene: the instance ids and classes that all labels share.
+
+An instance is an entity, or one model of an SDF world, called `ENTITY/MODEL`. Its id is a hash of
+that name alone, so it does not change with order, colour or the rest of the scene.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from bm_sensors.core.arrays import Ints
+from bm_sensors.core.errors import Problems, setting_error, under, unknown
+from bm_sensors.core.resources import share_folder
+from bm_sensors.core.settings import Settings, validate
+from bm_sensors.formats.files import Files
+from bm_sensors.formats.yaml_file import read_yaml
+from bm_sensors.scene.scene import Scene
+from bm_sensors.scene.surface import Sees
+from bm_sensors.world.model import PlacedLink, WorldModel
+
+UNLABELLED = "unlabelled"
+_LARGEST_ID = 2**31 - 1
+
+
+class LabelSettings(Settings):
+    """The classes and ids in sensors' `ground_truth`."""
+
+    taxonomy: str | None = None
+    """A taxonomy file. By default the shipped `taxonomy.yaml`."""
+    classes: dict[str, str] = Field(default={})
+    """By a pattern of instance names, such as `hall/*Shelf*`. The first match overrides `class`."""
+    instance_ids: dict[str, Annotated[int, Field(ge=1, le=_LARGEST_ID)]] = Field(default={})
+    """By instance name, an id in place of the name's hash."""
+
+
+class Taxonomy(Settings):
+    """A taxonomy file."""
+
+    name: str = Field(min_length=1)
+    """Recorded with the labels."""
+    version: int | str
+    """Recorded with the labels. Change it whenever the classes change."""
+    classes: dict[str, Annotated[int, Field(ge=1, le=65_535)]]
+    """By name, each class's id."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    name: str
+    id: int
+    category: str
+    class_id: int
+    links: tuple[PlacedLink, ...]  # the first gives its pose
+
+
+@dataclass(frozen=True)
+class Product:
+    """What one topic of a sensor's ground truth means."""
+
+    frame: str
+    unit: str
+    time: str
+    visibility: str
+
+
+def hashed_id(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "big") % _LARGEST_ID + 1
+
+
+class Labels:
+    """`worlds` names the entities whose models are instances of their own."""
+
+    def __init__(
+        self,
+        settings: LabelSettings,
+        model: WorldModel,
+        scene: Scene,
+        files: Files,
+        worlds: Collection[str],
+    ) -> None:
+        self._settings, self._model, self._scene = settings, model, scene
+        self._files, self._worlds = files, worlds
+        self.products: dict[str, Mapping[str, Product]] = {}  # by sensor
+        self._of_collisions = False  # whether a labelled sensor sees collision shapes
+        self._ids: dict[Sees, tuple[Ints, Ints]] = {}
+
+    def declare(self, sensor: str, products: Mapping[str, Product], sees: Sees = "visuals") -> None:
+        """A sensor that makes labels says so, by the tails of its topics."""
+        if products:
+            self.products[sensor] = products
+            self._of_collisions |= sees == "collisions"
+
+    def check(self) -> None:
+        """Without any use of labels, a `class` is free text."""
+        if self.products or self._settings.model_fields_set:
+            _ = self.instances
+
+    def instance_ids(self, surface: Ints, sees: Sees = "visuals") -> Ints:
+        """int32, from `Hits.surface`. A miss gives 0."""
+        return self._by_surface(sees)[0].take(surface)
+
+    def class_ids(self, surface: Ints, sees: Sees = "visuals") -> Ints:
+        """uint16, from `Hits.surface`. A miss gives 0, as does an instance without a class."""
+        return self._by_surface(sees)[1].take(surface)
+
+    def legend(self) -> dict[str, Any]:
+        """What `/truth/labels` says."""
+        return {
+            "taxonomy": self.taxonomy.model_dump(),
+            "instances": [
+                {"id": i.id, "name": i.name, "class": i.category, "class_id": i.class_id}
+                for i in self.instances
+            ],
+            "sensors": {
+                sensor: {
+                    tail: asdict(product) | {"capability": f"/{sensor}/capability"}
+                    for tail, product in products.items()
+                }
+                for sensor, products in sorted(self.products.items())
+            },
+        }
+
+    @cached_property
+    def taxonomy(self) -> Taxonomy:
+        with under("labels", "taxonomy"):
+            shipped = share_folder() / "config" / "taxonomy.yaml"
+            document = read_yaml(self._files.find(self._settings.taxonomy or str(shipped)))
+            with document.locating():
+                taxonomy = validate(Taxonomy, document.data)
+                owners: dict[int, str] = {}
+                for name, number in taxonomy.classes.items():
+                    if name == UNLABELLED:
+                        raise setting_error("this name is kept for the id 0", "classes", name)
+                    if owners.setdefault(number, name) != name:
+                        cause = f"the id {number} already belongs to '{owners[number]}'"
+                        raise setting_error(cause, "classes", name)
+        return taxonomy
+
+    @cached_property
+    def instances(self) -> list[Instance]:
+        """By name, all that rays can meet."""
+        groups, settings, problems = self._groups(), self._settings, Problems()
+        self._check_names(groups, problems)
+        problems.raise_any()
+        found: dict[int, Instance] = {}
+        for name, links in sorted(groups.items()):
+            chosen = (c for pattern, c in settings.classes.items() if fnmatchcase(name, pattern))
+            own = self._model.entities[links[0].entity].settings.category
+            category = next(chosen, own or UNLABELLED)
+            number = settings.instance_ids.get(name, hashed_id(name))
+            class_id = self.taxonomy.classes.get(category, 0)
+            instance = Instance(name, number, category, class_id, tuple(links))
+            if (first := found.setdefault(number, instance)) is not instance:
+                given = [n for n in (name, first.name) if n in settings.instance_ids]
+                key = ("labels", "instance_ids", given[0]) if given else None
+                with problems.under(*(key or ("entities", links[0].entity))):
+                    cause = f"'{first.name}' and '{name}' have the same instance id, {number}"
+                    raise setting_error(cause + "; give one another under labels.instance_ids")
+        problems.raise_any()
+        return list(found.values())
+
+    def _groups(self) -> dict[str, list[PlacedLink]]:
+        groups = defaultdict(list)
+        for link in self._model.links():
+            model, nested, _ = link.link.name.partition("::")
+            apart = nested and link.entity in self._worlds
+            groups[f"{link.entity}/{model}" if apart else link.entity].append(link)
+        return {name: links for name, links in groups.items() if any(map(self._is_seen, links))}
+
+    def _is_seen(self, link: PlacedLink) -> bool:
+        return bool(link.link.visuals or (self._of_collisions and link.link.collisions))
+
+    def _check_names(self, names: Collection[str], problems: Problems) -> None:
+        taxonomy, settings = self.taxonomy, self._settings
+        known = [*taxonomy.classes, UNLABELLED]
+        written = {
+            ("entities", name, "class"): entity.settings.category
+            for name, entity in self._model.entities.items()
+        }
+        written |= {("labels", "classes", key): c for key, c in settings.classes.items()}
+        for key, category in written.items():
+            with problems.under(*key):
+                if category is not None and category not in known:
+                    where = f"in the taxonomy {taxonomy.name} {taxonomy.version} (labels.taxonomy)"
+                    raise setting_error(f"{where}, " + unknown("class", category, known))
+        for pattern in settings.classes:
+            with problems.under("labels", "classes", pattern):
+                if not any(fnmatchcase(name, pattern) for name in names):
+                    raise setting_error(unknown("instance", pattern, names))
+        for name in settings.instance_ids:
+            with problems.under("labels", "instance_ids", name):
+                if name not in names:
+                    raise setting_error(unknown("instance", name, names))
+
+    def _by_surface(self, sees: Sees) -> tuple[Ints, Ints]:
+        """Instance and class ids. Each ends with the 0 that a miss, -1, takes."""
+        if sees not in self._ids:
+            by_link = {link: instance for instance in self.instances for link in instance.links}
+            owners = [by_link[surface.link] for surface in self._scene.view(sees).surfaces]
+            self._ids[sees] = (
+                np.array([*(owner.id for owner in owners), 0], np.int32),
+                np.array([*(owner.class_id for owner in owners), 0], np.uint16),
+            )
+        return self._ids[sees]

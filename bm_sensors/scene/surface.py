@@ -1,0 +1,75 @@
+"""The shapes that rays can meet, as triangles in the frames of their bodies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.geometry.appearance import moved
+from bm_sensors.geometry.links import Link
+from bm_sensors.geometry.primitives import triangulate
+from bm_sensors.geometry.shapes import Mesh, Shape
+from bm_sensors.world.material import MaterialSettings
+from bm_sensors.world.model import PlacedLink, WorldModel
+
+Sees = Literal["visuals", "collisions"]
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """One shape of one link. `mesh` is in the frame of the link's body."""
+
+    index: int  # in `Scene.surfaces`
+    link: PlacedLink
+    shape: Shape
+    material: MaterialSettings
+    mesh: Mesh
+    entity_id: int  # as `Scene.id_of` gives it
+
+    @property
+    def opacity(self) -> float:
+        """The share of the colour behind it that it hides."""
+        return (1 - self.shape.transparency) * (1 - self.material.transmittance)
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The lowest and the highest corner of its bounding box."""
+        return bounds_of(self.mesh.vertices)
+
+
+def bounds_of(points: Floats) -> tuple[Floats, Floats]:
+    """The lowest and the highest corner of the box about points (n, 3)."""
+    # Axis by axis is several times faster than over rows of three.
+    return np.array([axis.min() for axis in points.T]), np.array([axis.max() for axis in points.T])
+
+
+def shapes_of(link: Link, sees: Sees) -> tuple[Shape, ...]:
+    """The link's shapes of one kind, less the visuals that no sensor can see."""
+    if sees == "collisions":
+        return link.collisions
+    return tuple(s for s in link.visuals if s.transparency < 1 and s.visibility_flags)
+
+
+def surfaces_of(model: WorldModel, sees: Sees, entity_ids: dict[str, int]) -> list[Surface]:
+    """Every shape of one kind in the world."""
+    surfaces: list[Surface] = []
+    for link in model.links():
+        material = model.entities[link.entity].settings.material
+        entity_id = entity_ids[link.entity]
+        for shape in shapes_of(link.link, sees):
+            mesh = _placed(triangulate(shape.geometry), link.anchor.offset @ shape.pose)
+            surfaces.append(Surface(len(surfaces), link, shape, material, mesh, entity_id))
+    return surfaces
+
+
+def _placed(mesh: Mesh, X_BM: Pose) -> Mesh:
+    if X_BM.close_to(IDENTITY):
+        return mesh  # which spares a copy of a large mesh
+    vertices = mesh.vertices @ X_BM.rotation.T
+    vertices += X_BM.position
+    return moved(mesh, vertices, X_BM.rotation)

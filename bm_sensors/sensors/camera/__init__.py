@@ -1,0 +1,1 @@
+"""The `camera` type: colour, depth and stereo images, with labels."""

@@ -1,0 +1,138 @@
+"""A camera's images, CameraInfo and labels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.core.frames import quaternion
+from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.sensors.camera.sensor import Camera
+from bm_sensors.sensors.encoders import Companion, Encoder
+
+_IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
+_OBJECTS = "bm_sensors/msg/ObjectLabels"
+_VALUES = {"image_raw": "color", "right/image_raw": "right_color", "depth": "depth"}
+_LABEL_IMAGES = {"depth": ("32FC1", 4), "semantic": ("16UC1", 2), "instance": ("32SC1", 4)}
+_BYTES_A_PIXEL = {"rgb8": 3, "bgr8": 3, "mono16": 2, "rgb16": 6}  # the other encodings have 1
+
+
+class CameraEncoder(Encoder[Camera]):
+    message_type = _IMAGE
+    on_demand = True
+
+    def __init__(self, sensor: Camera, codec: Codec) -> None:
+        super().__init__(sensor, codec)
+        settings = sensor.settings
+        pixels = settings.width * settings.height
+        color = pixels * _BYTES_A_PIXEL.get(settings.color_encoding, 1)
+        depth = pixels * (2 if settings.depth_encoding == "16UC1" else 4)
+        sizes = {"image_raw": color, "right/image_raw": color, "depth": depth}
+        self.size = sizes[sensor.main]
+        self.companions = {
+            tail: Companion(_IMAGE, sizes[tail]) if tail in sizes else Companion(_INFO)
+            for tail in sensor.own_topics
+        }
+        self.annotations = {
+            name: Companion(_IMAGE, pixels * _LABEL_IMAGES[name][1])
+            if name in _LABEL_IMAGES
+            else Companion(_OBJECTS)
+            for name in sensor.annotations
+        }
+
+    def encode(self, header: Message, measurement: Measurement) -> Message:
+        return self.encode_companion(self.sensor.main, header, measurement)
+
+    def encode_companion(self, tail: str, header: Message, measurement: Measurement) -> Message:
+        if tail not in _VALUES:
+            return self._info(header, right=tail.startswith("right/"))
+        settings, pixels = self.sensor.settings, measurement.values.get(_VALUES[tail])
+        if pixels is None:  # nobody took it when it was captured
+            return None
+        if tail != "depth":
+            encoding = settings.color_encoding
+            return self._image(header, _encoded(pixels, encoding), encoding)
+        if settings.depth_encoding == "16UC1":
+            millimetres = np.rint(pixels * np.float32(1000))
+            held = (millimetres > 0) & (millimetres <= 65_535)
+            pixels = np.where(held, millimetres, np.float32(0)).astype(np.uint16)
+        return self._image(header, pixels, settings.depth_encoding)
+
+    def encode_annotation(self, name: str, header: Message, product: Measurement) -> Message:
+        values, codec, site = product.values, self.codec, self.sensor.site
+        if name in _LABEL_IMAGES:
+            return self._image(header, values["image"], _LABEL_IMAGES[name][0])
+        objects = []
+        for row, number in enumerate(values["instance"].tolist()):
+            instance = site.labels.instances[number]
+            objects.append(
+                codec.types["bm_sensors/msg/ObjectLabel"](
+                    name=instance.name,
+                    instance_id=instance.id,
+                    class_name=instance.category,
+                    class_id=instance.class_id,
+                    visible_pixels=int(values["visible_pixels"][row]),
+                    visible_fraction=float(values["visible_fraction"][row]),
+                    truncation=float(values["truncation"][row]),
+                    visible_box=values["visible_box"][row].astype(np.float32),
+                    whole_box=values["whole_box"][row].astype(np.float32),
+                    pose=self._pose(values["position"][row], values["rotation"][row]),
+                    box_center=codec.point(*values["center"][row].tolist()),
+                    box_size=codec.vector(*values["size"][row].tolist()),
+                )
+            )
+        return codec.types[_OBJECTS](
+            header=header,
+            capture_end=codec.time(product.capture_end),
+            capability=f"/{site.name}/capability",
+            taxonomy=f"{site.labels.taxonomy.name} {site.labels.taxonomy.version}",
+            camera_pose=self._pose(values["camera_position"], values["camera_rotation"]),
+            objects=objects,
+        )
+
+    def _image(self, header: Message, pixels: Array, encoding: str) -> Message:
+        height, width = pixels.shape[:2]
+        data = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8)
+        return self.codec.types[_IMAGE](
+            header, height, width, encoding, 0, len(data) // height, data
+        )
+
+    def _info(self, header: Message, *, right: bool) -> Message:
+        lens, stereo = self.sensor.lens, self.sensor.settings.stereo
+        projection = lens.P.copy()
+        if right and stereo:
+            projection[0, 3] = -projection[0, 0] * stereo.baseline
+        return self.codec.blank(
+            _INFO,
+            header=header,
+            height=lens.height,
+            width=lens.width,
+            distortion_model="plumb_bob" if lens.model == "pinhole" else lens.model,
+            d=lens.coefficients,
+            k=lens.K.ravel(),
+            r=lens.R.ravel(),
+            p=projection.ravel(),
+        )
+
+    def _pose(self, position: Floats, rotation: Floats) -> Message:
+        turn = self.codec.quaternion(*quaternion(rotation.reshape(3, 3)))
+        return self.codec.types["geometry_msgs/msg/Pose"](
+            self.codec.point(*position.tolist()), turn
+        )
+
+
+def _encoded(pixels: Array, encoding: str) -> Array:
+    """An 8-bit RGB or grey image in another encoding. 16 bits hold the same 256 levels."""
+    if encoding == "bgr8":
+        return pixels[..., ::-1]
+    if encoding.endswith("16"):
+        widened: Array = pixels.astype("<u2") * np.uint16(257)
+        return widened
+    if not encoding.startswith("bayer_"):
+        return pixels
+    mosaic = np.empty(pixels.shape[:2], np.uint8)
+    for place, color in enumerate(encoding.removeprefix("bayer_")[:4]):
+        row, column = divmod(place, 2)
+        mosaic[row::2, column::2] = pixels[row::2, column::2, "rgb".index(color)]
+    return mosaic

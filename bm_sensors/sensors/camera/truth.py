@@ -1,0 +1,54 @@
+"""A camera's ground truth, from the cast that made its image."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from bm_sensors.pipeline.sensor import Signals, Site
+from bm_sensors.scene.labels import Product
+from bm_sensors.sensors.camera.objects import ObjectFinder
+from bm_sensors.sensors.camera.rays import Rig
+from bm_sensors.sensors.camera.settings import CameraSettings
+from bm_sensors.sensors.camera.view import Picture
+
+_BY_ROW = "the middle of each row's exposure"
+_MIDWAY = "midway between the stamp and capture_end"
+_FIRST = "the first surface along the ray through each pixel's centre"
+_OBJECTS = "instances with a pixel; visible_fraction and truncation give what is hidden and cut off"
+_MEANINGS = {
+    "depth": ("m along the optical axis", _BY_ROW, _FIRST),
+    "semantic": ("class id", _BY_ROW, _FIRST),
+    "instance": ("instance id", _BY_ROW, _FIRST),
+    "boxes_2d": ("pixels from the image's top left corner", _BY_ROW, _OBJECTS),
+    "boxes_3d": ("m", _MIDWAY, _OBJECTS),
+    "poses": ("m", _MIDWAY, _OBJECTS),
+}
+
+
+class CameraTruth:
+    def __init__(self, settings: CameraSettings, site: Site, rig: Rig) -> None:
+        self._site, self._rig, self._near = site, rig, settings.near_clip
+        self._objects: tuple[Picture, Signals] | None = None
+        frame = settings.optical_frame or f"{site.name}_optical"
+        frame = settings.frame or f"{site.name}_link" if settings.axes == "optical" else frame
+        products = {str(name): Product(frame, *_MEANINGS[name]) for name in settings.ground_truth}
+        site.labels.declare(site.name, products)
+
+    def product(self, name: str, picture: Picture, middle: int) -> Signals:
+        """With a first axis for its one capture."""
+        labels, distance = self._site.labels, picture.distance
+        if name == "depth":
+            return {"image": distance[None] * self._rig.along_axis.reshape(distance.shape)}
+        if name in ("semantic", "instance"):
+            ids = labels.class_ids if name == "semantic" else labels.instance_ids
+            return {"image": ids(picture.surface)[None]}
+        if self._objects is None or self._objects[0] is not picture:
+            X_WC = picture.truth.pose_at(picture.eye.frame, middle)
+            found = self._finder.find(picture, middle, X_WC)
+            found |= {"camera_position": X_WC.position, "camera_rotation": X_WC.rotation}
+            self._objects = picture, {key: values[None] for key, values in found.items()}
+        return self._objects[1]
+
+    @cached_property
+    def _finder(self) -> ObjectFinder:
+        return ObjectFinder(self._site, self._rig, self._near)

@@ -1,0 +1,1 @@
+"""The `gnss` type: a satellite receiver."""

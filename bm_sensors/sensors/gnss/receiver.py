@@ -1,0 +1,149 @@
+"""What a receiver remembers: the signals that it tracks, and the kind of fix that they allow."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from bm_sensors.core.arrays import Bools, Floats
+from bm_sensors.core.settings import Interval, Layers, Positive, Seconds, Settings
+from bm_sensors.sensors.gnss.solution import Solution, carrier_errors, code_errors, solve
+
+_COASTING = 1.0  # seconds for which a tracking loop survives without its signal
+_SBAS_LIFE = 18.0  # and corrections without their satellite
+_RTK_SATELLITES = 5
+_RTK_PDOP = 6.0
+
+
+class Fix(IntEnum):
+    NO_FIX = 0
+    SINGLE = 1
+    SBAS = 2
+    RTK_FLOAT = 3
+    RTK_FIXED = 4
+
+
+class RangeErrorSettings(Settings):
+    """One satellite's range error in each state, as a standard deviation (UERE), m."""
+
+    single: Positive = 1.8
+    """Without corrections."""
+    sbas: Positive = 1.2
+    """With SBAS."""
+    rtk_float: Positive = 0.35
+    """Until the carrier's whole cycles are resolved."""
+    rtk_fixed: Positive = 0.012
+    """After that, and between two antennas."""
+
+
+class ReceiverSettings(Settings):
+    """How a receiver with a `constellation` tracks it."""
+
+    mask_deg: float = Field(default=10.0, ge=0, lt=90)
+    """Lower satellites are ignored."""
+    range_stddev: RangeErrorSettings = RangeErrorSettings()
+    """The errors that the geometry then dilutes."""
+    range_rate_stddev: Positive = 0.05
+    """Of one satellite's Doppler measurement, m/s."""
+    correlation_time: Positive = 1800.0
+    """Of the errors from orbits, clocks and the atmosphere, s."""
+    multipath_time: Positive = 80.0
+    """Of the errors from the ground and small things nearby, s."""
+    reflection_loss_db: float | None = Field(default=12.0, ge=1, le=30)
+    """How much weaker a reflected signal is. Null for no reflections."""
+    start_up_time: Seconds | None = None
+    """To the first fix, s. By default it has been running, and starts in its best state."""
+    reacquisition_time: Seconds = 2.0
+    """From when a lost signal returns until it is used, s."""
+    convergence_time: Seconds = 10.0
+    """From single to SBAS, from RTK float to fixed, and until there is a heading, s."""
+    correction_outages: list[Interval] = Field(default=[])
+    """`[from, until]` times without SBAS or RTK corrections, s."""
+    layers: Layers | None = None
+    """The entity layers that block and reflect signals. By default all."""
+
+
+class Sky(NamedTuple):
+    """One row a satellite."""
+
+    sights: Floats
+    direct: Bools
+    detour: Floats  # of its reflection; inf for none
+    second: Bools  # whether the second antenna also has it directly
+    sbas: bool  # whether the geostationary satellite is in sight
+
+
+class Epoch(NamedTuple):
+    fix: Fix
+    strength: Floats  # C/N0 in dB-Hz; 0 where not tracked
+    position: Solution | None
+    baseline: Solution | None  # between two antennas
+
+
+class _Timer:
+    """Whether conditions have held for `wait`, with gaps of up to `grace`."""
+
+    def __init__(self, wait: float, grace: float, running: bool) -> None:
+        self._wait, self._grace = wait, grace
+        self._since: Floats = np.array(-np.inf if running else np.inf)
+        self._last: Floats = np.array(-np.inf)
+
+    def update(self, now: float, holds: Bools | bool) -> Bools:
+        self._last = np.where(holds, now, self._last)
+        alive = now - self._last <= self._grace
+        self._since = np.where(alive, np.minimum(self._since, now), np.inf)
+        ready: Bools = now - self._since >= self._wait - 1e-9
+        return ready
+
+
+class Receiver:
+    """`best` is the state that its corrections allow."""
+
+    def __init__(self, settings: ReceiverSettings, best: Fix, two_antennas: bool) -> None:
+        self._settings, self._best, self._two_antennas = settings, best, two_antennas
+        self._loss = settings.reflection_loss_db or 0.0
+        running = settings.start_up_time is None
+        self._tracking = _Timer(settings.reacquisition_time, _COASTING, True)
+        self._sbas = _Timer(settings.convergence_time, _SBAS_LIFE, running)
+        self._cycles = _Timer(settings.convergence_time, 0, running)
+        self._heading = _Timer(settings.convergence_time, 0, running)
+
+    def update(self, now: float, sky: Sky) -> Epoch:
+        settings, amplitude = self._settings, 10 ** (-self._loss / 20)
+        heard = sky.direct | np.isfinite(sky.detour)
+        awake = now >= (settings.start_up_time or 0)
+        tracked = self._tracking.update(now, heard) & heard & awake
+        strength = np.where(tracked, 36 + 14 * sky.sights[:, 2] - self._loss * ~sky.direct, 0)
+        corrected = awake and not any(a <= now < b for a, b in settings.correction_outages)
+
+        fix, position, baseline = Fix.SINGLE, None, None
+        if self._best == Fix.SBAS and self._sbas.update(now, sky.sbas and corrected) and corrected:
+            fix = Fix.SBAS
+        if self._best == Fix.RTK_FIXED:
+            position = self._carrier(sky, tracked & sky.direct & corrected, amplitude)
+            fixed = self._cycles.update(now, bool(position and position.dop[2] < _RTK_PDOP))
+            if position and fixed:
+                fix = Fix.RTK_FIXED
+            elif position:
+                ratio = settings.range_stddev.rtk_float / settings.range_stddev.rtk_fixed
+                fix, position = Fix.RTK_FLOAT, position._replace(spread=position.spread * ratio)
+        if position is None:
+            stddev = getattr(settings.range_stddev, fix.name.lower())
+            # It cannot tell that a signal was reflected, but trusts a weak one less.
+            stddevs = np.where(sky.direct, stddev, stddev / amplitude)
+            errors = code_errors(sky.direct, sky.detour, amplitude)
+            position = solve(sky.sights, tracked, stddevs, errors)
+        if self._two_antennas:
+            baseline = self._carrier(sky, tracked & sky.direct & sky.second, amplitude)
+            if not self._heading.update(now, bool(baseline and baseline.dop[2] < _RTK_PDOP)):
+                baseline = None
+        return Epoch(fix if position else Fix.NO_FIX, strength, position, baseline)
+
+    def _carrier(self, sky: Sky, usable: Bools, amplitude: float) -> Solution | None:
+        if usable.sum() < _RTK_SATELLITES:
+            return None
+        stddev = np.full(len(usable), self._settings.range_stddev.rtk_fixed)
+        return solve(sky.sights, usable, stddev, carrier_errors(sky.detour, amplitude))

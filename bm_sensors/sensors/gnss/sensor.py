@@ -1,0 +1,220 @@
+"""A GNSS receiver: the antenna's position on WGS 84, and its velocity and heading.
+
+The stages act on east, north and up in metres, and only the result becomes degrees. Measurement
+dropout gives "no fix". With a constellation, the environment stage hides and reflects its signals,
+and the noise stage adds each satellite's errors.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+import pymap3d
+from pydantic import BeforeValidator, Field
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import setting_error
+from bm_sensors.core.frames import Pose, rotate
+from bm_sensors.core.settings import Topic, Vector, listed
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings, Stage
+from bm_sensors.sensors.gnss.receiver import Fix, ReceiverSettings
+from bm_sensors.sensors.gnss.tracking import Tracking
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+
+NO_FIX = -1
+_STATUS = np.array((NO_FIX, 0, 1, 2, 2), np.int8)  # sensor_msgs/NavSatStatus, by `Fix`
+_BEST = {"fix": Fix.SINGLE, "sbas": Fix.SBAS, "gbas": Fix.RTK_FIXED}
+_SHORTEST_BASELINE = 0.05  # metres
+_Sources = Annotated[
+    list[Annotated[str, Field(min_length=1)]],
+    Field(min_length=1),
+    BeforeValidator(listed, json_schema_input_type=str | list[str]),
+]
+
+
+class GnssSettings(SensorSettings):
+    """Channels: `horizontal` (east and north, m), `vertical` (m) and, where they are published,
+    `velocity` (east, north and up, m/s) and `heading` (rad)."""
+
+    status: Literal["fix", "sbas", "gbas"] = "fix"
+    """Its best status: plain, with SBAS, or with ground-based corrections, which is RTK."""
+    constellation: _Sources | None = None
+    """`gps`, `glonass`, `galileo`, `beidou`, or a YUMA or SEM almanac; or a list of these.
+    Without it there are no satellites, and a fix everywhere."""
+    receiver: ReceiverSettings = ReceiverSettings()
+    """How it tracks the constellation."""
+    velocity: bool | None = None
+    """Publish `NAME/velocity`. By default only with a constellation."""
+    velocity_topic: Topic | None = None
+    """In place of `NAME/velocity`."""
+    velocity_message: Literal["twist", "vector_enu", "vector_nwu"] = "twist"
+    """A `TwistWithCovarianceStamped` in the world frame, or a `Vector3Stamped` of east, north and
+    up or of north, west and up."""
+    second_antenna: Vector | None = None
+    """Where that is in the sensor's frame, m. It adds `NAME/heading`."""
+
+
+class Gnss(Sensor[GnssSettings]):
+    settings_type = GnssSettings
+    meaningless: ClassVar[dict[Stage, str]] = {
+        "environment": "there are no satellites to hide without a constellation",
+        "saturation": "a position has no full scale",
+    }
+    channels: tuple[Channel, ...] = (Channel("horizontal", "m", 2), Channel("vertical", "m"))
+    truth_dependencies: tuple[str, ...] = ("pose", "georeference")
+    envelope: tuple[str, ...] = (
+        "open sky: no satellites, shadowing or reflections, so it also works indoors",
+    )
+
+    def __init__(self, settings: GnssSettings, site: Site) -> None:
+        super().__init__(settings, site)
+        if (place := site.georeference) is None:
+            cause = "a gnss sensor needs the scenario's georeference, such as "
+            raise setting_error(cause + "{latitude_deg: 48.1, longitude_deg: 11.6}")
+        self._origin = (place.latitude_deg, place.longitude_deg, place.altitude)
+        self._R_EW = place.R_EW
+        self._best = _BEST[settings.status]
+        self.tracking: Tracking | None = None
+        if settings.constellation:
+            self._track(settings.constellation)
+        elif settings.given("receiver"):
+            raise setting_error("these keys need a constellation, such as gps", "receiver")
+        if bool(self.tracking) if settings.velocity is None else settings.velocity:
+            self.channels += (Channel("velocity", "m/s", 3),)
+            self.own_topics += ("velocity",)
+            self.truth_dependencies += ("velocity",)
+        elif unused := settings.given("velocity_topic", "velocity_message"):
+            self.warnings += (f"{', '.join(unused)}: no effect without velocity: true",)
+        if settings.second_antenna:
+            if math.hypot(*settings.second_antenna[:2]) < _SHORTEST_BASELINE:
+                cause = f"a heading needs antennas at least {_SHORTEST_BASELINE} m apart in x and y"
+                raise setting_error(cause, "second_antenna")
+            self.channels += (Channel("heading", "rad"),)
+            self.own_topics += ("heading",)
+
+    def _track(self, sources: list[str]) -> None:
+        settings, receiver = self.settings, self.settings.receiver
+        if settings.environment.model_fields_set:
+            raise setting_error("no weather model applies to gnss", "environment")
+        if receiver.correction_outages and self._best == Fix.SINGLE:
+            cause = "there are corrections to lose only with status sbas or gbas"
+            raise setting_error(cause, "receiver", "correction_outages")
+        antennas = [settings.true_pose()]
+        if settings.second_antenna:
+            antennas.append(antennas[0] @ Pose.from_rpy(settings.second_antenna))
+        housings = [self.site.housing(antenna) for antenna in antennas]
+        self.tracking = Tracking(sources, receiver, self.site, self._best, housings)
+        # These hold for the whole type unless it has a constellation.
+        self.meaningless = {"saturation": self.meaningless["saturation"]}  # type: ignore[misc]
+        self.largest_block = 1  # type: ignore[misc]
+        self.own_stages, self.own_topics = ("environment", "noise"), ("satellites",)
+        self.housing = housings[0]
+        self.truth_dependencies += ("static scene", "poses of moving bodies")
+        if "noise" not in settings.bypass:
+            self.own_randomness = (
+                f"each satellite's range: {receiver.range_stddev.single:g} m without corrections, "
+                f"correlated over {receiver.multipath_time:g} and {receiver.correlation_time:g} s",
+            )
+        self.envelope = (
+            f"{len(self.tracking.names)} satellites, each epoch solved by itself with no filter",
+            "every surface blocks signals and mirrors them once; no diffraction or foliage",
+            "the covariance leaves out the errors of reflections, as a receiver's does",
+        )
+        if len(self.tracking.names) < 12:
+            self.warnings = (
+                f"its constellation has only {len(self.tracking.names)} satellites, and a fix "
+                "needs four in sight; list gps beside a regional almanac",
+            )
+
+    def topic_of(self, tail: str) -> str:
+        if tail == "velocity" and self.settings.velocity_topic:
+            return self.settings.velocity_topic
+        return super().topic_of(tail)
+
+    def prepare(self) -> None:
+        if self.tracking:
+            self.site.scene.prepare(self.settings.receiver.layers)
+
+    def restart(self) -> None:
+        if self.tracking:
+            self.tracking.restart(1 / self.settings.rate, bool(self.settings.second_antenna))
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        times = captures.instants()
+        pose = truth.pose(mount, times)
+        position = captures.mean(pose.position) @ self._R_EW.T
+        signals: Signals = {"horizontal": position[:, :2], "vertical": position[:, 2:]}
+        if "velocity" in self.own_topics:
+            signals["velocity"] = captures.mean(truth.state(mount, times).velocity) @ self._R_EW.T
+        if lever := self.settings.second_antenna:
+            line = captures.mean(rotate(pose.rotation, np.array(lever))) @ self._R_EW.T
+            signals["baseline"] = line
+            bearing = np.arctan2(line[:, 1:2], line[:, :1])
+            signals["heading"] = _wrapped(bearing - math.atan2(lever[1], lever[0]))
+        if self.tracking:
+            signals |= self.tracking.open_sky(position[0], int(captures.start[0]))
+        return signals
+
+    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        assert self.tracking is not None
+        return self.tracking.obstruct(signals, truth, int(captures.start[0]))
+
+    def decide(self, signals: Signals, captures: Captures) -> Signals:
+        return self.tracking.solve(signals, int(captures.start[0])) if self.tracking else signals
+
+    def perturb(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        return self.tracking.perturb(signals, captures) if self.tracking else signals
+
+    def outputs(self) -> tuple[Output, ...]:
+        outputs: tuple[Output, ...] = (
+            Output("latitude_deg", "deg", "float64", (), (-90, 90)),
+            Output("longitude_deg", "deg", "float64", (), (-180, 180)),
+            Output("altitude", "m", "float64", ()),
+            Output("status", "NavSatStatus", "int8", (), (NO_FIX, 2)),
+            *super().outputs()[2:],
+        )
+        if self.tracking is None:
+            return outputs
+        return (
+            *outputs,
+            Output("fix", "none, single, SBAS, RTK float, RTK fixed", "int8", (), (0, 4)),
+            *(Output(name, unit, "float64", (n, n)) for name, unit, n in self._covariances()),
+            *self.tracking.outputs(),
+        )
+
+    def values(self, signals: Signals, captures: Captures) -> Signals:
+        enu = np.hstack((signals["horizontal"], signals["vertical"]))
+        fix = np.where(np.isnan(enu[:, 0]), Fix.NO_FIX, signals.get("fix", self._best))
+        geodetic = np.full(enu.shape, np.nan)
+        for row in np.flatnonzero(fix):
+            geodetic[row] = pymap3d.enu2geodetic(*enu[row], *self._origin)
+        values: Signals = {
+            "latitude_deg": geodetic[:, 0],
+            "longitude_deg": geodetic[:, 1],
+            "altitude": geodetic[:, 2],
+            "status": _STATUS[fix],
+        }
+        values |= {
+            c.name: np.where(fix[:, None], signals[c.name], np.nan) for c in self.channels[2:]
+        }
+        if "heading" in values:
+            values["heading"] = _wrapped(values["heading"])
+        if self.tracking:
+            values |= self.tracking.values(signals) | {"fix": fix.astype(np.int8)}
+            for name, _, size in self._covariances():
+                values[name] = signals.get(name, np.zeros((1, size, size)))
+        return values
+
+    def _covariances(self) -> list[tuple[str, str, int]]:
+        """Of the satellites' errors. The channels' own variances come on top."""
+        others = [(f"{c.name}_covariance", f"({c.unit})^2", c.axes) for c in self.channels[2:]]
+        return [("position_covariance", "m^2", 3), *others]
+
+
+def _wrapped(angles: Floats) -> Floats:
+    return (angles + np.pi) % (2 * np.pi) - np.pi

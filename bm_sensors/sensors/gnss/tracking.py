@@ -1,0 +1,160 @@
+"""A constellation's part in each stage of a GNSS sensor, one capture at a time.
+
+Each satellite's range has a random error of its own: Gauss-Markov terms for the atmosphere and
+for nearby multipath, and white noise. RTK corrections cancel the first. The solution turns these
+into errors of position, so they jump as satellites come and go, and their covariance is exact.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import under
+from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.noise import Noise
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
+from bm_sensors.pipeline.settings import DriftSettings, NoiseSettings
+from bm_sensors.scene.housing import Housing
+from bm_sensors.sensors.gnss.orbits import Constellation
+from bm_sensors.sensors.gnss.paths import Paths
+from bm_sensors.sensors.gnss.receiver import Fix, Receiver, ReceiverSettings, Sky
+from bm_sensors.truth.history import History
+
+# The roots of the shares of a range's variance: atmosphere, multipath and white.
+_CODE, _CARRIER = np.sqrt((0.7, 0.29, 0.01)), np.sqrt((0, 0.8, 0.2))
+
+
+class Tracking:
+    """It takes one capture a call. Its signals hold `baseline` where there is a second antenna.
+
+    `housings` has one for each antenna.
+    """
+
+    def __init__(
+        self,
+        sources: list[str],
+        settings: ReceiverSettings,
+        site: Site,
+        best: Fix,
+        housings: list[Housing],
+    ) -> None:
+        assert site.georeference is not None
+        with under("constellation"):
+            self._orbits = Constellation(sources, site.georeference, site.files)
+        with under("receiver"):
+            site.scene.check_layers(settings.layers)
+        self.names, self._R_EW = self._orbits.names, site.georeference.R_EW
+        self._settings, self._key, self._best = settings, site.key, best
+        self._paths = Paths(site.scene, settings.layers, housings[0])
+        self._second_paths = Paths(site.scene, settings.layers, housings[-1])
+        self._lowest = math.sin(math.radians(settings.mask_deg))
+
+    def restart(self, period: float, two_antennas: bool) -> None:
+        settings = self._settings
+        self._receiver = Receiver(settings, self._best, two_antennas)
+        slow, near = (
+            NoiseSettings(drift=DriftSettings(steady_stddev=[1.0], correlation_time=time))
+            for time in (settings.correlation_time, settings.multipath_time)
+        )
+        white = NoiseSettings(stddev=[1.0])
+        terms = {"atmosphere": slow, "multipath": near, "code": white, "doppler": white}
+        terms |= {"baseline multipath": near, "baseline": white} if two_antennas else {}
+        channel = Channel.for_each(self.names, "range", "m")
+        self._terms = [
+            Noise(term, channel, period, self._key.child("satellites", name))
+            for name, term in terms.items()
+        ]
+
+    def outputs(self) -> tuple[Output, ...]:
+        each = (len(self.names),)
+        return (
+            Output("dop", "horizontal, vertical, position", "float64", (3,)),
+            Output("satellite_azimuth_deg", "deg", "float64", each, (0, 360)),
+            Output("satellite_elevation_deg", "deg", "float64", each, (-90, 90)),
+            Output("satellite_cn0_db", "dB-Hz", "float64", each),
+            Output("satellite_used", "flag", "bool", each),
+        )
+
+    def open_sky(self, antenna: Floats, time: int) -> Signals:
+        sources = np.vstack((self._orbits.at(time / SECOND), self._orbits.geostationary))
+        offsets = sources - antenna
+        sights = offsets / np.sqrt((offsets * offsets).sum(1))[:, None]
+        above = sights[:, 2] >= self._lowest
+        rows = {"sights": sights, "direct": above, "second": above}
+        rows["detour"] = np.full(len(sights), np.inf)
+        return {name: row[None] for name, row in rows.items()}
+
+    def obstruct(self, signals: Signals, truth: History, time: int) -> Signals:
+        # Signals are east, north and up, and rays are cast along the world's axes.
+        antenna = np.append(signals["horizontal"], signals["vertical"]) @ self._R_EW
+        above = signals["direct"][0]
+        sights = signals["sights"][0, above] @ self._R_EW
+        found = {name: signals[name].copy() for name in ("direct", "second", "detour")}
+        found["direct"][0, above] = self._paths.clear(truth, time, antenna, sights)
+        if "baseline" in signals:
+            second = antenna + signals["baseline"][0] @ self._R_EW
+            found["second"][0, above] = self._second_paths.clear(truth, time, second, sights)
+        if self._settings.reflection_loss_db is not None:
+            found["detour"][0, above] = self._paths.detours(truth, time, antenna, sights)
+        return signals | found
+
+    def solve(self, signals: Signals, time: int) -> Signals:
+        """The state, and the errors that reflections cause."""
+        rows = (signals[name][0, :-1] for name in ("sights", "direct", "detour", "second"))
+        sights, direct, detour, second = rows
+        sky = Sky(sights, direct, detour, second, bool(signals["direct"][0, -1]))
+        fix, strength, position, baseline = self._receiver.update(time / SECOND, sky)
+        signals = signals | {"fix": np.array([fix]), "strength": strength[None]}
+        if position:
+            found = {"used": position.used, "dop": position.dop, "spread": position.spread}
+            signals |= {name: row[None] for name, row in found.items()}
+            signals |= _moved(signals, position.bias)
+        if "baseline" in signals and baseline:
+            east, north, _ = signals["baseline"][0]
+            turn = np.array((-north, east, 0)) / max(east * east + north * north, 1e-12)
+            signals["heading"] = signals["heading"] + turn @ baseline.bias
+            signals["heading_spread"] = (turn @ baseline.spread)[None]
+        elif "baseline" in signals:
+            signals["heading"] = np.full((1, 1), np.nan)
+        return signals
+
+    def perturb(self, signals: Signals, captures: Captures) -> Signals:
+        if "spread" not in signals:
+            return signals
+        zeros = np.zeros((1, len(self.names)))
+        draws = np.vstack([term.add(zeros, captures.first) for term in self._terms])
+        fix, spread = Fix(signals["fix"][0]), signals["spread"][0]
+        ranges = (_CARRIER if fix >= Fix.RTK_FLOAT else _CODE) @ draws[:3]
+        signals = signals | _moved(signals, spread @ ranges)
+        signals["position_covariance"] = (spread @ spread.T)[None]
+        if "velocity" in signals:
+            stddev = getattr(self._settings.range_stddev, fix.name.lower())
+            spread = spread * (self._settings.range_rate_stddev / stddev)
+            signals["velocity"] = signals["velocity"] + spread @ draws[3]
+            signals["velocity_covariance"] = (spread @ spread.T)[None]
+        if "heading_spread" in signals:
+            spread = signals["heading_spread"][0]
+            signals["heading"] = signals["heading"] + spread @ (_CARRIER[1:] @ draws[4:])
+            signals["heading_covariance"] = np.full((1, 1, 1), spread @ spread)
+        return signals
+
+    def values(self, signals: Signals) -> Signals:
+        east, north, up = signals["sights"][:, :-1].transpose(2, 0, 1)
+        return {
+            "dop": signals.get("dop", np.full((1, 3), np.inf)),
+            "satellite_azimuth_deg": np.degrees(np.arctan2(east, north)) % 360,
+            "satellite_elevation_deg": np.degrees(np.arctan2(up, np.hypot(east, north))),
+            "satellite_cn0_db": signals.get("strength", np.zeros(up.shape)),
+            "satellite_used": signals.get("used", np.zeros(up.shape, bool)),
+        }
+
+
+def _moved(signals: Signals, error: Floats) -> Signals:
+    return {
+        "horizontal": signals["horizontal"] + error[:2],
+        "vertical": signals["vertical"] + error[2],
+    }

@@ -1,0 +1,1 @@
+"""The `imu` type: an accelerometer and a gyro."""

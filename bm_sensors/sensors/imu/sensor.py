@@ -1,0 +1,202 @@
+"""An accelerometer and a gyro, in the sensor's frame (REP 145).
+
+    accel = Rᵀ(a − g + 2Ω × v)        gyro = ω + RᵀΩ
+
+R turns the sensor's frame into the world's, and v and a are the sensor's own motion, lever arm
+included. g = (0, 0, −gravity), so a level IMU at rest reads +9.81 m/s² on z. Ω is the Earth's
+rotation, or 0. An impact's change of velocity is added to the next sample as Δv / period, so that
+the samples still integrate to the true path.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from transforms3d.euler import euler2quat, mat2euler
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.errors import setting_error, under
+from bm_sensors.core.frames import Pose, cross, unrotate
+from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.sensors.imu.errors import Bandwidth, Triad, Warmth, inner_count, inner_times
+from bm_sensors.sensors.imu.settings import ImuSettings
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+
+_EARTH_RATE = 7.292115e-5  # rad/s
+_FREE_AIR = 3.086e-6  # m/s² lost for each metre of height
+_COMPASS_RPY = {"enu": (0, 0, 0), "ned": (math.pi, 0, math.pi / 2), "nwu": (0, 0, math.pi / 2)}
+
+
+def normal_gravity(latitude: float) -> float:
+    """On the WGS 84 ellipsoid, by Somigliana's formula."""
+    s = math.sin(latitude) ** 2
+    return 9.7803253359 * (1 + 0.00193185265241 * s) / math.sqrt(1 - 0.00669437999014 * s)
+
+
+class Imu(Sensor[ImuSettings]):
+    settings_type = ImuSettings
+    truth_dependencies = ("pose", "velocity", "acceleration", "impacts")
+
+    def __init__(self, settings: ImuSettings, site: Site) -> None:
+        super().__init__(settings, site)
+        self.channels = (Channel("gyro", "rad/s", 3), Channel("accel", "m/s^2", 3))
+        self._blocks = {"gyro": settings.gyro, "accel": settings.accel}
+        key, self._triads = site.key.child("calibration"), {}
+        for channel in self.channels:
+            with under(name := channel.name):
+                self._triads[name] = Triad(self._blocks[name], channel, key.child(name))
+        if settings.orientation:
+            self.channels += (Channel("orientation", "rad", 3),)
+        drawn = key.child("heading").generator().standard_normal()
+        self._yaw_rate = settings.heading.drift_rate + settings.heading.drift_rate_stddev * drawn
+        calibrated = "calibration" not in settings.bypass
+        self._thermal = calibrated and (settings.gyro.thermal or settings.accel.thermal)
+        self._filtered = calibrated and any(b.bandwidth_hz for b in self._blocks.values())
+        self._inner = inner_count(settings.rate)
+        self._place_on_earth()
+        self._declare(calibrated)
+        unused = settings.given("orientation_reference", "reference_rpy")
+        if unused and not settings.orientation:
+            self.warnings = (f"{', '.join(unused)}: no effect without orientation: true",)
+
+    def _place_on_earth(self) -> None:
+        settings, place = self.settings, self.site.georeference
+        self._spin: Floats | None = None
+        self._gravity: float | None = None  # at z = 0
+        wanted = {"earth_rate": settings.earth_rate, "gravity": settings.gravity == "wgs84"}
+        for key in filter(wanted.get, wanted):
+            if place is None:
+                raise setting_error("this needs the scenario's georeference, for its latitude", key)
+            latitude = math.radians(place.latitude_deg)
+            if key == "earth_rate":
+                axis = np.array((0, math.cos(latitude), math.sin(latitude)))
+                self._spin = _EARTH_RATE * axis @ place.R_EW
+            elif place.altitude > 50_000:
+                raise setting_error("wgs84 gravity holds only to an altitude of 50 km", key)
+            else:
+                self._gravity = normal_gravity(latitude) - _FREE_AIR * place.altitude
+
+    def _declare(self, calibrated: bool) -> None:
+        settings = self.settings
+        blocks = {**self._blocks, "heading": settings.heading}
+        given = {name: block.model_dump(exclude_defaults=True) for name, block in blocks.items()}
+        self.own_stages = ("calibration",) if any(given.values()) else ()
+        self.own_randomness = tuple(
+            f"{name}: {term.removesuffix('_stddev').replace('_', ' ')} drawn once, {size:g}"
+            for name, terms in given.items()
+            for term, size in terms.items()
+            if calibrated and term.endswith("_stddev")
+        )
+        self.environment_dependencies = ("gravity",) * (self._gravity is None)
+        self.environment_dependencies += ("temperature_c",) * self._thermal
+        biased = settings.calibration.bias or any(n.biases() for n in settings.noise.values())
+        self.annotations = ("bias",) if biased or self._thermal else ()
+        world = "turns with the Earth" if settings.earth_rate else "does not rotate"
+        self.envelope = (
+            f"a rigid mount, in a flat world that {world}",
+            *(
+                f"{name} signals up to {block.bandwidth_hz:g} Hz"
+                for name, block in self._blocks.items()
+                if self._filtered and block.bandwidth_hz
+            ),
+            "no non-linearity, and no vibration but that of the world's mechanics",
+        )
+
+    def restart(self) -> None:
+        self._warmth = Warmth(self.settings.thermal, 1 / self.settings.rate)
+        self._filters = {
+            name: Bandwidth(block.bandwidth_hz, self.settings.rate)
+            for name, block in self._blocks.items()
+            if block.bandwidth_hz
+        }
+        self._references: dict[Anchor, Floats] = {}  # for the nominal mount and the real one
+        self._zero_yaw = None if self.settings.heading.reference == "start" else 0.0
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        signals: Signals = {}
+        if self._filtered:
+            gyro, accel, R_WS = self._feel(truth, mount, inner_times(captures, self._inner))
+            signals = {"gyro_inner": gyro, "accel_inner": accel}
+            gyro, accel, R_WS = (x[self._inner - 1 :: self._inner] for x in (gyro, accel, R_WS))
+        if captures.length or not self._filtered:
+            gyro, accel, R_WS = self._feel(truth, mount, captures.instants())
+            each = len(R_WS) // len(captures.start)
+            gyro, accel, R_WS = captures.mean(gyro), captures.mean(accel), R_WS[each // 2 :: each]
+        if jumps := truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1])):
+            signals["jolts"] = jolts = np.zeros_like(accel)
+            for time, jump in jumps:
+                row = captures.first_after(time)
+                jolts[row] += unrotate(R_WS[row], jump) / captures.period
+            accel = np.where(jolts == 0, accel, accel + jolts)
+        if self.settings.orientation:
+            if mount not in self._references:
+                self._references[mount] = self._reference(R_WS[0])
+            R_RS = self._references[mount].T @ R_WS
+            signals["orientation"] = np.array([mat2euler(rotation) for rotation in R_RS])
+        return signals | {"gyro": gyro, "accel": accel}
+
+    def _reference(self, first: Floats) -> Floats:
+        """The axes that the orientation is given in. `first` is the first attitude."""
+        settings, place = self.settings, self.site.georeference
+        R_WR: Floats = np.eye(3)
+        if settings.orientation_reference == "start":
+            R_WR = first
+        elif settings.orientation_reference != "world":
+            R_WR = Pose.from_rpy(rpy=_COMPASS_RPY[settings.orientation_reference]).rotation
+            if place:
+                R_WR = place.R_EW.T @ R_WR
+        return R_WR @ Pose.from_rpy(rpy=settings.reference_rpy or (0, 0, 0)).rotation
+
+    def _feel(self, truth: History, mount: Anchor, times: Ints) -> tuple[Floats, Floats, Floats]:
+        state = truth.state(mount, times)
+        gyro, force = state.angular_velocity, state.acceleration.copy()
+        if self._gravity is None:
+            force[:, 2] += truth.environment("gravity", times)
+        else:
+            force[:, 2] += self._gravity - _FREE_AIR * state.position[:, 2]
+        if self._spin is not None:
+            force += 2 * cross(self._spin, state.velocity)
+            gyro = gyro + unrotate(state.rotation, self._spin)
+        return gyro, unrotate(state.rotation, force), state.rotation
+
+    def calibrate(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        if not self.own_stages:
+            return signals
+        signals, warmth = dict(signals), None
+        for name, low_pass in self._filters.items():
+            jolts = signals.get("jolts") if name == "accel" else None
+            signals[name] = low_pass(signals[f"{name}_inner"], jolts, captures)
+        if self._thermal:
+            warmth = self._warmth(truth.environment("temperature_c", captures.start))
+            signals["warmth"] = warmth
+        force = signals["accel"]
+        for name, triad in self._triads.items():
+            signals[name] = triad.read(signals[name], force, warmth)
+        if self._yaw_rate or self.settings.heading.reference == "start":
+            signals["orientation"] = angles = signals["orientation"].copy()
+            if self._zero_yaw is None:
+                self._zero_yaw = float(angles[0, 2])
+            yaw = angles[:, 2] - self._zero_yaw + self._yaw_rate * (captures.start / SECOND)
+            angles[:, 2] = (yaw + math.pi) % math.tau - math.pi
+        return signals
+
+    def annotate(
+        self, name: str, signals: Signals, truth: History, mount: Anchor, captures: Captures
+    ) -> Signals:
+        warmth = signals.get("warmth", 0.0)
+        return {n: signals[f"{n}_bias"] + t.drift * warmth for n, t in self._triads.items()}
+
+    def outputs(self) -> tuple[Output, ...]:
+        attitude = (Output("quaternion", "xyzw", "float64", (4,), (-1, 1)),)
+        return super().outputs() + (attitude if self.settings.orientation else ())
+
+    def values(self, signals: Signals, captures: Captures) -> Signals:
+        values = super().values(signals, captures)
+        if self.settings.orientation:
+            wxyz = np.array([euler2quat(*angles) for angles in signals["orientation"].tolist()])
+            values["quaternion"] = wxyz[:, [1, 2, 3, 0]]
+        return values

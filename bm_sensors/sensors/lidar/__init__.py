@@ -1,0 +1,1 @@
+"""The `lidar` type: 2D and 3D laser scanners."""

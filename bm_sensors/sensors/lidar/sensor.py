@@ -1,0 +1,138 @@
+"""A 2D or 3D LiDAR.
+
+Each beam fires at its own time, from where the sensor then is at targets where they then are. A
+point is given in the sensor's frame at that time, so motion skews the scan as it does a real one.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bm_sensors.core.arrays import Bools, Floats
+from bm_sensors.core.errors import setting_error
+from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
+from bm_sensors.scene.labels import Product
+from bm_sensors.sensors.lidar.scanner import Scanner
+from bm_sensors.sensors.lidar.settings import LidarSettings
+from bm_sensors.sensors.optical.echoes import Echoes, merged
+from bm_sensors.sensors.optical.sensor import OpticalSensor
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+
+
+class Lidar(OpticalSensor[LidarSettings]):
+    """Its arrays run over columns, then lasers in firing order, then the two returns of `dual`."""
+
+    settings_type = LidarSettings
+    largest_block = 1
+
+    def __init__(self, settings: LidarSettings, site: Site) -> None:
+        super().__init__(settings, site, intensity_scale=settings.intensity_scale)
+        self.scanner = scanner = Scanner(settings)
+        self.returns, self.warnings = settings.returns, scanner.warnings
+        self.capture_share, self.pulses = scanner.share, math.prod(scanner.shape)
+        self.shape: tuple[int, ...] = scanner.shape + (2,) * (settings.returns == "dual")
+        layout = settings.cloud.layout
+        if layout.startswith(("ouster", "livox")) and (
+            self.shape[1] > 256 or scanner.length >= 2**32
+        ):
+            cause = f"the fields of {layout} hold at most 256 lasers and a sweep of 4.29 s"
+            raise setting_error(cause, "cloud", "layout")
+        values = math.prod(self.shape)
+        self.channels = (
+            Channel("range", "m", rays=values, dtype="float32", reach=self.reach),
+            Channel("intensity", "1", rays=values, dtype="float32"),
+        )
+        rays = scanner.rays_per_beam
+        width = f"{rays} rays across each beam" if rays > 1 else "thin rays"
+        self.envelope = (f"{width}, {settings.returns} return", *self.envelope)
+        self._timing: Signals = {
+            "time": (scanner.column_times / SECOND).astype(np.float32)[None],
+            "delay": (scanner.delays / SECOND).astype(np.float32)[None],
+            "ring": scanner.ring.astype(np.uint16)[None],
+        }
+        for array in self._timing.values():
+            array.flags.writeable = False
+        if settings.scan_and_cloud and (settings.lasers or settings.pattern):
+            self.warnings += ("scan_and_cloud: no effect with lasers or a pattern",)
+        elif settings.scan_and_cloud:
+            self.own_topics = ("scan",) if settings.is_cloud else ("points",)
+        self.annotations = tuple(settings.ground_truth)
+        if self.annotations:
+            labels = Product(
+                frame=settings.frame or f"{site.name}_link",
+                unit="instance and class ids, for each published point in the same order",
+                time="each point's own firing time",
+                visibility="the surface that gave most of the echo; 0 for a drop or no return",
+            )
+            site.labels.declare(site.name, {"labels": labels}, settings.sees)
+
+    def topic_of(self, tail: str) -> str:
+        if tail == "scan" and self.topic.endswith("/points"):
+            return self.topic.removesuffix("/points")
+        return f"{self.topic}/{tail}"
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.scanner.rays(0)
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        scanner, start = self.scanner, int(captures.start[0])
+        times = start + scanner.column_times
+        beams = scanner.carried(scanner.rays(start), truth, mount, times)
+        labelled = "labels" in (self.annotations if self.wanted is None else self.wanted)
+        echoes = self.tracer.trace(truth, mount, times, beams, labelled).reshape(self.pulses, -1)
+        if echoes.distance.shape[1] > 1:
+            echoes = merged(echoes, self.settings.beam.separation, 1 / scanner.rays_per_beam)
+        return self.report(echoes.reshape(1, self.pulses, -1))
+
+    def pool(self, values: Floats, found: Bools) -> Floats:
+        return values.reshape(1, -1)
+
+    def own_channels(self, returned: Echoes, found: Bools) -> Signals:
+        intensity = returned.intensity * np.float32(self.settings.intensity_scale)
+        # A miss has no intensity for noise to push over a limit.
+        np.copyto(intensity, np.nan, where=~found)
+        return {"intensity": intensity.reshape(1, -1)}
+
+    def annotate(
+        self, name: str, signals: Signals, truth: History, mount: Anchor, captures: Captures
+    ) -> Signals:
+        values, labels = self.values(signals, captures), self.site.labels
+        surface = signals["surface"].reshape(1, *self.shape)
+        surface = np.where(np.isfinite(values["range"]), surface, -1)
+        ids = {
+            "instance": labels.instance_ids(surface, self.settings.sees),
+            "semantic": labels.class_ids(surface, self.settings.sees),
+        }
+        return {"range": values["range"], "points": values["points"], **ids}
+
+    def outputs(self) -> tuple[Output, ...]:
+        return (
+            Output("range", "m", "float32", self.shape),
+            Output("intensity", "1", "float32", self.shape),
+            Output("points", "m", "float32", (*self.shape, 3)),
+            Output("time", "s", "float32", self.shape[:1]),
+            Output("delay", "s", "float32", self.shape[1:2]),
+            Output("ring", "1", "uint16", self.shape[1:2]),
+        )
+
+    def values(self, signals: Signals, captures: Captures) -> Signals:
+        ranges = signals["range"]
+        missing = ~np.isfinite(ranges)
+        finite, intensity = ranges.copy(), signals["intensity"].copy()
+        np.copyto(finite, np.nan, where=missing)
+        np.copyto(intensity, 0, where=missing)
+        rays = self.scanner.rays(int(captures.start[0]))
+        points = rays.directions.reshape(3, -1, 1) * finite.reshape(self.pulses, -1)
+        if rays.origins is not None:
+            points += rays.origins.reshape(3, -1, 1)
+        return self._timing | {
+            "range": ranges.reshape(1, *self.shape),
+            "intensity": intensity.reshape(1, *self.shape),
+            "points": points.reshape(3, -1).T.reshape(1, *self.shape, 3),
+        }

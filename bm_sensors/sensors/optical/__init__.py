@@ -1,0 +1,1 @@
+"""The laser model that LiDARs and range sensors share."""

@@ -1,0 +1,259 @@
+"""What LiDAR and range sensors share: whether their light comes back, and how well it is timed.
+
+An echo of intensity I from a range z, through air of extinction α, has the power I·exp(−2αz) / z².
+It is detected from P_min = ρ_ref / z_ref², which `detection` gives. Without `detection`, every
+surface counts as just detectable at `max_range` in clear air.
+
+A faint echo is timed less well: σ = σ_0·√(P_min / P). The noise stage adds that error for clear
+air, and the environment stage what the weather adds to its variance.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar, TypeVar
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from bm_sensors.core.arrays import Array, Bools, Floats
+from bm_sensors.core.errors import setting_error
+from bm_sensors.core.many_draws import many_normals
+from bm_sensors.core.random import Draw
+from bm_sensors.core.settings import Layers, NonNegative, Positive, Proportion, Settings
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Sensor, Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings, Stage
+from bm_sensors.scene.surface import Sees
+from bm_sensors.sensors.optical import weather
+from bm_sensors.sensors.optical.echoes import Echoes, Returns, Tracer, chosen
+from bm_sensors.truth.history import History
+
+MOST_RAYS = 2**22  # in one capture
+MOST_RAYS_A_SECOND = 200_000_000
+_AT_THRESHOLD = 0.064  # metres: the σ_0 of Kilic (2021), 0.09 / √2
+_CHUNK_VALUES = 256
+
+
+class DetectionSettings(Settings):
+    """A data sheet's limit: the farthest that a surface facing the sensor is seen in clear air."""
+
+    range: Positive
+    """m."""
+    reflectivity: Annotated[float, Field(gt=0, le=1)]
+    """Of that surface."""
+
+
+class RangeNoiseSettings(Settings):
+    """White noise that depends on the target. Its variances add to that of `noise.range`."""
+
+    proportional: Proportion = 0.0
+    """A standard deviation, as a share of the range."""
+    quadratic: Proportion = 0.0
+    """Times the range squared, as in triangulation, 1/m."""
+    at_threshold: float = Field(default=0.0, ge=0, le=100)
+    """For an echo that is just detected, m. It falls with the square root of the echo's power."""
+
+
+class OpticalSettings(SensorSettings):
+    min_range: NonNegative = 0.0
+    """Nearer targets read -inf, m."""
+    max_range: Positive = 100.0
+    """Farther targets read +inf, m."""
+    detection: DetectionSettings | None = None
+    """Lose the returns of dark, slanted and distant surfaces."""
+    range_noise: RangeNoiseSettings = RangeNoiseSettings()
+    """Part of the noise stage."""
+    wavelength_nm: float = Field(default=905.0, ge=200, le=20_000)
+    """For the fog model."""
+    layers: Layers | None = None
+    """The entity layers that it sees. By default all."""
+    sees: Sees = "visuals"
+    """Which shapes of each link its rays meet."""
+    visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
+    """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
+    near_clip: float = Field(default=0.0, ge=0, le=1e3)
+    """Rays start this far out, so it sees through whatever is nearer, m."""
+
+    @model_validator(mode="after")
+    def _ordered_limits(self) -> OpticalSettings:
+        if self.min_range >= self.max_range:
+            raise ValueError(f"min_range must be below max_range, which is {self.max_range:g}")
+        if self.near_clip >= self.max_range:
+            raise ValueError(f"near_clip must be below max_range, which is {self.max_range:g}")
+        return self
+
+
+def check_load(rays: int, rate: float, key: str) -> None:
+    if rays > MOST_RAYS:
+        raise setting_error(f"{rays:,} rays a capture is more than the limit, {MOST_RAYS:,}", key)
+    if rays * rate > MOST_RAYS_A_SECOND:
+        cause = f"{rays * rate:,.0f} rays a second is more than the limit, {MOST_RAYS_A_SECOND:,}"
+        raise setting_error(cause, "rate")
+
+
+S = TypeVar("S", bound=OpticalSettings)
+
+
+class OpticalSensor(Sensor[S]):
+    """Beside the channels, its signals hold every beam's echoes, for the weather to act on."""
+
+    meaningless: ClassVar[dict[Stage, str]] = {}
+    truth_dependencies = ("pose", "static scene", "poses of moving bodies")
+    returns: Returns = "first"
+    pulses = 1  # in a capture, each of which may meet a drop
+
+    def __init__(
+        self, settings: S, site: Site, light: bool = True, intensity_scale: float = 1.0
+    ) -> None:
+        super().__init__(settings, site)
+        site.scene.check_layers(settings.layers)
+        models = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
+        self.weather_dependencies = tuple(name for name, model in models.items() if model)
+        self.reach = (settings.min_range, settings.max_range)
+        self.housing = site.housing(settings.true_pose(), settings.sees)
+        self._scene = site.scene.view(settings.sees, settings.visibility_mask)
+        self.tracer = Tracer(
+            self._scene, settings.layers, self.housing, settings.near_clip, light, intensity_scale
+        )
+        self.envelope = (
+            "light is neither mirrored nor refracted, and there is no sunlight",
+            *self.housing.describe(),
+        )
+        terms = {name: size for name, size in settings.range_noise if size}
+        self.own_stages = ("noise",) if terms else ()
+        if terms and "noise" not in settings.bypass:
+            sizes = ", ".join(f"{name} {size:g}" for name, size in terms.items())
+            self.own_randomness += (f"range: white noise by target, {sizes}",)
+        if self.weather_dependencies and "environment" not in settings.bypass:
+            names = " and ".join(filter(None, models.values()))
+            self.own_randomness += (f"range: white noise in bad weather, after {names}",)
+            self.envelope += ("weather is the same everywhere, even under a roof",)
+            if chance := weather.drop_probability(settings.environment):
+                self.own_randomness += (f"false returns from drops: {chance:g} a beam per mm/h",)
+
+    def prepare(self) -> None:
+        self._scene.prepare(self.settings.layers)
+
+    @abstractmethod
+    def pool(self, values: Floats, found: Bools) -> Floats:
+        """Values (captures, beams, returns) in the shape of the `range` channel."""
+
+    def own_channels(self, returned: Echoes, found: Bools) -> Signals:
+        """Those besides `range`."""
+        return {}
+
+    def report(self, echoes: Echoes) -> Signals:
+        """The signals in clear air, for echoes (captures, beams, any number)."""
+        heard = echoes
+        if self.settings.detection:
+            heard = echoes._replace(distance=self._detected(echoes.distance, echoes.intensity))
+        returned = chosen(heard, self.returns, self.settings.max_range)
+        signals = self._signals(returned)
+        if self.settings.range_noise.at_threshold:
+            signals["faintness"] = self._faintness(returned, None)
+        return signals | {f"echo_{k}": v for k, v in echoes._asdict().items() if v is not None}
+
+    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        settings = self.settings
+        air = weather.Air.at(settings.environment, settings.wavelength_nm, truth, captures.start)
+        if air.clear:
+            return signals
+        true, extinction = signals["echo_distance"], air.extinction[..., None]
+        passed = weather.transmission(extinction, true)
+        intensity = signals["echo_intensity"] * passed
+        if settings.detection:
+            distance = self._detected(true, intensity)
+        else:
+            faint = (true * true > passed * np.float32(settings.max_range**2)) & (passed < 1)
+            distance = np.where(faint, np.float32(np.inf), true)
+        echoes = Echoes(distance, intensity, signals.get("echo_surface"))
+        if air.drops.any():
+            echoes = self._with_drops(echoes, true.min(-1), air.drops, captures)
+        returned = chosen(echoes, self.returns, settings.max_range)
+        signals = self._signals(returned)
+        signals["faintness"] = self._faintness(
+            returned, weather.transmission(extinction, returned.distance)
+        )
+        z = _finite(signals["range"])
+        blur = signals["faintness"] * (1 / weather.transmission(air.blurring, z) - 1)
+        variance = (settings.range_noise.at_threshold or _AT_THRESHOLD) ** 2 * np.minimum(blur, 1)
+        return self._blurred(signals, variance + (air.range_error * z) ** 2, captures, "weather")
+
+    def perturb(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        if not self.own_stages:
+            return signals
+        terms, square = self.settings.range_noise, _finite(signals["range"]) ** 2
+        variance = square * (terms.proportional**2 + terms.quadratic**2 * square)
+        if terms.at_threshold:
+            variance += terms.at_threshold**2 * signals["faintness"]
+        return self._blurred(signals, variance, captures, "target")
+
+    def _signals(self, returned: Echoes) -> Signals:
+        found = returned.distance < np.inf
+        signals = {
+            "range": self.pool(returned.distance, found),
+            **self.own_channels(returned, found),
+        }
+        return signals if returned.surface is None else signals | {"surface": returned.surface}
+
+    def _detected(self, distance: Floats, intensity: Floats) -> Floats:
+        detection = self.settings.detection
+        assert detection is not None
+        least = distance * distance
+        least *= np.float32(detection.reflectivity / detection.range**2)
+        detected = distance.copy()
+        np.copyto(detected, np.inf, where=intensity < least)
+        return detected
+
+    def _faintness(self, returned: Echoes, passed: Floats | None) -> Floats:
+        """P_min / P as it would be in clear air, from echoes that kept the share `passed`."""
+        square = _finite(returned.distance) ** 2
+        if detection := self.settings.detection:
+            clear = returned.intensity if passed is None else returned.intensity / passed
+            least = np.float32(detection.reflectivity / detection.range**2)
+            faintness = least * square / np.maximum(clear, np.float32(1e-12))
+        else:
+            faintness = square / np.float32(self.settings.max_range**2)
+        return _finite(self.pool(np.minimum(faintness, 1), returned.distance < np.inf))
+
+    def _with_drops(
+        self, echoes: Echoes, nearest: Floats, chance: Floats, captures: Captures
+    ) -> Echoes:
+        """One more echo a beam, present where it meets a drop before any surface."""
+        met = self._draws(_uniform, self.pulses, captures, "drop") < chance
+        ranges = weather.drop_ranges(self._draws(many_normals, self.pulses, captures, "drop_range"))
+        least = max(self.reach[0], self.settings.near_clip)
+        met = met & (least <= ranges) & (ranges < nearest)
+
+        def beside(values: Array, more: Array | float) -> Array:
+            column = np.broadcast_to(np.asarray(more, values.dtype), nearest.shape)
+            return np.concatenate((values, column[..., None]), -1)
+
+        return Echoes(
+            beside(echoes.distance, np.where(met, ranges, np.inf)),
+            beside(echoes.intensity, weather.DROP_INTENSITY),
+            None if echoes.surface is None else beside(echoes.surface, -1),
+        )
+
+    def _blurred(self, signals: Signals, variance: Floats, captures: Captures, why: str) -> Signals:
+        error = np.sqrt(variance) * self._draws(many_normals, variance.shape[1], captures, why)
+        return signals | {"range": signals["range"] + error}
+
+    def _draws(self, draw: Draw, width: int, captures: Captures, name: str) -> Floats:
+        """A row a capture. Unlike a `Stream`, it spends nothing on the captures that it skips."""
+        rows, key = max(_CHUNK_VALUES // width, 1), self.site.key.child("optical", name)
+        first, count = captures.first, len(captures.start)
+        chunks = range(first // rows, (first + count - 1) // rows + 1)
+        values = [draw(key.child(chunk).generator(), (rows, width)) for chunk in chunks]
+        return (values[0] if len(values) == 1 else np.concatenate(values))[first % rows :][:count]
+
+
+def _finite(values: Floats) -> Floats:
+    finite = values.copy()
+    np.copyto(finite, 0, where=values == np.inf)
+    return finite
+
+
+def _uniform(generator: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    return generator.random(shape, np.float32)

@@ -1,0 +1,89 @@
+"""What the sensors that run in the world node share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TypeVar
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import setting_error
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Sightline, Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+
+S = TypeVar("S", bound=SensorSettings)
+
+
+class Perceiver(Sensor[S]):
+    """Each capture is one instant, so its signals have one row."""
+
+    in_world = True
+    largest_block = 1
+
+    def __init__(self, settings: S, site: Site) -> None:
+        super().__init__(settings, site)
+        if settings.integration_time:
+            raise setting_error(f"{settings.type} captures an instant", "integration_time")
+        if settings.environment.given("rain", "fog"):
+            cause = (
+                "these weather models are for lidar and range; a domain's propagator has its own"
+            )
+            raise setting_error(cause, "environment")
+        self.housing = site.housing(settings.true_pose())
+
+    def prepare(self) -> None:
+        self.site.scene.prepare(lines=True)
+
+
+class Detector(Perceiver[S]):
+    """Detects entities. `strength` has a value for each, which is NaN while it is not detected."""
+
+    color: tuple[float, float, float] = (0.2, 0.8, 0.9)
+
+    def __init__(self, settings: S, site: Site) -> None:
+        super().__init__(settings, site)
+        self.roster = site.medium.roster
+        self.others = self.roster.others(site.link)
+        self.channels = (Channel.for_each(self.roster.members, "strength", "1"),)
+
+    @abstractmethod
+    def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
+        """At least `strength`, as one flat row."""
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        found = self.detect(truth, mount, int(captures.start[0]))
+        return found | {"strength": found["strength"][None]}
+
+    def outputs(self) -> tuple[Output, ...]:
+        return (
+            Output("entity", "name", "str", (-1,)),
+            Output("strength", "1", "float64", (-1,)),
+            Output("size", "m", "float64", (-1, 3)),
+        )
+
+    def values(self, signals: Signals, captures: Captures) -> Signals:
+        seen = np.flatnonzero(~np.isnan(signals["strength"][0]))
+        return {
+            "entity": self.roster.names.take(seen)[None],
+            "strength": signals["strength"].take(seen, 1),
+            "size": self.roster.boxes[1].take(seen, 0)[None],
+        }
+
+    def sightlines(
+        self, signals: Signals, truth: History, mount: Anchor, time: int
+    ) -> list[Sightline]:
+        origin, strength = truth.pose_at(mount, time).position, signals["strength"][0]
+        centres: Floats = self.roster.roots.at(truth, time).pose.apply(self.roster.boxes[0])
+        return [
+            Sightline(
+                self.roster.members[i],
+                (origin, centres[i]),
+                self.color,
+                min(max(strength[i], 0.2), 1),
+            )
+            for i in np.flatnonzero(~np.isnan(strength)).tolist()
+        ]

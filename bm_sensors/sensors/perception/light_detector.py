@@ -1,0 +1,87 @@
+"""A light detector, most sensitive along its −z axis. It sums its handler's emitters by coding."""
+
+from __future__ import annotations
+
+import numpy as np
+from pydantic import Field
+
+from bm_sensors.core.errors import setting_error
+from bm_sensors.perception.light_reflection import Eye, Fan
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Sightline, Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.sensors.perception.base import Perceiver
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+from bm_sensors.world.perception_settings import Characteristic
+
+_DIRECT, _REFLECTED = (1.0, 0.15, 0.15), (1.0, 0.5, 0.8)
+
+
+class LightDetectorSettings(SensorSettings):
+    """Channel: `intensity`, with an axis a coding."""
+
+    handler: str
+    """The entry of `light_handlers` whose emitters it sees."""
+    curve_deg: Characteristic = Field(default=[[0.0, 1.0], [90.0, 0.0]])
+    """`[angle from the axis, relative sensitivity]` points."""
+    codings: list[str] = Field(default=["default"], min_length=1)
+    """Those that it tells apart."""
+
+
+class LightDetector(Perceiver[LightDetectorSettings]):
+    settings_type = LightDetectorSettings
+    truth_dependencies = ("pose", "emitters' poses and codings", "scene")
+    envelope = ("point emitters and detectors, opaque surfaces, no ambient light",)
+
+    def __init__(self, settings: LightDetectorSettings, site: Site) -> None:
+        super().__init__(settings, site)
+        self._handler = site.medium.light_handler(settings.handler)
+        if len(set(settings.codings)) < len(settings.codings):
+            raise setting_error("a coding is listed twice", "codings")
+        self._fan = Fan(settings.curve_deg, self._handler.settings.reflection_rays)
+        self.channels = (Channel.for_each(tuple(settings.codings), "intensity", "1"),)
+        columns = {name: column for column, name in enumerate(site.medium.switches)}
+        emitters = self._handler.emitters
+        self._switches = np.array(
+            [
+                [columns.get(f"{e.path}/{coding}", -1) for e in emitters]
+                for coding in settings.codings
+            ],
+            int,
+        )
+        self.warnings = tuple(
+            f"no emitter of the handler '{settings.handler}' has the coding '{coding}'"
+            for coding, row in zip(settings.codings, self._switches, strict=True)
+            if (row < 0).all()
+        )
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self._handler.settings.reflections:
+            self.site.scene.prepare(self._handler.settings.layers)
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        time = int(captures.start[0])
+        on = np.append(truth.switches(time), False)[self._switches]  # (codings, emitters)
+        eye = Eye(mount, truth.pose_at(mount, time), self._fan, self.housing)
+        light = self._handler.light(truth, time, eye, np.logical_or.reduce(on))
+        # Summed in order, so that an emitter that adds nothing cannot change the last digit.
+        total = [sum(row) for row in (on * (light.direct + light.reflected)).tolist()]
+        return {"intensity": np.array([total], float), **vars(light)}
+
+    def sightlines(
+        self, signals: Signals, truth: History, mount: Anchor, time: int
+    ) -> list[Sightline]:
+        """Opacity rises with the logarithm of intensity, over three decades above the threshold."""
+        eye, settings = truth.pose_at(mount, time).position, self._handler.settings
+        faintest, lines = settings.ray_threshold or settings.ignore_threshold or 1e-3, []
+        for kind, color in (("direct", _DIRECT), ("reflected", _REFLECTED)):
+            for index in np.flatnonzero(signals[kind] > settings.ray_threshold).tolist():
+                via = (signals["spots"][index],) if kind == "reflected" else ()
+                opacity = 0.1 + 0.9 * min(max(np.log10(signals[kind][index] / faintest) / 3, 0), 1)
+                name = f"{self._handler.emitters[index].path} {kind}"
+                lines.append(
+                    Sightline(name, (eye, *via, signals["sources"][index]), color, opacity)
+                )
+        return lines

@@ -1,0 +1,217 @@
+"""A line-of-sight sensor: it tests how much of each of its input's detections can be seen.
+
+    visibility = mean over test points of (1 if the ray is clear, else 0) · scales for the limits
+
+Its strength is the input's times that. It tests everything at each pulse, and a new detection as
+soon as the input delivers it, in a capture of its own.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from bm_sensors.core.arrays import Bools, Floats, Ints
+from bm_sensors.core.curves import Curve, Points, unit_curve
+from bm_sensors.core.errors import setting_error
+from bm_sensors.core.frames import Pose, unrotate
+from bm_sensors.core.random import Lanes
+from bm_sensors.core.settings import Layers, Positive, Proportion, Settings
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scene.part import Exemptions
+from bm_sensors.sensors.perception.base import Detector
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+
+_NAMED = {"step": [[0, 1], [1, 1]], "linear": [[0, 1], [1, 0]]}
+
+
+def _named_curve(value: object) -> object:
+    if isinstance(value, str) and value not in _NAMED:
+        raise ValueError(f"'{value}' is not step, linear or a list of [share, scale] points")
+    return _NAMED[value] if isinstance(value, str) else value
+
+
+class LimitSettings(Settings):
+    falloff: Annotated[
+        Points,
+        unit_curve("share of the limit", "scale", 1),
+        BeforeValidator(
+            _named_curve, json_schema_input_type=Literal["step", "linear"] | list[list[float]]
+        ),
+    ] = Field(default="step", validate_default=True)
+    """How visibility scales up to the limit, or `[share of the limit, scale]` points. 0 beyond."""
+
+
+class DistanceLimitSettings(LimitSettings):
+    """A limit on a test point's distance."""
+
+    max: Positive
+    """m."""
+
+
+class AngleLimitSettings(LimitSettings):
+    """A limit on a test point's angle from +x, to either side."""
+
+    max_deg: float = Field(gt=0, le=180)
+    """Half of the field of view."""
+
+
+class LineOfSightSettings(SensorSettings):
+    """Channel: `strength`, the input's times the visibility."""
+
+    input: str
+    """A `proximity`, `trigger`, `signature` or `line_of_sight` sensor."""
+    rays: Annotated[int, Field(ge=1, le=4096)] = 8
+    """Random points in the shape of each entity that has no `los_targets`."""
+    targets_only: bool = False
+    """Ignore entities that have no `los_targets`."""
+    layers: Layers | None = None
+    """The entity layers that block. By default all."""
+    threshold: Proportion = 0.5
+    """The least visibility that is detected. 0 takes whatever is visible at all."""
+    window: Annotated[int, Field(ge=1, le=1000)] = 1
+    """Visibility is the mean of this many tests."""
+    distance: DistanceLimitSettings | None = None
+    """Scales visibility by distance."""
+    horizontal: AngleLimitSettings | None = None
+    """Scales it by azimuth."""
+    vertical: AngleLimitSettings | None = None
+    """Scales it by elevation."""
+
+    def inputs(self) -> dict[str, str]:
+        return {"input": self.input}
+
+    @model_validator(mode="after")
+    def _rays_are_used(self) -> LineOfSightSettings:
+        if self.targets_only and self.given("rays"):
+            raise ValueError("with targets_only there are no random points, so rays has no use")
+        return self
+
+
+class LineOfSight(Detector[LineOfSightSettings]):
+    settings_type = LineOfSightSettings
+    triggered = True
+    color = (0.3, 0.9, 0.3)
+    truth_dependencies = ("pose", "entities' poses and shapes", "scene")
+    envelope = ("random points fill a sphere or a cylinder, and the box of any other shape",)
+
+    def __init__(self, settings: LineOfSightSettings, site: Site) -> None:
+        super().__init__(settings, site)
+        self._input = site.inputs[settings.input]
+        if not isinstance(self._input.sensor, Detector):
+            raise setting_error(f"'{settings.input}' does not detect entities", "input")
+        site.scene.check_layers(settings.layers)
+        if settings.targets_only:
+            self.others &= self.roster.has_targets
+        else:
+            self.own_randomness = (
+                f"test points: {settings.rays} in each shape, anew for each test",
+            )
+        self._draws = Lanes(site.key.child("points"), self.roster.members)
+        limits = (settings.distance, settings.horizontal, settings.vertical)
+        self._falloffs = [limit and Curve(limit.falloff, above=0) for limit in limits]
+
+    def restart(self) -> None:
+        count = len(self.others)
+        self._heard: deque[tuple[int, Floats, bool]] = (
+            deque()
+        )  # time, strengths, whether any is new
+        self._newest = self._signals = np.full(count, np.nan)
+        self._scores = np.zeros((self.settings.window, count))
+        self._tests = np.zeros(count, int)  # of each entity since the input found it
+        self._drawn = np.zeros(count, int)  # and in all
+
+    def begin_step(self, truth: History, mount: Anchor) -> None:
+        for measurement in self._input.latest:
+            strengths, values = np.full(len(self.others), np.nan), measurement.values
+            strengths[self.roster.names.searchsorted(values["entity"])] = values["strength"]
+            strengths[~self.others] = np.nan
+            new = bool((np.isnan(self._newest) & ~np.isnan(strengths)).any())
+            self._heard.append((measurement.delivery - truth.epoch, strengths, new))
+            self._newest = strengths
+
+    def next_event(self) -> int | None:
+        return next((time for time, _, new in self._heard if new), None)
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        time = int(captures.start[0])
+        while self._heard and self._heard[0][0] <= time:
+            self._signals = self._heard.popleft()[1]
+            lost = np.isnan(self._signals)
+            self._scores[:, lost], self._tests[lost] = 0, 0
+        return super().sense(truth, mount, captures)
+
+    def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
+        visibility, in_view = self._visibility(
+            truth, truth.pose_at(mount, time), time, ~np.isnan(self._signals)
+        )
+        return {
+            "strength": np.where(visibility > 0, self._signals * visibility, np.nan),
+            "seen": visibility,
+            "in_view": in_view,
+        }
+
+    def decide(self, signals: Signals, captures: Captures) -> Signals:
+        present = ~np.isnan(self._signals)
+        tested = np.flatnonzero(present if captures.scheduled else present & (self._tests == 0))
+        self._scores[self._tests[tested] % self.settings.window, tested] = signals["seen"][tested]
+        self._tests[tested] += 1
+        self._drawn[tested] += 1
+        visibility = self._scores.sum(0) / np.minimum(
+            np.maximum(self._tests, 1), self.settings.window
+        )
+        seen = (visibility > 0) & (visibility >= self.settings.threshold - 1e-12)
+        seen &= signals["in_view"]  # an average must not carry it past the limits
+        return {"strength": np.where(seen, self._signals * visibility, np.nan)[None]}
+
+    def _visibility(
+        self, truth: History, X_WS: Pose, time: int, present: Bools
+    ) -> tuple[Floats, Bools]:
+        """Each entity's visibility, and whether any of its points is within the limits."""
+        points, owners = self._test_points(truth, time, present)
+        scale = self._scale(X_WS, points)
+        aimed = np.flatnonzero(scale)
+        exempt = Exemptions((self.housing,), self.roster.scene_ids.take(owners[aimed]))
+        blocked = self.site.scene.blocked(
+            truth, time, X_WS.position, points[aimed], exempt, self.settings.layers
+        )
+        scale[aimed[blocked]] = 0
+        count = len(present)
+        total, points_each = np.bincount(owners, scale, count), np.bincount(owners, minlength=count)
+        return total / np.maximum(points_each, 1), np.bincount(owners[aimed], minlength=count) > 0
+
+    def _test_points(self, truth: History, time: int, present: Bools) -> tuple[Floats, Ints]:
+        roster, rays = self.roster, self.settings.rays
+        explicit, roots = present[roster.target_owners], roster.roots.at(truth, time)
+        untargeted, solid = present & ~roster.has_targets, roster.solid
+        dots, shapes = np.flatnonzero(untargeted & ~solid), np.flatnonzero(untargeted & solid)
+        points = [roster.targets.at(truth, time).position[explicit], roots.position[dots]]
+        if len(shapes):
+            chance = self._draws.uniform(self._drawn[shapes] * 3 * rays, 3 * rays, shapes)
+            local = roster.points_inside(shapes, chance.T.reshape(-1, rays, 3))
+            turned = local @ roots.rotation[shapes].swapaxes(1, 2)
+            points.append((roots.position[shapes, None] + turned).reshape(-1, 3))
+        owners = (roster.target_owners[explicit], dots, shapes.repeat(rays))
+        return np.concatenate(points), np.concatenate(owners)
+
+    def _scale(self, X_WS: Pose, points: Floats) -> Floats:
+        scale, settings = np.ones(len(points)), self.settings
+        if not any(self._falloffs):
+            return scale
+        x, y, z = unrotate(X_WS.rotation, points - X_WS.position).T
+        by_distance, by_azimuth, by_elevation = self._falloffs
+        if by_distance and settings.distance:
+            scale *= by_distance(np.sqrt(x * x + y * y + z * z) / settings.distance.max)
+        if by_azimuth and settings.horizontal:
+            scale *= by_azimuth(np.degrees(np.abs(np.arctan2(y, x))) / settings.horizontal.max_deg)
+        if by_elevation and settings.vertical:
+            scale *= by_elevation(
+                np.degrees(np.abs(np.arctan2(z, np.hypot(x, y)))) / settings.vertical.max_deg
+            )
+        return scale

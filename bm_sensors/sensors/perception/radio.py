@@ -1,0 +1,226 @@
+"""A radio. Each packet that it receives is one capture, at the time that the packet arrives."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from bm_sensors.core.settings import Interval, Layers
+from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.perception.radio import LIGHT_SPEED, Antenna, Transmission
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Output, Sightline, Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.part import Exemptions
+from bm_sensors.sensors.perception.base import Perceiver
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+from bm_sensors.world.clocks import CORRECTION, ERROR, Correction
+from bm_sensors.world.perception_settings import UNSYNCHRONISED
+
+Decibels = Annotated[float, Field(ge=-300, le=300)]
+
+
+class RadioSettings(SensorSettings):
+    """Channel: `power` (dBm), the reported strength of each sender's packets.
+
+    It captures when a packet arrives, so it takes no `rate`. `phase` delays its beacons.
+    """
+
+    rate: float = 100.0  # only to size queues, and as the Δt of noise terms
+    band_hz: Interval
+    """`[lowest, highest]` frequency that it sends and receives."""
+    fov_deg: float = Field(default=360.0, ge=0.001, le=360)
+    """The full angle of its cone about +x, for sending and receiving."""
+    tx_power_dbm: Decibels = 20.0
+    """Spread evenly over the cone."""
+    rx_gain_db: Decibels = 0.0
+    """Of the receiving antenna, over an isotropic one."""
+    noise_floor_dbm: Decibels = -100.0
+    """Of the receiver."""
+    min_snr_db: Decibels = 10.0
+    """Weaker packets are not received."""
+    blocking: bool = False
+    """Geometry between this radio and another cuts their link, both ways."""
+    layers: Layers | None = None
+    """The entity layers that block. By default all."""
+    beacon_rate: Annotated[float, Field(ge=1e-4, le=10_000)] | None = None
+    """Beacons a second, sent at the centre of the band."""
+    beacon_payload: str = Field(default="", max_length=10_000)
+    """Their payload, as text."""
+
+    @model_validator(mode="after")
+    def _all_are_used(self) -> RadioSettings:
+        if self.given("rate"):
+            raise ValueError(
+                "a radio receives whenever a packet arrives; beacon_rate is for sending"
+            )
+        if self.band_hz[0] <= 0:
+            raise ValueError("band_hz must lie above 0")
+        if self.beacon_rate is None and self.given("phase", "beacon_payload"):
+            raise ValueError("phase and beacon_payload need a beacon_rate")
+        if self.given("layers") and not self.blocking:
+            raise ValueError("layers needs blocking: true")
+        return self
+
+
+class _Arrival(NamedTuple):
+    time: int
+    order: int
+    power: float
+    packet: Transmission
+
+
+class Radio(Perceiver[RadioSettings]):
+    settings_type = RadioSettings
+    periodic = False
+    triggered = True
+    own_topics = ("tx",)
+    truth_dependencies = ("pose", "other radios' poses, packets and clocks", "scene")
+    envelope = ("free space, with no air time, interference, fading, reflection or Doppler shift",)
+
+    def __init__(self, settings: RadioSettings, site: Site) -> None:
+        super().__init__(settings, site)
+        site.scene.check_layers(settings.layers)
+        self._ether = site.medium.ether
+        self._peers = tuple(name for name in self._ether.names if name != site.name)
+        self.channels = (Channel.for_each(self._peers, "power", "dBm"),)
+        housing = self.housing  # which matters to a peer that blocks, even if this one does not
+        if not settings.blocking:
+            self.housing = Housing()
+        self._ether.antennas[site.name] = self._antenna = Antenna(
+            name=site.name,
+            mount=site.link.anchor,
+            housing=housing,
+            clock=site.clock.column if site.clock else None,
+            band=(settings.band_hz[0], settings.band_hz[1]),
+            fov=math.radians(settings.fov_deg),
+            power_dbm=settings.tx_power_dbm,
+            blocking=settings.blocking,
+            layers=settings.layers,
+            beacon_rate=settings.beacon_rate,
+            beacon_phase=nanoseconds(settings.phase),
+            beacon_payload=settings.beacon_payload.encode(),
+        )
+        sync = site.clock.settings.sync if site.clock else None
+        self.sync = sync if sync and sync.radio == site.name else None
+
+    def mounted(self, mount: Anchor) -> None:
+        self._antenna.mount = mount
+
+    def prepare(self) -> None:
+        if self.settings.blocking:
+            super().prepare()
+
+    def restart(self) -> None:
+        self._arrivals: list[_Arrival] = []
+        self._received = 0
+        self._offers: dict[int, Correction] = {}  # by sequence, until the packet is delivered
+
+    def begin_step(self, truth: History, mount: Anchor) -> None:
+        for packet in self._ether.transmissions(truth):
+            if arrival := self._reception(truth, mount, packet):
+                heapq.heappush(self._arrivals, arrival)
+                self._received += 1
+
+    def next_event(self) -> int | None:
+        return self._arrivals[0].time if self._arrivals else None
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        time, _, power, packet = self._arrivals[0]
+        powers = np.full((1, len(self._peers)), np.nan)
+        powers[0, self._peers.index(packet.sender.name)] = power
+        if self.sync and self._antenna.clock is not None and packet.stratum < UNSYNCHRONISED - 1:
+            clock = truth.clock(self._antenna.clock, captures.start)[0]
+            ahead = (
+                clock[ERROR]
+                - packet.clock_error
+                + (not self.sync.compensate_delay) * (time - packet.time)
+            )
+            self._offers[captures.first] = Correction(
+                self._antenna.clock, clock[CORRECTION] - ahead, packet.stratum
+            )
+        return {
+            "power": powers,
+            "sender": np.array([packet.sender.name]),
+            "payload": np.frombuffer(packet.payload, np.uint8)[None],
+            "frequency_hz": np.array([packet.frequency]),
+            "sent": np.array([truth.epoch + packet.time + round(packet.clock_error)]),
+            "stratum": np.array([packet.stratum], np.uint8),
+            "source": packet.pose.position,
+        }
+
+    def decide(self, signals: Signals, captures: Captures) -> Signals:
+        heapq.heappop(self._arrivals)
+        return signals
+
+    def delivered(self, measurement: Measurement) -> None:
+        offer = self._offers.pop(measurement.sequence, None)
+        if offer and not math.isnan(measurement.values["power_dbm"]):
+            self.site.medium.corrections.append(offer)
+
+    def lost(self, measurement: Measurement) -> None:
+        self._offers.pop(measurement.sequence, None)
+
+    def outputs(self) -> tuple[Output, ...]:
+        return (
+            Output("sender", "name", "str", ()),
+            Output("payload", "bytes", "uint8", (-1,)),
+            Output("frequency_hz", "Hz", "float64", (), self._antenna.band),
+            Output("power_dbm", "dBm", "float64", ()),
+            Output("snr_db", "dB", "float64", ()),
+            Output("sent", "ns", "int64", ()),
+            Output("stratum", "1", "uint8", (), (0, UNSYNCHRONISED)),
+        )
+
+    def values(self, signals: Signals, captures: Captures) -> Signals:
+        """A packet that measurement dropout spoiled has no power and no payload."""
+        power = signals["power"][:, self._peers.index(signals["sender"][0])]
+        values = {name: signals[name] for name in ("sender", "frequency_hz", "sent", "stratum")}
+        payload = signals["payload"][:, :0] if np.isnan(power[0]) else signals["payload"]
+        return values | {
+            "payload": payload,
+            "power_dbm": power,
+            "snr_db": power - self.settings.noise_floor_dbm,
+        }
+
+    def sightlines(
+        self, signals: Signals, truth: History, mount: Anchor, time: int
+    ) -> list[Sightline]:
+        margin = (
+            np.nanmax(signals["power"]) - self.settings.noise_floor_dbm - self.settings.min_snr_db
+        )
+        ends = (truth.pose_at(mount, time).position, signals["source"])
+        return [
+            Sightline(str(signals["sender"][0]), ends, (0.4, 0.5, 1.0), min(0.3 + margin / 30, 1))
+        ]
+
+    def _reception(self, truth: History, mount: Anchor, packet: Transmission) -> _Arrival | None:
+        own, sender, settings = self._antenna, packet.sender, self.settings
+        if sender is own or not own.band[0] <= packet.frequency <= own.band[1]:
+            return None
+        pose, there = truth.pose_at(mount, packet.time), packet.pose.position
+        if not (own.faces(pose, there) and sender.faces(packet.pose, pose.position)):
+            return None
+        distance = float(np.linalg.norm(there - pose.position))
+        power = packet.power_dbm(distance) + settings.rx_gain_db
+        if power - settings.noise_floor_dbm < settings.min_snr_db:
+            return None
+        exempt = Exemptions((own.housing, sender.housing))
+        for end in (own, sender):
+            if (
+                end.blocking
+                and self.site.scene.blocked(
+                    truth, packet.time, pose.position, there[None], exempt, end.layers
+                )[0]
+            ):
+                return None
+        return _Arrival(
+            packet.time + round(distance / LIGHT_SPEED * SECOND), self._received, power, packet
+        )

@@ -1,0 +1,146 @@
+"""A signature sensor: it detects entities by their apparent signature in one domain.
+
+The table gives the probability p of detection within one second. Each pulse detects with
+1 − (1 − p)^(1 / rate), so the time to detection does not depend on the rate.
+"""
+
+from __future__ import annotations
+
+import colorsys
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from bm_sensors.core.curves import Curve, Points, unit_curve
+from bm_sensors.core.errors import under
+from bm_sensors.core.random import Lanes, RandomKey
+from bm_sensors.core.settings import NonNegative, Number, Positive, Settings
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings, Stage
+from bm_sensors.scene.part import Exemptions
+from bm_sensors.scene.scene import NEAREST
+from bm_sensors.sensors.perception.base import Detector
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+
+_HUES = {"visual": 50, "infrared": 0, "radar": 280, "sonar": 210}  # of its lines in rviz
+
+
+class BeamSettings(Settings):
+    """One beam of a radar, in its frame."""
+
+    frequency_hz: Positive
+    """Of the carrier."""
+    power_dbm: Number
+    """Effective radiated power."""
+    azimuth_deg: float = Field(default=0.0, ge=-180, le=180)
+    """Of its centre."""
+    azimuth_width_deg: float = Field(default=360.0, gt=0, le=360)
+    """The full angle that it covers."""
+    elevation_deg: float = Field(default=0.0, ge=-90, le=90)
+    """Of its centre."""
+    elevation_width_deg: float = Field(default=180.0, gt=0, le=180)
+    """The full angle that it covers."""
+    pulse_rate_hz: NonNegative = 0.0
+    """0 is a continuous wave."""
+    pulse_width: NonNegative = 0.0
+    """s."""
+
+
+class EmitterSystemSettings(Settings):
+    """What a radar announces on `NAME/emitter`. The beams do not limit what it detects."""
+
+    name: str
+    """Of the system."""
+    beams: dict[str, BeamSettings] = Field(min_length=1)
+    """By name."""
+
+
+class SignatureSensorSettings(SensorSettings):
+    """Channel: `strength`, each detected entity's apparent signature."""
+
+    domain: str
+    """`visual`, `radar`, `infrared`, `sonar`, or one under `signature_domains`."""
+    max_range: Positive | None = None
+    """It detects nothing farther away, m."""
+    detection_table: Annotated[Points, unit_curve("signature", "probability")] = Field(
+        default=[[1.0, 0.5], [2.0, 0.9], [4.0, 1.0]]
+    )
+    """`[signature, probability per second]` points: linear between, 0 below the first."""
+    hold: bool = False
+    """Keep a detected entity for as long as its probability stays above 0."""
+    emitter: EmitterSystemSettings | None = None
+    """Makes it a radar, which also publishes what it radiates."""
+
+
+class SignatureSensor(Detector[SignatureSensorSettings]):
+    settings_type = SignatureSensorSettings
+    meaningless: ClassVar[dict[Stage, str]] = {}
+    own_topics = ("emitter",)
+    truth_dependencies = ("pose", "entities' poses, velocities and states", "scene")
+    envelope = ("all-round view; range and line of sight are to an entity's origin",)
+
+    def __init__(self, settings: SignatureSensorSettings, site: Site) -> None:
+        super().__init__(settings, site)
+        with under("domain"):
+            self._domain = site.medium.signatures.domain(settings.domain)
+        hue = _HUES.get(settings.domain, RandomKey((settings.domain,)).digest() % 360)
+        self.color = colorsys.hsv_to_rgb(hue / 360, 0.85, 1)
+        self.weather_dependencies = self._domain.propagator.environment
+        self._candidates = np.flatnonzero(self.others & ~np.isnan(self._domain.base))
+        # A signature computed to be exactly the first entry must not miss it by a rounding error.
+        (first, chance), table = settings.detection_table[0], settings.detection_table
+        self._table = Curve([[first * (1 - 1e-12) - 1e-300, chance], *table], below=0)
+        self._draws = Lanes(site.key.child("detection"), self.roster.members)
+        if any(chance < 1 for _, chance in table):
+            self.own_randomness = ("detection: by its table, independently for each entity",)
+        if not len(self._candidates):
+            self.warnings = (f"no other entity has a signature in the domain '{settings.domain}'",)
+
+    def restart(self) -> None:
+        self._held = np.zeros(len(self.others), bool)
+
+    def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
+        domain, origin, which = self._domain, truth.pose_at(mount, time).position, self._candidates
+        ends = self.roster.roots.at(truth, time).position.take(which, 0)
+        offsets = ends - origin
+        distance = np.maximum(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)), NEAREST)
+        if self.settings.max_range and (near := distance <= self.settings.max_range).sum() < len(
+            which
+        ):
+            which, ends, distance = which[near], ends[near], distance[near]
+        apparent = domain.propagator.apparent(domain.absolute(truth, time).take(which), distance)
+        seen = apparent > 0
+        if domain.blockers:
+            exempt = Exemptions((self.housing,), self.roster.scene_ids.take(which))
+            seen &= ~self.site.scene.blocked(
+                truth, time, origin, ends, exempt, terrain=domain.blockers
+            )
+        strength = np.full(len(self.others), np.nan)
+        strength[which] = np.where(seen, apparent, np.nan)
+        return {"strength": strength, "which": which, "distance": distance}
+
+    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        propagator, strength = self._domain.propagator, signals["strength"].copy()
+        weather = {
+            q: float(truth.environment(q, captures.start)[0]) for q in propagator.environment
+        }
+        strength[0, signals["which"]] *= propagator.transmission(signals["distance"], weather)
+        return signals | {"strength": strength}
+
+    def decide(self, signals: Signals, captures: Captures) -> Signals:
+        strength = signals["strength"]
+        which = np.flatnonzero(strength[0] > 0)
+        chance = self._table(strength[0].take(which))
+        found = chance > 0
+        if self.own_randomness:
+            lucky = (
+                self._draws.uniform(captures.first, 1, which)[0]
+                < 1 - (1 - chance) ** captures.period
+            )
+            found &= (lucky | self._held[which]) if self.settings.hold else lucky
+        self._held = np.zeros(len(self.others), bool)
+        self._held[which[found]] = True
+        return signals | {"strength": np.where(self._held, strength, np.nan)}

@@ -1,0 +1,163 @@
+"""The echoes of a sonar's beam, as powers relative to its own at 1 m, before absorption.
+
+The beam is a Gaussian about +x, sampled by rays. A surface of RMS height h mirrors the share
+exp(−(2kh·cos i)²) of what it reflects, for wavenumber k and incidence i, and scatters the rest by
+Lambert's law. Mirrored sound returns only within a narrow lobe, whose sum over the rays gives
+1 / (2r)² for a wall and a² / (2r(r + a))² for a sphere of radius a. It is followed to one more
+surface, from which it may come straight back, as in a corner, or retrace its way, as a ghost.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.scene import NEAREST, Scene
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+from bm_sensors.world.material import MaterialSettings
+
+_RAYS = 768
+_EXTENT = 3.0  # beam widths, where the two-way gain is down by 39 dB
+_LOBE = 0.7  # beam widths: wide enough for the rays and a mesh's facets to sample it
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+_CLEARANCE = 1e-3  # metres
+_BED_ROUGHNESS = 5e-3  # metres: of what lies under water, unless its material says
+
+
+class Echoes(NamedTuple):
+    """By rising distance, which is half of the path."""
+
+    distance: Floats
+    power: Floats
+
+
+class _Met(NamedTuple):
+    """What rays meet. A miss is infinitely far, and reflects nothing."""
+
+    distance: Floats
+    normal: Floats
+    incidence: Floats  # its cosine
+    mirrored: Floats
+    scattered: Floats
+
+
+class Beam:
+    """`fov` is the full angle at half power. `surface` is the water's height, if under water."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        layers: Collection[str] | None,
+        housing: Housing,
+        fov: float,
+        wavelength: float,
+        surface: float | None,
+    ) -> None:
+        self._scene, self._layers, self._housing = scene, layers, housing
+        self._surface, self._wavenumber = surface, math.tau / wavelength
+        self._width = fov / 2 / math.sqrt(math.log(4))  # where the two-way gain is 1 / e
+        self.lobe = _LOBE * self._width
+        cap = 1 - math.cos(min(_EXTENT * self._width, 1.5))
+        along, turn = 1 - cap * np.arange(_RAYS) / _RAYS, np.arange(_RAYS) * _GOLDEN_ANGLE
+        across = np.sqrt(1 - along * along)
+        self._sights = np.column_stack((along, across * np.cos(turn), across * np.sin(turn)))
+        self._gain = self._gain_at(along)
+        self._sent = self._gain * math.tau * cap / _RAYS
+        self._in_cone = along >= math.cos(fov / 2)
+
+    def listen(self, truth: History, mount: Anchor, time: int) -> tuple[float, Echoes]:
+        """The distance to the nearest surface within the cone, and the echoes."""
+        X_WS = truth.pose_at(mount, time)
+        if self._surface is not None and X_WS.position[2] > self._surface:
+            return math.inf, Echoes(np.empty(0), np.empty(0))
+        sights = self._sights @ X_WS.rotation.T
+        first = self._meet(truth, time, X_WS.position, sights)
+        found = [(first.distance, self._sent * self._gain * self._back(first, first.distance))]
+
+        rays = np.flatnonzero(first.mirrored > 1e-6)
+        sights, normal, near = sights[rays], first.normal[rays], first.distance[rays]
+        onward = sights + 2 * first.incidence[rays, None] * normal
+        starts = sights * near[:, None] + _CLEARANCE * normal
+        second = self._meet(truth, time, X_WS.position + starts, onward)
+        share, path = first.mirrored[rays], near + second.distance
+        sent = self._sent[rays] * share
+        found.append((path, sent * share * self._gain[rays] * self._back(second, path)))
+
+        ends = starts + onward * np.where(np.isfinite(path), second.distance, 0)[:, None]
+        home = np.maximum(np.linalg.norm(ends, axis=1), NEAREST)
+        leaving, arrival = (
+            onward + 2 * second.incidence[:, None] * second.normal,
+            ends / home[:, None],
+        )
+        miss = np.arccos(np.clip(-(leaving * arrival).sum(1), -1, 1))
+        power = sent * second.mirrored * self._gain_at(arrival @ X_WS.rotation[:, 0])
+        found.append(
+            ((path + home) / 2, power * self._in_lobe(miss / 2) * (2 / (path + home)) ** 2)
+        )
+
+        distance, power = (np.concatenate(column) for column in zip(*found, strict=True))
+        return float(first.distance[self._in_cone].min()), _sorted(distance, power)
+
+    def wall(self, distance: float, rough: bool) -> Echoes:
+        """Of a hard plane that faces it, and either mirrors or scatters all sound."""
+        cosine = self._sights[:, 0]
+        shares = np.full(_RAYS, float(not rough)), np.full(_RAYS, float(rough))
+        met = _Met(distance / cosine, self._sights, cosine, *shares)
+        return _sorted(met.distance, self._sent * self._gain * self._back(met, met.distance))
+
+    def _gain_at(self, cosine: Floats) -> Floats:
+        """One way."""
+        gain: Floats = np.exp(-((np.arccos(np.clip(cosine, -1, 1)) / self._width) ** 2) / 2)
+        return gain
+
+    def _in_lobe(self, angle: Floats) -> Floats:
+        density: Floats = np.exp(-((angle / self.lobe) ** 2)) / (4 * math.pi * self.lobe**2)
+        return density
+
+    def _back(self, met: _Met, path: Floats) -> Floats:
+        """What returns along the way that it came."""
+        mirrored = met.mirrored * self._in_lobe(np.arccos(met.incidence))
+        intensity: Floats = mirrored + met.scattered * met.incidence / math.pi
+        return intensity / np.square(np.maximum(path, NEAREST))
+
+    def _meet(self, truth: History, time: int, origins: Floats, sights: Floats) -> _Met:
+        hits = self._scene.cast_rays(
+            truth, time, origins, sights, layers=self._layers, exclude=self._housing
+        )
+        assert hits.surface is not None and hits.normals is not None
+        distance, normal = hits.distance.astype(float), hits.normals.astype(float)
+        reflected, roughness = self._materials[:, hits.surface]
+        if self._surface is not None:
+            rising = np.maximum(sights[:, 2], 1e-12)
+            to_air = np.maximum(self._surface - origins[..., 2], 0) / rising
+            top = (sights[:, 2] > 1e-6) & (to_air < distance)
+            distance[top], normal[top] = to_air[top], (0, 0, -1)
+            reflected[top], roughness[top] = 1, 1  # ripples are longer than the waves of sound
+        incidence = np.minimum(np.abs((normal * sights).sum(1)), 1)
+        mirrored = reflected * np.exp(-((2 * self._wavenumber * roughness * incidence) ** 2))
+        return _Met(distance, normal, incidence, mirrored, reflected - mirrored)
+
+    @cached_property
+    def _materials(self) -> Floats:
+        """The share reflected and the roughness by surface, and last for a miss."""
+        materials = (surface.material for surface in self._scene.surfaces)
+        rows = [(1 - m.sound_absorption, self._roughness(m)) for m in materials]
+        return np.array([*rows, (0.0, 0.0)]).T
+
+    def _roughness(self, material: MaterialSettings) -> float:
+        if self._surface is None or material.given("roughness"):
+            return material.roughness
+        return _BED_ROUGHNESS
+
+
+def _sorted(distance: Floats, power: Floats) -> Echoes:
+    heard = np.flatnonzero(power > 0)
+    order = heard[np.argsort(distance[heard], kind="stable")]
+    return Echoes(distance[order], power[order])

@@ -1,0 +1,162 @@
+"""An ultrasonic ranger or, under water, an echo sounder: the time to the first loud echo.
+
+Echoes that arrive within one pulse add up. The first to pass the threshold gives the time of
+flight, which the device turns into a range with the speed of sound that it assumes.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import setting_error
+from bm_sensors.core.settings import Layers, NonNegative, Number, Positive, Settings
+from bm_sensors.pipeline.sampling import Captures
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.settings import SensorSettings, Stage
+from bm_sensors.scene.surface import Sees
+from bm_sensors.sensors.sonar.echoes import Beam, Echoes
+from bm_sensors.sensors.sonar.media import Fluid, air, water
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Anchor
+
+_AIR = ("temperature_c", "humidity", "pressure")
+_ROOM = (20.0, 0.5, 101_325.0)  # the air in which `detection.range` holds
+_PULSE = 2e-4  # seconds: eight cycles at 40 kHz
+_DEEPEST = 11_000.0
+_MOST_LOSS = 300.0  # dB
+
+
+class WaterSettings(Settings):
+    """The water that an echo sounder is in."""
+
+    surface: Number = 0.0
+    """Its height in the world, m. Above it the sounder hears nothing."""
+    temperature_c: float = Field(default=10.0, ge=-2, le=40)
+    """The same at every depth."""
+    salinity_ppt: float = Field(default=35.0, ge=0, le=45)
+    """0 for fresh water."""
+
+
+class SonarDetectionSettings(Settings):
+    """A data sheet's limit."""
+
+    range: Positive
+    """The farthest that it hears a smooth wall in air at 20 °C, or a rough bed in water, m."""
+
+
+class SonarSettings(SensorSettings):
+    """Channel: `range` (m)."""
+
+    radiation: ClassVar[str] = "ultrasound"
+
+    water: WaterSettings | None = None
+    """Makes it an echo sounder. Without it, it works in the environment's air."""
+    frequency_hz: float | None = Field(default=None, ge=100, le=1e7)
+    """By default 40 kHz in air and 200 kHz in water."""
+    fov_deg: float = Field(default=15.0, ge=0.1, le=90)
+    """The beam's full angle at half power. Strong echoes are heard from outside it too."""
+    min_range: NonNegative = 0.02
+    """Nearer echoes read -inf, m."""
+    max_range: Positive | None = None
+    """Farther ones, and none, read +inf, m. By default 4 in air and 100 in water."""
+    detection: SonarDetectionSettings | None = None
+    """Sets its threshold. By default its `range` is 1.25 × `max_range`."""
+    speed_of_sound: Positive | None = None
+    """What it assumes, m/s. By default it knows the true speed."""
+    layers: Layers | None = None
+    """The entity layers that it hears. By default all."""
+    sees: Sees = "visuals"
+    """Which shapes of each link its rays meet."""
+    visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
+    """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
+
+
+class Sonar(Sensor[SonarSettings]):
+    settings_type = SonarSettings
+    meaningless: ClassVar[dict[Stage, str]] = {}
+    largest_block = 1
+    own_stages: tuple[Stage, ...] = ("environment",)
+    truth_dependencies = ("pose", "static scene", "poses of moving bodies")
+    envelope = (
+        "straight rays and two bounces; no side lobes, diffraction at edges, wind or crosstalk",
+        "the scene holds still while the sound travels",
+    )
+
+    def __init__(self, settings: SonarSettings, site: Site) -> None:
+        super().__init__(settings, site)
+        site.scene.check_layers(settings.layers)
+        if settings.environment.model_fields_set:
+            raise setting_error("a sonar has no rain or fog model", "environment")
+        sea = settings.water
+        self.reach = (settings.min_range, settings.max_range or (100.0 if sea else 4.0))
+        if self.reach[0] >= self.reach[1]:
+            raise setting_error(f"must be below max_range, {self.reach[1]:g}", "min_range")
+        self.channels = (Channel("range", "m", reach=self.reach),)
+        self.housing = site.housing(settings.true_pose(), settings.sees)
+        self._scene = site.scene.view(settings.sees, settings.visibility_mask)
+        self.weather_dependencies = () if sea else _AIR
+        self._frequency = settings.frequency_hz or (200e3 if sea else 40e3)
+        self._nominal = self._water(sea, 0) if sea else air(self._frequency, *_ROOM)
+        fov, wavelength = math.radians(settings.fov_deg), self._nominal.speed / self._frequency
+        surface = sea.surface if sea else None
+        self._beam = Beam(self._scene, settings.layers, self.housing, fov, wavelength, surface)
+        farthest = settings.detection.range if settings.detection else 1.25 * self.reach[1]
+        if (loss := 2 * farthest * self._nominal.absorption) > _MOST_LOSS:
+            cause = f"an echo from {farthest:g} m loses {loss:.0f} dB at this frequency"
+            raise setting_error(cause, "detection" if settings.detection else "max_range")
+        self._threshold = self._levels(self._beam.wall(farthest, bool(sea)), self._nominal).max()
+
+    def prepare(self) -> None:
+        self._scene.prepare(self.settings.layers)
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        time = int(captures.start[0])
+        nearest, echoes = self._beam.listen(truth, mount, time)
+        X_WS = truth.pose_at(mount, time)
+        halfway = X_WS.apply(np.array((min(nearest, self.reach[1]) / 2, 0, 0)))
+        return {
+            "range": np.array([[nearest]]),
+            "echoes": np.array([echoes]),
+            "height": halfway[2:],
+            "fluid": np.array(
+                [(self.settings.speed_of_sound or self._nominal[0], self._nominal[1])]
+            ),
+        }
+
+    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        if sea := self.settings.water:
+            fluid = self._water(sea, sea.surface - signals["height"][0])
+        else:
+            state = (truth.environment(name, captures.start)[0] for name in _AIR)
+            fluid = air(self._frequency, *state)
+        return signals | {"fluid": np.array([fluid])}
+
+    def decide(self, signals: Signals, captures: Captures) -> Signals:
+        echoes, fluid = Echoes(*signals["echoes"][0]), Fluid(*signals["fluid"][0])
+        loud = echoes.distance[self._levels(echoes, fluid) >= self._threshold]
+        scale = (self.settings.speed_of_sound or fluid.speed) / fluid.speed
+        return signals | {"range": np.array([[loud[0] * scale if len(loud) else np.inf]])}
+
+    def outputs(self) -> tuple[Output, ...]:
+        return (Output("range", "m", "float64", ()),)
+
+    def values(self, signals: Signals, captures: Captures) -> Signals:
+        return {"range": signals["range"][:, 0]}
+
+    def _water(self, sea: WaterSettings, depth: float) -> Fluid:
+        depth = min(max(depth, 0), _DEEPEST)
+        return water(self._frequency, sea.temperature_c, sea.salinity_ppt, depth)
+
+    def _levels(self, echoes: Echoes, fluid: Fluid) -> Floats:
+        """The power as each echo arrives, with those that still sound."""
+        distance = echoes.distance
+        total = np.append(0, (echoes.power * 10 ** (-0.2 * fluid.absorption * distance)).cumsum())
+        # The lobe smears a wall's one echo over a little distance, which is added to the pulse.
+        length = fluid.speed * _PULSE / 2 + 2 * self._beam.lobe**2 * distance
+        levels: Floats = total[1:] - total[distance.searchsorted(distance - length)]
+        return levels

@@ -1,0 +1,1 @@
+"""`bm-sensors evaluate`: checks a recorded run against limits."""

@@ -1,0 +1,179 @@
+"""Checks a recorded run against stated limits."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from bm_sensors.core.errors import file_error, setting_error, under
+from bm_sensors.core.settings import Name, Settings, validate
+from bm_sensors.core.time import SECOND
+from bm_sensors.recording.checksums import verify_file
+from bm_sensors.recording.layout import SCENARIO, TRUTH
+from bm_sensors.recording.manifest import Ending, Manifest, read_manifest
+from bm_sensors.recording.poses import Poses
+from bm_sensors.scenario.evaluation_settings import GoalSettings, LimitsSettings
+from bm_sensors.scenario.source import load, parse_override
+from bm_sensors.tools.evaluate.pose_error import Finding, check_estimate
+from bm_sensors.tools.evaluate.recorded_entities import RecordedEntities, entity_of
+from bm_sensors.tools.evaluate.recorded_run import Episode, Evidence, Touch
+from bm_sensors.tools.evaluate.verdict import Check, Verdict
+from bm_sensors.tools.sweep.index import runs_in
+
+
+class _Limits(Settings):
+    evaluate: dict[Name, LimitsSettings] = Field(default={})
+
+
+def evaluate_folder(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
+    """Judge a recording, or every planned run of a sweep. A run that has no recording fails."""
+    runs = runs_in(folder) if os.path.isdir(folder) else None  # noqa: PTH112 (raises nothing)
+    if not runs:
+        return evaluate_recording(folder, limits_file, sets)
+    scenario, checks = folder.resolve().name, []
+    for run in runs:
+        if (folder / run).exists():
+            verdict = evaluate_recording(folder / run, limits_file, sets)
+            scenario = verdict.scenario
+            checks += [replace(check, subject=f"{run}/{check.subject}") for check in verdict.checks]
+        else:
+            finding = "it failed or has yet to run; see the sweep's index.csv"
+            checks.append(Check(f"{run}/run", "finished", False, finding))
+    return Verdict(scenario, checks)
+
+
+def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
+    """Judge a recording by the `evaluate` key of `limits_file`, or else of its own scenario."""
+    manifest, recorded = read_manifest(folder), folder / TRUTH / SCENARIO
+    entities = RecordedEntities(folder, manifest)
+    overrides = [parse_override(text) for text in sets]
+    for override in overrides:
+        if override.key.partition(".")[0] != "evaluate":
+            raise file_error(override.origin, "only keys under evaluate apply to a recorded run")
+    if limits_file is None:
+        verify_file(recorded)
+    document = load(limits_file or recorded, overrides)
+    with document.locating():
+        limits = validate(_Limits, {"evaluate": document.data.get("evaluate") or {}}).evaluate
+        if not limits:
+            cause = "states no limits; give the scenario an evaluate key, or pass --limits or --set"
+            raise file_error(limits_file or folder, cause + " evaluate.ENTITY.no_contact=true")
+        for name, limit in limits.items():
+            with under("evaluate", name):
+                entities.check(name, limit)
+        topics = [t for limit in limits.values() for each in limit.estimates for t in each.topics]
+        evidence = Evidence(folder, manifest.closed, limits, topics)
+        checks = [Check("run", "finished", *_completeness(manifest, evidence))]
+        for number, episode in enumerate(evidence.episodes, 1):
+            which = f" (run {number})" if len(evidence.episodes) > 1 else ""
+            for name, limit in limits.items():
+                with under("evaluate", name):
+                    found = list(_judge(name, limit, entities, evidence, episode))
+                checks += [Check(name, what + which, passed, why) for what, passed, why in found]
+    return Verdict(manifest.scenario, checks)
+
+
+def _completeness(manifest: Manifest, evidence: Evidence) -> tuple[bool, str]:
+    """Whether the run ended as it should and is all there, and the finding."""
+    seconds = sum(episode.end - episode.start for episode in evidence.episodes) / SECOND
+    if manifest.ending is Ending.FAILED:
+        return False, f"it failed after {seconds:g} s: {manifest.failure or 'no cause was given'}"
+    if not evidence.episodes:
+        return False, "the recording holds no step"
+    if evidence.cut_off or not manifest.closed:
+        return False, f"the recording was cut off after {seconds:g} s"
+    if manifest.ending is Ending.RECOVERED:
+        return False, f"the recording was cut off after {seconds:g} s, and recovered"
+    if manifest.ended_well:
+        last = evidence.episodes[-1]
+        if manifest.finished and last.end != manifest.end_ns:
+            return False, f"truth ends after {seconds:g} s, which is not where the manifest says"
+        if last.end - last.start < (manifest.duration_ns or 0):
+            return False, f"truth ends after {seconds:g} s, short of the manifest's duration"
+        return True, f"{seconds:g} s recorded"
+    if manifest.duration_ns is None:
+        return False, "the recording does not say whether it was stopped or failed; record again"
+    cause = "was stopped" if manifest.ending else "was stopped or cut off, or lost a sensor"
+    return False, f"it {cause}: {seconds:g} s recorded of {manifest.duration_ns / SECOND:g}"
+
+
+def _judge(
+    name: str,
+    limit: LimitsSettings,
+    entities: RecordedEntities,
+    evidence: Evidence,
+    episode: Episode,
+) -> Iterator[Finding]:
+    log = evidence.paths.get(name)
+    needs_path = bool(limit.goal or limit.estimates)
+    if log is None and needs_path and not evidence.cut_off:
+        raise setting_error(f"'{name}' neither moves nor carries a sensor, so it has no path")
+    truth = log.poses().within(episode.start + 1, episode.end) if log else None
+    if truth is not None and len(truth.invalid):
+        time = (truth.invalid.min() - episode.start) / SECOND
+        yield "true path", False, f"it is not finite at {time:.2f} s, so nothing can be checked"
+        return
+    if limit.no_contact:
+        yield _no_contact(entities, name, limit.may_touch, episode)
+    if not needs_path:
+        return
+    if log is None or truth is None or not len(truth.stamps):
+        yield "true path", False, "the recording holds none, so nothing can be checked"
+        return
+    if limit.goal:
+        yield _goal(limit.goal, truth, episode)
+    for index, estimate in enumerate(limit.estimates):
+        with under("estimates", index):
+            yield from check_estimate(estimate, truth, log.child_frame, evidence, episode)
+
+
+def _no_contact(
+    entities: RecordedEntities, name: str, allowed: list[str], episode: Episode
+) -> Finding:
+    own = entities.carried_by(name)
+    touches: dict[str, tuple[int, Touch]] = {}  # the first with each other link
+    for touch, time in episode.touches.items():  # in order of time
+        for link, other in ((touch.link, touch.other), (touch.other, touch.link)):
+            if entity_of(link) in own and not {other, entity_of(other)}.intersection(allowed):
+                touches.setdefault(other, (time, Touch(link, other, touch.passed)))
+    if not touches:
+        finding = "it touched nothing else" if allowed else "it touched nothing"
+        if not entities.swept:
+            finding += " (this older recording holds only collision shapes that met at a step)"
+        return "no_contact", True, finding
+    time, first = next(iter(touches.values()))
+    when = f"at {(time - episode.start) / SECOND:.2f} s"
+    finding = f"{first.link} touched {first.other} {when}"
+    if first.passed:
+        finding = f"{first.link} passed through {first.other} {when}, for lack of a collision shape"
+    if len(touches) > 1:
+        finding += f", and {len(touches) - 1} more links later"
+    return "no_contact", False, finding
+
+
+def _goal(goal: GoalSettings, truth: Poses, episode: Episode) -> Finding:
+    times, poses = (truth.stamps - episode.start) / SECOND, truth.poses
+    distance = np.linalg.norm(poses.position[:, : len(goal.position)] - goal.position, axis=1)
+    there = distance <= goal.radius
+    if not there.any():
+        nearest = f"{distance.min():.3f} m, at {times[distance.argmin()]:.2f} s"
+        return "goal", False, f"it came no nearer than {nearest}; radius {goal.radius:g}"
+    if goal.yaw_deg is not None:
+        yaw = np.degrees(np.arctan2(poses.rotation[:, 1, 0], poses.rotation[:, 0, 0]))
+        off = np.abs((yaw - goal.yaw_deg + 180) % 360 - 180)
+        if (least := off[there].min()) > goal.yaw_tolerance_deg:
+            finding = f"its heading there was off by {least:.1f}° at best"
+            return "goal", False, f"{finding}; tolerance {goal.yaw_tolerance_deg:g}"
+        there &= off <= goal.yaw_tolerance_deg
+    if goal.stay:
+        if not there[-1]:
+            return "goal", False, f"it left again after {times[there][-1]:.2f} s"
+        there = np.logical_and.accumulate(there[::-1])[::-1]
+    arrival = float(times[there.argmax()])
+    finding = f"reached at {arrival:.2f} s" + (f"; limit {goal.by:g}" if goal.by else "")
+    return "goal", goal.by is None or arrival <= goal.by, finding

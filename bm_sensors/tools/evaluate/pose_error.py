@@ -1,0 +1,149 @@
+"""Holds an estimated pose to the true one.
+
+The estimate gives X_EB, the entity's root B in its own frame E. With X_WE from the alignment, the
+error at each of its stamps is that between X_WE · X_EB and the interpolated true X_WB.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.errors import setting_error
+from bm_sensors.core.frames import IDENTITY, WORLD, Pose, rotation_about
+from bm_sensors.core.time import SECOND
+from bm_sensors.recording.poses import POSE_TYPES, Poses
+from bm_sensors.scenario.evaluation_settings import EstimateSettings
+from bm_sensors.tools.evaluate.recorded_run import Episode, Evidence
+
+Finding = tuple[str, bool, str]  # a check's name, whether it passed, and why
+
+
+class _UnusableError(Exception):
+    """The software under test gave nothing that can be compared."""
+
+
+def check_estimate(
+    settings: EstimateSettings, truth: Poses, root: str, evidence: Evidence, episode: Episode
+) -> Iterator[Finding]:
+    name = settings.topic or f"tf from {settings.frame}"
+    try:
+        read = _from_topic if settings.topic else _from_tf
+        estimate, frame, news = read(settings, root, evidence, episode)
+    except _UnusableError as cause:
+        yield f"{name} is published", False, str(cause)
+        return
+    gaps = np.diff([episode.start, *news, episode.end]) / SECOND
+    after = gaps[: gaps.argmax()].sum()
+    finding = (
+        f"the longest gap is {gaps.max():.3f} s, from {after:.2f} s; limit {settings.max_gap:g}"
+    )
+    align = settings.align or ("world" if frame == WORLD else "start")
+    if not _can_be_wrong(estimate, align, episode):
+        yield f"{name} is published", False, f"its one pose shows no error with align: {align}"
+        return
+    yield f"{name} is published", bool(gaps.max() <= settings.max_gap), finding
+
+    start = truth.at(np.array([episode.start]), episode.step)[0]
+    true, estimated = truth.at(estimate.stamps, episode.step), estimate.poses
+    if settings.planar:
+        start, true, estimated = map(_flat, (start, true, estimated))
+    X_WE = _fit(estimated, true) if align == "fit" else start if align == "start" else IDENTITY
+    error = true.inverse() @ (X_WE @ estimated)
+    distance = np.linalg.norm(error.position, axis=1)
+    angle = np.degrees(Rotation.from_matrix(error.rotation).magnitude())
+
+    def worst(values: Floats, unit: str) -> tuple[float, str]:
+        time = (estimate.stamps[values.argmax()] - episode.start) / SECOND
+        return float(values.max()), f"{unit} at {time:.2f} s"
+
+    rmse = float(np.sqrt(np.mean(distance**2))), f" m over {len(distance)} poses"
+    for key, limit, (value, words) in (
+        ("max_rmse", settings.max_rmse, rmse),
+        ("max_error", settings.max_error, worst(distance, " m")),
+        ("max_angle_deg", settings.max_angle_deg, worst(angle, "°")),
+    ):
+        if limit is not None:
+            finding = f"{value:.4f}{words}, with align: {align}; limit {limit:g}"
+            yield f"{name} {key}", value <= limit, finding
+
+
+def _can_be_wrong(estimate: Poses, align: str, episode: Episode) -> bool:
+    """A single pose is right by definition if the alignment is taken from it."""
+    if len(estimate.stamps) > 1 or align == "world":
+        return True
+    return align == "start" and bool(estimate.stamps[0] > episode.start + episode.step)
+
+
+def _from_topic(
+    settings: EstimateSettings, root: str, evidence: Evidence, episode: Episode
+) -> tuple[Poses, str, Ints]:
+    """The root's poses, their frame, and when the estimate was renewed."""
+    topic = "/" + (settings.topic or "").removeprefix("/")
+    if topic not in evidence.types:
+        raise _UnusableError(f"the recording has no message on {topic}; see run --record-topic")
+    if topic not in evidence.estimates:
+        known = ", ".join(kind.rpartition("/")[2] for kind in POSE_TYPES)
+        raise setting_error(f"{topic} is {evidence.types[topic]}, not one of {known}", "topic")
+    log = evidence.estimates[topic]
+    child = settings.child_frame or log.child_frame or root
+    if (X_BC := evidence.transforms.fixed(root, child)) is None:
+        cause = f"/tf_static does not fix '{child}' to '{root}'; name a frame that it does"
+        raise setting_error(cause, "child_frame")
+    poses = _during(log.poses(), episode)
+    return replace(poses, poses=poses.poses @ X_BC.inverse()), log.frame, poses.stamps
+
+
+def _from_tf(
+    settings: EstimateSettings, root: str, evidence: Evidence, episode: Episode
+) -> tuple[Poses, str, Ints]:
+    """At the stamps of the lowest moving edge. The highest is the one under test."""
+    frame = (settings.frame or "").removeprefix("/")
+    chain = evidence.transforms.moving(frame, root) or []
+    edges = [edge if static else _during(edge, episode) for edge, static in chain]
+    moving = [edge for edge, (_, static) in zip(edges, chain, strict=True) if not static]
+    if not (moving and all(len(edge.stamps) for edge in edges)):
+        cause = f"the recording's /tf does not lead from '{frame}' to '{root}'"
+        if any(parent == frame for parent, _ in evidence.transforms.true_edges):
+            cause += ", apart from the simulator's own true poses, which are no estimate"
+        raise _UnusableError(cause)
+    stamps = moving[-1].stamps
+    stamps = stamps[stamps >= min(max(edge.stamps[0] for edge in moving), stamps[-1])]
+    pose = IDENTITY
+    for edge in edges:
+        pose = pose @ edge.at(stamps)
+    sparsest = max(moving, key=lambda e: np.diff([episode.start, *e.stamps, episode.end]).max())
+    return Poses(stamps, pose, moving[0].invalid), frame, sparsest.stamps
+
+
+def _during(poses: Poses, episode: Episode) -> Poses:
+    own = poses.within(episode.start, episode.end)
+    if len(own.invalid):
+        time = (own.invalid.min() - episode.start) / SECOND
+        raise _UnusableError(f"the pose at {time:.2f} s holds NaN, infinity or a zero quaternion")
+    if not len(own.stamps):
+        span = f"{episode.start / SECOND:g} to {episode.end / SECOND:g} s"
+        raise _UnusableError(f"no pose is stamped within the run, {span}; is use_sim_time set?")
+    return own
+
+
+def _flat(pose: Pose) -> Pose:
+    yaw = np.arctan2(pose.rotation[..., 1, 0], pose.rotation[..., 0, 0])
+    return Pose(pose.position * (1, 1, 0), rotation_about(yaw[..., None] * (0, 0, 1)))
+
+
+def _fit(estimated: Pose, true: Pose) -> Pose:
+    """The rigid X_WE of least squared distance (Kabsch), without scale.
+
+    A trace of the orientations settles the turn that a straight path or a standstill leaves open.
+    """
+    centres = estimated.position.mean(0), true.position.mean(0)
+    spread = (true.position - centres[1]).T @ (estimated.position - centres[0])
+    spread += 1e-4 * (true.rotation @ estimated.rotation.swapaxes(1, 2)).sum(0)
+    u, _, vt = np.linalg.svd(spread)
+    rotation = u @ np.diag([1, 1, np.linalg.det(u @ vt)]) @ vt
+    return Pose(centres[1] - rotation @ centres[0], rotation)

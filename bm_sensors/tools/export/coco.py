@@ -1,0 +1,171 @@
+"""COCO's object detection format, with each instance's visible pixels as a run-length mask."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.arrays import Ints
+from bm_sensors.messages.codec import Message
+from bm_sensors.recording.mounts import Mount
+from bm_sensors.tools.export.cameras import eyes, unlabelled_note
+from bm_sensors.tools.export.output import Output
+from bm_sensors.tools.export.source import Frame, FrameListener, Source
+from bm_sensors.tools.report.pictures import pixels
+
+_Record = dict[str, Any]
+
+
+def export(sources: Iterable[tuple[tuple[str, ...], Source]], output: Output) -> int:
+    """`sources` is a recording, or a sweep's runs, each with its name."""
+    images: list[_Record] = []
+    annotations: list[_Record] = []
+    taxonomy = None
+    for run, source in sources:
+        part = _Recording(source, output, run, len(images))
+        part.play()
+        if (taxonomy := taxonomy or source.legend["taxonomy"]) != source.legend["taxonomy"]:
+            raise source.error("its taxonomy is not that of the runs before it")
+        images += part.images
+        annotations += (part.annotations[key] for key in sorted(part.annotations))
+    assert taxonomy is not None
+    info = {"description": f"Simulated from {source.manifest.scenario} by bm_sensors"}
+    whole = {
+        "info": info | {"taxonomy": f"{taxonomy['name']} {taxonomy['version']}"},
+        "licenses": [],
+        "categories": [
+            {"id": number, "name": name, "supercategory": name}
+            for name, number in source.classes.items()
+        ],
+        "images": images,
+        "annotations": [{"id": number} | found for number, found in enumerate(annotations, 1)],
+    }
+    output.lines(("annotations", "instances.json"), [json.dumps(whole)])
+    return len(images)
+
+
+class _Recording:
+    """One recording's share of the dataset. `earlier` counts the images before it."""
+
+    def __init__(self, source: Source, output: Output, run: tuple[str, ...], earlier: int) -> None:
+        self._source, self._output, self._run, self._earlier = source, output, run, earlier
+        self.images: list[_Record] = []
+        self.annotations: dict[tuple[int, int], _Record] = {}  # by image and instance
+        self._instances = {entry["id"]: entry for entry in source.legend.get("instances", ())}
+        self._unlabelled: set[str] = set()
+
+    def play(self) -> None:
+        source = self._source
+        cameras = [
+            camera
+            for camera in source.of_type("camera")
+            if eyes(source, camera)
+            and (source.truth_topic(camera, "instance") or source.boxes_topic(camera))
+        ]
+        if not cameras:
+            raise source.error("coco needs a colour camera with ground_truth: [instance, boxes_2d]")
+        why = "coco needs colour images with labels"
+        self._output.notes += source.leave_out(cameras, ["camera"], why)
+        listeners: dict[str | None, tuple[list[Frame], FrameListener]] = {}
+        for camera in cameras:
+            frames = source.frames(camera)
+            first = self._add_images(camera, frames)
+            for topic, listener in (
+                (eyes(source, camera)[0].topic, self._image),
+                (source.truth_topic(camera, "instance"), self._masks),
+                (source.boxes_topic(camera), self._boxes),
+            ):
+                listeners[topic] = (frames, partial(listener, first))
+        source.play(listeners)
+        self._output.notes += unlabelled_note(self._unlabelled)
+
+    def _add_images(self, camera: Mount, frames: list[Frame]) -> int:
+        first = len(self.images)
+        self.images += (
+            {
+                "id": self._earlier + first + number + 1,
+                "file_name": "_".join((*self._run, camera.name, f"{number:06}.png")),
+                "camera": camera.name,
+                "stamp_ns": frame.stamp,
+                **({"run": self._run[0]} if self._run else {}),
+            }
+            for number, frame in enumerate(frames)
+        )
+        return first
+
+    def _image(self, first: int, number: int, image: Message) -> None:
+        record = self.images[first + number]
+        record |= {"width": image.width, "height": image.height}
+        self._output.image(("images", record["file_name"]), pixels(image))
+
+    def _masks(self, first: int, number: int, image: Message) -> None:
+        for instance, edges in _runs(pixels(image)):
+            if record := self._annotation(first + number, instance):
+                record |= _mask(edges, image.height, image.width)
+
+    def _boxes(self, first: int, number: int, labels: Message) -> None:
+        for label in labels.objects:
+            if record := self._annotation(first + number, label.instance_id):
+                record.setdefault("bbox", _xywh(label.visible_box.tolist()))
+                record.setdefault("area", label.visible_pixels)
+                record["whole_bbox"] = _xywh(label.whole_box.tolist())
+                record["visible_fraction"] = round(label.visible_fraction, 4)
+                record["truncation"] = round(label.truncation, 4)
+
+    def _annotation(self, image: int, number: int) -> _Record | None:
+        instance = self._instances[number]
+        if not instance["class_id"]:
+            self._unlabelled.add(instance["name"])
+        if instance["class"] not in self._source.classes:
+            return None
+        record = {"image_id": self.images[image]["id"], "category_id": instance["class_id"]}
+        record |= {"iscrowd": 0, "instance_id": number, "instance": instance["name"]}
+        return self.annotations.setdefault((image, number), record)
+
+
+def _runs(instances: Ints) -> Iterator[tuple[int, Ints]]:
+    """For each instance, the start and end of each run of its pixels, down the columns."""
+    flat = instances.T.ravel()
+    edges = np.concatenate(([0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [len(flat)]))
+    owners = flat[edges[:-1]]
+    for instance in np.unique(owners[owners != 0]).tolist():
+        runs = np.flatnonzero(owners == instance)
+        yield instance, np.column_stack((edges[runs], edges[runs + 1]))
+
+
+def _mask(edges: Ints, height: int, width: int) -> _Record:
+    (left, top), (right, bottom) = (
+        np.divmod(edges[:, 0], height),
+        np.divmod(edges[:, 1] - 1, height),
+    )
+    rows = (top.min(), bottom.max()) if (left == right).all() else (0, height - 1)
+    counts = np.diff(edges.ravel(), prepend=0, append=height * width).tolist()
+    return {
+        "bbox": _xywh([int(n) for n in (left[0], rows[0], right[-1] + 1, rows[1] + 1)]),
+        "area": sum(counts[1::2]),
+        "segmentation": {
+            "size": [height, width],
+            "counts": _compressed(counts if counts[-1] else counts[:-1]),
+        },
+    }
+
+
+def _compressed(counts: list[int]) -> str:
+    """Five bits to a character, signed. From the fourth on, each is less the last but one."""
+    text = bytearray()
+    for index, count in enumerate(counts):
+        rest = count - (counts[index - 2] if index > 2 else 0)
+        while not -16 <= rest < 16:
+            text.append(48 + 32 + (rest & 31))
+            rest >>= 5
+        text.append(48 + (rest & 31))
+    return text.decode()
+
+
+def _xywh(box: list[float]) -> list[float]:
+    left, top, right, bottom = box
+    return [round(value, 2) for value in (left, top, right - left, bottom - top)]

@@ -1,0 +1,1 @@
+"""`bm-sensors fit`: a device's noise, from its log."""

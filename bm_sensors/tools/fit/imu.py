@@ -1,0 +1,182 @@
+"""Finds where an IMU's log is still, fits its noise there, and words the result."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import file_error
+from bm_sensors.core.outputs import begins_with
+from bm_sensors.formats.imu_logs.reader import ImuLog
+from bm_sensors.tools.fit.allan import TERMS, AllanFit, fit_allan
+from bm_sensors.tools.fit.stillness import UNITS, quiet_stretches, sign_of_motion
+
+_PER = {"density": "/√Hz", "bias_instability": "", "random_walk": "/√s"}
+_FEWEST = 100  # samples
+_MAX_TRIED = 50  # stretches
+_USUAL_BIAS = 0.02  # rad/s
+
+
+@dataclass(frozen=True, eq=False)
+class ImuFit:
+    """The noise of an IMU, as one stretch of its log shows it."""
+
+    log: Path
+    stretch: tuple[float, float]  # seconds into the log
+    samples: int
+    rate: float
+    gyro_bias: Floats
+    triads: dict[str, AllanFit]
+    notes: list[str]
+    motion: str | None  # what shows that a stretch which the user chose is not still
+
+
+def fit_imu(path: Path, log: ImuLog, start: float | None, end: float | None) -> ImuFit:
+    """Fits the noise between `start` and `end`, or else over the longest still stretch."""
+    notes, whole = list(log.notes), float(log.times[-1])
+    if start is None and end is None:
+        rows = _longest_still(path, log)
+        times, values, where = log.times[rows], log.values[rows], "in its longest still stretch"
+        if len(times) < 0.98 * len(log.times):
+            notes.append(f"The rest of its {whole:.1f} s is not still, or lies across a gap.")
+    else:
+        inside = (log.times >= (start or 0)) & (log.times <= (np.inf if end is None else end))
+        found = np.flatnonzero(inside)
+        unbroken = len(found) and found[-1] - found[0] + 1 == len(found)
+        chosen = slice(found[0], found[-1] + 1) if unbroken else found  # a slice needs no copy
+        times, values = log.times[chosen], log.values[chosen]
+        where = f"between --start and --end, of its {whole:.1f} s"
+    if len(times) < _FEWEST or times[-1] <= times[0]:
+        raise file_error(path, f"has {len(times)} samples {where}; a fit needs {_FEWEST}")
+    period = _period(times)
+    if not 1e-5 <= period <= 1e4:
+        raise file_error(path, f"its samples are {period:.3g} s apart; give --time-unit or --rate")
+    if (missing := 1 - period * (len(times) - 1) / (times[-1] - times[0])) > 0.01:
+        notes.append(f"{missing:.0%} of the samples are missing; the others were closed up.")
+    triads = {}
+    for name, axes in zip(UNITS, (values[:, :3], values[:, 3:]), strict=True):
+        if not np.ptp(axes, axis=0).any():
+            notes.append(f"The {name} is constant, so it has no noise to fit.")
+            continue
+        triads[name] = fit_allan(axes, period)
+        if first := triads[name].first:
+            shortest = triads[name].taus[first]
+            notes.append(
+                f"The {name} looks low-pass filtered; it is fitted from τ = {shortest:.2g} s."
+            )
+        if triads[name].poor:
+            notes.append(f"The terms fit the {name} poorly: it may have moved, shaken or warmed.")
+    if not triads:
+        raise file_error(path, "its readings are constant, so it holds no noise to fit")
+    bias = values[:, :3].mean(0)
+    motion = sign_of_motion(values, period)
+    if motion:
+        notes.append(f"WARNING: these figures are not the sensor's own noise, as {motion}.")
+    elif np.linalg.norm(bias) > _USUAL_BIAS:
+        notes.append(
+            f"The gyro's steady {np.linalg.norm(bias):.2g} rad/s is taken as its bias. "
+            "A smooth, slow turn about the vertical would read the same."
+        )
+    stretch = (float(times[0]), float(times[-1]))
+    return ImuFit(path, stretch, len(times), 1 / period, bias, triads, notes, motion)
+
+
+def _period(times: Floats) -> float:
+    """The device's own, despite lost samples, or stamps that come in bursts."""
+    steps = np.diff(times)
+    usual = np.median(steps)
+    regular = (np.abs(steps - usual) < 0.25 * usual).mean() > 0.7
+    return float(steps[steps < 1.5 * usual].mean() if regular else steps.mean())
+
+
+def _longest_still(path: Path, log: ImuLog) -> slice:
+    """The longest quiet stretch with no sign of motion. A log that has none is refused."""
+    period = max(_period(log.times), 1e-9)
+    if len(log.times) < _FEWEST:
+        return slice(None)
+    stretches = quiet_stretches(log.times, log.values, period)[:_MAX_TRIED]
+    causes = []
+    for rows in stretches:
+        if rows.stop - rows.start < _FEWEST:
+            break
+        sign = sign_of_motion(log.values[rows], period)
+        if sign is None:
+            return rows
+        begin, end = log.times[rows.start], log.times[rows.stop - 1]
+        causes.append(f"in its longest quiet stretch, from {begin:.1f} to {end:.1f} s, {sign}")
+    cause = causes[0] if causes else f"it is never quiet for 2 s and {_FEWEST} samples"
+    raise file_error(
+        path,
+        f"holds no still stretch: {cause}. Record the IMU at rest with any motors off, "
+        "or give --start and --end to fit a stretch regardless",
+    )
+
+
+def summary(fit: ImuFit) -> list[str]:
+    """The lines that the command prints."""
+    begin, end = fit.stretch
+    lines = [
+        f"Fitted {fit.samples:,} samples at {fit.rate:.4g} Hz, from {begin:.1f} to {end:.1f} s."
+    ]
+    lines += fit.notes
+    for name, triad in fit.triads.items():
+        found = {"density": (_density(triad), triad.density_error), **triad.terms}
+        lines += ["", name]
+        for term in ("density", *TERMS):
+            unit = UNITS[name] + _PER[term]
+            if term in found:
+                size, error = found[term]
+                text = f"{_numbers(size)} {unit} ± {100 * error:.2g} %"
+            else:
+                text = f"the log is too short to show it; below {triad.bounds[term]:.2g} {unit}"
+            lines.append(f"  {term:18}{text}")
+    return lines
+
+
+def device_text(fit: ImuFit) -> str:
+    """The device file."""
+    begin, end = fit.stretch
+    name = "".join(letter for letter in fit.log.absolute().name if letter.isprintable())
+    source = f"bm-sensors fit, on {name} from {begin:.1f} to {end:.1f} s"
+    lines = [
+        "version: 1",
+        "description: " + json.dumps(f"An IMU fitted to {name}", ensure_ascii=False),
+        "type: imu",
+        f"rate: {fit.rate:.4g}",
+        "calibration:",
+        f"  bias: {{gyro: {_numbers(fit.gyro_bias)}}}  # the mean, Earth's rate included",
+        "noise:",
+    ]
+    for channel, triad in fit.triads.items():
+        lines += [f"  {channel}:", f"    density: {_numbers(_density(triad))}"]
+        lines += [f"    {term}: {_numbers(size)}" for term, (size, _) in triad.terms.items()]
+        lines += [
+            f"    # The log is too short to show {term}, which is below {bound:.2g}."
+            for term, bound in triad.bounds.items()
+        ]
+    if fit.motion:
+        lines.append(f"# WARNING: the stretch was not still: {fit.motion}.")
+    lines += ["sources:", "  rate, calibration, noise: " + json.dumps(source, ensure_ascii=False)]
+    return "\n".join(lines) + "\n"
+
+
+def is_fitted_device(path: Path) -> bool:
+    """Whether a file is a device file that `device_text` wrote."""
+    return begins_with(path, b'\ndescription: "An IMU fitted to ')
+
+
+def _density(triad: AllanFit) -> float | Floats:
+    """One value, where the axes agree."""
+    common = float(np.sqrt((triad.density**2).mean()))
+    alike = np.abs(triad.density / common - 1).max() < max(0.03, 3 * triad.density_error)
+    return common if alike else triad.density
+
+
+def _numbers(values: float | Floats) -> str:
+    if isinstance(values, float):
+        return f"{values:.3e}"
+    return "[" + ", ".join(f"{value:.3e}" for value in values) + "]"

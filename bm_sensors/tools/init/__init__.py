@@ -1,0 +1,1 @@
+"""`bm-sensors init`: a first scenario for a robot and a world."""

@@ -1,0 +1,50 @@
+"""What `init` finds on a robot: the drive and the sensors that it has, or that it could have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bm_sensors.formats.files import Files
+from bm_sensors.formats.robot import Robot
+from bm_sensors.scenario.gazebo.drives.base import Drive
+from bm_sensors.scenario.gazebo.drives.guess import guess_layout
+from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError, Wheels
+from bm_sensors.scenario.gazebo.robot import RobotImport
+from bm_sensors.scenario.gazebo.sensors.mounts import Body
+
+_ENCODER_RATE = 50.0  # Hz
+
+
+@dataclass(frozen=True)
+class RobotSurvey:
+    """`measured` is a drive that was made up from its wheels, as it has none of its own."""
+
+    imported: RobotImport
+    measured: Drive | None = None
+    why_not: str = "it has no wheels to drive"  # if it has neither kind of drive
+
+    @property
+    def forward_deg(self) -> float:
+        """The direction in which it drives, from its root link's x axis."""
+        drive = self.imported.drive[0] if self.imported.drive else self.measured
+        if drive is None:
+            return 0.0
+        backwards = drive.motion.get("controller", {}).get("reversed") == drive.joints()
+        return float(drive.motion.get("forward_deg", 0) + 180 * backwards) % 360
+
+
+def survey_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> RobotSurvey:
+    """Import a robot, and measure a drive on its wheels if that gives none."""
+    body = Body("robot", robot, "")
+    imported = RobotImport(body, files, "", (), drives=True, controllers=controllers)
+    if imported.drive:
+        return RobotSurvey(imported)
+    try:
+        layout = guess_layout(Wheels(body))
+    except UnsupportedError as why:
+        return RobotSurvey(imported, why_not=f"no drive suits its wheels, as {why}")
+    if layout is None:
+        return RobotSurvey(imported)
+    return RobotSurvey(imported, Drive(layout.keys(), _ENCODER_RATE))

@@ -1,0 +1,194 @@
+"""The lines of a first scenario, with comments on what to change."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+
+from bm_sensors.formats.description import Description
+from bm_sensors.scenario.gazebo.drives.base import Drive
+from bm_sensors.scenario.gazebo.tags import Keys, ros_name
+from bm_sensors.tools.init.pose import Start
+from bm_sensors.tools.init.robot import RobotSurvey
+
+_SCRIPT = "commands: [{t: 0, linear: 0.2, angular: 0.3}]"
+_BREAKS = "\x7f-\x9f\u2028\u2029\ufeff"  # which YAML takes for line ends, or refuses
+_PLAIN = re.compile(r"(?!(null|true|false)$)([^\W\d]|\.*/)[\w./-]*", re.IGNORECASE)
+_GUESSES = {
+    "scan": (
+        "scan|laser|lidar",
+        "lidar",
+        "rate: 10, max_range: 12, noise: {range: {stddev: 0.01}}",
+    ),
+    "imu": ("(^|_)imu", "imu", "rate: 100, noise: {gyro: {density: 2e-4}, accel: {density: 2e-3}}"),
+}
+
+
+def heading(search_paths: list[str], skip_missing: bool) -> list[str]:
+    """All that comes before the first entity."""
+    lines = [
+        "# Check it:   bm-sensors check FILE",
+        "# Run it:     bm-sensors run FILE",
+        "# Record it:  bm-sensors record FILE -o out --duration 10",
+        "version: 1",
+        "seed: 0  # the same seed gives the same noise",
+        "# duration: 60  # s; without it, a live run goes on until it is stopped",
+        "# truth: {access: open}  # shows the world and the true pose in rviz",
+    ]
+    if search_paths:
+        lines.append(f"search_paths: {_flow(search_paths)}  # for package:// and model://")
+    if skip_missing:
+        lines.append("skip_missing: true  # models and meshes that are not found are left out")
+    return [*lines, "", "entities:"]
+
+
+def robot_in_world(
+    entities: Mapping[str, Keys],
+    survey: RobotSurvey | None,
+    start: Start,
+    world: Description | None,
+) -> Iterator[str]:
+    """The entities and sensors for one robot. Without a `survey` it is a plain shape."""
+    if world is not None:
+        yield from _entity("arena", entities["arena"])
+        if world.robots:
+            names = ", ".join(_flow(robot.name) for robot in world.robots)
+            yield f"    # import_sensors: true  # also runs the world's own robots: {names}"
+    if not start.on_floor:
+        yield "  floor: {shape: {box: [200, 200, 0.2]}, pose: {xyz: [0, 0, -0.1]}}"
+    if world is None:
+        yield "  # Something to see. In its place, give a world as `sdf`, `map` or a mesh `shape`."
+        yield "  crate: {shape: {box: [1, 2, 1]}, pose: {xyz: [4, 0, 0.5]}}"
+    yield from _entity("robot", entities["robot"])
+    pose = {"xyz": [start.x, start.y, start.z], "rpy_deg": [0, 0, start.yaw_deg]}
+    yield f"    pose: {_flow(pose)}  # a free place on the floor"
+    if survey is None:
+        yield from ("", "sensors:", "  imu: {type: imu, parent: robot, rate: 100}")
+        return
+    imported = survey.imported
+    robot = imported.body.robot
+    if robot.fittings or robot.hardware or "controllers" in entities["robot"]:
+        yield "    import_sensors: true  # its <sensor> elements and its drive plug-in"
+    yield from _motion(survey)
+    yield from _sensors(survey)
+
+
+def world_of_robots(
+    source: Keys, surveys: Mapping[str, RobotSurvey], chosen: str | None, own_keys: Keys
+) -> Iterator[str]:
+    """The entities for a world that holds its robots. Only a `chosen` one runs, with `own_keys`."""
+    names = {model: ros_name(model) for model in surveys}
+    arena = "arena"
+    while arena in names.values():
+        arena += "_world"
+    yield from _entity(arena, source)
+    if chosen is None:
+        yield "    import_sensors: true  # each model with a sensor or a drive becomes an entity"
+        yield "  # Keys under a robot's name are added to it, and null leaves it as scenery:"
+    else:
+        robot = source | {"model": chosen, "import_sensors": True} | own_keys
+        yield from _entity(names[chosen], robot)
+    for model, survey in surveys.items():
+        imported = survey.imported
+        parts = [f"a {imported.drive[0].motion['kind']} drive"] if imported.drive else []
+        parts += imported.sensors
+        keys = f"{{motion: {{{_SCRIPT}}}}}" if imported.drive else "null"
+        if chosen is None:
+            yield f"  # {_flow(names[model])}: {keys}  # it has {', '.join(parts) or 'nothing'}"
+    yield ""
+    yield "# `bm-sensors check` lists the sensors. Keys under a sensor's name change it."
+
+
+def _entity(name: str, keys: Keys) -> Iterator[str]:
+    yield f"  {_flow(name)}:"
+    for key, value in keys.items():
+        yield f"    {key}: {_flow(value)}"
+
+
+def _flow(value: object) -> str:
+    """YAML on one line, in which any text stays text."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if isinstance(value, str) and _PLAIN.fullmatch(value):
+        return value
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub(f"[{_BREAKS}]", lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _motion(survey: RobotSurvey) -> Iterator[str]:
+    imported = survey.imported
+    if imported.drive:
+        yield from _imported_drive(imported.drive[0])
+        return
+    if imported.body.robot.hardware and survey.measured:
+        yield "    # For its own base controller, give that file to init with --controllers."
+    if survey.measured is None:
+        yield f"    # It stays put until it is given a `motion`: {_one_line(survey.why_not)}."
+        if imported.body.movable:
+            yield "    # motion: {type: dynamics, base: fixed}  # obeys /robot/joint_commands"
+        return
+    yield "    motion:  # measured on the robot's wheels; it obeys /cmd_vel, and sends /odom"
+    for key, value in survey.measured.motion.items():
+        is_doubtful = value == "skid_steer" and len(survey.measured.joints()) == 4
+        remark = "  # or omni, if these are mecanum wheels" if is_doubtful else ""
+        yield f"      {key}: {_flow(value)}{remark}"
+    yield f"      # {_SCRIPT}  # a script instead"
+
+
+def _imported_drive(drive: Drive) -> Iterator[str]:
+    command, odometry = drive.motion["cmd_vel"], drive.motion["odometry"]
+    message = {"twist": "Twist on ", "twist_stamped": "TwistStamped on "}.get(
+        command.get("type"), ""
+    )
+    sends = f", and sends /{odometry['topic']}" if odometry.get("publish", True) else ""
+    yield f"    # The {drive.motion['kind']} drive obeys {message}/{command['topic']}{sends}."
+    if not command["timeout"]:
+        yield "    # As in Gazebo, it keeps to its last command unless given a cmd_vel.timeout."
+    yield f"    # motion: {{{_SCRIPT}}}  # a script instead"
+    if not drive.sends_tf:
+        yield "    # Its plug-in leaves tf from odom to a state estimator. Without one:"
+        yield "    # tf: {odometry: true}"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _sensors(survey: RobotSurvey) -> Iterator[str]:
+    found, body, own = survey.imported, survey.imported.body, []
+    wheels = survey.measured.joints() if survey.measured else []
+    kinds = {sensor.keys["type"] for sensor in found.sensors.values()}
+    if wheels:
+        own.append(f"wheels: {{type: encoder, parent: robot, rate: 50, joints: {_flow(wheels)}}}")
+    elif body.movable and not found.drive and "joint_state" not in kinds:
+        own.append("joint_states: {type: joint_state, parent: robot, rate: 50}")
+    guessing = not any(fitting.element.tag == "sensor" for fitting in body.robot.fittings)
+    for name, (pattern, kind, keys) in _GUESSES.items() if guessing else ():
+        links = [
+            link for link in body.links if re.search(pattern, link.lower()) and " " not in link
+        ]
+        if links:
+            mount = f"parent: {_flow('robot/' + links[-1])}, frame: {_flow(links[-1])}"
+            own.append("# A guess from the link's name, as the file describes no sensor.")
+            own.append(f"{name}: {{type: {kind}, {mount}, {keys}}}")
+    if not (own or found.sensors or found.drive):
+        own.append("imu: {type: imu, parent: robot, rate: 100}")
+    yield ""
+    if found.sensors:
+        yield "# Imported:"
+        for name, sensor in found.sensors.items():
+            kind, rate, topic = (sensor.keys[key] for key in ("type", "rate", "topic"))
+            if kind == "camera":
+                tail = "image_raw" if "color" in sensor.keys["outputs"] else "depth"
+                topic = sensor.keys.get("topics", {}).get(tail, f"{topic}/{tail}")
+            yield f"#   {name}: {kind} at {rate:g} Hz on /{topic}"
+        yield "# Keys under the same name change an imported sensor, and null removes it:"
+        yield "# sensors:" if not own else "#"
+        yield f"#   {next(iter(found.sensors))}: {{latency: {{mean: 0.01}}}}"
+        for name in (n for n, sensor in found.sensors.items() if sensor.keys["type"] == "camera"):
+            yield f"#   {name}: null  # a camera takes most of a recording's time and space"
+    if own:
+        yield from ("sensors:", *(f"  {line}" for line in own))

@@ -1,0 +1,1 @@
+"""`bm-sensors map`: a world's occupancy map."""

@@ -1,0 +1,1 @@
+"""`bm-sensors report`: a recording as one HTML page."""

@@ -1,0 +1,108 @@
+"""The entities that a map marks and names, and those that are too remote for its scale."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.tools.report.drawing import INK, WIDTH, literal
+from bm_sensors.tools.report.floor_plan import View
+from bm_sensors.tools.report.reading import Recording
+
+_REMOTE = 30  # times farther away than all that is nearer
+_NEIGHBOURHOOD = 15.0  # m, within which nothing is remote
+_SPECK = 0.008  # of the view's width: anything smaller gets a mark
+_MOST_NAMES = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Landmark:
+    """An entity that stays put."""
+
+    name: str
+    position: Floats  # of its middle
+    size: Floats  # 0 for a point
+    essential: bool  # whether the view must hold it
+
+
+def landmarks(recording: Recording) -> list[Landmark]:
+    """Points and whatever takes part in perception come first, then other upright `shape`s."""
+    boxes, scenery = {}, recording.scenery
+    if scenery is not None:
+        names, owner = np.unique(scenery.entity, return_inverse=True)
+        corners = scenery.vertices[scenery.triangles]
+        low, high = np.full((2, len(names), 3), [[[np.inf]], [[-np.inf]]])
+        np.minimum.at(low, owner[scenery.shape], corners.min(1))
+        np.maximum.at(high, owner[scenery.shape], corners.max(1))
+        boxes = {
+            n: (a, b) for n, a, b in zip(names.tolist(), low, high, strict=True) if a[0] <= b[0]
+        }
+    tracked, found = {journey.name: journey for journey in recording.journeys}, []
+    for name, entity in recording.entities.items():
+        journey = tracked.get(name)
+        if journey and not journey.stays:
+            continue
+        if name in boxes:
+            least, most = boxes[name]
+            size, essential = most - least, entity.perceived or journey is not None
+            if essential or (entity.has_shape and size[2] > 0.02 * size[:2].min()):
+                found.append(Landmark(name, (least + most) / 2, size, essential))
+        elif start := journey.tracks[0].first if journey else entity.start:
+            found.append(Landmark(name, start.position, np.zeros(3), True))
+    return sorted(found, key=lambda landmark: not landmark.essential)
+
+
+def remote(places: dict[str, Floats]) -> set[str]:
+    """The names beyond a wide gap in distance from the one that keeps nearest to the origin."""
+    if len(places) < 2:
+        return set()
+    home = min(places.values(), key=lambda points: float(np.abs(points).max()))[0]
+    reach = {n: float(np.linalg.norm(points - home, axis=1).max()) for n, points in places.items()}
+    radii = np.sort(list(reach.values()))
+    # A lone point is not worth a map of its own.
+    gaps = np.where(radii[:-1] > 0, radii[1:] / np.maximum(radii[:-1], _NEIGHBOURHOOD), 0)
+    limit = radii[gaps.argmax()] if gaps.max() > _REMOTE else np.inf
+    return {name for name, radius in reach.items() if radius > limit}
+
+
+def mark(
+    axes: Axes, view: View, places: Sequence[Landmark], cut: float
+) -> list[tuple[str, Floats]]:
+    """Marks those that the plan cannot show. Returns all that can then be seen."""
+    seen, specks = [], []
+    for place in places:
+        x, y, z = place.position
+        if not (view.left <= x <= view.right and view.bottom <= y <= view.top):
+            continue
+        painted = place.size[:2].max() > _SPECK * view.width and z - place.size[2] / 2 < cut
+        if painted or place.essential:
+            seen.append((place.name, place.position))
+            specks += [] if painted else [(x, y)]
+    if specks:
+        axes.plot(*np.array(specks).T, "D", color=INK, mec="white", mew=0.8, ms=5.5, zorder=3.5)
+    return seen
+
+
+def write_names(axes: Axes, view: View, places: Sequence[tuple[str, Floats]]) -> None:
+    """Names that would overlap share one label."""
+    inch, labels = view.width / WIDTH, list[tuple[Floats, list[str]]]()
+    for name, position in places:
+        for anchor, names in labels:
+            across, up = np.abs(position - anchor)[:2] / inch
+            if up < 0.16 and across < 0.035 * (len(literal(name)) + len(names[0])) + 0.05:
+                names.append(literal(name))
+                break
+        else:
+            if len(labels) < _MOST_NAMES:
+                labels.append((position, [literal(name)]))
+    for (x, y, _), names in labels:
+        text = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
+        side = (x - view.left) / view.width
+        align = "left" if side < 0.06 else "right" if side > 0.94 else "center"
+        label = axes.annotate(text, (x, y), (0, 8), textcoords="offset points", ha=align, zorder=4)
+        label.set(color=INK, path_effects=[withStroke(linewidth=2.5, foreground="white")])

@@ -1,0 +1,119 @@
+"""The map: the floor plan with true paths, odometry paths and satellite fixes."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.frames import rotation_about
+from bm_sensors.tools.report.drawing import RED, WIDTH, color, extremes, literal, new_figure
+from bm_sensors.tools.report.floor_plan import Storey, View, choose_storey, choose_view, paint_plan
+from bm_sensors.tools.report.landmarks import landmarks, mark, remote, write_names
+from bm_sensors.tools.report.reading import FIXES, Recording
+from bm_sensors.tools.report.tracks import Journey, Track
+
+_MOST_NAMED = 12
+_MOST_FIXES = 3000
+_IN_KILOMETRES = 3000  # m: the width of view from which the axes are
+_TRUE = ("#1257b5", "#7a3fc4", "#0b7f5a", "#0e8ba1", "#7a4a2e", "#b0428a")
+
+
+class Map:
+    """`storey` is None if there is no geometry.
+
+    Remote entities would shrink all else to a dot, so only a `wide` map has them.
+    """
+
+    def __init__(self, recording: Recording, wide: bool = False) -> None:
+        self._recording, scenery = recording, recording.scenery
+        marks = landmarks(recording)
+        moving = [journey for journey in recording.journeys if not journey.stays]
+        places = {journey.name: _positions(journey.tracks) for journey in moving}
+        places |= {place.name: place.position[None] for place in marks if place.essential}
+        self.remote = remote(places)
+        left_out = set() if wide else self.remote
+        self._journeys = [(i, j) for i, j in enumerate(moving) if j.name not in left_out]
+        self._marks = [place for place in marks if place.name not in left_out]
+        shown = [points for name, points in places.items() if name not in left_out]
+        self.view: View = choose_view(scenery, np.vstack([np.empty((0, 3)), *shown]))
+        self.storey: Storey | None = None
+        if scenery is not None and len(scenery.triangles):
+            # Where there are robots, it is their surroundings that must show.
+            near = [journey for journey in recording.journeys if journey.name not in self.remote]
+            robots = [j.truth for j in near if j.truth and j.odometry]
+            tracks = robots or [track for journey in near for track in journey.tracks]
+            self.storey = choose_storey(scenery, _positions(tracks))
+        self.has_paths = bool(self._journeys)
+        self.is_empty = self.storey is None and not shown
+
+    def figure(self) -> Figure:
+        height = (WIDTH - 0.8) * self.view.height / self.view.width + 0.95
+        figure = new_figure(height)
+        axes = figure.add_axes((0.7 / WIDTH, 0.5 / height, 1 - 0.8 / WIDTH, 1 - 0.95 / height))
+        lines, unit = self.draw(axes), "km" if self.view.width > _IN_KILOMETRES else "m"
+        axes.set(xlabel=f"x ({unit})", ylabel=f"y ({unit})")
+        for axis in (axes.xaxis, axes.yaxis) if unit == "km" else ():
+            axis.set_major_formatter(FuncFormatter(_kilometres))
+        if lines:
+            axes.legend(list(lines.values()), list(lines), loc=(0, 1), ncol=6, handlelength=2.6)
+        return figure
+
+    def draw(self, axes: Axes) -> dict[str, Line2D]:
+        """Return the legend's entries."""
+        recording, view = self._recording, self.view
+        lines: dict[str, Line2D] = {}
+        if recording.scenery is not None and self.storey is not None:
+            extent = (view.left, view.right, view.bottom, view.top)
+            axes.imshow(paint_plan(recording.scenery, view, self.storey), extent=extent)
+            axes.grid(False)
+        for index, journey in self._journeys:
+            lines |= self._journey(axes, journey, index)
+        names = [(journey.name, journey.tracks[0].position[0]) for _, journey in self._journeys]
+        names += mark(axes, view, self._marks, self.storey.cut if self.storey else -np.inf)
+        write_names(axes, view, names)
+        lines = dict(list(lines.items())[: _MOST_NAMED - 1])
+        for sensor in recording.sensors if recording.georeferenced else ():
+            if fixes := sensor.signal(FIXES):
+                R_EW = rotation_about(np.array((0, 0, recording.heading)))
+                x, y, _ = (fixes.values[:: len(fixes.values) // _MOST_FIXES + 1] @ R_EW).T
+                label = f"fixes of {literal(sensor.capability.name)}"
+                (lines[label],) = axes.plot(x, y, ".", color=RED, ms=3, mew=0, zorder=1.5)
+        axes.set(xlim=(view.left, view.right), ylim=(view.bottom, view.top), aspect="equal")
+        return lines
+
+    def _journey(self, axes: Axes, journey: Journey, index: int) -> dict[str, Line2D]:
+        lines, name, own = {}, literal(journey.name), _TRUE[index % len(_TRUE)]
+        if journey.truth:
+            lines[f"true path of {name}"] = self._track(axes, journey.truth, own, "-")
+        if journey.odometry:
+            tint = own if index else color(1)
+            lines[f"odometry of {name}"] = self._track(axes, journey.odometry, tint, "--")
+        return lines
+
+    def _track(self, axes: Axes, track: Track, tint: str, dashes: str) -> Line2D:
+        """A ring marks the start, and an arrowhead the last pose."""
+        parts = []
+        for piece in track.pieces(self._recording.run_starts):
+            rows = np.union1d(extremes(piece[:, 0]), extremes(piece[:, 1]))
+            parts += [piece[rows], np.full((1, 3), np.nan)]
+        x, y, _ = np.vstack(parts).T
+        axes.plot(x, y, color="white", lw=3.2, alpha=0.6, zorder=1.8)
+        (line,) = axes.plot(x, y, dashes, color=tint, lw=1.7)
+        axes.plot(*track.position[0, :2], "o", color=tint, mfc="white", ms=5, mew=1.4)
+        heading = np.exp(1j * np.arctan2(track.forward[-1, 1], track.forward[-1, 0]))
+        dart = heading * np.array((1, -0.7 + 0.7j, -0.3, -0.7 - 0.7j, 1))
+        marker = list(zip(dart.real, dart.imag, strict=True))
+        axes.plot(*track.position[-1, :2], marker=marker, color=tint, mec="white", ms=13, zorder=3)
+        return line
+
+
+def _kilometres(metres: float, _: int) -> str:
+    return f"{metres / 1000:.10g}".replace("-", "−")
+
+
+def _positions(tracks: list[Track]) -> Floats:
+    return np.vstack([np.empty((0, 3)), *(track.position for track in tracks)])

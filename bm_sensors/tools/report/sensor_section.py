@@ -1,0 +1,177 @@
+"""What the report says of each sensor, and the table that compares them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bm_sensors.core.time import SECOND
+from bm_sensors.tools.report.drawing import png
+from bm_sensors.tools.report.page_parts import NONE, Illustration, Section, Table
+from bm_sensors.tools.report.perception_tables import emitter_table, sightings_table
+from bm_sensors.tools.report.picture_plot import picture_figure
+from bm_sensors.tools.report.reading import FIXES, PublishedCapability, Recording, SensorRecord
+from bm_sensors.tools.report.scan_plot import sweep_figure
+from bm_sensors.tools.report.sightings import DETECTIONS
+from bm_sensors.tools.report.signal_plots import sensor_figure
+from bm_sensors.tools.report.timing import Timing, has_clock
+
+
+@dataclass(frozen=True)
+class SensorSection:
+    """The data of `templates/sensor.html.j2`."""
+
+    capability: PublishedCapability
+    figures: dict[str, str]
+    notes: list[str]
+    contents: Section
+    model: dict[str, Sequence[str]]  # lines, by heading
+
+
+def overview_table(sensors: list[SensorRecord]) -> Table:
+    """A row for each sensor."""
+    headings = ("Sensor", "Type", "Nominal", "Delivered", "Mean latency", "Lost", "Invalid")
+    rows = [
+        (
+            sensor.capability.name,
+            sensor.capability.type,
+            _nominal(sensor),
+            _hertz(sensor.timing.rate),
+            _mean_latency(sensor.timing),
+            _share(sensor.timing.lost, sensor.timing.expected),
+            _invalid(sensor),
+        )
+        for sensor in sensors
+    ]
+    return Table(headings, rows, text_columns=2)
+
+
+def sensor_section(sensor: SensorRecord, recording: Recording, names: list[str]) -> SensorSection:
+    """One sensor's section. `names` lists all that any sensor detected, to give each one colour."""
+    capability = sensor.capability
+    tables = sightings_table(sensor, recording.start) + emitter_table(sensor.emitter)
+    return SensorSection(
+        capability=capability,
+        figures=_figures(sensor),
+        notes=list(_notes(sensor)),
+        contents=Section(list(_illustrations(sensor, recording, names)), tables),
+        model={
+            "Randomness": capability.random_behaviour,
+            "Bypassed stages": [f"{s.name}: {s.reason}" for s in capability.stages if s.reason],
+            "Valid for": capability.validity_envelope,
+        },
+    )
+
+
+def _notes(sensor: SensorRecord) -> Iterator[str]:
+    if not sensor.timing.delivered:
+        idle = sensor.capability.rate is None and not _has_dropout(sensor)
+        yield "It received nothing." if idle else "It delivered nothing."
+    elif sensor.capability.message_type == DETECTIONS and not sensor.sighted:
+        yield "It detected nothing."
+    elif not sensor.signals:
+        yield "Its messages hold no numbers to plot."
+    if sensor.timing.delivered and sensor.timing.latency is None:
+        yield (
+            "Its stamps are by its entity's clock, and events set when it captures. Without that "
+            "clock's true error its latency cannot be known, and the plots run over delivery time."
+        )
+
+
+def _illustrations(
+    sensor: SensorRecord, recording: Recording, names: list[str]
+) -> Iterator[Illustration]:
+    capability, name = sensor.capability, sensor.capability.name
+    if sweep := sensor.sweep:
+        caption = (
+            f"{len(sweep.points):,} returns at {(sweep.stamp - recording.start) / SECOND:.2f} s, "
+            "in the sensor's frame. The arrow is its x axis."
+        )
+        yield Illustration(png(sweep_figure(sweep)), f"One sweep of {name}", caption)
+    for shown in sensor.pictures:
+        caption = f"Stamped {(shown.stamp - recording.start) / SECOND:.2f} s."
+        if shown.objects:
+            caption += f" {len(shown.objects):,} instances have a pixel."
+        images = png(picture_figure(shown, capability.pixel_unit))
+        yield Illustration(images, f"One capture of {name}", caption)
+    if capability.rate or sensor.timing.expected or sensor.ideal:
+        plots = png(sensor_figure(sensor, recording.start, recording.end, names))
+        caption = " ".join(_plot_remarks(sensor, recording))
+        yield Illustration(plots, f"The signal and latency of {name}", caption)
+
+
+def _plot_remarks(sensor: SensorRecord, recording: Recording) -> Iterator[str]:
+    if rays := sensor.ray_shares():
+        shares = ", ".join(f"{_percent(share)} {fate}" for fate, share in rays.items())
+        yield f"Of all delivered rays: {shares}."
+    if sensor.signal(FIXES):
+        origin = "the world's origin" if recording.georeferenced else "the first fix"
+        yield f"Positions are from {origin}."
+    if has_clock(sensor.capability):
+        yield "Times are virtual time, not the stamps of its entity's clock."
+    if sensor.capability.triggered and _has_dropout(sensor):
+        yield "Events lost after its last message cannot be counted."
+    labels = [signal.quantity.labels for signal in sensor.signals if signal.quantity.sparse]
+    if labels and len(sensor.sighted) > len(labels[0]):
+        yield f"The {len(labels[0])} most frequent of {len(sensor.sighted):,} are plotted."
+
+
+def _has_dropout(sensor: SensorRecord) -> bool:
+    stages = sensor.capability.stages
+    return any(stage.name == "dropout" and stage.status == "active" for stage in stages)
+
+
+def _invalid(sensor: SensorRecord) -> str:
+    if rays := sensor.ray_shares().get("invalid"):
+        return f"{_percent(rays)} of rays"
+    if sensor.timing.invalid:
+        return f"in {_percent(sensor.timing.invalid / sensor.timing.delivered)} of messages"
+    return "0"
+
+
+def _figures(sensor: SensorRecord) -> dict[str, str]:
+    timing = sensor.timing
+    figures = {
+        f"Rate, of {_nominal(sensor)}" if sensor.capability.rate else "Rate": _hertz(timing.rate),
+        f"Lost, of {timing.expected:,}": _share(timing.lost, timing.expected),
+    }
+    if timing.lost:
+        figures["Most lost in a row"] = f"{timing.longest_gap:,}"
+    if timing.delivered and timing.latency is not None:
+        mean, spread = 1000 * timing.latency.mean(), 1000 * timing.latency.std()
+        figures["Latency"] = f"{mean:,.2f} ± {spread:,.2f} ms"
+        figures["99th percentile"] = _milliseconds(float(np.percentile(timing.latency, 99)))
+        figures["Slowest"] = _milliseconds(timing.latency.max())
+    for label, count in (("invalid", timing.invalid), ("saturated", timing.saturated)):
+        if count:
+            figures[f"With {label} values"] = _share(count, timing.delivered)
+    return figures
+
+
+def _nominal(sensor: SensorRecord) -> str:
+    rate, triggered = sensor.capability.rate, sensor.capability.triggered
+    return "events" if rate is None else _hertz(rate) + (" + events" if triggered else "")
+
+
+def _mean_latency(timing: Timing) -> str:
+    if not timing.delivered:
+        return NONE
+    return "unknown" if timing.latency is None else _milliseconds(timing.latency.mean())
+
+
+def _hertz(rate: float) -> str:
+    return f"{rate:,.0f} Hz" if rate >= 1000 else f"{rate:.4g} Hz"
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.2f} ms"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g} %"
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} ({_percent(count / total)})" if count and total else "0"

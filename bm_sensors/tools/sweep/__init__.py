@@ -1,0 +1,1 @@
+"""`bm-sensors sweep`: many recordings of one scenario."""

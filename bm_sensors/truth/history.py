@@ -1,0 +1,135 @@
+"""The recent steps' Truth, which sensors evaluate at their own times."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from itertools import pairwise
+
+import numpy as np
+
+from bm_sensors.core.arrays import Bools, Floats, Ints
+from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.core.time import SECOND
+from bm_sensors.truth.interpolation import interpolate_pose, mounted
+from bm_sensors.truth.records import QUANTITIES, STATIC, Anchor, Fault, Segment, Truth
+from bm_sensors.truth.state import Instants, State, at_rest, interpolate
+
+
+class History:
+    """The latest step and the `lookback` nanoseconds before it.
+
+    Queries take rising scenario times. At a knot they give the value just before it, so that a
+    sample at the end of a step never depends on a command that has yet to arrive.
+    """
+
+    def __init__(self, lookback: int) -> None:
+        self._lookback = lookback
+        self._segments: list[Segment] = []
+        self._ends: list[int] = []
+        self._bodies: dict[int, State] = {}
+        self.epoch = -1
+        self.run = 0  # counts starts and resets
+        self.end = 0
+        self.faults: tuple[Fault, ...] = ()
+        self._delay = 0  # the longest that a fault has held a measurement back
+
+    def append(self, truth: Truth) -> None:
+        self.faults = truth.faults
+        for fault in truth.faults:
+            if fault.mode == "delayed":
+                self._delay = max(self._delay, round(fault.amount[0] * SECOND))
+        oldest = self.end - self._lookback - self._delay
+        afresh = truth.segments[0].start != self.end or truth.epoch != self.epoch
+        self.run += afresh
+        stale = len(self._ends) if afresh else bisect_left(self._ends, oldest)
+        del self._segments[:stale], self._ends[:stale]
+        self._segments += truth.segments
+        self._ends += [segment.end for segment in truth.segments]
+        self._bodies = {}
+        self.epoch, self.end = truth.epoch, truth.end
+
+    def segments(self, first: int, last: int) -> list[Segment]:
+        """The segments that hold the times from `first` to `last`."""
+        if first < self._segments[0].start or last > self.end:
+            raise ValueError(f"truth from {first} to {last} ns is not in the history")
+        return self._segments[bisect_left(self._ends, first) : bisect_left(self._ends, last) + 1]
+
+    def pose(self, anchor: Anchor, times: Ints) -> Pose:
+        if anchor.body == STATIC:
+            return self.state(anchor, times).pose
+        pose = interpolate_pose(*self._body(anchor.body, times))
+        return pose if anchor.offset is IDENTITY else mounted(pose, anchor.offset)
+
+    def state(self, anchor: Anchor, times: Ints) -> State:
+        if anchor.body == STATIC:
+            return State.unpack(at_rest(len(times))).seen_from(anchor.offset)
+        return interpolate(*self._body(anchor.body, times)).at(anchor.offset)
+
+    def bodies(self, time: int) -> State:
+        """Every body at one time, then the world itself, so that `STATIC` indexes it too.
+
+        Within a step, the same time gives the same object.
+        """
+        if time not in self._bodies:
+            [segment] = self.segments(time, time)
+            ends = np.concatenate((segment.bodies.swapaxes(0, 1), at_rest(1, 2)))
+            span, t = ((end - segment.start) / SECOND for end in (segment.end, time))
+            at = Instants(
+                np.full((len(ends), 1), span), np.arange(len(ends)), np.full((len(ends), 1), t)
+            )
+            self._bodies[time] = interpolate(State.unpack(ends), at)
+        return self._bodies[time]
+
+    def pose_at(self, anchor: Anchor, time: int) -> Pose:
+        if anchor.body == STATIC:
+            return anchor.offset
+        return self.bodies(time).pose[anchor.body] @ anchor.offset
+
+    def switches(self, time: int) -> Bools:
+        return self.segments(time, time)[0].switches
+
+    def clock(self, column: int, times: Ints) -> Floats:
+        """(times, 3): error and the sum of corrections in nanoseconds, and stratum."""
+        segments, at = self._find(times)
+        return at.line(np.array([segment.clocks[:, column] for segment in segments]))
+
+    def gauge(self, column: int, times: Ints) -> Floats:
+        segments, at = self._find(times)
+        return at.line(np.array([s.gauges[:, column, None] for s in segments]))[:, 0]
+
+    def joints(self, columns: list[int], times: Ints) -> tuple[Floats, Floats]:
+        """Positions and velocities, each (times, columns)."""
+        segments, at = self._find(times)
+        ends = np.array([segment.joints for segment in segments])[:, :, columns]
+        position, velocity, acceleration = ends[..., 0], ends[..., 1], ends[..., 2]
+        cubics = at.cubic(position, velocity), at.cubic(velocity, acceleration)
+        return cubics[0].value(at.t), cubics[1].value(at.t)
+
+    def environment(self, quantity: str, times: Ints) -> Floats:
+        segments, at = self._find(times)
+        column = QUANTITIES.index(quantity)
+        return at.line(np.array([s.environment[:, column, None] for s in segments]))[:, 0]
+
+    def velocity_jumps(self, anchor: Anchor, first: int, last: int) -> list[tuple[int, Floats]]:
+        """The time and world-frame change of velocity of each impact in [first, last)."""
+        if anchor.body == STATIC:
+            return []
+        jumps = []
+        segments = self.segments(first, last)
+        for before, after in pairwise(segments):
+            if after.impact:
+                rows = np.array((before.bodies[1, anchor.body], after.bodies[0, anchor.body]))
+                velocity = State.unpack(rows).at(anchor.offset).velocity
+                jumps.append((after.start, velocity[1] - velocity[0]))
+        return jumps
+
+    def _body(self, body: int, times: Ints) -> tuple[State, Instants]:
+        segments, at = self._find(times)
+        return State.unpack(np.array([segment.bodies[:, body] for segment in segments])), at
+
+    def _find(self, times: Ints) -> tuple[list[Segment], Instants]:
+        segments = self.segments(int(times[0]), int(times[-1]))
+        knots = np.array([segments[0].start, *(segment.end for segment in segments)])
+        index = knots[1:].searchsorted(times)
+        span, t = (knots[1:] - knots[:-1]) / SECOND, (times - knots[index]) / SECOND
+        return segments, Instants(span[:, None], index, t[:, None])

@@ -1,0 +1,115 @@
+"""Truth: the record of what really happened in one step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bm_sensors.core.arrays import Bools, Floats
+from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.truth.state import State, at_rest
+
+# The columns of `Segment.environment`, named as in a scenario's `environment`.
+QUANTITIES = (
+    "gravity",
+    "rain_mm_h",
+    "visibility",
+    "temperature_c",
+    "pressure",
+    "humidity",
+    "wetness",
+    "wind_east",
+    "wind_north",
+)
+STATIC = -1
+FOREVER = 2**62
+# The `collision` of a contact that passes through something visible, and that no sensor feels.
+UNFELT = "(visible)"
+# The `other` of a contact in which a drive's wheel carries weight, which is no collision.
+GROUND = "(ground)"
+
+
+class Anchor(NamedTuple):
+    """A frame fixed to a moving body, or to the world where `body` is `STATIC`."""
+
+    body: int
+    offset: Pose
+
+    def at(self, pose: Pose) -> Anchor:
+        return Anchor(self.body, self.offset @ pose)
+
+    def state(self, bodies: Floats) -> State:
+        """Its state, given every body's packed state at one instant."""
+        state = State.unpack(at_rest() if self.body == STATIC else bodies[self.body])
+        return state if self.offset is IDENTITY else state.at(self.offset)
+
+
+@dataclass(frozen=True)
+class Contact:
+    """See `msg/TrueContact.msg`."""
+
+    link: str
+    collision: str
+    other: str
+    point: tuple[float, ...]
+    normal: tuple[float, ...]
+    depth: float
+    force: float
+    impulse: float
+    friction: tuple[float, ...] = (0.0, 0.0, 0.0)
+
+
+class Fault(NamedTuple):
+    """It acts on the captures that end in [start, end), in scenario nanoseconds.
+
+    The mode `weather` has no sensor, and its channel is a quantity of the environment.
+    """
+
+    sensor: str
+    mode: str
+    channel: str
+    amount: tuple[float, ...]
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A stretch of scenario time in which all motion is smooth.
+
+    Each array holds its start and then its end. `impact` says that a velocity jumps at the start.
+    """
+
+    start: int
+    end: int
+    bodies: Floats  # (2, bodies, 24), as `State.pack` gives
+    joints: Floats  # (2, joints, 3): position, velocity, acceleration
+    environment: Floats  # (2, quantities)
+    clocks: Floats  # (2, clocks, 3): error, sum of corrections, stratum
+    gauges: Floats  # (2, gauges)
+    switches: Bools  # one row, for the whole segment
+    contacts: tuple[Contact, ...]
+    impact: bool
+
+    def __post_init__(self) -> None:
+        states = (self.bodies, self.joints, self.environment, self.clocks, self.gauges)
+        for array in (*states, self.switches):
+            array.flags.writeable = False
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """One step. `epoch` is the stamp of scenario time 0, which a reset moves."""
+
+    step: int
+    epoch: int
+    segments: tuple[Segment, ...]
+    faults: tuple[Fault, ...] = ()  # those that touch the step
+
+    @property
+    def end(self) -> int:
+        return self.segments[-1].end
+
+    @property
+    def clock(self) -> int:
+        return self.epoch + self.end

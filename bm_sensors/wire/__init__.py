@@ -1,1 +1,0 @@
-"""Measurements and Truth as ROS messages, and their sealing."""

@@ -1,0 +1,1 @@
+"""Collision detection for entities that MuJoCo does not move."""

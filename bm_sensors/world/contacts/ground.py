@@ -1,0 +1,140 @@
+"""The fixed surfaces that lie above and below given places."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.core.frames import Pose
+from bm_sensors.geometry.shapes import Plane
+from bm_sensors.truth.records import STATIC
+from bm_sensors.world.contacts.collision import normal_of
+from bm_sensors.world.contacts.tiles import Tile, posed_bounds, tiles_of
+from bm_sensors.world.model import PlacedLink
+
+_UPRIGHT = 0.02  # a normal with less z than this is a wall's
+_REGION = 4.0  # metres beyond a patch within which the next patches are sought
+_KEPT_TILES = 512
+
+
+def upward(corners: Floats) -> Floats:
+    """The z of each unit normal of triangles (n, 3, 3), or 0 where one has no area."""
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    share: Floats = normals[:, 2] / np.maximum(np.linalg.norm(normals, axis=1), 1e-300)
+    return share
+
+
+class Triangles(NamedTuple):
+    corners: Floats  # (n, 3, 3), in the world
+    low: Floats  # (2, n): the least x and y of each
+    high: Floats
+
+    def within(self, centre: complex, reach: float) -> Triangles:
+        x, y, low, high = centre.real, centre.imag, self.low, self.high
+        near = (low[0] <= x + reach) & (high[0] >= x - reach)
+        kept = np.flatnonzero(near & (low[1] <= y + reach) & (high[1] >= y - reach))
+        return Triangles(self.corners[kept], low[:, kept], high[:, kept])
+
+
+class Surfaces:
+    """The fixed collision surfaces that are not upright, whichever way they are wound.
+
+    `planes` holds a point and the normal of each endless one that faces up.
+    """
+
+    def __init__(self, links: Iterable[PlacedLink]) -> None:
+        self.planes: list[tuple[Floats, Floats]] = []
+        self._tiles: list[tuple[Pose, Tile]] = []
+        for link in links:
+            for shape in link.link.collisions if link.anchor.body == STATIC else ():
+                pose, geometry = link.anchor.offset @ shape.pose, shape.geometry
+                if not isinstance(geometry, Plane):
+                    self._tiles += [(pose, tile) for tile in tiles_of(geometry)]
+                elif (pose.rotation @ normal_of(geometry))[2] > _UPRIGHT:
+                    point = pose.apply(geometry.vertices.mean(0))
+                    self.planes.append((point, pose.rotation @ normal_of(geometry)))
+        boxes = [posed_bounds(pose, tile.bounds)[:, :2] for pose, tile in self._tiles]
+        self._boxes = np.array(boxes).reshape(-1, 2, 2)
+        self._level_corners = lru_cache(maxsize=_KEPT_TILES)(self._cut)
+
+    def within(self, centre: complex, reach: float) -> Triangles:
+        """The triangles that come within `reach` of `centre` along both x and y."""
+        place = np.array((centre.real, centre.imag))
+        near = (self._boxes[:, 0] <= place + reach) & (self._boxes[:, 1] >= place - reach)
+        parts = map(self._level_corners, np.flatnonzero(near.all(1)).tolist())
+        corners = np.concatenate((np.empty((0, 3, 3)), *parts))
+        a, b, c = corners[..., :2].transpose(1, 2, 0)
+        low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+        return Triangles(corners, low, high).within(centre, reach)
+
+    def _cut(self, index: int) -> Floats:
+        pose, tile = self._tiles[index]
+        mesh = tile.cut()
+        corners = pose.apply(mesh.vertices)[mesh.triangles]
+        level: Floats = corners[abs(upward(corners)) > _UPRIGHT]
+        return level
+
+
+@lru_cache(maxsize=1)  # all drives share it, across resets too
+def fixed_surfaces(links: tuple[PlacedLink, ...]) -> Surfaces:
+    return Surfaces(links)
+
+
+class Ground:
+    """One drive's view of the surfaces, in the level frame `X_WG`. It keeps the patch around it."""
+
+    def __init__(self, surfaces: Surfaces, X_WG: Pose) -> None:
+        self._all = surfaces
+        self._region: Surfaces | Triangles = surfaces
+        self._X_GW = X_WG.inverse()
+        self._origin = complex(*X_WG.position[:2])
+        self._facing = complex(*X_WG.rotation[:2, 0])
+        self._centre = self._region_centre = 0j
+        self._reach = self._region_reach = -1.0
+        self._endless = np.empty((4, 0, 3))
+        for point, normal in surfaces.planes:
+            point, normal = self._X_GW.apply(point), self._X_GW.rotation @ normal
+            self.add_plane(float(point @ normal / normal[2]), -complex(*normal[:2] / normal[2]))
+
+    def add_plane(self, height: float, gradient: complex) -> None:
+        """A surface without end, through `height` at the frame's origin."""
+        plane = np.zeros((4, 1, 3))
+        plane[3] = gradient.real, gradient.imag, height
+        self._endless = np.concatenate((self._endless, plane), axis=1)
+        self._reach = -1.0
+
+    def under(self, centre: complex, offsets: Array, reach: float) -> tuple[Floats, Array]:
+        """Each nearby surface's heights (surfaces, offsets), −inf where it is not, and gradient.
+
+        `offsets` are complex, and within `reach` of `centre`.
+        """
+        if abs(centre - self._centre) + reach > self._reach:
+            self._gather(centre, 2 * reach)
+        places = offsets + (centre - self._centre)
+        columns = np.array((places.real, places.imag, np.ones(len(places))))
+        values = (self._planes @ columns).reshape(4, -1, len(offsets))
+        return np.where(values[:3].min(0) >= -1e-9, values[3], -np.inf), self._gradients
+
+    def _gather(self, centre: complex, reach: float) -> None:
+        """Make each triangle's three barycentric weights and its height linear in x and y."""
+        place = self._origin + self._facing * centre
+        if abs(centre - self._region_centre) + reach > self._region_reach:
+            self._region_centre, self._region_reach = centre, 2 * reach + _REGION
+            self._region = self._all.within(place, self._region_reach)
+        self._centre, self._reach = centre, reach
+        corners = self._X_GW.apply(self._region.within(place, reach).corners).swapaxes(0, 1)
+        points, z = corners[..., 0] + 1j * corners[..., 1] - centre, corners[..., 2]
+        first, edges = points[[1, 2, 0]], points[[2, 0, 1]] - points[[1, 2, 0]]
+        normals = 1j * edges / (edges[0].conj() * edges[1]).imag
+        weights = np.stack((normals.real, normals.imag, -(normals.conj() * first).real), axis=-1)
+        height = weights[1] * (z[1] - z[0])[:, None] + weights[2] * (z[2] - z[0])[:, None]
+        height[:, 2] += z[0]
+        endless = self._endless.copy()
+        endless[3, :, 2] += endless[3, :, :2] @ (centre.real, centre.imag)
+        planes = np.concatenate((np.concatenate((weights, height[None])), endless), axis=1)
+        self._planes = planes.reshape(-1, 3)
+        self._gradients = planes[3, :, 0] + 1j * planes[3, :, 1]

@@ -1,0 +1,1 @@
+"""Wheeled bases and their controllers."""

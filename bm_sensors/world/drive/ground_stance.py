@@ -1,0 +1,151 @@
+"""Finds the plane that a drive stands in, from probes beneath its wheels and its body.
+
+The wheels set height, roll and pitch by least squares; with one axle, the nose and the tail set
+the pitch. A probe takes the highest surface that would pass beneath the body. One that finds none
+within reach stays in the plane, and when no probe finds any, the drive falls.
+"""
+
+from __future__ import annotations
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.world.contacts.ground import Ground
+from bm_sensors.world.contacts.shapes import clearance
+from bm_sensors.world.drive.model import DriveModel
+from bm_sensors.world.drive.path import tilt_of, tilted
+
+_PROBES = 5  # along each side of the body
+_MOST_STRIDES = 64
+_NOTHING = 1e-9
+
+
+class Stance(NamedTuple):
+    """The plane through the axle. `bulge` is how far the ground under the body rises above it."""
+
+    place: complex
+    heading: float
+    height: float
+    gradient: complex
+    bulge: float = 0.0
+    falling: float = 0.0  # metres a tick
+
+    def height_at(self, place: complex) -> float:
+        return self.height + (self.gradient.conjugate() * (place - self.place)).real
+
+    def moved(self, place: complex, heading: float) -> Stance:
+        return Stance(place, heading, self.height_at(place), *self[3:])
+
+
+class Footing:
+    def __init__(self, model: DriveModel, ground: Ground) -> None:
+        self._model, self._ground = model, ground
+        self._step = clearance(model)
+        self._steepest = math.tan(math.radians(model.settings.max_slope_deg)) + 1e-6
+        wheels = np.array([w.hub for w in model.wheels + model.pivots if not w.steered])
+        corners = np.array((*model.outline, *wheels))
+        rear, front = corners.real.min(), corners.real.max()
+        sideways = np.linspace(corners.imag.min(), corners.imag.max(), _PROBES)
+        body = (np.linspace(rear, front, _PROBES)[:, None] + 1j * sideways).ravel()
+        if np.ptp(wheels.real):
+            supports, weights = wheels, _least_squares(wheels)
+        else:
+            shortest = model.settings.wheels.separation / 4
+            rear, front = min(rear, -shortest), max(front, shortest)
+            supports, across = np.array((*wheels, front, rear)), 1 / (wheels[0] - wheels[1]).imag
+            along = 1 / (front - rear)
+            weights = np.array(((0.5, 0.5, 0, 0), (0, 0, along, -along), (across, -across, 0, 0)))
+        self._probes, self._weights = np.concatenate((supports, body)), weights
+        self._terms = _terms(self._probes)
+        self.radius = float(abs(self._probes).max())
+        self.most_bulge = self.radius * self._steepest
+
+    def settle(self, stance: Stance) -> Stance | None:
+        """The stance on the ground that a robot is put over or sunk in. None if there is none."""
+        model, offsets = self._model, self._offsets(stance)[0]
+        heights = self._ground.under(stance.place, offsets, self.radius)[0]
+        top = stance.height + max(model.height, 2 * model.settings.wheels.radius, self._step)
+        found = np.where(heights <= top, heights, -np.inf).max(0, initial=-np.inf)
+        if np.isfinite(found).mean() <= 0.5:
+            # A lone surface overhead is terrain. A shelf or a roof has an underside too.
+            found = heights.max(0, initial=-np.inf)
+            lowest = np.where(np.isfinite(heights), heights, np.inf).min(0, initial=np.inf)
+            if (abs(found - lowest) < 1e-6).mean() <= 0.5:
+                return None
+        height = float(np.sort(found)[len(found) // 2])
+        stance = stance._replace(height=height, gradient=0j)
+        for _ in range(8):
+            stance = self._fit(stance, self.radius, stance.bulge, 0.0)[0]
+        return stance
+
+    def move(
+        self, stance: Stance, place: complex, heading: float, lift: float, fall: float
+    ) -> Stance:
+        """The stance at the next tick. `lift` raises the body, and `fall` is g·tick²."""
+        shift, turn = place - stance.place, heading - stance.heading
+        travel = abs(shift) + abs(turn) * self.radius
+        whole, doubtful = self._fit(stance.moved(place, heading), travel, lift, fall)
+        if not doubtful:
+            return whole
+        # Something too high for a step lies ahead. Short strides tell whether a slope leads there.
+        strides = min(math.ceil(travel * self._steepest / self._step), _MOST_STRIDES)
+        for left in range(strides - 1, -1, -1):
+            stance = stance.moved(place - shift * left / strides, heading - turn * left / strides)
+            stance = self._fit(
+                stance, travel / strides, max(lift, stance.bulge), fall * (not left)
+            )[0]
+        return stance
+
+    def _offsets(self, stance: Stance) -> tuple[Array, complex, complex]:
+        """Of the probes from the axle, and of one metre forward and one left, seen from above."""
+        q, facing = tilt_of(stance.gradient), cmath.rect(1, stance.heading)
+        forward, left = tilted(q, facing)[0], tilted(q, 1j * facing)[0]
+        return self._probes.real * forward + self._probes.imag * left, forward, left
+
+    def _fit(self, stance: Stance, travel: float, lift: float, fall: float) -> tuple[Stance, bool]:
+        """Also whether it refused a surface that a slope within `travel` could have led to."""
+        offsets, forward, left = self._offsets(stance)
+        heights, gradients = self._ground.under(stance.place, offsets, self.radius)
+        above = heights - (stance.height + (offsets * stance.gradient.conjugate()).real)
+        stride = self._step + travel * self._steepest
+        rise = np.where(above <= stride + lift, above, -np.inf).max(0, initial=-np.inf)
+        if abs(rise).max() < _NOTHING:
+            return Stance(*stance[:4]), False
+        allowed = self._step + lift + travel * abs(gradients - stance.gradient)
+        allowed = np.where(abs(gradients) <= self._steepest, allowed, _NOTHING)
+        highest, rise = rise, np.where(above <= allowed[:, None], above, -np.inf)
+        rise = rise.max(0, initial=-np.inf)
+        doubtful, nearest = bool((highest > rise).any()), float(rise.max())
+        if nearest == -np.inf:  # past the edge of the world
+            return Stance(*stance[:3], 0j), doubtful
+        height, reach = stance.height, stride + self.most_bulge
+        if stance.falling or nearest < -reach:
+            falling = stance.falling + fall
+            if falling < -nearest:
+                height -= falling if fall else 0.0
+                return stance._replace(height=height, bulge=0.0, falling=falling), doubtful
+            height, rise = height + min(nearest, 0.0), rise - min(nearest, 0.0)
+        felt = rise >= -reach
+        rise = np.where(felt, np.maximum(rise, -stride), 0.0)
+        change = self._weights @ rise[: self._weights.shape[1]]
+        rest = (rise - self._terms @ change)[felt]
+        # Between the probes, a crest may rise further by a part of their spread.
+        bulge = min(max(float(rest.max() + np.ptp(rest) / 4), 0.0), self.most_bulge)
+        up, pitch, roll = change.tolist()
+        gradient = 1j * (roll * forward - pitch * left) / (forward.conjugate() * left).imag
+        gradient += stance.gradient
+        gradient = gradient if abs(gradient) > _NOTHING else 0j
+        return Stance(stance.place, stance.heading, height + up, gradient, bulge), doubtful
+
+
+def _terms(points: Array) -> Floats:
+    return np.column_stack((np.ones(len(points)), points.real, points.imag))
+
+
+def _least_squares(points: Array) -> Floats:
+    """From the heights at `points` to a plane's height, and its rise forward and to the left."""
+    return np.linalg.pinv(_terms(points))

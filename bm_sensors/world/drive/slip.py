@@ -1,0 +1,97 @@
+"""Linear tyre slip: a wheel covers less ground than its rim rolls, by the ratio
+
+    s = compliance · traction / weight
+
+Traction is what accelerates the wheel's share of the robot, holds it on a slope and overcomes
+rolling resistance. Sideways, the same law gives a slip angle. The compliance goes from its dry to
+its wet value with the ground's wetness, and varies from patch to patch of the ground.
+
+The wheels of a skid-steer drive also scrub in a turn. With the same compliance in both directions,
+the moments balance at 1 / (1 + 4·mean(x²) / separation²) of the turn rate that they roll for.
+A larger sideways compliance divides that second term by as much.
+"""
+
+from __future__ import annotations
+
+import cmath
+import math
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.random import RandomKey
+from bm_sensors.truth.records import QUANTITIES
+from bm_sensors.world.drive.belief import body_from_wheels
+from bm_sensors.world.drive.controls import Twist
+from bm_sensors.world.drive.model import DriveModel, Wheel
+from bm_sensors.world.drive.path import Moment, tilted
+from bm_sensors.world.drive.settings import SlipSettings
+from bm_sensors.world.drive.spline import Spline
+
+_PATCH = 0.5  # metres
+_SOAKING_RAIN = 5.0  # mm/h, at which rain alone leaves 1/e of the ground's dryness
+_MOST_SLIP = 0.9
+_STIFFEST = 1e-6  # the least compliance, which keeps the ratio of two finite
+_READ = [QUANTITIES.index(name) for name in ("gravity", "wetness", "rain_mm_h")]
+
+
+class Slip:
+    """It keeps the matrix from the twist that the wheels roll to the twist over the ground."""
+
+    def __init__(self, model: DriveModel, settings: SlipSettings, key: RandomKey) -> None:
+        self._model, self._settings, self._key = model, settings, key
+        self._wheels = [wheel for wheel in model.wheels if not wheel.steered]
+        self._rolling = np.array([wheel.rolling for wheel in self._wheels])
+        self._body = body_from_wheels(self._wheels)
+        self._sideways = 1.0  # the sideways compliance over the forward one
+        if settings.lateral is not None:
+            self._sideways = max(settings.lateral, _STIFFEST) / max(settings.dry, _STIFFEST)
+        if model.settings.kind == "skid_steer" and model.settings.wheels.scrub is None:
+            # One wheel a side stands for a track, which bears along its whole length.
+            spread = np.mean([w.hub.real**2 for w in self._wheels]) or model.wheelbase**2 / 12
+            self._body[2] /= 1 + 4 * spread / self._sideways / model.settings.wheels.separation**2
+        self._patches: dict[Wheel, tuple[tuple[int, int], float]] = {}
+        self._gain = Spline(self._body @ self._rolling)
+
+    def tick(self, now: Moment, rolled: Twist, environment: Floats) -> None:
+        settings, facing = self._settings, cmath.rect(1, now.heading)
+        gravity, wetness, rain = environment[_READ].tolist()
+        dryness = (1 - wetness) * math.exp(-rain / _SOAKING_RAIN)
+        compliance = settings.wet + (settings.dry - settings.wet) * dryness
+        if settings.lateral is not None:
+            compliance = max(compliance, _STIFFEST)
+        each = compliance * np.array(
+            [self._patch(w, now.place + facing * w.hub) for w in self._wheels]
+        )
+        v, omega, a, alpha = rolled
+        gravity = max(gravity, 1e-6)
+        load = (a + 1j * omega * v) / gravity + tilted(-now.tilt[0], 0j, 1.0)[0] / facing
+        direction = np.sign(self._rolling @ (v.real, v.imag, omega))
+        traction = self._rolling @ (load.real, load.imag, alpha / gravity) * direction
+        slip = np.clip(each * (traction + settings.rolling_resistance), -_MOST_SLIP, _MOST_SLIP)
+        if self._model.pivots:  # the steering keeps a car on its arc
+            slip[:] = slip.mean()
+        gain = (self._body * (1 - slip)) @ self._rolling
+        if self._model.settings.kind != "omni":
+            sideways = float(each.mean()) * self._sideways * load.imag
+            sideways = min(max(sideways, -_MOST_SLIP), _MOST_SLIP)
+            gain[1, 0] = -sideways * np.sign(v.real)
+        self._gain.push(gain)
+
+    def apply(self, rolled: Twist, t: float) -> Twist:
+        """The twist over the ground, `t` seconds after the tick."""
+        gain, change, _ = self._gain.at(t)
+        v, omega, a, alpha = rolled
+        speeds = np.array((v.real, v.imag, omega))
+        vx, vy, omega = (gain @ speeds).tolist()
+        ax, ay, alpha = (gain @ (a.real, a.imag, alpha) + change @ speeds).tolist()
+        return Twist(complex(vx, vy), omega, complex(ax, ay), alpha)
+
+    def _patch(self, wheel: Wheel, place: complex) -> float:
+        """The log-normal factor, with a mean of 1, of the ground under a wheel."""
+        cell = (math.floor(place.real / _PATCH), math.floor(place.imag / _PATCH))
+        if wheel not in self._patches or self._patches[wheel][0] != cell:
+            variance = math.log1p(self._settings.variation**2)
+            draw = self._key.child(*cell).generator().standard_normal()
+            self._patches[wheel] = cell, math.exp(math.sqrt(variance) * draw - variance / 2)
+        return self._patches[wheel][1]

@@ -1,0 +1,1 @@
+"""Weather, air, gases, gravity and the magnetic field."""

@@ -1,0 +1,1 @@
+"""Motions that follow a script, a trajectory file or another simulator."""

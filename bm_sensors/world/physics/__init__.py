@@ -1,0 +1,1 @@
+"""Rigid-body dynamics, on MuJoCo."""

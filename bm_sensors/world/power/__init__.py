@@ -1,0 +1,1 @@
+"""Batteries, their loads and the heat that they make."""

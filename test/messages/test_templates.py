@@ -1,0 +1,77 @@
+"""Messages filled into templates have the bytes that `rosbags` gives them."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bm_sensors.core.frames import Pose, quaternion
+from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.messages.info import INFO, InfoTemplate
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.sensors.imu.messages import ImuEncoder
+
+NAMES = st.text("ab/é", max_size=12)
+STAMPS = st.integers(-(10**12), 2 * 10**18)
+POSE = Pose.from_rpy((1, 2, 3), (0.4, 0.5, 0.6))
+
+
+def placed(codec, kind, position):
+    parts = position(*POSE.position), codec.quaternion(*quaternion(POSE.rotation))
+    return codec.types[f"geometry_msgs/msg/{kind}"](*parts)
+
+
+@given(STAMPS, st.lists(st.tuples(NAMES, NAMES), max_size=4))
+def test_transforms(stamp, pairs):
+    codec = codec_in_use()
+    stamped, pose = (
+        codec.types["geometry_msgs/msg/TransformStamped"],
+        placed(codec, "Transform", codec.vector),
+    )
+    edges = [stamped(codec.header(stamp, parent), child, pose) for parent, child in pairs]
+    expected = codec.serialize(codec.types["tf2_msgs/msg/TFMessage"](edges))
+    assert codec.transforms(stamp, [(*pair, POSE) for pair in pairs]) == expected
+
+
+@given(STAMPS, NAMES, NAMES)
+def test_odometry(stamp, parent, child):
+    codec, spreads = codec_in_use(), (np.arange(36.0), -np.arange(36.0))
+    header = codec.header(stamp, parent)
+    expected = codec.blank("nav_msgs/msg/Odometry", header=header, child_frame_id=child)
+    expected.pose.pose = placed(codec, "Pose", codec.point)
+    expected.pose.covariance, expected.twist.covariance = spreads
+    expected.twist.twist.linear.y, expected.twist.twist.angular.z = 7, 8
+    found = codec.odometry(header, child, POSE, [0, 7, 0, 0, 0, 8], spreads)
+    assert found == codec.serialize(expected)
+
+
+@given(STAMPS, STAMPS, STAMPS, NAMES, NAMES)
+def test_info(stamp, end, delivery, frame, revision):
+    codec, m = (
+        codec_in_use(),
+        Measurement("s", frame, 2**40, stamp, end, delivery, {}, {}, revision, 5),
+    )
+    times = codec.time(end), codec.time(delivery)
+    expected = codec.types[INFO](codec.header(stamp, frame), 2**40, *times, revision, 5)
+    assert InfoTemplate(codec, frame, revision).fill(m) == codec.serialize(expected)
+
+
+@given(STAMPS, NAMES)
+def test_imu(bench, stamp, frame):
+    simulation = bench.simulation({"e": {}}, {"s": {"type": "imu", "parent": "e", "rate": 1}})
+    codec, kind = codec_in_use(), ImuEncoder.message_type
+    encoder = ImuEncoder(simulation._scenario.sensors["s"].pipeline.sensor, codec)
+    columns, header = np.arange(6.0).reshape(3, 2).T, codec.header(stamp, frame)
+    values = {"gyro": columns[0], "accel": columns[1]}
+    for size in (1.0, 2.0):
+        variance = {"gyro": np.full(3, size), "accel": np.array((4.0, 5, 6))}
+        expected = codec.blank(
+            kind,
+            header=header,
+            angular_velocity=codec.vector(0, 2, 4),
+            angular_velocity_covariance=size * np.eye(3).ravel(),
+            linear_acceleration=codec.vector(1, 3, 5),
+            linear_acceleration_covariance=np.diag((4.0, 5, 6)).ravel(),
+        )
+        expected.orientation.w, expected.orientation_covariance[0] = 1, -1
+        m = Measurement("s", frame, 0, stamp, 0, 0, values, variance, "", 0)
+        assert encoder.encode(header, m) == codec.serialize(expected)
