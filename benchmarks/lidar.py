@@ -22,7 +22,7 @@ import numpy as np
 import open3d
 from warehouse import bare_scene, write_warehouse
 
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 
@@ -92,7 +92,7 @@ def scans_of(path: Path, threads: int, clock: Clock) -> Iterator[tuple[float, fl
     """For each scan, the seconds from truth to message, the world's seconds, and the cloud."""
     scenario = compile_scenario(path, threads=threads)
     world, history = scenario.new_world(), scenario.new_history()
-    station = SensorStation(scenario, scenario.sensors["lidar"], codec_in_use())
+    station = SensorOutputs(scenario, scenario.sensors["lidar"], codec_in_use())
     while True:
         ours, stepping, emissions = 0.0, 0.0, []
         while not emissions:
@@ -100,7 +100,7 @@ def scans_of(path: Path, threads: int, clock: Clock) -> Iterator[tuple[float, fl
             truth = world.step()
             middle = clock()
             history.append(truth)
-            emissions = station.advance(history, lambda outlet: False)
+            emissions = station.advance(history, lambda spec: False)
             ours, stepping = ours + clock() - middle, stepping + middle - began
         yield ours, stepping, emissions[0].data
 

@@ -137,7 +137,7 @@ class Simulation:
 
     def transmit(self, radio: str, payload: bytes, frequency_hz: float = 0.0) -> None:
         """Send a packet as the next step begins, by default at the centre of the radio's band."""
-        self._scenario.medium.ether.send(radio, payload, frequency_hz)
+        self._scenario.perception.radio_channel.send(radio, payload, frequency_hz)
 
     def reset(self) -> None:
         """Start the world and the sensors again. Stamps keep rising."""

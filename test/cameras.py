@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 
@@ -18,15 +18,15 @@ def pixels(image):
     return rows[..., 0] if rows.shape[2] == 1 else rows
 
 
-def published(path, wanted=lambda outlet: not outlet.on_request, threads=1):
+def published(path, wanted=lambda spec: not spec.on_request, threads=1):
     """By topic, every message of every sensor."""
     scenario, codec = compile_scenario(path, threads=threads), codec_in_use()
     world, history, found = scenario.new_world(), scenario.new_history(), defaultdict(list)
-    stations = [SensorStation(scenario, device, codec) for device in scenario.devices]
+    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
     while not scenario.finished(world.time):
         history.append(world.step())
-        for outlet, _, data in (e for s in stations for e in s.advance(history, wanted)):
-            found[outlet.topic].append(codec.deserialize(data, outlet.type))
+        for spec, _, data in (e for s in stations for e in s.advance(history, wanted)):
+            found[spec.topic].append(codec.deserialize(data, spec.type))
     return dict(found)
 
 

@@ -2,7 +2,7 @@
 
 from scenarios import ROVER
 
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import parse_override
@@ -65,12 +65,12 @@ def notes(scenario):
 def sent(scenario, seconds=0.11):
     """By topic, the first message that its sensors send."""
     codec, world, history = codec_in_use(), scenario.new_world(), scenario.new_history()
-    stations = [SensorStation(scenario, device, codec) for device in scenario.devices]
+    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
     messages = {}
     while world.time < seconds * 1e9:
         history.append(world.step())
         for station in stations:
-            for outlet, _, data in station.advance(history, lambda each: not each.on_request):
-                if outlet.topic not in messages:
-                    messages[outlet.topic] = codec.deserialize(data, outlet.type)
+            for spec, _, data in station.advance(history, lambda each: not each.on_request):
+                if spec.topic not in messages:
+                    messages[spec.topic] = codec.deserialize(data, spec.type)
     return messages

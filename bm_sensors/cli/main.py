@@ -103,12 +103,12 @@ def check(
 ) -> None:
     """Compile a scenario, and print each sensor's capability report."""
     from bm_sensors.cli.capability_text import describe
-    from bm_sensors.engine.sensor_outputs import SensorStation
+    from bm_sensors.engine.sensor_outputs import SensorOutputs
     from bm_sensors.messages.codec import codec_in_use
 
     compiled = compile_with_flags(scenario, sets, threads, {"seed": seed, "duration": duration})
     reports = {
-        name: SensorStation(compiled, device, codec_in_use()).capability()
+        name: SensorOutputs(compiled, device, codec_in_use()).capability()
         for name, device in compiled.sensors.items()
     }
     if as_json:

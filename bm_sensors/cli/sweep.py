@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from bm_sensors.tools.sweep.plan import Run
     from bm_sensors.tools.sweep.runner import Job
 
-_MOST_TRIALS = 8  # runs compiled before anything is written
+_MAX_TRIALS = 8  # runs compiled before anything is written
 
 
 def sweep(
@@ -122,7 +122,7 @@ def _plan(
 def _trial_runs(runs: list["Run"], axes: list[list["Override"]]) -> Iterator["Run"]:
     """A few runs that between them have as many of the grid's values as they can."""
     untried = {id(value) for axis in axes for value in axis}
-    for _ in range(_MOST_TRIALS):
+    for _ in range(_MAX_TRIALS):
         run = max(runs, key=lambda run: len(untried.intersection(map(id, run.parameters))))
         yield run
         untried -= set(map(id, run.parameters))

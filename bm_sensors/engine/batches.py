@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from bm_sensors.messages.topics import Emission
+from bm_sensors.messages.topics import SerializedMessage
 from bm_sensors.truth.records import Truth
 
 
@@ -23,7 +23,9 @@ def joined(truths: Iterable[Truth]) -> Iterator[tuple[range, Truth]]:
         yield range(first.step, first.step + len(steps)), first
 
 
-def dealt(emissions: Iterable[Emission], steps: Sequence[Truth]) -> Iterator[tuple[int, Emission]]:
+def dealt(
+    emissions: Iterable[SerializedMessage], steps: Sequence[Truth]
+) -> Iterator[tuple[int, SerializedMessage]]:
     """Each emission, with the index of the first of the steps that ends at or after it."""
     clocks = [truth.clock for truth in steps[:-1]]
     return ((bisect_left(clocks, emission.time), emission) for emission in emissions)

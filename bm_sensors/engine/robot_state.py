@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bm_sensors.messages.codec import Codec
-from bm_sensors.messages.topics import Emission, Outlet, Wanted
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.scenario.robot_topics import RobotTopics
 
@@ -15,13 +15,13 @@ _STRING, _JOINT_STATE = "std_msgs/msg/String", "sensor_msgs/msg/JointState"
 class Descriptions:
     def __init__(self, robots: RobotTopics, codec: Codec) -> None:
         self._data = {
-            Outlet(topic, _STRING, 1, latched=True): codec.serialize(codec.types[_STRING](text))
+            TopicSpec(topic, _STRING, 1, latched=True): codec.serialize(codec.types[_STRING](text))
             for topic, text in robots.descriptions.items()
         }
-        self.outlets = list(self._data)
+        self.specs = list(self._data)
 
-    def latched(self, time: int) -> list[Emission]:
-        return [Emission(outlet, time, data) for outlet, data in self._data.items()]
+    def latched(self, time: int) -> list[SerializedMessage]:
+        return [SerializedMessage(spec, time, data) for spec, data in self._data.items()]
 
 
 class JointStates:
@@ -30,10 +30,10 @@ class JointStates:
     def __init__(self, robots: RobotTopics, device: str, codec: Codec, depth: int) -> None:
         repeated, self._codec = robots.joint_states.get(device), codec
         self._columns = repeated.columns if repeated else {}
-        self.outlets = [Outlet(repeated.topic, _JOINT_STATE, depth)] if repeated else []
+        self.specs = [TopicSpec(repeated.topic, _JOINT_STATE, depth)] if repeated else []
 
-    def repeat(self, measurement: Measurement, wanted: Wanted) -> list[Emission]:
-        if not (self.outlets and wanted(self.outlets[0])):
+    def repeat(self, measurement: Measurement, wanted: Wanted) -> list[SerializedMessage]:
+        if not (self.specs and wanted(self.specs[0])):
             return []
         position, velocity = measurement.values["position"], measurement.values["velocity"]
         # robot_state_publisher would turn a lost value into a NaN transform.
@@ -44,4 +44,6 @@ class JointStates:
         message = self._codec.types[_JOINT_STATE](
             header, list(known), position[columns], velocity[columns], np.empty(0)
         )
-        return [Emission(self.outlets[0], measurement.delivery, self._codec.serialize(message))]
+        return [
+            SerializedMessage(self.specs[0], measurement.delivery, self._codec.serialize(message))
+        ]

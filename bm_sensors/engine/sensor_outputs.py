@@ -16,7 +16,7 @@ from bm_sensors.engine.sealed_lengths import sensor_length
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.info import INFO, InfoTemplate
 from bm_sensors.messages.sightlines import MARKERS, sightline_markers
-from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE, Emission, Outlet, Wanted
+from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE, SerializedMessage, TopicSpec, Wanted
 from bm_sensors.pipeline.capability import capability
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Privileged
@@ -27,10 +27,10 @@ from bm_sensors.sensors.odometry import planar_pose
 from bm_sensors.truth.history import History
 from bm_sensors.world.assembly import joint_pose
 
-_MOST_QUEUED = 256 * 2**20  # bytes that a default queue may hold
+_MAX_QUEUED = 256 * 2**20  # bytes that a default queue may hold
 
 
-class SensorStation:
+class SensorOutputs:
     def __init__(self, scenario: Scenario, device: Device, codec: Codec) -> None:
         self.device, self._codec = device, codec
         name, settings = device.name, device.pipeline.settings
@@ -44,16 +44,16 @@ class SensorStation:
         period = 1 / settings.rate if sensor.periodic else None
 
         def depth_for(size: int) -> int:
-            return max(10, min(busiest, 5000, _MOST_QUEUED // (size + 1)))
+            return max(10, min(busiest, 5000, _MAX_QUEUED // (size + 1)))
 
-        def public(topic: str, kind: str, size: int) -> Outlet:
+        def public(topic: str, kind: str, size: int) -> TopicSpec:
             policy = (qos.reliability == "reliable", qos.durability != "volatile")
             depth = qos.depth or depth_for(size)
-            return Outlet(topic, kind, depth, *policy, size=size, period=period)
+            return TopicSpec(topic, kind, depth, *policy, size=size, period=period)
 
-        def privileged(tail: str, message: Companion) -> Outlet:
+        def privileged(tail: str, message: Companion) -> TopicSpec:
             length = sensor_length(scenario, sensor, message.type, message.size)
-            return Outlet(
+            return TopicSpec(
                 f"truth/{name}/{tail}",
                 message.type,
                 depth_for(length),
@@ -70,11 +70,11 @@ class SensorStation:
         self._data = public(device.topic or "", kind, size)
         self._info = replace(self._data, topic=f"{name}/info", type=INFO, size=0)
         self._info_template = cache(partial(InfoTemplate, codec))
-        self._capability = Outlet(f"{name}/capability", "std_msgs/msg/String", 1, latched=True)
+        self._capability = TopicSpec(f"{name}/capability", "std_msgs/msg/String", 1, latched=True)
         self._ideal = privileged("ideal", Companion(kind, size, on_request=True))
         self._markers = privileged("markers", Companion(MARKERS, on_request=True))
         self._companions = {
-            tail: Outlet(sensor.topic_of(tail), c.type, 1, latched=True)
+            tail: TopicSpec(sensor.topic_of(tail), c.type, 1, latched=True)
             if c.latched
             else public(sensor.topic_of(tail), c.type, c.size)
             for tail, c in self._encoder.companions.items()
@@ -82,11 +82,11 @@ class SensorStation:
         self._annotations = {
             tail: privileged(tail, message) for tail, message in self._encoder.annotations.items()
         }
-        self._odom = Outlet(
+        self._odom = TopicSpec(
             device.odometry.topic if device.odometry else "", ODOMETRY, depth, period=period
         )
-        self._tf = Outlet("/tf", TF_MESSAGE, depth, period=period)
-        self._true_tf = Outlet("/tf", TF_MESSAGE, depth, privileged=True, period=period)
+        self._tf = TopicSpec("/tf", TF_MESSAGE, depth, period=period)
+        self._true_tf = TopicSpec("/tf", TF_MESSAGE, depth, privileged=True, period=period)
 
         drive = device.odometry.entity.drive if device.odometry else None
         self._publishes_odom = drive is not None and drive.settings.odometry.publish
@@ -95,26 +95,24 @@ class SensorStation:
         self._true_edge = None
         if device.odometry and not scenario.sealed:
             self._true_edge = scenario.frames.through_odom.get(device.odometry.entity.name)
-        self.outlets = (
-            [self._data, self._info, self._capability, self._ideal] if device.topic else []
-        )
-        self.outlets += (*self._companions.values(), *self._annotations.values())
-        self.outlets += [self._markers] if device.pipeline.sensor.in_world else []
-        self.outlets += [self._odom] if self._publishes_odom else []
+        self.specs = [self._data, self._info, self._capability, self._ideal] if device.topic else []
+        self.specs += (*self._companions.values(), *self._annotations.values())
+        self.specs += [self._markers] if device.pipeline.sensor.in_world else []
+        self.specs += [self._odom] if self._publishes_odom else []
         self._joint_states = JointStates(scenario.robots, name, codec, depth)
-        self.outlets += self._joint_states.outlets
-        self.outlets += [self._tf] if self._odom_edge or device.joint_edges else []
-        self.outlets += [self._true_tf] if self._true_edge else []
+        self.specs += self._joint_states.specs
+        self.specs += [self._tf] if self._odom_edge or device.joint_edges else []
+        self.specs += [self._true_tf] if self._true_edge else []
 
     @property
-    def data_outlet(self) -> Outlet:
+    def data_spec(self) -> TopicSpec:
         """The sensor's own topic."""
         return self._data
 
     @property
     def main_topics(self) -> list[str]:
         """Those with a message for each measurement: the sensor's own, and wheel odometry."""
-        return [outlet.topic for outlet in (self._data, self._odom) if outlet in self.outlets]
+        return [spec.topic for spec in (self._data, self._odom) if spec in self.specs]
 
     @property
     def on_demand(self) -> bool:
@@ -124,21 +122,21 @@ class SensorStation:
     def capability(self) -> dict[str, Any]:
         report = asdict(capability(self.device.pipeline, self.device.mandatory))
         report |= {"imu": self.device.extrinsics} if self.device.extrinsics else {}
-        outlets = (self._data, *self._companions.values())
-        topic, *others = ("/" + outlet.topic.removeprefix("/") for outlet in outlets)
+        specs = (self._data, *self._companions.values())
+        topic, *others = ("/" + spec.topic.removeprefix("/") for spec in specs)
         return report | {"topic": topic, "message_type": self._data.type, "other_topics": others}
 
-    def latched(self, time: int) -> list[Emission]:
+    def latched(self, time: int) -> list[SerializedMessage]:
         if not self.device.topic:
             return []
         text = json.dumps(self.capability(), ensure_ascii=False)
         return [self._emit(self._capability, time, self._codec.types[self._capability.type](text))]
 
-    def advance(self, truth: History, wanted: Wanted) -> list[Emission]:
+    def advance(self, truth: History, wanted: Wanted) -> list[SerializedMessage]:
         named = self.device.topic is not None
         sensor, codec, emissions = self.device.pipeline.sensor, self._codec, []
         companions = {t: o for t, o in self._companions.items() if o.latched or wanted(o)}
-        annotations = [name for name, outlet in self._annotations.items() if wanted(outlet)]
+        annotations = [name for name, spec in self._annotations.items() if wanted(spec)]
         privileged = Privileged(
             ideal=[] if named and wanted(self._ideal) else None,
             sightlines=[] if sensor.in_world and wanted(self._markers) else None,
@@ -168,10 +166,10 @@ class SensorStation:
                     emissions.append(self._emit(self._data, m.delivery, data))
                 if informs:
                     info = self._info_template(m.frame, m.calibration_revision).fill(m)
-                    emissions.append(Emission(self._info, m.delivery, info))
-                for tail, outlet in companions.items():
+                    emissions.append(SerializedMessage(self._info, m.delivery, info))
+                for tail, spec in companions.items():
                     if companion := self._encoder.encode_companion(tail, header, m):
-                        emissions.append(self._emit(outlet, m.delivery, companion))
+                        emissions.append(self._emit(spec, m.delivery, companion))
             emissions += self._joint_states.repeat(m, wanted)
             if odometry or self.device.joint_edges:
                 emissions += self._derived(m, odometry, truth)
@@ -179,7 +177,7 @@ class SensorStation:
 
     def _derived(
         self, m: Measurement, odometry: Measurement | None, truth: History
-    ) -> list[Emission]:
+    ) -> list[SerializedMessage]:
         """Odometry and tf, from delivered joint values."""
         positions, codec, emissions = m.values["position"], self._codec, []
         edges = [
@@ -191,7 +189,7 @@ class SensorStation:
             X_OB = planar_pose(odometry)
             if self._publishes_odom:
                 message = odometry_message(codec, source, odometry)
-                emissions.append(Emission(self._odom, m.delivery, message))
+                emissions.append(SerializedMessage(self._odom, m.delivery, message))
             if self._odom_edge:
                 edges.insert(0, (odometry.frame, source.child_frame, X_OB))
             if self._true_edge:
@@ -204,5 +202,5 @@ class SensorStation:
             emissions.append(self._emit(self._tf, m.delivery, codec.transforms(m.stamp, edges)))
         return emissions
 
-    def _emit(self, outlet: Outlet, time: int, message: Message) -> Emission:
-        return Emission(outlet, time, self._codec.serialize(message))
+    def _emit(self, spec: TopicSpec, time: int, message: Message) -> SerializedMessage:
+        return SerializedMessage(spec, time, self._codec.serialize(message))

@@ -18,7 +18,7 @@ from bm_sensors.formats.geometry_files import (
 )
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.meshes.reader import is_placeholder
-from bm_sensors.formats.robot import Fitting, MeshFile, Robot
+from bm_sensors.formats.robot import GazeboElement, MeshFile, Robot
 from bm_sensors.formats.xml.element import Element, Vector
 from bm_sensors.formats.xml.unread import remarks_in, unread_in
 from bm_sensors.formats.xml.xacro_file import read_document
@@ -201,8 +201,8 @@ class Reading:
         self,
         links: Sequence[Link],
         joints: Sequence[Joint],
-        fittings: Sequence[Fitting],
-        hardware: Sequence[Fitting],
+        fittings: Sequence[GazeboElement],
+        hardware: Sequence[GazeboElement],
         urdf: Element | None = None,
     ) -> Robot:
         """As `description`, with sensors and plug-ins, which whoever imports them accounts for."""

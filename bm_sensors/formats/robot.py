@@ -13,14 +13,14 @@ from bm_sensors.formats.xml.element import Element, Vector
 from bm_sensors.geometry.links import Joint
 from bm_sensors.geometry.shapes import Mesh
 
-MOST_LINKS = 2000
-MOST_MIMICS = 50  # in a chain, each following the next
+MAX_LINKS = 2000
+MAX_MIMICS = 50  # in a chain, each following the next
 # The tags by which a `<sensor>` names the frame of its messages, newest first.
 FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id", "frame_name")
 
 
 @dataclass(frozen=True)
-class Fitting:
+class GazeboElement:
     """A `<sensor>`, `<plugin>` or `<ros2_control>`, unread until somebody imports it.
 
     `link` carries it, and is the child of `joint` if it was written on one. `origin` is the frame
@@ -45,8 +45,8 @@ class MeshFile:
 class Robot(Description):
     """Any URDF, or an SDF model with joints or sensors. Its links name its tf frames."""
 
-    fittings: tuple[Fitting, ...] = ()
-    hardware: tuple[Fitting, ...] = ()  # its <ros2_control> elements
+    fittings: tuple[GazeboElement, ...] = ()
+    hardware: tuple[GazeboElement, ...] = ()  # its <ros2_control> elements
     mesh_files: Mapping[Mesh, MeshFile] = field(default_factory=dict)
     urdf: Element | None = None  # the expanded file, unless it is SDF
 
@@ -71,6 +71,6 @@ def check_mimics(joints: Mapping[str, Joint], elements: Mapping[str, Element]) -
             if mimic.joint in chain:
                 cycle = " -> ".join([*chain, mimic.joint])
                 raise element.error(f"joints mimic each other in a cycle: {cycle}")
-            if len(chain) > MOST_MIMICS:
-                raise element.error(f"more than {MOST_MIMICS} joints mimic one another in a chain")
+            if len(chain) > MAX_MIMICS:
+                raise element.error(f"more than {MAX_MIMICS} joints mimic one another in a chain")
             chain.append(mimic.joint)

@@ -29,7 +29,7 @@ class Texture:
 
 
 @dataclass(frozen=True)
-class Paint:
+class Material:
     """`tint` × `texture` where that can be shown, and else `color`."""
 
     color: Color | None = None
@@ -39,10 +39,10 @@ class Paint:
 
 
 @dataclass(frozen=True, eq=False)
-class PaintedMesh(Mesh):
+class MaterialMesh(Mesh):
     """`uv`, `colors` and `normals` hold a float32 row for each corner: (triangles, 3, 2 or 3)."""
 
-    paints: tuple[Paint, ...] = (Paint(),)
+    paints: tuple[Material, ...] = (Material(),)
     paint: Ints | None = None  # each triangle's, in `paints`; None if all have the first
     uv: Floats | None = None  # from the image's bottom left corner
     colors: Floats | None = None  # they multiply the paint
@@ -67,13 +67,13 @@ def color_of(values: Sequence[Any] | Array, *, srgb: bool = True) -> Color:
     return red, green, blue
 
 
-def painted(vertices: Floats, triangles: Ints, **looks: Any) -> PaintedMesh:
+def painted(vertices: Floats, triangles: Ints, **looks: Any) -> MaterialMesh:
     """`looks` are further fields. Values at corners that are not finite are dropped."""
     for name in _WIDTHS.keys() & looks.keys():
         if looks[name] is not None:
             values = np.asarray(looks[name], np.float32)
             looks[name] = values if np.isfinite(values).all() else None
-    mesh = PaintedMesh(vertices, triangles, **looks)
+    mesh = MaterialMesh(vertices, triangles, **looks)
     if mesh.colors is None:
         return mesh
     paints = tuple(replace(paint, color=paint.color or WHITE) for paint in mesh.paints)
@@ -87,7 +87,7 @@ def moved(mesh: Mesh, vertices: Floats, matrix: Floats) -> Mesh:
     """
     order = slice(None, None, -1 if np.linalg.det(matrix) < 0 else 1)
     triangles = np.ascontiguousarray(mesh.triangles[:, order])
-    if not isinstance(mesh, PaintedMesh):
+    if not isinstance(mesh, MaterialMesh):
         return Mesh(vertices, triangles)
     corners = {n: v[:, order] for n in _WIDTHS if (v := getattr(mesh, n)) is not None}
     if "normals" in corners:
@@ -99,10 +99,10 @@ def moved(mesh: Mesh, vertices: Floats, matrix: Floats) -> Mesh:
 
 def with_looks(whole: Mesh, parts: Sequence[Mesh]) -> Mesh:
     """Give a mesh the looks of the parts whose triangles it holds, in their order."""
-    if not any(isinstance(part, PaintedMesh) for part in parts):
+    if not any(isinstance(part, MaterialMesh) for part in parts):
         return whole
-    meshes = [p if isinstance(p, PaintedMesh) else painted(p.vertices, p.triangles) for p in parts]
-    numbers: dict[Paint, int] = {}
+    meshes = [p if isinstance(p, MaterialMesh) else painted(p.vertices, p.triangles) for p in parts]
+    numbers: dict[Material, int] = {}
     paint = []
     for mesh in meshes:
         own = np.array([numbers.setdefault(p, len(numbers)) for p in mesh.paints], np.int32)
@@ -123,4 +123,4 @@ def with_looks(whole: Mesh, parts: Sequence[Mesh]) -> Mesh:
     faults = tuple(dict.fromkeys(fault for mesh in meshes for fault in mesh.faults))
     files = tuple(dict.fromkeys(file for mesh in meshes for file in mesh.files))
     shape = (whole.vertices, whole.triangles, tuple(numbers), np.concatenate(paint))
-    return PaintedMesh(*shape, files=files, faults=faults, **corners)
+    return MaterialMesh(*shape, files=files, faults=faults, **corners)

@@ -17,9 +17,9 @@ from bm_sensors.geometry.appearance import moved, painted
 from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Mesh, Sphere
 
 FACET_ERROR = 0.0005
-_FEWEST_SEGMENTS = 24
-_MOST_CIRCLE_SEGMENTS = 512
-_MOST_SPHERE_SEGMENTS = 256
+_MIN_SEGMENTS = 24
+_MAX_CIRCLE_SEGMENTS = 512
+_MAX_SPHERE_SEGMENTS = 256
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _SIDES = np.array(
     [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
@@ -41,7 +41,7 @@ def triangulate(geometry: Geometry) -> Mesh:
 def capsule(radius: float, length: float) -> Mesh:
     """Along z. `length` is the distance between the centres of the two ends."""
     # A facet sags in two directions, so each gets half of the error.
-    segments = _segments(radius, FACET_ERROR / 2, _MOST_SPHERE_SEGMENTS)
+    segments = _segments(radius, FACET_ERROR / 2, _MAX_SPHERE_SEGMENTS)
     quarter = _circle(segments)[: segments // 4 + 1] * radius + (0, length / 2)
     lower = quarter[::-1] * (1, -1)
     mesh = _revolve(np.vstack([lower, quarter if length else quarter[1:]]), segments)
@@ -68,7 +68,7 @@ def scaled(mesh: Mesh, scale: tuple[float, float, float]) -> Mesh:
 
 def _turned(outline: list[tuple[float, float]], radius: float) -> Mesh:
     """As `_revolve`, shaded round about z and with sharp edges between the outline's lines."""
-    mesh = _revolve(np.array(outline), _segments(radius, FACET_ERROR, _MOST_CIRCLE_SEGMENTS))
+    mesh = _revolve(np.array(outline), _segments(radius, FACET_ERROR, _MAX_CIRCLE_SEGMENTS))
     corners = mesh.vertices[mesh.triangles]
     flat = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     flat /= np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-300)
@@ -81,7 +81,7 @@ def _turned(outline: list[tuple[float, float]], radius: float) -> Mesh:
 def _segments(radius: float, error: float, most: int) -> int:
     """A multiple of four. Each of n chords sags by r (1 - cos(pi / n)) <= r (pi / n)^2 / 2."""
     needed = math.pi * math.sqrt(radius / (2 * error))
-    return 4 * math.ceil(min(max(needed, _FEWEST_SEGMENTS), most) / 4)
+    return 4 * math.ceil(min(max(needed, _MIN_SEGMENTS), most) / 4)
 
 
 def _circle(segments: int) -> Floats:

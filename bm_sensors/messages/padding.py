@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 _NUMBER = struct.Struct("<I")
 _ZLIB = b"\x78"  # how a compressed stream starts, and no CDR message does
-_MOST_BEHIND = 100  # batches that may wait, before the length grows
+_MAX_BEHIND = 100  # batches that may wait, before the length grows
 
 
 def pad(messages: Sequence[bytes], length: int = 0) -> bytes:
@@ -71,7 +71,7 @@ class Padding:
         """Take the oldest events up to a time, as many as fit. The rest wait for the next batch."""
         messages: list[bytes] = []
         room = self.length - _NUMBER.size
-        flooded = sum(len(event) for _, event in self._events) > _MOST_BEHIND * self.length
+        flooded = sum(len(event) for _, event in self._events) > _MAX_BEHIND * self.length
         while self._events and self._events[0][0] <= until:
             room -= len(self._events[0][1]) + _NUMBER.size
             if room < 0 and messages and not flooded:

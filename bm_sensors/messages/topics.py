@@ -10,7 +10,7 @@ SHORT = 1024  # bytes, within which most messages stay
 
 
 @dataclass(frozen=True, eq=False)
-class Outlet:
+class TopicSpec:
     """A topic without a leading slash is in the node's namespace.
 
     A privileged one is recorded in the truth bag and, unless truth is open, sealed when live.
@@ -29,13 +29,13 @@ class Outlet:
     on_events: bool = False  # whether something that happens decides when there is a message
 
 
-class Emission(NamedTuple):
-    outlet: Outlet
+class SerializedMessage(NamedTuple):
+    spec: TopicSpec
     time: int  # of delivery
     data: bytes
 
 
-Wanted = Callable[[Outlet], bool]  # whether anyone takes an outlet, so it is worth making
+Wanted = Callable[[TopicSpec], bool]  # whether anyone takes an outlet, so it is worth making
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"

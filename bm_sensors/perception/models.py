@@ -9,15 +9,15 @@ from typing import Any
 from bm_sensors.core.errors import Problems, setting_error, under, unknown
 from bm_sensors.formats.locate import Locator
 from bm_sensors.perception.light import Emitter, LightHandler, LightHandlerSettings
-from bm_sensors.perception.radio import Ether
+from bm_sensors.perception.radio import RadioChannel
 from bm_sensors.perception.signatures import Signatures
-from bm_sensors.perception.targets import Roster
+from bm_sensors.perception.targets import TargetTable
 from bm_sensors.scene.scene import Scene
 from bm_sensors.world.clocks import Correction
 from bm_sensors.world.model import WorldModel
 
 
-class Medium:
+class PerceptionModels:
     """`corrections` is the way back to the world, which applies them from its next step."""
 
     def __init__(
@@ -30,15 +30,15 @@ class Medium:
         locator: Locator,
         base: Path,
     ) -> None:
-        self.roster = Roster(model, scene)
+        self.target_table = TargetTable(model, scene)
         self.switches = list(model.switches)
-        self.signatures = Signatures(domains, self.roster, self.switches, locator, base)
-        self.ether = Ether(radios)
+        self.signatures = Signatures(domains, self.target_table, self.switches, locator, base)
+        self.radio_channel = RadioChannel(radios)
         self.corrections: list[Correction] = []
 
         emitters: dict[str, list[Emitter]] = {name: [] for name in handlers}
         problems = Problems()
-        for entity in self.roster.entities:
+        for entity in self.target_table.entities:
             for name, settings in sorted(entity.settings.light_emitters.items()):
                 with problems.under("entities", entity.name, "light_emitters", name):
                     if settings.handler not in handlers:

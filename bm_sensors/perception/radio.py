@@ -27,7 +27,7 @@ from bm_sensors.world.clocks import ERROR, STRATUM
 from bm_sensors.world.perception_settings import UNSYNCHRONISED
 
 LIGHT_SPEED = 299_792_458.0
-_MOST_WAITING = 4000  # packets handed over between two steps
+_MAX_WAITING = 4000  # packets handed over between two steps
 _LARGEST_PAYLOAD = 65_535
 
 
@@ -85,7 +85,7 @@ class Transmission:
         return self.sender.power_dbm + 10 * math.log10(min(gain / loss, 1))
 
 
-class Ether:
+class RadioChannel:
     """Every radio's antenna, and what they send in each step."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
@@ -106,8 +106,8 @@ class Ether:
             raise TypeError(f"a payload is bytes, not {type(payload).__name__}")
         if len(payload) > _LARGEST_PAYLOAD:
             raise ValueError(f"a payload holds at most {_LARGEST_PAYLOAD:,} bytes")
-        if len(self._waiting) >= _MOST_WAITING:
-            raise ValueError(f"{_MOST_WAITING:,} packets are already waiting for the next step")
+        if len(self._waiting) >= _MAX_WAITING:
+            raise ValueError(f"{_MAX_WAITING:,} packets are already waiting for the next step")
         self._waiting.append((antenna, frequency or antenna.centre, bytes(payload)))
 
     def discard_waiting(self) -> None:

@@ -17,7 +17,7 @@ from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.perception.propagators import PROPAGATORS, Propagator, PropagatorSettings
 from bm_sensors.perception.rules import RULES, Rule, Subjects
-from bm_sensors.perception.targets import Roster
+from bm_sensors.perception.targets import TargetTable
 from bm_sensors.truth.history import History
 from bm_sensors.world.perception_settings import SignatureSettings
 
@@ -29,7 +29,9 @@ class RuleFile(Settings):
 class Domain:
     """`base` is NaN for an entity that has no signature in it."""
 
-    def __init__(self, propagator: Propagator[Any], roster: Roster, switches: list[str]) -> None:
+    def __init__(
+        self, propagator: Propagator[Any], target_table: TargetTable, switches: list[str]
+    ) -> None:
         self.propagator = propagator
         settings: PropagatorSettings = propagator.settings
         blocks = {True: settings.terrain_blocks, False: settings.objects_block}
@@ -37,8 +39,8 @@ class Domain:
         self.blockers = {
             k for k, own in blocks.items() if (settings.line_of_sight if own is None else own)
         }
-        self.base = np.full(len(roster.members), np.nan)
-        self._roster = roster
+        self.base = np.full(len(target_table.members), np.nan)
+        self._target_table = target_table
         self._columns = {name: column for column, name in enumerate(switches)}
         self._rules: dict[str, Rule[Any]] = {}
         self._subjects: dict[tuple[str, int], list[int]] = defaultdict(list)
@@ -60,11 +62,11 @@ class Domain:
         return self._latest[1]
 
     def _modified(self, truth: History, time: int) -> Floats:
-        signatures, roots = self.base.copy(), self._roster.roots.at(truth, time)
+        signatures, roots = self.base.copy(), self._target_table.roots.at(truth, time)
         speed = np.linalg.norm(roots.velocity, axis=1)
         switches = np.append(truth.switches(time), False)  # for a state that an entity lacks
         for (key, _), members in sorted(self._subjects.items()):
-            rule, names = self._rules[key], [self._roster.members[index] for index in members]
+            rule, names = self._rules[key], [self._target_table.members[index] for index in members]
             states = {
                 state: switches[[self._columns.get(f"{name}/{state}", -1) for name in names]]
                 for state in rule.states
@@ -80,7 +82,7 @@ class Signatures:
     def __init__(
         self,
         domains: Mapping[str, dict[str, Any]],
-        roster: Roster,
+        target_table: TargetTable,
         switches: list[str],
         locator: Locator,
         base: Path,
@@ -96,10 +98,10 @@ class Signatures:
                 with under("propagator"):
                     kind = PROPAGATORS.load(str(data.get("propagator", "standard")))
                 self._domains[name] = Domain(
-                    kind(validate(kind.settings_type, data)), roster, switches
+                    kind(validate(kind.settings_type, data)), target_table, switches
                 )
         problems.raise_any()
-        for index, entity in enumerate(roster.entities):
+        for index, entity in enumerate(target_table.entities):
             for name, signature in entity.settings.signatures.items():
                 with problems.under("entities", entity.name, "signatures", name):
                     rules = self._rules(signature, list(entity.settings.states))

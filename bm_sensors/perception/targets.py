@@ -44,7 +44,7 @@ def shapes_of(link: PlacedLink) -> tuple[Shape, ...]:
     return link.link.visuals or link.link.collisions
 
 
-class Roster:
+class TargetTable:
     """An entity's shape is the box around its geometry at the start, along its own axes."""
 
     def __init__(self, model: WorldModel, scene: Scene) -> None:

@@ -54,7 +54,7 @@ class Capability:
 def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
     sensor = pipeline.sensor
     limits = {chain.channel.name: chain.limits for chain in pipeline.chains}
-    own_time = sensor.site.clock or pipeline.time_offset  # its stamps are not virtual times
+    own_time = sensor.context.clock or pipeline.time_offset  # its stamps are not virtual times
     return Capability(
         name=pipeline.name,
         type=pipeline.settings.type,
@@ -65,7 +65,7 @@ def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
         phase=pipeline.sampling.phase / SECOND,
         integration_time=pipeline.sampling.length / SECOND,
         calibration_revision=pipeline.revision,
-        inputs=tuple(sensor.site.inputs),
+        inputs=tuple(sensor.context.inputs),
         truth_dependencies=sensor.truth_dependencies + (("clock",) if own_time else ()),
         environment_dependencies=pipeline.environment_dependencies,
         stages=tuple(

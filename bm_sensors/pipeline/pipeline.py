@@ -39,7 +39,7 @@ class Pipeline:
     """It starts afresh, with the same draws, whenever Truth shows a reset."""
 
     def __init__(self, sensor: Sensor[Any], frame: str, duration: int | None) -> None:
-        self.name, self.sensor = sensor.site.name, sensor
+        self.name, self.sensor = sensor.context.name, sensor
         self.frame = sensor.data_frame[0] if sensor.data_frame else frame
         self.settings: SensorSettings = sensor.settings
         self.sampling = Sampling(self.settings, sensor.capture_share, duration)
@@ -48,13 +48,13 @@ class Pipeline:
         imperfect = set(self.active) - set(ESSENTIAL)
         # The reach of a range sensor is part of what it is, not an error.
         imperfect -= set() if self.settings.saturation else {"saturation"}
-        self.ideal = not (imperfect or sensor.own_randomness or sensor.site.clock)
+        self.ideal = not (imperfect or sensor.own_randomness or sensor.context.clock)
 
         calibration = self.settings.calibration
         calibrated = "calibration" in self.active
         self.revision = calibration.revision if calibrated else "nominal"
         self.time_offset = nanoseconds(calibration.time_offset) if calibrated else 0
-        self._nominal = self._mount = sensor.site.link.anchor.at(self.settings.pose.resolve())
+        self._nominal = self._mount = sensor.context.link.anchor.at(self.settings.pose.resolve())
         if calibrated and calibration.misalignment:
             self._mount = self._nominal.at(calibration.misalignment.resolve())
         sensor.mounted(self._mount)
@@ -90,8 +90,8 @@ class Pipeline:
             if privileged.ideal is not None:
                 privileged.ideal += self._ideal(signals, truth, captures)
             if "environment" in self.active:
-                signals = sensor.degrade(signals, truth, captures)
-            signals = sensor.decide(signals, captures)
+                signals = sensor.apply_environment(signals, truth, captures)
+            signals = sensor.detect(signals, captures)
             if privileged.sightlines is not None:
                 time = int(captures.start[0])
                 lines = sensor.sightlines(signals, truth, self._mount, time)
@@ -137,13 +137,13 @@ class Pipeline:
 
     def _stamps(self, truth: History, times: Ints) -> list[int]:
         """What the sensor's own clock reads at these times."""
-        if clock := self.sensor.site.clock:
+        if clock := self.sensor.context.clock:
             times = times + np.rint(truth.clock(clock.column, times)[:, ERROR]).astype(np.int64)
         stamps: list[int] = (times + (self._epoch + self.time_offset)).tolist()
         return stamps
 
     def _restart(self, epoch: int) -> None:
-        settings, key, channels = self.settings, self.sensor.site.key, self.sensor.channels
+        settings, key, channels = self.settings, self.sensor.context.key, self.sensor.channels
         self._epoch, self._next, self._pulse = epoch, 0, 0  # of all captures, and of scheduled ones
         self.sensor.restart()
         self._queue: deque[Measurement] = deque()
@@ -168,7 +168,7 @@ class Pipeline:
         if "calibration" in self.active:
             signals = self.sensor.calibrate(signals, truth, captures)
         if "noise" in self.active:
-            signals = self.sensor.perturb(signals, truth, captures)
+            signals = self.sensor.add_noise(signals, truth, captures)
         signals = dict(signals)
         flags = np.full(len(captures.start), int(Quality.IDEAL) if self.ideal else 0)
         for chain in self.chains:

@@ -11,7 +11,7 @@ from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.files import Files
-from bm_sensors.perception.models import Medium
+from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.settings import SensorSettings, Stage
@@ -73,7 +73,7 @@ class Sightline:
     opacity: float
 
 
-class Source(Protocol):
+class InputSensor(Protocol):
     """A sensor that another reads."""
 
     sensor: Sensor[Any]
@@ -81,16 +81,16 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class Site:
+class SensorContext:
     """Where a sensor is mounted, and the static things that it may read."""
 
     name: str
     entity: Entity
     link: PlacedLink
     scene: Scene
-    medium: Medium
+    perception: PerceptionModels
     clock: ClockModel | None
-    inputs: Mapping[str, Source]
+    inputs: Mapping[str, InputSensor]
     key: RandomKey
     georeference: Georeference | None
     model: WorldModel
@@ -110,7 +110,7 @@ class Sensor(ABC, Generic[S]):
     """The physics of one sensor type.
 
     A constructor checks its settings against the site, and raises `setting_error`. `sense` may be
-    called twice for one capture, so a sensor that remembers or draws does that in `decide`.
+    called twice for one capture, so a sensor that remembers or draws does that in `detect`.
     """
 
     settings_type: type[S]
@@ -125,10 +125,10 @@ class Sensor(ABC, Generic[S]):
     truth_dependencies: tuple[str, ...]
     envelope: tuple[str, ...]  # where the model holds, and what it leaves out
     environment_dependencies: tuple[str, ...] = ()  # that it always reads
-    weather_dependencies: tuple[str, ...] = ()  # that `degrade` reads
+    weather_dependencies: tuple[str, ...] = ()  # that `apply_environment` reads
     capture_share: float = 0.0  # the part of a period that a capture lasts by default
     contacts_of: Collection[str] = ()  # the entities whose contacts it reads
-    own_randomness: tuple[str, ...] = ()  # what it draws from `site.key`
+    own_randomness: tuple[str, ...] = ()  # what it draws from `context.key`
     own_stages: tuple[Stage, ...] = ()  # that its type's keys configure
     own_topics: tuple[str, ...] = ()  # the tails of its further topics, for `topic_of`
     annotations: tuple[str, ...] = ()  # the privileged products that `annotate` makes
@@ -137,16 +137,16 @@ class Sensor(ABC, Generic[S]):
     housing = Housing()  # what its rays pass through
     warnings: tuple[str, ...] = ()
 
-    def __init__(self, settings: S, site: Site) -> None:
+    def __init__(self, settings: S, context: SensorContext) -> None:
         self.settings = settings
-        self.site = site
+        self.context = context
 
     @property
     def topic(self) -> str:
-        return self.settings.topic or self.site.name
+        return self.settings.topic or self.context.name
 
     def topic_of(self, tail: str) -> str:
-        return f"{self.site.name}/{tail}"
+        return f"{self.context.name}/{tail}"
 
     def prepare(self) -> None:
         """Do now what would otherwise hold up the first capture of a live run."""
@@ -168,11 +168,11 @@ class Sensor(ABC, Generic[S]):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """The truth stage: the ideal value of every channel."""
 
-    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         """The environment stage. It leaves the arrays that it is given unchanged."""
         return signals
 
-    def decide(self, signals: Signals, captures: Captures) -> Signals:
+    def detect(self, signals: Signals, captures: Captures) -> Signals:
         """After the environment stage: what the device makes of its signals."""
         return signals
 
@@ -180,7 +180,7 @@ class Sensor(ABC, Generic[S]):
         """Its own fixed errors, in the calibration stage. It leaves its arguments unchanged."""
         return signals
 
-    def perturb(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         """Its own random errors, in the noise stage. It leaves its arguments unchanged."""
         return signals
 
@@ -196,7 +196,7 @@ class Sensor(ABC, Generic[S]):
     def sightlines(
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
-        """For rviz, from the signals that `decide` gave."""
+        """For rviz, from the signals that `detect` gave."""
         return []
 
     def delivered(self, measurement: Measurement) -> None:

@@ -14,7 +14,7 @@ from mcap.writer import CompressionType, Writer
 from ruamel.yaml import YAML
 
 from bm_sensors.messages.codec import Codec
-from bm_sensors.messages.topics import Outlet
+from bm_sensors.messages.topics import TopicSpec
 from bm_sensors.recording.layout import METADATA, TRUTH, mcap_path
 
 Entry = tuple[int, int, bytes]  # channel, time and a serialised message
@@ -55,16 +55,16 @@ class BagWriter:
         """Whether a chunk's worth of messages is waiting."""
         return self._waiting >= _CHUNK_SIZE
 
-    def add(self, outlet: Outlet, codec: Codec) -> int:
+    def add(self, spec: TopicSpec, codec: Codec) -> int:
         """Declare an outlet's topic, and return the channel for its messages."""
-        if outlet.type not in self._schemas:
-            definition, _ = codec.typestore.generate_msgdef(outlet.type, ros_version=2)
-            self.add_type(outlet.type, definition.encode())
+        if spec.type not in self._schemas:
+            definition, _ = codec.typestore.generate_msgdef(spec.type, ros_version=2)
+            self.add_type(spec.type, definition.encode())
         metadata = {
-            "offered_qos_profiles": _qos(outlet),
-            "topic_type_hash": codec.typestore.hash_rihs01(outlet.type),
+            "offered_qos_profiles": _qos(spec),
+            "topic_type_hash": codec.typestore.hash_rihs01(spec.type),
         }
-        return self.add_topic("/" + outlet.topic.removeprefix("/"), outlet.type, metadata)
+        return self.add_topic("/" + spec.topic.removeprefix("/"), spec.type, metadata)
 
     def add_type(self, name: str, definition: bytes) -> None:
         """Embed a message definition."""
@@ -146,14 +146,14 @@ class BagWriter:
         return stream.getvalue()
 
 
-def _qos(outlet: Outlet) -> str:
+def _qos(spec: TopicSpec) -> str:
     """So that `ros2 bag play` offers what the live node does, and latches `/tf_static`.
 
     The numbers are rmw's: 1 is keep-last, reliable, transient-local and automatic.
     """
     return (
-        f"- history: 1\n  depth: {outlet.depth}\n  reliability: {1 if outlet.reliable else 2}\n"
-        f"  durability: {1 if outlet.latched else 2}\n  deadline: {_NEVER}\n  lifespan: {_NEVER}\n"
+        f"- history: 1\n  depth: {spec.depth}\n  reliability: {1 if spec.reliable else 2}\n"
+        f"  durability: {1 if spec.latched else 2}\n  deadline: {_NEVER}\n  lifespan: {_NEVER}\n"
         f"  liveliness: 1\n  liveliness_lease_duration: {_NEVER}\n"
         "  avoid_ros_namespace_conventions: false"
     )

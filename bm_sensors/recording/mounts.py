@@ -36,7 +36,7 @@ def write_mounts(path: Path, scenario: Scenario) -> None:
     entries = {}
     for name, device in scenario.sensors.items():
         sensor, settings = device.pipeline.sensor, device.pipeline.settings
-        body, nominal = sensor.site.link.anchor.at(settings.pose.resolve())
+        body, nominal = sensor.context.link.anchor.at(settings.pose.resolve())
         askew = "calibration" in device.pipeline.active and settings.calibration.misalignment
         true = nominal @ askew.resolve() if askew else nominal
         X_SD = sensor.data_frame[1] if sensor.data_frame else IDENTITY

@@ -8,8 +8,8 @@ from pathlib import Path
 from bm_sensors.core.errors import RunError, setting_error
 from bm_sensors.core.time import SECOND
 from bm_sensors.engine.batches import dealt, joined
-from bm_sensors.engine.sensor_outputs import SensorStation
-from bm_sensors.engine.world_outputs import WorldStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import Scenario
@@ -36,13 +36,13 @@ def record(
     """Return whether the run finished. `go_on` gets the time before each step, and may end it."""
     require_end(scenario)
     codec, world = codec_in_use(), scenario.new_world()
-    truth_station = WorldStation(scenario, codec)
-    stations = [SensorStation(scenario, device, codec) for device in scenario.devices]
-    everything: list[WorldStation | SensorStation] = [truth_station, *stations]
-    outlets = [outlet for station in everything for outlet in station.outlets]
+    truth_station = WorldOutputs(scenario, codec)
+    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
+    everything: list[WorldOutputs | SensorOutputs] = [truth_station, *stations]
+    specs = [spec for station in everything for spec in station.specs]
     for device in scenario.devices:
         device.pipeline.sensor.prepare()  # which may refuse, while an earlier recording is intact
-    recorder = Recorder(folder, scenario, world, codec, outlets, ideal=ideal, force=force)
+    recorder = Recorder(folder, scenario, world, codec, specs, ideal=ideal, force=force)
     recorder.write(emission for station in everything for emission in station.latched(world.epoch))
     # Sensors in the world feed back to it, so they must keep step.
     hosted = [station for station in stations if station.device.in_world]

@@ -18,7 +18,7 @@ from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.outputs import held, staging_folder
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Codec
-from bm_sensors.messages.topics import Emission, Outlet
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.recording.bag_writer import BagWriter, Entry
 from bm_sensors.recording.checksums import write_checksums
 from bm_sensors.recording.entities import write_entities
@@ -62,7 +62,7 @@ class Recorder:
         scenario: Scenario,
         world: World,
         codec: Codec,
-        outlets: Iterable[Outlet],
+        specs: Iterable[TopicSpec],
         *,
         ideal: bool,
         force: bool,
@@ -72,7 +72,7 @@ class Recorder:
         self._manifest = new_manifest(scenario, codec.distribution, world.epoch)
         self._bags: dict[str, BagWriter] = {}
         self._channels: dict[tuple[bool, str], int] = {}
-        self._user_channels: dict[Outlet, int] = {}
+        self._user_channels: dict[TopicSpec, int] = {}
         self._next_flush = world.epoch
         self._broken = False
         self._cleanup = ExitStack()
@@ -83,24 +83,24 @@ class Recorder:
                 self._cleanup.enter_context(held(folder))
                 with staging_folder(folder, "recording") as staging:
                     self._prepare(staging, scenario, world)
-                    self._add_topics(outlets)
+                    self._add_topics(specs)
                     self._move_in(staging)
             except OSError as error:
                 raise file_error(folder, f"cannot write a recording: {error.strerror}") from error
             self._reserve_space()
             unless_open.pop_all()
 
-    def wants(self, outlet: Outlet) -> bool:
+    def wants(self, spec: TopicSpec) -> bool:
         """Whether the outlet's messages are recorded."""
-        return self.ideal or not outlet.on_request
+        return self.ideal or not spec.on_request
 
-    def write(self, emissions: Iterable[Emission]) -> None:
+    def write(self, emissions: Iterable[SerializedMessage]) -> None:
         """Write one step by time and topic. Ties keep the order given."""
         entries: tuple[list[Entry], list[Entry]] = ([], [])
         channels, now = self._channels, 0
-        for outlet, time, data in emissions:
-            if channel := channels.get((outlet.privileged, outlet.topic)):
-                entries[outlet.privileged].append((channel, time, data))
+        for spec, time, data in emissions:
+            if channel := channels.get((spec.privileged, spec.topic)):
+                entries[spec.privileged].append((channel, time, data))
                 if time > now:
                     now = time
         try:
@@ -110,13 +110,13 @@ class Recorder:
         except OSError as error:
             raise self._failure(error) from error
 
-    def write_user(self, outlet: Outlet, time: int, data: bytes) -> None:
+    def write_user(self, spec: TopicSpec, time: int, data: bytes) -> None:
         """Write a message of the software under test, into a bag apart: its bytes do not repeat."""
         try:
             bag = self._bags.get(USER) or self._open_bag(self.folder, USER)
-            if outlet not in self._user_channels:
-                self._user_channels[outlet] = bag.add(outlet, self._codec)
-            bag.write([(self._user_channels[outlet], time, data)])
+            if spec not in self._user_channels:
+                self._user_channels[spec] = bag.add(spec, self._codec)
+            bag.write([(self._user_channels[spec], time, data)])
             if bag.is_full:
                 bag.flush()
         except OSError as error:
@@ -180,12 +180,12 @@ class Recorder:
         write_entities(truth / ENTITIES, scenario.model, world.watched)
         write_checksums(truth)
 
-    def _add_topics(self, outlets: Iterable[Outlet]) -> None:
+    def _add_topics(self, specs: Iterable[TopicSpec]) -> None:
         # Channels are numbered in the order of their topics, which `write` relies on.
-        for outlet in sorted(filter(self.wants, outlets), key=lambda outlet: outlet.topic):
-            if (key := (outlet.privileged, outlet.topic)) not in self._channels:
-                bag = self._bags[TRUTH if outlet.privileged else MEASUREMENTS]
-                self._channels[key] = bag.add(outlet, self._codec)
+        for spec in sorted(filter(self.wants, specs), key=lambda spec: spec.topic):
+            if (key := (spec.privileged, spec.topic)) not in self._channels:
+                bag = self._bags[TRUTH if spec.privileged else MEASUREMENTS]
+                self._channels[key] = bag.add(spec, self._codec)
 
     def _move_in(self, staging: Path) -> None:
         """The manifest goes first, so that a mix of two runs never counts as finished."""

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 
 from bm_sensors.messages.topics import Wanted
-from bm_sensors.ros.executor import LocalCrew, Work
+from bm_sensors.ros.executor import LocalExecutor, Work
 from bm_sensors.ros.sensor_node import SensorNode
 from bm_sensors.scene.slicing import give_way_with
 from bm_sensors.truth.history import History
@@ -21,7 +21,7 @@ from bm_sensors.truth.records import Truth
 _SWITCH = 0.0005  # seconds that a thread waits for the interpreter; Python's default is 0.005
 
 
-class BackgroundCrew(LocalCrew):
+class BackgroundExecutor(LocalExecutor):
     def __init__(self, nodes: list[SensorNode], history: History, recorded: Wanted) -> None:
         super().__init__(nodes, history, recorded)
         self._changed = threading.Condition()

@@ -16,7 +16,7 @@ from bm_sensors.core.errors import RunError, file_error, unknown
 from bm_sensors.core.process import exit_status
 from bm_sensors.core.resources import at_home
 from bm_sensors.core.settings import validate
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.ros.dds.transport import needs_large_segment
@@ -25,7 +25,7 @@ from bm_sensors.ros.remote.processes import wake_when_orphaned
 from bm_sensors.ros.remote.sensor import RemoteSensor
 from bm_sensors.ros.run import LiveRun, prepare
 from bm_sensors.ros.session import named_node, new_node, session
-from bm_sensors.ros.truth_transport import Vault, key_path
+from bm_sensors.ros.truth_transport import TruthTransport, key_path
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
 from bm_sensors.scenario.source import Override, parse_override
 
@@ -51,7 +51,7 @@ def sensor_main() -> NoReturn:
         station = _station(scenario, parameters.sensor)
         node = _node(parameters.sensor, parameters)
         vault, key_file = (
-            Vault(codec_in_use(), scenario.sealed),
+            TruthTransport(codec_in_use(), scenario.sealed),
             key_path(parameters.key_file, node),
         )
         RemoteSensor(node, scenario, station, vault, key_file).run(
@@ -72,10 +72,10 @@ def child_main(
     wake_when_orphaned()
     with exit_status():
         scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
-        station, vault = _station(scenario, sensor), Vault(codec_in_use(), scenario.sealed)
+        station, vault = _station(scenario, sensor), TruthTransport(codec_in_use(), scenario.sealed)
         # The world's request to end can come after the session, while DDS is still taking leave.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        with session(arguments, needs_large_segment(station.outlets)) as (stop, discovery):
+        with session(arguments, needs_large_segment(station.specs)) as (stop, discovery):
             remote = RemoteSensor(named_node(sensor), scenario, station, vault, Path(key_file))
             remote.run(lambda: stop.requested or os.getppid() != parent, discovery)
             if os.getppid() != parent:
@@ -123,11 +123,11 @@ def _compile(parameters: ScenarioParameters) -> Scenario:
     return compile_scenario(path, overrides, parameters.threads)
 
 
-def _station(scenario: Scenario, sensor: str) -> SensorStation:
+def _station(scenario: Scenario, sensor: str) -> SensorOutputs:
     if sensor not in scenario.sensors:
         raise file_error(scenario.path, unknown("sensor", sensor, scenario.sensors))
     if scenario.sensors[sensor].in_world:
         raise file_error(
             scenario.path, f"'{sensor}' runs in the world node, so it needs no sensor_node"
         )
-    return SensorStation(scenario, scenario.sensors[sensor], codec_in_use())
+    return SensorOutputs(scenario, scenario.sensors[sensor], codec_in_use())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from bm_sensors.engine.batches import joined
-from bm_sensors.messages.topics import Emission, Wanted
+from bm_sensors.messages.topics import SerializedMessage, Wanted
 from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.sensor_node import SensorNode
 from bm_sensors.truth.history import History
@@ -34,11 +34,11 @@ class Work(NamedTuple):
 
     sensor: str
     steps: range
-    emissions: list[Emission]
+    emissions: list[SerializedMessage]
     publishers: Publishers | None
 
 
-class Crew(Protocol):
+class SensorExecutor(Protocol):
     @property
     def steps_done(self) -> int:
         """By all its living sensors, as far as `collect` has told."""
@@ -65,7 +65,7 @@ class Crew(Protocol):
         """End the sensors, once their subscribers have the last messages."""
 
 
-class LocalCrew:
+class LocalExecutor:
     """Truth is passed by reference. Sensors that feed back to the world work `stepwise`."""
 
     def __init__(

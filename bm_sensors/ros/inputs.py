@@ -31,17 +31,17 @@ class Inputs:
         self.on_command: Callable[[int | None], None] | None = None  # told each command's stamp
         self._external = ExternalTruth(scenario, world, self._subscribe)
         self.follows_clock = self._external.active  # whether another simulator owns time
-        ether = scenario.medium.ether
+        radio_channel = scenario.perception.radio_channel
 
         def switch(holder: str, message: Any) -> None:
             world.switch(holder, message.name, message.on)
 
         def send(radio: str, message: Any) -> None:
-            ether.send(radio, bytes(message.payload), message.frequency_hz)
+            radio_channel.send(radio, bytes(message.payload), message.frequency_hz)
 
         for holder, topic in switch_topics(scenario.model).items():
             self._subscribe(topic, "bm_sensors/msg/Switch", partial(switch, holder), _EVERY_ONE)
-        for radio in ether.names:
+        for radio in radio_channel.names:
             kind = "bm_sensors/msg/RadioPacket"
             self._subscribe(f"{radio}/tx", kind, partial(send, radio), _EVERY_ONE)
         for entity, what, topic in actuation_topics(scenario.model):

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from bm_sensors.core.errors import RunError, file_error, unknown
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Codec
-from bm_sensors.messages.topics import Emission, Outlet
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.ros.options import RunOptions
 
 STAMP = struct.Struct("<4xiI")  # how the CDR of a message with a header begins
@@ -20,13 +20,13 @@ _TIMEOUT = 30.0
 _REMEMBERED = 1000  # deliveries that an idle controller may still answer
 
 
-def watched_outlet(node: Node, topic: str, outlets: Iterable[Outlet], codec: Codec) -> Outlet:
+def watched_spec(node: Node, topic: str, specs: Iterable[TopicSpec], codec: Codec) -> TopicSpec:
     """The sensor's outlet that `topic` names."""
     stamped = {
-        node.resolve_topic_name(outlet.topic): outlet
-        for outlet in outlets
-        if not (outlet.privileged or outlet.latched)
-        and codec.typestore.fielddefs[outlet.type][1][0][0] == "header"
+        node.resolve_topic_name(spec.topic): spec
+        for spec in specs
+        if not (spec.privileged or spec.latched)
+        and codec.typestore.fielddefs[spec.type][1][0][0] == "header"
     }
     if (name := node.resolve_topic_name(topic)) not in stamped:
         raise file_error("--lockstep", unknown("sensor topic", name, stamped))
@@ -40,8 +40,8 @@ class Lockstep:
     still applies, but from a step that the wall clock chose, so it is counted as a stray.
     """
 
-    def __init__(self, node: Node, outlet: Outlet, options: RunOptions) -> None:
-        self.outlet, self.topic = outlet, node.resolve_topic_name(outlet.topic)
+    def __init__(self, node: Node, spec: TopicSpec, options: RunOptions) -> None:
+        self.spec, self.topic = spec, node.resolve_topic_name(spec.topic)
         self.idle = False
         self.answers = self.strays = 0
         self._node = node
@@ -63,9 +63,9 @@ class Lockstep:
             raise file_error("--lockstep", cause)
         self._inputs = topics
 
-    def delivered(self, emissions: Iterable[Emission]) -> None:
-        for outlet, _, data in emissions:
-            if outlet is self.outlet:
+    def delivered(self, emissions: Iterable[SerializedMessage]) -> None:
+        for spec, _, data in emissions:
+            if spec is self.spec:
                 seconds, nanoseconds = STAMP.unpack_from(data)
                 self._owed.append(seconds * SECOND + nanoseconds)
         while self.idle and len(self._owed) > _REMEMBERED:

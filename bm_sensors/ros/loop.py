@@ -16,7 +16,7 @@ from bm_sensors.ros.world_node import WorldNode
 _REPORT_EVERY = 1.0  # wall-clock seconds between diagnostics
 _SERVE_EVERY = 0.05  # and between looks for service calls, each of which costs as much as a step
 _IDLE = 0.05  # the longest that the loop sleeps, so that it notices a signal
-_MOST_OPEN = 50  # steps: half of Truth's queue
+_MAX_OPEN = 50  # steps: half of Truth's queue
 
 
 class Loop:
@@ -29,7 +29,7 @@ class Loop:
         stop: Stop,
     ) -> None:
         self._world, self._options, self._users, self._stop = world, options, users, stop
-        self._lead = min(max(int(options.max_lead / step + 1e-9), 1), _MOST_OPEN)
+        self._lead = min(max(int(options.max_lead / step + 1e-9), 1), _MAX_OPEN)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(world.node)
         self._served = 0.0
@@ -73,7 +73,7 @@ class Loop:
         self._world.conveyor.move(hurry=False)
         self._tend(state)
 
-    def record_last_words(self) -> None:
+    def drain(self) -> None:
         """The software under test is still working on the last measurements."""
         began = heard = time.monotonic()
         while self._users and (now := time.monotonic()) - heard < 0.3 and now - began < 2:
@@ -142,7 +142,7 @@ class Loop:
         if self._users:
             self._users.look()
         if self._users and world.recorder:
-            for outlet, data in self._users.take():
-                world.recorder.write_user(outlet, world.clock, data)
+            for spec, data in self._users.take():
+                world.recorder.write_user(spec, world.clock, data)
                 taken = True
         return taken

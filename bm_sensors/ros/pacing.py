@@ -7,7 +7,7 @@ import time
 
 from bm_sensors.core.time import SECOND
 
-_MOST_CATCH_UP = 0.25  # seconds; beyond it, overload slows virtual time rather than bunching it
+_MAX_CATCH_UP = 0.25  # seconds; beyond it, overload slows virtual time rather than bunching it
 _DRIFT = 0.0002  # seconds that a follower's schedule may slip with each step
 
 
@@ -35,11 +35,11 @@ class Pacer:
         return self._wall + (stamp - self._stamp) / (self.factor * SECOND) - time.monotonic()
 
     def reached(self, stamp: int) -> None:
-        if self.until(stamp) < -_MOST_CATCH_UP:
-            self.restart(stamp, time.monotonic() - _MOST_CATCH_UP)
+        if self.until(stamp) < -_MAX_CATCH_UP:
+            self.restart(stamp, time.monotonic() - _MAX_CATCH_UP)
 
     def follow(self, stamp: int) -> None:
         """Another pacer's `stamp` has arrived. Those that came quickest tell when it was due."""
         late = -self.until(stamp)
-        delay = late - _DRIFT if _DRIFT < late < _MOST_CATCH_UP else 0
+        delay = late - _DRIFT if _DRIFT < late < _MAX_CATCH_UP else 0
         self.restart(stamp, time.monotonic() - delay)

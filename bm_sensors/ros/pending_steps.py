@@ -14,37 +14,37 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from bm_sensors.engine.batches import dealt
-from bm_sensors.messages.topics import Emission
-from bm_sensors.ros.executor import Crew, Work
+from bm_sensors.messages.topics import SerializedMessage
+from bm_sensors.ros.executor import SensorExecutor, Work
 from bm_sensors.ros.pacing import Pacer
-from bm_sensors.ros.publishing.delivery_queue import Timetable
+from bm_sensors.ros.publishing.delivery_queue import DeliveryQueue
 from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.publishing.spacing import Tempo
-from bm_sensors.ros.truth_transport import Vault
+from bm_sensors.ros.truth_transport import TruthTransport
 from bm_sensors.truth.records import Truth
 
 
 @dataclass
 class _Step:
     truth: Truth
-    emissions: dict[str, list[Emission]] = field(default_factory=dict)  # by sensor
+    emissions: dict[str, list[SerializedMessage]] = field(default_factory=dict)  # by sensor
 
 
-class Conveyor:
+class PendingSteps:
     """`close` gets each step with its emissions, in the order of `sources` like a recording's."""
 
     def __init__(
         self,
-        vault: Vault,
+        vault: TruthTransport,
         pacer: Pacer,
         tempo: Tempo,
         sources: Sequence[str],
-        close: Callable[[Truth, list[Emission]], None],
+        close: Callable[[Truth, list[SerializedMessage]], None],
     ) -> None:
-        self.crews: list[Crew] = []
+        self.crews: list[SensorExecutor] = []
         self.batching: list[Publishers] = []  # those that have sealed topics of events
         self._pacer, self._sources, self._close = pacer, sources, close
-        self._timetable = Timetable(vault, pacer, tempo)
+        self._timetable = DeliveryQueue(vault, pacer, tempo)
         self._steps: deque[_Step] = deque()
 
     @property
@@ -113,7 +113,7 @@ class Conveyor:
             else:
                 time.sleep(seconds)
 
-    def _awaited(self, truth: Truth) -> list[Crew]:
+    def _awaited(self, truth: Truth) -> list[SensorExecutor]:
         return [crew for crew in self.crews if crew.steps_done <= truth.step]
 
     def _sort(self, work: Work) -> None:

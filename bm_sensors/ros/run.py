@@ -13,23 +13,23 @@ from rclpy.node import Node
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.time import SECOND
 from bm_sensors.engine.sealed_lengths import state_length
-from bm_sensors.engine.sensor_outputs import SensorStation
-from bm_sensors.engine.world_outputs import WorldStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.messages.encryption import fresh_key
 from bm_sensors.recording.recorder import Recorder, check_folder
-from bm_sensors.ros.background_executor import BackgroundCrew
+from bm_sensors.ros.background_executor import BackgroundExecutor
 from bm_sensors.ros.barrier import Barrier
 from bm_sensors.ros.dds.transport import LARGE, any_large, needs_large_segment
-from bm_sensors.ros.executor import Crew, Health, LocalCrew
-from bm_sensors.ros.lockstep import Lockstep, watched_outlet
+from bm_sensors.ros.executor import Health, LocalExecutor, SensorExecutor
+from bm_sensors.ros.lockstep import Lockstep, watched_spec
 from bm_sensors.ros.loop import Loop
 from bm_sensors.ros.options import RunOptions
-from bm_sensors.ros.remote.executor import RemoteCrew
+from bm_sensors.ros.remote.executor import RemoteExecutor
 from bm_sensors.ros.remote.processes import Children
 from bm_sensors.ros.sensor_node import SensorNode
 from bm_sensors.ros.session import Session, answering_parameters, named_node, new_node, session
-from bm_sensors.ros.truth_transport import Vault, key_path
+from bm_sensors.ros.truth_transport import TruthTransport, key_path
 from bm_sensors.ros.user_topics import user_topics
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.scenario.compiler import Scenario
@@ -37,12 +37,12 @@ from bm_sensors.scenario.compiler import Scenario
 
 def run_live(scenario: Scenario, options: RunOptions) -> None:
     stations = prepare(scenario, options)
-    large = any(needs_large_segment(station.outlets) for station in stations)
+    large = any(needs_large_segment(station.specs) for station in stations)
     with session([], large or state_length(scenario) >= LARGE) as ros:
         LiveRun(new_node("world"), scenario, stations, options, ros, []).run()
 
 
-def prepare(scenario: Scenario, options: RunOptions) -> list[SensorStation]:
+def prepare(scenario: Scenario, options: RunOptions) -> list[SensorOutputs]:
     """The checks that need no ROS."""
     if options.record:
         check_folder(Path(options.record), options.force, scenario.input_hashes())
@@ -51,7 +51,7 @@ def prepare(scenario: Scenario, options: RunOptions) -> list[SensorStation]:
             and Path(options.record).resolve() in Path(options.key_file).resolve().parents
         ):
             raise file_error(options.key_file, "keep the key outside the recording's folder")
-    return [SensorStation(scenario, device, codec_in_use()) for device in scenario.devices]
+    return [SensorOutputs(scenario, device, codec_in_use()) for device in scenario.devices]
 
 
 class LiveRun:
@@ -64,7 +64,7 @@ class LiveRun:
         self,
         node: Node,
         scenario: Scenario,
-        stations: list[SensorStation],
+        stations: list[SensorOutputs],
         options: RunOptions,
         ros: Session,
         arguments: Sequence[str],
@@ -72,17 +72,17 @@ class LiveRun:
         self._node, self._scenario, self._stations = node, scenario, stations
         stop, self._discovery = ros
         self._options, self._stop, self._arguments = options, stop, arguments
-        self._vault = Vault(codec_in_use(), scenario.sealed)
+        self._vault = TruthTransport(codec_in_use(), scenario.sealed)
         self._key_file = key_path(options.key_file, node)
         if options.key_file and not scenario.sealed:
             node.get_logger().warning("truth is open, so no key file is written")
         self._paced = options.pace() > 0
-        outlets, self._lockstep = [o for station in stations for o in station.outlets], None
+        specs, self._lockstep = [o for station in stations for o in station.specs], None
         if options.lockstep:
-            watched = watched_outlet(node, options.lockstep, outlets, self._vault.codec)
+            watched = watched_spec(node, options.lockstep, specs, self._vault.codec)
             self._lockstep = Lockstep(node, watched, options)
         self._world = world = WorldNode(node, scenario, self._vault, options, self._lockstep, stop)
-        self._users = user_topics(node, scenario, options, [*outlets, *world.station.outlets])
+        self._users = user_topics(node, scenario, options, [*specs, *world.station.specs])
         self._loop = Loop(world, options, scenario.settings.step, self._users, stop)
 
     def run(self) -> None:
@@ -106,7 +106,7 @@ class LiveRun:
             speed = (world.clock - first) / SECOND / (time.monotonic() - began)
             world.report("finished" if world.finished else "stopped", speed)
             world.publishers.flush(time.monotonic() + 2)
-            self._loop.record_last_words()
+            self._loop.drain()
         print(self._summary(speed), flush=True)
         if failure := self._failure():
             raise RunError(failure)
@@ -130,33 +130,33 @@ class LiveRun:
         world, layout, history = self._world, self._options.layout, self._scenario.new_history
         named = [station for station in self._stations if not station.device.in_world]
 
-        def local(node: Node, station: SensorStation) -> SensorNode:
+        def local(node: Node, station: SensorOutputs) -> SensorNode:
             sensor = SensorNode(node, station, self._vault, self._paced, world.clock)
             if sensor.publishers.batched:
                 world.conveyor.batching.append(sensor.publishers)
             return sensor
 
-        def hire(crew: Crew) -> None:
+        def hire(crew: SensorExecutor) -> None:
             world.conveyor.crews.append(crew)
             cleanup.callback(crew.close)
 
         if layout == "composed":
             nodes = [local(named_node(station.device.name), station) for station in named]
             cleanup.enter_context(answering_parameters(sensor.node for sensor in nodes))
-            large = [n for n in nodes if world.pacer.factor and any_large(n.station.outlets)]
+            large = [n for n in nodes if world.pacer.factor and any_large(n.station.specs)]
             small = [node for node in nodes if node not in large]
             small.sort(key=lambda node: -node.pipeline.settings.rate)  # the most urgent first
-            hire(LocalCrew(small, history(), world.recorded))
+            hire(LocalExecutor(small, history(), world.recorded))
             if large:
-                hire(BackgroundCrew(large, history(), world.recorded))
+                hire(BackgroundExecutor(large, history(), world.recorded))
         else:
             children = Children() if layout == "isolated" else None
             if children:
                 cleanup.callback(children.end)
                 children.start(self._scenario, self._key_file, self._arguments)
-            hire(RemoteCrew(self._scenario, named, self._options, self._vault, world, children))
+            hire(RemoteExecutor(self._scenario, named, self._options, self._vault, world, children))
         if hosted := [local(self._node, s) for s in self._stations if s.device.in_world]:
-            hire(LocalCrew(hosted, history(), world.recorded, stepwise=True))
+            hire(LocalExecutor(hosted, history(), world.recorded, stepwise=True))
 
     def _pass_barrier(self) -> bool:
         world = self._world
@@ -185,9 +185,9 @@ class LiveRun:
 
     def _open_recording(self, folder: Path, cleanup: ExitStack) -> None:
         world, options = self._world, self._options
-        stations: list[WorldStation | SensorStation] = [world.station, *self._stations]
-        outlets = [outlet for station in stations for outlet in station.outlets]
-        parts = (folder, self._scenario, world.world, self._vault.codec, outlets)
+        stations: list[WorldOutputs | SensorOutputs] = [world.station, *self._stations]
+        specs = [spec for station in stations for spec in station.specs]
+        parts = (folder, self._scenario, world.world, self._vault.codec, specs)
         world.recorder = recorder = Recorder(*parts, ideal=options.ideal, force=options.force)
         recorder.write(
             emission for station in stations for emission in station.latched(world.clock)

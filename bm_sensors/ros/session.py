@@ -21,7 +21,7 @@ from bm_sensors.messages.codec import distribution
 from bm_sensors.ros.dds.discovery import Discovery, Mailbox
 from bm_sensors.ros.dds.transport import transport
 
-_MOST_AT_ONCE = 200
+_MAX_AT_ONCE = 200
 # Fast DDS 3.2 can deadlock when another process's publisher leaves: the thread that unmatches it
 # holds the discovery lock and waits for the timer thread, which needs that lock to announce us.
 # Destroying a node then never returns.
@@ -106,7 +106,7 @@ def take_all(subscription: Any, most: int) -> Iterator[Any]:
 def deliver_waiting(subscriptions: Iterable[Any]) -> None:
     """Call back for each waiting message, but for so many that a flood cannot stop time."""
     for subscription in subscriptions:
-        for message in take_all(subscription, _MOST_AT_ONCE):
+        for message in take_all(subscription, _MAX_AT_ONCE):
             subscription.callback(message)
 
 

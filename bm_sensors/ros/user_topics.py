@@ -12,7 +12,7 @@ from rosidl_parser import definition as idl
 
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.messages.codec import Codec, codec_in_use
-from bm_sensors.messages.topics import TF_MESSAGE, Outlet
+from bm_sensors.messages.topics import TF_MESSAGE, TopicSpec
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.session import message_class, named_node, take_all
 from bm_sensors.ros.truth_transport import qos
@@ -33,7 +33,7 @@ class UserTopics:
         self._names = {self._node.resolve_topic_name(t): "/" + t.removeprefix("/") for t in topics}
         self.counts = dict.fromkeys(self._names.values(), 0)
         self._missing = set(self._names)
-        self._subscriptions: dict[Outlet, Any] = {}
+        self._subscriptions: dict[TopicSpec, Any] = {}
         self._looked = 0.0
 
     def look(self) -> None:
@@ -49,11 +49,11 @@ class UserTopics:
                 except RunError as error:
                     self._node.get_logger().error(f"cannot record {topic}: {error}")
 
-    def take(self) -> Iterator[tuple[Outlet, bytes]]:
-        for outlet, subscription in self._subscriptions.items():
+    def take(self) -> Iterator[tuple[TopicSpec, bytes]]:
+        for spec, subscription in self._subscriptions.items():
             for data in take_all(subscription, _DEPTH):
-                self.counts[outlet.topic] += 1
-                yield outlet, data
+                self.counts[spec.topic] += 1
+                yield spec, data
 
     def _subscribe(self, topic: str, publishers: list[Any]) -> None:
         """With the strongest QoS that all of its publishers offer."""
@@ -61,14 +61,14 @@ class UserTopics:
         define_like_ros(self._codec, kind)
         reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
         latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
-        outlet = Outlet(self._names[topic], kind, _DEPTH, reliable, latched)
-        self._subscriptions[outlet] = self._node.create_subscription(
-            message_class(kind), topic, lambda data: None, qos(outlet), raw=True
+        spec = TopicSpec(self._names[topic], kind, _DEPTH, reliable, latched)
+        self._subscriptions[spec] = self._node.create_subscription(
+            message_class(kind), topic, lambda data: None, qos(spec), raw=True
         )
 
 
 def user_topics(
-    node: Node, scenario: Scenario, options: RunOptions, ours: Iterable[Outlet]
+    node: Node, scenario: Scenario, options: RunOptions, ours: Iterable[TopicSpec]
 ) -> UserTopics | None:
     """Those that the options name, and those that the scenario's limits need."""
     if not options.record:

@@ -10,8 +10,8 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from bm_sensors.core.process import Stop
-from bm_sensors.engine.world_outputs import STATE, WorldStation
-from bm_sensors.messages.topics import Emission, Outlet
+from bm_sensors.engine.world_outputs import STATE, WorldOutputs
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.ros.commands import Commands
 from bm_sensors.ros.diagnostics import Diagnostics
@@ -21,14 +21,14 @@ from bm_sensors.ros.lockstep import Lockstep
 from bm_sensors.ros.markers import SceneMarkers
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.pacing import Pacer
-from bm_sensors.ros.pending_steps import Conveyor
+from bm_sensors.ros.pending_steps import PendingSteps
 from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.publishing.spacing import Tempo
-from bm_sensors.ros.truth_transport import Vault
+from bm_sensors.ros.truth_transport import TruthTransport
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.truth.records import Truth
 
-_CLOCK = Outlet("/clock", "rosgraph_msgs/msg/Clock", 1000)
+_CLOCK = TopicSpec("/clock", "rosgraph_msgs/msg/Clock", 1000)
 _WORLD = "/world"  # which no sensor can be called
 _LAST_WAIT = 2.0  # seconds for sensors to finish the open steps, after Ctrl-C
 
@@ -38,14 +38,14 @@ class WorldNode:
         self,
         node: Node,
         scenario: Scenario,
-        vault: Vault,
+        vault: TruthTransport,
         options: RunOptions,
         lockstep: Lockstep | None,
         stop: Stop,
     ) -> None:
         self.node, self._scenario, self._vault, self._stop = node, scenario, vault, stop
         self.lockstep, self.world = lockstep, scenario.new_world()
-        self.station = WorldStation(scenario, vault.codec)
+        self.station = WorldOutputs(scenario, vault.codec)
         self.recorder: Recorder | None = None
         self.paused, self.started = options.paused, False
         self.clock = self.world.epoch
@@ -65,10 +65,10 @@ class WorldNode:
         tempo = Tempo.LOCKSTEP if lockstep else Tempo.PROCESSOR
         if self.inputs.follows_clock:
             tempo = Tempo.OTHER_SIMULATOR
-        self.conveyor = Conveyor(vault, self.pacer, tempo, sources, self._close)
+        self.conveyor = PendingSteps(vault, self.pacer, tempo, sources, self._close)
         self._feeds_processes = options.layout != "composed"
-        outlets = [*([] if self.inputs.follows_clock else [_CLOCK]), *self.station.outlets]
-        self.publishers = Publishers(node, outlets, vault, options.pace() > 0)
+        specs = [*([] if self.inputs.follows_clock else [_CLOCK]), *self.station.specs]
+        self.publishers = Publishers(node, specs, vault, options.pace() > 0)
         self.conveyor.batching.append(self.publishers)
         self._diagnostics = Diagnostics(node)
         self._markers = None if scenario.sealed else SceneMarkers(node, scenario)
@@ -112,14 +112,14 @@ class WorldNode:
     def open_step(self) -> None:
         truth = self.world.step()
         made = self.station.advance(
-            truth, lambda outlet: self.recorded(outlet) or self.publishers.subscribers(outlet) > 0
+            truth, lambda spec: self.recorded(spec) or self.publishers.subscribers(spec) > 0
         )
         steps, self._vault.step = range(truth.step, truth.step + 1), truth.step
         # Sensors in other processes start from Truth, so it cannot wait for its time.
         early = self.station.state if self._feeds_processes else None
-        state = [emission for emission in made if emission.outlet is early]
+        state = [emission for emission in made if emission.spec is early]
         self.publishers.publish(state)
-        rest = [emission for emission in made if emission.outlet is not early]
+        rest = [emission for emission in made if emission.spec is not early]
         self.conveyor.add(
             truth, Work(_WORLD, steps, state, None), Work(_WORLD, steps, rest, self.publishers)
         )
@@ -153,13 +153,13 @@ class WorldNode:
         if self._markers:
             self._markers.tend()
 
-    def recorded(self, outlet: Outlet) -> bool:
+    def recorded(self, spec: TopicSpec) -> bool:
         """Whether the world itself needs an outlet's messages."""
-        if self.lockstep and outlet is self.lockstep.outlet:
+        if self.lockstep and spec is self.lockstep.spec:
             return True
-        return self.recorder is not None and self.recorder.wants(outlet)
+        return self.recorder is not None and self.recorder.wants(spec)
 
-    def _close(self, truth: Truth, emissions: list[Emission]) -> None:
+    def _close(self, truth: Truth, emissions: list[SerializedMessage]) -> None:
         if self.lockstep:
             self.lockstep.delivered(emissions)
         if self.recorder:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bm_sensors.core.errors import Key, Problem
-from bm_sensors.perception.models import Medium
+from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.scenario.device import Device
 from bm_sensors.scenario.drive_advice import distant_ground
 from bm_sensors.scenario.schema import ScenarioSettings
@@ -23,7 +23,10 @@ _UNREAD = "no sensor depends on this, so it appears only in truth"
 
 
 def advice(
-    settings: ScenarioSettings, model: WorldModel, medium: Medium, devices: list[Device]
+    settings: ScenarioSettings,
+    model: WorldModel,
+    perception: PerceptionModels,
+    devices: list[Device],
 ) -> Iterator[Problem]:
     read = {name for device in devices for name in device.pipeline.environment_dependencies}
     read |= {name for drive in model.drives() for name in drive.environment_dependencies}
@@ -52,12 +55,12 @@ def advice(
         weighed = entity.name in felt or any(model.entities[name].dynamics for name in carriers)
         for cause, *key_below in _about(entity, weighed):
             yield Problem(cause, key=("entities", entity.name, *key_below))
-    yield from _unperceived(settings, medium, devices)
+    yield from _unperceived(settings, perception, devices)
     yield from _overlapping_starts(model)
 
 
 def _unperceived(
-    settings: ScenarioSettings, medium: Medium, devices: list[Device]
+    settings: ScenarioSettings, perception: PerceptionModels, devices: list[Device]
 ) -> Iterator[Problem]:
     sensors = [device.pipeline.settings for device in devices]
     domains = {s.domain for s in sensors if isinstance(s, SignatureSensorSettings)}
@@ -74,7 +77,7 @@ def _unperceived(
             firsts.setdefault(
                 f"no sensor uses the domain '{domain}'", ("entities", name, "signatures", domain)
             )
-        for state in sorted(set(entity.states) - medium.signatures.states_read[name]):
+        for state in sorted(set(entity.states) - perception.signatures.states_read[name]):
             firsts.setdefault(
                 f"no signature rule reads '{state}'", ("entities", name, "states", state)
             )

@@ -18,9 +18,9 @@ from bm_sensors.core.resources import at_home, demo_scenario
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.yaml_file import Document
-from bm_sensors.perception.models import Medium
+from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.pipeline import Pipeline
-from bm_sensors.pipeline.sensor import Site
+from bm_sensors.pipeline.sensor import SensorContext
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.advice import advice
 from bm_sensors.scenario.dependencies import check_clocks, inputs_first
@@ -66,7 +66,7 @@ class Scenario:
     model: WorldModel
     scene: Scene
     labels: Labels
-    medium: Medium
+    perception: PerceptionModels
     frames: FrameTree
     robots: RobotTopics
     # Those with nodes of their own come first, and inputs before their users.
@@ -100,10 +100,12 @@ class Scenario:
     def new_world(self) -> World:
         sensors = [device.pipeline.sensor for device in self.devices]
         sensed = {name for sensor in sensors for name in sensor.contacts_of}
-        sensed |= {sensor.site.entity.name for sensor in sensors if sensor.site.entity.dynamics}
+        sensed |= {
+            sensor.context.entity.name for sensor in sensors if sensor.context.entity.dynamics
+        }
         sensed |= guarded(self.settings.evaluate, self.model)
         step, epoch = nanoseconds(self.settings.step), nanoseconds(self.settings.start_time)
-        seed, corrections = self.settings.seed, self.medium.corrections
+        seed, corrections = self.settings.seed, self.perception.corrections
         with self.document.locating():
             return World(self.model, step, epoch, seed, sensed, corrections, self.faults)
 
@@ -119,7 +121,7 @@ class Scenario:
 
     def reset(self, world: World, epoch: int | None = None) -> None:
         world.reset(epoch)
-        self.medium.ether.discard_waiting()
+        self.perception.radio_channel.discard_waiting()
 
     def new_history(self) -> History:
         return History(max((device.pipeline.lookback for device in self.devices), default=0))
@@ -153,7 +155,7 @@ class Scenario:
 
     def input_files(self) -> list[Path]:
         """Every file that was read to compile it."""
-        read = (*self.model.files, *self.medium.signatures.files, *self.files.read)
+        read = (*self.model.files, *self.perception.signatures.files, *self.files.read)
         return list(dict.fromkeys((self.path, self.profile.file, *read)))
 
 
@@ -200,7 +202,7 @@ class _Compiler:
             name for name, sensor in self._sensors.items() if isinstance(sensor, RadioSettings)
         )
         models = (self._settings.signature_domains, self._settings.light_handlers, radios)
-        self._medium = Medium(self._model, self._scene, *models, files.locator, base)
+        self._perception = PerceptionModels(self._model, self._scene, *models, files.locator, base)
         self._pipelines: dict[str, Pipeline] = {}
 
     def compile(self, overrides: tuple[Override, ...]) -> Scenario:
@@ -238,7 +240,7 @@ class _Compiler:
         axes = {name: {c.name: c.axes for c in channels} for name, channels in named.items()}
         faults = FaultPlan(axes, self._settings.faults)
         faults.scripted()
-        hints = advice(self._settings, self._model, self._medium, devices)
+        hints = advice(self._settings, self._model, self._perception, devices)
         warnings = (
             *self._inputs.warnings,
             *self._model.warnings,
@@ -261,7 +263,7 @@ class _Compiler:
             model=self._model,
             scene=self._scene,
             labels=self._labels,
-            medium=self._medium,
+            perception=self._perception,
             frames=frames,
             robots=robots,
             devices=tuple(devices),
@@ -271,12 +273,12 @@ class _Compiler:
 
     def _pipeline(self, name: str, settings: SensorSettings, frame: str = "") -> Pipeline:
         link = self._model.find(settings.parent)
-        site = Site(
+        context = SensorContext(
             name=name,
             entity=self._model.entities[link.entity],
             link=link,
             scene=self._scene,
-            medium=self._medium,
+            perception=self._perception,
             clock=self._model.clock_of(link),
             inputs={source: self._pipelines[source] for source in settings.inputs().values()},
             key=RandomKey((self._settings.seed, name)),
@@ -286,6 +288,6 @@ class _Compiler:
             labels=self._labels,
             lighting=self._lighting,
         )
-        sensor = SENSOR_TYPES.load(settings.type)(settings, site)
+        sensor = SENSOR_TYPES.load(settings.type)(settings, context)
         self._pipelines[name] = Pipeline(sensor, frame, _duration(self._settings))
         return self._pipelines[name]

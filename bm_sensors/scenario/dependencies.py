@@ -38,7 +38,9 @@ def check_clocks(
             cause = "its stamps would pass the last ROS stamp, in 2038"
             raise setting_error(cause, "entities", name, "clock", "offset")
         sensors = (pipeline.sensor for pipeline in pipelines.values())
-        radios = [s.site.name for s in sensors if isinstance(s, Radio) and s.site.clock is clock]
+        radios = [
+            s.context.name for s in sensors if isinstance(s, Radio) and s.context.clock is clock
+        ]
         if (sync := clock.settings.sync) and sync.radio not in radios:
             cause = unknown("radio of this entity", sync.radio, radios)
             raise setting_error(cause, "entities", name, "clock", "sync", "radio")

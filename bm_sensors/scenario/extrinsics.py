@@ -37,7 +37,7 @@ def pair_imus(devices: Iterable[Device]) -> None:
 def _placed(device: Device) -> tuple[int, Pose]:
     """The body that carries it, and the pose there of the frame that its messages are in."""
     sensor = device.pipeline.sensor
-    anchor = sensor.site.link.anchor.at(sensor.settings.pose.resolve())
+    anchor = sensor.context.link.anchor.at(sensor.settings.pose.resolve())
     return anchor.at(sensor.data_frame[1]) if sensor.data_frame else anchor
 
 

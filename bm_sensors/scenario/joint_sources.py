@@ -50,7 +50,7 @@ class JointSources:
         )
         self._on: dict[str, list[Device]] = defaultdict(list)
         for device in self._devices:
-            self._on[device.pipeline.sensor.site.entity.name].append(device)
+            self._on[device.pipeline.sensor.context.entity.name].append(device)
         self.stand_ins: dict[str, Device] = {}
         self.warnings: list[Problem] = []
         self._warned: set[str] = set()

@@ -70,6 +70,6 @@ def _readers(entity: Entity, devices: Sequence[Device]) -> list[tuple[Device, li
         (device.topic is None, not isinstance(sensor, Encoder), device.name, device, sensor.names)
         for device in devices
         if isinstance(sensor := device.pipeline.sensor, JointSensor)
-        and sensor.site.entity is entity
+        and sensor.context.entity is entity
     ]
     return [(device, names) for *_, device, names in sorted(found, key=lambda row: row[:3])]

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats, Ints
-from bm_sensors.geometry.appearance import PaintedMesh
+from bm_sensors.geometry.appearance import MaterialMesh
 from bm_sensors.geometry.shapes import Mesh
 from bm_sensors.scene.open3d_caster import TRIANGLES_AT_ONCE, area_vectors, corners_of
 from bm_sensors.scene.surface import Surface
@@ -155,7 +155,7 @@ def _rests_on(patch: _Patch, larger: _Patch) -> bool:
 def _patches(surfaces: Sequence[Surface], origin: Floats) -> Iterator[_Patch]:
     for owner, surface in enumerate(surfaces):
         mesh = surface.mesh
-        if isinstance(mesh, PaintedMesh) and mesh.paint is not None and len(mesh.paints) > 1:
+        if isinstance(mesh, MaterialMesh) and mesh.paint is not None and len(mesh.paints) > 1:
             for paint in np.unique(mesh.paint):
                 yield _Patch(owner, surface, np.flatnonzero(mesh.paint == paint), origin)
         else:

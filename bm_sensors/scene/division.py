@@ -16,7 +16,7 @@ from bm_sensors.truth.records import STATIC
 from bm_sensors.world.model import WorldModel
 
 _CLUSTER = 4096.0  # metres, across which float32 still resolves half a millimetre
-_MOST_JOINED = 500_000  # triangles, of which a joined part holds a second copy
+_MAX_JOINED = 500_000  # triangles, of which a joined part holds a second copy
 
 
 class _Kind(NamedTuple):
@@ -77,7 +77,7 @@ class Parts:
     def _join(self, kinds: list[_Kind]) -> list[Part]:
         parts = [self._parts[kind] for kind in kinds]
         surfaces = [surface for part in parts for surface in part.surfaces]
-        if len(parts) == 1 or sum(len(s.mesh.triangles) for s in surfaces) > _MOST_JOINED:
+        if len(parts) == 1 or sum(len(s.mesh.triangles) for s in surfaces) > _MAX_JOINED:
             return parts
         return [self._part(kinds[0].body, surfaces)]
 

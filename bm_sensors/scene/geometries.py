@@ -8,7 +8,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.scene.coincidence import Overlay
-from bm_sensors.scene.open3d_caster import Caster
+from bm_sensors.scene.open3d_caster import Open3dCaster
 from bm_sensors.scene.surface import Surface
 
 
@@ -18,7 +18,7 @@ class Geometries:
     def __init__(
         self, surfaces: Sequence[Surface], overlays: Sequence[Overlay], origin: Floats
     ) -> None:
-        self.caster, self.overlaid = Caster(), bool(overlays)
+        self.caster, self.overlaid = Open3dCaster(), bool(overlays)
         for surface in surfaces:
             self.caster.add(surface.mesh.vertices, surface.mesh.triangles, origin)
         for overlay in overlays:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.geometry.shapes import Mesh
-from bm_sensors.scene.open3d_caster import Caster
+from bm_sensors.scene.open3d_caster import Open3dCaster
 
 REACH = 0.06  # metres from a sensor, which holds the window of a spinning LiDAR
 _PROBES = 256
@@ -51,7 +51,7 @@ class Enclosure(NamedTuple):
 
 def enclosure_of(mesh: Mesh, sensor: Floats, may_be_inverted: bool) -> Enclosure | None:
     """Probes a mesh with rays from a point in its frame. None if the point is clear of it."""
-    caster = Caster()
+    caster = Open3dCaster()
     caster.add(mesh.vertices, mesh.triangles, sensor)
     directions = _all_round()
     rays = np.hstack((directions * 1e-4, directions)).astype(np.float32)

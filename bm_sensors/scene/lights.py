@@ -21,7 +21,7 @@ from bm_sensors.scene.lighting import (
 )
 from bm_sensors.world.model import PlacedLink, WorldModel
 
-_MOST_LAMPS = 256  # each costs every pixel within its range
+_MAX_LAMPS = 256  # each costs every pixel within its range
 _FAR_AWAY = 1e5  # metres, from where a lamp stands in for a second sun
 _METER_BELOW = 2.0  # metres, about from a ceiling lamp to the floor
 _LEAST_ROOM = 0.3  # of a pixel's range, which lamps may fill however bright the ambient light is
@@ -49,7 +49,7 @@ def with_lights_of(
                 own_light |= read.is_world  # a light that is switched off leaves it dark
             elif light.kind == "directional" and not suns:
                 suns.append(_sun(light, link))
-            elif len(lamps) == _MOST_LAMPS:
+            elif len(lamps) == _MAX_LAMPS:
                 left_out.append(light.name)
             elif light.kind == "directional":
                 lamps[f"{name}/{index}"] = _further_sun(light, link)
@@ -57,7 +57,7 @@ def with_lights_of(
                 lamps[f"{name}/{index}"] = _lamp(light, link, dimming)
                 own_light |= read.is_world
         if left_out:
-            cause = f"beyond one sun and {_MOST_LAMPS} lamps, lights are left out: "
+            cause = f"beyond one sun and {_MAX_LAMPS} lamps, lights are left out: "
             remarks.append(Problem(cause + ", ".join(left_out), key=("entities", name)))
     sun = suns[0] if suns else SunSettings(intensity=0.0) if own_light else SunSettings()
     merged = {
@@ -112,7 +112,7 @@ def _dimming(world: Description, model: WorldModel, entity: str) -> float:
     median reading may fill what the ambient light leaves of a pixel's range.
     """
     lit = [light for light in world.lights if max(light.color) > 0]
-    lamps = [light for light in lit if light.kind not in ("ambient", "directional")][:_MOST_LAMPS]
+    lamps = [light for light in lit if light.kind not in ("ambient", "directional")][:_MAX_LAMPS]
     if not lamps:
         return 1.0
     places = np.array([_place(lamp, model, entity) for lamp in lamps])

@@ -20,7 +20,7 @@ from bm_sensors.truth.interpolation import interpolate_pose
 from bm_sensors.truth.records import STATIC
 from bm_sensors.truth.state import WIDTH, Instants, State
 
-_MOST_AT_ONCE = 2**20  # rays, which bounds the memory in use
+_MAX_AT_ONCE = 2**20  # rays, which bounds the memory in use
 
 
 def resting_state(truth: History, times: Ints, bodies: Collection[int]) -> bytes | None:
@@ -57,7 +57,7 @@ def aim_at_movers(
     X_BS = X_WB.inverse() @ Pose(X_WS.position.take(bundles, 0), X_WS.rotation.take(bundles, 0))
     position = X_BS.position - centres.take(which, 0)
     firsts = which.searchsorted(np.arange(len(parts) + 1))
-    most = max(_MOST_AT_ONCE // beams.directions.shape[1], len(times))
+    most = max(_MAX_AT_ONCE // beams.directions.shape[1], len(times))
 
     start = 0
     while start < len(parts):

@@ -14,12 +14,12 @@ from bm_sensors.scene.slicing import in_slices
 TRIANGLES_AT_ONCE = 2**12  # so that temporary arrays are small, and stay in the cache
 _PAST_SURFACE = 1e-4
 _GRAZING = 1e-5  # radians
-_MOST_RECASTS = 64
+_MAX_RECASTS = 64
 _WORTH_SHARING = 4096  # rays; fewer are done before a second thread wakes
 _RESULTS = ("t_hit", "geometry_ids", "primitive_normals", "primitive_ids", "primitive_uvs")
 
 
-class Caster:
+class Open3dCaster:
     """Numbered geometries, and what rays (n, 6) of origin and direction meet among them.
 
     A cast gives distances, geometries and normals; then, if asked for, triangles and places on
@@ -61,7 +61,7 @@ class Caster:
         """Update `found` with what lies beyond each hit that its ray `passes`."""
         distance, ids, normals = found[:3]
         again: Ints = np.arange(len(rays))
-        for _ in range(_MOST_RECASTS):
+        for _ in range(_MAX_RECASTS):
             again = again[passes(again)]
             if not len(again):
                 return

@@ -30,7 +30,7 @@ from bm_sensors.world.model import WorldModel
 
 NEAREST = 1e-3  # metres: what the inverse-distance laws take zero distance for
 ALL_FLAGS = 0xFFFFFFFF
-_MOST_KEPT = 16  # results for one set of beams
+_MAX_KEPT = 16  # results for one set of beams
 
 
 class _Shared:
@@ -151,7 +151,7 @@ class Scene:
                 if aim is not None
             ]
             if state is not None:
-                if len(kept) >= _MOST_KEPT:
+                if len(kept) >= _MAX_KEPT:
                     kept.clear()
                 kept[key] = (state, found := [echo.to_keep() for echo in found])
             echoes += found

@@ -17,7 +17,7 @@ from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.settings import Number, Positive, Settings
 from bm_sensors.core.time import GRID, SECOND
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.electrical import ScalarSensor
 from bm_sensors.truth.history import History
@@ -25,7 +25,7 @@ from bm_sensors.truth.records import Anchor
 from bm_sensors.world.environment.gases import WIND, Gas
 from bm_sensors.world.power.meter import lagged
 
-_MOST_BETWEEN = 256  # times between two captures at which a lagging probe feels the air
+_MAX_BETWEEN = 256  # times between two captures at which a lagging probe feels the air
 
 
 class ProbeSettings(SensorSettings):
@@ -39,10 +39,10 @@ S = TypeVar("S", bound=ProbeSettings)
 class _Probe(ScalarSensor[S]):
     truth_dependencies: tuple[str, ...] = ("pose",)
 
-    def __init__(self, settings: S, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: S, context: SensorContext) -> None:
+        super().__init__(settings, context)
         self.own_stages = ("calibration",) if settings.time_constant else ()
-        self._stride = GRID * (1 + int(SECOND / settings.rate) // (GRID * _MOST_BETWEEN))
+        self._stride = GRID * (1 + int(SECOND / settings.rate) // (GRID * _MAX_BETWEEN))
 
     @abstractmethod
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
@@ -90,15 +90,15 @@ class Thermometer(_Probe[TemperatureSettings]):
     environment_dependencies = ("temperature_c",)
     envelope = ("the standard lapse with height; no sunshine, wind chill or warm surroundings",)
 
-    def __init__(self, settings: TemperatureSettings, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: TemperatureSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
         self._column: int | None = None
         if (name := settings.component) is not None:
-            carriers = [site.model.entities[link.entity] for link in site.link.ancestry()]
+            carriers = [context.model.entities[link.entity] for link in context.link.ancestry()]
             owners = {part: e.name for e in reversed(carriers) for part in e.settings.components}
             if name not in owners:
                 raise setting_error(unknown("component", name, owners), "component")
-            self._column = site.model.gauges[f"{owners[name]}/{name}/temperature_c"]
+            self._column = context.model.gauges[f"{owners[name]}/{name}/temperature_c"]
             self.truth_dependencies = ("thermal state",)
             self.has_pose = False  # type: ignore[misc]
             self.envelope = ("a part with one temperature, which only the air cools",)
@@ -108,7 +108,7 @@ class Thermometer(_Probe[TemperatureSettings]):
             return truth.gauge(self._column, times)
         heights = truth.pose(mount, times).position[:, 2].tolist()
         at_origin = truth.environment("temperature_c", times).tolist()
-        return np.array(list(map(self.site.model.atmosphere.temperature_c, heights, at_origin)))
+        return np.array(list(map(self.context.model.atmosphere.temperature_c, heights, at_origin)))
 
 
 class DepthSettings(Settings):
@@ -138,7 +138,7 @@ class Barometer(_Probe[PressureSettings]):
         weather = [truth.environment(name, times) for name in self.environment_dependencies]
         in_air = np.maximum(heights, water.surface) if water else heights
         columns = (column.tolist() for column in (in_air, *weather))
-        pressure = np.array(list(map(self.site.model.atmosphere.pressure, *columns)))
+        pressure = np.array(list(map(self.context.model.atmosphere.pressure, *columns)))
         if water:
             pressure += water.density * weather[2] * (in_air - heights)
         return pressure
@@ -175,12 +175,12 @@ class GasSensor(_Probe[GasSensorSettings]):
         "it responds to no other gas",
     )
 
-    def __init__(self, settings: GasSensorSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        if settings.gas not in site.model.gases:
-            cause = unknown("gas", settings.gas, site.model.gases)
+    def __init__(self, settings: GasSensorSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        if settings.gas not in context.model.gases:
+            cause = unknown("gas", settings.gas, context.model.gases)
             raise setting_error(f"{cause} (the scenario's gases declare others)", "gas")
-        self._gas: Gas = site.model.gases[settings.gas]
+        self._gas: Gas = context.model.gases[settings.gas]
         self.environment_dependencies = (f"gases.{settings.gas}",)
         if self._gas.sources:
             self.environment_dependencies += WIND

@@ -14,7 +14,7 @@ from pydantic import Field
 from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.settings import NonNegative
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import GROUND, Anchor, Contact, Segment
@@ -42,12 +42,12 @@ class ContactSensor(Sensor[ContactSettings]):
         "or from the weight on a wheel or caster",
     )
 
-    def __init__(self, settings: ContactSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        self.contacts_of = (site.entity.name,)
+    def __init__(self, settings: ContactSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        self.contacts_of = (context.entity.name,)
         if settings.given("pose"):
             self.warnings = ("pose moves only its frame; its parent and collisions say what feels",)
-        links = [site.link] if "/" in settings.parent else list(site.entity.links.values())
+        links = [context.link] if "/" in settings.parent else list(context.entity.links.values())
         own = [(link, shape.name) for link in links for shape in link.link.collisions]
         if not (own or settings.collisions):
             cause = f"'{settings.parent}' has no collision geometry to feel with"
@@ -59,7 +59,7 @@ class ContactSensor(Sensor[ContactSettings]):
         one_shape = "/" in settings.parent and len(own) == 1
         self._feels_ground = bool(settings.collisions) or one_shape
         if self._feels_ground:
-            self.contacts_of = (site.entity.name, *sorted({path for path, _ in self._shapes}))
+            self.contacts_of = (context.entity.name, *sorted({path for path, _ in self._shapes}))
 
     def _named(self, names: list[str], own: list[tuple[PlacedLink, str]]) -> set[tuple[str, str]]:
         """The link's path and the name of each shape that `names` choose. `own` is the parent's."""
@@ -68,9 +68,9 @@ class ContactSensor(Sensor[ContactSettings]):
             if shape:
                 choices[shape].add((link.path, shape))
         shape_names = set(choices) if "/" in self.settings.parent else set()
-        for link in self.site.entity.links.values():
+        for link in self.context.entity.links.values():
             for collision in link.link.collisions:
-                if link.link.name not in shape_names or link is self.site.link:
+                if link.link.name not in shape_names or link is self.context.link:
                     choices[link.link.name].add((link.path, collision.name))
                 if collision.name:
                     choices[f"{link.link.name}/{collision.name}"].add((link.path, collision.name))

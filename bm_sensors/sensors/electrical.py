@@ -11,7 +11,7 @@ import numpy as np
 
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -24,12 +24,12 @@ S = TypeVar("S", bound=SensorSettings)
 _VOLTAGE, _CURRENT = Channel("voltage", "V"), Channel("current", "A")
 
 
-def powered_entity(site: Site) -> Entity:
+def powered_entity(context: SensorContext) -> Entity:
     """The nearest that has a battery, of the entities that carry a sensor."""
-    for link in site.link.ancestry():
-        if (entity := site.model.entities[link.entity]).settings.battery:
+    for link in context.link.ancestry():
+        if (entity := context.model.entities[link.entity]).settings.battery:
             return entity
-    raise setting_error(f"neither '{site.entity.name}' nor what carries it has a battery")
+    raise setting_error(f"neither '{context.entity.name}' nor what carries it has a battery")
 
 
 class ScalarSensor(Sensor[S]):
@@ -50,14 +50,14 @@ class _Monitor(ScalarSensor[S]):
         "a battery without memory, ageing or dependence on temperature",
     )
 
-    def __init__(self, settings: S, site: Site, load: str = BATTERY) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: S, context: SensorContext, load: str = BATTERY) -> None:
+        super().__init__(settings, context)
         with under("parent"):
-            self.entity = entity = powered_entity(site)
+            self.entity = entity = powered_entity(context)
         with under("load"):
-            self._current = current_column(site.model, entity, load)
-        self._voltage = site.model.gauges[f"{entity.name}/voltage"]
-        self._charge = site.model.gauges[f"{entity.name}/charge"]
+            self._current = current_column(context.model, entity, load)
+        self._voltage = context.model.gauges[f"{entity.name}/voltage"]
+        self._charge = context.model.gauges[f"{entity.name}/charge"]
         assert entity.settings.battery is not None
         self.battery = entity.settings.battery
         needs = {"travel": ("gravity",), "thrust": ("gravity", "pressure", "temperature_c")}
@@ -85,8 +85,8 @@ class PowerMonitor(_Monitor[PowerSettings]):
     settings_type = PowerSettings
     channels = (_VOLTAGE, _CURRENT, Channel("power", "W"))
 
-    def __init__(self, settings: PowerSettings, site: Site) -> None:
-        super().__init__(settings, site, settings.load)
+    def __init__(self, settings: PowerSettings, context: SensorContext) -> None:
+        super().__init__(settings, context, settings.load)
 
 
 class BatteryMonitorSettings(SensorSettings):

@@ -35,7 +35,7 @@ class Companion:
     on_request: bool = False  # recorded only with --ideal
 
 
-class Encoder(ABC, Generic[S]):
+class MessageBuilder(ABC, Generic[S]):
     message_type: str
     size: int = 0  # a message's bytes, where it is large enough to need a larger transport
     on_demand: bool = False  # whether its own message, too, is made only while somebody takes it
@@ -58,7 +58,7 @@ class Encoder(ABC, Generic[S]):
         raise KeyError(name)
 
 
-ENCODERS: Registry[type[Encoder[Any]]] = Registry(
+ENCODERS: Registry[type[MessageBuilder[Any]]] = Registry(
     "encoder for sensor type",
     "bm_sensors.encoders",
     {
@@ -91,7 +91,7 @@ ENCODERS: Registry[type[Encoder[Any]]] = Registry(
 )
 
 
-class JointEncoder(Encoder[JointSensor[Any]]):
+class JointEncoder(MessageBuilder[JointSensor[Any]]):
     message_type = "sensor_msgs/msg/JointState"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:
@@ -102,7 +102,7 @@ class JointEncoder(Encoder[JointSensor[Any]]):
         return message(header, self.sensor.names, position, velocity, np.empty(0))
 
 
-class RangeEncoder(Encoder[Range]):
+class RangeEncoder(MessageBuilder[Range]):
     message_type = "sensor_msgs/msg/Range"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:
@@ -115,7 +115,7 @@ class RangeEncoder(Encoder[Range]):
         )
 
 
-class ContactEncoder(Encoder[ContactSensor]):
+class ContactEncoder(MessageBuilder[ContactSensor]):
     message_type = "bm_sensors/msg/Contact"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:

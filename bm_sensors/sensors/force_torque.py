@@ -22,7 +22,7 @@ from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import IDENTITY, Pose, cross, rotate, unrotate
 from bm_sensors.core.settings import Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import GROUND, Anchor, Contact
@@ -60,14 +60,14 @@ class ForceTorque(Sensor[ForceTorqueSettings]):
         "compliance shapes the reading, and does not move the links",
     )
 
-    def __init__(self, settings: ForceTorqueSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        links = [link for link in site.model.links() if self._carries(link)]
+    def __init__(self, settings: ForceTorqueSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        links = [link for link in context.model.links() if self._carries(link)]
         self._links = {link.path for link in links}
         self.contacts_of = {link.entity for link in links}
         with under("axes_of"):
-            self._axes = site.model.find(settings.axes_of).anchor if settings.axes_of else None
-        self._masses = body_masses(site.model, links)
+            self._axes = context.model.find(settings.axes_of).anchor if settings.axes_of else None
+        self._masses = body_masses(context.model, links)
         if not self._masses and settings.compliance:
             raise setting_error(f"'{settings.parent}' carries no mass to ring", "compliance")
         if not self._masses:
@@ -106,7 +106,7 @@ class ForceTorque(Sensor[ForceTorqueSettings]):
             self._response = self._transition(self.settings.compliance, truth, mount, captures)
         return signals
 
-    def decide(self, signals: Signals, captures: Captures) -> Signals:
+    def detect(self, signals: Signals, captures: Captures) -> Signals:
         if self.settings.compliance is None:
             return signals
         loads = np.hstack((signals["force"], signals["torque"]))
@@ -120,9 +120,9 @@ class ForceTorque(Sensor[ForceTorqueSettings]):
     def _carries(self, link: PlacedLink) -> bool:
         """A free body or a drive takes only its starting place from its parent."""
         for above in link.ancestry():
-            if above is self.site.link:
+            if above is self.context.link:
                 return True
-            entity = self.site.model.entities[above.entity]
+            entity = self.context.model.entities[above.entity]
             if above is entity.root and above.moves and (entity.drive or entity.dynamics):
                 break
         return False

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -42,12 +42,12 @@ class JointSensor(Sensor[S]):
     truth_dependencies = ("joint states",)
     envelope = ("rigid joints, with no backlash, eccentricity or missed counts", "no effort")
 
-    def __init__(self, settings: S, site: Site) -> None:
-        super().__init__(settings, site)
-        movable = site.entity.joints
+    def __init__(self, settings: S, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        movable = context.entity.joints
         self.names = settings.joints or list(movable)
         if not movable:
-            raise setting_error(f"'{site.entity.name}' has no movable joints", "parent")
+            raise setting_error(f"'{context.entity.name}' has no movable joints", "parent")
         for index, name in enumerate(self.names):
             if name not in movable:
                 raise setting_error(unknown("movable joint", name, movable), "joints", index)
@@ -72,8 +72,8 @@ class JointState(JointSensor[JointStateSettings]):
 class Encoder(JointSensor[EncoderSettings]):
     settings_type = EncoderSettings
 
-    def __init__(self, settings: EncoderSettings, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: EncoderSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
         position, velocity = self.channels
         counts = settings.counts_per_revolution
         if counts and position.unit != "rad":

@@ -18,7 +18,7 @@ from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.core.settings import Vector
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import NoiseSettings, SensorSettings
 from bm_sensors.sensors.electrical import powered_entity
 from bm_sensors.truth.history import History
@@ -51,14 +51,14 @@ class Magnetometer(Sensor[MagnetometerSettings]):
         "only declared magnets and currents disturb it; no hysteresis or temperature drift",
     )
 
-    def __init__(self, settings: MagnetometerSettings, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: MagnetometerSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
         if settings.environment.model_fields_set:
             raise setting_error("a magnetometer has no rain or fog model", "environment")
         if settings.soft_iron and abs(np.linalg.det(settings.soft_iron)) < 1e-3:
             raise setting_error("this erases an axis; the identity changes nothing", "soft_iron")
         self._earth = None if settings.earth_field else self._earth_field()
-        model, self._magnets, self._currents = site.model, [], []
+        model, self._magnets, self._currents = context.model, [], []
         for entity in model.entities.values():
             for _, magnet in sorted(entity.settings.magnets.items()):
                 link = model.link_of(entity, magnet.link)
@@ -67,12 +67,12 @@ class Magnetometer(Sensor[MagnetometerSettings]):
                 self._magnets.append((anchor, magnet, column))
         for load, per_ampere in sorted(settings.interference.items()):
             with under("interference", load):
-                column = current_column(model, powered_entity(site), load)
+                column = current_column(model, powered_entity(context), load)
             self._currents.append((column, np.array(per_ampere, float)))
         self._declare()
 
     def _earth_field(self) -> EarthField:
-        if (place := self.site.georeference) is None:
+        if (place := self.context.georeference) is None:
             raise setting_error(
                 "a magnetometer needs earth_field or the scenario's georeference, such as "
                 "{latitude_deg: 45, longitude_deg: 10, date: 2026-01-01}"
@@ -113,7 +113,7 @@ class Magnetometer(Sensor[MagnetometerSettings]):
         field = captures.mean(unrotate(X_WS.rotation, earth))
         return {"field": field, "position": X_WS.position, "rotation": X_WS.rotation}
 
-    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         times = captures.instants()
         stray: Floats = np.zeros((len(times), 3))
         for anchor, magnet, column in self._magnets:

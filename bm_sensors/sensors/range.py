@@ -12,7 +12,7 @@ from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.settings import Settings
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.scene.aiming import Beams
 from bm_sensors.sensors.optical.sensor import OpticalSensor, OpticalSettings, check_load
 from bm_sensors.truth.history import History
@@ -69,8 +69,8 @@ class Range(OpticalSensor[RangeSettings]):
     settings_type = RangeSettings
     largest_block = 64
 
-    def __init__(self, settings: RangeSettings, site: Site) -> None:
-        super().__init__(settings, site, light=settings.radiation == "infrared")
+    def __init__(self, settings: RangeSettings, context: SensorContext) -> None:
+        super().__init__(settings, context, light=settings.radiation == "infrared")
         if settings.rings and not settings.fov_deg:
             raise setting_error("rings need a fov_deg above 0", "rings")
         if settings.rings and settings.fan:

@@ -12,13 +12,13 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sensor import Sensor
 from bm_sensors.sensors.atmospheric import GasSensor
 from bm_sensors.sensors.electrical import BatteryMonitor, PowerMonitor
-from bm_sensors.sensors.encoders import Encoder
+from bm_sensors.sensors.encoders import MessageBuilder
 from bm_sensors.sensors.magnetometer import Magnetometer
 
 _LARGEST_FLOAT32 = 3.4e38
 
 
-class MagnetometerEncoder(Encoder[Magnetometer]):
+class MagnetometerEncoder(MessageBuilder[Magnetometer]):
     message_type = "sensor_msgs/msg/MagneticField"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:
@@ -27,7 +27,7 @@ class MagnetometerEncoder(Encoder[Magnetometer]):
         return self.codec.types[self.message_type](header, field, covariance)
 
 
-class _ValueEncoder(Encoder[Sensor[Any]]):
+class _ValueEncoder(MessageBuilder[Sensor[Any]]):
     def encode(self, header: Message, measurement: Measurement) -> Message:
         name = self.sensor.channels[0].name
         value, variance = measurement.values[name], measurement.variance[name][0]
@@ -46,7 +46,7 @@ class HumidityEncoder(_ValueEncoder):
     message_type = "sensor_msgs/msg/RelativeHumidity"
 
 
-class GasEncoder(Encoder[GasSensor]):
+class GasEncoder(MessageBuilder[GasSensor]):
     message_type = "bm_sensors/msg/GasConcentration"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:
@@ -55,7 +55,7 @@ class GasEncoder(Encoder[GasSensor]):
         return message(header, self.sensor.settings.gas, value, variance[0])
 
 
-class PowerEncoder(Encoder[PowerMonitor]):
+class PowerEncoder(MessageBuilder[PowerMonitor]):
     message_type = "bm_sensors/msg/Electrical"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:
@@ -65,7 +65,7 @@ class PowerEncoder(Encoder[PowerMonitor]):
         return self.codec.types[self.message_type](header, *values, variance)
 
 
-class BatteryEncoder(Encoder[BatteryMonitor]):
+class BatteryEncoder(MessageBuilder[BatteryMonitor]):
     """Status and health follow the measured values, so that they give no truth away."""
 
     message_type = "sensor_msgs/msg/BatteryState"

@@ -19,7 +19,7 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import Positive
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor, Contact
@@ -53,14 +53,14 @@ class Tactile(Sensor[TactileSettings]):
         "pressure is linear over each contact patch; the skin does not deform",
     )
 
-    def __init__(self, settings: TactileSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        body = site.link.anchor.body
-        rigid = [link for link in site.entity.links.values() if link.anchor.body == body]
+    def __init__(self, settings: TactileSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        body = context.link.anchor.body
+        rigid = [link for link in context.entity.links.values() if link.anchor.body == body]
         self._links = {link.path for link in rigid if link.link.collisions}
         if not self._links:
             raise setting_error(f"'{settings.parent}' has no collision geometry", "parent")
-        self.contacts_of = (site.entity.name,)
+        self.contacts_of = (context.entity.name,)
         self._shape = (settings.rows, settings.columns)
         self.channels = (Channel("force", "N", rays=settings.rows * settings.columns),)
         self._half = np.array(settings.size) / 2
@@ -72,7 +72,7 @@ class Tactile(Sensor[TactileSettings]):
         )
         self._points = np.stack(np.meshgrid(x, y), -1).reshape(-1, 2)
         self._blocks = (settings.rows, counts[1] // settings.rows, settings.columns, -1)
-        if not self._is_on_a_surface(rigid, site.link.anchor.offset @ settings.pose.resolve()):
+        if not self._is_on_a_surface(rigid, context.link.anchor.offset @ settings.pose.resolve()):
             cause = f"no collision surface within {settings.thickness:g} m of the pad faces its +z"
             self.warnings = (f"{cause}, so it feels nothing; give it the pose of one",)
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.encoders import Encoder
+from bm_sensors.sensors.encoders import MessageBuilder
 from bm_sensors.sensors.force_torque import ForceTorque
 from bm_sensors.sensors.tactile import Tactile
 
 
-class WrenchEncoder(Encoder[ForceTorque]):
+class WrenchEncoder(MessageBuilder[ForceTorque]):
     message_type = "geometry_msgs/msg/WrenchStamped"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:
@@ -20,7 +20,7 @@ class WrenchEncoder(Encoder[ForceTorque]):
         return types[self.message_type](header, types["geometry_msgs/msg/Wrench"](*vectors))
 
 
-class TactileEncoder(Encoder[Tactile]):
+class TactileEncoder(MessageBuilder[Tactile]):
     message_type = "sensor_msgs/msg/Image"
 
     def __init__(self, sensor: Tactile, codec: Codec) -> None:

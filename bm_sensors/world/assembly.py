@@ -24,10 +24,10 @@ from bm_sensors.world.environment.timeline import Environment, EnvironmentSettin
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.model import (
     Body,
+    BodyMover,
     ClockModel,
     Entity,
     PlacedLink,
-    Source,
     WorldModel,
 )
 from bm_sensors.world.motion.external_messages import attach_external
@@ -115,7 +115,7 @@ def _place(
     joints = _joints(name, settings, read, len(model.joints))
 
     drive = dynamics = external = None
-    source: Source | None = None
+    source: BodyMover | None = None
     with under("motion"):
         match settings.motion:
             case ConstantSettings():
@@ -145,7 +145,7 @@ def _place(
     _follow_mimics(joints)
     model.joints += joints.values()
 
-    def new_body(link: str, mount: Anchor, mover: Source) -> Anchor:
+    def new_body(link: str, mount: Anchor, mover: BodyMover) -> Anchor:
         model.bodies.append(Body(f"{name}/{link}", mount, mover))
         return Anchor(len(model.bodies) - 1, IDENTITY)
 

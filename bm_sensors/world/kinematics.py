@@ -16,7 +16,7 @@ from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.external import ExternalModel, Follower
-from bm_sensors.world.motion.scripted import Constant, Motion
+from bm_sensors.world.motion.scripted import Constant, ScriptedMotion
 from bm_sensors.world.physics.model import DynamicsModel
 
 
@@ -24,7 +24,7 @@ class Kinematics:
     def __init__(self, model: WorldModel) -> None:
         bodies = model.bodies
         self._initial = at_rest(2, len(bodies))
-        self.motions: list[tuple[int, Motion]] = []
+        self.motions: list[tuple[int, ScriptedMotion]] = []
         self._drives: list[tuple[int, str]] = []
         self._followers: list[tuple[int, str]] = []
         hinged = {}

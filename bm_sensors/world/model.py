@@ -24,7 +24,7 @@ from bm_sensors.world.environment.atmosphere import Atmosphere
 from bm_sensors.world.environment.timeline import Environment
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.motion.external import ExternalModel
-from bm_sensors.world.motion.scripted import Motion
+from bm_sensors.world.motion.scripted import ScriptedMotion
 from bm_sensors.world.perception_settings import ClockSettings
 from bm_sensors.world.physics.model import DynamicsModel
 from bm_sensors.world.switches import Timelines
@@ -32,7 +32,7 @@ from bm_sensors.world.switches import Timelines
 if TYPE_CHECKING:
     from bm_sensors.world.environment.gases import Gas
 
-Source = Motion | DriveModel | DynamicsModel | ExternalModel | JointModel
+BodyMover = ScriptedMotion | DriveModel | DynamicsModel | ExternalModel | JointModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Body:
 
     name: str
     mount: Anchor
-    source: Source
+    source: BodyMover
 
 
 @dataclass(frozen=True)

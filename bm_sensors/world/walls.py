@@ -20,7 +20,7 @@ from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Box, Mesh, Shape
 
-_MOST_BLOCKS = 400_000
+_MAX_BLOCKS = 400_000
 _FLOOR_THICKNESS = 0.1
 _NO_YAW = 1e-6  # rad
 
@@ -78,7 +78,7 @@ def _blocks(solid: Bools, path: Path) -> Ints:
     """
     edges = np.diff(solid, axis=1, prepend=False, append=False)
     blocks = None
-    if np.count_nonzero(edges) <= 20 * _MOST_BLOCKS:
+    if np.count_nonzero(edges) <= 20 * _MAX_BLOCKS:
         rows, columns = np.nonzero(edges)
         runs = np.stack((rows[::2], columns[::2], columns[1::2]))
         row, left, right = runs[:, np.lexsort(runs)]
@@ -86,8 +86,8 @@ def _blocks(solid: Bools, path: Path) -> Ints:
         begins[1:] = (np.diff(row) != 1) | (np.diff(left) != 0) | (np.diff(right) != 0)
         corners = (left[begins], row[begins], right[begins], row[np.roll(begins, -1)] + 1)
         blocks = np.stack(corners, axis=1).reshape(-1, 2, 2)
-    if blocks is None or len(blocks) > _MOST_BLOCKS:
-        cause = f"its walls need more than {_MOST_BLOCKS:,} blocks; despeckle, crop or coarsen it"
+    if blocks is None or len(blocks) > _MAX_BLOCKS:
+        cause = f"its walls need more than {_MAX_BLOCKS:,} blocks; despeckle, crop or coarsen it"
         raise file_error(path, cause)
     return blocks
 

@@ -19,7 +19,7 @@ from bm_sensors.truth.state import State
 from bm_sensors.world.clocks import Clock, Correction
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.shapes import contact_shapes
-from bm_sensors.world.contacts.sweep import Sweep
+from bm_sensors.world.contacts.sweep import SweptContacts
 from bm_sensors.world.drive.base import Drive
 from bm_sensors.world.drive.wheel_loads import supports
 from bm_sensors.world.faults import FaultBoard, FaultPlan, FaultSettings
@@ -151,7 +151,7 @@ class World:
         solids = shapes if sensed or self._drives else []
         self._finder = ContactFinder(solids, sensed, State.unpack(self.bodies).pose)
         simulated = self._physics.links if self._physics else ()
-        self._sweep = Sweep(self._model, self.watched, shapes, simulated)
+        self._sweep = SweptContacts(self._model, self.watched, shapes, simulated)
         self._supports = supports(self._model, self._sensed, self.bodies)
 
     def _segments(self, limit: int) -> list[Segment]:

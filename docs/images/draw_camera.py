@@ -13,7 +13,7 @@ from matplotlib.patches import Rectangle
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
@@ -33,11 +33,11 @@ def capture():
         codec_in_use(),
     )
     world, history, found = scenario.new_world(), scenario.new_history(), {}
-    station = SensorStation(scenario, scenario.sensors["cam"], codec)
+    station = SensorOutputs(scenario, scenario.sensors["cam"], codec)
     while "cam/image_raw" not in found:
         history.append(world.step())
-        for outlet, _, data in station.advance(history, lambda outlet: not outlet.on_request):
-            found[outlet.topic] = codec.deserialize(data, outlet.type)
+        for spec, _, data in station.advance(history, lambda spec: not spec.on_request):
+            found[spec.topic] = codec.deserialize(data, spec.type)
     return found, scenario.sensors["cam"].pipeline.sensor.lens
 
 

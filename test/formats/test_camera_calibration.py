@@ -65,7 +65,7 @@ def run(bench, file, entry=None, **keys):
 
 
 def info(path):
-    return published(path, lambda outlet: "camera_info" in outlet.topic)["cam/camera_info"][0]
+    return published(path, lambda spec: "camera_info" in spec.topic)["cam/camera_info"][0]
 
 
 @pytest.mark.parametrize(

@@ -207,7 +207,7 @@ def test_large_files_are_refused(tmp_path, monkeypatch):
         file.truncate(2**30 + 1)
     with pytest.raises(InputError, match="the limit is 1000 MB"):
         read_mesh(tmp_path / "m.stl")
-    monkeypatch.setattr(mesh_limits, "MOST_TRIANGLES", 2)
+    monkeypatch.setattr(mesh_limits, "MAX_TRIANGLES", 2)
     with pytest.raises(InputError, match="more than 2 triangles"):
         read(tmp_path, "m.stl", struct.pack("<80xI150x", 3))
     with pytest.raises(InputError, match="more than 2 triangles"):

@@ -9,7 +9,7 @@ from rclpy.serialization import deserialize_message
 from ros_clients import cloud_points, decoded, nanoseconds
 from scenarios import PLACE, Bench, busy_world, every_sensor, fan, read_bag, wall
 
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import Codec, codec_in_use
 from bm_sensors.messages.truth import TRUTH_STATE, read_truth, truth_message
 from bm_sensors.recording.offline import record
@@ -117,14 +117,14 @@ def test_humbles_definitions_encode_every_sensor(bench):
     scenario = compile_scenario(bench.write(busy_world(), every_sensor(), georeference=PLACE))
     world, history, sizes = scenario.new_world(), scenario.new_history(), {}
     stations = [
-        (name, SensorStation(compile_scenario(scenario.path), device, codec))
+        (name, SensorOutputs(compile_scenario(scenario.path), device, codec))
         for name, codec in (("humble", Codec("humble")), ("jazzy", Codec("jazzy")))
         for device in compile_scenario(scenario.path).devices
     ]
     for _ in range(50):
         history.append(world.step())
         for name, station in stations:
-            sizes |= {(name, e.outlet.topic): len(e.data) for e in station.advance(history, bool)}
+            sizes |= {(name, e.spec.topic): len(e.data) for e in station.advance(history, bool)}
     assert {topic for name, topic in sizes if name == "humble"} >= set(every_sensor())
     assert sizes["humble", "sonar"] == sizes["jazzy", "sonar"] - 4  # no variance
 

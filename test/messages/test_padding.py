@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenarios import PLACE, ROOT, box, busy_world, drive, every_sensor, wall
 
-from bm_sensors.engine.sensor_outputs import SensorStation
-from bm_sensors.engine.world_outputs import WorldStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import CDR, codec_in_use
 from bm_sensors.messages.padding import Padding, unpad
 from bm_sensors.scenario.compiler import compile_scenario
@@ -46,22 +46,22 @@ def privileged_lengths(path, steps):
     """By outlet, the lengths of its messages."""
     scenario, codec, lengths = compile_scenario(path), codec_in_use(), defaultdict(set)
     world, history = scenario.new_world(), scenario.new_history()
-    own = WorldStation(scenario, codec)
-    stations = [SensorStation(scenario, device, codec) for device in scenario.devices]
+    own = WorldOutputs(scenario, codec)
+    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
     for _ in range(steps):
         history.append(truth := world.step())
         emissions = own.advance(truth, bool)
         emissions += [e for station in stations for e in station.advance(history, bool)]
-        for outlet, _, data in emissions:
-            if outlet.privileged:
-                lengths[outlet].add(len(data))
+        for spec, _, data in emissions:
+            if spec.privileged:
+                lengths[spec].add(len(data))
     return lengths
 
 
 def assert_all_fit(lengths, varying):
-    assert {outlet.topic for outlet, seen in lengths.items() if len(seen) > 1} >= varying
-    for outlet, seen in lengths.items():
-        assert max(seen) + 8 <= outlet.sealed_length, outlet.topic
+    assert {spec.topic for spec, seen in lengths.items() if len(seen) > 1} >= varying
+    for spec, seen in lengths.items():
+        assert max(seen) + 8 <= spec.sealed_length, spec.topic
 
 
 def test_a_crash_fits_the_length_of_truth(bench):
@@ -87,5 +87,5 @@ def test_every_sensor_fits_its_length(bench):
 @pytest.mark.parametrize("name", ["patrol", "docking"])
 def test_the_perception_examples_fit_their_lengths(name):
     lengths = privileged_lengths(ROOT / "config" / f"{name}.yaml", 40)
-    assert any(outlet.topic.endswith("/markers") for outlet in lengths)
+    assert any(spec.topic.endswith("/markers") for spec in lengths)
     assert_all_fit(lengths, set())

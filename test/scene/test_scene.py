@@ -86,7 +86,7 @@ def test_layers_of_scenery_share_a_cast_unless_they_are_large(
 ):
     casts, echo = [], Part.echo
     monkeypatch.setattr(Part, "echo", lambda *given: casts.append(1) or echo(*given))
-    monkeypatch.setattr(scene_division, "_MOST_JOINED", most_joined)  # a box has 12 triangles
+    monkeypatch.setattr(scene_division, "_MAX_JOINED", most_joined)  # a box has 12 triangles
     walls = {"a": wall(3, layer="a"), "b": wall(2, layer="b"), "c": wall(4, terrain=False)}
     assert np.allclose(bench.one(BEAM, others=walls).range, 2)
     assert len(casts) == expected

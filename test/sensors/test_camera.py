@@ -257,7 +257,7 @@ def test_bytes_do_not_depend_on_step_threads_or_who_listens(bench):
         return [message.data.tobytes() for message in published(path, **how)[topic]]
 
     for topic in ("cam/image_raw", "cam/depth"):
-        alone = images(topic, wanted=lambda outlet, topic=topic: outlet.topic == topic)
+        alone = images(topic, wanted=lambda spec, topic=topic: spec.topic == topic)
         assert alone == images(topic, step=0.05, threads=2)
         assert alone[0] != alone[1]
 
@@ -278,7 +278,7 @@ def test_only_what_is_taken_is_computed(bench, monkeypatch, topics, casts, shadi
     monkeypatch.setattr(Shader, "add", lambda *given: calls.append("shade") or add(*given))
     sensors = {"cam": camera(ground_truth=["instance", "boxes_2d"], **NOISY)}
     path = bench.write({"rig": moving(1, 0, 0), "w": wall(3)}, sensors, duration=0.1)
-    found = published(path, lambda outlet: outlet.topic.endswith(topics))
+    found = published(path, lambda spec: spec.topic.endswith(topics))
     assert (calls.count("cast"), calls.count("shade")) == (casts, shadings)
     assert len(found.keys() - {"cam/info"}) == len(topics)
 

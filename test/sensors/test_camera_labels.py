@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scenarios import ROOT, box, fan, wall
 from scipy.spatial.transform import Rotation
 
-from bm_sensors.engine.world_outputs import WorldStation
+from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.pipeline.pipeline import Privileged
 from bm_sensors.scenario.compiler import compile_scenario
@@ -39,8 +39,8 @@ def turn(q):
 
 def latched(path):
     codec = codec_in_use()
-    emissions = WorldStation(compile_scenario(path), codec).latched(0)
-    return {e.outlet.topic: codec.deserialize(e.data, e.outlet.type) for e in emissions}
+    emissions = WorldOutputs(compile_scenario(path), codec).latched(0)
+    return {e.spec.topic: codec.deserialize(e.data, e.spec.type) for e in emissions}
 
 
 @identity

@@ -157,7 +157,7 @@ def test_an_image_in_bands_is_the_same_image(bench, monkeypatch):
     keys |= {"rolling_shutter": {"readout_time": 0.05}, "stereo": {"baseline": 0.1}}
     whole = shoot(bench, things, rig, **keys)
     monkeypatch.setattr(camera_rig, "_BAND", 160 * 50)
-    monkeypatch.setattr(camera_rig, "_MOST_KEPT_BEAMS", 0)
+    monkeypatch.setattr(camera_rig, "_MAX_KEPT_BEAMS", 0)
     banded = shoot(bench, things, rig, **keys)
     for topic in ("image_raw", "right/image_raw", "depth", "truth/instance"):
         assert np.array_equal(whole[topic], banded[topic])

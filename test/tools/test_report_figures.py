@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.report.drawing import extremes
 from bm_sensors.tools.report.map_plot import Map
 from bm_sensors.tools.report.reading import FIXES, read_recording
-from bm_sensors.tools.report.scans import SweepSample
+from bm_sensors.tools.report.scans import ScanSamples
 from bm_sensors.tools.report.signal_plots import error_of
 
 IMU = {"type": "imu", "parent": "body", "rate": 100}
@@ -80,9 +80,9 @@ def test_each_run_between_resets_is_counted(tmp_path):
     )
     scenario, codec = compile_scenario(path), codec_in_use()
     world, history = scenario.new_world(), scenario.new_history()
-    station = SensorStation(scenario, scenario.devices[0], codec)
+    station = SensorOutputs(scenario, scenario.devices[0], codec)
     folder = tmp_path / "out"
-    recorder = Recorder(folder, scenario, world, codec, station.outlets, ideal=False, force=False)
+    recorder = Recorder(folder, scenario, world, codec, station.specs, ideal=False, force=False)
     recorder.write(station.latched(0))
     for step in range(145):
         if step == 45:
@@ -163,7 +163,7 @@ def test_decimation_keeps_spikes_and_gaps():
 
 
 def test_the_sweep_shown_has_returns_and_is_from_near_the_middle():
-    sample = SweepSample()
+    sample = ScanSamples()
     for stamp in range(3000):
         count = stamp % 3
         sample.offer(stamp, np.ones((3, count)), np.ones(count), flat=True)

@@ -12,7 +12,7 @@ import pytest
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.messages.codec import Codec
-from bm_sensors.sensors.encoders import ENCODERS, Encoder
+from bm_sensors.sensors.encoders import ENCODERS, MessageBuilder
 from bm_sensors.tools.report.reading import read_recording
 from bm_sensors.tools.report.writer import write_report
 
@@ -86,7 +86,7 @@ def test_users_text_stays_text(recorded, reported):
     ],
 )
 def test_a_plug_ins_message_type(recorded, reported, monkeypatch, definition, signals):
-    class Custom(Encoder):
+    class Custom(MessageBuilder):
         message_type = "acme_msgs/msg/Lift"
 
         def encode(self, header, measurement):

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import compile_scenario
@@ -88,9 +88,9 @@ def test_a_reset_is_found_from_clocked_sensors_alone(tmp_path):
     path.write_text(json.dumps({"version": 1, "duration": 1} | keys))
     scenario, codec = compile_scenario(path), codec_in_use()
     world, history = scenario.new_world(), scenario.new_history()
-    stations = [SensorStation(scenario, device, codec) for device in scenario.devices]
-    outlets = [outlet for station in stations for outlet in station.outlets]
-    recorder = Recorder(folder, scenario, world, codec, outlets, ideal=False, force=False)
+    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
+    specs = [spec for station in stations for spec in station.specs]
+    recorder = Recorder(folder, scenario, world, codec, specs, ideal=False, force=False)
     recorder.write(e for station in stations for e in station.latched(0))
     for step in range(144):
         if step == 44:

@@ -16,9 +16,9 @@ from typer.testing import CliRunner
 from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.frames import Pose
-from bm_sensors.engine.world_outputs import WorldStation
+from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import codec_in_use
-from bm_sensors.messages.topics import TF_MESSAGE, Outlet
+from bm_sensors.messages.topics import TF_MESSAGE, TopicSpec
 from bm_sensors.recording.offline import record
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.recording.recovery import recover
@@ -44,15 +44,15 @@ def recorded(folder, entities, sensors=None, **top):
 def open_ended(folder, entities, steps=4, said=lambda truth, emissions: (), **top):
     """A recorder, as a live run has it. `said` gives what the user's topics carry after a step."""
     scenario = compile_scenario(Bench(folder).write(entities, step=0.05, **top), threads=1)
-    world, station = scenario.new_world(), WorldStation(scenario, CODEC)
-    parts = (folder / "out", scenario, world, CODEC, station.outlets)
+    world, station = scenario.new_world(), WorldOutputs(scenario, CODEC)
+    parts = (folder / "out", scenario, world, CODEC, station.specs)
     recorder = Recorder(*parts, ideal=False, force=False)
     recorder.write(station.latched(0))
     for _ in range(steps):
         truth = world.step()
         recorder.write(emissions := station.advance(truth, recorder.wants))
-        for outlet, data in said(truth, emissions):
-            recorder.write_user(outlet, truth.clock, data)
+        for spec, data in said(truth, emissions):
+            recorder.write_user(spec, truth.clock, data)
     return recorder, world.time
 
 
@@ -97,8 +97,8 @@ def test_a_run_without_a_duration_passes_only_if_it_was_stopped_in_good_order(
 def test_each_run_between_resets_is_judged(tmp_path):
     path = Bench(tmp_path).write(ROVER, step=0.05, evaluate=CLEAR)
     scenario = compile_scenario(path, threads=1)
-    world, station = scenario.new_world(), WorldStation(scenario, CODEC)
-    parts = (tmp_path / "out", scenario, world, CODEC, station.outlets)
+    world, station = scenario.new_world(), WorldOutputs(scenario, CODEC)
+    parts = (tmp_path / "out", scenario, world, CODEC, station.specs)
     recorder = Recorder(*parts, ideal=False, force=False)
     for steps in (2, 3):
         for _ in range(steps):
@@ -187,7 +187,7 @@ def test_driving_through_a_visible_wall_fails_unless_it_may_be_touched(tmp_path)
 
 def test_open_truth_on_tf_is_not_taken_for_an_estimate(tmp_path):
     def echo(truth, emissions):
-        return [(Outlet("/tf", TF_MESSAGE), e.data) for e in emissions if e.outlet.topic == "/tf"]
+        return [(TopicSpec("/tf", TF_MESSAGE), e.data) for e in emissions if e.spec.topic == "/tf"]
 
     cart = {"cart": {"urdf": "rover.urdf", "motion": {"type": "constant", "velocity": [1, 0, 0]}}}
     recorder, end = open_ended(tmp_path, cart, said=echo, truth={"access": "open"})
@@ -200,7 +200,7 @@ def test_open_truth_on_tf_is_not_taken_for_an_estimate(tmp_path):
 def test_one_pose_that_is_fitted_to_truth_shows_nothing(tmp_path):
     def once(truth, emissions):
         message = CODEC.transforms(truth.clock, [("map", "cart", Pose.from_rpy((99, 0, 0)))])
-        return [(Outlet("/tf", TF_MESSAGE), CODEC.serialize(message))] * (truth.clock == 10**8)
+        return [(TopicSpec("/tf", TF_MESSAGE), CODEC.serialize(message))] * (truth.clock == 10**8)
 
     cart = {"cart": {"motion": {"type": "constant", "velocity": [1, 0, 0]}}}
     recorder, end = open_ended(tmp_path, cart, said=once)

@@ -24,7 +24,7 @@ from bm_sensors.formats.text import read_text
 from bm_sensors.formats.yaml_file import Document, read_yaml
 from bm_sensors.formats.yaml_numbers import bounded, rigid_pose
 
-MOST_LASERS = 1024
+MAX_LASERS = 1024
 _KINDS = "a Velodyne YAML with 'lasers', an Ouster JSON with 'beam_altitude_angles' or a Hesai CSV"
 
 
@@ -75,7 +75,7 @@ def read_lidar_calibration(path: Path) -> LidarCalibration:
 
 def _velodyne(data: dict[str, Any]) -> LidarCalibration:
     entries = _list(data.get("lasers"), "lasers")
-    stated = bounded(data.get("num_lasers", len(entries)), 1, MOST_LASERS, "num_lasers")
+    stated = bounded(data.get("num_lasers", len(entries)), 1, MAX_LASERS, "num_lasers")
     if stated != len(entries):
         raise setting_error(f"is {stated:g}, but the file lists {len(entries)}", "num_lasers")
     rows: dict[float, list[float]] = {}
@@ -208,8 +208,8 @@ def _hesai(path: Path) -> LidarCalibration:
         raise file_error(path, "the last row is not whole, so a laser may be missing", rows.cut[0])
     if rows.blank:
         raise file_error(path, "this row has no channel and no angles", rows.blank[0])
-    if len(rows.values) > MOST_LASERS:
-        raise rows.error(MOST_LASERS, f"more than {MOST_LASERS} lasers")
+    if len(rows.values) > MAX_LASERS:
+        raise rows.error(MAX_LASERS, f"more than {MAX_LASERS} lasers")
     values = rows.values.copy()
     for index in (1, 2):
         if sizes := unit_sizes(table, [columns[index]], "angle", "the angles in one of those"):
@@ -248,8 +248,8 @@ def _hesai_columns(table: Table) -> list[Column]:
 
 
 def _list(value: Any, key: str) -> list[Any]:
-    if not isinstance(value, list) or not 1 <= len(value) <= MOST_LASERS:
-        raise setting_error(f"should be a list of 1 to {MOST_LASERS} lasers", key)
+    if not isinstance(value, list) or not 1 <= len(value) <= MAX_LASERS:
+        raise setting_error(f"should be a list of 1 to {MAX_LASERS} lasers", key)
     return value
 
 

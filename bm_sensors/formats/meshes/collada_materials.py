@@ -15,7 +15,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.formats.meshes.material_files import beside
-from bm_sensors.geometry.appearance import Paint, Texture, color_of, linear
+from bm_sensors.geometry.appearance import Material, Texture, color_of, linear
 
 _PRIMITIVES = ("triangles", "polylist", "polygons", "tristrips", "trifans")
 _FIELDS = {"NORMAL": ("normals", 3), "TEXCOORD": ("uv", 2), "COLOR": ("colors", 3)}
@@ -42,10 +42,10 @@ class Looks:
             instance.set(_MARK, json.dumps(targets))
 
     def of(self, instance: Any, primitive: Any, places: Ints) -> dict[str, Any]:
-        """Fields of `PaintedMesh`, for pycollada's objects and the `places` of their corners."""
+        """Fields of `MaterialMesh`, for pycollada's objects and the `places` of their corners."""
         symbol = primitive.xmlnode.get("material")
         target = json.loads(instance.xmlnode.get(_MARK, "{}")).get(symbol, symbol)
-        looks: dict[str, Any] = {"paints": (self._paints.get(target, Paint()),)}
+        looks: dict[str, Any] = {"paints": (self._paints.get(target, Material()),)}
         indices = np.reshape(primitive.index, (-1, primitive.nindices))
         for field, (offset, values) in self._inputs[int(primitive.xmlnode.get(_MARK))].items():
             with suppress(IndexError):
@@ -73,21 +73,23 @@ class Looks:
             self._sources[source] = np.array(words, np.float32).reshape(-1, stride)
         return self._sources[source][:, range(width)]
 
-    def _paint(self, material: Any) -> Paint:
+    def _paint(self, material: Any) -> Material:
         try:
             effect = self._by_id[material.find("{*}instance_effect").get("url").lstrip("#")]
             shown = effect.find(".//{*}diffuse")
             shown = effect.find(".//{*}constant/{*}emission") if shown is None else shown
             if shown is None:
-                return Paint()
+                return Material()
             if (texture := shown.find("{*}texture")) is not None:
                 image = self._texture(effect, texture.get("texture"))
-                return Paint(texture=image, opacity=_opacity(effect))
-            return Paint(color_of(_numbers(shown.findtext("{*}color"))), opacity=_opacity(effect))
+                return Material(texture=image, opacity=_opacity(effect))
+            return Material(
+                color_of(_numbers(shown.findtext("{*}color"))), opacity=_opacity(effect)
+            )
         except _FAULTS:
             place = f"{self._path}:{material.sourceline}"
             self.faults.append(f"{place}: the material '{material.get('id')}' is not understood")
-            return Paint()
+            return Material()
 
     def _texture(self, effect: Any, name: str) -> Texture:
         """A sampler names a surface, which names an image. Exporters leave out either step."""

@@ -7,20 +7,20 @@ from pathlib import Path
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.text import read_bytes
 
-MOST_MEGABYTES = 1000  # less than a binary STL with too many triangles
-MOST_TRIANGLES = 20_000_000
-MOST_PARTS = 50_000  # nodes and pieces of one file, counting each use
-MOST_TEXTURE_SIDE = 16_384
+MAX_MEGABYTES = 1000  # less than a binary STL with too many triangles
+MAX_TRIANGLES = 20_000_000
+MAX_PARTS = 50_000  # nodes and pieces of one file, counting each use
+MAX_TEXTURE_SIDE = 16_384
 
 
 def read_limited(path: Path) -> bytes:
     """A mesh, or a file that it names."""
-    return read_bytes(path, MOST_MEGABYTES)
+    return read_bytes(path, MAX_MEGABYTES)
 
 
 def check_size(path: Path, triangles: int, parts: int = 1) -> None:
-    if triangles > MOST_TRIANGLES:
-        cause = f"it has more than {MOST_TRIANGLES:,} triangles, the limit for one mesh"
+    if triangles > MAX_TRIANGLES:
+        cause = f"it has more than {MAX_TRIANGLES:,} triangles, the limit for one mesh"
         raise file_error(path, cause + "; simplify it, or split it into several files")
-    if parts > MOST_PARTS:
-        raise file_error(path, f"it places more than {MOST_PARTS:,} parts; join them")
+    if parts > MAX_PARTS:
+        raise file_error(path, f"it places more than {MAX_PARTS:,} parts; join them")

@@ -20,7 +20,7 @@ from bm_sensors.core.errors import InputError, file_error
 from bm_sensors.formats.meshes.limits import check_size, read_limited
 from bm_sensors.formats.meshes.material_files import beside
 from bm_sensors.formats.text import decode
-from bm_sensors.geometry.appearance import Paint, Texture, color_of, linear, painted
+from bm_sensors.geometry.appearance import Material, Texture, color_of, linear, painted
 from bm_sensors.geometry.polygons import Submesh, split_corners
 
 _MAP_OPTIONS = re.compile(r"^(?:-[a-z]+(?:\s+(?:[-+.\d]+|on|off|[rgbmlz])(?=\s))+\s+)*")
@@ -102,7 +102,7 @@ class _ObjFile:
             absent = [name for name in self._materials if name and name not in paints]
             faults = [f"{self._path}: no material is called '{name}'" for name in absent]
         shared = {
-            "paints": tuple(paints.get(name, Paint()) for name in self._materials),
+            "paints": tuple(paints.get(name, Material()) for name in self._materials),
             "files": tuple(files),
             "faults": tuple(faults),
         }
@@ -150,9 +150,11 @@ def _at_corners(rows: Floats, indices: Ints, places: Ints) -> Floats | None:
     return found
 
 
-def _read_libraries(lines: list[str], path: Path) -> tuple[list[Path], dict[str, Paint], list[str]]:
+def _read_libraries(
+    lines: list[str], path: Path
+) -> tuple[list[Path], dict[str, Material], list[str]]:
     files, faults = [], []
-    paints: dict[str, Paint] = {}
+    paints: dict[str, Material] = {}
     for line in dict.fromkeys(lines):
         # One name with spaces, as Blender writes it, or several.
         for name in re.split(r"(?i)(?<=\.mtl)\s+", line):
@@ -172,14 +174,14 @@ def _opacity(words: list[str]) -> float:
         return 1.0
 
 
-def _read_mtl(text: str, path: Path) -> dict[str, Paint]:
-    paints: dict[str, Paint] = {}
+def _read_mtl(text: str, path: Path) -> dict[str, Material]:
+    paints: dict[str, Material] = {}
     name = None
     for number, line in enumerate(text.split("\n"), 1):
         keyword, rest = [*line.strip().split(None, 1), "", ""][:2]
         keyword, words = keyword.lower(), rest.partition("#")[0].split()
         if keyword == "newmtl":
-            paints[name := " ".join(words)] = Paint()
+            paints[name := " ".join(words)] = Material()
         elif name is not None and keyword == "kd":
             try:
                 levels = [word.replace(",", ".") for word in words]

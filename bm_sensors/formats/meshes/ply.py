@@ -18,7 +18,7 @@ from bm_sensors.core.arrays import Array, Ints
 from bm_sensors.formats.meshes.limits import check_size
 from bm_sensors.formats.meshes.material_files import beside
 from bm_sensors.formats.text import decode
-from bm_sensors.geometry.appearance import Paint, Texture, linear, painted
+from bm_sensors.geometry.appearance import Material, Texture, linear, painted
 from bm_sensors.geometry.polygons import Submesh, split_corners
 
 _TYPES = {
@@ -80,7 +80,9 @@ def read_ply(data: bytes, path: Path) -> list[Submesh]:
     places = split_corners(vertices, corners, counts)
     looks = _looks(columns, corners, counts, places)
     if named := re.search(rb"(?im)^comment\s+TextureFile\s+(.+)", data[: end.start()]):
-        looks["paints"] = (Paint(texture=Texture(beside(path, named[1].decode(errors="replace")))),)
+        looks["paints"] = (
+            Material(texture=Texture(beside(path, named[1].decode(errors="replace")))),
+        )
     return [Submesh("", painted(vertices, corners[places], **looks))]
 
 

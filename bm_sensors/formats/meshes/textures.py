@@ -12,7 +12,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array
 from bm_sensors.core.errors import InputError, Problem, file_error
-from bm_sensors.formats.meshes.limits import MOST_TEXTURE_SIDE, read_limited
+from bm_sensors.formats.meshes.limits import MAX_TEXTURE_SIDE, read_limited
 from bm_sensors.geometry.appearance import Texture
 
 if TYPE_CHECKING:
@@ -57,14 +57,14 @@ def _opened(texture: Texture) -> Iterator[Image]:
 
     path = texture.file
     data = read_limited(path) if texture.data is None else texture.data
-    limit = f"a texture may be at most {MOST_TEXTURE_SIDE} pixels wide and high; scale it down"
+    limit = f"a texture may be at most {MAX_TEXTURE_SIDE} pixels wide and high; scale it down"
     # Pillow's own limit, which only a global sets, is below ours.
-    usual_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_TEXTURE_SIDE**2
+    usual_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_TEXTURE_SIDE**2
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             image = Image.open(io.BytesIO(data), formats=_FORMATS)
-            if max(image.size) > MOST_TEXTURE_SIDE:
+            if max(image.size) > MAX_TEXTURE_SIDE:
                 raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError:

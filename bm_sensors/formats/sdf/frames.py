@@ -11,7 +11,7 @@ from bm_sensors.formats.reading import UnknownFrameError
 from bm_sensors.formats.sdf.shapes import read_flag, read_pose
 from bm_sensors.formats.xml.element import Element
 
-MOST_CHAIN = 200
+MAX_CHAIN = 200
 _Trail = tuple[tuple[str, str], ...]
 
 
@@ -121,7 +121,7 @@ class FrameGraph:
 
     def link_of(self, name: str, user: Element) -> str:
         """The link that a frame moves with, or the world. A fault is reported at `user`."""
-        for _ in range(MOST_CHAIN):
+        for _ in range(MAX_CHAIN):
             name = self._in_full(name)
             if name not in self._frames:
                 if name.rpartition("::")[2] in ("", WORLD):
@@ -171,8 +171,8 @@ class FrameGraph:
         if step in trail:
             cycle = " -> ".join(visited for visited, _ in (*trail[trail.index(step) :], step))
             raise frame.element.error(f"poses are relative to each other in a cycle: {cycle}")
-        if len(trail) > MOST_CHAIN:
-            raise frame.element.error(f"more than {MOST_CHAIN} poses are relative to one another")
+        if len(trail) > MAX_CHAIN:
+            raise frame.element.error(f"more than {MAX_CHAIN} poses are relative to one another")
         trail = (*trail, step)
         pose = self.pose(frame.parent, frame.element, within, trail) @ frame.pose
         if frame.placed is not None:

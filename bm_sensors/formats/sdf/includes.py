@@ -16,8 +16,8 @@ from bm_sensors.formats.sdf.frames import Scope
 from bm_sensors.formats.sdf.params import with_params
 from bm_sensors.formats.xml.element import Element, read_xml
 
-MOST_DEPTH = 32  # of models within models, included or written out
-MOST_PARTS = 200_000
+MAX_DEPTH = 32  # of models within models, included or written out
+MAX_PARTS = 200_000
 _PARTS = ("model", "include", "link", "joint", "frame", "visual", "collision", "light")
 _BUILT_IN = {"sun": "sun", "ground_plane": "ground_plane", "ground plane": "ground_plane"}
 
@@ -122,25 +122,25 @@ class Includes:
         parts = depth = 0
         for element in (element for element in elements if element.tag in _PARTS):
             nests = element.tag == "model"
-            if above + nests > MOST_DEPTH:
-                raise element.error(f"models are nested more than {MOST_DEPTH} deep")
+            if above + nests > MAX_DEPTH:
+                raise element.error(f"models are nested more than {MAX_DEPTH} deep")
             inside, below = self._measure(element.children, chain, base, above + nests)
             for path, root in self._opened(element, base):
                 if path not in self._sizes:
                     if path.resolve() in chain:
                         cycle = " -> ".join(map(str, (*chain, path)))
                         raise element.error(f"models include each other in a cycle: {cycle}")
-                    if len(chain) > MOST_DEPTH:
-                        raise element.error(f"models are nested more than {MOST_DEPTH} deep")
+                    if len(chain) > MAX_DEPTH:
+                        raise element.error(f"models are nested more than {MAX_DEPTH} deep")
                     self._sizes[path] = self._measure(
                         root.children, (*chain, path.resolve()), path.parent, above
                     )
                 inside, below = self._sizes[path]
             parts, depth = parts + 1 + inside, max(depth, below + nests)
-            if above + depth > MOST_DEPTH:
-                raise element.error(f"models are nested more than {MOST_DEPTH} deep")
-            if parts > MOST_PARTS:
-                cause = f"more than {MOST_PARTS:,} models, links, joints, frames and shapes"
+            if above + depth > MAX_DEPTH:
+                raise element.error(f"models are nested more than {MAX_DEPTH} deep")
+            if parts > MAX_PARTS:
+                cause = f"more than {MAX_PARTS:,} models, links, joints, frames and shapes"
                 raise element.error(f"with all that it includes, the file holds {cause}")
         return parts, depth
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.reading import Reading, UnknownFrameError
-from bm_sensors.formats.robot import FRAME_TAGS, MOST_LINKS, Fitting, Robot, check_mimics
+from bm_sensors.formats.robot import FRAME_TAGS, MAX_LINKS, GazeboElement, Robot, check_mimics
 from bm_sensors.formats.sdf.frames import FrameGraph, Scope
 from bm_sensors.formats.sdf.joints import Hinge, Tree, accept_motion, read_hinges, renamed
 from bm_sensors.formats.sdf.shapes import read_pose
@@ -57,7 +57,11 @@ class Mechanism:
         self._mounted += [_Mounted(plugin, scope) for plugin in plugins]
 
     def add_urdf(
-        self, robot: Element, joints: Sequence[Joint], fittings: Sequence[Fitting], scope: Scope
+        self,
+        robot: Element,
+        joints: Sequence[Joint],
+        fittings: Sequence[GazeboElement],
+        scope: Scope,
     ) -> None:
         """Note those of an included URDF."""
         for joint in joints:
@@ -99,8 +103,8 @@ class Mechanism:
         """`links` come with their poses in the file's root frame."""
         model = self.model
         assert model is not None
-        if max(len(links), len(self._joints)) > MOST_LINKS:
-            raise model.error(f"a robot may have at most {MOST_LINKS:,} links, and as many joints")
+        if max(len(links), len(self._joints)) > MAX_LINKS:
+            raise model.error(f"a robot may have at most {MAX_LINKS:,} links, and as many joints")
         X_MW = frames.pose(self.scope.frame, model).inverse()
 
         def local(name: str) -> str:
@@ -152,8 +156,8 @@ class Mechanism:
                 tree.frames[item.frame].inverse() @ origins[item] if item in origins else IDENTITY
             )
             names = local(item.frame), X_LO, local(item.joint), local(item.scope.prefix)
-            fittings.append(Fitting(item.element, *names))
-        hardware = [Fitting(e, prefix=local(scope.prefix)) for e, scope in self._hardware]
+            fittings.append(GazeboElement(item.element, *names))
+        hardware = [GazeboElement(e, prefix=local(scope.prefix)) for e, scope in self._hardware]
         return reading.robot(*tree.parts(local), fittings, hardware)
 
 

@@ -14,7 +14,7 @@ from bm_sensors.formats.inertia import read_inertia
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.reading import Reading
 from bm_sensors.formats.recognise import refuse_unsupported
-from bm_sensors.formats.robot import MOST_LINKS, Fitting, Robot, check_mimics
+from bm_sensors.formats.robot import MAX_LINKS, GazeboElement, Robot, check_mimics
 from bm_sensors.formats.sdf.materials import read_light
 from bm_sensors.formats.urdf.gazebo import Extensions, is_on
 from bm_sensors.formats.urdf.shapes import Shapes, read_origin
@@ -41,7 +41,7 @@ def read_urdf(path: Path, locator: Locator, xacro_args: Mapping[str, str] = {}) 
     lights, fittings = read_lights(robot), read_fittings(robot, joints)
     if is_static(robot) and any(joint.kind != "fixed" for joint in joints):
         reading.warn(robot, "the robot is <static>, so Gazebo would never move it or its joints")
-    hardware = [Fitting(element) for element in robot.all("ros2_control")]
+    hardware = [GazeboElement(element) for element in robot.all("ros2_control")]
     return replace(reading.robot(links, joints, fittings, hardware, robot), lights=lights)
 
 
@@ -64,7 +64,7 @@ def read_lights(robot: Element) -> tuple[Light, ...]:
     )
 
 
-def read_fittings(robot: Element, joints: Sequence[Joint]) -> list[Fitting]:
+def read_fittings(robot: Element, joints: Sequence[Joint]) -> list[GazeboElement]:
     """The sensors and plug-ins in `<gazebo>` elements, which may refer to links that are absent."""
     children = {joint.name: joint.child for joint in joints}
     links = {link.get("name") for link in robot.all("link")}
@@ -74,9 +74,9 @@ def read_fittings(robot: Element, joints: Sequence[Joint]) -> list[Fitting]:
         for element in gazebo.all("sensor", "plugin"):
             # A link and a joint may share a name, and only a force-torque sensor wants the joint.
             if name in children and (name not in links or element.get("type") == "force_torque"):
-                fittings.append(Fitting(element, children[name], joint=name))
+                fittings.append(GazeboElement(element, children[name], joint=name))
             else:
-                fittings.append(Fitting(element, name if element.tag == "sensor" else ""))
+                fittings.append(GazeboElement(element, name if element.tag == "sensor" else ""))
     return fittings
 
 
@@ -88,8 +88,8 @@ def read_robot(robot: Element, reading: Reading) -> tuple[list[Link], list[Joint
     link_elements, joint_elements = _named(robot, "link"), _named(robot, "joint")
     if not link_elements:
         raise robot.error("the robot has no links")
-    if max(len(link_elements), len(joint_elements)) > MOST_LINKS:
-        raise robot.error(f"a robot may have at most {MOST_LINKS:,} links, and as many joints")
+    if max(len(link_elements), len(joint_elements)) > MAX_LINKS:
+        raise robot.error(f"a robot may have at most {MAX_LINKS:,} links, and as many joints")
     extensions = Extensions(robot, reading)
     shapes = Shapes(robot, extensions, reading)
     links, joints = {}, {}

@@ -14,7 +14,7 @@ from bm_sensors.formats.text import read_bytes
 from bm_sensors.formats.xml.numbers import plain_numbers, sloppy_numbers
 from bm_sensors.formats.xml.parsing import parse_xml
 
-MOST_DEPTH = 256  # lxml's own limit
+MAX_DEPTH = 256  # lxml's own limit
 _MAX_MEGABYTES = 32
 _MAX_ELEMENTS = 500_000
 

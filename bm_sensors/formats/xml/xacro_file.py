@@ -21,7 +21,7 @@ from xml.dom import minidom
 
 from bm_sensors.core.errors import InputError, Problem, file_error, unknown
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.xml.element import MOST_DEPTH, Element, read_xml
+from bm_sensors.formats.xml.element import MAX_DEPTH, Element, read_xml
 
 _LOCK = threading.Lock()
 _PLACE = "place"
@@ -191,8 +191,8 @@ def _place(node: minidom.Element) -> tuple[Path, int] | None:
 def _from_dom(node: Any, depth: int = 1) -> Element:
     place = _place(node)
     assert place is not None
-    if depth > MOST_DEPTH:
-        raise file_error(place[0], f"elements are nested more than {MOST_DEPTH} deep", place[1])
+    if depth > MAX_DEPTH:
+        raise file_error(place[0], f"elements are nested more than {MAX_DEPTH} deep", place[1])
     return Element(
         node.tagName,
         dict(node.attributes.items()),

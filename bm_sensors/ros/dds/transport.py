@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from bm_sensors.messages.topics import Outlet
+from bm_sensors.messages.topics import TopicSpec
 from bm_sensors.ros.dds.discovery import LOOPBACK
 
 LARGE = 64 * 1024  # bytes, from which a message no longer fits one datagram
@@ -66,13 +66,13 @@ _MAILBOX = """<metatraffic_external_unicast_locators>
         </metatraffic_external_unicast_locators>"""
 
 
-def any_large(outlets: Iterable[Outlet]) -> bool:
-    return any(outlet.size >= LARGE for outlet in outlets)
+def any_large(specs: Iterable[TopicSpec]) -> bool:
+    return any(spec.size >= LARGE for spec in specs)
 
 
-def needs_large_segment(outlets: Iterable[Outlet]) -> bool:
+def needs_large_segment(specs: Iterable[TopicSpec]) -> bool:
     """Whether a message is large, by itself or once it is padded."""
-    return any(max(outlet.size, outlet.sealed_length or 0) >= LARGE for outlet in outlets)
+    return any(max(spec.size, spec.sealed_length or 0) >= LARGE for spec in specs)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ _WINDOW = 4  # messages between two looks at the subscribers; the sensor-data Qo
 _WIDE_WINDOW = 8  # for reliable subscribers, which queue 10 by default
 _AMPLE = 0.25  # seconds: time enough to take that many, and so the longest wait
 _SAVING = 0.15  # of each entitlement; less than a paced run can catch up
-_MOST_SAVED = 0.1  # seconds
+_MAX_SAVED = 0.1  # seconds
 _POLL = 0.0003
 _REFRESH = 1.0  # seconds between searches for the subscribers' processes
 _FAST_DDS = b"\x01\x0f"  # how its endpoints' ids begin
@@ -89,7 +89,7 @@ class _Process:
         self._threads = f"/proc/{pid}/task"
         self._clock = (~pid << 3) | 2  # what clock_getcpuclockid gives, which Python lacks
         self.entitlement = 0.0  # for the messages of this window
-        self._saved = _MOST_SAVED
+        self._saved = _MAX_SAVED
         self._before: float | None = None  # its processor time when the window began
         self._used: float | None = None  # and at the last look in this window
         self._idle = False
@@ -108,7 +108,7 @@ class _Process:
         if self._used and self._before:
             free = self.entitlement * (2 if self._idle else 1)
             self._saved = max(self._saved - max(self._used - self._before - free, 0), 0)
-        self._saved = min(self._saved + _SAVING * self.entitlement, _MOST_SAVED)
+        self._saved = min(self._saved + _SAVING * self.entitlement, _MAX_SAVED)
         self.entitlement, self._before, self._used = 0.0, self._used, None
 
     def _at_work(self) -> bool:

@@ -10,12 +10,12 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from bm_sensors.messages.topics import Emission, Outlet
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.ros.pacing import Pacer
 from bm_sensors.ros.publishing.backpressure import Backpressure
 from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.publishing.spacing import Spacing, Tempo
-from bm_sensors.ros.truth_transport import Vault
+from bm_sensors.ros.truth_transport import TruthTransport
 
 
 class _Entry(NamedTuple):
@@ -23,40 +23,40 @@ class _Entry(NamedTuple):
     order: int
     step: int
     publishers: Publishers
-    emission: Emission
+    emission: SerializedMessage
 
 
-class Timetable:
+class DeliveryQueue:
     """The queue of messages to publish, in the order of their delivery times.
 
     Only a topic that has a subscriber is held back, so a run without any loses no speed.
     """
 
-    def __init__(self, vault: Vault, pacer: Pacer, tempo: Tempo = Tempo.PROCESSOR) -> None:
+    def __init__(self, vault: TruthTransport, pacer: Pacer, tempo: Tempo = Tempo.PROCESSOR) -> None:
         self.tempo = tempo
         self._vault, self._pacer = vault, pacer
         self._order = count()
         self._waiting: list[_Entry] = []  # a heap of those that are not due yet
-        self._held: dict[Outlet, deque[_Entry]] = {}  # due, but too soon after the one before
-        self._heard: dict[Outlet, tuple[Spacing, Backpressure]] = {}
+        self._held: dict[TopicSpec, deque[_Entry]] = {}  # due, but too soon after the one before
+        self._heard: dict[TopicSpec, tuple[Spacing, Backpressure]] = {}
 
     @property
     def backlog(self) -> bool:
         """Whether a message that is due is held back for its subscribers."""
         return bool(self._held)
 
-    def add(self, publishers: Publishers, step: int, emission: Emission) -> None:
+    def add(self, publishers: Publishers, step: int, emission: SerializedMessage) -> None:
         """Take a message of a step. A sealed event waits for a batch instead."""
-        if emission.outlet not in publishers.batched:
+        if emission.spec not in publishers.batched:
             self._push(publishers, step, emission)
-        elif publishers.subscribers(emission.outlet):
-            self._vault.padding(emission.outlet).keep(emission.time, emission.data)
+        elif publishers.subscribers(emission.spec):
+            self._vault.padding(emission.spec).keep(emission.time, emission.data)
 
     def add_batches(self, publishers: Publishers, step: int, clock: int) -> None:
         """At the end of a step, each sealed topic of events sends a batch, even an empty one."""
-        for outlet in publishers.batched:
-            if publishers.subscribers(outlet):
-                self._push(publishers, step, Emission(outlet, clock, b""))
+        for spec in publishers.batched:
+            if publishers.subscribers(spec):
+                self._push(publishers, step, SerializedMessage(spec, clock, b""))
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -81,29 +81,29 @@ class Timetable:
 
     def release(self, until: float) -> None:
         """Publish, without waiting, what is due by `until` and may leave."""
-        for outlet, queue in list(self._held.items()):
+        for spec, queue in list(self._held.items()):
             while queue and self._early(queue[0]) <= 0:
                 self._send(queue.popleft())
             if not queue:
-                del self._held[outlet]
+                del self._held[spec]
         while self._waiting and self._waiting[0].time <= until:
             entry = heappop(self._waiting)
-            outlet = entry.emission.outlet
-            if outlet in self._heard and (outlet in self._held or self._early(entry) > 0):
-                self._held.setdefault(outlet, deque()).append(entry)
+            spec = entry.emission.spec
+            if spec in self._heard and (spec in self._held or self._early(entry) > 0):
+                self._held.setdefault(spec, deque()).append(entry)
             else:
                 self._send(entry)
 
-    def _push(self, publishers: Publishers, step: int, emission: Emission) -> None:
+    def _push(self, publishers: Publishers, step: int, emission: SerializedMessage) -> None:
         heappush(
             self._waiting, _Entry(emission.time, next(self._order), step, publishers, emission)
         )
 
     def _early(self, entry: _Entry) -> float:
         """Seconds for which a message that is due must still be held."""
-        if entry.emission.outlet not in self._heard:
+        if entry.emission.spec not in self._heard:
             return 0.0
-        spacing, backpressure = self._heard[entry.emission.outlet]
+        spacing, backpressure = self._heard[entry.emission.spec]
         now = time.monotonic()
         early = spacing.due(entry.time, self._pacer.factor, self.tempo) - now
         if self.tempo is Tempo.OTHER_SIMULATOR:  # which would not wait for us
@@ -114,20 +114,20 @@ class Timetable:
         return backpressure.delay(now, burst)
 
     def _send(self, entry: _Entry) -> None:
-        outlet, stamp, data = entry.emission
+        spec, stamp, data = entry.emission
         self._vault.step = entry.step
         messages = [data]
         if not data:  # the placeholder of a batch, from `add_batches`
-            messages = self._vault.padding(outlet).batch(stamp)
-        has_subscriber = entry.publishers.offer(outlet, *messages)
+            messages = self._vault.padding(spec).batch(stamp)
+        has_subscriber = entry.publishers.offer(spec, *messages)
         if not has_subscriber:
-            self._heard.pop(outlet, None)
+            self._heard.pop(spec, None)
             return
         now, factor = time.monotonic(), self._pacer.factor
-        if outlet in self._heard:
-            spacing, backpressure = self._heard[outlet]
+        if spec in self._heard:
+            spacing, backpressure = self._heard[spec]
             backpressure.sent(now, spacing.entitlement(stamp, factor, self.tempo))
             spacing.sent(stamp, now, factor, self.tempo)
         else:
-            backpressure = Backpressure(partial(entry.publishers.subscriptions, outlet), now)
-            self._heard[outlet] = Spacing(outlet.period, stamp, now), backpressure
+            backpressure = Backpressure(partial(entry.publishers.subscriptions, spec), now)
+            self._heard[spec] = Spacing(spec.period, stamp, now), backpressure

@@ -13,15 +13,15 @@ from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 
 from bm_sensors.core.errors import RunError
-from bm_sensors.messages.topics import Emission, Outlet
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.ros.publishing.backpressure import Subscription
-from bm_sensors.ros.truth_transport import Vault, qos
+from bm_sensors.ros.truth_transport import TruthTransport, qos
 
 _PATIENCE = 4.0  # seconds without an acknowledgement, after which a subscriber has stalled
 _LESS_PATIENCE = 0.3  # once one has: a frozen node's other topics would each cost as much again
 _CHECK_EVERY = 1.0
 _LULL = 0.005  # seconds without a message, in which acknowledgements may have caught up
-_MOST_IN_FLIGHT = 4 * 2**20  # bytes, which leaves room in the shared-memory segment
+_MAX_IN_FLIGHT = 4 * 2**20  # bytes, which leaves room in the shared-memory segment
 _LINGER = 0.2  # seconds for a best-effort subscriber to receive the last message
 _NO_TIME = Duration()
 
@@ -43,22 +43,22 @@ class _Line:
 class Publishers:
     """Unless `paced`, it holds the run back so that reliable subscribers miss nothing."""
 
-    def __init__(self, node: Node, outlets: Iterable[Outlet], vault: Vault, paced: bool) -> None:
+    def __init__(
+        self, node: Node, specs: Iterable[TopicSpec], vault: TruthTransport, paced: bool
+    ) -> None:
         self._node, self._vault, self.paced = node, vault, paced
         self._lines = {
-            outlet: _Line(
-                node.create_publisher(vault.wire_class(outlet), outlet.topic, qos(outlet))
-            )
-            for outlet in outlets
+            spec: _Line(node.create_publisher(vault.wire_class(spec), spec.topic, qos(spec)))
+            for spec in specs
         }
-        self.batched = [outlet for outlet in self._lines if vault.batches(outlet)]
+        self.batched = [spec for spec in self._lines if vault.batches(spec)]
 
-    def subscribers(self, outlet: Outlet) -> int:
-        return int(self._lines[outlet].publisher.get_subscription_count())
+    def subscribers(self, spec: TopicSpec) -> int:
+        return int(self._lines[spec].publisher.get_subscription_count())
 
-    def subscriptions(self, outlet: Outlet) -> list[Subscription]:
+    def subscriptions(self, spec: TopicSpec) -> list[Subscription]:
         """The topic's subscriptions, as discovery knows them."""
-        found = self._node.get_subscriptions_info_by_topic(self._lines[outlet].publisher.topic_name)
+        found = self._node.get_subscriptions_info_by_topic(self._lines[spec].publisher.topic_name)
         return [
             Subscription(
                 bytes(info.endpoint_gid), info.qos_profile.reliability == ReliabilityPolicy.RELIABLE
@@ -73,54 +73,54 @@ class Publishers:
     def misses(self) -> dict[str, int]:
         """By the outlet's topic, the public messages that no subscriber can have got."""
         lines = ((o, line) for o, line in self._lines.items() if not o.privileged)
-        return {outlet.topic: line.unheard for outlet, line in lines if line.unheard}
+        return {spec.topic: line.unheard for spec, line in lines if line.unheard}
 
     def stalls(self) -> list[str]:
         """The outlets' topics of which a subscriber has stalled at any time."""
-        return [outlet.topic for outlet, line in self._lines.items() if line.ever_stalled]
+        return [spec.topic for spec, line in self._lines.items() if line.ever_stalled]
 
-    def skip(self, outlet: Outlet, count: int) -> None:
+    def skip(self, spec: TopicSpec, count: int) -> None:
         """Count messages that were never made, because nobody subscribed."""
-        self._lines[outlet].unheard += count
+        self._lines[spec].unheard += count
 
     def warnings(self) -> list[str]:
         topics = (line.publisher.topic_name for line in self._lines.values() if line.stalled)
         return [f"a subscriber of {topic} has stalled" for topic in topics]
 
-    def publish(self, emissions: Iterable[Emission]) -> None:
-        for outlet, _, data in emissions:
-            self.offer(outlet, data)
+    def publish(self, emissions: Iterable[SerializedMessage]) -> None:
+        for spec, _, data in emissions:
+            self.offer(spec, data)
 
-    def offer(self, outlet: Outlet, *messages: bytes) -> bool:
+    def offer(self, spec: TopicSpec, *messages: bytes) -> bool:
         """Send a message or a batch, if anyone can get it. Return whether it has a subscriber."""
-        line = self._lines[outlet]
-        if not self.subscribers(outlet):
+        line = self._lines[spec]
+        if not self.subscribers(spec):
             line.unheard += 1
             line.stalled = False
-            if outlet.latched:
-                self.send(outlet, *messages)
+            if spec.latched:
+                self.send(spec, *messages)
             return False
-        if line.unheard and not (line.heard or outlet.privileged or outlet.latched):
+        if line.unheard and not (line.heard or spec.privileged or spec.latched):
             topic = line.publisher.topic_name
             self._node.get_logger().info(
                 f"the first subscriber of {topic} came late, and missed {line.unheard} messages; "
                 f"--wait-for {topic} would hold time for it"
             )
         line.heard = True
-        self.send(outlet, *messages)
+        self.send(spec, *messages)
         return True
 
-    def send(self, outlet: Outlet, *messages: bytes) -> None:
-        line, now = self._lines[outlet], time.monotonic()
+    def send(self, spec: TopicSpec, *messages: bytes) -> None:
+        line, now = self._lines[spec], time.monotonic()
         if now >= line.check_from or (not self.paced and now - line.sent > _LULL):
             self._check(line, now)
         # Before sending and not after, so that the last message travelled while this was made.
-        full = 2 * line.unacknowledged >= outlet.depth or line.in_flight >= _MOST_IN_FLIGHT
+        full = 2 * line.unacknowledged >= spec.depth or line.in_flight >= _MAX_IN_FLIGHT
         if full and not self.paced:
             self._wait(line, _LESS_PATIENCE if now - _Stalls.latest < _PATIENCE else _PATIENCE)
-        data = self._vault.pack(outlet, messages)
-        if self._vault.seals(outlet) and self._vault.padding(outlet).outgrown:
-            self._vault.padding(outlet).outgrown = False
+        data = self._vault.pack(spec, messages)
+        if self._vault.seals(spec) and self._vault.padding(spec).outgrown:
+            self._vault.padding(spec).outgrown = False
             text = (
                 f"{line.publisher.topic_name} has outgrown its padding, which an observer can see"
             )
@@ -135,13 +135,13 @@ class Publishers:
 
     def flush(self, deadline: float) -> None:
         """Let subscribers take the last messages before the publishers go away."""
-        for outlet in self.batched:
-            while events := self._vault.padding(outlet).batch(math.inf):
-                self.offer(outlet, *events)
-        for outlet, line in self._lines.items():
+        for spec in self.batched:
+            while events := self._vault.padding(spec).batch(math.inf):
+                self.offer(spec, *events)
+        for spec, line in self._lines.items():
             if line.unacknowledged:
                 self._wait(line, max(deadline - time.monotonic(), 0.001))
-            if self.subscribers(outlet):
+            if self.subscribers(spec):
                 # News of the publisher's end could overtake a message that nobody acknowledges.
                 time.sleep(max(line.sent + _LINGER - time.monotonic(), 0))
 

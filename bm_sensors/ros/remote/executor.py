@@ -13,17 +13,17 @@ import numpy as np
 from rclpy.executors import SingleThreadedExecutor
 
 from bm_sensors.core.errors import RunError
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import Message
-from bm_sensors.messages.topics import Emission
+from bm_sensors.messages.topics import SerializedMessage
 from bm_sensors.messages.truth import truth_message
 from bm_sensors.ros.executor import Health, Work
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.publishing.publishers import Publishers
-from bm_sensors.ros.remote.membership import Member, RollCall
+from bm_sensors.ros.remote.membership import Member, Membership
 from bm_sensors.ros.remote.processes import Children
 from bm_sensors.ros.session import deliver_waiting, named_node
-from bm_sensors.ros.truth_transport import HEARTBEAT, SENSOR_STATUS, WORLD_STATUS, Vault
+from bm_sensors.ros.truth_transport import HEARTBEAT, SENSOR_STATUS, WORLD_STATUS, TruthTransport
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.truth.records import Truth
@@ -31,18 +31,18 @@ from bm_sensors.truth.records import Truth
 _REPEAT = 0.5  # seconds after which a step is sent again
 _CHECK_EVERY = 0.05
 _SILENT_AT_END = 4.0  # seconds; one that the same Ctrl-C ended has been silent for less
-_MOST_REFUSALS = 64  # in one announcement
+_MAX_REFUSALS = 64  # in one announcement
 
 
-class RemoteCrew:
+class RemoteExecutor:
     """`children` is None if the user starts the sensors."""
 
     def __init__(
         self,
         scenario: Scenario,
-        stations: list[SensorStation],
+        stations: list[SensorOutputs],
         options: RunOptions,
-        vault: Vault,
+        vault: TruthTransport,
         world: WorldNode,
         children: Children | None,
     ) -> None:
@@ -50,7 +50,7 @@ class RemoteCrew:
         self._world, self._children = world, children
         # On a node of its own, so that waiting for it lets no command or service in.
         self._node = named_node("_world_crew", start_parameter_services=False)
-        self._roll = RollCall(stations, scenario.fingerprint(), self._node.get_logger())
+        self._roll = Membership(stations, scenario.fingerprint(), self._node.get_logger())
         self._members = self._roll.members.values()
         self._publishers = Publishers(self._node, [WORLD_STATUS], vault, paced=True)
         vault.subscribe(self._node, SENSOR_STATUS, self._hear)
@@ -105,9 +105,11 @@ class RemoteCrew:
             ending = self._children.ending(member.health.name) if self._children else None
             silence = time.monotonic() - member.last_heard
             if ending:
-                self._roll.bury(member, ending)
+                self._roll.mark_dead(member, ending)
             elif silence > _SILENT_AT_END:
-                self._roll.bury(member, f"had been silent for {silence:.0f} s when the run ended")
+                self._roll.mark_dead(
+                    member, f"had been silent for {silence:.0f} s when the run ended"
+                )
 
     def close(self) -> None:
         self._announce(finished=True)
@@ -129,9 +131,9 @@ class RemoteCrew:
         waited -= self._scenario.settings.step / pace if pace else 0  # it paces its messages
         health.warnings = list(member.warnings)
         if ending:
-            self._roll.bury(member, ending)
+            self._roll.mark_dead(member, ending)
         elif waited >= timeout:
-            self._roll.bury(member, f"was silent for {timeout:g} s")
+            self._roll.mark_dead(member, f"was silent for {timeout:g} s")
         elif waited > _REPEAT:
             health.warnings.append(f"has kept the world waiting for {waited:.1f} s")
             if now - member.last_reminded > _REPEAT:
@@ -166,17 +168,17 @@ class RemoteCrew:
             health.misses |= {topic: int(count) for topic, count in counts}
             health.stalls = status.heard
             if status.messages:
-                outlets = {(o.topic, o.privileged): o for o in member.station.outlets}
+                specs = {(o.topic, o.privileged): o for o in member.station.specs}
                 emissions = []
                 for message in status.messages:
-                    outlet = outlets[message.topic, message.privileged]
-                    data = self._vault.enclosed(outlet, message.data.tobytes())
-                    emissions.append(Emission(outlet, message.time, data))
+                    spec = specs[message.topic, message.privileged]
+                    data = self._vault.enclosed(spec, message.data.tobytes())
+                    emissions.append(SerializedMessage(spec, message.time, data))
                 self._finished.append(Work(health.name, steps, emissions, None))
 
     def _announce(self, finished: bool = False) -> None:
         codec, options, lockstep = self._vault.codec, self._options, self._world.lockstep
-        refused = list(self._roll.refused.items())[-_MOST_REFUSALS:]
+        refused = list(self._roll.refused.items())[-_MAX_REFUSALS:]
         status = codec.types[WORLD_STATUS.type](
             admitted=[member.challenge for member in self._members],
             first_steps=np.array([member.first_step for member in self._members], np.uint64),
@@ -186,7 +188,7 @@ class RemoteCrew:
             real_time_factor=self._world.pacer.factor,
             record=bool(options.record),
             record_ideal=options.ideal,
-            watched=lockstep.outlet.topic if lockstep else "",
+            watched=lockstep.spec.topic if lockstep else "",
             finished=finished,
         )
         self._publishers.send(WORLD_STATUS, codec.serialize(status))

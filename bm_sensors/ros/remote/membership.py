@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import Message
 from bm_sensors.ros.executor import Health
 
@@ -22,7 +22,7 @@ _GONE = 2.0  # seconds of silence after which another node may take a sensor's p
 @dataclass
 class Member:
     health: Health
-    station: SensorStation
+    station: SensorOutputs
     challenge: str = ""
     first_step: int = 0
     steps_done: int = 0
@@ -34,10 +34,10 @@ class Member:
     warnings: list[str] = field(default_factory=list)
 
 
-class RollCall:
+class Membership:
     """`news` says that the sensors have yet to be told of a change."""
 
-    def __init__(self, stations: list[SensorStation], fingerprint: str, logger: Any) -> None:
+    def __init__(self, stations: list[SensorOutputs], fingerprint: str, logger: Any) -> None:
         self.members = {s.device.name: Member(Health(s.device.name), s) for s in stations}
         self.refused: dict[str, str] = {}  # the reasons, by challenge
         self.news = False
@@ -61,11 +61,11 @@ class RollCall:
             self._refuse(status, "another node is running that sensor")
         elif now - max(since, member.last_heard) > _GONE:
             if next_step:
-                self.bury(member, "fell silent, and another node asked for its place")
+                self.mark_dead(member, "fell silent, and another node asked for its place")
             self._admit(member, status.challenge, next_step)
         return None
 
-    def bury(self, member: Member, death: str) -> None:
+    def mark_dead(self, member: Member, death: str) -> None:
         member.health.death, member.health.pending = death, False
         self._logger.error(f"the sensor '{member.health.name}' is dead: it {death}. The rest go on")
         self.refused[member.challenge], self.news = f"{DEAD}: it {death}", True

@@ -17,21 +17,21 @@ from rclpy.node import Node
 from bm_sensors.core.errors import InputError, RunError
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.engine.batches import dealt, joined
-from bm_sensors.engine.sensor_outputs import SensorStation
+from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.engine.world_outputs import STATE
 from bm_sensors.messages.codec import Message
 from bm_sensors.messages.encryption import read_key
-from bm_sensors.messages.topics import Emission, Outlet
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.messages.truth import read_truth
 from bm_sensors.ros.dds.discovery import Discovery
 from bm_sensors.ros.pacing import Pacer
-from bm_sensors.ros.publishing.delivery_queue import Timetable
+from bm_sensors.ros.publishing.delivery_queue import DeliveryQueue
 from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.publishing.spacing import Tempo
 from bm_sensors.ros.remote.membership import DEAD
 from bm_sensors.ros.sensor_node import SensorNode
 from bm_sensors.ros.session import answering_parameters, deliver_waiting, named_node
-from bm_sensors.ros.truth_transport import HEARTBEAT, SENSOR_STATUS, WORLD_STATUS, Vault
+from bm_sensors.ros.truth_transport import HEARTBEAT, SENSOR_STATUS, WORLD_STATUS, TruthTransport
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Truth
@@ -45,14 +45,19 @@ class _Done(NamedTuple):
 
     step: int
     clock: int
-    emissions: list[Emission]
+    emissions: list[SerializedMessage]
 
 
 class RemoteSensor:
     """It accepts only the next step, sealed with this run's key. A replay is never the next."""
 
     def __init__(
-        self, node: Node, scenario: Scenario, station: SensorStation, vault: Vault, key_file: Path
+        self,
+        node: Node,
+        scenario: Scenario,
+        station: SensorOutputs,
+        vault: TruthTransport,
+        key_file: Path,
     ) -> None:
         self._node, self._vault, self._key_file = node, vault, key_file
         self._fingerprint = scenario.fingerprint()
@@ -62,7 +67,7 @@ class RemoteSensor:
         self._sensor.pipeline.sensor.prepare()
         self._history = History(self._sensor.pipeline.lookback)
         self._pacer = Pacer(0)
-        self._timetable = Timetable(vault, self._pacer)
+        self._timetable = DeliveryQueue(vault, self._pacer)
         # On a node of its own, because waiting costs more with every service of a node.
         self._link_node = link = named_node(
             f"_{node.get_name()}_link", start_parameter_services=False
@@ -119,13 +124,13 @@ class RemoteSensor:
             emissions = self._sensor.advance(self._history, self._recorded)
             self._schedule(truths[first : first + len(steps)], emissions)
 
-    def _schedule(self, truths: list[Truth], emissions: list[Emission]) -> None:
+    def _schedule(self, truths: list[Truth], emissions: list[SerializedMessage]) -> None:
         """Deal the messages out to their steps, each of which is then reported by itself."""
         publishers = self._sensor.publishers
         steps = [_Done(truth.step, truth.clock, []) for truth in truths]
         for index, emission in dealt(emissions, truths):
             self._timetable.add(publishers, steps[index].step, emission)
-            if self._recorded(emission.outlet):
+            if self._recorded(emission.spec):
                 steps[index].emissions.append(emission)
         for done in steps:
             self._timetable.add_batches(publishers, done.step, done.clock)
@@ -204,13 +209,13 @@ class RemoteSensor:
             # The world sends a step when its start is due, so no wall clock need be shared.
             self._pacer.follow(truth.epoch + truth.segments[0].start)
 
-    def _recorded(self, outlet: Outlet) -> bool:
+    def _recorded(self, spec: TopicSpec) -> bool:
         world = self._world
-        if world and outlet.topic == world.watched:
+        if world and spec.topic == world.watched:
             return True
-        return bool(world and world.record and (world.record_ideal or not outlet.on_request))
+        return bool(world and world.record and (world.record_ideal or not spec.on_request))
 
-    def _report(self, emissions: list[Emission]) -> None:
+    def _report(self, emissions: list[SerializedMessage]) -> None:
         codec, pipeline = self._vault.codec, self._sensor.pipeline
         publishers = self._sensor.publishers
         if self._next_step:  # after the start, these two fields carry the summary's losses
@@ -234,8 +239,8 @@ class RemoteSensor:
             unheard=unheard,
             warnings=publishers.warnings(),
             messages=[
-                recorded(outlet.topic, outlet.privileged, when, np.frombuffer(data, np.uint8))
-                for outlet, when, data in enclosed
+                recorded(spec.topic, spec.privileged, when, np.frombuffer(data, np.uint8))
+                for spec, when, data in enclosed
             ],
         )
         self._link.send(SENSOR_STATUS, codec.serialize(status))

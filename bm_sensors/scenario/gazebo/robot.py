@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bm_sensors.formats.files import Files
-from bm_sensors.formats.robot import Fitting
+from bm_sensors.formats.robot import GazeboElement
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.drives.motion import import_motion, is_motion_plugin
 from bm_sensors.scenario.gazebo.plugins import identity, is_classic, label
@@ -76,7 +76,7 @@ class RobotImport:
             if name not in unwanted:
                 self.sensors[name] = Imported(*self.motion.joint_states)
 
-    def _add(self, fitting: Fitting) -> None:
+    def _add(self, fitting: GazeboElement) -> None:
         element, tags = fitting.element, Tags(fitting.element)
         try:
             if is_sensor(element):
@@ -92,7 +92,7 @@ class RobotImport:
         if remarks:
             self.notes.append(element.note(f"{label(element)}: " + "; ".join(remarks)))
 
-    def _add_sensors(self, tags: Tags, fitting: Fitting) -> None:
+    def _add_sensors(self, tags: Tags, fitting: GazeboElement) -> None:
         element = fitting.element
         name = self._new_name(element)
         if self.tag + name in self._unwanted:

@@ -12,7 +12,7 @@ from bm_sensors.geometry.appearance import linear
 _LINEAR = linear(np.arange(256) / 255).astype(np.float32)
 _ALTERNATE = np.uint32(0x00FF00FF)
 _HALF = np.uint32(0x00800080)
-_MOST_LEVELS = 16
+_MAX_LEVELS = 16
 
 
 class Atlas:
@@ -27,7 +27,7 @@ class Atlas:
                 blocks.append(np.pad(texels, 1, "wrap").ravel())
                 rows.append((start, level.shape[1], level.shape[0]))
                 start += len(blocks[-1])
-            rows += rows[-1:] * (_MOST_LEVELS - len(levels))
+            rows += rows[-1:] * (_MAX_LEVELS - len(levels))
         self._texels = np.concatenate(blocks)
         self._start, self._width, self._height = np.array(rows, np.int32).T.copy()
 
@@ -36,7 +36,7 @@ class Atlas:
         # A float32's exponent is its logarithm, rounded down.
         level = (footprint * np.float32(1.2)).view(np.int32) >> 23
         level -= 127
-        row = (level.clip(0, _MOST_LEVELS - 1) + texture * _MOST_LEVELS).astype(np.intp)
+        row = (level.clip(0, _MAX_LEVELS - 1) + texture * _MAX_LEVELS).astype(np.intp)
         width = self._width.take(row)
         x, y = _fixed_point(u, width), _fixed_point(v, self._height.take(row))
         width += 2

@@ -23,7 +23,7 @@ from bm_sensors.sensors.camera.settings import CameraSettings, IntrinsicsSetting
 
 _TABLE_ROWS = 16_384
 _WIDEST_FLAT = math.radians(89.9)
-_MOST_ROUNDS = 40
+_MAX_ROUNDS = 40
 _CLOSE = 1e-3  # pixels
 
 
@@ -60,7 +60,7 @@ class Lens:
             rays = np.stack((x, y, np.ones_like(x)), -1)
             return rays / np.sqrt(1 + x * x + y * y)[..., None], exists
         angles, radii = self._table
-        for rounds_left in reversed(range(_MOST_ROUNDS)):
+        for rounds_left in reversed(range(_MAX_ROUNDS)):
             radius = np.maximum(np.sqrt(x * x + y * y), 1e-12)
             angle = np.interp(radius, radii, angles)
             if self._fisheye or not any(self._terms[2:4]):

@@ -9,7 +9,7 @@ from bm_sensors.core.frames import quaternion
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.sensors.camera.sensor import Camera
-from bm_sensors.sensors.encoders import Companion, Encoder
+from bm_sensors.sensors.encoders import Companion, MessageBuilder
 
 _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
 _OBJECTS = "bm_sensors/msg/ObjectLabels"
@@ -18,7 +18,7 @@ _LABEL_IMAGES = {"depth": ("32FC1", 4), "semantic": ("16UC1", 2), "instance": ("
 _BYTES_A_PIXEL = {"rgb8": 3, "bgr8": 3, "mono16": 2, "rgb16": 6}  # the other encodings have 1
 
 
-class CameraEncoder(Encoder[Camera]):
+class CameraEncoder(MessageBuilder[Camera]):
     message_type = _IMAGE
     on_demand = True
 
@@ -60,12 +60,12 @@ class CameraEncoder(Encoder[Camera]):
         return self._image(header, pixels, settings.depth_encoding)
 
     def encode_annotation(self, name: str, header: Message, product: Measurement) -> Message:
-        values, codec, site = product.values, self.codec, self.sensor.site
+        values, codec, context = product.values, self.codec, self.sensor.context
         if name in _LABEL_IMAGES:
             return self._image(header, values["image"], _LABEL_IMAGES[name][0])
         objects = []
         for row, number in enumerate(values["instance"].tolist()):
-            instance = site.labels.instances[number]
+            instance = context.labels.instances[number]
             objects.append(
                 codec.types["bm_sensors/msg/ObjectLabel"](
                     name=instance.name,
@@ -85,8 +85,8 @@ class CameraEncoder(Encoder[Camera]):
         return codec.types[_OBJECTS](
             header=header,
             capture_end=codec.time(product.capture_end),
-            capability=f"/{site.name}/capability",
-            taxonomy=f"{site.labels.taxonomy.name} {site.labels.taxonomy.version}",
+            capability=f"/{context.name}/capability",
+            taxonomy=f"{context.labels.taxonomy.name} {context.labels.taxonomy.version}",
             camera_pose=self._pose(values["camera_position"], values["camera_rotation"]),
             objects=objects,
         )

@@ -15,15 +15,15 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose, rotate
-from bm_sensors.pipeline.sensor import Signals, Site
+from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.scene.open3d_caster import TRIANGLES_AT_ONCE
 from bm_sensors.scene.scene import Scene
 from bm_sensors.scene.surface import Surface
-from bm_sensors.sensors.camera.rays import Rig
+from bm_sensors.sensors.camera.rays import CameraRays
 from bm_sensors.sensors.camera.view import Picture
 from bm_sensors.truth.records import Anchor
 
-_MOST_RAYS = 4096  # for one instance
+_MAX_RAYS = 4096  # for one instance
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _FEW_VERTICES = 2000
 _LONG_EDGES, _EDGE_POINTS = 64, 16
@@ -50,16 +50,18 @@ class _Outline:
 
 
 class ObjectFinder:
-    def __init__(self, site: Site, rig: Rig, near: float) -> None:
-        self._instances, self._lens = site.labels.instances, rig.lens
+    def __init__(self, context: SensorContext, rig: CameraRays, near: float) -> None:
+        self._instances, self._lens = context.labels.instances, rig.lens
         self._rig, self._near = rig, near
         numbers = {link: n for n, instance in enumerate(self._instances) for link in instance.links}
-        self._by_surface = np.array([*(numbers[s.link] for s in site.scene.surfaces), -1], np.int32)
+        self._by_surface = np.array(
+            [*(numbers[s.link] for s in context.scene.surfaces), -1], np.int32
+        )
         surfaces = defaultdict(list)
-        for surface in site.scene.surfaces:
+        for surface in context.scene.surfaces:
             if rig.scene.shows(surface) and not rig.housings[0].includes(surface):
                 surfaces[numbers[surface.link]].append(surface)
-        self._outlines = {number: _Outline(own, site.scene) for number, own in surfaces.items()}
+        self._outlines = {number: _Outline(own, context.scene) for number, own in surfaces.items()}
 
     def find(self, picture: Picture, middle: int, X_WC: Pose) -> Signals:
         """A row for each instance that has a pixel. `X_WC` is the camera's pose at `middle`."""
@@ -119,10 +121,10 @@ class ObjectFinder:
         places = np.flatnonzero(before)
         if not (count := len(places)):
             return 0
-        if count > _MOST_RAYS:
+        if count > _MAX_RAYS:
             # One from each of equal runs, at places that no straight edge keeps step with.
-            runs = np.arange(_MOST_RAYS)
-            places = places[((runs + runs * _GOLDEN % 1) * (count / _MOST_RAYS)).astype(int)]
+            runs = np.arange(_MAX_RAYS)
+            places = places[((runs + runs * _GOLDEN % 1) * (count / _MAX_RAYS)).astype(int)]
         rows, columns = np.divmod(places, before.shape[1])
         rows, columns = rows + top, columns + left
         local = self._rig.directions_at(rows, columns)

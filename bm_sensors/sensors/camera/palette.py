@@ -16,14 +16,14 @@ from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.core.errors import InputError, setting_error
 from bm_sensors.formats.files import Files
 from bm_sensors.formats.meshes.textures import OversizedTextureError, texture_levels, texture_size
-from bm_sensors.geometry.appearance import WHITE, Paint, PaintedMesh, Texture, color_of, painted
+from bm_sensors.geometry.appearance import WHITE, Material, MaterialMesh, Texture, color_of, painted
 from bm_sensors.scene.hits import Hits
 from bm_sensors.scene.scene import Scene
 from bm_sensors.scene.surface import Surface
 from bm_sensors.sensors.camera.atlas import Atlas
 from bm_sensors.world.model import WorldModel
 
-_MOST_TEXELS = 2**26  # 256 MiB
+_MAX_TEXELS = 2**26  # 256 MiB
 # For the sides that face +x, +y, +z, -x, -y and -z: the directions of a picture's right and top.
 _RIGHT = np.array([(0, 1, 0), (-1, 0, 0), (1, 0, 0), (0, -1, 0), (1, 0, 0), (-1, 0, 0)])
 _TOP = np.array([(0, 0, 1), (0, 0, 1), (0, 1, 0)] * 2)
@@ -144,15 +144,15 @@ class Palette:
             for channel in range(3):
                 albedo[channel][which] *= factor[channel]
 
-    def _dressed(self, surface: Surface) -> PaintedMesh:
+    def _dressed(self, surface: Surface) -> MaterialMesh:
         mesh, material = surface.mesh, surface.material
-        if not isinstance(mesh, PaintedMesh):
+        if not isinstance(mesh, MaterialMesh):
             mesh = painted(mesh.vertices, mesh.triangles)
         if material.color is None and material.texture is None:
             self._files.read += mesh.files
             self.warnings |= dict.fromkeys(mesh.faults)
             if surface.shape.texture and not any(paint.texture for paint in mesh.paints):
-                paints = (Paint(texture=Texture(surface.shape.texture)),)
+                paints = (Material(texture=Texture(surface.shape.texture)),)
                 uv = _box_mapping(surface, None) if mesh.uv is None else mesh.uv
                 mesh = replace(mesh, paints=paints, paint=None, uv=uv)
             for paint in mesh.paints if mesh.uv is not None else ():
@@ -172,7 +172,7 @@ class Palette:
             width, height = self._sizes[texture] or (1, 1)
             tile = None if side is None else (side, side * height / width)
             coordinates = _box_mapping(surface, tile) if tile or mesh.uv is None else mesh.uv
-        looks = {"paints": (Paint(color, texture, color),), "uv": coordinates}
+        looks = {"paints": (Material(color, texture, color),), "uv": coordinates}
         return painted(mesh.vertices, mesh.triangles, normals=mesh.normals, **looks)
 
     def _measure(self, texture: Texture | None) -> None:
@@ -194,7 +194,7 @@ class Palette:
             self.warnings[f"{first}; its surfaces are shown plain{more}"] = None
         sizes = {texture: size for texture, size in self._sizes.items() if size}
         side = longest = max(map(max, sizes.values()), default=1)
-        while sum(w * h * min(side / max(w, h), 1) ** 2 for w, h in sizes.values()) > _MOST_TEXELS:
+        while sum(w * h * min(side / max(w, h), 1) ** 2 for w, h in sizes.values()) > _MAX_TEXELS:
             side //= 2
         if side < longest:
             self.warnings[f"to fit in memory, textures are reduced to {side} pixels a side"] = None
@@ -237,7 +237,7 @@ class Palette:
         return plain, Layer(paints, count), Layer(colors, count), Layer(mapping, count)
 
 
-def _density(mesh: PaintedMesh, uv: Floats) -> Floats:
+def _density(mesh: MaterialMesh, uv: Floats) -> Floats:
     """Each triangle's texture widths a metre."""
     edges, steps = _steps(mesh.vertices[mesh.triangles]), _steps(uv.astype(float))
     area = np.linalg.norm(np.cross(edges[:, 3:6], edges[:, 6:]), axis=1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.pipeline.sensor import Site
+from bm_sensors.pipeline.sensor import SensorContext
 from bm_sensors.scene.aiming import Beams
 from bm_sensors.scene.hits import Hits
 from bm_sensors.sensors.camera.lens import Lens
@@ -27,8 +27,8 @@ Place = tuple[float, float]  # in a pixel, from its centre
 CENTRE = (0.0, 0.0)
 _BODY_TO_OPTICAL = Pose(rotation=np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]]))
 _BAND = 2**20  # pixels
-_MOST_KEPT_BEAMS = 6_000_000  # rays, at about 80 bytes with what they hit while nothing moves
-_MOST_KEPT_DIRECTIONS = 2**26  # rays, at 12 bytes
+_MAX_KEPT_BEAMS = 6_000_000  # rays, at about 80 bytes with what they hit while nothing moves
+_MAX_KEPT_DIRECTIONS = 2**26  # rays, at 12 bytes
 _PAST_SURFACE = 2e-4  # metres
 
 
@@ -39,12 +39,12 @@ class _Grid(NamedTuple):
     blind: Ints  # the flat indices of the pixels that have no ray
 
 
-class Rig:
+class CameraRays:
     """A camera's lens and eyes, and the scene that they see."""
 
-    def __init__(self, settings: CameraSettings, site: Site) -> None:
+    def __init__(self, settings: CameraSettings, context: SensorContext) -> None:
         self._settings = settings
-        self.scene, self.lens = site.scene.view(mask=settings.visibility_mask), Lens(settings)
+        self.scene, self.lens = context.scene.view(mask=settings.visibility_mask), Lens(settings)
         self.X_SC = IDENTITY if settings.axes == "optical" else _BODY_TO_OPTICAL
         if settings.axes == "imu" and settings.extrinsics:
             self.X_SC = settings.extrinsics.resolve()
@@ -52,7 +52,7 @@ class Rig:
         if settings.stereo:
             self._X_CE.append(Pose.from_rpy((settings.stereo.baseline, 0, 0)))
         X_LC = settings.true_pose() @ self.X_SC
-        self.housings = [site.housing(X_LC @ X_CE) for X_CE in self._X_CE]
+        self.housings = [context.housing(X_LC @ X_CE) for X_CE in self._X_CE]
         step, height = max(_BAND // settings.width, 1), settings.height
         self.bands = [slice(top, min(top + step, height)) for top in range(0, height, step)]
         self._rays = settings.width * height * settings.supersampling**2
@@ -70,7 +70,7 @@ class Rig:
     def prepare(self, places: list[Place]) -> None:
         """Work out now what is kept for every frame."""
         self.scene.prepare(self._settings.layers)
-        if self._rays <= _MOST_KEPT_BEAMS:
+        if self._rays <= _MAX_KEPT_BEAMS:
             for place in places:
                 for rows in self.bands:
                     self._clipped_beams(place, rows)
@@ -146,7 +146,7 @@ class Rig:
         directions, near = self._grid(place, rows).directions, self._settings.near_clip
         origins = directions * self.clip_distance(near, directions)[..., None] if near else None
         beams = Beams(directions, origins)
-        if self._rays <= _MOST_KEPT_BEAMS:
+        if self._rays <= _MAX_KEPT_BEAMS:
             self._beams[key] = beams
         return beams
 
@@ -157,7 +157,7 @@ class Rig:
         u, v = np.arange(self.lens.width) + place[0], np.arange(rows.start, rows.stop) + place[1]
         directions, exists = self.lens.rays(u, v[:, None])
         grid = _Grid(directions.astype(np.float32), np.flatnonzero(~exists))
-        if place == CENTRE or self._rays <= _MOST_KEPT_DIRECTIONS:
+        if place == CENTRE or self._rays <= _MAX_KEPT_DIRECTIONS:
             self._grids[key] = grid
         return grid
 

@@ -16,10 +16,10 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import Stage
 from bm_sensors.sensors.camera.imager import Imager
-from bm_sensors.sensors.camera.rays import CENTRE, Rig
+from bm_sensors.sensors.camera.rays import CENTRE, CameraRays
 from bm_sensors.sensors.camera.settings import CameraSettings
 from bm_sensors.sensors.camera.shading import Shader
 from bm_sensors.sensors.camera.truth import CameraTruth
@@ -27,8 +27,8 @@ from bm_sensors.sensors.camera.view import Picture, View
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
-_MOST_PIXELS = 2**26
-_MOST_RAYS_A_SECOND = 10_000_000_000
+_MAX_PIXELS = 2**26
+_MAX_RAYS_A_SECOND = 10_000_000_000
 _LUMINANCE = np.array([[0.2126, 0.7152, 0.0722]], np.float32)  # ITU-R BT.709
 _NEEDS = {
     "color": ("color_encoding", "gamma", "shadows", "supersampling", "photon_noise", "environment"),
@@ -45,28 +45,28 @@ class Camera(Sensor[CameraSettings]):
     largest_block = 1
     truth_dependencies = ("pose", "static scene", "poses of moving bodies")
 
-    def __init__(self, settings: CameraSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        site.scene.check_layers(settings.layers)
+    def __init__(self, settings: CameraSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        context.scene.check_layers(settings.layers)
         self._pixels = pixels = settings.width * settings.height
-        if pixels > _MOST_PIXELS:
-            raise setting_error(f"{pixels:,} pixels is more than {_MOST_PIXELS:,}", "width")
+        if pixels > _MAX_PIXELS:
+            raise setting_error(f"{pixels:,} pixels is more than {_MAX_PIXELS:,}", "width")
         rays = pixels * settings.supersampling**2
-        if (load := rays * settings.rate) > _MOST_RAYS_A_SECOND:
-            cause = f"{load:,.0f} rays a second is more than the limit, {_MOST_RAYS_A_SECOND:,}"
+        if (load := rays * settings.rate) > _MAX_RAYS_A_SECOND:
+            cause = f"{load:,.0f} rays a second is more than the limit, {_MAX_RAYS_A_SECOND:,}"
             raise setting_error(cause, "rate")
-        self._rig, self._imager = Rig(settings, site), Imager(settings)
+        self._rig, self._imager = CameraRays(settings, context), Imager(settings)
         self.lens, self.housing = self._rig.lens, self._rig.housings[0]
         self.capture_share = min((self._imager.length + 0.5) * settings.rate / SECOND, 1)
         if settings.axes != "optical":
-            self.data_frame = (settings.optical_frame or f"{site.name}_optical", self._rig.X_SC)
+            self.data_frame = (settings.optical_frame or f"{context.name}_optical", self._rig.X_SC)
 
         self._shader = None
         self._planes = 1 if settings.color_encoding.startswith("mono") else 3
         self._eyes = ("color", "right_color") if settings.stereo else ("color",)
         channels, tails = [], []
         if "color" in settings.outputs:
-            self._shader = Shader(settings, site, self._rig)
+            self._shader = Shader(settings, context, self._rig)
             values = len(self._eyes) * self._planes * pixels
             channels.append(Channel("color", "1", rays=values, dtype="float32"))
             tails.append("image_raw")
@@ -86,7 +86,7 @@ class Camera(Sensor[CameraSettings]):
                 if tail not in tails:
                     raise setting_error(f"this camera has only {', '.join(tails)}")
         self.annotations = tuple(dict.fromkeys(settings.ground_truth))
-        self._labeller = CameraTruth(settings, site, self._rig)
+        self._labeller = CameraTruth(settings, context, self._rig)
         self._picture: Picture | None = None  # the latest, from where the camera really is
         self._describe()
 
@@ -96,7 +96,7 @@ class Camera(Sensor[CameraSettings]):
 
     def topic_of(self, tail: str) -> str:
         named: dict[str, str] = {str(key): topic for key, topic in self.settings.topics.items()}
-        return named.get(tail, f"{self.settings.topic or self.site.name}/{tail}")
+        return named.get(tail, f"{self.settings.topic or self.context.name}/{tail}")
 
     def prepare(self) -> None:
         self._rig.prepare([CENTRE, *(place for place, _ in self._imager.passes())])
@@ -139,12 +139,12 @@ class Camera(Sensor[CameraSettings]):
             signals["made_color"] = signals["color"]
         return signals
 
-    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         # Each ray is fogged before a pixel averages them, so `sense` has done the sums.
         return signals | {"color": signals["hazy"]} if "hazy" in signals else signals
 
-    def perturb(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        signals, imager, key = dict(signals), self._imager, self.site.key
+    def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        signals, imager, key = dict(signals), self._imager, self.context.key
         if self.settings.photon_noise and "made_color" in signals:
             random = key.child("noise", "color", "photons", captures.first).generator()
             signals["color"] = imager.with_photon_noise(signals["color"], random)

@@ -19,35 +19,35 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.appearance import linear
-from bm_sensors.pipeline.sensor import Site
+from bm_sensors.pipeline.sensor import SensorContext
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.scene.scene import NEAREST, Scene
 from bm_sensors.sensors.camera.lamps import Lamp
 from bm_sensors.sensors.camera.palette import Palette, blend
-from bm_sensors.sensors.camera.rays import Rig
+from bm_sensors.sensors.camera.rays import CameraRays
 from bm_sensors.sensors.camera.settings import CameraSettings
 from bm_sensors.sensors.camera.view import Strip, View
 from bm_sensors.truth.records import STATIC, Anchor
 
 _STRIP = 2**14  # pixels that are shaded together, so that their arrays stay in the cache
 _FOG_DEPTH = 500.0  # metres up to clear sky
-_MOST_LAYERS = 16  # faces on one ray, of which the last counts as opaque
+_MAX_LAYERS = 16  # faces on one ray, of which the last counts as opaque
 _PALETTES: WeakKeyDictionary[Scene, Palette] = WeakKeyDictionary()
 
 
 class Shader:
     """Turns what a camera's rays met into linear light."""
 
-    def __init__(self, settings: CameraSettings, site: Site, rig: Rig) -> None:
+    def __init__(self, settings: CameraSettings, context: SensorContext, rig: CameraRays) -> None:
         self._settings, self._rig, self._focal = settings, rig, float(rig.lens.K[0, 0])
-        self._shadows = site.scene.view(mask=settings.visibility_mask, shadows=True)
-        if site.scene not in _PALETTES:
-            _PALETTES[site.scene] = Palette(site.scene, site.model, site.files)
-        self.palette = _PALETTES[site.scene]
-        self._bodies = np.array([s.link.anchor.body for s in site.scene.surfaces], int)
+        self._shadows = context.scene.view(mask=settings.visibility_mask, shadows=True)
+        if context.scene not in _PALETTES:
+            _PALETTES[context.scene] = Palette(context.scene, context.model, context.files)
+        self.palette = _PALETTES[context.scene]
+        self._bodies = np.array([s.link.anchor.body for s in context.scene.surfaces], int)
 
-        lighting = site.lighting
+        lighting = context.lighting
         sun, ambient, sky = lighting.sun, lighting.ambient, lighting.sky
         azimuth, elevation = map(math.radians, (sun.azimuth_deg, sun.elevation_deg))
         level = math.cos(elevation)
@@ -62,7 +62,7 @@ class Shader:
         self._zenith = _column(sky.zenith) * (1 if sky.given("zenith") else day)
         self._horizon = _column(sky.horizon) * (1 if sky.given("horizon") else day)
         self._airlight = _column(sky.horizon) * day
-        self._lamps = [Lamp(lamp, site.model) for _, lamp in sorted(lighting.lamps.items())]
+        self._lamps = [Lamp(lamp, context.model) for _, lamp in sorted(lighting.lamps.items())]
 
     def add(self, view: View, images: Floats, visibility: float) -> None:
         """Add a view's light to `images` (1 or 2, 3, pixels): without the fog, and with it."""
@@ -72,7 +72,7 @@ class Shader:
         pixels = np.arange(images.shape[2]).reshape(view.hits.distance.shape)
         left = np.ones(pixels.shape, np.float32)  # the share of each pixel that is still open
         inside = np.full(pixels.shape, -2)  # the surface that each ray has entered, if any
-        for layers_left in reversed(range(_MOST_LAYERS)):
+        for layers_left in reversed(range(_MAX_LAYERS)):
             surface = np.asarray(view.hits.surface)
             opacity = self.palette.opacity(view.hits) if layers_left else np.ones_like(left)
             # As in Gazebo, a solid tints a ray once, where it enters.

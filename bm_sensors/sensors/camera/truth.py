@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from bm_sensors.pipeline.sensor import Signals, Site
+from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.scene.labels import Product
 from bm_sensors.sensors.camera.objects import ObjectFinder
-from bm_sensors.sensors.camera.rays import Rig
+from bm_sensors.sensors.camera.rays import CameraRays
 from bm_sensors.sensors.camera.settings import CameraSettings
 from bm_sensors.sensors.camera.view import Picture
 
@@ -26,13 +26,13 @@ _MEANINGS = {
 
 
 class CameraTruth:
-    def __init__(self, settings: CameraSettings, site: Site, rig: Rig) -> None:
-        self._site, self._rig, self._near = site, rig, settings.near_clip
+    def __init__(self, settings: CameraSettings, context: SensorContext, rig: CameraRays) -> None:
+        self._site, self._rig, self._near = context, rig, settings.near_clip
         self._objects: tuple[Picture, Signals] | None = None
-        frame = settings.optical_frame or f"{site.name}_optical"
-        frame = settings.frame or f"{site.name}_link" if settings.axes == "optical" else frame
+        frame = settings.optical_frame or f"{context.name}_optical"
+        frame = settings.frame or f"{context.name}_link" if settings.axes == "optical" else frame
         products = {str(name): Product(frame, *_MEANINGS[name]) for name in settings.ground_truth}
-        site.labels.declare(site.name, products)
+        context.labels.declare(context.name, products)
 
     def product(self, name: str, picture: Picture, middle: int) -> Signals:
         """With a first axis for its one capture."""

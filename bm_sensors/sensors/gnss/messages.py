@@ -10,7 +10,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import WORLD
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.encoders import Companion, Encoder
+from bm_sensors.sensors.encoders import Companion, MessageBuilder
 from bm_sensors.sensors.gnss.receiver import Fix
 from bm_sensors.sensors.gnss.sensor import NO_FIX, Gnss
 
@@ -26,7 +26,7 @@ _ABSENT = np.array([-1.0, *[0] * 8])
 _OK, _WARN, _ERROR = range(3)
 
 
-class GnssEncoder(Encoder[Gnss]):
+class GnssEncoder(MessageBuilder[Gnss]):
     """Velocity and heading are sent only while they are known."""
 
     message_type = "sensor_msgs/msg/NavSatFix"
@@ -75,8 +75,8 @@ class GnssEncoder(Encoder[Gnss]):
     def _twist(self, measurement: Measurement) -> Message:
         """It names the world frame, so it is along the world's axes."""
         codec, covariance = self.codec, np.eye(6) * _UNMEASURED
-        assert self.sensor.site.georeference is not None
-        R_EW = self.sensor.site.georeference.R_EW
+        assert self.sensor.context.georeference is not None
+        R_EW = self.sensor.context.georeference.R_EW
         covariance[:3, :3] = R_EW.T @ _covariance(measurement, "velocity", "velocity") @ R_EW
         linear = codec.vector(*(measurement.values["velocity"] @ R_EW).tolist())
         twist = codec.types["geometry_msgs/msg/Twist"](linear, codec.vector(0.0, 0.0, 0.0))

@@ -19,7 +19,7 @@ from bm_sensors.truth.history import History
 
 _CLEARANCE = 2e-3  # metres off the surface that an antenna stands on, or a signal leaves
 _LIFT = np.array((0, 0, _CLEARANCE))
-_MOST_PLANES = 12
+_MAX_PLANES = 12
 
 
 def _fan() -> Floats:
@@ -74,7 +74,7 @@ class Paths:
             return normals
         kinds = np.rint(normals * 200) @ (1, 401, 401**2)
         _, first, count = np.unique(kinds, return_index=True, return_counts=True)
-        return normals[first[np.argsort(-count, kind="stable")[:_MOST_PLANES]]]
+        return normals[first[np.argsort(-count, kind="stable")[:_MAX_PLANES]]]
 
     def _cast(self, truth: History, time: int, origins: Floats, directions: Floats) -> Hits:
         return self._scene.cast_rays(

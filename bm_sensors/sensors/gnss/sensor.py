@@ -19,7 +19,7 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import Pose, rotate
 from bm_sensors.core.settings import Topic, Vector, listed
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.sensors.gnss.receiver import Fix, ReceiverSettings
 from bm_sensors.sensors.gnss.tracking import Tracking
@@ -71,9 +71,9 @@ class Gnss(Sensor[GnssSettings]):
         "open sky: no satellites, shadowing or reflections, so it also works indoors",
     )
 
-    def __init__(self, settings: GnssSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        if (place := site.georeference) is None:
+    def __init__(self, settings: GnssSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        if (place := context.georeference) is None:
             cause = "a gnss sensor needs the scenario's georeference, such as "
             raise setting_error(cause + "{latitude_deg: 48.1, longitude_deg: 11.6}")
         self._origin = (place.latitude_deg, place.longitude_deg, place.altitude)
@@ -107,8 +107,8 @@ class Gnss(Sensor[GnssSettings]):
         antennas = [settings.true_pose()]
         if settings.second_antenna:
             antennas.append(antennas[0] @ Pose.from_rpy(settings.second_antenna))
-        housings = [self.site.housing(antenna) for antenna in antennas]
-        self.tracking = Tracking(sources, receiver, self.site, self._best, housings)
+        housings = [self.context.housing(antenna) for antenna in antennas]
+        self.tracking = Tracking(sources, receiver, self.context, self._best, housings)
         # These hold for the whole type unless it has a constellation.
         self.meaningless = {"saturation": self.meaningless["saturation"]}  # type: ignore[misc]
         self.largest_block = 1  # type: ignore[misc]
@@ -138,7 +138,7 @@ class Gnss(Sensor[GnssSettings]):
 
     def prepare(self) -> None:
         if self.tracking:
-            self.site.scene.prepare(self.settings.receiver.layers)
+            self.context.scene.prepare(self.settings.receiver.layers)
 
     def restart(self) -> None:
         if self.tracking:
@@ -160,15 +160,15 @@ class Gnss(Sensor[GnssSettings]):
             signals |= self.tracking.open_sky(position[0], int(captures.start[0]))
         return signals
 
-    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         assert self.tracking is not None
         return self.tracking.obstruct(signals, truth, int(captures.start[0]))
 
-    def decide(self, signals: Signals, captures: Captures) -> Signals:
+    def detect(self, signals: Signals, captures: Captures) -> Signals:
         return self.tracking.solve(signals, int(captures.start[0])) if self.tracking else signals
 
-    def perturb(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        return self.tracking.perturb(signals, captures) if self.tracking else signals
+    def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        return self.tracking.add_noise(signals, captures) if self.tracking else signals
 
     def outputs(self) -> tuple[Output, ...]:
         outputs: tuple[Output, ...] = (

@@ -16,7 +16,7 @@ from bm_sensors.core.errors import under
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.noise import Noise
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.pipeline.settings import DriftSettings, NoiseSettings
 from bm_sensors.scene.housing import Housing
 from bm_sensors.sensors.gnss.orbits import Constellation
@@ -38,19 +38,19 @@ class Tracking:
         self,
         sources: list[str],
         settings: ReceiverSettings,
-        site: Site,
+        context: SensorContext,
         best: Fix,
         housings: list[Housing],
     ) -> None:
-        assert site.georeference is not None
+        assert context.georeference is not None
         with under("constellation"):
-            self._orbits = Constellation(sources, site.georeference, site.files)
+            self._orbits = Constellation(sources, context.georeference, context.files)
         with under("receiver"):
-            site.scene.check_layers(settings.layers)
-        self.names, self._R_EW = self._orbits.names, site.georeference.R_EW
-        self._settings, self._key, self._best = settings, site.key, best
-        self._paths = Paths(site.scene, settings.layers, housings[0])
-        self._second_paths = Paths(site.scene, settings.layers, housings[-1])
+            context.scene.check_layers(settings.layers)
+        self.names, self._R_EW = self._orbits.names, context.georeference.R_EW
+        self._settings, self._key, self._best = settings, context.key, best
+        self._paths = Paths(context.scene, settings.layers, housings[0])
+        self._second_paths = Paths(context.scene, settings.layers, housings[-1])
         self._lowest = math.sin(math.radians(settings.mask_deg))
 
     def restart(self, period: float, two_antennas: bool) -> None:
@@ -122,7 +122,7 @@ class Tracking:
             signals["heading"] = np.full((1, 1), np.nan)
         return signals
 
-    def perturb(self, signals: Signals, captures: Captures) -> Signals:
+    def add_noise(self, signals: Signals, captures: Captures) -> Signals:
         if "spread" not in signals:
             return signals
         zeros = np.zeros((1, len(self.names)))

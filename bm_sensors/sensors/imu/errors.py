@@ -23,7 +23,7 @@ from bm_sensors.pipeline.sensor import Channel
 from bm_sensors.sensors.imu.settings import GyroSettings, ImuThermalSettings, TriadSettings
 
 _INNER_RATE = 1000  # Hz, that of the dynamics
-_MOST_INNER = 200  # inner samples a period
+_MAX_INNER = 200  # inner samples a period
 
 
 class Triad:
@@ -86,7 +86,7 @@ class Warmth:
 
 def inner_count(rate: float) -> int:
     """How many times a period the filter is fed, so that it acts before any aliasing."""
-    return min(math.ceil(_INNER_RATE / rate), _MOST_INNER)
+    return min(math.ceil(_INNER_RATE / rate), _MAX_INNER)
 
 
 def inner_times(captures: Captures, count: int) -> Ints:

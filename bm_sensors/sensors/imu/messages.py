@@ -12,7 +12,7 @@ import numpy as np
 from bm_sensors.core.arrays import Array
 from bm_sensors.messages.codec import CDR, Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.encoders import Companion, Encoder
+from bm_sensors.sensors.encoders import Companion, MessageBuilder
 from bm_sensors.sensors.imu.sensor import Imu
 
 _BODY = "32s72s24s72s24s72s"  # a quaternion and two vectors, each followed by its covariance
@@ -20,7 +20,7 @@ _ABSENT = np.array([-1.0, *[0] * 8]).tobytes()
 _LEVEL = np.array([0.0, 0, 0, 1]).tobytes()
 
 
-class ImuEncoder(Encoder[Imu]):
+class ImuEncoder(MessageBuilder[Imu]):
     message_type = "sensor_msgs/msg/Imu"
 
     def __init__(self, sensor: Imu, codec: Codec) -> None:

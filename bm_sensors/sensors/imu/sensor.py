@@ -20,7 +20,7 @@ from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import Pose, cross, unrotate
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.sensors.imu.errors import Bandwidth, Triad, Warmth, inner_count, inner_times
 from bm_sensors.sensors.imu.settings import ImuSettings
 from bm_sensors.truth.history import History
@@ -41,11 +41,11 @@ class Imu(Sensor[ImuSettings]):
     settings_type = ImuSettings
     truth_dependencies = ("pose", "velocity", "acceleration", "impacts")
 
-    def __init__(self, settings: ImuSettings, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: ImuSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
         self.channels = (Channel("gyro", "rad/s", 3), Channel("accel", "m/s^2", 3))
         self._blocks = {"gyro": settings.gyro, "accel": settings.accel}
-        key, self._triads = site.key.child("calibration"), {}
+        key, self._triads = context.key.child("calibration"), {}
         for channel in self.channels:
             with under(name := channel.name):
                 self._triads[name] = Triad(self._blocks[name], channel, key.child(name))
@@ -64,7 +64,7 @@ class Imu(Sensor[ImuSettings]):
             self.warnings = (f"{', '.join(unused)}: no effect without orientation: true",)
 
     def _place_on_earth(self) -> None:
-        settings, place = self.settings, self.site.georeference
+        settings, place = self.settings, self.context.georeference
         self._spin: Floats | None = None
         self._gravity: float | None = None  # at z = 0
         wanted = {"earth_rate": settings.earth_rate, "gravity": settings.gravity == "wgs84"}
@@ -141,7 +141,7 @@ class Imu(Sensor[ImuSettings]):
 
     def _reference(self, first: Floats) -> Floats:
         """The axes that the orientation is given in. `first` is the first attitude."""
-        settings, place = self.settings, self.site.georeference
+        settings, place = self.settings, self.context.georeference
         R_WR: Floats = np.eye(3)
         if settings.orientation_reference == "start":
             R_WR = first

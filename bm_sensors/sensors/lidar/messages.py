@@ -11,7 +11,7 @@ from bm_sensors.core.arrays import Array, Ints
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.encoders import Companion, Encoder
+from bm_sensors.sensors.encoders import Companion, MessageBuilder
 from bm_sensors.sensors.lidar.layouts import CUSTOM_DEFINITIONS, CUSTOM_MESSAGE, point_type
 from bm_sensors.sensors.lidar.sensor import Lidar
 from bm_sensors.sensors.lidar.settings import CloudSettings
@@ -23,7 +23,7 @@ _SECOND_RETURN = 0x10  # in a Livox tag
 _LABELLED = np.dtype([*((axis, "<f4") for axis in "xyz"), ("instance", "<i4"), ("semantic", "<u2")])
 
 
-class LidarEncoder(Encoder[Lidar]):
+class LidarEncoder(MessageBuilder[Lidar]):
     """A scan and an organized cloud keep a slot for every ray. Other clouds are in firing order."""
 
     def __init__(self, sensor: Lidar, codec: Codec) -> None:

@@ -14,11 +14,11 @@ from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.scene.labels import Product
 from bm_sensors.sensors.lidar.scanner import Scanner
 from bm_sensors.sensors.lidar.settings import LidarSettings
-from bm_sensors.sensors.optical.echoes import Echoes, merged
+from bm_sensors.sensors.optical.echoes import LaserEchoes, merged
 from bm_sensors.sensors.optical.sensor import OpticalSensor
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -30,8 +30,8 @@ class Lidar(OpticalSensor[LidarSettings]):
     settings_type = LidarSettings
     largest_block = 1
 
-    def __init__(self, settings: LidarSettings, site: Site) -> None:
-        super().__init__(settings, site, intensity_scale=settings.intensity_scale)
+    def __init__(self, settings: LidarSettings, context: SensorContext) -> None:
+        super().__init__(settings, context, intensity_scale=settings.intensity_scale)
         self.scanner = scanner = Scanner(settings)
         self.returns, self.warnings = settings.returns, scanner.warnings
         self.capture_share, self.pulses = scanner.share, math.prod(scanner.shape)
@@ -64,12 +64,12 @@ class Lidar(OpticalSensor[LidarSettings]):
         self.annotations = tuple(settings.ground_truth)
         if self.annotations:
             labels = Product(
-                frame=settings.frame or f"{site.name}_link",
+                frame=settings.frame or f"{context.name}_link",
                 unit="instance and class ids, for each published point in the same order",
                 time="each point's own firing time",
                 visibility="the surface that gave most of the echo; 0 for a drop or no return",
             )
-            site.labels.declare(site.name, {"labels": labels}, settings.sees)
+            context.labels.declare(context.name, {"labels": labels}, settings.sees)
 
     def topic_of(self, tail: str) -> str:
         if tail == "scan" and self.topic.endswith("/points"):
@@ -93,7 +93,7 @@ class Lidar(OpticalSensor[LidarSettings]):
     def pool(self, values: Floats, found: Bools) -> Floats:
         return values.reshape(1, -1)
 
-    def own_channels(self, returned: Echoes, found: Bools) -> Signals:
+    def own_channels(self, returned: LaserEchoes, found: Bools) -> Signals:
         intensity = returned.intensity * np.float32(self.settings.intensity_scale)
         # A miss has no intensity for noise to push over a limit.
         np.copyto(intensity, np.nan, where=~found)
@@ -102,7 +102,7 @@ class Lidar(OpticalSensor[LidarSettings]):
     def annotate(
         self, name: str, signals: Signals, truth: History, mount: Anchor, captures: Captures
     ) -> Signals:
-        values, labels = self.values(signals, captures), self.site.labels
+        values, labels = self.values(signals, captures), self.context.labels
         surface = signals["surface"].reshape(1, *self.shape)
         surface = np.where(np.isfinite(values["range"]), surface, -1)
         ids = {

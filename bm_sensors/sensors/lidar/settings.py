@@ -12,7 +12,7 @@ from transforms3d.euler import mat2euler
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.settings import Positive, Settings
-from bm_sensors.formats.calibration.lidar import MOST_LASERS, read_lidar_calibration
+from bm_sensors.formats.calibration.lidar import MAX_LASERS, read_lidar_calibration
 from bm_sensors.sensors.optical.echoes import Returns
 from bm_sensors.sensors.optical.sensor import OpticalSettings
 
@@ -87,7 +87,7 @@ class SweepSettings(Settings):
 class LasersSettings(Settings):
     """Each laser of a column, in firing order. A shorter list than `elevation_deg` repeats."""
 
-    elevation_deg: Annotated[list[Elevation], Field(min_length=1, max_length=MOST_LASERS)]
+    elevation_deg: Annotated[list[Elevation], Field(min_length=1, max_length=MAX_LASERS)]
     """Above the plane of rotation."""
     azimuth_deg: Annotated[list[Azimuth], Field(min_length=1)] = Field(default=[0.0])
     """Counter-clockwise from where the rotor points when the laser fires."""

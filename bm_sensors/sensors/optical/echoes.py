@@ -34,26 +34,26 @@ from bm_sensors.truth.records import Anchor
 Returns = Literal["first", "strongest", "last", "dual"]
 
 _GLINT, _GLINT_WIDTH = 4.0, math.radians(2)
-_MOST_FACES = 32  # of glass, on one ray
-_MOST_RETRO = 2000.0  # at which Gazebo's GPU LiDAR clips `laser_retro`
+_MAX_FACES = 32  # of glass, on one ray
+_MAX_RETRO = 2000.0  # at which Gazebo's GPU LiDAR clips `laser_retro`
 _PAST_FACE = 2e-4  # metres
 
 
-class Echoes(NamedTuple):
+class LaserEchoes(NamedTuple):
     """The last axis runs over a beam's echoes. An absent one has an infinite distance."""
 
     distance: Floats
     intensity: Floats
     surface: Ints | None  # in `Scene.surfaces`, or -1
 
-    def reshape(self, *shape: int) -> Echoes:
+    def reshape(self, *shape: int) -> LaserEchoes:
         surface = None if self.surface is None else self.surface.reshape(shape)
-        return Echoes(self.distance.reshape(shape), self.intensity.reshape(shape), surface)
+        return LaserEchoes(self.distance.reshape(shape), self.intensity.reshape(shape), surface)
 
-    def take(self, index: Ints) -> Echoes:
+    def take(self, index: Ints) -> LaserEchoes:
         distance, intensity = (np.take_along_axis(values, index, -1) for values in self[:2])
         surface = None if self.surface is None else np.take_along_axis(self.surface, index, -1)
-        return Echoes(distance, intensity, surface)
+        return LaserEchoes(distance, intensity, surface)
 
 
 class Tracer:
@@ -70,7 +70,7 @@ class Tracer:
     ) -> None:
         self._scene, self._layers, self._housing = scene, layers, housing
         self._near_clip, self._light, self._intensity_scale = near_clip, light, intensity_scale
-        self._still: tuple[object, Echoes] | None = None
+        self._still: tuple[object, LaserEchoes] | None = None
         self._clipped: tuple[Beams, Beams] | None = None
 
     @cached_property
@@ -92,7 +92,7 @@ class Tracer:
         if not retro or surface.material.given("reflectivity", "retroreflectivity"):
             return 0.0
         if self._scene.sees == "visuals":
-            retro = min(retro, _MOST_RETRO)
+            retro = min(retro, _MAX_RETRO)
         return retro / self._intensity_scale
 
     def _from_near_clip(self, beams: Beams) -> Beams:
@@ -104,7 +104,7 @@ class Tracer:
 
     def trace(
         self, truth: History, mount: Anchor, times: Ints, beams: Beams, surfaces: bool
-    ) -> Echoes:
+    ) -> LaserEchoes:
         """(times, rays, echoes). Do not change them, as they may be given again."""
         finishes, key = self._finishes, None
         has_glass = finishes is not None and finishes[1].any()
@@ -126,19 +126,19 @@ class Tracer:
         if self._near_clip:
             hits = replace(hits, distance=hits.distance + np.float32(self._near_clip))
         if finishes is None:
-            plain = Echoes(hits.distance, hits.reflectivity * hits.incidence, hits.surface)
+            plain = LaserEchoes(hits.distance, hits.reflectivity * hits.incidence, hits.surface)
             return plain.reshape(len(times), -1, 1)
         if not has_glass:
             retro, _, fixed = finishes.take(np.asarray(hits.surface), 1)
             intensity = _intensity(hits.reflectivity, retro, fixed, hits.incidence)
-            return Echoes(hits.distance, intensity, hits.surface).reshape(len(times), -1, 1)
+            return LaserEchoes(hits.distance, intensity, hits.surface).reshape(len(times), -1, 1)
         echoes = self._through_glass(truth, mount, times, beams, hits, finishes)
         self._still = None if key is None else (key, echoes)
         return echoes
 
     def _through_glass(
         self, truth: History, mount: Anchor, times: Ints, beams: Beams, hits: Hits, finishes: Floats
-    ) -> Echoes:
+    ) -> LaserEchoes:
         count, width = hits.distance.shape
         rays: Ints = np.arange(count * width)
         left, travelled = np.ones(len(rays), np.float32), np.zeros(len(rays), np.float32)
@@ -154,7 +154,7 @@ class Tracer:
             intensity[glass] += _GLINT * np.exp(-0.5 * off_normal**2) * (off_normal < 3)
             silent = (passes > 0) & (intensity == 0)
             layers.append((rays, np.where(silent, np.inf, distance), intensity * left, surface))
-            if not len(glass) or len(layers) > _MOST_FACES:
+            if not len(glass) or len(layers) > _MAX_FACES:
                 break
             rays, left = rays[glass], left[glass] * passes[glass]
             travelled = distance[glass] * np.float32(1 + 1e-6) + np.float32(_PAST_FACE)
@@ -167,7 +167,7 @@ class Tracer:
         for depth, (rays, *values_at_depth) in enumerate(layers):
             for into, layer in zip(whole, values_at_depth, strict=True):
                 into[rays, depth] = layer
-        return Echoes(*whole).reshape(count, width, -1)
+        return LaserEchoes(*whole).reshape(count, width, -1)
 
     def _cast_on(
         self, truth: History, mount: Anchor, times: Ints, beams: Beams, rays: Ints, start: Floats
@@ -196,7 +196,7 @@ def _intensity(reflectivity: Floats, retro: Floats, fixed: Floats, cosine: Float
     return np.where(fixed > 0, fixed, (reflectivity + retro * cosine) * cosine)
 
 
-def merged(echoes: Echoes, separation: float, share: float) -> Echoes:
+def merged(echoes: LaserEchoes, separation: float, share: float) -> LaserEchoes:
     """Echoes (beams, n) that follow within `separation` become one, at their weighted mean range.
 
     Each carries `share` of its beam. The result takes the surface of its brightest part.
@@ -207,7 +207,7 @@ def merged(echoes: Echoes, separation: float, share: float) -> Echoes:
     starts[:, 1:] &= distance[:, 1:] > distance[:, :-1] + np.float32(separation)
     slots = starts.cumsum(1, dtype=np.int16) - 1
     shape = (len(distance), max(int(slots.max()) + 1, 1))
-    whole = Echoes(
+    whole = LaserEchoes(
         np.full(shape, np.inf, np.float32),
         np.zeros(shape, np.float32),
         None if surface is None else np.full(shape, -1, np.int32),
@@ -227,7 +227,7 @@ def merged(echoes: Echoes, separation: float, share: float) -> Echoes:
     return whole
 
 
-def chosen(echoes: Echoes, returns: Returns, farthest: float) -> Echoes:
+def chosen(echoes: LaserEchoes, returns: Returns, farthest: float) -> LaserEchoes:
     """One echo a beam or, for `dual`, the strongest and then the last.
 
     Where the last is also the strongest, the second strongest follows it.

@@ -22,15 +22,15 @@ from bm_sensors.core.many_draws import many_normals
 from bm_sensors.core.random import Draw
 from bm_sensors.core.settings import Layers, NonNegative, Positive, Proportion, Settings
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.scene.surface import Sees
 from bm_sensors.sensors.optical import weather
-from bm_sensors.sensors.optical.echoes import Echoes, Returns, Tracer, chosen
+from bm_sensors.sensors.optical.echoes import LaserEchoes, Returns, Tracer, chosen
 from bm_sensors.truth.history import History
 
-MOST_RAYS = 2**22  # in one capture
-MOST_RAYS_A_SECOND = 200_000_000
+MAX_RAYS = 2**22  # in one capture
+MAX_RAYS_A_SECOND = 200_000_000
 _AT_THRESHOLD = 0.064  # metres: the σ_0 of Kilic (2021), 0.09 / √2
 _CHUNK_VALUES = 256
 
@@ -85,10 +85,10 @@ class OpticalSettings(SensorSettings):
 
 
 def check_load(rays: int, rate: float, key: str) -> None:
-    if rays > MOST_RAYS:
-        raise setting_error(f"{rays:,} rays a capture is more than the limit, {MOST_RAYS:,}", key)
-    if rays * rate > MOST_RAYS_A_SECOND:
-        cause = f"{rays * rate:,.0f} rays a second is more than the limit, {MOST_RAYS_A_SECOND:,}"
+    if rays > MAX_RAYS:
+        raise setting_error(f"{rays:,} rays a capture is more than the limit, {MAX_RAYS:,}", key)
+    if rays * rate > MAX_RAYS_A_SECOND:
+        cause = f"{rays * rate:,.0f} rays a second is more than the limit, {MAX_RAYS_A_SECOND:,}"
         raise setting_error(cause, "rate")
 
 
@@ -104,15 +104,15 @@ class OpticalSensor(Sensor[S]):
     pulses = 1  # in a capture, each of which may meet a drop
 
     def __init__(
-        self, settings: S, site: Site, light: bool = True, intensity_scale: float = 1.0
+        self, settings: S, context: SensorContext, light: bool = True, intensity_scale: float = 1.0
     ) -> None:
-        super().__init__(settings, site)
-        site.scene.check_layers(settings.layers)
+        super().__init__(settings, context)
+        context.scene.check_layers(settings.layers)
         models = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
         self.weather_dependencies = tuple(name for name, model in models.items() if model)
         self.reach = (settings.min_range, settings.max_range)
-        self.housing = site.housing(settings.true_pose(), settings.sees)
-        self._scene = site.scene.view(settings.sees, settings.visibility_mask)
+        self.housing = context.housing(settings.true_pose(), settings.sees)
+        self._scene = context.scene.view(settings.sees, settings.visibility_mask)
         self.tracer = Tracer(
             self._scene, settings.layers, self.housing, settings.near_clip, light, intensity_scale
         )
@@ -139,11 +139,11 @@ class OpticalSensor(Sensor[S]):
     def pool(self, values: Floats, found: Bools) -> Floats:
         """Values (captures, beams, returns) in the shape of the `range` channel."""
 
-    def own_channels(self, returned: Echoes, found: Bools) -> Signals:
+    def own_channels(self, returned: LaserEchoes, found: Bools) -> Signals:
         """Those besides `range`."""
         return {}
 
-    def report(self, echoes: Echoes) -> Signals:
+    def report(self, echoes: LaserEchoes) -> Signals:
         """The signals in clear air, for echoes (captures, beams, any number)."""
         heard = echoes
         if self.settings.detection:
@@ -154,7 +154,7 @@ class OpticalSensor(Sensor[S]):
             signals["faintness"] = self._faintness(returned, None)
         return signals | {f"echo_{k}": v for k, v in echoes._asdict().items() if v is not None}
 
-    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         settings = self.settings
         air = weather.Air.at(settings.environment, settings.wavelength_nm, truth, captures.start)
         if air.clear:
@@ -167,7 +167,7 @@ class OpticalSensor(Sensor[S]):
         else:
             faint = (true * true > passed * np.float32(settings.max_range**2)) & (passed < 1)
             distance = np.where(faint, np.float32(np.inf), true)
-        echoes = Echoes(distance, intensity, signals.get("echo_surface"))
+        echoes = LaserEchoes(distance, intensity, signals.get("echo_surface"))
         if air.drops.any():
             echoes = self._with_drops(echoes, true.min(-1), air.drops, captures)
         returned = chosen(echoes, self.returns, settings.max_range)
@@ -180,7 +180,7 @@ class OpticalSensor(Sensor[S]):
         variance = (settings.range_noise.at_threshold or _AT_THRESHOLD) ** 2 * np.minimum(blur, 1)
         return self._blurred(signals, variance + (air.range_error * z) ** 2, captures, "weather")
 
-    def perturb(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         if not self.own_stages:
             return signals
         terms, square = self.settings.range_noise, _finite(signals["range"]) ** 2
@@ -189,7 +189,7 @@ class OpticalSensor(Sensor[S]):
             variance += terms.at_threshold**2 * signals["faintness"]
         return self._blurred(signals, variance, captures, "target")
 
-    def _signals(self, returned: Echoes) -> Signals:
+    def _signals(self, returned: LaserEchoes) -> Signals:
         found = returned.distance < np.inf
         signals = {
             "range": self.pool(returned.distance, found),
@@ -206,7 +206,7 @@ class OpticalSensor(Sensor[S]):
         np.copyto(detected, np.inf, where=intensity < least)
         return detected
 
-    def _faintness(self, returned: Echoes, passed: Floats | None) -> Floats:
+    def _faintness(self, returned: LaserEchoes, passed: Floats | None) -> Floats:
         """P_min / P as it would be in clear air, from echoes that kept the share `passed`."""
         square = _finite(returned.distance) ** 2
         if detection := self.settings.detection:
@@ -218,8 +218,8 @@ class OpticalSensor(Sensor[S]):
         return _finite(self.pool(np.minimum(faintness, 1), returned.distance < np.inf))
 
     def _with_drops(
-        self, echoes: Echoes, nearest: Floats, chance: Floats, captures: Captures
-    ) -> Echoes:
+        self, echoes: LaserEchoes, nearest: Floats, chance: Floats, captures: Captures
+    ) -> LaserEchoes:
         """One more echo a beam, present where it meets a drop before any surface."""
         met = self._draws(_uniform, self.pulses, captures, "drop") < chance
         ranges = weather.drop_ranges(self._draws(many_normals, self.pulses, captures, "drop_range"))
@@ -230,7 +230,7 @@ class OpticalSensor(Sensor[S]):
             column = np.broadcast_to(np.asarray(more, values.dtype), nearest.shape)
             return np.concatenate((values, column[..., None]), -1)
 
-        return Echoes(
+        return LaserEchoes(
             beside(echoes.distance, np.where(met, ranges, np.inf)),
             beside(echoes.intensity, weather.DROP_INTENSITY),
             None if echoes.surface is None else beside(echoes.surface, -1),
@@ -242,7 +242,7 @@ class OpticalSensor(Sensor[S]):
 
     def _draws(self, draw: Draw, width: int, captures: Captures, name: str) -> Floats:
         """A row a capture. Unlike a `Stream`, it spends nothing on the captures that it skips."""
-        rows, key = max(_CHUNK_VALUES // width, 1), self.site.key.child("optical", name)
+        rows, key = max(_CHUNK_VALUES // width, 1), self.context.key.child("optical", name)
         first, count = captures.first, len(captures.start)
         chunks = range(first // rows, (first + count - 1) // rows + 1)
         values = [draw(key.child(chunk).generator(), (rows, width)) for chunk in chunks]

@@ -10,7 +10,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Sightline, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Sightline, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -24,8 +24,8 @@ class Perceiver(Sensor[S]):
     in_world = True
     largest_block = 1
 
-    def __init__(self, settings: S, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: S, context: SensorContext) -> None:
+        super().__init__(settings, context)
         if settings.integration_time:
             raise setting_error(f"{settings.type} captures an instant", "integration_time")
         if settings.environment.given("rain", "fog"):
@@ -33,10 +33,10 @@ class Perceiver(Sensor[S]):
                 "these weather models are for lidar and range; a domain's propagator has its own"
             )
             raise setting_error(cause, "environment")
-        self.housing = site.housing(settings.true_pose())
+        self.housing = context.housing(settings.true_pose())
 
     def prepare(self) -> None:
-        self.site.scene.prepare(lines=True)
+        self.context.scene.prepare(lines=True)
 
 
 class Detector(Perceiver[S]):
@@ -44,18 +44,18 @@ class Detector(Perceiver[S]):
 
     color: tuple[float, float, float] = (0.2, 0.8, 0.9)
 
-    def __init__(self, settings: S, site: Site) -> None:
-        super().__init__(settings, site)
-        self.roster = site.medium.roster
-        self.others = self.roster.others(site.link)
-        self.channels = (Channel.for_each(self.roster.members, "strength", "1"),)
+    def __init__(self, settings: S, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        self.target_table = context.perception.target_table
+        self.others = self.target_table.others(context.link)
+        self.channels = (Channel.for_each(self.target_table.members, "strength", "1"),)
 
     @abstractmethod
-    def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
+    def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         """At least `strength`, as one flat row."""
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
-        found = self.detect(truth, mount, int(captures.start[0]))
+        found = self.find_targets(truth, mount, int(captures.start[0]))
         return found | {"strength": found["strength"][None]}
 
     def outputs(self) -> tuple[Output, ...]:
@@ -68,19 +68,21 @@ class Detector(Perceiver[S]):
     def values(self, signals: Signals, captures: Captures) -> Signals:
         seen = np.flatnonzero(~np.isnan(signals["strength"][0]))
         return {
-            "entity": self.roster.names.take(seen)[None],
+            "entity": self.target_table.names.take(seen)[None],
             "strength": signals["strength"].take(seen, 1),
-            "size": self.roster.boxes[1].take(seen, 0)[None],
+            "size": self.target_table.boxes[1].take(seen, 0)[None],
         }
 
     def sightlines(
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
         origin, strength = truth.pose_at(mount, time).position, signals["strength"][0]
-        centres: Floats = self.roster.roots.at(truth, time).pose.apply(self.roster.boxes[0])
+        centres: Floats = self.target_table.roots.at(truth, time).pose.apply(
+            self.target_table.boxes[0]
+        )
         return [
             Sightline(
-                self.roster.members[i],
+                self.target_table.members[i],
                 (origin, centres[i]),
                 self.color,
                 min(max(strength[i], 0.2), 1),

@@ -8,7 +8,7 @@ from pydantic import Field
 from bm_sensors.core.errors import setting_error
 from bm_sensors.perception.light_reflection import Eye, Fan
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Sightline, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, SensorContext, Sightline, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.perception.base import Perceiver
 from bm_sensors.truth.history import History
@@ -34,14 +34,14 @@ class LightDetector(Perceiver[LightDetectorSettings]):
     truth_dependencies = ("pose", "emitters' poses and codings", "scene")
     envelope = ("point emitters and detectors, opaque surfaces, no ambient light",)
 
-    def __init__(self, settings: LightDetectorSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        self._handler = site.medium.light_handler(settings.handler)
+    def __init__(self, settings: LightDetectorSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        self._handler = context.perception.light_handler(settings.handler)
         if len(set(settings.codings)) < len(settings.codings):
             raise setting_error("a coding is listed twice", "codings")
         self._fan = Fan(settings.curve_deg, self._handler.settings.reflection_rays)
         self.channels = (Channel.for_each(tuple(settings.codings), "intensity", "1"),)
-        columns = {name: column for column, name in enumerate(site.medium.switches)}
+        columns = {name: column for column, name in enumerate(context.perception.switches)}
         emitters = self._handler.emitters
         self._switches = np.array(
             [
@@ -59,7 +59,7 @@ class LightDetector(Perceiver[LightDetectorSettings]):
     def prepare(self) -> None:
         super().prepare()
         if self._handler.settings.reflections:
-            self.site.scene.prepare(self._handler.settings.layers)
+            self.context.scene.prepare(self._handler.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0])

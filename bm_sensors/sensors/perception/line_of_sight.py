@@ -21,7 +21,7 @@ from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.core.random import Lanes
 from bm_sensors.core.settings import Layers, Positive, Proportion, Settings
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Signals, Site
+from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.part import Exemptions
 from bm_sensors.sensors.perception.base import Detector
@@ -101,19 +101,19 @@ class LineOfSight(Detector[LineOfSightSettings]):
     truth_dependencies = ("pose", "entities' poses and shapes", "scene")
     envelope = ("random points fill a sphere or a cylinder, and the box of any other shape",)
 
-    def __init__(self, settings: LineOfSightSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        self._input = site.inputs[settings.input]
+    def __init__(self, settings: LineOfSightSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        self._input = context.inputs[settings.input]
         if not isinstance(self._input.sensor, Detector):
             raise setting_error(f"'{settings.input}' does not detect entities", "input")
-        site.scene.check_layers(settings.layers)
+        context.scene.check_layers(settings.layers)
         if settings.targets_only:
-            self.others &= self.roster.has_targets
+            self.others &= self.target_table.has_targets
         else:
             self.own_randomness = (
                 f"test points: {settings.rays} in each shape, anew for each test",
             )
-        self._draws = Lanes(site.key.child("points"), self.roster.members)
+        self._draws = Lanes(context.key.child("points"), self.target_table.members)
         limits = (settings.distance, settings.horizontal, settings.vertical)
         self._falloffs = [limit and Curve(limit.falloff, above=0) for limit in limits]
 
@@ -130,7 +130,7 @@ class LineOfSight(Detector[LineOfSightSettings]):
     def begin_step(self, truth: History, mount: Anchor) -> None:
         for measurement in self._input.latest:
             strengths, values = np.full(len(self.others), np.nan), measurement.values
-            strengths[self.roster.names.searchsorted(values["entity"])] = values["strength"]
+            strengths[self.target_table.names.searchsorted(values["entity"])] = values["strength"]
             strengths[~self.others] = np.nan
             new = bool((np.isnan(self._newest) & ~np.isnan(strengths)).any())
             self._heard.append((measurement.delivery - truth.epoch, strengths, new))
@@ -147,7 +147,7 @@ class LineOfSight(Detector[LineOfSightSettings]):
             self._scores[:, lost], self._tests[lost] = 0, 0
         return super().sense(truth, mount, captures)
 
-    def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
+    def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         visibility, in_view = self._visibility(
             truth, truth.pose_at(mount, time), time, ~np.isnan(self._signals)
         )
@@ -157,7 +157,7 @@ class LineOfSight(Detector[LineOfSightSettings]):
             "in_view": in_view,
         }
 
-    def decide(self, signals: Signals, captures: Captures) -> Signals:
+    def detect(self, signals: Signals, captures: Captures) -> Signals:
         present = ~np.isnan(self._signals)
         tested = np.flatnonzero(present if captures.scheduled else present & (self._tests == 0))
         self._scores[self._tests[tested] % self.settings.window, tested] = signals["seen"][tested]
@@ -177,8 +177,8 @@ class LineOfSight(Detector[LineOfSightSettings]):
         points, owners = self._test_points(truth, time, present)
         scale = self._scale(X_WS, points)
         aimed = np.flatnonzero(scale)
-        exempt = Exemptions((self.housing,), self.roster.scene_ids.take(owners[aimed]))
-        blocked = self.site.scene.blocked(
+        exempt = Exemptions((self.housing,), self.target_table.scene_ids.take(owners[aimed]))
+        blocked = self.context.scene.blocked(
             truth, time, X_WS.position, points[aimed], exempt, self.settings.layers
         )
         scale[aimed[blocked]] = 0
@@ -187,17 +187,17 @@ class LineOfSight(Detector[LineOfSightSettings]):
         return total / np.maximum(points_each, 1), np.bincount(owners[aimed], minlength=count) > 0
 
     def _test_points(self, truth: History, time: int, present: Bools) -> tuple[Floats, Ints]:
-        roster, rays = self.roster, self.settings.rays
-        explicit, roots = present[roster.target_owners], roster.roots.at(truth, time)
-        untargeted, solid = present & ~roster.has_targets, roster.solid
+        target_table, rays = self.target_table, self.settings.rays
+        explicit, roots = present[target_table.target_owners], target_table.roots.at(truth, time)
+        untargeted, solid = present & ~target_table.has_targets, target_table.solid
         dots, shapes = np.flatnonzero(untargeted & ~solid), np.flatnonzero(untargeted & solid)
-        points = [roster.targets.at(truth, time).position[explicit], roots.position[dots]]
+        points = [target_table.targets.at(truth, time).position[explicit], roots.position[dots]]
         if len(shapes):
             chance = self._draws.uniform(self._drawn[shapes] * 3 * rays, 3 * rays, shapes)
-            local = roster.points_inside(shapes, chance.T.reshape(-1, rays, 3))
+            local = target_table.points_inside(shapes, chance.T.reshape(-1, rays, 3))
             turned = local @ roots.rotation[shapes].swapaxes(1, 2)
             points.append((roots.position[shapes, None] + turned).reshape(-1, 3))
-        owners = (roster.target_owners[explicit], dots, shapes.repeat(rays))
+        owners = (target_table.target_owners[explicit], dots, shapes.repeat(rays))
         return np.concatenate(points), np.concatenate(owners)
 
     def _scale(self, X_WS: Pose, points: Floats) -> Floats:

@@ -9,13 +9,13 @@ import numpy as np
 
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.encoders import Companion, Encoder
+from bm_sensors.sensors.encoders import Companion, MessageBuilder
 from bm_sensors.sensors.perception.light_detector import LightDetector
 from bm_sensors.sensors.perception.radio import Radio
 from bm_sensors.sensors.perception.signature import SignatureSensor
 
 
-class DetectionsEncoder(Encoder[Any]):
+class DetectionsEncoder(MessageBuilder[Any]):
     message_type = "bm_sensors/msg/Detections"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:
@@ -49,7 +49,7 @@ class SignatureEncoder(DetectionsEncoder):
         return self.codec.types[self.companions[tail].type](header, self._system.name, beams)
 
 
-class LightEncoder(Encoder[LightDetector]):
+class LightEncoder(MessageBuilder[LightDetector]):
     message_type = "bm_sensors/msg/LightReading"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:
@@ -59,7 +59,7 @@ class LightEncoder(Encoder[LightDetector]):
         )
 
 
-class RadioEncoder(Encoder[Radio]):
+class RadioEncoder(MessageBuilder[Radio]):
     message_type = "bm_sensors/msg/RadioPacket"
 
     def encode(self, header: Message, measurement: Measurement) -> Message:

@@ -11,7 +11,7 @@ from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.core.settings import Layers, Positive
 from bm_sensors.geometry.shapes import Box, Cylinder, Sphere
 from bm_sensors.perception.targets import shapes_of
-from bm_sensors.pipeline.sensor import Signals, Site
+from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.housing import Housing
 from bm_sensors.sensors.perception.base import Detector
@@ -46,19 +46,19 @@ S = TypeVar("S", bound=NearbySettings)
 class Nearby(Detector[S]):
     truth_dependencies = ("pose", "entities' poses and shapes")
 
-    def __init__(self, settings: S, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: S, context: SensorContext) -> None:
+        super().__init__(settings, context)
         self.housing = Housing()  # it casts no rays
-        site.scene.check_layers(settings.layers)
+        context.scene.check_layers(settings.layers)
         if settings.layers is not None:
-            self.others &= np.isin(self.roster.layers, settings.layers)
+            self.others &= np.isin(self.target_table.layers, settings.layers)
 
     def prepare(self) -> None:
         """It casts no rays."""
 
     def within(self, reach: Floats | float, truth: History, origin: Floats, time: int) -> Bools:
         """The entities whose boxes come that near."""
-        roots, (centres, sizes) = self.roster.roots.at(truth, time), self.roster.boxes
+        roots, (centres, sizes) = self.target_table.roots.at(truth, time), self.target_table.boxes
         outside = np.abs(unrotate(roots.rotation, origin - roots.position) - centres) - sizes / 2
         outside = np.maximum(outside, 0)
         near: Bools = np.sqrt(np.einsum("ij,ij->i", outside, outside)) <= reach
@@ -69,7 +69,7 @@ class Proximity(Nearby[ProximitySettings]):
     settings_type = ProximitySettings
     envelope = ("an entity's shape is its box at the start",)
 
-    def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
+    def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         near = self.within(
             self.settings.max_range, truth, truth.pose_at(mount, time).position, time
         )
@@ -80,29 +80,33 @@ class Trigger(Nearby[TriggerSettings]):
     settings_type = TriggerSettings
     envelope = ("a mesh is a surface, so a volume wholly inside one does not detect it",)
 
-    def __init__(self, settings: TriggerSettings, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: TriggerSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
         self._geometry = settings.volume.primitive()
         self._volume = Collider(self._geometry)
         self._shapes: dict[int, list[tuple[Anchor, Collider]]] = {}
         # A moving joint can carry a link outside the box that its entity started with.
-        jointed = [any(j.moves for j in entity.joints.values()) for entity in self.roster.entities]
+        jointed = [
+            any(j.moves for j in entity.joints.values()) for entity in self.target_table.entities
+        ]
         self._reach = np.where(jointed, np.inf, self._volume.radius)
 
-    def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
+    def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         X_WV, strength = truth.pose_at(mount, time), np.full(len(self.others), np.nan)
         for index in np.flatnonzero(self.within(self._reach, truth, X_WV.position, time)).tolist():
             if shapes := self._shapes_of(index):
                 posed = ((shape, truth.pose_at(anchor, time)) for anchor, shape in shapes)
                 inside = any(self._volume.overlaps(X_WV, shape, pose) for shape, pose in posed)
             else:
-                inside = self._contains(X_WV, self.roster.roots.at(truth, time).position[index])
+                inside = self._contains(
+                    X_WV, self.target_table.roots.at(truth, time).position[index]
+                )
             strength[index] = 1.0 if inside else np.nan
         return {"strength": strength}
 
     def _shapes_of(self, index: int) -> list[tuple[Anchor, Collider]]:
         if index not in self._shapes:
-            links = self.roster.entities[index].links.values()
+            links = self.target_table.entities[index].links.values()
             self._shapes[index] = [
                 (link.anchor.at(s.pose), Collider(s.geometry))
                 for link in links

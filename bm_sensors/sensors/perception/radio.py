@@ -14,7 +14,7 @@ from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.perception.radio import LIGHT_SPEED, Antenna, Transmission
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sightline, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Sightline, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.part import Exemptions
@@ -85,20 +85,20 @@ class Radio(Perceiver[RadioSettings]):
     truth_dependencies = ("pose", "other radios' poses, packets and clocks", "scene")
     envelope = ("free space, with no air time, interference, fading, reflection or Doppler shift",)
 
-    def __init__(self, settings: RadioSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        site.scene.check_layers(settings.layers)
-        self._ether = site.medium.ether
-        self._peers = tuple(name for name in self._ether.names if name != site.name)
+    def __init__(self, settings: RadioSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        context.scene.check_layers(settings.layers)
+        self._ether = context.perception.radio_channel
+        self._peers = tuple(name for name in self._ether.names if name != context.name)
         self.channels = (Channel.for_each(self._peers, "power", "dBm"),)
         housing = self.housing  # which matters to a peer that blocks, even if this one does not
         if not settings.blocking:
             self.housing = Housing()
-        self._ether.antennas[site.name] = self._antenna = Antenna(
-            name=site.name,
-            mount=site.link.anchor,
+        self._ether.antennas[context.name] = self._antenna = Antenna(
+            name=context.name,
+            mount=context.link.anchor,
             housing=housing,
-            clock=site.clock.column if site.clock else None,
+            clock=context.clock.column if context.clock else None,
             band=(settings.band_hz[0], settings.band_hz[1]),
             fov=math.radians(settings.fov_deg),
             power_dbm=settings.tx_power_dbm,
@@ -108,8 +108,8 @@ class Radio(Perceiver[RadioSettings]):
             beacon_phase=nanoseconds(settings.phase),
             beacon_payload=settings.beacon_payload.encode(),
         )
-        sync = site.clock.settings.sync if site.clock else None
-        self.sync = sync if sync and sync.radio == site.name else None
+        sync = context.clock.settings.sync if context.clock else None
+        self.sync = sync if sync and sync.radio == context.name else None
 
     def mounted(self, mount: Anchor) -> None:
         self._antenna.mount = mount
@@ -156,14 +156,14 @@ class Radio(Perceiver[RadioSettings]):
             "source": packet.pose.position,
         }
 
-    def decide(self, signals: Signals, captures: Captures) -> Signals:
+    def detect(self, signals: Signals, captures: Captures) -> Signals:
         heapq.heappop(self._arrivals)
         return signals
 
     def delivered(self, measurement: Measurement) -> None:
         offer = self._offers.pop(measurement.sequence, None)
         if offer and not math.isnan(measurement.values["power_dbm"]):
-            self.site.medium.corrections.append(offer)
+            self.context.perception.corrections.append(offer)
 
     def lost(self, measurement: Measurement) -> None:
         self._offers.pop(measurement.sequence, None)
@@ -216,7 +216,7 @@ class Radio(Perceiver[RadioSettings]):
         for end in (own, sender):
             if (
                 end.blocking
-                and self.site.scene.blocked(
+                and self.context.scene.blocked(
                     truth, packet.time, pose.position, there[None], exempt, end.layers
                 )[0]
             ):

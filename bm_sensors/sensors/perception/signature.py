@@ -17,7 +17,7 @@ from bm_sensors.core.errors import under
 from bm_sensors.core.random import Lanes, RandomKey
 from bm_sensors.core.settings import NonNegative, Number, Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Signals, Site
+from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.scene.part import Exemptions
 from bm_sensors.scene.scene import NEAREST
@@ -82,10 +82,10 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
     truth_dependencies = ("pose", "entities' poses, velocities and states", "scene")
     envelope = ("all-round view; range and line of sight are to an entity's origin",)
 
-    def __init__(self, settings: SignatureSensorSettings, site: Site) -> None:
-        super().__init__(settings, site)
+    def __init__(self, settings: SignatureSensorSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
         with under("domain"):
-            self._domain = site.medium.signatures.domain(settings.domain)
+            self._domain = context.perception.signatures.domain(settings.domain)
         hue = _HUES.get(settings.domain, RandomKey((settings.domain,)).digest() % 360)
         self.color = colorsys.hsv_to_rgb(hue / 360, 0.85, 1)
         self.weather_dependencies = self._domain.propagator.environment
@@ -93,7 +93,7 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         # A signature computed to be exactly the first entry must not miss it by a rounding error.
         (first, chance), table = settings.detection_table[0], settings.detection_table
         self._table = Curve([[first * (1 - 1e-12) - 1e-300, chance], *table], below=0)
-        self._draws = Lanes(site.key.child("detection"), self.roster.members)
+        self._draws = Lanes(context.key.child("detection"), self.target_table.members)
         if any(chance < 1 for _, chance in table):
             self.own_randomness = ("detection: by its table, independently for each entity",)
         if not len(self._candidates):
@@ -102,9 +102,9 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
     def restart(self) -> None:
         self._held = np.zeros(len(self.others), bool)
 
-    def detect(self, truth: History, mount: Anchor, time: int) -> Signals:
+    def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         domain, origin, which = self._domain, truth.pose_at(mount, time).position, self._candidates
-        ends = self.roster.roots.at(truth, time).position.take(which, 0)
+        ends = self.target_table.roots.at(truth, time).position.take(which, 0)
         offsets = ends - origin
         distance = np.maximum(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)), NEAREST)
         if self.settings.max_range and (near := distance <= self.settings.max_range).sum() < len(
@@ -114,15 +114,15 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         apparent = domain.propagator.apparent(domain.absolute(truth, time).take(which), distance)
         seen = apparent > 0
         if domain.blockers:
-            exempt = Exemptions((self.housing,), self.roster.scene_ids.take(which))
-            seen &= ~self.site.scene.blocked(
+            exempt = Exemptions((self.housing,), self.target_table.scene_ids.take(which))
+            seen &= ~self.context.scene.blocked(
                 truth, time, origin, ends, exempt, terrain=domain.blockers
             )
         strength = np.full(len(self.others), np.nan)
         strength[which] = np.where(seen, apparent, np.nan)
         return {"strength": strength, "which": which, "distance": distance}
 
-    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         propagator, strength = self._domain.propagator, signals["strength"].copy()
         weather = {
             q: float(truth.environment(q, captures.start)[0]) for q in propagator.environment
@@ -130,7 +130,7 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         strength[0, signals["which"]] *= propagator.transmission(signals["distance"], weather)
         return signals | {"strength": strength}
 
-    def decide(self, signals: Signals, captures: Captures) -> Signals:
+    def detect(self, signals: Signals, captures: Captures) -> Signals:
         strength = signals["strength"]
         which = np.flatnonzero(strength[0] > 0)
         chance = self._table(strength[0].take(which))

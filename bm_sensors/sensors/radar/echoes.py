@@ -17,7 +17,7 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import cross, rotate, unrotate
 from bm_sensors.core.random import RandomKey
-from bm_sensors.pipeline.sensor import Site
+from bm_sensors.pipeline.sensor import SensorContext
 from bm_sensors.scene.aiming import Beams
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.surface import Surface
@@ -42,18 +42,18 @@ class _Targets(NamedTuple):
     aim: Floats  # (targets, aims, 3), in the frame of that body
 
 
-class Echoes:
+class RadarEchoes:
     """`half` and `rays` are the field's half angles and its rays, in azimuth and elevation."""
 
     def __init__(
         self,
-        site: Site,
+        context: SensorContext,
         layers: Collection[str] | None,
         housing: Housing,
         half: Floats,
         rays: tuple[int, int],
     ) -> None:
-        self._site, self._layers, self._half = site, layers, half
+        self._site, self._layers, self._half = context, layers, half
         self._housing = housing
         steps = (((np.arange(n) + 0.5) / n * 2 - 1) * h for n, h in zip(rays, half, strict=True))
         azimuth, elevation = (grid.ravel() for grid in np.meshgrid(*steps))

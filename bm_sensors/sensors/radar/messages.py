@@ -7,14 +7,14 @@ import numpy as np
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.scene.scene import NEAREST
-from bm_sensors.sensors.encoders import Encoder
+from bm_sensors.sensors.encoders import MessageBuilder
 from bm_sensors.sensors.radar.sensor import Radar
 
 _MEASURED = ("range", "azimuth", "elevation", "doppler", "rcs")
 _FIELDS = ("x", "y", "z", "intensity", *_MEASURED)
 
 
-class RadarEncoder(Encoder[Radar]):
+class RadarEncoder(MessageBuilder[Radar]):
     """`intensity` is the echo's power in dB, above that of 1 m² at 1 m."""
 
     message_type = "sensor_msgs/msg/PointCloud2"

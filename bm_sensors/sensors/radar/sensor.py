@@ -19,19 +19,19 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.random import Lanes
 from bm_sensors.core.settings import Layers, NonNegative, Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.pipeline.weather_settings import usually
 from bm_sensors.scene.scene import NEAREST
-from bm_sensors.sensors.radar.echoes import Echoes, Points, bearings, directions
+from bm_sensors.sensors.radar.echoes import Points, RadarEchoes, bearings, directions
 from bm_sensors.sensors.radar.rain import rain_coefficients
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
 _UNITS = {"range": "m", "azimuth": "rad", "elevation": "rad", "doppler": "m/s", "rcs": "dBsm"}
 _RANGE, _AZIMUTH, _ELEVATION, _DOPPLER, _RCS = range(5)  # a table's columns; there, rcs is in m²
-_MOST_RAYS = 2_000_000
-_MOST_CELLS = 2**40
+_MAX_RAYS = 2_000_000
+_MAX_CELLS = 2**40
 _SMALL_CELL = 0.15  # m² across the beam, below which the clutter floor shrinks with the cell
 
 
@@ -103,12 +103,12 @@ class Radar(Sensor[RadarSettings]):
         "rain weakens echoes, but adds none of its own",
     )
 
-    def __init__(self, settings: RadarSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        site.scene.check_layers(settings.layers)
+    def __init__(self, settings: RadarSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        context.scene.check_layers(settings.layers)
         if settings.min_range >= settings.max_range:
             raise setting_error(f"must be below max_range, {settings.max_range:g}", "min_range")
-        self.housing = site.housing(settings.true_pose())
+        self.housing = context.housing(settings.true_pose())
         self.weather_dependencies = ("rain_mm_h",) if settings.environment.rain else ()
         self._rain = rain_coefficients(settings.frequency_hz)
         reach, slots = (settings.min_range, settings.max_range), settings.max_detections
@@ -119,17 +119,17 @@ class Radar(Sensor[RadarSettings]):
         field = (settings.fov_deg, settings.vertical_fov_deg)
         half, width = np.radians(field) / 2, settings.azimuth_resolution_deg
         across, up = (math.ceil(angle / min(width / 4, 0.5)) for angle in field)
-        if across * up > _MOST_RAYS:
-            cause = f"this needs {across * up:,} rays a scan, and the most is {_MOST_RAYS:,}"
+        if across * up > _MAX_RAYS:
+            cause = f"this needs {across * up:,} rays a scan, and the most is {_MAX_RAYS:,}"
             raise setting_error(cause, "azimuth_resolution_deg")
-        self._echoes = Echoes(site, settings.layers, self.housing, half, (across, up))
+        self._echoes = RadarEchoes(context, settings.layers, self.housing, half, (across, up))
         self._cell_angle = math.radians(min(width, field[0])) * 2 * math.sin(half[1])  # sr
         self._low = np.array((reach[0], -half[0], -half[1], -settings.max_speed))
         self._high = np.array((reach[1], *half, settings.max_speed))
         steps = (settings.range_resolution, math.radians(width), math.tau)
         self._steps = np.array((*steps, settings.doppler_resolution))
         self._cell_count = round(np.maximum((self._high - self._low) / self._steps, 1).prod())
-        if self._cell_count > _MOST_CELLS:
+        if self._cell_count > _MAX_CELLS:
             cause = f"its resolutions make {self._cell_count:.2g} cells, and the most is 1e12"
             raise setting_error(cause, "range_resolution")
         if settings.detection:
@@ -154,7 +154,7 @@ class Radar(Sensor[RadarSettings]):
             self.own_randomness = (f"missed echoes, and {self._alarms:.3g} false alarms a scan",)
 
     def prepare(self) -> None:
-        self.site.scene.prepare(self.settings.layers)
+        self.context.scene.prepare(self.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0]) + captures.length // 2
@@ -166,16 +166,16 @@ class Radar(Sensor[RadarSettings]):
         table, cells = self._merge(np.vstack((scenery, self._table(targets))))
         return {"cells": cells[None], **self._listed(table)}
 
-    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         (k, alpha), table = self._rain, signals["table"][0].copy()
         db_per_km = k * truth.environment("rain_mm_h", captures.start)[0] ** alpha
         table[:, _RCS] *= 10 ** np.maximum(-2 * db_per_km * table[:, _RANGE] / 1e4, -100)
         return signals | self._listed(table)
 
-    def perturb(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         if not (detection := self.settings.detection):
             return signals
-        key, table = self.site.key.child("detection", captures.first), signals["table"][0]
+        key, table = self.context.key.child("detection", captures.first), signals["table"][0]
         # A cell's draws do not depend on what is in the others.
         size, phase = Lanes(key, ("cells",)).uniform(2 * signals["cells"][0], 2)
         noise = -np.log1p(-size)

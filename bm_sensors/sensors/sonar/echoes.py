@@ -31,7 +31,7 @@ _CLEARANCE = 1e-3  # metres
 _BED_ROUGHNESS = 5e-3  # metres: of what lies under water, unless its material says
 
 
-class Echoes(NamedTuple):
+class SonarEchoes(NamedTuple):
     """By rising distance, which is half of the path."""
 
     distance: Floats
@@ -72,11 +72,11 @@ class Beam:
         self._sent = self._gain * math.tau * cap / _RAYS
         self._in_cone = along >= math.cos(fov / 2)
 
-    def listen(self, truth: History, mount: Anchor, time: int) -> tuple[float, Echoes]:
+    def listen(self, truth: History, mount: Anchor, time: int) -> tuple[float, SonarEchoes]:
         """The distance to the nearest surface within the cone, and the echoes."""
         X_WS = truth.pose_at(mount, time)
         if self._surface is not None and X_WS.position[2] > self._surface:
-            return math.inf, Echoes(np.empty(0), np.empty(0))
+            return math.inf, SonarEchoes(np.empty(0), np.empty(0))
         sights = self._sights @ X_WS.rotation.T
         first = self._meet(truth, time, X_WS.position, sights)
         found = [(first.distance, self._sent * self._gain * self._back(first, first.distance))]
@@ -105,7 +105,7 @@ class Beam:
         distance, power = (np.concatenate(column) for column in zip(*found, strict=True))
         return float(first.distance[self._in_cone].min()), _sorted(distance, power)
 
-    def wall(self, distance: float, rough: bool) -> Echoes:
+    def wall(self, distance: float, rough: bool) -> SonarEchoes:
         """Of a hard plane that faces it, and either mirrors or scatters all sound."""
         cosine = self._sights[:, 0]
         shares = np.full(_RAYS, float(not rough)), np.full(_RAYS, float(rough))
@@ -157,7 +157,7 @@ class Beam:
         return _BED_ROUGHNESS
 
 
-def _sorted(distance: Floats, power: Floats) -> Echoes:
+def _sorted(distance: Floats, power: Floats) -> SonarEchoes:
     heard = np.flatnonzero(power > 0)
     order = heard[np.argsort(distance[heard], kind="stable")]
-    return Echoes(distance[order], power[order])
+    return SonarEchoes(distance[order], power[order])

@@ -16,10 +16,10 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.settings import Layers, NonNegative, Number, Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, Signals, Site
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings, Stage
 from bm_sensors.scene.surface import Sees
-from bm_sensors.sensors.sonar.echoes import Beam, Echoes
+from bm_sensors.sensors.sonar.echoes import Beam, SonarEchoes
 from bm_sensors.sensors.sonar.media import Fluid, air, water
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -28,7 +28,7 @@ _AIR = ("temperature_c", "humidity", "pressure")
 _ROOM = (20.0, 0.5, 101_325.0)  # the air in which `detection.range` holds
 _PULSE = 2e-4  # seconds: eight cycles at 40 kHz
 _DEEPEST = 11_000.0
-_MOST_LOSS = 300.0  # dB
+_MAX_LOSS = 300.0  # dB
 
 
 class WaterSettings(Settings):
@@ -87,9 +87,9 @@ class Sonar(Sensor[SonarSettings]):
         "the scene holds still while the sound travels",
     )
 
-    def __init__(self, settings: SonarSettings, site: Site) -> None:
-        super().__init__(settings, site)
-        site.scene.check_layers(settings.layers)
+    def __init__(self, settings: SonarSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        context.scene.check_layers(settings.layers)
         if settings.environment.model_fields_set:
             raise setting_error("a sonar has no rain or fog model", "environment")
         sea = settings.water
@@ -97,8 +97,8 @@ class Sonar(Sensor[SonarSettings]):
         if self.reach[0] >= self.reach[1]:
             raise setting_error(f"must be below max_range, {self.reach[1]:g}", "min_range")
         self.channels = (Channel("range", "m", reach=self.reach),)
-        self.housing = site.housing(settings.true_pose(), settings.sees)
-        self._scene = site.scene.view(settings.sees, settings.visibility_mask)
+        self.housing = context.housing(settings.true_pose(), settings.sees)
+        self._scene = context.scene.view(settings.sees, settings.visibility_mask)
         self.weather_dependencies = () if sea else _AIR
         self._frequency = settings.frequency_hz or (200e3 if sea else 40e3)
         self._nominal = self._water(sea, 0) if sea else air(self._frequency, *_ROOM)
@@ -106,7 +106,7 @@ class Sonar(Sensor[SonarSettings]):
         surface = sea.surface if sea else None
         self._beam = Beam(self._scene, settings.layers, self.housing, fov, wavelength, surface)
         farthest = settings.detection.range if settings.detection else 1.25 * self.reach[1]
-        if (loss := 2 * farthest * self._nominal.absorption) > _MOST_LOSS:
+        if (loss := 2 * farthest * self._nominal.absorption) > _MAX_LOSS:
             cause = f"an echo from {farthest:g} m loses {loss:.0f} dB at this frequency"
             raise setting_error(cause, "detection" if settings.detection else "max_range")
         self._threshold = self._levels(self._beam.wall(farthest, bool(sea)), self._nominal).max()
@@ -128,7 +128,7 @@ class Sonar(Sensor[SonarSettings]):
             ),
         }
 
-    def degrade(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+    def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         if sea := self.settings.water:
             fluid = self._water(sea, sea.surface - signals["height"][0])
         else:
@@ -136,8 +136,8 @@ class Sonar(Sensor[SonarSettings]):
             fluid = air(self._frequency, *state)
         return signals | {"fluid": np.array([fluid])}
 
-    def decide(self, signals: Signals, captures: Captures) -> Signals:
-        echoes, fluid = Echoes(*signals["echoes"][0]), Fluid(*signals["fluid"][0])
+    def detect(self, signals: Signals, captures: Captures) -> Signals:
+        echoes, fluid = SonarEchoes(*signals["echoes"][0]), Fluid(*signals["fluid"][0])
         loud = echoes.distance[self._levels(echoes, fluid) >= self._threshold]
         scale = (self.settings.speed_of_sound or fluid.speed) / fluid.speed
         return signals | {"range": np.array([[loud[0] * scale if len(loud) else np.inf]])}
@@ -152,7 +152,7 @@ class Sonar(Sensor[SonarSettings]):
         depth = min(max(depth, 0), _DEEPEST)
         return water(self._frequency, sea.temperature_c, sea.salinity_ppt, depth)
 
-    def _levels(self, echoes: Echoes, fluid: Fluid) -> Floats:
+    def _levels(self, echoes: SonarEchoes, fluid: Fluid) -> Floats:
         """The power as each echo arrives, with those that still sound."""
         distance = echoes.distance
         total = np.append(0, (echoes.power * 10 ** (-0.2 * fluid.absorption * distance)).cumsum())

@@ -21,7 +21,7 @@ from bm_sensors.scenario.evaluation_settings import GoalSettings, LimitsSettings
 from bm_sensors.scenario.source import load, parse_override
 from bm_sensors.tools.evaluate.pose_error import Finding, check_estimate
 from bm_sensors.tools.evaluate.recorded_entities import RecordedEntities, entity_of
-from bm_sensors.tools.evaluate.recorded_run import Episode, Evidence, Touch
+from bm_sensors.tools.evaluate.recorded_run import Episode, RecordedRun, Touch
 from bm_sensors.tools.evaluate.verdict import Check, Verdict
 from bm_sensors.tools.sweep.index import runs_in
 
@@ -67,7 +67,7 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
             with under("evaluate", name):
                 entities.check(name, limit)
         topics = [t for limit in limits.values() for each in limit.estimates for t in each.topics]
-        evidence = Evidence(folder, manifest.closed, limits, topics)
+        evidence = RecordedRun(folder, manifest.closed, limits, topics)
         checks = [Check("run", "finished", *_completeness(manifest, evidence))]
         for number, episode in enumerate(evidence.episodes, 1):
             which = f" (run {number})" if len(evidence.episodes) > 1 else ""
@@ -78,7 +78,7 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
     return Verdict(manifest.scenario, checks)
 
 
-def _completeness(manifest: Manifest, evidence: Evidence) -> tuple[bool, str]:
+def _completeness(manifest: Manifest, evidence: RecordedRun) -> tuple[bool, str]:
     """Whether the run ended as it should and is all there, and the finding."""
     seconds = sum(episode.end - episode.start for episode in evidence.episodes) / SECOND
     if manifest.ending is Ending.FAILED:
@@ -106,7 +106,7 @@ def _judge(
     name: str,
     limit: LimitsSettings,
     entities: RecordedEntities,
-    evidence: Evidence,
+    evidence: RecordedRun,
     episode: Episode,
 ) -> Iterator[Finding]:
     log = evidence.paths.get(name)

@@ -18,7 +18,7 @@ from bm_sensors.core.frames import IDENTITY, WORLD, Pose, rotation_about
 from bm_sensors.core.time import SECOND
 from bm_sensors.recording.poses import POSE_TYPES, Poses
 from bm_sensors.scenario.evaluation_settings import EstimateSettings
-from bm_sensors.tools.evaluate.recorded_run import Episode, Evidence
+from bm_sensors.tools.evaluate.recorded_run import Episode, RecordedRun
 
 Finding = tuple[str, bool, str]  # a check's name, whether it passed, and why
 
@@ -28,7 +28,7 @@ class _UnusableError(Exception):
 
 
 def check_estimate(
-    settings: EstimateSettings, truth: Poses, root: str, evidence: Evidence, episode: Episode
+    settings: EstimateSettings, truth: Poses, root: str, evidence: RecordedRun, episode: Episode
 ) -> Iterator[Finding]:
     name = settings.topic or f"tf from {settings.frame}"
     try:
@@ -80,7 +80,7 @@ def _can_be_wrong(estimate: Poses, align: str, episode: Episode) -> bool:
 
 
 def _from_topic(
-    settings: EstimateSettings, root: str, evidence: Evidence, episode: Episode
+    settings: EstimateSettings, root: str, evidence: RecordedRun, episode: Episode
 ) -> tuple[Poses, str, Ints]:
     """The root's poses, their frame, and when the estimate was renewed."""
     topic = "/" + (settings.topic or "").removeprefix("/")
@@ -99,7 +99,7 @@ def _from_topic(
 
 
 def _from_tf(
-    settings: EstimateSettings, root: str, evidence: Evidence, episode: Episode
+    settings: EstimateSettings, root: str, evidence: RecordedRun, episode: Episode
 ) -> tuple[Poses, str, Ints]:
     """At the stamps of the lowest moving edge. The highest is the one under test."""
     frame = (settings.frame or "").removeprefix("/")

@@ -36,7 +36,7 @@ class Episode:
     touches: dict[Touch, int] = field(default_factory=dict)  # when each first happened
 
 
-class Evidence:
+class RecordedRun:
     """What a recording shows. Every bag is read, so damage in any raises `InputError`.
 
     `entities` and `topics` say which true paths and which estimates to keep.

@@ -10,7 +10,7 @@ import numpy as np
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.messages.codec import Message
 from bm_sensors.recording.mounts import Mount
-from bm_sensors.tools.export.source import Source
+from bm_sensors.tools.export.source import ExportSource
 
 
 class Eye(NamedTuple):
@@ -19,7 +19,7 @@ class Eye(NamedTuple):
     pose: Pose  # in the camera's optical frame
 
 
-def eyes(source: Source, camera: Mount) -> list[Eye]:
+def eyes(source: ExportSource, camera: Mount) -> list[Eye]:
     """The left one first. A camera that gives only depth has none."""
     found = []
     if "color" in camera.settings["outputs"]:
@@ -35,7 +35,7 @@ def depth_topic(camera: Mount) -> str | None:
     return camera.topics.get("depth", camera.topics[""]) if has_depth else None
 
 
-def camera_info(source: Source, camera: Mount) -> Message:
+def camera_info(source: ExportSource, camera: Mount) -> Message:
     if (topic := camera.topics["camera_info"]) not in source.camera_infos:
         raise source.error(f"{topic} has no message")
     return source.camera_infos[topic]

@@ -14,13 +14,13 @@ from bm_sensors.messages.codec import Message
 from bm_sensors.recording.mounts import Mount
 from bm_sensors.tools.export.cameras import eyes, unlabelled_note
 from bm_sensors.tools.export.output import Output
-from bm_sensors.tools.export.source import Frame, FrameListener, Source
+from bm_sensors.tools.export.source import ExportSource, Frame, FrameListener
 from bm_sensors.tools.report.pictures import pixels
 
 _Record = dict[str, Any]
 
 
-def export(sources: Iterable[tuple[tuple[str, ...], Source]], output: Output) -> int:
+def export(sources: Iterable[tuple[tuple[str, ...], ExportSource]], output: Output) -> int:
     """`sources` is a recording, or a sweep's runs, each with its name."""
     images: list[_Record] = []
     annotations: list[_Record] = []
@@ -51,7 +51,9 @@ def export(sources: Iterable[tuple[tuple[str, ...], Source]], output: Output) ->
 class _Recording:
     """One recording's share of the dataset. `earlier` counts the images before it."""
 
-    def __init__(self, source: Source, output: Output, run: tuple[str, ...], earlier: int) -> None:
+    def __init__(
+        self, source: ExportSource, output: Output, run: tuple[str, ...], earlier: int
+    ) -> None:
         self._source, self._output, self._run, self._earlier = source, output, run, earlier
         self.images: list[_Record] = []
         self.annotations: dict[tuple[int, int], _Record] = {}  # by image and instance

@@ -8,7 +8,7 @@ from pathlib import Path
 from bm_sensors.core.errors import file_error
 from bm_sensors.tools.export import coco, euroc, kitti, tum
 from bm_sensors.tools.export.output import Output
-from bm_sensors.tools.export.source import Source
+from bm_sensors.tools.export.source import ExportSource
 from bm_sensors.tools.sweep.index import runs_in
 
 _SEQUENCES = {"kitti": kitti.export, "euroc": euroc.export, "tum": tum.export}
@@ -26,7 +26,7 @@ def export(
 
 def _sources(
     folder: Path, sensors: Sequence[str], classes: Sequence[str], notes: list[str]
-) -> Iterator[tuple[tuple[str, ...], Source]]:
+) -> Iterator[tuple[tuple[str, ...], ExportSource]]:
     """One at a time, each with its path in `folder`."""
     runs: list[tuple[str, ...]] = [()]
     if (planned := runs_in(folder)) is not None:
@@ -36,7 +36,7 @@ def _sources(
         if len(runs) < len(planned):
             notes.append(f"only {len(runs):,} of the sweep's {len(planned):,} runs have finished")
     for run in runs:
-        source = Source(folder.joinpath(*run), sensors, classes, notes)
+        source = ExportSource(folder.joinpath(*run), sensors, classes, notes)
         if source.manifest.failure:
             notes.append(f"the recorded run failed: {source.manifest.failure}")
         elif not source.manifest.ended_well:

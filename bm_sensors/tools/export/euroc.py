@@ -15,7 +15,7 @@ from bm_sensors.messages.codec import Message
 from bm_sensors.recording.mounts import Mount, matrix
 from bm_sensors.tools.export.cameras import Eye, eyes
 from bm_sensors.tools.export.output import Output, numbers
-from bm_sensors.tools.export.source import Frame, FrameListener, Source, times_of
+from bm_sensors.tools.export.source import ExportSource, Frame, FrameListener, times_of
 from bm_sensors.tools.report.pictures import pixels
 
 
@@ -33,7 +33,7 @@ _STATE = (
 _MATCHED_TIME = 100.0  # s, about the length of a visual-inertial sequence
 
 
-def export(source: Source, output: Output) -> int:
+def export(source: ExportSource, output: Output) -> int:
     cameras = [camera for camera in source.of_type("camera") if eyes(source, camera)]
     imus = source.of_type("imu")
     if not (imus or cameras):

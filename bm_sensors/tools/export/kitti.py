@@ -20,7 +20,7 @@ from bm_sensors.tools.export.cameras import Eye, eyes
 from bm_sensors.tools.export.clouds import timed_points
 from bm_sensors.tools.export.kitti_labels import Labeller
 from bm_sensors.tools.export.output import Output, numbers
-from bm_sensors.tools.export.source import Frame, FrameListener, Source, times_of
+from bm_sensors.tools.export.source import ExportSource, Frame, FrameListener, times_of
 from bm_sensors.tools.report.pictures import pixels
 from bm_sensors.tools.report.scans import SCAN
 
@@ -31,7 +31,7 @@ _POSES_A_SWEEP = 1024
 _SIMULTANEOUS = SECOND // 20  # how near an image must be to a sweep that takes no time
 
 
-def export(source: Source, output: Output) -> int:
+def export(source: ExportSource, output: Output) -> int:
     camera, lidar = _choose(source, output)
     leader = camera or lidar
     assert leader is not None
@@ -89,7 +89,7 @@ def export(source: Source, output: Output) -> int:
     return len(frames)
 
 
-def _choose(source: Source, output: Output) -> tuple[Mount | None, Mount | None]:
+def _choose(source: ExportSource, output: Output) -> tuple[Mount | None, Mount | None]:
     """A camera with labels, and a LiDAR with several beams, go before others."""
     cameras = [camera for camera in source.of_type("camera") if eyes(source, camera)]
     camera = min(cameras, key=lambda camera: not source.boxes_topic(camera), default=None)
@@ -109,7 +109,7 @@ def _choose(source: Source, output: Output) -> tuple[Mount | None, Mount | None]
 
 
 def _matched(
-    source: Source, output: Output, images: list[Frame], sweeps: list[Frame]
+    source: ExportSource, output: Output, images: list[Frame], sweeps: list[Frame]
 ) -> tuple[list[Frame], list[Frame]]:
     """Each sweep, with the image nearest to its middle among those taken while it lasted."""
     times, pairs = times_of(images), dict[int, Frame]()
@@ -126,7 +126,7 @@ def _matched(
 
 
 def _corrected(
-    source: Source, lidar: Mount, message: Message, sweep: Frame, frame: Frame
+    source: ExportSource, lidar: Mount, message: Message, sweep: Frame, frame: Frame
 ) -> Floats:
     """x, y, z and reflectance, in the LiDAR's frame at the frame's time."""
     rows, seconds = timed_points(message, lidar.settings, source.manifest)

@@ -16,7 +16,7 @@ from bm_sensors.truth.records import STATIC
 from bm_sensors.truth.state import WIDTH, Instants, State, at_rest, interpolate
 
 
-class Motion:
+class RecordedMotion:
     """It keeps only the bodies that carry `mounts`. Times are virtual, as on `/clock`."""
 
     def __init__(self, mounts: Iterable[Mount]) -> None:

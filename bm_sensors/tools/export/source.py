@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bm_sensors.analysis.export.clock_steps import StepLog
 from bm_sensors.core.arrays import Ints
 from bm_sensors.core.errors import InputError, file_error, unknown
 from bm_sensors.core.time import SECOND, exact, nanoseconds
@@ -22,7 +21,8 @@ from bm_sensors.recording.bag import Bag, Listener, Topic, stamp_of
 from bm_sensors.recording.layout import MEASUREMENTS, MOUNTS, TRUTH
 from bm_sensors.recording.manifest import read_manifest
 from bm_sensors.recording.mounts import Mount, read_mounts
-from bm_sensors.tools.export.motion import Motion
+from bm_sensors.tools.export.clock_steps import StepLog
+from bm_sensors.tools.export.motion import RecordedMotion
 from bm_sensors.tools.report.truth_folder import sensor_clocks
 
 _BOXES = ("boxes_2d", "boxes_3d", "poses")  # which all carry the same record
@@ -64,7 +64,7 @@ class _Waiting:
             self._listener(numbers.pop(0), message)
 
 
-class Source:
+class ExportSource:
     """`names` are the sensors to export, and `classes` the classes; by default all.
 
     What it has to leave out is added to `notes`.
@@ -81,7 +81,7 @@ class Source:
         self._named = bool(names)
         self._notes = notes
         self.mounts = [mounts[name] for name in dict.fromkeys(names or mounts)]
-        self.motion = Motion(self.mounts)
+        self.motion = RecordedMotion(self.mounts)
         self.topics: dict[str, str] = {}  # the types of those that have a message
         self.legend: dict[str, Any] = {}
         self.camera_infos: dict[str, Message] = {}  # by topic

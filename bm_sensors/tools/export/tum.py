@@ -11,13 +11,13 @@ from bm_sensors.core.frames import quaternion
 from bm_sensors.messages.codec import Message
 from bm_sensors.tools.export.cameras import camera_info, depth_topic, eyes
 from bm_sensors.tools.export.output import Output, numbers
-from bm_sensors.tools.export.source import Source, times_of
+from bm_sensors.tools.export.source import ExportSource, times_of
 from bm_sensors.tools.report.pictures import pixels
 
 _PER_METRE = 5000
 
 
-def export(source: Source, output: Output) -> int:
+def export(source: ExportSource, output: Output) -> int:
     """Without a camera, only the path of a sensor is written."""
     kinds = ("camera", "lidar", "imu", *(mount.type for mount in source.mounts))
     sensor = next((mount for kind in kinds for mount in source.of_type(kind)), None)

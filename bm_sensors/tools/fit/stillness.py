@@ -27,7 +27,7 @@ _VIBRATION = 2.0  # times the variance that the white noise explains
 _LARGEST_BIAS = 0.05  # rad/s about the vertical; more is taken for a turn
 _LARGEST_LEVEL_BIAS = 0.35  # rad/s about other axes, where a turn would also move gravity
 _BIAS_DRIFT = 0.005  # rad/s, within one log
-_BLOCK_TIME, _FEWEST_IN_BLOCK = 0.5, 50
+_BLOCK_TIME, _MIN_IN_BLOCK = 0.5, 50
 _RESTLESS, _RESTLESS_FOR_LONG = 2.2, 1.5  # times the scatter at rest
 _MAX_JUDGED = 2**20  # samples
 
@@ -37,7 +37,7 @@ def quiet_stretches(times: Floats, values: Floats, period: float) -> list[slice]
 
     Gentle motion may pass for quiet, so any parts that are clearly quieter still are listed too.
     """
-    size = max(_FEWEST_IN_BLOCK, round(_BLOCK_TIME / period))
+    size = max(_MIN_IN_BLOCK, round(_BLOCK_TIME / period))
     count = len(times) // size
     if count < 2:
         return [slice(0, len(times))]

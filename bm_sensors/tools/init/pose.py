@@ -17,7 +17,7 @@ _STEP = 0.02  # m
 _CARPET = 0.15  # m; a surface this close above a floor is the floor
 _THICKEST_SLAB = 1.0  # m
 _TILE = 4.0  # m
-_MOST_PLACES = 2500
+_MAX_PLACES = 2500
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class _Site:
         middle, half = (low + high) / 2, (high - low) / 2
         centre = np.zeros(2) if (np.abs(middle) <= 0.8 * half).all() else middle.round(1)
         half = np.maximum(half + room, 2.0)
-        spacing = max(spacing, math.sqrt(4 * half.prod() / _MOST_PLACES))
+        spacing = max(spacing, math.sqrt(4 * half.prod() / _MAX_PLACES))
         x, y = (np.arange(-(n := math.ceil(2 * h / spacing)), n + 1) * spacing for h in half)
         grid = centre + np.stack(np.meshgrid(x, y), -1).reshape(-1, 2).round(2)
         grid = grid[(np.abs(grid - middle) <= half).all(1)]

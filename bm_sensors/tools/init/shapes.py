@@ -17,7 +17,7 @@ from bm_sensors.world.contacts.collision import normal_of
 
 GENTLE = math.cos(math.radians(20))  # the least upward part of the normal of a floor
 
-_MOST_TERRAIN_CELLS = 512  # along a side; a finer heightmap is sampled
+_MAX_TERRAIN_CELLS = 512  # along a side; a finer heightmap is sampled
 _ENDLESS = 1e5  # m, how far a collision plane is taken to reach
 _LARGEST_PROP = 3.0  # m; a smaller shape counts as its bounding box
 
@@ -76,10 +76,10 @@ def _is_plain(geometry: Geometry) -> bool:
 
 def _sampled(terrain: Heightmap) -> Mesh:
     """The terrain, with few enough cells that its triangles fit in memory."""
-    if max(terrain.grid) <= _MOST_TERRAIN_CELLS + 1:
+    if max(terrain.grid) <= _MAX_TERRAIN_CELLS + 1:
         return terrain
     rows, columns = (
-        np.unique(np.linspace(0, count - 1, _MOST_TERRAIN_CELLS + 1).round().astype(int))
+        np.unique(np.linspace(0, count - 1, _MAX_TERRAIN_CELLS + 1).round().astype(int))
         for count in terrain.grid
     )
     index = rows[:, None] * terrain.grid[1] + columns

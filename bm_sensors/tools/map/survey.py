@@ -25,7 +25,7 @@ from bm_sensors.world.contacts.collision import normal_of
 from bm_sensors.world.contacts.tiles import bounds_of, corners_of
 from bm_sensors.world.model import WorldModel
 
-_MOST_CELLS = 8192**2
+_MAX_CELLS = 8192**2
 _SUNK = 0.25  # metres by which a drive may start below its floor
 
 
@@ -110,9 +110,9 @@ class Survey:
         corner = np.floor((points.min(0) - self.margin) / self.resolution + 1e-6)
         far = np.ceil((points.max(0) + self.margin) / self.resolution - 1e-6)
         size = np.maximum(far - corner, 1)
-        if size.prod() > _MOST_CELLS:
+        if size.prod() > _MAX_CELLS:
             cause = f"the map would have {size[0]:,.0f} × {size[1]:,.0f} cells; the most is "
-            raise file_error("--resolution", f"{cause}{_MOST_CELLS:,} in all")
+            raise file_error("--resolution", f"{cause}{_MAX_CELLS:,} in all")
         return corner.astype(int), size.astype(int)
 
     def _ground(

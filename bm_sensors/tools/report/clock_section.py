@@ -12,7 +12,7 @@ from bm_sensors.tools.report.page_parts import Illustration, Section, Table
 from bm_sensors.tools.report.reading import Recording
 from bm_sensors.tools.report.time_axis import Rows, TimeAxis, line
 
-_MOST_PLOTTED = 8
+_MAX_PLOTTED = 8
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
@@ -22,7 +22,7 @@ def clock_section(recording: Recording) -> Section | None:
         return None
     plots = []
     eventful = [c for c in clocks if c.error.any() or np.ptp(c.stratum)]
-    if plotted := eventful[:_MOST_PLOTTED]:
+    if plotted := eventful[:_MAX_PLOTTED]:
         caption = "A clock's error is its reading less virtual time. Stratum 16 is unsynchronised."
         if len(eventful) > len(plotted):
             caption += f" These are the first {len(plotted)} of {len(eventful):,} imperfect clocks."

@@ -17,7 +17,7 @@ from bm_sensors.tools.report.reading import Recording
 _REMOTE = 30  # times farther away than all that is nearer
 _NEIGHBOURHOOD = 15.0  # m, within which nothing is remote
 _SPECK = 0.008  # of the view's width: anything smaller gets a mark
-_MOST_NAMES = 24
+_MAX_NAMES = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ def write_names(axes: Axes, view: View, places: Sequence[tuple[str, Floats]]) ->
                 names.append(literal(name))
                 break
         else:
-            if len(labels) < _MOST_NAMES:
+            if len(labels) < _MAX_NAMES:
                 labels.append((position, [literal(name)]))
     for (x, y, _), names in labels:
         text = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"

@@ -16,8 +16,8 @@ from bm_sensors.tools.report.landmarks import landmarks, mark, remote, write_nam
 from bm_sensors.tools.report.reading import FIXES, Recording
 from bm_sensors.tools.report.tracks import Journey, Track
 
-_MOST_NAMED = 12
-_MOST_FIXES = 3000
+_MAX_NAMED = 12
+_MAX_FIXES = 3000
 _IN_KILOMETRES = 3000  # m: the width of view from which the axes are
 _TRUE = ("#1257b5", "#7a3fc4", "#0b7f5a", "#0e8ba1", "#7a4a2e", "#b0428a")
 
@@ -75,11 +75,11 @@ class Map:
         names = [(journey.name, journey.tracks[0].position[0]) for _, journey in self._journeys]
         names += mark(axes, view, self._marks, self.storey.cut if self.storey else -np.inf)
         write_names(axes, view, names)
-        lines = dict(list(lines.items())[: _MOST_NAMED - 1])
+        lines = dict(list(lines.items())[: _MAX_NAMED - 1])
         for sensor in recording.sensors if recording.georeferenced else ():
             if fixes := sensor.signal(FIXES):
                 R_EW = rotation_about(np.array((0, 0, recording.heading)))
-                x, y, _ = (fixes.values[:: len(fixes.values) // _MOST_FIXES + 1] @ R_EW).T
+                x, y, _ = (fixes.values[:: len(fixes.values) // _MAX_FIXES + 1] @ R_EW).T
                 label = f"fixes of {literal(sensor.capability.name)}"
                 (lines[label],) = axes.plot(x, y, ".", color=RED, ms=3, mew=0, zorder=1.5)
         axes.set(xlim=(view.left, view.right), ylim=(view.bottom, view.top), aspect="equal")

@@ -10,7 +10,7 @@ from bm_sensors.tools.report.page_parts import NONE, Table
 from bm_sensors.tools.report.reading import SensorRecord
 from bm_sensors.tools.report.sightings import PACKET
 
-_MOST_LISTED = 30
+_MAX_LISTED = 30
 
 
 def sightings_table(sensor: SensorRecord, start: int) -> list[Table]:
@@ -18,7 +18,7 @@ def sightings_table(sensor: SensorRecord, start: int) -> list[Table]:
     if not sensor.sighted:
         return []
     radio, rows = sensor.capability.message_type == PACKET, []
-    for seen in sensor.sighted[:_MOST_LISTED]:
+    for seen in sensor.sighted[:_MAX_LISTED]:
         cells = [f"from {seen.name}" if radio else seen.name, f"{seen.messages:,}"]
         cells += [] if radio else [f"{seen.spells:,}"]
         cells += [f"{(time - start) / SECOND:,.2f} s" for time in (seen.first, seen.last)]
@@ -27,7 +27,7 @@ def sightings_table(sensor: SensorRecord, start: int) -> list[Table]:
             cells.append(NONE if math.isnan(value) else text)
         rows.append(cells)
     headings = ("Sender", "Packets") if radio else ("Detected", "Messages", "Spells")
-    more = len(sensor.sighted) - _MOST_LISTED
+    more = len(sensor.sighted) - _MAX_LISTED
     footnote = f"{more:,} more are not listed." if more > 0 else ""
     return [Table((*headings, "First", "Last", "Weakest", "Strongest"), rows, footnote=footnote)]
 

@@ -14,7 +14,7 @@ from bm_sensors.messages.codec import Message
 from bm_sensors.tools.report.drawing import WIDTH, literal, new_figure
 from bm_sensors.tools.report.pictures import Picture, pixels, quantities
 
-_MOST_BOXES = 30
+_MAX_BOXES = 30
 _SCENERY = 0.3  # of the image: a larger box would frame the others and say little
 _GOLDEN = 0.381966  # of a turn, which keeps the hues of neighbouring ids apart
 
@@ -66,7 +66,7 @@ def _boxes(axes: Axes, objects: list[Message], area: int) -> None:
         return float(np.prod(label.visible_box[2:] - label.visible_box[:2]))
 
     things = [label for label in objects if size(label) < _SCENERY * area] or objects
-    for label in sorted(things, key=size, reverse=True)[:_MOST_BOXES]:
+    for label in sorted(things, key=size, reverse=True)[:_MAX_BOXES]:
         left, top, right, bottom = label.visible_box.tolist()
         shade = tuple(_shades(np.array(label.instance_id)))
         axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, ec=shade))

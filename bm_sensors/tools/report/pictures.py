@@ -21,7 +21,7 @@ _PIXELS = {
     "32FC1": "<f4",
     "32SC1": "<i4",
 }
-_MOST_SHOWN = 3
+_MAX_SHOWN = 3
 
 
 def pixels(image: Message) -> Array:
@@ -46,14 +46,14 @@ class Picture:
     objects: list[Message] = field(default_factory=list)
 
 
-class Album:
+class ImageSamples:
     """`stamps` has each sensor's delivered captures, and `topics` each topic's sensor."""
 
     def __init__(self, stamps: Mapping[str, Ints], topics: Mapping[str, str]) -> None:
         self._owners = topics
         self._pictures: dict[str, dict[int, Picture]] = {}
         for name, own in stamps.items():
-            places = np.linspace(0, len(own) - 1, min(len(own), _MOST_SHOWN)).astype(int)
+            places = np.linspace(0, len(own) - 1, min(len(own), _MAX_SHOWN)).astype(int)
             self._pictures[name] = {stamp: Picture(stamp) for stamp in own[places].tolist()}
 
     def of(self, name: str) -> list[Picture]:

@@ -26,8 +26,8 @@ from bm_sensors.recording.layout import MEASUREMENTS, TRUTH
 from bm_sensors.recording.manifest import Ending, Manifest, read_manifest
 from bm_sensors.recording.scenery import Scenery
 from bm_sensors.tools.report.drawing import COLORS
-from bm_sensors.tools.report.pictures import IMAGE, Album, Picture
-from bm_sensors.tools.report.scans import Sweep
+from bm_sensors.tools.report.pictures import IMAGE, ImageSamples, Picture
+from bm_sensors.tools.report.scans import Scan
 from bm_sensors.tools.report.sightings import Sighted
 from bm_sensors.tools.report.signals import (
     GEODETIC,
@@ -84,7 +84,7 @@ class SensorRecord:
     timing: Timing
     signals: list[Signal]
     ideal: dict[Quantity, Signal]
-    sweep: Sweep | None
+    sweep: Scan | None
     sighted: list[Sighted]
     emitter: Message | None  # a radar's EmitterSystem
     pictures: list[Picture]
@@ -192,7 +192,9 @@ def read_recording(folder: Path) -> Recording:
     if len(starts) > 1:
         notes.append(f"The world was reset, so the figures cover {len(starts)} runs.")
     imaging = {c.name: got.stamp for c, got in sensors if c.message_type == IMAGE}
-    album = Album(imaging, {t: c.name for c in capabilities for t in (c.topic, *c.other_topics)})
+    album = ImageSamples(
+        imaging, {t: c.name for c in capabilities for t in (c.topic, *c.other_topics)}
+    )
     album.read(Bag(folder / MEASUREMENTS, manifest.closed))
     if os.access(folder / TRUTH, os.X_OK):
         truth = read_truth_folder(folder / TRUTH, manifest.closed)

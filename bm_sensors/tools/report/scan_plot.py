@@ -13,15 +13,15 @@ from matplotlib.figure import Figure
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.tools.report.drawing import new_figure
-from bm_sensors.tools.report.scans import Sweep
+from bm_sensors.tools.report.scans import Scan
 
 NIGHT = "#11161f"
 _RULE, _TEXT = "#2f3947", "#aab3c0"
-_MOST_POINTS = 60_000
+_MAX_POINTS = 60_000
 _FEW_POINTS = 256  # as a radar gives: each of them counts
 
 
-def sweep_figure(sweep: Sweep) -> Figure:
+def sweep_figure(sweep: Scan) -> Figure:
     figure = new_figure(4.6)
     figure.set_facecolor(NIGHT)
     # The slanted view is turned too, or walls square to the sensor would be seen edge on.
@@ -39,7 +39,7 @@ def sweep_figure(sweep: Sweep) -> Figure:
 
 
 def draw_sweep(
-    axes: Axes, sweep: Sweep, elevation_deg: float, azimuth_deg: float, by_height: bool
+    axes: Axes, sweep: Scan, elevation_deg: float, azimuth_deg: float, by_height: bool
 ) -> PathCollection:
     """A parallel projection, with +x to the right at azimuth 0 and rings of equal range."""
     tilt = math.radians(elevation_deg)
@@ -50,7 +50,7 @@ def draw_sweep(
         return turned.real, turned.imag * math.sin(tilt) + z * math.cos(tilt)
 
     # A regular stride would keep some rings of a cloud and drop the others.
-    rows = np.random.default_rng(0).permutation(len(sweep.points))[:_MOST_POINTS]
+    rows = np.random.default_rng(0).permutation(len(sweep.points))[:_MAX_POINTS]
     x, y, z = sweep.points[rows].astype(float).T
     across, up = project(x + 1j * y, z)
     order = np.argsort(z)

@@ -11,11 +11,11 @@ from bm_sensors.messages.codec import Message
 
 SCAN, CLOUD = "sensor_msgs/msg/LaserScan", "sensor_msgs/msg/PointCloud2"
 _FIELD_TYPES = ("", "i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")  # sensor_msgs/PointField
-_MOST_KEPT = 8
+_MAX_KEPT = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class Scan:
     """The returns of one scan or cloud, in the sensor's frame."""
 
     stamp: int
@@ -54,22 +54,22 @@ def cloud_rows(message: Message) -> Array:
     return rows
 
 
-class SweepSample:
+class ScanSamples:
     """Keeps evenly spaced sweeps by dropping every other one whenever it has too many."""
 
     def __init__(self) -> None:
-        self._kept: list[Sweep] = []
+        self._kept: list[Scan] = []
         self._seen, self._stride = 0, 1
 
     def offer(self, stamp: int, axes: Floats, intensity: Floats, flat: bool) -> None:
         if not len(intensity):
             return
         if self._seen % self._stride == 0:
-            self._kept.append(Sweep(stamp, axes.T, intensity.astype(np.float32), flat))
-            if len(self._kept) > _MOST_KEPT:
+            self._kept.append(Scan(stamp, axes.T, intensity.astype(np.float32), flat))
+            if len(self._kept) > _MAX_KEPT:
                 self._kept, self._stride = self._kept[::2], 2 * self._stride
         self._seen += 1
 
-    def middle(self) -> Sweep | None:
+    def middle(self) -> Scan | None:
         """One with returns, from near the middle of the stream."""
         return self._kept[len(self._kept) // 2] if self._kept else None

@@ -17,9 +17,9 @@ from bm_sensors.tools.report.signals import LIGHT, ORIENTATION, STRENGTH, Signal
 from bm_sensors.tools.report.time_axis import Legend, Rows, TimeAxis, finite, line
 from bm_sensors.tools.report.timing import Timing
 
-_MOST_ROWS = 8
-_MOST_LABELS = 5
-_MOST_DOTS = 4000
+_MAX_ROWS = 8
+_MAX_LABELS = 5
+_MAX_DOTS = 4000
 
 
 def error_of(measured: Signal, ideal: Signal) -> Signal:
@@ -36,7 +36,7 @@ def sensor_figure(sensor: SensorRecord, start: int, end: int, names: Sequence[st
 
     `names` are all that any sensor sighted. If there are few, each has one colour throughout.
     """
-    signals = (sensor.signals or list(sensor.ideal.values()))[:_MOST_ROWS]
+    signals = (sensor.signals or list(sensor.ideal.values()))[:_MAX_ROWS]
     lanes = [s for s in sensor.signals if s.quantity.sparse and s.quantity.name == STRENGTH]
     rate, timing, last = sensor.capability.rate, sensor.timing, len(lanes) + len(signals)
     # Where every message arrives at once, a plot of that would only take room.
@@ -90,7 +90,7 @@ def _lines(axes: Axes, signal: Signal, time: TimeAxis, tints: list[str]) -> Lege
             (drawn,) = axes.plot(*_dots(signal, values, time), ".", color=tints[index], ms=6, mew=0)
             drawn.set_clip_on(False)  # beacons begin at 0, on the very edge
         named = len(quantity.labels) > 1 or quantity.sparse or quantity.name == LIGHT
-        if named and index < (len(COLORS) if quantity.sparse else _MOST_LABELS):
+        if named and index < (len(COLORS) if quantity.sparse else _MAX_LABELS):
             legend[literal(label)] = drawn
     kinds = (("+inf", np.isposinf, 0.98, GREY), ("−inf", np.isneginf, 0.02, INK))
     for label, kind, level, tint in (
@@ -169,7 +169,7 @@ def _latency(axes: Axes, timing: Timing, time: TimeAxis) -> None:
         axes.set_yticks([])
     else:
         # Extremes alone would draw two bands, with nothing between them.
-        regular = np.arange(0, timing.delivered, timing.delivered // _MOST_DOTS + 1)
+        regular = np.arange(0, timing.delivered, timing.delivered // _MAX_DOTS + 1)
         rows = np.union1d(regular, extremes(timing.latency, 200))
         times, values = time.seconds(timing.stamps[rows]), timing.latency[rows] * 1000
         axes.plot(times, values, ".", color=GREY, ms=2.5 if len(rows) > 200 else 4.5, mew=0)

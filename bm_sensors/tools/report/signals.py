@@ -16,11 +16,11 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.messages.codec import Message
 from bm_sensors.recording.bag import stamp_of
 from bm_sensors.tools.report.pictures import IMAGE, pixels, quantities
-from bm_sensors.tools.report.scans import CLOUD, SCAN, SweepSample, returns
+from bm_sensors.tools.report.scans import CLOUD, SCAN, ScanSamples, returns
 from bm_sensors.tools.report.sightings import DETECTIONS, PACKET, SightingLog
 
 _XYZ = ("x", "y", "z")
-_MOST_FIELDS = 8
+_MAX_FIELDS = 8
 
 
 class Quantity(NamedTuple):
@@ -55,7 +55,7 @@ class SignalLog:
     """One topic's signals. The caller says later when each message was captured."""
 
     def __init__(self) -> None:
-        self.sweeps, self.sightings = SweepSample(), SightingLog()
+        self.sweeps, self.sightings = ScanSamples(), SightingLog()
         self._stamps, self._count, self._sighted = array("q"), 0, ""
         self._columns: dict[Quantity, tuple[array[int], array[float]]] = {}
 
@@ -175,7 +175,7 @@ def _scalars(**units: str) -> Callable[[Message], Reading]:
 
 def _any_message(message: Message) -> Reading:
     """A plug-in's type: its first numbers and vectors, and the lengths of its arrays."""
-    return list(islice(_numbers(message, ""), _MOST_FIELDS))
+    return list(islice(_numbers(message, ""), _MAX_FIELDS))
 
 
 def _numbers(message: Message, prefix: str) -> Iterator[tuple[Quantity, Sequence[float]]]:

@@ -16,7 +16,7 @@ from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.yaml_file import parse_yaml
 from bm_sensors.scenario.source import Override
 
-_MOST_RUNS = 100_000
+_MAX_RUNS = 100_000
 _FORMS = {
     "uniform": "uniform(low, high)",
     "loguniform": "loguniform(low, high), both above 0",
@@ -148,5 +148,5 @@ def _usable(kind: str, arguments: list[Any]) -> bool:
 
 
 def _check_count(count: int, origin: str) -> None:
-    if count > _MOST_RUNS:
-        raise file_error(origin, f"that makes {count:,} runs; the limit is {_MOST_RUNS:,}")
+    if count > _MAX_RUNS:
+        raise file_error(origin, f"that makes {count:,} runs; the limit is {_MAX_RUNS:,}")

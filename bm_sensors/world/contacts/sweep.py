@@ -68,7 +68,7 @@ class _Stretch(NamedTuple):
         return interpolate_pose(State.unpack(self.bodies[:, :, anchor.body]), at) @ anchor.offset
 
 
-class Sweep:
+class SweptContacts:
     """Follows the `watched` entities among the `solids` and the visuals that those leave bare.
 
     `simulated` names the links whose contacts dynamics looks for at each of its substeps.

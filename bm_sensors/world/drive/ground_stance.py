@@ -20,7 +20,7 @@ from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.drive.path import tilt_of, tilted
 
 _PROBES = 5  # along each side of the body
-_MOST_STRIDES = 64
+_MAX_STRIDES = 64
 _NOTHING = 1e-9
 
 
@@ -92,7 +92,7 @@ class Footing:
         if not doubtful:
             return whole
         # Something too high for a step lies ahead. Short strides tell whether a slope leads there.
-        strides = min(math.ceil(travel * self._steepest / self._step), _MOST_STRIDES)
+        strides = min(math.ceil(travel * self._steepest / self._step), _MAX_STRIDES)
         for left in range(strides - 1, -1, -1):
             stance = stance.moved(place - shift * left / strides, heading - turn * left / strides)
             stance = self._fit(

@@ -30,7 +30,7 @@ from bm_sensors.world.drive.spline import Spline
 
 _PATCH = 0.5  # metres
 _SOAKING_RAIN = 5.0  # mm/h, at which rain alone leaves 1/e of the ground's dryness
-_MOST_SLIP = 0.9
+_MAX_SLIP = 0.9
 _STIFFEST = 1e-6  # the least compliance, which keeps the ratio of two finite
 _READ = [QUANTITIES.index(name) for name in ("gravity", "wetness", "rain_mm_h")]
 
@@ -68,13 +68,13 @@ class Slip:
         load = (a + 1j * omega * v) / gravity + tilted(-now.tilt[0], 0j, 1.0)[0] / facing
         direction = np.sign(self._rolling @ (v.real, v.imag, omega))
         traction = self._rolling @ (load.real, load.imag, alpha / gravity) * direction
-        slip = np.clip(each * (traction + settings.rolling_resistance), -_MOST_SLIP, _MOST_SLIP)
+        slip = np.clip(each * (traction + settings.rolling_resistance), -_MAX_SLIP, _MAX_SLIP)
         if self._model.pivots:  # the steering keeps a car on its arc
             slip[:] = slip.mean()
         gain = (self._body * (1 - slip)) @ self._rolling
         if self._model.settings.kind != "omni":
             sideways = float(each.mean()) * self._sideways * load.imag
-            sideways = min(max(sideways, -_MOST_SLIP), _MOST_SLIP)
+            sideways = min(max(sideways, -_MAX_SLIP), _MAX_SLIP)
             gain[1, 0] = -sideways * np.sign(v.real)
         self._gain.push(gain)
 

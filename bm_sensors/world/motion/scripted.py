@@ -22,7 +22,7 @@ from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.truth.state import State
 
 
-class Motion(Protocol):
+class ScriptedMotion(Protocol):
     def states(self, start: int, end: int) -> Floats:
         """The packed states at both times: (2, 24)."""
 

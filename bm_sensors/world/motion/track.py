@@ -28,7 +28,7 @@ _CALM = 0.05  # m/s² or rad/s²: the noise that the window widens to stay below
 _WIDEST = 0.15  # seconds, to which noise may widen it
 _GAUGED = 20  # samples to either side, from which noise is estimated
 _USUAL = np.array((np.inf, np.inf, 2.0, 3.0))  # sizes of a value and its derivatives
-_MOST_WAITING = 200_000
+_MAX_WAITING = 200_000
 _RIDGE = np.diag((0, 1e-9, 1e-7, 1e-6))
 
 
@@ -58,7 +58,7 @@ class Track:
         """Drop what no fit from `now` on needs."""
         needed = min(now, self._times[-1]) - round((2 + 2 * _REACH * self._smoothing) * SECOND)
         stale = bisect_left(self._times, needed) - _GAUGED
-        if (stale := max(stale, len(self._times) - _MOST_WAITING)) > 100:
+        if (stale := max(stale, len(self._times) - _MAX_WAITING)) > 100:
             del self._times[:stale], self._values[:stale]
 
     def derivatives(self, start: int, end: int) -> Floats:

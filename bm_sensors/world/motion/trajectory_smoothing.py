@@ -24,7 +24,7 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.world.motion.trajectory_glitches import glitch_sizes
 from bm_sensors.world.motion.trajectory_spline import Curve, SplineBasis, breaks_at_samples
 
-_FEWEST_SAMPLES = 20
+_MIN_SAMPLES = 20
 _LONGEST_SPACING = 0.22  # s; between sparser samples, a zigzag may well be the path
 _LONGEST_HOLD = 1.1  # s
 _SHORTEST_PIECE = 0.02  # s
@@ -60,7 +60,7 @@ def fresh_samples(times: Floats, values: Floats) -> Ints:
     """The samples that carry news, where a fast logger repeats the values of a slower source."""
     changes = np.flatnonzero(np.diff(values, axis=0).any(1)) + 1
     everything = np.arange(len(times))
-    if len(changes) < _FEWEST_SAMPLES:
+    if len(changes) < _MIN_SAMPLES:
         return everything
     run = int(np.median(np.diff(changes)))
     if run < 2 or np.median(np.diff(times[changes])) > _LONGEST_HOLD:
@@ -73,7 +73,7 @@ def fresh_samples(times: Floats, values: Floats) -> Ints:
 
 def can_estimate(times: Floats) -> bool:
     """Whether there are enough samples, close enough together, to tell noise from motion."""
-    return len(times) >= _FEWEST_SAMPLES and bool(np.median(np.diff(times)) <= _LONGEST_SPACING)
+    return len(times) >= _MIN_SAMPLES and bool(np.median(np.diff(times)) <= _LONGEST_SPACING)
 
 
 def smooth(times: Floats, values: Floats, limits: MotionLimits) -> Smoothed:

@@ -14,7 +14,7 @@ import numpy as np
 
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.records import STATIC, Contact
-from bm_sensors.world.physics.mujoco_model import SUBSTEP, Rig
+from bm_sensors.world.physics.mujoco_model import SUBSTEP, MujocoModel
 
 _ABRUPT = 20.0  # m/s²: the change of load, for each kilogram, that counts as an impact
 _FORGETTING = 0.1  # of the recent load, each substep
@@ -24,7 +24,7 @@ _CALM = 5  # substeps without such a change, after which the impact is over
 class PhysicsContacts:
     """It reports for the `watched` entities."""
 
-    def __init__(self, rig: Rig, watched: Collection[str]) -> None:
+    def __init__(self, rig: MujocoModel, watched: Collection[str]) -> None:
         self._entities = watched
         self.take_geoms(rig)
         self._recent = dict.fromkeys(rig.trees.values(), 0.0)
@@ -32,7 +32,7 @@ class PhysicsContacts:
         for body, tree in rig.trees.items():
             self._abrupt[tree] += _ABRUPT * rig.masses[body].mass if body in rig.masses else 0
 
-    def take_geoms(self, rig: Rig) -> None:
+    def take_geoms(self, rig: MujocoModel) -> None:
         """Follow the rig's latest model."""
         self._geoms, self._friction = rig.geoms, rig.model.geom_friction[:, 0]
         self._same_friction = len(set(self._friction.tolist())) < 2

@@ -32,14 +32,14 @@ from bm_sensors.world.physics.scenery import Piece, Scenery
 SUBSTEP = 1_000_000  # nanoseconds
 HEAVY = 1e7  # kg, and kg·m²
 LEAST_FRICTION = 1e-12  # keeps the constraint that a joint's motor borrows
-MOST_PIECES = 50_000  # besides the scenery's
+MAX_PIECES = 50_000  # besides the scenery's
 _RESPONSE = (0.005, 1.0)  # of contacts and limits: time constant in seconds, and damping ratio
 _FIRM = (0.99, 0.999, 0.001, 0.5, 2)  # MuJoCo's impedance curves
 _RIGID = (0.9999, 0.9999, 0.001, 0.5, 2)
 _TOUCHING = 1e-9  # metres: what starts exactly on a plane rests there from the first instant
 _BEDROCK = 1.0  # metres of solid under a heightmap
-_MOST_FRICTION = 10.0  # files say 100000 for "no slip", which the solver does not bear
-_MOST_MOVING_TRIANGLES = 2000  # of a scripted mover that stays concave
+_MAX_FRICTION = 10.0  # files say 100000 for "no slip", which the solver does not bear
+_MAX_MOVING_TRIANGLES = 2000  # of a scripted mover that stays concave
 
 Form = tuple[Pose, dict[str, Any]]  # a geom's pose, and the arguments that give its shape
 
@@ -56,7 +56,7 @@ def wxyz(rotation: Floats) -> tuple[float, float, float, float]:
     return w, x, y, z
 
 
-class Rig:
+class MujocoModel:
     """`bodies` holds every body's state at the start."""
 
     def __init__(self, model: WorldModel, bodies: Floats) -> None:
@@ -201,8 +201,8 @@ class Rig:
                 self._meshes.append((link, shape))
                 continue
             for pose, form in self._forms(link, shape):
-                if len(self._geoms) >= MOST_PIECES:
-                    cause = f"dynamics needs more than {MOST_PIECES:,} convex pieces"
+                if len(self._geoms) >= MAX_PIECES:
+                    cause = f"dynamics needs more than {MAX_PIECES:,} convex pieces"
                     raise setting_error(
                         f"{cause}; simplify its collisions", "entities", link.entity
                     )
@@ -213,7 +213,7 @@ class Rig:
     def _geom(self, link: PlacedLink, shape: Shape) -> Geom:
         material = self._world.entities[link.entity].settings.material
         from_file = None if material.given("friction") else shape.friction
-        friction = material.friction if from_file is None else min(from_file, _MOST_FRICTION)
+        friction = material.friction if from_file is None else min(from_file, _MAX_FRICTION)
         return Geom(link, shape.name, self.trees.get(link.anchor.body, STATIC), friction)
 
     def _forms(self, link: PlacedLink, shape: Shape) -> Iterator[Form]:
@@ -235,7 +235,7 @@ class Rig:
                 form = {"type": kinds.mjGEOM_PLANE, "size": (0, 0, 1), "margin": _TOUCHING}
                 yield Pose(corners.mean(0), axes), form
             case Mesh(_, triangles):
-                small = len(triangles) <= _MOST_MOVING_TRIANGLES
+                small = len(triangles) <= _MAX_MOVING_TRIANGLES
                 concave = body == STATIC or (small and body not in self.trees)
                 X_WM = link.anchor.state(self._start).pose @ shape.pose
                 inside = X_WM.inverse().apply(self._centres)

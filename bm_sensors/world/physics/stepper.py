@@ -24,7 +24,7 @@ from bm_sensors.world.model import WorldModel
 from bm_sensors.world.physics.contacts import PhysicsContacts
 from bm_sensors.world.physics.model import DynamicsModel
 from bm_sensors.world.physics.motors import Motor
-from bm_sensors.world.physics.mujoco_model import HEAVY, SUBSTEP, Rig, wxyz
+from bm_sensors.world.physics.mujoco_model import HEAVY, SUBSTEP, MujocoModel, wxyz
 from bm_sensors.world.physics.settings import Actuation
 
 _H = SUBSTEP / SECOND
@@ -48,7 +48,7 @@ class Physics:
         import mujoco
 
         mujoco.set_mju_user_warning(lambda text: None)  # which would write a log file
-        self._mujoco, self._rig = mujoco, Rig(world, bodies)
+        self._mujoco, self._rig = mujoco, MujocoModel(world, bodies)
         self._model = model = self._rig.model
         self._data = mujoco.MjData(model)
         self._contacts = PhysicsContacts(self._rig, watched)

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import mean
 
 from bm_sensors.formats.files import Files
-from bm_sensors.formats.robot import Fitting
+from bm_sensors.formats.robot import GazeboElement
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.drives import joint_states
 from bm_sensors.scenario.gazebo.drives.base import Drive, DriveSource, limit_wheel_rates
@@ -125,7 +125,9 @@ class _Reader:
         """ros2_control's plug-in. The `given` parameter files need none."""
         fittings = self._with_role(_CONTROL)
         if given and not fittings:
-            fittings = [Fitting(Element("plugin", {"name": "ros2_control"}, "", (), given[0], 1))]
+            fittings = [
+                GazeboElement(Element("plugin", {"name": "ros2_control"}, "", (), given[0], 1))
+            ]
         for fitting in fittings:
             element = fitting.element
             with self._reading(Tags(element), label(element)) as plugin:
@@ -169,7 +171,9 @@ class _Reader:
                 text = f"<ros2_control> '{hardware.element.get('name')}': left out {names}"
                 self.found.notes.append(hardware.element.note(text))
 
-    def _read_controllers(self, found: list[Controller], plugin: Tags, fitting: Fitting) -> None:
+    def _read_controllers(
+        self, found: list[Controller], plugin: Tags, fitting: GazeboElement
+    ) -> None:
         for controller in found:
             what = f"controller '{controller.name}'"
             with self._reading(controller.tags, what, controller.shared):
@@ -177,7 +181,7 @@ class _Reader:
         if unused := unused_shared(found):
             plugin.remark("left out the shared parameters " + ", ".join(unused))
 
-    def _read_controller(self, controller: Controller, fitting: Fitting) -> None:
+    def _read_controller(self, controller: Controller, fitting: GazeboElement) -> None:
         body, kind = self._body, controller.type.rpartition("/")[2]
         if is_base(controller):
             if all(
@@ -236,7 +240,7 @@ class _Reader:
         if self.found.drive:
             raise UnsupportedError("only the first drive is imported")
 
-    def _with_role(self, *roles: str) -> list[Fitting]:
+    def _with_role(self, *roles: str) -> list[GazeboElement]:
         return [f for f in self._plugins if re.search("|".join(roles), identity(f.element))]
 
     @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 
 from bm_sensors.core.frames import Pose
 from bm_sensors.scenario.gazebo.sensors.mounts import SHARED_FRAMES, pose_keys
-from bm_sensors.scenario.gazebo.sensors.source import Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys
 
 _OPTICAL = Pose.from_rpy(rpy=(-math.pi / 2, 0, -math.pi / 2))
@@ -16,7 +16,7 @@ _ROUNDING = 0.005  # files write 1.57 for a quarter turn
 _TOUCHING = 1e-6  # m
 
 
-def camera_mount(source: Source, X_LS: Pose, frame: str, name: str) -> Keys:
+def camera_mount(source: GazeboSensor, X_LS: Pose, frame: str, name: str) -> Keys:
     """Images must be in an optical frame, whatever the frame that the file names is."""
     sensor, body, link = source.sensor, source.body, source.fitting.link
     optical = sensor.text("camera/optical_frame_id") or frame
@@ -36,7 +36,7 @@ def camera_mount(source: Source, X_LS: Pose, frame: str, name: str) -> Keys:
     return body.mount(sensor, link, X_LS, housing, name) | {"optical_frame": own}
 
 
-def _on_link(source: Source, frame: str, X_LC: Pose) -> Keys | None:
+def _on_link(source: GazeboSensor, frame: str, X_LC: Pose) -> Keys | None:
     """A mount on the link `frame`, if that has the camera's optical axes and moves with it."""
     X_FL = source.body.offset(frame, source.fitting.link)
     if X_FL is None:

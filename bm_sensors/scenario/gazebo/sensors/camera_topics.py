@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from bm_sensors.scenario.gazebo.plugins import Node, topic_name
-from bm_sensors.scenario.gazebo.sensors.source import Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys, present
 
 
-def camera_topics(source: Source, keys: Keys, eyes: list[str]) -> dict[str, str]:
+def camera_topics(source: GazeboSensor, keys: Keys, eyes: list[str]) -> dict[str, str]:
     """Each topic that Gazebo would use. `eyes` are the names of a stereo pair, left first."""
     topics = _plugin_topics(source, keys, eyes) if source.plugin else _sensor_topics(source, keys)
     return {tail: source.body.own(topic) for tail, topic in topics.items()}
 
 
-def _plugin_topics(source: Source, keys: Keys, eyes: list[str]) -> dict[str, str]:
+def _plugin_topics(source: GazeboSensor, keys: Keys, eyes: list[str]) -> dict[str, str]:
     node = Node(source.plugin)
     depth = "depth" in keys["outputs"]
     name = source.plugin.text("camera_name")
@@ -44,7 +44,7 @@ def _plugin_topics(source: Source, keys: Keys, eyes: list[str]) -> dict[str, str
     return topics
 
 
-def _sensor_topics(source: Source, keys: Keys) -> dict[str, str]:
+def _sensor_topics(source: GazeboSensor, keys: Keys) -> dict[str, str]:
     topic = topic_name(source.sensor.text("topic"))
     written = topic_name(source.sensor.text("camera/camera_info_topic"))
     if not topic:

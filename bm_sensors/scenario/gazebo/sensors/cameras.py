@@ -7,7 +7,7 @@ from bm_sensors.scenario.gazebo.sensors.camera_topics import camera_topics
 from bm_sensors.scenario.gazebo.sensors.lenses import lens_keys
 from bm_sensors.scenario.gazebo.sensors.noise import add_noise, in_effect
 from bm_sensors.scenario.gazebo.sensors.rays import visibility_keys
-from bm_sensors.scenario.gazebo.sensors.source import Source, pose_in
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor, pose_in
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
 _SHORTENED = ("depth", "rgbd", "segmentation", "boundingbox")  # each also with `_camera`
@@ -26,7 +26,7 @@ _ENCODINGS = {
 }
 
 
-def camera_keys(source: Source) -> Keys:
+def camera_keys(source: GazeboSensor) -> Keys:
     """A camera with its topics."""
     eyes = _eyes(source)
     camera, plugin = eyes[0], source.plugin
@@ -57,7 +57,7 @@ def camera_keys(source: Source) -> Keys:
     return keys | present(topics=topics)
 
 
-def _eyes(source: Source) -> list[Tags]:
+def _eyes(source: GazeboSensor) -> list[Tags]:
     """Its `<camera>` elements from left to right. Only a multicamera reads more than one."""
     if source.kind != "multicamera" or not source.sensor.first("camera"):
         return [source.sensor.first("camera")]
@@ -100,7 +100,7 @@ def _color(camera: Tags) -> Keys:
     return keys
 
 
-def _depth(source: Source, camera: Tags, so_far: Keys) -> Keys:
+def _depth(source: GazeboSensor, camera: Tags, so_far: Keys) -> Keys:
     plugin = source.plugin
     nearest, farthest = so_far["near_clip"], so_far["far_clip"]
     keys: Keys = {key: so_far[key] for key in ("calibration",) if key in so_far}
@@ -125,7 +125,7 @@ def _depth(source: Source, camera: Tags, so_far: Keys) -> Keys:
     return keys | {"min_range": nearest, "max_range": farthest}
 
 
-def _labels(source: Source, camera: Tags) -> Keys:
+def _labels(source: GazeboSensor, camera: Tags) -> Keys:
     if source.kind.startswith("segmentation"):
         semantic = camera.text("segmentation_type").lower() in ("", "semantic")
         products = ["semantic"] if semantic else ["semantic", "instance"]
@@ -150,7 +150,7 @@ def _check_extras(camera: Tags, plugin: Tags) -> None:
         save.take()
 
 
-def camera_pose(source: Source) -> Pose:
+def camera_pose(source: GazeboSensor) -> Pose:
     """The left or only camera in its link, looking along +x."""
     X_SC = pose_in(_eyes(source)[0])
     if source.plugin or source.kind == "multicamera":

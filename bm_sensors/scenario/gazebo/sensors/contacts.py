@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bm_sensors.scenario.gazebo.sensors.collision_names import gazebo_collisions
-from bm_sensors.scenario.gazebo.sensors.source import LeftOutError, Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor, LeftOutError
 from bm_sensors.scenario.gazebo.tags import Keys, present
 
 
-def contact_keys(source: Source) -> Keys:
+def contact_keys(source: GazeboSensor) -> Keys:
     """A contact sensor that feels with the shapes that the file names."""
     link = source.body.links[source.fitting.link]
     known = {shape.name: shape.name for shape in link.collisions}

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from bm_sensors.scenario.gazebo.plugins import Node
 from bm_sensors.scenario.gazebo.sensors.noise import add_noise, in_effect
-from bm_sensors.scenario.gazebo.sensors.source import Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys
 
 _METRES_PER_DEGREE = 111_320.0
 _FINEST = 1e-3  # m: no receiver is this good, so a smaller figure is in degrees
 
 
-def gnss_keys(source: Source) -> Keys:
+def gnss_keys(source: GazeboSensor) -> Keys:
     """A receiver that gives its position and velocity."""
     keys: Keys = {"type": "gnss", "velocity": True}
     receiver = source.sensor.first("navsat", "gps")

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from bm_sensors.scenario.gazebo.plugins import Node
 from bm_sensors.scenario.gazebo.sensors.noise import per_axis
-from bm_sensors.scenario.gazebo.sensors.source import Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
 _DEFAULTS = {
@@ -48,7 +48,7 @@ def add_errors(keys: Keys, channel: str, errors: Errors, order: Sequence[int] = 
         keys.setdefault("calibration", {}).setdefault("scale", {})[channel] = scale or 0
 
 
-def hector_imu_keys(source: Source) -> Keys:
+def hector_imu_keys(source: GazeboSensor) -> Keys:
     """An IMU, whose yaw has errors of its own."""
     plugin = source.plugin
     keys: Keys = {"type": "imu", "orientation": True, "orientation_reference": "world"}
@@ -66,7 +66,7 @@ def hector_imu_keys(source: Source) -> Keys:
     return keys
 
 
-def hector_gps_keys(source: Source) -> Keys:
+def hector_gps_keys(source: GazeboSensor) -> Keys:
     """A receiver. Its errors are along the world's axes, and its velocity north, west and up."""
     plugin = source.plugin
     keys: Keys = {"type": "gnss", "velocity": True, "velocity_message": "vector_nwu"}
@@ -105,7 +105,7 @@ def hector_georeference(plugin: Tags) -> Keys | None:
     }
 
 
-def hector_magnetometer_keys(source: Source) -> Keys:
+def hector_magnetometer_keys(source: GazeboSensor) -> Keys:
     """A magnetometer in the uniform field that the plug-in gives."""
     plugin = source.plugin
     magnitude = plugin.number("magnitude", default=1.0)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from bm_sensors.core.frames import Pose
 from bm_sensors.scenario.gazebo.sensors.mounts import pose_keys
 from bm_sensors.scenario.gazebo.sensors.noise import add_noise, add_white_noise, axes, in_effect
-from bm_sensors.scenario.gazebo.sensors.source import Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
 _NO_TURN = (0.0, 0.0, 0.0)
 
 
-def imu_keys(source: Source) -> Keys:
+def imu_keys(source: GazeboSensor) -> Keys:
     """An IMU, with the frame that its orientation is given in."""
     imu, plugin = source.sensor.first("imu"), source.plugin
     keys: Keys = {"type": "imu", "orientation": imu.flag("enable_orientation", default=True)}

@@ -6,7 +6,7 @@ import math
 
 from bm_sensors.scenario.gazebo.sensors.hector import add_errors, read_errors
 from bm_sensors.scenario.gazebo.sensors.noise import add_noise, add_white_noise
-from bm_sensors.scenario.gazebo.sensors.source import Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
 KINDS = ("ray", "gpu_ray", "lidar", "gpu_lidar")
@@ -16,7 +16,7 @@ _ROUNDING_DEG = 0.1  # files write 3.1416 or 3.142 for π
 _EVERYTHING = 0xFFFFFFFF
 
 
-def ray_keys(source: Source) -> Keys:
+def ray_keys(source: GazeboSensor) -> Keys:
     """A LiDAR or, if its plug-in sends `Range`, a range sensor."""
     ray, plugin = source.sensor.first("lidar", "ray"), source.plugin
     keys = _reach(ray, plugin) | visibility_keys(ray)
@@ -59,7 +59,7 @@ def visibility_keys(holder: Tags) -> Keys:
     return {} if value == _EVERYTHING else {"visibility_mask": value}
 
 
-def sonar_keys(source: Source) -> Keys:
+def sonar_keys(source: GazeboSensor) -> Keys:
     """Gazebo Classic's sonar: a cone that is given by its radius at the greatest range."""
     sonar = source.sensor.first("sonar")
     sonar.accept("geometry", "cone")
@@ -88,7 +88,7 @@ def _reach(ray: Tags, plugin: Tags) -> Keys:
     )
 
 
-def _range(source: Source, horizontal: Keys, vertical: Keys) -> Keys:
+def _range(source: GazeboSensor, horizontal: Keys, vertical: Keys) -> Keys:
     """The nearest return of all its rays. The field of view only goes into the message."""
     plugin = source.plugin
     fans = {"horizontal": horizontal, "vertical": vertical}
@@ -105,7 +105,7 @@ def _range(source: Source, horizontal: Keys, vertical: Keys) -> Keys:
     return {"type": "range", "fan": fans, "fov_deg": min(fov, 180), "radiation": radiation}
 
 
-def _rings(source: Source, output: str, vertical: Keys) -> Keys:
+def _rings(source: GazeboSensor, output: str, vertical: Keys) -> Keys:
     """The keys of a cloud, or none for a `LaserScan`."""
     plugin = source.plugin
     # The ROS 2 plug-in sends a cloud unless it is told otherwise.

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.formats.robot import FRAME_TAGS, Fitting
+from bm_sensors.formats.robot import FRAME_TAGS, GazeboElement
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.plugins import Node, identity, in_dialect, label, topic_name
 from bm_sensors.scenario.gazebo.sensors import cameras, hector, rays, scalars
@@ -17,13 +17,13 @@ from bm_sensors.scenario.gazebo.sensors.contacts import contact_keys
 from bm_sensors.scenario.gazebo.sensors.gnss import gnss_keys
 from bm_sensors.scenario.gazebo.sensors.imu import imu_keys
 from bm_sensors.scenario.gazebo.sensors.mounts import Body
-from bm_sensors.scenario.gazebo.sensors.source import LeftOutError, Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor, LeftOutError
 from bm_sensors.scenario.gazebo.sensors.wrenches import force_torque_keys, force_torque_pose
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
 
 class _Reader(NamedTuple):
-    read: Callable[[Source], Keys]
+    read: Callable[[GazeboSensor], Keys]
     rate: float  # for a file that gives none, where Gazebo would run at every step of its physics
 
 
@@ -66,7 +66,9 @@ def is_sensor(element: Element) -> bool:
     return element.tag == "sensor" or any(word in identity(element) for word in _PLUGINS)
 
 
-def find_sources(tags: Tags, fitting: Fitting, body: Body, *, broadcast: bool) -> list[Source]:
+def find_sources(
+    tags: Tags, fitting: GazeboElement, body: Body, *, broadcast: bool
+) -> list[GazeboSensor]:
     """One for each ROS plug-in that publishes the sensor.
 
     The last has no plug-in if there is none, or if a ros2_control broadcaster publishes it too.
@@ -86,10 +88,10 @@ def find_sources(tags: Tags, fitting: Fitting, body: Body, *, broadcast: bool) -
             tags.remark(f"left out {label(plugin.element)}")
     if broadcast or not publishers:
         publishers.append(tags.first())
-    return [Source(tags, plugin, fitting, body) for plugin in publishers]
+    return [GazeboSensor(tags, plugin, fitting, body) for plugin in publishers]
 
 
-def _alone(plugin: Tags, fitting: Fitting, body: Body) -> Source:
+def _alone(plugin: Tags, fitting: GazeboElement, body: Body) -> GazeboSensor:
     """A plug-in without a `<sensor>` names its own link or joint."""
     if "ftsensor" in identity(plugin.element):
         name = fitting.prefix + plugin.text("joint_name")
@@ -104,10 +106,10 @@ def _alone(plugin: Tags, fitting: Fitting, body: Body) -> Source:
         if link not in body.links:
             raise LeftOutError(f"the robot has no link '{link}'")
         placed = replace(fitting, link=link, origin=IDENTITY)
-    return Source(plugin.first(), plugin, placed, body)
+    return GazeboSensor(plugin.first(), plugin, placed, body)
 
 
-def sensor_keys(source: Source, name: str, broadcast: Keys) -> Keys:
+def sensor_keys(source: GazeboSensor, name: str, broadcast: Keys) -> Keys:
     """A sensor's keys. `name` is its own within its robot.
 
     `broadcast` has the `topic`, `frame` and `rate` that a ros2_control broadcaster gives it.
@@ -136,7 +138,7 @@ def sensor_keys(source: Source, name: str, broadcast: Keys) -> Keys:
     return {"type": keys["type"]} | mount | keys | own
 
 
-def _rate(source: Source, usual: float, broadcast: float) -> float:
+def _rate(source: GazeboSensor, usual: float, broadcast: float) -> float:
     """A ROS 1 plug-in can only hold its sensor back. A broadcaster keeps to its own rate."""
     rates = [source.sensor.number("update_rate")]
     if 0 < rates[0] < broadcast:
@@ -158,7 +160,7 @@ def _rate(source: Source, usual: float, broadcast: float) -> float:
     return rate
 
 
-def _mount(source: Source, kind: str, name: str, frame: str) -> Keys:
+def _mount(source: GazeboSensor, kind: str, name: str, frame: str) -> Keys:
     sensor, body, link = source.sensor, source.body, source.fitting.link
     written = sensor.text(*FRAME_TAGS)
     if source.sensor or kind != "force_torque":
@@ -174,7 +176,7 @@ def _mount(source: Source, kind: str, name: str, frame: str) -> Keys:
     return body.mount(sensor, link, X_LS, frame, name)
 
 
-def _topic(source: Source, keys: Keys) -> str:
+def _topic(source: GazeboSensor, keys: Keys) -> str:
     """With a plug-in, the sensor's own topic is one of Gazebo's that ROS never sees."""
     own = source.sensor.text("contact/topic", "imu/topic", "topic")
     if source.sensor.first("contact/topic", "imu/topic"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bm_sensors.scenario.gazebo.sensors.noise import add_noise, axes, in_effect
-from bm_sensors.scenario.gazebo.sensors.source import Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys
 
 _GAUSS = 1e-4
@@ -11,7 +11,7 @@ _NOISIEST = 2e-5  # tesla: more than this would drown the Earth's horizontal fie
 _PASCALS_PER_METRE = 12.013  # at sea level, in the standard atmosphere
 
 
-def magnetometer_keys(source: Source) -> Keys:
+def magnetometer_keys(source: GazeboSensor) -> Keys:
     """A magnetometer, in tesla."""
     keys: Keys = {"type": "magnetometer"}
     noises = [in_effect(noise) for noise in axes(source.sensor.first("magnetometer"))]
@@ -24,7 +24,7 @@ def magnetometer_keys(source: Source) -> Keys:
     return keys
 
 
-def air_pressure_keys(source: Source) -> Keys:
+def air_pressure_keys(source: GazeboSensor) -> Keys:
     """A barometer."""
     keys: Keys = {"type": "pressure"}
     add_noise(keys, "pressure", [source.sensor.first("air_pressure/pressure/noise")])
@@ -33,7 +33,7 @@ def air_pressure_keys(source: Source) -> Keys:
     return keys
 
 
-def altimeter_keys(source: Source) -> Keys:
+def altimeter_keys(source: GazeboSensor) -> Keys:
     """A barometer whose noise is that of the altimeter's height."""
     keys: Keys = {"type": "pressure"}
     noise = source.sensor.first("altimeter/vertical_position/noise")

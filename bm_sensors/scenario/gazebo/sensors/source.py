@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.robot import Fitting
+from bm_sensors.formats.robot import GazeboElement
 from bm_sensors.formats.sdf.shapes import read_pose
 from bm_sensors.scenario.gazebo.plugins import identity
 from bm_sensors.scenario.gazebo.sensors.mounts import Body
@@ -17,12 +17,12 @@ class LeftOutError(Exception):
 
 
 @dataclass(frozen=True)
-class Source:
+class GazeboSensor:
     """A `<sensor>` and the Gazebo Classic plug-in that publishes it. Either may be absent."""
 
     sensor: Tags
     plugin: Tags
-    fitting: Fitting
+    fitting: GazeboElement
     body: Body
 
     @property

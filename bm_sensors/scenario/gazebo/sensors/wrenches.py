@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from bm_sensors.core.frames import Pose
 from bm_sensors.scenario.gazebo.sensors.noise import add_noise, add_white_noise, axes
-from bm_sensors.scenario.gazebo.sensors.source import LeftOutError, Source
+from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor, LeftOutError
 from bm_sensors.scenario.gazebo.tags import Keys
 
 
-def force_torque_keys(source: Source) -> Keys:
+def force_torque_keys(source: GazeboSensor) -> Keys:
     """A sensor of the load through a joint."""
     body = source.body
     if not source.fitting.joint:
@@ -32,11 +32,11 @@ def force_torque_keys(source: Source) -> Keys:
     return keys
 
 
-def force_torque_pose(source: Source) -> Pose:
+def force_torque_pose(source: GazeboSensor) -> Pose:
     """Where it is in the joint's child, whose axes it takes by default."""
     X_LS = source.pose()
     return X_LS if _frame(source) == "sensor" else Pose(X_LS.position)
 
 
-def _frame(source: Source) -> str:
+def _frame(source: GazeboSensor) -> str:
     return source.sensor.first("force_torque/frame").element.text.strip() or "child"
