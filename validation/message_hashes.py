@@ -11,6 +11,7 @@ On another machine, store the hashes before you change the code.
 import argparse
 import hashlib
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -58,7 +59,7 @@ def topic_hashes(arguments: list[str]) -> dict[str, str]:
                     # A robot's description names its meshes by absolute path.
                     data = message.data
                     if channel.topic.endswith("robot_description"):
-                        data = data[8:].replace(bytes(ACCEPTANCE.resolve().parent), b"")
+                        data = re.sub(rb'file://[^"]*/', b"", data[8:])
                     hashes[f"{bag}:{channel.topic}"].update(b"%d " % message.log_time + data)
     return {topic: hashes[topic].hexdigest()[:16] for topic in sorted(hashes)}
 
