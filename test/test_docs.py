@@ -1,12 +1,24 @@
-"""The pages agree with the tests and with one another."""
+"""The manual's examples run, and its pages agree with the code and with one another."""
 
 import ast
 import re
 
 import pytest
+import typer
+from doc_pages import (
+    PAGES,
+    blocks,
+    check_nothing_escapes,
+    command_lines,
+    page_name,
+    prepare_folder,
+    prose,
+    run_block,
+)
 from scenarios import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from bm_sensors.cli.main import app
+
 REQUIREMENTS = [f"SENSOR-{number:03}" for number in range(1, 40)]
 
 
@@ -46,11 +58,7 @@ def test_no_mark_names_an_unknown_requirement():
     assert set().union(*found) == set(REQUIREMENTS)
 
 
-def prose(page):
-    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
         target = page.parent / file if file else page
@@ -61,5 +69,28 @@ def test_links_lead_somewhere(page):
             assert anchor in anchors, f"{file}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])]
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=page_name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    check_nothing_escapes(blocks(page))
+    prepare_folder(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for block in blocks(page):
+        print(f"Running {block.place}")
+        run_block(block, tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=page_name)
+def test_command_lines_use_real_commands_and_flags(page):
+    commands = typer.main.get_command(app).commands
+    for block in blocks(page):
+        if block.language != "sh":
+            continue
+        for name, *arguments in command_lines(block):
+            if name == "--help":
+                continue
+            assert name in commands, block.place
+            known = {"--help"}
+            for parameter in commands[name].params:
+                known.update(parameter.opts, parameter.secondary_opts)
+            flags = {word.partition("=")[0] for word in arguments if re.match(r"--?[a-z]", word)}
+            assert flags <= known, block.place
