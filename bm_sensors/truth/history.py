@@ -10,6 +10,7 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.time import SECOND
+from bm_sensors.truth.commands import Command
 from bm_sensors.truth.interpolation import interpolate_pose, mounted
 from bm_sensors.truth.records import QUANTITIES, STATIC, Anchor, Fault, Segment, Truth
 from bm_sensors.truth.state import Instants, State, at_rest, interpolate
@@ -27,6 +28,7 @@ class History:
         self._segments: list[Segment] = []
         self._ends: list[int] = []
         self._bodies: dict[int, State] = {}
+        self._latest: tuple[Segment, ...] = ()
         self.epoch = -1
         self.run = 0  # counts starts and resets
         self.end = 0
@@ -46,7 +48,12 @@ class History:
         self._segments += truth.segments
         self._ends += [segment.end for segment in truth.segments]
         self._bodies = {}
+        self._latest = truth.segments
         self.epoch, self.end = truth.epoch, truth.end
+
+    def commands(self) -> list[tuple[int, Command]]:
+        """Return the commands of the latest Truth, each after the time at which it was applied."""
+        return [(s.start, command) for s in self._latest for command in s.commands]
 
     def segments(self, first: int, last: int) -> list[Segment]:
         """The segments that hold the times from `first` to `last`."""

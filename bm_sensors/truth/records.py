@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.truth.commands import Command
 from bm_sensors.truth.state import State, at_rest
 
 # The columns of `Segment.environment`, named as in a scenario's `environment`.
@@ -90,6 +91,7 @@ class Segment:
     switches: Bools  # one row, for the whole segment
     contacts: tuple[Contact, ...]
     impact: bool
+    commands: tuple[Command, ...] = ()  # applied at the start, so only where a step begins
 
     def __post_init__(self) -> None:
         states = (self.bodies, self.joints, self.environment, self.clocks, self.gauges)
@@ -105,6 +107,11 @@ class Truth:
     epoch: int
     segments: tuple[Segment, ...]
     faults: tuple[Fault, ...] = ()  # those that touch the step
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        """The commands that were applied, in order. `TruthState` carries only their effects."""
+        return tuple(command for segment in self.segments for command in segment.commands)
 
     @property
     def end(self) -> int:

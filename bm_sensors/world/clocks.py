@@ -13,25 +13,19 @@ q₁ is `random_walk` squared and q₂ `drift_walk_ppm` squared. The random term
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.random import Draw, RandomKey, Stream
 from bm_sensors.core.time import GRID, SECOND, exact, nanoseconds
+from bm_sensors.truth.commands import CorrectClock
 from bm_sensors.world.perception_settings import ClockSettings
 
 ERROR, CORRECTION, STRATUM = range(3)  # the columns of a clock's state
 
 
-@dataclass(frozen=True)
-class Correction:
-    """Sets the sum of a clock's corrections, in nanoseconds, if `source` is a lower stratum."""
-
-    clock: int
-    total: float
-    source: int
+Correction = CorrectClock
 
 
 class Clock:

@@ -12,6 +12,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under, unknown
 from bm_sensors.core.settings import Number, PerAxis, Seconds, Settings, validate
 from bm_sensors.core.time import nanoseconds
+from bm_sensors.truth.commands import InjectFault
 from bm_sensors.truth.records import FOREVER, QUANTITIES, Fault
 from bm_sensors.world.environment.timeline import EnvironmentSettings
 
@@ -53,6 +54,11 @@ class FaultSettings(Settings):
             raise ValueError(f"a delay is one value, from 0 to {_LONGEST_DELAY:g} s")
         return self
 
+    def command(self) -> InjectFault:
+        """Return the command that begins this entry at once, whatever its `t`."""
+        amount, environment = tuple(self.amount or ()), tuple(self.environment.items())
+        return InjectFault(self.sensor, self.mode, self.channel, amount, self.duration, environment)
+
 
 @dataclass(frozen=True)
 class FaultPlan:
@@ -61,17 +67,17 @@ class FaultPlan:
     channels: Mapping[str, Mapping[str, int]]
     script: Sequence[FaultSettings] = ()
 
-    def resolve(self, entry: FaultSettings, start: int) -> list[Fault]:
+    def resolve(self, entry: InjectFault, start: int) -> list[Fault]:
         """One fault for the sensor and one for each quantity of the environment."""
         end = FOREVER if entry.duration is None else start + nanoseconds(entry.duration)
         with under("environment"):
-            validate(EnvironmentSettings, entry.environment)
-        faults = [Fault("", "weather", k, (v,), start, end) for k, v in entry.environment.items()]
+            validate(EnvironmentSettings, dict(entry.environment))
+        faults = [Fault("", "weather", k, (v,), start, end) for k, v in entry.environment]
         if entry.sensor is None or entry.mode is None:
             return faults
         if entry.sensor not in self.channels:
             raise setting_error(unknown("sensor", entry.sensor, self.channels), "sensor")
-        channel, amount = "", tuple(entry.amount or ())
+        channel, amount = "", entry.amount
         if entry.mode in ("biased", "noisy"):
             axes = self.channels[entry.sensor]
             channel = entry.channel or (next(iter(axes)) if len(axes) == 1 else "")
@@ -87,7 +93,7 @@ class FaultPlan:
         faults = []
         for index, entry in enumerate(self.script):
             with under("faults", index):
-                faults += self.resolve(entry, nanoseconds(entry.t))
+                faults += self.resolve(entry.command(), nanoseconds(entry.t))
         return sorted(faults, key=lambda fault: fault.start)
 
 
@@ -98,7 +104,7 @@ class FaultBoard:
         self._plan, self._waiting = plan, plan.scripted()
         self.current: tuple[Fault, ...] = ()  # those that touch the step
 
-    def inject(self, entry: FaultSettings, now: int) -> None:
+    def inject(self, entry: InjectFault, now: int) -> None:
         """The sample at `now` has been taken, so it begins one nanosecond later."""
         self._waiting += self._plan.resolve(entry, now + 1)
         self._waiting.sort(key=lambda fault: fault.start)

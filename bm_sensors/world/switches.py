@@ -40,11 +40,13 @@ class Switchboard:
         self._changes = sorted(changes, reverse=True)
         self.at(0)
 
-    def set(self, holder: str, name: str, on: bool) -> None:
+    def check(self, holder: str, name: str) -> None:
         if f"{holder}/{name}" not in self._columns:
             paths = (path.rpartition("/") for path in self._columns)
             names = [tail for head, _, tail in paths if head == holder]
             raise ValueError(f"on '{holder}', " + unknown("switch", name, names))
+
+    def set(self, holder: str, name: str, on: bool) -> None:
         self._change(self._columns[f"{holder}/{name}"], on)
 
     def at(self, time: int) -> Bools:

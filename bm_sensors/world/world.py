@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -14,6 +14,16 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
+from bm_sensors.truth.commands import (
+    Actuate,
+    Command,
+    CorrectClock,
+    ExternalJoints,
+    ExternalPose,
+    InjectFault,
+    SetSwitch,
+    SetTwist,
+)
 from bm_sensors.truth.records import GROUND, QUANTITIES, UNFELT, Contact, Segment, Truth
 from bm_sensors.truth.state import State
 from bm_sensors.world.clocks import Clock, Correction
@@ -59,10 +69,10 @@ class World:
         epoch: int,
         seed: int,
         sensed: Collection[str],
-        corrections: list[Correction],
+        corrections: list[Correction] | None = None,
         faults: FaultPlan | None = None,
     ) -> None:
-        self._seed, self._corrections = seed, corrections
+        self._seed, self._corrections = seed, [] if corrections is None else corrections
         self._model = model
         self._step = step
         self._sensed = sensed
@@ -84,35 +94,76 @@ class World:
         """Start again. By default the clock goes on, and skips a step so that no stamp repeats."""
         self._begin(self.epoch + self.time + self._step if epoch is None else epoch)
 
+    def check(self, command: Command) -> None:
+        """Raise `ValueError` or `InputError` if `step` would refuse the command."""
+        match command:
+            case SetTwist(entity, linear, angular, lateral):
+                if entity not in self._drives:
+                    raise ValueError(unknown("drive", entity, self._drives))
+                if self._drives[entity].model.settings.commands is not None:
+                    raise ValueError(f"'{entity}' follows its scripted commands")
+                if not math.hypot(linear, angular, lateral) <= _FASTEST_COMMAND:
+                    raise ValueError(f"the command ({linear}, {angular}) is not a plausible speed")
+            case Actuate(entity):
+                dynamic = {n: e.dynamics for n, e in self._model.entities.items() if e.dynamics}
+                if entity not in dynamic:
+                    raise ValueError(unknown("entity with dynamics", entity, dynamic))
+                if dynamic[entity].settings.commands is not None:
+                    raise ValueError(f"'{entity}' follows its scripted commands")
+                dynamic[entity].check(command)
+            case ExternalPose(entity) | ExternalJoints(entity):
+                fed = {n: f for n, f in self.followers.items() if not f.settings.bag}
+                if entity not in fed:
+                    raise ValueError(unknown("external entity without a bag", entity, fed))
+                if isinstance(command, ExternalPose):
+                    fed[entity].check_pose(command.position, command.quaternion)
+                else:
+                    fed[entity].check_joints(dict(command.positions))
+            case InjectFault():
+                self._fault_plan.resolve(command, self.time)
+            case SetSwitch(holder, name):
+                self._switches.check(holder, name)
+
+    def _apply(self, command: Command) -> None:
+        match command:
+            case SetTwist(entity, linear, angular, lateral):
+                self._drives[entity].command(linear, angular, lateral)
+            case Actuate(entity):
+                assert self._physics is not None
+                self._physics.command(entity, command)
+            case ExternalPose(entity, time, position, quaternion):
+                self.followers[entity].add_pose(time, position, quaternion)
+            case ExternalJoints(entity, time, positions):
+                self.followers[entity].add_joints(time, dict(positions))
+            case InjectFault():
+                self._faults.inject(command, self.time)
+            case SetSwitch(holder, name, on):
+                self._switches.set(holder, name, on)
+            case CorrectClock(clock):
+                self._clocks[clock].correct(command, self.time)
+
+    def _at_once(self, command: Command) -> None:
+        self.check(command)
+        self._apply(command)
+
     def command(self, entity: str, linear: float, angular: float, lateral: float = 0.0) -> None:
-        """Command a drive from the next step on, until its time-out."""
-        if entity not in self._drives:
-            raise ValueError(unknown("drive", entity, self._drives))
-        if self._drives[entity].model.settings.commands is not None:
-            raise ValueError(f"'{entity}' follows its scripted commands")
-        if not math.hypot(linear, angular, lateral) <= _FASTEST_COMMAND:
-            raise ValueError(f"the command ({linear}, {angular}) is not a plausible speed")
-        self._drives[entity].command(linear, angular, lateral)
+        self._at_once(SetTwist(entity, linear, angular, lateral))
 
     def actuate(self, entity: str, command: Actuation) -> None:
-        """Command an entity of dynamics from the next step on."""
-        dynamic = {name: e.dynamics for name, e in self._model.entities.items() if e.dynamics}
-        if entity not in dynamic or self._physics is None:
-            raise ValueError(unknown("entity with dynamics", entity, dynamic))
-        if dynamic[entity].settings.commands is not None:
-            raise ValueError(f"'{entity}' follows its scripted commands")
-        dynamic[entity].check(command)
-        self._physics.command(entity, command)
+        self._at_once(command.command(entity))
 
     def inject(self, fault: FaultSettings) -> None:
-        """From the next step on, whatever its `t`."""
-        self._faults.inject(fault, self.time)
+        self._at_once(fault.command())
 
     def switch(self, holder: str, name: str, on: bool) -> None:
-        """Set a state of `ENTITY`, or a coding of `ENTITY/EMITTER`, from the next step on."""
-        self._switches.set(holder, name, on)
+        self._at_once(SetSwitch(holder, name, on))
 
-    def step(self) -> Truth:
+    def step(self, commands: Sequence[Command] = ()) -> Truth:
+        """Apply the commands in order, advance by one step, and return its Truth."""
+        for command in commands:
+            self.check(command)
+        for command in commands:
+            self._apply(command)
         for correction in self._corrections:
             self._clocks[correction.clock].correct(correction, self.time)
         self._corrections.clear()
@@ -123,6 +174,8 @@ class World:
         segments = []
         while self.time < end:
             segments += self._segments(end)
+        if commands:
+            segments[0] = replace(segments[0], commands=tuple(commands))
         self._steps_done += 1
         return Truth(self._steps_done - 1, self.epoch, tuple(segments), self._faults.current)
 

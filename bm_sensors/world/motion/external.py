@@ -20,6 +20,27 @@ from bm_sensors.world.motion.track import Track
 _LARGEST = 1e12
 
 
+class TimingCheck:
+    """Notices a caller whose states for external entities do not keep the scenario's time."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._warned: set[str] = set()
+
+    def warning(self, entity: str, time: int, now: int) -> str | None:
+        """Return a warning, once for each entity, if its state for `time` is stale or early."""
+        stale = 0 <= time < now - SECOND // 2
+        early = entity not in self._seen and time > now + SECOND
+        self._seen.add(entity)
+        if entity in self._warned or not (stale or early):
+            return None
+        self._warned.add(entity)
+        return (
+            f"{entity}: a state for {time / SECOND:g} s came at {now / SECOND:g} s. Count time "
+            "from the scenario's start, and advance your physics as far as each step goes"
+        )
+
+
 class Follower:
     """Times are scenario nanoseconds. Until its first sample it stays where it was put."""
 
@@ -44,18 +65,22 @@ class Follower:
             "scenario's start, and advance your physics as far as each step goes"
         )
 
-    def add_pose(self, time: int, position: Sequence[float], quaternion: Sequence[float]) -> None:
+    def check_pose(self, position: Sequence[float], quaternion: Sequence[float]) -> None:
         values = np.array((*position, *quaternion), float)
         if not self.settings.moves_root:
             raise ValueError("this entity follows only joint states")
         if len(position) != 3 or len(quaternion) != 4:
             raise ValueError("a pose is a position (x, y, z) and a quaternion (x, y, z, w)")
-        if not (np.abs(values) < _LARGEST).all() or (norm := math.hypot(*values[3:])) < 1e-6:
+        if not (np.abs(values) < _LARGEST).all() or math.hypot(*values[3:]) < 1e-6:
             raise ValueError(f"the pose {values.tolist()} is not finite, or has no rotation")
-        values[3:] /= norm
+
+    def add_pose(self, time: int, position: Sequence[float], quaternion: Sequence[float]) -> None:
+        self.check_pose(position, quaternion)
+        values = np.array((*position, *quaternion), float)
+        values[3:] /= math.hypot(*values[3:])
         self._root.add(time, values)
 
-    def add_joints(self, time: int, positions: Mapping[str, float]) -> None:
+    def check_joints(self, positions: Mapping[str, float]) -> None:
         if not self.settings.moves_joints:
             raise ValueError("this entity follows only a pose")
         for name, position in positions.items():
@@ -63,6 +88,9 @@ class Follower:
                 raise ValueError(unknown("movable joint", name, self.joints))
             if not abs(position) < _LARGEST:
                 raise ValueError(f"the position of '{name}' is {position}")
+
+    def add_joints(self, time: int, positions: Mapping[str, float]) -> None:
+        self.check_joints(positions)
         names = tuple(sorted(positions))
         values = np.array([positions[name] for name in names], float)
         if names not in self._groups:

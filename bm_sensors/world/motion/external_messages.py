@@ -15,6 +15,7 @@ from bm_sensors.core.resources import at_home
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.formats.bags.reader import Bag
 from bm_sensors.formats.files import Files
+from bm_sensors.truth.commands import ExternalJoints, ExternalPose
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.motion.external import ExternalModel, Follower
 from bm_sensors.world.motion.external_settings import ExternalSettings, TfSourceSettings
@@ -35,11 +36,19 @@ def feed(follower: Follower, time: int, sample: Sample) -> None:
         follower.add_pose(time, *sample)
 
 
+def sample_command(entity: str, time: int, sample: Sample) -> ExternalPose | ExternalJoints:
+    """Return the command that gives `entity` a sample for the scenario time `time`."""
+    if isinstance(sample, dict):
+        return ExternalJoints(entity, time, tuple(sample.items()))
+    position, orientation = sample
+    return ExternalPose(entity, time, tuple(position), tuple(orientation))
+
+
 class MessageReader:
     """It takes the messages of rclpy and of rosbags, whose fields have the same names."""
 
-    def __init__(self, follower: Follower) -> None:
-        self._settings, self._joints = follower.settings, follower.joints
+    def __init__(self, model: ExternalModel | Follower) -> None:
+        self._settings, self._joints = model.settings, model.joints
         self._edges: dict[str, tuple[str, Pose, bool]] = {}  # by child: parent, pose, static
 
     def samples(self, topic: str, message: Any) -> Iterator[tuple[int, Sample]]:

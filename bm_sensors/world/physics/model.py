@@ -11,10 +11,11 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under, unknown
 from bm_sensors.core.frames import WORLD, Pose
 from bm_sensors.formats.description import Description
+from bm_sensors.truth.commands import Actuate
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.truth.state import State
 from bm_sensors.world.joint_model import JointModel
-from bm_sensors.world.physics.settings import Actuation, DynamicsSettings
+from bm_sensors.world.physics.settings import DynamicsSettings
 
 _NEEDS_FREEDOM = "a fixed base does not move; give base: free"
 
@@ -32,10 +33,11 @@ class DynamicsModel:
         velocity, spin = rotation @ settings.velocity, np.array(settings.angular_velocity)
         return State(self.start.position, rotation, velocity, zero, spin, zero).pack()
 
-    def check(self, command: Actuation) -> None:
-        for key in command.given("thrust", "torque") if self.start is None else ():
-            raise setting_error(_NEEDS_FREEDOM, key)
-        for mode, name, value in command.targets():
+    def check(self, command: Actuate) -> None:
+        for key, wrench in (("thrust", command.thrust), ("torque", command.torque)):
+            if wrench is not None and self.start is None:
+                raise setting_error(_NEEDS_FREEDOM, key)
+        for mode, name, value in command.targets:
             if name not in self.joints:
                 raise setting_error(unknown("movable joint", name, self.joints), mode, name)
             joint = self.joints[name].joint
@@ -66,5 +68,5 @@ def attach_dynamics(
     model = DynamicsModel(settings, mount.offset if free else None, joints)
     for index, command in enumerate(settings.commands or ()):
         with under("commands", index):
-            model.check(command)
+            model.check(command.command(""))
     return model

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field, model_validator
 
 from bm_sensors.core.settings import Number, Positive, Seconds, Settings, Topic, Vector
+from bm_sensors.truth.commands import Actuate
 
 Mode = Literal["position", "velocity", "effort"]
 MODES: tuple[Mode, ...] = ("position", "velocity", "effort")
@@ -38,6 +39,12 @@ class Actuation(Settings):
     def targets(self) -> Iterator[tuple[Mode, str, float]]:
         for mode in MODES:
             yield from ((mode, name, value) for name, value in getattr(self, mode).items())
+
+    def command(self, entity: str) -> Actuate:
+        """Return the command that makes these changes to `entity`."""
+        thrust = None if self.thrust is None else tuple(self.thrust)
+        torque = None if self.torque is None else tuple(self.torque)
+        return Actuate(entity, thrust, torque, tuple(self.targets()))
 
 
 class DynamicsCommand(Actuation):

@@ -17,6 +17,7 @@ from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import RunError
 from bm_sensors.core.frames import rotation_about, rotation_of
 from bm_sensors.core.time import GRID, SECOND, nanoseconds
+from bm_sensors.truth.commands import Actuate
 from bm_sensors.truth.records import Contact
 from bm_sensors.truth.state import State
 from bm_sensors.world.joint_model import JointModel
@@ -67,21 +68,26 @@ class Physics:
         for name, entity in world.entities.items():
             if entity.dynamics:
                 settings = entity.dynamics.settings
-                script += [(nanoseconds(c.t), name, c) for c in settings.commands or ()]
+                script += [
+                    (nanoseconds(c.t), name, c.command(name)) for c in settings.commands or ()
+                ]
                 if settings.given("thrust", "torque"):
-                    self.command(name, Actuation(thrust=settings.thrust, torque=settings.torque))
+                    self.command(
+                        name,
+                        Actuation(thrust=settings.thrust, torque=settings.torque).command(name),
+                    )
         self._script = sorted(script, key=lambda entry: entry[:2], reverse=True)
         self._latest: Substep | None = None
         self._acceleration, self._unstruck = np.zeros(model.nv), np.zeros(model.nv, bool)
         self.links = {g.link.path for g in self._rig.geoms if g.tree >= 0}  # that it moves
 
-    def command(self, entity: str, command: Actuation) -> None:
+    def command(self, entity: str, command: Actuate) -> None:
         """From the next substep on."""
         for row, vector in enumerate((command.thrust, command.torque)):
             if vector is not None:
                 body = int(self._free[entity][1].bodyid[0])
                 self._wrenches.setdefault(body, np.zeros((2, 3)))[row] = vector
-        for mode, joint, target in command.targets():
+        for mode, joint, target in command.targets:
             self._motors[entity, joint].command(self._model, self._data, mode, target)
 
     def surround(self, bodies: Floats, gravity: float) -> None:

@@ -1,0 +1,115 @@
+"""Commands: every change that can be made to a running world.
+
+A command takes effect at the start of the step that it is handed to, and that step's Truth
+records it. Times are nanoseconds since the start of the scenario.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+ControlMode = Literal["position", "velocity", "effort"]
+
+
+@dataclass(frozen=True)
+class SetTwist:
+    """Commands a drive until its time-out, as `cmd_vel` does: m/s and rad/s in its own frame."""
+
+    entity: str
+    linear: float = 0.0
+    angular: float = 0.0
+    lateral: float = 0.0
+
+
+@dataclass(frozen=True)
+class Actuate:
+    """Changes the thrust (N), torque (N·m) or joint targets of an entity with dynamics.
+
+    Each target is a control mode, a joint's name and a value. What is left out stays as it was.
+    """
+
+    entity: str
+    thrust: tuple[float, ...] | None = None
+    torque: tuple[float, ...] | None = None
+    targets: tuple[tuple[ControlMode, str, float], ...] = ()
+
+
+@dataclass(frozen=True)
+class SetSwitch:
+    """Sets a named state of the holder `ENTITY`, or a coding of the holder `ENTITY/EMITTER`."""
+
+    holder: str
+    name: str
+    on: bool
+
+
+@dataclass(frozen=True)
+class InjectFault:
+    """Begins a fault of a sensor, a change of weather, or both.
+
+    The fields are those of `FaultSettings`, whose `command()` makes one from validated input.
+    """
+
+    sensor: str | None = None
+    mode: str | None = None
+    channel: str | None = None
+    amount: tuple[float, ...] = ()
+    duration: float | None = None
+    environment: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True)
+class CorrectClock:
+    """Sets the sum of a clock's corrections, in nanoseconds.
+
+    `clock` is the clock's column in Truth. The command has no effect unless `source`, the stratum
+    of the clock that it came from, is lower than that clock's own.
+    """
+
+    clock: int
+    total: float
+    source: int
+
+
+@dataclass(frozen=True)
+class ExternalPose:
+    """Says where an externally moved entity is at `time`. The quaternion is (x, y, z, w)."""
+
+    entity: str
+    time: int
+    position: tuple[float, ...]
+    quaternion: tuple[float, ...] = (0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class ExternalJoints:
+    """Gives an externally moved entity's joint positions at `time`, as (name, rad or m) pairs."""
+
+    entity: str
+    time: int
+    positions: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
+class Transmit:
+    """Sends a packet from a radio. A frequency of 0 means the centre of the radio's band.
+
+    The world only records it. The radio channel checks it, and reads it from Truth.
+    """
+
+    radio: str
+    payload: bytes
+    frequency_hz: float = 0.0
+
+
+Command = (
+    SetTwist
+    | Actuate
+    | SetSwitch
+    | InjectFault
+    | CorrectClock
+    | ExternalPose
+    | ExternalJoints
+    | Transmit
+)
