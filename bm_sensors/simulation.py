@@ -24,7 +24,6 @@ from bm_sensors.core.settings import validate
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.pipeline.capability import Capability, capability
 from bm_sensors.pipeline.measurement import Measurement, Quality
-from bm_sensors.pipeline.pipeline import Privileged
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
 from bm_sensors.truth.records import Contact
@@ -86,7 +85,7 @@ class Simulation:
         self._history.append(self._world.step())
         delivered = []
         for device in self._scenario.devices:
-            for measurement, odometry in device.advance(self._history, Privileged()):
+            for measurement, odometry in device.advance(self._history)[1]:
                 delivered += [measurement] if device.topic else []
                 delivered += [odometry] if odometry else []
         return sorted(delivered, key=lambda measurement: measurement.delivery)

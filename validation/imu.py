@@ -17,7 +17,7 @@ import gtsam
 import numpy as np
 
 from bm_sensors.formats.imu_logs.reader import LogOptions, read_imu_log
-from bm_sensors.pipeline.pipeline import Privileged
+from bm_sensors.pipeline.request import Request
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
 from bm_sensors.tools.fit.imu import fit_imu
@@ -55,13 +55,15 @@ def drive(compiled: Scenario) -> tuple[list[Any], list[Any], list[gtsam.NavState
     """The measurements, their true biases, and the true state at the start and the end."""
     world, history = compiled.new_world(), compiled.new_history()
     anchor, imu = compiled.model.find("mount").anchor, compiled.sensors["imu"].pipeline
-    ends, measurements, privileged = [world.bodies], [], Privileged(annotations={"bias": []})
+    ends, measurements, biases = [world.bodies], [], []
     while imu.pending:
         history.append(world.step())
-        measurements += imu.advance(history, privileged)
+        products = imu.advance(history, Request(annotations=("bias",)))
+        measurements += products.measurements
+        biases += products.annotations["bias"]
     states = [anchor.state(bodies) for bodies in (*ends, world.bodies)]
     truth = [gtsam.NavState(gtsam.Rot3(s.rotation), s.position, s.velocity) for s in states]
-    return measurements, privileged.annotations["bias"], truth
+    return measurements, biases, truth
 
 
 def ideal_errors(folder: Path, motion: str, rate: int, seconds: int = 10) -> tuple[float, float]:

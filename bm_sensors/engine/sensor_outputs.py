@@ -19,7 +19,7 @@ from bm_sensors.messages.sightlines import MARKERS, sightline_markers
 from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE, SerializedMessage, TopicSpec, Wanted
 from bm_sensors.pipeline.capability import capability
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.pipeline.pipeline import Privileged
+from bm_sensors.pipeline.request import MAIN_TOPIC, Request
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.scenario.device import Device
 from bm_sensors.sensors.encoders import ENCODERS, Companion
@@ -137,21 +137,23 @@ class SensorOutputs:
         sensor, codec, emissions = self.device.pipeline.sensor, self._codec, []
         companions = {t: o for t, o in self._companions.items() if o.latched or wanted(o)}
         annotations = [name for name, spec in self._annotations.items() if wanted(spec)]
-        privileged = Privileged(
-            ideal=[] if named and wanted(self._ideal) else None,
-            sightlines=[] if sensor.in_world and wanted(self._markers) else None,
-            annotations={name: [] for name in annotations},
+        topics = None
+        # The ideal value and the quality flags rest on everything that it measures.
+        if self._encoder.on_demand and not (wanted(self._ideal) or wanted(self._info)):
+            topics = frozenset(companions)
+            if wanted(self._data):
+                topics |= {MAIN_TOPIC}
+        request = Request(
+            ideal=named and wanted(self._ideal),
+            sightlines=sensor.in_world and wanted(self._markers),
+            annotations=tuple(annotations),
+            topics=topics,
         )
-        sensor.wanted = (*companions, *annotations)
-        if self._encoder.on_demand:
-            sensor.wanted += ("data",) * wanted(self._data)
-            # The ideal value and the quality flags rest on everything that it measures.
-            sensor.wanted = None if wanted(self._ideal) or wanted(self._info) else sensor.wanted
-        readings = self.device.advance(truth, privileged)
-        for time, lines in privileged.sightlines or ():
+        privileged, readings = self.device.advance(truth, request)
+        for time, lines in privileged.sightlines:
             markers = sightline_markers(codec, time, lines, replace_all=sensor.periodic)
             emissions.append(self._emit(self._markers, time, markers))
-        for m in privileged.ideal or ():
+        for m in privileged.ideal:
             message = self._encoder.encode(codec.header(m.stamp, m.frame), m)
             emissions.append(self._emit(self._ideal, m.delivery, message))
         for name, products in privileged.annotations.items():

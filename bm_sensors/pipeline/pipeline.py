@@ -18,6 +18,7 @@ from bm_sensors.pipeline.dropout import Loss, loses_any
 from bm_sensors.pipeline.faults import Faults
 from bm_sensors.pipeline.latency import Latency
 from bm_sensors.pipeline.measurement import Measurement, Quality
+from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.sampling import Captures, Sampling
 from bm_sensors.pipeline.sensor import Sensor, Sightline, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
@@ -26,13 +27,20 @@ from bm_sensors.truth.history import History
 from bm_sensors.world.clocks import ERROR
 
 
-@dataclass
-class Privileged:
-    """What one step's captures show of truth. Only the lists that are not None are filled."""
+@dataclass(eq=False, slots=True)
+class Products:
+    """Everything that a sensor made in one step. All but `measurements` is products."""
 
-    ideal: list[Measurement] | None = None
-    sightlines: list[tuple[int, list[Sightline]]] | None = None  # with the time of each capture
-    annotations: dict[str, list[Measurement]] = field(default_factory=dict)  # by name
+    measurements: list[Measurement] = field(default_factory=list)
+    """Those that were delivered in the step, in order."""
+    ideal: list[Measurement] = field(default_factory=list)
+    """The error-free twin of each capture of the step, if requested."""
+    sightlines: list[tuple[int, list[Sightline]]] = field(default_factory=list)
+    """The time of each capture and its lines for rviz, if requested."""
+    annotations: dict[str, list[Measurement]] = field(default_factory=dict)
+    """Each requested ground-truth product, by name, for each capture of the step."""
+    commands: list[Any] = field(default_factory=list)
+    """What the world must apply from its next step, such as a clock correction."""
 
 
 class Pipeline:
@@ -78,31 +86,32 @@ class Pipeline:
         """Whether anything is still to be captured or delivered."""
         return bool(self._queue) or (self.sensor.periodic and self.sampling.exists(self._pulse))
 
-    def advance(self, truth: History, privileged: Privileged) -> list[Measurement]:
-        """The measurements delivered by the end of `truth`."""
+    def advance(self, truth: History, request: Request = MEASUREMENTS) -> Products:
+        """Capture and deliver all that is due by the end of `truth`."""
         if truth.run != self._run:
             self._run = truth.run
             self._restart(truth.epoch)
         sensor = self.sensor
+        products = Products(annotations={name: [] for name in request.annotations})
         sensor.begin_step(truth, self._mount)
-        while captures := self._next_captures(truth.end):
+        while captures := self._next_captures(truth.end, request):
             signals = sensor.sense(truth, self._mount, captures)
-            if privileged.ideal is not None:
-                privileged.ideal += self._ideal(signals, truth, captures)
+            if request.ideal:
+                products.ideal += self._ideal(signals, truth, captures)
             if "environment" in self.active:
                 signals = sensor.apply_environment(signals, truth, captures)
             signals = sensor.detect(signals, captures)
-            if privileged.sightlines is not None:
+            if request.sightlines:
                 time = int(captures.start[0])
                 lines = sensor.sightlines(signals, truth, self._mount, time)
-                privileged.sightlines.append((self._epoch + time, lines))
-            self._measure(signals, truth, captures, privileged)
-        self.latest = []
+                products.sightlines.append((self._epoch + time, lines))
+            self._measure(signals, truth, captures, products)
+        self.latest = products.measurements
         while self._queue and self._queue[0].delivery <= self._epoch + truth.end:
             self.latest.append(self._queue.popleft())
-            sensor.delivered(self.latest[-1])
+            products.commands += sensor.delivered(self.latest[-1])
         self.delivered += len(self.latest)
-        return self.latest
+        return products
 
     def resume(self, truth: History, start: int) -> None:
         """Go on after missing the truth before `start`, and leave out the captures that need it."""
@@ -115,18 +124,18 @@ class Pipeline:
         first = bisect_left(range(2**62), start, key=self.sampling.start) + 1
         self._next = self._pulse = max(self._pulse, first)
 
-    def _next_captures(self, now: int) -> Captures | None:
+    def _next_captures(self, now: int, request: Request) -> Captures | None:
         """The next scheduled block, unless an event comes first. A pulse also serves its event."""
         sensor, sampling, captures = self.sensor, self.sampling, None
         if sensor.periodic:
-            captures = sampling.finished(self._pulse, now, sensor.largest_block)
+            captures = sampling.finished(self._pulse, now, sensor.largest_block, request)
         event = sensor.next_event()
         if (
             event is not None
             and event <= sampling.latest_start(now)
             and not (captures and captures.start[0] <= event)
         ):
-            captures = Captures(0, np.array([event]), 0, event, sampling.period, scheduled=False)
+            captures = Captures(0, np.array([event]), 0, event, sampling.period, request, False)
         if captures is None:
             return None
         if sensor.triggered:
@@ -163,7 +172,7 @@ class Pipeline:
             self._value_loss = Loss(dropout.measurement, width, key.child("measurement"), members)
 
     def _measure(
-        self, signals: Signals, truth: History, captures: Captures, privileged: Privileged
+        self, signals: Signals, truth: History, captures: Captures, products: Products
     ) -> None:
         if "calibration" in self.active:
             signals = self.sensor.calibrate(signals, truth, captures)
@@ -179,7 +188,7 @@ class Pipeline:
             if truth.faults:
                 values = self._faults.disturb(name, values, truth, captures)
             signals[name], saturated = chain.run(values, captures.first)
-            if "bias" in privileged.annotations:
+            if "bias" in products.annotations:
                 signals[f"{name}_bias"] = chain.bias(len(flags))
             if saturated is not None:
                 flags[saturated] |= int(Quality.SATURATED)
@@ -192,7 +201,7 @@ class Pipeline:
             for name in self._variance:
                 signals[name] = signals[name].copy()
                 np.copyto(signals[name], np.nan, where=invalid)
-        for name, found in privileged.annotations.items():
+        for name, found in products.annotations.items():
             product = self.sensor.annotate(name, signals, truth, self._mount, captures)
             found += self._measurements(product, truth, captures, captures.end, flags, {}, "truth")
         outputs = self.sensor.values(signals, captures)

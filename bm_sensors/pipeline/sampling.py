@@ -17,6 +17,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.time import SECOND, exact, nanoseconds
+from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.settings import SensorSettings
 
 
@@ -29,6 +30,7 @@ class Captures:
     length: int
     previous_end: int  # of the capture before the first
     period: float  # seconds
+    request: Request = MEASUREMENTS  # what is wanted of them
     scheduled: bool = True  # or else triggered by an event
 
     @property
@@ -89,7 +91,9 @@ class Sampling:
             return now - self.length
         return min(now - self.length, self._duration - max(self.length, 1))
 
-    def finished(self, first: int, now: int, most: int) -> Captures | None:
+    def finished(
+        self, first: int, now: int, most: int, request: Request = MEASUREMENTS
+    ) -> Captures | None:
         """Up to `most` captures, from `first` on, that have ended by `now`."""
         latest = self.latest_start(now)
         starts: list[int] = []
@@ -98,4 +102,4 @@ class Sampling:
         if not starts:
             return None
         previous_end = max(0, self.start(first - 1) + self.length)
-        return Captures(first, np.array(starts), self.length, previous_end, self.period)
+        return Captures(first, np.array(starts), self.length, previous_end, self.period, request)

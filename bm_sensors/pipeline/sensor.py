@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -132,7 +132,6 @@ class Sensor(ABC, Generic[S]):
     own_stages: tuple[Stage, ...] = ()  # that its type's keys configure
     own_topics: tuple[str, ...] = ()  # the tails of its further topics, for `topic_of`
     annotations: tuple[str, ...] = ()  # the privileged products that `annotate` makes
-    wanted: Collection[str] | None = None  # the tails and annotations that are taken; None for all
     data_frame: tuple[str, Pose] | None = None  # a child frame that its messages are given in
     housing = Housing()  # what its rays pass through
     warnings: tuple[str, ...] = ()
@@ -199,8 +198,9 @@ class Sensor(ABC, Generic[S]):
         """For rviz, from the signals that `detect` gave."""
         return []
 
-    def delivered(self, measurement: Measurement) -> None:
-        """Told of each of its measurements that arrives."""
+    def delivered(self, measurement: Measurement) -> Sequence[Any]:
+        """Return the commands for the world that follow from a measurement's arrival."""
+        return ()
 
     def lost(self, measurement: Measurement) -> None:
         """Told of each that never will."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.pipeline.pipeline import Pipeline, Privileged
+from bm_sensors.pipeline.pipeline import Pipeline, Products
+from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.settings import Stage
 from bm_sensors.scenario.frames import JointEdge
 from bm_sensors.scenario.wheel_readers import WheelReader, filled
@@ -51,10 +52,13 @@ class Device:
         """Whether it runs in the world's node."""
         return self.topic is None or self.pipeline.sensor.in_world
 
-    def advance(self, truth: History, privileged: Privileged) -> list[Reading]:
-        delivered = self.pipeline.advance(truth, privileged)
+    def advance(
+        self, truth: History, request: Request = MEASUREMENTS
+    ) -> tuple[Products, list[Reading]]:
+        products = self.pipeline.advance(truth, request)
+        delivered = products.measurements
         if self.odometry is None:
-            return [Reading(measurement, None) for measurement in delivered]
+            return products, [Reading(measurement, None) for measurement in delivered]
         odometer = self.odometry.odometer
         if truth.run != self._run:
             self._run = truth.run
@@ -62,4 +66,4 @@ class Device:
         for reader in self.odometry.readers:
             reader.advance(truth)
         inputs = ((m, filled(m, self.odometry.readers)) for m in delivered)
-        return [Reading(m, wheels and odometer.update(wheels)) for m, wheels in inputs]
+        return products, [Reading(m, wheels and odometer.update(wheels)) for m, wheels in inputs]

@@ -10,7 +10,7 @@ import numpy as np
 
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.measurement import Measurement, Quality
-from bm_sensors.pipeline.pipeline import Pipeline, Privileged
+from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.truth.history import History
 
 
@@ -31,7 +31,7 @@ class WheelReader:
         if truth.run != self._run:
             self._run, self._epoch = truth.run, truth.epoch
             self._delivered.clear()
-        self._delivered += self._twin.advance(truth, Privileged())
+        self._delivered += self._twin.advance(truth).measurements
 
     def fill(self, ideal: Measurement) -> Measurement | None:
         """With the latest reading, carried forward at its own velocity. None if that is overdue."""

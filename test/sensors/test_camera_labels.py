@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import codec_in_use
-from bm_sensors.pipeline.pipeline import Privileged
+from bm_sensors.pipeline.request import Request
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
 from bm_sensors.scene.part import Part
@@ -200,9 +200,10 @@ def test_the_yard_example_labels_what_it_shows():
     small = [Override(f"sensors.cam.{side}", 120, "test") for side in ("width", "height")]
     scenario = compile_scenario(ROOT / "config" / "yard.yaml", small, threads=1)
     assert not scenario.warnings
-    history, world, wanted = scenario.new_history(), scenario.new_world(), {"poses": []}
+    history, world = scenario.new_history(), scenario.new_world()
     for _ in range(2):
         history.append(world.step())
-    scenario.sensors["cam"].advance(history, Privileged(annotations=wanted))
+    camera = scenario.sensors["cam"].pipeline
+    wanted = camera.advance(history, Request(annotations=("poses",))).annotations
     seen = {scenario.labels.instances[n].category for n in wanted["poses"][0].values["instance"]}
     assert {"forklift", "person", "crate", "pallet", "barrel", "cone"} <= seen

@@ -15,6 +15,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.request import MAIN_TOPIC
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import Stage
@@ -105,10 +106,9 @@ class Camera(Sensor[CameraSettings]):
         self._mount = mount
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
-        color = self._shader is not None and self._taken("image_raw", "right/image_raw")
-        depth = "depth" in self.settings.outputs and self._taken("depth")
-        labels = self.wanted is None or any(name in self.wanted for name in self.annotations)
-        labels = labels and bool(self.annotations)
+        color = self._shader is not None and self._taken(captures, "image_raw", "right/image_raw")
+        depth = "depth" in self.settings.outputs and self._taken(captures, "depth")
+        labels = bool(captures.request.annotations)
         shares_cast = color and self._imager.passes() == [(CENTRE, 0.5)]
         signals: Signals = {
             "color": np.zeros((1, 1), np.float32),
@@ -177,9 +177,9 @@ class Camera(Sensor[CameraSettings]):
             values["depth"] = signals["depth"].reshape(shape)
         return values
 
-    def _taken(self, *tails: str) -> bool:
-        names = ("data" if tail == self.main else tail for tail in tails)
-        return self.wanted is None or any(name in self.wanted for name in names)
+    def _taken(self, captures: Captures, *tails: str) -> bool:
+        names = (MAIN_TOPIC if tail == self.main else tail for tail in tails)
+        return any(map(captures.request.takes, names))
 
     def _for_shading(self) -> dict[str, bool]:
         assert self._shader is not None

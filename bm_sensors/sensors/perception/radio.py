@@ -160,10 +160,11 @@ class Radio(Perceiver[RadioSettings]):
         heapq.heappop(self._arrivals)
         return signals
 
-    def delivered(self, measurement: Measurement) -> None:
+    def delivered(self, measurement: Measurement) -> tuple[()]:
         offer = self._offers.pop(measurement.sequence, None)
         if offer and not math.isnan(measurement.values["power_dbm"]):
             self.context.perception.corrections.append(offer)
+        return ()
 
     def lost(self, measurement: Measurement) -> None:
         self._offers.pop(measurement.sequence, None)
