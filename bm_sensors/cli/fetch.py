@@ -12,7 +12,7 @@ from bm_sensors.cli.options import xacro_arguments
 from bm_sensors.core.errors import RunError, file_error
 
 if TYPE_CHECKING:
-    from bm_sensors.formats.fuel import FuelModel
+    from bm_sensors.formats.fuel.cache import FuelModel
 
 
 def fetch(
@@ -27,8 +27,8 @@ def fetch(
     ] = None,
 ) -> None:
     """Download the Fuel models that a file names, into Gazebo's cache."""
-    from bm_sensors.formats.fuel import cache_homes
-    from bm_sensors.formats.fuel_download import download
+    from bm_sensors.formats.fuel.cache import cache_homes
+    from bm_sensors.formats.fuel.download import download
 
     missing = _finder(file, search_paths or [], xacro_args or [])
     tried: set[FuelModel] = set()
@@ -54,8 +54,8 @@ def _finder(
     file: Path, search_paths: list[Path], xacro_args: list[str]
 ) -> Callable[[], list[FuelModel]]:
     """A function that lists the models that `file` lacks at the time."""
+    from bm_sensors.formats.fuel.missing import missing_fuel_models
     from bm_sensors.formats.locate import Locator
-    from bm_sensors.formats.missing import missing_fuel_models
     from bm_sensors.scenario.fuel_models import missing_from_scenario
 
     for folder in search_paths:

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from bm_sensors.core.errors import file_error
-from bm_sensors.core.outputs import check_replaceable, write_whole
+from bm_sensors.core.outputs import check_replaceable, write_atomically
 
 _FOUND = "By default from the header, or else the only one that fits."
 
@@ -50,7 +50,7 @@ def fit(
     options = LogOptions(topic, columns, rate, {key: unit for key, unit in given.items() if unit})
     found = fit_imu(log, read_imu_log(log, options), start, end)
     picture, text = allan_png(found), device_text(found)
-    write_whole(device, text.encode())
-    write_whole(plot, picture)
+    write_atomically(device, text.encode())
+    write_atomically(plot, picture)
     print(*summary(found), sep="\n")
     print(f"\nWrote {device} and {plot}. Use it in a scenario as `device: {device}`.")

@@ -8,7 +8,7 @@ import typer
 
 from bm_sensors.cli.options import compile_with_flags, xacro_arguments
 from bm_sensors.core.errors import InputError
-from bm_sensors.core.outputs import check_replaceable, spare_inputs, write_whole
+from bm_sensors.core.outputs import check_replaceable, protect_inputs, write_atomically
 
 
 def init(
@@ -54,15 +54,15 @@ def init(
         skip_missing=skip_missing,
     )
     starter = starter_scenario(request)
-    spare_inputs([output], starter.inputs)
+    protect_inputs([output], starter.inputs)
     earlier = output.read_bytes() if output.exists() else None
-    write_whole(output, starter.text.encode())
+    write_atomically(output, starter.text.encode())
     try:
         sensors = compile_with_flags(output, None, None, {}).sensors
     except InputError:
         # A first scenario that fails is kept, to be mended. It never takes the place of another.
         if earlier is not None:
-            write_whole(output, earlier)
+            write_atomically(output, earlier)
         raise
     listed = f"the sensors {', '.join(sensors)}" if sensors else "no sensors"
     print(f"Wrote {output}, with {listed}. Start it with:")

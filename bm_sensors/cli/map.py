@@ -10,7 +10,12 @@ import typer
 
 from bm_sensors.cli.options import Sets, compile_with_flags
 from bm_sensors.core.errors import InputError, Problem, file_error
-from bm_sensors.core.outputs import begins_with, check_replaceable, spare_inputs, staging_folder
+from bm_sensors.core.outputs import (
+    check_replaceable,
+    header_contains,
+    protect_inputs,
+    staging_folder,
+)
 from bm_sensors.core.process import stop_on_signals
 
 if TYPE_CHECKING:
@@ -76,7 +81,7 @@ def export_map(
     else:
         model = _world_from(world, search_path or [])
         inputs = model.files
-    spare_inputs((output, output.with_suffix(".pgm")), inputs)
+    protect_inputs((output, output.with_suffix(".pgm")), inputs)
     slope = math.radians(max_slope_deg)
     band = (min_height, max_height)
     grid = Survey(resolution, *band, slope, margin, collisions, starts, finds_floor).map(model)
@@ -89,7 +94,7 @@ def export_map(
 def _check_replaceable(output: Path, force: bool, inputs: Iterable[Path]) -> None:
     """Only this command's own map is replaced, and only the image that it names."""
     image = output.with_suffix(".pgm")
-    spare_inputs((output, image), inputs)
+    protect_inputs((output, image), inputs)
     check_replaceable(output, force, "a map that this command wrote", _is_own_map)
     check_replaceable(
         image, force, f"the image of {output.name}", lambda path: _image_of(output) == path.name
@@ -98,7 +103,7 @@ def _check_replaceable(output: Path, force: bool, inputs: Iterable[Path]) -> Non
 
 def _is_own_map(path: Path) -> bool:
     """`write_occupancy` quotes the image's name, which SLAM's map savers do not."""
-    return begins_with(path, b'.pgm"\nmode: trinary\nresolution: ')
+    return header_contains(path, b'.pgm"\nmode: trinary\nresolution: ')
 
 
 def _image_of(path: Path) -> str | None:

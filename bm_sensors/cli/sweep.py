@@ -12,7 +12,7 @@ import typer
 
 from bm_sensors.cli.options import Duration, Ideal, ScenarioFile, Sets
 from bm_sensors.core.errors import RunError, file_error
-from bm_sensors.core.outputs import held
+from bm_sensors.core.outputs import lock_folder
 from bm_sensors.core.process import stop_on_signals
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ def _trial_runs(runs: list["Run"], axes: list[list["Override"]]) -> Iterator["Ru
 
 def _named_files(runs: list["Run"], base: Path) -> set[Path]:
     """The files, and the contents of folders such as bags, that the varied values may name."""
-    from bm_sensors.core.resources import at_home
+    from bm_sensors.core.resources import expand_home
 
     texts: set[str] = set()
     values: list[object] = [parameter.value for run in runs for parameter in run.parameters]
@@ -144,7 +144,7 @@ def _named_files(runs: list["Run"], base: Path) -> set[Path]:
             values += value.values()
         elif isinstance(value, list):
             values += value
-    files = {folder / at_home(text) for text in texts for folder in (base, Path.cwd())}
+    files = {folder / expand_home(text) for text in texts for folder in (base, Path.cwd())}
     for path in list(files):
         with suppress(OSError, ValueError):
             files.update(path.iterdir())
@@ -178,7 +178,7 @@ def _record(
     except OSError as error:
         raise file_error(index.folder, f"cannot write a sweep: {error.strerror}") from None
     try:
-        with held(index.folder), stop_on_signals() as stop, bar:
+        with lock_folder(index.folder), stop_on_signals() as stop, bar:
             index.take_up(force, inputs)
             run_sweep(
                 job, index, scheduler, workers, _Lines(index, bar), lambda: not stop.requested

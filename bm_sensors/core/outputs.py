@@ -17,7 +17,7 @@ from bm_sensors.core.errors import file_error
 _STAGING_SUFFIX = ".bm-sensors-partial"
 
 
-def spare_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse to go on if one of `outputs` is one of `inputs`, under any name or link."""
     read = {_identity(path) for path in inputs} - {None}
     for path in outputs:
@@ -35,14 +35,14 @@ def check_replaceable(
     """
     if not os.path.lexists(path):
         return
-    spare_inputs([path], inputs)
+    protect_inputs([path], inputs)
     if not force:
         raise file_error(path, "exists; choose another name, or pass --force")
     if not (path.is_file() and is_own(path)):
         raise file_error(path, f"is not {kind}, so it will not be replaced; choose another name")
 
 
-def begins_with(path: Path, *marks: bytes) -> bool:
+def header_contains(path: Path, *marks: bytes) -> bool:
     """Whether `path` is a file that has one of `marks` within its first kilobyte."""
     try:
         if not path.is_file():
@@ -54,7 +54,7 @@ def begins_with(path: Path, *marks: bytes) -> bool:
     return any(mark in start for mark in marks)
 
 
-def write_whole(path: Path, data: bytes, mode: int = 0o666) -> None:
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Write a file and its folders so that it holds either all of `data` or what it held before."""
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{uuid.uuid4().hex}{_STAGING_SUFFIX}")
@@ -83,7 +83,7 @@ def staging_folder(parent: Path, name: str) -> Iterator[Path]:
     staging = parent / f".{name[:50]}{_STAGING_SUFFIX}"
     with _termination_as_exception():
         staging.mkdir(exist_ok=True)
-        with held(staging):
+        with lock_folder(staging):
             try:
                 _clear(staging)
                 yield staging
@@ -97,7 +97,7 @@ def is_staging(path: Path) -> bool:
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Keep other writers out of a folder. The lock ends with its process, however that ends."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -89,7 +89,7 @@ def exit_within(seconds: int, status: int) -> None:
 
 
 @contextmanager
-def last_work(grace: int) -> Iterator[None]:
+def exit_afterwards(grace: int) -> Iterator[None]:
     """Report how the block ended. The process then has `grace` seconds to clean up and exit."""
     status = 0
     try:

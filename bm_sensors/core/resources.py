@@ -1,10 +1,14 @@
 """Finds the `config/` and `msg/` folders that ship with the package."""
 
+from __future__ import annotations
+
+import os
 from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from xml.etree import ElementTree
 
-from bm_sensors.core.errors import RunError
+from bm_sensors.core.errors import RunError, file_error, unknown
 
 
 @cache
@@ -26,9 +30,25 @@ def package_version() -> str:
     return ElementTree.parse(share_folder() / "package.xml").findtext("version", "")
 
 
-def at_home(path: str | Path) -> Path:
+def expand_home(path: str | Path) -> Path:
     """With `~` expanded. An unknown user's stays, for the error about the missing file."""
     try:
         return Path(path).expanduser()
     except RuntimeError:
         return Path(path)
+
+
+DISTRIBUTIONS = ("humble", "iron", "jazzy", "kilted", "lyrical", "rolling")
+
+
+def distribution() -> str:
+    """The sourced ROS distribution, else that of the installed wheels, else Kilted."""
+    if name := os.environ.get("ROS_DISTRO"):
+        if name not in DISTRIBUTIONS:
+            raise file_error("ROS_DISTRO", unknown("ROS 2 distribution", name, DISTRIBUTIONS))
+        return name
+    try:
+        version("ros-jazzy-rclpy")
+    except PackageNotFoundError:
+        return "kilted"
+    return "jazzy"

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.formats.world_properties import WorldProperties
-from bm_sensors.geometry.links import Joint, Link
-from bm_sensors.geometry.shapes import Color
-
-if TYPE_CHECKING:
-    from bm_sensors.formats.robot import EmbeddedRobot
+from bm_sensors.formats.xml.element import Element, Vector
+from bm_sensors.geometry.links import Joint, KinematicTree
+from bm_sensors.geometry.shapes import Color, Mesh
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,9 @@ class Light:
 
 
 @dataclass(frozen=True)
-class Description:
+class Description(KinematicTree):
     """A tree of links. The first link is the root, and a joint comes after its parent's joint."""
 
-    links: tuple[Link, ...]
-    joints: tuple[Joint, ...] = ()
     files: tuple[Path, ...] = ()  # every file that was read, for the manifest
     warnings: tuple[str, ...] = ()  # what the files hold that was not carried over
     world: WorldProperties | None = None  # of an SDF <world>
@@ -46,9 +43,119 @@ class Description:
     robots: tuple[EmbeddedRobot, ...] = ()  # a world's models that have sensors or a drive
     unread: tuple[str, ...] = ()  # for each file, the elements that no reader consumed
 
-    def rest_poses(self) -> dict[str, Pose]:
-        """Each link in the root, while every joint is at 0."""
-        poses = {self.links[0].name: IDENTITY}
-        for joint in self.joints:
-            poses[joint.child] = poses[joint.parent] @ joint.origin
-        return poses
+
+Triple = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class SphericalCoordinates:
+    """Where the world's origin lies, and how its axes are turned.
+
+    `heading_deg` is as written: the angle from east to the world's +x, anticlockwise. Worlds for
+    Gazebo Classic write 180 to get east, north and up.
+    """
+
+    latitude_deg: float = 0.0
+    longitude_deg: float = 0.0
+    elevation: float = 0.0
+    heading_deg: float = 0.0
+    surface_model: str = "EARTH_WGS84"
+
+
+@dataclass(frozen=True)
+class Atmosphere:
+    """The air at sea level, and how it cools with height."""
+
+    temperature: float | None = None  # K
+    pressure: float | None = None  # Pa
+    temperature_gradient: float | None = None  # K/m
+
+
+@dataclass(frozen=True)
+class Fog:
+    """Fog as a renderer draws it: linear from `start` to `end`, or else by `density` per metre."""
+
+    kind: Literal["constant", "linear", "quadratic"]
+    color: Triple = (1.0, 1.0, 1.0)
+    start: float = 1.0
+    end: float = 100.0
+    density: float = 1.0
+
+
+@dataclass(frozen=True)
+class WorldProperties:
+    """The settings of an SDF `<world>`. Vectors are in the world's frame."""
+
+    name: str = ""
+    classic: bool = False  # whether it is written for Gazebo Classic
+    gravity: Triple | None = None  # m/s²
+    magnetic_field: Triple | None = None  # T
+    spherical_coordinates: SphericalCoordinates | None = None
+    atmosphere: Atmosphere | None = None
+    wind: Triple | None = None  # m/s
+    fog: Fog | None = None
+    background: Triple | None = None  # the colour where a camera sees nothing
+    shadows: bool | None = None
+
+
+MAX_LINKS = 2000
+MAX_MIMICS = 50  # in a chain, each following the next
+# The tags by which a `<sensor>` names the frame of its messages, newest first.
+FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id", "frame_name")
+
+
+@dataclass(frozen=True)
+class GazeboElement:
+    """A `<sensor>`, `<plugin>` or `<ros2_control>`, unread until somebody imports it.
+
+    `link` carries it, and is the child of `joint` if it was written on one. `origin` is the frame
+    that a sensor's own `<pose>` is given in, posed in that link.
+    """
+
+    element: Element
+    link: str = ""
+    origin: Pose = IDENTITY
+    joint: str = ""
+    prefix: str = ""  # of the link and joint names that it mentions, in a nested model
+
+
+@dataclass(frozen=True)
+class MeshFile:
+    uri: str
+    path: Path
+    scale: Vector
+
+
+@dataclass(frozen=True)
+class Robot(Description):
+    """Any URDF, or an SDF model with joints or sensors. Its links name its tf frames."""
+
+    gazebo_elements: tuple[GazeboElement, ...] = ()
+    hardware: tuple[GazeboElement, ...] = ()  # its <ros2_control> elements
+    mesh_files: Mapping[Mesh, MeshFile] = field(default_factory=dict)
+    urdf: Element | None = None  # the expanded file, unless it is SDF
+
+
+@dataclass(frozen=True)
+class EmbeddedRobot:
+    """A model of a world that has sensors or a drive, and its pose in that world."""
+
+    name: str
+    robot: Robot
+    pose: Pose
+    is_loose: bool  # whether Gazebo would let it fall or be pushed
+
+
+def check_mimics(joints: Mapping[str, Joint], elements: Mapping[str, Element]) -> None:
+    for joint in joints.values():
+        chain = [joint.name]
+        while mimic := joints[chain[-1]].mimic:
+            element = next(e for e in elements[chain[-1]].walk() if e.tag == "mimic")
+            if mimic.joint not in joints:
+                raise element.error(unknown("joint", mimic.joint, joints))
+            if mimic.joint in chain:
+                cycle = " -> ".join([*chain, mimic.joint])
+                raise element.error(f"joints mimic each other in a cycle: {cycle}")
+            if len(chain) > MAX_MIMICS:
+                raise element.error(f"more than {MAX_MIMICS} joints mimic one another in a chain")
+            chain.append(mimic.joint)

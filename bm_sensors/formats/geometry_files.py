@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.formats.description import MeshFile
 from bm_sensors.formats.heightmap import read_sdf_heightmap
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.meshes.gltf import buffer_files
 from bm_sensors.formats.meshes.reader import read_mesh
-from bm_sensors.formats.robot import MeshFile
 from bm_sensors.formats.xml.element import Element, Vector
-from bm_sensors.geometry.appearance import moved
+from bm_sensors.geometry.appearance import with_vertices
 from bm_sensors.geometry.polygons import Submesh
 from bm_sensors.geometry.primitives import scaled
 from bm_sensors.geometry.shapes import Mesh
@@ -104,7 +104,7 @@ class GeometryFiles:
             return mesh
         used = mesh.vertices[np.unique(mesh.triangles)]
         centre = (used.min(axis=0) + used.max(axis=0)) / 2
-        return moved(mesh, mesh.vertices - centre, np.eye(3))
+        return with_vertices(mesh, mesh.vertices - centre, np.eye(3))
 
     def heightmap(self, element: Element, path: Path, size: Vector | None) -> Mesh:
         """Terrain from an image or an elevation file. Without a `size` it takes its default."""

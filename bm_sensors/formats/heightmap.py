@@ -9,36 +9,17 @@ from its lowest point to its highest, and cells without data lie at the lowest.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.elevation import DRIVERS, read_elevations
 from bm_sensors.formats.images import read_image
-from bm_sensors.geometry.shapes import Mesh
+from bm_sensors.geometry.heightmap import Heightmap, grid_triangles
 
 _LONGEST_SIDE = 4097
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Heightmap(Mesh):
-    """A mesh whose vertices are a regular grid, centred on its frame in x and y."""
-
-    grid: tuple[int, int]  # rows, which rise along y, and columns, which rise along x
-
-    @property
-    def heights(self) -> Floats:
-        """(rows, columns), m."""
-        return self.vertices[:, 2].reshape(self.grid)
-
-    @property
-    def extent(self) -> tuple[float, float]:
-        """Along x and y, m."""
-        x, y, _ = (self.vertices[-1] - self.vertices[0]).tolist()
-        return x, y
 
 
 def read_heightmap(path: Path, size: Sequence[float]) -> Heightmap:
@@ -79,13 +60,6 @@ def read_sdf_heightmap(path: Path, size: Sequence[float] | None) -> Heightmap:
     size = size or (side * cell[0], side * cell[1], float(np.nanmax(values)) - lowest)
     heights = np.pad(_stretched(values, lowest, size[2]), ((0, side - rows), (0, side - columns)))
     return _terrain(path, heights + lowest, size)
-
-
-def grid_triangles(rows: int, columns: int) -> Ints:
-    """Two upward triangles for each cell of a grid of vertices that is numbered row by row."""
-    corners = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)[:-1, :-1]
-    halves = np.array([0, 1, columns + 1, 0, columns + 1, columns], np.int32)
-    return (corners[..., None] + halves).reshape(-1, 3)
 
 
 def _image_heights(path: Path, height: float) -> Floats:

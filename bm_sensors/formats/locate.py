@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bm_sensors.core.errors import InputError, setting_error
-from bm_sensors.formats.fuel import cache_homes, cached_namesakes, parse_fuel_address
+from bm_sensors.formats.fuel.cache import cache_homes, cached_namesakes, parse_fuel_address
 from bm_sensors.formats.text import read_text
 
 _GAZEBO_VARIABLES = (
@@ -235,3 +235,16 @@ def _index(roots: Sequence[Path]) -> dict[str, list[Path]]:
     for *_, folder, name in sorted(found):
         index.setdefault(name.lower(), []).append(folder)
     return index
+
+
+class Files:
+    """`read` lists what was found, for the manifest. `base` is the scenario's folder."""
+
+    def __init__(self, locator: Locator, base: Path) -> None:
+        self.locator, self.base = locator, base
+        self.read: list[Path] = []
+
+    def find(self, text: str) -> Path:
+        """The file at a path or URI."""
+        self.read.append(self.locator.resolve(text, self.base))
+        return self.read[-1]

@@ -16,7 +16,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array
 from bm_sensors.core.errors import file_error, setting_error, unknown
-from bm_sensors.core.resources import at_home
+from bm_sensors.core.resources import expand_home
 from bm_sensors.formats.images import Pixels, read_image
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.formats.yaml_numbers import bounded
@@ -91,7 +91,7 @@ def _origin(value: Any) -> tuple[float, float, float]:
 
 def _find_image(written: str, path: Path) -> tuple[Path, tuple[str, ...]]:
     """Maps are often copied with the absolute path that they were saved under."""
-    named, beside = path.parent / at_home(written), path.parent / PureWindowsPath(written).name
+    named, beside = path.parent / expand_home(written), path.parent / PureWindowsPath(written).name
     try:
         if named.exists():
             return named, ()

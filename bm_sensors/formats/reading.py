@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError, Problem
-from bm_sensors.formats.description import Description
+from bm_sensors.formats.description import Description, GazeboElement, MeshFile, Robot
 from bm_sensors.formats.geometry_files import (
     AbsentFileError,
     GeometryFiles,
@@ -18,7 +18,6 @@ from bm_sensors.formats.geometry_files import (
 )
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.meshes.reader import is_placeholder
-from bm_sensors.formats.robot import GazeboElement, MeshFile, Robot
 from bm_sensors.formats.xml.element import Element, Vector
 from bm_sensors.formats.xml.unread import remarks_in, unread_in
 from bm_sensors.formats.xml.xacro_file import read_document
@@ -211,7 +210,7 @@ class Reading:
         common = vars(self.description(links, joints))
         return Robot(
             **common,
-            fittings=tuple(fittings),
+            gazebo_elements=tuple(fittings),
             hardware=tuple(hardware),
             mesh_files=self.geometry.mesh_files,
             urdf=urdf,

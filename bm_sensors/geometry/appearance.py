@@ -42,32 +42,32 @@ class Material:
 class MaterialMesh(Mesh):
     """`uv`, `colors` and `normals` hold a float32 row for each corner: (triangles, 3, 2 or 3)."""
 
-    paints: tuple[Material, ...] = (Material(),)
-    paint: Ints | None = None  # each triangle's, in `paints`; None if all have the first
+    materials: tuple[Material, ...] = (Material(),)
+    material_indices: Ints | None = None  # of each triangle; None if all have the first
     uv: Floats | None = None  # from the image's bottom left corner
     colors: Floats | None = None  # they multiply the paint
     normals: Floats | None = None  # of any length; zero where the triangle's own applies
     files: tuple[Path, ...] = ()  # the material files that were read
-    faults: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
 
 
-def linear(srgb: Sequence[float] | Array) -> Floats:
+def srgb_to_linear(srgb: Sequence[float] | Array) -> Floats:
     """IEC 61966-2-1."""
     coded = np.clip(np.asarray(srgb, float), 0, 1)
     light: Floats = np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4)
     return light
 
 
-def color_of(values: Sequence[Any] | Array, *, srgb: bool = True) -> Color:
+def parse_color(values: Sequence[Any] | Array, *, srgb: bool = True) -> Color:
     """From the first three numbers or words. Raises ValueError if they are no colour."""
     levels = np.array(values[:3], float)
     if levels.shape != (3,) or not np.isfinite(levels).all():
         raise ValueError("a colour needs three finite numbers")
-    red, green, blue = (linear(levels) if srgb else levels.clip(0, 1)).tolist()
+    red, green, blue = (srgb_to_linear(levels) if srgb else levels.clip(0, 1)).tolist()
     return red, green, blue
 
 
-def painted(vertices: Floats, triangles: Ints, **looks: Any) -> MaterialMesh:
+def material_mesh(vertices: Floats, triangles: Ints, **looks: Any) -> MaterialMesh:
     """`looks` are further fields. Values at corners that are not finite are dropped."""
     for name in _WIDTHS.keys() & looks.keys():
         if looks[name] is not None:
@@ -76,11 +76,11 @@ def painted(vertices: Floats, triangles: Ints, **looks: Any) -> MaterialMesh:
     mesh = MaterialMesh(vertices, triangles, **looks)
     if mesh.colors is None:
         return mesh
-    paints = tuple(replace(paint, color=paint.color or WHITE) for paint in mesh.paints)
-    return replace(mesh, paints=paints, colors=mesh.colors.clip(0, 1))
+    paints = tuple(replace(paint, color=paint.color or WHITE) for paint in mesh.materials)
+    return replace(mesh, materials=paints, colors=mesh.colors.clip(0, 1))
 
 
-def moved(mesh: Mesh, vertices: Floats, matrix: Floats) -> Mesh:
+def with_vertices(mesh: Mesh, vertices: Floats, matrix: Floats) -> Mesh:
     """With `vertices`, which are its own after the linear map `matrix` and any shift.
 
     A map that mirrors also reverses each triangle, so that normals still point outward.
@@ -97,17 +97,21 @@ def moved(mesh: Mesh, vertices: Floats, matrix: Floats) -> Mesh:
     return replace(mesh, vertices=vertices, triangles=triangles, **corners)
 
 
-def with_looks(whole: Mesh, parts: Sequence[Mesh]) -> Mesh:
+def with_appearance(whole: Mesh, parts: Sequence[Mesh]) -> Mesh:
     """Give a mesh the looks of the parts whose triangles it holds, in their order."""
     if not any(isinstance(part, MaterialMesh) for part in parts):
         return whole
-    meshes = [p if isinstance(p, MaterialMesh) else painted(p.vertices, p.triangles) for p in parts]
+    meshes = [
+        p if isinstance(p, MaterialMesh) else material_mesh(p.vertices, p.triangles) for p in parts
+    ]
     numbers: dict[Material, int] = {}
     paint = []
     for mesh in meshes:
-        own = np.array([numbers.setdefault(p, len(numbers)) for p in mesh.paints], np.int32)
+        own = np.array([numbers.setdefault(p, len(numbers)) for p in mesh.materials], np.int32)
         paint.append(
-            np.full(len(mesh.triangles), own[0]) if mesh.paint is None else own[mesh.paint]
+            np.full(len(mesh.triangles), own[0])
+            if mesh.material_indices is None
+            else own[mesh.material_indices]
         )
     corners: dict[str, Any] = {}
     for name, width in _WIDTHS.items():
@@ -120,7 +124,7 @@ def with_looks(whole: Mesh, parts: Sequence[Mesh]) -> Mesh:
                     for mesh, v in zip(meshes, values, strict=True)
                 ]
             )
-    faults = tuple(dict.fromkeys(fault for mesh in meshes for fault in mesh.faults))
+    faults = tuple(dict.fromkeys(fault for mesh in meshes for fault in mesh.problems))
     files = tuple(dict.fromkeys(file for mesh in meshes for file in mesh.files))
     shape = (whole.vertices, whole.triangles, tuple(numbers), np.concatenate(paint))
-    return MaterialMesh(*shape, files=files, faults=faults, **corners)
+    return MaterialMesh(*shape, files=files, problems=faults, **corners)

@@ -53,3 +53,18 @@ class Joint:
     max_velocity: float | None = None
     damping: float = 0.0
     friction: float = 0.0
+
+
+@dataclass(frozen=True)
+class KinematicTree:
+    """A tree of links. The first link is the root, and a joint comes after its parent's joint."""
+
+    links: tuple[Link, ...]
+    joints: tuple[Joint, ...] = ()
+
+    def rest_poses(self) -> dict[str, Pose]:
+        """Each link in the root, while every joint is at 0."""
+        poses = {self.links[0].name: IDENTITY}
+        for joint in self.joints:
+            poses[joint.child] = poses[joint.parent] @ joint.origin
+        return poses

@@ -9,7 +9,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import cross
-from bm_sensors.geometry.appearance import moved, with_looks
+from bm_sensors.geometry.appearance import with_appearance, with_vertices
 from bm_sensors.geometry.shapes import Mesh
 
 
@@ -80,13 +80,13 @@ def join(parts: Sequence[Mesh]) -> Mesh:
         np.vstack([np.empty((0, 3)), *(part.vertices for part in parts)]),
         np.vstack([np.empty((0, 3), np.int64), *triangles]),
     )
-    return with_looks(whole, parts)
+    return with_appearance(whole, parts)
 
 
 def transformed(mesh: Mesh, matrix: Floats) -> Mesh:
     """Apply a 4 x 4 matrix. One that mirrors also reverses each triangle."""
     linear = matrix[:3, :3]
-    return moved(mesh, mesh.vertices @ linear.T + matrix[:3, 3], linear)
+    return with_vertices(mesh, mesh.vertices @ linear.T + matrix[:3, 3], linear)
 
 
 def _prism(rings: Sequence[Floats], height: float) -> Mesh:

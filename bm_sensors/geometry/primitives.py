@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.geometry.appearance import moved, painted
+from bm_sensors.geometry.appearance import material_mesh, with_vertices
 from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Mesh, Sphere
 
 FACET_ERROR = 0.0005
@@ -46,7 +46,7 @@ def capsule(radius: float, length: float) -> Mesh:
     lower = quarter[::-1] * (1, -1)
     mesh = _revolve(np.vstack([lower, quarter if length else quarter[1:]]), segments)
     normals = mesh.vertices - mesh.vertices.clip(-length / 2, length / 2) * (0, 0, 1)
-    return painted(mesh.vertices, mesh.triangles, normals=normals[mesh.triangles])
+    return material_mesh(mesh.vertices, mesh.triangles, normals=normals[mesh.triangles])
 
 
 def cone(radius: float, length: float) -> Mesh:
@@ -63,7 +63,7 @@ def ellipsoid(radii: tuple[float, float, float]) -> Mesh:
 
 def scaled(mesh: Mesh, scale: tuple[float, float, float]) -> Mesh:
     """A mirroring scale also reverses each triangle, so that normals still point outward."""
-    return moved(mesh, mesh.vertices * scale, np.diag(np.array(scale, float)))
+    return with_vertices(mesh, mesh.vertices * scale, np.diag(np.array(scale, float)))
 
 
 def _turned(outline: list[tuple[float, float]], radius: float) -> Mesh:
@@ -75,7 +75,9 @@ def _turned(outline: list[tuple[float, float]], radius: float) -> Mesh:
     normals = corners * (np.hypot(flat[:, 0], flat[:, 1]) / radius)[:, None, None]
     normals[..., 2] = flat[:, 2:]
     on_axis = ~corners[..., :2].any(2, keepdims=True)
-    return painted(mesh.vertices, mesh.triangles, normals=np.where(on_axis, flat[:, None], normals))
+    return material_mesh(
+        mesh.vertices, mesh.triangles, normals=np.where(on_axis, flat[:, None], normals)
+    )
 
 
 def _segments(radius: float, error: float, most: int) -> int:

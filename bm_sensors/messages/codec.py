@@ -16,8 +16,8 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.distribution import distribution as distribution
 from bm_sensors.core.frames import Pose, quaternion
+from bm_sensors.core.resources import distribution as distribution
 from bm_sensors.core.resources import share_folder
 from bm_sensors.core.time import SECOND
 

@@ -9,8 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from bm_sensors.core.arrays import Bools
-from bm_sensors.core.many_draws import many_events
-from bm_sensors.core.random import RandomKey, Stream
+from bm_sensors.core.random import RandomKey, Stream, many_events
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.settings import LossSettings

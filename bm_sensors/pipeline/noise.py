@@ -21,8 +21,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
-from bm_sensors.core.many_draws import many_normals
-from bm_sensors.core.random import Draw, RandomKey, Stream
+from bm_sensors.core.random import Draw, RandomKey, Stream, many_normals
 from bm_sensors.pipeline.low_pass import LowPass
 from bm_sensors.pipeline.sensor import Channel
 from bm_sensors.pipeline.settings import NoiseSettings

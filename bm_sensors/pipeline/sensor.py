@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.locate import Files
 from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError, file_error
-from bm_sensors.core.outputs import begins_with, is_staging, spare_inputs
+from bm_sensors.core.outputs import header_contains, is_staging, protect_inputs
 from bm_sensors.recording.manifest import MANIFEST, read_manifest
 
 MEASUREMENTS, TRUTH, USER = BAGS = ("measurements", "truth", "user")
@@ -29,12 +29,12 @@ def mcap_path(bag: Path) -> Path:
 
 def is_own_report(path: Path) -> bool:
     """Whether `bm-sensors report` wrote the file."""
-    return begins_with(path, b'content="bm-sensors report"', b": sensor report</title><style>")
+    return header_contains(path, b'content="bm-sensors report"', b": sensor report</title><style>")
 
 
 def is_own_junit(path: Path) -> bool:
     """Whether `bm-sensors evaluate` wrote the file."""
-    return begins_with(path, f'name="{JUNIT_NAME}"'.encode())
+    return header_contains(path, f'name="{JUNIT_NAME}"'.encode())
 
 
 def derived_files(folder: Path) -> list[Path]:
@@ -81,7 +81,7 @@ def check_removable(folder: Path, inputs: Iterable[Path]) -> None:
             raise file_error(folder, cause) from None
     for path in _foreign_under_own_names(folder):
         raise file_error(path, "is no part of a recording, so --force will not replace it")
-    spare_inputs([folder / MANIFEST, *own_files(folder)], inputs)
+    protect_inputs([folder / MANIFEST, *own_files(folder)], inputs)
 
 
 def remove_recording(folder: Path) -> None:

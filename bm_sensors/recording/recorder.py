@@ -15,7 +15,7 @@ from typing import IO
 from ruamel.yaml import YAML
 
 from bm_sensors.core.errors import RunError, file_error
-from bm_sensors.core.outputs import held, staging_folder
+from bm_sensors.core.outputs import lock_folder, staging_folder
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
@@ -80,7 +80,7 @@ class Recorder:
             unless_open.enter_context(self._cleanup)
             try:
                 folder.mkdir(parents=True, exist_ok=True)
-                self._cleanup.enter_context(held(folder))
+                self._cleanup.enter_context(lock_folder(folder))
                 with staging_folder(folder, "recording") as staging:
                     self._prepare(staging, scenario, world)
                     self._add_topics(specs)

@@ -15,7 +15,7 @@ from typing import IO, Any
 from mcap import records
 
 from bm_sensors.core.errors import RunError, file_error
-from bm_sensors.core.outputs import held, staging_folder
+from bm_sensors.core.outputs import lock_folder, staging_folder
 from bm_sensors.formats.bags.mcap_stream import McapStream
 from bm_sensors.recording.bag_writer import BagWriter
 from bm_sensors.recording.integrity import bags_of, verify_truth_files
@@ -48,7 +48,7 @@ def recover(folder: Path) -> Recovery:
     """
     read_manifest(folder)
     try:
-        with held(folder):
+        with lock_folder(folder):
             return _recover(folder, read_manifest(folder))  # a writer may have ended meanwhile
     except OSError as error:
         cause = f"cannot mend the recording: {error.strerror}; nothing is lost by trying again"

@@ -14,7 +14,7 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import RunError, file_error, unknown
 from bm_sensors.core.process import exit_status
-from bm_sensors.core.resources import at_home
+from bm_sensors.core.resources import expand_home
 from bm_sensors.core.settings import validate
 from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.formats.yaml_file import Document
@@ -119,7 +119,7 @@ def _compile(parameters: ScenarioParameters) -> Scenario:
     overrides = [parse_override(text) for text in parameters.set]
     for key, value in {"truth.access": parameters.truth, "duration": parameters.duration}.items():
         overrides += [Override(key, value, "ROS parameters")] if value else []
-    path = at_home(parameters.scenario) if parameters.scenario else None
+    path = expand_home(parameters.scenario) if parameters.scenario else None
     return compile_scenario(path, overrides, parameters.threads)
 
 

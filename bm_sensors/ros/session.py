@@ -16,7 +16,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from bm_sensors.core.errors import RunError, file_error
-from bm_sensors.core.process import Stop, last_work, stop_on_signals
+from bm_sensors.core.process import Stop, exit_afterwards, stop_on_signals
 from bm_sensors.messages.codec import distribution
 from bm_sensors.ros.dds.discovery import Discovery, Mailbox
 from bm_sensors.ros.dds.transport import transport
@@ -54,7 +54,7 @@ def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Session]
     with (
         stop_on_signals() as stop,
         ExitStack() as teardown,
-        last_work(_GRACE),
+        exit_afterwards(_GRACE),
         closing(Mailbox()) as mailbox,
         transport(large_messages, mailbox.port) as uses_mailbox,
     ):

@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosbags.serde import SerdeError
 
-from bm_sensors.core.resources import at_home
+from bm_sensors.core.resources import expand_home
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.encryption import SEALED, Seal, default_key_file
 from bm_sensors.messages.padding import Padding, pad, unpad
@@ -28,7 +28,7 @@ HEARTBEAT = 0.5  # seconds between the statuses of a node that has nothing new t
 
 
 def key_path(key_file: str | Path | None, node: Node) -> Path:
-    return at_home(key_file) if key_file else default_key_file(node.get_namespace())
+    return expand_home(key_file) if key_file else default_key_file(node.get_namespace())
 
 
 def qos(spec: TopicSpec) -> QoSProfile:

@@ -14,9 +14,9 @@ from typing import Any
 
 from bm_sensors.core.errors import Problem, Problems, setting_error, under
 from bm_sensors.core.random import RandomKey
-from bm_sensors.core.resources import at_home, demo_scenario
+from bm_sensors.core.resources import demo_scenario, expand_home
 from bm_sensors.core.time import nanoseconds
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.locate import Files
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.pipeline import Pipeline
@@ -148,7 +148,7 @@ class Scenario:
                 return {name: anchored(item, name) for name, item in value.items()}
             if isinstance(value, list):
                 return [anchored(item, key) for item in value]
-            path = os.path.normpath(base / at_home(value)) if isinstance(value, str) else None
+            path = os.path.normpath(base / expand_home(value)) if isinstance(value, str) else None
             return path if path and (path in known or key in _FOLDER_KEYS) else value
 
         return {key: anchored(value, key) for key, value in data.items()}

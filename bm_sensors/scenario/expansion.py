@@ -14,10 +14,9 @@ from transforms3d.euler import mat2euler
 
 from bm_sensors.core.errors import Problems, setting_error, under
 from bm_sensors.core.frames import Pose
-from bm_sensors.core.resources import at_home
+from bm_sensors.core.resources import expand_home
 from bm_sensors.core.settings import PoseSettings, validate
-from bm_sensors.formats.files import Files
-from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.locate import Files, Locator
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.catalogue import find_device, is_name, read_device
 from bm_sensors.scenario.layers import merge, part, put
@@ -32,7 +31,7 @@ def expand_sensors(document: Document, base: Path) -> list[Path]:
     if not isinstance(sensors, dict):
         return []
     folders = folders if isinstance(folders, list) else []  # validation names the fault
-    files = Files(Locator([base / at_home(str(folder)) for folder in folders]), base)
+    files = Files(Locator([base / expand_home(str(folder)) for folder in folders]), base)
     problems = Problems()
     for name in [name for name, sensor in sensors.items() if is_layered(sensor)]:
         with problems.under("sensors", name):
@@ -111,7 +110,7 @@ def _anchored(name: str, value: Any, folder: Path) -> Any:
     if not isinstance(value, str) or "://" in value or value.startswith("$("):
         return value
     is_path = name == "file" or (name in ("device", "constellation") and not is_name(value))
-    return str(folder / at_home(value)) if is_path else value
+    return str(folder / expand_home(value)) if is_path else value
 
 
 def _add_imu(document: Document, name: str, find: Find) -> None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError, under
-from bm_sensors.formats.fuel import FuelModel, parse_fuel_address
-from bm_sensors.formats.missing import missing_fuel_models
+from bm_sensors.formats.fuel.cache import FuelModel, parse_fuel_address
+from bm_sensors.formats.fuel.missing import missing_fuel_models
 from bm_sensors.scenario.inputs import files_of, outline
 from bm_sensors.scenario.source import load
 

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from bm_sensors.core.errors import Key, Problem, Problems, setting_error
-from bm_sensors.core.resources import at_home
+from bm_sensors.core.resources import expand_home
 from bm_sensors.core.settings import validate
 from bm_sensors.core.time import LAST_SECOND
-from bm_sensors.formats.description import Description
-from bm_sensors.formats.files import Files
-from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.robot import Robot
+from bm_sensors.formats.description import Description, Robot
+from bm_sensors.formats.locate import Files, Locator
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.entity_warnings import entity_warning
 from bm_sensors.scenario.gazebo.world_settings import ImportedWorld
@@ -125,7 +123,7 @@ def outline(data: dict[str, Any]) -> ScenarioSettings:
 
 def files_of(settings: ScenarioSettings, base: Path) -> Files:
     """Where the scenario's files are looked for. `base` is its own folder."""
-    folders = [base / at_home(folder) for folder in settings.search_paths]
+    folders = [base / expand_home(folder) for folder in settings.search_paths]
     for index, folder in enumerate(folders):
         if not folder.is_dir():
             raise setting_error(f"there is no folder {folder}", "search_paths", index)

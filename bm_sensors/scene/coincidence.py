@@ -155,9 +155,13 @@ def _rests_on(patch: _Patch, larger: _Patch) -> bool:
 def _patches(surfaces: Sequence[Surface], origin: Floats) -> Iterator[_Patch]:
     for owner, surface in enumerate(surfaces):
         mesh = surface.mesh
-        if isinstance(mesh, MaterialMesh) and mesh.paint is not None and len(mesh.paints) > 1:
-            for paint in np.unique(mesh.paint):
-                yield _Patch(owner, surface, np.flatnonzero(mesh.paint == paint), origin)
+        if (
+            isinstance(mesh, MaterialMesh)
+            and mesh.material_indices is not None
+            and len(mesh.materials) > 1
+        ):
+            for paint in np.unique(mesh.material_indices):
+                yield _Patch(owner, surface, np.flatnonzero(mesh.material_indices == paint), origin)
         else:
             yield _Patch(owner, surface, None, origin)
 

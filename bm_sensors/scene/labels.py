@@ -21,7 +21,7 @@ from bm_sensors.core.arrays import Ints
 from bm_sensors.core.errors import Problems, setting_error, under, unknown
 from bm_sensors.core.resources import share_folder
 from bm_sensors.core.settings import Settings, validate
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.locate import Files
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.scene.scene import Scene
 from bm_sensors.scene.surface import Sees

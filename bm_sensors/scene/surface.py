@@ -10,7 +10,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.geometry.appearance import moved
+from bm_sensors.geometry.appearance import with_vertices
 from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Mesh, Shape
@@ -72,4 +72,4 @@ def _placed(mesh: Mesh, X_BM: Pose) -> Mesh:
         return mesh  # which spares a copy of a large mesh
     vertices = mesh.vertices @ X_BM.rotation.T
     vertices += X_BM.position
-    return moved(mesh, vertices, X_BM.rotation)
+    return with_vertices(mesh, vertices, X_BM.rotation)

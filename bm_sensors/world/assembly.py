@@ -10,9 +10,8 @@ import numpy as np
 
 from bm_sensors.core.errors import Problem, Problems, setting_error, under, unknown
 from bm_sensors.core.frames import IDENTITY, Pose, rotation_about
-from bm_sensors.formats.description import Description
-from bm_sensors.formats.files import Files
-from bm_sensors.formats.robot import Robot
+from bm_sensors.formats.description import Description, Robot
+from bm_sensors.formats.locate import Files
 from bm_sensors.geometry.links import Joint
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.drive.settings import DriveSettings

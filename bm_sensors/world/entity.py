@@ -18,8 +18,7 @@ from bm_sensors.core.settings import (
     listed,
 )
 from bm_sensors.formats.description import Description
-from bm_sensors.formats.files import Files
-from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.locate import Files, Locator
 from bm_sensors.formats.sdf.reader import read_sdf
 from bm_sensors.formats.urdf.reader import read_urdf
 from bm_sensors.geometry.links import Link

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import Key, Problem, setting_error, unknown
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.robot import Robot
+from bm_sensors.formats.description import Robot
 from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.shapes import Shape
 from bm_sensors.truth.records import Anchor, Segment

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bm_sensors.core.many_draws import many_events, many_normals
-from bm_sensors.core.random import RandomKey, Stream
+from bm_sensors.core.random import RandomKey, Stream, many_events, many_normals
 
 
 def stream(*key, width=3):

@@ -70,7 +70,7 @@ def test_textures_that_another_library_wrote(tmp_path, suffix):
     mesh = read_mesh(tmp_path / f"ball.{suffix}", gltf_y_up=False)
     assert np.allclose(mesh.uv, corners(mesh)[..., :2] / 2 + 0.5, atol=1e-5)
     assert np.allclose(mesh.normals, corners(mesh), atol=0.02)
-    levels = texture_levels(mesh.paints[-1].texture, 4)
+    levels = texture_levels(mesh.materials[-1].texture, 4)
     assert np.array_equal(levels[0][..., :3], PICTURE)
     assert np.allclose(levels[-1][0, 0, :3], PICTURE.mean((0, 1)), atol=1)
 
@@ -105,7 +105,7 @@ def test_collada_binds_materials_for_each_instance_and_finds_gazebos_textures(tm
     (image := tmp_path / "materials/textures/old oak.png").touch()
     nodes = dae_node("oak") + dae_node("orange", "-1 1 1")
     mesh = read(tmp_path / "meshes", "m.dae", DAE.format(nodes=nodes, library=""))
-    oak, orange = (mesh.paints[index] for index in mesh.paint[[0, 2]])
+    oak, orange = (mesh.materials[index] for index in mesh.material_indices[[0, 2]])
     assert (oak.texture, orange.texture) == (Texture(image), None)
     assert orange.color == pytest.approx((1, HALF, 0))
     assert np.array_equal(mesh.uv, np.abs(corners(mesh)[..., :2]))
@@ -128,11 +128,11 @@ def test_mtl_files_as_exporters_write_them(tmp_path):
     (tmp_path / "my parts.mtl").write_text(text)
     obj = f"mtllib my parts.mtl\n{TRIANGLE}usemtl a b\nf 1 2 3\n"
     mesh = read(tmp_path, "m.obj", obj)
-    paint = mesh.paints[mesh.paint[0]]
+    paint = mesh.materials[mesh.material_indices[0]]
     assert paint.color == pytest.approx((HALF,) * 3)
     assert paint.texture == Texture(tmp_path / "my wood.jpg")
     (tmp_path / "my parts.mtl").write_text("newmtl a b\nKd red")
-    assert "my parts.mtl:2: Kd needs three numbers" in read(tmp_path, "m.obj", obj).faults[0]
+    assert "my parts.mtl:2: Kd needs three numbers" in read(tmp_path, "m.obj", obj).problems[0]
 
 
 @pytest.mark.parametrize(("mode", "opacity"), [("A_ONE", 0.2), ("A_ZERO", 0.8), ("RGB_ZERO", 0.5)])
@@ -140,13 +140,13 @@ def test_collada_opacity_follows_the_specification(tmp_path, mode, opacity):
     glass = f'<transparent opaque="{mode}"><color>1 1 1 0.4</color></transparent>'
     glass += "<transparency><float>0.5</float></transparency></lambert>"
     text = DAE.format(nodes=dae_node("orange"), library="").replace("</lambert>", glass)
-    assert read(tmp_path, "m.dae", text).paints[0].opacity == pytest.approx(opacity)
+    assert read(tmp_path, "m.dae", text).materials[0].opacity == pytest.approx(opacity)
 
 
 def test_mtl_opacity(tmp_path):
     (tmp_path / "m.mtl").write_text("newmtl glass\nKd 1 1 1\nd 0.25\n")
     mesh = read(tmp_path, "m.obj", f"mtllib m.mtl\n{TRIANGLE}usemtl glass\nf 1 2 3\n")
-    assert mesh.paints[mesh.paint[0]].opacity == 0.25
+    assert mesh.materials[mesh.material_indices[0]].opacity == 0.25
 
 
 def test_a_sixteen_bit_texture_keeps_its_levels(tmp_path):

@@ -9,9 +9,9 @@ import trimesh
 from PIL import Image
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.heightmap import Heightmap
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.geometry.heightmap import Heightmap
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Box, Plane, Sphere
 
@@ -302,7 +302,7 @@ def test_the_robots_of_a_world(read):
     assert list(places(read(text, without=["scout", "carrier"]))) == ["wall::l"]
     # What is wrong with the rest of the world does not concern one of its robots.
     scout = read(text.replace("model://cart", "model://gone"), model="scout")
-    assert [(f.element.tag, f.link) for f in scout.fittings] == [("sensor", "base")]
+    assert [(f.element.tag, f.link) for f in scout.gazebo_elements] == [("sensor", "base")]
     np.testing.assert_allclose(scout.robots[0].pose.apply(np.array([1.0, 0, 0])), (6, 1, 0))
     with pytest.raises(InputError, match="unknown model 'scot'; did you mean 'scout'"):
         read(text, model="scot")

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.formats.fuel.missing import missing_fuel_models
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.missing import missing_fuel_models
 from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.sdf.reader import read_sdf
 from bm_sensors.formats.urdf.reader import read_urdf

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError, RunError
-from bm_sensors.core.outputs import write_whole
+from bm_sensors.core.outputs import write_atomically
 from bm_sensors.recording import recorder
 from bm_sensors.tools.sweep.index import Index
 from bm_sensors.tools.sweep.plan import plan_runs
@@ -154,7 +154,7 @@ def test_a_file_that_cannot_be_written_whole_keeps_its_contents(tmp_path):
     with pytest.raises(InputError, match="cannot be written"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
         try:
-            write_whole(tmp_path / "file", bytes(2000))
+            write_atomically(tmp_path / "file", bytes(2000))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(tmp_path) == {tmp_path / "file": b"old"}

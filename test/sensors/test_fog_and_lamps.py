@@ -8,11 +8,11 @@ from cameras import colored, shoot, srgb
 from scenarios import box, wall
 from scipy.integrate import quad
 
-from bm_sensors.geometry.appearance import linear
+from bm_sensors.geometry.appearance import srgb_to_linear
 
 NIGHT = {"sun": {"intensity": 0}, "ambient": {"intensity": 0}}
 PIXEL = {"width": 1, "height": 1}
-HORIZON = linear([0.82, 0.87, 0.92])
+HORIZON = srgb_to_linear([0.82, 0.87, 0.92])
 
 
 def in_fog(bench, lighting, things=None):
@@ -48,7 +48,9 @@ def test_a_lamp_glows_by_the_integral_of_single_scattering(bench, aside):
         return extinction / 4 * 5 / distance**2 * math.exp(-extinction * (t + distance))
 
     found = in_fog(bench, NIGHT | {"lamps": {"a": {"xyz": [5, aside, 0], "intensity": 5}}})
-    assert linear(found / 255) == pytest.approx(quad(scattered, 0, 200, points=[5])[0], rel=0.06)
+    assert srgb_to_linear(found / 255) == pytest.approx(
+        quad(scattered, 0, 200, points=[5])[0], rel=0.06
+    )
 
 
 def lit_floor(bench, light, x):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scenarios import ROVER, G, box, by_sensor, drive
 
-from bm_sensors.formats.heightmap import Heightmap, grid_triangles
+from bm_sensors.geometry.heightmap import Heightmap, grid_triangles
 from bm_sensors.geometry.shapes import Mesh
 from bm_sensors.tools.map.survey import Survey
 from bm_sensors.world.contacts.tiles import tiles_of

@@ -6,8 +6,7 @@ from scenarios import G, by_sensor
 from scipy.integrate import cumulative_simpson
 from scipy.spatial.transform import Rotation
 
-from bm_sensors.formats.files import Files
-from bm_sensors.formats.locate import Locator
+from bm_sensors.formats.locate import Files, Locator
 from bm_sensors.truth.state import State
 from bm_sensors.world.motion.trajectory import Trajectory, TrajectorySettings
 

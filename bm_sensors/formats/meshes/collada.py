@@ -22,7 +22,7 @@ from bm_sensors.core.errors import file_error
 from bm_sensors.formats.meshes.collada_materials import Looks
 from bm_sensors.formats.meshes.limits import check_size
 from bm_sensors.formats.xml.parsing import parse_xml
-from bm_sensors.geometry.appearance import painted
+from bm_sensors.geometry.appearance import material_mesh
 from bm_sensors.geometry.polygons import Submesh, split_corners, transformed
 
 # Removed before pycollada sees them, so that a fault in one cannot stop the geometry loading.
@@ -153,5 +153,5 @@ def _parts(
         if len(corners) < len(vertices):  # pieces often share one long list of vertices
             used, corners = np.unique(corners, return_inverse=True)
             vertices = vertices[used]
-        mesh = painted(vertices, corners[places], **looks.of(node, primitive, places))
+        mesh = material_mesh(vertices, corners[places], **looks.of(node, primitive, places))
         yield Submesh(name, transformed(mesh, matrix))

@@ -15,7 +15,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.formats.meshes.material_files import beside
-from bm_sensors.geometry.appearance import Material, Texture, color_of, linear
+from bm_sensors.geometry.appearance import Material, Texture, parse_color, srgb_to_linear
 
 _PRIMITIVES = ("triangles", "polylist", "polygons", "tristrips", "trifans")
 _FIELDS = {"NORMAL": ("normals", 3), "TEXCOORD": ("uv", 2), "COLOR": ("colors", 3)}
@@ -45,12 +45,12 @@ class Looks:
         """Fields of `MaterialMesh`, for pycollada's objects and the `places` of their corners."""
         symbol = primitive.xmlnode.get("material")
         target = json.loads(instance.xmlnode.get(_MARK, "{}")).get(symbol, symbol)
-        looks: dict[str, Any] = {"paints": (self._paints.get(target, Material()),)}
+        looks: dict[str, Any] = {"materials": (self._paints.get(target, Material()),)}
         indices = np.reshape(primitive.index, (-1, primitive.nindices))
         for field, (offset, values) in self._inputs[int(primitive.xmlnode.get(_MARK))].items():
             with suppress(IndexError):
                 looks[field] = values[indices[:, offset][places]]
-        return looks | {"faults": tuple(self.faults)}
+        return looks | {"problems": tuple(self.faults)}
 
     def _read_inputs(self, primitive: Any) -> dict[str, tuple[int, Floats]]:
         """By field, the first input's offset among a corner's indices, and its rows."""
@@ -62,7 +62,7 @@ class Looks:
                 with suppress(*_FAULTS):
                     if field and field not in found:
                         rows = self._rows(self._by_id[source.get("source").lstrip("#")], width)
-                        rows = linear(rows) if field == "colors" else rows
+                        rows = srgb_to_linear(rows) if field == "colors" else rows
                         found[field] = int(column.get("offset")), rows
         return found
 
@@ -84,7 +84,7 @@ class Looks:
                 image = self._texture(effect, texture.get("texture"))
                 return Material(texture=image, opacity=_opacity(effect))
             return Material(
-                color_of(_numbers(shown.findtext("{*}color"))), opacity=_opacity(effect)
+                parse_color(_numbers(shown.findtext("{*}color"))), opacity=_opacity(effect)
             )
         except _FAULTS:
             place = f"{self._path}:{material.sourceline}"

@@ -20,7 +20,7 @@ from bm_sensors.core.errors import file_error
 from bm_sensors.formats.meshes.limits import check_size, read_limited
 from bm_sensors.formats.meshes.material_files import beside
 from bm_sensors.formats.text import decode
-from bm_sensors.geometry.appearance import Material, Texture, color_of, painted
+from bm_sensors.geometry.appearance import Material, Texture, material_mesh, parse_color
 from bm_sensors.geometry.polygons import Submesh, transformed
 from bm_sensors.geometry.shapes import Mesh
 
@@ -126,10 +126,10 @@ def _mesh(arrays: Any, primitive: Any, header: Any, buffers: list[bytes], path: 
                 uv = at_corners(f"TEXCOORD_{mapping.get('texCoord', 0)}", 2)
                 looks["uv"] = _texture_coordinates(uv, mapping)
                 texture = _texture(header, mapping["index"], buffers, path)
-            looks["paints"] = (Material(color, texture, color, opacity),)
+            looks["materials"] = (Material(color, texture, color, opacity),)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        looks = {"faults": (f"{path}: a material or its coordinates are not valid: {error!r}",)}
-    return painted(vertices, corners.reshape(-1, 3), **looks)
+        looks = {"problems": (f"{path}: a material or its coordinates are not valid: {error!r}",)}
+    return material_mesh(vertices, corners.reshape(-1, 3), **looks)
 
 
 def _base_color(material: Any) -> tuple[Any, float, Any]:
@@ -139,7 +139,7 @@ def _base_color(material: Any) -> tuple[Any, float, Any]:
     factor = base.get("baseColorFactor", older.get("diffuseFactor", (1, 1, 1, 1)))
     opacity = float(factor[3]) if material.get("alphaMode") == "BLEND" else 1.0
     mapping = base.get("baseColorTexture", older.get("diffuseTexture"))
-    return color_of(factor, srgb=False), opacity, mapping
+    return parse_color(factor, srgb=False), opacity, mapping
 
 
 def _texture_coordinates(uv: Any, mapping: Any) -> Any:

@@ -20,7 +20,13 @@ from bm_sensors.core.errors import InputError, file_error
 from bm_sensors.formats.meshes.limits import check_size, read_limited
 from bm_sensors.formats.meshes.material_files import beside
 from bm_sensors.formats.text import decode
-from bm_sensors.geometry.appearance import Material, Texture, color_of, linear, painted
+from bm_sensors.geometry.appearance import (
+    Material,
+    Texture,
+    material_mesh,
+    parse_color,
+    srgb_to_linear,
+)
 from bm_sensors.geometry.polygons import Submesh, split_corners
 
 _MAP_OPTIONS = re.compile(r"^(?:-[a-z]+(?:\s+(?:[-+.\d]+|on|off|[rgbmlz])(?=\s))+\s+)*")
@@ -102,9 +108,9 @@ class _ObjFile:
             absent = [name for name in self._materials if name and name not in paints]
             faults = [f"{self._path}: no material is called '{name}'" for name in absent]
         shared = {
-            "paints": tuple(paints.get(name, Material()) for name in self._materials),
+            "materials": tuple(paints.get(name, Material()) for name in self._materials),
             "files": tuple(files),
-            "faults": tuple(faults),
+            "problems": tuple(faults),
         }
         points = np.reshape(self._points, (-1, 3))
         if not np.isfinite(points).all():
@@ -112,7 +118,7 @@ class _ObjFile:
         colors = None
         if self._colors and len(self._colors) == len(self._points):
             levels = np.reshape(self._colors, (-1, 3))
-            colors = linear(levels / (255 if levels.max() > 1 else 1)).astype(np.float32)
+            colors = srgb_to_linear(levels / (255 if levels.max() > 1 else 1)).astype(np.float32)
         submeshes = []
         for name, group in self._groups.items():
             vertex, uv, normal = np.reshape(group.corners, (-1, 3)).T
@@ -121,10 +127,10 @@ class _ObjFile:
                 raise ValueError(f"a face refers to a vertex outside the {len(points)} that exist")
             used, own = np.unique(vertex, return_inverse=True)
             places = split_corners(points[used], own, sizes)
-            mesh = painted(
+            mesh = material_mesh(
                 points[used],
                 own[places],
-                paint=np.repeat(group.materials, sizes)[places[:, 0]],
+                material_indices=np.repeat(group.materials, sizes)[places[:, 0]],
                 uv=_at_corners(np.reshape(self._uv, (-1, 2)), uv, places),
                 normals=_at_corners(np.reshape(self._normals, (-1, 3)), normal, places),
                 colors=None if colors is None else colors[vertex[places]],
@@ -185,7 +191,7 @@ def _read_mtl(text: str, path: Path) -> dict[str, Material]:
         elif name is not None and keyword == "kd":
             try:
                 levels = [word.replace(",", ".") for word in words]
-                color = color_of(levels * 3 if len(levels) == 1 else levels)
+                color = parse_color(levels * 3 if len(levels) == 1 else levels)
             except ValueError:
                 raise file_error(path, f"Kd needs three numbers, not '{rest}'", number) from None
             paints[name] = replace(paints[name], color=color)

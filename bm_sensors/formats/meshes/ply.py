@@ -18,7 +18,7 @@ from bm_sensors.core.arrays import Array, Ints
 from bm_sensors.formats.meshes.limits import check_size
 from bm_sensors.formats.meshes.material_files import beside
 from bm_sensors.formats.text import decode
-from bm_sensors.geometry.appearance import Material, Texture, linear, painted
+from bm_sensors.geometry.appearance import Material, Texture, material_mesh, srgb_to_linear
 from bm_sensors.geometry.polygons import Submesh, split_corners
 
 _TYPES = {
@@ -80,10 +80,10 @@ def read_ply(data: bytes, path: Path) -> list[Submesh]:
     places = split_corners(vertices, corners, counts)
     looks = _looks(columns, corners, counts, places)
     if named := re.search(rb"(?im)^comment\s+TextureFile\s+(.+)", data[: end.start()]):
-        looks["paints"] = (
+        looks["materials"] = (
             Material(texture=Texture(beside(path, named[1].decode(errors="replace")))),
         )
-    return [Submesh("", painted(vertices, corners[places], **looks))]
+    return [Submesh("", material_mesh(vertices, corners[places], **looks))]
 
 
 def _looks(
@@ -103,7 +103,7 @@ def _looks(
     if colors is not None and colors.size:
         brightest = colors.max()
         whole = colors.dtype.kind in "iu" or brightest > 1
-        colors = linear(colors / (65_535 if brightest > 255 else 255 if whole else 1))
+        colors = srgb_to_linear(colors / (65_535 if brightest > 255 else 255 if whole else 1))
     uv = at_corners("vertex", "s t", "u v", "texture_u texture_v")
     if (listed := columns.get(("face", "texcoord"))) and len(listed[0]) == 2 * len(corners):
         uv = listed[0].reshape(-1, 2)[places]

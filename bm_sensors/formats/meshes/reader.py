@@ -16,7 +16,7 @@ from bm_sensors.formats.meshes.limits import check_size, read_limited
 from bm_sensors.formats.meshes.obj import read_obj
 from bm_sensors.formats.meshes.ply import read_ply
 from bm_sensors.formats.text import decode
-from bm_sensors.geometry.appearance import moved
+from bm_sensors.geometry.appearance import with_vertices
 from bm_sensors.geometry.polygons import Submesh, join
 from bm_sensors.geometry.primitives import scaled
 from bm_sensors.geometry.shapes import Mesh
@@ -55,7 +55,7 @@ def read_mesh(
             parts = [part for part in parts if part.name == submesh]
         mesh = join([part.mesh for part in parts])
         if gltf_y_up and path.suffix.lower() in GLTF_SUFFIXES:
-            mesh = moved(mesh, mesh.vertices[:, [0, 2, 1]] * (1, -1, 1), _Y_UP_TO_Z_UP)
+            mesh = with_vertices(mesh, mesh.vertices[:, [0, 2, 1]] * (1, -1, 1), _Y_UP_TO_Z_UP)
         if tuple(scale) != (1, 1, 1):
             mesh = scaled(mesh, scale)
     check_size(path, len(mesh.triangles))

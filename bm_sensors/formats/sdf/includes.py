@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bm_sensors.core.errors import InputError, file_error, setting_error
-from bm_sensors.formats.fuel import parse_fuel_address
+from bm_sensors.formats.fuel.cache import parse_fuel_address
 from bm_sensors.formats.geometry_files import AbsentFileError
 from bm_sensors.formats.locate import in_any_case
 from bm_sensors.formats.reading import Reading

@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.formats.description import Description, Light
+from bm_sensors.formats.description import Description, Light, Robot
 from bm_sensors.formats.geometry_files import AbsentFileError
 from bm_sensors.formats.reading import Reading
-from bm_sensors.formats.robot import Robot
 from bm_sensors.formats.sdf.extrusions import read_road
 from bm_sensors.formats.sdf.frames import Frame, FrameGraph, Scope
 from bm_sensors.formats.sdf.includes import Includes, built_in_name, version_of

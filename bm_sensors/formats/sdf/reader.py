@@ -8,11 +8,10 @@ from pathlib import Path
 
 from bm_sensors.core.errors import InputError, unknown
 from bm_sensors.core.frames import IDENTITY
-from bm_sensors.formats.description import Description, Light
+from bm_sensors.formats.description import Description, EmbeddedRobot, Light, Robot
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.reading import Reading
 from bm_sensors.formats.recognise import refuse_unsupported
-from bm_sensors.formats.robot import EmbeddedRobot, Robot
 from bm_sensors.formats.sdf.frames import FrameGraph, Scope
 from bm_sensors.formats.sdf.includes import Includes, model_file, version_of
 from bm_sensors.formats.sdf.models import Model

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.formats.description import FRAME_TAGS, MAX_LINKS, GazeboElement, Robot, check_mimics
 from bm_sensors.formats.reading import Reading, UnknownFrameError
-from bm_sensors.formats.robot import FRAME_TAGS, MAX_LINKS, GazeboElement, Robot, check_mimics
 from bm_sensors.formats.sdf.frames import FrameGraph, Scope
 from bm_sensors.formats.sdf.joints import Hinge, Tree, accept_motion, read_hinges, renamed
 from bm_sensors.formats.sdf.shapes import read_pose

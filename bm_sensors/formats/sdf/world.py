@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from typing import Literal
 
-from bm_sensors.formats.sdf.includes import version_of
-from bm_sensors.formats.sdf.materials import read_color
-from bm_sensors.formats.world_properties import (
+from bm_sensors.formats.description import (
     Atmosphere,
     Fog,
     SphericalCoordinates,
     WorldProperties,
 )
+from bm_sensors.formats.sdf.includes import version_of
+from bm_sensors.formats.sdf.materials import read_color
 from bm_sensors.formats.xml.element import Element, Vector
 from bm_sensors.geometry.shapes import Color
 

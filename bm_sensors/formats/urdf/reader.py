@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Literal
 
 from bm_sensors.core.errors import unknown
-from bm_sensors.formats.description import Light
+from bm_sensors.formats.description import MAX_LINKS, GazeboElement, Light, Robot, check_mimics
 from bm_sensors.formats.inertia import read_inertia
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.reading import Reading
 from bm_sensors.formats.recognise import refuse_unsupported
-from bm_sensors.formats.robot import MAX_LINKS, GazeboElement, Robot, check_mimics
 from bm_sensors.formats.sdf.materials import read_light
 from bm_sensors.formats.urdf.gazebo import Extensions, is_on
 from bm_sensors.formats.urdf.shapes import Shapes, read_origin

@@ -13,7 +13,7 @@ from lxml import etree
 from transforms3d.euler import mat2euler
 
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.robot import MeshFile, Robot
+from bm_sensors.formats.description import MeshFile, Robot
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.geometry.links import Joint, Link
 from bm_sensors.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere

@@ -12,8 +12,7 @@ from pathlib import Path
 
 from bm_sensors.core.errors import Problems, setting_error, unknown
 from bm_sensors.core.settings import listed
-from bm_sensors.formats.description import Description
-from bm_sensors.formats.robot import Robot
+from bm_sensors.formats.description import Description, Robot
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.gazebo.drives.yielding import yield_drive_to
@@ -125,7 +124,7 @@ class _Merger:
         if is_taken_loose and not entity.get("motion"):
             note = "held in place, though not <static>; `motion: {type: dynamics}` lets it fall"
             self.described.left_out[name].append(note)
-        if not (robot.fittings or controllers):
+        if not (robot.gazebo_elements or controllers):
             note = "the file has no <sensor> or <plugin>; they may be in a separate Gazebo file"
             self.described.left_out[name].append(note)
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bm_sensors.formats.files import Files
-from bm_sensors.formats.robot import GazeboElement
+from bm_sensors.formats.description import GazeboElement
+from bm_sensors.formats.locate import Files
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.drives.motion import import_motion, is_motion_plugin
 from bm_sensors.scenario.gazebo.plugins import identity, is_classic, label
@@ -66,7 +66,7 @@ class RobotImport:
         self._unwanted = unwanted
         self.motion = import_motion(body, files, drives=drives, controllers=controllers)
         self.drive = self.motion.drive
-        for fitting in body.robot.fittings:
+        for fitting in body.robot.gazebo_elements:
             if not is_motion_plugin(fitting.element):
                 self._add(fitting)
         self.notes += self.motion.notes

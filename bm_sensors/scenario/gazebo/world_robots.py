@@ -8,9 +8,9 @@ from pathlib import Path
 
 from bm_sensors.core.errors import setting_error, under, unknown
 from bm_sensors.core.settings import PoseSettings, validate
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.description import EmbeddedRobot
+from bm_sensors.formats.locate import Files
 from bm_sensors.formats.recognise import refuse_unsupported
-from bm_sensors.formats.robot import EmbeddedRobot
 from bm_sensors.formats.xml.element import read_xml
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.gazebo.overrides import has_own_file, importing_entities

@@ -10,8 +10,7 @@ import numpy as np
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import Settings, validate
-from bm_sensors.formats.description import Description
-from bm_sensors.formats.world_properties import Fog, SphericalCoordinates, WorldProperties
+from bm_sensors.formats.description import Description, Fog, SphericalCoordinates, WorldProperties
 from bm_sensors.scenario.gazebo.tags import Keys
 from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.environment.atmosphere import KELVIN

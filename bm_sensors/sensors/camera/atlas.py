@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats, Ints
-from bm_sensors.geometry.appearance import linear
+from bm_sensors.geometry.appearance import srgb_to_linear
 
-_LINEAR = linear(np.arange(256) / 255).astype(np.float32)
+_LINEAR = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
 _ALTERNATE = np.uint32(0x00FF00FF)
 _HALF = np.uint32(0x00800080)
 _MAX_LEVELS = 16

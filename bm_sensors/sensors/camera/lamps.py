@@ -12,7 +12,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.geometry.appearance import linear
+from bm_sensors.geometry.appearance import srgb_to_linear
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.lighting import LampSettings
 from bm_sensors.scene.scene import NEAREST
@@ -32,7 +32,9 @@ class Lamp:
         parent = link.anchor if link else Anchor(STATIC, IDENTITY)
         self.anchor = parent.at(Pose.from_rpy(settings.xyz))
         self.housing = Housing.of_link(link) if link else Housing()
-        self.color = (linear(settings.color) * settings.intensity).astype(np.float32)[:, None]
+        self.color = (srgb_to_linear(settings.color) * settings.intensity).astype(np.float32)[
+            :, None
+        ]
         self._axis = np.array(settings.direction) / np.linalg.norm(settings.direction)
 
     def axes(self, R_WL: Floats, columns: int) -> Floats | None:

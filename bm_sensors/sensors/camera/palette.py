@@ -14,9 +14,16 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.core.errors import InputError, setting_error
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.locate import Files
 from bm_sensors.formats.meshes.textures import OversizedTextureError, texture_levels, texture_size
-from bm_sensors.geometry.appearance import WHITE, Material, MaterialMesh, Texture, color_of, painted
+from bm_sensors.geometry.appearance import (
+    WHITE,
+    Material,
+    MaterialMesh,
+    Texture,
+    material_mesh,
+    parse_color,
+)
 from bm_sensors.scene.hits import Hits
 from bm_sensors.scene.scene import Scene
 from bm_sensors.scene.surface import Surface
@@ -104,12 +111,12 @@ class Palette:
         """Of each surface and a miss, and a factor for each triangle where its materials differ."""
         by_surface, by_triangle = np.ones(len(self._meshes) + 1, np.float32), {}
         for index, (surface, mesh) in enumerate(zip(self._surfaces, self._meshes, strict=True)):
-            of_paints = np.array([paint.opacity for paint in mesh.paints])
+            of_paints = np.array([paint.opacity for paint in mesh.materials])
             by_surface[index] = surface.opacity
-            if mesh.paint is None or (of_paints == of_paints[0]).all():
+            if mesh.material_indices is None or (of_paints == of_paints[0]).all():
                 by_surface[index] *= of_paints[0]
             else:
-                by_triangle[index] = of_paints[mesh.paint]
+                by_triangle[index] = of_paints[mesh.material_indices]
         return by_surface, Layer(by_triangle, len(self._meshes))
 
     @cached_property
@@ -147,18 +154,18 @@ class Palette:
     def _dressed(self, surface: Surface) -> MaterialMesh:
         mesh, material = surface.mesh, surface.material
         if not isinstance(mesh, MaterialMesh):
-            mesh = painted(mesh.vertices, mesh.triangles)
+            mesh = material_mesh(mesh.vertices, mesh.triangles)
         if material.color is None and material.texture is None:
             self._files.read += mesh.files
-            self.warnings |= dict.fromkeys(mesh.faults)
-            if surface.shape.texture and not any(paint.texture for paint in mesh.paints):
+            self.warnings |= dict.fromkeys(mesh.problems)
+            if surface.shape.texture and not any(paint.texture for paint in mesh.materials):
                 paints = (Material(texture=Texture(surface.shape.texture)),)
                 uv = _box_mapping(surface, None) if mesh.uv is None else mesh.uv
-                mesh = replace(mesh, paints=paints, paint=None, uv=uv)
-            for paint in mesh.paints if mesh.uv is not None else ():
+                mesh = replace(mesh, materials=paints, material_indices=None, uv=uv)
+            for paint in mesh.materials if mesh.uv is not None else ():
                 self._measure(paint.texture)
             return mesh
-        color, coordinates, texture = color_of(material.color or WHITE), None, None
+        color, coordinates, texture = parse_color(material.color or WHITE), None, None
         if material.texture is not None:
             if material.texture not in self._own:
                 try:
@@ -172,8 +179,8 @@ class Palette:
             width, height = self._sizes[texture] or (1, 1)
             tile = None if side is None else (side, side * height / width)
             coordinates = _box_mapping(surface, tile) if tile or mesh.uv is None else mesh.uv
-        looks = {"paints": (Material(color, texture, color),), "uv": coordinates}
-        return painted(mesh.vertices, mesh.triangles, normals=mesh.normals, **looks)
+        looks = {"materials": (Material(color, texture, color),), "uv": coordinates}
+        return material_mesh(mesh.vertices, mesh.triangles, normals=mesh.normals, **looks)
 
     def _measure(self, texture: Texture | None) -> None:
         if texture is None or texture in self._sizes:
@@ -217,12 +224,16 @@ class Palette:
         plain = np.ones((3, len(self._meshes) + 1), np.float32)
         paints, colors, mapping = {}, {}, {}
         for index, (surface, mesh) in enumerate(zip(self._surfaces, self._meshes, strict=True)):
-            fallback = color_of(self._model.color(surface.link, surface.shape))
+            fallback = parse_color(self._model.color(surface.link, surface.shape))
             mapped = mesh.uv is not None
-            textures = np.array([self._numbers.get(p.texture, 0) * mapped for p in mesh.paints])
-            shown = zip(mesh.paints, textures, strict=True)
+            textures = np.array([self._numbers.get(p.texture, 0) * mapped for p in mesh.materials])
+            shown = zip(mesh.materials, textures, strict=True)
             levels = np.array([p.tint if number else p.color or fallback for p, number in shown])
-            paint = np.zeros(len(mesh.triangles), int) if mesh.paint is None else mesh.paint
+            paint = (
+                np.zeros(len(mesh.triangles), int)
+                if mesh.material_indices is None
+                else mesh.material_indices
+            )
             if (levels[np.unique(paint)] == levels[paint[0]]).all():
                 plain[:, index] = levels[paint[0]]
             else:

@@ -18,7 +18,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.geometry.appearance import linear
+from bm_sensors.geometry.appearance import srgb_to_linear
 from bm_sensors.pipeline.sensor import SensorContext
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.lighting import LightingSettings
@@ -217,4 +217,4 @@ def _packed(chosen: Bools) -> tuple[Ints, Ints, Bools]:
 
 
 def _column(srgb: list[float], intensity: float = 1.0) -> Floats:
-    return (linear(srgb) * intensity).astype(np.float32)[:, None]
+    return (srgb_to_linear(srgb) * intensity).astype(np.float32)[:, None]

@@ -16,7 +16,7 @@ import pymap3d
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error, setting_error, unknown
 from bm_sensors.formats.almanac import WEEK, Orbit, read_almanac
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.locate import Files
 from bm_sensors.world.environment.georeference import Georeference
 
 _GM = 3.986005e14

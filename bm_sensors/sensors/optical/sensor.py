@@ -18,8 +18,7 @@ from pydantic import Field, model_validator
 
 from bm_sensors.core.arrays import Array, Bools, Floats
 from bm_sensors.core.errors import setting_error
-from bm_sensors.core.many_draws import many_normals
-from bm_sensors.core.random import Draw
+from bm_sensors.core.random import Draw, many_normals
 from bm_sensors.core.settings import Layers, NonNegative, Positive, Proportion, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Sensor, SensorContext, Signals

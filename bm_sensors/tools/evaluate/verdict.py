@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from bm_sensors.core.errors import file_error
-from bm_sensors.core.outputs import begins_with, write_whole
+from bm_sensors.core.outputs import header_contains, write_atomically
 from bm_sensors.recording.layout import JUNIT_NAME
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML forbids most
@@ -48,7 +48,7 @@ def clear_junit(path: Path) -> None:
     try:
         if not (path.is_file() and path.stat().st_size):
             return
-        if not begins_with(path, b"<testsuite"):
+        if not header_contains(path, b"<testsuite"):
             cause = "is not a JUnit file, so it will not be replaced; choose another with --junit"
             raise file_error(path, cause)
         path.resolve().unlink()
@@ -90,7 +90,7 @@ def _suite(name: str, tests: int, failures: int, errors: int) -> tuple[Element, 
 def _write(root: Element, path: Path) -> None:
     ElementTree.indent(root)
     data = ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
-    write_whole(path, data)
+    write_atomically(path, data)
 
 
 def _printable(text: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
-from bm_sensors.core.outputs import begins_with
+from bm_sensors.core.outputs import header_contains
 from bm_sensors.formats.imu_logs.reader import ImuLog
 from bm_sensors.tools.fit.allan import TERMS, AllanFit, fit_allan
 from bm_sensors.tools.fit.stillness import UNITS, quiet_stretches, sign_of_motion
@@ -166,7 +166,7 @@ def device_text(fit: ImuFit) -> str:
 
 def is_fitted_device(path: Path) -> bool:
     """Whether a file is a device file that `device_text` wrote."""
-    return begins_with(path, b'\ndescription: "An IMU fitted to ')
+    return header_contains(path, b'\ndescription: "An IMU fitted to ')
 
 
 def _density(triad: AllanFit) -> float | Floats:

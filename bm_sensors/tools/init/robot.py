@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bm_sensors.formats.files import Files
-from bm_sensors.formats.robot import Robot
+from bm_sensors.formats.description import Robot
+from bm_sensors.formats.locate import Files
 from bm_sensors.scenario.gazebo.drives.base import Drive
 from bm_sensors.scenario.gazebo.drives.guess import guess_layout
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError, Wheels

@@ -10,7 +10,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.formats.description import Description
-from bm_sensors.formats.heightmap import Heightmap
+from bm_sensors.geometry.heightmap import Heightmap
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Mesh, Plane, Sphere
 from bm_sensors.world.contacts.collision import normal_of

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError, Problem, file_error, unknown
-from bm_sensors.formats.description import Description
+from bm_sensors.formats.description import Description, Robot
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.recognise import refuse_unsupported
-from bm_sensors.formats.robot import Robot
 from bm_sensors.formats.xml.element import read_xml
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.scenario.gazebo.tags import Keys, present

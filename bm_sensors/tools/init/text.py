@@ -68,7 +68,7 @@ def robot_in_world(
         return
     imported = survey.imported
     robot = imported.body.robot
-    if robot.fittings or robot.hardware or "controllers" in entities["robot"]:
+    if robot.gazebo_elements or robot.hardware or "controllers" in entities["robot"]:
         yield "    import_sensors: true  # its <sensor> elements and its drive plug-in"
     yield from _motion(survey)
     yield from _sensors(survey)
@@ -165,7 +165,7 @@ def _sensors(survey: RobotSurvey) -> Iterator[str]:
         own.append(f"wheels: {{type: encoder, parent: robot, rate: 50, joints: {_flow(wheels)}}}")
     elif body.movable and not found.drive and "joint_state" not in kinds:
         own.append("joint_states: {type: joint_state, parent: robot, rate: 50}")
-    guessing = not any(fitting.element.tag == "sensor" for fitting in body.robot.fittings)
+    guessing = not any(fitting.element.tag == "sensor" for fitting in body.robot.gazebo_elements)
     for name, (pattern, kind, keys) in _GUESSES.items() if guessing else ():
         links = [
             link for link in body.links if re.search(pattern, link.lower()) and " " not in link

@@ -15,8 +15,8 @@ import numpy as np
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.heightmap import Heightmap
 from bm_sensors.formats.occupancy import FREE, OCCUPIED, UNKNOWN, Occupancy
+from bm_sensors.geometry.heightmap import Heightmap
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Plane
 from bm_sensors.tools.map.footprints import crossings

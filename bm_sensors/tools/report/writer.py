@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from bm_sensors.core.errors import file_error
-from bm_sensors.core.outputs import write_whole
+from bm_sensors.core.outputs import write_atomically
 from bm_sensors.recording.layout import REPORT, is_own_report
 from bm_sensors.recording.manifest import read_manifest
 from bm_sensors.tools.report.page import page
@@ -22,5 +22,5 @@ def write_report(folder: Path) -> Path:
         raise file_error(path, cause)
     recording = read_recording(folder)
     content = page(recording).encode("utf-8", errors="replace")
-    write_whole(path, content, mode=0o666 if recording.scenery is None else 0o600)
+    write_atomically(path, content, mode=0o666 if recording.scenery is None else 0o600)
     return path

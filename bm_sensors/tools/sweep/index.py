@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from bm_sensors.core.errors import InputError, Problem, file_error
-from bm_sensors.core.outputs import is_staging, spare_inputs
+from bm_sensors.core.outputs import is_staging, protect_inputs
 from bm_sensors.recording.integrity import verify_closed_recording
 from bm_sensors.recording.layout import (
     BAGS,
@@ -73,7 +73,7 @@ class Index:
             if not read_manifest(run).finished and not force:
                 raise file_error(run, "this recording did not finish; delete it to repeat it")
         if force:
-            spare_inputs((self.folder / INDEX, self.folder / _TABLE), inputs)
+            protect_inputs((self.folder / INDEX, self.folder / _TABLE), inputs)
             for run in present:
                 _check_run_removable(run, inputs)
             self._replaced = present

@@ -13,7 +13,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.heightmap import Heightmap, grid_triangles
+from bm_sensors.geometry.heightmap import Heightmap, grid_triangles
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Geometry, Mesh
 

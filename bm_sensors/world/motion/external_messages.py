@@ -14,7 +14,7 @@ from bm_sensors.core.frames import IDENTITY, Pose, quaternion, rotation_of
 from bm_sensors.core.resources import at_home
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.formats.bags.reader import Bag
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.locate import Files
 from bm_sensors.truth.commands import ExternalJoints, ExternalPose
 from bm_sensors.world.joint_model import JointModel
 from bm_sensors.world.motion.external import ExternalModel, Follower

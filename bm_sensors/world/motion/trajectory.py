@@ -18,7 +18,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import cross, rotation_about
 from bm_sensors.core.time import GRID, SECOND, nanoseconds
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.locate import Files
 from bm_sensors.formats.trajectories.reader import TimedPoses, read_trajectory
 from bm_sensors.world.motion.trajectory_curves import ORIENTATION, POSITION, curve_through
 from bm_sensors.world.motion.trajectory_settings import TrajectorySettings

@@ -10,7 +10,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under, unknown
 from bm_sensors.core.frames import WORLD, Pose
-from bm_sensors.formats.description import Description
+from bm_sensors.geometry.links import KinematicTree
 from bm_sensors.truth.commands import Actuate
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.truth.state import State
@@ -50,7 +50,7 @@ class DynamicsModel:
 
 
 def attach_dynamics(
-    settings: DynamicsSettings, read: Description, joints: dict[str, JointModel], mount: Anchor
+    settings: DynamicsSettings, read: KinematicTree, joints: dict[str, JointModel], mount: Anchor
 ) -> DynamicsModel:
     """It marks every entry of `joints` as driven."""
     free = settings.base == "free" or (settings.base is None and read.links[0].name != WORLD)

@@ -17,7 +17,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import IDENTITY, Pose, quaternion
-from bm_sensors.formats.heightmap import Heightmap
+from bm_sensors.geometry.heightmap import Heightmap
 from bm_sensors.geometry.shapes import Box, Cylinder, Mesh, Plane, Shape, Sphere
 from bm_sensors.truth.records import STATIC
 from bm_sensors.truth.state import State

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.files import Files
+from bm_sensors.formats.locate import Files
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.formats.yaml_file import Document, read_yaml
 from bm_sensors.scenario.gazebo.plugins import Node

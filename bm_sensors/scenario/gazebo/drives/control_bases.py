@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from bm_sensors.core.distribution import distribution
+from bm_sensors.core.resources import distribution
 from bm_sensors.scenario.gazebo.drives.base import Believed, Drive, DriveSource, base_keys, connect
 from bm_sensors.scenario.gazebo.drives.control import Controller
 from bm_sensors.scenario.gazebo.drives.limits import AxisLimits, limit_keys

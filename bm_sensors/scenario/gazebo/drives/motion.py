@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import mean
 
-from bm_sensors.formats.files import Files
-from bm_sensors.formats.robot import GazeboElement
+from bm_sensors.formats.description import GazeboElement
+from bm_sensors.formats.locate import Files
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.drives import joint_states
 from bm_sensors.scenario.gazebo.drives.base import Drive, DriveSource, limit_wheel_rates
@@ -88,7 +88,7 @@ class _Reader:
         self.found = ImportedMotion()
         self._body, self._files, self._drives = body, files, drives
         self._wheels = Wheels(body)
-        self._plugins = [f for f in body.robot.fittings if is_motion_plugin(f.element)]
+        self._plugins = [f for f in body.robot.gazebo_elements if is_motion_plugin(f.element)]
 
     def read_drive_plugins(self) -> None:
         """Four-wheeled robots often have a differential plug-in for each axle."""
@@ -201,7 +201,7 @@ class _Reader:
             name, keys = joint_states.sensor_broadcast(
                 controller, joint_states.SENSOR_BROADCASTERS[kind]
             )
-            sensors = [f.element for f in body.robot.fittings if f.element.tag == "sensor"]
+            sensors = [f.element for f in body.robot.gazebo_elements if f.element.tag == "sensor"]
             if not any(sensor.get("name") == name for sensor in sensors):
                 raise UnsupportedError(f"the robot has no <sensor> called '{name}'")
             self.found.broadcasters[name] = keys

@@ -6,7 +6,7 @@ import numpy as np
 from transforms3d.euler import mat2euler
 
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose
-from bm_sensors.formats.robot import Robot
+from bm_sensors.formats.description import Robot
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
 SHARED_FRAMES = (WORLD, "map", "odom")  # plug-ins name these without moving their data there

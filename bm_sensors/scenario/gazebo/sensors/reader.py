@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.formats.robot import FRAME_TAGS, GazeboElement
+from bm_sensors.formats.description import FRAME_TAGS, GazeboElement
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.plugins import Node, identity, in_dialect, label, topic_name
 from bm_sensors.scenario.gazebo.sensors import cameras, hector, rays, scalars

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.robot import GazeboElement
+from bm_sensors.formats.description import GazeboElement
 from bm_sensors.formats.sdf.shapes import read_pose
 from bm_sensors.scenario.gazebo.plugins import identity
 from bm_sensors.scenario.gazebo.sensors.mounts import Body

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.fuel import FuelModel, parse_fuel_address
+from bm_sensors.formats.fuel.cache import FuelModel, parse_fuel_address
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.reading import Reading
 from bm_sensors.formats.recognise import refuse_unsupported

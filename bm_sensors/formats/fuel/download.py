@@ -13,7 +13,7 @@ from urllib.request import urlopen
 
 from bm_sensors.core.errors import RunError
 from bm_sensors.core.outputs import staging_folder
-from bm_sensors.formats.fuel import FuelModel
+from bm_sensors.formats.fuel.cache import FuelModel
 
 _TIMEOUT = 60  # seconds without an answer
 _MAX_UNPACKED_BYTES = 8 * 2**30

@@ -1,0 +1,1 @@
+"""Models on a Gazebo Fuel server: their addresses, the local cache, and downloads."""

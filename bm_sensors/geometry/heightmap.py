@@ -1,0 +1,35 @@
+"""Terrain as a regular grid of heights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.geometry.shapes import Mesh
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Heightmap(Mesh):
+    """A mesh whose vertices are a regular grid, centred on its frame in x and y."""
+
+    grid: tuple[int, int]  # rows, which rise along y, and columns, which rise along x
+
+    @property
+    def heights(self) -> Floats:
+        """(rows, columns), m."""
+        return self.vertices[:, 2].reshape(self.grid)
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """Along x and y, m."""
+        x, y, _ = (self.vertices[-1] - self.vertices[0]).tolist()
+        return x, y
+
+
+def grid_triangles(rows: int, columns: int) -> Ints:
+    """Two upward triangles for each cell of a grid of vertices that is numbered row by row."""
+    corners = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)[:-1, :-1]
+    halves = np.array([0, 1, columns + 1, 0, columns + 1, columns], np.int32)
+    return (corners[..., None] + halves).reshape(-1, 3)
