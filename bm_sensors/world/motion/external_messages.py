@@ -11,7 +11,7 @@ import numpy as np
 
 from bm_sensors.core.errors import file_error, setting_error, under, unknown
 from bm_sensors.core.frames import IDENTITY, Pose, quaternion, rotation_of
-from bm_sensors.core.resources import at_home
+from bm_sensors.core.resources import expand_home
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.formats.bags.reader import Bag
 from bm_sensors.formats.locate import Files
@@ -101,7 +101,7 @@ def attach_external(
         joints.update({name: replace(joint, driven=True) for name, joint in joints.items()})
     if settings.bag is None:
         return ExternalModel(entity, settings, joints, None)
-    follower, path = Follower(settings, joints), files.base / at_home(settings.bag)
+    follower, path = Follower(settings, joints), files.base / expand_home(settings.bag)
     with under("bag"):
         bag = Bag(path)
         _replay(bag, follower)
