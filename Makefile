@@ -1,5 +1,7 @@
 # Every target does its own set-up. Options: ROS_DISTRO=jazzy, PYTHON=python3.10, PYTEST_ARGS=...
+# INSTALLER=uv sets up in under half the time, but does not read pip's configuration.
 PYTHON ?= python3
+INSTALLER ?= pip
 PYTEST_ARGS ?= -n 2
 
 ifeq ($(ROS_VERSION),2)
@@ -16,11 +18,14 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 # Inherited from another environment, this would stop the ROS wheels from finding their libraries.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
+INSTALL_pip := pip install
+INSTALL_uv := uv pip install
+
 # The install is editable, so only these files call for another one.
 BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml requirements.txt setup.py $(shell find cmake msg srv)
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-install lint setup
+.PHONY: demo test test-quick test-install lint setup
 
 demo: $(INSTALLED)
 	$(ACTIVATE) && bm-sensors run --duration 5
@@ -30,8 +35,11 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(ACTIVATE) && python -m pytest $(PYTEST_ARGS)
 
+test-quick: $(INSTALLED)
+	$(ACTIVATE) && python -m pytest -m 'not live and not slow' $(PYTEST_ARGS)
+
 test-install: $(INSTALLED)
-	$(ACTIVATE) && BM_SENSORS_TEST_INSTALL=1 python -m pytest test/test_packaging.py
+	$(ACTIVATE) && BM_SENSORS_TEST_INSTALL=1 python -m pytest test/test_install.py
 
 lint: $(INSTALLED)
 	$(ACTIVATE) && ruff check .
@@ -45,7 +53,10 @@ $(INSTALLED): $(BUILD_INPUTS)
 	sh tools/install_system_packages.sh
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
 	@echo 'Installing the dependencies and building the messages takes a few minutes.'
-	$(VENV)/bin/python -m pip install --quiet --editable '.[test]'
+ifeq ($(INSTALLER),uv)
+	$(VENV)/bin/python -m pip install --quiet uv
+endif
+	$(VENV)/bin/python -m $(INSTALL_$(INSTALLER)) --quiet --editable '.[test]'
 ifeq ($(ROS_VERSION),2)
 	colcon --log-base $(VENV)/colcon/log build --symlink-install --base-paths . \
 		--build-base $(VENV)/colcon/build --install-base $(VENV)/colcon/install \

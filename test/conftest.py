@@ -2,7 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-from scenarios import Bench
+from scenarios import Bench, is_live_module
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
@@ -17,6 +17,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """With `-m "not live"`, do not even import the modules that are live throughout."""
+    if "not live" in config.getoption("markexpr") and collection_path.match("test_*.py"):
+        return is_live_module(collection_path) or None
+    return None
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Builds small scenarios for tests, and runs them through the public API and the command."""
 
 import json
+import re
 import warnings
 from collections import defaultdict
 from pathlib import Path
@@ -53,6 +54,11 @@ ROVER = """<robot name="rover">
   <joint name="eye_joint" type="fixed"><parent link="turret"/><child link="eye"/></joint>
 </robot>
 """
+
+
+def is_live_module(path):
+    """Whether every test of a module is marked `live`."""
+    return bool(re.search(r"^pytestmark = .*mark\.live", path.read_text(encoding="utf-8"), re.M))
 
 
 def drive(*commands, **keys):

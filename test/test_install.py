@@ -1,0 +1,122 @@
+"""Installs the package in new environments, as users do, and runs it there."""
+
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from scenarios import ROOT
+
+pytestmark = [
+    pytest.mark.skipif(
+        not os.environ.get("BM_SENSORS_TEST_INSTALL"),
+        reason="takes minutes: run `make test-install`",
+    ),
+    pytest.mark.timeout(1200),
+]
+
+TOUR = ROOT / "test" / "feature_tour.py"
+DOMAIN = 99  # which no other test uses, as they may be running beside these
+SETUP = runpy.run_path(str(ROOT / "setup.py"))
+UV_INSTALL = (sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python")
+EXECUTABLES = {
+    "bin/bm-sensors": "main",
+    "lib/bm_sensors/sensor_node": "sensor_node",
+    "lib/bm_sensors/world_node": "world_node",
+}
+LOAD_MESSAGES = """
+from rclpy.serialization import deserialize_message, serialize_message
+from bm_sensors.msg import Contact
+from tf2_msgs.msg import TFMessage
+
+for message in (Contact(force=2.0), TFMessage()):
+    assert deserialize_message(serialize_message(message), type(message)) == message
+"""
+
+
+def run(*command: str | Path, cwd: Path, **variables: str) -> None:
+    """Runs a command with none of this environment's library or module paths."""
+    own = ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV")
+    environment = {name: value for name, value in os.environ.items() if name not in own}
+    environment |= {"ROS_DOMAIN_ID": str(DOMAIN), "ROS_HOME": str(cwd / ".ros"), **variables}
+    subprocess.run(command, cwd=cwd, env=environment, check=True)
+
+
+def files_below(folder: Path) -> set[Path]:
+    return {
+        path.relative_to(folder)
+        for path in folder.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def assert_complete(prefix: Path, source: Path) -> None:
+    package = next(prefix.glob("lib/python3*/site-packages/bm_sensors"))
+    assert files_below(source / "bm_sensors") <= files_below(package)
+    share = prefix / "share" / "bm_sensors"
+    for folder in ("config", "launch", "msg"):
+        assert files_below(source / folder) <= files_below(share / folder)
+    assert (share / "package.xml").is_file()
+    assert (prefix / "share/ament_index/resource_index/packages/bm_sensors").is_file()
+    for path, function in EXECUTABLES.items():
+        assert os.access(prefix / path, os.X_OK)
+        assert f"from bm_sensors.cli.start import {function}" in (prefix / path).read_text()
+
+
+def test_every_feature_works_with_the_lowest_allowed_versions(tmp_path: Path) -> None:
+    python = tmp_path / "venv" / "bin" / "python"
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
+    lowest = ("--resolution", "lowest-direct", "--requirement", ROOT / "requirements.txt")
+    tools = ("pytest>=8.1", "pytest-timeout>=2.3", "hypothesis>=6.100")
+    run(*UV_INSTALL, python, *lowest, *tools, cwd=tmp_path)
+    run(python, TOUR, cwd=tmp_path, PYTHONPATH=str(ROOT))
+    core = ["test/core", "test/geometry", "test/formats", "test/pipeline"]
+    # These need OpenCV and ROS.
+    core += ["--ignore=test/formats/test_camera_calibration.py"]
+    core += ["--ignore=test/pipeline/test_faults.py"]
+    run(python, "-m", "pytest", "--quiet", "-pno:cacheprovider", *core, cwd=ROOT)
+
+
+@pytest.mark.live
+def test_a_wheel_and_a_colcon_build_each_run_the_demo(tmp_path: Path) -> None:
+    """One test, because filling the environment that both use is the slowest part."""
+    if reason := SETUP["reason_to_omit_ros"]():
+        pytest.skip(reason)
+    workspace, venv = tmp_path / "workspace", tmp_path / "venv"
+    source = workspace / "src" / "bm_sensors"
+    untracked = (".*", "*.egg-info", "__pycache__", "build", "dist", "install", "log", "out")
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(*untracked))
+    python = venv / "bin" / "python"
+    pip = (python, "-m", "pip", "--quiet")
+    demo = ("run", "--duration", "1")
+
+    run(sys.executable, "-m", "pip", "--quiet", "wheel", "--no-deps", source, cwd=tmp_path)
+    run(sys.executable, "-m", "venv", venv, cwd=tmp_path)
+    [wheel] = tmp_path.glob("*.whl")
+    # uv fills the environment with the wheel's dependencies in a fraction of pip's time.
+    run(*UV_INSTALL, python, wheel, cwd=tmp_path)
+    run(*pip, "install", "--no-compile", "--no-deps", "--force-reinstall", wheel, cwd=tmp_path)
+    assert_complete(venv, source)
+    run(python, "-c", LOAD_MESSAGES, cwd=tmp_path)
+    run(venv / "bin" / "bm-sensors", *demo, cwd=tmp_path)
+    (tmp_path / "tour").mkdir()
+    run(python, TOUR, cwd=tmp_path / "tour")
+
+    # The ROS wheels stand in for a ROS installation.
+    tools = SETUP["BUILD_TOOLS"] + SETUP["BUILD_WHEELS"][SETUP["wheel_distro"]()]
+    run(*pip, "uninstall", "--yes", "bm_sensors", cwd=tmp_path)
+    run(*UV_INSTALL, python, "colcon-ros", *tools, cwd=tmp_path)
+    ros = {
+        "AMENT_PREFIX_PATH": str(venv),
+        "CMAKE_PREFIX_PATH": str(venv),
+        "PATH": os.pathsep.join([str(venv / "bin"), os.environ["PATH"]]),
+    }
+    quick = ("-DBUILD_TESTING=OFF", "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
+    run("colcon", "build", "--cmake-args", *quick, cwd=workspace, **ros)
+    assert_complete(workspace / "install" / "bm_sensors", source)
+    sourced = ("sh", "-c", '. install/local_setup.sh && exec "$@"', "sh")
+    run(*sourced, python, "-c", LOAD_MESSAGES, cwd=workspace, **ros)
+    run(*sourced, "bm-sensors", *demo, cwd=workspace, **ros)
