@@ -10,7 +10,6 @@ from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
 import rclpy
 from commands import COMMAND
 from mcap.reader import make_reader
@@ -25,16 +24,12 @@ _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
 _DOMAINS = itertools.cycle(range(10 + _WORKER % 8 * 10, 20 + _WORKER % 8 * 10))
 
 
-def nanoseconds(stamp):
-    return stamp.sec * 10**9 + stamp.nanosec
-
-
 def message_type(name):
     package, _, kind = name.split("/")
     return getattr(import_module(f"{package}.msg"), kind)
 
 
-def decoded(folder):
+def decoded_by_rclpy(folder):
     """By topic, a bag's messages as rclpy reads them."""
     messages = defaultdict(list)
     with next(Path(folder).glob("*.mcap")).open("rb") as file:
@@ -43,16 +38,6 @@ def decoded(folder):
                 deserialize_message(message.data, message_type(schema.name))
             )
     return dict(messages)
-
-
-def cloud_points(cloud):
-    layout = {
-        "names": [field.name for field in cloud.fields],
-        "formats": [{4: "<u2", 7: "<f4"}[field.datatype] for field in cloud.fields],
-        "offsets": [field.offset for field in cloud.fields],
-        "itemsize": cloud.point_step,
-    }
-    return np.frombuffer(bytes(cloud.data), np.dtype(layout))
 
 
 class Client:

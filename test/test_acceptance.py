@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from ros_clients import cloud_points, decoded, nanoseconds
+from bag_messages import cloud_points, decoded, nanoseconds
 from scenarios import ACCEPTANCE, G, command, needs_acceptance, read_bag
 
 pytestmark = needs_acceptance
@@ -19,9 +19,12 @@ def play(request, tmp_path):
         messages = decoded(tmp_path / "out" / "measurements")
         if request.param == "record":
             return messages
+        from ros_clients import message_type
+
         client = request.getfixturevalue("client")
         waits = [word for topic in topics for word in ("--wait-for", topic)]
-        heard = {topic: client.listen(topic, type(messages[topic][0])) for topic in topics}
+        types = {topic: message_type(messages[topic][0].__msgtype__) for topic in topics}
+        heard = {topic: client.listen(topic, types[topic]) for topic in topics}
         client.finish(client.start("run", ACCEPTANCE / name, *waits))
         return heard
 

@@ -155,7 +155,7 @@ def test_tf_message_has_the_upstream_type_hash() -> None:
 
 def test_only_live_modules_import_ros() -> None:
     ros = {element.text for element in ElementTree.parse(ROOT / "package.xml").iter()}
-    ros |= {"bm_sensors.msg", "bm_sensors.srv", "ros_clients"}
+    ros = ros - {"bm_sensors"} | {"bm_sensors.msg", "bm_sensors.srv", "ros_clients"}
     for path in (ROOT / "test").rglob("test_*.py"):
         imported = set()
         for node in ast.parse(path.read_text(encoding="utf-8")).body:

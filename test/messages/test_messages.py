@@ -1,19 +1,17 @@
-"""Recorded bytes, as the real rclpy deserialises them."""
+"""Recorded bytes, as `rosbags` and the real rclpy deserialise them."""
 
 import math
 
 import numpy as np
 import pytest
+from bag_messages import cloud_points, decoded, nanoseconds
 from mcap.reader import make_reader
-from rclpy.serialization import deserialize_message
-from ros_clients import cloud_points, decoded, nanoseconds
 from scenarios import PLACE, Bench, busy_world, every_sensor, fan, read_bag, wall
 
 from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import Codec, codec_in_use
 from bm_sensors.messages.truth import TRUTH_STATE, read_truth, truth_message
 from bm_sensors.recording.offline import record
-from bm_sensors.ros.session import message_class
 from bm_sensors.scenario.compiler import compile_scenario
 
 
@@ -32,8 +30,12 @@ def published(bench, sensor, others=None, **top):
     return decoded(bench.folder / "out" / "measurements")["/s"]
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("bag", ["measurements", "truth"])
 def test_mcap_reads_each_bag_and_rclpy_every_message(recording, bag):
+    from rclpy.serialization import deserialize_message
+    from ros_clients import message_type
+
     with next((recording / bag).glob("*.mcap")).open("rb") as file:
         rows = list(make_reader(file).iter_messages(log_time_order=False))
     assert len({channel.topic for _, channel, _ in rows}) >= 10
@@ -41,7 +43,7 @@ def test_mcap_reads_each_bag_and_rclpy_every_message(recording, bag):
     for schema, channel, message in rows:
         assert (schema.encoding, channel.message_encoding) == ("ros2msg", "cdr")
         assert schema.data
-        assert deserialize_message(message.data, message_class(schema.name)) is not None
+        assert deserialize_message(message.data, message_type(schema.name)) is not None
 
 
 @pytest.mark.requirement("SENSOR-004", "SENSOR-005", "SENSOR-008")

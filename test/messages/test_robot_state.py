@@ -1,8 +1,8 @@
 import math
 
 import numpy as np
+from bag_messages import decoded
 from lxml import etree
-from ros_clients import decoded
 from scenarios import ROVER, drive
 
 from bm_sensors.recording.offline import record

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from ros_clients import decoded
+from bag_messages import decoded
 from scenarios import box, by_sensor
 
 from bm_sensors.recording.offline import record

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from ros_clients import decoded
+from bag_messages import decoded
 from scenarios import ROOT, box, command, detections
 
 SURE = {"type": "signature", "rate": 1, "domain": "visual", "detection_table": [[1, 1]]}

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from ros_clients import decoded
+from bag_messages import decoded
 from scenarios import PLACE, busy_world, by_sensor, command, every_sensor, wall
 
 from bm_sensors.scenario.compiler import compile_scenario

@@ -5,11 +5,12 @@ import signal
 import sys
 
 import pytest
+from bag_messages import nanoseconds
 from bm_sensors.msg import Contact
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.serialization import serialize_message
-from ros_clients import LATCHED, decoded, message_type, nanoseconds
+from ros_clients import LATCHED, decoded_by_rclpy, message_type
 from rosbags.typesys import Stores, get_typestore
 from rosgraph_msgs.msg import Clock
 from scenarios import ROOT, drive
@@ -100,7 +101,7 @@ def test_only_an_answer_moves_time_and_silence_is_a_clear_failure(bench, client)
     assert (driver.now(), len(driver.imu)) == (250, 3)
 
     # It accelerates at 1 m/s² from the step after the first delivery.
-    last = decoded(out / "truth")["/truth/r/odom"][-1]
+    last = decoded_by_rclpy(out / "truth")["/truth/r/odom"][-1]
     assert isinstance(last, Odometry)
     assert last.twist.twist.linear.x == pytest.approx(0.2)
     manifest = json.loads((out / "manifest.json").read_text())

@@ -8,10 +8,10 @@ import sys
 import time
 
 import pytest
+from bag_messages import nanoseconds
 from bm_sensors.msg import Sealed
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from rclpy.qos import qos_profile_sensor_data
-from ros_clients import nanoseconds
 from scenarios import box, drive, wall
 from sensor_msgs.msg import Imu
 

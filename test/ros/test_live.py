@@ -5,12 +5,13 @@ import time
 
 import numpy as np
 import pytest
+from bag_messages import nanoseconds
 from bm_sensors.msg import MeasurementInfo
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import HistoryPolicy, QoSProfile, qos_profile_sensor_data
-from ros_clients import LATCHED, decoded, nanoseconds
+from ros_clients import LATCHED, decoded_by_rclpy
 from rosgraph_msgs.msg import Clock
 from scenarios import PLACE, box, busy_world, command, drive, every_sensor, fan, read_bag, wall
 from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2
@@ -47,7 +48,10 @@ def test_a_subscriber_gets_the_recorded_bytes_of_every_sensor_and_resolves_its_f
     path = bench.write(busy_world(), every_sensor(), duration=1.5, georeference=PLACE)
     offline, live = bench.folder / "offline", bench.folder / "live"
     command("record", path, "-o", offline, "--ideal", "--threads", 2)
-    expected, messages = read_bag(offline / "measurements"), decoded(offline / "measurements")
+    expected, messages = (
+        read_bag(offline / "measurements"),
+        decoded_by_rclpy(offline / "measurements"),
+    )
     topics = ["/odom", *(f"/{name}{tail}" for name in every_sensor() for tail in ("", "/info"))]
     for topic in topics:
         client.listen(topic, type(messages[topic][0]), raw=True)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bag_messages import nanoseconds
 from diagnostic_msgs.msg import DiagnosticArray
-from ros_clients import LATCHED, decoded, nanoseconds
+from ros_clients import LATCHED, decoded_by_rclpy
 from scenarios import box, fan, read_bag
 from sensor_msgs.msg import Imu
 from std_msgs.msg import String
@@ -91,7 +92,7 @@ def test_killed_and_frozen_sensors_are_named_and_rejoin_and_sigterm_keeps_the_re
     client.finish(restarted)
     assert not any(map(alive, ids.values()))
     assert not json.loads((out / "manifest.json").read_text())["finished"]
-    recorded = decoded(out / "measurements")
+    recorded = decoded_by_rclpy(out / "measurements")
     assert recorded["/a"] == a
     assert stamps(a) == list(range(0, len(a) * PERIOD, PERIOD))
     gaps = np.diff(stamps(recorded["/b"]))
@@ -142,7 +143,7 @@ def test_a_stalled_or_late_subscriber_is_named_and_ctrl_c_keeps_the_recording(be
     sleeper.kill()
 
     live, seconds = read_bag(out / "measurements"), stamps(imu)[-1] / 1e9
-    assert stamps(decoded(out / "measurements")["/imu"])[-1] == stamps(imu)[-1]
+    assert stamps(decoded_by_rclpy(out / "measurements")["/imu"])[-1] == stamps(imu)[-1]
     assert len(live["/cloud"]) >= int(seconds * 10)
     path = bench.write(scenario[0], {"imu": IMU}, step=0.1, duration=seconds + 0.01)
     record(compile_scenario(path), bench.folder / "offline")

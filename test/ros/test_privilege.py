@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message, serialize_message
-from ros_clients import decoded
+from ros_clients import decoded_by_rclpy
 from scenarios import command
 from sensor_msgs.msg import Imu
 
@@ -73,7 +73,7 @@ def test_only_the_key_reads_truth(bench, client):
 def test_an_isolated_sensor_takes_no_forged_or_replayed_truth(bench, client):
     path, key_file = bench.write(SPINNER, IMU, duration=0.5), bench.folder / "run.key"
     command("record", path, "-o", bench.folder / "out")
-    expected = decoded(bench.folder / "out" / "measurements")["/imu"]
+    expected = decoded_by_rclpy(bench.folder / "out" / "measurements")["/imu"]
     imu, states = client.listen("/imu", Imu), client.listen("/truth/state", Sealed)
     flags = [
         "--isolated",
@@ -102,7 +102,7 @@ def test_an_isolated_sensor_takes_no_forged_or_replayed_truth(bench, client):
     genuine = states[0]
     relabelled, unsealed, self_sealed = (copy.deepcopy(genuine) for _ in range(3))
     relabelled.step = unsealed.step = self_sealed.step = 3
-    invented = decoded(bench.folder / "out" / "truth")["/truth/state"][3]
+    invented = decoded_by_rclpy(bench.folder / "out" / "truth")["/truth/state"][3]
     assert isinstance(invented, TruthState)
     unsealed.ciphertext = serialize_message(invented)
     cipher, nonce = AESGCM(os.urandom(32)), bytes(genuine.nonce)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from bag_messages import decoded
 from hypothesis import given
 from hypothesis import strategies as st
-from ros_clients import decoded
 from scenarios import G, box, by_sensor, command, drive, wall
 
 from bm_sensors.scenario.compiler import compile_scenario

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from bag_messages import decoded
 from cameras import published
-from rclpy.serialization import deserialize_message
 from rosbags.highlevel import AnyReader
 from scenarios import box, fan, read_bag, wall
-from sensor_msgs.msg import PointCloud2
 
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
 
@@ -41,9 +41,7 @@ def recorded(bench, sensor, scene=None, **top):
 
 
 def second_cloud(bench, **keys):
-    """As rclpy reads it."""
-    data = read_bag(recorded(bench, LIDAR | {"cloud": keys}) / "measurements")["/s"][1][1]
-    return deserialize_message(data, PointCloud2)
+    return decoded(recorded(bench, LIDAR | {"cloud": keys}) / "measurements")["/s"][1]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +158,9 @@ def test_labels_go_only_to_the_truth_bag_and_change_no_measurement(bench):
     legend = json.loads(truth["/truth/labels"][0][1][8:].rstrip(b"\0"))
     assert legend["sensors"]["s"]["labels"]["frame"] == "s_link"
     [entry] = (each for each in legend["instances"] if each["name"] == "w")
-    [slots] = points(deserialize_message(truth["/truth/s/labels"][0][1], PointCloud2))
+    [slots] = points(
+        codec_in_use().deserialize(truth["/truth/s/labels"][0][1], "sensor_msgs/msg/PointCloud2")
+    )
     assert len(slots) == 360
     assert slots[["instance", "semantic"]][[0, 180]].tolist() == [
         (0, 0),

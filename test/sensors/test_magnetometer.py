@@ -6,10 +6,10 @@ import math
 import numpy as np
 import pymap3d
 import pytest
+from bag_messages import decoded, nanoseconds
 from hypothesis import given
 from hypothesis import strategies as st
 from pygeomag import GeoMag
-from ros_clients import decoded, nanoseconds
 from scenarios import ACCEPTANCE, command, drive, needs_acceptance
 
 from bm_sensors.scenario.compiler import compile_scenario

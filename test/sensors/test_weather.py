@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
+from bag_messages import decoded, nanoseconds
 from hypothesis import given
 from hypothesis import strategies as st
-from ros_clients import decoded, nanoseconds
 from scenarios import ACCEPTANCE, box, fan, needs_acceptance, wall
 
 from bm_sensors.recording.offline import record

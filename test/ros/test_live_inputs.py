@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 import pytest
+from bag_messages import nanoseconds
 from geometry_msgs.msg import WrenchStamped
 from nav_msgs.msg import Odometry
 from rclpy.time import Time
-from ros_clients import nanoseconds
 from rosgraph_msgs.msg import Clock
 from scenarios import G
 from sensor_msgs.msg import Imu, JointState
