@@ -25,7 +25,7 @@ INSTALL_uv := uv pip install
 BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml requirements.txt setup.py $(shell find cmake msg srv)
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-quick test-install lint setup
+.PHONY: docs demo test test-quick test-install lint setup
 
 demo: $(INSTALLED)
 	$(ACTIVATE) && bm-sensors run --duration 5
@@ -47,6 +47,10 @@ lint: $(INSTALLED)
 	$(ACTIVATE) && mypy --strict bm_sensors
 	$(ACTIVATE) && lint-imports --no-cache
 
+docs: $(INSTALLED)
+	$(ACTIVATE) && mkdocs build
+	@echo 'Open out/site/index.html in a browser.'
+
 setup: $(INSTALLED)
 
 $(INSTALLED): $(BUILD_INPUTS)
@@ -56,7 +60,7 @@ $(INSTALLED): $(BUILD_INPUTS)
 ifeq ($(INSTALLER),uv)
 	$(VENV)/bin/python -m pip install --quiet uv
 endif
-	$(VENV)/bin/python -m $(INSTALL_$(INSTALLER)) --quiet --editable '.[test]'
+	$(VENV)/bin/python -m $(INSTALL_$(INSTALLER)) --quiet --editable '.[test,docs]'
 ifeq ($(ROS_VERSION),2)
 	colcon --log-base $(VENV)/colcon/log build --symlink-install --base-paths . \
 		--build-base $(VENV)/colcon/build --install-base $(VENV)/colcon/install \
