@@ -1,4 +1,4 @@
-"""Seals privileged messages with AES-256-GCM, and keeps the run's key in a private file."""
+"""Encrypts privileged messages with AES-256-GCM, and keeps the run's key in a private file."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ _KEY_TEXT = re.compile(rb"\s*[0-9a-fA-F]{64}\s*")
 
 
 def default_key_file(namespace: str) -> Path:
-    """One for each ROS domain and namespace, so that runs that cannot meet never share one."""
+    """Return the usual key file, which differs for each ROS domain and namespace.
+
+    Runs that cannot meet therefore never share one.
+    """
     home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
     parts = ("truth", os.environ.get("ROS_DOMAIN_ID") or "0", *filter(None, namespace.split("/")))
     return home / "bm_sensors" / ("-".join(parts) + ".key")
@@ -55,6 +58,7 @@ def fresh_key(path: Path) -> Iterator[bytes]:
 
 
 def read_key(path: Path) -> bytes:
+    """Return the key in a key file, or raise an `InputError` that names the file."""
     try:
         if not _holds_key(path):
             raise file_error(path, "not a key file, which holds 64 hexadecimal digits")
@@ -69,37 +73,44 @@ def _holds_key(path: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Unsealed:
+class Decrypted:
+    """The contents of a `Sealed` message. `data` holds padded messages of the given type."""
+
     run: str
     step: int
     type: str
     data: bytes
 
 
-class Seal:
-    """`topic` is the name before namespaces and remapping, such as `truth/state`."""
+class Cipher:
+    """Turns bytes into `Sealed` messages and back, with one key.
+
+    The topic, run, step and type are authenticated with the data. `topic` is the name before
+    namespaces and remapping, such as `truth/state`.
+    """
 
     def __init__(self, key: bytes, codec: Codec) -> None:
-        self._cipher, self._codec = AESGCM(key), codec
+        self._aes = AESGCM(key)
+        self._codec = codec
 
-    def close(self, topic: str, run: str, step: int, type_name: str, data: bytes) -> bytes:
+    def encrypt(self, topic: str, run: str, step: int, type_name: str, data: bytes) -> bytes:
+        """Return a serialised `Sealed` message that holds `data`."""
         nonce = os.urandom(12)
-        hidden = self._cipher.encrypt(nonce, data, _context(topic, run, step, type_name))
-        arrays = (np.frombuffer(part, np.uint8) for part in (nonce, hidden))
+        ciphertext = self._aes.encrypt(nonce, data, _associated_data(topic, run, step, type_name))
+        arrays = (np.frombuffer(part, np.uint8) for part in (nonce, ciphertext))
         return self._codec.serialize(self._codec.types[SEALED](run, step, type_name, *arrays))
 
-    def open(self, topic: str, sealed: bytes) -> Unsealed | None:
-        """None for anything that was not sealed for this topic with this key."""
+    def decrypt(self, topic: str, sealed: bytes) -> Decrypted | None:
+        """Return the contents, or None unless they were encrypted for this topic with this key."""
         try:
             message = self._codec.deserialize(sealed, SEALED)
-            nonce, context = message.nonce.tobytes(), (message.run, message.step, message.type)
-            data = self._cipher.decrypt(
-                nonce, message.ciphertext.tobytes(), _context(topic, *context)
-            )
+            associated = _associated_data(topic, message.run, message.step, message.type)
+            nonce = message.nonce.tobytes()
+            data = self._aes.decrypt(nonce, message.ciphertext.tobytes(), associated)
         except (InvalidTag, SerdeError, ValueError):
             return None
-        return Unsealed(*context, data)
+        return Decrypted(message.run, message.step, message.type, data)
 
 
-def _context(topic: str, run: str, step: int, type_name: str) -> bytes:
+def _associated_data(topic: str, run: str, step: int, type_name: str) -> bytes:
     return f"{topic}\n{run}\n{step}\n{type_name}".encode()

@@ -19,7 +19,7 @@ from rclpy.qos import QoSProfile
 
 from bm_sensors.core.errors import InputError, RunError, file_error
 from bm_sensors.messages.codec import codec_in_use
-from bm_sensors.messages.encryption import SEALED, Seal, Unsealed, read_key
+from bm_sensors.messages.encryption import SEALED, Cipher, Decrypted, read_key
 from bm_sensors.messages.padding import unpad
 from bm_sensors.ros.session import message_class, new_node, session
 from bm_sensors.ros.truth_transport import key_path
@@ -55,7 +55,7 @@ class _Reader:
         self.remaining = count or math.inf
         self._began = time.monotonic()
         self._key: bytes | None = None
-        self._seal: Seal | None = None
+        self._cipher: Cipher | None = None
         self._topics: set[str] = set()
         self._latest: dict[str, tuple[int, set[bytes]]] = {}
         self._opened = 0
@@ -66,7 +66,7 @@ class _Reader:
         now = time.monotonic()
         try:
             if (key := read_key(self._key_file)) != self._key:
-                self._key, self._seal, self._latest = key, Seal(key, self._codec), {}
+                self._key, self._cipher, self._latest = key, Cipher(key, self._codec), {}
         except InputError:
             if self._key is None and (self._key_file.exists() or now - self._began > _GRACE):
                 raise
@@ -99,7 +99,9 @@ class _Reader:
         )
 
     def _receive(self, topic: str, data: bytes) -> None:
-        opened = self._seal.open(topic.removeprefix(self._prefix), data) if self._seal else None
+        opened = (
+            self._cipher.decrypt(topic.removeprefix(self._prefix), data) if self._cipher else None
+        )
         if opened is None:
             self._first_refusal = self._first_refusal or time.monotonic()
         elif self._is_new(topic, opened):
@@ -108,7 +110,7 @@ class _Reader:
                 if self.remaining:
                     self._print(topic, opened, data)
 
-    def _print(self, topic: str, opened: Unsealed, data: bytes) -> None:
+    def _print(self, topic: str, opened: Decrypted, data: bytes) -> None:
         self.remaining -= 1
         message = _plain(self._codec.deserialize(data, opened.type))
         line = {"topic": topic, "run": opened.run, "step": opened.step, "message": message}
@@ -118,7 +120,7 @@ class _Reader:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             self.remaining = 0
 
-    def _is_new(self, topic: str, opened: Unsealed) -> bool:
+    def _is_new(self, topic: str, opened: Decrypted) -> bool:
         """Refuse replays, and steps that the world sent twice."""
         step, seen = self._latest.get(topic, (-1, set()))
         if opened.step < step or (opened.step == step and opened.data in seen):

@@ -12,7 +12,7 @@ from rosbags.serde import SerdeError
 
 from bm_sensors.core.resources import expand_home
 from bm_sensors.messages.codec import Codec, Message
-from bm_sensors.messages.encryption import SEALED, Seal, default_key_file
+from bm_sensors.messages.encryption import SEALED, Cipher, default_key_file
 from bm_sensors.messages.padding import Padding, pad, unpad
 from bm_sensors.messages.topics import TopicSpec
 from bm_sensors.ros.session import message_class
@@ -45,11 +45,11 @@ class TruthTransport:
     def __init__(self, codec: Codec, sealed: bool) -> None:
         self.codec, self.sealed = codec, sealed
         self.run, self.step = "", 0
-        self._seal: Seal | None = None
+        self._cipher: Cipher | None = None
         self._paddings: dict[TopicSpec, Padding] = {}
 
     def use(self, key: bytes) -> None:
-        self._seal = Seal(key, self.codec)
+        self._cipher = Cipher(key, self.codec)
 
     def new_run(self) -> None:
         self.run = secrets.token_hex(8)
@@ -73,9 +73,9 @@ class TruthTransport:
         """What is published for one message, or for a batch."""
         if not self.seals(spec):
             return messages[0]
-        assert self._seal is not None
+        assert self._cipher is not None
         padded = self.padding(spec).fill(messages) if spec.sealed_length else pad(messages)
-        return self._seal.close(spec.topic, self.run, self.step, spec.type, padded)
+        return self._cipher.encrypt(spec.topic, self.run, self.step, spec.type, padded)
 
     def enclose(self, spec: TopicSpec, data: bytes) -> bytes:
         """A message as it travels inside a status, whose length must not give it away."""
@@ -91,9 +91,9 @@ class TruthTransport:
         def receive(data: bytes) -> None:
             run = ""
             if self.sealed:
-                if self._seal is None:  # the world may speak before its key has been read
+                if self._cipher is None:  # the world may speak before its key has been read
                     return
-                if (opened := self._seal.open(spec.topic, data)) is None:
+                if (opened := self._cipher.decrypt(spec.topic, data)) is None:
                     text = f"ignoring a message on {spec.topic} that this run's key did not seal"
                     node.get_logger().warning(text, throttle_duration_sec=5)
                     return

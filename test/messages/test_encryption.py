@@ -7,34 +7,34 @@ from hypothesis import strategies as st
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.messages.codec import codec_in_use
-from bm_sensors.messages.encryption import SEALED, Seal, fresh_key, read_key
+from bm_sensors.messages.encryption import SEALED, Cipher, fresh_key, read_key
 
 pytestmark = pytest.mark.requirement("SENSOR-002")
 CODEC = codec_in_use()
-SEAL = Seal(os.urandom(32), CODEC)
+CIPHER = Cipher(os.urandom(32), CODEC)
 SECRET = b"the robot is at the door"
-CLOSED = SEAL.close("truth/state", "run", 7, "a/msg/B", SECRET)
+ENCRYPTED = CIPHER.encrypt("truth/state", "run", 7, "a/msg/B", SECRET)
 
 
 def test_only_the_same_key_and_topic_open_it():
-    opened = SEAL.open("truth/state", CLOSED)
+    opened = CIPHER.decrypt("truth/state", ENCRYPTED)
     assert (opened.run, opened.step, opened.type, opened.data) == ("run", 7, "a/msg/B", SECRET)
-    assert SECRET not in CLOSED
-    assert SEAL.close("truth/state", "run", 7, "a/msg/B", SECRET) != CLOSED
-    assert SEAL.open("truth/other", CLOSED) is None
-    assert Seal(os.urandom(32), CODEC).open("truth/state", CLOSED) is None
+    assert SECRET not in ENCRYPTED
+    assert CIPHER.encrypt("truth/state", "run", 7, "a/msg/B", SECRET) != ENCRYPTED
+    assert CIPHER.decrypt("truth/other", ENCRYPTED) is None
+    assert Cipher(os.urandom(32), CODEC).decrypt("truth/state", ENCRYPTED) is None
 
 
 @pytest.mark.parametrize("change", [{"run": "other"}, {"step": 8}, {"type": "a/msg/C"}])
 def test_the_labels_are_authenticated(change):
-    relabelled = replace(CODEC.deserialize(CLOSED, SEALED), **change)
-    assert SEAL.open("truth/state", CODEC.serialize(relabelled)) is None
+    relabelled = replace(CODEC.deserialize(ENCRYPTED, SEALED), **change)
+    assert CIPHER.decrypt("truth/state", CODEC.serialize(relabelled)) is None
 
 
-@given(st.binary(max_size=80), st.integers(0, len(CLOSED) - 1))
+@given(st.binary(max_size=80), st.integers(0, len(ENCRYPTED) - 1))
 def test_damaged_bytes_are_refused_without_an_error(junk, cut):
-    assert SEAL.open("truth/state", junk) is None
-    assert SEAL.open("truth/state", CLOSED[:cut]) is None
+    assert CIPHER.decrypt("truth/state", junk) is None
+    assert CIPHER.decrypt("truth/state", ENCRYPTED[:cut]) is None
 
 
 def test_a_key_is_fresh_private_and_locked_and_never_replaces_another_file(tmp_path):
