@@ -9,17 +9,18 @@ may add reflected light.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from bm_sensors.core.arrays import Bools, Floats
+from bm_sensors.core.arrays import Bools, Floats, Ints
+from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import Layers, NonNegative, Settings
-from bm_sensors.perception.light_reflection import Eye, Fan, Reflections, degrees
-from bm_sensors.perception.targets import Frames
+from bm_sensors.perception.light_reflection import AngularPattern, Endpoint, Reflections, arccos_deg
+from bm_sensors.perception.targets import AnchorStates
 from bm_sensors.scene.housing import Housing
-from bm_sensors.scene.part import Exemptions
+from bm_sensors.scene.part import Exclusions
 from bm_sensors.scene.scene import NEAREST, Scene
 from bm_sensors.truth.history import History
 from bm_sensors.world.model import PlacedLink, WorldModel
@@ -58,66 +59,84 @@ class Emitter:
         link: PlacedLink,
         rays: int,
     ) -> None:
-        self.path, self.settings = path, settings
+        self.path = path
+        self.settings = settings
         X_LE = settings.pose.resolve()
-        self.anchor, self.housing = link.anchor.at(X_LE), Housing.around(model, link, X_LE)
-        self.fan = Fan(settings.curve_deg, rays)
+        self.anchor = link.anchor.at(X_LE)
+        self.housing = Housing.around(model, link, X_LE)
+        self.pattern = AngularPattern(settings.curve_deg, rays)
+
+
+class LightHandler(NamedTuple):
+    """One entry of `light_handlers`, with the emitters that belong to it."""
+
+    settings: LightHandlerSettings
+    emitters: tuple[Emitter, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Light:
-    """By emitter."""
+class ReceivedLight:
+    """The light that reaches one detector, with a row for each emitter."""
 
     direct: Floats
     reflected: Floats
-    sources: Floats  # their positions
+    sources: Floats  # the emitters' positions in the world
     spots: Floats  # where the most reflected light comes from
 
 
-class LightHandler:
-    def __init__(
-        self, settings: LightHandlerSettings, emitters: list[Emitter], scene: Scene
-    ) -> None:
-        self.settings, self.emitters, self._scene = settings, emitters, scene
-        self._frames = Frames([emitter.anchor for emitter in emitters])
-        self._intensity = np.array([emitter.settings.intensity for emitter in emitters], float)
-        curves = [str(emitter.settings.curve_deg) for emitter in emitters]
-        self._alike = np.array([curves.index(curve) for curve in curves], int)
+class LightTransport:
+    """Carries the light of one handler's emitters to its detectors, during one run."""
 
-    def light(self, truth: History, time: int, eye: Eye, lit: Bools) -> Light:
-        """What reaches a detector from the emitters that are `lit`."""
-        sources = self._frames.at(truth, time).pose
-        light = Light(
-            np.zeros(len(lit)), np.zeros(len(lit)), sources.position, sources.position.copy()
+    def __init__(self, handler: LightHandler, scene: Scene) -> None:
+        self.settings, self.emitters = handler
+        self._scene = scene
+        self._states = AnchorStates([emitter.anchor for emitter in self.emitters])
+        self._intensity = np.array([e.settings.intensity for e in self.emitters], float)
+        curves = [str(emitter.settings.curve_deg) for emitter in self.emitters]
+        self._first_with_same_curve = np.array([curves.index(curve) for curve in curves], int)
+
+    def received(self, truth: History, time: int, detector: Endpoint, on: Bools) -> ReceivedLight:
+        """Return what reaches a detector from the emitters that are switched `on`."""
+        X_WE = self._states.at(truth, time).pose
+        light = ReceivedLight(
+            np.zeros(len(on)), np.zeros(len(on)), X_WE.position, X_WE.position.copy()
         )
-        ignored, towards = self.settings.ignore_threshold, sources.position - eye.pose.position
-        distance = np.linalg.norm(towards, axis=1)
-        # The curves are at most 1, so each factor can only lower the value.
-        value = self._intensity / np.maximum(distance, NEAREST) ** 2
-        which = np.flatnonzero(lit & (value > ignored))
-        coincide, unit = (
-            distance[which] < NEAREST,
-            towards[which] / np.maximum(distance[which], NEAREST)[:, None],
-        )
-        off_axis = degrees(np.where(coincide, 1, (unit * sources.rotation[which, :, 2]).sum(1)))
-        for first in np.unique(self._alike[which]):
-            same = self._alike[which] == first
-            value[which[same]] *= self.emitters[first].fan.curve(off_axis[same])
-        value[which] *= eye.fan.curve(
-            degrees(np.where(coincide, 1, -(unit * eye.pose.rotation[:, 2]).sum(1)))
-        )
-        if len(which := which[value[which] > ignored]):
+        which, intensity = self._unobstructed(X_WE, detector, on)
+        if len(which):
             housings = [self.emitters[index].housing for index in which.tolist()]
-            exempt = Exemptions((eye.housing,), far_housings=housings)
-            ends, layers = sources.position[which], self.settings.layers
-            blocked = self._scene.blocked(truth, time, eye.pose.position, ends, exempt, layers)
-            light.direct[which] = np.where(blocked, 0, value[which])
-        if self.settings.reflections and lit.any():
-            reflections = Reflections(self._scene, self.settings.layers, truth, time, eye)
-            for index in np.flatnonzero(lit).tolist():
+            exclude = Exclusions((detector.housing,), end_housings=housings)
+            start, ends = detector.pose.position, X_WE.position[which]
+            blocked = self._scene.blocked(truth, time, start, ends, exclude, self.settings.layers)
+            light.direct[which] = np.where(blocked, 0, intensity)
+        if self.settings.reflections and on.any():
+            reflections = Reflections(self._scene, self.settings.layers, truth, time, detector)
+            threshold = self.settings.ignore_threshold
+            for index in np.flatnonzero(on).tolist():
                 emitter = self.emitters[index]
-                source = Eye(emitter.anchor, sources[index], emitter.fan, emitter.housing)
-                found = reflections.of(source, emitter.settings.intensity, ignored)
+                source = Endpoint(emitter.anchor, X_WE[index], emitter.pattern, emitter.housing)
+                found = reflections.from_emitter(source, emitter.settings.intensity, threshold)
                 if found is not None:
                     light.reflected[index], light.spots[index] = found
         return light
+
+    def _unobstructed(self, X_WE: Pose, detector: Endpoint, on: Bools) -> tuple[Ints, Floats]:
+        """Return the emitters that would exceed the threshold in free space, and their light."""
+        threshold = self.settings.ignore_threshold
+        offsets = X_WE.position - detector.pose.position
+        distance = np.linalg.norm(offsets, axis=1)
+        # The curves are at most 1, so each factor can only lower the value.
+        value = self._intensity / np.maximum(distance, NEAREST) ** 2
+        which = np.flatnonzero(on & (value > threshold))
+        coincide = distance[which] < NEAREST
+        unit = offsets[which] / np.maximum(distance[which], NEAREST)[:, None]
+
+        cos_emitter = (unit * X_WE.rotation[which, :, 2]).sum(1)
+        off_axis = arccos_deg(np.where(coincide, 1, cos_emitter))
+        curves = self._first_with_same_curve[which]
+        for first in np.unique(curves):
+            same = curves == first
+            value[which[same]] *= self.emitters[first].pattern.curve(off_axis[same])
+        cos_detector = -(unit * detector.pose.rotation[:, 2]).sum(1)
+        value[which] *= detector.pattern.curve(arccos_deg(np.where(coincide, 1, cos_detector)))
+        which = which[value[which] > threshold]
+        return which, value[which]

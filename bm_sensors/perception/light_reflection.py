@@ -23,44 +23,47 @@ from bm_sensors.core.curves import Curve
 from bm_sensors.core.frames import Pose
 from bm_sensors.scene.aiming import Beams
 from bm_sensors.scene.housing import Housing
-from bm_sensors.scene.part import Exemptions
+from bm_sensors.scene.part import Exclusions
 from bm_sensors.scene.scene import NEAREST, Scene
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
 
-class Fan:
+class AngularPattern:
     """A characteristic curve about −z, and rays that fill the cone in which it is above 0."""
 
     def __init__(self, curve_deg: list[list[float]], rays: int) -> None:
-        self.curve, self._rays = Curve(curve_deg), rays
-        lit = [index for index, (_, value) in enumerate(curve_deg) if value > 0]
-        is_open = not lit or lit[-1] == len(curve_deg) - 1
-        edge = 180.0 if is_open else curve_deg[lit[-1] + 1][0]
-        self._cap = max(1 - math.cos(math.radians(edge)), 1e-12)
-        self.rays_per_steradian = rays / (math.tau * self._cap)
+        self.curve = Curve(curve_deg)
+        self._rays = rays
+        positive = [index for index, (_, value) in enumerate(curve_deg) if value > 0]
+        half_angle = 180.0
+        if positive and positive[-1] < len(curve_deg) - 1:
+            half_angle = curve_deg[positive[-1] + 1][0]
+        self._cap_height = max(1 - math.cos(math.radians(half_angle)), 1e-12)
+        self.rays_per_steradian = rays / (math.tau * self._cap_height)
 
     @cached_property
     def beams(self) -> Beams:
-        """On a Fibonacci spiral."""
+        """The rays, spread evenly over the cone on a Fibonacci spiral."""
         index = np.arange(self._rays)
-        along = 1 - self._cap * (index + 0.5) / self._rays
-        across, turn = np.sqrt(1 - along * along), index * math.pi * (3 - math.sqrt(5))
+        along = 1 - self._cap_height * (index + 0.5) / self._rays
+        across = np.sqrt(1 - along * along)
+        turn = index * math.pi * (3 - math.sqrt(5))
         return Beams(np.column_stack((across * np.cos(turn), across * np.sin(turn), -along))[None])
 
 
 @dataclass(frozen=True)
-class Eye:
-    """A detector or an emitter at one time."""
+class Endpoint:
+    """One end of a light path at one time: a detector or an emitter."""
 
     anchor: Anchor
     pose: Pose
-    fan: Fan
+    pattern: AngularPattern
     housing: Housing
 
 
 class _Spots(NamedTuple):
-    """Where the rays of a fan land, in the world."""
+    """Where the rays of a pattern land, in the world."""
 
     points: Floats
     normals: Floats
@@ -71,60 +74,79 @@ class Reflections:
     """The reflected light that reaches one detector at one time."""
 
     def __init__(
-        self, scene: Scene, layers: Collection[str] | None, truth: History, time: int, eye: Eye
+        self,
+        scene: Scene,
+        layers: Collection[str] | None,
+        truth: History,
+        time: int,
+        detector: Endpoint,
     ) -> None:
-        self._scene, self._layers, self._truth, self._time = scene, layers, truth, time
-        self._eye = eye
-        self._watched = self._spots(eye)
+        self._scene = scene
+        self._layers = layers
+        self._truth = truth
+        self._time = time
+        self._detector = detector
+        self._watched = self._spots(detector)
 
-    def of(self, source: Eye, intensity: float, ignored: float) -> tuple[float, Floats] | None:
-        """An emitter's share and its brightest spot. None if it cannot be more than `ignored`."""
-        lit, watched = self._spots(source), self._watched
-        from_lit = intensity * self._shares(lit, source)
-        from_watched = intensity * self._shares(watched, source)
-        if from_lit.sum() + from_watched.sum() <= ignored:
+    def from_emitter(
+        self, emitter: Endpoint, intensity: float, threshold: float
+    ) -> tuple[float, Floats] | None:
+        """Return an emitter's reflected light and its brightest spot.
+
+        The result is None if the light could not exceed `threshold` even with nothing in its way.
+        """
+        lit, watched = self._spots(emitter), self._watched
+        from_lit = intensity * self._contributions(lit, emitter)
+        from_watched = intensity * self._contributions(watched, emitter)
+        if from_lit.sum() + from_watched.sum() <= threshold:
             return None
-        exempt = Exemptions((self._eye.housing, source.housing))
-        for spots, shares, viewer in ((lit, from_lit, self._eye), (watched, from_watched, source)):
-            which = np.flatnonzero(shares)
-            line = (viewer.pose.position, spots.points[which])
-            blocked = self._scene.blocked(self._truth, self._time, *line, exempt, self._layers)
-            shares[which[blocked]] = 0
-        shares = np.concatenate((from_lit, from_watched))
-        return float(shares.sum()), np.vstack((lit.points, watched.points))[shares.argmax()]
+        exclude = Exclusions((self._detector.housing, emitter.housing))
+        # A spot that one end found must also be visible from the other.
+        self._zero_hidden(from_lit, lit, self._detector, exclude)
+        self._zero_hidden(from_watched, watched, emitter, exclude)
+        light = np.concatenate((from_lit, from_watched))
+        return float(light.sum()), np.vstack((lit.points, watched.points))[light.argmax()]
 
-    def _spots(self, eye: Eye) -> _Spots:
-        beams, times = eye.fan.beams, np.array([self._time])
+    def _zero_hidden(
+        self, light: Floats, spots: _Spots, viewer: Endpoint, exclude: Exclusions
+    ) -> None:
+        which = np.flatnonzero(light)
+        start, ends = viewer.pose.position, spots.points[which]
+        blocked = self._scene.blocked(self._truth, self._time, start, ends, exclude, self._layers)
+        light[which[blocked]] = 0
+
+    def _spots(self, end: Endpoint) -> _Spots:
+        beams = end.pattern.beams
         hits = self._scene.cast(
             self._truth,
-            eye.anchor,
-            times,
+            end.anchor,
+            np.array([self._time]),
             beams,
             layers=self._layers,
-            exclude=eye.housing,
+            exclude=end.housing,
             normals=True,
         )
         assert hits.normals is not None
         hit = np.isfinite(hits.distance[0])
-        points = eye.pose.apply(beams.directions[0, hit] * hits.distance[0, hit, None])
-        return _Spots(points, hits.normals[0, hit] @ eye.pose.rotation.T, hits.reflectivity[0, hit])
+        points = end.pose.apply(beams.directions[0, hit] * hits.distance[0, hit, None])
+        return _Spots(points, hits.normals[0, hit] @ end.pose.rotation.T, hits.reflectivity[0, hit])
 
-    def _shares(self, spots: _Spots, source: Eye) -> Floats:
-        """What each spot passes on of an intensity of 1, if nothing blocks it."""
-        shares: Floats = spots.reflectivity.astype(float) / math.pi
-        rays_per_area = np.full(len(shares), 1e-300)
-        for eye in (source, self._eye):
-            towards = eye.pose.position - spots.points
+    def _contributions(self, spots: _Spots, emitter: Endpoint) -> Floats:
+        """Return what each spot passes on of an intensity of 1, if nothing blocks it."""
+        light: Floats = spots.reflectivity.astype(float) / math.pi
+        rays_per_area = np.full(len(light), 1e-300)
+        for end in (emitter, self._detector):
+            towards = end.pose.position - spots.points
             distance = np.maximum(np.linalg.norm(towards, axis=1), NEAREST)
             unit = towards / distance[:, None]
             geometry = np.maximum((unit * spots.normals).sum(1), 0) / distance**2
-            shares *= geometry * eye.fan.curve(degrees(unit @ eye.pose.rotation[:, 2]))
-            rays_per_area += geometry * eye.fan.rays_per_steradian
-        shares /= rays_per_area
-        return shares
+            light *= geometry * end.pattern.curve(arccos_deg(unit @ end.pose.rotation[:, 2]))
+            rays_per_area += geometry * end.pattern.rays_per_steradian
+        light /= rays_per_area
+        return light
 
 
-def degrees(cosine: Floats) -> Floats:
-    """The angle that has this cosine."""
+def arccos_deg(cosine: Floats) -> Floats:
+    """Return the angle in degrees that has this cosine, which rounding may have put beyond ±1."""
     angle: Floats = np.degrees(np.arccos(np.clip(cosine, -1, 1)))
     return angle

@@ -10,8 +10,9 @@ are taken where they are when the packet leaves. Packets take no air time, and d
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -21,55 +22,68 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND, exact
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.scene import NEAREST
+from bm_sensors.truth.commands import Transmit
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 from bm_sensors.world.clocks import ERROR, STRATUM
 from bm_sensors.world.perception_settings import UNSYNCHRONISED
 
 LIGHT_SPEED = 299_792_458.0
-_MAX_WAITING = 4000  # packets handed over between two steps
 _LARGEST_PAYLOAD = 65_535
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Antenna:
+    """What other radios need to know of one radio: where it is, and how it sends."""
+
     name: str
-    mount: Anchor
+    mount: Anchor  # where it really is, misalignment included
     housing: Housing
-    clock: int | None
-    band: tuple[float, float]
-    fov: float
+    clock: int | None  # the column in Truth of its entity's clock
+    band: tuple[float, float]  # Hz
+    fov: float  # the full angle of its cone, rad
     power_dbm: float
     blocking: bool
     layers: list[str] | None
     beacon_rate: float | None
-    beacon_phase: int
+    beacon_phase: int  # ns
     beacon_payload: bytes
 
     @property
     def centre(self) -> float:
+        """The frequency in the middle of its band."""
         return sum(self.band) / 2
 
+    def covers(self, frequency: float) -> bool:
+        """Return whether a frequency lies in its band."""
+        return self.band[0] <= frequency <= self.band[1]
+
     def faces(self, pose: Pose, point: Floats) -> bool:
+        """Return whether a point of the world lies in its cone, when it has this pose."""
         towards = point - pose.position
         distance = float(np.linalg.norm(towards))
-        return (
-            distance < NEAREST
-            or float(towards @ pose.rotation[:, 0]) / distance >= math.cos(self.fov / 2) - 1e-12
-        )
+        if distance < NEAREST:
+            return True
+        return float(towards @ pose.rotation[:, 0]) / distance >= math.cos(self.fov / 2) - 1e-12
 
-    def beacons(self, after: int, until: int) -> Iterator[int]:
-        if self.beacon_rate is not None:
-            period = SECOND / exact(self.beacon_rate)
-            k = max(0, int((after - self.beacon_phase) / period))
-            while (time := self.beacon_phase + int((2 * k * period + 1) / 2)) <= until:
-                if time > after:
-                    yield time
-                k += 1
+    def beacon_times(self, after: int, until: int) -> Iterator[int]:
+        """Yield the times of its beacons in the interval (after, until], in nanoseconds."""
+        if self.beacon_rate is None:
+            return
+        period = SECOND / exact(self.beacon_rate)
+        first = max(0, int((after - self.beacon_phase) / period))
+        for k in count(first):
+            time = self.beacon_phase + int((2 * k * period + 1) / 2)
+            if time > until:
+                return
+            if time > after:
+                yield time
 
 
 @dataclass(frozen=True, eq=False)
 class Transmission:
+    """One packet as it leaves, with its sender's pose and clock at that time."""
+
     sender: Antenna
     time: int
     pose: Pose
@@ -79,60 +93,63 @@ class Transmission:
     stratum: int
 
     def power_dbm(self, distance: float) -> float:
-        """At an isotropic receiver. Very near, the law would gain power, so it is capped."""
+        """Return the power at an isotropic receiver, capped at the power that was sent."""
         gain = 2 / (1 - math.cos(self.sender.fov / 2))
         loss = max(4 * math.pi * distance * self.frequency / LIGHT_SPEED, 1) ** 2
         return self.sender.power_dbm + 10 * math.log10(min(gain / loss, 1))
 
 
 class RadioChannel:
-    """Every radio's antenna, and what they send in each step."""
+    """The antennas of all radios in a scenario."""
 
-    def __init__(self, names: tuple[str, ...]) -> None:
-        self.names = names
-        self.antennas: dict[str, Antenna] = {}
-        self._waiting: list[tuple[Antenna, float, bytes]] = []
-        self._step = (-1, -1)
-        self._sent: list[Transmission] = []
+    def __init__(self, antennas: Iterable[Antenna]) -> None:
+        self.antennas: Mapping[str, Antenna] = {antenna.name: antenna for antenna in antennas}
+        self.names = tuple(self.antennas)
 
-    def send(self, radio: str, payload: bytes, frequency: float) -> None:
-        """It leaves as the next step begins. A frequency of 0 is the centre of the band."""
+    def check(self, radio: str, payload: bytes, frequency: float) -> None:
+        """Refuse a packet that this radio cannot send. A frequency of 0 is its band's centre."""
         if radio not in self.antennas:
             raise ValueError(unknown("radio", radio, self.antennas))
-        antenna = self.antennas[radio]
-        if frequency and not antenna.band[0] <= frequency <= antenna.band[1]:
+        if frequency and not self.antennas[radio].covers(frequency):
             raise ValueError(f"{frequency:g} Hz is outside the band of '{radio}'")
         if not isinstance(payload, bytes | bytearray):
             raise TypeError(f"a payload is bytes, not {type(payload).__name__}")
         if len(payload) > _LARGEST_PAYLOAD:
             raise ValueError(f"a payload holds at most {_LARGEST_PAYLOAD:,} bytes")
-        if len(self._waiting) >= _MAX_WAITING:
-            raise ValueError(f"{_MAX_WAITING:,} packets are already waiting for the next step")
-        self._waiting.append((antenna, frequency or antenna.centre, bytes(payload)))
 
-    def discard_waiting(self) -> None:
-        self._waiting = []
+
+class RadioTraffic:
+    """Lists the packets that leave in each step of one run, once for all receivers."""
+
+    def __init__(self, channel: RadioChannel) -> None:
+        self._antennas = dict(sorted(channel.antennas.items()))
+        self._run = -1
+        self._end = -1
+        self._sent: list[Transmission] = []
 
     def transmissions(self, truth: History) -> list[Transmission]:
-        """Those of the latest step."""
-        if self._step != (truth.run, truth.end):
-            after = self._step[1] if self._step[0] == truth.run else -1
-            self._step = (truth.run, truth.end)
-            due = [(after + 1, *packet) for packet in self._waiting]
-            for _, antenna in sorted(self.antennas.items()):
-                beacon = (antenna, antenna.centre, antenna.beacon_payload)
-                due += [(time, *beacon) for time in antenna.beacons(after, truth.end)]
-            self._waiting, self._sent = [], [_transmission(truth, *packet) for packet in due]
+        """Return the latest step's packets: those commanded, then the beacons that fell due."""
+        if (truth.run, truth.end) == (self._run, self._end):
+            return self._sent
+        after = self._end if truth.run == self._run else -1
+        self._run, self._end = truth.run, truth.end
+        self._sent = []
+        for command in truth.commands:
+            if isinstance(command, Transmit):
+                antenna = self._antennas[command.radio]
+                frequency = command.frequency_hz or antenna.centre
+                self._send(truth, after + 1, antenna, frequency, bytes(command.payload))
+        for antenna in self._antennas.values():
+            for time in antenna.beacon_times(after, truth.end):
+                self._send(truth, time, antenna, antenna.centre, antenna.beacon_payload)
         return self._sent
 
-
-def _transmission(
-    truth: History, time: int, sender: Antenna, frequency: float, payload: bytes
-) -> Transmission:
-    error, stratum = 0.0, UNSYNCHRONISED
-    if sender.clock is not None:
-        clock = truth.clock(sender.clock, np.array([time]))[0]
-        error, stratum = float(clock[ERROR]), int(clock[STRATUM])
-    return Transmission(
-        sender, time, truth.pose_at(sender.mount, time), frequency, payload, error, stratum
-    )
+    def _send(
+        self, truth: History, time: int, sender: Antenna, frequency: float, payload: bytes
+    ) -> None:
+        error, stratum = 0.0, UNSYNCHRONISED
+        if sender.clock is not None:
+            clock = truth.clock(sender.clock, np.array([time]))[0]
+            error, stratum = float(clock[ERROR]), int(clock[STRATUM])
+        pose = truth.pose_at(sender.mount, time)
+        self._sent.append(Transmission(sender, time, pose, frequency, payload, error, stratum))

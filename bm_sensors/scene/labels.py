@@ -72,12 +72,24 @@ class Product:
     visibility: str
 
 
+@dataclass(frozen=True)
+class LabelDeclaration:
+    """The labels that one sensor makes, by the tails of their topics, and the shapes it sees."""
+
+    products: Mapping[str, Product]
+    sees: Sees = "visuals"
+
+
 def hashed_id(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "big") % _LARGEST_ID + 1
 
 
 class Labels:
-    """`worlds` names the entities whose models are instances of their own."""
+    """The instances of a scene, their classes, and what each sensor's labels mean.
+
+    `worlds` names the entities whose models are instances of their own. `declarations` holds, by
+    sensor, what `SensorSettings.label_declaration` gives.
+    """
 
     def __init__(
         self,
@@ -86,22 +98,21 @@ class Labels:
         scene: Scene,
         files: Files,
         worlds: Collection[str],
+        declarations: Mapping[str, LabelDeclaration | None],
     ) -> None:
-        self._settings, self._model, self._scene = settings, model, scene
-        self._files, self._worlds = files, worlds
-        self.products: dict[str, Mapping[str, Product]] = {}  # by sensor
-        self._of_collisions = False  # whether a labelled sensor sees collision shapes
+        self._settings = settings
+        self._model = model
+        self._scene = scene
+        self._files = files
+        self._worlds = worlds
+        declared = {sensor: own for sensor, own in declarations.items() if own}
+        self.products: Mapping[str, Mapping[str, Product]] = {
+            sensor: own.products for sensor, own in declared.items()
+        }
+        self._of_collisions = any(own.sees == "collisions" for own in declared.values())
         self._ids: dict[Sees, tuple[Ints, Ints]] = {}
-
-    def declare(self, sensor: str, products: Mapping[str, Product], sees: Sees = "visuals") -> None:
-        """A sensor that makes labels says so, by the tails of its topics."""
-        if products:
-            self.products[sensor] = products
-            self._of_collisions |= sees == "collisions"
-
-    def check(self) -> None:
-        """Without any use of labels, a `class` is free text."""
-        if self.products or self._settings.model_fields_set:
+        # In a scenario that makes no use of labels, a `class` is free text and is not checked.
+        if declared or settings.model_fields_set:
             _ = self.instances
 
     def instance_ids(self, surface: Ints, sees: Sees = "visuals") -> Ints:

@@ -34,12 +34,12 @@ class Lines:
         self.near, self.far = 1e-3, length * (1 - 1e-6) - 1e-3
 
 
-class Exemptions(NamedTuple):
+class Exclusions(NamedTuple):
     """What does not block some lines."""
 
     housings: tuple[Housing, ...]  # for every line
     entities: Ints | None = None  # for each line, as `Scene.id_of` gives it
-    far_housings: Sequence[Housing] = ()  # for each line
+    end_housings: Sequence[Housing] = ()  # for each line
 
 
 class Part:
@@ -117,7 +117,7 @@ class Part:
         return self._overlaid().caster.occludes(rays, threads)
 
     def block(
-        self, lines: Lines, X_WB: Pose | None, exempt: Exemptions, threads: int, blocked: Bools
+        self, lines: Lines, X_WB: Pose | None, exempt: Exclusions, threads: int, blocked: Bools
     ) -> None:
         """Mark the lines that this part blocks. `X_WB` is its body's pose, if that moves."""
         start = (
@@ -169,16 +169,16 @@ class Part:
         self._plain.caster.cast_on(rays, found, passes, threads)
         blocked[which] = distance < length[:, 0]
 
-    def _housings_on(self, exempt: Exemptions, which: Ints) -> list[tuple[Walls, Bools]]:
+    def _housings_on(self, exempt: Exclusions, which: Ints) -> list[tuple[Walls, Bools]]:
         """The housings that it has walls of, each with the lines of `which` that it exempts."""
         housings = []
         for housing in exempt.housings:
             walls = self._walls_of(housing)
             if walls is not None:
                 housings.append((walls, np.ones(len(which), bool)))
-        if exempt.far_housings:
+        if exempt.end_housings:
             for row, line in enumerate(which.tolist()):
-                walls = self._walls_of(exempt.far_housings[line])
+                walls = self._walls_of(exempt.end_housings[line])
                 if walls is not None:
                     housings.append((walls, np.arange(len(which)) == row))
         return housings

@@ -21,7 +21,7 @@ from bm_sensors.scene.hits import Echo, nearest
 from bm_sensors.scene.hits import Hits as Hits
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.movers import aim_at_movers, resting_state
-from bm_sensors.scene.part import Exemptions, Lines, Part
+from bm_sensors.scene.part import Exclusions, Lines, Part
 from bm_sensors.scene.surface import Sees, Surface, surfaces_of
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import STATIC, Anchor
@@ -64,6 +64,10 @@ class Scene:
             views[key] = copy(self)
             views[key]._choose(sees, chosen)
         return views[key]
+
+    def for_run(self, pause: Callable[[], None] | None = None) -> Scene:
+        """Return this scene for the sensors of one run."""
+        return self
 
     def only(self, surfaces: Iterable[Surface]) -> Scene:
         """A scene of these surfaces alone."""
@@ -204,16 +208,18 @@ class Scene:
         time: int,
         start: Floats,
         ends: Floats,
-        exempt: Exemptions,
+        exempt: Exclusions,
         layers: Collection[str] | None = None,
-        terrain: Collection[bool] = (True, False),
+        *,
+        terrain: bool = True,
+        objects: bool = True,
     ) -> Bools:
         """Whether anything lies between `start` and each end, surfaces at the very ends aside.
 
         `terrain` says whether terrain, objects or both block.
         """
         blocked = np.zeros(len(ends), bool)
-        parts = self._parts.apart(layers, terrain)
+        parts = self._parts.apart(layers, [True] * terrain + [False] * objects)
         if not (parts and len(ends)):
             return blocked
         lines = Lines(start, ends)

@@ -46,7 +46,8 @@ class Detector(Perceiver[S]):
 
     def __init__(self, settings: S, context: SensorContext) -> None:
         super().__init__(settings, context)
-        self.target_table = context.perception.target_table
+        self.target_table = context.perception.models.target_table
+        self.roots = context.perception.roots
         self.others = self.target_table.others(context.link)
         self.channels = (Channel.for_each(self.target_table.members, "strength", "1"),)
 
@@ -77,7 +78,7 @@ class Detector(Perceiver[S]):
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
         origin, strength = truth.pose_at(mount, time).position, signals["strength"][0]
-        centres: Floats = self.target_table.roots.at(truth, time).pose.apply(
+        centres: Floats = self.roots.at(truth, time).pose.apply(
             self.target_table.boxes[0]
         )
         return [

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from bm_sensors.core.errors import setting_error
-from bm_sensors.perception.light_reflection import Eye, Fan
+from bm_sensors.perception.light_reflection import AngularPattern, Endpoint
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, SensorContext, Sightline, Signals
 from bm_sensors.pipeline.settings import SensorSettings
@@ -36,13 +36,13 @@ class LightDetector(Perceiver[LightDetectorSettings]):
 
     def __init__(self, settings: LightDetectorSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
-        self._handler = context.perception.light_handler(settings.handler)
+        self._transport = context.perception.light(settings.handler)
         if len(set(settings.codings)) < len(settings.codings):
             raise setting_error("a coding is listed twice", "codings")
-        self._fan = Fan(settings.curve_deg, self._handler.settings.reflection_rays)
+        self._pattern = AngularPattern(settings.curve_deg, self._transport.settings.reflection_rays)
         self.channels = (Channel.for_each(tuple(settings.codings), "intensity", "1"),)
-        columns = {name: column for column, name in enumerate(context.perception.switches)}
-        emitters = self._handler.emitters
+        columns = {name: column for column, name in enumerate(context.perception.models.switches)}
+        emitters = self._transport.emitters
         self._switches = np.array(
             [
                 [columns.get(f"{e.path}/{coding}", -1) for e in emitters]
@@ -58,14 +58,14 @@ class LightDetector(Perceiver[LightDetectorSettings]):
 
     def prepare(self) -> None:
         super().prepare()
-        if self._handler.settings.reflections:
-            self.context.scene.prepare(self._handler.settings.layers)
+        if self._transport.settings.reflections:
+            self.context.scene.prepare(self._transport.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0])
         on = np.append(truth.switches(time), False)[self._switches]  # (codings, emitters)
-        eye = Eye(mount, truth.pose_at(mount, time), self._fan, self.housing)
-        light = self._handler.light(truth, time, eye, np.logical_or.reduce(on))
+        eye = Endpoint(mount, truth.pose_at(mount, time), self._pattern, self.housing)
+        light = self._transport.received(truth, time, eye, np.logical_or.reduce(on))
         # Summed in order, so that an emitter that adds nothing cannot change the last digit.
         total = [sum(row) for row in (on * (light.direct + light.reflected)).tolist()]
         return {"intensity": np.array([total], float), **vars(light)}
@@ -74,13 +74,13 @@ class LightDetector(Perceiver[LightDetectorSettings]):
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
         """Opacity rises with the logarithm of intensity, over three decades above the threshold."""
-        eye, settings = truth.pose_at(mount, time).position, self._handler.settings
+        eye, settings = truth.pose_at(mount, time).position, self._transport.settings
         faintest, lines = settings.ray_threshold or settings.ignore_threshold or 1e-3, []
         for kind, color in (("direct", _DIRECT), ("reflected", _REFLECTED)):
             for index in np.flatnonzero(signals[kind] > settings.ray_threshold).tolist():
                 via = (signals["spots"][index],) if kind == "reflected" else ()
                 opacity = 0.1 + 0.9 * min(max(np.log10(signals[kind][index] / faintest) / 3, 0), 1)
-                name = f"{self._handler.emitters[index].path} {kind}"
+                name = f"{self._transport.emitters[index].path} {kind}"
                 lines.append(
                     Sightline(name, (eye, *via, signals["sources"][index]), color, opacity)
                 )

@@ -23,7 +23,7 @@ from bm_sensors.core.settings import Layers, Positive, Proportion, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.scene.part import Exemptions
+from bm_sensors.scene.part import Exclusions
 from bm_sensors.sensors.perception.base import Detector
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -177,7 +177,7 @@ class LineOfSight(Detector[LineOfSightSettings]):
         points, owners = self._test_points(truth, time, present)
         scale = self._scale(X_WS, points)
         aimed = np.flatnonzero(scale)
-        exempt = Exemptions((self.housing,), self.target_table.scene_ids.take(owners[aimed]))
+        exempt = Exclusions((self.housing,), self.target_table.scene_ids.take(owners[aimed]))
         blocked = self.context.scene.blocked(
             truth, time, X_WS.position, points[aimed], exempt, self.settings.layers
         )
@@ -188,10 +188,10 @@ class LineOfSight(Detector[LineOfSightSettings]):
 
     def _test_points(self, truth: History, time: int, present: Bools) -> tuple[Floats, Ints]:
         target_table, rays = self.target_table, self.settings.rays
-        explicit, roots = present[target_table.target_owners], target_table.roots.at(truth, time)
+        explicit, roots = present[target_table.target_owners], self.roots.at(truth, time)
         untargeted, solid = present & ~target_table.has_targets, target_table.solid
         dots, shapes = np.flatnonzero(untargeted & ~solid), np.flatnonzero(untargeted & solid)
-        points = [target_table.targets.at(truth, time).position[explicit], roots.position[dots]]
+        points = [self.context.perception.target_points.at(truth, time).position[explicit], roots.position[dots]]
         if len(shapes):
             chance = self._draws.uniform(self._drawn[shapes] * 3 * rays, 3 * rays, shapes)
             local = target_table.points_inside(shapes, chance.T.reshape(-1, rays, 3))

@@ -58,7 +58,7 @@ class Nearby(Detector[S]):
 
     def within(self, reach: Floats | float, truth: History, origin: Floats, time: int) -> Bools:
         """The entities whose boxes come that near."""
-        roots, (centres, sizes) = self.target_table.roots.at(truth, time), self.target_table.boxes
+        roots, (centres, sizes) = self.roots.at(truth, time), self.target_table.boxes
         outside = np.abs(unrotate(roots.rotation, origin - roots.position) - centres) - sizes / 2
         outside = np.maximum(outside, 0)
         near: Bools = np.sqrt(np.einsum("ij,ij->i", outside, outside)) <= reach
@@ -99,7 +99,7 @@ class Trigger(Nearby[TriggerSettings]):
                 inside = any(self._volume.overlaps(X_WV, shape, pose) for shape, pose in posed)
             else:
                 inside = self._contains(
-                    X_WV, self.target_table.roots.at(truth, time).position[index]
+                    X_WV, self.roots.at(truth, time).position[index]
                 )
             strength[index] = 1.0 if inside else np.nan
         return {"strength": strength}

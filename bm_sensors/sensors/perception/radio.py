@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import heapq
 import math
+from collections.abc import Mapping
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from bm_sensors.core.errors import Problems
 from bm_sensors.core.settings import Interval, Layers
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.perception.radio import LIGHT_SPEED, Antenna, Transmission
@@ -17,11 +19,12 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Sightline, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.housing import Housing
-from bm_sensors.scene.part import Exemptions
+from bm_sensors.scene.part import Exclusions
 from bm_sensors.sensors.perception.base import Perceiver
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 from bm_sensors.world.clocks import CORRECTION, ERROR, Correction
+from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.perception_settings import UNSYNCHRONISED
 
 Decibels = Annotated[float, Field(ge=-300, le=300)]
@@ -70,6 +73,41 @@ class RadioSettings(SensorSettings):
         return self
 
 
+def antennas_of(sensors: Mapping[str, SensorSettings], model: WorldModel) -> list[Antenna]:
+    """Return the antennas of the radios among a scenario's sensors, for its `RadioChannel`."""
+    antennas = []
+    problems = Problems()
+    for name, settings in sensors.items():
+        if isinstance(settings, RadioSettings):
+            with problems.under("sensors", name, "parent"):
+                antennas.append(_antenna(name, settings, model.find(settings.parent), model))
+    problems.raise_any()
+    return antennas
+
+
+def _antenna(name: str, settings: RadioSettings, link: PlacedLink, model: WorldModel) -> Antenna:
+    mount = link.anchor.at(settings.pose.resolve())
+    misalignment = settings.calibration.misalignment
+    if misalignment and "calibration" not in settings.bypass:
+        mount = mount.at(misalignment.resolve())
+    clock = model.clock_of(link)
+    return Antenna(
+        name=name,
+        mount=mount,
+        # Its housing matters to a peer that tests for blocking, even if this radio does not.
+        housing=Housing.around(model, link, settings.true_pose()),
+        clock=clock.column if clock else None,
+        band=(settings.band_hz[0], settings.band_hz[1]),
+        fov=math.radians(settings.fov_deg),
+        power_dbm=settings.tx_power_dbm,
+        blocking=settings.blocking,
+        layers=settings.layers,
+        beacon_rate=settings.beacon_rate,
+        beacon_phase=nanoseconds(settings.phase),
+        beacon_payload=settings.beacon_payload.encode(),
+    )
+
+
 class _Arrival(NamedTuple):
     time: int
     order: int
@@ -88,31 +126,15 @@ class Radio(Perceiver[RadioSettings]):
     def __init__(self, settings: RadioSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
         context.scene.check_layers(settings.layers)
-        self._ether = context.perception.radio_channel
-        self._peers = tuple(name for name in self._ether.names if name != context.name)
+        channel = context.perception.models.radio_channel
+        self._traffic = context.perception.radio_traffic
+        self._antenna = channel.antennas[context.name]
+        self._peers = tuple(name for name in channel.names if name != context.name)
         self.channels = (Channel.for_each(self._peers, "power", "dBm"),)
-        housing = self.housing  # which matters to a peer that blocks, even if this one does not
         if not settings.blocking:
             self.housing = Housing()
-        self._ether.antennas[context.name] = self._antenna = Antenna(
-            name=context.name,
-            mount=context.link.anchor,
-            housing=housing,
-            clock=context.clock.column if context.clock else None,
-            band=(settings.band_hz[0], settings.band_hz[1]),
-            fov=math.radians(settings.fov_deg),
-            power_dbm=settings.tx_power_dbm,
-            blocking=settings.blocking,
-            layers=settings.layers,
-            beacon_rate=settings.beacon_rate,
-            beacon_phase=nanoseconds(settings.phase),
-            beacon_payload=settings.beacon_payload.encode(),
-        )
         sync = context.clock.settings.sync if context.clock else None
         self.sync = sync if sync and sync.radio == context.name else None
-
-    def mounted(self, mount: Anchor) -> None:
-        self._antenna.mount = mount
 
     def prepare(self) -> None:
         if self.settings.blocking:
@@ -124,7 +146,7 @@ class Radio(Perceiver[RadioSettings]):
         self._offers: dict[int, Correction] = {}  # by sequence, until the packet is delivered
 
     def begin_step(self, truth: History, mount: Anchor) -> None:
-        for packet in self._ether.transmissions(truth):
+        for packet in self._traffic.transmissions(truth):
             if arrival := self._reception(truth, mount, packet):
                 heapq.heappush(self._arrivals, arrival)
                 self._received += 1
@@ -204,7 +226,7 @@ class Radio(Perceiver[RadioSettings]):
 
     def _reception(self, truth: History, mount: Anchor, packet: Transmission) -> _Arrival | None:
         own, sender, settings = self._antenna, packet.sender, self.settings
-        if sender is own or not own.band[0] <= packet.frequency <= own.band[1]:
+        if sender is own or not own.covers(packet.frequency):
             return None
         pose, there = truth.pose_at(mount, packet.time), packet.pose.position
         if not (own.faces(pose, there) and sender.faces(packet.pose, pose.position)):
@@ -213,7 +235,7 @@ class Radio(Perceiver[RadioSettings]):
         power = packet.power_dbm(distance) + settings.rx_gain_db
         if power - settings.noise_floor_dbm < settings.min_snr_db:
             return None
-        exempt = Exemptions((own.housing, sender.housing))
+        exempt = Exclusions((own.housing, sender.housing))
         for end in (own, sender):
             if (
                 end.blocking

@@ -19,7 +19,7 @@ from bm_sensors.core.settings import NonNegative, Number, Positive, Settings
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings, Stage
-from bm_sensors.scene.part import Exemptions
+from bm_sensors.scene.part import Exclusions
 from bm_sensors.scene.scene import NEAREST
 from bm_sensors.sensors.perception.base import Detector
 from bm_sensors.truth.history import History
@@ -85,7 +85,8 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
     def __init__(self, settings: SignatureSensorSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
         with under("domain"):
-            self._domain = context.perception.signatures.domain(settings.domain)
+            self._domain = context.perception.models.signatures.domain(settings.domain)
+        self._absolute = context.perception.signatures(self._domain)
         hue = _HUES.get(settings.domain, RandomKey((settings.domain,)).digest() % 360)
         self.color = colorsys.hsv_to_rgb(hue / 360, 0.85, 1)
         self.weather_dependencies = self._domain.propagator.environment
@@ -104,19 +105,19 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         domain, origin, which = self._domain, truth.pose_at(mount, time).position, self._candidates
-        ends = self.target_table.roots.at(truth, time).position.take(which, 0)
+        ends = self.roots.at(truth, time).position.take(which, 0)
         offsets = ends - origin
         distance = np.maximum(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)), NEAREST)
         if self.settings.max_range and (near := distance <= self.settings.max_range).sum() < len(
             which
         ):
             which, ends, distance = which[near], ends[near], distance[near]
-        apparent = domain.propagator.apparent(domain.absolute(truth, time).take(which), distance)
+        apparent = domain.propagator.apparent(self._absolute.at(truth, time).take(which), distance)
         seen = apparent > 0
-        if domain.blockers:
-            exempt = Exemptions((self.housing,), self.target_table.scene_ids.take(which))
+        if domain.terrain_blocks or domain.objects_block:
+            exempt = Exclusions((self.housing,), self.target_table.scene_ids.take(which))
             seen &= ~self.context.scene.blocked(
-                truth, time, origin, ends, exempt, terrain=domain.blockers
+                truth, time, origin, ends, exempt, terrain=domain.terrain_blocks, objects=domain.objects_block
             )
         strength = np.full(len(self.others), np.nan)
         strength[which] = np.where(seen, apparent, np.nan)
