@@ -134,7 +134,7 @@ class RadioTraffic:
         after = self._end if truth.run == self._run else -1
         self._run, self._end = truth.run, truth.end
         self._sent = []
-        for command in truth.commands:
+        for _, command in truth.commands():
             if isinstance(command, Transmit):
                 antenna = self._antennas[command.radio]
                 frequency = command.frequency_hz or antenna.centre

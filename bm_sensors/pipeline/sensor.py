@@ -11,7 +11,7 @@ from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
-from bm_sensors.perception.models import PerceptionModels
+from bm_sensors.perception.models import PerceptionRun
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.settings import SensorSettings, Stage
@@ -88,7 +88,7 @@ class SensorContext:
     entity: Entity
     link: PlacedLink
     scene: Scene
-    perception: PerceptionModels
+    perception: PerceptionRun
     clock: ClockModel | None
     inputs: Mapping[str, InputSensor]
     key: RandomKey

@@ -21,6 +21,7 @@ from bm_sensors.core.settings import (
     Topic,
 )
 from bm_sensors.pipeline.weather_settings import WeatherSettings
+from bm_sensors.scene.labels import LabelDeclaration
 
 Stage = Literal[
     "truth",
@@ -237,6 +238,10 @@ class SensorSettings(Settings):
         if misalignment is None or "calibration" in self.bypass:
             return nominal
         return nominal @ misalignment.resolve()
+
+    def label_declaration(self, name: str) -> LabelDeclaration | None:
+        """Return the labels that a sensor of this name makes as ground truth, if any."""
+        return None
 
     def inputs(self) -> dict[str, str]:
         """The sensors that it reads, by the key that names each."""

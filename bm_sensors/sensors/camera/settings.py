@@ -19,12 +19,26 @@ from bm_sensors.core.settings import (
 from bm_sensors.formats.calibration.camera import read_camera_calibration
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.pipeline.weather_settings import usually
+from bm_sensors.scene.labels import LabelDeclaration, Product
+
+_BY_ROW = "the middle of each row's exposure"
+_MIDWAY = "midway between the stamp and capture_end"
+_FIRST = "the first surface along the ray through each pixel's centre"
+_OBJECTS = "instances with a pixel; visible_fraction and truncation give what is hidden and cut off"
+_MEANINGS = {
+    "depth": ("m along the optical axis", _BY_ROW, _FIRST),
+    "semantic": ("class id", _BY_ROW, _FIRST),
+    "instance": ("instance id", _BY_ROW, _FIRST),
+    "boxes_2d": ("pixels from the image's top left corner", _BY_ROW, _OBJECTS),
+    "boxes_3d": ("m", _MIDWAY, _OBJECTS),
+    "poses": ("m", _MIDWAY, _OBJECTS),
+}
 
 _FogModel = Literal["koschmieder", "kim"]
 Side = Annotated[int, Field(ge=1, le=16_384)]
 Focal = Annotated[float, Field(ge=0.01, le=1e7)]
 Angle = Annotated[float, Field(ge=0, le=90)]
-Product = Literal["depth", "semantic", "instance", "boxes_2d", "boxes_3d", "poses"]
+LabelKind = Literal["depth", "semantic", "instance", "boxes_2d", "boxes_3d", "poses"]
 Tail = Literal[
     "image_raw", "depth", "camera_info", "depth/camera_info", "right/image_raw", "right/camera_info"
 ]
@@ -226,10 +240,24 @@ class CameraSettings(SensorSettings):
     """By default `NAME_optical`."""
     topics: dict[Tail, Topic] = Field(default={})
     """Whole topics, by the usual ending of each."""
-    ground_truth: list[Product] = Field(default=[])
+    ground_truth: list[LabelKind] = Field(default=[])
     """The labels to publish under `/truth/NAME/`."""
     environment: CameraWeatherSettings = CameraWeatherSettings()  # type: ignore[assignment]
     """The environment stage."""
+
+    def image_frame(self, name: str) -> str:
+        """Return the optical frame of a camera of this name, in which its images are given."""
+        if self.axes == "optical":
+            return self.frame or f"{name}_link"
+        return self.optical_frame or f"{name}_optical"
+
+    def label_declaration(self, name: str) -> LabelDeclaration | None:
+        if not self.ground_truth:
+            return None
+        frame = self.image_frame(name)
+        return LabelDeclaration(
+            {kind: Product(frame, *_MEANINGS[kind]) for kind in self.ground_truth}
+        )
 
     @classmethod
     def calibration_keys(cls, file: Path) -> dict[str, Any]:

@@ -5,34 +5,16 @@ from __future__ import annotations
 from functools import cached_property
 
 from bm_sensors.pipeline.sensor import SensorContext, Signals
-from bm_sensors.scene.labels import Product
 from bm_sensors.sensors.camera.objects import ObjectFinder
 from bm_sensors.sensors.camera.rays import CameraRays
 from bm_sensors.sensors.camera.settings import CameraSettings
 from bm_sensors.sensors.camera.view import Picture
-
-_BY_ROW = "the middle of each row's exposure"
-_MIDWAY = "midway between the stamp and capture_end"
-_FIRST = "the first surface along the ray through each pixel's centre"
-_OBJECTS = "instances with a pixel; visible_fraction and truncation give what is hidden and cut off"
-_MEANINGS = {
-    "depth": ("m along the optical axis", _BY_ROW, _FIRST),
-    "semantic": ("class id", _BY_ROW, _FIRST),
-    "instance": ("instance id", _BY_ROW, _FIRST),
-    "boxes_2d": ("pixels from the image's top left corner", _BY_ROW, _OBJECTS),
-    "boxes_3d": ("m", _MIDWAY, _OBJECTS),
-    "poses": ("m", _MIDWAY, _OBJECTS),
-}
 
 
 class CameraTruth:
     def __init__(self, settings: CameraSettings, context: SensorContext, rig: CameraRays) -> None:
         self._site, self._rig, self._near = context, rig, settings.near_clip
         self._objects: tuple[Picture, Signals] | None = None
-        frame = settings.optical_frame or f"{context.name}_optical"
-        frame = settings.frame or f"{context.name}_link" if settings.axes == "optical" else frame
-        products = {str(name): Product(frame, *_MEANINGS[name]) for name in settings.ground_truth}
-        context.labels.declare(context.name, products)
 
     def product(self, name: str, picture: Picture, middle: int) -> Signals:
         """With a first axis for its one capture."""

@@ -15,7 +15,6 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
-from bm_sensors.scene.labels import Product
 from bm_sensors.sensors.lidar.scanner import Scanner
 from bm_sensors.sensors.lidar.settings import LidarSettings
 from bm_sensors.sensors.optical.echoes import LaserEchoes, merged
@@ -62,14 +61,6 @@ class Lidar(OpticalSensor[LidarSettings]):
         elif settings.scan_and_cloud:
             self.own_topics = ("scan",) if settings.is_cloud else ("points",)
         self.annotations = tuple(settings.ground_truth)
-        if self.annotations:
-            labels = Product(
-                frame=settings.frame or f"{context.name}_link",
-                unit="instance and class ids, for each published point in the same order",
-                time="each point's own firing time",
-                visibility="the surface that gave most of the echo; 0 for a drop or no return",
-            )
-            context.labels.declare(context.name, {"labels": labels}, settings.sees)
 
     def topic_of(self, tail: str) -> str:
         if tail == "scan" and self.topic.endswith("/points"):

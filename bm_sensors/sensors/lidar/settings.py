@@ -13,6 +13,7 @@ from transforms3d.euler import mat2euler
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.settings import Positive, Settings
 from bm_sensors.formats.calibration.lidar import MAX_LASERS, read_lidar_calibration
+from bm_sensors.scene.labels import LabelDeclaration, Product
 from bm_sensors.sensors.optical.echoes import Returns
 from bm_sensors.sensors.optical.sensor import OpticalSettings
 
@@ -205,6 +206,17 @@ class LidarSettings(OpticalSettings):
     @property
     def is_cloud(self) -> bool:
         return bool(self.vertical or self.lasers or self.pattern)
+
+    def label_declaration(self, name: str) -> LabelDeclaration | None:
+        if not self.ground_truth:
+            return None
+        labels = Product(
+            frame=self.frame or f"{name}_link",
+            unit="instance and class ids, for each published point in the same order",
+            time="each point's own firing time",
+            visibility="the surface that gave most of the echo; 0 for a drop or no return",
+        )
+        return LabelDeclaration({"labels": labels}, self.sees)
 
     @model_validator(mode="after")
     def _consistent(self) -> LidarSettings:

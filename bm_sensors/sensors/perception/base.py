@@ -78,9 +78,7 @@ class Detector(Perceiver[S]):
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
         origin, strength = truth.pose_at(mount, time).position, signals["strength"][0]
-        centres: Floats = self.roots.at(truth, time).pose.apply(
-            self.target_table.boxes[0]
-        )
+        centres: Floats = self.roots.at(truth, time).pose.apply(self.target_table.boxes[0])
         return [
             Sightline(
                 self.target_table.members[i],

@@ -191,7 +191,10 @@ class LineOfSight(Detector[LineOfSightSettings]):
         explicit, roots = present[target_table.target_owners], self.roots.at(truth, time)
         untargeted, solid = present & ~target_table.has_targets, target_table.solid
         dots, shapes = np.flatnonzero(untargeted & ~solid), np.flatnonzero(untargeted & solid)
-        points = [self.context.perception.target_points.at(truth, time).position[explicit], roots.position[dots]]
+        points = [
+            self.context.perception.target_points.at(truth, time).position[explicit],
+            roots.position[dots],
+        ]
         if len(shapes):
             chance = self._draws.uniform(self._drawn[shapes] * 3 * rays, 3 * rays, shapes)
             local = target_table.points_inside(shapes, chance.T.reshape(-1, rays, 3))

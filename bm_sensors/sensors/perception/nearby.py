@@ -98,9 +98,7 @@ class Trigger(Nearby[TriggerSettings]):
                 posed = ((shape, truth.pose_at(anchor, time)) for anchor, shape in shapes)
                 inside = any(self._volume.overlaps(X_WV, shape, pose) for shape, pose in posed)
             else:
-                inside = self._contains(
-                    X_WV, self.roots.at(truth, time).position[index]
-                )
+                inside = self._contains(X_WV, self.roots.at(truth, time).position[index])
             strength[index] = 1.0 if inside else np.nan
         return {"strength": strength}
 

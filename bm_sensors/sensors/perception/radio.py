@@ -21,9 +21,10 @@ from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.part import Exclusions
 from bm_sensors.sensors.perception.base import Perceiver
+from bm_sensors.truth.commands import CorrectClock
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
-from bm_sensors.world.clocks import CORRECTION, ERROR, Correction
+from bm_sensors.world.clocks import CORRECTION, ERROR
 from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.perception_settings import UNSYNCHRONISED
 
@@ -143,7 +144,7 @@ class Radio(Perceiver[RadioSettings]):
     def restart(self) -> None:
         self._arrivals: list[_Arrival] = []
         self._received = 0
-        self._offers: dict[int, Correction] = {}  # by sequence, until the packet is delivered
+        self._offers: dict[int, CorrectClock] = {}  # by sequence, until the packet is delivered
 
     def begin_step(self, truth: History, mount: Anchor) -> None:
         for packet in self._traffic.transmissions(truth):
@@ -165,7 +166,7 @@ class Radio(Perceiver[RadioSettings]):
                 - packet.clock_error
                 + (not self.sync.compensate_delay) * (time - packet.time)
             )
-            self._offers[captures.first] = Correction(
+            self._offers[captures.first] = CorrectClock(
                 self._antenna.clock, clock[CORRECTION] - ahead, packet.stratum
             )
         return {
@@ -185,7 +186,8 @@ class Radio(Perceiver[RadioSettings]):
     def delivered(self, measurement: Measurement) -> tuple[()]:
         offer = self._offers.pop(measurement.sequence, None)
         if offer and not math.isnan(measurement.values["power_dbm"]):
-            self.context.perception.corrections.append(offer)
+            return [offer]
+        return []
         return ()
 
     def lost(self, measurement: Measurement) -> None:

@@ -117,7 +117,13 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         if domain.terrain_blocks or domain.objects_block:
             exempt = Exclusions((self.housing,), self.target_table.scene_ids.take(which))
             seen &= ~self.context.scene.blocked(
-                truth, time, origin, ends, exempt, terrain=domain.terrain_blocks, objects=domain.objects_block
+                truth,
+                time,
+                origin,
+                ends,
+                exempt,
+                terrain=domain.terrain_blocks,
+                objects=domain.objects_block,
             )
         strength = np.full(len(self.others), np.nan)
         strength[which] = np.where(seen, apparent, np.nan)
