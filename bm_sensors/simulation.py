@@ -26,6 +26,7 @@ from bm_sensors.pipeline.capability import Capability, capability
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
+from bm_sensors.truth.commands import Transmit
 from bm_sensors.truth.records import Contact
 from bm_sensors.truth.state import State
 from bm_sensors.world.faults import FaultSettings
@@ -136,7 +137,8 @@ class Simulation:
 
     def transmit(self, radio: str, payload: bytes, frequency_hz: float = 0.0) -> None:
         """Send a packet as the next step begins, by default at the centre of the radio's band."""
-        self._scenario.perception.radio_channel.send(radio, payload, frequency_hz)
+        self._scenario.perception.radio_channel.check(radio, payload, frequency_hz)
+        self._scenario.queued.append(Transmit(radio, bytes(payload), frequency_hz))
 
     def reset(self) -> None:
         """Start the world and the sensors again. Stamps keep rising."""

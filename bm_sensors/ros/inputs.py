@@ -15,6 +15,7 @@ from bm_sensors.ros.inputs_external import ExternalTruth
 from bm_sensors.ros.session import message_class
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.scenario.topics import actuation_topics, switch_topics
+from bm_sensors.truth.commands import Transmit
 from bm_sensors.world.faults import FaultSettings
 from bm_sensors.world.motion.external_messages import stamp_of
 from bm_sensors.world.physics.settings import MODES, Actuation
@@ -37,7 +38,8 @@ class Inputs:
             world.switch(holder, message.name, message.on)
 
         def send(radio: str, message: Any) -> None:
-            radio_channel.send(radio, bytes(message.payload), message.frequency_hz)
+            radio_channel.check(radio, bytes(message.payload), message.frequency_hz)
+            scenario.queued.append(Transmit(radio, bytes(message.payload), message.frequency_hz))
 
         for holder, topic in switch_topics(scenario.model).items():
             self._subscribe(topic, "bm_sensors/msg/Switch", partial(switch, holder), _EVERY_ONE)

@@ -41,7 +41,7 @@ from bm_sensors.scenario.unsensed import unsensed
 from bm_sensors.scene.labels import Labels
 from bm_sensors.scene.lights import with_lights_of
 from bm_sensors.scene.scene import Scene
-from bm_sensors.sensors.perception.radio import RadioSettings
+from bm_sensors.sensors.perception.radio import antennas_of
 from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.truth.history import History
 from bm_sensors.world.assembly import assemble
@@ -73,6 +73,7 @@ class Scenario:
     devices: tuple[Device, ...]
     faults: FaultPlan
     warnings: tuple[Problem, ...]
+    queued: list[Any]  # commands for the world's next step
 
     @property
     def sensors(self) -> dict[str, Device]:
@@ -105,7 +106,7 @@ class Scenario:
         }
         sensed |= guarded(self.settings.evaluate, self.model)
         step, epoch = nanoseconds(self.settings.step), nanoseconds(self.settings.start_time)
-        seed, corrections = self.settings.seed, self.perception.corrections
+        seed, corrections = self.settings.seed, self.queued
         with self.document.locating():
             return World(self.model, step, epoch, seed, sensed, corrections, self.faults)
 
@@ -121,7 +122,6 @@ class Scenario:
 
     def reset(self, world: World, epoch: int | None = None) -> None:
         world.reset(epoch)
-        self.perception.radio_channel.discard_waiting()
 
     def new_history(self) -> History:
         return History(max((device.pipeline.lookback for device in self.devices), default=0))
@@ -194,15 +194,18 @@ class _Compiler:
         files.read += device_files
         self._scene = Scene(self._model, threads)
         worlds = {name for name, read in inputs.descriptions.items() if read.is_world}
-        self._labels = Labels(self._settings.labels, self._model, self._scene, files, worlds)
+        declared = {name: s.label_declaration(name) for name, s in self._sensors.items()}
+        self._labels = Labels(
+            self._settings.labels, self._model, self._scene, files, worlds, declared
+        )
         self._settings.lighting.check(self._model)
         lit = with_lights_of(inputs.descriptions, self._model, self._settings.lighting)
         self._lighting, self._light_remarks = lit
-        radios = tuple(
-            name for name, sensor in self._sensors.items() if isinstance(sensor, RadioSettings)
-        )
+        radios = antennas_of(self._sensors, self._model)
         models = (self._settings.signature_domains, self._settings.light_handlers, radios)
         self._perception = PerceptionModels(self._model, self._scene, *models, files.locator, base)
+        self._run_scene = self._scene.for_run()
+        self._run_perception = self._perception.for_run(self._run_scene)
         self._pipelines: dict[str, Pipeline] = {}
 
     def compile(self, overrides: tuple[Override, ...]) -> Scenario:
@@ -226,7 +229,6 @@ class _Compiler:
                 devices.append(Device(pipeline, pipeline.sensor.topic, mandatory))
         problems.raise_any()
         pair_imus(devices)
-        self._labels.check()
         check_clocks(self._model, self._pipelines, self._settings)
         check_limits(self._settings.evaluate, self._model)
         devices.sort(key=lambda device: device.in_world)
@@ -253,7 +255,11 @@ class _Compiler:
             *(hint for hint in hints if hint.key not in self._model.used | self._inputs.from_world),
             *unsensed(self._settings, self._sensors.values()),
         )
+        queued: list[Any] = []
+        for device in devices:
+            device.queued = queued
         return Scenario(
+            queued=queued,
             path=self._path,
             overrides=overrides,
             document=self._document,
@@ -277,8 +283,8 @@ class _Compiler:
             name=name,
             entity=self._model.entities[link.entity],
             link=link,
-            scene=self._scene,
-            perception=self._perception,
+            scene=self._run_scene,
+            perception=self._run_perception,
             clock=self._model.clock_of(link),
             inputs={source: self._pipelines[source] for source in settings.inputs().values()},
             key=RandomKey((self._settings.seed, name)),

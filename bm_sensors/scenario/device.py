@@ -41,6 +41,7 @@ class Device:
     odometry: Odometry | None = None
     joint_edges: list[tuple[int, JointEdge]] = field(default_factory=list)  # by column
     extrinsics: dict[str, Any] | None = None  # to its IMU, for the capability report
+    queued: list[Any] = field(default_factory=list)  # `Scenario.queued`
     _run: int = 0
 
     @property
@@ -56,6 +57,7 @@ class Device:
         self, truth: History, request: Request = MEASUREMENTS
     ) -> tuple[Products, list[Reading]]:
         products = self.pipeline.advance(truth, request)
+        self.queued += products.commands
         delivered = products.measurements
         if self.odometry is None:
             return products, [Reading(measurement, None) for measurement in delivered]

@@ -26,7 +26,7 @@ from bm_sensors.truth.commands import (
 )
 from bm_sensors.truth.records import GROUND, QUANTITIES, UNFELT, Contact, Segment, Truth
 from bm_sensors.truth.state import State
-from bm_sensors.world.clocks import Clock, Correction
+from bm_sensors.world.clocks import Clock
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.shapes import contact_shapes
 from bm_sensors.world.contacts.sweep import SweptContacts
@@ -69,7 +69,7 @@ class World:
         epoch: int,
         seed: int,
         sensed: Collection[str],
-        corrections: list[Correction] | None = None,
+        corrections: list[Command] | None = None,
         faults: FaultPlan | None = None,
     ) -> None:
         self._seed, self._corrections = seed, [] if corrections is None else corrections
@@ -160,13 +160,12 @@ class World:
 
     def step(self, commands: Sequence[Command] = ()) -> Truth:
         """Apply the commands in order, advance by one step, and return its Truth."""
+        commands = [*commands, *self._corrections]
+        self._corrections.clear()
         for command in commands:
             self.check(command)
         for command in commands:
             self._apply(command)
-        for correction in self._corrections:
-            self._clocks[correction.clock].correct(correction, self.time)
-        self._corrections.clear()
         end = self.time + self._step
         self._faults.begin_step(self.time, end)
         for follower in self._fed:

@@ -183,12 +183,11 @@ class Radio(Perceiver[RadioSettings]):
         heapq.heappop(self._arrivals)
         return signals
 
-    def delivered(self, measurement: Measurement) -> tuple[()]:
+    def delivered(self, measurement: Measurement) -> list[CorrectClock]:
         offer = self._offers.pop(measurement.sequence, None)
         if offer and not math.isnan(measurement.values["power_dbm"]):
             return [offer]
         return []
-        return ()
 
     def lost(self, measurement: Measurement) -> None:
         self._offers.pop(measurement.sequence, None)
