@@ -15,10 +15,21 @@ if TYPE_CHECKING:
 
 def devices(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="A device's name, or a device file.")
+        str | None,
+        typer.Argument(
+            metavar="[NAME]", help="A device's name or file. Without it, all are listed."
+        ),
     ] = None,
 ) -> None:
-    """List the catalogue, or print one device's figures with their sources."""
+    """List the ready-made sensor devices, or describe one.
+
+    \b
+    Examples:
+      bm-sensors devices
+      bm-sensors devices vlp16
+
+    A description gives each figure with its source.
+    """
     from bm_sensors.scenario.catalogue import find_device, read_device, shipped_devices
 
     if name is not None:
@@ -26,9 +37,10 @@ def devices(
         return
     entries = {name: read_device(file) for name, file in shipped_devices().items()}
     kinds = {name: str(entry.keys.data["type"]) for name, entry in entries.items()}
-    names, types = (max(map(len, texts), default=0) for texts in (kinds, kinds.values()))
+    name_width = max(map(len, kinds), default=0)
+    type_width = max(map(len, kinds.values()), default=0)
     for name in sorted(entries, key=kinds.__getitem__):
-        print(f"{name:{names}}  {kinds[name]:{types}}  {entries[name].description}")
+        print(f"{name:{name_width}}  {kinds[name]:{type_width}}  {entries[name].description}")
     print("\nUse one with `device: NAME`. `bm-sensors devices NAME` gives its figures and sources.")
 
 

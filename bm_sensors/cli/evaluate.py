@@ -14,7 +14,7 @@ from bm_sensors.recording.manifest import MANIFEST
 
 
 class EvaluateCommand(TyperCommand):
-    """Leaves no earlier verdict behind when the command line cannot be parsed."""
+    """A command that leaves no earlier verdict behind when its arguments cannot be parsed."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Parse as usual. On a mistake, delete the verdicts that the arguments point to."""
@@ -23,7 +23,9 @@ class EvaluateCommand(TyperCommand):
         try:
             return super().parse_args(ctx, args)
         except Exception:
-            candidates = [] if wants_help else [*named, *(path / JUNIT for path in named)]
+            if wants_help:
+                raise
+            candidates = [*named, *(path / JUNIT for path in named)]
             for path in filter(is_own_junit, candidates):
                 with suppress(OSError):
                     path.unlink()
@@ -31,10 +33,14 @@ class EvaluateCommand(TyperCommand):
 
 
 def evaluate(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording, or a sweep.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The folder of a recording or of a sweep.")
+    ],
     limits: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="YAML whose `evaluate` key replaces the scenario's."),
+        typer.Option(
+            metavar="FILE", help="A YAML file whose `evaluate` key replaces the scenario's."
+        ),
     ] = None,
     sets: Annotated[
         list[str] | None,
@@ -45,10 +51,18 @@ def evaluate(
         ),
     ] = None,
     junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="JUnit XML. By default DIR/junit.xml.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write JUnit XML. By default DIR/junit.xml."),
     ] = None,
 ) -> None:
-    """Check a recorded run against its limits. Exits with 1 if it breaks one."""
+    """Pass or fail a recorded run against its limits.
+
+    \b
+    Example:
+      bm-sensors evaluate out --set evaluate.robot.no_contact=true
+
+    The exit status is 0 if every check passes, 1 if one fails, and 2 for bad input.
+    """
     from bm_sensors.tools.evaluate.verdict import (
         clear_junit,
         describe,

@@ -16,17 +16,28 @@ if TYPE_CHECKING:
 
 
 def fetch(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A world, robot or scenario.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A world, robot or scenario file.")],
     search_paths: Annotated[
         list[Path] | None,
-        typer.Option("--search-path", metavar="DIR", help="Holds models that you already have."),
+        typer.Option(
+            "--search-path", metavar="DIR", help="A folder of models that you already have."
+        ),
     ] = None,
     xacro_args: Annotated[
         list[str] | None,
-        typer.Option("--xacro-arg", metavar="NAME=VALUE", help="For a world or robot in xacro."),
+        typer.Option(
+            "--xacro-arg", metavar="NAME=VALUE", help="An argument for a world or robot in xacro."
+        ),
     ] = None,
 ) -> None:
-    """Download the Fuel models that a file names, into Gazebo's cache."""
+    """Download the Gazebo Fuel models that a file needs.
+
+    \b
+    Example:
+      bm-sensors fetch warehouse.sdf
+
+    The models go into Gazebo's own cache. No other command downloads anything.
+    """
     from bm_sensors.formats.fuel.cache import cache_homes
     from bm_sensors.formats.fuel.download import download
 

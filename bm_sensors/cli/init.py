@@ -19,13 +19,15 @@ def init(
         str | None, typer.Argument(help="An SDF world, a mesh, or an occupancy map's YAML file.")
     ] = None,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to.")
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The scenario file to write.")
     ] = Path("scenario.yaml"),
     xacro_arg: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For the robot's xacro file.")
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An argument for the robot's xacro file."),
     ] = None,
     search_path: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="Holds packages or models.")
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="A folder of ROS packages or Gazebo models."),
     ] = None,
     controllers: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="The robot's ros2_control parameters.")
@@ -38,12 +40,19 @@ def init(
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier scenario.")] = False,
 ) -> None:
-    """Write a commented scenario for a robot, standing at a free place in a world."""
-    from bm_sensors.tools.init.starter import Request, is_scenario, starter_scenario
+    """Write a first scenario for your robot and world.
+
+    \b
+    Example:
+      bm-sensors init robot.urdf warehouse.sdf -o robot.yaml
+
+    It imports the robot's sensors and drive, finds it a free place, and comments on what to change.
+    """
+    from bm_sensors.tools.init.draft import InitRequest, draft_scenario, is_scenario
 
     named = [Path(text) for text in (robot, world, *(controllers or ())) if text]
     check_replaceable(output, force, "a scenario", is_scenario, named)
-    request = Request(
+    request = InitRequest(
         robot=robot,
         world=world,
         folder=output.parent,
@@ -53,10 +62,10 @@ def init(
         model=model,
         skip_missing=skip_missing,
     )
-    starter = starter_scenario(request)
-    protect_inputs([output], starter.inputs)
+    draft = draft_scenario(request)
+    protect_inputs([output], draft.inputs)
     earlier = output.read_bytes() if output.exists() else None
-    write_atomically(output, starter.text.encode())
+    write_atomically(output, draft.text.encode())
     try:
         sensors = compile_with_flags(output, None, None, {}).sensors
     except InputError:

@@ -1,4 +1,4 @@
-"""The arguments that `run`, `record` and `check` share."""
+"""The arguments that several commands share, and the scenario that they describe."""
 
 from __future__ import annotations
 
@@ -14,23 +14,33 @@ if TYPE_CHECKING:
     from bm_sensors.scenario.compiler import Scenario
 
 ScenarioFile = Annotated[
-    Path | None, typer.Argument(metavar="[SCENARIO]", help="A scenario file. By default the demo.")
+    Path | None,
+    typer.Argument(metavar="[SCENARIO]", help="The scenario file. By default the demo."),
 ]
-Seed = Annotated[int | None, typer.Option(help="Replace the scenario's seed.")]
-Duration = Annotated[float | None, typer.Option(help="Replace its duration, in seconds.")]
+Seed = Annotated[int | None, typer.Option(help="Use this seed in place of the scenario's.")]
+Duration = Annotated[
+    float | None, typer.Option(help="Use this duration, in seconds, in place of the scenario's.")
+]
 Threads = Annotated[
-    int | None, typer.Option(min=1, max=1024, help="For ray casting. By default one a core.")
+    int | None,
+    typer.Option(min=1, max=1024, help="Threads for ray casting. By default one for each core."),
 ]
 Sets = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a dotted key; null removes it."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a dotted key of the scenario. The value is YAML, and null removes the key.",
+    ),
 ]
-Ideal = Annotated[bool, typer.Option("--ideal", help="Also record each sensor's ideal values.")]
+Ideal = Annotated[
+    bool, typer.Option("--ideal", help="Also record each sensor's error-free values.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier recording in the folder.")]
 
 
 def xacro_arguments(texts: list[str]) -> dict[str, str]:
-    """The values of `--xacro-arg`. Each is `NAME=VALUE`, or `NAME:=VALUE` as xacro takes it."""
+    """Parse the values of `--xacro-arg`: `NAME=VALUE`, or `NAME:=VALUE` as xacro takes it."""
     arguments = {}
     for text in texts:
         name, equals, value = text.partition("=")
@@ -43,7 +53,10 @@ def xacro_arguments(texts: list[str]) -> dict[str, str]:
 def compile_with_flags(
     path: Path | None, sets: list[str] | None, threads: int | None, flags: dict[str, object]
 ) -> Scenario:
-    """`flags` holds, by dotted key, the values of flags that stand for one; None if not given."""
+    """Compile a scenario with the command line's changes, and print its warnings.
+
+    `flags` holds the values of flags such as `--seed` by dotted key, with None if not given.
+    """
     from bm_sensors.scenario.compiler import compile_scenario
     from bm_sensors.scenario.source import Override, parse_override
 

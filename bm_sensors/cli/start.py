@@ -9,18 +9,22 @@ from types import FrameType
 
 
 def main() -> None:
+    """Start the `bm-sensors` command."""
     _start("bm_sensors.cli.main", "main")
 
 
 def world_node() -> None:
+    """Start the world node, as a launch file does."""
     _start("bm_sensors.ros.entry", "world_main")
 
 
 def sensor_node() -> None:
+    """Start one isolated sensor's node, as a launch file does."""
     _start("bm_sensors.ros.entry", "sensor_main")
 
 
 def _start(module: str, function: str) -> None:
+    """Import a module and call its function, so that Ctrl-C never prints a traceback."""
     interrupted = False
 
     def interrupt(number: int, frame: FrameType | None) -> None:
@@ -29,12 +33,13 @@ def _start(module: str, function: str) -> None:
         while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
             frame = frame.f_back
         if frame:
-            _die()  # an extension module would turn the exception into a crash or a false error
+            # An extension module would turn the exception into a crash or a false error.
+            _exit_by_sigint()
         raise KeyboardInterrupt
 
     def unraisable(failure: sys.UnraisableHookArgs) -> None:
         if failure.exc_type is KeyboardInterrupt:
-            _die()  # raised in a finaliser, where Python would print it and carry on
+            _exit_by_sigint()  # raised in a finaliser, where Python would print it and carry on
         sys.__unraisablehook__(failure)
 
     # A shell starts background jobs with the signal ignored, and they should stay that way.
@@ -53,6 +58,6 @@ def _start(module: str, function: str) -> None:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _die() -> None:
+def _exit_by_sigint() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.raise_signal(signal.SIGINT)

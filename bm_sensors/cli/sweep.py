@@ -3,8 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,28 +10,33 @@ import typer
 
 from bm_sensors.cli.options import Duration, Ideal, ScenarioFile, Sets
 from bm_sensors.core.errors import RunError, file_error
-from bm_sensors.core.outputs import lock_folder
 from bm_sensors.core.process import stop_on_signals
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from bm_sensors.scenario.source import Override
-    from bm_sensors.tools.sweep.index import Index
+    from bm_sensors.tools.sweep.folder import SweepFolder
     from bm_sensors.tools.sweep.plan import Run
-    from bm_sensors.tools.sweep.runner import Job
-
-_MAX_TRIALS = 8  # runs compiled before anything is written
 
 
 def sweep(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to.")],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="The folder for the runs and their index."
+        ),
+    ],
     scenario: ScenarioFile = None,
     seeds: Annotated[
-        str | None, typer.Option(metavar="N", help="A count, or seeds such as 0-9,20.")
+        str | None,
+        typer.Option(
+            metavar="N",
+            help="A count of seeds, or seeds such as 0-9,20. By default the scenario's seed.",
+        ),
     ] = None,
     grid: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=A,B", help="Run each of these values.")
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B", help="Run each of these values of a key, for each seed."),
     ] = None,
     random: Annotated[
         list[str] | None,
@@ -46,153 +49,76 @@ def sweep(
     sets: Sets = None,
     ideal: Ideal = False,
     workers: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="Local ones. By default one a core.")
+        int | None,
+        typer.Option(min=1, max=1024, help="Local worker processes. By default one for each core."),
     ] = None,
-    threads: Annotated[int, typer.Option(min=1, max=1024, help="For each run's rays.")] = 1,
+    threads: Annotated[
+        int, typer.Option(min=1, max=1024, help="Threads for each run's ray casting.")
+    ] = 1,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Of your own dask cluster.")
+        str | None, typer.Option(metavar="ADDRESS", help="The scheduler of your own dask cluster.")
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace an earlier sweep, rather than resume it.")
     ] = False,
 ) -> None:
-    """Record a scenario over seeds, grids and random values. Repeat the command to resume."""
+    """Record a scenario over many seeds and parameters.
+
+    \b
+    Example:
+      bm-sensors sweep robot.yaml -o runs --seeds 10 --grid sensors.imu.rate=100,400
+
+    The runs are recorded in parallel. To resume an interrupted sweep, repeat the command.
+    """
     from bm_sensors.core.resources import demo_scenario
+    from bm_sensors.recording.sweep_folder import INDEX
     from bm_sensors.scenario.source import Override, parse_override
     from bm_sensors.tools.sweep.cluster import require_dask
-    from bm_sensors.tools.sweep.index import INDEX, Index
-    from bm_sensors.tools.sweep.runner import Job
+    from bm_sensors.tools.sweep.folder import SweepFolder
+    from bm_sensors.tools.sweep.job import Job
+    from bm_sensors.tools.sweep.runner import run_sweep
 
     if scheduler is not None and workers is not None:
         raise file_error("--workers", "applies only to the local cluster, not with --scheduler")
     require_dask()
     fixed = [parse_override(text) for text in sets or ()]
-    fixed += [] if duration is None else [Override("duration", duration, "--duration")]
+    if duration is not None:
+        fixed.append(Override("duration", duration, "--duration"))
     path = Path(os.path.abspath(scenario or demo_scenario()))  # noqa: PTH100 (links stay)
     job = Job(path, tuple(fixed), threads, ideal)
-    runs, inputs = _plan(job, seeds, grid or [], random or [])
-    index = Index(output, path, fixed, ideal, runs)
-    workers = workers or max(len(os.sched_getaffinity(0)) // threads, 1)
-    _record(job, index, scheduler, workers, force, inputs)
-
-    done, total = len(index.finished), len(index.runs)
-    if done + len(index.failures) < total:
-        raise RunError(f"interrupted with {done:,} of {total:,} runs; repeat the command to resume")
-    if index.failures:
-        raise RunError(f"{total - done:,} of {total:,} runs failed; {output / INDEX} says why")
-    print(f"Recorded {total:,} run{'s' * (total != 1)} in {output}")
-
-
-def _plan(
-    job: "Job", seeds: str | None, grid: list[str], random: list[str]
-) -> tuple[list["Run"], set[Path]]:
-    """The runs, and the files that they read.
-
-    Some are compiled, to find most bad input before anything is written.
-    """
-    from bm_sensors.recording.offline import require_end
-    from bm_sensors.scenario.source import load
-    from bm_sensors.tools.sweep.plan import (
-        parse_distribution,
-        parse_grid,
-        parse_seeds,
-        plan_runs,
-    )
-
-    axes, distributions = list(map(parse_grid, grid)), list(map(parse_distribution, random))
-    varied = [axis[0] for axis in axes] + [distribution.draw(0) for distribution in distributions]
-    _check_apart(job.fixed, varied, seeds is not None)
-    if seeds is None:
-        own = load(job.scenario, job.fixed).data.get("seed", 0)
-        runs = plan_runs([own], axes, distributions if isinstance(own, int) else [])
-    else:
-        runs = plan_runs(parse_seeds(seeds), axes, distributions)
-    inputs: set[Path] = set()
-    warnings: dict[str, None] = {}
-    for run in _trial_runs(runs, axes):
-        compiled = job.compile(run)
-        require_end(compiled)
-        inputs.update(compiled.input_files())
-        warnings |= dict.fromkeys(map(str, compiled.warnings))
-    for warning in warnings:
+    plan = job.plan(seeds, grid or [], random or [])
+    for warning in plan.warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    return runs, inputs | _named_files(runs, job.scenario.parent)
+    folder = SweepFolder(output, path, fixed, ideal, plan.runs)
+    workers = workers or max(len(os.sched_getaffinity(0)) // threads, 1)
+    with folder.opened(force, plan.inputs), stop_on_signals() as stop, _progress_bar() as bar:
+        progress = _SweepProgress(folder, bar)
+        run_sweep(job, folder, scheduler, workers, progress, lambda: not stop.requested)
+
+    done, total = len(folder.finished), len(folder.runs)
+    if done + len(folder.failures) < total:
+        raise RunError(f"interrupted with {done:,} of {total:,} runs; repeat the command to resume")
+    if folder.failures:
+        raise RunError(f"{total - done:,} of {total:,} runs failed; {output / INDEX} says why")
+    print(f"Recorded {total:,} {'run' if total == 1 else 'runs'} in {output}")
 
 
-def _trial_runs(runs: list["Run"], axes: list[list["Override"]]) -> Iterator["Run"]:
-    """A few runs that between them have as many of the grid's values as they can."""
-    untried = {id(value) for axis in axes for value in axis}
-    for _ in range(_MAX_TRIALS):
-        run = max(runs, key=lambda run: len(untried.intersection(map(id, run.parameters))))
-        yield run
-        untried -= set(map(id, run.parameters))
-        if not untried:
-            return
-
-
-def _named_files(runs: list["Run"], base: Path) -> set[Path]:
-    """The files, and the contents of folders such as bags, that the varied values may name."""
-    from bm_sensors.core.resources import expand_home
-
-    texts: set[str] = set()
-    values: list[object] = [parameter.value for run in runs for parameter in run.parameters]
-    while values:
-        value = values.pop()
-        if isinstance(value, str):
-            texts.add(value)
-        elif isinstance(value, dict):
-            values += value.values()
-        elif isinstance(value, list):
-            values += value
-    files = {folder / expand_home(text) for text in texts for folder in (base, Path.cwd())}
-    for path in list(files):
-        with suppress(OSError, ValueError):
-            files.update(path.iterdir())
-    return files
-
-
-def _check_apart(fixed: tuple["Override", ...], varied: list["Override"], seeded: bool) -> None:
-    """A later setting would silently undo an earlier one."""
-    for override in (*varied, *fixed * seeded):
-        if override.key == "seed":
-            raise file_error(override.origin, "give seeds with --seeds")
-    for number, later in enumerate(varied):
-        for earlier in (*fixed, *varied[:number]):
-            if f"{earlier.key}.".startswith(f"{later.key}."):
-                raise file_error(later.origin, f"would undo {earlier.origin}")
-
-
-def _record(
-    job: "Job", index: "Index", scheduler: str | None, workers: int, force: bool, inputs: set[Path]
-) -> None:
+def _progress_bar() -> "Progress":
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from bm_sensors.tools.sweep.runner import run_sweep
-
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    try:
-        index.folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise file_error(index.folder, f"cannot write a sweep: {error.strerror}") from None
-    try:
-        with lock_folder(index.folder), stop_on_signals() as stop, bar:
-            index.take_up(force, inputs)
-            run_sweep(
-                job, index, scheduler, workers, _Lines(index, bar), lambda: not stop.requested
-            )
-    except OSError as error:
-        raise RunError(f"{index.folder}: the sweep stopped: {error.strerror or error}") from None
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
-class _Lines:
-    """Progress: a bar on a terminal, and otherwise a line for each run."""
+class _SweepProgress:
+    """Shows a sweep's progress: a bar on a terminal, and otherwise a line for each run."""
 
-    def __init__(self, index: "Index", bar: "Progress") -> None:
-        self._index, self._bar = index, bar
-        done, total = len(index.finished), len(index.runs)
+    def __init__(self, folder: "SweepFolder", bar: "Progress") -> None:
+        self._folder = folder
+        self._bar = bar
+        done, total = len(folder.finished), len(folder.runs)
         self._task = bar.add_task("Recording", total=total, completed=done)
         if done:
             self.note(f"Resuming: {done:,} of {total:,} runs are finished")
@@ -200,13 +126,13 @@ class _Lines:
     def ended(self, run: "Run", failure: str | None) -> None:
         self._bar.advance(self._task)
         if failure or self._bar.disable:
-            count = len(self._index.finished) + len(self._index.failures)
+            count = len(self._folder.finished) + len(self._folder.failures)
             values = "".join(
                 f" {key}={json.dumps(value, default=str)}" for key, value in run.values().items()
             )
             outcome = f" failed: {failure}" if failure else ""
             self.note(
-                f"[{count}/{len(self._index.runs)}] {run.name} seed={run.seed}{values}{outcome}"
+                f"[{count}/{len(self._folder.runs)}] {run.name} seed={run.seed}{values}{outcome}"
             )
 
     def note(self, text: str) -> None:

@@ -14,7 +14,7 @@ from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError, RunError
 from bm_sensors.core.outputs import write_atomically
 from bm_sensors.recording import recorder
-from bm_sensors.tools.sweep.index import Index
+from bm_sensors.tools.sweep.folder import SweepFolder
 from bm_sensors.tools.sweep.plan import plan_runs
 
 CART = {"cart": {"motion": {"type": "constant", "velocity": [1, 0, 0]}}}
@@ -53,7 +53,7 @@ def out(scenario, tmp_path):
 def runs(scenario, tmp_path):
     """A finished sweep of one run."""
     shutil.copytree(scenario.parent / "out", tmp_path / "runs" / "run_00000")
-    Index(tmp_path / "runs", scenario, [], False, plan_runs([0], [], [])).write()
+    SweepFolder(tmp_path / "runs", scenario, [], False, plan_runs([0], [], [])).write_index()
     return tmp_path / "runs"
 
 

@@ -23,7 +23,7 @@ from bm_sensors.recording.manifest import read_manifest
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.export.coco import _mask, _runs
-from bm_sensors.tools.sweep.index import Index
+from bm_sensors.tools.sweep.folder import SweepFolder
 from bm_sensors.tools.sweep.plan import plan_runs
 
 pytestmark = [
@@ -215,7 +215,7 @@ def test_euroc_has_its_layout_and_a_state_that_explains_the_imu(run, tmp_path):
 def test_a_sweep_is_one_coco_dataset_or_a_sequence_for_each_run(run, tmp_path):
     sweep = tmp_path / "runs"
     sweep.mkdir()
-    Index(sweep, run, [], False, plan_runs(range(3), [], [])).write()
+    SweepFolder(sweep, run, [], False, plan_runs(range(3), [], [])).write_index()
     with pytest.raises(InputError, match="no run of this sweep has finished"):
         export(sweep, "coco", tmp_path / "all")
     for name in ("run_00000", "run_00002"):

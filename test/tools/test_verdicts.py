@@ -24,7 +24,7 @@ from bm_sensors.recording.recorder import Recorder
 from bm_sensors.recording.recovery import recover
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.evaluate.checks import evaluate_folder
-from bm_sensors.tools.sweep.index import Index
+from bm_sensors.tools.sweep.folder import SweepFolder
 from bm_sensors.tools.sweep.plan import plan_runs
 
 CODEC = codec_in_use()
@@ -212,7 +212,7 @@ def test_one_pose_that_is_fitted_to_truth_shows_nothing(tmp_path):
 
 def test_a_sweep_fails_for_each_run_that_it_lacks(master, tmp_path):
     shutil.copytree(master, tmp_path / "run_00001")
-    Index(tmp_path, master, [], False, plan_runs(range(2), [], [])).write()
+    SweepFolder(tmp_path, master, [], False, plan_runs(range(2), [], [])).write_index()
     assert {name: passed for name, (passed, _) in findings(tmp_path).items()} == {
         "run_00000/run finished": False,
         "run_00001/run finished": True,
@@ -223,7 +223,7 @@ def test_a_sweep_fails_for_each_run_that_it_lacks(master, tmp_path):
 def test_a_recording_in_a_sweeps_folder_is_not_passed_by_the_sweeps_runs(run):
     shutil.copytree(run, run.parent / "run_00000")
     (run.parent / "run_00000").rename(run / "run_00000")
-    Index(run, run, [], False, plan_runs(range(1), [], [])).write()
+    SweepFolder(run, run, [], False, plan_runs(range(1), [], [])).write_index()
     with pytest.raises(InputError, match="both a sweep and a recording"):
         findings(run)
 

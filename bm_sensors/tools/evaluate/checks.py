@@ -17,13 +17,13 @@ from bm_sensors.recording.checksums import verify_file
 from bm_sensors.recording.layout import SCENARIO, TRUTH
 from bm_sensors.recording.manifest import Ending, Manifest, read_manifest
 from bm_sensors.recording.poses import Poses
+from bm_sensors.recording.sweep_folder import runs_in
 from bm_sensors.scenario.evaluation_settings import GoalSettings, LimitsSettings
 from bm_sensors.scenario.source import load, parse_override
 from bm_sensors.tools.evaluate.pose_error import Finding, check_estimate
 from bm_sensors.tools.evaluate.recorded_entities import RecordedEntities, entity_of
 from bm_sensors.tools.evaluate.recorded_run import Episode, RecordedRun, Touch
 from bm_sensors.tools.evaluate.verdict import Check, Verdict
-from bm_sensors.tools.sweep.index import runs_in
 
 
 class _Limits(Settings):

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bm_sensors.core.errors import file_error
+from bm_sensors.recording.sweep_folder import runs_in
 from bm_sensors.tools.export import coco, euroc, kitti, tum
 from bm_sensors.tools.export.output import Output
 from bm_sensors.tools.export.source import ExportSource
-from bm_sensors.tools.sweep.index import runs_in
 
 _SEQUENCES = {"kitti": kitti.export, "euroc": euroc.export, "tum": tum.export}
 

@@ -27,13 +27,14 @@ _LOCAL = {
 
 
 def require_dask() -> None:
+    """Raise `RunError` if the optional dask.distributed package is not installed."""
     if find_spec("distributed") is None:
         raise RunError("a sweep needs dask.distributed: pip install distributed")
 
 
 @contextmanager
 def connect(scheduler: str | None, workers: int) -> Iterator[Any]:
-    """A `distributed.Client`."""
+    """Yield a `distributed.Client` of the given scheduler, or else of a new local cluster."""
     import dask
     from distributed import Client
 
@@ -57,7 +58,7 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Any]:
 
 
 def _local_cluster(workers: int) -> Any:
-    """Ctrl-C reaches the whole process group, so workers inherit a mask that blocks it."""
+    """Start the workers with SIGINT blocked, since Ctrl-C reaches the whole process group."""
     from distributed import LocalCluster
     from distributed.utils import get_mp_context
 

@@ -13,7 +13,9 @@ import numpy as np
 
 from bm_sensors.core.errors import file_error, unknown
 from bm_sensors.core.random import RandomKey
+from bm_sensors.core.settings import listed
 from bm_sensors.formats.yaml_file import parse_yaml
+from bm_sensors.recording.sweep_folder import run_name
 from bm_sensors.scenario.source import Override
 
 _MAX_RUNS = 100_000
@@ -28,17 +30,23 @@ _FORMS = {
 
 @dataclass(frozen=True)
 class Run:
+    """One run of a sweep: its folder's name, its seed and the values that are varied."""
+
     name: str
     seed: int
     parameters: tuple[Override, ...]
 
     def values(self) -> dict[str, Any]:
+        """Return the varied values by dotted key."""
         return {parameter.key: parameter.value for parameter in self.parameters}
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """Numeric arguments may be lists of one length, for a vector of independent draws."""
+    """The distribution of one key under `--random`.
+
+    Numeric arguments may be lists of one length, which give a vector of independent draws.
+    """
 
     key: str
     kind: str
@@ -46,7 +54,7 @@ class Distribution:
     origin: str
 
     def draw(self, seed: int) -> Override:
-        """It depends on the seed and the key alone, so the points of a grid share their draws."""
+        """Draw a value from the seed and key alone, so that a grid's points share their draws."""
         generator = RandomKey((seed, "/sweep", self.key)).generator()
         if self.kind == "choice":
             value = self.arguments[int(generator.random() * len(self.arguments))]
@@ -69,7 +77,7 @@ class Distribution:
 
 
 def parse_seeds(text: str) -> list[int]:
-    """A count, or seeds and ranges: `100`, `5-5`, `0-9,20`."""
+    """Parse `--seeds`, which is a count or a list of seeds and ranges: `100`, `5-5`, `0-9,20`."""
     origin, ranges = f"--seeds {text}", []
     if re.fullmatch(r"\s*\d{1,30}\s*", text):
         text = f"0-{int(text) - 1}"
@@ -86,7 +94,7 @@ def parse_seeds(text: str) -> list[int]:
 
 
 def parse_grid(text: str) -> list[Override]:
-    """From `dotted.key=a,b,c`, whose values are YAML. Brackets around them all are optional."""
+    """Parse `--grid dotted.key=a,b,c`. The values are YAML, and may be in brackets."""
     key, written, origin = _split(text, "--grid", "dotted.key=a,b,c")
     values = parse_yaml(f"[{written}]", origin).data
     if len(values) == 1 and isinstance(values[0], list):
@@ -97,13 +105,15 @@ def parse_grid(text: str) -> list[Override]:
 
 
 def parse_distribution(text: str) -> Distribution:
+    """Parse `--random dotted.key=uniform(low, high)` and the other distributions."""
     key, written, origin = _split(text, "--random", "dotted.key=uniform(low, high)")
-    if not (call := re.fullmatch(r"(?s)(\w+)\s*\((.*)\)", written)):
+    call = re.fullmatch(r"(?s)(\w+)\s*\((.*)\)", written)
+    if not call:
         raise file_error(origin, "should be one of " + "; ".join(_FORMS.values()))
     if call[1] not in _FORMS:
         raise file_error(origin, unknown("distribution", call[1], _FORMS))
     arguments = parse_yaml(f"[{call[2]}]", origin).data
-    if not (arguments if call[1] == "choice" else _usable(call[1], arguments)):
+    if not _usable(call[1], arguments):
         raise file_error(origin, f"should be {_FORMS[call[1]]}, with low no higher than high")
     return Distribution(key, call[1], arguments, origin)
 
@@ -111,7 +121,7 @@ def parse_distribution(text: str) -> Distribution:
 def plan_runs(
     seeds: Sequence[int], grid: Sequence[list[Override]], random: Sequence[Distribution]
 ) -> list[Run]:
-    """Every point of the grid for each seed in turn, so that more seeds only add runs."""
+    """List every point of the grid for each seed in turn, so that more seeds only append runs."""
     _check_count(len(seeds) * math.prod(map(len, grid)), "--grid")
     runs: list[Run] = []
     for seed in seeds:
@@ -119,11 +129,6 @@ def plan_runs(
         for point in itertools.product(*grid):
             runs.append(Run(run_name(len(runs)), seed, (*point, *drawn)))
     return runs
-
-
-def run_name(number: int) -> str:
-    """It holds no seed or value, which are privileged and need not be fit for a path."""
-    return f"run_{number:05}"
 
 
 def _split(text: str, flag: str, form: str) -> tuple[str, str, str]:
@@ -134,10 +139,14 @@ def _split(text: str, flag: str, form: str) -> tuple[str, str, str]:
 
 
 def _usable(kind: str, arguments: list[Any]) -> bool:
-    items = [item for x in arguments for item in (x if isinstance(x, list) else [x])]
+    """Whether a distribution has the right number of arguments, in the right order and range."""
+    if kind == "choice":
+        return bool(arguments)
+    items = [item for argument in arguments for item in listed(argument)]
     lengths = {len(x) for x in arguments if isinstance(x, list)}
     types = (int,) if kind == "integers" else (int, float)
-    if len(arguments) not in ((2, 4) if kind == "normal" else (2,)) or len(lengths) > 1:
+    is_truncated = kind == "normal" and len(arguments) == 4
+    if not (len(arguments) == 2 or is_truncated) or len(lengths) > 1:
         return False
     if 0 in lengths or not all(type(item) in types and abs(item) <= 1e15 for item in items):
         return False

@@ -22,10 +22,9 @@ from bm_sensors.core.errors import InputError, RunError
 from bm_sensors.core.resources import package_version
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording import offline
-from bm_sensors.scenario.compiler import Scenario, compile_scenario
-from bm_sensors.scenario.source import Override
 from bm_sensors.tools.sweep.cluster import connect
-from bm_sensors.tools.sweep.index import Index
+from bm_sensors.tools.sweep.folder import SweepFolder
+from bm_sensors.tools.sweep.job import Job
 from bm_sensors.tools.sweep.plan import Run
 
 STAGING = ".unfinished"
@@ -33,37 +32,30 @@ _POLL = 0.1  # s
 _ONE_AT_A_TIME = threading.Lock()  # xacro keeps its state in globals
 
 
-class Watcher(Protocol):
-    def ended(self, run: Run, failure: str | None) -> None: ...
+class ProgressListener(Protocol):
+    """Whatever shows a sweep's progress to the user."""
 
-    def note(self, text: str) -> None: ...
+    def ended(self, run: Run, failure: str | None) -> None:
+        """Report that a run has finished, or has failed for the given cause."""
 
-
-@dataclass(frozen=True)
-class Job:
-    """What all runs share. Paths are absolute."""
-
-    scenario: Path
-    fixed: tuple[Override, ...]
-    threads: int
-    ideal: bool
-
-    def compile(self, run: Run) -> Scenario:
-        overrides = (*self.fixed, *run.parameters, Override("seed", run.seed, "--seeds"))
-        return compile_scenario(self.scenario, overrides, self.threads)
+    def note(self, text: str) -> None:
+        """Report an event on the cluster, such as a lost worker."""
 
 
 def run_sweep(
     job: Job,
-    index: Index,
+    folder: SweepFolder,
     scheduler: str | None,
     workers: int,
-    watcher: Watcher,
+    progress: ProgressListener,
     go_on: Callable[[], bool],
 ) -> None:
-    """Record what `index` lacks, and keep it up to date."""
-    waiting = deque(run for run in index.runs if run.name not in index.finished)
-    staging = index.folder.absolute() / STAGING / uuid.uuid4().hex
+    """Record the runs that `folder` lacks, for as long as `go_on` returns true.
+
+    Without the address of a `scheduler`, a local cluster of `workers` processes is started.
+    """
+    waiting = deque(run for run in folder.runs if run.name not in folder.finished)
+    staging = folder.path.absolute() / STAGING / uuid.uuid4().hex
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, staging.parent, ignore_errors=True)  # once workers have ended
         if waiting:
@@ -71,12 +63,12 @@ def run_sweep(
             client = stack.enter_context(connect(scheduler, min(workers, len(waiting))))
             if not go_on():
                 return
-            index.make_room()
-        index.write()
-        stack.callback(index.write)
+            folder.delete_replaced()
+        folder.write_index()
+        stack.callback(folder.write_index)
         with _staged(staging):
             if waiting:
-                _Dispatcher(client, job, index, staging, watcher).run(waiting, go_on)
+                _Dispatcher(client, job, folder, staging, progress).run(waiting, go_on)
 
 
 @contextmanager
@@ -90,29 +82,37 @@ def _staged(staging: Path) -> Iterator[None]:
 
 
 class _Dispatcher:
-    """Hands out one run for each worker. A run that was queued on a worker when another killed it
-    would share the blame, and the scheduler gives up on a run that is blamed four times."""
+    """Submits runs to the cluster, at most one for each worker.
 
-    def __init__(self, client: Any, job: Job, index: Index, staging: Path, watch: Watcher) -> None:
-        self._client, self._job, self._index = client, job, index
-        self._staging, self._watcher = staging, watch
+    A run that was queued on a worker when another run killed it would share the blame, and the
+    scheduler gives up on a run that is blamed four times.
+    """
+
+    def __init__(
+        self, client: Any, job: Job, folder: SweepFolder, staging: Path, progress: ProgressListener
+    ) -> None:
+        self._client = client
+        self._job = job
+        self._folder = folder
+        self._staging = staging
+        self._progress = progress
         self._running: dict[Any, Run] = {}
         self._workers: set[str] | None = None
         self._next_write = 0.0
 
     def run(self, waiting: deque[Run], go_on: Callable[[], bool]) -> None:
-        software, news = _software(), threading.Event()
+        software, any_done = _software(), threading.Event()
         while (waiting or self._running) and go_on():
             room = max(self._count_workers(), 1) - len(self._running)
             for _ in range(min(room, len(waiting))):
                 run = waiting.popleft()
-                order = _Order(self._job, run, self._staging, software)
+                task = _Task(self._job, run, self._staging, software)
                 key = f"{run.name}-{self._staging.name}"
-                future = self._client.submit(_record_run, order, key=key)
-                future.add_done_callback(lambda _: news.set())
+                future = self._client.submit(_record_run, task, key=key)
+                future.add_done_callback(lambda _: any_done.set())
                 self._running[future] = run
-            news.wait(_POLL)
-            news.clear()
+            any_done.wait(_POLL)
+            any_done.clear()
             for future in [future for future in self._running if future.done() and go_on()]:
                 self._collect(future)
 
@@ -124,9 +124,9 @@ class _Dispatcher:
         if workers is None:
             raise RunError("the scheduler is gone; repeat the command to resume")
         if self._workers is None and not workers:
-            self._watcher.note("the scheduler has no workers yet; waiting for one")
+            self._progress.note("the scheduler has no workers yet; waiting for one")
         elif self._workers and self._workers - workers:
-            self._watcher.note("a worker was lost; its run starts again")
+            self._progress.note("a worker was lost; its run starts again")
         self._workers = workers
         return len(workers)
 
@@ -146,17 +146,18 @@ class _Dispatcher:
         run = self._running.pop(future)
         future.release()
         if failure is None:
-            self._index.accept(run.name)
+            self._folder.accept(run.name)
         else:
-            self._index.failures[run.name] = failure
-        if (began := time.monotonic()) > self._next_write:
-            self._index.write()
+            self._folder.failures[run.name] = failure
+        began = time.monotonic()
+        if began > self._next_write:
+            self._folder.write_index()
             self._next_write = began + 20 * (time.monotonic() - began)  # a long index is slow
-        self._watcher.ended(run, failure)
+        self._progress.ended(run, failure)
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Task:
     job: Job
     run: Run
     staging: Path
@@ -167,36 +168,40 @@ def _software() -> str:
     return f"bm_sensors {package_version()} with the messages of {codec_in_use().distribution}"
 
 
-def _record_run(order: _Order) -> str | None:
-    """On a worker. Returns the cause, if it fails."""
-    staging, target = order.staging, order.staging.parents[1] / order.run.name
-    attempt = staging / f"{order.run.name}.{uuid.uuid4().hex}"
-    if order.software != _software():
-        return f"the worker has {_software()}, not {order.software}"
+def _record_run(task: _Task) -> str | None:
+    """Record one run on a worker. Returns the cause if it fails."""
+    staging, target = task.staging, task.staging.parents[1] / task.run.name
+    attempt = staging / f"{task.run.name}.{uuid.uuid4().hex}"
+    if task.software != _software():
+        return f"the worker has {_software()}, not {task.software}"
     if not staging.is_dir():
         return f"the worker does not see {target.parent}, which must be shared under that path"
     with _ONE_AT_A_TIME:
         try:
             if target.exists():
                 return None
-            for abandoned in staging.glob(f"{order.run.name}.*"):
+            for abandoned in staging.glob(f"{task.run.name}.*"):
                 shutil.rmtree(abandoned, ignore_errors=True)
-            scenario = order.job.compile(order.run)
+            scenario = task.job.compile(task.run)
             attempt.mkdir()
-            if not offline.record(scenario, attempt, ideal=order.job.ideal, go_on=_while(attempt)):
+            if not offline.record(
+                scenario, attempt, ideal=task.job.ideal, go_on=_while_exists(attempt)
+            ):
                 return "stopped"
             attempt.rename(target)
         except (InputError, RunError, OSError) as error:
             cause = error.__cause__ or error
-            return f"cannot write: {cause.strerror}" if isinstance(cause, OSError) else str(error)
+            if isinstance(cause, OSError):
+                return f"cannot write: {cause.strerror}"
+            return str(error)
         finally:
             shutil.rmtree(attempt, ignore_errors=True)
             gc.collect()  # the last run's scene, which Python does not know to be large
     return None
 
 
-def _while(folder: Path) -> Callable[[int], bool]:
-    """Whether it still exists, looked up now and then."""
+def _while_exists(folder: Path) -> Callable[[int], bool]:
+    """Return a `go_on` callback that stops a recording once `folder` has been deleted."""
     next_look = 0.0
 
     def go_on(_: int) -> bool:

@@ -31,7 +31,7 @@ _REMEDIES = (
 
 
 @dataclass(frozen=True)
-class Request:
+class InitRequest:
     """What `init` was given. Paths are from the working folder, and may be URIs."""
 
     robot: str
@@ -45,7 +45,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Starter:
+class ScenarioDraft:
     """A scenario's text, and every file that was read to make it."""
 
     text: str
@@ -63,7 +63,7 @@ def is_scenario(path: Path) -> bool:
     return isinstance(data, dict) and "version" in data and bool({"entities", "sensors"} & {*data})
 
 
-def starter_scenario(request: Request) -> Starter:
+def draft_scenario(request: InitRequest) -> ScenarioDraft:
     """The scenario for a robot in a world, or for a world with the robots that it holds."""
     locator = Locator(request.search_paths)
     robot_file = locator.resolve(request.robot, Path.cwd())
@@ -108,10 +108,10 @@ def starter_scenario(request: Request) -> Starter:
             raise file_error(world_file, cause)
         written["robot"] |= _robot_keys(request)
         lines += robot_in_world(written, survey, start, world)
-    return Starter("\n".join(lines) + "\n", inputs + read.files.read)
+    return ScenarioDraft("\n".join(lines) + "\n", inputs + read.files.read)
 
 
-def _read(request: Request, entities: dict[str, Keys]) -> Described:
+def _read(request: InitRequest, entities: dict[str, Keys]) -> Described:
     folders = [str(folder) for folder in request.search_paths]
     data: Keys = {"version": 1, "search_paths": folders, "entities": entities}
     try:
@@ -120,7 +120,7 @@ def _read(request: Request, entities: dict[str, Keys]) -> Described:
         raise InputError(*map(_for_the_command, error.problems)) from None
 
 
-def _chosen_model(request: Request, first: Description, file: Path) -> str | None:
+def _chosen_model(request: InitRequest, first: Description, file: Path) -> str | None:
     """The one robot to take from the first file, if that is a world. None stands for all."""
     names = [robot.name for robot in first.robots]
     if not first.is_world:
@@ -140,11 +140,11 @@ def _chosen_model(request: Request, first: Description, file: Path) -> str | Non
     return names[0]
 
 
-def _robot_keys(request: Request) -> Keys:
+def _robot_keys(request: InitRequest) -> Keys:
     return present(controllers=[_written(name, request) for name in request.controllers])
 
 
-def _written(text: str | Path, request: Request) -> str:
+def _written(text: str | Path, request: InitRequest) -> str:
     """A path as the scenario holds it: relative, where the two are likely to move together."""
     if "://" in str(text) or str(text).startswith("$("):
         return str(text)
