@@ -75,7 +75,7 @@ class Lidar(OpticalSensor[LidarSettings]):
         scanner, start = self.scanner, int(captures.start[0])
         times = start + scanner.column_times
         beams = scanner.carried(scanner.rays(start), truth, mount, times)
-        labelled = "labels" in (self.annotations if self.wanted is None else self.wanted)
+        labelled = "labels" in captures.request.annotations
         echoes = self.tracer.trace(truth, mount, times, beams, labelled).reshape(self.pulses, -1)
         if echoes.distance.shape[1] > 1:
             echoes = merged(echoes, self.settings.beam.separation, 1 / scanner.rays_per_beam)
