@@ -57,7 +57,7 @@ def rays_of_frame(frame: int) -> np.ndarray:
 def measure(path: Path, bare: open3d.t.geometry.RaycastingScene, frames: int) -> Result:
     scenario, codec = compile_scenario(path, threads=1), codec_in_use()
     world, history = scenario.new_world(), scenario.new_history()
-    station, seconds = SensorOutputs(scenario, scenario.sensors["cam"], codec), []
+    station, seconds = SensorOutputs(scenario, scenario.device("cam"), codec), []
     for frame in range(frames + 1):
         rays = open3d.core.Tensor(rays_of_frame(frame))
         began, emissions = time.process_time(), []

@@ -92,7 +92,7 @@ def scans_of(path: Path, threads: int, clock: Clock) -> Iterator[tuple[float, fl
     """For each scan, the seconds from truth to message, the world's seconds, and the cloud."""
     scenario = compile_scenario(path, threads=threads)
     world, history = scenario.new_world(), scenario.new_history()
-    station = SensorOutputs(scenario, scenario.sensors["lidar"], codec_in_use())
+    station = SensorOutputs(scenario, scenario.device("lidar"), codec_in_use())
     while True:
         ours, stepping, emissions = 0.0, 0.0, []
         while not emissions:

@@ -22,7 +22,7 @@ import numpy as np
 from bm_sensors.core.errors import InputError, unknown
 from bm_sensors.core.settings import validate
 from bm_sensors.core.time import SECOND, nanoseconds
-from bm_sensors.pipeline.capability import Capability, capability
+from bm_sensors.pipeline.capability import Capability
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
@@ -146,7 +146,7 @@ class Simulation:
 
     def capabilities(self) -> dict[str, Capability]:
         sensors = self._scenario.sensors.items()
-        return {name: capability(device.pipeline, device.mandatory) for name, device in sensors}
+        return {name: sensor.capability for name, sensor in sensors}
 
     def true_state(self, link: str) -> State:
         """Privileged: the present state of `ENTITY` or `ENTITY/LINK` in the world frame."""

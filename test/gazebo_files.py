@@ -1,5 +1,7 @@
 """Writes the Gazebo elements of a robot, for tests of what they are imported as."""
 
+import json
+
 from scenarios import ROVER
 
 from bm_sensors.engine.sensor_outputs import SensorOutputs
@@ -51,7 +53,7 @@ def loader(bench):
 
 
 def keys(scenario, name="s"):
-    return scenario.document.data["sensors"][name]
+    return json.loads(scenario.expanded)["sensors"][name]
 
 
 def motion(scenario):

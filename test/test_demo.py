@@ -43,7 +43,7 @@ def test_it_is_realistic_and_compiles_without_warnings(demo):
 
 
 def test_it_has_the_sensors_of_a_mobile_robot(demo):
-    used = [device.pipeline.settings.type for device in demo.sensors.values()]
+    used = [device.settings.type for device in demo.sensors.values()]
     assert set(used) == {"imu", "encoder", "joint_state", "lidar", "range", "contact", "gnss"}
     assert used.count("lidar") == 2  # a scan and a cloud
 

@@ -54,7 +54,7 @@ def scenario(folder: Path, imu: dict[str, Any], motion: str | None, **top: Any) 
 def drive(compiled: Scenario) -> tuple[list[Any], list[Any], list[gtsam.NavState]]:
     """The measurements, their true biases, and the true state at the start and the end."""
     world, history = compiled.new_world(), compiled.new_history()
-    anchor, imu = compiled.model.find("mount").anchor, compiled.sensors["imu"].pipeline
+    anchor, imu = compiled.model.find("mount").anchor, compiled.device("imu").pipeline
     ends, measurements, biases = [world.bodies], [], []
     while imu.pending:
         history.append(world.step())

@@ -36,8 +36,8 @@ def check(
 
     compiled = compile_with_flags(scenario, sets, threads, {"seed": seed, "duration": duration})
     reports = {
-        name: SensorOutputs(compiled, device, codec_in_use()).capability()
-        for name, device in compiled.sensors.items()
+        name: SensorOutputs(compiled, compiled.device(name), codec_in_use()).capability()
+        for name in compiled.sensors
     }
     if as_json:
         print(json.dumps({"fidelity": compiled.profile.name, "sensors": reports}, indent=2))

@@ -66,7 +66,7 @@ def record(
         bar.update(task, completed=compiled.duration if finished else None)
     if not finished:
         raise RunError(f"interrupted; {output} holds what was recorded until then")
-    count = sum(device.pipeline.delivered for device in compiled.sensors.values())
+    count = sum(device.pipeline.delivered for device in compiled.devices if device.topic)
     print(f"Recorded {(compiled.duration or 0) / SECOND:g} s, {count:,} measurements, in {output}")
 
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.scenario.robot_topics import RobotTopics
+from bm_sensors.scenario.sensor_description import JointStateTopic
 
 _STRING, _JOINT_STATE = "std_msgs/msg/String", "sensor_msgs/msg/JointState"
 
 
 class Descriptions:
-    def __init__(self, robots: RobotTopics, codec: Codec) -> None:
+    def __init__(self, descriptions: Mapping[str, str], codec: Codec) -> None:
         self._data = {
             TopicSpec(topic, _STRING, 1, latched=True): codec.serialize(codec.types[_STRING](text))
-            for topic, text in robots.descriptions.items()
+            for topic, text in descriptions.items()
         }
         self.specs = list(self._data)
 
@@ -27,8 +29,8 @@ class Descriptions:
 class JointStates:
     """Those of one device. Most have none."""
 
-    def __init__(self, robots: RobotTopics, device: str, codec: Codec, depth: int) -> None:
-        repeated, self._codec = robots.joint_states.get(device), codec
+    def __init__(self, repeated: JointStateTopic | None, codec: Codec, depth: int) -> None:
+        self._codec = codec
         self._columns = repeated.columns if repeated else {}
         self.specs = [TopicSpec(repeated.topic, _JOINT_STATE, depth)] if repeated else []
 

@@ -34,7 +34,7 @@ class SensorOutputs:
     def __init__(self, scenario: Scenario, device: Device, codec: Codec) -> None:
         self.device, self._codec = device, codec
         name, settings = device.name, device.pipeline.settings
-        with scenario.document.locating(), under("sensors", name, "type"):
+        with scenario.locating(), under("sensors", name, "type"):
             self._encoder = ENCODERS.load(settings.type)(device.pipeline.sensor, codec)
         kind, size, qos = self._encoder.message_type, self._encoder.size, settings.qos
         busiest = round(settings.rate * max(2, 4 * scenario.settings.step))
@@ -99,7 +99,7 @@ class SensorOutputs:
         self.specs += (*self._companions.values(), *self._annotations.values())
         self.specs += [self._markers] if device.pipeline.sensor.in_world else []
         self.specs += [self._odom] if self._publishes_odom else []
-        self._joint_states = JointStates(scenario.robots, name, codec, depth)
+        self._joint_states = JointStates(device.description.joint_states, codec, depth)
         self.specs += self._joint_states.specs
         self.specs += [self._tf] if self._odom_edge or device.joint_edges else []
         self.specs += [self._true_tf] if self._true_edge else []

@@ -47,7 +47,7 @@ class WorldOutputs:
         ]
         self.specs += self._clocks
         self.specs += [_TRUE_TF] if self._true_edges else []
-        self._descriptions = Descriptions(scenario.robots, codec)
+        self._descriptions = Descriptions(scenario.robot_descriptions, codec)
         self.specs += self._descriptions.specs
         self.specs += [_LABELS] if scenario.labels.products else []
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
-from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.core.frames import Pose
 from bm_sensors.recording.checksums import verify_file
 from bm_sensors.scenario.compiler import Scenario
 
@@ -34,19 +34,14 @@ class Mount:
 
 def write_mounts(path: Path, scenario: Scenario) -> None:
     entries = {}
-    for name, device in scenario.sensors.items():
-        sensor, settings = device.pipeline.sensor, device.pipeline.settings
-        body, nominal = sensor.context.link.anchor.at(settings.pose.resolve())
-        askew = "calibration" in device.pipeline.active and settings.calibration.misalignment
-        true = nominal @ askew.resolve() if askew else nominal
-        X_SD = sensor.data_frame[1] if sensor.data_frame else IDENTITY
-        topics = {"": sensor.topic} | {tail: sensor.topic_of(tail) for tail in sensor.own_topics}
+    for name, sensor in scenario.sensors.items():
+        topics = {"": sensor.topic or "", **sensor.other_topics}
         entries[name] = {
-            "body": body,
-            "nominal": matrix(nominal @ X_SD).tolist(),
-            "true": matrix(true @ X_SD).tolist(),
+            "body": sensor.nominal.body,
+            "nominal": matrix(sensor.nominal.offset).tolist(),
+            "true": matrix(sensor.true.offset).tolist(),
             "topics": {tail: "/" + topic.removeprefix("/") for tail, topic in topics.items()},
-            "settings": settings.model_dump(mode="json"),
+            "settings": sensor.settings.model_dump(mode="json"),
         }
     path.write_text(json.dumps(entries, indent=1) + "\n", encoding="utf-8")
 

@@ -18,7 +18,7 @@ _BATCH = SECOND // 10
 
 
 def require_end(scenario: Scenario) -> None:
-    with scenario.document.locating():
+    with scenario.locating():
         if scenario.duration is None:
             raise setting_error(
                 "a recording needs an end; give duration, or pass --duration", "duration"

@@ -130,4 +130,4 @@ def _station(scenario: Scenario, sensor: str) -> SensorOutputs:
         raise file_error(
             scenario.path, f"'{sensor}' runs in the world node, so it needs no sensor_node"
         )
-    return SensorOutputs(scenario, scenario.sensors[sensor], codec_in_use())
+    return SensorOutputs(scenario, scenario.device(sensor), codec_in_use())

@@ -2,33 +2,79 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 
 from bm_sensors.core.errors import Key, Problem
+from bm_sensors.formats.xml.unread import listed_lines
 from bm_sensors.perception.models import PerceptionModels
-from bm_sensors.scenario.device import Device
-from bm_sensors.scenario.drive_advice import distant_ground
+from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.schema import ScenarioSettings
-from bm_sensors.scene.housing import LARGEST_BODY
+from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.sensors.perception.light_detector import LightDetectorSettings
 from bm_sensors.sensors.perception.line_of_sight import LineOfSightSettings
 from bm_sensors.sensors.perception.signature import SignatureSensorSettings
+from bm_sensors.world.drive.model import DriveModel
+from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.world import World
 
-# Metres, beyond which a housing is more likely the room or, for the far-seeing sensors of the
-# world node, the hill.
-_LARGEST_HOUSING = {False: LARGEST_BODY, True: 100.0}
 _UNREAD = "no sensor depends on this, so it appears only in truth"
+_USUAL_SETTLING = 0.25  # m; robots are commonly spawned a little above the floor
+_TOLERATED_DEPTH = 1e-6  # m
+_TOLERATED_DYNAMIC_DEPTH = 2e-3  # m; a body rests slightly inside what carries it
+_PLACED_NOTE = re.compile(r"(?P<file>.+?):(?P<line>\d+): (?P<remark>.+)", re.DOTALL)
 
 
 def advice(
     settings: ScenarioSettings,
     model: WorldModel,
     perception: PerceptionModels,
-    devices: list[Device],
+    sensors: Collection[SensorDescription],
 ) -> Iterator[Problem]:
-    read = {name for device in devices for name in device.pipeline.environment_dependencies}
+    """Yield the warnings about a compiled scenario, each with the key that it concerns."""
+    sensor_settings = [sensor.settings for sensor in sensors]
+    yield from _unread_environment(settings, model, sensors)
+    for sensor in sensors:
+        for cause in sensor.warnings:
+            yield Problem(cause, key=("sensors", sensor.name))
+    felt = {name for sensor in sensors for name in sensor.contacts_of}
+    for entity in model.entities.values():
+        if entity.drive:
+            yield from _drive_advice(entity, entity.drive)
+        else:
+            yield from _entity_advice(entity, model, felt)
+    yield from _unperceived(settings, perception, sensor_settings)
+    yield from _bad_starts(model)
+    yield from _unsensed(settings, sensor_settings)
+
+
+def left_out_warning(name: str, entity: EntitySettings, notes: Iterable[str]) -> Problem:
+    """Return the one warning that lists what an entity's files hold and the simulation does not."""
+    cause = "\n  ".join(["not everything is carried over as written:", *_without_repeats(notes)])
+    return Problem(cause, key=("entities", name, *entity.given("import_sensors")))
+
+
+def _without_repeats(notes: Iterable[str]) -> list[str]:
+    """A remark that holds for several lines of a file, as for each rotor, is made once."""
+    first_notes: dict[tuple[str, ...], str] = {}
+    other_lines: dict[tuple[str, ...], set[int]] = {}
+    for note in dict.fromkeys(notes):
+        placed = _PLACED_NOTE.fullmatch(note)
+        subject = placed.group("file", "remark") if placed else (note,)
+        if placed and subject in first_notes:
+            other_lines.setdefault(subject, set()).add(int(placed["line"]))
+        else:
+            first_notes[subject] = note
+    for subject, lines in other_lines.items():
+        first_notes[subject] += f"; likewise at {listed_lines(lines)}"
+    return list(first_notes.values())
+
+
+def _unread_environment(
+    settings: ScenarioSettings, model: WorldModel, sensors: Iterable[SensorDescription]
+) -> Iterator[Problem]:
+    read = {name for sensor in sensors for name in sensor.capability.environment_dependencies}
     read |= {name for drive in model.drives() for name in drive.environment_dependencies}
     for quantity in sorted(settings.environment.model_fields_set - read):
         yield Problem(_UNREAD, key=("environment", quantity))
@@ -37,32 +83,49 @@ def advice(
             yield Problem("the run ends before this", key=("faults", index, "t"))
         for quantity in sorted(set(fault.environment) - read):
             yield Problem(_UNREAD, key=("faults", index, "environment", quantity))
-    for device in devices:
-        sensor, key = device.pipeline.sensor, ("sensors", device.name)
-        yield from (Problem(cause, key=key) for cause in sensor.warnings)
-        if large := sensor.housing.larger_than(_LARGEST_HOUSING[sensor.in_world]):
-            link, size = large
-            cause = (
-                f"its rays pass through its housing, {link.path}, which is {size:.0f} m "
-                "across; for that to block them, mount it on a point entity attached there"
+
+
+def _drive_advice(entity: Entity, drive: DriveModel) -> Iterator[Problem]:
+    key = ("entities", entity.name)
+    if not _has_collisions(entity):
+        cause = "the drive has no collision geometry of its own, so walls do not stop it"
+        yield Problem(cause, key=key)
+    if drive.track and abs(drive.settings.wheels.separation - drive.track) > 0.1 * drive.track:
+        cause = f"the URDF's wheels are {drive.track:.4g} m apart"
+        yield Problem(cause, key=(*key, "motion", "wheels", "separation"))
+
+
+def _entity_advice(entity: Entity, model: WorldModel, felt: Collection[str]) -> Iterator[Problem]:
+    """For an entity without a drive. `felt` names the entities whose contacts a sensor reads."""
+    key = ("entities", entity.name)
+    if entity.dynamics:
+        if entity.settings.material.given("stiffness"):
+            yield Problem(
+                "dynamics treats every body as rigid", key=(*key, "material", "stiffness")
             )
+        if entity.dynamics.start and not _has_collisions(entity):
+            cause = "the body has no collision geometry of its own, so no floor stops it"
             yield Problem(cause, key=key)
-        if sensor.periodic and not device.pipeline.pending:
-            yield Problem("no capture fits within the duration, so it delivers nothing", key=key)
-    felt = {name for device in devices for name in device.pipeline.sensor.contacts_of}
-    for entity in model.entities.values():
-        carriers = {link.entity for link in entity.root.ancestry()}
-        weighed = entity.name in felt or any(model.entities[name].dynamics for name in carriers)
-        for cause, *key_below in _about(entity, weighed):
-            yield Problem(cause, key=("entities", entity.name, *key_below))
-    yield from _unperceived(settings, perception, devices)
-    yield from _overlapping_starts(model)
+            if not any(link.link.visuals or link.link.inertia for link in entity.links.values()):
+                cause = "without a shape it has almost no inertia, so any torque spins it wildly"
+                yield Problem(cause, key=key)
+    elif entity.settings.mass is not None and entity.name not in felt:
+        carriers = [model.entities[link.entity] for link in entity.root.ancestry()]
+        if not any(carrier.dynamics for carrier in carriers):
+            cause = "only a drive, dynamics or a force_torque sensor uses its mass"
+            yield Problem(cause, key=(*key, "mass"))
+    if entity.settings.tf.given("odometry"):
+        yield Problem("only a drive has odometry", key=(*key, "tf", "odometry"))
+
+
+def _has_collisions(entity: Entity) -> bool:
+    return any(link.link.collisions for link in entity.links.values())
 
 
 def _unperceived(
-    settings: ScenarioSettings, perception: PerceptionModels, devices: list[Device]
+    settings: ScenarioSettings, perception: PerceptionModels, sensors: Collection[SensorSettings]
 ) -> Iterator[Problem]:
-    sensors = [device.pipeline.settings for device in devices]
+    """Signatures, light handlers and line-of-sight targets that no sensor uses."""
     domains = {s.domain for s in sensors if isinstance(s, SignatureSensorSettings)}
     handlers = {s.handler for s in sensors if isinstance(s, LightDetectorSettings)}
     for name in sorted(set(settings.signature_domains) - domains):
@@ -70,53 +133,52 @@ def _unperceived(
     for name in sorted(set(settings.light_handlers) - handlers):
         yield Problem("no detector uses this handler", key=("light_handlers", name))
     # One warning of each kind is enough, however many entities share the cause.
-    firsts: dict[str, Key] = {}
-    looks = any(isinstance(s, LineOfSightSettings) for s in sensors)
+    first_keys: dict[str, Key] = {}
+    has_line_of_sight = any(isinstance(s, LineOfSightSettings) for s in sensors)
     for name, entity in settings.entities.items():
+        key = ("entities", name)
         for domain in sorted(set(entity.signatures) - domains - set(settings.signature_domains)):
-            firsts.setdefault(
-                f"no sensor uses the domain '{domain}'", ("entities", name, "signatures", domain)
-            )
+            cause = f"no sensor uses the domain '{domain}'"
+            first_keys.setdefault(cause, (*key, "signatures", domain))
         for state in sorted(set(entity.states) - perception.signatures.states_read[name]):
-            firsts.setdefault(
-                f"no signature rule reads '{state}'", ("entities", name, "states", state)
-            )
-        if entity.los_targets and not looks:
-            firsts.setdefault("there is no line_of_sight sensor", ("entities", name, "los_targets"))
-    yield from (Problem(cause, key=key) for cause, key in firsts.items())
+            first_keys.setdefault(f"no signature rule reads '{state}'", (*key, "states", state))
+        if entity.los_targets and not has_line_of_sight:
+            first_keys.setdefault("there is no line_of_sight sensor", (*key, "los_targets"))
+    for cause, first_key in first_keys.items():
+        yield Problem(cause, key=first_key)
 
 
-def _about(entity: Entity, weighed: bool) -> Iterator[tuple[str, ...]]:
-    if entity.drive:
-        if not any(link.link.collisions for link in entity.links.values()):
-            yield ("the drive has no collision geometry of its own, so walls do not stop it",)
-        given, built = entity.drive.settings.wheels.separation, entity.drive.track
-        if built and abs(given - built) > 0.1 * built:
-            yield f"the URDF's wheels are {built:.4g} m apart", "motion", "wheels", "separation"
-        return
-    if entity.dynamics:
-        if entity.settings.material.given("stiffness"):
-            yield "dynamics treats every body as rigid", "material", "stiffness"
-        if entity.dynamics.start and not any(k.link.collisions for k in entity.links.values()):
-            yield ("the body has no collision geometry of its own, so no floor stops it",)
-            if not any(k.link.visuals or k.link.inertia for k in entity.links.values()):
-                yield ("without a shape it has almost no inertia, so any torque spins it wildly",)
-    elif entity.settings.mass is not None and not weighed:
-        yield "only a drive, dynamics or a force_torque sensor uses its mass", "mass"
-    if entity.settings.tf.given("odometry"):
-        yield "only a drive has odometry", "tf", "odometry"
+def _unsensed(settings: ScenarioSettings, sensors: Collection[SensorSettings]) -> Iterator[Problem]:
+    """Gases, magnets and lighting that no sensor would notice."""
+    for name in sorted(set(settings.gases) - {getattr(s, "gas", None) for s in sensors}):
+        yield Problem("no sensor measures this gas", key=("gases", name))
+    magnetic = [name for name, entity in settings.entities.items() if entity.magnets]
+    if magnetic and not any(sensor.type == "magnetometer" for sensor in sensors):
+        yield Problem("there is no magnetometer", key=("entities", magnetic[0], "magnets"))
+    has_colour_camera = any("color" in getattr(s, "outputs", ()) for s in sensors)
+    if settings.given("lighting") and not has_colour_camera:
+        yield Problem("there is no colour camera", key=("lighting",))
 
 
-def _overlapping_starts(model: WorldModel) -> Iterator[Problem]:
-    waiting = {drive.entity for drive in model.drives()}
+def _bad_starts(model: WorldModel) -> Iterator[Problem]:
+    """Drives that start far from the ground, and moving bodies that start inside something."""
     dynamic = {name for name, entity in model.entities.items() if entity.dynamics}
-    waiting |= dynamic
-    world = World(model, 1, 0, 0, dynamic, []) if waiting else None
-    yield from distant_ground(model, world.bodies) if world else ()
-    for contact in world.step().segments[0].contacts if world else ():
+    unreported = dynamic | {drive.entity for drive in model.drives()}
+    if not unreported:
+        return
+    world = World(model, 1, 0, 0, dynamic)
+    for drive in model.drives():
+        z = float(model.entities[drive.entity].root.anchor.state(world.bodies).position[2])
+        shift = z - drive.start.position[2]
+        if abs(shift) > _USUAL_SETTLING:
+            way = "higher" if shift > 0 else "lower"
+            cause = f"the drive starts on the ground, {abs(shift):.3g} m {way}, at z = {z:.4g}"
+            yield Problem(cause, key=("entities", drive.entity, "pose"))
+    for contact in world.step().segments[0].contacts:
         entity = contact.link.partition("/")[0]
-        if entity in waiting and contact.depth > (2e-3 if entity in dynamic else 1e-6):
-            waiting.remove(entity)
+        tolerated = _TOLERATED_DYNAMIC_DEPTH if entity in dynamic else _TOLERATED_DEPTH
+        if entity in unreported and contact.depth > tolerated:
+            unreported.remove(entity)
             where = ", ".join(f"{value:.3f}" for value in contact.point)
             cause = (
                 f"it starts inside {contact.other}, near ({where}). "

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from bm_sensors.core.errors import setting_error, unknown
-from bm_sensors.core.time import LAST_SECOND
-from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.scenario.schema import ScenarioSettings
-from bm_sensors.sensors.perception.radio import Radio
+from bm_sensors.scenario.schema import LATEST_STAMP, ScenarioSettings
+from bm_sensors.scenario.sensor_description import SensorDescription
+from bm_sensors.sensors.perception.radio import RadioSettings
 from bm_sensors.world.model import WorldModel
 
 
 def inputs_first(sensors: Mapping[str, SensorSettings]) -> list[str]:
+    """Return the sensors' names, each after those that it reads. A cycle is an error."""
     sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(sensors, ()))
     for name, settings in sensors.items():
         for key, source in settings.inputs().items():
@@ -31,16 +31,17 @@ def inputs_first(sensors: Mapping[str, SensorSettings]) -> list[str]:
 
 
 def check_clocks(
-    model: WorldModel, pipelines: Mapping[str, Pipeline], run: ScenarioSettings
+    settings: ScenarioSettings, model: WorldModel, sensors: Collection[SensorDescription]
 ) -> None:
+    """Refuse a clock whose stamps overflow, or that is synchronised by a radio it does not have."""
+    end = settings.start_time + (settings.duration or 0)
+    radios = [sensor for sensor in sensors if isinstance(sensor.settings, RadioSettings)]
     for name, clock in model.clocks.items():
-        if run.start_time + (run.duration or 0) + clock.settings.offset > LAST_SECOND - 3600:
+        if end + clock.settings.offset > LATEST_STAMP:
             cause = "its stamps would pass the last ROS stamp, in 2038"
             raise setting_error(cause, "entities", name, "clock", "offset")
-        sensors = (pipeline.sensor for pipeline in pipelines.values())
-        radios = [
-            s.context.name for s in sensors if isinstance(s, Radio) and s.context.clock is clock
-        ]
-        if (sync := clock.settings.sync) and sync.radio not in radios:
-            cause = unknown("radio of this entity", sync.radio, radios)
+        own_radios = [radio.name for radio in radios if model.clock_of(radio.link) is clock]
+        sync = clock.settings.sync
+        if sync and sync.radio not in own_radios:
+            cause = unknown("radio of this entity", sync.radio, own_radios)
             raise setting_error(cause, "entities", name, "clock", "sync", "radio")

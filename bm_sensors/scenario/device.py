@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,7 +10,9 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Pipeline, Products
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.settings import Stage
+from bm_sensors.scenario.extrinsics import extrinsics_report
 from bm_sensors.scenario.frames import JointEdge
+from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.scenario.wheel_readers import WheelReader, filled
 from bm_sensors.sensors.odometry import Odometer
 from bm_sensors.truth.history import History
@@ -35,6 +38,7 @@ class Reading(NamedTuple):
 class Device:
     """Without a `topic` it is a stand-in that only feeds odometry and tf, in the world's node."""
 
+    description: SensorDescription
     pipeline: Pipeline
     topic: str | None
     mandatory: tuple[Stage, ...] = ()
@@ -69,3 +73,27 @@ class Device:
             reader.advance(truth)
         inputs = ((m, filled(m, self.odometry.readers)) for m in delivered)
         return products, [Reading(m, wheels and odometer.update(wheels)) for m, wheels in inputs]
+
+
+def new_devices(
+    sensors: Sequence[SensorDescription],
+    new_pipelines: Callable[[Sequence[str] | None], dict[str, Pipeline]],
+    queued: list[Any],
+) -> tuple[Device, ...]:
+    pipelines, devices = new_pipelines(None), []
+    for sensor in sensors:
+        device = Device(sensor, pipelines[sensor.name], sensor.topic, sensor.mandatory)
+        device.joint_edges, device.queued = list(sensor.joint_edges), queued
+        if sensor.extrinsics:
+            device.extrinsics = extrinsics_report(sensor.extrinsics)
+        if source := sensor.odometry:
+            period = device.pipeline.sampling.period
+            odometer = Odometer(source.entity, list(sensor.joints), source.frame, period)
+            readers = tuple(
+                WheelReader(new_pipelines([name])[name], dict(columns))
+                for name, columns in source.wheel_sensors
+            )
+            frames = (source.child_frame, source.message_frame)
+            device.odometry = Odometry(source.entity, odometer, source.topic, *frames, readers)
+        devices.append(device)
+    return tuple(devices)

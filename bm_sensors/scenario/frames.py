@@ -10,8 +10,9 @@ be its parent, so their true poses go to frames of their own, under `truth/`.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose
@@ -23,6 +24,8 @@ from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 @dataclass(frozen=True)
 class Edge:
+    """A static tf edge, with the child's pose in the parent."""
+
     parent: str
     child: str
     pose: Pose
@@ -45,35 +48,86 @@ class TrueEdge:
     above_world: bool = False
 
     def at(self, X_WF: Pose) -> tuple[str, str, Pose]:
-        """The parent, the child, and the child's pose in the parent."""
+        """Return the parent, the child, and the child's pose in the parent."""
         if self.above_world:
             return self.frame, WORLD, X_WF.inverse()
         return WORLD, self.frame, X_WF
 
 
-class FrameTree:
-    """Holds whatever moves or carries a sensor. Scenery has no frames.
+@dataclass(frozen=True, eq=False)
+class FrameNames:
+    """The tf names of links. The entities in `prefixed` have `ENTITY/` in front of theirs."""
 
-    `measured` holds the columns of the joints that a sensor reads.
-    Their edges follow that sensor even while they rest, as a true position would be truth.
+    model: WorldModel
+    prefixed: frozenset[str]
+
+    def name(self, link: PlacedLink) -> str:
+        """Return the frame of a link."""
+        entity = self.model.entities[link.entity]
+        name = link.link.name
+        if name == WORLD:
+            is_world = link.parent is None and not link.moves and link.origin.close_to(IDENTITY)
+            return name if is_world else f"{entity.name}/{name}"
+        if link is entity.root and name == entity.name and not entity.settings.urdf:
+            return name  # no file names this link, so it has its entity's name
+        return self.prefix(entity) + name
+
+    def odom(self, entity: Entity) -> str:
+        """Return the frame in which a drive's odometry is given."""
+        frame = "odom"
+        if entity.drive:
+            frame = entity.drive.settings.odometry.frame or frame
+        return frame if "/" in frame else self.prefix(entity) + frame
+
+    def prefix(self, entity: Entity) -> str:
+        """Return `ENTITY/` for one of several robots, and otherwise nothing."""
+        return f"{entity.name}/" if entity.name in self.prefixed else ""
+
+
+@dataclass(frozen=True, eq=False)
+class FrameTree(FrameNames):
+    """The frames of everything that moves or carries a sensor. Scenery has none."""
+
+    frames: frozenset[str]
+    static: tuple[Edge, ...]
+    joints: tuple[JointEdge, ...]
+    # The rest is published only while truth is open.
+    true_edges: tuple[tuple[TrueEdge, Anchor], ...]
+    through_odom: Mapping[str, TrueEdge]  # by entity, the edges that correct odometry
+    truth_frames: Mapping[int, str]  # by body, for the robots that do not join `world`
+
+    def true_frame(self, link: PlacedLink) -> tuple[str, Pose]:
+        """Return a frame that open truth joins to `world`, and the link's pose in it."""
+        if link.anchor.body == STATIC:
+            return WORLD, link.anchor.offset
+        if link.anchor.body in self.truth_frames:
+            return self.truth_frames[link.anchor.body], link.anchor.offset
+        return self.name(link), IDENTITY
+
+    def holds(self, entity: Entity) -> bool:
+        """Return whether the entity has frames."""
+        return self.name(entity.root) in self.frames
+
+
+class FrameTreeBuilder:
+    """Lays out the frames of the entities, and then takes those of the sensors one by one.
+
+    `carriers` are the links that carry a sensor. `measured` holds the columns of the joints that
+    a sensor reads. Their edges follow that sensor even at rest, as a true position would be truth.
     """
 
     def __init__(
         self, model: WorldModel, carriers: Iterable[PlacedLink], measured: Collection[int]
     ) -> None:
-        self._model, self._measured = model, measured
-        described = [e for e in model.entities.values() if e.robot or e.drive]
-        robots = [entity for entity in described if entity.joints or entity.root.moves]
-        # Furniture that happens to be a URDF must not rename the frames of the only robot.
-        only = [] if len(robots) > 1 else robots or described[: len(described) == 1]
-        self._prefixed = {entity.name for entity in described} - {entity.name for entity in only}
-        self.static: list[Edge] = []
-        self.joints: list[JointEdge] = []
-        # With open truth: edges that follow an anchor, and by entity those that correct odometry.
-        self.true_edges: list[tuple[TrueEdge, Anchor]] = []
-        self.through_odom: dict[str, TrueEdge] = {}
-        self._true_frames: dict[int, str] = {}  # by body, for robots that do not join `world`
-        self._owners = {WORLD: "the world"}
+        self._model = model
+        self._measured = measured
+        self._names = FrameNames(model, _prefixed_entities(model))
+        self._static: list[Edge] = []
+        self._joints: list[JointEdge] = []
+        self._true_edges: list[tuple[TrueEdge, Anchor]] = []
+        self._through_odom: dict[str, TrueEdge] = {}
+        self._truth_frames: dict[int, str] = {}
+        self._owners = {WORLD: "the world"}  # by frame, as an error names them
         self._mounts: dict[str, Edge] = {}
 
         moving = [link for link in model.links() if link.anchor.body != STATIC]
@@ -81,42 +135,13 @@ class FrameTree:
         needed = sensing | {above for link in moving for above in link.ancestry()}
         for entity in model.entities.values():
             if entity.root in needed:
-                whole = entity.robot is not None
-                self._add(
-                    entity, [link for link in entity.links.values() if whole or link in needed]
-                )
+                self._add_entity(entity, needed)
         self._join_world(sensing)
 
-    def name(self, link: PlacedLink) -> str:
-        entity = self._model.entities[link.entity]
-        name = link.link.name
-        is_world = link.parent is None and not link.moves and link.origin.close_to(IDENTITY)
-        if name == WORLD:
-            return name if is_world else f"{entity.name}/{name}"
-        named_by_file = link is not entity.root or name != entity.name or bool(entity.settings.urdf)
-        return f"{entity.name}/{name}" if named_by_file and entity.name in self._prefixed else name
-
-    def odom(self, entity: Entity) -> str:
-        named = entity.drive.settings.odometry.frame if entity.drive else None
-        return named if named and "/" in named else self.prefix(entity) + (named or "odom")
-
-    def prefix(self, entity: Entity) -> str:
-        return f"{entity.name}/" if entity.name in self._prefixed else ""
-
-    def true_frame(self, link: PlacedLink) -> tuple[str, Pose]:
-        """A frame that open truth joins to `world`, and the link's pose in it."""
-        if link.anchor.body == STATIC:
-            return WORLD, link.anchor.offset
-        if link.anchor.body in self._true_frames:
-            return self._true_frames[link.anchor.body], link.anchor.offset
-        return self.name(link), IDENTITY
-
-    def holds(self, entity: Entity) -> bool:
-        return self.name(entity.root) in self._owners
-
     def mount(self, sensor: str, settings: SensorSettings, link: PlacedLink) -> str:
-        """Add a sensor's frame, and return its name."""
-        frame, parent = settings.frame or f"{sensor}_link", self.name(link)
+        """Add a sensor's frame, and return its name. Sensors at one pose may share a frame."""
+        frame = settings.frame or f"{sensor}_link"
+        parent = self._names.name(link)
         edge = Edge(parent, frame, settings.pose.resolve())
         if frame in (parent, link.link.name):
             if not edge.pose.close_to(IDENTITY):
@@ -126,77 +151,103 @@ class FrameTree:
         shared = self._mounts.get(frame)
         if shared and shared.parent == parent and shared.pose.close_to(edge.pose):
             return frame
-        if frame in self._owners:
-            cause = f"the frame '{frame}' already belongs to {self._owners[frame]}"
-            raise setting_error(
-                cause + "; mount the sensor there or give it another frame", "frame"
-            )
-        self._owners[frame], self._mounts[frame] = f"the sensor '{sensor}'", edge
-        self.static.append(edge)
+        self.add_sensor_edge(sensor, edge, "; mount the sensor there or give it another frame")
+        self._mounts[frame] = edge
         return frame
 
-    def add_child(self, sensor: str, edge: Edge) -> None:
-        """A further frame of a sensor, such as a camera's optical one."""
+    def add_sensor_edge(self, sensor: str, edge: Edge, remedy: str = "") -> None:
+        """Add a frame of a sensor, such as a camera's optical one. `remedy` ends the error."""
         if edge.child in self._owners:
             cause = f"the frame '{edge.child}' already belongs to {self._owners[edge.child]}"
-            raise setting_error(cause, "frame")
+            raise setting_error(cause + remedy, "frame")
         self._owners[edge.child] = f"the sensor '{sensor}'"
-        self.static.append(edge)
+        self._static.append(edge)
 
-    def _add(self, entity: Entity, links: list[PlacedLink]) -> None:
-        switches = entity.settings.tf
+    def tree(self) -> FrameTree:
+        """Return the tree as it now stands."""
+        return FrameTree(
+            model=self._model,
+            prefixed=self._names.prefixed,
+            frames=frozenset(self._owners),
+            static=tuple(self._static),
+            joints=tuple(self._joints),
+            true_edges=tuple(self._true_edges),
+            through_odom=MappingProxyType(dict(self._through_odom)),
+            truth_frames=MappingProxyType(dict(self._truth_frames)),
+        )
+
+    def _add_entity(self, entity: Entity, needed: Collection[PlacedLink]) -> None:
+        """A robot gets all its frames, and any other entity those of the `needed` links."""
         joints = {joint.joint.child: joint for joint in entity.joints.values()}
         if entity.drive:
-            self._claim(self.odom(entity), f"the odometry of '{entity.name}'", entity)
-        for link in links:
-            frame, parent = self.name(link), self.name(link.parent) if link.parent else WORLD
-            if frame == WORLD:
-                continue
-            self._claim(frame, f"the link {link.path}", entity)
-            joint = joints.get(link.link.name)
-            follows = joint is not None and (joint.moves or joint.column in self._measured)
-            if link is entity.root and link.moves:
-                continue  # only truth or odometry knows where it is
-            if link is entity.root or (switches.links and not follows):
-                self.static.append(Edge(parent, frame, link.origin))
-            elif switches.links and joint:
-                self.joints.append(JointEdge(parent, frame, joint))
+            self._claim(self._names.odom(entity), f"the odometry of '{entity.name}'", entity)
+        for link in entity.links.values():
+            if entity.robot is not None or link in needed:
+                self._add_link(entity, link, joints.get(link.link.name))
+
+    def _add_link(self, entity: Entity, link: PlacedLink, joint: JointModel | None) -> None:
+        frame = self._names.name(link)
+        if frame == WORLD:
+            return
+        self._claim(frame, f"the link {link.path}", entity)
+        parent = self._names.name(link.parent) if link.parent else WORLD
+        if link is entity.root:
+            # Only truth or odometry knows where a moving root is.
+            if not link.moves:
+                self._static.append(Edge(parent, frame, link.origin))
+        elif entity.settings.tf.links:
+            if joint is not None and (joint.moves or joint.column in self._measured):
+                self._joints.append(JointEdge(parent, frame, joint))
+            else:
+                self._static.append(Edge(parent, frame, link.origin))
 
     def _join_world(self, sensing: Collection[PlacedLink]) -> None:
         """`sensing` holds the links that carry a sensor, themselves or further down."""
         moving = [entity for entity in self._model.entities.values() if entity.root.moves]
         world_has_parent = False
         for entity in sorted(moving, key=lambda entity: entity.drive is None):
-            switches = entity.settings.tf
+            tf = entity.settings.tf
             # An entity that follows tf already has this edge, and would hear its own echo.
-            if not switches.true_pose or (entity.external and entity.external.settings.tf):
+            if not tf.true_pose or (entity.external and entity.external.settings.tf):
                 continue
             is_robot = entity.drive is not None or entity.root in sensing
-            if not is_robot or switches.given("true_pose"):
+            if not is_robot or tf.given("true_pose"):
                 self._join(entity, above_world=False)
             elif not world_has_parent:
                 self._join(entity, above_world=True)
                 world_has_parent = True
             else:
-                self._shadow(entity)
+                self._add_truth_frames(entity)
 
     def _join(self, entity: Entity, above_world: bool) -> None:
         if entity.drive and entity.settings.tf.odometry:
-            self.through_odom[entity.name] = TrueEdge(self.odom(entity), above_world)
+            self._through_odom[entity.name] = TrueEdge(self._names.odom(entity), above_world)
         else:
-            edge = TrueEdge(self.name(entity.root), above_world)
-            self.true_edges.append((edge, entity.root.anchor))
+            edge = TrueEdge(self._names.name(entity.root), above_world)
+            self._true_edges.append((edge, entity.root.anchor))
 
-    def _shadow(self, entity: Entity) -> None:
+    def _add_truth_frames(self, entity: Entity) -> None:
         """Give each body of a robot, and of what is attached to it, a frame under `truth/`."""
         for link in self._model.links():
             body = link.anchor.body
-            if body not in self._true_frames and entity.root in link.ancestry():
-                self._true_frames[body] = frame = f"truth/{self._model.bodies[body].name}"
-                self.true_edges.append((TrueEdge(frame), Anchor(body, IDENTITY)))
+            if body not in self._truth_frames and entity.root in link.ancestry():
+                frame = f"truth/{self._model.bodies[body].name}"
+                self._truth_frames[body] = frame
+                self._true_edges.append((TrueEdge(frame), Anchor(body, IDENTITY)))
 
     def _claim(self, frame: str, owner: str, entity: Entity) -> None:
         if frame in self._owners:
             cause = f"the frame '{frame}' would belong to both {self._owners[frame]} and {owner}"
             raise setting_error(cause, "entities", entity.name)
         self._owners[frame] = owner
+
+
+def _prefixed_entities(model: WorldModel) -> frozenset[str]:
+    """All entities with a description or a drive, except the scenario's only robot."""
+    described = [entity for entity in model.entities.values() if entity.robot or entity.drive]
+    # Furniture that happens to be a URDF must not rename the frames of the only robot.
+    robots = [entity for entity in described if entity.joints or entity.root.moves] or described
+    names = frozenset(entity.name for entity in described)
+    if len(robots) == 1:
+        return names - {robots[0].name}
+    return names

@@ -9,13 +9,12 @@ from typing import Any
 from bm_sensors.core.errors import Key, Problem, Problems, setting_error
 from bm_sensors.core.resources import expand_home
 from bm_sensors.core.settings import validate
-from bm_sensors.core.time import LAST_SECOND
 from bm_sensors.formats.description import Description, Robot
 from bm_sensors.formats.locate import Files, Locator
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.scenario.entity_warnings import entity_warning
+from bm_sensors.scenario.advice import left_out_warning
 from bm_sensors.scenario.gazebo.world_settings import ImportedWorld
-from bm_sensors.scenario.schema import ScenarioSettings, sensor_settings
+from bm_sensors.scenario.schema import LATEST_STAMP, ScenarioSettings, sensor_settings
 from bm_sensors.world.assembly import describe_all
 from bm_sensors.world.entity import is_world_of
 
@@ -74,7 +73,7 @@ def read_inputs(data: dict[str, Any], base: Path, described: Described | None = 
             notes = [*read.warnings, *notes]
             descriptions[name] = replace(read, warnings=())
         if notes:
-            warnings.append(entity_warning(name, entity, notes))
+            warnings.append(left_out_warning(name, entity, notes))
     return Inputs(filled, sensors, descriptions, files, warnings, from_world)
 
 
@@ -104,7 +103,7 @@ def top_level(data: dict[str, Any]) -> ScenarioSettings:
     if isinstance(version := data.get("version"), int) and version > 1:
         raise setting_error(f"format {version} needs a newer bm_sensors", "version")
     settings = validate(ScenarioSettings, data)
-    if settings.start_time + (settings.duration or 0) > LAST_SECOND - 3600:
+    if settings.start_time + (settings.duration or 0) > LATEST_STAMP:
         raise setting_error("the run would pass the last ROS stamp, in 2038", "start_time")
     return settings
 

@@ -1,30 +1,38 @@
-"""Chooses the sensor whose delivered values feed each drive's odometry and each joint's tf edge."""
+"""Chooses the sensors whose values feed an entity's odometry, joint tf and `joint_states`.
+
+All three repeat what sensors deliver, so they carry no more truth than the sensors do. Where no
+sensor reads a joint, an ideal stand-in does.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
 
-from bm_sensors.core.errors import Problem, setting_error, unknown
-from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.core.errors import Problem, setting_error, under, unknown
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.scenario.device import Device, Odometry
-from bm_sensors.scenario.frames import FrameTree
-from bm_sensors.scenario.wheel_readers import WheelReader
-from bm_sensors.sensors.joints import Encoder, JointSensor, JointStateSettings
-from bm_sensors.sensors.odometry import Odometer, is_stacked, usable_wheels
+from bm_sensors.scenario.frames import FrameTree, JointEdge
+from bm_sensors.scenario.pipelines import PipelineBuilder
+from bm_sensors.scenario.sensor_compiler import compile_stand_in
+from bm_sensors.scenario.sensor_description import (
+    JointStateTopic,
+    OdometrySource,
+    SensorDescription,
+)
+from bm_sensors.sensors.joints import EncoderSettings, JointStateSettings
+from bm_sensors.sensors.odometry import is_stacked, usable_wheels
+from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
-_STAND_IN_RATE = 50.0  # what Nav2's default transform tolerances are comfortable with
-
-
-def drive_topic(model: WorldModel, entity: str, topic: str) -> str:
-    return f"{entity}/{topic}" if len(model.drives()) > 1 else topic
+_STAND_IN_RATE = 50.0  # Hz, which suits Nav2's default transform tolerances
+_RESTING_RATE = 10.0  # Hz, as joint_state_publisher repeats joints that nothing moves
 
 
 def measured_joints(
     model: WorldModel, sensors: Iterable[tuple[PlacedLink, SensorSettings]]
 ) -> set[int]:
+    """Return Truth's columns of the joints that the sensors on these links read."""
     return {
         joint.column
         for link, settings in sensors
@@ -35,103 +43,129 @@ def measured_joints(
 
 
 class JointSources:
-    """Where no sensor reads a joint, an ideal stand-in does, with a warning."""
+    """Assigns the odometry, tf edges and joint states of one entity to its joint sensors.
+
+    `sensors` holds the resulting descriptions by name, in order of preference: encoders, other
+    joint sensors, and last the stand-in, if one was needed. `warning` says why it was.
+    """
 
     def __init__(
         self,
-        model: WorldModel,
+        entity: Entity,
+        sensors: Iterable[SensorDescription],
         frames: FrameTree,
-        devices: Iterable[Device],
-        build: Callable[[str, JointStateSettings], Pipeline],
+        builder: PipelineBuilder,
     ) -> None:
-        self._model, self._frames, self._build = model, frames, build
-        self._devices = sorted(
-            devices, key=lambda d: (not isinstance(d.pipeline.sensor, Encoder), d.name)
+        self._entity = entity
+        self._frames = frames
+        self._builder = builder
+        preferred = sorted(sensors, key=lambda sensor: (not _is_encoder(sensor), sensor.name))
+        self.sensors = {sensor.name: sensor for sensor in preferred if sensor.joints}
+        self.warning: Problem | None = None
+
+    def connect_odometry(self, drive: DriveModel, topic: str) -> None:
+        """Give the drive's odometry to the sensor that reads its wheels."""
+        entity = self._entity
+        with under("entities", entity.name, "motion", "odometry"):
+            source = self._wheel_encoder(drive)
+            message_link = _message_link(entity, drive.settings.odometry.child_frame)
+        wheel_sensors: tuple[tuple[str, Mapping[int, int]], ...] = ()
+        if source is None:
+            source = self._stand_in(_STAND_IN_RATE)
+            wheel_sensors = self._wheel_sensors(drive, source)
+        odometry = OdometrySource(
+            entity=entity,
+            frame=self._frames.odom(entity),
+            topic=topic,
+            child_frame=self._frames.name(entity.root),
+            message_frame=self._frames.name(message_link),
+            wheel_sensors=wheel_sensors,
         )
-        self._on: dict[str, list[Device]] = defaultdict(list)
-        for device in self._devices:
-            self._on[device.pipeline.sensor.context.entity.name].append(device)
-        self.stand_ins: dict[str, Device] = {}
-        self.warnings: list[Problem] = []
-        self._warned: set[str] = set()
+        self.sensors[source.name] = replace(source, odometry=odometry)
 
-    def connect(self) -> None:
-        for entity in self._model.entities.values():
-            if entity.drive:
-                self._connect_odometry(entity)
-        for edge in self._frames.joints:
-            entity, joint = self._model.entities[edge.joint.entity], edge.joint.joint.name
-            device = next(iter(self._reading(entity, joint)), None)
-            if device is None:
-                device = self._stand_in(entity)
-                self._warn(entity, f"no sensor reads '{joint}', so its tf is")
-            device.joint_edges.append((_joints(device).index(joint), edge))
+    def connect_edge(self, edge: JointEdge) -> None:
+        """Give a joint's tf edge to the first sensor that reads the joint."""
+        joint = edge.joint.joint.name
+        source = self._reader_of(joint)
+        if source is None or source.topic is None:
+            source = self._stand_in(_STAND_IN_RATE)
+            self._warn(f"no sensor reads '{joint}', so its tf is")
+        edges = (*source.joint_edges, (source.joints.index(joint), edge))
+        self.sensors[source.name] = replace(source, joint_edges=edges)
 
-    def _connect_odometry(self, entity: Entity) -> None:
-        assert entity.drive is not None
-        settings, devices = entity.drive.settings.odometry, self._on[entity.name]
-        able = {d.name: d for d in devices if usable_wheels(entity.drive, _joints(d))}
-        if settings.encoder is not None and settings.encoder not in able:
-            cause = unknown("encoder of the wheels", settings.encoder, able)
-            raise setting_error(cause, "entities", entity.name, "motion", "odometry", "encoder")
-        device = able[settings.encoder] if settings.encoder else next(iter(able.values()), None)
-        encoders = [d for d in devices if isinstance(d.pipeline.sensor, Encoder)]
-        counted = [joint for encoder in encoders for joint in _joints(encoder)]
-        if not settings.encoder and device not in encoders and usable_wheels(entity.drive, counted):
-            device = None  # encoders go before a joint-state sensor, even one for each wheel
-        readers: tuple[WheelReader, ...] = ()
-        if device is None:
-            device = self._stand_in(entity)
-            readers = self._wheel_readers(entity, _joints(device))
-        period = device.pipeline.sampling.period
-        device.odometry = Odometry(
-            entity,
-            Odometer(entity, _joints(device), self._frames.odom(entity), period),
-            settings.topic or drive_topic(self._model, entity.name, "odom"),
-            self._frames.name(entity.root),
-            self._frames.name(_reported_link(entity, settings.child_frame)),
-            readers,
-        )
+    def connect_joint_states(self, joints: Sequence[str], topic: str) -> None:
+        """Have each of `joints` repeated on `topic` by the first sensor that reads it."""
+        columns: dict[str, dict[str, int]] = {}
+        for joint in joints:
+            source = self._reader_of(joint) or self._stand_in(_RESTING_RATE)
+            columns.setdefault(source.name, {})[joint] = source.joints.index(joint)
+        for name, own in columns.items():
+            repeated = JointStateTopic(topic, MappingProxyType(own))
+            self.sensors[name] = replace(self.sensors[name], joint_states=repeated)
 
-    def _wheel_readers(self, entity: Entity, joints: list[str]) -> tuple[WheelReader, ...]:
-        """One for each sensor that reads a part of the drive. `joints` are the stand-in's."""
-        assert entity.drive is not None
-        wheels = [wheel.joint for wheel in usable_wheels(entity.drive, joints)]
-        unread = [*wheels, *(pivot.joint for pivot in entity.drive.pivots)]
-        readers = []
-        for device in self._on[entity.name]:
-            own, settings = _joints(device), device.pipeline.settings
-            if columns := {joints.index(j): own.index(j) for j in unread if j in own}:
-                assert isinstance(settings, JointStateSettings)
-                readers.append(WheelReader(self._build(device.name, settings), columns))
-                unread = [joint for joint in unread if joint not in own]
-        if not readers:
-            self._warn(entity, "no encoder reads both wheels, so odometry is")
-        elif names := ", ".join(f"'{joint}'" for joint in unread if joint in wheels):
-            self._warn(entity, f"no encoder reads {names}, so that part of odometry is")
-        return tuple(readers)
+    def _wheel_encoder(self, drive: DriveModel) -> SensorDescription | None:
+        """The one sensor that odometry can be computed from, if there is one."""
+        able = {
+            name: sensor
+            for name, sensor in self.sensors.items()
+            if usable_wheels(drive, list(sensor.joints))
+        }
+        named = drive.settings.odometry.encoder
+        if named is not None:
+            if named not in able:
+                raise setting_error(unknown("encoder of the wheels", named, able), "encoder")
+            return able[named]
+        best = next(iter(able.values()), None)
+        if best is None or _is_encoder(best):
+            return best
+        # Encoders go before a joint-state sensor, even if there is one for each wheel.
+        encoders = filter(_is_encoder, self.sensors.values())
+        counted = [joint for encoder in encoders for joint in encoder.joints]
+        return None if usable_wheels(drive, counted) else best
 
-    def _reading(self, entity: Entity, joint: str) -> list[Device]:
-        return [device for device in self._on[entity.name] if joint in _joints(device)]
+    def _wheel_sensors(
+        self, drive: DriveModel, stand_in: SensorDescription
+    ) -> tuple[tuple[str, Mapping[int, int]], ...]:
+        """The sensors that each read a part of the drive, with the columns that they supply."""
+        wheels = [wheel.joint for wheel in usable_wheels(drive, list(stand_in.joints))]
+        unread = [*wheels, *(pivot.joint for pivot in drive.pivots)]
+        found = []
+        for sensor in self.sensors.values():
+            supplied = [joint for joint in unread if joint in sensor.joints]
+            if supplied and sensor is not stand_in:
+                columns = {stand_in.joints.index(j): sensor.joints.index(j) for j in supplied}
+                found.append((sensor.name, MappingProxyType(columns)))
+                unread = [joint for joint in unread if joint not in supplied]
+        unread_wheels = ", ".join(f"'{joint}'" for joint in unread if joint in wheels)
+        if not found:
+            self._warn("no encoder reads both wheels, so odometry is")
+        elif unread_wheels:
+            self._warn(f"no encoder reads {unread_wheels}, so that part of odometry is")
+        return tuple(found)
 
-    def _stand_in(self, entity: Entity) -> Device:
-        if entity.name not in self.stand_ins:
-            settings = JointStateSettings(
-                type="joint_state", parent=entity.name, rate=_STAND_IN_RATE
-            )
-            self.stand_ins[entity.name] = Device(
-                self._build(f"{entity.name}/joints", settings), None
-            )
-        return self.stand_ins[entity.name]
+    def _reader_of(self, joint: str) -> SensorDescription | None:
+        return next((sensor for sensor in self.sensors.values() if joint in sensor.joints), None)
 
-    def _warn(self, entity: Entity, why: str) -> None:
-        if entity.name not in self._warned:
-            self._warned.add(entity.name)
-            cause = f"{why} ideal, at {_STAND_IN_RATE:g} Hz"
-            self.warnings.append(Problem(cause, key=("entities", entity.name)))
+    def _stand_in(self, rate: float) -> SensorDescription:
+        """The entity's stand-in. `rate` counts only if it has none yet."""
+        for sensor in self.sensors.values():
+            if sensor.topic is None:
+                return sensor
+        stand_in = compile_stand_in(self._entity.name, rate, self._builder)
+        self.sensors[stand_in.name] = stand_in
+        return stand_in
+
+    def _warn(self, reason: str) -> None:
+        if self.warning is None:
+            cause = f"{reason} ideal, at {_STAND_IN_RATE:g} Hz"
+            self.warning = Problem(cause, key=("entities", self._entity.name))
 
 
-def _reported_link(entity: Entity, name: str | None) -> PlacedLink:
+def _is_encoder(sensor: SensorDescription) -> bool:
+    return isinstance(sensor.settings, EncoderSettings)
+
+
+def _message_link(entity: Entity, name: str | None) -> PlacedLink:
     """The link that odometry's messages name. In the plane, it moves just as the root does."""
     if name is None:
         return entity.root
@@ -143,10 +177,5 @@ def _reported_link(entity: Entity, name: str | None) -> PlacedLink:
     ]
     if name not in stacked:
         cause = unknown("link straight above or below the root", name, stacked)
-        raise setting_error(cause, "entities", entity.name, "motion", "odometry", "child_frame")
+        raise setting_error(cause, "child_frame")
     return entity.links[name]
-
-
-def _joints(device: Device) -> list[str]:
-    sensor = device.pipeline.sensor
-    return sensor.names if isinstance(sensor, JointSensor) else []

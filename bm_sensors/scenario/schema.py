@@ -10,6 +10,7 @@ from pydantic import Field, create_model
 
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.settings import Name, Seconds, Settings, validate
+from bm_sensors.core.time import LAST_SECOND
 from bm_sensors.perception.light import LightHandlerSettings
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
@@ -21,6 +22,9 @@ from bm_sensors.world.environment.gases import GasSettings
 from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.environment.timeline import EnvironmentSettings
 from bm_sensors.world.faults import FaultSettings
+
+# Seconds. ROS stamps end in 2038, and an hour is kept free for latencies and clock errors.
+LATEST_STAMP = LAST_SECOND - 3600
 
 
 class TruthSettings(Settings):

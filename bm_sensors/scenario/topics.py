@@ -1,80 +1,127 @@
-"""Checks that a scenario's topics do not collide."""
+"""The names of a scenario's topics, and the check that no two collide."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 from bm_sensors.core.errors import Key, Problems, setting_error
-from bm_sensors.scenario.device import Device
-from bm_sensors.scenario.joint_sources import drive_topic
-from bm_sensors.world.model import WorldModel
+from bm_sensors.scenario.frames import FrameTree
+from bm_sensors.scenario.sensor_description import SensorDescription
+from bm_sensors.world.model import Entity, WorldModel
 
 _RESERVED = ("clock", "tf", "tf_static", "diagnostics", "rosout", "parameter_events")
-_SHARED = ("drive commands", "external truth")
+# Several entities may listen to one topic of these kinds.
+_DRIVE_COMMANDS = "drive commands"
+_EXTERNAL_TRUTH = "external truth"
+
+
+class _Claim(NamedTuple):
+    topic: str
+    owner: str  # as an error names it
+    key: Key
 
 
 def command_topics(model: WorldModel) -> dict[str, str]:
-    """By entity, the topic of each drive that has no script."""
+    """Return, by entity, the `cmd_vel` topic of each drive that has no script."""
+    drives = model.drives()
     return {
-        drive.entity: drive.settings.cmd_vel.topic or drive_topic(model, drive.entity, "cmd_vel")
-        for drive in model.drives()
+        drive.entity: drive.settings.cmd_vel.topic or _drive_topic(drive.entity, "cmd_vel", drives)
+        for drive in drives
         if drive.settings.commands is None
     }
 
 
+def odometry_topics(model: WorldModel) -> dict[str, str]:
+    """Return, by entity, the odometry topic of each drive."""
+    drives = model.drives()
+    return {
+        drive.entity: drive.settings.odometry.topic or _drive_topic(drive.entity, "odom", drives)
+        for drive in drives
+    }
+
+
 def switch_topics(model: WorldModel) -> dict[str, str]:
-    """By `ENTITY` or `ENTITY/EMITTER`, the topic that changes its states or codings."""
-    holders = dict.fromkeys(path.rpartition("/")[0] for path in model.switches)
-    return {holder: f"{holder}/{'codings' if '/' in holder else 'states'}" for holder in holders}
-
-
-def actuation_topics(model: WorldModel) -> list[tuple[str, str, str]]:
-    """The entity, `wrench` or `joints`, and the topic of each input to dynamics."""
-    topics = []
-    for name, entity in model.entities.items():
-        if entity.dynamics and (settings := entity.dynamics.settings).commands is None:
-            if entity.dynamics.start:
-                topics.append((name, "wrench", settings.wrench_topic or f"{name}/wrench"))
-            if entity.joints:
-                topics.append((name, "joints", settings.joint_topic or f"{name}/joint_commands"))
+    """Return, by `ENTITY` or `ENTITY/EMITTER`, the topic that changes its states or codings."""
+    topics = {}
+    for path in model.switches:
+        holder = path.rpartition("/")[0]
+        topics[holder] = f"{holder}/codings" if "/" in holder else f"{holder}/states"
     return topics
 
 
-def check_topics(model: WorldModel, devices: Iterable[Device]) -> None:
-    claims: list[tuple[str, str, Key]] = []
-    for entity, topic in command_topics(model).items():
-        claims.append((topic, "drive commands", ("entities", entity, "motion", "cmd_vel")))
-    for holder, topic in switch_topics(model).items():
-        claims.append(
-            (topic, f"the switches of '{holder}'", ("entities", holder.partition("/")[0]))
-        )
-    for entity, _, topic in actuation_topics(model):
-        claims.append((topic, f"the commands of '{entity}'", ("entities", entity, "motion")))
-    for name, each in model.entities.items():
-        if each.external and each.external.settings.live:
-            sources = (
-                t for t, kind in each.external.settings.topics().items() if "tf2" not in kind
-            )
-            claims += [(topic, "external truth", ("entities", name, "motion")) for topic in sources]
-    for device in devices:
-        if device.odometry:
-            entity = device.odometry.entity.name
-            key = ("entities", entity, "motion", "odometry")
-            claims.append((device.odometry.topic, f"the odometry of '{entity}'", key))
-        if device.topic:
-            sensor, about = device.pipeline.sensor, ("info", "capability")
-            topics = [device.topic, *(f"{device.name}/{tail}" for tail in about)]
-            for topic in (*topics, *map(sensor.topic_of, sensor.own_topics)):
-                claims.append((topic, f"the sensor '{device.name}'", ("sensors", device.name)))
+def actuation_topics(model: WorldModel) -> list[tuple[str, str, str]]:
+    """Return the entity, the kind (`wrench` or `joints`) and the topic of each dynamics input."""
+    topics = []
+    for name, entity in model.entities.items():
+        if entity.dynamics is None or entity.dynamics.settings.commands is not None:
+            continue
+        settings = entity.dynamics.settings
+        if entity.dynamics.start:
+            topics.append((name, "wrench", settings.wrench_topic or f"{name}/wrench"))
+        if entity.joints:
+            topics.append((name, "joints", settings.joint_topic or f"{name}/joint_commands"))
+    return topics
 
+
+def description_topic(entity: Entity, frames: FrameTree, taken: Collection[str]) -> str | None:
+    """Return the topic of a robot's URDF, unless it is switched off or in `taken`."""
+    topic = f"{frames.prefix(entity)}robot_description"
+    return topic if entity.settings.robot_description and topic not in taken else None
+
+
+def joint_states_topic(entity: Entity, frames: FrameTree, taken: Collection[str]) -> str | None:
+    """Return the topic of a robot's joint states, unless it is switched off or in `taken`."""
+    wanted = entity.settings.joint_states
+    if wanted is None:
+        # Another simulator sends joint states itself, and we may be following them.
+        wanted = entity.external is None
+    topic = f"{frames.prefix(entity)}joint_states"
+    return topic if wanted and topic not in taken else None
+
+
+def check_topics(model: WorldModel, sensors: Iterable[SensorDescription]) -> None:
+    """Raise `InputError` for each topic that has two owners or a reserved name."""
     owners = dict.fromkeys(_RESERVED, "ROS")
     problems = Problems()
-    for topic, owner, place in claims:
-        topic = topic.removeprefix("/")
-        with problems.under(*place):
+    for claim in (*_input_claims(model), *_output_claims(sensors)):
+        topic = claim.topic.removeprefix("/")
+        with problems.under(*claim.key):
             if topic.partition("/")[0] in ("truth", "world"):
                 raise setting_error(f"the topic /{topic} is under a name that the world node uses")
-            if topic in owners and not (owner == owners[topic] and owner in _SHARED):
+            shareable = claim.owner in (_DRIVE_COMMANDS, _EXTERNAL_TRUTH)
+            if topic in owners and not (shareable and owners[topic] == claim.owner):
                 raise setting_error(f"the topic /{topic} is already used by {owners[topic]}")
-        owners[topic] = owner
+        owners[topic] = claim.owner
     problems.raise_any()
+
+
+def _drive_topic(entity: str, topic: str, drives: Collection[object]) -> str:
+    """The only drive has the plain name, and each of several has its entity's in front."""
+    return f"{entity}/{topic}" if len(drives) > 1 else topic
+
+
+def _input_claims(model: WorldModel) -> Iterator[_Claim]:
+    for name, topic in command_topics(model).items():
+        yield _Claim(topic, _DRIVE_COMMANDS, ("entities", name, "motion", "cmd_vel"))
+    for holder, topic in switch_topics(model).items():
+        yield _Claim(topic, f"the switches of '{holder}'", ("entities", holder.partition("/")[0]))
+    for name, _, topic in actuation_topics(model):
+        yield _Claim(topic, f"the commands of '{name}'", ("entities", name, "motion"))
+    for name, entity in model.entities.items():
+        if entity.external and entity.external.settings.live:
+            for topic, message_type in entity.external.settings.topics().items():
+                if "tf2" not in message_type:
+                    yield _Claim(topic, _EXTERNAL_TRUTH, ("entities", name, "motion"))
+
+
+def _output_claims(sensors: Iterable[SensorDescription]) -> Iterator[_Claim]:
+    for sensor in sensors:
+        if sensor.odometry:
+            name = sensor.odometry.entity.name
+            key = ("entities", name, "motion", "odometry")
+            yield _Claim(sensor.odometry.topic, f"the odometry of '{name}'", key)
+        if sensor.topic:
+            reports = (f"{sensor.name}/info", f"{sensor.name}/capability")
+            for topic in (sensor.topic, *reports, *sensor.other_topics.values()):
+                yield _Claim(topic, f"the sensor '{sensor.name}'", ("sensors", sensor.name))

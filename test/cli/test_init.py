@@ -78,7 +78,7 @@ def test_every_commented_key_is_valid(tmp_path):
         assert f"# {start}" in text
         text = text.replace(f"# {start}", start)
     path.write_text(text)
-    assert compile_scenario(path).sensors["scan"].pipeline.settings.latency.mean == 0.01
+    assert compile_scenario(path).sensors["scan"].settings.latency.mean == 0.01
 
 
 def test_it_keeps_an_existing_file_and_names_all_that_is_missing(tmp_path):

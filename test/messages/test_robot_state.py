@@ -49,7 +49,7 @@ def test_the_description_names_meshes_so_that_rviz_finds_them(bench, monkeypatch
     text = ROVER.replace('<link name="eye"/>', f'<link name="eye">{shapes}</link><gazebo/>')
     (bench.folder / "rover.urdf").write_text(text)
     scenario = compile_scenario(bench.write({"r": {"urdf": "rover.urdf", "motion": drive()}}))
-    robot = etree.fromstring(scenario.robots.descriptions["robot_description"])
+    robot = etree.fromstring(scenario.robot_descriptions["robot_description"])
     loose = (bench.folder / "loose/m.obj").as_uri()
     assert robot.xpath("//visual//mesh/@filename") == ["package://installed/m.obj", loose]
     assert robot.xpath("joint/@name") == etree.fromstring(text).xpath("joint/@name")

@@ -59,7 +59,7 @@ def test_info(stamp, end, delivery, frame, revision):
 def test_imu(bench, stamp, frame):
     simulation = bench.simulation({"e": {}}, {"s": {"type": "imu", "parent": "e", "rate": 1}})
     codec, kind = codec_in_use(), ImuEncoder.message_type
-    encoder = ImuEncoder(simulation._scenario.sensors["s"].pipeline.sensor, codec)
+    encoder = ImuEncoder(simulation._scenario.device("s").pipeline.sensor, codec)
     columns, header = np.arange(6.0).reshape(3, 2).T, codec.header(stamp, frame)
     values = {"gyro": columns[0], "accel": columns[1]}
     for size in (1.0, 2.0):

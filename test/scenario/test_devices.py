@@ -46,7 +46,7 @@ def printed(*arguments):
 def test_keys_in_the_scenario_override_a_device_one_by_one(compiled):
     own = {"device": "our parts/gyro.yaml", "noise": {"gyro": {"stddev": 0.5}}, "latency": None}
     scenario = compiled(own)
-    settings = scenario.sensors["s"].pipeline.settings
+    settings = scenario.sensors["s"].settings
     gyro = settings.noise["gyro"]
     assert (settings.rate, settings.latency.mean) == (100, 0)
     assert (gyro.stddev, gyro.density, gyro.random_walk) == ([0.5], None, [1e-5])
@@ -55,7 +55,7 @@ def test_keys_in_the_scenario_override_a_device_one_by_one(compiled):
 
 def test_set_changes_and_removes_what_a_device_supplies(compiled):
     sets = ("sensors.s.noise.gyro.random_walk=null", "sensors.s.latency.jitter=0.001")
-    settings = compiled({"device": "our parts/gyro.yaml"}, *sets).sensors["s"].pipeline.settings
+    settings = compiled({"device": "our parts/gyro.yaml"}, *sets).sensors["s"].settings
     assert (settings.noise["gyro"].density, settings.noise["gyro"].random_walk) == ([1e-3], None)
     assert (settings.latency.mean, settings.latency.jitter) == (0.004, 0.001)
 
@@ -63,7 +63,7 @@ def test_set_changes_and_removes_what_a_device_supplies(compiled):
 def test_a_built_in_imu_is_a_sensor_whose_extrinsics_check_prints(compiled):
     own = {"device": "our parts/scanner.yaml", "pose": {"xyz": [1, 0, 0], "rpy_deg": [0, 0, 90]}}
     scenario = compiled(own | {"imu": {"rate": 50}})
-    imu = scenario.sensors["s_imu"].pipeline.settings
+    imu = scenario.sensors["s_imu"].settings
     assert (imu.rate, imu.latency.mean) == (50, 0.004)
     assert np.allclose(imu.pose.xyz, (1, 0.1, 0))
     assert np.allclose(imu.pose.resolve().rotation, np.diag((-1, -1, 1)))
@@ -82,7 +82,7 @@ def test_a_resolved_scenario_needs_no_device_file(compiled, bench):
     (bench.folder / "again.yaml").write_text(json.dumps(first.resolved()))
     again = compile_scenario(bench.folder / "again.yaml", threads=1)
     for name, device in first.sensors.items():
-        assert again.sensors[name].pipeline.settings == device.pipeline.settings
+        assert again.sensors[name].settings == device.settings
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,7 @@ def test_the_yard_example_labels_what_it_shows():
     history, world = scenario.new_history(), scenario.new_world()
     for _ in range(2):
         history.append(world.step())
-    camera = scenario.sensors["cam"].pipeline
+    camera = scenario.device("cam").pipeline
     wanted = camera.advance(history, Request(annotations=("poses",))).annotations
     seen = {scenario.labels.instances[n].category for n in wanted["poses"][0].values["instance"]}
     assert {"forklift", "person", "crate", "pallet", "barrel", "cone"} <= seen

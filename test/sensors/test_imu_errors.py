@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from bm_sensors.settings import NoiseSettings
 from scenarios import ROOT, G, box, drive, read_bag
 from scipy import signal
 
@@ -8,7 +9,6 @@ from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.pipeline.low_pass import LowPass
 from bm_sensors.pipeline.noise import Noise
 from bm_sensors.pipeline.sensor import Channel
-from bm_sensors.pipeline.settings import NoiseSettings
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
 
@@ -30,7 +30,7 @@ def noise(rate, count, axes=3, seed=0, **terms):
 
 def settings_of(bench, sensor):
     path = bench.write({"e": {}}, {"s": {"parent": "e", **sensor}})
-    return compile_scenario(path, threads=1).sensors["s"].pipeline.settings
+    return compile_scenario(path, threads=1).sensors["s"].settings
 
 
 def test_flicker_has_the_flat_allan_deviation_of_ieee_952():

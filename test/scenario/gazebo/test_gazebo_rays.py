@@ -163,7 +163,7 @@ def test_intrinsics_take_sdfs_defaults_and_a_baseline_reaches_the_projection(loa
 )
 def test_a_wide_lens_follows_its_mapping(load, lens, radius):
     camera = {"horizontal_fov": 2.8, "lens": lens}
-    found = load(sensor("wideanglecamera", camera=camera)).sensors["s"].pipeline.sensor.lens
+    found = load(sensor("wideanglecamera", camera=camera)).new_pipelines()["s"].sensor.lens
     for angle in (0.3, 0.9, 1.4):
         [[u, _]] = found.project(np.array([[math.sin(angle), 0, math.cos(angle)]]))
         assert u - 159.5 == pytest.approx(160 * radius(angle) / radius(1.4), abs=0.2)
@@ -208,7 +208,7 @@ def test_image_noise_is_a_share_of_the_scale_at_any_brightness(bench, load, grey
 )
 def test_labelling_cameras_give_truth(load, kind, setting, products):
     scenario = load(sensor(kind, topic="c", camera=SMALL | setting))
-    assert list(scenario.sensors["s"].pipeline.sensor.annotations) == products
+    assert list(scenario.new_pipelines()["s"].sensor.annotations) == products
     assert "/truth/" in notes(scenario) and "left out" not in notes(scenario)
 
 

@@ -184,7 +184,7 @@ LENS = {"horizontal_fov": math.pi / 2, "image": {"width": 40, "height": 30}}
     ],
 )
 def test_every_spelling_of_a_camera(load, element, topics):
-    camera = load(element).sensors["s"].pipeline.sensor
+    camera = load(element).new_pipelines()["s"].sensor
     assert [camera.topic, *map(camera.topic_of, camera.own_topics)] == topics
     assert camera.lens.K[:2].ravel() == pytest.approx([20, 0, 19.5, 0, 20, 14.5])
 
@@ -235,10 +235,10 @@ def test_several_robots_each_have_their_namespace(load):
     scenario = load(DRIVE, LIDAR, sensor("imu", name="imu", pose="0 0 1 0 0 0"), others=other)
     for robot in "rq":
         scan, imu = scenario.sensors[f"{robot}_s"], scenario.sensors[f"{robot}_imu"]
-        assert (scan.topic, scan.pipeline.frame) == (f"{robot}/scan", f"{robot}/eye")
-        assert (imu.topic, imu.pipeline.frame) == (f"{robot}/imu", f"{robot}/imu_link")
+        assert (scan.topic, scan.frame) == (f"{robot}/scan", f"{robot}/eye")
+        assert (imu.topic, imu.frame) == (f"{robot}/imu", f"{robot}/imu_link")
         assert scenario.sensors[f"{robot}_wheels"].odometry.topic == f"{robot}/odom"
-    assert sorted(scenario.robots.descriptions) == ["q/robot_description", "r/robot_description"]
+    assert sorted(scenario.robot_descriptions) == ["q/robot_description", "r/robot_description"]
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ base:
     assert (drive.max_speed, drive.max_angular_speed, drive.cmd_vel.timeout) == (None, None, 0)
     assert (drive.max_acceleration, drive.max_deceleration) == (2, 4)
     assert drive.reverse.max_deceleration == 2
-    assert robot.scenario.sensors["wheels"].pipeline.settings.rate == 20
+    assert robot.scenario.sensors["wheels"].settings.rate == 20
     assert not robot.notes
 
 
@@ -116,7 +116,7 @@ def test_on_four_wheels_the_separations_multiplier_makes_up_for_scrub(control):
 def test_stated_variances_replace_the_models_but_zeros_do_not(control):
     robot = control(pair(), controllers(DIFF, **BASE, twist_covariance_diagonal=[1, 2, 0, 0, 0, 3]))
     pose, twist = np.full((6, 6), 9.0), np.full((6, 6), 9.0)
-    robot.scenario.sensors["wheels"].odometry.odometer.state_variances(pose, twist)
+    robot.scenario.device("wheels").odometry.odometer.state_variances(pose, twist)
     assert twist.diagonal().tolist() == [1, 2, 9, 9, 9, 3] and twist[0, 5] == 0
     assert (pose == 9).all()
 

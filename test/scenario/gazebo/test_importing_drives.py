@@ -127,7 +127,7 @@ def test_every_spelling_of_a_differential_drive(bench, element):
     drive = robot.motion
     assert (drive.kind, drive.joints(), drive.max_acceleration) == ("differential", ["l", "r"], 2)
     assert (drive.cmd_vel.topic, drive.odometry.topic) == ("go", "wheel/odom")
-    assert (drive.odometry.frame, robot.scenario.sensors["wheels"].pipeline.settings.rate) == (
+    assert (drive.odometry.frame, robot.scenario.sensors["wheels"].settings.rate) == (
         "o",
         20,
     )
@@ -271,8 +271,8 @@ def test_what_has_no_counterpart_is_named(bench):
 def test_joint_state_plugins_make_one_sensor(bench):
     each = (plugin("libgazebo_ros_joint_state_publisher.so", joint_name=name) for name in "lr")
     states = Imported(bench, pair(), *each).scenario.sensors["joint_states"]
-    assert (states.topic, states.pipeline.settings.joints) == ("joint_states", ["l", "r"])
-    assert states.pipeline.settings.rate == 100
+    assert (states.topic, states.settings.joints) == ("joint_states", ["l", "r"])
+    assert states.settings.rate == 100
 
 
 @pytest.mark.parametrize(

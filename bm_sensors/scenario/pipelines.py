@@ -1,0 +1,72 @@
+"""Builds the pipelines of one run from what a scenario's sensors share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bm_sensors.core.random import RandomKey
+from bm_sensors.formats.locate import Files
+from bm_sensors.perception.models import PerceptionModels
+from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.pipeline.sensor import SensorContext
+from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scene.labels import Labels
+from bm_sensors.scene.lighting import LightingSettings
+from bm_sensors.scene.scene import Scene
+from bm_sensors.sensors.registry import SENSOR_TYPES
+from bm_sensors.world.environment.georeference import Georeference
+from bm_sensors.world.model import WorldModel
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """The static models that every sensor of a scenario may read, in every run."""
+
+    model: WorldModel
+    scene: Scene
+    labels: Labels
+    perception: PerceptionModels
+    lighting: LightingSettings
+    georeference: Georeference | None
+    files: Files
+    duration: int | None  # ns
+
+
+class PipelineBuilder:
+    """Builds the pipelines of one run, which share its seed and its perception state.
+
+    With `pause`, ray casts are made in slices, and it is called before each.
+    """
+
+    def __init__(
+        self, surroundings: Surroundings, seed: int, pause: Callable[[], None] | None = None
+    ) -> None:
+        self._surroundings = surroundings
+        self._seed = seed
+        self._scene = surroundings.scene.for_run(pause)
+        self._perception = surroundings.perception.for_run(self._scene)
+        self.pipelines: dict[str, Pipeline] = {}
+
+    def build(self, name: str, settings: SensorSettings, mount_frame: str) -> Pipeline:
+        """Build one sensor's pipeline. The sensors that it reads must have been built before."""
+        shared = self._surroundings
+        link = shared.model.find(settings.parent)
+        context = SensorContext(
+            name=name,
+            entity=shared.model.entities[link.entity],
+            link=link,
+            scene=self._scene,
+            perception=self._perception,
+            clock=shared.model.clock_of(link),
+            inputs={source: self.pipelines[source] for source in settings.inputs().values()},
+            key=RandomKey((self._seed, name)),
+            georeference=shared.georeference,
+            model=shared.model,
+            files=shared.files,
+            labels=shared.labels,
+            lighting=shared.lighting,
+        )
+        sensor = SENSOR_TYPES.load(settings.type)(settings, context)
+        self.pipelines[name] = Pipeline(sensor, mount_frame, shared.duration)
+        return self.pipelines[name]
