@@ -1,7 +1,7 @@
 """Every reader refuses a damaged recording, and reads those from before there were checksums.
 
-`data/without_checksums.zip` holds two recordings by release 0ddc204, in which a robot drives into a
-wall at 0.31 s. `whole` ran for its 1 s, and the writer of `killed` got SIGKILL at 0.6 s.
+In the older recordings, a robot drives into a wall at 0.31 s. `whole` ran for its 1 s, and the
+writer of `killed` got SIGKILL at 0.6 s.
 """
 
 import shutil
@@ -60,7 +60,7 @@ def run(master, tmp_path):
 
 @pytest.fixture
 def old(tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / "data" / "without_checksums.zip", tmp_path)
+    shutil.unpack_archive(Path(__file__).parents[1] / "releases/0ddc204/recordings.zip", tmp_path)
     return tmp_path
 
 

@@ -1,0 +1,21 @@
+version: 1
+description: Hokuyo UTM-30LX, a 2D scanner over 270° at 40 Hz, to 30 m
+type: lidar
+rate: 40
+horizontal: {samples: 1081, min_deg: -135, max_deg: 135}
+min_range: 0.1
+max_range: 30
+wavelength_nm: 905
+detection: {range: 30, reflectivity: 0.3}
+range_noise: {at_threshold: 0.015}
+noise: {range: {stddev: 0.01}}
+quantization: {range: 0.001}
+latency: {mean: 0.003, jitter: 0.0005}
+calibration: {revision: nominal}
+environment: {rain: carbonneau, fog: kim}
+sources:
+  rate, horizontal, max_range: Hokuyo's specifications, as quoted by a third party
+  noise: Hokuyo's ±3 cm below 10 m, as quoted by a third party, taken as three standard deviations
+  min_range, wavelength_nm, detection, range_noise, quantization, latency, calibration: >
+    Estimate, typical of its class
+  environment: Models from the literature, not fitted to this device; see docs/weather.md

@@ -1,0 +1,32 @@
+version: 1
+description: Velodyne VLP-16 (Puck), 16 lasers over ±15°, to 100 m
+type: lidar
+rate: 10
+horizontal: {rate_hz: 18084.49, min_deg: -180, max_deg: 180}  # a column every 55.296 µs
+clockwise: true
+lasers:
+  elevation_deg: [-15, 1, -13, 3, -11, 5, -9, 7, -7, 9, -5, 11, -3, 13, -1, 15]
+  delay: [
+    0, 2.304e-06, 4.608e-06, 6.912e-06, 9.216e-06, 1.152e-05, 1.3824e-05, 1.6128e-05, 1.8432e-05,
+    2.0736e-05, 2.304e-05, 2.5344e-05, 2.7648e-05, 2.9952e-05, 3.2256e-05, 3.456e-05]
+returns: strongest
+intensity_scale: 100
+min_range: 0.4
+max_range: 100
+wavelength_nm: 903
+detection: {range: 100, reflectivity: 0.2}
+range_noise: {at_threshold: 0.025}
+noise: {range: {stddev: 0.01}, intensity: {stddev: 1}}
+quantization: {range: 0.002, intensity: 1}
+saturation: {intensity: [0, 255]}
+latency: {mean: 0.002, jitter: 0.0002}
+calibration: {revision: nominal}
+environment: {rain: carbonneau, fog: kim}
+sources:
+  rate, horizontal, clockwise, lasers, quantization, saturation: >
+    The ROS velodyne driver: its timing table, its packet decoding and VLP16db.yaml
+  returns, intensity_scale, min_range, max_range, wavelength_nm: >
+    Estimate: the commonly quoted figures, not checked against Velodyne's data sheet
+  noise, range_noise: Estimate, from the commonly quoted accuracy of ±3 cm
+  detection, latency, calibration: Estimate, typical of its class
+  environment: Models from the literature, not fitted to this device; see docs/weather.md

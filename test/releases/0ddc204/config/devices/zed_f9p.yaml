@@ -1,0 +1,23 @@
+version: 1
+description: u-blox ZED-F9P, a multi-band GNSS receiver. Set status to sbas, or to gbas for RTK
+type: gnss
+rate: 5
+constellation: [gps, glonass, galileo, beidou]
+receiver:
+  mask_deg: 10
+  range_stddev: {single: 3.5, sbas: 2.35, rtk_float: 0.7, rtk_fixed: 0.026}
+  range_rate_stddev: 0.064
+  reacquisition_time: 2
+  convergence_time: 10
+calibration: {revision: data-sheet}
+latency: {mean: 0.06, jitter: 0.01}
+sources:
+  constellation, rate, receiver.convergence_time: >
+    u-blox's figures as quoted by third parties: four systems at up to 7 Hz, and RTK within 10 s
+  receiver.range_stddev: >
+    Fitted under open sky at 45°N to u-blox's figures as quoted by third parties: a CEP of 1.5 m
+    alone, 1.0 m with SBAS, and 0.01 m + 1 ppm with RTK, here 1 km from the base
+  receiver.range_rate_stddev: Fitted likewise to a median velocity error of 0.05 m/s
+  receiver.range_stddev.rtk_float: Estimate, for a CEP of 0.3 m
+  receiver.mask_deg, receiver.reacquisition_time, latency, calibration: >
+    Estimate, typical of its class

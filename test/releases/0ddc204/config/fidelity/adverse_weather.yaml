@@ -1,0 +1,3 @@
+# As realistic, and every sensor that weather can affect must say how.
+version: 1
+mandatory: [truth, sampling, environment, calibration, noise, saturation, latency, delivery]

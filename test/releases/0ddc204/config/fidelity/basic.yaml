@@ -1,0 +1,3 @@
+# Any sensor may be ideal.
+version: 1
+mandatory: [truth, sampling, delivery]
