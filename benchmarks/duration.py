@@ -30,7 +30,7 @@ def recorded(seconds: float) -> tuple[float, float]:
     overrides = [Override(key, value, "benchmark") for key, value in changes.items()]
     scenario = compile_scenario(None, overrides, threads=1)
     for device in scenario.devices:
-        device.pipeline.sensor.prepare()
+        device.pipeline.prepare()
     with tempfile.TemporaryDirectory() as folder:
         began = time.process_time()
         record(scenario, Path(folder) / "run")

@@ -69,7 +69,7 @@ def test_odometry_drifts_by_a_few_percent_of_the_30_m_route(journey):
     assert 0.2 < drift < 1.0
 
 
-def test_rviz_shows_the_demos_own_topics(demo):
+def test_rviz_shows_the_demos_extra_topics(demo):
     view = YAML(typ="safe").load(demo_scenario().with_suffix(".rviz"))["Visualization Manager"]
     topics = {d["Topic"]["Value"]: d["Topic"] for d in view["Displays"] if "Topic" in d}
     assert view["Global Options"]["Fixed Frame"] == "world"

@@ -7,11 +7,10 @@ for the longest message that is likely. `padding.py` says what becomes of a long
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from bm_sensors.core.time import GRID, nanoseconds
 from bm_sensors.messages.topics import SHORT
-from bm_sensors.pipeline.sensor import Sensor
+from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.truth.records import QUANTITIES, STATIC
 from bm_sensors.truth.state import WIDTH
@@ -52,7 +51,7 @@ def faults_length(scenario: Scenario) -> int:
     return SHORT + _FAULT * (len(scenario.settings.faults) + _SPARE_FAULTS)
 
 
-def sensor_length(scenario: Scenario, sensor: Sensor[Any], message_type: str, size: int) -> int:
+def sensor_length(scenario: Scenario, sensor: Pipeline, message_type: str, size: int) -> int:
     """Of a sensor's privileged topic. `size` is what its encoder says of a large message."""
     model, longest = scenario.model, SHORT + size + size // 16
     match message_type:

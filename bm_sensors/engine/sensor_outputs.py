@@ -13,6 +13,7 @@ from bm_sensors.core.errors import under
 from bm_sensors.engine.odometry import odometry_message
 from bm_sensors.engine.robot_state import JointStates
 from bm_sensors.engine.sealed_lengths import sensor_length
+from bm_sensors.messages.builder import Companion
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.info import INFO, InfoTemplate
 from bm_sensors.messages.sightlines import MARKERS, sightline_markers
@@ -22,8 +23,8 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.request import MAIN_TOPIC, Request
 from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.scenario.device import Device
-from bm_sensors.sensors.encoders import ENCODERS, Companion
 from bm_sensors.sensors.odometry import planar_pose
+from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.truth.history import History
 from bm_sensors.world.assembly import joint_pose
 
@@ -35,13 +36,12 @@ class SensorOutputs:
         self.device, self._codec = device, codec
         name, settings = device.name, device.pipeline.settings
         with scenario.locating(), under("sensors", name, "type"):
-            self._encoder = ENCODERS.load(settings.type)(device.pipeline.sensor, codec)
+            self._encoder = SENSOR_TYPES.load(settings.type).messages(device.pipeline.sensor, codec)
         kind, size, qos = self._encoder.message_type, self._encoder.size, settings.qos
         busiest = round(settings.rate * max(2, 4 * scenario.settings.step))
-        busiest = busiest if device.pipeline.sensor.periodic else 5000  # events come in bursts
+        busiest = busiest if device.pipeline.periodic else 5000  # events come in bursts
 
-        sensor = device.pipeline.sensor
-        period = 1 / settings.rate if sensor.periodic else None
+        period = 1 / settings.rate if device.pipeline.periodic else None
 
         def depth_for(size: int) -> int:
             return max(10, min(busiest, 5000, _MAX_QUEUED // (size + 1)))
@@ -52,7 +52,7 @@ class SensorOutputs:
             return TopicSpec(topic, kind, depth, *policy, size=size, period=period)
 
         def privileged(tail: str, message: Companion) -> TopicSpec:
-            length = sensor_length(scenario, sensor, message.type, message.size)
+            length = sensor_length(scenario, device.pipeline, message.type, message.size)
             return TopicSpec(
                 f"truth/{name}/{tail}",
                 message.type,
@@ -61,9 +61,9 @@ class SensorOutputs:
                 privileged=True,
                 on_request=message.on_request,
                 size=message.size,
-                period=None if sensor.triggered else period,
+                period=None if device.pipeline.triggered else period,
                 sealed_length=length,
-                on_events=sensor.triggered,
+                on_events=device.pipeline.triggered,
             )
 
         depth = depth_for(size)
@@ -74,9 +74,9 @@ class SensorOutputs:
         self._ideal = privileged("ideal", Companion(kind, size, on_request=True))
         self._markers = privileged("markers", Companion(MARKERS, on_request=True))
         self._companions = {
-            tail: TopicSpec(sensor.topic_of(tail), c.type, 1, latched=True)
+            tail: TopicSpec(device.pipeline.other_topics[tail], c.type, 1, latched=True)
             if c.latched
-            else public(sensor.topic_of(tail), c.type, c.size)
+            else public(device.pipeline.other_topics[tail], c.type, c.size)
             for tail, c in self._encoder.companions.items()
         }
         self._annotations = {
@@ -97,7 +97,7 @@ class SensorOutputs:
             self._true_edge = scenario.frames.through_odom.get(device.odometry.entity.name)
         self.specs = [self._data, self._info, self._capability, self._ideal] if device.topic else []
         self.specs += (*self._companions.values(), *self._annotations.values())
-        self.specs += [self._markers] if device.pipeline.sensor.in_world else []
+        self.specs += [self._markers] if device.pipeline.in_world else []
         self.specs += [self._odom] if self._publishes_odom else []
         self._joint_states = JointStates(device.description.joint_states, codec, depth)
         self.specs += self._joint_states.specs
@@ -134,7 +134,7 @@ class SensorOutputs:
 
     def advance(self, truth: History, wanted: Wanted) -> list[SerializedMessage]:
         named = self.device.topic is not None
-        sensor, codec, emissions = self.device.pipeline.sensor, self._codec, []
+        codec, emissions = self._codec, []
         companions = {t: o for t, o in self._companions.items() if o.latched or wanted(o)}
         annotations = [name for name, spec in self._annotations.items() if wanted(spec)]
         topics = None
@@ -145,32 +145,34 @@ class SensorOutputs:
                 topics |= {MAIN_TOPIC}
         request = Request(
             ideal=named and wanted(self._ideal),
-            sightlines=sensor.in_world and wanted(self._markers),
+            sightlines=self.device.pipeline.in_world and wanted(self._markers),
             annotations=tuple(annotations),
             topics=topics,
         )
         privileged, readings = self.device.advance(truth, request)
         for time, lines in privileged.sightlines:
-            markers = sightline_markers(codec, time, lines, replace_all=sensor.periodic)
+            markers = sightline_markers(
+                codec, time, lines, replace_all=self.device.pipeline.periodic
+            )
             emissions.append(self._emit(self._markers, time, markers))
         for m in privileged.ideal:
-            message = self._encoder.encode(codec.header(m.stamp, m.frame), m)
+            message = self._encoder.build(codec.header(m.stamp, m.frame), m)
             emissions.append(self._emit(self._ideal, m.delivery, message))
         for name, products in privileged.annotations.items():
             for m in products:
-                message = self._encoder.encode_annotation(name, codec.header(m.stamp, m.frame), m)
+                message = self._encoder.build_annotation(name, codec.header(m.stamp, m.frame), m)
                 emissions.append(self._emit(self._annotations[name], m.delivery, message))
         informs = named and readings and (self._info.latched or wanted(self._info))
         for m, odometry in readings:
             if named:
                 header = codec.header(m.stamp, m.frame)
-                if (data := self._encoder.encode(header, m)) is not None:
+                if (data := self._encoder.build(header, m)) is not None:
                     emissions.append(self._emit(self._data, m.delivery, data))
                 if informs:
                     info = self._info_template(m.frame, m.calibration_revision).fill(m)
                     emissions.append(SerializedMessage(self._info, m.delivery, info))
                 for tail, spec in companions.items():
-                    if companion := self._encoder.encode_companion(tail, header, m):
+                    if companion := self._encoder.build_companion(tail, header, m):
                         emissions.append(self._emit(spec, m.delivery, companion))
             emissions += self._joint_states.repeat(m, wanted)
             if odometry or self.device.joint_edges:

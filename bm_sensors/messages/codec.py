@@ -12,8 +12,6 @@ from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
-from rosbags.interfaces import Nodetype
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose, quaternion
@@ -33,7 +31,12 @@ class Codec:
     """Message definitions follow the distribution."""
 
     def __init__(self, distribution: str) -> None:
+        # Imported late: every sensor type names its messages, but the Python API builds none.
+        from rosbags.interfaces import Nodetype
+        from rosbags.typesys import Stores, get_typestore
+
         self.distribution = distribution
+        self._kinds = Nodetype
         stores = {store.value: store for store in Stores}
         self.typestore = get_typestore(stores.get(f"ros2_{distribution}", Stores.LATEST))
         for path in sorted((share_folder() / "msg").glob("*.msg")):
@@ -49,6 +52,8 @@ class Codec:
 
     def define(self, name: str, definition: str) -> None:
         """Add a message type from the text of its `.msg` file."""
+        from rosbags.typesys import get_types_from_msg
+
         self.typestore.register(get_types_from_msg(definition, name))
 
     def serialize(self, message: Message) -> bytes:
@@ -67,14 +72,14 @@ class Codec:
                 values[name] = self._zero(kind, detail)
         return self.types[type_name](**values)
 
-    def _zero(self, kind: Nodetype, detail: Any) -> object:
-        if kind == Nodetype.NAME:
+    def _zero(self, kind: Any, detail: Any) -> object:
+        if kind == self._kinds.NAME:
             return self.blank(detail)
-        if kind == Nodetype.BASE:
+        if kind == self._kinds.BASE:
             return "" if detail[0] == "string" else 0
         (item_kind, item), length = detail
-        if item_kind == Nodetype.BASE and item[0] != "string":
-            return np.zeros(length if kind == Nodetype.ARRAY else 0, item[0])
+        if item_kind == self._kinds.BASE and item[0] != "string":
+            return np.zeros(length if kind == self._kinds.ARRAY else 0, item[0])
         return []
 
     def time(self, nanoseconds: int) -> Message:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bm_sensors.core.frames import WORLD
 from bm_sensors.messages.codec import Codec, Message
-from bm_sensors.pipeline.sensor import Sightline
+from bm_sensors.pipeline.interfaces import Sightline
 
 MARKERS = "visualization_msgs/msg/MarkerArray"
 _MARKER = "visualization_msgs/msg/Marker"

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from bm_sensors.core.time import SECOND
-from bm_sensors.pipeline.chain import Chain
+from bm_sensors.pipeline.channel_errors import ChannelErrors
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.sensor import Output
 from bm_sensors.pipeline.settings import STAGES, LossSettings, Stage
@@ -53,20 +53,20 @@ class Capability:
 
 def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
     sensor = pipeline.sensor
-    limits = {chain.channel.name: chain.limits for chain in pipeline.chains}
+    limits = {errors.channel.name: errors.limits for errors in pipeline.channel_errors}
     own_time = sensor.context.clock or pipeline.time_offset  # its stamps are not virtual times
     return Capability(
         name=pipeline.name,
         type=pipeline.settings.type,
         frame=pipeline.frame,
         ideal=pipeline.ideal,
-        rate=pipeline.settings.rate if sensor.periodic else None,
-        triggered=sensor.triggered,
+        rate=pipeline.settings.rate if pipeline.periodic else None,
+        triggered=pipeline.triggered,
         phase=pipeline.sampling.phase / SECOND,
         integration_time=pipeline.sampling.length / SECOND,
         calibration_revision=pipeline.revision,
         inputs=tuple(sensor.context.inputs),
-        truth_dependencies=sensor.truth_dependencies + (("clock",) if own_time else ()),
+        truth_dependencies=sensor.datasheet.truth_dependencies + (("clock",) if own_time else ()),
         environment_dependencies=pipeline.environment_dependencies,
         stages=tuple(
             StageReport(
@@ -78,23 +78,23 @@ def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
             for stage in STAGES
         ),
         channels=tuple(
-            ChannelReport(chain.channel.name, chain.channel.unit, _variance(chain))
-            for chain in pipeline.chains
+            ChannelReport(errors.channel.name, errors.channel.unit, _variance(errors))
+            for errors in pipeline.channel_errors
         ),
         outputs=tuple(replace(o, bounds=limits.get(o.name) or o.bounds) for o in sensor.outputs()),
         random_behaviour=_random_behaviour(pipeline),
-        validity_envelope=sensor.envelope,
+        validity_envelope=sensor.datasheet.envelope,
     )
 
 
-def _variance(chain: Chain) -> list[float]:
+def _variance(errors: ChannelErrors) -> list[float]:
     """A channel with an axis for each entity must not give away how many there are."""
-    values: list[float] = chain.variance.tolist()
-    return values[:1] if chain.channel.members is not None and len(set(values)) == 1 else values
+    values: list[float] = errors.variance.tolist()
+    return values[:1] if errors.channel.members is not None and len(set(values)) == 1 else values
 
 
 def _random_behaviour(pipeline: Pipeline) -> tuple[str, ...]:
-    settings, lines = pipeline.settings, list(pipeline.sensor.own_randomness)
+    settings, lines = pipeline.settings, list(pipeline.sensor.datasheet.randomness)
     for name, noise in settings.noise.items() if "noise" in pipeline.active else ():
         terms = {"white noise": noise.stddev, "white noise density": noise.density}
         for label, sizes in (terms | noise.biases()).items():

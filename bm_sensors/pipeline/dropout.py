@@ -12,17 +12,19 @@ from bm_sensors.core.arrays import Bools
 from bm_sensors.core.random import RandomKey, Stream, many_events
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.settings import LossSettings
+from bm_sensors.pipeline.sensor import Channel
+from bm_sensors.pipeline.settings import DropoutSettings, LossSettings
 
 
 def loses_any(settings: LossSettings | None) -> bool:
+    """Return whether these settings can lose anything."""
     return settings is not None and bool(
         settings.probability or settings.every or settings.schedule
     )
 
 
-class Loss:
-    """Decides the fate of `width` items a capture: its packet, or each of its values.
+class Dropout:
+    """Decides which of `width` items a capture are lost: its packet, or each of its values.
 
     Rays follow one another in one sequence. Each of a channel's `members` has its own, with an
     item at every capture.
@@ -36,20 +38,37 @@ class Loss:
         members: tuple[str, ...] | None = None,
     ) -> None:
         self._settings = settings
-        self._width, self._apart = width, members is not None
+        self._width = width
+        self._by_member = members is not None
         self._windows = [(nanoseconds(begin), nanoseconds(end)) for begin, end in settings.schedule]
         self._stream = Stream(key, width, self._draw, members)
         self._in_burst: Bools | None = None
 
+    @staticmethod
+    def of_packets(settings: DropoutSettings, key: RandomKey) -> Dropout | None:
+        """Return the dropout of whole measurements, if there is any."""
+        return Dropout(settings, 1, key.child("packet")) if loses_any(settings) else None
+
+    @staticmethod
+    def of_values(
+        settings: DropoutSettings, channels: tuple[Channel, ...], key: RandomKey
+    ) -> Dropout | None:
+        """Return the dropout of single rays, members or readings, if there is any."""
+        if settings.measurement is None or not loses_any(settings.measurement):
+            return None
+        members = channels[0].members
+        width = max(channel.rays for channel in channels) if members is None else len(members)
+        return Dropout(settings.measurement, width, key.child("measurement"), members)
+
     def lost(self, captures: Captures) -> Bools:
-        """(captures, width)."""
+        """Return which items are lost, as (captures, width)."""
         count, every = len(captures.start), self._settings.every
         if self._settings.probability:
             lost = self._stream.take(captures.first, count)
         else:
             lost = np.zeros((count, self._width), bool)
         if every:
-            run = 1 if self._apart else self._width
+            run = 1 if self._by_member else self._width
             numbers = captures.first * run + np.arange(count * run).reshape(count, run)
             lost = lost | (numbers % every == every - 1)
         for begin, end in self._windows:
@@ -58,14 +77,16 @@ class Loss:
 
     def _draw(self, generator: np.random.Generator, shape: tuple[int, int]) -> Bools:
         share, length = self._settings.probability, self._settings.burst_length
-        if length is None and self._width > 1 and not self._apart:
+        if length is None and self._width > 1 and not self._by_member:
             return many_events(generator, shape, share)
         chance = generator.random(shape, dtype=np.float32)
         if length is None:
             return chance < share
-        chance = chance if self._apart else chance.reshape(-1, 1)
+        if not self._by_member:
+            chance = chance.reshape(-1, 1)
         # Most draws keep the state as it was. The rest decide it, whatever it was.
-        starts, stays = chance < share / (length * (1 - share)), chance < 1 - 1 / length
+        starts = chance < share / (length * (1 - share))
+        stays = chance < 1 - 1 / length
         if self._in_burst is None:
             starts[0] = chance[0] < share
         else:

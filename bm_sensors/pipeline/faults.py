@@ -1,4 +1,4 @@
-"""What faults do to one sensor. The device does not know, so no flag or covariance tells."""
+"""What injected faults do to one sensor. The device does not know, so no flag or variance tells."""
 
 from __future__ import annotations
 
@@ -16,32 +16,38 @@ from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Fault
 
 
-class Faults:
+class FaultEffects:
+    """Applies the faults in the truth that name this sensor, to the captures that end in them."""
+
     def __init__(self, sensor: str, key: RandomKey) -> None:
-        self._sensor, self._key = sensor, key
+        self._sensor = sensor
+        self._key = key
         self._last_values: Mapping[str, Array] | None = None
         self._last_delivery = 0
 
-    def disturb(self, channel: str, values: Floats, truth: History, captures: Captures) -> Floats:
-        """Bias and noise, ahead of the channel's own errors. `values` is left unchanged."""
-        for fault in self._own(truth):
-            if fault.channel == channel:
-                values, amount = values.copy(), np.array(fault.amount)
-                for row in np.flatnonzero(
-                    (fault.start <= captures.end) & (captures.end < fault.end)
-                ):
-                    size: Floats | float = 1.0
-                    if fault.mode == "noisy":
-                        key = self._key.child(channel, captures.first + int(row))
-                        size = key.generator().standard_normal(values.shape[1:])
-                    values[row] = values[row] + amount * size
+    def add_errors(
+        self, channel: str, values: Floats, truth: History, captures: Captures
+    ) -> Floats:
+        """Return a channel's rows with the bias and noise of faults, ahead of its own errors."""
+        for fault in self._own_faults(truth):
+            if fault.channel != channel:
+                continue
+            values = values.copy()
+            amount = np.array(fault.amount)
+            affected = (fault.start <= captures.end) & (captures.end < fault.end)
+            for row in np.flatnonzero(affected):
+                size: Floats | float = 1.0
+                if fault.mode == "noisy":
+                    key = self._key.child(channel, captures.first + int(row))
+                    size = key.generator().standard_normal(values.shape[1:])
+                values[row] = values[row] + amount * size
         return values
 
-    def deliver(
+    def alter_delivery(
         self, batch: list[Measurement], truth: History, captures: Captures
     ) -> tuple[list[Measurement], list[bool] | None]:
-        """The measurements as stuck and delayed, and which of them are dead, if any may be."""
-        faults = self._own(truth)
+        """Return the measurements as stuck and delayed, and which are dead, if any may be."""
+        faults = self._own_faults(truth)
         if not faults and self._last_delivery <= batch[0].delivery:
             self._last_values = batch[-1].values
             return batch, None
@@ -57,5 +63,5 @@ class Faults:
             dead.append("dead" in acting)
         return changed, dead
 
-    def _own(self, truth: History) -> list[Fault]:
+    def _own_faults(self, truth: History) -> list[Fault]:
         return [fault for fault in truth.faults if fault.sensor == self._sensor]

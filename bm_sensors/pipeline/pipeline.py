@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -12,24 +12,37 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import nanoseconds
-from bm_sensors.pipeline.chain import Chain, within_reach
-from bm_sensors.pipeline.dropout import Loss, loses_any
-from bm_sensors.pipeline.faults import Faults
+from bm_sensors.pipeline.channel_errors import ChannelErrors, within_reach
+from bm_sensors.pipeline.dropout import Dropout
+from bm_sensors.pipeline.faults import FaultEffects
+from bm_sensors.pipeline.interfaces import (
+    Annotating,
+    ContactSensing,
+    EventDriven,
+    Imaging,
+    MultiTopic,
+    RayCasting,
+    RunsInWorld,
+    Sightline,
+)
 from bm_sensors.pipeline.latency import Latency
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.sampling import Captures, Sampling
-from bm_sensors.pipeline.sensor import Sensor, Sightline, Signals
+from bm_sensors.pipeline.sensor import Sensor, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
-from bm_sensors.pipeline.stages import bypassed_stages
+from bm_sensors.pipeline.stages import bypassed_stages, meaningless_stages
+from bm_sensors.scene.housing import Housing
+from bm_sensors.truth.commands import Command
 from bm_sensors.truth.history import History
 from bm_sensors.world.clocks import ERROR
 
 
 @dataclass(eq=False, slots=True)
 class Products:
-    """Everything that a sensor made in one step. All but `measurements` is products."""
+    """Everything that a sensor made in one step. All but `measurements` is privileged."""
 
     measurements: list[Measurement] = field(default_factory=list)
     """Those that were delivered in the step, in order."""
@@ -39,37 +52,95 @@ class Products:
     """The time of each capture and its lines for rviz, if requested."""
     annotations: dict[str, list[Measurement]] = field(default_factory=dict)
     """Each requested ground-truth product, by name, for each capture of the step."""
-    commands: list[Any] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
     """What the world must apply from its next step, such as a clock correction."""
 
 
 class Pipeline:
-    """It starts afresh, with the same draws, whenever Truth shows a reset."""
+    """One sensor in one run: its model, its stages and the measurements that are on their way.
+
+    It starts afresh, with the same random draws, whenever the truth shows a reset. `frame` is the
+    sensor's tf frame, and no capture ends after `duration`, in nanoseconds.
+
+    It also answers what callers ask about a sensor, such as `topic` or `in_world`, so that they
+    need not know which optional interfaces the model has.
+    """
 
     def __init__(self, sensor: Sensor[Any], frame: str, duration: int | None) -> None:
-        self.name, self.sensor = sensor.context.name, sensor
-        self.frame = sensor.data_frame[0] if sensor.data_frame else frame
+        self.sensor = sensor
+        self.name = sensor.context.name
         self.settings: SensorSettings = sensor.settings
+        self.frame = self.data_frame[0] if self.data_frame else frame
         self.sampling = Sampling(self.settings, sensor.capture_share, duration)
+        self._events = sensor if isinstance(sensor, EventDriven) else None
+        self.triggered = self._events is not None  # whether events add captures
+        self.periodic = self._events is None or self._events.periodic
+        self.in_world = isinstance(sensor, RunsInWorld)  # whether it runs in the world's node
+
+        self.meaningless = meaningless_stages(sensor)
         self.bypassed = bypassed_stages(sensor)
         self.active = tuple(stage for stage in STAGES if stage not in self.bypassed)
-        imperfect = set(self.active) - set(ESSENTIAL)
-        # The reach of a range sensor is part of what it is, not an error.
-        imperfect -= set() if self.settings.saturation else {"saturation"}
-        self.ideal = not (imperfect or sensor.own_randomness or sensor.context.clock)
+        self.ideal = self._is_ideal()
+        self.revision = "nominal"
+        self.time_offset = 0
+        if "calibration" in self.active:
+            self.revision = self.settings.calibration.revision
+            self.time_offset = nanoseconds(self.settings.calibration.time_offset)
+        self._mount = self._nominal = sensor.mount
+        if self.settings.misalignment is not None:
+            self._nominal = sensor.context.link.anchor.at(self.settings.pose.resolve())
 
-        calibration = self.settings.calibration
-        calibrated = "calibration" in self.active
-        self.revision = calibration.revision if calibrated else "nominal"
-        self.time_offset = nanoseconds(calibration.time_offset) if calibrated else 0
-        self._nominal = self._mount = sensor.context.link.anchor.at(self.settings.pose.resolve())
-        if calibrated and calibration.misalignment:
-            self._mount = self._nominal.at(calibration.misalignment.resolve())
-        sensor.mounted(self._mount)
-        self.latest: list[Measurement] = []
-        self.delivered = self.dropped = self._run = 0
-        self._pulse = 0
+        self.latest: list[Measurement] = []  # delivered in the latest step
+        self.delivered = 0
+        self.dropped = 0
+        self._run = 0
+        self._next_scheduled = 0
         self._restart(0)
+
+    @property
+    def topic(self) -> str:
+        """The sensor's own topic."""
+        if isinstance(self.sensor, Imaging):
+            return self.sensor.topic
+        return self.settings.topic or self.name
+
+    @property
+    def other_topics(self) -> dict[str, str]:
+        """The sensor's further topics, by suffix."""
+        if not isinstance(self.sensor, MultiTopic):
+            return {}
+        return {
+            suffix: self.sensor.topic_of(suffix) or f"{self.name}/{suffix}"
+            for suffix in self.sensor.extra_topics
+        }
+
+    @property
+    def data_frame(self) -> tuple[str, Pose] | None:
+        """The name and pose of a child frame that its messages are in, if it has one."""
+        return self.sensor.data_frame if isinstance(self.sensor, Imaging) else None
+
+    @property
+    def contacts_of(self) -> Collection[str]:
+        """The entities and links whose contacts it reads."""
+        return self.sensor.contacts_of if isinstance(self.sensor, ContactSensing) else ()
+
+    @property
+    def housing(self) -> Housing:
+        """The shapes that its rays pass through."""
+        return self.sensor.housing if isinstance(self.sensor, RayCasting) else Housing()
+
+    @property
+    def environment_dependencies(self) -> tuple[str, ...]:
+        """The quantities of the environment that it reads in its active stages."""
+        datasheet = self.sensor.datasheet
+        if "environment" in self.active:
+            return datasheet.environment_dependencies + datasheet.weather_dependencies
+        return datasheet.environment_dependencies
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The model's remarks on its settings."""
+        return self.sensor.warnings
 
     @property
     def lookback(self) -> int:
@@ -77,40 +148,34 @@ class Pipeline:
         return self.sampling.longest_gap + self._latency.longest
 
     @property
-    def environment_dependencies(self) -> tuple[str, ...]:
-        weather = self.sensor.weather_dependencies if "environment" in self.active else ()
-        return self.sensor.environment_dependencies + weather
-
-    @property
     def pending(self) -> bool:
         """Whether anything is still to be captured or delivered."""
-        return bool(self._queue) or (self.sensor.periodic and self.sampling.exists(self._pulse))
+        return bool(self._queue) or (self.periodic and self.sampling.exists(self._next_scheduled))
+
+    def prepare(self) -> None:
+        """Do the slow work that would otherwise hold up the first capture."""
+        self.sensor.prepare()
 
     def advance(self, truth: History, request: Request = MEASUREMENTS) -> Products:
-        """Capture and deliver all that is due by the end of `truth`."""
+        """Capture and deliver all that is due by the end of `truth`, and return what was made."""
         if truth.run != self._run:
             self._run = truth.run
             self._restart(truth.epoch)
-        sensor = self.sensor
-        products = Products(annotations={name: [] for name in request.annotations})
-        sensor.begin_step(truth, self._mount)
+        products = Products([], [], [], {}, [])
+        for name in request.annotations:
+            products.annotations[name] = []
+        if self._events:
+            self._events.begin_step(truth, self._mount)
         while captures := self._next_captures(truth.end, request):
-            signals = sensor.sense(truth, self._mount, captures)
-            if request.ideal:
-                products.ideal += self._ideal(signals, truth, captures)
-            if "environment" in self.active:
-                signals = sensor.apply_environment(signals, truth, captures)
-            signals = sensor.detect(signals, captures)
-            if request.sightlines:
-                time = int(captures.start[0])
-                lines = sensor.sightlines(signals, truth, self._mount, time)
-                products.sightlines.append((self._epoch + time, lines))
-            self._measure(signals, truth, captures, products)
-        self.latest = products.measurements
+            self._capture(truth, captures, products)
+
+        self.latest = delivered = products.measurements
         while self._queue and self._queue[0].delivery <= self._epoch + truth.end:
-            self.latest.append(self._queue.popleft())
-            products.commands += sensor.delivered(self.latest[-1])
-        self.delivered += len(self.latest)
+            delivered.append(self._queue.popleft())
+        self.delivered += len(delivered)
+        if self._events:
+            for measurement in delivered:
+                products.commands += self._events.delivered(measurement)
         return products
 
     def resume(self, truth: History, start: int) -> None:
@@ -122,103 +187,132 @@ class Pipeline:
         self.sensor.restart()
         self._queue.clear()
         first = bisect_left(range(2**62), start, key=self.sampling.start) + 1
-        self._next = self._pulse = max(self._pulse, first)
+        self._next_sequence = self._next_scheduled = max(self._next_scheduled, first)
 
-    def _next_captures(self, now: int, request: Request) -> Captures | None:
-        """The next scheduled block, unless an event comes first. A pulse also serves its event."""
-        sensor, sampling, captures = self.sensor, self.sampling, None
-        if sensor.periodic:
-            captures = sampling.finished(self._pulse, now, sensor.largest_block, request)
-        event = sensor.next_event()
-        if (
-            event is not None
-            and event <= sampling.latest_start(now)
-            and not (captures and captures.start[0] <= event)
-        ):
-            captures = Captures(0, np.array([event]), 0, event, sampling.period, request, False)
-        if captures is None:
-            return None
-        if sensor.triggered:
-            captures = replace(captures, first=self._next)
-        self._next += len(captures.start)
-        self._pulse += len(captures.start) * captures.scheduled
-        return captures
-
-    def _stamps(self, truth: History, times: Ints) -> list[int]:
-        """What the sensor's own clock reads at these times."""
-        if clock := self.sensor.context.clock:
-            times = times + np.rint(truth.clock(clock.column, times)[:, ERROR]).astype(np.int64)
-        stamps: list[int] = (times + (self._epoch + self.time_offset)).tolist()
-        return stamps
+    def _is_ideal(self) -> bool:
+        imperfect = set(self.active) - set(ESSENTIAL)
+        if not self.settings.saturation:
+            # The reach of a range sensor is part of what it is, not an error.
+            imperfect.discard("saturation")
+        return not (imperfect or self.sensor.datasheet.randomness or self.sensor.context.clock)
 
     def _restart(self, epoch: int) -> None:
         settings, key, channels = self.settings, self.sensor.context.key, self.sensor.channels
-        self._epoch, self._next, self._pulse = epoch, 0, 0  # of all captures, and of scheduled ones
+        self._epoch = epoch
+        self._next_sequence = 0  # counts all captures
+        self._next_scheduled = 0  # counts those at its rate
         self.sensor.restart()
         self._queue: deque[Measurement] = deque()
-        self._previous: dict[str, Floats] = {}
-        self.chains = [Chain(channel, settings, self.active, key) for channel in channels]
-        self._variance = {chain.channel.name: chain.variance for chain in self.chains}
+        self._previous: dict[str, Floats] = {}  # the last row that each rate was derived from
+        self.channel_errors = [ChannelErrors(c, settings, self.active, key) for c in channels]
+        self._variance = {errors.channel.name: errors.variance for errors in self.channel_errors}
         latency = settings.latency if "latency" in self.active else LatencySettings()
         self._latency = Latency(latency, key.child("latency"))
-        self._faults = Faults(self.name, key.child("fault"))
-        self._packet_loss = self._value_loss = None
-        dropout, key = settings.dropout, key.child("dropout")
-        if "dropout" in self.active and loses_any(dropout):
-            self._packet_loss = Loss(dropout, 1, key.child("packet"))
-        if "dropout" in self.active and dropout.measurement and loses_any(dropout.measurement):
-            members = channels[0].members
-            width = max(channel.rays for channel in channels) if members is None else len(members)
-            self._value_loss = Loss(dropout.measurement, width, key.child("measurement"), members)
+        self._faults = FaultEffects(self.name, key.child("fault"))
+        self._packet_dropout = self._value_dropout = None
+        if "dropout" in self.active:
+            self._packet_dropout = Dropout.of_packets(settings.dropout, key.child("dropout"))
+            self._value_dropout = Dropout.of_values(
+                settings.dropout, channels, key.child("dropout")
+            )
 
-    def _measure(
-        self, signals: Signals, truth: History, captures: Captures, products: Products
-    ) -> None:
+    def _next_captures(self, now: int, request: Request) -> Captures | None:
+        """Return the next scheduled block, unless an event comes before it."""
+        captures = None
+        if self.periodic:
+            limit = self.sensor.largest_block
+            captures = self.sampling.finished(self._next_scheduled, now, limit, request)
+        if self._events:
+            event = self._events.next_event()
+            due = event is not None and event <= self.sampling.latest_start(now)
+            # A scheduled capture at the time of an event serves that event too.
+            if event is not None and due and not (captures and captures.start[0] <= event):
+                period = self.sampling.period
+                captures = Captures(0, np.array([event]), 0, event, period, request, False)
+            if captures:
+                captures = replace(captures, first=self._next_sequence)
+        if captures:
+            self._next_sequence += len(captures.start)
+            if captures.scheduled:
+                self._next_scheduled += len(captures.start)
+        return captures
+
+    def _capture(self, truth: History, captures: Captures, products: Products) -> None:
+        """Take one block of captures through the stages, and queue it for delivery."""
+        sensor, request = self.sensor, captures.request
+        signals = sensor.sense(truth, self._mount, captures)
+        if request.ideal:
+            products.ideal += self._ideal(signals, truth, captures)
+        if "environment" in self.active:
+            signals = sensor.apply_environment(signals, truth, captures)
+        signals = sensor.detect(signals, captures)
+        if request.sightlines and isinstance(sensor, RunsInWorld):
+            time = int(captures.start[0])
+            lines = sensor.sightlines(signals, truth, self._mount, time)
+            products.sightlines.append((self._epoch + time, lines))
         if "calibration" in self.active:
-            signals = self.sensor.calibrate(signals, truth, captures)
+            signals = sensor.calibrate(signals, truth, captures)
         if "noise" in self.active:
-            signals = self.sensor.add_noise(signals, truth, captures)
+            signals = sensor.add_noise(signals, truth, captures)
+        signals, flags = self._add_channel_errors(signals, truth, captures)
+        deliveries = self._latency.deliveries(captures)
+        for name in request.annotations:
+            assert isinstance(sensor, Annotating)
+            product = sensor.annotate(name, signals, truth, self._mount, captures)
+            products.annotations[name] += self._measurements(
+                product, truth, captures, captures.end, flags, {}, "truth"
+            )
+        values = sensor.values(signals, captures)
+        batch = self._measurements(
+            values, truth, captures, deliveries, flags, self._variance, self.revision
+        )
+        self._queue += self._surviving(batch, truth, captures)
+
+    def _add_channel_errors(
+        self, signals: Signals, truth: History, captures: Captures
+    ) -> tuple[Signals, Ints]:
+        """Return the signals with the errors that every type has, and each capture's flags."""
         signals = dict(signals)
         flags = np.full(len(captures.start), int(Quality.IDEAL) if self.ideal else 0)
-        for chain in self.chains:
-            name, source = chain.channel.name, chain.channel.rate_of
-            values = (
-                signals[name] if source is None else self._rate(signals, name, source, captures)
-            )
+        for errors in self.channel_errors:
+            name, source = errors.channel.name, errors.channel.rate_of
+            values = signals[name]
+            if source is not None:
+                values = self._derived_rate(signals, name, source, captures)
             if truth.faults:
-                values = self._faults.disturb(name, values, truth, captures)
-            signals[name], saturated = chain.run(values, captures.first)
-            if "bias" in products.annotations:
-                signals[f"{name}_bias"] = chain.bias(len(flags))
+                values = self._faults.add_errors(name, values, truth, captures)
+            signals[name], saturated = errors.apply(values, captures.first)
+            if "bias" in captures.request.annotations:
+                signals[f"{name}_bias"] = errors.bias(len(flags))
             if saturated is not None:
                 flags[saturated] |= int(Quality.SATURATED)
-        deliveries = self._latency.deliveries(captures)
-        if self._value_loss:
-            invalid = self._value_loss.lost(captures)
-            if (first := self.sensor.channels[0]).members is not None:
+        if self._value_dropout:
+            invalid = self._value_dropout.lost(captures)
+            first = self.sensor.channels[0]
+            if first.members is not None:
                 invalid = invalid & ~np.isnan(signals[first.name])  # the absent are not lost
             flags[invalid.any(1)] |= int(Quality.INVALID)
             for name in self._variance:
                 signals[name] = signals[name].copy()
                 np.copyto(signals[name], np.nan, where=invalid)
-        for name, found in products.annotations.items():
-            product = self.sensor.annotate(name, signals, truth, self._mount, captures)
-            found += self._measurements(product, truth, captures, captures.end, flags, {}, "truth")
-        outputs = self.sensor.values(signals, captures)
-        batch = self._measurements(
-            outputs, truth, captures, deliveries, flags, self._variance, self.revision
-        )
-        batch, lost = self._faults.deliver(batch, truth, captures)
-        if self._packet_loss:
-            lost = (self._packet_loss.lost(captures)[:, 0] | np.array(lost or False)).tolist()
-        if lost:
-            for measurement in compress(batch, lost):
-                self.sensor.lost(measurement)
-            batch = [measurement for measurement, gone in zip(batch, lost, strict=True) if not gone]
-            self.dropped += sum(lost)
-        self._queue += batch
+        return signals, flags
 
-    def _rate(self, signals: Signals, name: str, source: str, captures: Captures) -> Floats:
+    def _surviving(
+        self, batch: list[Measurement], truth: History, captures: Captures
+    ) -> list[Measurement]:
+        """Return the measurements that neither a fault nor the dropout stage loses."""
+        batch, lost = self._faults.alter_delivery(batch, truth, captures)
+        if self._packet_dropout:
+            lost = (self._packet_dropout.lost(captures)[:, 0] | np.array(lost or False)).tolist()
+        if not lost:
+            return batch
+        self.dropped += sum(lost)
+        if self._events:
+            for measurement in compress(batch, lost):
+                self._events.lost(measurement)
+        return [measurement for measurement, gone in zip(batch, lost, strict=True) if not gone]
+
+    def _derived_rate(self, signals: Signals, name: str, source: str, captures: Captures) -> Floats:
         """Difference the measured `source`. The very first capture keeps its ideal rate."""
         measured = signals[source]
         first = measured[:1] - signals[name][:1] * captures.period
@@ -228,6 +322,7 @@ class Pipeline:
         return rates
 
     def _ideal(self, signals: Signals, truth: History, captures: Captures) -> list[Measurement]:
+        """Return what a perfect sensor on the nominal mount would have measured."""
         if self._mount is not self._nominal:
             signals = self.sensor.sense(truth, self._nominal, captures)
         channels = self.sensor.channels
@@ -236,12 +331,20 @@ class Pipeline:
         }
         flags = np.full(len(captures.start), int(Quality.IDEAL))
         exact: dict[str, Floats] = {c.name: np.zeros(c.axes) for c in channels}
-        outputs = self.sensor.values(signals, captures)
-        return self._measurements(outputs, truth, captures, captures.end, flags, exact, "ideal")
+        values = self.sensor.values(signals, captures)
+        return self._measurements(values, truth, captures, captures.end, flags, exact, "ideal")
+
+    def _stamps(self, truth: History, times: Ints) -> list[int]:
+        """Return what the sensor's own clock reads at these times."""
+        clock = self.sensor.context.clock
+        if clock:
+            times = times + np.rint(truth.clock(clock.column, times)[:, ERROR]).astype(np.int64)
+        stamps: list[int] = (times + (self._epoch + self.time_offset)).tolist()
+        return stamps
 
     def _measurements(
         self,
-        outputs: Signals,
+        values: Signals,
         truth: History,
         captures: Captures,
         deliveries: Ints,
@@ -249,8 +352,10 @@ class Pipeline:
         variance: Mapping[str, Floats],
         revision: str,
     ) -> list[Measurement]:
-        values = outputs.items()
-        starts, ends = (self._stamps(truth, times) for times in (captures.start, captures.end))
+        """Split a block of values into a measurement for each capture."""
+        blocks = values.items()
+        starts = self._stamps(truth, captures.start)
+        ends = self._stamps(truth, captures.end)
         rows = zip(starts, ends, deliveries.tolist(), flags.tolist(), strict=True)
         return [
             Measurement(
@@ -260,7 +365,7 @@ class Pipeline:
                 stamp=start,
                 capture_end=end,
                 delivery=self._epoch + delivery,
-                values={name: block[row] for name, block in values},
+                values={name: block[row] for name, block in blocks},
                 variance=variance,
                 calibration_revision=revision,
                 flags=flag,

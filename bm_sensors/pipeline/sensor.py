@@ -1,20 +1,21 @@
-"""What a sensor type supplies to the pipeline."""
+"""The base class of sensor models, and the values that describe what one measures."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.core.arrays import Array
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
 from bm_sensors.perception.models import PerceptionRun
+from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.settings import SensorSettings, Stage
+from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.labels import Labels
 from bm_sensors.scene.lighting import LightingSettings
@@ -25,15 +26,16 @@ from bm_sensors.truth.records import Anchor
 from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.model import ClockModel, Entity, PlacedLink, WorldModel
 
-# One row a capture under each channel's name. Other names carry a sensor's own working values.
 Signals = dict[str, Array]
+"""A row for each capture under each channel's name. Other names hold a model's working values."""
 
 
 @dataclass(frozen=True)
 class Channel:
-    """A quantity that the stages act on, as rows of `axes` or of `rays` values.
+    """A measured quantity, to which a scenario can give noise, a bias, limits and faults.
 
-    Each axis has its own errors. Rays share their bias and drift, but not their white noise.
+    A capture gives one row of `axes` or of `rays` values. Each axis has its own errors. Rays share
+    their bias and drift, but not their white noise.
     """
 
     name: str
@@ -41,36 +43,33 @@ class Channel:
     axes: int = 1
     rays: int = 1
     dtype: str = "float64"
-    step: float | None = None  # a resolution that the type's own keys set
-    reach: tuple[float, float] | None = None  # beyond these, a range is -inf or +inf (REP 117)
-    rate_of: str | None = None  # the device derives it from successive values of this channel
-    members: tuple[str, ...] | None = None  # the axes' names, by which their draws are keyed
+    step: float | None = None
+    """A resolution that the type's own keys set."""
+    reach: tuple[float, float] | None = None
+    """The limits of a range, beyond which it reads -inf or +inf (REP 117)."""
+    rate_of: str | None = None
+    """Another channel, from whose successive values the device derives this one."""
+    members: tuple[str, ...] | None = None
+    """A name for each axis, by which its random draws are keyed."""
 
     @staticmethod
     def for_each(members: tuple[str, ...], name: str, unit: str) -> Channel:
-        """An axis for each target, sender or coding, whose errors do not depend on the others."""
+        """Return a channel with an axis for each target, sender or satellite.
+
+        The errors of one member do not depend on which others there are.
+        """
         return Channel(name, unit, len(members), members=members)
 
 
 @dataclass(frozen=True)
 class Output:
-    """One entry of a measurement's `values`. A size of -1 varies."""
+    """The description of one entry of a measurement's `values`. A size of -1 varies."""
 
     name: str
     unit: str
     dtype: str
     shape: tuple[int, ...]
     bounds: tuple[float, float] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Sightline:
-    """Privileged: the way in the world by which a sensor perceives something."""
-
-    name: str
-    points: tuple[Floats, ...]
-    color: tuple[float, float, float]
-    opacity: float
 
 
 class InputSensor(Protocol):
@@ -107,108 +106,79 @@ S = TypeVar("S", bound=SensorSettings)
 
 
 class Sensor(ABC, Generic[S]):
-    """The physics of one sensor type.
+    """The model of one sensor type. A subclass must set `channels` and define `sense`.
 
-    A constructor checks its settings against the site, and raises `setting_error`. `sense` may be
-    called twice for one capture, so a sensor that remembers or draws does that in `detect`.
+    The pipeline does the timing, the errors that every sensor has, and the faults. The other
+    methods are optional hooks into it, listed in the order of their calls. No hook may change the
+    arrays that it is given. `interfaces.py` has what only some sensors need.
+
+    A sensor is constructed once to check its settings, and again for each run. Its constructor
+    should be cheap, and raises `setting_error` if the settings do not suit the world.
     """
 
-    settings_type: type[S]
-    meaningless: ClassVar[Mapping[Stage, str]] = {"environment": "no weather model applies"}
-    has_pose: ClassVar[bool] = True  # whether a misalignment would change its values
-    largest_block: ClassVar[int] = 1024
-    in_world: ClassVar[bool] = False  # whether it runs in the world node, not in one of its own
-    periodic: ClassVar[bool] = True  # whether it captures at its rate
-    triggered: ClassVar[bool] = False  # whether it captures at each `next_event`
-
     channels: tuple[Channel, ...]
-    truth_dependencies: tuple[str, ...]
-    envelope: tuple[str, ...]  # where the model holds, and what it leaves out
-    environment_dependencies: tuple[str, ...] = ()  # that it always reads
-    weather_dependencies: tuple[str, ...] = ()  # that `apply_environment` reads
-    capture_share: float = 0.0  # the part of a period that a capture lasts by default
-    contacts_of: Collection[str] = ()  # the entities whose contacts it reads
-    own_randomness: tuple[str, ...] = ()  # what it draws from `context.key`
-    own_stages: tuple[Stage, ...] = ()  # that its type's keys configure
-    own_topics: tuple[str, ...] = ()  # the tails of its further topics, for `topic_of`
-    annotations: tuple[str, ...] = ()  # the privileged products that `annotate` makes
-    data_frame: tuple[str, Pose] | None = None  # a child frame that its messages are given in
-    housing = Housing()  # what its rays pass through
+    """What it measures."""
+    datasheet = Datasheet()
+    """What its capability report says about it."""
     warnings: tuple[str, ...] = ()
+    """Remarks on settings that are allowed, but probably not meant."""
+    largest_block = 1024
+    """The most captures that one call of `sense` is given."""
+    capture_share = 0.0
+    """The part of a period that a capture lasts, unless `integration_time` is set."""
 
     def __init__(self, settings: S, context: SensorContext) -> None:
         self.settings = settings
         self.context = context
-
-    @property
-    def topic(self) -> str:
-        return self.settings.topic or self.context.name
-
-    def topic_of(self, tail: str) -> str:
-        return f"{self.context.name}/{tail}"
+        self.mount = context.link.anchor.at(settings.pose.resolve())
+        """Where the sensor really is, misalignment included."""
+        if settings.misalignment is not None:
+            self.mount = self.mount.at(settings.misalignment)
 
     def prepare(self) -> None:
-        """Do now what would otherwise hold up the first capture of a live run."""
-
-    def mounted(self, mount: Anchor) -> None:
-        """Told once where it really is, misalignment included."""
+        """Do the slow work that would otherwise hold up the first capture of a live run."""
 
     def restart(self) -> None:
-        """Forget everything, at the start and after a reset."""
-
-    def begin_step(self, truth: History, mount: Anchor) -> None:
-        """Take in what has happened, before any capture of the step."""
-
-    def next_event(self) -> int | None:
-        """The time of the next capture outside its rate."""
-        return None
+        """Set up what it remembers between captures, at the start and after each reset."""
 
     @abstractmethod
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
-        """The truth stage: the ideal value of every channel."""
+        """Return the ideal value of every channel, for a sensor at `mount`.
+
+        Each array has a row for each capture. With a misalignment this may be called twice for
+        the same captures, so a model that remembers or draws does that in a later hook.
+        """
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        """The environment stage. It leaves the arrays that it is given unchanged."""
+        """Return the signals as the weather changes them, if the environment stage is active."""
         return signals
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
-        """After the environment stage: what the device makes of its signals."""
+        """Return what the device makes of its signals. This is called once for every capture."""
         return signals
 
     def calibrate(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        """Its own fixed errors, in the calibration stage. It leaves its arguments unchanged."""
+        """Add the type's own fixed errors, if the calibration stage is active."""
         return signals
 
     def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        """Its own random errors, in the noise stage. It leaves its arguments unchanged."""
+        """Add the type's own random errors, if the noise stage is active."""
         return signals
 
-    def annotate(
-        self, name: str, signals: Signals, truth: History, mount: Anchor, captures: Captures
-    ) -> Signals:
-        """A privileged product, one row a capture, from the signals after the last stage.
-
-        It is asked for only while somebody takes it, so it must not draw or remember.
-        """
-        raise KeyError(name)
-
-    def sightlines(
-        self, signals: Signals, truth: History, mount: Anchor, time: int
-    ) -> list[Sightline]:
-        """For rviz, from the signals that `detect` gave."""
-        return []
-
-    def delivered(self, measurement: Measurement) -> Sequence[Any]:
-        """Return the commands for the world that follow from a measurement's arrival."""
-        return ()
-
-    def lost(self, measurement: Measurement) -> None:
-        """Told of each that never will."""
+    def values(self, signals: Signals, captures: Captures) -> Signals:
+        """Return the measurements' values after the last stage, by default the channels."""
+        return {channel.name: signals[channel.name] for channel in self.channels}
 
     def outputs(self) -> tuple[Output, ...]:
-        """What `values` gives for each capture."""
+        """Describe what `values` gives for one capture. Override both or neither."""
         return tuple(Output(c.name, c.unit, c.dtype, (c.axes * c.rays,)) for c in self.channels)
 
+
+class ScalarSensor(Sensor[S]):
+    """A sensor whose channels are single numbers, and which delivers them as scalars."""
+
     def values(self, signals: Signals, captures: Captures) -> Signals:
-        """The outputs, one row a capture, from the channels after the last stage."""
-        return {channel.name: signals[channel.name] for channel in self.channels}
+        return {channel.name: signals[channel.name][:, 0] for channel in self.channels}
+
+    def outputs(self) -> tuple[Output, ...]:
+        return tuple(Output(c.name, c.unit, c.dtype, ()) for c in self.channels)

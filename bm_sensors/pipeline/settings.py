@@ -232,12 +232,19 @@ class SensorSettings(Settings):
         """As `calibration_keys`, for one of the sensors in a file."""
         raise setting_error("the files of this type of sensor have no entries to choose from")
 
+    @property
+    def misalignment(self) -> Pose | None:
+        """The sensor's real pose in its nominal frame, unless it has none or that is bypassed."""
+        if self.calibration.misalignment is None or "calibration" in self.bypass:
+            return None
+        return self.calibration.misalignment.resolve()
+
     def true_pose(self) -> Pose:
-        """Where it really is on its parent: the nominal mount, and then any misalignment."""
-        nominal, misalignment = self.pose.resolve(), self.calibration.misalignment
-        if misalignment is None or "calibration" in self.bypass:
+        """Return where it really is on its parent: the nominal mount, then any misalignment."""
+        nominal, misalignment = self.pose.resolve(), self.misalignment
+        if misalignment is None:
             return nominal
-        return nominal @ misalignment.resolve()
+        return nominal @ misalignment
 
     def label_declaration(self, name: str) -> LabelDeclaration | None:
         """Return the labels that a sensor of this name makes as ground truth, if any."""

@@ -11,29 +11,41 @@ from bm_sensors.pipeline.sensor import Sensor
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, NoiseSettings, SensorSettings, Stage
 
 
+def meaningless_stages(sensor: Sensor[Any]) -> dict[Stage, str]:
+    """Return the stages that cannot act on this sensor, each with the reason."""
+    reasons: dict[Stage, str] = {}
+    if type(sensor).apply_environment is Sensor.apply_environment:
+        reasons["environment"] = "no weather model applies"
+    reasons.update(sensor.datasheet.meaningless)
+    return reasons
+
+
 def bypassed_stages(sensor: Sensor[Any]) -> dict[Stage, str]:
-    """The reason for each stage that does not run. Settings that could not act are errors."""
+    """Return the reason for each stage that does not run. Refuse settings that could not act."""
     settings: SensorSettings = sensor.settings
     _check_channels(sensor, settings)
     configured = _configured(sensor, settings)
+    meaningless = meaningless_stages(sensor)
     reasons: dict[Stage, str] = {}
     for stage in STAGES:
-        if stage in sensor.meaningless:
-            reasons[stage] = f"meaningless for {settings.type}: {sensor.meaningless[stage]}"
+        if stage in meaningless:
+            reasons[stage] = f"meaningless for {settings.type}: {meaningless[stage]}"
             if configured[stage]:
                 raise setting_error(reasons[stage], stage)
         elif stage in settings.bypass:
             reasons[stage] = "listed under bypass"
         elif not configured[stage]:
-            reasons[stage] = "given no parameters" + " but zeros" * bool(settings.given(stage))
+            reasons[stage] = "given no parameters"
+            if settings.given(stage):
+                reasons[stage] += " but zeros"
     return reasons
 
 
 def _configured(sensor: Sensor[Any], settings: SensorSettings) -> dict[Stage, bool]:
-    calibration = settings.calibration
+    calibration, datasheet = settings.calibration, sensor.datasheet
     configured: dict[Stage, bool] = {
         "environment": bool(
-            settings.environment.given("rain", "fog") or sensor.weather_dependencies
+            settings.environment.given("rain", "fog") or datasheet.weather_dependencies
         ),
         "calibration": bool(
             calibration.bias
@@ -47,16 +59,18 @@ def _configured(sensor: Sensor[Any], settings: SensorSettings) -> dict[Stage, bo
         "latency": bool(settings.latency.mean or settings.latency.jitter),
         "dropout": loses_any(settings.dropout) or loses_any(settings.dropout.measurement),
     }
-    return configured | dict.fromkeys((*ESSENTIAL, *sensor.own_stages), True)
+    return configured | dict.fromkeys((*ESSENTIAL, *datasheet.own_stages), True)
 
 
 def _is_noisy(noise: NoiseSettings) -> bool:
-    return any(
-        any(sizes or ()) for sizes in (noise.stddev, noise.density, *noise.biases().values())
-    )
+    terms = (noise.stddev, noise.density, *noise.biases().values())
+    return any(any(sizes or ()) for sizes in terms)
 
 
 def _check_channels(sensor: Sensor[Any], settings: SensorSettings) -> None:
+    if not getattr(sensor, "channels", None):
+        cause = f"the model of '{settings.type}', {type(sensor).__name__}, sets no channels"
+        raise setting_error(cause, "type")
     names = [channel.name for channel in sensor.channels]
     by_channel: Mapping[tuple[str, ...], Mapping[str, object]] = {
         ("calibration", "bias"): settings.calibration.bias,
@@ -66,12 +80,12 @@ def _check_channels(sensor: Sensor[Any], settings: SensorSettings) -> None:
         ("saturation",): settings.saturation,
     }
     problems = Problems()
-    for place, entries in by_channel.items():
+    for key, entries in by_channel.items():
         for name in entries:
-            with problems.under(*place, name):
+            with problems.under(*key, name):
                 if name not in names:
                     raise setting_error(unknown("channel", name, names))
     with problems.under("calibration", "misalignment"):
-        if settings.calibration.misalignment and not sensor.has_pose:
+        if settings.calibration.misalignment and not sensor.datasheet.has_pose:
             raise setting_error(f"{settings.type} values do not depend on the sensor's pose")
     problems.raise_any()

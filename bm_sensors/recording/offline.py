@@ -41,7 +41,7 @@ def record(
     everything: list[WorldOutputs | SensorOutputs] = [truth_station, *stations]
     specs = [spec for station in everything for spec in station.specs]
     for device in scenario.devices:
-        device.pipeline.sensor.prepare()  # which may refuse, while an earlier recording is intact
+        device.pipeline.prepare()  # which may refuse, while an earlier recording is intact
     recorder = Recorder(folder, scenario, world, codec, specs, ideal=ideal, force=force)
     recorder.write(emission for station in everything for emission in station.latched(world.epoch))
     # Sensors in the world feed back to it, so they must keep step.

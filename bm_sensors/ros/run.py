@@ -167,7 +167,7 @@ class LiveRun:
         barrier.passed(world.health(), world.audience(own))  # discovery settles meanwhile
         for device in self._scenario.devices:
             if device.in_world or not own:
-                device.pipeline.sensor.prepare()
+                device.pipeline.prepare()
         while not barrier.passed(world.health(), world.audience(own)):
             if self._stop.requested:
                 return False

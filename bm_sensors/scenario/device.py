@@ -55,7 +55,7 @@ class Device:
     @property
     def in_world(self) -> bool:
         """Whether it runs in the world's node."""
-        return self.topic is None or self.pipeline.sensor.in_world
+        return self.topic is None or self.pipeline.in_world
 
     def advance(
         self, truth: History, request: Request = MEASUREMENTS

@@ -67,7 +67,7 @@ def _expand(own: Document, find: Find) -> Document:
     if (kind := own.data.get("type", below.data.get("type"))) is None:
         return own
     with under("type"):
-        model = SENSOR_TYPES.load(str(kind)).settings_type
+        model = SENSOR_TYPES.load(str(kind)).settings
     plain = merge(below, own, model)
     if not isinstance(text := _calibration_file(plain.data), str):
         return plain

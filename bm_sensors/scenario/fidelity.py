@@ -36,7 +36,7 @@ class Profile:
     settings: ProfileSettings
 
     def mandatory(self, pipeline: Pipeline) -> tuple[Stage, ...]:
-        general = [s for s in self.settings.mandatory if s not in pipeline.sensor.meaningless]
+        general = [s for s in self.settings.mandatory if s not in pipeline.meaningless]
         wanted = self.settings.types.get(pipeline.settings.type, general)
         return tuple(stage for stage in STAGES if stage in wanted or stage in ESSENTIAL)
 

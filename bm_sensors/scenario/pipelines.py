@@ -67,6 +67,6 @@ class PipelineBuilder:
             labels=shared.labels,
             lighting=shared.lighting,
         )
-        sensor = SENSOR_TYPES.load(settings.type)(settings, context)
+        sensor = SENSOR_TYPES.load(settings.type).model(settings, context)
         self.pipelines[name] = Pipeline(sensor, mount_frame, shared.duration)
         return self.pipelines[name]

@@ -85,7 +85,7 @@ def sensor_settings(data: dict[str, Any]) -> SensorSettings:
         raise setting_error("the key 'type' is required: " + ", ".join(SENSOR_TYPES.names()))
     with under("type"):
         sensor_type = SENSOR_TYPES.load(str(data["type"]))
-    settings: SensorSettings = validate(sensor_type.settings_type, data)
+    settings: SensorSettings = validate(sensor_type.settings, data)
     return settings
 
 
@@ -93,7 +93,7 @@ def json_schema(types: list[str]) -> dict[str, Any]:
     """For editors, covering the given sensor types."""
     models = []
     for name in types:
-        base = SENSOR_TYPES.load(name).settings_type
+        base = SENSOR_TYPES.load(name).settings
         tag: Any = (Literal.__getitem__(name), Field(description="The sensor type."))
         models.append(create_model(base.__name__, __base__=base, __doc__=base.__doc__, type=tag))
     sensors: Any = dict.__class_getitem__((Name, reduce(or_, models)))

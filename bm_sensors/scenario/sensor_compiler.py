@@ -54,9 +54,9 @@ def _describe(
     nominal = true = sensor.context.link.anchor.at(settings.pose.resolve())
     if "calibration" in pipeline.active and settings.calibration.misalignment:
         true = nominal.at(settings.calibration.misalignment.resolve())
-    if sensor.data_frame:
-        nominal = nominal.at(sensor.data_frame[1])
-        true = true.at(sensor.data_frame[1])
+    if pipeline.data_frame:
+        nominal = nominal.at(pipeline.data_frame[1])
+        true = true.at(pipeline.data_frame[1])
     return SensorDescription(
         name=pipeline.name,
         settings=settings,
@@ -66,30 +66,29 @@ def _describe(
         frame=pipeline.frame,
         nominal=nominal,
         true=true,
-        data_frame=sensor.data_frame,
-        topic=sensor.topic,
-        other_topics=MappingProxyType({tail: sensor.topic_of(tail) for tail in sensor.own_topics}),
-        in_world=sensor.in_world,
+        data_frame=pipeline.data_frame,
+        topic=pipeline.topic,
+        other_topics=MappingProxyType(pipeline.other_topics),
+        in_world=pipeline.in_world,
         lookback=pipeline.lookback,
         mandatory=mandatory,
         capability=capability(pipeline, mandatory),
         channel_axes=MappingProxyType({channel.name: channel.axes for channel in sensor.channels}),
-        contacts_of=frozenset(sensor.contacts_of),
+        contacts_of=frozenset(pipeline.contacts_of),
         joints=tuple(sensor.names) if isinstance(sensor, JointSensor) else (),
         warnings=tuple(_warnings(pipeline)),
     )
 
 
 def _warnings(pipeline: Pipeline) -> Iterator[str]:
-    sensor = pipeline.sensor
-    yield from sensor.warnings
-    largest = _LARGEST_FAR_SEEING_HOUSING if sensor.in_world else LARGEST_BODY
-    oversized = sensor.housing.larger_than(largest)
+    yield from pipeline.warnings
+    largest = _LARGEST_FAR_SEEING_HOUSING if pipeline.in_world else LARGEST_BODY
+    oversized = pipeline.housing.larger_than(largest)
     if oversized:
         link, size = oversized
         yield (
             f"its rays pass through its housing, {link.path}, which is {size:.0f} m "
             "across; for that to block them, mount it on a point entity attached there"
         )
-    if sensor.periodic and not pipeline.pending:
+    if pipeline.periodic and not pipeline.pending:
         yield "no capture fits within the duration, so it delivers nothing"

@@ -7,7 +7,8 @@ The probe starts settled.
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -16,10 +17,14 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.settings import Number, Positive, Settings
 from bm_sensors.core.time import GRID, SECOND
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, SensorContext, Signals
+from bm_sensors.pipeline.sensor import Channel, ScalarSensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.sensors.electrical import ScalarSensor
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 from bm_sensors.world.environment.gases import WIND, Gas
@@ -37,19 +42,18 @@ S = TypeVar("S", bound=ProbeSettings)
 
 
 class _Probe(ScalarSensor[S]):
-    truth_dependencies: tuple[str, ...] = ("pose",)
+    datasheet = Datasheet(truth_dependencies=("pose",))
 
     def __init__(self, settings: S, context: SensorContext) -> None:
         super().__init__(settings, context)
-        self.own_stages = ("calibration",) if settings.time_constant else ()
+        self.datasheet = replace(
+            self.datasheet, own_stages=("calibration",) if settings.time_constant else ()
+        )
         self._stride = GRID * (1 + int(SECOND / settings.rate) // (GRID * _MAX_BETWEEN))
 
     @abstractmethod
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
         """The true value at each time."""
-
-    def mounted(self, mount: Anchor) -> None:
-        self._mount = mount
 
     def restart(self) -> None:
         self._latest: tuple[int, float, float] | None = None  # time, true value and reading
@@ -65,7 +69,7 @@ class _Probe(ScalarSensor[S]):
         since = self._latest[0] if self._latest else int(instants[0])
         between = np.arange((since // stride + 1) * stride, captures.end[-1], stride)
         times = np.unique(np.concatenate((between, instants, captures.end)))
-        levels, readings = self.level(truth, self._mount, times).tolist(), []
+        levels, readings = self.level(truth, self.mount, times).tolist(), []
         then, felt, reading = self._latest or (since, levels[0], levels[0])
         for now, level in zip(times.tolist(), levels, strict=True):
             if now > then:
@@ -85,10 +89,11 @@ class TemperatureSettings(ProbeSettings):
 
 
 class Thermometer(_Probe[TemperatureSettings]):
-    settings_type = TemperatureSettings
     channels = (Channel("temperature", "degC"),)
-    environment_dependencies = ("temperature_c",)
-    envelope = ("the standard lapse with height; no sunshine, wind chill or warm surroundings",)
+    datasheet = Datasheet(
+        environment_dependencies=("temperature_c",),
+        envelope=("the standard lapse with height; no sunshine, wind chill or warm surroundings",),
+    )
 
     def __init__(self, settings: TemperatureSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -99,9 +104,11 @@ class Thermometer(_Probe[TemperatureSettings]):
             if name not in owners:
                 raise setting_error(unknown("component", name, owners), "component")
             self._column = context.model.gauges[f"{owners[name]}/{name}/temperature_c"]
-            self.truth_dependencies = ("thermal state",)
-            self.has_pose = False  # type: ignore[misc]
-            self.envelope = ("a part with one temperature, which only the air cools",)
+            self.datasheet = replace(self.datasheet, truth_dependencies=("thermal state",))
+            self.datasheet = replace(self.datasheet, has_pose=False)
+            self.datasheet = replace(
+                self.datasheet, envelope=("a part with one temperature, which only the air cools",)
+            )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
         if self._column is not None:
@@ -128,14 +135,17 @@ class PressureSettings(ProbeSettings):
 
 
 class Barometer(_Probe[PressureSettings]):
-    settings_type = PressureSettings
     channels = (Channel("pressure", "Pa"),)
-    environment_dependencies = ("pressure", "temperature_c", "gravity")
-    envelope = ("static pressure in dry air up to 86 km; no airspeed, rotor wash or waves",)
+    datasheet = Datasheet(
+        environment_dependencies=("pressure", "temperature_c", "gravity"),
+        envelope=("static pressure in dry air up to 86 km; no airspeed, rotor wash or waves",),
+    )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
         heights, water = truth.pose(mount, times).position[:, 2], self.settings.water
-        weather = [truth.environment(name, times) for name in self.environment_dependencies]
+        weather = [
+            truth.environment(name, times) for name in self.datasheet.environment_dependencies
+        ]
         in_air = np.maximum(heights, water.surface) if water else heights
         columns = (column.tolist() for column in (in_air, *weather))
         pressure = np.array(list(map(self.context.model.atmosphere.pressure, *columns)))
@@ -149,12 +159,13 @@ class HumiditySettings(ProbeSettings):
 
 
 class Hygrometer(_Probe[HumiditySettings]):
-    settings_type = HumiditySettings
     channels = (Channel("humidity", "1"),)
-    has_pose = False
-    truth_dependencies = ("environment",)
-    environment_dependencies = ("humidity",)
-    envelope = ("the same humidity everywhere; no condensation or hysteresis",)
+    datasheet = Datasheet(
+        has_pose=False,
+        truth_dependencies=("environment",),
+        environment_dependencies=("humidity",),
+        envelope=("the same humidity everywhere; no condensation or hysteresis",),
+    )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
         return truth.environment("humidity", times)
@@ -168,11 +179,12 @@ class GasSensorSettings(ProbeSettings):
 
 
 class GasSensor(_Probe[GasSensorSettings]):
-    settings_type = GasSensorSettings
     channels = (Channel("concentration", "ppm"),)
-    envelope = (
-        "steady, mean plumes that pass through walls; no puffs, buoyancy or time of travel",
-        "it responds to no other gas",
+    datasheet = Datasheet(
+        envelope=(
+            "steady, mean plumes that pass through walls; no puffs, buoyancy or time of travel",
+            "it responds to no other gas",
+        )
     )
 
     def __init__(self, settings: GasSensorSettings, context: SensorContext) -> None:
@@ -181,10 +193,51 @@ class GasSensor(_Probe[GasSensorSettings]):
             cause = unknown("gas", settings.gas, context.model.gases)
             raise setting_error(f"{cause} (the scenario's gases declare others)", "gas")
         self._gas: Gas = context.model.gases[settings.gas]
-        self.environment_dependencies = (f"gases.{settings.gas}",)
+        self.datasheet = replace(
+            self.datasheet, environment_dependencies=(f"gases.{settings.gas}",)
+        )
         if self._gas.sources:
-            self.environment_dependencies += WIND
-            self.truth_dependencies = ("pose", "poses and states of gas sources")
+            self.datasheet = replace(
+                self.datasheet,
+                environment_dependencies=self.datasheet.environment_dependencies + WIND,
+            )
+            self.datasheet = replace(
+                self.datasheet, truth_dependencies=("pose", "poses and states of gas sources")
+            )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
         return self._gas.concentration(truth, truth.pose(mount, times).position, times)
+
+
+class _ValueMessages(MessageBuilder[_Probe[Any]]):
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        name = self.sensor.channels[0].name
+        value, variance = measurement.values[name], measurement.variance[name][0]
+        return self.codec.types[self.message_type](header, value, variance)
+
+
+class TemperatureMessages(_ValueMessages):
+    message_type = "sensor_msgs/msg/Temperature"
+
+
+class PressureMessages(_ValueMessages):
+    message_type = "sensor_msgs/msg/FluidPressure"
+
+
+class HumidityMessages(_ValueMessages):
+    message_type = "sensor_msgs/msg/RelativeHumidity"
+
+
+class GasMessages(MessageBuilder[GasSensor]):
+    message_type = "bm_sensors/msg/GasConcentration"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        value, variance = measurement.values["concentration"], measurement.variance["concentration"]
+        message = self.codec.types[self.message_type]
+        return message(header, self.sensor.settings.gas, value, variance[0])
+
+
+TEMPERATURE = SensorType(TemperatureSettings, Thermometer, TemperatureMessages)
+PRESSURE = SensorType(PressureSettings, Barometer, PressureMessages)
+HUMIDITY = SensorType(HumiditySettings, Hygrometer, HumidityMessages)
+GAS = SensorType(GasSensorSettings, GasSensor, GasMessages)

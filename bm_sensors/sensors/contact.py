@@ -13,9 +13,15 @@ from pydantic import Field
 
 from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.settings import NonNegative
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import ContactSensing
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import GROUND, Anchor, Contact, Segment
 from bm_sensors.world.model import PlacedLink
@@ -31,16 +37,17 @@ class ContactSettings(SensorSettings):
     """The measured load at which it closes, N. At 0, any touch closes it."""
 
 
-class ContactSensor(Sensor[ContactSettings]):
-    settings_type = ContactSettings
-    has_pose = False
-    channels = (Channel("force", "N"),)
-    truth_dependencies = ("contacts",)
-    envelope = (
-        "normal loads only, found every 1 ms with dynamics, and else swept between steps",
-        "without dynamics, loads come from a drive's push and impacts, from overlap, "
-        "or from the weight on a wheel or caster",
+class ContactSensor(Sensor[ContactSettings], ContactSensing):
+    datasheet = Datasheet(
+        has_pose=False,
+        truth_dependencies=("contacts",),
+        envelope=(
+            "normal loads only, found every 1 ms with dynamics, and else swept between steps",
+            "without dynamics, loads come from a drive's push and impacts, from overlap, "
+            "or from the weight on a wheel or caster",
+        ),
     )
+    channels = (Channel("force", "N"),)
 
     def __init__(self, settings: ContactSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -104,3 +111,16 @@ class ContactSensor(Sensor[ContactSettings]):
     def _felt(self, segment: Segment) -> list[Contact]:
         felt = [c for c in segment.contacts if (c.link, c.collision) in self._shapes]
         return felt if self._feels_ground else [c for c in felt if c.other != GROUND]
+
+
+class ContactMessages(MessageBuilder[ContactSensor]):
+    message_type = "bm_sensors/msg/Contact"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        values = measurement.values
+        return self.codec.types[self.message_type](
+            header, bool(values["in_contact"]), values["force"]
+        )
+
+
+CONTACT = SensorType(ContactSettings, ContactSensor, ContactMessages)

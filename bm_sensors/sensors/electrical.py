@@ -5,14 +5,21 @@ Each channel has errors of its own, so a measured power is not the product of th
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from bm_sensors.core.errors import setting_error, under
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
+from bm_sensors.pipeline.sensor import Channel, ScalarSensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 from bm_sensors.world.model import Entity
@@ -21,6 +28,7 @@ from bm_sensors.world.power.settings import BATTERY
 
 S = TypeVar("S", bound=SensorSettings)
 
+_LARGEST_FLOAT32 = 3.4e38
 _VOLTAGE, _CURRENT = Channel("voltage", "V"), Channel("current", "A")
 
 
@@ -32,22 +40,14 @@ def powered_entity(context: SensorContext) -> Entity:
     raise setting_error(f"neither '{context.entity.name}' nor what carries it has a battery")
 
 
-class ScalarSensor(Sensor[S]):
-    """Each of its channels is one number."""
-
-    def outputs(self) -> tuple[Output, ...]:
-        return tuple(Output(c.name, c.unit, c.dtype, ()) for c in self.channels)
-
-    def values(self, signals: Signals, captures: Captures) -> Signals:
-        return {channel.name: signals[channel.name][:, 0] for channel in self.channels}
-
-
 class _Monitor(ScalarSensor[S]):
-    has_pose = False
-    truth_dependencies = ("electrical state",)
-    envelope = (
-        "mean currents, without the ripple of switching or the inrush at power-on",
-        "a battery without memory, ageing or dependence on temperature",
+    datasheet = Datasheet(
+        has_pose=False,
+        truth_dependencies=("electrical state",),
+        envelope=(
+            "mean currents, without the ripple of switching or the inrush at power-on",
+            "a battery without memory, ageing or dependence on temperature",
+        ),
     )
 
     def __init__(self, settings: S, context: SensorContext, load: str = BATTERY) -> None:
@@ -63,7 +63,7 @@ class _Monitor(ScalarSensor[S]):
         needs = {"travel": ("gravity",), "thrust": ("gravity", "pressure", "temperature_c")}
         loads = self.battery.loads.values()
         read = {name for each in loads for name in needs.get(each.follows or "", ())}
-        self.environment_dependencies = tuple(sorted(read))
+        self.datasheet = replace(self.datasheet, environment_dependencies=tuple(sorted(read)))
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         times = captures.instants()
@@ -82,7 +82,6 @@ class PowerSettings(SensorSettings):
 
 
 class PowerMonitor(_Monitor[PowerSettings]):
-    settings_type = PowerSettings
     channels = (_VOLTAGE, _CURRENT, Channel("power", "W"))
 
     def __init__(self, settings: PowerSettings, context: SensorContext) -> None:
@@ -94,5 +93,52 @@ class BatteryMonitorSettings(SensorSettings):
 
 
 class BatteryMonitor(_Monitor[BatteryMonitorSettings]):
-    settings_type = BatteryMonitorSettings
     channels = (_VOLTAGE, _CURRENT, Channel("charge", "1"))
+
+
+class PowerMessages(MessageBuilder[PowerMonitor]):
+    message_type = "bm_sensors/msg/Electrical"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        names = [channel.name for channel in self.sensor.channels]
+        variance = np.concatenate([measurement.variance[name] for name in names])
+        values = (measurement.values[name] for name in names)
+        return self.codec.types[self.message_type](header, *values, variance)
+
+
+class BatteryMessages(MessageBuilder[BatteryMonitor]):
+    """Status and health follow the measured values, so that they give no truth away."""
+
+    message_type = "sensor_msgs/msg/BatteryState"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        message, capacity = self.codec.types[self.message_type], self.sensor.battery.capacity_ah
+        values = [measurement.values[name] for name in ("voltage", "current", "charge")]
+        voltage, drawn, charge = np.clip(values, -_LARGEST_FLOAT32, _LARGEST_FLOAT32).tolist()
+        charge = min(max(charge, 0.0), 1.0)  # which keeps a NaN
+        health = "UNKNOWN" if math.isnan(charge) else "GOOD" if charge else "DEAD"
+        if math.isnan(drawn):
+            status = "UNKNOWN"
+        elif drawn:
+            status = "DISCHARGING" if drawn > 0 else "CHARGING"
+        else:
+            status = "FULL" if charge == 1 else "NOT_CHARGING"
+        return self.codec.blank(
+            self.message_type,
+            header=header,
+            voltage=voltage,
+            temperature=math.nan,
+            current=0.0 - drawn,  # the message counts a discharge as negative
+            charge=charge * capacity,
+            capacity=capacity,
+            design_capacity=capacity,
+            percentage=charge,
+            power_supply_status=getattr(message, f"POWER_SUPPLY_STATUS_{status}"),
+            power_supply_health=getattr(message, f"POWER_SUPPLY_HEALTH_{health}"),
+            present=True,
+            location=self.sensor.entity.name,
+        )
+
+
+POWER_MONITOR = SensorType(PowerSettings, PowerMonitor, PowerMessages)
+BATTERY_MONITOR = SensorType(BatteryMonitorSettings, BatteryMonitor, BatteryMessages)

@@ -21,9 +21,15 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import IDENTITY, Pose, cross, rotate, unrotate
 from bm_sensors.core.settings import Positive, Settings
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import ContactSensing
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import GROUND, Anchor, Contact
 from bm_sensors.world.inertia import body_masses, total
@@ -50,14 +56,15 @@ class ForceTorqueSettings(SensorSettings):
     """`ENTITY/LINK` along whose axes it reads, still about its own origin. By default its own."""
 
 
-class ForceTorque(Sensor[ForceTorqueSettings]):
-    settings_type = ForceTorqueSettings
+class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
     channels = (Channel("force", "N", 3), Channel("torque", "N*m", 3))
-    truth_dependencies = ("pose", "velocity", "acceleration", "impacts", "contacts")
-    environment_dependencies = ("gravity",)
-    envelope = (
-        "rigid links; thrust and the ground under a drive's wheels are not loads",
-        "compliance shapes the reading, and does not move the links",
+    datasheet = Datasheet(
+        truth_dependencies=("pose", "velocity", "acceleration", "impacts", "contacts"),
+        environment_dependencies=("gravity",),
+        envelope=(
+            "rigid links; thrust and the ground under a drive's wheels are not loads",
+            "compliance shapes the reading, and does not move the links",
+        ),
     )
 
     def __init__(self, settings: ForceTorqueSettings, context: SensorContext) -> None:
@@ -161,3 +168,15 @@ class ForceTorque(Sensor[ForceTorqueSettings]):
         stiffness = np.repeat((compliance.stiffness, compliance.rotational_stiffness), 3)
         zeta, rates = compliance.damping_ratio, np.sqrt(stiffness / inertias) * captures.period
         return np.array([expm(np.array(((0, w), (-w, -2 * zeta * w)))) for w in rates])
+
+
+class WrenchMessages(MessageBuilder[ForceTorque]):
+    message_type = "geometry_msgs/msg/WrenchStamped"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        types, values = self.codec.types, measurement.values
+        vectors = (self.codec.vector(*values[name].tolist()) for name in ("force", "torque"))
+        return types[self.message_type](header, types["geometry_msgs/msg/Wrench"](*vectors))
+
+
+FORCE_TORQUE = SensorType(ForceTorqueSettings, ForceTorque, WrenchMessages)

@@ -8,14 +8,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from pydantic import Field
 
 from bm_sensors.core.errors import setting_error, unknown
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
@@ -38,9 +44,11 @@ S = TypeVar("S", bound=JointStateSettings)
 
 
 class JointSensor(Sensor[S]):
-    has_pose = False
-    truth_dependencies = ("joint states",)
-    envelope = ("rigid joints, with no backlash, eccentricity or missed counts", "no effort")
+    datasheet = Datasheet(
+        has_pose=False,
+        truth_dependencies=("joint states",),
+        envelope=("rigid joints, with no backlash, eccentricity or missed counts", "no effort"),
+    )
 
     def __init__(self, settings: S, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -66,12 +74,10 @@ class JointSensor(Sensor[S]):
 
 
 class JointState(JointSensor[JointStateSettings]):
-    settings_type = JointStateSettings
+    """Measures position and velocity separately."""
 
 
 class Encoder(JointSensor[EncoderSettings]):
-    settings_type = EncoderSettings
-
     def __init__(self, settings: EncoderSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
         position, velocity = self.channels
@@ -83,3 +89,18 @@ class Encoder(JointSensor[EncoderSettings]):
             replace(position, step=math.tau / counts if counts else None),
             replace(velocity, rate_of="position"),
         )
+
+
+class JointMessages(MessageBuilder[JointSensor[Any]]):
+    message_type = "sensor_msgs/msg/JointState"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        position, velocity = (
+            np.ascontiguousarray(measurement.values[name]) for name in ("position", "velocity")
+        )
+        message = self.codec.types[self.message_type]
+        return message(header, self.sensor.names, position, velocity, np.empty(0))
+
+
+JOINT_STATE = SensorType(JointStateSettings, JointState, JointMessages)
+ENCODER = SensorType(EncoderSettings, Encoder, JointMessages)

@@ -8,6 +8,7 @@ currents I of loads make the environment stage, and soft iron S and hard iron b 
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -17,10 +18,15 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.core.settings import Vector
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import NoiseSettings, SensorSettings
 from bm_sensors.sensors.electrical import powered_entity
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 from bm_sensors.world.environment.magnetic_field import EarthField, dipole_field
@@ -44,11 +50,12 @@ class MagnetometerSettings(SensorSettings):
 
 
 class Magnetometer(Sensor[MagnetometerSettings]):
-    settings_type = MagnetometerSettings
     channels = (Channel("field", "T", 3),)
-    envelope = (
-        "the Earth's main field on one date; no crustal anomalies, storms or daily variation",
-        "only declared magnets and currents disturb it; no hysteresis or temperature drift",
+    datasheet = Datasheet(
+        envelope=(
+            "the Earth's main field on one date; no crustal anomalies, storms or daily variation",
+            "only declared magnets and currents disturb it; no hysteresis or temperature drift",
+        )
     )
 
     def __init__(self, settings: MagnetometerSettings, context: SensorContext) -> None:
@@ -83,18 +90,29 @@ class Magnetometer(Sensor[MagnetometerSettings]):
 
     def _declare(self) -> None:
         settings = self.settings
-        self.own_stages = ("calibration",) if settings.given("hard_iron", "soft_iron") else ()
+        self.datasheet = replace(
+            self.datasheet,
+            own_stages=("calibration",) if settings.given("hard_iron", "soft_iron") else (),
+        )
         if self._magnets or self._currents:
-            self.own_stages = (*self.own_stages, "environment")
-        self.meaningless = (  # type: ignore[misc]
-            {} if "environment" in self.own_stages else {"environment": "nothing disturbs it"}
+            self.datasheet = replace(
+                self.datasheet, own_stages=(*self.datasheet.own_stages, "environment")
+            )
+        self.datasheet = replace(
+            self.datasheet,
+            meaningless={}
+            if "environment" in self.datasheet.own_stages
+            else {"environment": "nothing disturbs it"},
         )
         electric = bool(self._currents) or any(magnet.load for _, magnet, _ in self._magnets)
-        self.truth_dependencies = (
-            "pose",
-            *("georeference",) * bool(self._earth),
-            *("poses of magnets",) * bool(self._magnets),
-            *("electrical state",) * electric,
+        self.datasheet = replace(
+            self.datasheet,
+            truth_dependencies=(
+                "pose",
+                *("georeference",) * bool(self._earth),
+                *("poses of magnets",) * bool(self._magnets),
+                *("electrical state",) * electric,
+            ),
         )
         self.warnings += tuple(
             f"{key} is in tesla, and the Earth's field is about 5e-5"
@@ -150,3 +168,15 @@ def _in_tesla(settings: MagnetometerSettings) -> dict[str, list[float] | None]:
         ],
         "quantization": settings.quantization.get("field"),
     }
+
+
+class MagnetometerMessages(MessageBuilder[Magnetometer]):
+    message_type = "sensor_msgs/msg/MagneticField"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        field = self.codec.vector(*measurement.values["field"].tolist())
+        covariance = np.diag(measurement.variance["field"]).ravel()
+        return self.codec.types[self.message_type](header, field, covariance)
+
+
+MAGNETOMETER = SensorType(MagnetometerSettings, Magnetometer, MagnetometerMessages)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,10 +12,15 @@ from pydantic import Field
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.settings import Settings
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.scene.aiming import Beams
-from bm_sensors.sensors.optical.sensor import OpticalSensor, OpticalSettings, check_load
+from bm_sensors.sensors.optical.model import OpticalSensor, check_load
+from bm_sensors.sensors.optical.settings import OpticalSettings
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
@@ -66,7 +72,6 @@ class RangeSettings(OpticalSettings):
 
 
 class Range(OpticalSensor[RangeSettings]):
-    settings_type = RangeSettings
     largest_block = 64
 
     def __init__(self, settings: RangeSettings, context: SensorContext) -> None:
@@ -93,7 +98,13 @@ class Range(OpticalSensor[RangeSettings]):
             self._beams = Beams(np.array([directions]))
         self.channels = (Channel("range", "m", reach=self.reach),)
         if rings:
-            self.envelope += (f"a target narrower than {half / rings:.2g}° can fall between rays",)
+            self.datasheet = replace(
+                self.datasheet,
+                envelope=(
+                    *self.datasheet.envelope,
+                    f"a target narrower than {half / rings:.2g}° can fall between rays",
+                ),
+            )
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         times, count = captures.instants(), len(captures.start)
@@ -110,3 +121,21 @@ class Range(OpticalSensor[RangeSettings]):
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
         return {"range": signals["range"][:, 0]}
+
+
+class RangeMessages(MessageBuilder[Any]):
+    """Builds the `sensor_msgs/Range` of a range sensor or a sonar."""
+
+    message_type = "sensor_msgs/msg/Range"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        settings, message = self.sensor.settings, self.codec.types[self.message_type]
+        kind = message.INFRARED if settings.radiation == "infrared" else message.ULTRASOUND
+        fields = (math.radians(settings.fov_deg), *self.sensor.reach, measurement.values["range"])
+        has_variance = "variance" in message.__dataclass_fields__  # not in Humble
+        return message(
+            header, kind, *fields, *(measurement.variance["range"] if has_variance else ())
+        )
+
+
+RANGE = SensorType(RangeSettings, Range, RangeMessages)

@@ -18,9 +18,15 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import Positive
 from bm_sensors.geometry.primitives import triangulate
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import ContactSensing
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor, Contact
 from bm_sensors.world.contacts.ground import upward
@@ -44,13 +50,14 @@ class TactileSettings(SensorSettings):
     """Contacts within this distance of the pad's plane press on it, m."""
 
 
-class Tactile(Sensor[TactileSettings]):
-    settings_type = TactileSettings
+class Tactile(Sensor[TactileSettings], ContactSensing):
     largest_block = 16
-    truth_dependencies = ("pose", "contacts")
-    envelope = (
-        "normal loads on a flat pad, with no shear, hysteresis or creep",
-        "pressure is linear over each contact patch; the skin does not deform",
+    datasheet = Datasheet(
+        truth_dependencies=("pose", "contacts"),
+        envelope=(
+            "normal loads on a flat pad, with no shear, hysteresis or creep",
+            "pressure is linear over each contact patch; the skin does not deform",
+        ),
     )
 
     def __init__(self, settings: TactileSettings, context: SensorContext) -> None:
@@ -156,3 +163,22 @@ def _distance_to_hull(points: Floats, corners: Floats) -> tuple[Floats, float]:
     distance = np.sqrt(((offsets - along[..., None] * edges) ** 2).sum(2).min(1))
     inside = (points @ hull.equations[:, :2].T + hull.equations[:, 2] <= 0).all(1)
     return np.where(inside, 0.0, distance), float(hull.volume)
+
+
+class TactileMessages(MessageBuilder[Tactile]):
+    message_type = "sensor_msgs/msg/Image"
+
+    def __init__(self, sensor: Tactile, codec: Codec) -> None:
+        super().__init__(sensor, codec)
+        self.size = 4 * sensor.settings.rows * sensor.settings.columns
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        cells = measurement.values["force"].astype("<f4")
+        rows, columns = cells.shape
+        data = cells.ravel().view(np.uint8)
+        return self.codec.types[self.message_type](
+            header, rows, columns, "32FC1", 0, 4 * columns, data
+        )
+
+
+TACTILE = SensorType(TactileSettings, Tactile, TactileMessages)

@@ -8,7 +8,7 @@ from bm_sensors.core.frames import Pose, quaternion
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.messages.info import INFO, InfoTemplate
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.imu.messages import ImuEncoder
+from bm_sensors.sensors.imu.messages import ImuMessages
 
 NAMES = st.text("ab/é", max_size=12)
 STAMPS = st.integers(-(10**12), 2 * 10**18)
@@ -58,8 +58,8 @@ def test_info(stamp, end, delivery, frame, revision):
 @given(STAMPS, NAMES)
 def test_imu(bench, stamp, frame):
     simulation = bench.simulation({"e": {}}, {"s": {"type": "imu", "parent": "e", "rate": 1}})
-    codec, kind = codec_in_use(), ImuEncoder.message_type
-    encoder = ImuEncoder(simulation._scenario.device("s").pipeline.sensor, codec)
+    codec, kind = codec_in_use(), ImuMessages.message_type
+    encoder = ImuMessages(simulation._scenario.device("s").pipeline.sensor, codec)
     columns, header = np.arange(6.0).reshape(3, 2).T, codec.header(stamp, frame)
     values = {"gyro": columns[0], "accel": columns[1]}
     for size in (1.0, 2.0):
@@ -74,4 +74,4 @@ def test_imu(bench, stamp, frame):
         )
         expected.orientation.w, expected.orientation_covariance[0] = 1, -1
         m = Measurement("s", frame, 0, stamp, 0, 0, values, variance, "", 0)
-        assert encoder.encode(header, m) == codec.serialize(expected)
+        assert encoder.build(header, m) == codec.serialize(expected)

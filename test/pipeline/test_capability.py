@@ -5,9 +5,14 @@ import numpy as np
 import pytest
 from scenarios import PLACE, busy_world, every_sensor
 
+from bm_sensors.pipeline.interfaces import RunsInWorld
 from bm_sensors.sensors.registry import SENSOR_TYPES
 
-OWN_NODES = {name for name in SENSOR_TYPES.shipped if not SENSOR_TYPES.load(name).in_world}
+OWN_NODES = {
+    name
+    for name in SENSOR_TYPES.shipped
+    if not issubclass(SENSOR_TYPES.load(name).model, RunsInWorld)
+}
 NEEDED = {
     "camera": {"width": 16, "height": 12, "outputs": ["color", "depth"], "axes": "optical"},
     "gas": {"gas": "co2"},

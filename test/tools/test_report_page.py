@@ -6,13 +6,15 @@ import shutil
 import stat
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.messages.builder import MessageBuilder
 from bm_sensors.messages.codec import Codec
-from bm_sensors.sensors.encoders import ENCODERS, MessageBuilder
+from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.tools.report.reading import read_recording
 from bm_sensors.tools.report.writer import write_report
 
@@ -89,7 +91,7 @@ def test_a_plug_ins_message_type(recorded, reported, monkeypatch, definition, si
     class Custom(MessageBuilder):
         message_type = "acme_msgs/msg/Lift"
 
-        def encode(self, header, measurement):
+        def build(self, header, measurement):
             kind = self.codec.types[self.message_type]
             values = {"header": header, "lift": measurement.values["accel"][2], "word": "up"}
             return kind(**{k: v for k, v in values.items() if k in kind.__dataclass_fields__})
@@ -97,7 +99,8 @@ def test_a_plug_ins_message_type(recorded, reported, monkeypatch, definition, si
     codec = Codec("kilted")
     codec.define(Custom.message_type, definition)
     monkeypatch.setattr("bm_sensors.recording.offline.codec_in_use", lambda: codec)
-    monkeypatch.setattr(ENCODERS, "load", lambda name: Custom)
+    imu = replace(SENSOR_TYPES.load("imu"), messages=Custom)
+    monkeypatch.setattr(SENSOR_TYPES, "load", lambda name: imu)
     folder = recorded(sensors={"custom": IMU}, ideal=True)
     (sensor,) = read_recording(folder).sensors
     assert {s.quantity.name: s.values.mean() for s in sensor.signals} == pytest.approx(signals)

@@ -64,7 +64,7 @@ class RemoteSensor:
         self._sensor = SensorNode(
             node, station, vault, True, nanoseconds(scenario.settings.start_time)
         )
-        self._sensor.pipeline.sensor.prepare()
+        self._sensor.pipeline.prepare()
         self._history = History(self._sensor.pipeline.lookback)
         self._pacer = Pacer(0)
         self._timetable = DeliveryQueue(vault, self._pacer)

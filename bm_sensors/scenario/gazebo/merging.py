@@ -179,7 +179,7 @@ class _Merger:
                 layer = merge(
                     layer,
                     own,
-                    SENSOR_TYPES.load(str(kind)).settings_type if is_sensor else DriveSettings,
+                    SENSOR_TYPES.load(str(kind)).settings if is_sensor else DriveSettings,
                 )
             else:
                 layer = own

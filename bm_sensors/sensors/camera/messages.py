@@ -6,10 +6,10 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import quaternion
+from bm_sensors.messages.builder import Companion, MessageBuilder
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.camera.sensor import Camera
-from bm_sensors.sensors.encoders import Companion, MessageBuilder
+from bm_sensors.sensors.camera.model import Camera
 
 _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
 _OBJECTS = "bm_sensors/msg/ObjectLabels"
@@ -18,7 +18,7 @@ _LABEL_IMAGES = {"depth": ("32FC1", 4), "semantic": ("16UC1", 2), "instance": ("
 _BYTES_A_PIXEL = {"rgb8": 3, "bgr8": 3, "mono16": 2, "rgb16": 6}  # the other encodings have 1
 
 
-class CameraEncoder(MessageBuilder[Camera]):
+class CameraMessages(MessageBuilder[Camera]):
     message_type = _IMAGE
     on_demand = True
 
@@ -31,8 +31,8 @@ class CameraEncoder(MessageBuilder[Camera]):
         sizes = {"image_raw": color, "right/image_raw": color, "depth": depth}
         self.size = sizes[sensor.main]
         self.companions = {
-            tail: Companion(_IMAGE, sizes[tail]) if tail in sizes else Companion(_INFO)
-            for tail in sensor.own_topics
+            suffix: Companion(_IMAGE, sizes[suffix]) if suffix in sizes else Companion(_INFO)
+            for suffix in sensor.extra_topics
         }
         self.annotations = {
             name: Companion(_IMAGE, pixels * _LABEL_IMAGES[name][1])
@@ -41,16 +41,16 @@ class CameraEncoder(MessageBuilder[Camera]):
             for name in sensor.annotations
         }
 
-    def encode(self, header: Message, measurement: Measurement) -> Message:
-        return self.encode_companion(self.sensor.main, header, measurement)
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        return self.build_companion(self.sensor.main, header, measurement)
 
-    def encode_companion(self, tail: str, header: Message, measurement: Measurement) -> Message:
-        if tail not in _VALUES:
-            return self._info(header, right=tail.startswith("right/"))
-        settings, pixels = self.sensor.settings, measurement.values.get(_VALUES[tail])
+    def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
+        if suffix not in _VALUES:
+            return self._info(header, right=suffix.startswith("right/"))
+        settings, pixels = self.sensor.settings, measurement.values.get(_VALUES[suffix])
         if pixels is None:  # nobody took it when it was captured
             return None
-        if tail != "depth":
+        if suffix != "depth":
             encoding = settings.color_encoding
             return self._image(header, _encoded(pixels, encoding), encoding)
         if settings.depth_encoding == "16UC1":
@@ -59,7 +59,7 @@ class CameraEncoder(MessageBuilder[Camera]):
             pixels = np.where(held, millimetres, np.float32(0)).astype(np.uint16)
         return self._image(header, pixels, settings.depth_encoding)
 
-    def encode_annotation(self, name: str, header: Message, product: Measurement) -> Message:
+    def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:
         values, codec, context = product.values, self.codec, self.sensor.context
         if name in _LABEL_IMAGES:
             return self._image(header, values["image"], _LABEL_IMAGES[name][0])

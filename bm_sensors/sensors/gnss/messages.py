@@ -8,11 +8,11 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import WORLD
+from bm_sensors.messages.builder import Companion, MessageBuilder
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.encoders import Companion, MessageBuilder
+from bm_sensors.sensors.gnss.model import NO_FIX, Gnss
 from bm_sensors.sensors.gnss.receiver import Fix
-from bm_sensors.sensors.gnss.sensor import NO_FIX, Gnss
 
 _COMPANIONS = {
     "velocity": "geometry_msgs/msg/TwistWithCovarianceStamped",
@@ -26,7 +26,7 @@ _ABSENT = np.array([-1.0, *[0] * 8])
 _OK, _WARN, _ERROR = range(3)
 
 
-class GnssEncoder(MessageBuilder[Gnss]):
+class GnssMessages(MessageBuilder[Gnss]):
     """Velocity and heading are sent only while they are known."""
 
     message_type = "sensor_msgs/msg/NavSatFix"
@@ -36,11 +36,11 @@ class GnssEncoder(MessageBuilder[Gnss]):
         types = dict(_COMPANIONS)
         if sensor.settings.velocity_message != "twist":
             types["velocity"] = _VECTOR
-        self.companions = {tail: Companion(types[tail]) for tail in sensor.own_topics}
+        self.companions = {suffix: Companion(types[suffix]) for suffix in sensor.extra_topics}
         self._names = sensor.tracking.names if sensor.tracking else ("G",)
         self._service = sum({_SERVICES[name[0]] for name in self._names})
 
-    def encode(self, header: Message, measurement: Measurement) -> Message:
+    def build(self, header: Message, measurement: Measurement) -> Message:
         values, message = measurement.values, self.codec.types[self.message_type]
         covariance = _covariance(measurement, "position", "horizontal", "vertical")
         kind = message.COVARIANCE_TYPE_DIAGONAL_KNOWN
@@ -58,12 +58,12 @@ class GnssEncoder(MessageBuilder[Gnss]):
             kind,
         )
 
-    def encode_companion(self, tail: str, header: Message, measurement: Measurement) -> Message:
-        if tail == "satellites":
+    def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
+        if suffix == "satellites":
             return self._satellites(header, measurement)
-        if np.isnan(measurement.values[tail][0]):
+        if np.isnan(measurement.values[suffix][0]):
             return None
-        if tail == "heading":
+        if suffix == "heading":
             return self._yaw(header, measurement)
         if self.sensor.settings.velocity_message == "twist":
             return self._twist(measurement)

@@ -6,10 +6,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from bm_sensors.core.arrays import Bools, Floats
-from bm_sensors.core.settings import Interval, Layers, Positive, Seconds, Settings
+from bm_sensors.sensors.gnss.settings import ReceiverSettings
 from bm_sensors.sensors.gnss.solution import Solution, carrier_errors, code_errors, solve
 
 _COASTING = 1.0  # seconds for which a tracking loop survives without its signal
@@ -24,46 +23,6 @@ class Fix(IntEnum):
     SBAS = 2
     RTK_FLOAT = 3
     RTK_FIXED = 4
-
-
-class RangeErrorSettings(Settings):
-    """One satellite's range error in each state, as a standard deviation (UERE), m."""
-
-    single: Positive = 1.8
-    """Without corrections."""
-    sbas: Positive = 1.2
-    """With SBAS."""
-    rtk_float: Positive = 0.35
-    """Until the carrier's whole cycles are resolved."""
-    rtk_fixed: Positive = 0.012
-    """After that, and between two antennas."""
-
-
-class ReceiverSettings(Settings):
-    """How a receiver with a `constellation` tracks it."""
-
-    mask_deg: float = Field(default=10.0, ge=0, lt=90)
-    """Lower satellites are ignored."""
-    range_stddev: RangeErrorSettings = RangeErrorSettings()
-    """The errors that the geometry then dilutes."""
-    range_rate_stddev: Positive = 0.05
-    """Of one satellite's Doppler measurement, m/s."""
-    correlation_time: Positive = 1800.0
-    """Of the errors from orbits, clocks and the atmosphere, s."""
-    multipath_time: Positive = 80.0
-    """Of the errors from the ground and small things nearby, s."""
-    reflection_loss_db: float | None = Field(default=12.0, ge=1, le=30)
-    """How much weaker a reflected signal is. Null for no reflections."""
-    start_up_time: Seconds | None = None
-    """To the first fix, s. By default it has been running, and starts in its best state."""
-    reacquisition_time: Seconds = 2.0
-    """From when a lost signal returns until it is used, s."""
-    convergence_time: Seconds = 10.0
-    """From single to SBAS, from RTK float to fixed, and until there is a heading, s."""
-    correction_outages: list[Interval] = Field(default=[])
-    """`[from, until]` times without SBAS or RTK corrections, s."""
-    layers: Layers | None = None
-    """The entity layers that block and reflect signals. By default all."""
 
 
 class Sky(NamedTuple):

@@ -21,7 +21,8 @@ from bm_sensors.pipeline.settings import DriftSettings, NoiseSettings
 from bm_sensors.scene.housing import Housing
 from bm_sensors.sensors.gnss.orbits import Constellation
 from bm_sensors.sensors.gnss.paths import Paths
-from bm_sensors.sensors.gnss.receiver import Fix, Receiver, ReceiverSettings, Sky
+from bm_sensors.sensors.gnss.receiver import Fix, Receiver, Sky
+from bm_sensors.sensors.gnss.settings import ReceiverSettings
 from bm_sensors.truth.history import History
 
 # The roots of the shares of a range's variance: atmosphere, multipath and white.

@@ -10,17 +10,17 @@ from functools import lru_cache
 import numpy as np
 
 from bm_sensors.core.arrays import Array
+from bm_sensors.messages.builder import Companion, MessageBuilder
 from bm_sensors.messages.codec import CDR, Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.encoders import Companion, MessageBuilder
-from bm_sensors.sensors.imu.sensor import Imu
+from bm_sensors.sensors.imu.model import Imu
 
 _BODY = "32s72s24s72s24s72s"  # a quaternion and two vectors, each followed by its covariance
 _ABSENT = np.array([-1.0, *[0] * 8]).tobytes()
 _LEVEL = np.array([0.0, 0, 0, 1]).tobytes()
 
 
-class ImuEncoder(MessageBuilder[Imu]):
+class ImuMessages(MessageBuilder[Imu]):
     message_type = "sensor_msgs/msg/Imu"
 
     def __init__(self, sensor: Imu, codec: Codec) -> None:
@@ -29,19 +29,19 @@ class ImuEncoder(MessageBuilder[Imu]):
         self._measured: _Template | None = None
         self._biases: _Template | None = None
 
-    def encode(self, header: Message, measurement: Measurement) -> bytes:
+    def build(self, header: Message, measurement: Measurement) -> bytes:
         if self._measured is None or self._measured.variance is not measurement.variance:
             self._measured = _Template(self.codec, measurement)
         return self._measured.fill(header.stamp, measurement.values)
 
-    def encode_annotation(self, name: str, header: Message, product: Measurement) -> bytes:
+    def build_annotation(self, name: str, header: Message, product: Measurement) -> bytes:
         self._biases = self._biases or _Template(self.codec, product)
         return self._biases.fill(header.stamp, product.values)
 
 
 @lru_cache(maxsize=1024)
 def _frame_bytes(codec: Codec, frame: str) -> bytes:
-    return codec.between(ImuEncoder.message_type, frame, struct.calcsize(_BODY))
+    return codec.between(ImuMessages.message_type, frame, struct.calcsize(_BODY))
 
 
 class _Template:

@@ -9,11 +9,11 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Ints
 from bm_sensors.core.time import SECOND
+from bm_sensors.messages.builder import Companion, MessageBuilder
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.encoders import Companion, MessageBuilder
 from bm_sensors.sensors.lidar.layouts import CUSTOM_DEFINITIONS, CUSTOM_MESSAGE, point_type
-from bm_sensors.sensors.lidar.sensor import Lidar
+from bm_sensors.sensors.lidar.model import Lidar
 from bm_sensors.sensors.lidar.settings import CloudSettings
 
 _CLOUD, _SCAN = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/LaserScan"
@@ -23,7 +23,7 @@ _SECOND_RETURN = 0x10  # in a Livox tag
 _LABELLED = np.dtype([*((axis, "<f4") for axis in "xyz"), ("instance", "<i4"), ("semantic", "<u2")])
 
 
-class LidarEncoder(MessageBuilder[Lidar]):
+class LidarMessages(MessageBuilder[Lidar]):
     """A scan and an organized cloud keep a slot for every ray. Other clouds are in firing order."""
 
     def __init__(self, sensor: Lidar, codec: Codec) -> None:
@@ -39,10 +39,10 @@ class LidarEncoder(MessageBuilder[Lidar]):
             self._lay_out(cloud)
             self.message_type = CUSTOM_MESSAGE if cloud.layout == "livox_custom" else _CLOUD
             self.size = self._points.nbytes
-            self.companions = dict.fromkeys(sensor.own_topics, scan)
+            self.companions = dict.fromkeys(sensor.extra_topics, scan)
             return
         self.message_type, self.size = scan.type, scan.size
-        if sensor.own_topics:
+        if sensor.extra_topics:
             self._lay_out(CloudSettings(layout="gazebo"))
             self.companions = {"points": Companion(_CLOUD, self._points.nbytes)}
 
@@ -63,13 +63,13 @@ class LidarEncoder(MessageBuilder[Lidar]):
         for field in fields:
             self._points[field.name] = fixed.get(field.source, 0)
 
-    def encode(self, header: Message, measurement: Measurement) -> Message:
+    def build(self, header: Message, measurement: Measurement) -> Message:
         if self.message_type == _SCAN:
             return self._scan(header, measurement)
         return self._points_message(header, measurement)
 
-    def encode_companion(self, tail: str, header: Message, measurement: Measurement) -> Message:
-        if tail == "scan":
+    def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
+        if suffix == "scan":
             return self._scan(header, measurement)
         return self._points_message(header, measurement)
 
@@ -87,7 +87,7 @@ class LidarEncoder(MessageBuilder[Lidar]):
         count, data = len(kept).to_bytes(4, "little"), kept.view(np.uint8)[:-1]
         return b"".join((self.codec.serialize(message)[:-4], count, data.data))
 
-    def encode_annotation(self, name: str, header: Message, product: Measurement) -> Message:
+    def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:
         points = np.empty(self.sensor.shape, _LABELLED)
         for field in _LABELLED.names or ():
             points[field] = self._measured(field, product)

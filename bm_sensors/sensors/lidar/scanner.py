@@ -18,7 +18,7 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.sampling import Sampling
 from bm_sensors.scene.aiming import Beams
 from bm_sensors.sensors.lidar.settings import LasersSettings, LidarSettings, PatternSettings
-from bm_sensors.sensors.optical.sensor import check_load
+from bm_sensors.sensors.optical.model import check_load
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import STATIC, Anchor
 

@@ -15,7 +15,7 @@ from bm_sensors.core.settings import Positive, Settings
 from bm_sensors.formats.calibration.lidar import MAX_LASERS, read_lidar_calibration
 from bm_sensors.scene.labels import LabelDeclaration, Product
 from bm_sensors.sensors.optical.echoes import Returns
-from bm_sensors.sensors.optical.sensor import OpticalSettings
+from bm_sensors.sensors.optical.settings import OpticalSettings
 
 Azimuth = Annotated[float, Field(ge=-360, le=360)]
 Elevation = Annotated[float, Field(ge=-90, le=90)]

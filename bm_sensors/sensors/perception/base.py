@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.interfaces import RayCasting, RunsInWorld, Sightline
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Sightline, Signals
+from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -18,10 +22,9 @@ from bm_sensors.truth.records import Anchor
 S = TypeVar("S", bound=SensorSettings)
 
 
-class Perceiver(Sensor[S]):
+class Perceiver(Sensor[S], RayCasting, RunsInWorld):
     """Each capture is one instant, so its signals have one row."""
 
-    in_world = True
     largest_block = 1
 
     def __init__(self, settings: S, context: SensorContext) -> None:
@@ -88,3 +91,15 @@ class Detector(Perceiver[S]):
             )
             for i in np.flatnonzero(~np.isnan(strength)).tolist()
         ]
+
+
+class DetectionsMessages(MessageBuilder[Any]):
+    message_type = "bm_sensors/msg/Detections"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        detection, vector = self.codec.types["bm_sensors/msg/Detection"], self.codec.vector
+        rows = zip(
+            *(measurement.values[n].tolist() for n in ("entity", "strength", "size")), strict=True
+        )
+        found = [detection(entity, strength, vector(*size)) for entity, strength, size in rows]
+        return self.codec.types[self.message_type](header, found)

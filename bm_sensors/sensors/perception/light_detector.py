@@ -6,11 +6,17 @@ import numpy as np
 from pydantic import Field
 
 from bm_sensors.core.errors import setting_error
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
 from bm_sensors.perception.light_reflection import AngularPattern, Endpoint
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import Sightline
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, SensorContext, Sightline, Signals
+from bm_sensors.pipeline.sensor import Channel, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.perception.base import Perceiver
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 from bm_sensors.world.perception_settings import Characteristic
@@ -30,9 +36,10 @@ class LightDetectorSettings(SensorSettings):
 
 
 class LightDetector(Perceiver[LightDetectorSettings]):
-    settings_type = LightDetectorSettings
-    truth_dependencies = ("pose", "emitters' poses and codings", "scene")
-    envelope = ("point emitters and detectors, opaque surfaces, no ambient light",)
+    datasheet = Datasheet(
+        truth_dependencies=("pose", "emitters' poses and codings", "scene"),
+        envelope=("point emitters and detectors, opaque surfaces, no ambient light",),
+    )
 
     def __init__(self, settings: LightDetectorSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -85,3 +92,16 @@ class LightDetector(Perceiver[LightDetectorSettings]):
                     Sightline(name, (eye, *via, signals["sources"][index]), color, opacity)
                 )
         return lines
+
+
+class LightMessages(MessageBuilder[LightDetector]):
+    message_type = "bm_sensors/msg/LightReading"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        intensities = np.ascontiguousarray(measurement.values["intensity"])
+        return self.codec.types[self.message_type](
+            header, self.sensor.settings.codings, intensities
+        )
+
+
+LIGHT_DETECTOR = SensorType(LightDetectorSettings, LightDetector, LightMessages)

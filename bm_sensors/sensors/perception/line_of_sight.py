@@ -9,6 +9,7 @@ soon as the input delivers it, in a capture of its own.
 from __future__ import annotations
 
 from collections import deque
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -20,11 +21,14 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.core.random import Lanes
 from bm_sensors.core.settings import Layers, Positive, Proportion, Settings
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import EventDriven
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.part import Exclusions
-from bm_sensors.sensors.perception.base import Detector
+from bm_sensors.sensors.perception.base import DetectionsMessages, Detector
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
@@ -94,12 +98,12 @@ class LineOfSightSettings(SensorSettings):
         return self
 
 
-class LineOfSight(Detector[LineOfSightSettings]):
-    settings_type = LineOfSightSettings
-    triggered = True
+class LineOfSight(Detector[LineOfSightSettings], EventDriven):
     color = (0.3, 0.9, 0.3)
-    truth_dependencies = ("pose", "entities' poses and shapes", "scene")
-    envelope = ("random points fill a sphere or a cylinder, and the box of any other shape",)
+    datasheet = Datasheet(
+        truth_dependencies=("pose", "entities' poses and shapes", "scene"),
+        envelope=("random points fill a sphere or a cylinder, and the box of any other shape",),
+    )
 
     def __init__(self, settings: LineOfSightSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -110,8 +114,9 @@ class LineOfSight(Detector[LineOfSightSettings]):
         if settings.targets_only:
             self.others &= self.target_table.has_targets
         else:
-            self.own_randomness = (
-                f"test points: {settings.rays} in each shape, anew for each test",
+            self.datasheet = replace(
+                self.datasheet,
+                randomness=(f"test points: {settings.rays} in each shape, anew for each test",),
             )
         self._draws = Lanes(context.key.child("points"), self.target_table.members)
         limits = (settings.distance, settings.horizontal, settings.vertical)
@@ -218,3 +223,6 @@ class LineOfSight(Detector[LineOfSightSettings]):
                 np.degrees(np.abs(np.arctan2(z, np.hypot(x, y)))) / settings.vertical.max_deg
             )
         return scale
+
+
+LINE_OF_SIGHT = SensorType(LineOfSightSettings, LineOfSight, DetectionsMessages)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,10 +12,12 @@ from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.core.settings import Layers, Positive
 from bm_sensors.geometry.shapes import Box, Cylinder, Sphere
 from bm_sensors.perception.targets import shapes_of
+from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.housing import Housing
-from bm_sensors.sensors.perception.base import Detector
+from bm_sensors.sensors.perception.base import DetectionsMessages, Detector
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 from bm_sensors.world.contacts.collision import Collider
@@ -44,7 +47,7 @@ S = TypeVar("S", bound=NearbySettings)
 
 
 class Nearby(Detector[S]):
-    truth_dependencies = ("pose", "entities' poses and shapes")
+    datasheet = Datasheet(truth_dependencies=("pose", "entities' poses and shapes"))
 
     def __init__(self, settings: S, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -66,8 +69,7 @@ class Nearby(Detector[S]):
 
 
 class Proximity(Nearby[ProximitySettings]):
-    settings_type = ProximitySettings
-    envelope = ("an entity's shape is its box at the start",)
+    datasheet = replace(Nearby.datasheet, envelope=("an entity's shape is its box at the start",))
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         near = self.within(
@@ -77,8 +79,10 @@ class Proximity(Nearby[ProximitySettings]):
 
 
 class Trigger(Nearby[TriggerSettings]):
-    settings_type = TriggerSettings
-    envelope = ("a mesh is a surface, so a volume wholly inside one does not detect it",)
+    datasheet = replace(
+        Nearby.datasheet,
+        envelope=("a mesh is a surface, so a volume wholly inside one does not detect it",),
+    )
 
     def __init__(self, settings: TriggerSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -121,3 +125,7 @@ class Trigger(Nearby[TriggerSettings]):
                 return bool(local @ local <= radius**2)
             case Cylinder(radius, length):
                 return bool(local[:2] @ local[:2] <= radius**2 and 2 * abs(local[2]) <= length)
+
+
+PROXIMITY = SensorType(ProximitySettings, Proximity, DetectionsMessages)
+TRIGGER = SensorType(TriggerSettings, Trigger, DetectionsMessages)

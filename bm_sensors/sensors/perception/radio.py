@@ -13,14 +13,19 @@ from pydantic import Field, model_validator
 from bm_sensors.core.errors import Problems
 from bm_sensors.core.settings import Interval, Layers
 from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Message
 from bm_sensors.perception.radio import LIGHT_SPEED, Antenna, Transmission
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import EventDriven, MultiTopic, Sightline
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Sightline, Signals
+from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.part import Exclusions
 from bm_sensors.sensors.perception.base import Perceiver
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.commands import CorrectClock
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -116,13 +121,15 @@ class _Arrival(NamedTuple):
     packet: Transmission
 
 
-class Radio(Perceiver[RadioSettings]):
-    settings_type = RadioSettings
+class Radio(Perceiver[RadioSettings], EventDriven, MultiTopic):
     periodic = False
-    triggered = True
-    own_topics = ("tx",)
-    truth_dependencies = ("pose", "other radios' poses, packets and clocks", "scene")
-    envelope = ("free space, with no air time, interference, fading, reflection or Doppler shift",)
+    extra_topics = ("tx",)
+    datasheet = Datasheet(
+        truth_dependencies=("pose", "other radios' poses, packets and clocks", "scene"),
+        envelope=(
+            "free space, with no air time, interference, fading, reflection or Doppler shift",
+        ),
+    )
 
     def __init__(self, settings: RadioSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -248,3 +255,15 @@ class Radio(Perceiver[RadioSettings]):
         return _Arrival(
             packet.time + round(distance / LIGHT_SPEED * SECOND), self._received, power, packet
         )
+
+
+class RadioMessages(MessageBuilder[Radio]):
+    message_type = "bm_sensors/msg/RadioPacket"
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        values = measurement.values
+        plain = {"sender": str(values["sender"]), "sent": self.codec.time(int(values["sent"]))}
+        return self.codec.types[self.message_type](header=header, **{**values, **plain})
+
+
+RADIO = SensorType(RadioSettings, Radio, RadioMessages)

@@ -7,7 +7,9 @@ The table gives the probability p of detection within one second. Each pulse det
 from __future__ import annotations
 
 import colorsys
-from typing import Annotated, ClassVar
+import math
+from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -16,12 +18,18 @@ from bm_sensors.core.curves import Curve, Points, unit_curve
 from bm_sensors.core.errors import under
 from bm_sensors.core.random import Lanes, RandomKey
 from bm_sensors.core.settings import NonNegative, Number, Positive, Settings
+from bm_sensors.messages.builder import Companion
+from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import MultiTopic
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import SensorContext, Signals
-from bm_sensors.pipeline.settings import SensorSettings, Stage
+from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.part import Exclusions
 from bm_sensors.scene.scene import NEAREST
-from bm_sensors.sensors.perception.base import Detector
+from bm_sensors.sensors.perception.base import DetectionsMessages, Detector
+from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
@@ -75,12 +83,12 @@ class SignatureSensorSettings(SensorSettings):
     """Makes it a radar, which also publishes what it radiates."""
 
 
-class SignatureSensor(Detector[SignatureSensorSettings]):
-    settings_type = SignatureSensorSettings
-    meaningless: ClassVar[dict[Stage, str]] = {}
-    own_topics = ("emitter",)
-    truth_dependencies = ("pose", "entities' poses, velocities and states", "scene")
-    envelope = ("all-round view; range and line of sight are to an entity's origin",)
+class SignatureSensor(Detector[SignatureSensorSettings], MultiTopic):
+    extra_topics = ("emitter",)
+    datasheet = Datasheet(
+        truth_dependencies=("pose", "entities' poses, velocities and states", "scene"),
+        envelope=("all-round view; range and line of sight are to an entity's origin",),
+    )
 
     def __init__(self, settings: SignatureSensorSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -89,14 +97,19 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         self._absolute = context.perception.signatures(self._domain)
         hue = _HUES.get(settings.domain, RandomKey((settings.domain,)).digest() % 360)
         self.color = colorsys.hsv_to_rgb(hue / 360, 0.85, 1)
-        self.weather_dependencies = self._domain.propagator.environment
+        self.datasheet = replace(
+            self.datasheet, weather_dependencies=self._domain.propagator.environment
+        )
         self._candidates = np.flatnonzero(self.others & ~np.isnan(self._domain.base))
         # A signature computed to be exactly the first entry must not miss it by a rounding error.
         (first, chance), table = settings.detection_table[0], settings.detection_table
         self._table = Curve([[first * (1 - 1e-12) - 1e-300, chance], *table], below=0)
         self._draws = Lanes(context.key.child("detection"), self.target_table.members)
         if any(chance < 1 for _, chance in table):
-            self.own_randomness = ("detection: by its table, independently for each entity",)
+            self.datasheet = replace(
+                self.datasheet,
+                randomness=("detection: by its table, independently for each entity",),
+            )
         if not len(self._candidates):
             self.warnings = (f"no other entity has a signature in the domain '{settings.domain}'",)
 
@@ -142,7 +155,7 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         which = np.flatnonzero(strength[0] > 0)
         chance = self._table(strength[0].take(which))
         found = chance > 0
-        if self.own_randomness:
+        if self.datasheet.randomness:
             lucky = (
                 self._draws.uniform(captures.first, 1, which)[0]
                 < 1 - (1 - chance) ** captures.period
@@ -151,3 +164,28 @@ class SignatureSensor(Detector[SignatureSensorSettings]):
         self._held = np.zeros(len(self.others), bool)
         self._held[which[found]] = True
         return signals | {"strength": np.where(self._held, strength, np.nan)}
+
+
+class SignatureMessages(DetectionsMessages):
+    def __init__(self, sensor: SignatureSensor, codec: Codec) -> None:
+        super().__init__(sensor, codec)
+        self._system = sensor.settings.emitter
+        if self._system:
+            self.companions = {"emitter": Companion("bm_sensors/msg/EmitterSystem", latched=True)}
+
+    def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
+        assert self._system is not None
+        beams = [
+            self.codec.types["bm_sensors/msg/EmitterBeam"](
+                name=label,
+                **{
+                    key.removesuffix("_deg"): math.radians(value) if key.endswith("_deg") else value
+                    for key, value in beam
+                },
+            )
+            for label, beam in self._system.beams.items()
+        ]
+        return self.codec.types[self.companions[suffix].type](header, self._system.name, beams)
+
+
+SIGNATURE = SensorType(SignatureSensorSettings, SignatureSensor, SignatureMessages)

@@ -185,7 +185,7 @@ LENS = {"horizontal_fov": math.pi / 2, "image": {"width": 40, "height": 30}}
 )
 def test_every_spelling_of_a_camera(load, element, topics):
     camera = load(element).new_pipelines()["s"].sensor
-    assert [camera.topic, *map(camera.topic_of, camera.own_topics)] == topics
+    assert [camera.topic, *map(camera.topic_of, camera.extra_topics)] == topics
     assert camera.lens.K[:2].ravel() == pytest.approx([20, 0, 19.5, 0, 20, 14.5])
 
 

@@ -7,20 +7,19 @@ flight, which the device turns into a range with the speed of sound that it assu
 from __future__ import annotations
 
 import math
-from typing import ClassVar
+from dataclasses import replace
 
 import numpy as np
-from pydantic import Field
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
-from bm_sensors.core.settings import Layers, NonNegative, Number, Positive, Settings
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import RayCasting
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
-from bm_sensors.pipeline.settings import SensorSettings, Stage
-from bm_sensors.scene.surface import Sees
 from bm_sensors.sensors.sonar.echoes import Beam, SonarEchoes
 from bm_sensors.sensors.sonar.media import Fluid, air, water
+from bm_sensors.sensors.sonar.settings import SonarSettings, WaterSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
@@ -31,60 +30,15 @@ _DEEPEST = 11_000.0
 _MAX_LOSS = 300.0  # dB
 
 
-class WaterSettings(Settings):
-    """The water that an echo sounder is in."""
-
-    surface: Number = 0.0
-    """Its height in the world, m. Above it the sounder hears nothing."""
-    temperature_c: float = Field(default=10.0, ge=-2, le=40)
-    """The same at every depth."""
-    salinity_ppt: float = Field(default=35.0, ge=0, le=45)
-    """0 for fresh water."""
-
-
-class SonarDetectionSettings(Settings):
-    """A data sheet's limit."""
-
-    range: Positive
-    """The farthest that it hears a smooth wall in air at 20 °C, or a rough bed in water, m."""
-
-
-class SonarSettings(SensorSettings):
-    """Channel: `range` (m)."""
-
-    radiation: ClassVar[str] = "ultrasound"
-
-    water: WaterSettings | None = None
-    """Makes it an echo sounder. Without it, it works in the environment's air."""
-    frequency_hz: float | None = Field(default=None, ge=100, le=1e7)
-    """By default 40 kHz in air and 200 kHz in water."""
-    fov_deg: float = Field(default=15.0, ge=0.1, le=90)
-    """The beam's full angle at half power. Strong echoes are heard from outside it too."""
-    min_range: NonNegative = 0.02
-    """Nearer echoes read -inf, m."""
-    max_range: Positive | None = None
-    """Farther ones, and none, read +inf, m. By default 4 in air and 100 in water."""
-    detection: SonarDetectionSettings | None = None
-    """Sets its threshold. By default its `range` is 1.25 × `max_range`."""
-    speed_of_sound: Positive | None = None
-    """What it assumes, m/s. By default it knows the true speed."""
-    layers: Layers | None = None
-    """The entity layers that it hears. By default all."""
-    sees: Sees = "visuals"
-    """Which shapes of each link its rays meet."""
-    visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
-    """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
-
-
-class Sonar(Sensor[SonarSettings]):
-    settings_type = SonarSettings
-    meaningless: ClassVar[dict[Stage, str]] = {}
+class Sonar(Sensor[SonarSettings], RayCasting):
     largest_block = 1
-    own_stages: tuple[Stage, ...] = ("environment",)
-    truth_dependencies = ("pose", "static scene", "poses of moving bodies")
-    envelope = (
-        "straight rays and two bounces; no side lobes, diffraction at edges, wind or crosstalk",
-        "the scene holds still while the sound travels",
+    datasheet = Datasheet(
+        own_stages=("environment",),
+        truth_dependencies=("pose", "static scene", "poses of moving bodies"),
+        envelope=(
+            "straight rays and two bounces; no side lobes, diffraction at edges, wind or crosstalk",
+            "the scene holds still while the sound travels",
+        ),
     )
 
     def __init__(self, settings: SonarSettings, context: SensorContext) -> None:
@@ -99,7 +53,7 @@ class Sonar(Sensor[SonarSettings]):
         self.channels = (Channel("range", "m", reach=self.reach),)
         self.housing = context.housing(settings.true_pose(), settings.sees)
         self._scene = context.scene.view(settings.sees, settings.visibility_mask)
-        self.weather_dependencies = () if sea else _AIR
+        self.datasheet = replace(self.datasheet, weather_dependencies=() if sea else _AIR)
         self._frequency = settings.frequency_hz or (200e3 if sea else 40e3)
         self._nominal = self._water(sea, 0) if sea else air(self._frequency, *_ROOM)
         fov, wavelength = math.radians(settings.fov_deg), self._nominal.speed / self._frequency

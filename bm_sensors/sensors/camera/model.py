@@ -8,17 +8,18 @@ the lens gives it. Depth, labels and, unless it is averaged, colour all come fro
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import ClassVar
+from dataclasses import replace
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import Annotating, Imaging, RayCasting
 from bm_sensors.pipeline.request import MAIN_TOPIC
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
-from bm_sensors.pipeline.settings import Stage
 from bm_sensors.sensors.camera.imager import Imager
 from bm_sensors.sensors.camera.rays import CENTRE, CameraRays
 from bm_sensors.sensors.camera.settings import CameraSettings
@@ -38,13 +39,11 @@ _NEEDS = {
 _OF_COLOR = ("nominal_time", "gain_db", "motion_blur")  # the keys of `exposure` that depth ignores
 
 
-class Camera(Sensor[CameraSettings]):
+class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
     """A channel that nobody takes holds a placeholder, and its signals lack `made_CHANNEL`."""
 
-    settings_type = CameraSettings
-    meaningless: ClassVar[dict[Stage, str]] = {}
     largest_block = 1
-    truth_dependencies = ("pose", "static scene", "poses of moving bodies")
+    datasheet = Datasheet(truth_dependencies=("pose", "static scene", "poses of moving bodies"))
 
     def __init__(self, settings: CameraSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -65,27 +64,31 @@ class Camera(Sensor[CameraSettings]):
         self._shader = None
         self._planes = 1 if settings.color_encoding.startswith("mono") else 3
         self._eyes = ("color", "right_color") if settings.stereo else ("color",)
-        channels, tails = [], []
+        channels, suffixes = [], []
         if "color" in settings.outputs:
             self._shader = Shader(settings, context, self._rig)
             values = len(self._eyes) * self._planes * pixels
             channels.append(Channel("color", "1", rays=values, dtype="float32"))
-            tails.append("image_raw")
+            suffixes.append("image_raw")
         if "depth" in settings.outputs:
             reach = (settings.min_range, settings.max_range)
             channels.append(Channel("depth", "m", rays=pixels, dtype="float32", reach=reach))
-            tails.append("depth")
-        tails += [
+            suffixes.append("depth")
+        suffixes += [
             "camera_info",
             *(["right/image_raw", "right/camera_info"] * bool(settings.stereo)),
         ]
         if "depth" in settings.outputs and "depth/camera_info" in settings.topics:
-            tails.append("depth/camera_info")
-        self.channels, self.main, self.own_topics = tuple(channels), tails[0], tuple(tails[1:])
-        for tail in settings.topics:
-            with under("topics", tail):
-                if tail not in tails:
-                    raise setting_error(f"this camera has only {', '.join(tails)}")
+            suffixes.append("depth/camera_info")
+        self.channels, self.main, self.extra_topics = (
+            tuple(channels),
+            suffixes[0],
+            tuple(suffixes[1:]),
+        )
+        for suffix in settings.topics:
+            with under("topics", suffix):
+                if suffix not in suffixes:
+                    raise setting_error(f"this camera has only {', '.join(suffixes)}")
         self.annotations = tuple(dict.fromkeys(settings.ground_truth))
         self._labeller = CameraTruth(settings, context, self._rig)
         self._picture: Picture | None = None  # the latest, from where the camera really is
@@ -95,15 +98,12 @@ class Camera(Sensor[CameraSettings]):
     def topic(self) -> str:
         return self.topic_of(self.main)
 
-    def topic_of(self, tail: str) -> str:
+    def topic_of(self, suffix: str) -> str:
         named: dict[str, str] = {str(key): topic for key, topic in self.settings.topics.items()}
-        return named.get(tail, f"{self.settings.topic or self.context.name}/{tail}")
+        return named.get(suffix, f"{self.settings.topic or self.context.name}/{suffix}")
 
     def prepare(self) -> None:
         self._rig.prepare([CENTRE, *(place for place, _ in self._imager.passes())])
-
-    def mounted(self, mount: Anchor) -> None:
-        self._mount = mount
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         color = self._shader is not None and self._taken(captures, "image_raw", "right/image_raw")
@@ -118,7 +118,7 @@ class Camera(Sensor[CameraSettings]):
         times = self._imager.row_times(int(captures.start[0]), captures.length)
         if depth or labels:
             picture = Picture(truth, eye, times, self.settings.width, labels)
-        if mount is self._mount:
+        if mount is self.mount:
             self._picture = picture
         asked = self._for_shading() if shares_cast else {"surfaces": labels}
         shape = (1 + self._is_foggy, len(self._eyes), 3, self._pixels if color else 0)
@@ -177,8 +177,8 @@ class Camera(Sensor[CameraSettings]):
             values["depth"] = signals["depth"].reshape(shape)
         return values
 
-    def _taken(self, captures: Captures, *tails: str) -> bool:
-        names = (MAIN_TOPIC if tail == self.main else tail for tail in tails)
+    def _taken(self, captures: Captures, *suffixes: str) -> bool:
+        names = (MAIN_TOPIC if suffix == self.main else suffix for suffix in suffixes)
         return any(map(captures.request.takes, names))
 
     def _for_shading(self) -> dict[str, bool]:
@@ -188,7 +188,9 @@ class Camera(Sensor[CameraSettings]):
 
     @property
     def _is_foggy(self) -> bool:
-        return bool(self.weather_dependencies) and "environment" not in self.settings.bypass
+        return (
+            bool(self.datasheet.weather_dependencies) and "environment" not in self.settings.bypass
+        )
 
     def _expose(
         self,
@@ -233,19 +235,26 @@ class Camera(Sensor[CameraSettings]):
             ),
         }
         random = tuple(line for line, given in noises.items() if given)
-        self.own_randomness = () if "noise" in settings.bypass else random
-        self.own_stages = ("saturation", "noise") if random else ("saturation",)
+        self.datasheet = replace(
+            self.datasheet, randomness=() if "noise" in settings.bypass else random
+        )
+        self.datasheet = replace(
+            self.datasheet, own_stages=("saturation", "noise") if random else ("saturation",)
+        )
         if self._shader and settings.environment.fog:
-            self.weather_dependencies = ("visibility",)
+            self.datasheet = replace(self.datasheet, weather_dependencies=("visibility",))
         (fx, _, cx), (_, fy, cy) = lens.K[:2]
         unused = settings.extrinsics and settings.axes != "imu"
-        self.envelope = (
-            f"{lens.width} × {lens.height} pixels, {lens.model}",
-            f"fx {fx:g}, fy {fy:g}, cx {cx:g}, cy {cy:g}",
-            self._imager.describe(),
-            "diffuse surfaces in direct and ambient light: colour is not photoreal",
-            *self.housing.describe(),
-            *(["its extrinsics are not applied, as axes is not imu"] if unused else []),
+        self.datasheet = replace(
+            self.datasheet,
+            envelope=(
+                f"{lens.width} × {lens.height} pixels, {lens.model}",
+                f"fx {fx:g}, fy {fy:g}, cx {cx:g}, cy {cy:g}",
+                self._imager.describe(),
+                "diffuse surfaces in direct and ambient light: colour is not photoreal",
+                *self.housing.describe(),
+                *(["its extrinsics are not applied, as axes is not imu"] if unused else []),
+            ),
         )
         self.warnings = (*(self._shader.palette.warnings if self._shader else ()), *self._advice())
 

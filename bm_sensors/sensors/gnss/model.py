@@ -8,20 +8,20 @@ and the noise stage adds each satellite's errors.
 from __future__ import annotations
 
 import math
-from typing import Annotated, ClassVar, Literal
+from dataclasses import replace
 
 import numpy as np
 import pymap3d
-from pydantic import BeforeValidator, Field
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import Pose, rotate
-from bm_sensors.core.settings import Topic, Vector, listed
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import MultiTopic, RayCasting
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
-from bm_sensors.pipeline.settings import SensorSettings, Stage
-from bm_sensors.sensors.gnss.receiver import Fix, ReceiverSettings
+from bm_sensors.sensors.gnss.receiver import Fix
+from bm_sensors.sensors.gnss.settings import GnssSettings
 from bm_sensors.sensors.gnss.tracking import Tracking
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -30,46 +30,18 @@ NO_FIX = -1
 _STATUS = np.array((NO_FIX, 0, 1, 2, 2), np.int8)  # sensor_msgs/NavSatStatus, by `Fix`
 _BEST = {"fix": Fix.SINGLE, "sbas": Fix.SBAS, "gbas": Fix.RTK_FIXED}
 _SHORTEST_BASELINE = 0.05  # metres
-_Sources = Annotated[
-    list[Annotated[str, Field(min_length=1)]],
-    Field(min_length=1),
-    BeforeValidator(listed, json_schema_input_type=str | list[str]),
-]
 
 
-class GnssSettings(SensorSettings):
-    """Channels: `horizontal` (east and north, m), `vertical` (m) and, where they are published,
-    `velocity` (east, north and up, m/s) and `heading` (rad)."""
-
-    status: Literal["fix", "sbas", "gbas"] = "fix"
-    """Its best status: plain, with SBAS, or with ground-based corrections, which is RTK."""
-    constellation: _Sources | None = None
-    """`gps`, `glonass`, `galileo`, `beidou`, or a YUMA or SEM almanac; or a list of these.
-    Without it there are no satellites, and a fix everywhere."""
-    receiver: ReceiverSettings = ReceiverSettings()
-    """How it tracks the constellation."""
-    velocity: bool | None = None
-    """Publish `NAME/velocity`. By default only with a constellation."""
-    velocity_topic: Topic | None = None
-    """In place of `NAME/velocity`."""
-    velocity_message: Literal["twist", "vector_enu", "vector_nwu"] = "twist"
-    """A `TwistWithCovarianceStamped` in the world frame, or a `Vector3Stamped` of east, north and
-    up or of north, west and up."""
-    second_antenna: Vector | None = None
-    """Where that is in the sensor's frame, m. It adds `NAME/heading`."""
-
-
-class Gnss(Sensor[GnssSettings]):
-    settings_type = GnssSettings
-    meaningless: ClassVar[dict[Stage, str]] = {
-        "environment": "there are no satellites to hide without a constellation",
-        "saturation": "a position has no full scale",
-    }
-    channels: tuple[Channel, ...] = (Channel("horizontal", "m", 2), Channel("vertical", "m"))
-    truth_dependencies: tuple[str, ...] = ("pose", "georeference")
-    envelope: tuple[str, ...] = (
-        "open sky: no satellites, shadowing or reflections, so it also works indoors",
+class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
+    datasheet = Datasheet(
+        meaningless={
+            "environment": "there are no satellites to hide without a constellation",
+            "saturation": "a position has no full scale",
+        },
+        truth_dependencies=("pose", "georeference"),
+        envelope=("open sky: no satellites, shadowing or reflections, so it also works indoors",),
     )
+    channels: tuple[Channel, ...] = (Channel("horizontal", "m", 2), Channel("vertical", "m"))
 
     def __init__(self, settings: GnssSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -86,8 +58,14 @@ class Gnss(Sensor[GnssSettings]):
             raise setting_error("these keys need a constellation, such as gps", "receiver")
         if bool(self.tracking) if settings.velocity is None else settings.velocity:
             self.channels += (Channel("velocity", "m/s", 3),)
-            self.own_topics += ("velocity",)
-            self.truth_dependencies += ("velocity",)
+            self.extra_topics += ("velocity",)
+            self.datasheet = replace(
+                self.datasheet,
+                truth_dependencies=(
+                    *self.datasheet.truth_dependencies,
+                    "velocity",
+                ),
+            )
         elif unused := settings.given("velocity_topic", "velocity_message"):
             self.warnings += (f"{', '.join(unused)}: no effect without velocity: true",)
         if settings.second_antenna:
@@ -95,7 +73,7 @@ class Gnss(Sensor[GnssSettings]):
                 cause = f"a heading needs antennas at least {_SHORTEST_BASELINE} m apart in x and y"
                 raise setting_error(cause, "second_antenna")
             self.channels += (Channel("heading", "rad"),)
-            self.own_topics += ("heading",)
+            self.extra_topics += ("heading",)
 
     def _track(self, sources: list[str]) -> None:
         settings, receiver = self.settings, self.settings.receiver
@@ -109,21 +87,24 @@ class Gnss(Sensor[GnssSettings]):
             antennas.append(antennas[0] @ Pose.from_rpy(settings.second_antenna))
         housings = [self.context.housing(antenna) for antenna in antennas]
         self.tracking = Tracking(sources, receiver, self.context, self._best, housings)
-        # These hold for the whole type unless it has a constellation.
-        self.meaningless = {"saturation": self.meaningless["saturation"]}  # type: ignore[misc]
-        self.largest_block = 1  # type: ignore[misc]
-        self.own_stages, self.own_topics = ("environment", "noise"), ("satellites",)
+        self.largest_block = 1
+        self.extra_topics = ("satellites",)
         self.housing = housings[0]
-        self.truth_dependencies += ("static scene", "poses of moving bodies")
-        if "noise" not in settings.bypass:
-            self.own_randomness = (
-                f"each satellite's range: {receiver.range_stddev.single:g} m without corrections, "
-                f"correlated over {receiver.multipath_time:g} and {receiver.correlation_time:g} s",
-            )
-        self.envelope = (
-            f"{len(self.tracking.names)} satellites, each epoch solved by itself with no filter",
-            "every surface blocks signals and mirrors them once; no diffraction or foliage",
-            "the covariance leaves out the errors of reflections, as a receiver's does",
+        range_errors = (
+            f"each satellite's range: {receiver.range_stddev.single:g} m without corrections, "
+            f"correlated over {receiver.multipath_time:g} and {receiver.correlation_time:g} s"
+        )
+        self.datasheet = Datasheet(
+            truth_dependencies=("pose", "georeference", "static scene", "poses of moving bodies"),
+            envelope=(
+                f"{len(self.tracking.names)} satellites, each epoch solved by itself "
+                "with no filter",
+                "every surface blocks signals and mirrors them once; no diffraction or foliage",
+                "the covariance leaves out the errors of reflections, as a receiver's does",
+            ),
+            randomness=() if "noise" in settings.bypass else (range_errors,),
+            own_stages=("environment", "noise"),
+            meaningless={"saturation": self.datasheet.meaningless["saturation"]},
         )
         if len(self.tracking.names) < 12:
             self.warnings = (
@@ -131,10 +112,8 @@ class Gnss(Sensor[GnssSettings]):
                 "needs four in sight; list gps beside a regional almanac",
             )
 
-    def topic_of(self, tail: str) -> str:
-        if tail == "velocity" and self.settings.velocity_topic:
-            return self.settings.velocity_topic
-        return super().topic_of(tail)
+    def topic_of(self, suffix: str) -> str | None:
+        return self.settings.velocity_topic if suffix == "velocity" else None
 
     def prepare(self) -> None:
         if self.tracking:
@@ -149,7 +128,7 @@ class Gnss(Sensor[GnssSettings]):
         pose = truth.pose(mount, times)
         position = captures.mean(pose.position) @ self._R_EW.T
         signals: Signals = {"horizontal": position[:, :2], "vertical": position[:, 2:]}
-        if "velocity" in self.own_topics:
+        if "velocity" in self.extra_topics:
             signals["velocity"] = captures.mean(truth.state(mount, times).velocity) @ self._R_EW.T
         if lever := self.settings.second_antenna:
             line = captures.mean(rotate(pose.rotation, np.array(lever))) @ self._R_EW.T

@@ -11,76 +11,29 @@ air, and the environment stage what the weather adds to its variance.
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, TypeVar
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from bm_sensors.core.arrays import Array, Bools, Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.random import Draw, many_normals
-from bm_sensors.core.settings import Layers, NonNegative, Positive, Proportion, Settings
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import RayCasting
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Sensor, SensorContext, Signals
-from bm_sensors.pipeline.settings import SensorSettings, Stage
-from bm_sensors.scene.surface import Sees
 from bm_sensors.sensors.optical import weather
 from bm_sensors.sensors.optical.echoes import LaserEchoes, Returns, Tracer, chosen
+from bm_sensors.sensors.optical.settings import (
+    OpticalSettings,
+)
 from bm_sensors.truth.history import History
 
 MAX_RAYS = 2**22  # in one capture
 MAX_RAYS_A_SECOND = 200_000_000
 _AT_THRESHOLD = 0.064  # metres: the σ_0 of Kilic (2021), 0.09 / √2
 _CHUNK_VALUES = 256
-
-
-class DetectionSettings(Settings):
-    """A data sheet's limit: the farthest that a surface facing the sensor is seen in clear air."""
-
-    range: Positive
-    """m."""
-    reflectivity: Annotated[float, Field(gt=0, le=1)]
-    """Of that surface."""
-
-
-class RangeNoiseSettings(Settings):
-    """White noise that depends on the target. Its variances add to that of `noise.range`."""
-
-    proportional: Proportion = 0.0
-    """A standard deviation, as a share of the range."""
-    quadratic: Proportion = 0.0
-    """Times the range squared, as in triangulation, 1/m."""
-    at_threshold: float = Field(default=0.0, ge=0, le=100)
-    """For an echo that is just detected, m. It falls with the square root of the echo's power."""
-
-
-class OpticalSettings(SensorSettings):
-    min_range: NonNegative = 0.0
-    """Nearer targets read -inf, m."""
-    max_range: Positive = 100.0
-    """Farther targets read +inf, m."""
-    detection: DetectionSettings | None = None
-    """Lose the returns of dark, slanted and distant surfaces."""
-    range_noise: RangeNoiseSettings = RangeNoiseSettings()
-    """Part of the noise stage."""
-    wavelength_nm: float = Field(default=905.0, ge=200, le=20_000)
-    """For the fog model."""
-    layers: Layers | None = None
-    """The entity layers that it sees. By default all."""
-    sees: Sees = "visuals"
-    """Which shapes of each link its rays meet."""
-    visibility_mask: int = Field(default=0xFFFFFFFF, ge=0, le=0xFFFFFFFF)
-    """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
-    near_clip: float = Field(default=0.0, ge=0, le=1e3)
-    """Rays start this far out, so it sees through whatever is nearer, m."""
-
-    @model_validator(mode="after")
-    def _ordered_limits(self) -> OpticalSettings:
-        if self.min_range >= self.max_range:
-            raise ValueError(f"min_range must be below max_range, which is {self.max_range:g}")
-        if self.near_clip >= self.max_range:
-            raise ValueError(f"near_clip must be below max_range, which is {self.max_range:g}")
-        return self
 
 
 def check_load(rays: int, rate: float, key: str) -> None:
@@ -94,11 +47,10 @@ def check_load(rays: int, rate: float, key: str) -> None:
 S = TypeVar("S", bound=OpticalSettings)
 
 
-class OpticalSensor(Sensor[S]):
+class OpticalSensor(Sensor[S], RayCasting):
     """Beside the channels, its signals hold every beam's echoes, for the weather to act on."""
 
-    meaningless: ClassVar[dict[Stage, str]] = {}
-    truth_dependencies = ("pose", "static scene", "poses of moving bodies")
+    datasheet = Datasheet(truth_dependencies=("pose", "static scene", "poses of moving bodies"))
     returns: Returns = "first"
     pulses = 1  # in a capture, each of which may meet a drop
 
@@ -108,28 +60,58 @@ class OpticalSensor(Sensor[S]):
         super().__init__(settings, context)
         context.scene.check_layers(settings.layers)
         models = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
-        self.weather_dependencies = tuple(name for name, model in models.items() if model)
+        self.datasheet = replace(
+            self.datasheet,
+            weather_dependencies=tuple(name for name, model in models.items() if model),
+        )
         self.reach = (settings.min_range, settings.max_range)
         self.housing = context.housing(settings.true_pose(), settings.sees)
         self._scene = context.scene.view(settings.sees, settings.visibility_mask)
         self.tracer = Tracer(
             self._scene, settings.layers, self.housing, settings.near_clip, light, intensity_scale
         )
-        self.envelope = (
-            "light is neither mirrored nor refracted, and there is no sunlight",
-            *self.housing.describe(),
+        self.datasheet = replace(
+            self.datasheet,
+            envelope=(
+                "light is neither mirrored nor refracted, and there is no sunlight",
+                *self.housing.describe(),
+            ),
         )
         terms = {name: size for name, size in settings.range_noise if size}
-        self.own_stages = ("noise",) if terms else ()
+        self.datasheet = replace(self.datasheet, own_stages=("noise",) if terms else ())
         if terms and "noise" not in settings.bypass:
             sizes = ", ".join(f"{name} {size:g}" for name, size in terms.items())
-            self.own_randomness += (f"range: white noise by target, {sizes}",)
-        if self.weather_dependencies and "environment" not in settings.bypass:
+            self.datasheet = replace(
+                self.datasheet,
+                randomness=(
+                    *self.datasheet.randomness,
+                    f"range: white noise by target, {sizes}",
+                ),
+            )
+        if self.datasheet.weather_dependencies and "environment" not in settings.bypass:
             names = " and ".join(filter(None, models.values()))
-            self.own_randomness += (f"range: white noise in bad weather, after {names}",)
-            self.envelope += ("weather is the same everywhere, even under a roof",)
+            self.datasheet = replace(
+                self.datasheet,
+                randomness=(
+                    *self.datasheet.randomness,
+                    f"range: white noise in bad weather, after {names}",
+                ),
+            )
+            self.datasheet = replace(
+                self.datasheet,
+                envelope=(
+                    *self.datasheet.envelope,
+                    "weather is the same everywhere, even under a roof",
+                ),
+            )
             if chance := weather.drop_probability(settings.environment):
-                self.own_randomness += (f"false returns from drops: {chance:g} a beam per mm/h",)
+                self.datasheet = replace(
+                    self.datasheet,
+                    randomness=(
+                        *self.datasheet.randomness,
+                        f"false returns from drops: {chance:g} a beam per mm/h",
+                    ),
+                )
 
     def prepare(self) -> None:
         self._scene.prepare(self.settings.layers)
@@ -180,7 +162,7 @@ class OpticalSensor(Sensor[S]):
         return self._blurred(signals, variance + (air.range_error * z) ** 2, captures, "weather")
 
     def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        if not self.own_stages:
+        if not self.datasheet.own_stages:
             return signals
         terms, square = self.settings.range_noise, _finite(signals["range"]) ** 2
         variance = square * (terms.proportional**2 + terms.quadratic**2 * square)

@@ -11,6 +11,7 @@ the samples still integrate to the true path.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from transforms3d.euler import euler2quat, mat2euler
@@ -19,6 +20,8 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import Pose, cross, unrotate
 from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import Annotating
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.sensors.imu.errors import Bandwidth, Triad, Warmth, inner_count, inner_times
@@ -37,9 +40,8 @@ def normal_gravity(latitude: float) -> float:
     return 9.7803253359 * (1 + 0.00193185265241 * s) / math.sqrt(1 - 0.00669437999014 * s)
 
 
-class Imu(Sensor[ImuSettings]):
-    settings_type = ImuSettings
-    truth_dependencies = ("pose", "velocity", "acceleration", "impacts")
+class Imu(Sensor[ImuSettings], Annotating):
+    datasheet = Datasheet(truth_dependencies=("pose", "velocity", "acceleration", "impacts"))
 
     def __init__(self, settings: ImuSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -84,26 +86,40 @@ class Imu(Sensor[ImuSettings]):
         settings = self.settings
         blocks = {**self._blocks, "heading": settings.heading}
         given = {name: block.model_dump(exclude_defaults=True) for name, block in blocks.items()}
-        self.own_stages = ("calibration",) if any(given.values()) else ()
-        self.own_randomness = tuple(
-            f"{name}: {term.removesuffix('_stddev').replace('_', ' ')} drawn once, {size:g}"
-            for name, terms in given.items()
-            for term, size in terms.items()
-            if calibrated and term.endswith("_stddev")
+        self.datasheet = replace(
+            self.datasheet, own_stages=("calibration",) if any(given.values()) else ()
         )
-        self.environment_dependencies = ("gravity",) * (self._gravity is None)
-        self.environment_dependencies += ("temperature_c",) * self._thermal
+        self.datasheet = replace(
+            self.datasheet,
+            randomness=tuple(
+                f"{name}: {term.removesuffix('_stddev').replace('_', ' ')} drawn once, {size:g}"
+                for name, terms in given.items()
+                for term, size in terms.items()
+                if calibrated and term.endswith("_stddev")
+            ),
+        )
+        self.datasheet = replace(
+            self.datasheet, environment_dependencies=("gravity",) * (self._gravity is None)
+        )
+        self.datasheet = replace(
+            self.datasheet,
+            environment_dependencies=self.datasheet.environment_dependencies
+            + ("temperature_c",) * self._thermal,
+        )
         biased = settings.calibration.bias or any(n.biases() for n in settings.noise.values())
         self.annotations = ("bias",) if biased or self._thermal else ()
         world = "turns with the Earth" if settings.earth_rate else "does not rotate"
-        self.envelope = (
-            f"a rigid mount, in a flat world that {world}",
-            *(
-                f"{name} signals up to {block.bandwidth_hz:g} Hz"
-                for name, block in self._blocks.items()
-                if self._filtered and block.bandwidth_hz
+        self.datasheet = replace(
+            self.datasheet,
+            envelope=(
+                f"a rigid mount, in a flat world that {world}",
+                *(
+                    f"{name} signals up to {block.bandwidth_hz:g} Hz"
+                    for name, block in self._blocks.items()
+                    if self._filtered and block.bandwidth_hz
+                ),
+                "no non-linearity, and no vibration but that of the world's mechanics",
             ),
-            "no non-linearity, and no vibration but that of the world's mechanics",
         )
 
     def restart(self) -> None:
@@ -164,7 +180,7 @@ class Imu(Sensor[ImuSettings]):
         return gyro, unrotate(state.rotation, force), state.rotation
 
     def calibrate(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        if not self.own_stages:
+        if not self.datasheet.own_stages:
             return signals
         signals, warmth = dict(signals), None
         for name, low_pass in self._filters.items():

@@ -7,26 +7,27 @@ point is given in the sensor's frame at that time, so motion skews the scan as i
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.time import SECOND
+from bm_sensors.pipeline.interfaces import Annotating, MultiTopic
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.sensors.lidar.scanner import Scanner
 from bm_sensors.sensors.lidar.settings import LidarSettings
 from bm_sensors.sensors.optical.echoes import LaserEchoes, merged
-from bm_sensors.sensors.optical.sensor import OpticalSensor
+from bm_sensors.sensors.optical.model import OpticalSensor
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
 
-class Lidar(OpticalSensor[LidarSettings]):
+class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
     """Its arrays run over columns, then lasers in firing order, then the two returns of `dual`."""
 
-    settings_type = LidarSettings
     largest_block = 1
 
     def __init__(self, settings: LidarSettings, context: SensorContext) -> None:
@@ -48,7 +49,10 @@ class Lidar(OpticalSensor[LidarSettings]):
         )
         rays = scanner.rays_per_beam
         width = f"{rays} rays across each beam" if rays > 1 else "thin rays"
-        self.envelope = (f"{width}, {settings.returns} return", *self.envelope)
+        self.datasheet = replace(
+            self.datasheet,
+            envelope=(f"{width}, {settings.returns} return", *self.datasheet.envelope),
+        )
         self._timing: Signals = {
             "time": (scanner.column_times / SECOND).astype(np.float32)[None],
             "delay": (scanner.delays / SECOND).astype(np.float32)[None],
@@ -59,13 +63,14 @@ class Lidar(OpticalSensor[LidarSettings]):
         if settings.scan_and_cloud and (settings.lasers or settings.pattern):
             self.warnings += ("scan_and_cloud: no effect with lasers or a pattern",)
         elif settings.scan_and_cloud:
-            self.own_topics = ("scan",) if settings.is_cloud else ("points",)
+            self.extra_topics = ("scan",) if settings.is_cloud else ("points",)
         self.annotations = tuple(settings.ground_truth)
 
-    def topic_of(self, tail: str) -> str:
-        if tail == "scan" and self.topic.endswith("/points"):
-            return self.topic.removesuffix("/points")
-        return f"{self.topic}/{tail}"
+    def topic_of(self, suffix: str) -> str:
+        topic = self.settings.topic or self.context.name
+        if suffix == "scan" and topic.endswith("/points"):
+            return topic.removesuffix("/points")
+        return f"{topic}/{suffix}"
 
     def prepare(self) -> None:
         super().prepare()

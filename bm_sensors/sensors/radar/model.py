@@ -9,22 +9,24 @@ steady one. It is detected above −ln P_fa, as noise alone is in a share P_fa o
 from __future__ import annotations
 
 import math
-from typing import Annotated, ClassVar, Literal
+from dataclasses import replace
 
 import numpy as np
-from pydantic import Field
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.random import Lanes
-from bm_sensors.core.settings import Layers, NonNegative, Positive, Settings
+from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.interfaces import RayCasting
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
-from bm_sensors.pipeline.settings import SensorSettings, Stage
-from bm_sensors.pipeline.weather_settings import usually
 from bm_sensors.scene.scene import NEAREST
 from bm_sensors.sensors.radar.echoes import Points, RadarEchoes, bearings, directions
 from bm_sensors.sensors.radar.rain import rain_coefficients
+from bm_sensors.sensors.radar.settings import (
+    RadarDetectionSettings,
+    RadarSettings,
+)
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
@@ -35,72 +37,17 @@ _MAX_CELLS = 2**40
 _SMALL_CELL = 0.15  # m² across the beam, below which the clutter floor shrinks with the cell
 
 
-class RadarWeatherSettings(Settings):
-    """Which model turns which world state into a radar's losses."""
-
-    rain: Annotated[Literal["itu"] | None, usually(Literal["itu"])] = None
-    """Consumes `rain_mm_h`. `true` is `itu`, which is ITU-R P.838-3."""
-
-
-class RadarDetectionSettings(Settings):
-    """A data sheet's limit: a target of `cross_section` at `range` is seen with `probability`."""
-
-    range: Positive
-    """m, in dry air."""
-    cross_section: Positive = 10.0
-    """m². A car is about 10, and a person about 0.3."""
-    probability: float = Field(default=0.9, gt=0, le=0.9999)
-    """In one scan."""
-    false_alarm: float = Field(default=1e-6, ge=1e-30, le=0.1)
-    """The probability that noise is detected in one cell."""
-    fluctuating: bool = True
-    """Whether a cross-section changes from scan to scan (Swerling 1), or is steady."""
-
-
-class RadarSettings(SensorSettings):
-    """Channels: `range` (m), `azimuth` and `elevation` (rad), `doppler` (m/s) and `rcs` (dBsm)."""
-
-    environment: RadarWeatherSettings = RadarWeatherSettings()  # type: ignore[assignment]
-    """The environment stage."""
-    frequency_hz: float = Field(default=77e9, ge=1e9, le=1e12)
-    """Sets the loss in rain: `environment: {rain: itu}`."""
-    min_range: NonNegative = 0.2
-    """m."""
-    max_range: Positive = 200.0
-    """m."""
-    max_speed: Positive = 70.0
-    """Doppler wraps around beyond ± this, m/s."""
-    fov_deg: float = Field(default=90.0, ge=0.01, le=360)
-    """The full angle in azimuth."""
-    vertical_fov_deg: float = Field(default=14.0, ge=0.01, le=180)
-    """The full angle in elevation."""
-    range_resolution: Positive = 0.5
-    """A cell's depth, m."""
-    azimuth_resolution_deg: float = Field(default=3.0, ge=0.01, le=360)
-    """A cell's width."""
-    doppler_resolution: Positive = 0.25
-    """A cell's span of speeds, m/s."""
-    max_detections: Annotated[int, Field(ge=1, le=100_000)] = 256
-    """It keeps the strongest."""
-    clutter_floor_db: float = Field(default=-25.0, ge=-200, le=100)
-    """A cell's scenery is ignored below this cross-section, dBsm, which keeps the road out."""
-    detection: RadarDetectionSettings | None = None
-    """Miss faint targets and raise false alarms. Without it, every echo is detected."""
-    layers: Layers | None = None
-    """The entity layers that it sees. By default all."""
-
-
-class Radar(Sensor[RadarSettings]):
+class Radar(Sensor[RadarSettings], RayCasting):
     """Its signals hold a `table` with a row for each cell that has an echo, and their `cells`."""
 
-    settings_type = RadarSettings
-    meaningless: ClassVar[dict[Stage, str]] = {}
     largest_block = 1
-    truth_dependencies = ("pose", "velocity", "static scene", "motion of bodies")
-    envelope = (
-        "detections, not waveforms: even gain across the field, and no side lobes",
-        "opaque surfaces and one bounce, so no ghosts or views under vehicles",
-        "rain weakens echoes, but adds none of its own",
+    datasheet = Datasheet(
+        truth_dependencies=("pose", "velocity", "static scene", "motion of bodies"),
+        envelope=(
+            "detections, not waveforms: even gain across the field, and no side lobes",
+            "opaque surfaces and one bounce, so no ghosts or views under vehicles",
+            "rain weakens echoes, but adds none of its own",
+        ),
     )
 
     def __init__(self, settings: RadarSettings, context: SensorContext) -> None:
@@ -109,7 +56,9 @@ class Radar(Sensor[RadarSettings]):
         if settings.min_range >= settings.max_range:
             raise setting_error(f"must be below max_range, {settings.max_range:g}", "min_range")
         self.housing = context.housing(settings.true_pose())
-        self.weather_dependencies = ("rain_mm_h",) if settings.environment.rain else ()
+        self.datasheet = replace(
+            self.datasheet, weather_dependencies=("rain_mm_h",) if settings.environment.rain else ()
+        )
         self._rain = rain_coefficients(settings.frequency_hz)
         reach, slots = (settings.min_range, settings.max_range), settings.max_detections
         self.channels = tuple(
@@ -149,9 +98,12 @@ class Radar(Sensor[RadarSettings]):
 
             ratio = chndtrinc(2 * self._threshold, 2, 1 - detection.probability) / 2
         self._sensitivity = ratio * detection.range**4 / detection.cross_section
-        self.own_stages = ("noise",)
+        self.datasheet = replace(self.datasheet, own_stages=("noise",))
         if "noise" not in self.settings.bypass:
-            self.own_randomness = (f"missed echoes, and {self._alarms:.3g} false alarms a scan",)
+            self.datasheet = replace(
+                self.datasheet,
+                randomness=(f"missed echoes, and {self._alarms:.3g} false alarms a scan",),
+            )
 
     def prepare(self) -> None:
         self.context.scene.prepare(self.settings.layers)
