@@ -21,7 +21,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Mesh, Plane, Shape, Sphere
-from bm_sensors.scene.housing_walls import REACH, Enclosure, Walls, enclosure_of
+from bm_sensors.scene.enclosure import REACH, Enclosure, Passage, enclosure_of
 from bm_sensors.scene.surface import Sees, Surface, bounds_of, shapes_of
 from bm_sensors.world.model import PlacedLink, WorldModel
 
@@ -29,12 +29,13 @@ LARGEST_BODY = 6.0  # metres, beyond which a shape about a sensor may well be th
 _DEVICE = (0.16, 0.16, 0.3)  # metres: holds a SICK LMS1xx or a Kinect
 _TOUCHING = 5e-3  # metres
 
+_HOUSINGS: WeakKeyDictionary[WorldModel, dict[object, Housing]] = WeakKeyDictionary()
 # Robots of one kind share their meshes, and so these results.
 _BOUNDS: WeakKeyDictionary[Mesh, tuple[Floats, Floats]] = WeakKeyDictionary()
 _PROBED: WeakKeyDictionary[Mesh, dict[tuple[float, ...], Enclosure | None]] = WeakKeyDictionary()
 
 
-class _Nearby(NamedTuple):
+class _HousingShape(NamedTuple):
     """A shape that is, or may be, part of a housing."""
 
     link: PlacedLink
@@ -47,56 +48,63 @@ class _Nearby(NamedTuple):
 class Housing:
     """What the rays of one sensor, emitter or lamp pass through. It is false if that is nothing."""
 
-    def __init__(self, nearby: Sequence[_Nearby] = ()) -> None:
+    def __init__(self, nearby: Sequence[_HousingShape] = ()) -> None:
         self._nearby = nearby
+        self._by_shape = {(near.link, near.shape): near for near in nearby}
         self.links = tuple(dict.fromkeys(near.link for near in nearby))
 
     @staticmethod
     def around(model: WorldModel, link: PlacedLink, X_LS: Pose, sees: Sees = "visuals") -> Housing:
-        """The housing of a sensor that is posed on `link`."""
-        return Housing(list(_shapes_near(model, link, X_LS, sees)))
+        """Return the housing of a sensor that has the pose `X_LS` on `link`."""
+        # Every run asks again. With the same object, a caster's tables for it are used again too.
+        housings = _HOUSINGS.setdefault(model, {})
+        key = (link, X_LS.position.tobytes(), sees)
+        if key not in housings:
+            housings[key] = Housing(list(_shapes_near(model, link, X_LS, sees)))
+        return housings[key]
 
     @staticmethod
-    def of_link(link: PlacedLink) -> Housing:
-        """All the visuals of one link."""
-        shapes = shapes_of(link.link, "visuals")
-        return Housing([_Nearby(link, shape, 0.0, np.zeros(3), True) for shape in shapes])
+    def of_link(model: WorldModel, link: PlacedLink) -> Housing:
+        """Return a housing of all the visuals of one link."""
+        housings = _HOUSINGS.setdefault(model, {})
+        if link not in housings:
+            shapes = shapes_of(link.link, "visuals")
+            housings[link] = Housing(
+                [_HousingShape(link, s, 0.0, np.zeros(3), True) for s in shapes]
+            )
+        return housings[link]
 
     def __bool__(self) -> bool:
         return bool(self._nearby)
 
     def describe(self) -> tuple[str, ...]:
-        """A line for the capability report, if there is anything to say."""
+        """Return a line for the capability report, if there is anything to say."""
         paths = ", ".join(link.path for link in self.links)
         return (f"does not see its housing, {paths}",) if paths else ()
 
     def larger_than(self, limit: float) -> tuple[PlacedLink, float] | None:
-        """The link and the size of a shape that rays pass through, if one exceeds `limit`."""
+        """Return the link and size of a shape that rays pass through, if one exceeds `limit`."""
         for near in self._nearby:
             if near.size > limit and (near.whole or _enclosure(near)):
                 return near.link, near.size
         return None
 
     def includes(self, surface: Surface) -> bool:
-        """Whether rays pass through all of a surface."""
+        """Return whether rays pass through all of a surface."""
         return surface.link in self.links and (surface.link, surface.shape) in self._whole
 
-    def walls(self, surfaces: Sequence[Surface], origin: Floats) -> Walls:
-        """For rays that are given from `origin`, in the frame of the surfaces' one body."""
-        rows = len(surfaces) + 1
-        walls = Walls(np.zeros(rows, bool), np.zeros(rows, np.float32), np.zeros((rows, 3)))
-        by_shape = {(near.link, near.shape): near for near in self._nearby}
-        for row, surface in enumerate(surfaces):
-            near = by_shape.get((surface.link, surface.shape))
-            if near is None:
-                continue
-            if self.includes(surface):
-                walls.whole[row] = True
-            elif enclosure := _enclosure(near):
-                X_BM = near.link.anchor.offset @ near.shape.pose
-                walls.outward[row] = enclosure.outward
-                walls.sensor[row] = X_BM.apply(near.p_MS) - origin
-        return walls
+    def passage(self, surface: Surface) -> Passage | None:
+        """Return how rays pass a surface, or None if it stops them as any other does."""
+        near = self._by_shape.get((surface.link, surface.shape))
+        if near is None:
+            return None
+        if self.includes(surface):
+            return Passage(whole=True)
+        enclosure = _enclosure(near)
+        if enclosure is None:
+            return None
+        X_BM = near.link.anchor.offset @ near.shape.pose
+        return Passage(False, enclosure.outward, X_BM.apply(near.p_MS))
 
     @cached_property
     def _whole(self) -> set[tuple[PlacedLink, Shape]]:
@@ -108,35 +116,39 @@ class Housing:
         return whole
 
 
-def _shapes_near(model: WorldModel, link: PlacedLink, X_LS: Pose, sees: Sees) -> Iterator[_Nearby]:
+def _shapes_near(
+    model: WorldModel, link: PlacedLink, X_LS: Pose, sees: Sees
+) -> Iterator[_HousingShape]:
     links = model.entities[link.entity].links.values()
     poses = _start_poses(list(links))
-    sensor, carrier = poses[link].apply(X_LS.position), _carrier(link, sees)
+    sensor = poses[link].apply(X_LS.position)
+    carrier = _carrier(link, sees)
     shapes = [(owner, shape) for owner in links for shape in shapes_of(owner.link, sees)]
     bounds = [_bounds(shape.geometry) for _, shape in shapes]
     sides = [np.sort(high - low) for low, high in bounds]
     # The area of the largest side, since a chassis may be shorter than its mast.
     chassis = max(range(len(shapes)), key=lambda i: sides[i][1] * sides[i][2], default=None)
     for index, (owner, shape) in enumerate(shapes):
-        size, (low, high) = float(sides[index][2]), bounds[index]
+        size = float(sides[index][2])
+        low, high = bounds[index]
         if isinstance(shape.geometry, Plane) or (size > LARGEST_BODY and owner is not carrier):
             continue
         p_MS = (poses[owner] @ shape.pose).inverse().apply(sensor)
         gap = float(np.linalg.norm(p_MS - p_MS.clip(low, high)))
         is_device = index != chassis and bool((sides[index] <= _DEVICE).all())
         if is_device and owner is carrier and gap <= REACH:
-            yield _Nearby(owner, shape, size, p_MS, True)
+            yield _HousingShape(owner, shape, size, p_MS, True)
         elif gap > _TOUCHING:
             continue
         elif isinstance(shape.geometry, Mesh):
             fixed = owner.anchor.body == link.anchor.body
-            yield _Nearby(owner, shape, size, p_MS, is_device and fixed)
+            yield _HousingShape(owner, shape, size, p_MS, is_device and fixed)
         elif _in_round_outline(shape.geometry, p_MS):
-            yield _Nearby(owner, shape, size, p_MS, True)
+            yield _HousingShape(owner, shape, size, p_MS, True)
 
 
 def _start_poses(links: list[PlacedLink]) -> dict[PlacedLink, Pose]:
-    """An entity's links in the first, its root, as they are at the start."""
+    """Return the starting poses of an entity's links in the first, which is its root."""
     poses = {links[0]: IDENTITY}
     for link in links[1:]:
         assert link.parent is not None
@@ -178,13 +190,15 @@ def _in_round_outline(geometry: Box | Cylinder | Sphere, point: Floats) -> bool:
     return bool(np.linalg.norm(radial) <= geometry.radius + _TOUCHING)
 
 
-def _enclosure(near: _Nearby) -> Enclosure | None:
+def _enclosure(near: _HousingShape) -> Enclosure | None:
     mesh = near.shape.geometry
     assert isinstance(mesh, Mesh)
-    probed, key = _PROBED.setdefault(mesh, {}), tuple(near.p_MS.round(6).tolist())
+    probed = _PROBED.setdefault(mesh, {})
+    key = tuple(near.p_MS.round(6).tolist())
     if key not in probed:
         is_body = near.size <= LARGEST_BODY
         enclosure = enclosure_of(mesh, np.array(key), may_be_inverted=is_body)
         # A large mesh whose faces look at the sensor from all sides is the room that it is in.
-        probed[key] = None if enclosure and enclosure.shut_in and not is_body else enclosure
+        is_room = enclosure and enclosure.shut_in and not is_body
+        probed[key] = None if is_room else enclosure
     return probed[key]

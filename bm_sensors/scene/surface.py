@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -13,11 +14,14 @@ from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.appearance import with_vertices
 from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.primitives import triangulate
-from bm_sensors.geometry.shapes import Mesh, Shape
+from bm_sensors.geometry.shapes import Mesh, Plane, Shape
+from bm_sensors.truth.records import STATIC
 from bm_sensors.world.material import MaterialSettings
 from bm_sensors.world.model import PlacedLink, WorldModel
 
 Sees = Literal["visuals", "collisions"]
+
+TRIANGLES_AT_ONCE = 2**12  # in loops over a mesh, so that temporary arrays stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,11 @@ class Surface:
     material: MaterialSettings
     mesh: Mesh
     entity_id: int  # as `Scene.id_of` gives it
+    body: int  # in Truth, or `STATIC`
+    layer: str
+    terrain: bool  # as opposed to an object, for lines of sight
+    is_target: bool  # whether lines of sight are likely to end on it
+    infinite: bool  # whether it is the whole plane of its mesh
 
     @property
     def opacity(self) -> float:
@@ -43,28 +52,42 @@ class Surface:
 
 
 def bounds_of(points: Floats) -> tuple[Floats, Floats]:
-    """The lowest and the highest corner of the box about points (n, 3)."""
+    """Return the lowest and the highest corner of the box about points (n, 3)."""
     # Axis by axis is several times faster than over rows of three.
     return np.array([axis.min() for axis in points.T]), np.array([axis.max() for axis in points.T])
 
 
 def shapes_of(link: Link, sees: Sees) -> tuple[Shape, ...]:
-    """The link's shapes of one kind, less the visuals that no sensor can see."""
+    """Return the link's shapes of one kind, less the visuals that no sensor can see."""
     if sees == "collisions":
         return link.collisions
     return tuple(s for s in link.visuals if s.transparency < 1 and s.visibility_flags)
 
 
-def surfaces_of(model: WorldModel, sees: Sees, entity_ids: dict[str, int]) -> list[Surface]:
-    """Every shape of one kind in the world."""
+def surfaces_of(
+    model: WorldModel, sees: Sees, entity_ids: Mapping[str, int]
+) -> tuple[Surface, ...]:
+    """Return every shape of one kind in the world."""
     surfaces: list[Surface] = []
     for link in model.links():
-        material = model.entities[link.entity].settings.material
-        entity_id = entity_ids[link.entity]
+        settings = model.entities[link.entity].settings
+        body = link.anchor.body
         for shape in shapes_of(link.link, sees):
-            mesh = _placed(triangulate(shape.geometry), link.anchor.offset @ shape.pose)
-            surfaces.append(Surface(len(surfaces), link, shape, material, mesh, entity_id))
-    return surfaces
+            surface = Surface(
+                index=len(surfaces),
+                link=link,
+                shape=shape,
+                material=settings.material,
+                mesh=_placed(triangulate(shape.geometry), link.anchor.offset @ shape.pose),
+                entity_id=entity_ids[link.entity],
+                body=body,
+                layer=settings.layer,
+                terrain=body == STATIC if settings.terrain is None else settings.terrain,
+                is_target=bool(settings.signatures or settings.los_targets),
+                infinite=sees == "collisions" and isinstance(shape.geometry, Plane),
+            )
+            surfaces.append(surface)
+    return tuple(surfaces)
 
 
 def _placed(mesh: Mesh, X_BM: Pose) -> Mesh:

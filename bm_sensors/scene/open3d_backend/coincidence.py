@@ -20,8 +20,8 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.geometry.appearance import MaterialMesh
 from bm_sensors.geometry.shapes import Mesh
-from bm_sensors.scene.open3d_caster import TRIANGLES_AT_ONCE, area_vectors, corners_of
-from bm_sensors.scene.surface import Surface
+from bm_sensors.scene.open3d_backend.triangles import area_vectors, corners_of
+from bm_sensors.scene.surface import TRIANGLES_AT_ONCE, Surface
 
 # Planes count as one when their normals and offsets round to the same cells. The cells' edges are
 # shifted off the round numbers that people type.
@@ -42,7 +42,7 @@ class Overlay(NamedTuple):
     lift: float
 
     def vertices(self, mesh: Mesh) -> Floats:
-        """Three for each copy."""
+        """Return the three corners of each copy."""
         corners = corners_of(mesh.vertices, mesh.triangles[self.triangles], np.zeros(3))
         corners += (_normals(corners) * (self.sides * self.lift))[:, None]
         return corners.transpose(2, 1, 0).reshape(-1, 3)
@@ -52,8 +52,10 @@ class _Patch:
     """The triangles of one surface that have one material."""
 
     def __init__(self, owner: int, surface: Surface, chosen: Ints | None, origin: Floats) -> None:
-        self.owner, self.chosen = owner, chosen
-        self._mesh, self._origin = surface.mesh, origin
+        self.owner = owner
+        self.chosen = chosen  # None for all of the surface's triangles
+        self._mesh = surface.mesh
+        self._origin = origin
         self.low, self.high = surface.bounds
         if chosen is not None:
             used = np.zeros(len(self._mesh.vertices), bool)
@@ -86,7 +88,9 @@ class _Patch:
         """Over the cube of its size: above 0 for a solid, 0 if flat, and below if inside out."""
         if self._is_primitive:
             return 1.0
-        triangles, middle, total = self._triangles(), (self.low + self.high) / 2, 0.0
+        triangles = self._triangles()
+        middle = (self.low + self.high) / 2
+        total = 0.0
         for first in range(0, len(triangles), TRIANGLES_AT_ONCE):
             some = triangles[first : first + TRIANGLES_AT_ONCE]
             corners = corners_of(self._mesh.vertices, some, middle)
@@ -98,10 +102,11 @@ class _Patch:
 
     @cached_property
     def distinct_planes(self) -> Ints:
+        """The numbers of its planes, sorted."""
         return np.unique(self.planes)
 
     def has(self, planes: Ints) -> Bools:
-        """Whether it has a triangle in each of them."""
+        """Return whether it has a triangle in each of `planes`."""
         own = self.distinct_planes
         found: Bools = own.take(own.searchsorted(planes), mode="clip") == planes
         return found
@@ -110,7 +115,7 @@ class _Patch:
 def overlays_of(
     surfaces: Sequence[Surface], origin: Floats, resolution: float, from_inside: bool
 ) -> list[Overlay]:
-    """The overlays that settle the ties among surfaces that lie about `origin` on one body.
+    """Return the overlays that settle the ties among surfaces that lie about `origin` on one body.
 
     Where a solid stands on a floor, only rays `from_inside` of it can meet the tie.
     """
@@ -135,15 +140,16 @@ def overlays_of(
 
 def _compete(patch: _Patch, other: _Patch, from_inside: bool) -> bool:
     """Note the planes that they share, and say whether they face the same way in any."""
-    few, many = sorted((patch, other), key=lambda one: len(one.distinct_planes))
-    planes = few.distinct_planes
-    same, opposite = planes[many.has(planes)], planes[many.has(planes ^ 1)]
+    smaller, larger = sorted((patch, other), key=lambda one: len(one.distinct_planes))
+    planes = smaller.distinct_planes
+    same = planes[larger.has(planes)]
+    opposite = planes[larger.has(planes ^ 1)]
     if len(same):
-        few.contested.append(same)
-        many.contested.append(same)
+        smaller.contested.append(same)
+        larger.contested.append(same)
     if len(opposite) and (from_inside or not _rests_on(patch, other)):
-        few.opposed.append(opposite)
-        many.opposed.append(opposite ^ 1)
+        smaller.opposed.append(opposite)
+        larger.opposed.append(opposite ^ 1)
     return len(same) > 0
 
 
@@ -167,7 +173,7 @@ def _patches(surfaces: Sequence[Surface], origin: Floats) -> Iterator[_Patch]:
 
 
 def _rank(patch: _Patch, rivals: list[_Patch]) -> int:
-    """One that no rival has, and above theirs unless a long chain has made those high."""
+    """Return a rank that no rival has, and above theirs unless a long chain made those high."""
     taken = {rival.rank for rival in rivals}
     lowest = 1 + max(taken, default=-1)
     if lowest > _HIGHEST_RANK:
@@ -179,8 +185,10 @@ def _overlay(patch: _Patch, resolution: float) -> Overlay:
     def among(planes: list[Ints]) -> Bools:
         return np.isin(patch.planes, np.concatenate([np.empty(0, np.int64), *planes]))
 
-    wins, opposed = among(patch.contested if patch.rank else []), among(patch.opposed)
-    front, back = np.flatnonzero(wins | opposed), np.flatnonzero(wins & ~opposed)
+    wins = among(patch.contested if patch.rank else [])
+    opposed = among(patch.opposed)
+    front = np.flatnonzero(wins | opposed)
+    back = np.flatnonzero(wins & ~opposed)
     triangles: Ints = np.concatenate((front, back))
     sides = np.repeat((1, -1), (len(front), len(back)))
     if patch.chosen is not None:

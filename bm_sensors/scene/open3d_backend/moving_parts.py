@@ -1,0 +1,94 @@
+"""Culls a sensor's beams for many moving parts at once.
+
+Each part is first bounded by a sphere that holds it throughout the capture. Its exact pose is then
+worked out only for the few bundles that come near that sphere.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.frames import Pose
+from bm_sensors.core.time import SECOND
+from bm_sensors.scene.open3d_backend.culling import PartRays, cull_bundles, may_meet
+from bm_sensors.scene.open3d_backend.part import Part
+from bm_sensors.scene.rays import Beams
+from bm_sensors.truth.history import History
+from bm_sensors.truth.interpolation import interpolate_pose
+from bm_sensors.truth.state import WIDTH, Instants, State
+
+_MAX_AT_ONCE = 2**20  # rays, which bounds the memory in use
+
+
+def cull_for_moving_parts(
+    truth: History, times: Ints, X_WS: Pose, beams: Beams, parts: Sequence[Part]
+) -> Iterator[tuple[Part, PartRays]]:
+    """Yield the parts that beams come near, with those beams. `X_WS` has a pose for each time."""
+    segments = truth.segments(int(times[0]), int(times[-1]))
+    knots = np.array([segments[0].start, *(segment.end for segment in segments)])
+    span = (knots[1:] - knots[:-1]) / SECOND
+    ends = np.array([s.bodies for s in segments]).take([part.body for part in parts], 2)
+    centres = np.array([part.centre for part in parts])
+    radii = np.array([part.radius for part in parts])
+    middle, travel = _swept_spheres(State.unpack(ends), centres, span.max())
+    # From here on there is a row for each pair of a part and a bundle that may meet it.
+    which, bundles = may_meet(X_WS, beams, middle, radii + travel).nonzero()
+    if not len(which):
+        return
+
+    segment = knots[1:].searchsorted(times).take(bundles)
+    at = Instants(
+        np.tile(span, len(parts))[:, None],
+        which * len(segments) + segment,
+        ((times.take(bundles) - knots.take(segment)) / SECOND)[:, None],
+    )
+    X_WB = interpolate_pose(State.unpack(ends.transpose(2, 0, 1, 3).reshape(-1, 2, WIDTH)), at)
+    X_BS = X_WB.inverse() @ Pose(X_WS.position.take(bundles, 0), X_WS.rotation.take(bundles, 0))
+    position = X_BS.position - centres.take(which, 0)
+    first_rows = which.searchsorted(np.arange(len(parts) + 1))
+    max_rows = max(_MAX_AT_ONCE // beams.directions.shape[1], len(times))
+
+    start = 0
+    while start < len(parts):
+        stop = int(first_rows.searchsorted(first_rows[start] + max_rows, side="right")) - 1
+        rows = slice(first_rows[start], first_rows[stop])
+        X_PS = Pose(position[rows], X_BS.rotation[rows])
+        culled = cull_bundles(X_PS, beams, bundles[rows], radii.take(which[rows]))
+        row_cuts = (first_rows[start : stop + 1] - first_rows[start]).tolist()
+        yield from _by_part(culled, parts[start:stop], row_cuts)
+        start = stop
+
+
+def _by_part(
+    culled: PartRays, parts: Sequence[Part], row_cuts: list[int]
+) -> Iterator[tuple[Part, PartRays]]:
+    """Split rays among parts, whose rows of `R_PS` lie between successive `row_cuts`."""
+    indices, rays, head_start, R_PS, rows = culled
+    assert indices is not None
+    assert head_start is not None
+    assert R_PS is not None
+    assert rows is not None
+    ray_cuts = rows.searchsorted(row_cuts).tolist()
+    for index, part in enumerate(parts):
+        if ray_cuts[index] < ray_cuts[index + 1]:
+            own = slice(ray_cuts[index], ray_cuts[index + 1])
+            rotations = R_PS[row_cuts[index] : row_cuts[index + 1]]
+            own_rows = rows[own] - row_cuts[index]
+            yield part, PartRays(indices[own], rays[own], head_start[own], rotations, own_rows)
+
+
+def _swept_spheres(ends: State, centres: Floats, span: float) -> tuple[Floats, Floats]:
+    """Return a point for each part and how far its centre strays. `ends`: (segments, 2, parts)."""
+
+    def largest(vectors: Floats) -> Floats:
+        lengths: Floats = np.sqrt((vectors * vectors).sum(-1).max((0, 1)))
+        return lengths
+
+    places = ends.pose.apply(centres)
+    middle = (places[0, 0] + places[-1, 1]) / 2
+    turn = span * (largest(ends.angular_velocity) + span * largest(ends.angular_acceleration))
+    between = span * largest(ends.velocity) + np.minimum(turn, 2) * np.linalg.norm(centres, axis=1)
+    return middle, largest(places - middle) + between

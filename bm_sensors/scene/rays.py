@@ -1,0 +1,90 @@
+"""The rays that sensors cast, and the hits that they get back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats, Ints
+
+_SLACK = 1e-3  # radians
+
+
+class Beams:
+    """Unit directions (bundles, beams, 3) in a sensor's frame. A bundle fires at one instant.
+
+    With a single bundle, every instant uses the same directions. `origins`, which broadcast to
+    the same shape, are where the beams start in that frame, and distances count from there.
+
+    `homogeneous` holds each beam as (direction, 1) or (direction, 1, origin), so that one matrix
+    product moves it into another frame. `girth` is the farthest that one starts from the sensor.
+    """
+
+    def __init__(self, directions: Floats, origins: Floats | None = None) -> None:
+        self.directions = np.ascontiguousarray(directions, dtype=np.float32)
+        shape = (*directions.shape[:2], 4 if origins is None else 7)
+        self.homogeneous = np.ones(shape, np.float32)
+        self._fill(0, directions)
+        self.girth = 0.0
+        if origins is not None:
+            self._fill(4, origins)
+            self.girth = float(np.sqrt(np.max(sum(origins[..., i] ** 2 for i in range(3)))))
+
+    def advanced(self, distance: Floats | float) -> Beams:
+        """Return the same beams, started farther along by one distance or by one each."""
+        origins = self.directions * np.asarray(distance, np.float32)[..., None]
+        if self.homogeneous.shape[2] > 4:
+            origins += self.homogeneous[..., 4:]
+        beams = Beams(self.directions, origins)
+        if "bounds" in vars(self):
+            beams.bounds = self.bounds
+        return beams
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """For culling, the cone that holds each bundle and the plane that it lies near.
+
+        These are the cones' axes (3, bundles) and half angles, then the planes' normals and the
+        largest angles out of them.
+        """
+        directions = self.directions.astype(float)
+        mean = directions.mean(1)
+        axis = mean / np.maximum(np.linalg.norm(mean, axis=1, keepdims=True), 1e-300)
+        spread = np.arccos(np.clip((directions @ axis[:, :, None]).min((1, 2)), -1, 1))
+        normal = np.linalg.eigh(directions.swapaxes(1, 2) @ directions)[1][:, :, 0]
+        off_plane = np.abs(directions @ normal[:, :, None]).max((1, 2))
+        thickness = np.arcsin(np.minimum(off_plane, 1))
+        return axis.T.copy(), spread + _SLACK, normal.T.copy(), thickness + _SLACK
+
+    def _fill(self, first: int, vectors: Floats) -> None:
+        # A moving LiDAR makes new beams for each scan, and NumPy is slow over rows of three.
+        for axis in range(3):
+            self.homogeneous[..., first + axis] = vectors[..., axis]
+
+
+class HitFields(NamedTuple):
+    """Which of the optional fields of `Hits` a cast is to fill."""
+
+    normals: bool = False
+    surfaces: bool = False
+    triangles: bool = False  # with their barycentric weights
+
+
+@dataclass(frozen=True, eq=False)
+class Hits:
+    """What each ray met first. The arrays are the caller's to change.
+
+    A miss has an infinite distance, -1 for its surface and triangle, and a reflectivity and an
+    incidence of zero.
+    """
+
+    distance: Floats
+    reflectivity: Floats
+    incidence: Floats  # the cosine of the angle between the ray and the surface's normal
+    normals: Floats | None = None  # in the frame that the rays were given in, facing the ray
+    surface: Ints | None = None  # `Surface.index`
+    triangle: Ints | None = None  # in that surface's mesh
+    barycentric: Floats | None = None  # the weights of that triangle's second and third corners
