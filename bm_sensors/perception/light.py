@@ -19,8 +19,8 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import Layers, NonNegative, Settings
 from bm_sensors.perception.light_reflection import AngularPattern, Endpoint, Reflections, arccos_deg
 from bm_sensors.perception.targets import AnchorStates
+from bm_sensors.scene.caster import Exclusions
 from bm_sensors.scene.housing import Housing
-from bm_sensors.scene.part import Exclusions
 from bm_sensors.scene.scene import NEAREST, Scene
 from bm_sensors.truth.history import History
 from bm_sensors.world.model import PlacedLink, WorldModel

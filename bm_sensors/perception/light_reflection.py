@@ -21,9 +21,9 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.curves import Curve
 from bm_sensors.core.frames import Pose
-from bm_sensors.scene.aiming import Beams
+from bm_sensors.scene.caster import Exclusions
 from bm_sensors.scene.housing import Housing
-from bm_sensors.scene.part import Exclusions
+from bm_sensors.scene.rays import Beams
 from bm_sensors.scene.scene import NEAREST, Scene
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor

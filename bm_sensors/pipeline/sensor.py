@@ -99,7 +99,7 @@ class SensorContext:
 
     def housing(self, X_LS: Pose, sees: Sees = "visuals") -> Housing:
         """The housing of a sensor that has this pose on the link."""
-        return Housing.around(self.model, self.link, X_LS, sees)
+        return self.scene.housing(self.link, X_LS, sees)
 
 
 S = TypeVar("S", bound=SensorSettings)

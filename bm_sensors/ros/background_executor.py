@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from bm_sensors.messages.topics import Wanted
 from bm_sensors.ros.executor import LocalExecutor, Work
 from bm_sensors.ros.sensor_node import SensorNode
-from bm_sensors.scene.slicing import give_way_with
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Truth
 
@@ -65,7 +64,6 @@ class BackgroundExecutor(LocalExecutor):
         super().close()
 
     def _run(self) -> None:
-        give_way_with(self._give_way)
         try:
             while True:
                 with self._changed:

@@ -29,7 +29,6 @@ LARGEST_BODY = 6.0  # metres, beyond which a shape about a sensor may well be th
 _DEVICE = (0.16, 0.16, 0.3)  # metres: holds a SICK LMS1xx or a Kinect
 _TOUCHING = 5e-3  # metres
 
-_HOUSINGS: WeakKeyDictionary[WorldModel, dict[object, Housing]] = WeakKeyDictionary()
 # Robots of one kind share their meshes, and so these results.
 _BOUNDS: WeakKeyDictionary[Mesh, tuple[Floats, Floats]] = WeakKeyDictionary()
 _PROBED: WeakKeyDictionary[Mesh, dict[tuple[float, ...], Enclosure | None]] = WeakKeyDictionary()
@@ -56,23 +55,13 @@ class Housing:
     @staticmethod
     def around(model: WorldModel, link: PlacedLink, X_LS: Pose, sees: Sees = "visuals") -> Housing:
         """Return the housing of a sensor that has the pose `X_LS` on `link`."""
-        # Every run asks again. With the same object, a caster's tables for it are used again too.
-        housings = _HOUSINGS.setdefault(model, {})
-        key = (link, X_LS.position.tobytes(), sees)
-        if key not in housings:
-            housings[key] = Housing(list(_shapes_near(model, link, X_LS, sees)))
-        return housings[key]
+        return Housing(list(_shapes_near(model, link, X_LS, sees)))
 
     @staticmethod
-    def of_link(model: WorldModel, link: PlacedLink) -> Housing:
+    def of_link(link: PlacedLink) -> Housing:
         """Return a housing of all the visuals of one link."""
-        housings = _HOUSINGS.setdefault(model, {})
-        if link not in housings:
-            shapes = shapes_of(link.link, "visuals")
-            housings[link] = Housing(
-                [_HousingShape(link, s, 0.0, np.zeros(3), True) for s in shapes]
-            )
-        return housings[link]
+        shapes = shapes_of(link.link, "visuals")
+        return Housing([_HousingShape(link, shape, 0.0, np.zeros(3), True) for shape in shapes])
 
     def __bool__(self) -> bool:
         return bool(self._nearby)

@@ -11,6 +11,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.errors import setting_error, unknown
+from bm_sensors.core.frames import Pose
 from bm_sensors.scene.caster import Blockers, CastContext, Exclusions, RayCaster
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.open3d_backend.caster import Open3dCaster
@@ -18,7 +19,7 @@ from bm_sensors.scene.rays import Beams, HitFields, Hits
 from bm_sensors.scene.surface import Sees, Surface, surfaces_of
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
-from bm_sensors.world.model import WorldModel
+from bm_sensors.world.model import PlacedLink, WorldModel
 
 NEAREST = 1e-3  # metres: what the inverse-distance laws take zero distance for
 ALL_FLAGS = 0xFFFFFFFF
@@ -31,6 +32,7 @@ class SceneGeometry:
         self.model = model
         self.caster = caster
         self.entity_ids = {name: number for number, name in enumerate(model.entities)}
+        self.housings: dict[object, Housing] = {}
         self._surfaces: dict[Sees, Sequence[Surface]] = {}
         self._selections: dict[tuple[Sees, int, bool], _Selection] = {}
 
@@ -125,6 +127,16 @@ class Scene:
     def id_of(self, entity: str) -> int:
         """Return an entity's number, as `Exclusions` and `Surface` have it."""
         return self.geometry.entity_ids[entity]
+
+    def housing(self, link: PlacedLink, X_LS: Pose, sees: Sees = "visuals") -> Housing:
+        """Return the housing of a sensor that has the pose `X_LS` on `link`.
+
+        Every run gets the same object, so what a caster has worked out for it is used again.
+        """
+        housings, key = self.geometry.housings, (link, X_LS.position.tobytes(), sees)
+        if key not in housings:
+            housings[key] = Housing.around(self.geometry.model, link, X_LS, sees)
+        return housings[key]
 
     def check_layers(self, layers: Sequence[str] | None) -> None:
         """Raise a setting error for a layer that no entity is on."""

@@ -17,7 +17,7 @@ from bm_sensors.messages.codec import Message
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
-from bm_sensors.scene.aiming import Beams
+from bm_sensors.scene.rays import Beams
 from bm_sensors.sensors.optical.model import OpticalSensor, check_load
 from bm_sensors.sensors.optical.settings import OpticalSettings
 from bm_sensors.sensors.registry import SensorType

@@ -10,8 +10,8 @@ from scenarios import ROOT, box, fan, wall
 
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scene import division as scene_division
-from bm_sensors.scene.aiming import Beams
-from bm_sensors.scene.part import Part
+from bm_sensors.scene.open3d_backend.part import Part
+from bm_sensors.scene.rays import Beams
 from bm_sensors.truth.history import History
 
 BEAM = {"type": "range", "rate": 10}
@@ -84,8 +84,8 @@ def test_a_sensor_sees_only_its_layers(bench):
 def test_layers_of_scenery_share_a_cast_unless_they_are_large(
     bench, monkeypatch, most_joined, expected
 ):
-    casts, echo = [], Part.echo
-    monkeypatch.setattr(Part, "echo", lambda *given: casts.append(1) or echo(*given))
+    casts, echo = [], Part.cast
+    monkeypatch.setattr(Part, "cast", lambda *given: casts.append(1) or echo(*given))
     monkeypatch.setattr(scene_division, "_MAX_JOINED", most_joined)  # a box has 12 triangles
     walls = {"a": wall(3, layer="a"), "b": wall(2, layer="b"), "c": wall(4, terrain=False)}
     assert np.allclose(bench.one(BEAM, others=walls).range, 2)
@@ -177,8 +177,8 @@ def test_no_hit_is_lost_among_fast_bodies(bench, seed):
 
 
 def test_nothing_is_cast_again_while_sensor_and_scene_rest(bench, monkeypatch):
-    casts, echo = [], Part.echo
-    monkeypatch.setattr(Part, "echo", lambda *given: casts.append(1) or echo(*given))
+    casts, echo = [], Part.cast
+    monkeypatch.setattr(Part, "cast", lambda *given: casts.append(1) or echo(*given))
     parked = {"motion": {"type": "constant"}}
     others = {"wall": wall(3), "van": box((1, 1, 1), (2, 0, 0), **parked)}
     assert np.allclose(bench.one(BEAM, parked, others).range, 1.5)

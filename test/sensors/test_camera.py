@@ -12,7 +12,7 @@ from scenarios import ACCEPTANCE, ROOT, box, needs_acceptance, read_bag, wall
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.scene.part import Part
+from bm_sensors.scene.open3d_backend.part import Part
 from bm_sensors.sensors.camera.lens import Lens
 from bm_sensors.sensors.camera.settings import CameraSettings
 from bm_sensors.sensors.camera.shading import Shader
@@ -273,8 +273,8 @@ def test_bytes_do_not_depend_on_step_threads_or_who_listens(bench):
     ],
 )
 def test_only_what_is_taken_is_computed(bench, monkeypatch, topics, casts, shadings):
-    calls, echo, add = [], Part.echo, Shader.add
-    monkeypatch.setattr(Part, "echo", lambda *given: calls.append("cast") or echo(*given))
+    calls, echo, add = [], Part.cast, Shader.add
+    monkeypatch.setattr(Part, "cast", lambda *given: calls.append("cast") or echo(*given))
     monkeypatch.setattr(Shader, "add", lambda *given: calls.append("shade") or add(*given))
     sensors = {"cam": camera(ground_truth=["instance", "boxes_2d"], **NOISY)}
     path = bench.write({"rig": moving(1, 0, 0), "w": wall(3)}, sensors, duration=0.1)

@@ -15,7 +15,7 @@ from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.pipeline.request import Request
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
-from bm_sensors.scene.part import Part
+from bm_sensors.scene.open3d_backend.part import Part
 
 pytestmark = pytest.mark.requirement("SENSOR-039")
 identity = pytest.mark.requirement("SENSOR-038")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scenarios import box, fan, wall
 
-from bm_sensors.scene.part import Part
+from bm_sensors.scene.open3d_backend.part import Part
 
 pytestmark = pytest.mark.requirement("SENSOR-026")
 LIMIT = {"detection": {"range": 40, "reflectivity": 0.8}, "max_range": 500}
@@ -123,8 +123,8 @@ def test_noise_grows_with_range_and_faintness(bench, terms, reflectivity, stddev
 def test_a_still_lidar_in_a_still_scene_casts_once_and_draws_anew(
     bench, monkeypatch, device, glass
 ):
-    casts, echo = [], Part.echo
-    monkeypatch.setattr(Part, "echo", lambda *given: casts.append(1) or echo(*given))
+    casts, echo = [], Part.cast
+    monkeypatch.setattr(Part, "cast", lambda *given: casts.append(1) or echo(*given))
     parked = {"motion": {"type": "constant"}}
     entities = {"e": parked, "w": wall(5), "van": box((1, 1, 1), (0, 3, 0), **parked), **glass}
     sensors = {"s": {"device": device, "parent": "e", "imu": False}}

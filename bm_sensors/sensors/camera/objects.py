@@ -16,9 +16,8 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose, rotate
 from bm_sensors.pipeline.sensor import SensorContext, Signals
-from bm_sensors.scene.open3d_caster import TRIANGLES_AT_ONCE
 from bm_sensors.scene.scene import Scene
-from bm_sensors.scene.surface import Surface
+from bm_sensors.scene.surface import TRIANGLES_AT_ONCE, Surface
 from bm_sensors.sensors.camera.rays import CameraRays
 from bm_sensors.sensors.camera.view import Picture
 from bm_sensors.truth.records import Anchor

@@ -24,7 +24,7 @@ from bm_sensors.geometry.appearance import (
     material_mesh,
     parse_color,
 )
-from bm_sensors.scene.hits import Hits
+from bm_sensors.scene.rays import Hits
 from bm_sensors.scene.scene import Scene
 from bm_sensors.scene.surface import Surface
 from bm_sensors.sensors.camera.atlas import Atlas

@@ -14,8 +14,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.pipeline.sensor import SensorContext
-from bm_sensors.scene.aiming import Beams
-from bm_sensors.scene.hits import Hits
+from bm_sensors.scene.rays import Beams, Hits
 from bm_sensors.sensors.camera.lens import Lens
 from bm_sensors.sensors.camera.settings import CameraSettings
 from bm_sensors.sensors.camera.view import Eye, View

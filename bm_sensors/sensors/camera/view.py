@@ -10,8 +10,8 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
-from bm_sensors.scene.hits import Hits
 from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.rays import Hits
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 

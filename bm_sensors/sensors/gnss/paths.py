@@ -12,8 +12,8 @@ from collections.abc import Collection
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
-from bm_sensors.scene.hits import Hits
 from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.rays import Hits
 from bm_sensors.scene.scene import Scene
 from bm_sensors.truth.history import History
 

@@ -16,7 +16,7 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import unrotate
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.sampling import Sampling
-from bm_sensors.scene.aiming import Beams
+from bm_sensors.scene.rays import Beams
 from bm_sensors.sensors.lidar.settings import LasersSettings, LidarSettings, PatternSettings
 from bm_sensors.sensors.optical.model import check_load
 from bm_sensors.truth.history import History

@@ -22,10 +22,9 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.core.frames import rotate
-from bm_sensors.scene.aiming import Beams
-from bm_sensors.scene.hits import Hits
+from bm_sensors.scene.caster import resting_state
 from bm_sensors.scene.housing import Housing
-from bm_sensors.scene.movers import resting_state
+from bm_sensors.scene.rays import Beams, Hits
 from bm_sensors.scene.scene import Scene
 from bm_sensors.scene.surface import Surface
 from bm_sensors.truth.history import History

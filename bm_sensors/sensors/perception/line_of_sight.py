@@ -26,7 +26,7 @@ from bm_sensors.pipeline.interfaces import EventDriven
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.scene.part import Exclusions
+from bm_sensors.scene.caster import Exclusions
 from bm_sensors.sensors.perception.base import DetectionsMessages, Detector
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History

@@ -22,8 +22,8 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scene.caster import Exclusions
 from bm_sensors.scene.housing import Housing
-from bm_sensors.scene.part import Exclusions
 from bm_sensors.sensors.perception.base import Perceiver
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.commands import CorrectClock

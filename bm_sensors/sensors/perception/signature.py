@@ -26,7 +26,7 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.scene.part import Exclusions
+from bm_sensors.scene.caster import Exclusions
 from bm_sensors.scene.scene import NEAREST
 from bm_sensors.sensors.perception.base import DetectionsMessages, Detector
 from bm_sensors.sensors.registry import SensorType

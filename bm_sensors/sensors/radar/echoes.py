@@ -18,8 +18,8 @@ from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import cross, rotate, unrotate
 from bm_sensors.core.random import RandomKey
 from bm_sensors.pipeline.sensor import SensorContext
-from bm_sensors.scene.aiming import Beams
 from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.rays import Beams
 from bm_sensors.scene.surface import Surface
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
