@@ -29,7 +29,7 @@ _FILE_LINE = re.compile(r"(?:#|<!--) file: (\S+)[^\n]*\n")
 _DIRECTIVES = {
     "yaml": {"warns", "refused"},
     "python": {"warns", "live"},
-    "sh": {"run"},
+    "sh": {"run", "fails"},
 }
 _LANGUAGES = {"yaml", "python", "sh", "text", "xml", "toml", "json", "cmake"}
 

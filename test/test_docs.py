@@ -2,9 +2,14 @@
 
 import ast
 import re
+import runpy
+import shlex
+import subprocess
+import sys
 
 import pytest
 import typer
+from commands import COMMAND, TIMEOUT
 from doc_pages import (
     PAGES,
     blocks,
@@ -14,6 +19,7 @@ from doc_pages import (
     prepare_folder,
     prose,
     run_block,
+    write_file,
 )
 from scenarios import ROOT
 
@@ -94,3 +100,47 @@ def test_command_lines_use_real_commands_and_flags(page):
                 known.update(parameter.opts, parameter.secondary_opts)
             flags = {word.partition("=")[0] for word in arguments if re.match(r"--?[a-z]", word)}
             assert flags <= known, block.place
+
+
+@pytest.mark.live
+@pytest.mark.parametrize(
+    "block",
+    [block for page in PAGES for block in blocks(page) if block.directive == "live"],
+    ids=lambda block: block.place,
+)
+def test_examples_that_need_ros_run(block, client, tmp_path):
+    """The directive's argument, if any, is for a `bm-sensors run` beside the example."""
+    prepare_folder(tmp_path)
+    if block.argument:
+        command = shlex.join([*COMMAND, "run", *shlex.split(block.argument)])
+        client.spawn("sh", "-c", f"cd {shlex.quote(str(tmp_path))} && exec {command}")
+    script = write_file(block, tmp_path)
+    subprocess.run(
+        [sys.executable, script], cwd=tmp_path, env=client.environment, timeout=TIMEOUT, check=True
+    )
+
+
+def test_the_command_reference_is_current():
+    generator = runpy.run_path(str(ROOT / "tools" / "command_reference.py"))
+    current = generator["PAGE"].read_text(encoding="utf-8")
+    assert current == generator["page"](), "run: python tools/command_reference.py"
+
+
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    names = {page_name(page) for page in PAGES if docs in page.parents} - {"index.md"}
+    assert names <= set(re.findall(r"\]\(([^)#]+)", prose(docs / "index.md")))
+
+
+def test_the_pages_that_code_and_messages_name_exist():
+    folders = ("bm_sensors", "benchmarks", "config", "examples", "launch", "msg", "srv", "tools")
+    suffixes = {".py", ".j2", ".yaml", ".xacro", ".msg", ".srv", ".sh", ".md"}
+    files = [
+        path for name in folders for path in (ROOT / name).rglob("*") if path.suffix in suffixes
+    ]
+    missing = []
+    for path in [*files, *(ROOT / "validation").glob("*.py"), ROOT / "Makefile", ROOT / "setup.py"]:
+        for name in re.findall(r"\bdocs/[\w/]+\.md", path.read_text(encoding="utf-8")):
+            if not (ROOT / name).exists():
+                missing.append(f"{path.relative_to(ROOT)}: {name}")
+    assert not missing
