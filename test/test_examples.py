@@ -13,9 +13,10 @@ from ruamel.yaml import YAML
 from bm_sensors.core.resources import demo_scenario
 from bm_sensors.recording.bag import Bag
 from bm_sensors.recording.offline import record
+from bm_sensors.recording.reader import Recording
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.tools.report.reading import read_recording
-from bm_sensors.tools.report.writer import write_report
+from bm_sensors.tools.report.page import write_report
+from bm_sensors.tools.report.summary import summarise
 
 CONFIG = demo_scenario().parent
 # The lines that each sensor draws at some time.
@@ -38,7 +39,7 @@ def example(tmp_path_factory):
     def run(name):
         scenario, folder = compile_scenario(CONFIG / f"{name}.yaml"), tmp_path_factory.mktemp(name)
         record(scenario, folder, ideal=True)
-        recording = read_recording(folder)
+        recording = summarise(Recording(folder))
         signals = {s.capability.name: s.signals[0] for s in recording.sensors if s.signals}
         return SimpleNamespace(
             scenario=scenario, folder=folder, clocks=recording.clocks, signals=signals

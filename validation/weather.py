@@ -20,7 +20,7 @@ import trimesh
 from street import write_street
 
 from bm_sensors.simulation import Simulation
-from bm_sensors.tools.report.drawing import INK, color, new_figure, plot_style, png
+from bm_sensors.tools.plotting import INK, color, new_figure, plot_style, png
 
 RAIN_MODELS = ("carbonneau", "linnhoff", "goodin")
 SPACING, TARGETS = 0.25, 400  # m

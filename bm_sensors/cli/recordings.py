@@ -100,7 +100,7 @@ def report(folder: RecordingFolder) -> None:
 
     It writes DIR/report.html, with a map and each sensor's signals, rate, latency and loss.
     """
-    from bm_sensors.tools.report.writer import write_report
+    from bm_sensors.tools.report.page import write_report
 
     print(f"Wrote {write_report(folder)}")
 

@@ -15,11 +15,12 @@ from bm_sensors.core.errors import InputError, RunError, file_error
 from bm_sensors.core.time import SECOND
 from bm_sensors.formats.bags.mcap_stream import McapStream
 from bm_sensors.messages.codec import Message
-from bm_sensors.recording.integrity import require_whole
 from bm_sensors.recording.layout import mcap_path
 
 
 class Topic(NamedTuple):
+    """A topic's name and its message type."""
+
     name: str
     type: str
 
@@ -28,28 +29,21 @@ Listener = Callable[[Message], None]
 
 
 def stamp_of(time: Message) -> int:
-    """A `builtin_interfaces/Time` in nanoseconds."""
+    """Return a `builtin_interfaces/Time` in nanoseconds."""
     return int(time.sec) * SECOND + int(time.nanosec)
 
 
-def require_next_step(state: Message, previous_end: int) -> None:
-    """Raise ValueError unless a `TruthState` begins at the stamp where the one before it ended.
-
-    In a bag without checksums, this is what shows that a step has been lost or overwritten.
-    """
-    start, end = (state.epoch + int(knot) for knot in state.knots[[0, -1]])
-    if not (start == previous_end and start < end == stamp_of(state.header.stamp)):
-        raise ValueError(f"the step after {previous_end / SECOND:g} s is missing")
-
-
 class Bag:
-    """A bag of a recording. Unless its writer `closed` it, it may end anywhere."""
+    """One bag of a recording, which is read from front to back.
+
+    A bag that its writer `closed` must be whole. Any other may end anywhere, which sets `cut_off`.
+    """
 
     def __init__(self, folder: Path, closed: bool) -> None:
         self.path = mcap_path(folder)
         self.cut_off = False
         self.latest = 0  # the latest bag time read
-        self.time = 0  # and of the one that a listener is being given
+        self.time = 0  # the bag time of the message that a listener is being given
         self._closed = closed
         self._store = get_typestore(Stores.EMPTY)
 
@@ -69,7 +63,8 @@ class Bag:
                     listeners[channel.id] = subscribe(Topic(channel.topic, schema.name))
                     if listeners[channel.id]:
                         self._store.register(get_types_from_msg(schema.data.decode(), schema.name))
-                if listener := listeners[channel.id]:
+                listener = listeners[channel.id]
+                if listener:
                     listener(self._store.deserialize_cdr(message.data, schema.name))
             except (InputError, RunError):
                 raise  # a listener's own
@@ -78,6 +73,16 @@ class Bag:
                 cause = f"damaged bag: cannot read a message on {channel.topic}: {detail}"
                 raise file_error(self.path, cause) from None
             self.latest = max(self.latest, message.log_time)
-        if self._closed:
-            require_whole(stream)
+        self._check_end(stream)
+
+    def verify(self) -> None:
+        """Check the bag for damage without decoding its messages. Damage raises `InputError`."""
+        stream = McapStream(self.path)
+        stream.verify()
+        self._check_end(stream)
+
+    def _check_end(self, stream: McapStream) -> None:
+        if self._closed and stream.cut_off:
+            cause = "damaged bag: it ends before its data does, although it was closed; "
+            raise file_error(self.path, cause + "`bm-sensors recover` keeps what is left")
         self.cut_off = stream.cut_off

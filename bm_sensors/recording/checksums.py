@@ -10,21 +10,18 @@ from pathlib import Path
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.recording.layout import CHECKSUMS, ENTITIES, MOUNTS, SCENARIO
-from bm_sensors.recording.manifest import read_manifest
 
 CHECKED = (SCENARIO, MOUNTS, ENTITIES)  # bags and `scene.npz` hold checksums of their own
 
 
 def write_checksums(truth: Path) -> None:
-    """List the files of a recording's truth folder as they are."""
+    """Write the checksums of the text files in a recording's truth folder."""
     (truth / CHECKSUMS).write_bytes(b"".join(_line(truth / name) + b"\n" for name in CHECKED))
 
 
 def verify_file(path: Path) -> None:
-    """Refuse a file of a truth folder that differs from what was recorded."""
+    """Raise `InputError` if a file of a truth folder differs from what was recorded."""
     truth = path.parent
-    if read_manifest(truth.parent).ending is None:
-        return  # recorded before there were checksums
     try:
         intact = _line(path) in (truth / CHECKSUMS).read_bytes().splitlines()
     except OSError as error:

@@ -23,8 +23,13 @@ JUNIT_NAME = "bm-sensors evaluate"  # of the root element
 
 
 def mcap_path(bag: Path) -> Path:
-    """The one MCAP file of a bag."""
+    """Return the path of a bag's one MCAP file."""
     return bag / f"{bag.name}.mcap"
+
+
+def bags_of(folder: Path) -> list[Path]:
+    """Return the bags that a recording should have. Only some live runs have a user bag."""
+    return [folder / name for name in BAGS if name != USER or mcap_path(folder / name).exists()]
 
 
 def is_own_report(path: Path) -> bool:
@@ -38,13 +43,13 @@ def is_own_junit(path: Path) -> bool:
 
 
 def derived_files(folder: Path) -> list[Path]:
-    """The report and verdict in a folder, which no longer hold once its recording changes."""
+    """Return a folder's report and verdict, which no longer hold once its recording changes."""
     kinds = ((folder / REPORT, is_own_report), (folder / JUNIT, is_own_junit))
     return [path for path, is_own in kinds if is_own(path)]
 
 
 def own_files(folder: Path) -> list[Path]:
-    """All that a recording can be made of, except its manifest."""
+    """Return every path that can be part of a recording, except its manifest."""
     files = [folder / RESERVE, *derived_files(folder)]
     files += [folder / TRUTH / name for name in (SCENARIO, SCENERY, MOUNTS, ENTITIES, CHECKSUMS)]
     for bag in (folder / name for name in BAGS):
@@ -96,7 +101,7 @@ def remove_recording(folder: Path) -> None:
 
 
 def _foreign_under_own_names(folder: Path) -> Iterable[Path]:
-    """Such as a bag that `ros2 bag record -o DIR/user` made."""
+    """Find foreign files under a recording's names, such as from `ros2 bag record -o DIR/user`."""
     try:
         yield from (path for path in own_files(folder) if path.is_dir())
         for bag in (folder / name for name in BAGS):

@@ -55,6 +55,14 @@ class Manifest:
     failure: str = ""  # the cause, where the ending is FAILED
 
     @property
+    def is_legacy(self) -> bool:
+        """Whether the recording is from before manifests had an `ending`.
+
+        Such a recording has no checksums, no `entities.json` and no contacts between steps.
+        """
+        return self.ending is None
+
+    @property
     def closed(self) -> bool:
         """Whether the bags were written to their end, so that a cut one is damaged."""
         return self.finished or self.end_ns > self.start_ns
@@ -75,6 +83,7 @@ class Manifest:
 
 
 def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
+    """Describe a run that begins at the stamp `start`, with the messages of a ROS distribution."""
     packages = {_PRODUCER: package_version(), "python": platform.python_version()}
     for name in _PACKAGES:
         try:
@@ -103,7 +112,7 @@ def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """The manifest of the recording in `folder`. Raises `InputError` if there is no sound one."""
+    """Read the manifest of the recording in `folder`. Raises `InputError` if it has none."""
     from pydantic import TypeAdapter, ValidationError  # slow, and `--help` imports this module
 
     path = folder / MANIFEST

@@ -12,27 +12,33 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
-from bm_sensors.recording.checksums import verify_file
+from bm_sensors.recording.settings import StoredSensorSettings
 from bm_sensors.scenario.compiler import Scenario
 
 
 @dataclass(frozen=True, eq=False)
 class Mount:
-    """The poses are those of the frame of its messages, in a body of `/truth/state`."""
+    """A recorded sensor's place, topics and settings.
+
+    `nominal` and `true` are poses of its messages' frame in a body of `/truth/state`, without and
+    with its misalignment.
+    """
 
     name: str
     body: int
     nominal: Pose
     true: Pose
-    topics: dict[str, str]  # by tail, and its main topic by ""
-    settings: dict[str, Any]  # with every default
+    topics: dict[str, str]  # by suffix, such as "depth"; its main topic is under ""
+    settings: StoredSensorSettings
 
     @property
     def type(self) -> str:
-        return str(self.settings["type"])
+        """The sensor's type, such as "lidar"."""
+        return self.settings.type
 
 
 def write_mounts(path: Path, scenario: Scenario) -> None:
+    """Write the place, topics and settings of each of the scenario's sensors."""
     entries = {}
     for name, sensor in scenario.sensors.items():
         topics = {"": sensor.topic or "", **sensor.other_topics}
@@ -47,8 +53,7 @@ def write_mounts(path: Path, scenario: Scenario) -> None:
 
 
 def read_mounts(path: Path) -> dict[str, Mount]:
-    """The mounts by sensor. Raises `InputError` if the file is missing or damaged."""
-    verify_file(path)
+    """Read the mounts by sensor. Raises `InputError` if the file is missing or damaged."""
     try:
         entries = json.loads(path.read_text(encoding="utf-8"))
         return {name: _mount(name, entries[name]) for name in sorted(entries)}
@@ -59,11 +64,12 @@ def read_mounts(path: Path) -> dict[str, Mount]:
 
 
 def matrix(pose: Pose) -> Floats:
-    """(..., 3, 4)."""
+    """Return poses as matrices [R | p] of shape (..., 3, 4)."""
     return np.concatenate((pose.rotation, pose.position[..., None]), -1)
 
 
 def _mount(name: str, entry: dict[str, Any]) -> Mount:
     rows = np.array((entry["nominal"], entry["true"]), float).reshape(2, 3, 4)
     poses = Pose(rows[..., 3], rows[..., :3])
-    return Mount(name, int(entry["body"]), poses[0], poses[1], entry["topics"], entry["settings"])
+    settings = StoredSensorSettings.model_validate(entry["settings"])
+    return Mount(name, int(entry["body"]), poses[0], poses[1], entry["topics"], settings)

@@ -1,18 +1,18 @@
-"""Poses over time, from pose messages and from tf."""
+"""Collects poses over time, from pose messages and from tf."""
 
 from __future__ import annotations
 
 from array import array
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bm_sensors.core.arrays import Bools, Ints
-from bm_sensors.core.frames import IDENTITY, Pose, rotation_about
+from bm_sensors.core.arrays import Ints
+from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.messages.codec import Message
 from bm_sensors.recording.bag import stamp_of
+from bm_sensors.truth.pose_series import PoseSeries
 
 POSE_TYPES = (
     "nav_msgs/msg/Odometry",
@@ -22,40 +22,21 @@ POSE_TYPES = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Poses:
-    """With rising stamps. `invalid` has the stamps of messages that held no pose."""
-
-    stamps: Ints
-    poses: Pose
-    invalid: Ints
-
-    def within(self, first: int, last: int) -> Poses:
-        rows, bad = ((first <= s) & (s <= last) for s in (self.stamps, self.invalid))
-        return Poses(self.stamps[rows], _rows(self.poses, rows), self.invalid[bad])
-
-    def at(self, times: Ints, reach: int = 0) -> Pose:
-        """Interpolated. Beyond either end it goes on for `reach` nanoseconds, and then holds."""
-        stamps = self.stamps
-        if len(stamps) == 1:
-            return _rows(self.poses, np.zeros(len(times), np.int64))
-        times = times.clip(stamps[0] - reach, stamps[-1] + reach)
-        row = (stamps.searchsorted(times) - 1).clip(0, len(stamps) - 2)
-        share = ((times - stamps[row]) / (stamps[row + 1] - stamps[row]))[:, None]
-        before = _rows(self.poses, row)
-        move = before.inverse() @ _rows(self.poses, row + 1)
-        turn = Rotation.from_matrix(move.rotation).as_rotvec()
-        return before @ Pose(move.position * share, rotation_about(turn * share))
-
-
 class PoseLog:
-    """Takes any of `POSE_TYPES`."""
+    """Collects the poses of one topic or tf edge, from messages of any of `POSE_TYPES`."""
 
     def __init__(self) -> None:
         self.frame = self.child_frame = ""
-        self._stamps, self._values = array("q"), array("d")
+        self._stamps = array("q")
+        self._values = array("d")  # x, y, z and a quaternion for each message
+
+    @property
+    def stamps(self) -> Ints:
+        """The stamp of every message, valid or not, in the order of arrival."""
+        return np.array(self._stamps, np.int64)
 
     def add(self, message: Message) -> None:
+        """Take the next message."""
         if hasattr(message, "transform"):
             p, q = message.transform.translation, message.transform.rotation
         else:
@@ -66,20 +47,27 @@ class PoseLog:
         self._stamps.append(stamp_of(message.header.stamp))
         self._values.extend((p.x, p.y, p.z, q.x, q.y, q.z, q.w))
 
-    def poses(self) -> Poses:
-        """Of several with one stamp, the last counts."""
-        stamps, values = np.array(self._stamps, np.int64), np.array(self._values).reshape(-1, 7)
+    def as_received(self, times: Ints | None = None) -> PoseSeries:
+        """Return the poses in the order of arrival. `times` replace the messages' stamps."""
+        stamps = self.stamps if times is None else times
+        values = np.array(self._values).reshape(-1, 7)
         valid = (np.abs(values) < 1e100).all(1) & (np.abs(values[:, 3:]).max(1, initial=0) > 1e-6)
-        kept, rows = np.unique(stamps[valid][::-1], return_index=True)
-        values = values[valid][::-1][rows]
-        rotation = (
-            Rotation.from_quat(values[:, 3:]).as_matrix() if len(kept) else np.empty((0, 3, 3))
+        rotations = np.empty((0, 3, 3))
+        if valid.any():
+            rotations = Rotation.from_quat(values[valid, 3:]).as_matrix()
+        return PoseSeries(stamps[valid], Pose(values[valid, :3], rotations), stamps[~valid])
+
+    def poses(self) -> PoseSeries:
+        """Return the poses sorted by stamp. Of several with one stamp, the last counts."""
+        received = self.as_received()
+        stamps, from_end = np.unique(received.stamps[::-1], return_index=True)
+        return PoseSeries(
+            stamps, received.select(len(received.stamps) - 1 - from_end), received.invalid
         )
-        return Poses(kept, Pose(values[:, :3], rotation), stamps[~valid])
 
 
 class Transforms:
-    """The edges on `/tf` and `/tf_static`."""
+    """Collects the edges on `/tf` and `/tf_static`, and finds chains of them."""
 
     def __init__(self) -> None:
         self._edges: dict[str, dict[str, PoseLog]] = defaultdict(dict)  # by child, then parent
@@ -92,6 +80,7 @@ class Transforms:
             self.true_edges.add((edge.header.frame_id, edge.child_frame_id))
 
     def add(self, message: Message, static: bool) -> None:
+        """Take a `TFMessage`, which is from `/tf_static` if `static` is set."""
         for edge in message.transforms:
             parents = self._edges[edge.child_frame_id.removeprefix("/")]
             log = parents.setdefault(edge.header.frame_id.removeprefix("/"), PoseLog())
@@ -100,7 +89,7 @@ class Transforms:
                 self._static.add(log)
 
     def fixed(self, parent: str, child: str) -> Pose | None:
-        """`child` in `parent`, if static edges join them."""
+        """Return the pose of `child` in `parent`, or None unless static edges join them."""
         chain = self._chain(parent, child)
         if chain is None or not self._static.issuperset(chain):
             return None
@@ -111,13 +100,13 @@ class Transforms:
             pose = pose @ edge.poses[-1]
         return pose
 
-    def moving(self, parent: str, child: str) -> list[tuple[Poses, bool]] | None:
-        """The edges from `parent` down to `child`, and whether each is static."""
+    def moving(self, parent: str, child: str) -> list[tuple[PoseSeries, bool]] | None:
+        """Return the edges from `parent` down to `child`, each with whether it is static."""
         chain = self._chain(parent, child)
         return None if chain is None else [(log.poses(), log in self._static) for log in chain]
 
     def _chain(self, parent: str, child: str) -> list[PoseLog] | None:
-        """By breadth, because a frame may have had several parents."""
+        """Search breadth first, because a frame may have had several parents."""
         chains: dict[str, list[PoseLog]] = {child: []}
         frames = [child]
         for frame in frames:  # which grows
@@ -126,7 +115,3 @@ class Transforms:
                     chains[above] = [log, *chains[frame]]
                     frames.append(above)
         return chains.get(parent)
-
-
-def _rows(poses: Pose, rows: Ints | Bools) -> Pose:
-    return Pose(poses.position[rows], poses.rotation[rows])

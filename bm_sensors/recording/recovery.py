@@ -18,9 +18,9 @@ from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.outputs import lock_folder, staging_folder
 from bm_sensors.formats.bags.mcap_stream import McapStream
 from bm_sensors.recording.bag_writer import BagWriter
-from bm_sensors.recording.integrity import bags_of, verify_truth_files
-from bm_sensors.recording.layout import METADATA, RESERVE, TRUTH, derived_files, mcap_path
+from bm_sensors.recording.layout import METADATA, RESERVE, TRUTH, bags_of, derived_files, mcap_path
 from bm_sensors.recording.manifest import Ending, Manifest, read_manifest
+from bm_sensors.recording.reader import Recording
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Recovery:
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _BagContents:
     """What is left of a bag."""
 
     whole: bool
@@ -56,29 +56,30 @@ def recover(folder: Path) -> Recovery:
 
 
 def _recover(folder: Path, manifest: Manifest) -> Recovery:
-    surveys = {bag: _survey(bag, manifest) for bag in bags_of(folder)}
-    if surveys[folder / TRUTH].messages:
-        verify_truth_files(folder)
-    if manifest.closed and all(survey.whole for survey in surveys.values()):
+    bags = {bag: _inspect(bag, manifest) for bag in bags_of(folder)}
+    if bags[folder / TRUTH].messages:
+        Recording(folder).verify_truth_files()
+    if manifest.closed and all(contents.whole for contents in bags.values()):
         return Recovery(manifest, {})
     for path in (folder / RESERVE, *derived_files(folder)):
         path.unlink(missing_ok=True)
     ending = manifest.ending and Ending.RECOVERED  # its absence tells that checksums are absent too
     manifest = replace(manifest, finished=False, end_ns=manifest.start_ns, ending=ending)
     manifest.write(folder)
-    for bag, survey in surveys.items():
-        if not survey.whole:
-            _mend(bag, survey.data_end)
-    end = max(manifest.start_ns, *(survey.latest for survey in surveys.values()))
+    for bag, contents in bags.items():
+        if not contents.whole:
+            _mend(bag, contents.data_end)
+    end = max(manifest.start_ns, *(contents.latest for contents in bags.values()))
     manifest = replace(manifest, end_ns=end)
     manifest.write(folder)
-    return Recovery(manifest, {bag.name: survey.messages for bag, survey in surveys.items()})
+    return Recovery(manifest, {bag.name: contents.messages for bag, contents in bags.items()})
 
 
-def _survey(bag: Path, manifest: Manifest) -> _Survey:
+def _inspect(bag: Path, manifest: Manifest) -> _BagContents:
     if not (manifest.closed or mcap_path(bag).exists()):
-        return _Survey(whole=False)  # the run was killed as it began
-    stream, count, latest = McapStream(mcap_path(bag)), 0, 0
+        return _BagContents(whole=False)  # the run was killed as it began
+    stream = McapStream(mcap_path(bag))
+    count = latest = 0
     for _, _, message in stream.messages():
         count += 1
         latest = max(latest, message.log_time)
@@ -87,7 +88,7 @@ def _survey(bag: Path, manifest: Manifest) -> _Survey:
         if not (described and channel.schema_id in stream.schemas):
             raise file_error(stream.path, f"damaged bag: {channel.topic} lacks its description")
     whole = not stream.cut_off and (bag / METADATA).is_file()
-    return _Survey(whole, count, latest, stream.data_end)
+    return _BagContents(whole, count, latest, stream.data_end)
 
 
 def _mend(bag: Path, data_end: int) -> None:

@@ -17,6 +17,8 @@ from bm_sensors.world.model import WorldModel
 
 @dataclass(frozen=True, eq=False)
 class Scenery:
+    """The triangles of every visual shape, with each shape's entity and colour."""
+
     vertices: Floats  # (n, 3), in the world frame
     triangles: Ints  # (m, 3)
     shape: Ints  # (m,): each triangle's row in the arrays below
@@ -56,7 +58,7 @@ def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
 
 
 def read_scenery(path: Path) -> Scenery:
-    """Raises `InputError` if the file is missing, or fails the checksums of its ZIP format."""
+    """Read the file. Raises `InputError` if it is missing, or fails its ZIP checksums."""
     try:
         with path.open("rb") as file, NpzFile(file) as arrays:
             return Scenery(**{field.name: arrays[field.name] for field in fields(Scenery)})

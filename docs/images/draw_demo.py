@@ -8,18 +8,19 @@ import numpy as np
 from PIL import Image
 
 from bm_sensors.core.time import SECOND
-from bm_sensors.tools.report.drawing import new_figure, plot_style, png
+from bm_sensors.recording.reader import Recording
+from bm_sensors.tools.plotting import new_figure, plot_style, png
 from bm_sensors.tools.report.map_plot import Map
-from bm_sensors.tools.report.reading import read_recording
-from bm_sensors.tools.report.scan_plot import NIGHT, draw_sweep
+from bm_sensors.tools.report.scans import NIGHT, draw_scan
+from bm_sensors.tools.report.summary import summarise
 
 WIDTH, SPLIT, FOOT = 13.0, 0.55, 0.42  # inches, the map's share of them, inches
 
 
 def main(folder: Path) -> None:
-    recording = read_recording(folder)
-    plan, robot = Map(recording), recording.journeys[0].truth
-    sweep = next(s.sweep for s in recording.sensors if s.capability.name == "points")
+    recording = summarise(Recording(folder))
+    plan, robot = Map(recording), recording.paths[0].truth
+    sweep = next(s.scan for s in recording.sensors if s.capability.name == "points")
     assert robot is not None and sweep is not None
     row = robot.stamps.searchsorted(sweep.stamp)
     heading = float(np.degrees(np.arctan2(robot.forward[row, 1], robot.forward[row, 0])))
@@ -45,7 +46,7 @@ def main(folder: Path) -> None:
         )
         right = figure.add_axes((SPLIT, foot, 1 - SPLIT, 1 - foot))
         # Seen from the south-east, to face the front of the house.
-        draw_sweep(right, sweep, 30, heading - 35, by_height=True)
+        draw_scan(right, sweep, 30, heading - 35, by_height=True)
         caption = f"The 16-beam LiDAR's sweep at {sweep.stamp / SECOND:.1f} s, coloured by height"
         figure.text(
             (1 + SPLIT) / 2, foot / 2, caption, c="white", ha="center", va="center", size=10

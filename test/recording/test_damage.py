@@ -20,10 +20,11 @@ from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError
 from bm_sensors.formats.bags.mcap_stream import McapStream
 from bm_sensors.recording.offline import record
+from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.recovery import recover
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.evaluate.checks import evaluate_recording
-from bm_sensors.tools.report.reading import read_recording
+from bm_sensors.tools.report.summary import summarise
 
 ROBOT = {"robot": {"urdf": "rover.urdf", "motion": drive((0, 0.5, 0))}}
 IMU = {"imu": {"type": "imu", "parent": "robot", "rate": 20}}
@@ -33,6 +34,10 @@ BAGS = ("measurements/measurements.mcap", "truth/truth.mcap")
 def export(folder):
     line = ["export", str(folder), "--format", "euroc", "-o", str(folder.parent / "dataset")]
     CliRunner().invoke(app, line, catch_exceptions=False)
+
+
+def report(folder):
+    return summarise(Recording(folder))
 
 
 def evaluate(folder):
@@ -91,12 +96,12 @@ def test_no_flipped_bit_goes_unnoticed(master, tmp_path, bag, random, bit):
 @pytest.mark.parametrize(
     ("name", "readers"),
     [
-        (BAGS[0], (evaluate, read_recording, export, recover)),
-        (BAGS[1], (evaluate, read_recording, export, recover, replay)),
-        ("truth/scenario.yaml", (evaluate, read_recording, recover)),
+        (BAGS[0], (evaluate, report, export, recover)),
+        (BAGS[1], (evaluate, report, export, recover, replay)),
+        ("truth/scenario.yaml", (evaluate, report, recover)),
         ("truth/entities.json", (evaluate, recover)),
         ("truth/sensors.json", (export, recover)),
-        ("truth/scene.npz", (read_recording, recover)),
+        ("truth/scene.npz", (report, recover)),
     ],
 )
 def test_every_reader_refuses_damage_in_what_it_reads(run, name, readers):
@@ -119,7 +124,7 @@ def test_a_block_written_beyond_the_end_is_refused(run):
 def test_an_older_recording_is_judged_reported_and_exported(old):
     finished, contact = evaluate(old / "whole")
     assert finished.passed and not contact.passed and "at 0.31 s" in contact.finding
-    assert read_recording(old / "whole").sensors[0].timing.delivered == 20
+    assert summarise(Recording(old / "whole")).sensors[0].timing.delivered == 20
     export(old / "whole")
     assert len((old / "dataset/mav0/imu0/data.csv").read_text().splitlines()) == 1 + 20
     assert not recover(old / "whole").messages

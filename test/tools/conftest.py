@@ -7,7 +7,7 @@ from bm_sensors.formats.bags.mcap_stream import McapStream
 from bm_sensors.recording.bag_writer import BagWriter
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.tools.report.writer import write_report
+from bm_sensors.tools.report.page import write_report
 
 
 class Page(HTMLParser):

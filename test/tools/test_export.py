@@ -22,7 +22,7 @@ from bm_sensors.recording.checksums import write_checksums
 from bm_sensors.recording.manifest import read_manifest
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.tools.export.coco import _mask, _runs
+from bm_sensors.tools.export.coco import instance_masks
 from bm_sensors.tools.sweep.folder import SweepFolder
 from bm_sensors.tools.sweep.plan import plan_runs
 
@@ -107,11 +107,10 @@ def test_pycocotools_loads_the_export_and_its_masks_and_boxes_agree(run, tmp_pat
 )
 def test_masks_are_encoded_as_pycocotools_encodes_them(small, scale):
     instances = small.repeat(scale, 0).repeat(scale, 1)
-    found = dict(_runs(instances))
+    found = dict(instance_masks(instances))
     assert set(found) == set(small.ravel()) - {0}
-    for number, edges in found.items():
+    for number, own in found.items():
         code = rle.encode(np.asfortranarray(instances == number, np.uint8))
-        own = _mask(edges, *instances.shape)
         assert own["segmentation"]["counts"] == code["counts"].decode()
         assert own["bbox"] == rle.toBbox(code).tolist()
 

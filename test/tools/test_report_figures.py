@@ -9,13 +9,15 @@ from matplotlib.figure import Figure
 
 from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.tools.report.drawing import extremes
+from bm_sensors.tools.plotting import extremes
 from bm_sensors.tools.report.map_plot import Map
-from bm_sensors.tools.report.reading import FIXES, read_recording
 from bm_sensors.tools.report.scans import ScanSamples
+from bm_sensors.tools.report.sensor_summary import FIXES
 from bm_sensors.tools.report.signal_plots import error_of
+from bm_sensors.tools.report.summary import summarise
 
 IMU = {"type": "imu", "parent": "body", "rate": 100}
 ROOM = {"body": {}, "room": {"shape": {"sphere": 3}}}
@@ -23,7 +25,7 @@ WHEELS = {"radius": 0.1, "separation": 0.5}
 
 
 def only(folder):
-    (sensor,) = read_recording(folder).sensors
+    (sensor,) = summarise(Recording(folder)).sensors
     return sensor
 
 
@@ -57,7 +59,7 @@ def test_nothing_is_lost_to_phase_integration_or_the_drain(recorded, with_truth)
     folder = recorded(sensors=sensors)
     if not with_truth:
         shutil.rmtree(folder / "truth")
-    timings = [sensor.timing for sensor in read_recording(folder).sensors]
+    timings = [sensor.timing for sensor in summarise(Recording(folder)).sensors]
     assert [timing.expected for timing in timings] == [1000, 3, 22, 3, 0]
     assert [timing.lost for timing in timings] == [0] * 5
 
@@ -97,12 +99,14 @@ def test_each_run_between_resets_is_counted(tmp_path):
 def test_invalid_rays_are_counted(recorded):
     scan = {"type": "lidar", "parent": "body", "rate": 5, "dropout": {"measurement": {"every": 10}}}
     cloud = scan | {"vertical": {"samples": 2, "min_deg": -5, "max_deg": 5}}
-    cloud, scan = read_recording(recorded(entities=ROOM, sensors={"a": cloud, "b": scan})).sensors
+    cloud, scan = summarise(
+        Recording(recorded(entities=ROOM, sensors={"a": cloud, "b": scan}))
+    ).sensors
     assert scan.ray_shares() == {"returned": 0.9, "no return": 0, "too near": 0, "invalid": 0.1}
     assert cloud.ray_shares()["returned"] == pytest.approx(0.9)
     for sensor in (cloud, scan):
         assert sensor.timing.invalid == 5
-        assert np.linalg.norm(sensor.sweep.points, axis=1) == pytest.approx(3, abs=2e-3)
+        assert np.linalg.norm(sensor.scan.points, axis=1) == pytest.approx(3, abs=2e-3)
 
 
 def test_the_error_from_the_ideal_signal_is_the_bias(recorded):
@@ -119,7 +123,7 @@ def test_the_map_draws_fixes_where_the_receiver_is_in_a_turned_world(recorded):
         entities={"body": {"pose": {"xyz": [100, -200, 5]}}},
         sensors={"gps": {"type": "gnss", "parent": "body", "rate": 1}},
     )
-    lines = Map(read_recording(folder)).draw(Figure().add_subplot())
+    lines = Map(summarise(Recording(folder))).draw(Figure().add_subplot())
     assert lines["fixes of gps"].get_xydata()[0] == pytest.approx((100, -200), abs=1e-2)
 
 
@@ -150,8 +154,8 @@ def test_each_robots_odometry_starts_at_its_true_pose(recorded, reported):
 def test_a_wrong_wheel_separation_is_a_heading_error(recorded):
     motion = {"type": "drive", "wheels": WHEELS, "odometry": {"separation": 0.625}}
     motion["commands"] = [{"t": 0, "angular": 1}, {"t": 1}]  # 1 rad, of which it believes 0.8
-    (journey,) = read_recording(recorded(entities={"a": {"motion": motion}}, duration=2)).journeys
-    assert journey.drift().heading == pytest.approx(-0.2, abs=1e-6)
+    (paths,) = summarise(Recording(recorded(entities={"a": {"motion": motion}}, duration=2))).paths
+    assert paths.drift().heading == pytest.approx(-0.2, abs=1e-6)
 
 
 def test_decimation_keeps_spikes_and_gaps():
@@ -176,7 +180,7 @@ def test_scalar_sensors_are_plotted_in_their_units(recorded):
     own = {"magnetometer": {"earth_field": [2e-5, 0, 0]}, "gas": {"gas": "co2"}}
     kinds = ("battery", "power", "temperature", "pressure", "humidity", *own)
     sensors = {k: {"type": k, "parent": "body", "rate": 2, **own.get(k, {})} for k in kinds}
-    records = read_recording(recorded(entities={"body": body}, sensors=sensors)).sensors
+    records = summarise(Recording(recorded(entities={"body": body}, sensors=sensors))).sensors
     shown = {(s.quantity.unit, round(s.values[0, 0], 6)) for r in records for s in r.signals}
     electrical = {("V", 12), ("A", -0.5), ("Ah", 2), ("A", 0.5), ("W", 6), ("µT", 20)}
     assert shown == electrical | {("°C", 15), ("Pa", 101_325), ("1", 0.5), ("ppm", 425)}

@@ -14,9 +14,10 @@ import pytest
 from bm_sensors.core.errors import InputError
 from bm_sensors.messages.builder import MessageBuilder
 from bm_sensors.messages.codec import Codec
+from bm_sensors.recording.reader import Recording
 from bm_sensors.sensors.registry import SENSOR_TYPES
-from bm_sensors.tools.report.reading import read_recording
-from bm_sensors.tools.report.writer import write_report
+from bm_sensors.tools.report.page import write_report
+from bm_sensors.tools.report.summary import summarise
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -102,7 +103,7 @@ def test_a_plug_ins_message_type(recorded, reported, monkeypatch, definition, si
     imu = replace(SENSOR_TYPES.load("imu"), messages=Custom)
     monkeypatch.setattr(SENSOR_TYPES, "load", lambda name: imu)
     folder = recorded(sensors={"custom": IMU}, ideal=True)
-    (sensor,) = read_recording(folder).sensors
+    (sensor,) = summarise(Recording(folder)).sensors
     assert {s.quantity.name: s.values.mean() for s in sensor.signals} == pytest.approx(signals)
     assert all(s.stamps.tolist() == list(range(0, 10**9, 10**7)) for s in sensor.signals)
     assert reported(folder).rows["custom"][2] == "100 Hz"
@@ -114,7 +115,9 @@ def test_the_bags_own_definitions_are_used(recorded, monkeypatch, distribution):
     monkeypatch.setattr("bm_sensors.recording.offline.codec_in_use", lambda: Codec(distribution))
     wall = {"shape": {"box": [2, 9, 2]}, "pose": {"xyz": [3, 0, 0]}}
     sonar = {"type": "range", "parent": "body", "rate": 4}
-    recording = read_recording(recorded(entities={"body": {}, "wall": wall}, sensors={"s": sonar}))
+    recording = summarise(
+        Recording(recorded(entities={"body": {}, "wall": wall}, sensors={"s": sonar}))
+    )
     assert recording.manifest.ros_distribution == distribution
     assert recording.sensors[0].signals[0].values.ravel() == pytest.approx([2] * 4)
 
@@ -151,7 +154,7 @@ def test_a_killed_run_is_read_as_far_as_it_goes(recorded, kept):
     (folder / "manifest.json").write_text(json.dumps(manifest | {"finished": False, "end_ns": 0}))
     (folder / "measurements" / "metadata.yaml").unlink()
     os.truncate(folder / BAG, int((folder / BAG).stat().st_size * kept))
-    recording = read_recording(folder)
+    recording = summarise(Recording(folder))
     assert "was cut off" in recording.notes[0]
     assert [(1000 < s.timing.delivered < 4000, s.timing.lost) for s in recording.sensors] == (
         [(True, 0)] if kept else []

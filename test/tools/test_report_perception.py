@@ -9,12 +9,13 @@ import pytest
 
 from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.report.landmarks import landmarks
 from bm_sensors.tools.report.map_plot import Map
-from bm_sensors.tools.report.reading import read_recording
 from bm_sensors.tools.report.signal_plots import error_of
+from bm_sensors.tools.report.summary import summarise
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -43,7 +44,7 @@ def link(clock=None, **receiver):
 
 
 def sensors_of(folder):
-    return {sensor.capability.name: sensor for sensor in read_recording(folder).sensors}
+    return {sensor.capability.name: sensor for sensor in summarise(Recording(folder)).sensors}
 
 
 @pytest.mark.parametrize("with_truth", [True, False])
@@ -69,7 +70,7 @@ def test_a_clocked_sensors_ideal_signal_and_sweep_are_in_virtual_time(recorded):
     ideal = found["imu"].ideal[gyro.quantity]
     assert (ideal.stamps / 1e8).tolist() == list(range(10))
     assert error_of(gyro, ideal).values == pytest.approx(np.full((5, 3), 0.1))
-    assert found["scan"].sweep.stamp == 250_000_000
+    assert found["scan"].scan.stamp == 250_000_000
 
 
 @pytest.mark.parametrize("encoders", [True, False])
@@ -78,7 +79,7 @@ def test_a_clock_adds_no_drift_to_odometry(recorded, encoders):
     body = {"motion": motion | {"commands": [{"t": 0, "linear": 1}]}, "clock": {"offset": -0.5}}
     wheels = {"type": "encoder", "parent": "body", "rate": 50, "latency": {"mean": 0.1}}
     folder = recorded(entities={"body": body}, sensors={"wheels": wheels} if encoders else {})
-    assert read_recording(folder).journeys[0].drift().distance < 1e-3
+    assert summarise(Recording(folder)).paths[0].drift().distance < 1e-3
 
 
 def test_a_reset_is_found_from_clocked_sensors_alone(tmp_path):
@@ -98,9 +99,9 @@ def test_a_reset_is_found_from_clocked_sensors_alone(tmp_path):
         history.append(world.step())
         recorder.write(e for station in stations for e in station.advance(history, recorder.wants))
     recorder.close(world.epoch + world.time, finished=True)
-    recording = read_recording(folder)
+    recording = summarise(Recording(folder))
     imu, radio, _ = (sensor.timing for sensor in recording.sensors)
-    assert recording.run_starts == [0, 450_000_000]  # a reset skips a step
+    assert recording.episode_starts == [0, 450_000_000]  # a reset skips a step
     assert imu.latency.tolist() == [0.025] * (5 + 10)
     assert (imu.lost, radio.delivered, radio.lost) == (0, 4 + 10, 0)
 
@@ -166,7 +167,7 @@ def test_strength_has_a_gap_while_an_entity_is_hidden(recorded):
     y = np.arange(10) - 4.5
     expected = np.where(np.abs(y) > 2, 1000 / np.hypot(20, y), np.nan)
     assert sensor.signals[0].values[:, 0] == pytest.approx(expected, nan_ok=True)
-    assert [(s.name, s.messages, s.spells) for s in sensor.sighted] == [("walker", 6, 2)]
+    assert [(s.name, s.messages, s.spells) for s in sensor.targets] == [("walker", 6, 2)]
 
 
 def test_a_crowd_is_plotted_in_part(recorded, reported):
@@ -202,7 +203,7 @@ def test_entity_coding_and_beam_names_stay_text(recorded, reported, rewrite):
 @pytest.mark.parametrize("size", [2, 4000])
 def test_the_map_holds_every_point_at_the_scenes_own_scale(recorded, size):
     entities = {"a": {}, "b": at(size, 0, 0), "c": at(0, size / 2, 0, parent="b")}
-    recording = read_recording(recorded(entities=entities))
+    recording = summarise(Recording(recorded(entities=entities)))
     places = {place.name: place.position.tolist() for place in landmarks(recording)}
     assert places == {"a": [0, 0, 0], "b": [size, 0, 0], "c": [size, size / 2, 0]}
     plan = Map(recording)
@@ -212,6 +213,6 @@ def test_the_map_holds_every_point_at_the_scenes_own_scale(recorded, size):
 
 def test_a_satellite_gets_a_map_of_its_own(recorded):
     entities = {"rover": moving(5, 0, 0), "satellite": at(-2e5, 0, 4e5) | moving(7600, 0, 0)}
-    recording = read_recording(recorded(entities=entities))
+    recording = summarise(Recording(recorded(entities=entities)))
     assert Map(recording).remote == {"satellite"}
     assert Map(recording).view.width < 10 < 2e5 < Map(recording, wide=True).view.width

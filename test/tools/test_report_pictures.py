@@ -7,8 +7,9 @@ import pytest
 from cameras import FLAT, camera, colored
 from scenarios import box, wall
 
-from bm_sensors.tools.report.picture_plot import picture_figure
-from bm_sensors.tools.report.reading import read_recording
+from bm_sensors.recording.reader import Recording
+from bm_sensors.tools.report.pictures import picture_figure
+from bm_sensors.tools.report.summary import summarise
 
 SCENE = {
     "rig": {},
@@ -27,7 +28,7 @@ def folder(recorded):
 
 @pytest.mark.requirement("SENSOR-039")
 def test_images_are_shown_with_their_labels(folder):
-    pictures = read_recording(folder).sensors[0].pictures
+    pictures = summarise(Recording(folder)).sensors[0].pictures
     assert [picture.stamp for picture in pictures] == [0, 200_000_000, 400_000_000]
     color, depth, *masks = picture_figure(pictures[1], "m").axes
     assert color.images[0].get_array()[60, 80].tolist() == [255, 0, 0]

@@ -8,26 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field
 
-from bm_sensors.core.errors import file_error, setting_error, under
-from bm_sensors.core.settings import Name, Settings, validate
+from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.time import SECOND
-from bm_sensors.recording.checksums import verify_file
-from bm_sensors.recording.layout import SCENARIO, TRUTH
-from bm_sensors.recording.manifest import Ending, Manifest, read_manifest
-from bm_sensors.recording.poses import Poses
+from bm_sensors.recording.entities import carried_by
+from bm_sensors.recording.manifest import Ending, Manifest
+from bm_sensors.recording.motion import Episode, LinkContact
+from bm_sensors.recording.reader import Recording
+from bm_sensors.recording.settings import entity_of
 from bm_sensors.recording.sweep_folder import runs_in
 from bm_sensors.scenario.evaluation_settings import GoalSettings, LimitsSettings
-from bm_sensors.scenario.source import load, parse_override
+from bm_sensors.tools.evaluate.limits import read_limits
 from bm_sensors.tools.evaluate.pose_error import Finding, check_estimate
-from bm_sensors.tools.evaluate.recorded_entities import RecordedEntities, entity_of
-from bm_sensors.tools.evaluate.recorded_run import Episode, RecordedRun, Touch
+from bm_sensors.tools.evaluate.recorded_run import RecordedRun
 from bm_sensors.tools.evaluate.verdict import Check, Verdict
-
-
-class _Limits(Settings):
-    evaluate: dict[Name, LimitsSettings] = Field(default={})
+from bm_sensors.truth.pose_series import PoseSeries
 
 
 def evaluate_folder(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
@@ -49,48 +44,34 @@ def evaluate_folder(folder: Path, limits_file: Path | None, sets: list[str]) -> 
 
 def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
     """Judge a recording by the `evaluate` key of `limits_file`, or else of its own scenario."""
-    manifest, recorded = read_manifest(folder), folder / TRUTH / SCENARIO
-    entities = RecordedEntities(folder, manifest)
-    overrides = [parse_override(text) for text in sets]
-    for override in overrides:
-        if override.key.partition(".")[0] != "evaluate":
-            raise file_error(override.origin, "only keys under evaluate apply to a recorded run")
-    if limits_file is None:
-        verify_file(recorded)
-    document = load(limits_file or recorded, overrides)
-    with document.locating():
-        limits = validate(_Limits, {"evaluate": document.data.get("evaluate") or {}}).evaluate
-        if not limits:
-            cause = "states no limits; give the scenario an evaluate key, or pass --limits or --set"
-            raise file_error(limits_file or folder, cause + " evaluate.ENTITY.no_contact=true")
+    recording = Recording(folder)
+    limits, document = read_limits(recording, limits_file, sets)
+    estimates = [estimate for limit in limits.values() for estimate in limit.estimates]
+    topics = [topic for estimate in estimates for topic in estimate.topics]
+    run = RecordedRun(recording, limits, topics)
+    checks = [Check("run", "finished", *_completeness(recording.manifest, run))]
+    for number, episode in enumerate(run.episodes, 1):
+        suffix = f" (run {number})" if len(run.episodes) > 1 else ""
         for name, limit in limits.items():
-            with under("evaluate", name):
-                entities.check(name, limit)
-        topics = [t for limit in limits.values() for each in limit.estimates for t in each.topics]
-        evidence = RecordedRun(folder, manifest.closed, limits, topics)
-        checks = [Check("run", "finished", *_completeness(manifest, evidence))]
-        for number, episode in enumerate(evidence.episodes, 1):
-            which = f" (run {number})" if len(evidence.episodes) > 1 else ""
-            for name, limit in limits.items():
-                with under("evaluate", name):
-                    found = list(_judge(name, limit, entities, evidence, episode))
-                checks += [Check(name, what + which, passed, why) for what, passed, why in found]
-    return Verdict(manifest.scenario, checks)
+            with document.locating(), under("evaluate", name):
+                for what, passed, finding in _judge(name, limit, recording, run, episode):
+                    checks.append(Check(name, what + suffix, passed, finding))
+    return Verdict(recording.manifest.scenario, checks)
 
 
-def _completeness(manifest: Manifest, evidence: RecordedRun) -> tuple[bool, str]:
+def _completeness(manifest: Manifest, run: RecordedRun) -> tuple[bool, str]:
     """Whether the run ended as it should and is all there, and the finding."""
-    seconds = sum(episode.end - episode.start for episode in evidence.episodes) / SECOND
+    seconds = sum(episode.end - episode.start for episode in run.episodes) / SECOND
     if manifest.ending is Ending.FAILED:
         return False, f"it failed after {seconds:g} s: {manifest.failure or 'no cause was given'}"
-    if not evidence.episodes:
+    if not run.episodes:
         return False, "the recording holds no step"
-    if evidence.cut_off or not manifest.closed:
+    if run.cut_off or not manifest.closed:
         return False, f"the recording was cut off after {seconds:g} s"
     if manifest.ending is Ending.RECOVERED:
         return False, f"the recording was cut off after {seconds:g} s, and recovered"
     if manifest.ended_well:
-        last = evidence.episodes[-1]
+        last = run.episodes[-1]
         if manifest.finished and last.end != manifest.end_ns:
             return False, f"truth ends after {seconds:g} s, which is not where the manifest says"
         if last.end - last.start < (manifest.duration_ns or 0):
@@ -105,13 +86,13 @@ def _completeness(manifest: Manifest, evidence: RecordedRun) -> tuple[bool, str]
 def _judge(
     name: str,
     limit: LimitsSettings,
-    entities: RecordedEntities,
-    evidence: RecordedRun,
+    recording: Recording,
+    run: RecordedRun,
     episode: Episode,
 ) -> Iterator[Finding]:
-    log = evidence.paths.get(name)
+    log = run.true_paths.get(name)
     needs_path = bool(limit.goal or limit.estimates)
-    if log is None and needs_path and not evidence.cut_off:
+    if log is None and needs_path and not run.cut_off:
         raise setting_error(f"'{name}' neither moves nor carries a sensor, so it has no path")
     truth = log.poses().within(episode.start + 1, episode.end) if log else None
     if truth is not None and len(truth.invalid):
@@ -119,7 +100,7 @@ def _judge(
         yield "true path", False, f"it is not finite at {time:.2f} s, so nothing can be checked"
         return
     if limit.no_contact:
-        yield _no_contact(entities, name, limit.may_touch, episode)
+        yield _no_contact(recording, name, limit.may_touch, episode)
     if not needs_path:
         return
     if log is None or truth is None or not len(truth.stamps):
@@ -129,51 +110,52 @@ def _judge(
         yield _goal(limit.goal, truth, episode)
     for index, estimate in enumerate(limit.estimates):
         with under("estimates", index):
-            yield from check_estimate(estimate, truth, log.child_frame, evidence, episode)
+            yield from check_estimate(estimate, truth, log.child_frame, run, episode)
 
 
-def _no_contact(
-    entities: RecordedEntities, name: str, allowed: list[str], episode: Episode
-) -> Finding:
-    own = entities.carried_by(name)
-    touches: dict[str, tuple[int, Touch]] = {}  # the first with each other link
-    for touch, time in episode.touches.items():  # in order of time
-        for link, other in ((touch.link, touch.other), (touch.other, touch.link)):
+def _no_contact(recording: Recording, name: str, allowed: list[str], episode: Episode) -> Finding:
+    own = carried_by({name}, recording.entities)
+    touches: dict[str, tuple[int, LinkContact]] = {}  # the first with each other link
+    for contact, time in episode.contacts.items():  # in order of time
+        for link, other in ((contact.link, contact.other), (contact.other, contact.link)):
             if entity_of(link) in own and not {other, entity_of(other)}.intersection(allowed):
-                touches.setdefault(other, (time, Touch(link, other, touch.passed)))
+                touches.setdefault(other, (time, LinkContact(link, other, contact.passed_through)))
     if not touches:
         finding = "it touched nothing else" if allowed else "it touched nothing"
-        if not entities.swept:
+        if recording.manifest.is_legacy:
             finding += " (this older recording holds only collision shapes that met at a step)"
         return "no_contact", True, finding
     time, first = next(iter(touches.values()))
     when = f"at {(time - episode.start) / SECOND:.2f} s"
     finding = f"{first.link} touched {first.other} {when}"
-    if first.passed:
+    if first.passed_through:
         finding = f"{first.link} passed through {first.other} {when}, for lack of a collision shape"
     if len(touches) > 1:
         finding += f", and {len(touches) - 1} more links later"
     return "no_contact", False, finding
 
 
-def _goal(goal: GoalSettings, truth: Poses, episode: Episode) -> Finding:
+def _goal(goal: GoalSettings, truth: PoseSeries, episode: Episode) -> Finding:
     times, poses = (truth.stamps - episode.start) / SECOND, truth.poses
     distance = np.linalg.norm(poses.position[:, : len(goal.position)] - goal.position, axis=1)
-    there = distance <= goal.radius
-    if not there.any():
+    arrived = distance <= goal.radius
+    if not arrived.any():
         nearest = f"{distance.min():.3f} m, at {times[distance.argmin()]:.2f} s"
         return "goal", False, f"it came no nearer than {nearest}; radius {goal.radius:g}"
     if goal.yaw_deg is not None:
         yaw = np.degrees(np.arctan2(poses.rotation[:, 1, 0], poses.rotation[:, 0, 0]))
         off = np.abs((yaw - goal.yaw_deg + 180) % 360 - 180)
-        if (least := off[there].min()) > goal.yaw_tolerance_deg:
+        least = off[arrived].min()
+        if least > goal.yaw_tolerance_deg:
             finding = f"its heading there was off by {least:.1f}° at best"
             return "goal", False, f"{finding}; tolerance {goal.yaw_tolerance_deg:g}"
-        there &= off <= goal.yaw_tolerance_deg
+        arrived &= off <= goal.yaw_tolerance_deg
     if goal.stay:
-        if not there[-1]:
-            return "goal", False, f"it left again after {times[there][-1]:.2f} s"
-        there = np.logical_and.accumulate(there[::-1])[::-1]
-    arrival = float(times[there.argmax()])
-    finding = f"reached at {arrival:.2f} s" + (f"; limit {goal.by:g}" if goal.by else "")
+        if not arrived[-1]:
+            return "goal", False, f"it left again after {times[arrived][-1]:.2f} s"
+        arrived = np.logical_and.accumulate(arrived[::-1])[::-1]
+    arrival = float(times[arrived.argmax()])
+    finding = f"reached at {arrival:.2f} s"
+    if goal.by:
+        finding += f"; limit {goal.by:g}"
     return "goal", goal.by is None or arrival <= goal.by, finding

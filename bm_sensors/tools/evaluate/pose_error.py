@@ -1,4 +1,4 @@
-"""Holds an estimated pose to the true one.
+"""Compares an estimated pose with the true one.
 
 The estimate gives X_EB, the entity's root B in its own frame E. With X_WE from the alignment, the
 error at each of its stamps is that between X_WE · X_EB and the interpolated true X_WB.
@@ -16,9 +16,11 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose, rotation_about
 from bm_sensors.core.time import SECOND
-from bm_sensors.recording.poses import POSE_TYPES, Poses
+from bm_sensors.recording.motion import Episode
+from bm_sensors.recording.poses import POSE_TYPES
 from bm_sensors.scenario.evaluation_settings import EstimateSettings
-from bm_sensors.tools.evaluate.recorded_run import Episode, RecordedRun
+from bm_sensors.tools.evaluate.recorded_run import RecordedRun
+from bm_sensors.truth.pose_series import PoseSeries
 
 Finding = tuple[str, bool, str]  # a check's name, whether it passed, and why
 
@@ -28,16 +30,20 @@ class _UnusableError(Exception):
 
 
 def check_estimate(
-    settings: EstimateSettings, truth: Poses, root: str, evidence: RecordedRun, episode: Episode
+    settings: EstimateSettings, truth: PoseSeries, root: str, run: RecordedRun, episode: Episode
 ) -> Iterator[Finding]:
+    """Yield whether an estimate was published, and then a finding for each of its limits.
+
+    `truth` is the true path of the entity's root frame, whose name is `root`.
+    """
     name = settings.topic or f"tf from {settings.frame}"
     try:
         read = _from_topic if settings.topic else _from_tf
-        estimate, frame, news = read(settings, root, evidence, episode)
+        estimate, frame, updates = read(settings, root, run, episode)
     except _UnusableError as cause:
         yield f"{name} is published", False, str(cause)
         return
-    gaps = np.diff([episode.start, *news, episode.end]) / SECOND
+    gaps = np.diff([episode.start, *updates, episode.end]) / SECOND
     after = gaps[: gaps.argmax()].sum()
     finding = (
         f"the longest gap is {gaps.max():.3f} s, from {after:.2f} s; limit {settings.max_gap:g}"
@@ -51,8 +57,13 @@ def check_estimate(
     start = truth.at(np.array([episode.start]), episode.step)[0]
     true, estimated = truth.at(estimate.stamps, episode.step), estimate.poses
     if settings.planar:
-        start, true, estimated = map(_flat, (start, true, estimated))
-    X_WE = _fit(estimated, true) if align == "fit" else start if align == "start" else IDENTITY
+        start, true, estimated = map(_planar, (start, true, estimated))
+    if align == "fit":
+        X_WE = _fit(estimated, true)
+    elif align == "start":
+        X_WE = start
+    else:
+        X_WE = IDENTITY
     error = true.inverse() @ (X_WE @ estimated)
     distance = np.linalg.norm(error.position, axis=1)
     angle = np.degrees(Rotation.from_matrix(error.rotation).magnitude())
@@ -72,7 +83,7 @@ def check_estimate(
             yield f"{name} {key}", value <= limit, finding
 
 
-def _can_be_wrong(estimate: Poses, align: str, episode: Episode) -> bool:
+def _can_be_wrong(estimate: PoseSeries, align: str, episode: Episode) -> bool:
     """A single pose is right by definition if the alignment is taken from it."""
     if len(estimate.stamps) > 1 or align == "world":
         return True
@@ -80,18 +91,19 @@ def _can_be_wrong(estimate: Poses, align: str, episode: Episode) -> bool:
 
 
 def _from_topic(
-    settings: EstimateSettings, root: str, evidence: RecordedRun, episode: Episode
-) -> tuple[Poses, str, Ints]:
-    """The root's poses, their frame, and when the estimate was renewed."""
+    settings: EstimateSettings, root: str, run: RecordedRun, episode: Episode
+) -> tuple[PoseSeries, str, Ints]:
+    """Return the root's estimated poses, their frame, and the stamps of the estimate's updates."""
     topic = "/" + (settings.topic or "").removeprefix("/")
-    if topic not in evidence.types:
+    if topic not in run.topic_types:
         raise _UnusableError(f"the recording has no message on {topic}; see run --record-topic")
-    if topic not in evidence.estimates:
+    if topic not in run.estimates:
         known = ", ".join(kind.rpartition("/")[2] for kind in POSE_TYPES)
-        raise setting_error(f"{topic} is {evidence.types[topic]}, not one of {known}", "topic")
-    log = evidence.estimates[topic]
+        raise setting_error(f"{topic} is {run.topic_types[topic]}, not one of {known}", "topic")
+    log = run.estimates[topic]
     child = settings.child_frame or log.child_frame or root
-    if (X_BC := evidence.transforms.fixed(root, child)) is None:
+    X_BC = run.transforms.fixed(root, child)
+    if X_BC is None:
         cause = f"/tf_static does not fix '{child}' to '{root}'; name a frame that it does"
         raise setting_error(cause, "child_frame")
     poses = _during(log.poses(), episode)
@@ -99,16 +111,16 @@ def _from_topic(
 
 
 def _from_tf(
-    settings: EstimateSettings, root: str, evidence: RecordedRun, episode: Episode
-) -> tuple[Poses, str, Ints]:
-    """At the stamps of the lowest moving edge. The highest is the one under test."""
+    settings: EstimateSettings, root: str, run: RecordedRun, episode: Episode
+) -> tuple[PoseSeries, str, Ints]:
+    """As `_from_topic`, at the stamps of the lowest moving edge. The highest is under test."""
     frame = (settings.frame or "").removeprefix("/")
-    chain = evidence.transforms.moving(frame, root) or []
+    chain = run.transforms.moving(frame, root) or []
     edges = [edge if static else _during(edge, episode) for edge, static in chain]
     moving = [edge for edge, (_, static) in zip(edges, chain, strict=True) if not static]
     if not (moving and all(len(edge.stamps) for edge in edges)):
         cause = f"the recording's /tf does not lead from '{frame}' to '{root}'"
-        if any(parent == frame for parent, _ in evidence.transforms.true_edges):
+        if any(parent == frame for parent, _ in run.transforms.true_edges):
             cause += ", apart from the simulator's own true poses, which are no estimate"
         raise _UnusableError(cause)
     stamps = moving[-1].stamps
@@ -117,10 +129,10 @@ def _from_tf(
     for edge in edges:
         pose = pose @ edge.at(stamps)
     sparsest = max(moving, key=lambda e: np.diff([episode.start, *e.stamps, episode.end]).max())
-    return Poses(stamps, pose, moving[0].invalid), frame, sparsest.stamps
+    return PoseSeries(stamps, pose, moving[0].invalid), frame, sparsest.stamps
 
 
-def _during(poses: Poses, episode: Episode) -> Poses:
+def _during(poses: PoseSeries, episode: Episode) -> PoseSeries:
     own = poses.within(episode.start, episode.end)
     if len(own.invalid):
         time = (own.invalid.min() - episode.start) / SECOND
@@ -131,7 +143,7 @@ def _during(poses: Poses, episode: Episode) -> Poses:
     return own
 
 
-def _flat(pose: Pose) -> Pose:
+def _planar(pose: Pose) -> Pose:
     yaw = np.arctan2(pose.rotation[..., 1, 0], pose.rotation[..., 0, 0])
     return Pose(pose.position * (1, 1, 0), rotation_about(yaw[..., None] * (0, 0, 1)))
 

@@ -17,6 +17,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XM
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of one check. `finding` says what was measured, or why it failed."""
+
     subject: str  # an entity, or the run
     name: str
     passed: bool
@@ -25,15 +27,19 @@ class Check:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The checks of an evaluation, and the name of the scenario file that was run."""
+
     scenario: str
     checks: list[Check]
 
     @property
     def failures(self) -> int:
+        """The number of checks that failed."""
         return sum(not check.passed for check in self.checks)
 
 
 def describe(verdict: Verdict) -> str:
+    """Return the verdict as text: a line for each check, and then the total."""
     lines = [
         _printable(f"{'pass' if c.passed else 'FAIL'}  {c.subject}: {c.name}: {c.finding}")
         for c in verdict.checks

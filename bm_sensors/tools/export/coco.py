@@ -12,23 +12,27 @@ import numpy as np
 from bm_sensors.core.arrays import Ints
 from bm_sensors.messages.codec import Message
 from bm_sensors.recording.mounts import Mount
-from bm_sensors.tools.export.cameras import eyes, unlabelled_note
+from bm_sensors.recording.sensor_data import pixels
+from bm_sensors.tools.export.cameras import color_streams, unlabelled_note
 from bm_sensors.tools.export.output import Output
 from bm_sensors.tools.export.source import ExportSource, Frame, FrameListener
-from bm_sensors.tools.report.pictures import pixels
 
 _Record = dict[str, Any]
 
 
 def export(sources: Iterable[tuple[tuple[str, ...], ExportSource]], output: Output) -> int:
-    """`sources` is a recording, or a sweep's runs, each with its name."""
+    """Write one dataset, and return its number of images.
+
+    `sources` has one recording, or a sweep's runs, each with the name of its folder.
+    """
     images: list[_Record] = []
     annotations: list[_Record] = []
     taxonomy = None
     for run, source in sources:
-        part = _Recording(source, output, run, len(images))
+        part = _DatasetPart(source, output, run, len(images))
         part.play()
-        if (taxonomy := taxonomy or source.legend["taxonomy"]) != source.legend["taxonomy"]:
+        taxonomy = taxonomy or source.legend["taxonomy"]
+        if taxonomy != source.legend["taxonomy"]:
             raise source.error("its taxonomy is not that of the runs before it")
         images += part.images
         annotations += (part.annotations[key] for key in sorted(part.annotations))
@@ -48,13 +52,16 @@ def export(sources: Iterable[tuple[tuple[str, ...], ExportSource]], output: Outp
     return len(images)
 
 
-class _Recording:
+class _DatasetPart:
     """One recording's share of the dataset. `earlier` counts the images before it."""
 
     def __init__(
         self, source: ExportSource, output: Output, run: tuple[str, ...], earlier: int
     ) -> None:
-        self._source, self._output, self._run, self._earlier = source, output, run, earlier
+        self._source = source
+        self._output = output
+        self._run = run
+        self._earlier = earlier
         self.images: list[_Record] = []
         self.annotations: dict[tuple[int, int], _Record] = {}  # by image and instance
         self._instances = {entry["id"]: entry for entry in source.legend.get("instances", ())}
@@ -65,21 +72,21 @@ class _Recording:
         cameras = [
             camera
             for camera in source.of_type("camera")
-            if eyes(source, camera)
+            if color_streams(source, camera)
             and (source.truth_topic(camera, "instance") or source.boxes_topic(camera))
         ]
         if not cameras:
             raise source.error("coco needs a colour camera with ground_truth: [instance, boxes_2d]")
         why = "coco needs colour images with labels"
-        self._output.notes += source.leave_out(cameras, ["camera"], why)
+        source.leave_out(cameras, ["camera"], why)
         listeners: dict[str | None, tuple[list[Frame], FrameListener]] = {}
         for camera in cameras:
             frames = source.frames(camera)
             first = self._add_images(camera, frames)
             for topic, listener in (
-                (eyes(source, camera)[0].topic, self._image),
-                (source.truth_topic(camera, "instance"), self._masks),
-                (source.boxes_topic(camera), self._boxes),
+                (color_streams(source, camera)[0].topic, self._write_image),
+                (source.truth_topic(camera, "instance"), self._add_masks),
+                (source.boxes_topic(camera), self._add_boxes),
             ):
                 listeners[topic] = (frames, partial(listener, first))
         source.play(listeners)
@@ -99,19 +106,21 @@ class _Recording:
         )
         return first
 
-    def _image(self, first: int, number: int, image: Message) -> None:
+    def _write_image(self, first: int, number: int, image: Message) -> None:
         record = self.images[first + number]
         record |= {"width": image.width, "height": image.height}
         self._output.image(("images", record["file_name"]), pixels(image))
 
-    def _masks(self, first: int, number: int, image: Message) -> None:
-        for instance, edges in _runs(pixels(image)):
-            if record := self._annotation(first + number, instance):
-                record |= _mask(edges, image.height, image.width)
+    def _add_masks(self, first: int, number: int, image: Message) -> None:
+        for instance, fields in instance_masks(pixels(image)):
+            record = self._annotation(first + number, instance)
+            if record:
+                record |= fields
 
-    def _boxes(self, first: int, number: int, labels: Message) -> None:
+    def _add_boxes(self, first: int, number: int, labels: Message) -> None:
         for label in labels.objects:
-            if record := self._annotation(first + number, label.instance_id):
+            record = self._annotation(first + number, label.instance_id)
+            if record:
                 record.setdefault("bbox", _xywh(label.visible_box.tolist()))
                 record.setdefault("area", label.visible_pixels)
                 record["whole_bbox"] = _xywh(label.whole_box.tolist())
@@ -129,6 +138,13 @@ class _Recording:
         return self.annotations.setdefault((image, number), record)
 
 
+def instance_masks(instances: Ints) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each id in an instance image, with its COCO `bbox`, `area` and `segmentation`."""
+    height, width = instances.shape
+    for instance, edges in _runs(instances):
+        yield instance, _mask(edges, height, width)
+
+
 def _runs(instances: Ints) -> Iterator[tuple[int, Ints]]:
     """For each instance, the start and end of each run of its pixels, down the columns."""
     flat = instances.T.ravel()
@@ -140,10 +156,8 @@ def _runs(instances: Ints) -> Iterator[tuple[int, Ints]]:
 
 
 def _mask(edges: Ints, height: int, width: int) -> _Record:
-    (left, top), (right, bottom) = (
-        np.divmod(edges[:, 0], height),
-        np.divmod(edges[:, 1] - 1, height),
-    )
+    left, top = np.divmod(edges[:, 0], height)
+    right, bottom = np.divmod(edges[:, 1] - 1, height)
     rows = (top.min(), bottom.max()) if (left == right).all() else (0, height - 1)
     counts = np.diff(edges.ravel(), prepend=0, append=height * width).tolist()
     return {
@@ -157,7 +171,10 @@ def _mask(edges: Ints, height: int, width: int) -> _Record:
 
 
 def _compressed(counts: list[int]) -> str:
-    """Five bits to a character, signed. From the fourth on, each is less the last but one."""
+    """Encode run lengths as COCO's text: signed, with five bits to a character.
+
+    From the fourth on, each is stored as its difference from the one two before it.
+    """
     text = bytearray()
     for index, count in enumerate(counts):
         rest = count - (counts[index - 2] if index > 2 else 0)

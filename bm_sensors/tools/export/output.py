@@ -23,7 +23,7 @@ _PART = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*")
 
 
 class Output:
-    """A dataset's files, which go into `folder`. Errors call that `name`.
+    """Writes a dataset's files into `folder`, which error messages call `name`.
 
     Paths are given as their parts, each of which must be a plain name.
     """
@@ -34,27 +34,32 @@ class Output:
         self._inside: tuple[str, ...] = ()
 
     def within(self, *parts: str) -> Output:
-        """The same output, with paths that start in a folder of it."""
+        """Return the same output, with paths that start in one of its folders."""
         inner = copy(self)
         inner._inside = parts
         return inner
 
     def write(self, parts: tuple[str, ...], data: bytes) -> None:
+        """Write a new file."""
         path = self._prepare(parts)
         with self._writing(), path.open("xb") as file:
             file.write(data)
 
     def lines(self, parts: tuple[str, ...], lines: Iterable[str]) -> None:
+        """Write a new text file."""
         self.write(parts, "".join(f"{line}\n" for line in lines).encode())
 
     def image(self, parts: tuple[str, ...], pixels: Array, grey: bool = False) -> None:
+        """Write a new PNG file, in shades of grey if `grey` is set."""
         image, png = Image.fromarray(pixels), BytesIO()
+        if grey:
+            image = image.convert("L")
         # Harder compression takes several times as long, and gains little on noisy images.
-        (image.convert("L") if grey else image).save(png, "PNG", compress_level=1)
+        image.save(png, "PNG", compress_level=1)
         self.write(parts, png.getvalue())
 
     def link(self, parts: tuple[str, ...], original: tuple[str, ...]) -> None:
-        """A second name for a file, or a copy where the file system has no hard links."""
+        """Give a file a second name, or copy it where the file system has no hard links."""
         source, path = self._prepare(original), self._prepare(parts)
         try:
             path.hardlink_to(source)
@@ -62,7 +67,8 @@ class Output:
             self.write(parts, source.read_bytes())
 
     def _prepare(self, parts: tuple[str, ...]) -> Path:
-        for part in (parts := self._inside + parts):
+        parts = self._inside + parts
+        for part in parts:
             if not _PART.fullmatch(part):
                 raise file_error(self._name, f"the recording's name {part!r} cannot name a file")
         path = self._folder.joinpath(*parts)
@@ -80,7 +86,7 @@ class Output:
 
 @contextmanager
 def new_output(folder: Path) -> Iterator[Output]:
-    """An output that is written under a hidden name, and becomes `folder` only once it is whole."""
+    """Yield an output under a hidden name, which becomes `folder` only once it is whole."""
     target = Path(os.path.realpath(folder))
     try:
         home = _staging_place(folder, target)
@@ -124,4 +130,5 @@ def _move(dataset: Path, target: Path) -> None:
 
 
 def numbers(values: Iterable[float], style: str, separator: str = " ") -> str:
+    """Format numbers in one style, and join them."""
     return separator.join(format(value + 0.0, style) for value in values)  # which drops a -0

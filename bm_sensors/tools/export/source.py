@@ -1,4 +1,7 @@
-"""A recording, as the exporters read it: in a few passes, with one image in memory at a time."""
+"""A recording as the exporters need it: chosen sensors, their frames, and their messages.
+
+It is read in a few passes, with one image in memory at a time.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from statistics import median_high
 from typing import Any, NamedTuple
 
@@ -18,15 +20,14 @@ from bm_sensors.core.errors import InputError, file_error, unknown
 from bm_sensors.core.time import SECOND, exact, nanoseconds
 from bm_sensors.messages.codec import Message
 from bm_sensors.recording.bag import Bag, Listener, Topic, stamp_of
-from bm_sensors.recording.layout import MEASUREMENTS, MOUNTS, TRUTH
-from bm_sensors.recording.manifest import read_manifest
-from bm_sensors.recording.mounts import Mount, read_mounts
-from bm_sensors.tools.export.clock_steps import StepLog
-from bm_sensors.tools.export.motion import RecordedMotion
-from bm_sensors.tools.report.truth_folder import sensor_clocks
+from bm_sensors.recording.clocks import ClockStepLog
+from bm_sensors.recording.mounts import Mount
+from bm_sensors.recording.reader import Recording
+from bm_sensors.recording.sensor_topics import Deliveries, InfoLog
+from bm_sensors.truth.state import State
 
 _BOXES = ("boxes_2d", "boxes_3d", "poses")  # which all carry the same record
-_LEAST_GAP = 2000  # ns: times so far apart still differ when rounded to microseconds
+_MIN_GAP = 2000  # ns: times so far apart still differ when rounded to microseconds
 
 
 class Frame(NamedTuple):
@@ -39,14 +40,14 @@ class Frame(NamedTuple):
 
     @property
     def start(self) -> int:
-        """Of the capture, in virtual time."""
+        """The simulated time at which the capture began."""
         return self.time - self.half
 
 
 FrameListener = Callable[[int, Message], None]  # with the frame's number
 
 
-class _Waiting:
+class _PendingFrames:
     """The frames whose messages have yet to come on one topic."""
 
     def __init__(self, frames: Sequence[Frame], listener: FrameListener) -> None:
@@ -59,160 +60,192 @@ class _Waiting:
     def offer(self, bag: Bag, message: Message) -> None:
         """A message from before a frame's capture is another's, though it has the same stamp."""
         numbers = self._numbers.get(stamp_of(message.header.stamp))
-        if numbers and self._frames[numbers[0]].start <= bag.time + _LEAST_GAP:
+        if numbers and self._frames[numbers[0]].start <= bag.time + _MIN_GAP:
             self.count -= 1
             self._listener(numbers.pop(0), message)
 
 
 class ExportSource:
-    """`names` are the sensors to export, and `classes` the classes; by default all.
+    """The sensors `names` and the label classes `classes` of a recording; by default all.
 
-    What it has to leave out is added to `notes`.
+    Remarks on what has to be left out are appended to `notes`.
     """
 
     def __init__(
-        self, folder: Path, names: Sequence[str], classes: Sequence[str], notes: list[str]
+        self, recording: Recording, names: Sequence[str], classes: Sequence[str], notes: list[str]
     ) -> None:
-        self.folder, self.manifest = folder, read_manifest(folder)
-        mounts = read_mounts(folder / TRUTH / MOUNTS)
-        for name in names:
-            if name not in mounts:
-                raise file_error("--sensor", unknown("sensor", name, mounts))
-        self._named = bool(names)
+        self._recording = recording
         self._notes = notes
-        self.mounts = [mounts[name] for name in dict.fromkeys(names or mounts)]
-        self.motion = RecordedMotion(self.mounts)
+        self._named = bool(names)
+        self.manifest = recording.manifest
+        for name in names:
+            if name not in recording.sensors:
+                raise file_error("--sensor", unknown("sensor", name, recording.sensors))
+        self.mounts = [
+            recording.sensors[name] for name in dict.fromkeys(names or recording.sensors)
+        ]
         self.topics: dict[str, str] = {}  # the types of those that have a message
-        self.legend: dict[str, Any] = {}
+        self.legend: dict[str, Any] = {}  # the JSON on /truth/labels
         self.camera_infos: dict[str, Message] = {}  # by topic
-        self._captures: dict[str, list[tuple[int, int, int, int]]] = {}
-        self._steps = StepLog()
-        self._survey()
-        self._clocks = sensor_clocks(folder / TRUTH) if self._steps.entities else {}
+        self._steps = ClockStepLog()
+        self._deliveries = self._read_deliveries()
+        truth_listeners: dict[str, Listener] = {
+            "/truth/state": self._steps.add,
+            "/truth/labels": self._set_legend,
+        }
+        bodies = [mount.body for mount in self.mounts]
+        self._motion = recording.read_motion(bodies, partial(self._subscribe, truth_listeners))
+        if not self._motion.episodes:
+            raise self.error("the recording is empty")
         known = self.legend.get("taxonomy", {}).get("classes", {})
         for name in classes:
             if name not in known:
                 raise file_error("--class", unknown("class", name, known))
         self.classes: dict[str, int] = {name: known[name] for name in classes or known}
 
+    def true_state(self, mount: Mount, times: Ints) -> State:
+        """Return the world state of a sensor's frame at simulated times, misalignment included."""
+        return self._motion.state(mount.body, mount.true, times)
+
     def error(self, cause: str) -> InputError:
-        return file_error(self.folder, cause)
+        """Return an error that names the recording."""
+        return file_error(self._recording.folder, cause)
 
     def of_type(self, kind: str) -> list[Mount]:
-        return [mount for mount in self.mounts if mount.type == kind and self._captures[mount.name]]
+        """Return the sensors of a type that delivered at least one measurement."""
+        mounts = [mount for mount in self.mounts if mount.type == kind]
+        return [mount for mount in mounts if len(self._deliveries[mount.name].stamp)]
 
-    def leave_out(self, used: Collection[Mount], kinds: Collection[str], why: str) -> list[str]:
-        """A note on the other sensors of these kinds. One that was asked for is an error."""
+    def leave_out(self, used: Collection[Mount], kinds: Collection[str], why: str) -> None:
+        """Note the sensors of these kinds that are not `used`. One that was named is an error."""
         others = [m.name for m in self.mounts if m not in used and (self._named or m.type in kinds)]
         if others and self._named:
             raise file_error("--sensor", f"cannot export {', '.join(others)}: {why}")
-        return [f"left out {', '.join(others)}: {why}; choose with --sensor"] if others else []
+        if others:
+            self._note(f"left out {', '.join(others)}: {why}; choose with --sensor")
 
-    def truth_topic(self, mount: Mount, *tails: str) -> str | None:
-        """The first of them that was recorded."""
-        topics = (f"/truth/{mount.name}/{tail}" for tail in tails)
+    def truth_topic(self, mount: Mount, *suffixes: str) -> str | None:
+        """Return the first topic `/truth/SENSOR/SUFFIX` that was recorded, if any."""
+        topics = (f"/truth/{mount.name}/{suffix}" for suffix in suffixes)
         return next((topic for topic in topics if topic in self.topics), None)
 
     def boxes_topic(self, camera: Mount) -> str | None:
+        """Return the topic of a camera's object labels, if they were recorded."""
         return self.truth_topic(camera, *_BOXES)
 
     def frames(self, mount: Mount) -> list[Frame]:
-        """All that truth covers, in the order of capture. A clock may repeat their times."""
+        """Return the frames that truth covers, in capture order. A clock may repeat their times."""
         frames = self._frames(mount)
-        if skipped := len(self._captures[mount.name]) - len(frames):
+        skipped = len(self._deliveries[mount.name].stamp) - len(frames)
+        if skipped:
             self._note(f"{mount.name}: left out {skipped:,} measurements that lack truth")
         if not frames:
             raise self.error(f"'{mount.name}' has no measurement to export")
         return frames
 
     def sequence(self, mount: Mount) -> list[Frame]:
-        """The same frames, with middles that rise.
+        """Return the same frames, with middles that rise.
 
-        If any sensor would repeat a time, all that share its clock count on through its steps back.
+        If any sensor would repeat a time, all sensors on its clock count on as if the clock had
+        never been set back.
         """
-        frames, clock = self.frames(mount), self._clocks.get(mount.name)
-        sharing = (m for m in self.mounts if clock and self._clocks.get(m.name) == clock)
+        frames = self.frames(mount)
+        clock = self._clock_of(mount)
+        sharing = (other for other in self.mounts if clock and self._clock_of(other) == clock)
         if any(_repeats(self._frames(other)) for other in sharing):
             steps = self._steps.of(clock)
-            if total := steps.set_back(self.motion.end):
+            total = steps.set_back(self._motion.end)
+            if total:
                 self._note(
                     f"the clock of '{clock}' was set back by {total / SECOND:g} s in all; "
                     "the dataset's times run on as if it had not been"
                 )
             frames = [f._replace(middle=f.middle + steps.set_back(f.start)) for f in frames]
         for number in range(1, len(frames)):  # a clock that misses its ticks stands still
-            if frames[number].middle < (earliest := frames[number - 1].middle + _LEAST_GAP):
+            earliest = frames[number - 1].middle + _MIN_GAP
+            if frames[number].middle < earliest:
                 frames[number] = frames[number]._replace(middle=earliest)
                 self._note(f"{mount.name}: times that would be equal are 2 µs apart")
         return frames
 
     def play(self, listeners: Mapping[str | None, tuple[Sequence[Frame], FrameListener]]) -> None:
         """Give each topic's listener the messages of its frames, measurements first."""
-        waiting = {topic: _Waiting(*wanted) for topic, wanted in listeners.items() if topic}
-        for part in (MEASUREMENTS, TRUTH):
-            own = {t: w for t, w in waiting.items() if t.startswith("/truth/") == (part == TRUTH)}
-            if own:
-                bag = self._bag(part)
-                self._play(bag, {topic: partial(own[topic].offer, bag) for topic in own})
+        waiting = {topic: _PendingFrames(*wanted) for topic, wanted in listeners.items() if topic}
+        private = [topic for topic in waiting if topic.startswith("/truth/")]
+        public = [topic for topic in waiting if topic not in private]
+        passes = (
+            (self._recording.measurement_bag(), public),
+            (self._recording.truth_bag(), private),
+        )
+        for bag, topics in passes:
+            if topics:
+                offers = {topic: partial(waiting[topic].offer, bag) for topic in topics}
+                bag.play(partial(self._subscribe, offers))
         for topic, left in waiting.items():
             if left.count:
                 raise self.error(f"{topic} lacks {left.count} of its messages; record it again")
 
     def _frames(self, mount: Mount) -> list[Frame]:
-        captures, frames = self._captures[mount.name], []
-        period, phase = SECOND / exact(mount.settings["rate"]), nanoseconds(mount.settings["phase"])
-        steps = self._steps.of(self._clocks.get(mount.name))
-        usual = median_high([end - stamp for stamp, end, _, _ in captures] or [0])
-        for stamp, end, sequence, delivery in captures:
-            epoch = self.motion.epochs[max(bisect_right(self.motion.epochs, delivery) - 1, 0)]
+        table = self._deliveries[mount.name]
+        lengths = (table.capture_end - table.stamp).tolist()
+        usual_length = median_high(lengths or [0])
+        period = SECOND / exact(mount.settings.rate)
+        phase = nanoseconds(mount.settings.phase)
+        steps = self._steps.of(self._clock_of(mount))
+        epochs = [episode.start for episode in self._motion.episodes]
+        frames = []
+        rows = zip(
+            table.stamp.tolist(),
+            lengths,
+            table.sequence.tolist(),
+            table.delivery.tolist(),
+            strict=True,
+        )
+        for stamp, length, sequence, delivery in rows:
+            epoch = epochs[max(bisect_right(epochs, delivery) - 1, 0)]
             start = epoch + phase + round(sequence * period)
-            # A clock that is set during a capture does not tell how long that took.
-            half = (usual if steps.any_within(start, start + usual) else end - stamp) // 2
-            if start + half <= self.motion.end:
+            if steps.any_within(start, start + usual_length):
+                length = (
+                    usual_length  # a clock that is set during a capture does not tell its length
+                )
+            half = length // 2
+            if start + half <= self._motion.end:
                 frames.append(Frame(stamp, stamp + half, start + half, half))
         return frames
+
+    def _clock_of(self, mount: Mount) -> str | None:
+        """The entity whose clock stamps the sensor. It matters only if some clock has stepped."""
+        if not self._steps.entities:
+            return None
+        return self._recording.settings.clock_of(mount.name)
 
     def _note(self, note: str) -> None:
         if note not in self._notes:
             self._notes.append(note)
 
-    def _survey(self) -> None:
-        def note(captures: list[tuple[int, int, int, int]], info: Message) -> None:
-            times = (stamp_of(info.header.stamp), stamp_of(info.capture_end))
-            captures.append((*times, info.sequence, stamp_of(info.delivery)))
-
-        def legend(message: Message) -> None:
-            self.legend = json.loads(message.data)
-
-        def state(message: Message) -> None:
-            self.motion.add(message)
-            self._steps.add(message)
-
-        listeners: dict[str, Listener] = {}
+    def _read_deliveries(self) -> dict[str, Deliveries]:
+        """Read each sensor's `/info`, and keep the cameras' `CameraInfo` on the way."""
+        logs = {mount.name: InfoLog() for mount in self.mounts}
+        listeners: dict[str, Listener] = {f"/{name}/info": log.add for name, log in logs.items()}
         for mount in self.mounts:
-            captures = self._captures[mount.name] = []
-            listeners[f"/{mount.name}/info"] = partial(note, captures)
-            if topic := mount.topics.get("camera_info"):
+            topic = mount.topics.get("camera_info")
+            if topic:
                 listeners[topic] = partial(self.camera_infos.__setitem__, topic)
-        self._play(self._bag(MEASUREMENTS), listeners)
-        self._play(self._bag(TRUTH), {"/truth/state": state, "/truth/labels": legend})
-        if not self.motion.epochs:
-            raise self.error("the recording is empty")
+        self._recording.measurement_bag().play(partial(self._subscribe, listeners))
+        return {name: log.table() for name, log in logs.items()}
 
-    def _bag(self, part: str) -> Bag:
-        return Bag(self.folder / part, self.manifest.closed)
+    def _set_legend(self, message: Message) -> None:
+        self.legend = json.loads(message.data)
 
-    def _play(self, bag: Bag, listeners: Mapping[str, Listener]) -> None:
-        def subscribe(topic: Topic) -> Listener | None:
-            self.topics[topic.name] = topic.type
-            return listeners.get(topic.name)
-
-        bag.play(subscribe)
+    def _subscribe(self, listeners: Mapping[str, Listener], topic: Topic) -> Listener | None:
+        self.topics[topic.name] = topic.type
+        return listeners.get(topic.name)
 
 
 def _repeats(frames: Sequence[Frame]) -> bool:
-    return any(after.middle < before.middle + _LEAST_GAP for before, after in pairwise(frames))
+    return any(after.middle < before.middle + _MIN_GAP for before, after in pairwise(frames))
 
 
 def times_of(frames: Sequence[Frame]) -> Ints:
+    """Return the simulated time of each frame's middle."""
     return np.array([frame.time for frame in frames], np.int64)

@@ -9,24 +9,24 @@ import numpy as np
 
 from bm_sensors.core.frames import quaternion
 from bm_sensors.messages.codec import Message
-from bm_sensors.tools.export.cameras import camera_info, depth_topic, eyes
+from bm_sensors.recording.sensor_data import pixels
+from bm_sensors.tools.export.cameras import camera_info, color_streams, depth_topic
 from bm_sensors.tools.export.output import Output, numbers
 from bm_sensors.tools.export.source import ExportSource, times_of
-from bm_sensors.tools.report.pictures import pixels
 
 _PER_METRE = 5000
 
 
 def export(source: ExportSource, output: Output) -> int:
-    """Without a camera, only the path of a sensor is written."""
+    """Write one sequence, and return its number of frames. Without a camera it is only a path."""
     kinds = ("camera", "lidar", "imu", *(mount.type for mount in source.mounts))
     sensor = next((mount for kind in kinds for mount in source.of_type(kind)), None)
     if sensor is None:
         raise source.error("tum needs a sensor that has measured something")
-    output.notes += source.leave_out([sensor], [sensor.type], "tum holds one sensor")
+    source.leave_out([sensor], [sensor.type], "tum holds one sensor")
     frames = source.sequence(sensor)
     stamps = [f"{Decimal(frame.middle).scaleb(-9):.6f}" for frame in frames]
-    poses = source.motion.at(sensor, times_of(frames)).pose
+    poses = source.true_state(sensor, times_of(frames)).pose
     rows = (
         f"{stamp} {numbers((*position, *quaternion(rotation)), '.9f')}"
         for stamp, position, rotation in zip(stamps, poses.position, poses.rotation, strict=True)
@@ -55,9 +55,10 @@ def export(source: ExportSource, output: Output) -> int:
             ("depth", f"{stamps[number]}.png"), np.where(valid, scaled, 0).astype(np.uint16)
         )
 
-    pair = eyes(source, sensor)
-    topics = {"rgb": pair[0].topic} if pair else {}
-    if measured := depth_topic(sensor):
+    streams = color_streams(source, sensor)
+    topics = {"rgb": streams[0].topic} if streams else {}
+    measured = depth_topic(sensor)
+    if measured:
         topics["depth"] = measured
     writers = {"rgb": colour, "depth": depth}
     source.play({topic: (frames, writers[kind]) for kind, topic in topics.items()})

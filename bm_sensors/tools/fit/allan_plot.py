@@ -10,7 +10,7 @@ from PIL import Image
 
 from bm_sensors.tools.fit.imu import ImuFit, is_fitted_device
 from bm_sensors.tools.fit.stillness import UNITS
-from bm_sensors.tools.report.drawing import GREY, color, literal, new_figure, plot_style
+from bm_sensors.tools.plotting import GREY, color, literal, new_figure, plot_style
 
 _SOFTWARE = "bm-sensors fit"
 _UNSIGNED_SIZE = (1540, 616)  # pixels, of the plots that releases without that signature wrote

@@ -7,18 +7,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bm_sensors.recording.clocks import TrueClock
-from bm_sensors.tools.report.drawing import GREY, color, literal, png
+from bm_sensors.tools.plotting import GREY, color, literal, png
 from bm_sensors.tools.report.page_parts import Illustration, Section, Table
-from bm_sensors.tools.report.reading import Recording
+from bm_sensors.tools.report.summary import Summary
 from bm_sensors.tools.report.time_axis import Rows, TimeAxis, line
 
 _MAX_PLOTTED = 8
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
-def clock_section(recording: Recording) -> Section | None:
+def clock_section(summary: Summary) -> Section | None:
     """Plots and a table of the entities' clocks, or None if there are none."""
-    if not (clocks := recording.clocks):
+    if not (clocks := summary.clocks):
         return None
     plots = []
     eventful = [c for c in clocks if c.error.any() or np.ptp(c.stratum)]
@@ -26,7 +26,7 @@ def clock_section(recording: Recording) -> Section | None:
         caption = "A clock's error is its reading less virtual time. Stratum 16 is unsynchronised."
         if len(eventful) > len(plotted):
             caption += f" These are the first {len(plotted)} of {len(eventful):,} imperfect clocks."
-        figure = _figure(plotted, TimeAxis(recording.start, recording.end, np.inf))
+        figure = _figure(plotted, TimeAxis(summary.start, summary.end, np.inf))
         plots.append(Illustration(png(figure), "Each clock's true error and stratum", caption))
     headings = (
         "Clock",

@@ -40,7 +40,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Storey:
+class PlanLevel:
     """The heights of the floor that the paths are on, and of the cut, m."""
 
     floor: float
@@ -74,13 +74,13 @@ def choose_view(scenery: Scenery | None, visited: Floats) -> View:
     return View(left, right, bottom, top)
 
 
-def choose_storey(scenery: Scenery, paths: Floats) -> Storey:
+def choose_level(scenery: Scenery, paths: Floats) -> PlanLevel:
     """The cut is lower where a ceiling hangs over a quarter or more of `paths` (n, 3)."""
     corners = scenery.vertices[scenery.triangles]
     bottom, top = corners[..., 2].min(), corners[..., 2].max()
     base = paths[:, 2].min() if len(paths) else (0.0 if bottom <= 0 <= top else bottom)
     if bottom >= base + _CUT:
-        return Storey(float(bottom), float(bottom + top) / 2 + 1e-3)
+        return PlanLevel(float(bottom), float(bottom + top) / 2 + 1e-3)
     heights = corners[..., 2].min(1)
     above = ~scenery.moves[scenery.shape] & (heights > base + _LOWEST_CEILING)
     above &= heights < base + _CUT
@@ -94,12 +94,12 @@ def choose_storey(scenery: Scenery, paths: Floats) -> Storey:
         inside = ((sides >= 0).all(1) | (sides <= 0).all(1)) & sides.any(1)
         headroom.append((heights[near][inside] - 0.01).min(initial=base + _CUT))
     cut = sorted(headroom)[len(headroom) // 4] if headroom else base + _CUT
-    return Storey(float(base), float(cut))
+    return PlanLevel(float(base), float(cut))
 
 
-def paint_plan(scenery: Scenery, view: View, storey: Storey) -> Array:
+def paint_plan(scenery: Scenery, view: View, level: PlanLevel) -> Array:
     """An RGB image of `view`, top row first."""
-    scale, cut = _PIXELS / max(view.width, view.height), storey.cut
+    scale, cut = _PIXELS / max(view.width, view.height), level.cut
     size = (round(view.width * scale), round(view.height * scale))
     corners = scenery.vertices[scenery.triangles]
     normal = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
@@ -113,9 +113,9 @@ def paint_plan(scenery: Scenery, view: View, storey: Storey) -> Array:
     interior = np.isin(scenery.shape, scenery.shape[crossing]) & (normal[:, 2] < -1e-6)
     height = np.minimum(corners[..., 2], cut).mean(1)
     # That of a wall sunk into the floor is lifted into view, unless the floor is part of it.
-    floors = (normal[:, 2] > 0.5) & (height < storey.floor + 0.05)
+    floors = (normal[:, 2] > 0.5) & (height < level.floor + 0.05)
     sunk = interior & ~np.isin(scenery.shape, scenery.shape[floors])
-    height = np.where(sunk, np.maximum(height, storey.floor), height) + 1e-3 * interior
+    height = np.where(sunk, np.maximum(height, level.floor), height) + 1e-3 * interior
     own = 255 * scenery.color[scenery.shape].clip(0, 1)
     lit = own * (0.72 + 0.28 * np.abs(normal @ _LIGHT) / _LIGHT[2])[:, None]
     dark = own * (88 / np.maximum(own.max(1, keepdims=True), 88))

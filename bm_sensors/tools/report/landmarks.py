@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.tools.report.drawing import INK, WIDTH, literal
+from bm_sensors.tools.plotting import INK, WIDTH, literal
 from bm_sensors.tools.report.floor_plan import View
-from bm_sensors.tools.report.reading import Recording
+from bm_sensors.tools.report.summary import Summary
 
 _REMOTE = 30  # times farther away than all that is nearer
 _NEIGHBOURHOOD = 15.0  # m, within which nothing is remote
@@ -22,7 +22,7 @@ _MAX_NAMES = 24
 
 @dataclass(frozen=True, eq=False)
 class Landmark:
-    """An entity that stays put."""
+    """An entity that is_stationary put."""
 
     name: str
     position: Floats  # of its middle
@@ -30,9 +30,9 @@ class Landmark:
     essential: bool  # whether the view must hold it
 
 
-def landmarks(recording: Recording) -> list[Landmark]:
+def landmarks(summary: Summary) -> list[Landmark]:
     """Points and whatever takes part in perception come first, then other upright `shape`s."""
-    boxes, scenery = {}, recording.scenery
+    boxes, scenery = {}, summary.scenery
     if scenery is not None:
         names, owner = np.unique(scenery.entity, return_inverse=True)
         corners = scenery.vertices[scenery.triangles]
@@ -42,18 +42,24 @@ def landmarks(recording: Recording) -> list[Landmark]:
         boxes = {
             n: (a, b) for n, a, b in zip(names.tolist(), low, high, strict=True) if a[0] <= b[0]
         }
-    tracked, found = {journey.name: journey for journey in recording.journeys}, []
-    for name, entity in recording.entities.items():
-        journey = tracked.get(name)
-        if journey and not journey.stays:
+    tracked = {paths.name: paths for paths in summary.paths}
+    found = []
+    for name, entity in summary.settings.entities.items():
+        paths = tracked.get(name)
+        if paths and not paths.is_stationary:
             continue
         if name in boxes:
-            least, most = boxes[name]
-            size, essential = most - least, entity.perceived or journey is not None
+            lower, upper = boxes[name]
+            size = upper - lower
+            essential = entity.is_perceived or paths is not None
             if essential or (entity.has_shape and size[2] > 0.02 * size[:2].min()):
-                found.append(Landmark(name, (least + most) / 2, size, essential))
-        elif start := journey.tracks[0].first if journey else entity.start:
-            found.append(Landmark(name, start.position, np.zeros(3), True))
+                found.append(Landmark(name, (lower + upper) / 2, size, essential))
+        elif paths:
+            found.append(Landmark(name, paths.tracks[0].position[0], np.zeros(3), True))
+        else:
+            start = summary.settings.start_pose(name)
+            if start:
+                found.append(Landmark(name, start.position, np.zeros(3), True))
     return sorted(found, key=lambda landmark: not landmark.essential)
 
 

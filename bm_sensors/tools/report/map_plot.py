@@ -10,11 +10,18 @@ from matplotlib.ticker import FuncFormatter
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import rotation_about
-from bm_sensors.tools.report.drawing import RED, WIDTH, color, extremes, literal, new_figure
-from bm_sensors.tools.report.floor_plan import Storey, View, choose_storey, choose_view, paint_plan
+from bm_sensors.tools.plotting import RED, WIDTH, color, extremes, literal, new_figure
+from bm_sensors.tools.report.floor_plan import (
+    PlanLevel,
+    View,
+    choose_level,
+    choose_view,
+    paint_plan,
+)
 from bm_sensors.tools.report.landmarks import landmarks, mark, remote, write_names
-from bm_sensors.tools.report.reading import FIXES, Recording
-from bm_sensors.tools.report.tracks import Journey, Track
+from bm_sensors.tools.report.paths import EntityPaths, Track
+from bm_sensors.tools.report.sensor_summary import FIXES
+from bm_sensors.tools.report.summary import Summary
 
 _MAX_NAMED = 12
 _MAX_FIXES = 3000
@@ -23,32 +30,32 @@ _TRUE = ("#1257b5", "#7a3fc4", "#0b7f5a", "#0e8ba1", "#7a4a2e", "#b0428a")
 
 
 class Map:
-    """`storey` is None if there is no geometry.
+    """`level` is None if there is no geometry.
 
     Remote entities would shrink all else to a dot, so only a `wide` map has them.
     """
 
-    def __init__(self, recording: Recording, wide: bool = False) -> None:
-        self._recording, scenery = recording, recording.scenery
-        marks = landmarks(recording)
-        moving = [journey for journey in recording.journeys if not journey.stays]
-        places = {journey.name: _positions(journey.tracks) for journey in moving}
+    def __init__(self, summary: Summary, wide: bool = False) -> None:
+        self._summary, scenery = summary, summary.scenery
+        marks = landmarks(summary)
+        moving = [entity for entity in summary.paths if not entity.is_stationary]
+        places = {entity.name: _positions(entity.tracks) for entity in moving}
         places |= {place.name: place.position[None] for place in marks if place.essential}
         self.remote = remote(places)
         left_out = set() if wide else self.remote
-        self._journeys = [(i, j) for i, j in enumerate(moving) if j.name not in left_out]
+        self._paths = [(i, j) for i, j in enumerate(moving) if j.name not in left_out]
         self._marks = [place for place in marks if place.name not in left_out]
         shown = [points for name, points in places.items() if name not in left_out]
         self.view: View = choose_view(scenery, np.vstack([np.empty((0, 3)), *shown]))
-        self.storey: Storey | None = None
+        self.level: PlanLevel | None = None
         if scenery is not None and len(scenery.triangles):
             # Where there are robots, it is their surroundings that must show.
-            near = [journey for journey in recording.journeys if journey.name not in self.remote]
+            near = [entity for entity in summary.paths if entity.name not in self.remote]
             robots = [j.truth for j in near if j.truth and j.odometry]
-            tracks = robots or [track for journey in near for track in journey.tracks]
-            self.storey = choose_storey(scenery, _positions(tracks))
-        self.has_paths = bool(self._journeys)
-        self.is_empty = self.storey is None and not shown
+            tracks = robots or [track for entity in near for track in entity.tracks]
+            self.level = choose_level(scenery, _positions(tracks))
+        self.has_paths = bool(self._paths)
+        self.is_empty = self.level is None and not shown
 
     def figure(self) -> Figure:
         height = (WIDTH - 0.8) * self.view.height / self.view.width + 0.95
@@ -64,50 +71,50 @@ class Map:
 
     def draw(self, axes: Axes) -> dict[str, Line2D]:
         """Return the legend's entries."""
-        recording, view = self._recording, self.view
+        summary, view = self._summary, self.view
         lines: dict[str, Line2D] = {}
-        if recording.scenery is not None and self.storey is not None:
+        if summary.scenery is not None and self.level is not None:
             extent = (view.left, view.right, view.bottom, view.top)
-            axes.imshow(paint_plan(recording.scenery, view, self.storey), extent=extent)
+            axes.imshow(paint_plan(summary.scenery, view, self.level), extent=extent)
             axes.grid(False)
-        for index, journey in self._journeys:
-            lines |= self._journey(axes, journey, index)
-        names = [(journey.name, journey.tracks[0].position[0]) for _, journey in self._journeys]
-        names += mark(axes, view, self._marks, self.storey.cut if self.storey else -np.inf)
+        for index, entity in self._paths:
+            lines |= self._path_row(axes, entity, index)
+        names = [(entity.name, entity.tracks[0].position[0]) for _, entity in self._paths]
+        names += mark(axes, view, self._marks, self.level.cut if self.level else -np.inf)
         write_names(axes, view, names)
         lines = dict(list(lines.items())[: _MAX_NAMED - 1])
-        for sensor in recording.sensors if recording.georeferenced else ():
+        for sensor in summary.sensors if summary.georeferenced else ():
             if fixes := sensor.signal(FIXES):
-                R_EW = rotation_about(np.array((0, 0, recording.heading)))
+                R_EW = rotation_about(np.array((0, 0, summary.heading)))
                 x, y, _ = (fixes.values[:: len(fixes.values) // _MAX_FIXES + 1] @ R_EW).T
                 label = f"fixes of {literal(sensor.capability.name)}"
                 (lines[label],) = axes.plot(x, y, ".", color=RED, ms=3, mew=0, zorder=1.5)
         axes.set(xlim=(view.left, view.right), ylim=(view.bottom, view.top), aspect="equal")
         return lines
 
-    def _journey(self, axes: Axes, journey: Journey, index: int) -> dict[str, Line2D]:
-        lines, name, own = {}, literal(journey.name), _TRUE[index % len(_TRUE)]
-        if journey.truth:
-            lines[f"true path of {name}"] = self._track(axes, journey.truth, own, "-")
-        if journey.odometry:
-            tint = own if index else color(1)
-            lines[f"odometry of {name}"] = self._track(axes, journey.odometry, tint, "--")
+    def _path_row(self, axes: Axes, entity: EntityPaths, index: int) -> dict[str, Line2D]:
+        lines, name, own = {}, literal(entity.name), _TRUE[index % len(_TRUE)]
+        if entity.truth:
+            lines[f"true path of {name}"] = self._track(axes, entity.truth, own, "-")
+        if entity.odometry:
+            shade = own if index else color(1)
+            lines[f"odometry of {name}"] = self._track(axes, entity.odometry, shade, "--")
         return lines
 
-    def _track(self, axes: Axes, track: Track, tint: str, dashes: str) -> Line2D:
+    def _track(self, axes: Axes, track: Track, shade: str, dashes: str) -> Line2D:
         """A ring marks the start, and an arrowhead the last pose."""
         parts = []
-        for piece in track.pieces(self._recording.run_starts):
+        for piece in track.pieces(self._summary.episode_starts):
             rows = np.union1d(extremes(piece[:, 0]), extremes(piece[:, 1]))
             parts += [piece[rows], np.full((1, 3), np.nan)]
         x, y, _ = np.vstack(parts).T
         axes.plot(x, y, color="white", lw=3.2, alpha=0.6, zorder=1.8)
-        (line,) = axes.plot(x, y, dashes, color=tint, lw=1.7)
-        axes.plot(*track.position[0, :2], "o", color=tint, mfc="white", ms=5, mew=1.4)
+        (line,) = axes.plot(x, y, dashes, color=shade, lw=1.7)
+        axes.plot(*track.position[0, :2], "o", color=shade, mfc="white", ms=5, mew=1.4)
         heading = np.exp(1j * np.arctan2(track.forward[-1, 1], track.forward[-1, 0]))
         dart = heading * np.array((1, -0.7 + 0.7j, -0.3, -0.7 - 0.7j, 1))
         marker = list(zip(dart.real, dart.imag, strict=True))
-        axes.plot(*track.position[-1, :2], marker=marker, color=tint, mec="white", ms=13, zorder=3)
+        axes.plot(*track.position[-1, :2], marker=marker, color=shade, mec="white", ms=13, zorder=3)
         return line
 
 

@@ -1,24 +1,43 @@
-"""The report's page: the map, the clocks, a table of all sensors, then a section for each."""
+"""Writes a recording's `report.html`: the map, the clocks, a table of sensors, then each sensor."""
 
 from __future__ import annotations
 
 import math
+import os
 from decimal import Decimal
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bm_sensors.core.errors import file_error
+from bm_sensors.core.outputs import write_atomically
 from bm_sensors.core.time import SECOND
+from bm_sensors.recording.layout import REPORT, is_own_report
+from bm_sensors.recording.reader import Recording
+from bm_sensors.tools.plotting import plot_style, png
 from bm_sensors.tools.report.clock_section import clock_section
-from bm_sensors.tools.report.drawing import plot_style, png
 from bm_sensors.tools.report.map_plot import Map
 from bm_sensors.tools.report.page_parts import NONE, Illustration, Section, Table
-from bm_sensors.tools.report.reading import Recording
+from bm_sensors.tools.report.paths import EntityPaths
 from bm_sensors.tools.report.sensor_section import overview_table, sensor_section
-from bm_sensors.tools.report.tracks import Journey
+from bm_sensors.tools.report.summary import Summary, summarise
 
 
-def page(recording: Recording) -> str:
-    """The report as HTML. Whatever comes from the recording is escaped."""
+def write_report(folder: Path) -> Path:
+    """Write one self-contained page. If it holds truth, only its owner may read it."""
+    recording = Recording(folder)
+    path = folder / REPORT
+    if os.path.lexists(path) and not is_own_report(path):
+        cause = "cannot write the report over this, which is not an earlier one; move it away"
+        raise file_error(path, cause)
+    summary = summarise(recording)
+    content = _render(summary).encode("utf-8", errors="replace")
+    write_atomically(path, content, mode=0o666 if summary.scenery is None else 0o600)
+    return path
+
+
+def _render(summary: Summary) -> str:
+    """Return the report as HTML. Whatever comes from the recording is escaped."""
     templates = Environment(
         loader=PackageLoader("bm_sensors.tools.report"),
         autoescape=True,
@@ -27,64 +46,64 @@ def page(recording: Recording) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    sparse = [s.quantity for r in recording.sensors for s in r.signals if s.quantity.sparse]
+    sparse = [s.quantity for r in summary.sensors for s in r.signals if s.quantity.sparse]
     names = sorted({label for quantity in sparse for label in quantity.labels})
-    first_stamp = Decimal(recording.start) / SECOND
+    first_stamp = Decimal(summary.start) / SECOND
     with plot_style():
         return templates.get_template("report.html.j2").render(
-            manifest=recording.manifest,
+            manifest=summary.manifest,
             first_stamp=f"{first_stamp:f}" if first_stamp else "",
-            holds_truth=recording.scenery is not None,
-            totals=_totals(recording),
-            notes=recording.notes,
-            map=_map(recording),
-            clocks=clock_section(recording),
-            overview=overview_table(recording.sensors),
-            sensors=[sensor_section(sensor, recording, names) for sensor in recording.sensors],
+            holds_truth=summary.scenery is not None,
+            totals=_totals(summary),
+            notes=summary.notes,
+            map=_map(summary),
+            clocks=clock_section(summary),
+            overview=overview_table(summary.sensors),
+            sensors=[sensor_section(sensor, summary, names) for sensor in summary.sensors],
         )
 
 
-def _totals(recording: Recording) -> dict[str, str]:
-    timings = [sensor.timing for sensor in recording.sensors]
+def _totals(summary: Summary) -> dict[str, str]:
+    timings = [sensor.timing for sensor in summary.sensors]
     return {
-        "Recorded": f"{(recording.end - recording.start) / SECOND:,.2f} s",
+        "Recorded": f"{(summary.end - summary.start) / SECOND:,.2f} s",
         "Sensors": str(len(timings)),
         "Measurements": f"{sum(timing.delivered for timing in timings):,}",
         "Lost": f"{sum(timing.lost for timing in timings):,}",
     }
 
 
-def _map(recording: Recording) -> Section | None:
-    plan = Map(recording)
+def _map(summary: Summary) -> Section | None:
+    plan = Map(summary)
     if plan.is_empty:
         return None
     caption = []
-    if plan.storey is not None:
-        caption.append(f"The scene at the start, cut at z = {plan.storey.cut:.2f} m.")
+    if plan.level is not None:
+        caption.append(f"The scene at the start, cut at z = {plan.level.cut:.2f} m.")
     if plan.has_paths:
         caption.append("A ring marks a path's start, and an arrowhead its last pose.")
-    if any(journey.odometry for journey in recording.journeys):
-        origin = "its own origin" if recording.scenery is None else "the true start pose"
+    if any(entity.odometry for entity in summary.paths):
+        origin = "its own origin" if summary.scenery is None else "the true start pose"
         caption.append(f"Odometry starts from {origin}.")
     maps = [Illustration(png(plan.figure()), "The scene and paths from above", " ".join(caption))]
     if plan.remote:
-        wide = png(Map(recording, wide=True).figure())
+        wide = png(Map(summary, wide=True).figure())
         remark = "With what is too remote for the map above."
         maps.append(Illustration(wide, "Every entity from above", remark))
-    journeys = [journey for journey in recording.journeys if not journey.stays]
-    if not journeys:
+    paths = [entity for entity in summary.paths if not entity.is_stationary]
+    if not paths:
         return Section(maps)
     headings = ("Entity", "True path", "Odometry path", "Final drift", "Heading error")
-    width = len(headings) if any(journey.odometry for journey in journeys) else 2
-    rows = [_journey(journey, recording)[:width] for journey in journeys]
+    width = len(headings) if any(entity.odometry for entity in paths) else 2
+    rows = [_path_row(entity, summary)[:width] for entity in paths]
     return Section(maps, [Table(headings[:width], rows)])
 
 
-def _journey(journey: Journey, recording: Recording) -> list[str]:
-    lengths = [t and t.length(recording.run_starts) for t in (journey.truth, journey.odometry)]
-    cells = [journey.name]
+def _path_row(entity: EntityPaths, summary: Summary) -> list[str]:
+    lengths = [t and t.length(summary.episode_starts) for t in (entity.truth, entity.odometry)]
+    cells = [entity.name]
     cells += [NONE if length is None else f"{length:,.2f} m" for length in lengths]
-    if (drift := journey.drift()) is None:
+    if (drift := entity.drift()) is None:
         return [*cells, NONE, NONE]
     return [
         *cells,

@@ -7,35 +7,23 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import hsv_to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
-from bm_sensors.core.arrays import Array, Ints
+from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.messages.codec import Message
-from bm_sensors.recording.bag import Bag, Listener, Topic, stamp_of
+from bm_sensors.recording.bag import Listener, Topic, stamp_of
+from bm_sensors.recording.sensor_data import IMAGE, pixel_values, pixels
+from bm_sensors.tools.plotting import WIDTH, literal, new_figure
 
-IMAGE, OBJECTS = "sensor_msgs/msg/Image", "bm_sensors/msg/ObjectLabels"
-_PIXELS = {
-    "rgb8": "u1",
-    "bgr8": "u1",
-    "mono8": "u1",
-    "16UC1": "<u2",
-    "32FC1": "<f4",
-    "32SC1": "<i4",
-}
+OBJECTS = "bm_sensors/msg/ObjectLabels"
 _MAX_SHOWN = 3
-
-
-def pixels(image: Message) -> Array:
-    rows: Array = image.data.view(_PIXELS[image.encoding]).reshape(image.height, image.width, -1)
-    rows = rows[..., ::-1] if image.encoding == "bgr8" else rows
-    return rows if rows.shape[2] > 1 else rows[..., 0]
-
-
-def quantities(image: Message) -> Array:
-    """A depth or force image in SI units, with NaN where it has no reading."""
-    values = pixels(image).astype(np.float32)
-    if image.encoding == "16UC1":
-        return np.where(values > 0, values / 1000, np.nan)
-    return np.where(np.isfinite(values), values, np.nan)
+_MAX_BOXES = 30
+_SCENERY = 0.3  # of the image: a larger box would frame the others and say little
+_GOLDEN = 0.381966  # of a turn, which keeps the hues of neighbouring ids apart
 
 
 @dataclass(eq=False)
@@ -59,11 +47,7 @@ class ImageSamples:
     def of(self, name: str) -> list[Picture]:
         return [picture for picture in self._pictures.get(name, {}).values() if picture.images]
 
-    def read(self, *bags: Bag) -> None:
-        for bag in bags if self._pictures else ():
-            bag.play(self._subscribe)
-
-    def _subscribe(self, topic: Topic) -> Listener | None:
+    def subscribe(self, topic: Topic) -> Listener | None:
         name, _, product = topic.name.removeprefix("/truth/").rpartition("/")
         if topic.type == IMAGE and topic.name in self._owners:
             return self._listener(self._owners[topic.name], partial(_keep_image, topic.name))
@@ -92,3 +76,59 @@ def _keep_label(product: str, picture: Picture, image: Message) -> None:
 
 def _keep_objects(picture: Picture, labels: Message) -> None:
     picture.objects = labels.objects
+
+
+def picture_figure(picture: Picture, unit: str) -> Figure:
+    """`unit` is that of the images that are not colour."""
+    # The boxes go on the first: the left colour image, if there is one.
+    images = sorted(picture.images.items(), key=lambda i: (i[1].encoding[-1] != "8", len(i[0])))
+    first = images[0][1]
+    count = len(picture.images) + len(picture.labels)
+    columns = 2 if count in (1, 2, 4) else 3
+    rows = -(-count // columns)
+    height = min(max(first.height / first.width, 0.2), 1.2) * WIDTH / columns + 0.3
+    figure = new_figure(rows * height, WIDTH * min(count / columns, 1))
+    figure.set_layout_engine("constrained")
+    panels = [figure.add_subplot(rows, min(count, columns), n + 1) for n in range(count)]
+    for axes, (topic, image) in zip(panels, images, strict=False):
+        if image.encoding.endswith("8"):
+            _show(axes, topic, pixels(image), cmap="gray", vmin=0, vmax=255)
+        else:
+            shades = colormaps["turbo_r" if unit == "m" else "viridis"].with_extremes(bad="0.1")
+            values = pixel_values(image)
+            known = values[np.isfinite(values)]
+            top = float(np.percentile(known, 98 if unit == "m" else 100)) if len(known) else 1.0
+            _show(axes, topic, values, cmap=shades, vmax=top)
+            figure.colorbar(axes.images[0], cax=axes.inset_axes((1.01, 0, 0.025, 1)), label=unit)
+    for axes, (product, image) in zip(panels[::-1], picture.labels.items(), strict=False):
+        _show(axes, f"{product} labels", _shades(pixels(image)))
+    _boxes(panels[0], picture.objects, first.width * first.height)
+    return figure
+
+
+def _show(axes: Axes, title: str, values: Array, **options: object) -> None:
+    height, width = values.shape[:2]
+    axes.imshow(values, extent=(0, width, height, 0), **options)  # type: ignore[arg-type]
+    axes.set(xlim=(0, width), ylim=(height, 0), title=literal(title))
+    axes.axis("off")
+
+
+def _shades(ids: Array) -> Floats:
+    """0, which is nothing, is dark."""
+    ids = ids.astype(np.float64)
+    hsv = np.stack((ids * _GOLDEN % 1, 0.45 + ids % 3 * 0.15, np.where(ids, 0.95, 0.1)), -1)
+    return hsv_to_rgb(hsv)
+
+
+def _boxes(axes: Axes, objects: list[Message], area: int) -> None:
+    def size(label: Message) -> float:
+        return float(np.prod(label.visible_box[2:] - label.visible_box[:2]))
+
+    things = [label for label in objects if size(label) < _SCENERY * area] or objects
+    for label in sorted(things, key=size, reverse=True)[:_MAX_BOXES]:
+        left, top, right, bottom = label.visible_box.tolist()
+        shade = tuple(_shades(np.array(label.instance_id)))
+        axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, ec=shade))
+        plate = {"color": shade, "pad": 0.6, "linewidth": 0}
+        text = literal(label.class_name or label.name)
+        axes.text(left, top, text, size=6, va="bottom", color="black", bbox=plate, clip_on=True)

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bm_sensors.core.time import SECOND
-from bm_sensors.tools.report.drawing import png
+from bm_sensors.messages.codec import Message
+from bm_sensors.recording.sensor_topics import PublishedCapability
+from bm_sensors.tools.plotting import png
 from bm_sensors.tools.report.page_parts import NONE, Illustration, Section, Table
-from bm_sensors.tools.report.perception_tables import emitter_table, sightings_table
-from bm_sensors.tools.report.picture_plot import picture_figure
-from bm_sensors.tools.report.reading import FIXES, PublishedCapability, Recording, SensorRecord
-from bm_sensors.tools.report.scan_plot import sweep_figure
-from bm_sensors.tools.report.sightings import DETECTIONS
+from bm_sensors.tools.report.pictures import picture_figure
+from bm_sensors.tools.report.scans import scan_figure
+from bm_sensors.tools.report.sensor_summary import FIXES, SensorSummary
 from bm_sensors.tools.report.signal_plots import sensor_figure
+from bm_sensors.tools.report.signals import DETECTIONS, PACKET
+from bm_sensors.tools.report.summary import Summary
 from bm_sensors.tools.report.timing import Timing, has_clock
+
+_MAX_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class SensorSection:
     model: dict[str, Sequence[str]]  # lines, by heading
 
 
-def overview_table(sensors: list[SensorRecord]) -> Table:
+def overview_table(sensors: list[SensorSummary]) -> Table:
     """A row for each sensor."""
     headings = ("Sensor", "Type", "Nominal", "Delivered", "Mean latency", "Lost", "Invalid")
     rows = [
@@ -48,15 +53,15 @@ def overview_table(sensors: list[SensorRecord]) -> Table:
     return Table(headings, rows, text_columns=2)
 
 
-def sensor_section(sensor: SensorRecord, recording: Recording, names: list[str]) -> SensorSection:
+def sensor_section(sensor: SensorSummary, summary: Summary, names: list[str]) -> SensorSection:
     """One sensor's section. `names` lists all that any sensor detected, to give each one colour."""
     capability = sensor.capability
-    tables = sightings_table(sensor, recording.start) + emitter_table(sensor.emitter)
+    tables = _target_tables(sensor, summary.start) + _emitter_tables(sensor.emitter)
     return SensorSection(
         capability=capability,
         figures=_figures(sensor),
         notes=list(_notes(sensor)),
-        contents=Section(list(_illustrations(sensor, recording, names)), tables),
+        contents=Section(list(_illustrations(sensor, summary, names)), tables),
         model={
             "Randomness": capability.random_behaviour,
             "Bypassed stages": [f"{s.name}: {s.reason}" for s in capability.stages if s.reason],
@@ -65,11 +70,11 @@ def sensor_section(sensor: SensorRecord, recording: Recording, names: list[str])
     )
 
 
-def _notes(sensor: SensorRecord) -> Iterator[str]:
+def _notes(sensor: SensorSummary) -> Iterator[str]:
     if not sensor.timing.delivered:
         idle = sensor.capability.rate is None and not _has_dropout(sensor)
         yield "It received nothing." if idle else "It delivered nothing."
-    elif sensor.capability.message_type == DETECTIONS and not sensor.sighted:
+    elif sensor.capability.message_type == DETECTIONS and not sensor.targets:
         yield "It detected nothing."
     elif not sensor.signals:
         yield "Its messages hold no numbers to plot."
@@ -81,49 +86,49 @@ def _notes(sensor: SensorRecord) -> Iterator[str]:
 
 
 def _illustrations(
-    sensor: SensorRecord, recording: Recording, names: list[str]
+    sensor: SensorSummary, summary: Summary, names: list[str]
 ) -> Iterator[Illustration]:
     capability, name = sensor.capability, sensor.capability.name
-    if sweep := sensor.sweep:
+    if scan := sensor.scan:
         caption = (
-            f"{len(sweep.points):,} returns at {(sweep.stamp - recording.start) / SECOND:.2f} s, "
+            f"{len(scan.points):,} returns at {(scan.stamp - summary.start) / SECOND:.2f} s, "
             "in the sensor's frame. The arrow is its x axis."
         )
-        yield Illustration(png(sweep_figure(sweep)), f"One sweep of {name}", caption)
+        yield Illustration(png(scan_figure(scan)), f"One sweep of {name}", caption)
     for shown in sensor.pictures:
-        caption = f"Stamped {(shown.stamp - recording.start) / SECOND:.2f} s."
+        caption = f"Stamped {(shown.stamp - summary.start) / SECOND:.2f} s."
         if shown.objects:
             caption += f" {len(shown.objects):,} instances have a pixel."
         images = png(picture_figure(shown, capability.pixel_unit))
         yield Illustration(images, f"One capture of {name}", caption)
     if capability.rate or sensor.timing.expected or sensor.ideal:
-        plots = png(sensor_figure(sensor, recording.start, recording.end, names))
-        caption = " ".join(_plot_remarks(sensor, recording))
+        plots = png(sensor_figure(sensor, summary.start, summary.end, names))
+        caption = " ".join(_plot_remarks(sensor, summary))
         yield Illustration(plots, f"The signal and latency of {name}", caption)
 
 
-def _plot_remarks(sensor: SensorRecord, recording: Recording) -> Iterator[str]:
+def _plot_remarks(sensor: SensorSummary, summary: Summary) -> Iterator[str]:
     if rays := sensor.ray_shares():
         shares = ", ".join(f"{_percent(share)} {fate}" for fate, share in rays.items())
         yield f"Of all delivered rays: {shares}."
     if sensor.signal(FIXES):
-        origin = "the world's origin" if recording.georeferenced else "the first fix"
+        origin = "the world's origin" if summary.georeferenced else "the first fix"
         yield f"Positions are from {origin}."
     if has_clock(sensor.capability):
         yield "Times are virtual time, not the stamps of its entity's clock."
     if sensor.capability.triggered and _has_dropout(sensor):
         yield "Events lost after its last message cannot be counted."
     labels = [signal.quantity.labels for signal in sensor.signals if signal.quantity.sparse]
-    if labels and len(sensor.sighted) > len(labels[0]):
-        yield f"The {len(labels[0])} most frequent of {len(sensor.sighted):,} are plotted."
+    if labels and len(sensor.targets) > len(labels[0]):
+        yield f"The {len(labels[0])} most frequent of {len(sensor.targets):,} are plotted."
 
 
-def _has_dropout(sensor: SensorRecord) -> bool:
+def _has_dropout(sensor: SensorSummary) -> bool:
     stages = sensor.capability.stages
     return any(stage.name == "dropout" and stage.status == "active" for stage in stages)
 
 
-def _invalid(sensor: SensorRecord) -> str:
+def _invalid(sensor: SensorSummary) -> str:
     if rays := sensor.ray_shares().get("invalid"):
         return f"{_percent(rays)} of rays"
     if sensor.timing.invalid:
@@ -131,7 +136,7 @@ def _invalid(sensor: SensorRecord) -> str:
     return "0"
 
 
-def _figures(sensor: SensorRecord) -> dict[str, str]:
+def _figures(sensor: SensorSummary) -> dict[str, str]:
     timing = sensor.timing
     figures = {
         f"Rate, of {_nominal(sensor)}" if sensor.capability.rate else "Rate": _hertz(timing.rate),
@@ -150,7 +155,7 @@ def _figures(sensor: SensorRecord) -> dict[str, str]:
     return figures
 
 
-def _nominal(sensor: SensorRecord) -> str:
+def _nominal(sensor: SensorSummary) -> str:
     rate, triggered = sensor.capability.rate, sensor.capability.triggered
     return "events" if rate is None else _hertz(rate) + (" + events" if triggered else "")
 
@@ -175,3 +180,52 @@ def _percent(share: float) -> str:
 
 def _share(count: int, total: int) -> str:
     return f"{count:,} ({_percent(count / total)})" if count and total else "0"
+
+
+def _target_tables(sensor: SensorSummary, start: int) -> list[Table]:
+    """A table of what the sensor detected or heard, if there was anything."""
+    if not sensor.targets:
+        return []
+    radio, rows = sensor.capability.message_type == PACKET, []
+    for seen in sensor.targets[:_MAX_LISTED]:
+        cells = [f"from {seen.name}" if radio else seen.name, f"{seen.messages:,}"]
+        cells += [] if radio else [f"{seen.spells:,}"]
+        cells += [f"{(time - start) / SECOND:,.2f} s" for time in (seen.first, seen.last)]
+        for value in (seen.weakest, seen.strongest):
+            text = f"{value:.1f} dBm" if radio else f"{value:.3g}"
+            cells.append(NONE if math.isnan(value) else text)
+        rows.append(cells)
+    headings = ("Sender", "Packets") if radio else ("Detected", "Messages", "Spells")
+    more = len(sensor.targets) - _MAX_LISTED
+    footnote = f"{more:,} more are not listed." if more > 0 else ""
+    return [Table((*headings, "First", "Last", "Weakest", "Strongest"), rows, footnote=footnote)]
+
+
+def _emitter_tables(system: Message | None) -> list[Table]:
+    """A table of the beams in an `EmitterSystem` message, if there is one."""
+    if system is None:
+        return []
+    rows = [
+        (
+            beam.name,
+            _frequency(beam.frequency_hz),
+            f"{beam.power_dbm:g} dBm",
+            _sector(beam.azimuth, beam.azimuth_width),
+            _sector(beam.elevation, beam.elevation_width),
+            _frequency(beam.pulse_rate_hz) if beam.pulse_rate_hz else "continuous",
+            f"{beam.pulse_width * 1e6:g} µs" if beam.pulse_width else NONE,
+        )
+        for beam in system.beams
+    ]
+    headings = ("Beam", "Frequency", "Power", "Azimuth", "Elevation", "Pulse rate", "Pulse width")
+    return [Table(headings, rows, title=f"Emitter system: {system.name}")]
+
+
+def _frequency(hertz: float) -> str:
+    prefixes = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
+    scale, prefix = next((pair for pair in prefixes if hertz >= pair[0]), (1, ""))
+    return f"{hertz / scale:g} {prefix}Hz"
+
+
+def _sector(centre: float, width: float) -> str:
+    return f"{math.degrees(centre):g}° ± {math.degrees(width / 2):g}°"

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.tools.report.drawing import COLORS, GREY, INK, RED, color, extremes, literal
-from bm_sensors.tools.report.reading import SensorRecord
+from bm_sensors.tools.plotting import COLORS, GREY, INK, RED, color, extremes, literal
+from bm_sensors.tools.report.sensor_summary import SensorSummary
 from bm_sensors.tools.report.signals import LIGHT, ORIENTATION, STRENGTH, Signal
 from bm_sensors.tools.report.time_axis import Legend, Rows, TimeAxis, finite, line
 from bm_sensors.tools.report.timing import Timing
@@ -31,10 +31,10 @@ def error_of(measured: Signal, ideal: Signal) -> Signal:
     return Signal(measured.quantity, stamps, error)
 
 
-def sensor_figure(sensor: SensorRecord, start: int, end: int, names: Sequence[str]) -> Figure:
+def sensor_figure(sensor: SensorSummary, start: int, end: int, names: Sequence[str]) -> Figure:
     """The right column has the errors, where the ideal signal was recorded, and a histogram.
 
-    `names` are all that any sensor sighted. If there are few, each has one colour throughout.
+    `names` are all that any sensor targets. If there are few, each has one colour throughout.
     """
     signals = (sensor.signals or list(sensor.ideal.values()))[:_MAX_ROWS]
     lanes = [s for s in sensor.signals if s.quantity.sparse and s.quantity.name == STRENGTH]
@@ -45,23 +45,23 @@ def sensor_figure(sensor: SensorRecord, start: int, end: int, names: Sequence[st
     right = 0.64 if sensor.ideal else 0.99
 
     for signal in lanes:
-        _lanes(rows.cell(0, 0.06, right, "detected"), signal, time, _tints(signal, names))
+        _lanes(rows.cell(0, 0.06, right, "detected"), signal, time, _line_colors(signal, names))
     for row, signal in enumerate(signals, len(lanes)):
         quantity, ideal = signal.quantity, sensor.ideal.get(signal.quantity)
         unit = "" if quantity.unit in ("", "1") else f" ({literal(quantity.unit)})"
-        axes, tints = (
+        axes, shades = (
             rows.cell(row, 0.06, right, literal(quantity.name) + unit),
-            _tints(signal, names),
+            _line_colors(signal, names),
         )
-        legend = _lines(axes, signal, time, tints) if signal is not ideal else {}
+        legend = _lines(axes, signal, time, shades) if signal is not ideal else {}
         if ideal:
-            _ideal(axes, ideal, time, tints, legend)
+            _ideal(axes, ideal, time, shades, legend)
         if quantity.name in (STRENGTH, LIGHT):
             _from_zero(axes, signal.values)
         time.finish(axes, legend)
         if ideal and signal is not ideal:
             axes = rows.cell(row, 0.71, 0.99, "measured − ideal")
-            _errors(axes, error_of(signal, ideal), time, tints)
+            _errors(axes, error_of(signal, ideal), time, shades)
     if timely:
         for axes in rows.figure.axes[-2 if ideal and signal is not ideal else -1 :]:
             axes.set_xlabel("capture time (s)")
@@ -74,26 +74,28 @@ def sensor_figure(sensor: SensorRecord, start: int, end: int, names: Sequence[st
     return rows.figure
 
 
-def _tints(signal: Signal, names: Sequence[str]) -> list[str]:
+def _line_colors(signal: Signal, names: Sequence[str]) -> list[str]:
     labels = signal.quantity.labels
     if signal.quantity.sparse and len(names) <= len(COLORS) and set(labels) <= set(names):
         return [color(names.index(label)) for label in labels]
     return [color(index) for index in range(len(labels))]
 
 
-def _lines(axes: Axes, signal: Signal, time: TimeAxis, tints: list[str]) -> Legend:
+def _lines(axes: Axes, signal: Signal, time: TimeAxis, shades: list[str]) -> Legend:
     quantity, legend = signal.quantity, Legend()
     for index, (label, values) in enumerate(zip(quantity.labels, signal.values.T, strict=True)):
         if time.period:
-            drawn = line(axes, *time.series(signal.stamps, values), tints[index])
+            drawn = line(axes, *time.series(signal.stamps, values), shades[index])
         else:
-            (drawn,) = axes.plot(*_dots(signal, values, time), ".", color=tints[index], ms=6, mew=0)
+            (drawn,) = axes.plot(
+                *_dots(signal, values, time), ".", color=shades[index], ms=6, mew=0
+            )
             drawn.set_clip_on(False)  # beacons begin at 0, on the very edge
         named = len(quantity.labels) > 1 or quantity.sparse or quantity.name == LIGHT
         if named and index < (len(COLORS) if quantity.sparse else _MAX_LABELS):
             legend[literal(label)] = drawn
     kinds = (("+inf", np.isposinf, 0.98, GREY), ("−inf", np.isneginf, 0.02, INK))
-    for label, kind, level, tint in (
+    for label, kind, level, shade in (
         () if quantity.sparse else (*kinds, ("NaN", np.isnan, 0.07, RED))
     ):
         if len(times := time.marks(signal.stamps, kind(signal.values).sum(1) > 0)):
@@ -101,7 +103,7 @@ def _lines(axes: Axes, signal: Signal, time: TimeAxis, tints: list[str]) -> Lege
                 times,
                 0 * times + level,
                 "|",
-                color=tint,
+                color=shade,
                 ms=4,
                 transform=axes.get_xaxis_transform(),
             )
@@ -115,23 +117,23 @@ def _dots(signal: Signal, values: Floats, time: TimeAxis) -> tuple[Floats, Float
     return time.seconds(signal.stamps[rows]), values[rows]
 
 
-def _ideal(axes: Axes, ideal: Signal, time: TimeAxis, tints: list[str], legend: Legend) -> None:
-    for values, tint in zip(ideal.values.T, tints, strict=True):
+def _ideal(axes: Axes, ideal: Signal, time: TimeAxis, shades: list[str], legend: Legend) -> None:
+    for values, shade in zip(ideal.values.T, shades, strict=True):
         if time.period:
-            shade = tint if ideal.quantity.sparse else INK
+            shade = shade if ideal.quantity.sparse else INK
             axes.plot(*time.series(ideal.stamps, values), color=shade, lw=0.6, dashes=(4, 4))
         else:
             axes.plot(*_dots(ideal, values, time), "_", color=INK, ms=4, mew=0.6)
     (legend["ideal"],) = axes.plot([], [], color=INK, lw=0.6, dashes=(4, 4))
 
 
-def _lanes(axes: Axes, signal: Signal, time: TimeAxis, tints: list[str]) -> None:
+def _lanes(axes: Axes, signal: Signal, time: TimeAxis, shades: list[str]) -> None:
     """A bar for each entity while it is detected, since equal strengths hide one another."""
     times, labels = time.seconds(signal.stamps), signal.quantity.labels
     spans = np.column_stack((times, np.minimum(np.append(times[1:], np.inf), times + time.period)))
     for lane, (label, values) in enumerate(zip(labels, signal.values.T, strict=True)):
         bars = time.bars(spans[~np.isnan(values)])
-        axes.broken_barh(bars, (lane - 0.4, 0.8), color=tints[lane], alpha=0.4, lw=0)
+        axes.broken_barh(bars, (lane - 0.4, 0.8), color=shades[lane], alpha=0.4, lw=0)
         place = axes.get_yaxis_transform()
         axes.text(0.005, lane, literal(label), size=8, va="center", transform=place)
     axes.set(ylim=(max(len(labels), 3) - 0.5, -0.5), yticks=[])
@@ -153,9 +155,9 @@ def _from_zero(axes: Axes, values: Floats) -> None:
             axes.set_ylim(min(low, -0.03 * high), 1.05 * high)
 
 
-def _errors(axes: Axes, error: Signal, time: TimeAxis, tints: list[str]) -> None:
-    for column, tint in zip(error.values.T, tints, strict=True):
-        line(axes, *time.series(error.stamps, column), tint, 0.5)
+def _errors(axes: Axes, error: Signal, time: TimeAxis, shades: list[str]) -> None:
+    for column, shade in zip(error.values.T, shades, strict=True):
+        line(axes, *time.series(error.stamps, column), shade, 0.5)
     if len(valid := error.values[np.isfinite(error.values)]):
         text = f"rms {np.sqrt(np.mean(valid**2)):.3g}"
         axes.text(1, 1.07, text, color=GREY, ha="right", transform=axes.transAxes)

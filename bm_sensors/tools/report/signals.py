@@ -15,12 +15,12 @@ from transforms3d.euler import quat2euler
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.messages.codec import Message
 from bm_sensors.recording.bag import stamp_of
-from bm_sensors.tools.report.pictures import IMAGE, pixels, quantities
-from bm_sensors.tools.report.scans import CLOUD, SCAN, ScanSamples, returns
-from bm_sensors.tools.report.sightings import DETECTIONS, PACKET, SightingLog
+from bm_sensors.recording.sensor_data import CLOUD, IMAGE, SCAN, finite_points, pixel_values, pixels
+from bm_sensors.tools.report.scans import ScanSamples
 
 _XYZ = ("x", "y", "z")
 _MAX_FIELDS = 8
+DETECTIONS, PACKET = "bm_sensors/msg/Detections", "bm_sensors/msg/RadioPacket"
 
 
 class Quantity(NamedTuple):
@@ -29,7 +29,7 @@ class Quantity(NamedTuple):
     name: str
     labels: tuple[str, ...]
     unit: str = ""
-    sparse: bool = False  # NaN means that a label was not sighted, and is no fault
+    sparse: bool = False  # NaN means that a label was not targets, and is no fault
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +55,8 @@ class SignalLog:
     """One topic's signals. The caller says later when each message was captured."""
 
     def __init__(self) -> None:
-        self.sweeps, self.sightings = ScanSamples(), SightingLog()
-        self._stamps, self._count, self._sighted = array("q"), 0, ""
+        self.scans, self.targets = ScanSamples(), TargetLog()
+        self._stamps, self._count, self._target_quantity = array("q"), 0, ""
         self._columns: dict[Quantity, tuple[array[int], array[float]]] = {}
 
     @property
@@ -69,14 +69,14 @@ class SignalLog:
         if header and hasattr(header, "stamp"):
             self._stamps.append(stamp_of(header.stamp))
         if kind in (SCAN, CLOUD):
-            reading = self._sweep(self._stamps[-1], message)
+            reading = self._scan(self._stamps[-1], message)
         elif kind == DETECTIONS:
-            self._sighted = STRENGTH
+            self._target_quantity = STRENGTH
             for detection in message.detections:
-                self.sightings.add(self._count, detection.entity, detection.strength)
+                self.targets.add(self._count, detection.entity, detection.strength)
         elif kind == PACKET:
-            self._sighted = POWER
-            self.sightings.add(self._count, message.sender, message.power_dbm)
+            self._target_quantity = POWER
+            self.targets.add(self._count, message.sender, message.power_dbm)
         else:
             reading = _READERS.get(kind, _any_message)(message)
         for quantity, values in reading:
@@ -89,21 +89,21 @@ class SignalLog:
         self._count += 1
 
     def signals(self, times: Ints, names: tuple[str, ...]) -> list[Signal]:
-        """`times` has one for each message. Of sightings, those of `names` are taken."""
+        """`times` has one for each message. Of targets, those of `names` are taken."""
         signals = []
         for quantity, (rows, numbers) in self._columns.items():
             known = np.array(rows) < len(times)
             values = np.array(numbers).reshape(len(rows), -1)
             signals.append(Signal(quantity, times[np.array(rows)[known]], values[known]))
-        if names and self._sighted:
-            quantity = Quantity(self._sighted, names, sparse=True)
-            signals.append(Signal(quantity, *self.sightings.table(names, times)))
+        if names and self._target_quantity:
+            quantity = Quantity(self._target_quantity, names, sparse=True)
+            signals.append(Signal(quantity, *self.targets.table(names, times)))
         return signals
 
-    def _sweep(self, stamp: int, message: Message) -> Reading:
-        axes, intensity = returns(message)
+    def _scan(self, stamp: int, message: Message) -> Reading:
+        axes, intensity = finite_points(message)
         flat, count = message.__msgtype__ == SCAN, len(intensity)
-        self.sweeps.offer(stamp, axes, intensity, flat)
+        self.scans.offer(stamp, axes, intensity, flat)
         spread = [math.nan] * 3
         if count:
             squares = np.sort((axes * axes).sum(0))
@@ -151,7 +151,7 @@ def _light(message: Message) -> Reading:
 def _image(message: Message) -> Reading:
     if message.encoding.endswith("8"):
         return [(Quantity("brightness", ("mean level",), "of 255"), [pixels(message).mean()])]
-    values = quantities(message)
+    values = pixel_values(message)
     known = values[np.isfinite(values)]
     spread = [known.min(), known.mean(), known.max()] if len(known) else [math.nan] * 3
     return [(PIXELS, spread)]
@@ -210,3 +210,60 @@ _READERS = {
     "sensor_msgs/msg/RelativeHumidity": _scalars(relative_humidity="1"),
     "bm_sensors/msg/GasConcentration": _scalars(concentration="ppm"),
 }
+
+
+@dataclass(frozen=True)
+class TargetSummary:
+    """What one sensor made of one entity or sender."""
+
+    name: str
+    messages: int
+    spells: int  # unbroken runs of messages
+    first: int
+    last: int
+    weakest: float  # NaN if no value was valid
+    strongest: float
+
+
+class TargetLog:
+    """By name, the messages that held it and its values. An absence takes no memory."""
+
+    def __init__(self) -> None:
+        self._columns: dict[str, tuple[array[int], array[float]]] = {}
+
+    def add(self, row: int, name: str, value: float) -> None:
+        if name not in self._columns:
+            self._columns[name] = (array("q"), array("d"))
+        rows, values = self._columns[name]
+        rows.append(row)
+        values.append(value)
+
+    def names(self) -> list[str]:
+        """The most often seen come first."""
+        return sorted(self._columns, key=lambda name: (-len(self._columns[name][0]), name))
+
+    def table(self, names: Sequence[str], times: Ints) -> tuple[Ints, Floats]:
+        """A row for each distinct time among the messages' `times`, with NaN for the absent."""
+        distinct, place = np.unique(times, return_inverse=True)
+        table = np.full((len(distinct), len(names)), np.nan)
+        for column, name in enumerate(names):
+            rows, values = self._of(name, len(times))
+            table[place[rows], column] = values
+        return distinct, table
+
+    def summary(self, times: Ints) -> list[TargetSummary]:
+        found = []
+        for name in self.names():
+            rows, values = self._of(name, len(times))
+            if len(rows):
+                spells = 1 + int(np.count_nonzero(np.diff(rows) > 1))
+                span = int(times[rows[0]]), int(times[rows[-1]])
+                extremes = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+                found.append(TargetSummary(name, len(rows), spells, *span, *extremes))
+        return found
+
+    def _of(self, name: str, count: int) -> tuple[Ints, Floats]:
+        """A bag that was cut off may hold a message whose time it lacks."""
+        rows, values = self._columns.get(name, ((), ()))
+        known = np.array(rows, np.int64) < count
+        return np.array(rows, np.int64)[known], np.array(values, float)[known]

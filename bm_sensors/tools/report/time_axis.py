@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.time import SECOND
-from bm_sensors.tools.report.drawing import extremes, new_figure
+from bm_sensors.tools.plotting import extremes, new_figure
 
 _ROW, _GAP = 1.05, 0.55  # inches
 _SLOTS = 1500  # marks along the time axis that can be told apart
@@ -93,10 +93,10 @@ def finite(values: Floats) -> Floats:
     return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
 
-def line(axes: Axes, times: Floats, values: Floats, tint: str, width: float = 1.2) -> Artist:
+def line(axes: Axes, times: Floats, values: Floats, shade: str, width: float = 1.2) -> Artist:
     """A value between two gaps has no line to either side, so it gets a dot."""
     missing = np.pad(np.isnan(values), 1, constant_values=True)
     alone = ~missing[1:-1] & missing[:-2] & missing[2:]
     if alone.any():
-        axes.plot(times[alone], values[alone], ".", color=tint, ms=2.5)
-    return axes.plot(times, values, color=tint, lw=width, alpha=0.85)[0]
+        axes.plot(times[alone], values[alone], ".", color=shade, ms=2.5)
+    return axes.plot(times, values, color=shade, lw=width, alpha=0.85)[0]

@@ -20,7 +20,6 @@ from typing import Any
 
 from bm_sensors.core.errors import InputError, Problem, RunError, file_error
 from bm_sensors.core.outputs import is_staging, lock_folder, protect_inputs
-from bm_sensors.recording.integrity import verify_closed_recording
 from bm_sensors.recording.layout import (
     BAGS,
     check_removable,
@@ -29,6 +28,7 @@ from bm_sensors.recording.layout import (
     remove_recording,
 )
 from bm_sensors.recording.manifest import MANIFEST, read_manifest
+from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.sweep_folder import INDEX, IndexedRun, SweepIndex, read_index, run_name
 from bm_sensors.scenario.source import Override
 from bm_sensors.tools.sweep.plan import Run
@@ -184,7 +184,7 @@ def _check_run_removable(run: Path, inputs: Collection[Path]) -> None:
 
 def _verify_run(run: Path) -> None:
     try:
-        verify_closed_recording(run)
+        Recording(run).verify()
     except InputError as error:
         raise InputError(*error.problems, Problem("delete it to repeat it", run)) from None
 
