@@ -33,7 +33,7 @@ from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.sampling import Captures, Sampling
 from bm_sensors.pipeline.sensor import Sensor, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
-from bm_sensors.pipeline.stages import bypassed_stages, meaningless_stages
+from bm_sensors.pipeline.stages import bypassed_stages, check_signals, meaningless_stages
 from bm_sensors.scene.housing import Housing
 from bm_sensors.truth.commands import Command
 from bm_sensors.truth.history import History
@@ -241,6 +241,8 @@ class Pipeline:
         """Take one block of captures through the stages, and queue it for delivery."""
         sensor, request = self.sensor, captures.request
         signals = sensor.sense(truth, self._mount, captures)
+        if not captures.first and request.topics is None:
+            check_signals(sensor, signals, len(captures.start))
         if request.ideal:
             products.ideal += self._ideal(signals, truth, captures)
         if "environment" in self.active:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from bm_sensors.core.arrays import Array
@@ -73,33 +73,70 @@ class Output:
 
 
 class InputSensor(Protocol):
-    """A sensor that another reads."""
+    """A sensor that another one reads, such as the input of a line-of-sight sensor."""
 
     sensor: Sensor[Any]
-    latest: list[Measurement]  # what it delivered in this step
+    latest: list[Measurement]
+    """What it delivered in this step."""
+
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class SensorContext:
-    """Where a sensor is mounted, and the static things that it may read."""
+    """Who and where a sensor is, and the parts of the scenario that it may read.
 
+    Nothing here moves. Poses, velocities and the weather come from the `History` given to `sense`.
+    """
+
+    # The sensor itself, which is all that most models need.
     name: str
     entity: Entity
+    """The entity that carries it."""
     link: PlacedLink
-    scene: Scene
-    perception: PerceptionRun
-    clock: ClockModel | None
-    inputs: Mapping[str, InputSensor]
+    """The link of that entity that it is mounted on."""
     key: RandomKey
-    georeference: Georeference | None
+    """The root of its random draws, from the run's seed and its name."""
+    clock: ClockModel | None
+    """The clock that stamps its measurements, if that is not the simulated time."""
+    inputs: Mapping[str, InputSensor]
+    """The sensors that its settings' `inputs` name."""
+
+    # The scenario.
     model: WorldModel
+    """Every entity, link and joint."""
+    scene: Scene
+    """The geometry that rays are cast against."""
+    georeference: Georeference | None
+    """Where the world is on the Earth."""
     files: Files
+    """Finds the files that settings name, and lists them for a recording's manifest."""
     labels: Labels
+    """The instance and class of each surface, for cameras and LiDARs."""
     lighting: LightingSettings
+    """The lights, for cameras."""
+    perception: PerceptionRun
+    """Signatures, light emitters and the radio channel, for the sensors of the world's node."""
+    cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    """What `once` keeps. All runs of a scenario share it."""
+
+    def once(self, label: Hashable, make: Callable[[], T]) -> T:
+        """Return `make()`, which is called only the first time for this sensor and label.
+
+        Use it for what is read from a file or slow to compute. Every run of the scenario gets the
+        same object, so it must not depend on the seed or change.
+        """
+        key = (self.name, label)
+        if key not in self.cache:
+            self.cache[key] = make()
+        found: T = self.cache[key]
+        return found
 
     def housing(self, X_LS: Pose, sees: Sees = "visuals") -> Housing:
-        """The housing of a sensor that has this pose on the link."""
-        return self.scene.housing(self.link, X_LS, sees)
+        """Return the shapes around a sensor that has the pose `X_LS` on the link."""
+        label = ("housing", self.link.path, X_LS.position.tobytes(), X_LS.rotation.tobytes(), sees)
+        return self.once(label, lambda: Housing.around(self.model, self.link, X_LS, sees))
 
 
 S = TypeVar("S", bound=SensorSettings)

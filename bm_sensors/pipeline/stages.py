@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from bm_sensors.core.errors import Problems, setting_error, unknown
+import numpy as np
+
+from bm_sensors.core.errors import Problems, RunError, setting_error, unknown
 from bm_sensors.pipeline.dropout import loses_any
-from bm_sensors.pipeline.sensor import Sensor
+from bm_sensors.pipeline.sensor import Sensor, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, NoiseSettings, SensorSettings, Stage
 
 
@@ -39,6 +41,21 @@ def bypassed_stages(sensor: Sensor[Any]) -> dict[Stage, str]:
             if settings.given(stage):
                 reasons[stage] += " but zeros"
     return reasons
+
+
+def check_signals(sensor: Sensor[Any], signals: Signals, count: int) -> None:
+    """Refuse a result of `sense` that lacks a channel, or whose shape NumPy would broadcast."""
+    for channel in sensor.channels:
+        shape = (count, channel.axes * channel.rays)
+        found = signals.get(channel.name) if isinstance(signals, dict) else None
+        if isinstance(found, np.ndarray) and found.shape == shape:
+            continue
+        given = f"shape {found.shape}" if isinstance(found, np.ndarray) else "no array"
+        raise RunError(
+            f"{sensor.context.name}: {type(sensor).__name__}.sense, of the sensor type "
+            f"'{sensor.settings.type}', must give the channel '{channel.name}' as an array of "
+            f"shape {shape}, a row for each capture, but gave {given}"
+        )
 
 
 def _configured(sensor: Sensor[Any], settings: SensorSettings) -> dict[Stage, bool]:

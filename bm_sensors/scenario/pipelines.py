@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
 
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
@@ -31,6 +32,7 @@ class Surroundings:
     georeference: Georeference | None
     files: Files
     duration: int | None  # ns
+    cache: dict[Hashable, Any] = field(default_factory=dict)  # for `SensorContext.once`
 
 
 class PipelineBuilder:
@@ -66,6 +68,7 @@ class PipelineBuilder:
             files=shared.files,
             labels=shared.labels,
             lighting=shared.lighting,
+            cache=shared.cache,
         )
         sensor = SENSOR_TYPES.load(settings.type).model(settings, context)
         self.pipelines[name] = Pipeline(sensor, mount_frame, shared.duration)

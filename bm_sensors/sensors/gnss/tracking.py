@@ -43,12 +43,16 @@ class Tracking:
         best: Fix,
         housings: list[Housing],
     ) -> None:
-        assert context.georeference is not None
+        place = context.georeference
+        assert place is not None
         with under("constellation"):
-            self._orbits = Constellation(sources, context.georeference, context.files)
+            self._orbits = context.once(
+                "orbits", lambda: Constellation(sources, place, context.files)
+            )
         with under("receiver"):
             context.scene.check_layers(settings.layers)
-        self.names, self._R_EW = self._orbits.names, context.georeference.R_EW
+        self.names = self._orbits.names
+        self._R_EW = place.R_EW
         self._settings, self._key, self._best = settings, context.key, best
         self._paths = Paths(context.scene, settings.layers, housings[0])
         self._second_paths = Paths(context.scene, settings.layers, housings[-1])

@@ -32,7 +32,7 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
 
     def __init__(self, settings: LidarSettings, context: SensorContext) -> None:
         super().__init__(settings, context, intensity_scale=settings.intensity_scale)
-        self.scanner = scanner = Scanner(settings)
+        self.scanner = scanner = context.once("scanner", lambda: Scanner(settings))
         self.returns, self.warnings = settings.returns, scanner.warnings
         self.capture_share, self.pulses = scanner.share, math.prod(scanner.shape)
         self.shape: tuple[int, ...] = scanner.shape + (2,) * (settings.returns == "dual")

@@ -67,12 +67,12 @@ class Scanner:
         self._latest: tuple[int, Rays] | None = None
 
     def rays(self, start: int) -> Rays:
-        """Of the capture that starts then."""
-        pattern = self._settings.pattern
-        if self._latest is None or (pattern and self._latest[0] != start):
+        """Return the rays of the scan that starts at this time."""
+        pattern, latest = self._settings.pattern, self._latest
+        if latest is None or (pattern and latest[0] != start):
             angles = self._nodding(pattern, start) if pattern else self._spinning()
-            self._latest = (start, self._aimed(*angles))
-        return self._latest[1]
+            latest = self._latest = (start, self._aimed(*angles))
+        return latest[1]
 
     def carried(self, rays: Rays, truth: History, mount: Anchor, times: Ints) -> Beams:
         """The beams in the sensor's frame at their column's time, from where each really fires.

@@ -1,0 +1,204 @@
+"""Other packages add sensor types: the example package, really installed, and broken ones."""
+
+import json
+import math
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import jsonschema
+import numpy as np
+import pytest
+from bag_messages import decoded
+from scenarios import ROOT, by_sensor, command
+
+from bm_sensors.core.errors import RunError
+from bm_sensors.formats.yaml_file import read_yaml
+from bm_sensors.sensors import api
+from bm_sensors.simulation import Simulation
+
+EXAMPLE = ROOT / "examples" / "doppler_log"
+ASCENT = EXAMPLE / "ascent.yaml"
+VELOCITY = (1, 0, 0.5)  # it faces north, where it goes
+LOCK_LOST = (10 * math.cos(math.radians(30)) - 5) / 0.5  # it starts 5 m above the bed
+IDEAL = {"sensors.dvl.bypass": ["noise", "latency", "dropout"]}
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The folder that pip installed the example into. It builds a copy, to leave no files here."""
+    folder = tmp_path_factory.mktemp("plug_in")
+    source = shutil.copytree(EXAMPLE, folder / "source")
+    offline = ["--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    pip = [sys.executable, "-m", "pip", "install", "--no-cache-dir", "--no-compile", *offline]
+    subprocess.run([*pip, "--target", folder / "site", source], check=True, capture_output=True)
+    return folder / "site"
+
+
+@pytest.fixture
+def with_example(installed, monkeypatch):
+    """Makes this process and the commands that it starts find the example."""
+    monkeypatch.syspath_prepend(installed)
+    monkeypatch.setenv("PYTHONPATH", str(installed), prepend=os.pathsep)
+
+
+def samples(simulation):
+    return by_sensor(simulation.run())["dvl"]
+
+
+@pytest.mark.usefixtures("with_example")
+class TestTheExample:
+    def test_it_reads_its_velocity_until_the_bed_is_out_of_range(self):
+        found = samples(Simulation(ASCENT, overrides=IDEAL))
+        locked = found.stamp / 1e9 < LOCK_LOST
+        assert locked.sum() == 37 and len(found) == 50
+        assert found.velocity[locked] == pytest.approx(np.tile(VELOCITY, (37, 1)))
+        assert np.isnan(found.velocity[~locked]).all()
+
+    def test_a_lever_arm_adds_the_velocity_of_the_turn(self):
+        turning = {
+            "entities.auv.motion": {"type": "constant", "angular_velocity": [0, 0, 0.4]},
+            "sensors.dvl.pose": {"xyz": [0.5, 0, 0]},  # inside the hull, which is its housing
+            "entities.auv.motion.velocity": [0, 0, 0],
+        }
+        found = samples(Simulation(ASCENT, duration=1, overrides=IDEAL | turning))
+        assert found.velocity == pytest.approx(np.tile((0, 0.2, 0), (5, 1)), abs=1e-6)
+
+    def test_it_has_noise_latency_and_dropout_without_code_for_them(self):
+        found = samples(Simulation(ASCENT, duration=2, overrides={"sensors.dvl.rate": 1000}))
+        count = len(found)
+        assert abs(2000 - count - 40) < 5 * math.sqrt(40)
+        assert (found.delivery - found.stamp == 50_000_000).all()
+        spread = (found.velocity - VELOCITY).std(axis=0)
+        assert spread == pytest.approx([0.005] * 3, rel=5 / math.sqrt(2 * count))
+
+    def test_it_takes_faults_without_code_for_them(self):
+        simulation = Simulation(ASCENT, duration=1, overrides=IDEAL)
+        simulation.inject(sensor="dvl", mode="bias", channel="velocity", amount=[0, 2, 0])
+        assert samples(simulation).velocity[-1] == pytest.approx((1, 2, 0.5))
+
+    def test_check_prints_its_datasheet_and_refuses_its_bad_keys(self):
+        text = command("check", ASCENT).stdout
+        assert "TwistWithCovarianceStamped" in text and "thin beams" in text
+        done = command("check", ASCENT, "--set", "sensors.dvl.beam_angle_deg=95", status=2)
+        assert "sensors.dvl.beam_angle_deg: should be less than 90" in done.stderr
+
+    def test_the_schema_has_its_keys(self):
+        validator = jsonschema.Draft202012Validator(json.loads(command("schema").stdout))
+        scenario = read_yaml(ASCENT).data
+        validator.validate(scenario)
+        scenario["sensors"]["dvl"]["beam_angle"] = 30
+        assert not validator.is_valid(scenario)
+
+    def test_its_messages_are_recorded_and_reported(self, tmp_path):
+        out = tmp_path / "out"
+        command("record", ASCENT, "--duration", 2, "--ideal", "-o", out)
+        messages = decoded(out / "measurements")["/dvl"]
+        assert len(messages) >= 8
+        for message in messages:
+            linear = message.twist.twist.linear
+            assert message.header.frame_id == "dvl_link"
+            assert (linear.x, linear.y, linear.z) == pytest.approx(VELOCITY, abs=5 * 0.005)
+            assert message.twist.covariance[0] == pytest.approx(0.005**2)
+        command("report", out)
+        page = (out / "report.html").read_text(encoding="utf-8")
+        assert "thin beams" in page and "linear" in page
+
+
+ALTIMETER = """
+from bm_sensors.sensors.api import *
+
+class Altimeter(Sensor):
+    channels = (Channel("height", "m"),)
+
+    def sense(self, truth, mount, captures):
+        return {"height": truth.pose(mount, captures.start).position[:, 2:]}
+
+class Messages(MessageBuilder):
+    message_type = "std_msgs/msg/Float64"
+
+    def build(self, header, measurement):
+        return self.codec.blank(self.message_type, data=measurement.values["height"][0])
+
+TYPE = SensorType(SensorSettings, Altimeter, Messages)
+"""
+
+
+@pytest.fixture
+def plug_in(tmp_path, monkeypatch):
+    """Installs the source of a sensor type `altimeter`, as its metadata and its module."""
+
+    def install(source):
+        module = re.sub(r"\W", "_", tmp_path.name)  # of its own, as Python remembers modules
+        (tmp_path / f"{module}.py").write_text(source)
+        info = tmp_path / f"{module}-1.0.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(f"[bm_sensors.sensors]\naltimeter = {module}:TYPE\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        return {"s": {"type": "altimeter", "parent": "e", "rate": 10}}
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("from bm", "import no_such_library\nfrom bm", "No module named 'no_such_library'"),
+        ("class Messages(", "class Messages((", "SyntaxError"),
+        ("TYPE =", "OTHER =", "has no attribute 'TYPE'"),
+        ("TYPE =", "TYPE = Altimeter #", "must be a SensorType"),
+        ("def sense", "def measure", "Altimeter does not define sense"),
+        ("Altimeter, Messages)", "Messages, Altimeter)", "model must be a subclass of Sensor"),
+        ("    channels =", "    chanels =", "sets no channels"),
+    ],
+)
+def test_a_broken_plug_in_is_named_and_spares_the_other_types(bench, plug_in, old, new, cause):
+    error = bench.error({"e": {}}, plug_in(ALTIMETER.replace(old, new)))
+    assert "sensors.s.type" in error and "'altimeter'" in error and cause in error
+    assert len(bench.one({"type": "humidity", "rate": 2})) == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("[:, 2:]", "[:, 2]", "gave shape (1,)"), ('{"height"', '{"z"', "gave no array")],
+)
+def test_signals_of_the_wrong_shape_are_named(bench, plug_in, old, new, cause):
+    with pytest.raises(RunError) as caught:
+        bench.run({"e": {}}, plug_in(ALTIMETER.replace(old, new)))
+    assert "'altimeter', must give the channel 'height'" in str(caught.value)
+    assert cause in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("new", "cause"),
+    [("message_type = 'std_msgs/Float46'", "'std_msgs/msg/Float64'?"), ("pass", "no message_type")],
+)
+def test_a_wrong_message_type_is_named(bench, plug_in, new, cause):
+    sensors = plug_in(ALTIMETER.replace('message_type = "std_msgs/msg/Float64"', new))
+    error = command("check", bench.write({"e": {}}, sensors), status=2).stderr
+    assert "'altimeter'" in error and cause in error
+
+
+def test_what_a_sensor_makes_once_serves_every_run(bench, plug_in):
+    counting = """
+    made = []
+
+    def __init__(self, settings, context):
+        super().__init__(settings, context)
+        self.made.append(context.once("table", object))
+
+    def detect(self, signals, captures):
+        return {"height": signals["height"] * 0 + len(self.made) / len(set(self.made))}
+
+    def sense"""
+    found = bench.run({"e": {}}, plug_in(ALTIMETER.replace("\n    def sense", counting)))["s"]
+    assert (found.height >= 2).all()  # constructions for each table
+
+
+def test_the_manual_lists_every_name_of_the_interface():
+    page = (ROOT / "docs" / "adding_a_sensor.md").read_text(encoding="utf-8")
+    assert [name for name in api.__all__ if not re.search(rf"`{name}\b", page)] == []
