@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Generic, TypeVar, cast
 
@@ -13,26 +14,45 @@ T = TypeVar("T")
 
 
 class Registry(Generic[T]):
-    """Shipped entries are `module:name` text, as a colcon install has no entry points."""
+    """The implementations of one `kind`, which packages add to an entry-point `group`.
 
-    def __init__(self, kind: str, group: str, shipped: Mapping[str, str]) -> None:
+    Shipped entries are `module:name` text, as a colcon install has no entry points. With
+    `instance_of`, a plug-in's entry must be an instance of that class.
+    """
+
+    def __init__(
+        self, kind: str, group: str, shipped: Mapping[str, str], instance_of: type | None = None
+    ) -> None:
+        self._instance_of = instance_of
         self._kind = kind
         self._group = group
         self.shipped = {name: EntryPoint(name, value, group) for name, value in shipped.items()}
 
-    @cached_property
-    def _entries(self) -> dict[str, EntryPoint]:
-        return {entry.name: entry for entry in entry_points(group=self._group)} | self.shipped
-
     def names(self) -> list[str]:
-        return sorted(self._entries)
+        """Return the names of all entries, shipped and installed."""
+        return sorted(self._entries())
 
     def load(self, name: str) -> T:
-        entry = self.shipped.get(name) or self._entries.get(name)
+        """Import and return an entry. If it is unknown or broken, raise an `InputError`."""
+        if name in self.shipped:
+            return cast(T, self.shipped[name].load())
+        entry = self._entries().get(name)
         if entry is None:
-            raise setting_error(unknown(self._kind, name, self._entries))
+            raise setting_error(unknown(self._kind, name, self._entries()))
         try:
-            return cast(T, entry.load())
-        except (ImportError, AttributeError) as error:
-            cause = f"the {self._kind} '{name}' ({entry.value}) does not load: {error}"
-            raise setting_error(cause) from error
+            found = entry.load()
+            if self._instance_of and not isinstance(found, self._instance_of):
+                raise TypeError(f"it must be a {self._instance_of.__name__}, not {found!r}")
+        except Exception as error:  # importing a plug-in runs its code, which may raise anything
+            cause = f"the {self._kind} '{name}' ({entry.value}) does not load"
+            raise setting_error(f"{cause}: {type(error).__name__}: {error}") from error
+        return cast(T, found)
+
+    def _entries(self) -> dict[str, EntryPoint]:
+        return _installed(self._group, tuple(sys.path)) | self.shipped
+
+
+@cache
+def _installed(group: str, search_path: tuple[str, ...]) -> dict[str, EntryPoint]:
+    """Scanning the packages is slow, so it is repeated only when the search path has changed."""
+    return {entry.name: entry for entry in entry_points(group=group)}

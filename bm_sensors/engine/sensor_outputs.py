@@ -36,7 +36,9 @@ class SensorOutputs:
         self.device, self._codec = device, codec
         name, settings = device.name, device.pipeline.settings
         with scenario.locating(), under("sensors", name, "type"):
-            self._encoder = SENSOR_TYPES.load(settings.type).messages(device.pipeline.sensor, codec)
+            self._encoder = SENSOR_TYPES.load(settings.type).message_builder(
+                device.pipeline.sensor, codec
+            )
         kind, size, qos = self._encoder.message_type, self._encoder.size, settings.qos
         busiest = round(settings.rate * max(2, 4 * scenario.settings.step))
         busiest = busiest if device.pipeline.periodic else 5000  # events come in bursts

@@ -135,8 +135,7 @@ class SensorContext:
 
     def housing(self, X_LS: Pose, sees: Sees = "visuals") -> Housing:
         """Return the shapes around a sensor that has the pose `X_LS` on the link."""
-        label = ("housing", self.link.path, X_LS.position.tobytes(), X_LS.rotation.tobytes(), sees)
-        return self.once(label, lambda: Housing.around(self.model, self.link, X_LS, sees))
+        return self.scene.housing(self.link, X_LS, sees)
 
 
 S = TypeVar("S", bound=SensorSettings)

@@ -16,7 +16,7 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, ScalarSensor, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.scene.hits import Hits
+from bm_sensors.scene.rays import Hits
 from bm_sensors.sensors.ray_sensor import RaySensor
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History

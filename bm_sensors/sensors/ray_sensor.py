@@ -10,7 +10,7 @@ from bm_sensors.core.frames import rotate
 from bm_sensors.pipeline.interfaces import RayCasting
 from bm_sensors.pipeline.sensor import Sensor, SensorContext
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.scene.hits import Hits
+from bm_sensors.scene.rays import Hits
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 

@@ -6,9 +6,10 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from bm_sensors.core.errors import InputError, setting_error
+from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.registry import Registry
 from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.messages.codec import Codec
 from bm_sensors.pipeline.sensor import Sensor
 from bm_sensors.pipeline.settings import SensorSettings
 
@@ -35,25 +36,16 @@ class SensorType:
                 missing = ", ".join(sorted(given.__abstractmethods__))
                 raise TypeError(f"{given.__name__} does not define {missing}")
 
-
-class _SensorTypes(Registry[SensorType]):
-    def load(self, name: str) -> SensorType:
-        """Return a sensor type. If a plug-in is broken, raise an `InputError` that names it."""
-        if name in self.shipped:
-            return super().load(name)
-        try:
-            found: object = super().load(name)
-        except InputError:
-            raise
-        except Exception as error:  # importing a plug-in runs its code, which may raise anything
-            raise self._broken(name, f"{type(error).__name__}: {error}") from error
-        if not isinstance(found, SensorType):
-            raise self._broken(name, "it must be a SensorType(settings, model, messages)")
-        return found
-
-    def _broken(self, name: str, cause: str) -> InputError:
-        target = self._entries[name].value
-        return setting_error(f"the sensor type '{name}' ({target}) does not load: {cause}")
+    def message_builder(self, sensor: Sensor[Any], codec: Codec) -> MessageBuilder[Any]:
+        """Return the builder of one sensor's messages. Refuse a message type that is unknown."""
+        builder = self.messages(sensor, codec)
+        owner = f"{self.messages.__name__}, of the sensor type '{sensor.settings.type}'"
+        if not hasattr(builder, "message_type"):
+            raise setting_error(f"{owner}, sets no message_type")
+        for name in (builder.message_type, *(c.type for c in builder.companions.values())):
+            if name not in codec.types:
+                raise setting_error(f"{owner}: {unknown('message type', name, codec.types)}")
+        return builder
 
 
 _SHIPPED = {
@@ -84,8 +76,9 @@ _SHIPPED = {
     "trigger": "perception.nearby:TRIGGER",
 }
 
-SENSOR_TYPES: Registry[SensorType] = _SensorTypes(
+SENSOR_TYPES: Registry[SensorType] = Registry(
     "sensor type",
     "bm_sensors.sensors",
     {name: f"bm_sensors.sensors.{target}" for name, target in _SHIPPED.items()},
+    instance_of=SensorType,
 )

@@ -9,7 +9,7 @@ entities:
   auv:
     shape: {box: [1.5, 0.3, 0.3]}
     pose: {xyz: [0, 0, -14.8], rpy: [0, 0, 1.5707963267948966]}
-    motion: {type: constant, velocity: [0, 1, 0.5]}
+    motion: {type: constant, velocity: [1, 0, 0.5]}  # along its own axes
 
 sensors:
   dvl:

@@ -59,9 +59,12 @@ class TestTheExample:
 
     def test_a_lever_arm_adds_the_velocity_of_the_turn(self):
         turning = {
-            "entities.auv.motion": {"type": "constant", "angular_velocity": [0, 0, 0.4]},
+            "entities.auv.motion": {
+                "type": "constant",
+                "velocity": [0, 0, 0],
+                "angular_velocity": [0, 0, 0.4],
+            },
             "sensors.dvl.pose": {"xyz": [0.5, 0, 0]},  # inside the hull, which is its housing
-            "entities.auv.motion.velocity": [0, 0, 0],
         }
         found = samples(Simulation(ASCENT, duration=1, overrides=IDEAL | turning))
         assert found.velocity == pytest.approx(np.tile((0, 0.2, 0), (5, 1)), abs=1e-6)
@@ -76,7 +79,7 @@ class TestTheExample:
 
     def test_it_takes_faults_without_code_for_them(self):
         simulation = Simulation(ASCENT, duration=1, overrides=IDEAL)
-        simulation.inject(sensor="dvl", mode="bias", channel="velocity", amount=[0, 2, 0])
+        simulation.inject(sensor="dvl", mode="biased", channel="velocity", amount=[0, 2, 0])
         assert samples(simulation).velocity[-1] == pytest.approx((1, 2, 0.5))
 
     def test_check_prints_its_datasheet_and_refuses_its_bad_keys(self):
@@ -202,3 +205,13 @@ def test_what_a_sensor_makes_once_serves_every_run(bench, plug_in):
 def test_the_manual_lists_every_name_of_the_interface():
     page = (ROOT / "docs" / "adding_a_sensor.md").read_text(encoding="utf-8")
     assert [name for name in api.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+def test_the_manuals_altimeter_reads_its_height(plug_in, tmp_path):
+    page = (ROOT / "docs" / "adding_a_sensor.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"^```(python|yaml)\n(.*?)^```", page, re.S | re.M))
+    plug_in(blocks["python"] + "TYPE = ALTIMETER\n")
+    (tmp_path / "drone.yaml").write_text(blocks["yaml"])
+    command("record", tmp_path / "drone.yaml", "-o", tmp_path / "out")
+    heights = [message.range for message in decoded(tmp_path / "out" / "measurements")["/height"]]
+    assert heights == pytest.approx(3 + np.arange(40) / 20, abs=5 * 0.02)
