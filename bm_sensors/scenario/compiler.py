@@ -1,11 +1,17 @@
-"""Compiles a scenario file into a `Scenario`, or raises `InputError` with its problems."""
+"""Compiles a scenario file into a `Scenario`, or raises `InputError` with its problems.
+
+load      source.py   the YAML file, with `--set` applied
+import    inputs.py   the keys of Gazebo's files and of device files, beneath the user's
+validate  schema.py   the whole, once
+build     here        the world, then each sensor in it
+"""
 
 from __future__ import annotations
 
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -21,11 +27,9 @@ from bm_sensors.scenario.advice import advice
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.dependencies import check_clocks, inputs_first
 from bm_sensors.scenario.evaluation_settings import check_limits
-from bm_sensors.scenario.expansion import expand_sensors
 from bm_sensors.scenario.extrinsics import with_extrinsics
 from bm_sensors.scenario.fidelity import Profile, load_profile
 from bm_sensors.scenario.frames import Edge, FrameTree, FrameTreeBuilder
-from bm_sensors.scenario.gazebo.merging import import_robots
 from bm_sensors.scenario.inputs import Inputs, read_inputs
 from bm_sensors.scenario.joint_sources import JointSources, measured_joints
 from bm_sensors.scenario.pipelines import PipelineBuilder, Surroundings
@@ -59,13 +63,9 @@ def compile_scenario(
     """
     path = path or demo_scenario()
     overrides = tuple(overrides)
-    base = path.absolute().parent
     document = load(path, overrides)
     with document.locating():
-        described = import_robots(document, base)
-        device_files = expand_sensors(document, base)
-        inputs = read_inputs(document.data, base, described)
-        inputs.files.read += device_files
+        inputs = read_inputs(document, path.absolute().parent)
         return _build(path, overrides, document, inputs, threads or len(os.sched_getaffinity(0)))
 
 
@@ -97,7 +97,7 @@ def _build(
     if any("color" in sensor.channel_axes for sensor in sensors):
         warnings += light_warnings
     for hint in advice(settings, model, surroundings.perception, robots.sensors):
-        if hint.key not in model.used and hint.key not in inputs.from_world:
+        if hint.key not in model.used and hint.key not in inputs.world_defaults:
             warnings.append(hint)
 
     read = (*model.files, *surroundings.perception.signatures.files, *inputs.files.read)
@@ -155,7 +155,7 @@ def _build_surroundings(inputs: Inputs, threads: int) -> tuple[Surroundings, Seq
 
 
 def _compile_sensors(
-    sensors: dict[str, SensorSettings],
+    sensors: Mapping[str, SensorSettings],
     model: WorldModel,
     builder: PipelineBuilder,
     profile: Profile,

@@ -8,30 +8,37 @@ from pathlib import Path
 from bm_sensors.core.errors import InputError, under
 from bm_sensors.formats.fuel.cache import FuelModel, parse_fuel_address
 from bm_sensors.formats.fuel.missing import missing_fuel_models
-from bm_sensors.scenario.inputs import files_of, outline
+from bm_sensors.scenario.entity_files import EntityFiles
+from bm_sensors.scenario.schema import validate_sources
 from bm_sensors.scenario.source import load
+from bm_sensors.world.entity import EntitySettings
 
 
 def missing_from_scenario(path: Path) -> list[FuelModel]:
-    """The absent models that its entities name, or that their files name."""
+    """Return the absent models that a scenario's entities name, or that their files name."""
     document = load(path, ())
     missing: list[FuelModel] = []
     with document.locating():
-        settings = outline(document.data)
-        files = files_of(settings, path.absolute().parent)
+        settings = validate_sources(document.data)
+        entity_files = EntityFiles(settings, path.absolute().parent)
         for name, entity in settings.entities.items():
-            description = entity.sdf or entity.urdf
-            uri = description or (entity.shape and entity.shape.mesh)
-            if not uri:
-                continue
             with under("entities", name):
-                try:
-                    found = files.locator.resolve(uri, files.base)
-                except InputError:
-                    if (model := parse_fuel_address(uri)) is None:
-                        raise
-                    missing.append(replace(model, file=""))
-                    continue
-                if description:
-                    missing += missing_fuel_models(found, files.locator, entity.arguments)
+                missing += _missing_from_entity(entity, entity_files)
     return missing
+
+
+def _missing_from_entity(entity: EntitySettings, entity_files: EntityFiles) -> list[FuelModel]:
+    description = entity.sdf or entity.urdf
+    uri = description or (entity.shape and entity.shape.mesh)
+    if not uri:
+        return []
+    try:
+        found = entity_files.resolve(uri)
+    except InputError:
+        model = parse_fuel_address(uri)
+        if model is None:
+            raise
+        return [replace(model, file="")]
+    if not description:
+        return []
+    return missing_fuel_models(found, entity_files.files.locator, entity.arguments)

@@ -1,14 +1,15 @@
-"""The scenario file's top level, and the JSON Schema of the whole file."""
+"""The scenario file's top level, its validation, and the JSON Schema of the whole file."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import reduce
 from operator import or_
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, create_model
 
-from bm_sensors.core.errors import setting_error, under
+from bm_sensors.core.errors import Problems, setting_error, under
 from bm_sensors.core.settings import Name, Seconds, Settings, validate
 from bm_sensors.core.time import LAST_SECOND
 from bm_sensors.perception.light import LightHandlerSettings
@@ -25,6 +26,12 @@ from bm_sensors.world.faults import FaultSettings
 
 # Seconds. ROS stamps end in 2038, and an hour is kept free for latencies and clock errors.
 LATEST_STAMP = LAST_SECOND - 3600
+
+_SEARCH_KEYS = ("version", "search_paths", "skip_missing", "entities")
+_SOURCE_KEYS = (
+    *("shape", "urdf", "sdf", "map", "xacro_args", "model", "without", "pose"),
+    *("import_sensors", "controllers"),
+)
 
 
 class TruthSettings(Settings):
@@ -79,6 +86,65 @@ class ScenarioSettings(Settings):
     """What goes wrong, and when."""
 
 
+def validate_scenario(data: dict[str, Any]) -> tuple[ScenarioSettings, dict[str, SensorSettings]]:
+    """Validate a scenario's keys, and return its top level and its sensors, sorted by name.
+
+    No file is read, so imports and devices must be written out, as they are in a recording.
+    """
+    problems = Problems()
+    with problems.under():
+        settings = _top_level(data)
+    sensors = {}
+    written = data.get("sensors")
+    if isinstance(written, dict):
+        for name, keys in sorted(written.items()):
+            with problems.under("sensors", name):
+                if isinstance(keys, dict):
+                    sensors[name] = sensor_settings(keys)
+    problems.raise_any()
+    return settings, sensors
+
+
+def validate_sources(data: dict[str, Any]) -> ScenarioSettings:
+    """Validate only the keys that say which files a scenario's entities come from.
+
+    These are needed before an import, when the other keys may still be incomplete. Unknown keys
+    are refused too, as one may be a misspelt source.
+    """
+    kept = _without_other_keys(data, ScenarioSettings, _SEARCH_KEYS)
+    if isinstance(kept.get("entities"), dict):
+        entities = kept["entities"].items()
+        kept["entities"] = {name: _source_keys(keys) for name, keys in entities if keys is not None}
+    return _top_level(kept)
+
+
+def _source_keys(entity: object) -> object:
+    if not isinstance(entity, dict):
+        return entity
+    kept = _without_other_keys(entity, EntitySettings, _SOURCE_KEYS)
+    if "import_sensors" not in entity:
+        kept.pop("controllers", None)  # they may be for a world's robot, which is yet to be added
+    return kept
+
+
+def _without_other_keys(
+    data: dict[str, Any], model: type[Settings], wanted: Collection[str]
+) -> dict[str, Any]:
+    """`data` without the keys that `model` knows, apart from the `wanted`."""
+    known = {field.alias or name for name, field in model.model_fields.items()}
+    return {key: value for key, value in data.items() if key in wanted or key not in known}
+
+
+def _top_level(data: dict[str, Any]) -> ScenarioSettings:
+    version = data.get("version")
+    if isinstance(version, int) and version > 1:
+        raise setting_error(f"format {version} needs a newer bm_sensors", "version")
+    settings = validate(ScenarioSettings, data)
+    if settings.start_time + (settings.duration or 0) > LATEST_STAMP:
+        raise setting_error("the run would pass the last ROS stamp, in 2038", "start_time")
+    return settings
+
+
 def sensor_settings(data: dict[str, Any]) -> SensorSettings:
     """Validate one sensor with the settings of its type."""
     if data.get("type") is None:
@@ -90,7 +156,7 @@ def sensor_settings(data: dict[str, Any]) -> SensorSettings:
 
 
 def json_schema(types: list[str]) -> dict[str, Any]:
-    """For editors, covering the given sensor types."""
+    """Return the JSON Schema of a scenario with these sensor types, for editors."""
     models = []
     for name in types:
         base = SENSOR_TYPES.load(name).settings

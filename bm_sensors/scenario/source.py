@@ -1,4 +1,4 @@
-"""A scenario file together with the changes made to it on the command line or in Python."""
+"""Loads a scenario file, and applies the changes made to it with `--set` or in Python."""
 
 from __future__ import annotations
 
@@ -11,12 +11,15 @@ from typing import Any
 from bm_sensors.core.errors import InputError, Key, Problem, file_error, unknown
 from bm_sensors.formats.yaml_file import Document, parse_yaml, read_yaml
 from bm_sensors.scenario.expansion import is_layered
-from bm_sensors.scenario.gazebo.overrides import set_above_import
+from bm_sensors.scenario.gazebo.partial_keys import may_be_imported
 
 
 @dataclass(frozen=True)
 class Override:
-    """`key` is dotted, and a `value` of None removes it. Errors name `origin` as their place."""
+    """One change to a scenario, which gives a value to a dotted key.
+
+    A `value` of None removes the key. Errors name `origin` as their place.
+    """
 
     key: str
     value: Any
@@ -24,7 +27,7 @@ class Override:
 
 
 def parse_override(text: str) -> Override:
-    """From `dotted.key=value`, with the value in YAML."""
+    """Parse `dotted.key=value`, where the value is YAML."""
     key, equals, value = text.partition("=")
     origin = f"--set {text}"
     if not (equals and key.strip() and value.strip()):
@@ -33,47 +36,81 @@ def parse_override(text: str) -> Override:
 
 
 def load(path: Path, overrides: Iterable[Override]) -> Document:
+    """Read a scenario file and apply the overrides in order. Nothing is validated yet."""
     document = read_yaml(path)
     if not isinstance(document.data, dict):
         raise file_error(path, "a scenario is a mapping of keys, starting with version: 1", 1)
     for override in overrides:
-        if not set_above_import(document, override.key, override.value, override.origin):
-            _apply(document, override)
+        _apply(document, override)
     return document
 
 
 def _apply(document: Document, override: Override) -> None:
-    def refuse(cause: str) -> InputError:
-        return InputError(Problem(cause, override.origin, key=key))
+    """Set or remove one key, and make the mappings above it that are missing.
 
+    An import, a device or a calibration file may supply keys that the scenario does not hold. To
+    remove one of those, a null is kept in the scenario, and masks it when the layers are merged.
+    """
+    names = override.key.split(".")
+    removes = override.value is None
+    imported = may_be_imported(document.data, names, removes=removes)
+    if imported and names[0] == "entities":
+        # If the world has no such robot, importing from nothing is an error.
+        document.data["entities"].setdefault(names[1], {"import_sensors": True})
+        document.places.setdefault(("entities", names[1]), (override.origin, None))
+
+    holder = document.data
     key: Key = ()
-    holder, parts = document.data, override.key.split(".")
-    layered = masks = False  # a null masks what a device or a calibration file supplies
-    for depth, text in enumerate(parts, 1):
-        layered |= depth == 3 and parts[0] == "sensors" and is_layered(holder)
-        part: Any = text
+    layered = False  # whether the key is inside a sensor with a device or a calibration file
+    added = False
+    for name in names:
+        if key:
+            holder = holder[key[-1]]
+        if len(key) == 2 and key[0] == "sensors":
+            layered = is_layered(holder)
         if isinstance(holder, list):
-            if not (text.isdecimal() and int(text) < len(holder)):
-                raise refuse(f"this list of {len(holder)} has no item '{text}'")
-            part = int(text)
-        elif not isinstance(holder, dict):
-            raise refuse(f"this is a single value, so it has no key '{text}'")
-        elif text not in holder:
-            new_thing = depth == 2 and depth < len(parts) and parts[0] in ("sensors", "entities")
-            if new_thing and parts[0] == "sensors" and parts[2] != "type":
-                raise refuse(unknown("sensor", text, holder))
-            if new_thing and parts[0] == "entities":
-                raise refuse(unknown("entity", text, holder) + " (add one as a whole mapping)")
-            if override.value is None and not (masks := layered):
-                raise refuse("nothing to remove: " + unknown("key", text, holder))
-            holder[text] = {}
-            document.places[(*key, text)] = (override.origin, None)
-        key = (*key, part)
-        if depth < len(parts):
-            holder = holder[part]
-    if override.value is None and not masks:
+            if not (name.isdecimal() and int(name) < len(holder)):
+                raise _error(override, key, f"this list of {len(holder)} has no item '{name}'")
+            imported = False  # a list replaces an imported one whole
+            key = (*key, int(name))
+            continue
+        if not isinstance(holder, dict):
+            raise _error(override, key, f"this is a single value, so it has no key '{name}'")
+        if name not in holder:
+            if not imported:
+                _check_new_key(override, key, holder, may_mask=layered)
+            holder[name] = {}
+            document.places[(*key, name)] = (override.origin, None)
+            added = True
+        key = (*key, name)
+
+    if removes and not (imported or added):
         del holder[key[-1]]
     else:
         holder[key[-1]] = deepcopy(override.value)
+    is_script = imported and key[2:] == ("motion", "commands") and not removes
+    if is_script and not _is_overridden(document, (*key[:-1], "cmd_vel")):
+        holder.pop("cmd_vel", None)  # the script takes the place of the file's topic
     document.places = {k: place for k, place in document.places.items() if k[: len(key)] != key}
     document.places[key] = (override.origin, None)
+
+
+def _check_new_key(override: Override, key: Key, holder: dict[str, Any], may_mask: bool) -> None:
+    """Refuse to add a key to the mapping at `key`, where it is more likely a misspelling."""
+    name, *inner = override.key.split(".")[len(key) :]
+    if key == ("sensors",) and inner and inner[0] != "type":
+        raise _error(override, key, unknown("sensor", name, holder))
+    if key == ("entities",) and inner:
+        cause = unknown("entity", name, holder) + " (add one as a whole mapping)"
+        raise _error(override, key, cause)
+    if override.value is None and not may_mask:
+        raise _error(override, key, "nothing to remove: " + unknown("key", name, holder))
+
+
+def _is_overridden(document: Document, key: Key) -> bool:
+    """Whether an override, which has no line, has set this key or one inside it."""
+    return any(k[: len(key)] == key and line is None for k, (_, line) in document.places.items())
+
+
+def _error(override: Override, key: Key, cause: str) -> InputError:
+    return InputError(Problem(cause, override.origin, key=key))

@@ -15,7 +15,7 @@ from bm_sensors.scenario.gazebo.sensors.hector import hector_georeference
 from bm_sensors.scenario.gazebo.sensors.mounts import Body
 from bm_sensors.scenario.gazebo.sensors.reader import find_sources, is_sensor, sensor_keys
 from bm_sensors.scenario.gazebo.sensors.source import LeftOutError
-from bm_sensors.scenario.gazebo.tags import Keys, Tags, ros_name
+from bm_sensors.scenario.gazebo.tags import Keys, Tags, ros_name, unused_name
 
 # New Gazebo needs these to run its sensors at all.
 _SENSOR_SYSTEMS = (
@@ -43,7 +43,7 @@ class Imported:
 class RobotImport:
     """The sensors and drive of one robot, with `notes` on all that is not carried over.
 
-    `tag` starts the names of its sensors, and those in `unwanted` are not even read.
+    `name_prefix` starts the names of its sensors, and those in `unwanted` are not even read.
     `controllers` are further parameter files for ros2_control.
     """
 
@@ -51,13 +51,14 @@ class RobotImport:
         self,
         body: Body,
         files: Files,
-        tag: str,
+        name_prefix: str,
         unwanted: Collection[str],
         *,
         drives: bool,
         controllers: Sequence[Path] = (),
     ) -> None:
-        self.body, self.tag = body, tag
+        self.body = body
+        self.name_prefix = name_prefix
         self.sensors: dict[str, Imported] = {}
         self.names: set[str] = set()  # the unwanted included
         self.georeference: Keys | None = None  # where a plug-in says that the world is
@@ -66,21 +67,21 @@ class RobotImport:
         self._unwanted = unwanted
         self.motion = import_motion(body, files, drives=drives, controllers=controllers)
         self.drive = self.motion.drive
-        for fitting in body.robot.gazebo_elements:
-            if not is_motion_plugin(fitting.element):
-                self._add(fitting)
+        for gazebo_element in body.robot.gazebo_elements:
+            if not is_motion_plugin(gazebo_element.element):
+                self._add(gazebo_element)
         self.notes += self.motion.notes
         if self.motion.joint_states:
-            name = f"{tag}joint_states"
+            name = f"{name_prefix}joint_states"
             self.names.add(name)
             if name not in unwanted:
                 self.sensors[name] = Imported(*self.motion.joint_states)
 
-    def _add(self, fitting: GazeboElement) -> None:
-        element, tags = fitting.element, Tags(fitting.element)
+    def _add(self, gazebo_element: GazeboElement) -> None:
+        element, tags = gazebo_element.element, Tags(gazebo_element.element)
         try:
             if is_sensor(element):
-                self._add_sensors(tags, fitting)
+                self._add_sensors(tags, gazebo_element)
             else:
                 _check_system(tags)
         except LeftOutError as why:
@@ -92,34 +93,32 @@ class RobotImport:
         if remarks:
             self.notes.append(element.note(f"{label(element)}: " + "; ".join(remarks)))
 
-    def _add_sensors(self, tags: Tags, fitting: GazeboElement) -> None:
-        element = fitting.element
+    def _add_sensors(self, tags: Tags, gazebo_element: GazeboElement) -> None:
+        element = gazebo_element.element
         name = self._new_name(element)
-        if self.tag + name in self._unwanted:
+        if self.name_prefix + name in self._unwanted:
             tags.take()
             return
         broadcast = self.motion.broadcasters.get(element.get("name"), {})
-        sources = find_sources(tags, fitting, self.body, broadcast=bool(broadcast))
+        sources = find_sources(tags, gazebo_element, self.body, broadcast=bool(broadcast))
         for index, source in enumerate(sources):
             if index:
                 name = self._new_name(element)
-            if self.tag + name in self._unwanted:
+            if self.name_prefix + name in self._unwanted:
                 source.plugin.take()
                 continue
             keys = sensor_keys(source, name, {} if source.plugin else broadcast)
             if source.published_by("hectorgazeborosgps"):
                 self._place(source.plugin)
             self._claim_topics(tags, keys, name)
-            self.sensors[self.tag + name] = Imported(keys, element)
+            self.sensors[self.name_prefix + name] = Imported(keys, element)
 
     def _new_name(self, element: Element) -> str:
-        name = own = ros_name(element.get("name") or element.get("type"))
-        count = 1
-        while self.tag + name in self.names:
-            count += 1
-            name = f"{own}_{count}"
-        self.names.add(self.tag + name)
-        return name
+        """Take an unused name for a sensor, and return it without the prefix."""
+        nearest = ros_name(element.get("name") or element.get("type"))
+        name = unused_name(self.name_prefix + nearest, self.names)
+        self.names.add(name)
+        return name.removeprefix(self.name_prefix)
 
     def _place(self, plugin: Tags) -> None:
         place = hector_georeference(plugin)

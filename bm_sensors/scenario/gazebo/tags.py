@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -32,6 +32,16 @@ def ros_name(text: str) -> str:
     """The nearest name that can be part of a topic."""
     name = "_".join(re.findall("[A-Za-z0-9]+", text))[:60].rstrip("_")
     return name if name[:1].isalpha() else f"sensor_{name}".rstrip("_")
+
+
+def unused_name(name: str, used: Collection[str]) -> str:
+    """Return `name`, or the first of `name_2`, `name_3` and so on that is not in `used`."""
+    free = name
+    count = 1
+    while free in used:
+        count += 1
+        free = f"{name}_{count}"
+    return free
 
 
 @dataclass

@@ -58,9 +58,14 @@ class ImportedWorld:
         field = self._X_WF.rotation @ (self._world.magnetic_field or _SDF_MAGNETIC_FIELD)
         return [float(component) for component in field]
 
-    def fill(self, scenario: Keys) -> list[str]:
-        """Add the keys that `scenario` lacks, and return remarks on what has no equivalent."""
-        own = scenario.get("environment") or {}
+    def fill(self, scenario: Keys) -> tuple[list[str], list[str]]:
+        """Add the keys that `scenario` lacks.
+
+        Returns the added keys of `environment`, and remarks on what has no equivalent.
+        """
+        own = scenario.get("environment", {})
+        if not isinstance(own, dict):
+            return [], []  # validation refuses it
         remarks: list[str] = []
         environment = self._air(remarks)
         if self._world.gravity is not None and "gravity" not in own:
@@ -80,7 +85,7 @@ class ImportedWorld:
         }
         if environment:
             scenario["environment"] = environment | own
-        return remarks
+        return list(environment), remarks
 
     def _gravity(self, vector: tuple[float, float, float], remarks: list[str]) -> float:
         x, y, z = vector

@@ -14,7 +14,7 @@ from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.xml.element import read_xml
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.scenario.gazebo.tags import Keys, present
-from bm_sensors.scenario.inputs import Described, read_entities
+from bm_sensors.scenario.inputs import EntityDescriptions, read_entities
 from bm_sensors.tools.init.pose import find_start, on_level_ground
 from bm_sensors.tools.init.robot import survey_robot
 from bm_sensors.tools.init.text import heading, robot_in_world, world_of_robots
@@ -111,7 +111,7 @@ def draft_scenario(request: InitRequest) -> ScenarioDraft:
     return ScenarioDraft("\n".join(lines) + "\n", inputs + read.files.read)
 
 
-def _read(request: InitRequest, entities: dict[str, Keys]) -> Described:
+def _read(request: InitRequest, entities: dict[str, Keys]) -> EntityDescriptions:
     folders = [str(folder) for folder in request.search_paths]
     data: Keys = {"version": 1, "search_paths": folders, "entities": entities}
     try:

@@ -14,7 +14,7 @@ from bm_sensors.core.outputs import (
 )
 from bm_sensors.core.process import stop_on_signals
 from bm_sensors.formats.occupancy import Occupancy, write_occupancy
-from bm_sensors.formats.yaml_file import read_yaml
+from bm_sensors.formats.yaml_file import Document, read_yaml
 from bm_sensors.scenario.inputs import read_inputs
 from bm_sensors.world.assembly import assemble
 from bm_sensors.world.model import WorldModel
@@ -27,7 +27,7 @@ def load_world(path: Path, folders: Sequence[Path]) -> WorldModel:
         entity = {"sdf": str(path)}
     data = {"version": 1, "search_paths": list(map(str, folders)), "entities": {"scenery": entity}}
     try:
-        inputs = read_inputs(data, Path.cwd())
+        inputs = read_inputs(Document(path, data), Path.cwd())
     except InputError as error:
         raise InputError(*(Problem(problem.cause) for problem in error.problems)) from None
     settings = inputs.settings

@@ -15,6 +15,7 @@ from bm_sensors.world.drive.settings import KINDS_BY_KEY
 _OF_THE_JOINTS = ("controller.reversed", "controller.root_pose")
 # By each key of the scenario, the imported keys that it also stands for.
 _REPLACED = {
+    "commands": ("cmd_vel",),
     "max_speed": ("reverse.max_speed", "max_lateral_speed"),
     "max_angular_speed": ("reverse.max_angular_speed",),
     "max_acceleration": (
@@ -41,8 +42,8 @@ _REPLACED = {
 }
 
 
-def yield_drive_to(own: object, imported: Keys) -> Keys:
-    """The imported motion, ready for the scenario's `own` motion to be laid over it."""
+def drive_beneath(own: object, imported: Keys) -> Keys:
+    """Return the imported motion, ready for the scenario's `own` motion to be laid over it."""
     if not isinstance(own, dict):
         return imported
     motion = deepcopy(imported)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from copy import deepcopy
 
-from bm_sensors.scenario.gazebo.robot import Imported
 from bm_sensors.scenario.gazebo.tags import Keys
 
 # What a file says of a sensor's place and names, which holds for whatever device is put there.
@@ -25,11 +24,11 @@ _PARTS = {
 _BY_CHANNEL = ("noise", "quantization")
 
 
-def yield_to(own: object, imported: Imported) -> Imported:
-    """The imported sensor, ready for the scenario's `own` keys to be laid over it."""
+def sensor_beneath(own: object, imported: Keys) -> Keys:
+    """Return an imported sensor's keys, ready for the scenario's `own` keys to be laid over it."""
     if not isinstance(own, dict):
         return imported
-    keys = deepcopy(imported.keys)
+    keys = deepcopy(imported)
     calibration = own.get("calibration")
     if "device" in own:
         keys = _placement(keys)
@@ -41,7 +40,7 @@ def yield_to(own: object, imported: Imported) -> Imported:
     _widen_clip_planes(keys, own)
     _drop_unused_parts(keys, own)
     _drop_image_noise(keys, own)
-    return Imported(keys, imported.element)
+    return keys
 
 
 def _placement(keys: Keys, *also: str) -> Keys:

@@ -1,0 +1,142 @@
+"""Reads the links, joints and shapes of entities from the files that they name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from bm_sensors.core.errors import InputError, Problems, setting_error, under, unknown
+from bm_sensors.core.resources import expand_home
+from bm_sensors.formats.description import Description
+from bm_sensors.formats.locate import Files, Locator
+from bm_sensors.formats.sdf.reader import read_sdf
+from bm_sensors.formats.urdf.reader import read_urdf
+from bm_sensors.geometry.links import Link
+from bm_sensors.geometry.shapes import Geometry, Shape
+from bm_sensors.scenario.schema import ScenarioSettings
+from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.shape_settings import ShapeSettings
+
+
+class EntityFiles:
+    """Reads each of a scenario's files once, so that entities with one file share its meshes.
+
+    Files are looked for from `base`, the scenario's folder, and in its `search_paths`.
+    """
+
+    def __init__(self, settings: ScenarioSettings, base: Path) -> None:
+        folders = [base / expand_home(folder) for folder in settings.search_paths]
+        for index, folder in enumerate(folders):
+            if not folder.is_dir():
+                raise setting_error(f"there is no folder {folder}", "search_paths", index)
+        self.files = Files(Locator(folders, skip_missing=settings.skip_missing), base)
+        self._descriptions: dict[tuple[object, ...], Description] = {}
+        self._geometries: dict[str, tuple[Geometry, tuple[Path, ...]]] = {}
+
+    def read_all(self, entities: Mapping[str, EntitySettings]) -> dict[str, Description]:
+        """Return every entity's description, parents first. The errors of all are raised at once.
+
+        A world comes without the robots that other entities take from it.
+        """
+        robots = [entity for entity in entities.values() if entity.model is not None]
+        problems = Problems()
+        descriptions = {}
+        for name in _parents_first(entities):
+            entity = entities[name]
+            taken = [robot.model for robot in robots if self.is_world_of(entity, robot)]
+            if taken:
+                entity = entity.model_copy(update={"without": [*entity.without, *taken]})
+            with problems.under("entities", name):
+                descriptions[name] = self.read(name, entity)
+        problems.raise_any()
+        return descriptions
+
+    def read(self, name: str, entity: EntitySettings) -> Description:
+        """Return one entity's description. A root link that has no name takes the entity's."""
+        if entity.urdf is not None:
+            with under("urdf"):
+                return self._urdf(self.resolve(entity.urdf), entity)
+        if entity.sdf is not None:
+            with under("sdf"):
+                return _with_named_root(self._sdf(self.resolve(entity.sdf), entity), name)
+        if entity.map is not None:
+            key = ("map", name, entity.map.model_dump_json())
+            if key not in self._descriptions:
+                with under("map"):
+                    walls = entity.map.describe(name, self.files.locator, self.files.base)
+                self._descriptions[key] = walls
+            return self._descriptions[key]
+        if entity.shape is None:
+            return Description((Link(name),))
+        with under("shape"):
+            geometry, files = self._geometry(entity.shape)
+        shapes = (Shape(name, geometry),)
+        return Description((Link(name, shapes, shapes),), files=files)
+
+    def resolve(self, uri: str) -> Path:
+        """Return the file at a path or URI of the scenario."""
+        return self.files.locator.resolve(uri, self.files.base)
+
+    def is_world_of(self, world: EntitySettings, robot: EntitySettings) -> bool:
+        """Return whether `robot` is taken from the file that `world` has whole, however spelled."""
+        if world.sdf is None or world.model is not None or robot.sdf is None or robot.model is None:
+            return False
+        try:
+            return self.resolve(world.sdf).resolve() == self.resolve(robot.sdf).resolve()
+        except InputError:
+            return False  # reading the entity gives the cause
+
+    def _urdf(self, path: Path, entity: EntitySettings) -> Description:
+        key = ("urdf", path, frozenset(entity.arguments.items()))
+        if key not in self._descriptions:
+            self._descriptions[key] = read_urdf(path, self.files.locator, entity.arguments)
+        return self._descriptions[key]
+
+    def _sdf(self, path: Path, entity: EntitySettings) -> Description:
+        key = ("sdf", path, frozenset(entity.arguments.items()), entity.model, *entity.without)
+        if key not in self._descriptions:
+            self._descriptions[key] = read_sdf(
+                path,
+                self.files.locator,
+                entity.arguments,
+                model=entity.model,
+                without=entity.without,
+            )
+        return self._descriptions[key]
+
+    def _geometry(self, shape: ShapeSettings) -> tuple[Geometry, tuple[Path, ...]]:
+        key = shape.model_dump_json()
+        if key not in self._geometries:
+            self._geometries[key] = shape.read(self.files.locator, self.files.base)
+        return self._geometries[key]
+
+
+def _with_named_root(description: Description, name: str) -> Description:
+    root, *others = description.links
+    if root.name:
+        return description
+    if any(link.name == name for link in others):
+        raise setting_error(f"a link is also called '{name}'; rename the entity")
+    joints = tuple(replace(joint, parent=joint.parent or name) for joint in description.joints)
+    return replace(description, links=(replace(root, name=name), *others), joints=joints)
+
+
+def _parents_first(entities: Mapping[str, EntitySettings]) -> list[str]:
+    """Otherwise by name, so that the order in the file changes nothing."""
+    parents: dict[str, list[str]] = {}
+    for name, entity in sorted(entities.items()):
+        parents[name] = []
+        if entity.parent is not None:
+            parent = entity.parent.partition("/")[0]
+            if parent not in entities:
+                cause = unknown("entity", parent, entities)
+                raise setting_error(cause, "entities", name, "parent")
+            parents[name].append(parent)
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        cause = "the parents form a cycle: " + " -> ".join(cycle)
+        raise setting_error(cause, "entities", cycle[0], "parent") from None
