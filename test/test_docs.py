@@ -144,3 +144,13 @@ def test_the_pages_that_code_and_messages_name_exist():
             if not (ROOT / name).exists():
                 missing.append(f"{path.relative_to(ROOT)}: {name}")
     assert not missing
+
+
+def test_troubleshooting_quotes_messages_that_the_code_has():
+    """File names and numbers vary, so a quote must share only four words in a row with the code."""
+    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "bm_sensors").rglob("*.py"))
+    code = "\n".join(sources)
+    for block in blocks(ROOT / "docs" / "troubleshooting.md"):
+        words = block.text.split()
+        phrases = [" ".join(words[start : start + 4]) for start in range(len(words) - 3)]
+        assert any(phrase.strip("';.") in code for phrase in phrases), block.place
