@@ -147,10 +147,12 @@ def test_the_pages_that_code_and_messages_name_exist():
 
 
 def test_troubleshooting_quotes_messages_that_the_code_has():
-    """File names and numbers vary, so a quote must share only four words in a row with the code."""
-    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "bm_sensors").rglob("*.py"))
-    code = "\n".join(sources)
+    """File names and numbers vary, so a quote must hold one fixed piece of a message whole."""
+    pieces = set()
+    for path in (ROOT / "bm_sensors").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                pieces.add(node.value)
+    phrases = [piece for piece in pieces if len(piece) >= 16 and " " in piece]
     for block in blocks(ROOT / "docs" / "troubleshooting.md"):
-        words = block.text.split()
-        phrases = [" ".join(words[start : start + 4]) for start in range(len(words) - 3)]
-        assert any(phrase.strip("';.") in code for phrase in phrases), block.place
+        assert any(phrase in block.text for phrase in phrases), block.place
