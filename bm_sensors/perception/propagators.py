@@ -34,6 +34,11 @@ S = TypeVar("S", bound=PropagatorSettings)
 
 
 class Propagator(ABC, Generic[S]):
+    """The base class of propagators. A subclass sets `settings_type` and defines `apparent`.
+
+    All runs of a scenario share one instance, so it must not remember anything between calls.
+    """
+
     settings_type: type[S]
     environment: tuple[str, ...] = ()  # the quantities that `transmission` reads
 
@@ -42,19 +47,26 @@ class Propagator(ABC, Generic[S]):
 
     @abstractmethod
     def apparent(self, absolute: Floats, distance: Floats) -> Floats:
-        """In clear air, for each target. `distance` is in metres, and at least 1 mm."""
+        """Return each target's signature at the observer, in clear air.
+
+        `distance` is in metres, and at least 1 mm.
+        """
 
     def transmission(self, distance: Floats, environment: Mapping[str, float]) -> Floats:
-        """The share that the weather lets through. It runs as the sensor's environment stage."""
+        """Return the share that the weather lets through, in the sensor's environment stage."""
         return np.ones(len(distance))
 
 
 class InverseRange(Propagator[S]):
+    """A signature that falls in proportion to distance, and has its absolute value at 1 km."""
+
     def apparent(self, absolute: Floats, distance: Floats) -> Floats:
         return absolute * 1000 / distance
 
 
 class Standard(InverseRange[PropagatorSettings]):
+    """The `standard` propagator, which ignores the weather."""
+
     settings_type = PropagatorSettings
 
 
@@ -70,6 +82,8 @@ class WeatherPropagatorSettings(PropagatorSettings):
 
 
 class Weather(InverseRange[WeatherPropagatorSettings]):
+    """The `weather` propagator, which adds extinction by rain and fog."""
+
     settings_type = WeatherPropagatorSettings
     environment = ("rain_mm_h", "visibility")
 

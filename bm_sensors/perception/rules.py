@@ -41,6 +41,11 @@ S = TypeVar("S", bound=RuleSettings)
 
 
 class Rule(ABC, Generic[S]):
+    """The base class of rules. A subclass sets `settings_type` and defines `applies`.
+
+    All runs of a scenario share its instances, so it must not remember anything between calls.
+    """
+
     settings_type: type[S]
     states: tuple[str, ...] = ()  # the named states that it reads
 
@@ -49,21 +54,25 @@ class Rule(ABC, Generic[S]):
 
     @abstractmethod
     def applies(self, subjects: Subjects) -> Bools:
-        """For each subject."""
+        """Return for each subject whether the modifier applies."""
 
     def check(self, declared: list[str]) -> None:
-        """Against the states of an entity that lists this modifier itself."""
+        """Raise a setting error if it reads a state that an entity listing it does not declare."""
         for state in self.states:
             if state not in declared:
                 raise setting_error(unknown("state", state, declared))
 
 
 class MotionRuleSettings(RuleSettings):
+    """The keys of `when: moving` and `when: stationary`."""
+
     threshold: NonNegative = 0.001
     """The speed above which an entity is moving, m/s."""
 
 
 class Moving(Rule[MotionRuleSettings]):
+    """Applies while an entity is faster than a threshold."""
+
     settings_type = MotionRuleSettings
 
     def applies(self, subjects: Subjects) -> Bools:
@@ -71,11 +80,15 @@ class Moving(Rule[MotionRuleSettings]):
 
 
 class Stationary(Moving):
+    """Applies whenever `Moving` does not."""
+
     def applies(self, subjects: Subjects) -> Bools:
         return ~super().applies(subjects)
 
 
 class SpeedRuleSettings(RuleSettings):
+    """The keys of `when: speed`."""
+
     min: NonNegative = 0.0
     """The band includes this speed, m/s."""
     max: Positive | None = None
@@ -89,6 +102,8 @@ class SpeedRuleSettings(RuleSettings):
 
 
 class SpeedBand(Rule[SpeedRuleSettings]):
+    """Applies while an entity's speed lies in a band."""
+
     settings_type = SpeedRuleSettings
 
     def applies(self, subjects: Subjects) -> Bools:
@@ -98,11 +113,15 @@ class SpeedBand(Rule[SpeedRuleSettings]):
 
 
 class StateRuleSettings(RuleSettings):
+    """The keys of `when: state`."""
+
     name: str
     """One of the entity's `states`."""
 
 
 class NamedState(Rule[StateRuleSettings]):
+    """Applies while one of an entity's named states is on."""
+
     settings_type = StateRuleSettings
 
     def __init__(self, settings: StateRuleSettings) -> None:

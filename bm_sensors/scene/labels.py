@@ -1,4 +1,4 @@
-"""Who is who in the scene: the instance ids and classes that all labels share.
+"""The instance ids and classes that all sensors' labels share.
 
 An instance is an entity, or one model of an SDF world, called `ENTITY/MODEL`. Its id is a hash of
 that name alone, so it does not change with order, colour or the rest of the scene.
@@ -55,6 +55,8 @@ class Taxonomy(Settings):
 
 @dataclass(frozen=True, eq=False)
 class Instance:
+    """One labelled thing: an entity, or a model of an SDF world."""
+
     name: str
     id: int
     category: str
@@ -74,13 +76,14 @@ class Product:
 
 @dataclass(frozen=True)
 class LabelDeclaration:
-    """The labels that one sensor makes, by the tails of their topics, and the shapes it sees."""
+    """The labels that one sensor makes, by the suffixes of their topics, and the shapes it sees."""
 
     products: Mapping[str, Product]
     sees: Sees = "visuals"
 
 
 def hashed_id(name: str) -> int:
+    """Return the id that an instance of this name has by default, from 1 to 2³¹ − 1."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "big") % _LARGEST_ID + 1
 
 
@@ -116,15 +119,15 @@ class Labels:
             _ = self.instances
 
     def instance_ids(self, surface: Ints, sees: Sees = "visuals") -> Ints:
-        """int32, from `Hits.surface`. A miss gives 0."""
+        """Return int32 instance ids for `Hits.surface`. A miss gives 0."""
         return self._by_surface(sees)[0].take(surface)
 
     def class_ids(self, surface: Ints, sees: Sees = "visuals") -> Ints:
-        """uint16, from `Hits.surface`. A miss gives 0, as does an instance without a class."""
+        """Return uint16 class ids for `Hits.surface`. A miss gives 0, as does a lack of a class."""
         return self._by_surface(sees)[1].take(surface)
 
     def legend(self) -> dict[str, Any]:
-        """What `/truth/labels` says."""
+        """Return the content of `/truth/labels`."""
         return {
             "taxonomy": self.taxonomy.model_dump(),
             "instances": [
@@ -133,8 +136,8 @@ class Labels:
             ],
             "sensors": {
                 sensor: {
-                    tail: asdict(product) | {"capability": f"/{sensor}/capability"}
-                    for tail, product in products.items()
+                    suffix: asdict(product) | {"capability": f"/{sensor}/capability"}
+                    for suffix, product in products.items()
                 }
                 for sensor, products in sorted(self.products.items())
             },
@@ -142,6 +145,7 @@ class Labels:
 
     @cached_property
     def taxonomy(self) -> Taxonomy:
+        """The scenario's taxonomy, read and checked."""
         with under("labels", "taxonomy"):
             shipped = share_folder() / "config" / "taxonomy.yaml"
             document = read_yaml(self._files.find(self._settings.taxonomy or str(shipped)))
@@ -157,9 +161,11 @@ class Labels:
         return taxonomy
 
     @cached_property
-    def instances(self) -> list[Instance]:
-        """By name, all that rays can meet."""
-        groups, settings, problems = self._groups(), self._settings, Problems()
+    def instances(self) -> tuple[Instance, ...]:
+        """Every instance that rays can meet, sorted by name."""
+        settings = self._settings
+        groups = self._groups()
+        problems = Problems()
         self._check_names(groups, problems)
         problems.raise_any()
         found: dict[int, Instance] = {}
@@ -170,14 +176,17 @@ class Labels:
             number = settings.instance_ids.get(name, hashed_id(name))
             class_id = self.taxonomy.classes.get(category, 0)
             instance = Instance(name, number, category, class_id, tuple(links))
-            if (first := found.setdefault(number, instance)) is not instance:
+            first = found.setdefault(number, instance)
+            if first is not instance:
                 given = [n for n in (name, first.name) if n in settings.instance_ids]
-                key = ("labels", "instance_ids", given[0]) if given else None
-                with problems.under(*(key or ("entities", links[0].entity))):
+                key: tuple[str, ...] = ("entities", links[0].entity)
+                if given:
+                    key = ("labels", "instance_ids", given[0])
+                with problems.under(*key):
                     cause = f"'{first.name}' and '{name}' have the same instance id, {number}"
                     raise setting_error(cause + "; give one another under labels.instance_ids")
         problems.raise_any()
-        return list(found.values())
+        return tuple(found.values())
 
     def _groups(self) -> dict[str, list[PlacedLink]]:
         groups = defaultdict(list)
@@ -213,7 +222,7 @@ class Labels:
                     raise setting_error(unknown("instance", name, names))
 
     def _by_surface(self, sees: Sees) -> tuple[Ints, Ints]:
-        """Instance and class ids. Each ends with the 0 that a miss, -1, takes."""
+        """Return instance and class ids by surface. Each ends with the 0 that a miss, -1, takes."""
         if sees not in self._ids:
             by_link = {link: instance for instance in self.instances for link in instance.links}
             owners = [by_link[surface.link] for surface in self._scene.view(sees).surfaces]

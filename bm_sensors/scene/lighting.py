@@ -108,6 +108,7 @@ class LightingSettings(Settings):
     """Also use the lights in robot and world files. The keys above override theirs."""
 
     def check(self, model: WorldModel) -> None:
+        """Raise a setting error for a lamp whose parent does not exist."""
         for name, lamp in self.lamps.items():
             if lamp.parent is not None:
                 with under("lighting", "lamps", name, "parent"):

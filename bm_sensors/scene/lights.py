@@ -24,42 +24,50 @@ from bm_sensors.world.model import PlacedLink, WorldModel
 _MAX_LAMPS = 256  # each costs every pixel within its range
 _FAR_AWAY = 1e5  # metres, from where a lamp stands in for a second sun
 _METER_BELOW = 2.0  # metres, about from a ceiling lamp to the floor
-_LEAST_ROOM = 0.3  # of a pixel's range, which lamps may fill however bright the ambient light is
+_MIN_HEADROOM = 0.3  # of a pixel's range, which lamps may fill however bright the ambient light is
 
 
 def with_lights_of(
     descriptions: Mapping[str, Description], model: WorldModel, own: LightingSettings
 ) -> tuple[LightingSettings, list[Problem]]:
-    """Also returns remarks, which matter only to a colour camera."""
+    """Return the scenario's `own` lighting merged with that of its files, and any warnings.
+
+    The warnings matter only to a colour camera.
+    """
     lamps: dict[str, LampSettings] = {}
-    suns: list[SunSettings] = []
-    ambient, remarks, own_light = AmbientSettings(), [], False
+    sun: SunSettings | None = None
+    ambient = AmbientSettings()
     sky = SkySettings()
-    for name, read in descriptions.items() if own.imported else ():
-        if read.world and read.world.background:
-            background = np.clip(read.world.background, 0, 1).tolist()
+    remarks = []
+    world_is_lit = False  # by lamps of its own, in which case it gets no default sun
+    if not own.imported:
+        descriptions = {}
+    for name, description in descriptions.items():
+        if description.world and description.world.background:
+            background = np.clip(description.world.background, 0, 1).tolist()
             sky = SkySettings(zenith=background, horizon=background)
         left_out = []
-        dimming = _dimming(read, model, name) if read.is_world else 1.0
-        for index, light in enumerate(read.lights):
+        dimming = _dimming(description, model, name) if description.is_world else 1.0
+        for index, light in enumerate(description.lights):
             link = model.link_of(model.entities[name], light.link or None)
             if light.kind == "ambient":
-                ambient = AmbientSettings(**_tint(light))
+                ambient = AmbientSettings(**_intensity_and_color(light))
             elif max(light.color) <= 0:
-                own_light |= read.is_world  # a light that is switched off leaves it dark
-            elif light.kind == "directional" and not suns:
-                suns.append(_sun(light, link))
+                world_is_lit |= description.is_world  # a light that is switched off leaves it dark
+            elif light.kind == "directional" and sun is None:
+                sun = _sun(light, link)
             elif len(lamps) == _MAX_LAMPS:
                 left_out.append(light.name)
             elif light.kind == "directional":
                 lamps[f"{name}/{index}"] = _further_sun(light, link)
             else:
                 lamps[f"{name}/{index}"] = _lamp(light, link, dimming)
-                own_light |= read.is_world
+                world_is_lit |= description.is_world
         if left_out:
             cause = f"beyond one sun and {_MAX_LAMPS} lamps, lights are left out: "
             remarks.append(Problem(cause + ", ".join(left_out), key=("entities", name)))
-    sun = suns[0] if suns else SunSettings(intensity=0.0) if own_light else SunSettings()
+    if sun is None:
+        sun = SunSettings(intensity=0.0) if world_is_lit else SunSettings()
     merged = {
         "sun": sun.model_copy(update=own.sun.model_dump(exclude_unset=True)),
         "ambient": ambient.model_copy(update=own.ambient.model_dump(exclude_unset=True)),
@@ -69,7 +77,7 @@ def with_lights_of(
     return own.model_copy(update=merged), remarks
 
 
-def _tint(light: Light) -> dict[str, Any]:
+def _intensity_and_color(light: Light) -> dict[str, Any]:
     peak = max(light.color)
     if peak <= 0:
         return {"intensity": 0.0}
@@ -81,15 +89,11 @@ def _sun(light: Light, link: PlacedLink) -> SunSettings:
     for above in link.ancestry():
         toward = rotate(above.origin.rotation, toward)
     x, y, z = toward.tolist()
-    azimuth, elevation = (
-        math.degrees(math.atan2(y, x)),
-        math.degrees(math.atan2(z, math.hypot(x, y))),
-    )
     return SunSettings(
-        azimuth_deg=azimuth,
-        elevation_deg=elevation,
+        azimuth_deg=math.degrees(math.atan2(y, x)),
+        elevation_deg=math.degrees(math.atan2(z, math.hypot(x, y))),
         cast_shadows=light.cast_shadows,
-        **_tint(light),
+        **_intensity_and_color(light),
     )
 
 
@@ -101,12 +105,12 @@ def _further_sun(light: Light, link: PlacedLink) -> LampSettings:
         xyz=xyz.tolist(),
         attenuation=[1.0, 0.0, 0.0],
         cast_shadows=light.cast_shadows,
-        **_tint(light),
+        **_intensity_and_color(light),
     )
 
 
 def _dimming(world: Description, model: WorldModel, entity: str) -> float:
-    """The factor, at most 1, by which a world's lamps must be dimmed to fit the nominal exposure.
+    """Return the factor, at most 1, that dims a world's lamps to fit the nominal exposure.
 
     The light on a level surface is measured below each lamp, as by a photographer's meter. The
     median reading may fill what the ambient light leaves of a pixel's range.
@@ -128,12 +132,12 @@ def _dimming(world: Description, model: WorldModel, entity: str) -> float:
         cosine = np.maximum(offsets[:, 2], 0) / distance
         readings += reached * max(lamp.color) * cosine / fading
     ambients = [max(light.color) for light in world.lights if light.kind == "ambient"]
-    room = max(1 - max(ambients, default=AmbientSettings().intensity), _LEAST_ROOM)
-    return room / max(float(np.median(readings)), room)
+    headroom = max(1 - max(ambients, default=AmbientSettings().intensity), _MIN_HEADROOM)
+    return headroom / max(float(np.median(readings)), headroom)
 
 
 def _place(light: Light, model: WorldModel, entity: str) -> Floats:
-    """In the world, at the start."""
+    """Return a light's position in the world at the start."""
     position = light.pose.position
     for above in model.link_of(model.entities[entity], light.link or None).ancestry():
         position = above.origin.apply(position)
@@ -146,7 +150,7 @@ def _attenuation(light: Light) -> list[float]:
 
 
 def _lamp(light: Light, link: PlacedLink, dimming: float) -> LampSettings:
-    keys = _tint(light)
+    keys = _intensity_and_color(light)
     keys["intensity"] *= dimming
     if light.cone is not None and any(light.direction):
         inner, outer = np.clip(np.degrees(light.cone), 0, 360).tolist()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from copy import copy
 from functools import cached_property
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,15 +25,17 @@ from bm_sensors.world.model import PlacedLink, WorldModel
 NEAREST = 1e-3  # metres: what the inverse-distance laws take zero distance for
 ALL_FLAGS = 0xFFFFFFFF
 
+T = TypeVar("T")
 
-class SceneGeometry:
+
+class _StaticData:
     """The static data that all views and runs of one scene share, each made when first needed."""
 
     def __init__(self, model: WorldModel, caster: RayCaster) -> None:
         self.model = model
         self.caster = caster
         self.entity_ids = {name: number for number, name in enumerate(model.entities)}
-        self.housings: dict[object, Housing] = {}
+        self.derived: dict[Hashable, Any] = {}  # what `Scene.shared` keeps
         self._surfaces: dict[Sees, Sequence[Surface]] = {}
         self._selections: dict[tuple[Sees, int, bool], _Selection] = {}
 
@@ -60,17 +63,15 @@ class SceneGeometry:
 class _Selection:
     """Some surfaces of one kind, and their caster."""
 
-    def __init__(
-        self, geometry: SceneGeometry, sees: Sees, shows: Callable[[Surface], bool]
-    ) -> None:
-        self._geometry = geometry
+    def __init__(self, static: _StaticData, sees: Sees, shows: Callable[[Surface], bool]) -> None:
+        self._static = static
         self.sees: Sees = sees
         self.shows = shows
 
     @cached_property
     def caster(self) -> RayCaster:
-        shown = list(filter(self.shows, self._geometry.surfaces(self.sees)))
-        return self._geometry.caster.select(shown)
+        shown = list(filter(self.shows, self._static.surfaces(self.sees)))
+        return self._static.caster.select(shown)
 
 
 class Scene:
@@ -81,8 +82,8 @@ class Scene:
     """
 
     def __init__(self, model: WorldModel, threads: int, caster: RayCaster | None = None) -> None:
-        self.geometry = SceneGeometry(model, caster or Open3dCaster())
-        self._selection = self.geometry.selection("visuals", ALL_FLAGS, shadows=False)
+        self._static = _StaticData(model, caster or Open3dCaster())
+        self._selection = self._static.selection("visuals", ALL_FLAGS, shadows=False)
         self._context = CastContext(threads)
 
     def for_run(self, pause: Callable[[], None] | None = None) -> Scene:
@@ -99,11 +100,11 @@ class Scene:
 
         With `shadows`, it has only those that cast a shadow.
         """
-        return self._showing(self.geometry.selection(sees, mask, shadows))
+        return self._showing(self._static.selection(sees, mask, shadows))
 
     def only(self, surfaces: Iterable[Surface]) -> Scene:
         """Return a scene of these surfaces alone."""
-        return self._showing(_Selection(self.geometry, self.sees, set(surfaces).__contains__))
+        return self._showing(_Selection(self._static, self.sees, set(surfaces).__contains__))
 
     @property
     def threads(self) -> int:
@@ -118,7 +119,7 @@ class Scene:
     @property
     def surfaces(self) -> Sequence[Surface]:
         """Every shape of the kind that it `sees`, shown or not. `Hits.surface` indexes these."""
-        return self.geometry.surfaces(self.sees)
+        return self._static.surfaces(self.sees)
 
     def shows(self, surface: Surface) -> bool:
         """Return whether its rays can meet one of `surfaces`."""
@@ -126,23 +127,32 @@ class Scene:
 
     def id_of(self, entity: str) -> int:
         """Return an entity's number, as `Exclusions` and `Surface` have it."""
-        return self.geometry.entity_ids[entity]
+        return self._static.entity_ids[entity]
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return static data that all runs share, such as a ray table. `make` is called once.
+
+        Begin `key` with the class or function that makes it. It must hold no state of a run.
+        """
+        derived = self._static.derived
+        if key not in derived:
+            derived[key] = make()
+        value: T = derived[key]
+        return value
 
     def housing(self, link: PlacedLink, X_LS: Pose, sees: Sees = "visuals") -> Housing:
         """Return the housing of a sensor that has the pose `X_LS` on `link`.
 
         Every run gets the same object, so what a caster has worked out for it is used again.
         """
-        housings, key = self.geometry.housings, (link, X_LS.position.tobytes(), sees)
-        if key not in housings:
-            housings[key] = Housing.around(self.geometry.model, link, X_LS, sees)
-        return housings[key]
+        key = (Housing, link, X_LS.position.tobytes(), sees)
+        return self.shared(key, lambda: Housing.around(self._static.model, link, X_LS, sees))
 
     def check_layers(self, layers: Sequence[str] | None) -> None:
         """Raise a setting error for a layer that no entity is on."""
         if not layers:
             return
-        known = {entity.settings.layer for entity in self.geometry.model.entities.values()}
+        known = {entity.settings.layer for entity in self._static.model.entities.values()}
         for index, layer in enumerate(layers):
             if layer not in known:
                 raise setting_error(unknown("layer", layer, known), "layers", index)

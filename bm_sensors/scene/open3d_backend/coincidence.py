@@ -166,8 +166,10 @@ def _patches(surfaces: Sequence[Surface], origin: Floats) -> Iterator[_Patch]:
             and mesh.material_indices is not None
             and len(mesh.materials) > 1
         ):
-            for paint in np.unique(mesh.material_indices):
-                yield _Patch(owner, surface, np.flatnonzero(mesh.material_indices == paint), origin)
+            for material in np.unique(mesh.material_indices):
+                yield _Patch(
+                    owner, surface, np.flatnonzero(mesh.material_indices == material), origin
+                )
         else:
             yield _Patch(owner, surface, None, origin)
 

@@ -15,7 +15,7 @@ from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.appearance import srgb_to_linear
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.lighting import LampSettings
-from bm_sensors.scene.scene import NEAREST
+from bm_sensors.scene.scene import NEAREST, Scene
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.model import WorldModel
 
@@ -26,26 +26,29 @@ _GLOW_RADIUS = 0.05  # metres: a point would make a ray through it infinitely br
 class Lamp:
     """A point or spot light. Vectors are (3, pixels), along the world's axes."""
 
-    def __init__(self, settings: LampSettings, model: WorldModel) -> None:
+    def __init__(self, settings: LampSettings, model: WorldModel, scene: Scene) -> None:
         self.settings = settings
-        link = None if settings.parent is None else model.find(settings.parent)
-        parent = link.anchor if link else Anchor(STATIC, IDENTITY)
+        parent = Anchor(STATIC, IDENTITY)
+        self.housing = Housing()
+        if settings.parent is not None:
+            link = model.find(settings.parent)
+            parent = link.anchor
+            self.housing = scene.shared((Lamp, link), lambda: Housing.of_link(link))
         self.anchor = parent.at(Pose.from_rpy(settings.xyz))
-        self.housing = Housing.of_link(link) if link else Housing()
         self.color = (srgb_to_linear(settings.color) * settings.intensity).astype(np.float32)[
             :, None
         ]
         self._axis = np.array(settings.direction) / np.linalg.norm(settings.direction)
 
     def axes(self, R_WL: Floats, columns: int) -> Floats | None:
-        """Where a spot light points for each pixel, from its rotation for each row."""
+        """Return where a spot light points for each pixel, from its rotation for each row."""
         if self.settings.cone_deg is None:
             return None
         axes: Floats = (R_WL @ self._axis).astype(np.float32).T.repeat(columns, 1)
         return axes
 
     def strength(self, towards: Floats, distance: Floats, axes: Floats | None) -> Floats:
-        """Its light, as a share of `color`, where it lies at a distance along a unit vector."""
+        """Return its light as a share of `color`, when it lies at a distance along a unit vector."""
         settings = self.settings
         constant, by_distance, by_square = settings.attenuation
         strength: Floats = 1 / (constant + (by_distance + by_square * distance) * distance)
@@ -60,7 +63,7 @@ class Lamp:
     def glow(
         self, offsets: Floats, axes: Floats | None, rays: Floats, path: Floats, extinction: float
     ) -> Floats:
-        """The share of `color` that fog scatters into unit `rays`, which start `offsets` from it.
+        """Return the share of `color` that fog scatters into unit `rays`, `offsets` away from it.
 
         The fog scatters once, and equally in all directions. Samples are spaced evenly in angle
         as seen from the lamp (Kulla and Fajardo, 2012), so a few follow its steep fall.

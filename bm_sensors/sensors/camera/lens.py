@@ -28,6 +28,8 @@ _CLOSE = 1e-3  # pixels
 
 
 class Lens:
+    """A camera's projection. `K`, `R`, `P` and `coefficients` are as in `CameraInfo`."""
+
     def __init__(self, settings: CameraSettings) -> None:
         self.width, self.height = settings.width, settings.height
         self.model = settings.distortion.model
@@ -52,14 +54,16 @@ class Lens:
             self.P = resize @ np.reshape(given.projection, (3, 4))
 
     def rays(self, u: Floats, v: Floats) -> tuple[Floats, Bools]:
-        """Unit directions (..., 3) through pixel coordinates, and which of them exist."""
+        """Return unit directions (..., 3) through pixel coordinates, and which of them exist."""
         (fx, _, cx), (_, fy, cy) = self.K[:2]
-        seen_x, seen_y = np.broadcast_arrays((u - cx) / fx, (v - cy) / fy)
-        x, y, exists = seen_x, seen_y, np.ones(seen_x.shape, bool)
+        distorted_x, distorted_y = np.broadcast_arrays((u - cx) / fx, (v - cy) / fy)
+        x, y = distorted_x, distorted_y
+        exists = np.ones(distorted_x.shape, bool)
         if not self._fisheye and not any(self._terms):
             rays = np.stack((x, y, np.ones_like(x)), -1)
             return rays / np.sqrt(1 + x * x + y * y)[..., None], exists
         angles, radii = self._table
+        # The radial part is inverted by table, and the tangential part by fixed-point iteration.
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             radius = np.maximum(np.sqrt(x * x + y * y), 1e-12)
             angle = np.interp(radius, radii, angles)
@@ -67,11 +71,11 @@ class Lens:
                 break
             flat = np.tan(angle) / radius
             shift_x, shift_y = self._tangential(x * flat, y * flat)
-            change = np.abs(seen_x - shift_x - x) * fx + np.abs(seen_y - shift_y - y) * fy
+            change = np.abs(distorted_x - shift_x - x) * fx + np.abs(distorted_y - shift_y - y) * fy
             exists = change < _CLOSE
             if (exists | (radius > radii[-1])).all() or not rounds_left:
                 break
-            x, y = seen_x - shift_x, seen_y - shift_y
+            x, y = distorted_x - shift_x, distorted_y - shift_y
         across = np.sin(angle) / radius
         rays = np.stack((x * across, y * across, np.cos(angle)), -1)
         exists &= radius <= radii[-1]
@@ -79,22 +83,30 @@ class Lens:
         return rays, exists
 
     def project(self, points: Floats) -> Floats:
-        """Pixel coordinates (n, 2). Past the image's corners the distortion grows no further."""
+        """Return the pixel coordinates (n, 2) of points in the optical frame.
+
+        Past the image's corners the distortion grows no further.
+        """
         x, y, z = points.T
         off_axis = np.maximum(np.hypot(x, y), 1e-300)
         angle = np.arctan2(off_axis, z)
-        angle = angle if self._fisheye else np.minimum(angle, _WIDEST_FLAT)
-        held = np.clip(angle, 1e-12, self._corner_angle)
-        x, y, radius = x / off_axis, y / off_axis, self._radius(held)
-        seen, beyond = np.array((x * radius, y * radius)), angle / held
         if not self._fisheye:
-            flat = np.tan(held)
-            seen, beyond = seen + self._tangential(x * flat, y * flat), np.tan(angle) / flat
-        pixels: Floats = (seen * beyond).T * self.K.diagonal()[:2] + self.K[:2, 2]
+            angle = np.minimum(angle, _WIDEST_FLAT)
+        clamped = np.clip(angle, 1e-12, self._corner_angle)
+        x, y = x / off_axis, y / off_axis
+        radius = self._radius(clamped)
+        distorted = np.array((x * radius, y * radius))
+        beyond = angle / clamped
+        if not self._fisheye:
+            flat = np.tan(clamped)
+            distorted = distorted + self._tangential(x * flat, y * flat)
+            beyond = np.tan(angle) / flat
+        pixels: Floats = (distorted * beyond).T * self.K.diagonal()[:2] + self.K[:2, 2]
         return pixels
 
+    @cached_property
     def blind_share(self) -> float:
-        """Roughly, how much of the image has no ray."""
+        """An estimate of the share of the image that has no ray."""
         u, v = np.linspace(0, self.width - 1, 41), np.linspace(0, self.height - 1, 31)
         return float(1 - self.rays(u, v[:, None])[1].mean())
 
@@ -102,7 +114,9 @@ class Lens:
     def _corner_angle(self) -> float:
         u, v = np.array([-1.0, self.width]), np.array([[-1.0], [self.height]])
         rays, exists = self.rays(u, v)
-        return math.acos(rays[..., 2].min()) if exists.all() else float(self._table[0][-1])
+        if exists.all():
+            return math.acos(rays[..., 2].min())
+        return float(self._table[0][-1])
 
     @cached_property
     def _table(self) -> tuple[Floats, Floats]:

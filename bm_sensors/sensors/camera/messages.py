@@ -19,6 +19,8 @@ _BYTES_A_PIXEL = {"rgb8": 3, "bgr8": 3, "mono16": 2, "rgb16": 6}  # the other en
 
 
 class CameraMessages(MessageBuilder[Camera]):
+    """Builds a camera's `Image`, `CameraInfo` and `ObjectLabels` messages."""
+
     message_type = _IMAGE
     on_demand = True
 
@@ -34,11 +36,11 @@ class CameraMessages(MessageBuilder[Camera]):
             suffix: Companion(_IMAGE, sizes[suffix]) if suffix in sizes else Companion(_INFO)
             for suffix in sensor.extra_topics
         }
+        label_images = {
+            name: Companion(_IMAGE, pixels * size) for name, (_, size) in _LABEL_IMAGES.items()
+        }
         self.annotations = {
-            name: Companion(_IMAGE, pixels * _LABEL_IMAGES[name][1])
-            if name in _LABEL_IMAGES
-            else Companion(_OBJECTS)
-            for name in sensor.annotations
+            name: label_images.get(name, Companion(_OBJECTS)) for name in sensor.annotations
         }
 
     def build(self, header: Message, measurement: Measurement) -> Message:
@@ -47,7 +49,8 @@ class CameraMessages(MessageBuilder[Camera]):
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
         if suffix not in _VALUES:
             return self._info(header, right=suffix.startswith("right/"))
-        settings, pixels = self.sensor.settings, measurement.values.get(_VALUES[suffix])
+        settings = self.sensor.settings
+        pixels = measurement.values.get(_VALUES[suffix])
         if pixels is None:  # nobody took it when it was captured
             return None
         if suffix != "depth":
@@ -55,8 +58,8 @@ class CameraMessages(MessageBuilder[Camera]):
             return self._image(header, _encoded(pixels, encoding), encoding)
         if settings.depth_encoding == "16UC1":
             millimetres = np.rint(pixels * np.float32(1000))
-            held = (millimetres > 0) & (millimetres <= 65_535)
-            pixels = np.where(held, millimetres, np.float32(0)).astype(np.uint16)
+            fits = (millimetres > 0) & (millimetres <= 65_535)
+            pixels = np.where(fits, millimetres, np.float32(0)).astype(np.uint16)
         return self._image(header, pixels, settings.depth_encoding)
 
     def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:
@@ -116,14 +119,14 @@ class CameraMessages(MessageBuilder[Camera]):
         )
 
     def _pose(self, position: Floats, rotation: Floats) -> Message:
-        turn = self.codec.quaternion(*quaternion(rotation.reshape(3, 3)))
+        orientation = self.codec.quaternion(*quaternion(rotation.reshape(3, 3)))
         return self.codec.types["geometry_msgs/msg/Pose"](
-            self.codec.point(*position.tolist()), turn
+            self.codec.point(*position.tolist()), orientation
         )
 
 
 def _encoded(pixels: Array, encoding: str) -> Array:
-    """An 8-bit RGB or grey image in another encoding. 16 bits hold the same 256 levels."""
+    """Convert an 8-bit RGB or grey image to an encoding. 16 bits hold the same 256 levels."""
     if encoding == "bgr8":
         return pixels[..., ::-1]
     if encoding.endswith("16"):

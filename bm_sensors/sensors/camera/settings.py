@@ -39,7 +39,7 @@ Side = Annotated[int, Field(ge=1, le=16_384)]
 Focal = Annotated[float, Field(ge=0.01, le=1e7)]
 Angle = Annotated[float, Field(ge=0, le=90)]
 LabelKind = Literal["depth", "semantic", "instance", "boxes_2d", "boxes_3d", "poses"]
-Tail = Literal[
+TopicSuffix = Literal[
     "image_raw", "depth", "camera_info", "depth/camera_info", "right/image_raw", "right/camera_info"
 ]
 Encoding = Literal[
@@ -238,7 +238,7 @@ class CameraSettings(SensorSettings):
     """The optical frame in the IMU's, as Kalibr and EuRoC files give it. For `axes: imu`."""
     optical_frame: Annotated[str, Field(pattern=r"^[^\s/]\S{0,200}$")] | None = None
     """By default `NAME_optical`."""
-    topics: dict[Tail, Topic] = Field(default={})
+    topics: dict[TopicSuffix, Topic] = Field(default={})
     """Whole topics, by the usual ending of each."""
     ground_truth: list[LabelKind] = Field(default=[])
     """The labels to publish under `/truth/NAME/`."""
@@ -270,7 +270,7 @@ class CameraSettings(SensorSettings):
     @model_validator(mode="after")
     def _consistent(self) -> CameraSettings:
         noise, fisheye = self.depth_noise, self.distortion.model == "equidistant"
-        faults = {
+        problems = {
             "give hfov_deg or intrinsics, not both": len(self.given("hfov_deg", "intrinsics")) > 1,
             "an hfov_deg of 179 or more needs distortion.model: equidistant": (
                 self.hfov_deg >= 179 and not fisheye
@@ -308,6 +308,7 @@ class CameraSettings(SensorSettings):
                 self.dropout.measurement and "color" in self.outputs
             ),
         }
-        if found := [cause for cause, holds in faults.items() if holds]:
-            raise ValueError(found[0])
+        for cause, holds in problems.items():
+            if holds:
+                raise ValueError(cause)
         return self

@@ -22,8 +22,8 @@ from bm_sensors.truth.records import Anchor
 S = TypeVar("S", bound=SensorSettings)
 
 
-class Perceiver(Sensor[S], RayCasting, RunsInWorld):
-    """Each capture is one instant, so its signals have one row."""
+class PerceptionSensor(Sensor[S], RayCasting, RunsInWorld):
+    """A sensor that uses the perception models. A capture is an instant, so signals have one row."""
 
     largest_block = 1
 
@@ -42,21 +42,25 @@ class Perceiver(Sensor[S], RayCasting, RunsInWorld):
         self.context.scene.prepare(lines=True)
 
 
-class Detector(Perceiver[S]):
-    """Detects entities. `strength` has a value for each, which is NaN while it is not detected."""
+class EntityDetector(PerceptionSensor[S]):
+    """A sensor that detects entities.
 
-    color: tuple[float, float, float] = (0.2, 0.8, 0.9)
+    Its channel `strength` has a value for each row of the target table, which is NaN while that
+    entity is not detected. `detectable` marks the rows that it can detect at all.
+    """
+
+    color: tuple[float, float, float] = (0.2, 0.8, 0.9)  # of its lines in rviz
 
     def __init__(self, settings: S, context: SensorContext) -> None:
         super().__init__(settings, context)
         self.target_table = context.perception.models.target_table
         self.roots = context.perception.roots
-        self.others = self.target_table.others(context.link)
+        self.detectable = self.target_table.others(context.link)
         self.channels = (Channel.for_each(self.target_table.members, "strength", "1"),)
 
     @abstractmethod
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
-        """At least `strength`, as one flat row."""
+        """Return the signals at one time, with at least `strength`, as a flat row."""
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         found = self.find_targets(truth, mount, int(captures.start[0]))
@@ -80,7 +84,8 @@ class Detector(Perceiver[S]):
     def sightlines(
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
-        origin, strength = truth.pose_at(mount, time).position, signals["strength"][0]
+        origin = truth.pose_at(mount, time).position
+        strength = signals["strength"][0]
         centres: Floats = self.roots.at(truth, time).pose.apply(self.target_table.boxes[0])
         return [
             Sightline(
@@ -94,6 +99,8 @@ class Detector(Perceiver[S]):
 
 
 class DetectionsMessages(MessageBuilder[Any]):
+    """Builds the `Detections` message of any sensor that detects entities."""
+
     message_type = "bm_sensors/msg/Detections"
 
     def build(self, header: Message, measurement: Measurement) -> Message:

@@ -15,7 +15,7 @@ from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
-from bm_sensors.sensors.perception.base import Perceiver
+from bm_sensors.sensors.perception.base import PerceptionSensor
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -35,7 +35,9 @@ class LightDetectorSettings(SensorSettings):
     """Those that it tells apart."""
 
 
-class LightDetector(Perceiver[LightDetectorSettings]):
+class LightDetector(PerceptionSensor[LightDetectorSettings]):
+    """The model of a light detector."""
+
     datasheet = Datasheet(
         truth_dependencies=("pose", "emitters' poses and codings", "scene"),
         envelope=("point emitters and detectors, opaque surfaces, no ambient light",),
@@ -71,8 +73,8 @@ class LightDetector(Perceiver[LightDetectorSettings]):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0])
         on = np.append(truth.switches(time), False)[self._switches]  # (codings, emitters)
-        eye = Endpoint(mount, truth.pose_at(mount, time), self._pattern, self.housing)
-        light = self._transport.received(truth, time, eye, np.logical_or.reduce(on))
+        detector = Endpoint(mount, truth.pose_at(mount, time), self._pattern, self.housing)
+        light = self._transport.received(truth, time, detector, np.logical_or.reduce(on))
         # Summed in order, so that an emitter that adds nothing cannot change the last digit.
         total = [sum(row) for row in (on * (light.direct + light.reflected)).tolist()]
         return {"intensity": np.array([total], float), **vars(light)}
@@ -81,20 +83,24 @@ class LightDetector(Perceiver[LightDetectorSettings]):
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
         """Opacity rises with the logarithm of intensity, over three decades above the threshold."""
-        eye, settings = truth.pose_at(mount, time).position, self._transport.settings
-        faintest, lines = settings.ray_threshold or settings.ignore_threshold or 1e-3, []
+        position = truth.pose_at(mount, time).position
+        settings = self._transport.settings
+        faintest = settings.ray_threshold or settings.ignore_threshold or 1e-3
+        lines = []
         for kind, color in (("direct", _DIRECT), ("reflected", _REFLECTED)):
             for index in np.flatnonzero(signals[kind] > settings.ray_threshold).tolist():
-                via = (signals["spots"][index],) if kind == "reflected" else ()
+                points = [position, signals["sources"][index]]
+                if kind == "reflected":
+                    points.insert(1, signals["spots"][index])
                 opacity = 0.1 + 0.9 * min(max(np.log10(signals[kind][index] / faintest) / 3, 0), 1)
                 name = f"{self._transport.emitters[index].path} {kind}"
-                lines.append(
-                    Sightline(name, (eye, *via, signals["sources"][index]), color, opacity)
-                )
+                lines.append(Sightline(name, tuple(points), color, opacity))
         return lines
 
 
 class LightMessages(MessageBuilder[LightDetector]):
+    """Builds a light detector's `LightReading` message."""
+
     message_type = "bm_sensors/msg/LightReading"
 
     def build(self, header: Message, measurement: Measurement) -> Message:

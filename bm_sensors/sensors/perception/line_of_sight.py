@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -27,7 +27,7 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.caster import Exclusions
-from bm_sensors.sensors.perception.base import DetectionsMessages, Detector
+from bm_sensors.sensors.perception.base import DetectionsMessages, EntityDetector
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -36,12 +36,16 @@ _NAMED = {"step": [[0, 1], [1, 1]], "linear": [[0, 1], [1, 0]]}
 
 
 def _named_curve(value: object) -> object:
-    if isinstance(value, str) and value not in _NAMED:
+    if not isinstance(value, str):
+        return value
+    if value not in _NAMED:
         raise ValueError(f"'{value}' is not step, linear or a list of [share, scale] points")
-    return _NAMED[value] if isinstance(value, str) else value
+    return _NAMED[value]
 
 
 class LimitSettings(Settings):
+    """A limit of the field of view."""
+
     falloff: Annotated[
         Points,
         unit_curve("share of the limit", "scale", 1),
@@ -98,7 +102,17 @@ class LineOfSightSettings(SensorSettings):
         return self
 
 
-class LineOfSight(Detector[LineOfSightSettings], EventDriven):
+class _Detections(NamedTuple):
+    """One measurement of the input."""
+
+    time: int  # of its delivery
+    strengths: Floats  # by entity
+    any_new: bool  # whether it has an entity that the one before lacked
+
+
+class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
+    """The model of a line-of-sight sensor."""
+
     color = (0.3, 0.9, 0.3)
     datasheet = Datasheet(
         truth_dependencies=("pose", "entities' poses and shapes", "scene"),
@@ -108,11 +122,11 @@ class LineOfSight(Detector[LineOfSightSettings], EventDriven):
     def __init__(self, settings: LineOfSightSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
         self._input = context.inputs[settings.input]
-        if not isinstance(self._input.sensor, Detector):
+        if not isinstance(self._input.sensor, EntityDetector):
             raise setting_error(f"'{settings.input}' does not detect entities", "input")
         context.scene.check_layers(settings.layers)
         if settings.targets_only:
-            self.others &= self.target_table.has_targets
+            self.detectable &= self.target_table.has_targets
         else:
             self.datasheet = replace(
                 self.datasheet,
@@ -123,47 +137,49 @@ class LineOfSight(Detector[LineOfSightSettings], EventDriven):
         self._falloffs = [limit and Curve(limit.falloff, above=0) for limit in limits]
 
     def restart(self) -> None:
-        count = len(self.others)
-        self._heard: deque[tuple[int, Floats, bool]] = (
-            deque()
-        )  # time, strengths, whether any is new
-        self._newest = self._signals = np.full(count, np.nan)
+        count = len(self.detectable)
+        self._pending: deque[_Detections] = deque()  # delivered, but after the latest capture
+        self._newest = np.full(count, np.nan)  # the input's strengths, as last delivered
+        self._strengths = self._newest  # and as at the latest capture
         self._scores = np.zeros((self.settings.window, count))
         self._tests = np.zeros(count, int)  # of each entity since the input found it
         self._drawn = np.zeros(count, int)  # and in all
 
     def begin_step(self, truth: History, mount: Anchor) -> None:
         for measurement in self._input.latest:
-            strengths, values = np.full(len(self.others), np.nan), measurement.values
+            values = measurement.values
+            strengths = np.full(len(self.detectable), np.nan)
             strengths[self.target_table.names.searchsorted(values["entity"])] = values["strength"]
-            strengths[~self.others] = np.nan
-            new = bool((np.isnan(self._newest) & ~np.isnan(strengths)).any())
-            self._heard.append((measurement.delivery - truth.epoch, strengths, new))
+            strengths[~self.detectable] = np.nan
+            any_new = bool((np.isnan(self._newest) & ~np.isnan(strengths)).any())
+            time = measurement.delivery - truth.epoch
+            self._pending.append(_Detections(time, strengths, any_new))
             self._newest = strengths
 
     def next_event(self) -> int | None:
-        return next((time for time, _, new in self._heard if new), None)
+        return next((time for time, _, new in self._pending if new), None)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         time = int(captures.start[0])
-        while self._heard and self._heard[0][0] <= time:
-            self._signals = self._heard.popleft()[1]
-            lost = np.isnan(self._signals)
-            self._scores[:, lost], self._tests[lost] = 0, 0
+        while self._pending and self._pending[0].time <= time:
+            self._strengths = self._pending.popleft().strengths
+            lost = np.isnan(self._strengths)
+            self._scores[:, lost] = 0
+            self._tests[lost] = 0
         return super().sense(truth, mount, captures)
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         visibility, in_view = self._visibility(
-            truth, truth.pose_at(mount, time), time, ~np.isnan(self._signals)
+            truth, truth.pose_at(mount, time), time, ~np.isnan(self._strengths)
         )
         return {
-            "strength": np.where(visibility > 0, self._signals * visibility, np.nan),
+            "strength": np.where(visibility > 0, self._strengths * visibility, np.nan),
             "seen": visibility,
             "in_view": in_view,
         }
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
-        present = ~np.isnan(self._signals)
+        present = ~np.isnan(self._strengths)
         tested = np.flatnonzero(present if captures.scheduled else present & (self._tests == 0))
         self._scores[self._tests[tested] % self.settings.window, tested] = signals["seen"][tested]
         self._tests[tested] += 1
@@ -173,43 +189,48 @@ class LineOfSight(Detector[LineOfSightSettings], EventDriven):
         )
         seen = (visibility > 0) & (visibility >= self.settings.threshold - 1e-12)
         seen &= signals["in_view"]  # an average must not carry it past the limits
-        return {"strength": np.where(seen, self._signals * visibility, np.nan)[None]}
+        return {"strength": np.where(seen, self._strengths * visibility, np.nan)[None]}
 
     def _visibility(
         self, truth: History, X_WS: Pose, time: int, present: Bools
     ) -> tuple[Floats, Bools]:
-        """Each entity's visibility, and whether any of its points is within the limits."""
+        """Return each entity's visibility, and whether any of its points is within the limits."""
         points, owners = self._test_points(truth, time, present)
         scale = self._scale(X_WS, points)
-        aimed = np.flatnonzero(scale)
-        exempt = Exclusions((self.housing,), self.target_table.scene_ids.take(owners[aimed]))
+        in_view = np.flatnonzero(scale)
+        exclude = Exclusions((self.housing,), self.target_table.scene_ids.take(owners[in_view]))
         blocked = self.context.scene.blocked(
-            truth, time, X_WS.position, points[aimed], exempt, self.settings.layers
+            truth, time, X_WS.position, points[in_view], exclude, self.settings.layers
         )
-        scale[aimed[blocked]] = 0
+        scale[in_view[blocked]] = 0
         count = len(present)
-        total, points_each = np.bincount(owners, scale, count), np.bincount(owners, minlength=count)
-        return total / np.maximum(points_each, 1), np.bincount(owners[aimed], minlength=count) > 0
+        total = np.bincount(owners, scale, count)
+        points_each = np.bincount(owners, minlength=count)
+        return total / np.maximum(points_each, 1), np.bincount(owners[in_view], minlength=count) > 0
 
     def _test_points(self, truth: History, time: int, present: Bools) -> tuple[Floats, Ints]:
-        target_table, rays = self.target_table, self.settings.rays
-        explicit, roots = present[target_table.target_owners], self.roots.at(truth, time)
-        untargeted, solid = present & ~target_table.has_targets, target_table.solid
-        dots, shapes = np.flatnonzero(untargeted & ~solid), np.flatnonzero(untargeted & solid)
-        points = [
-            self.context.perception.target_points.at(truth, time).position[explicit],
-            roots.position[dots],
-        ]
+        """Return the world points to test for the `present` entities, and the entity of each."""
+        table, rays = self.target_table, self.settings.rays
+        roots = self.roots.at(truth, time)
+        # An entity is tested at its `los_targets`, or else at random points or its origin.
+        explicit = present[table.target_owners]
+        untargeted = present & ~table.has_targets
+        dots = np.flatnonzero(untargeted & ~table.solid)
+        shapes = np.flatnonzero(untargeted & table.solid)
+        targets = self.context.perception.target_points.at(truth, time)
+        points = [targets.position[explicit], roots.position[dots]]
         if len(shapes):
-            chance = self._draws.uniform(self._drawn[shapes] * 3 * rays, 3 * rays, shapes)
-            local = target_table.points_inside(shapes, chance.T.reshape(-1, rays, 3))
+            draws = self._draws.uniform(self._drawn[shapes] * 3 * rays, 3 * rays, shapes)
+            local = table.points_inside(shapes, draws.T.reshape(-1, rays, 3))
             turned = local @ roots.rotation[shapes].swapaxes(1, 2)
             points.append((roots.position[shapes, None] + turned).reshape(-1, 3))
-        owners = (target_table.target_owners[explicit], dots, shapes.repeat(rays))
+        owners = (table.target_owners[explicit], dots, shapes.repeat(rays))
         return np.concatenate(points), np.concatenate(owners)
 
     def _scale(self, X_WS: Pose, points: Floats) -> Floats:
-        scale, settings = np.ones(len(points)), self.settings
+        """Return the factor that the limits of distance and angle put on each point."""
+        settings = self.settings
+        scale = np.ones(len(points))
         if not any(self._falloffs):
             return scale
         x, y, z = unrotate(X_WS.rotation, points - X_WS.position).T

@@ -16,7 +16,7 @@ from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.housing import Housing
-from bm_sensors.sensors.perception.base import DetectionsMessages, Detector
+from bm_sensors.sensors.perception.base import DetectionsMessages, EntityDetector
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -25,6 +25,8 @@ from bm_sensors.world.shape_settings import PrimitiveSettings
 
 
 class NearbySettings(SensorSettings):
+    """The keys that proximity and trigger sensors share."""
+
     layers: Layers | None = None
     """It detects only entities on these layers. By default on any."""
 
@@ -46,7 +48,9 @@ class TriggerSettings(NearbySettings):
 S = TypeVar("S", bound=NearbySettings)
 
 
-class Nearby(Detector[S]):
+class Nearby(EntityDetector[S]):
+    """A sensor that detects entities by where they are, without casting rays."""
+
     datasheet = Datasheet(truth_dependencies=("pose", "entities' poses and shapes"))
 
     def __init__(self, settings: S, context: SensorContext) -> None:
@@ -54,21 +58,24 @@ class Nearby(Detector[S]):
         self.housing = Housing()  # it casts no rays
         context.scene.check_layers(settings.layers)
         if settings.layers is not None:
-            self.others &= np.isin(self.target_table.layers, settings.layers)
+            self.detectable &= np.isin(self.target_table.layers, settings.layers)
 
     def prepare(self) -> None:
-        """It casts no rays."""
+        """Do nothing, as it casts no rays."""
 
     def within(self, reach: Floats | float, truth: History, origin: Floats, time: int) -> Bools:
-        """The entities whose boxes come that near."""
-        roots, (centres, sizes) = self.roots.at(truth, time), self.target_table.boxes
+        """Return a mask of the entities whose boxes come within `reach` of a world point."""
+        roots = self.roots.at(truth, time)
+        centres, sizes = self.target_table.boxes
         outside = np.abs(unrotate(roots.rotation, origin - roots.position) - centres) - sizes / 2
         outside = np.maximum(outside, 0)
         near: Bools = np.sqrt(np.einsum("ij,ij->i", outside, outside)) <= reach
-        return near & self.others
+        return near & self.detectable
 
 
 class Proximity(Nearby[ProximitySettings]):
+    """The model of a sensor that detects every entity within a range."""
+
     datasheet = replace(Nearby.datasheet, envelope=("an entity's shape is its box at the start",))
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
@@ -79,6 +86,8 @@ class Proximity(Nearby[ProximitySettings]):
 
 
 class Trigger(Nearby[TriggerSettings]):
+    """The model of a sensor that detects every entity that reaches into a volume."""
+
     datasheet = replace(
         Nearby.datasheet,
         envelope=("a mesh is a surface, so a volume wholly inside one does not detect it",),
@@ -88,7 +97,8 @@ class Trigger(Nearby[TriggerSettings]):
         super().__init__(settings, context)
         self._geometry = settings.volume.primitive()
         self._volume = Collider(self._geometry)
-        self._shapes: dict[int, list[tuple[Anchor, Collider]]] = {}
+        # By entity, each made when it first comes near a trigger.
+        self._shapes: dict[int, list[tuple[Anchor, Collider]]] = context.scene.shared(Trigger, dict)
         # A moving joint can carry a link outside the box that its entity started with.
         jointed = [
             any(j.moves for j in entity.joints.values()) for entity in self.target_table.entities
@@ -96,14 +106,17 @@ class Trigger(Nearby[TriggerSettings]):
         self._reach = np.where(jointed, np.inf, self._volume.radius)
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
-        X_WV, strength = truth.pose_at(mount, time), np.full(len(self.others), np.nan)
+        X_WV = truth.pose_at(mount, time)
+        strength = np.full(len(self.detectable), np.nan)
         for index in np.flatnonzero(self.within(self._reach, truth, X_WV.position, time)).tolist():
-            if shapes := self._shapes_of(index):
+            shapes = self._shapes_of(index)
+            if shapes:
                 posed = ((shape, truth.pose_at(anchor, time)) for anchor, shape in shapes)
                 inside = any(self._volume.overlaps(X_WV, shape, pose) for shape, pose in posed)
             else:
                 inside = self._contains(X_WV, self.roots.at(truth, time).position[index])
-            strength[index] = 1.0 if inside else np.nan
+            if inside:
+                strength[index] = 1.0
         return {"strength": strength}
 
     def _shapes_of(self, index: int) -> list[tuple[Anchor, Collider]]:

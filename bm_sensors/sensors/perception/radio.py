@@ -24,7 +24,7 @@ from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.caster import Exclusions
 from bm_sensors.scene.housing import Housing
-from bm_sensors.sensors.perception.base import Perceiver
+from bm_sensors.sensors.perception.base import PerceptionSensor
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.commands import CorrectClock
 from bm_sensors.truth.history import History
@@ -93,9 +93,8 @@ def antennas_of(sensors: Mapping[str, SensorSettings], model: WorldModel) -> lis
 
 def _antenna(name: str, settings: RadioSettings, link: PlacedLink, model: WorldModel) -> Antenna:
     mount = link.anchor.at(settings.pose.resolve())
-    misalignment = settings.calibration.misalignment
-    if misalignment and "calibration" not in settings.bypass:
-        mount = mount.at(misalignment.resolve())
+    if settings.misalignment is not None:
+        mount = mount.at(settings.misalignment)
     clock = model.clock_of(link)
     return Antenna(
         name=name,
@@ -116,12 +115,17 @@ def _antenna(name: str, settings: RadioSettings, link: PlacedLink, model: WorldM
 
 class _Arrival(NamedTuple):
     time: int
-    order: int
+    order: int  # of reception, which settles ties
     power: float
     packet: Transmission
 
 
-class Radio(Perceiver[RadioSettings], EventDriven, MultiTopic):
+class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
+    """The model of a radio's receiver. `RadioTraffic` does the sending.
+
+    If its entity's clock synchronises through it, a delivered packet also corrects that clock.
+    """
+
     periodic = False
     extra_topics = ("tx",)
     datasheet = Datasheet(
@@ -151,11 +155,12 @@ class Radio(Perceiver[RadioSettings], EventDriven, MultiTopic):
     def restart(self) -> None:
         self._arrivals: list[_Arrival] = []
         self._received = 0
-        self._offers: dict[int, CorrectClock] = {}  # by sequence, until the packet is delivered
+        self._corrections: dict[int, CorrectClock] = {}  # by sequence, until delivery
 
     def begin_step(self, truth: History, mount: Anchor) -> None:
         for packet in self._traffic.transmissions(truth):
-            if arrival := self._reception(truth, mount, packet):
+            arrival = self._reception(truth, mount, packet)
+            if arrival:
                 heapq.heappush(self._arrivals, arrival)
                 self._received += 1
 
@@ -166,16 +171,9 @@ class Radio(Perceiver[RadioSettings], EventDriven, MultiTopic):
         time, _, power, packet = self._arrivals[0]
         powers = np.full((1, len(self._peers)), np.nan)
         powers[0, self._peers.index(packet.sender.name)] = power
-        if self.sync and self._antenna.clock is not None and packet.stratum < UNSYNCHRONISED - 1:
-            clock = truth.clock(self._antenna.clock, captures.start)[0]
-            ahead = (
-                clock[ERROR]
-                - packet.clock_error
-                + (not self.sync.compensate_delay) * (time - packet.time)
-            )
-            self._offers[captures.first] = CorrectClock(
-                self._antenna.clock, clock[CORRECTION] - ahead, packet.stratum
-            )
+        correction = self._clock_correction(truth, time, packet)
+        if correction:
+            self._corrections[captures.first] = correction
         return {
             "power": powers,
             "sender": np.array([packet.sender.name]),
@@ -191,13 +189,13 @@ class Radio(Perceiver[RadioSettings], EventDriven, MultiTopic):
         return signals
 
     def delivered(self, measurement: Measurement) -> list[CorrectClock]:
-        offer = self._offers.pop(measurement.sequence, None)
-        if offer and not math.isnan(measurement.values["power_dbm"]):
-            return [offer]
+        correction = self._corrections.pop(measurement.sequence, None)
+        if correction and not math.isnan(measurement.values["power_dbm"]):
+            return [correction]
         return []
 
     def lost(self, measurement: Measurement) -> None:
-        self._offers.pop(measurement.sequence, None)
+        self._corrections.pop(measurement.sequence, None)
 
     def outputs(self) -> tuple[Output, ...]:
         return (
@@ -211,7 +209,7 @@ class Radio(Perceiver[RadioSettings], EventDriven, MultiTopic):
         )
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
-        """A packet that measurement dropout spoiled has no power and no payload."""
+        """Return a packet's fields. One that measurement dropout spoiled has no power or payload."""
         power = signals["power"][:, self._peers.index(signals["sender"][0])]
         values = {name: signals[name] for name in ("sender", "frequency_hz", "sent", "stratum")}
         payload = signals["payload"][:, :0] if np.isnan(power[0]) else signals["payload"]
@@ -236,28 +234,39 @@ class Radio(Perceiver[RadioSettings], EventDriven, MultiTopic):
         own, sender, settings = self._antenna, packet.sender, self.settings
         if sender is own or not own.covers(packet.frequency):
             return None
-        pose, there = truth.pose_at(mount, packet.time), packet.pose.position
+        pose = truth.pose_at(mount, packet.time)
+        there = packet.pose.position
         if not (own.faces(pose, there) and sender.faces(packet.pose, pose.position)):
             return None
         distance = float(np.linalg.norm(there - pose.position))
         power = packet.power_dbm(distance) + settings.rx_gain_db
         if power - settings.noise_floor_dbm < settings.min_snr_db:
             return None
-        exempt = Exclusions((own.housing, sender.housing))
+        exclude = Exclusions((own.housing, sender.housing))
+        line = (truth, packet.time, pose.position, there[None])
         for end in (own, sender):
-            if (
-                end.blocking
-                and self.context.scene.blocked(
-                    truth, packet.time, pose.position, there[None], exempt, end.layers
-                )[0]
-            ):
+            if end.blocking and self.context.scene.blocked(*line, exclude, end.layers)[0]:
                 return None
-        return _Arrival(
-            packet.time + round(distance / LIGHT_SPEED * SECOND), self._received, power, packet
-        )
+        delay = round(distance / LIGHT_SPEED * SECOND)
+        return _Arrival(packet.time + delay, self._received, power, packet)
+
+    def _clock_correction(
+        self, truth: History, time: int, packet: Transmission
+    ) -> CorrectClock | None:
+        """Return the command that sets its clock by a packet that arrives at `time`, if any."""
+        column = self._antenna.clock
+        if not self.sync or column is None or packet.stratum >= UNSYNCHRONISED - 1:
+            return None
+        clock = truth.clock(column, np.array([time]))[0]
+        ahead = clock[ERROR] - packet.clock_error
+        if not self.sync.compensate_delay:
+            ahead += time - packet.time
+        return CorrectClock(column, clock[CORRECTION] - ahead, packet.stratum)
 
 
 class RadioMessages(MessageBuilder[Radio]):
+    """Builds a radio's `RadioPacket` message."""
+
     message_type = "bm_sensors/msg/RadioPacket"
 
     def build(self, header: Message, measurement: Measurement) -> Message:

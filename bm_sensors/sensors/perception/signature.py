@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import colorsys
 import math
-from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -28,12 +27,13 @@ from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.caster import Exclusions
 from bm_sensors.scene.scene import NEAREST
-from bm_sensors.sensors.perception.base import DetectionsMessages, Detector
+from bm_sensors.sensors.perception.base import DetectionsMessages, EntityDetector
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
 _HUES = {"visual": 50, "infrared": 0, "radar": 280, "sonar": 210}  # of its lines in rviz
+_RANDOMNESS = "detection: by its table, independently for each entity"
 
 
 class BeamSettings(Settings):
@@ -83,12 +83,10 @@ class SignatureSensorSettings(SensorSettings):
     """Makes it a radar, which also publishes what it radiates."""
 
 
-class SignatureSensor(Detector[SignatureSensorSettings], MultiTopic):
+class SignatureSensor(EntityDetector[SignatureSensorSettings], MultiTopic):
+    """The model of a sensor that detects entities by their signature."""
+
     extra_topics = ("emitter",)
-    datasheet = Datasheet(
-        truth_dependencies=("pose", "entities' poses, velocities and states", "scene"),
-        envelope=("all-round view; range and line of sight are to an entity's origin",),
-    )
 
     def __init__(self, settings: SignatureSensorSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
@@ -97,53 +95,55 @@ class SignatureSensor(Detector[SignatureSensorSettings], MultiTopic):
         self._absolute = context.perception.signatures(self._domain)
         hue = _HUES.get(settings.domain, RandomKey((settings.domain,)).digest() % 360)
         self.color = colorsys.hsv_to_rgb(hue / 360, 0.85, 1)
-        self.datasheet = replace(
-            self.datasheet, weather_dependencies=self._domain.propagator.environment
-        )
-        self._candidates = np.flatnonzero(self.others & ~np.isnan(self._domain.base))
+        self._candidates = np.flatnonzero(self.detectable & ~np.isnan(self._domain.base))
         # A signature computed to be exactly the first entry must not miss it by a rounding error.
-        (first, chance), table = settings.detection_table[0], settings.detection_table
-        self._table = Curve([[first * (1 - 1e-12) - 1e-300, chance], *table], below=0)
+        table = settings.detection_table
+        weakest, its_probability = table[0]
+        self._table = Curve([[weakest * (1 - 1e-12) - 1e-300, its_probability], *table], below=0)
         self._draws = Lanes(context.key.child("detection"), self.target_table.members)
-        if any(chance < 1 for _, chance in table):
-            self.datasheet = replace(
-                self.datasheet,
-                randomness=("detection: by its table, independently for each entity",),
-            )
+        is_random = any(probability < 1 for _, probability in table)
+        self.datasheet = Datasheet(
+            truth_dependencies=("pose", "entities' poses, velocities and states", "scene"),
+            weather_dependencies=self._domain.propagator.environment,
+            envelope=("all-round view; range and line of sight are to an entity's origin",),
+            randomness=(_RANDOMNESS,) if is_random else (),
+        )
         if not len(self._candidates):
             self.warnings = (f"no other entity has a signature in the domain '{settings.domain}'",)
 
     def restart(self) -> None:
-        self._held = np.zeros(len(self.others), bool)
+        self._held = np.zeros(len(self.detectable), bool)
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
-        domain, origin, which = self._domain, truth.pose_at(mount, time).position, self._candidates
+        domain, which = self._domain, self._candidates
+        origin = truth.pose_at(mount, time).position
         ends = self.roots.at(truth, time).position.take(which, 0)
         offsets = ends - origin
         distance = np.maximum(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)), NEAREST)
-        if self.settings.max_range and (near := distance <= self.settings.max_range).sum() < len(
-            which
-        ):
-            which, ends, distance = which[near], ends[near], distance[near]
+        if self.settings.max_range:
+            near = distance <= self.settings.max_range
+            if not near.all():
+                which, ends, distance = which[near], ends[near], distance[near]
         apparent = domain.propagator.apparent(self._absolute.at(truth, time).take(which), distance)
         seen = apparent > 0
         if domain.terrain_blocks or domain.objects_block:
-            exempt = Exclusions((self.housing,), self.target_table.scene_ids.take(which))
+            exclude = Exclusions((self.housing,), self.target_table.scene_ids.take(which))
             seen &= ~self.context.scene.blocked(
                 truth,
                 time,
                 origin,
                 ends,
-                exempt,
+                exclude,
                 terrain=domain.terrain_blocks,
                 objects=domain.objects_block,
             )
-        strength = np.full(len(self.others), np.nan)
+        strength = np.full(len(self.detectable), np.nan)
         strength[which] = np.where(seen, apparent, np.nan)
         return {"strength": strength, "which": which, "distance": distance}
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        propagator, strength = self._domain.propagator, signals["strength"].copy()
+        propagator = self._domain.propagator
+        strength = signals["strength"].copy()
         weather = {
             q: float(truth.environment(q, captures.start)[0]) for q in propagator.environment
         }
@@ -153,20 +153,22 @@ class SignatureSensor(Detector[SignatureSensorSettings], MultiTopic):
     def detect(self, signals: Signals, captures: Captures) -> Signals:
         strength = signals["strength"]
         which = np.flatnonzero(strength[0] > 0)
-        chance = self._table(strength[0].take(which))
-        found = chance > 0
+        probability = self._table(strength[0].take(which))
+        found = probability > 0
         if self.datasheet.randomness:
-            lucky = (
-                self._draws.uniform(captures.first, 1, which)[0]
-                < 1 - (1 - chance) ** captures.period
-            )
-            found &= (lucky | self._held[which]) if self.settings.hold else lucky
-        self._held = np.zeros(len(self.others), bool)
+            draws = self._draws.uniform(captures.first, 1, which)[0]
+            detected = draws < 1 - (1 - probability) ** captures.period
+            if self.settings.hold:
+                detected |= self._held[which]
+            found &= detected
+        self._held = np.zeros(len(self.detectable), bool)
         self._held[which[found]] = True
         return signals | {"strength": np.where(self._held, strength, np.nan)}
 
 
 class SignatureMessages(DetectionsMessages):
+    """Builds a signature sensor's detections, and a radar's `EmitterSystem`."""
+
     def __init__(self, sensor: SignatureSensor, codec: Codec) -> None:
         super().__init__(sensor, codec)
         self._system = sensor.settings.emitter
@@ -175,17 +177,21 @@ class SignatureMessages(DetectionsMessages):
 
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
         assert self._system is not None
+        beam_type = self.codec.types["bm_sensors/msg/EmitterBeam"]
         beams = [
-            self.codec.types["bm_sensors/msg/EmitterBeam"](
-                name=label,
-                **{
-                    key.removesuffix("_deg"): math.radians(value) if key.endswith("_deg") else value
-                    for key, value in beam
-                },
-            )
-            for label, beam in self._system.beams.items()
+            beam_type(name=name, **_in_radians(beam)) for name, beam in self._system.beams.items()
         ]
         return self.codec.types[self.companions[suffix].type](header, self._system.name, beams)
+
+
+def _in_radians(beam: BeamSettings) -> dict[str, float]:
+    fields = {}
+    for key, value in beam:
+        if key.endswith("_deg"):
+            fields[key.removesuffix("_deg")] = math.radians(value)
+        else:
+            fields[key] = value
+    return fields
 
 
 SIGNATURE = SensorType(SignatureSensorSettings, SignatureSensor, SignatureMessages)

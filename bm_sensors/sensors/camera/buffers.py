@@ -16,34 +16,38 @@ from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
 
-class Eye(NamedTuple):
-    """One camera of a rig."""
+class Viewpoint(NamedTuple):
+    """Where one image is taken from: a single camera, or one of a stereo pair."""
 
     frame: Anchor  # the optical one
     housing: Housing
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class BandHits:
     """One ray through each of some pixels, (rows, columns), and what it met."""
 
     truth: History
-    eye: Eye
+    viewpoint: Viewpoint
     times: Ints  # of each row
     X_WC: Pose  # the optical frame, for each row
     directions: Floats
     hits: Hits
 
-    def when(self, rows: slice) -> int | Ints:
-        """As the scene's casts take it: one time where that will do."""
-        return int(self.times[0]) if self.times[0] == self.times[-1] else self.times[rows]
+    def times_of(self, rows: slice) -> int | Ints:
+        """Return some rows' times as the scene's casts take them: one time where that will do."""
+        return _row_times(self.times, rows)
 
 
-class Picture:
+class GeometryBuffer:
     """What depth and labels need of a whole image, (rows, columns), gathered band by band."""
 
-    def __init__(self, truth: History, eye: Eye, times: Ints, width: int, labelled: bool) -> None:
-        self.truth, self.eye, self.times = truth, eye, times
+    def __init__(
+        self, truth: History, viewpoint: Viewpoint, times: Ints, width: int, labelled: bool
+    ) -> None:
+        self.truth = truth
+        self.viewpoint = viewpoint
+        self.times = times
         shape = (len(times), width)
         self.distance: Floats = np.empty(shape, np.float32)
         self.incidence: Floats = np.empty(shape, np.float32)
@@ -52,51 +56,61 @@ class Picture:
     @cached_property
     def X_WC(self) -> Pose:
         """The optical frame, for each row."""
-        return self.truth.pose(self.eye.frame, self.times)
+        return self.truth.pose(self.viewpoint.frame, self.times)
 
     def add(self, rows: slice, hits: Hits) -> None:
         """Take in the hits of one band."""
-        self.distance[rows], self.incidence[rows] = hits.distance, hits.incidence
+        self.distance[rows] = hits.distance
+        self.incidence[rows] = hits.incidence
         if self.surface.size and hits.surface is not None:
             self.surface[rows] = hits.surface
 
-    def when(self, rows: Ints) -> int | Ints:
-        """As `View.when`."""
-        return int(self.times[0]) if self.times[0] == self.times[-1] else self.times[rows]
+    def times_of(self, rows: Ints) -> int | Ints:
+        """Return some rows' times as the scene's casts take them: one time where that will do."""
+        return _row_times(self.times, rows)
+
+
+def _row_times(times: Ints, rows: Ints | slice) -> int | Ints:
+    if times[0] == times[-1]:
+        return int(times[0])
+    return times[rows]
 
 
 class Strip:
-    """A few rows of a view. Vectors are (3, pixels), along the world's axes."""
+    """A few rows of a band, which are shaded together. Vectors are (3, pixels), in world axes."""
 
-    def __init__(self, view: View, rows: slice) -> None:
-        self.view, self.rows = view, rows
-        distance = view.hits.distance[rows]
+    def __init__(self, band: BandHits, rows: slice) -> None:
+        self.band = band
+        self.rows = rows
+        distance = band.hits.distance[rows]
         self.shape, self.size = distance.shape, distance.size
         self.distance = distance.flatten()
         self.missed = np.flatnonzero(self.distance == np.inf)
         self.distance[self.missed] = 0
-        self._position = view.X_WC.position[rows]
-        self._rotation = view.X_WC.rotation[rows].astype(np.float32)
+        self._position = band.X_WC.position[rows]
+        self._rotation = band.X_WC.rotation[rows].astype(np.float32)
 
     @cached_property
     def normals(self) -> Floats:
-        assert self.view.hits.normals is not None
-        return self._in_world(self.view.hits.normals)
+        """The normals of the triangles that were hit, facing the camera."""
+        assert self.band.hits.normals is not None
+        return self._in_world(self.band.hits.normals)
 
     @cached_property
     def directions(self) -> Floats:
-        return self._in_world(self.view.directions)
+        """The unit directions of the rays."""
+        return self._in_world(self.band.directions)
 
     @cached_property
     def lifted_points(self) -> Floats:
-        """(rows, columns, 3) in the world, just clear of their surfaces."""
+        """The hits (rows, columns, 3) in the world, lifted just clear of their surfaces."""
         offsets = self.hit_offsets + self.normals * (1e-3 + 1e-5 * self.distance)
         points: Floats = offsets.T.reshape(*self.shape, 3) + self._position[:, None]
         return points
 
     @cached_property
     def hit_offsets(self) -> Floats:
-        """From the camera to each hit."""
+        """The vectors from the camera to the hits."""
         return self.directions * self.distance
 
     @cached_property
@@ -104,7 +118,7 @@ class Strip:
         return self.hit_offsets.min(1), self.hit_offsets.max(1)
 
     def comes_within(self, reach: float | None, positions: Floats) -> bool:
-        """Whether a hit may lie within `reach` of a point of the world, given for each row."""
+        """Return whether a hit may lie within `reach` of a world point, given for each row."""
         if reach is None:
             return True
         offsets = positions - self._position
@@ -112,7 +126,7 @@ class Strip:
         return bool((outside * outside).sum(1).min() <= reach * reach)
 
     def offsets(self, positions: Floats) -> Floats:
-        """From the camera to a point of the world, which is given for each row."""
+        """Return the vectors from the camera to a world point, which is given for each row."""
         offsets: Floats = (positions - self._position).astype(np.float32).T.repeat(self.shape[1], 1)
         return offsets
 
