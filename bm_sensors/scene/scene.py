@@ -148,7 +148,7 @@ class Scene:
         key = (Housing, link, X_LS.position.tobytes(), sees)
         return self.shared(key, lambda: Housing.around(self._static.model, link, X_LS, sees))
 
-    def check_layers(self, layers: Sequence[str] | None) -> None:
+    def check_layers(self, layers: Collection[str] | None) -> None:
         """Raise a setting error for a layer that no entity is on."""
         if not layers:
             return

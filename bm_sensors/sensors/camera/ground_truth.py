@@ -86,7 +86,7 @@ class _Outline:
 
 
 class ObjectFinder:
-    """Measures the instances that a camera sees. Each is known by its place in `Labels.instances`."""
+    """Measures the instances that a camera sees. Each is numbered as in `Labels.instances`."""
 
     def __init__(self, context: SensorContext, caster: CameraCaster, near_clip: float) -> None:
         self._instances = context.labels.instances
@@ -195,7 +195,7 @@ class ObjectFinder:
 
 
 def _visible(image: Ints, count: int) -> tuple[Ints, Ints, Floats]:
-    """Return the instances that have pixels, how many, and their boxes, from runs along the rows."""
+    """Return the instances that have pixels, how many, and their boxes, from runs in each row."""
     begins = np.ones(image.shape, bool)
     np.not_equal(image[:, 1:], image[:, :-1], out=begins[:, 1:])
     starts = np.flatnonzero(begins)

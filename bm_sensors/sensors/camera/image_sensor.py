@@ -61,7 +61,7 @@ class ImageSensor:
         self._row_starts = np.arange(settings.height) * self.readout // max(settings.height - 1, 1)
 
     def row_times(self, start: int, length: int, phase: float = 0.5) -> Ints:
-        """Return when the share `phase` of each row's exposure is over, in a capture of `length`."""
+        """Return when the share `phase` of each row's exposure is over, within `length`."""
         return start + np.minimum(self._row_starts + round(self.exposure * phase), length)
 
     def with_photon_noise(self, color: Floats, random: np.random.Generator) -> Floats:

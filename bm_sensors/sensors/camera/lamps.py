@@ -48,7 +48,7 @@ class Lamp:
         return axes
 
     def strength(self, towards: Floats, distance: Floats, axes: Floats | None) -> Floats:
-        """Return its light as a share of `color`, when it lies at a distance along a unit vector."""
+        """Return its light as a share of `color`, from a distance along a unit vector."""
         settings = self.settings
         constant, by_distance, by_square = settings.attenuation
         strength: Floats = 1 / (constant + (by_distance + by_square * distance) * distance)

@@ -23,7 +23,7 @@ S = TypeVar("S", bound=SensorSettings)
 
 
 class PerceptionSensor(Sensor[S], RayCasting, RunsInWorld):
-    """A sensor that uses the perception models. A capture is an instant, so signals have one row."""
+    """A sensor that uses the perception models. Each capture is an instant, and one row."""
 
     largest_block = 1
 

@@ -209,7 +209,7 @@ class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
         )
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
-        """Return a packet's fields. One that measurement dropout spoiled has no power or payload."""
+        """Return a packet's fields. One that dropout spoiled has no power or payload."""
         power = signals["power"][:, self._peers.index(signals["sender"][0])]
         values = {name: signals[name] for name in ("sender", "frequency_hz", "sent", "stratum")}
         payload = signals["payload"][:, :0] if np.isnan(power[0]) else signals["payload"]
