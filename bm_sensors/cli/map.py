@@ -71,7 +71,7 @@ def export_map(
     The map is in the world's frame, and holds the geometry that does not move.
     """
     from bm_sensors.tools.map.files import check_map_replaceable, load_world, write_map
-    from bm_sensors.tools.map.survey import Survey
+    from bm_sensors.tools.map.occupancy import OccupancyMapper
 
     finds_floor = min_height is None and max_height is None
     if min_height is None:
@@ -100,7 +100,7 @@ def export_map(
             print(f"warning: {problem.cause}", file=sys.stderr)
     protect_inputs((output, output.with_suffix(".pgm")), inputs)
     slope = math.radians(max_slope_deg)
-    mapper = Survey(
+    mapper = OccupancyMapper(
         resolution, min_height, max_height, slope, margin, collisions, starts, finds_floor
     )
     grid = mapper.map(model)

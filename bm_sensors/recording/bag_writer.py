@@ -30,7 +30,7 @@ class _Topic(NamedTuple):
 
 
 class BagWriter:
-    """The bag in `folder`, whose MCAP file goes to `stream`.
+    """Writes the bag in `folder`, whose MCAP file goes to `stream`.
 
     Messages wait in memory until `flush` writes them as one chunk, with its checksum. The same
     calls give the same bytes, which is how `recover` can continue a file in place.
@@ -56,7 +56,7 @@ class BagWriter:
         return self._waiting >= _CHUNK_SIZE
 
     def add(self, spec: TopicSpec, codec: Codec) -> int:
-        """Declare an outlet's topic, and return the channel for its messages."""
+        """Declare a topic and its type, and return the channel for its messages."""
         if spec.type not in self._schemas:
             definition, _ = codec.typestore.generate_msgdef(spec.type, ros_version=2)
             self.add_type(spec.type, definition.encode())

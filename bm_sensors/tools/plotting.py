@@ -1,4 +1,4 @@
-"""The look that all plots share, and safe ways to get text and long signals into them."""
+"""The style that the tools' plots share, and safe ways to put text and long signals in them."""
 
 from __future__ import annotations
 
@@ -39,36 +39,44 @@ _STYLE = {
 
 @contextmanager
 def plot_style() -> Iterator[None]:
-    """Draw and save inside this. It also sets a user's matplotlibrc aside."""
+    """Apply the shared style, and set a user's matplotlibrc aside. Draw and save inside this."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name may be in any script
         yield
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
+    """Return an empty figure that needs no display. Sizes are in inches."""
     figure = Figure((width, height), dpi=140)
     FigureCanvasAgg(figure)
     return figure
 
 
 def png(figure: Figure) -> bytes:
+    """Return a figure as a PNG file, whose bytes do not name matplotlib's version."""
     buffer = BytesIO()
     figure.savefig(buffer, format="png", metadata={"Software": None})
     return buffer.getvalue()
 
 
 def color(index: int) -> str:
+    """Return the colour of the series with this index. The colours repeat."""
     return COLORS[index % len(COLORS)]
 
 
 def literal(text: str) -> str:
-    """A user's text, short and on one line. Between two `$`, matplotlib would typeset it."""
+    """Make a user's text fit for a label: short, on one line, and never typeset as TeX."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return (text if len(text) <= 40 else text[:39] + "…").replace("$", r"\$")
+    if len(text) > 40:
+        text = text[:39] + "…"
+    return text.replace("$", r"\$")
 
 
 def extremes(values: Floats, buckets: int = _BUCKETS) -> Ints:
-    """The rows to plot: the ends, and each bucket's lowest, highest and first NaN."""
+    """Choose which rows of a long signal to plot, so that its spikes and gaps remain.
+
+    They are the first and last, and each bucket's lowest, highest and first NaN.
+    """
     if len(values) <= 3 * buckets:
         return np.arange(len(values))
     size = -(-len(values) // buckets)

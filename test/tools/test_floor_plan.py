@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bm_sensors.recording.scenery import read_scenery
-from bm_sensors.tools.report.floor_plan import choose_level, choose_view, paint_plan
+from bm_sensors.tools.report.floor_plan import choose_cut, choose_view, paint_plan
 
 RED, GREEN, BLUE = np.eye(3).tolist()
 PATH = np.array([[-1.0, -1, 0], [1, -1, 0]])
@@ -32,7 +32,7 @@ def room(recorded):
 def test_a_roof_hides_neither_furniture_nor_walls(room, ceiling):
     scenery = room(ceiling)
     view = choose_view(scenery, PATH)
-    image = paint_plan(scenery, view, choose_level(scenery, PATH))
+    image = paint_plan(scenery, view, choose_cut(scenery, PATH))
 
     def at(x, y):
         row, column = (view.top - y) / view.height, (x - view.left) / view.width

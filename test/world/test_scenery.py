@@ -12,7 +12,7 @@ from scenarios import ROVER, G, box, by_sensor, drive
 
 from bm_sensors.geometry.heightmap import Heightmap, grid_triangles
 from bm_sensors.geometry.shapes import Mesh
-from bm_sensors.tools.map.survey import Survey
+from bm_sensors.tools.map.occupancy import OccupancyMapper
 from bm_sensors.world.contacts.tiles import tiles_of
 from bm_sensors.world.physics import scenery as rig_scenery
 
@@ -86,7 +86,7 @@ def test_all_behind_a_plane_is_solid_to_a_contact_sensor(bench):
 def test_a_map_of_collisions_is_occupied_behind_an_upright_plane(bench):
     entities = {"arena": arena(bench, plane(), plane("-1 0 0", "2 0 0"))}
     model = bench.simulation(entities)._scenario.model
-    grid = Survey(0.5, 0.1, 0.5, 0.4, 3.0, True, [(0, 0)]).map(model)
+    grid = OccupancyMapper(0.5, 0.1, 0.5, 0.4, 3.0, True, [(0, 0)]).map(model)
     x = grid.origin[0] + 0.5 * (np.arange(grid.cells.shape[1]) + 0.5)
     assert (grid.cells[:, x > 2] == 0).all()
     assert (grid.cells[:, x < 1.5] == 254).all()

@@ -60,7 +60,7 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
 
 
 def _completeness(manifest: Manifest, run: RecordedRun) -> tuple[bool, str]:
-    """Whether the run ended as it should and is all there, and the finding."""
+    """Return whether the run ended as it should and is all there, and the finding."""
     seconds = sum(episode.end - episode.start for episode in run.episodes) / SECOND
     if manifest.ending is Ending.FAILED:
         return False, f"it failed after {seconds:g} s: {manifest.failure or 'no cause was given'}"
@@ -79,7 +79,9 @@ def _completeness(manifest: Manifest, run: RecordedRun) -> tuple[bool, str]:
         return True, f"{seconds:g} s recorded"
     if manifest.duration_ns is None:
         return False, "the recording does not say whether it was stopped or failed; record again"
-    cause = "was stopped" if manifest.ending else "was stopped or cut off, or lost a sensor"
+    cause = "was stopped"
+    if manifest.is_legacy:
+        cause = "was stopped or cut off, or lost a sensor"
     return False, f"it {cause}: {seconds:g} s recorded of {manifest.duration_ns / SECOND:g}"
 
 
@@ -90,6 +92,7 @@ def _judge(
     run: RecordedRun,
     episode: Episode,
 ) -> Iterator[Finding]:
+    """Yield the findings for one entity in one episode."""
     log = run.true_paths.get(name)
     needs_path = bool(limit.goal or limit.estimates)
     if log is None and needs_path and not run.cut_off:

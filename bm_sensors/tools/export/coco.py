@@ -93,17 +93,18 @@ class _DatasetPart:
         self._output.notes += unlabelled_note(self._unlabelled)
 
     def _add_images(self, camera: Mount, frames: list[Frame]) -> int:
+        """List a camera's images, and return the index of its first."""
         first = len(self.images)
-        self.images += (
-            {
+        for number, frame in enumerate(frames):
+            record = {
                 "id": self._earlier + first + number + 1,
                 "file_name": "_".join((*self._run, camera.name, f"{number:06}.png")),
                 "camera": camera.name,
                 "stamp_ns": frame.stamp,
-                **({"run": self._run[0]} if self._run else {}),
             }
-            for number, frame in enumerate(frames)
-        )
+            if self._run:
+                record["run"] = self._run[0]
+            self.images.append(record)
         return first
 
     def _write_image(self, first: int, number: int, image: Message) -> None:
@@ -158,14 +159,18 @@ def _runs(instances: Ints) -> Iterator[tuple[int, Ints]]:
 def _mask(edges: Ints, height: int, width: int) -> _Record:
     left, top = np.divmod(edges[:, 0], height)
     right, bottom = np.divmod(edges[:, 1] - 1, height)
-    rows = (top.min(), bottom.max()) if (left == right).all() else (0, height - 1)
+    rows = (top.min(), bottom.max())
+    if (left != right).any():  # a run that goes on into the next column touches both edges
+        rows = (0, height - 1)
     counts = np.diff(edges.ravel(), prepend=0, append=height * width).tolist()
+    if not counts[-1]:
+        counts.pop()
     return {
         "bbox": _xywh([int(n) for n in (left[0], rows[0], right[-1] + 1, rows[1] + 1)]),
         "area": sum(counts[1::2]),
         "segmentation": {
             "size": [height, width],
-            "counts": _compressed(counts if counts[-1] else counts[:-1]),
+            "counts": _compressed(counts),
         },
     }
 
@@ -177,7 +182,9 @@ def _compressed(counts: list[int]) -> str:
     """
     text = bytearray()
     for index, count in enumerate(counts):
-        rest = count - (counts[index - 2] if index > 2 else 0)
+        rest = count
+        if index > 2:
+            rest -= counts[index - 2]
         while not -16 <= rest < 16:
             text.append(48 + 32 + (rest & 31))
             rest >>= 5

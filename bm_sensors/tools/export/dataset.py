@@ -33,7 +33,8 @@ def _sources(
 ) -> Iterator[tuple[tuple[str, ...], ExportSource]]:
     """Open the recordings one at a time, and yield each with its path in `folder`."""
     runs: list[tuple[str, ...]] = [()]
-    if (planned := runs_in(folder)) is not None:
+    planned = runs_in(folder)
+    if planned is not None:
         runs = [(name,) for name in planned if (folder / name).is_dir()]
         if not runs:
             raise file_error(folder, "no run of this sweep has finished")

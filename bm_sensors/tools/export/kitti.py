@@ -74,7 +74,8 @@ def export(source: ExportSource, output: Output) -> int:
     output.lines((*_SEQUENCE, "calib.txt"), [*cameras, _entry("Tr", to_camera)])
     times = (f"{(frame.middle - frames[0].middle) / SECOND:.9e}" for frame in frames)
     output.lines((*_SEQUENCE, "times.txt"), times)
-    X_WC = source.true_state(reference, times_of(frames)).pose @ (IDENTITY if camera else _X_LC)
+    X_RC = IDENTITY if camera else _X_LC
+    X_WC = source.true_state(reference, times_of(frames)).pose @ X_RC
     poses = matrix(X_WC[0].inverse() @ X_WC)
     output.lines(("poses", "00.txt"), (numbers(pose.ravel(), ".9e") for pose in poses))
     if label_writer:

@@ -35,7 +35,7 @@ class Frame(NamedTuple):
 
     stamp: int  # of its messages
     middle: int  # of the capture, by the sensor's clock
-    time: int  # the same instant in virtual time
+    time: int  # the same instant in simulated time
     half: int  # of the capture's length
 
     @property

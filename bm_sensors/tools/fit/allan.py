@@ -40,7 +40,7 @@ class AllanFit:
 
 
 def allan_variance(values: Floats, period: float) -> tuple[Floats, Floats]:
-    """At each octave of τ: the times, and a row of variances for each."""
+    """Return the averaging times τ, an octave apart, and a row of variances for each."""
     sizes = 2 ** np.arange(int(math.log2(len(values) / _CLUSTERS)) + 1)
     squares = np.empty((len(sizes), values.shape[1]))
     sums = np.zeros(len(values) + 1)
@@ -55,33 +55,38 @@ def allan_variance(values: Floats, period: float) -> tuple[Floats, Floats]:
 
 
 def fit_allan(values: Floats, period: float) -> AllanFit:
-    """`values` is (samples, 3), and varies on at least one axis."""
+    """Fit the noise terms to `values`, which is (samples, 3) and varies on at least one axis."""
     taus, variance = allan_variance(values, period)
-    live, span = np.flatnonzero(np.ptp(values, axis=0)), len(values) * period
-    shapes = np.zeros((len(taus), len(live), len(live) + 2))
-    shapes[..., :-2] = np.eye(len(live)) / taus[:, None, None]
+    varying = np.flatnonzero(np.ptp(values, axis=0))
+    span = len(values) * period
+    shapes = np.zeros((len(taus), len(varying), len(varying) + 2))
+    shapes[..., :-2] = np.eye(len(varying)) / taus[:, None, None]
     shapes[..., -2], shapes[..., -1] = _FLAT, taus[:, None] / 3
     freedom = np.broadcast_to(span / taus[:, None] - 1, shapes.shape[:2])
-    measured = np.maximum(variance[:, live], variance[:, live].max(0) * 1e-12)
+    measured = np.maximum(variance[:, varying], variance[:, varying].max(0) * 1e-12)
 
-    choices = [(), (0,), (1,), (0, 1)] if span >= _SHORTEST_FOR_DRIFT else [()]
+    choices: list[tuple[int, ...]] = [()]  # the slow terms of each model, as indices into TERMS
+    if span >= _SHORTEST_FOR_DRIFT:
+        choices += [(0,), (1,), (0, 1)]
     # A low-pass filter bends the short end down. Start an octave past where the bend shows.
     filtered = (measured[0] / measured[2]).mean() < 0.85 * 4
-    most = max(0, min(int(taus.searchsorted(1.0)), len(taus) - 4)) if filtered else 0
+    latest_first = 0
+    if filtered:
+        latest_first = max(0, min(int(taus.searchsorted(1.0)), len(taus) - 4))
     straight = False
-    for first in range(most + 1):
+    for first in range(latest_first + 1):
         fits = [_solve(shapes[first:], measured[first:], freedom[first:], c) for c in choices]
         best = min(range(len(fits)), key=lambda i: fits[i][0] + _EVIDENCE * len(choices[i]))
         _, squares, errors = fits[best]
         ratio, spread = measured / (shapes @ squares), np.sqrt(2 / freedom)
-        excess = (ratio - 1).mean(1) / (0.01 + 2 * spread[:, 0] / math.sqrt(len(live)))
+        excess = (ratio - 1).mean(1) / (0.01 + 2 * spread[:, 0] / math.sqrt(len(varying)))
         if straight:
             break
         straight = np.abs(excess[first : first + 4]).max() < 1
         if straight and not first:
             break
     model, density = np.zeros_like(variance), np.zeros(3)
-    model[:, live], density[live] = shapes @ squares, np.sqrt(squares[:-2])
+    model[:, varying], density[varying] = shapes @ squares, np.sqrt(squares[:-2])
     shown = [index for index in choices[best] if squares[index - 2] > 0]
     ceiling = (measured * (1 + 2 * spread)).mean(1)[first:]
     return AllanFit(

@@ -17,7 +17,7 @@ _UNSIGNED_SIZE = (1540, 616)  # pixels, of the plots that releases without that 
 
 
 def allan_png(fit: ImuFit) -> bytes:
-    """The plot, as the bytes of a PNG file."""
+    """Draw the plot, and return it as the bytes of a PNG file."""
     with plot_style():
         figure = new_figure(4.4)
         figure.set_layout_engine("constrained")

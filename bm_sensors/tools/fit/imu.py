@@ -16,7 +16,7 @@ from bm_sensors.tools.fit.allan import TERMS, AllanFit, fit_allan
 from bm_sensors.tools.fit.stillness import UNITS, quiet_stretches, sign_of_motion
 
 _PER = {"density": "/√Hz", "bias_instability": "", "random_walk": "/√s"}
-_FEWEST = 100  # samples
+_MIN_SAMPLES = 100  # samples
 _MAX_TRIED = 50  # stretches
 _USUAL_BIAS = 0.02  # rad/s
 
@@ -36,26 +36,31 @@ class ImuFit:
 
 
 def fit_imu(path: Path, log: ImuLog, start: float | None, end: float | None) -> ImuFit:
-    """Fits the noise between `start` and `end`, or else over the longest still stretch."""
-    notes, whole = list(log.notes), float(log.times[-1])
+    """Fit the noise between `start` and `end`, or else over the longest still stretch."""
+    notes = list(log.notes)
+    whole = float(log.times[-1])
     if start is None and end is None:
         rows = _longest_still(path, log)
-        times, values, where = log.times[rows], log.values[rows], "in its longest still stretch"
+        times, values = log.times[rows], log.values[rows]
+        where = "in its longest still stretch"
         if len(times) < 0.98 * len(log.times):
             notes.append(f"The rest of its {whole:.1f} s is not still, or lies across a gap.")
     else:
-        inside = (log.times >= (start or 0)) & (log.times <= (np.inf if end is None else end))
+        inside = log.times >= (start or 0)
+        if end is not None:
+            inside &= log.times <= end
         found = np.flatnonzero(inside)
         unbroken = len(found) and found[-1] - found[0] + 1 == len(found)
         chosen = slice(found[0], found[-1] + 1) if unbroken else found  # a slice needs no copy
         times, values = log.times[chosen], log.values[chosen]
         where = f"between --start and --end, of its {whole:.1f} s"
-    if len(times) < _FEWEST or times[-1] <= times[0]:
-        raise file_error(path, f"has {len(times)} samples {where}; a fit needs {_FEWEST}")
+    if len(times) < _MIN_SAMPLES or times[-1] <= times[0]:
+        raise file_error(path, f"has {len(times)} samples {where}; a fit needs {_MIN_SAMPLES}")
     period = _period(times)
     if not 1e-5 <= period <= 1e4:
         raise file_error(path, f"its samples are {period:.3g} s apart; give --time-unit or --rate")
-    if (missing := 1 - period * (len(times) - 1) / (times[-1] - times[0])) > 0.01:
+    missing = 1 - period * (len(times) - 1) / (times[-1] - times[0])
+    if missing > 0.01:
         notes.append(f"{missing:.0%} of the samples are missing; the others were closed up.")
     triads = {}
     for name, axes in zip(UNITS, (values[:, :3], values[:, 3:]), strict=True):
@@ -63,8 +68,8 @@ def fit_imu(path: Path, log: ImuLog, start: float | None, end: float | None) -> 
             notes.append(f"The {name} is constant, so it has no noise to fit.")
             continue
         triads[name] = fit_allan(axes, period)
-        if first := triads[name].first:
-            shortest = triads[name].taus[first]
+        if triads[name].first:
+            shortest = triads[name].taus[triads[name].first]
             notes.append(
                 f"The {name} looks low-pass filtered; it is fitted from τ = {shortest:.2g} s."
             )
@@ -86,29 +91,31 @@ def fit_imu(path: Path, log: ImuLog, start: float | None, end: float | None) -> 
 
 
 def _period(times: Floats) -> float:
-    """The device's own, despite lost samples, or stamps that come in bursts."""
+    """The device's own sample period, despite lost samples or stamps that come in bursts."""
     steps = np.diff(times)
     usual = np.median(steps)
     regular = (np.abs(steps - usual) < 0.25 * usual).mean() > 0.7
-    return float(steps[steps < 1.5 * usual].mean() if regular else steps.mean())
+    if regular:
+        steps = steps[steps < 1.5 * usual]
+    return float(steps.mean())
 
 
 def _longest_still(path: Path, log: ImuLog) -> slice:
     """The longest quiet stretch with no sign of motion. A log that has none is refused."""
     period = max(_period(log.times), 1e-9)
-    if len(log.times) < _FEWEST:
+    if len(log.times) < _MIN_SAMPLES:
         return slice(None)
     stretches = quiet_stretches(log.times, log.values, period)[:_MAX_TRIED]
     causes = []
     for rows in stretches:
-        if rows.stop - rows.start < _FEWEST:
+        if rows.stop - rows.start < _MIN_SAMPLES:
             break
         sign = sign_of_motion(log.values[rows], period)
         if sign is None:
             return rows
         begin, end = log.times[rows.start], log.times[rows.stop - 1]
         causes.append(f"in its longest quiet stretch, from {begin:.1f} to {end:.1f} s, {sign}")
-    cause = causes[0] if causes else f"it is never quiet for 2 s and {_FEWEST} samples"
+    cause = causes[0] if causes else f"it is never quiet for 2 s and {_MIN_SAMPLES} samples"
     raise file_error(
         path,
         f"holds no still stretch: {cause}. Record the IMU at rest with any motors off, "
@@ -117,7 +124,7 @@ def _longest_still(path: Path, log: ImuLog) -> slice:
 
 
 def summary(fit: ImuFit) -> list[str]:
-    """The lines that the command prints."""
+    """Return the lines that the command prints."""
     begin, end = fit.stretch
     lines = [
         f"Fitted {fit.samples:,} samples at {fit.rate:.4g} Hz, from {begin:.1f} to {end:.1f} s."
@@ -138,7 +145,7 @@ def summary(fit: ImuFit) -> list[str]:
 
 
 def device_text(fit: ImuFit) -> str:
-    """The device file."""
+    """Return the text of the device file."""
     begin, end = fit.stretch
     name = "".join(letter for letter in fit.log.absolute().name if letter.isprintable())
     source = f"bm-sensors fit, on {name} from {begin:.1f} to {end:.1f} s"

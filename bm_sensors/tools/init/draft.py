@@ -15,8 +15,8 @@ from bm_sensors.formats.xml.element import read_xml
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.scenario.gazebo.tags import Keys, present
 from bm_sensors.scenario.inputs import EntityDescriptions, read_entities
-from bm_sensors.tools.init.pose import find_start, on_level_ground
-from bm_sensors.tools.init.robot import survey_robot
+from bm_sensors.tools.init.placement import find_start, on_level_ground
+from bm_sensors.tools.init.robot import inspect_robot
 from bm_sensors.tools.init.text import heading, robot_in_world, world_of_robots
 
 _MESHES = (".stl", ".obj", ".ply", ".dae", ".gltf", ".glb")
@@ -88,26 +88,30 @@ def draft_scenario(request: InitRequest) -> ScenarioDraft:
 
     model = _chosen_model(request, robot, robot_file)
     if robot.is_world and world is None:
-        surveys = {
-            each.name: survey_robot(each.robot, read.files, controllers)
+        robots = {
+            each.name: inspect_robot(each.robot, read.files, controllers)
             for each in robot.robots
             if model in (None, each.name)
         }
-        lines += world_of_robots(written["robot"], surveys, model, _robot_keys(request))
+        lines += world_of_robots(written["robot"], robots, model, _robot_keys(request))
     else:
         if model is not None:
             written["robot"]["model"] = model
             robot = next(each.robot for each in robot.robots if each.name == model)
-        survey = survey_robot(robot, read.files, controllers) if isinstance(robot, Robot) else None
+        equipment = (
+            inspect_robot(robot, read.files, controllers) if isinstance(robot, Robot) else None
+        )
         if world is None:
             start = on_level_ground(robot)
-        elif (found := find_start(robot, world, survey.forward_deg if survey else 0)) is not None:
+        elif (
+            found := find_start(robot, world, equipment.forward_deg if equipment else 0)
+        ) is not None:
             start = found
         else:
             cause = "there is no free, level place for the robot in this world"
             raise file_error(world_file, cause)
         written["robot"] |= _robot_keys(request)
-        lines += robot_in_world(written, survey, start, world)
+        lines += robot_in_world(written, equipment, start, world)
     return ScenarioDraft("\n".join(lines) + "\n", inputs + read.files.read)
 
 

@@ -18,8 +18,11 @@ _ENCODER_RATE = 50.0  # Hz
 
 
 @dataclass(frozen=True)
-class RobotSurvey:
-    """`measured` is a drive that was made up from its wheels, as it has none of its own."""
+class RobotEquipment:
+    """A robot's imported sensors and drive.
+
+    `measured` is a drive that was inferred from its wheels, because it has none of its own.
+    """
 
     imported: RobotImport
     measured: Drive | None = None
@@ -35,16 +38,16 @@ class RobotSurvey:
         return float(drive.motion.get("forward_deg", 0) + 180 * backwards) % 360
 
 
-def survey_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> RobotSurvey:
+def inspect_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> RobotEquipment:
     """Import a robot, and measure a drive on its wheels if that gives none."""
     body = Body("robot", robot, "")
     imported = RobotImport(body, files, "", (), drives=True, controllers=controllers)
     if imported.drive:
-        return RobotSurvey(imported)
+        return RobotEquipment(imported)
     try:
         layout = guess_layout(Wheels(body))
     except UnsupportedError as why:
-        return RobotSurvey(imported, why_not=f"no drive suits its wheels, as {why}")
+        return RobotEquipment(imported, why_not=f"no drive suits its wheels, as {why}")
     if layout is None:
-        return RobotSurvey(imported)
-    return RobotSurvey(imported, Drive(layout.keys(), _ENCODER_RATE))
+        return RobotEquipment(imported)
+    return RobotEquipment(imported, Drive(layout.keys(), _ENCODER_RATE))

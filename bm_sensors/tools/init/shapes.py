@@ -29,9 +29,10 @@ def triangles_of(
     meshes: bool = True,
     mesh_of: Callable[[Geometry], Mesh] = triangulate,
 ) -> Floats:
-    """(n, 3, 3), in the root link. `solid` leaves out the visuals, unless there is nothing else.
+    """Return a description's triangles, (n, 3, 3), in the frame of its root link.
 
-    Without `meshes`, it takes only boxes, cylinders and spheres.
+    `solid` leaves out the visuals, unless there is nothing else. Without `meshes`, only boxes,
+    cylinders and spheres are taken.
     """
     poses = description.rest_poses()
     solid = solid and any(link.collisions for link in description.links)
@@ -45,7 +46,7 @@ def triangles_of(
 
 
 def coarse_meshes() -> Callable[[Geometry], Mesh]:
-    """A `mesh_of` for a world, which may hold thousands of finely made things."""
+    """Return a cheap `mesh_of` for a world, which may hold thousands of detailed objects."""
     return cache(_coarse)
 
 
@@ -88,7 +89,7 @@ def _sampled(terrain: Heightmap) -> Mesh:
 
 
 def endless_floors(world: Description) -> Floats:
-    """(n, 3, 3): a vast triangle for each collision plane that faces up, whatever its size."""
+    """Return a vast triangle, (n, 3, 3), for each collision plane that faces up."""
     poses, found = world.rest_poses(), [np.empty((0, 3, 3))]
     for link in world.links:
         for shape in link.collisions:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from bm_sensors.formats.description import Description
 from bm_sensors.scenario.gazebo.drives.base import Drive
 from bm_sensors.scenario.gazebo.tags import Keys, ros_name
-from bm_sensors.tools.init.pose import Start
-from bm_sensors.tools.init.robot import RobotSurvey
+from bm_sensors.tools.init.placement import StartPose
+from bm_sensors.tools.init.robot import RobotEquipment
 
 _SCRIPT = "commands: [{t: 0, linear: 0.2, angular: 0.3}]"
 _BREAKS = "\x7f-\x9f\u2028\u2029\ufeff"  # which YAML takes for line ends, or refuses
@@ -26,7 +26,7 @@ _GUESSES = {
 
 
 def heading(search_paths: list[str], skip_missing: bool) -> list[str]:
-    """All that comes before the first entity."""
+    """Return the lines that come before the first entity."""
     lines = [
         "# Check it:   bm-sensors check FILE",
         "# Run it:     bm-sensors run FILE",
@@ -45,11 +45,11 @@ def heading(search_paths: list[str], skip_missing: bool) -> list[str]:
 
 def robot_in_world(
     entities: Mapping[str, Keys],
-    survey: RobotSurvey | None,
-    start: Start,
+    equipment: RobotEquipment | None,
+    start: StartPose,
     world: Description | None,
 ) -> Iterator[str]:
-    """The entities and sensors for one robot. Without a `survey` it is a plain shape."""
+    """Yield the lines for one robot and its world. Without `equipment` it is a plain shape."""
     if world is not None:
         yield from _entity("arena", entities["arena"])
         if world.robots:
@@ -63,22 +63,25 @@ def robot_in_world(
     yield from _entity("robot", entities["robot"])
     pose = {"xyz": [start.x, start.y, start.z], "rpy_deg": [0, 0, start.yaw_deg]}
     yield f"    pose: {_flow(pose)}  # a free place on the floor"
-    if survey is None:
+    if equipment is None:
         yield from ("", "sensors:", "  imu: {type: imu, parent: robot, rate: 100}")
         return
-    imported = survey.imported
+    imported = equipment.imported
     robot = imported.body.robot
     if robot.gazebo_elements or robot.hardware or "controllers" in entities["robot"]:
         yield "    import_sensors: true  # its <sensor> elements and its drive plug-in"
-    yield from _motion(survey)
-    yield from _sensors(survey)
+    yield from _motion(equipment)
+    yield from _sensors(equipment)
 
 
 def world_of_robots(
-    source: Keys, surveys: Mapping[str, RobotSurvey], chosen: str | None, own_keys: Keys
+    source: Keys, robots: Mapping[str, RobotEquipment], chosen: str | None, own_keys: Keys
 ) -> Iterator[str]:
-    """The entities for a world that holds its robots. Only a `chosen` one runs, with `own_keys`."""
-    names = {model: ros_name(model) for model in surveys}
+    """Yield the lines for a world that holds its robots.
+
+    If one is `chosen`, only that one runs, with `own_keys` added to it.
+    """
+    names = {model: ros_name(model) for model in robots}
     arena = "arena"
     while arena in names.values():
         arena += "_world"
@@ -89,11 +92,13 @@ def world_of_robots(
     else:
         robot = source | {"model": chosen, "import_sensors": True} | own_keys
         yield from _entity(names[chosen], robot)
-    for model, survey in surveys.items():
-        imported = survey.imported
-        parts = [f"a {imported.drive[0].motion['kind']} drive"] if imported.drive else []
-        parts += imported.sensors
-        keys = f"{{motion: {{{_SCRIPT}}}}}" if imported.drive else "null"
+    for model, equipment in robots.items():
+        imported = equipment.imported
+        parts = list(imported.sensors)
+        keys = "null"
+        if imported.drive:
+            parts.insert(0, f"a {imported.drive[0].motion['kind']} drive")
+            keys = f"{{motion: {{{_SCRIPT}}}}}"
         if chosen is None:
             yield f"  # {_flow(names[model])}: {keys}  # it has {', '.join(parts) or 'nothing'}"
     yield ""
@@ -118,22 +123,23 @@ def _flow(value: object) -> str:
     return re.sub(f"[{_BREAKS}]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _motion(survey: RobotSurvey) -> Iterator[str]:
-    imported = survey.imported
+def _motion(equipment: RobotEquipment) -> Iterator[str]:
+    imported = equipment.imported
     if imported.drive:
         yield from _imported_drive(imported.drive[0])
         return
-    if imported.body.robot.hardware and survey.measured:
+    if imported.body.robot.hardware and equipment.measured:
         yield "    # For its own base controller, give that file to init with --controllers."
-    if survey.measured is None:
-        yield f"    # It stays put until it is given a `motion`: {_one_line(survey.why_not)}."
+    if equipment.measured is None:
+        yield f"    # It stays put until it is given a `motion`: {_one_line(equipment.why_not)}."
         if imported.body.movable:
             yield "    # motion: {type: dynamics, base: fixed}  # obeys /robot/joint_commands"
         return
     yield "    motion:  # measured on the robot's wheels; it obeys /cmd_vel, and sends /odom"
-    for key, value in survey.measured.motion.items():
-        is_doubtful = value == "skid_steer" and len(survey.measured.joints()) == 4
-        remark = "  # or omni, if these are mecanum wheels" if is_doubtful else ""
+    for key, value in equipment.measured.motion.items():
+        remark = ""
+        if value == "skid_steer" and len(equipment.measured.joints()) == 4:
+            remark = "  # or omni, if these are mecanum wheels"
         yield f"      {key}: {_flow(value)}{remark}"
     yield f"      # {_SCRIPT}  # a script instead"
 
@@ -143,7 +149,9 @@ def _imported_drive(drive: Drive) -> Iterator[str]:
     message = {"twist": "Twist on ", "twist_stamped": "TwistStamped on "}.get(
         command.get("type"), ""
     )
-    sends = f", and sends /{odometry['topic']}" if odometry.get("publish", True) else ""
+    sends = ""
+    if odometry.get("publish", True):
+        sends = f", and sends /{odometry['topic']}"
     yield f"    # The {drive.motion['kind']} drive obeys {message}/{command['topic']}{sends}."
     if not command["timeout"]:
         yield "    # As in Gazebo, it keeps to its last command unless given a cmd_vel.timeout."
@@ -157,20 +165,24 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _sensors(survey: RobotSurvey) -> Iterator[str]:
-    found, body, own = survey.imported, survey.imported.body, []
-    wheels = survey.measured.joints() if survey.measured else []
+def _sensors(equipment: RobotEquipment) -> Iterator[str]:
+    found = equipment.imported
+    body = found.body
+    own = []
+    wheels = equipment.measured.joints() if equipment.measured else []
     kinds = {sensor.keys["type"] for sensor in found.sensors.values()}
     if wheels:
         own.append(f"wheels: {{type: encoder, parent: robot, rate: 50, joints: {_flow(wheels)}}}")
     elif body.movable and not found.drive and "joint_state" not in kinds:
         own.append("joint_states: {type: joint_state, parent: robot, rate: 50}")
-    guessing = not any(fitting.element.tag == "sensor" for fitting in body.robot.gazebo_elements)
-    for name, (pattern, kind, keys) in _GUESSES.items() if guessing else ():
+    guessing = not any(
+        extension.element.tag == "sensor" for extension in body.robot.gazebo_elements
+    )
+    for name, (pattern, kind, keys) in _GUESSES.items():
         links = [
             link for link in body.links if re.search(pattern, link.lower()) and " " not in link
         ]
-        if links:
+        if links and guessing:
             mount = f"parent: {_flow('robot/' + links[-1])}, frame: {_flow(links[-1])}"
             own.append("# A guess from the link's name, as the file describes no sensor.")
             own.append(f"{name}: {{type: {kind}, {mount}, {keys}}}")

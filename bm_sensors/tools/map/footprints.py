@@ -17,7 +17,7 @@ _BATCH = 4000  # triangles
 def crossings(
     triangles: Floats, ground: Floats, low: float, high: float
 ) -> Iterator[tuple[Ints, Floats]]:
-    """Batches of cells (n, 2: column, row), each with the unit normal of a triangle in it.
+    """Yield batches of cells (n, 2: column, row), each with the unit normal of a triangle in it.
 
     All lengths are in cells, from the grid's corner. A face that lies on the border of two cells
     counts for the one behind it, so a box that fills whole cells marks no others.
@@ -31,14 +31,14 @@ def crossings(
         if len(batch) > _BATCH:
             pending += np.array_split(batch, len(batch) // _BATCH + 1)
             continue
-        least, most = batch.min(1), batch.max(1)
-        near = (most[:, 2] > bottom) & (least[:, 2] < top)
-        near &= ((most[:, :2] > 0) & (least[:, :2] < size)).all(1)
-        wide = (most - least)[:, :2].max(1) > _WIDEST
+        lower, upper = batch.min(1), batch.max(1)
+        near = (upper[:, 2] > bottom) & (lower[:, 2] < top)
+        near &= ((upper[:, :2] > 0) & (lower[:, :2] < size)).all(1)
+        wide = (upper - lower)[:, :2].max(1) > _WIDEST
         if (near & wide).any():
             pending.append(_halves(batch[near & wide]))
         small = near & ~wide
-        which, cells = _cells_under(least[small, :2], most[small, :2], size)
+        which, cells = _cells_under(lower[small, :2], upper[small, :2], size)
         floor = ground[cells[:, 1], cells[:, 0]]
         centres = np.column_stack((cells + 0.5, floor + (low + high) / 2))
         corners = batch[small][which] - centres[:, None]
@@ -64,9 +64,9 @@ def _halves(triangles: Floats) -> Floats:
     return np.concatenate((np.stack((a, middle, c), 1), np.stack((middle, b, c), 1)))
 
 
-def _cells_under(least: Floats, most: Floats, size: Ints) -> tuple[Ints, Ints]:
+def _cells_under(lower: Floats, upper: Floats, size: Ints) -> tuple[Ints, Ints]:
     """Every pair of a bounding rectangle's index and a cell in it."""
-    first, last = (np.floor(corner).astype(int).clip(0, size - 1) for corner in (least, most))
+    first, last = (np.floor(corner).astype(int).clip(0, size - 1) for corner in (lower, upper))
     spans = last - first + 1
     counts = spans.prod(1)
     which = np.arange(len(counts)).repeat(counts)

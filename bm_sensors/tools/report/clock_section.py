@@ -17,15 +17,19 @@ _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
 def clock_section(summary: Summary) -> Section | None:
-    """Plots and a table of the entities' clocks, or None if there are none."""
-    if not (clocks := summary.clocks):
+    """Return plots and a table of the entities' clocks, or None if there are none."""
+    clocks = summary.clocks
+    if not clocks:
         return None
     plots = []
-    eventful = [c for c in clocks if c.error.any() or np.ptp(c.stratum)]
-    if plotted := eventful[:_MAX_PLOTTED]:
+    imperfect = [c for c in clocks if c.error.any() or np.ptp(c.stratum)]
+    plotted = imperfect[:_MAX_PLOTTED]
+    if plotted:
         caption = "A clock's error is its reading less virtual time. Stratum 16 is unsynchronised."
-        if len(eventful) > len(plotted):
-            caption += f" These are the first {len(plotted)} of {len(eventful):,} imperfect clocks."
+        if len(imperfect) > len(plotted):
+            caption += (
+                f" These are the first {len(plotted)} of {len(imperfect):,} imperfect clocks."
+            )
         figure = _figure(plotted, TimeAxis(summary.start, summary.end, np.inf))
         plots.append(Illustration(png(figure), "Each clock's true error and stratum", caption))
     headings = (
@@ -59,7 +63,8 @@ def _duration(seconds: float) -> str:
 def _figure(clocks: list[TrueClock], time: TimeAxis) -> Figure:
     rows = Rows(2 * len(clocks))
     for index, clock in enumerate(clocks):
-        name, (scale, unit) = literal(clock.entity), _unit(np.abs(clock.error).max())
+        name = literal(clock.entity)
+        scale, unit = _unit(np.abs(clock.error).max())
         axes = rows.cell(2 * index, 0.06, 0.99, f"true error of {name} ({unit})")
         line(axes, *time.series(clock.stamps, clock.error / scale), color(index), 1.5)
         time.finish(axes, {})

@@ -23,7 +23,7 @@ _LIGHT = np.array((-0.4, 0.5, 0.77))
 
 @dataclass(frozen=True)
 class View:
-    """A rectangle of the world's plane, m."""
+    """The rectangle of the world's xy plane that a map shows, in metres."""
 
     left: float
     right: float
@@ -32,23 +32,28 @@ class View:
 
     @property
     def width(self) -> float:
+        """The extent along x."""
         return self.right - self.left
 
     @property
     def height(self) -> float:
+        """The extent along y."""
         return self.top - self.bottom
 
 
 @dataclass(frozen=True)
-class PlanLevel:
-    """The heights of the floor that the paths are on, and of the cut, m."""
+class CutHeights:
+    """The heights of the floor that the paths are on and of the plan's cut, in metres."""
 
     floor: float
     cut: float
 
 
 def choose_view(scenery: Scenery | None, visited: Floats) -> View:
-    """All of `visited` (n, 3), and the scenery near it. The ground's own extent is ignored."""
+    """Choose a view that holds all of `visited` (n, 3) and the scenery near it.
+
+    The extent of the ground itself is ignored.
+    """
     points = visited[:, :2]
     if scenery is not None and len(scenery.triangles):
         corners = scenery.vertices[scenery.triangles]
@@ -74,17 +79,23 @@ def choose_view(scenery: Scenery | None, visited: Floats) -> View:
     return View(left, right, bottom, top)
 
 
-def choose_level(scenery: Scenery, paths: Floats) -> PlanLevel:
-    """The cut is lower where a ceiling hangs over a quarter or more of `paths` (n, 3)."""
+def choose_cut(scenery: Scenery, paths: Floats) -> CutHeights:
+    """Choose the cut. It is lower where a ceiling covers a quarter or more of `paths` (n, 3)."""
     corners = scenery.vertices[scenery.triangles]
     bottom, top = corners[..., 2].min(), corners[..., 2].max()
-    base = paths[:, 2].min() if len(paths) else (0.0 if bottom <= 0 <= top else bottom)
+    if len(paths):
+        base = paths[:, 2].min()
+    elif bottom <= 0 <= top:
+        base = 0.0
+    else:
+        base = bottom
     if bottom >= base + _CUT:
-        return PlanLevel(float(bottom), float(bottom + top) / 2 + 1e-3)
+        return CutHeights(float(bottom), float(bottom + top) / 2 + 1e-3)
     heights = corners[..., 2].min(1)
     above = ~scenery.moves[scenery.shape] & (heights > base + _LOWEST_CEILING)
     above &= heights < base + _CUT
-    flat, heights, headroom = corners[above, :, :2], heights[above], []
+    flat, heights = corners[above, :, :2], heights[above]
+    headroom = []
     low, high = flat.min(1), flat.max(1)
     for point in paths[:: len(paths) // 32 + 1, :2]:
         near = ((low <= point) & (point <= high)).all(1)
@@ -94,12 +105,13 @@ def choose_level(scenery: Scenery, paths: Floats) -> PlanLevel:
         inside = ((sides >= 0).all(1) | (sides <= 0).all(1)) & sides.any(1)
         headroom.append((heights[near][inside] - 0.01).min(initial=base + _CUT))
     cut = sorted(headroom)[len(headroom) // 4] if headroom else base + _CUT
-    return PlanLevel(float(base), float(cut))
+    return CutHeights(float(base), float(cut))
 
 
-def paint_plan(scenery: Scenery, view: View, level: PlanLevel) -> Array:
-    """An RGB image of `view`, top row first."""
-    scale, cut = _PIXELS / max(view.width, view.height), level.cut
+def paint_plan(scenery: Scenery, view: View, level: CutHeights) -> Array:
+    """Paint the floor plan of `view` as an RGB image, top row first."""
+    scale = _PIXELS / max(view.width, view.height)
+    cut = level.cut
     size = (round(view.width * scale), round(view.height * scale))
     corners = scenery.vertices[scenery.triangles]
     normal = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])

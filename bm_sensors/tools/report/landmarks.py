@@ -16,13 +16,13 @@ from bm_sensors.tools.report.summary import Summary
 
 _REMOTE = 30  # times farther away than all that is nearer
 _NEIGHBOURHOOD = 15.0  # m, within which nothing is remote
-_SPECK = 0.008  # of the view's width: anything smaller gets a mark
+_MIN_VISIBLE = 0.008  # of the view's width: anything smaller gets a mark
 _MAX_NAMES = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Landmark:
-    """An entity that is_stationary put."""
+    """An entity that does not move, as the map marks it."""
 
     name: str
     position: Floats  # of its middle
@@ -31,8 +31,9 @@ class Landmark:
 
 
 def landmarks(summary: Summary) -> list[Landmark]:
-    """Points and whatever takes part in perception come first, then other upright `shape`s."""
-    boxes, scenery = {}, summary.scenery
+    """List the entities to mark: points and what sensors perceive first, then upright shapes."""
+    boxes = {}
+    scenery = summary.scenery
     if scenery is not None:
         names, owner = np.unique(scenery.entity, return_inverse=True)
         corners = scenery.vertices[scenery.triangles]
@@ -64,7 +65,10 @@ def landmarks(summary: Summary) -> list[Landmark]:
 
 
 def remote(places: dict[str, Floats]) -> set[str]:
-    """The names beyond a wide gap in distance from the one that keeps nearest to the origin."""
+    """Return the names of the places that lie far beyond the others.
+
+    Distances count from the place that keeps nearest to the origin, and must have a wide gap.
+    """
     if len(places) < 2:
         return set()
     home = min(places.values(), key=lambda points: float(np.abs(points).max()))[0]
@@ -79,24 +83,26 @@ def remote(places: dict[str, Floats]) -> set[str]:
 def mark(
     axes: Axes, view: View, places: Sequence[Landmark], cut: float
 ) -> list[tuple[str, Floats]]:
-    """Marks those that the plan cannot show. Returns all that can then be seen."""
-    seen, specks = [], []
+    """Draw a diamond for each landmark that the plan cannot show. Returns all that can be seen."""
+    seen, diamonds = [], []
     for place in places:
         x, y, z = place.position
         if not (view.left <= x <= view.right and view.bottom <= y <= view.top):
             continue
-        painted = place.size[:2].max() > _SPECK * view.width and z - place.size[2] / 2 < cut
+        painted = place.size[:2].max() > _MIN_VISIBLE * view.width and z - place.size[2] / 2 < cut
         if painted or place.essential:
             seen.append((place.name, place.position))
-            specks += [] if painted else [(x, y)]
-    if specks:
-        axes.plot(*np.array(specks).T, "D", color=INK, mec="white", mew=0.8, ms=5.5, zorder=3.5)
+        if place.essential and not painted:
+            diamonds.append((x, y))
+    if diamonds:
+        axes.plot(*np.array(diamonds).T, "D", color=INK, mec="white", mew=0.8, ms=5.5, zorder=3.5)
     return seen
 
 
 def write_names(axes: Axes, view: View, places: Sequence[tuple[str, Floats]]) -> None:
-    """Names that would overlap share one label."""
-    inch, labels = view.width / WIDTH, list[tuple[Floats, list[str]]]()
+    """Label the places. Names that would overlap share one label."""
+    inch = view.width / WIDTH
+    labels: list[tuple[Floats, list[str]]] = []
     for name, position in places:
         for anchor, names in labels:
             across, up = np.abs(position - anchor)[:2] / inch
@@ -109,6 +115,11 @@ def write_names(axes: Axes, view: View, places: Sequence[tuple[str, Floats]]) ->
     for (x, y, _), names in labels:
         text = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
         side = (x - view.left) / view.width
-        align = "left" if side < 0.06 else "right" if side > 0.94 else "center"
+        if side < 0.06:
+            align = "left"
+        elif side > 0.94:
+            align = "right"
+        else:
+            align = "center"
         label = axes.annotate(text, (x, y), (0, 8), textcoords="offset points", ha=align, zorder=4)
         label.set(color=INK, path_effects=[withStroke(linewidth=2.5, foreground="white")])

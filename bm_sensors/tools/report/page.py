@@ -74,19 +74,23 @@ def _totals(summary: Summary) -> dict[str, str]:
 
 
 def _map(summary: Summary) -> Section | None:
-    plan = Map(summary)
-    if plan.is_empty:
+    overview_map = Map(summary)
+    if overview_map.is_empty:
         return None
     caption = []
-    if plan.level is not None:
-        caption.append(f"The scene at the start, cut at z = {plan.level.cut:.2f} m.")
-    if plan.has_paths:
+    if overview_map.level is not None:
+        caption.append(f"The scene at the start, cut at z = {overview_map.level.cut:.2f} m.")
+    if overview_map.has_paths:
         caption.append("A ring marks a path's start, and an arrowhead its last pose.")
     if any(entity.odometry for entity in summary.paths):
         origin = "its own origin" if summary.scenery is None else "the true start pose"
         caption.append(f"Odometry starts from {origin}.")
-    maps = [Illustration(png(plan.figure()), "The scene and paths from above", " ".join(caption))]
-    if plan.remote:
+    maps = [
+        Illustration(
+            png(overview_map.figure()), "The scene and paths from above", " ".join(caption)
+        )
+    ]
+    if overview_map.remote:
         wide = png(Map(summary, wide=True).figure())
         remark = "With what is too remote for the map above."
         maps.append(Illustration(wide, "Every entity from above", remark))
@@ -100,13 +104,11 @@ def _map(summary: Summary) -> Section | None:
 
 
 def _path_row(entity: EntityPaths, summary: Summary) -> list[str]:
-    lengths = [t and t.length(summary.episode_starts) for t in (entity.truth, entity.odometry)]
     cells = [entity.name]
-    cells += [NONE if length is None else f"{length:,.2f} m" for length in lengths]
-    if (drift := entity.drift()) is None:
+    for track in (entity.truth, entity.odometry):
+        cells.append(f"{track.length(summary.episode_starts):,.2f} m" if track else NONE)
+    drift = entity.drift()
+    if drift is None:
         return [*cells, NONE, NONE]
-    return [
-        *cells,
-        f"{drift.distance:,.3f} m",
-        f"{round(math.degrees(drift.heading), 2) + 0:+.2f}°",
-    ]
+    degrees = round(math.degrees(drift.heading), 2) + 0  # adding 0 turns -0.0 into 0.0
+    return [*cells, f"{drift.distance:,.3f} m", f"{degrees:+.2f}°"]

@@ -11,7 +11,7 @@ NONE = "–"  # in place of a number that does not exist
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of cells. The columns after the first `text_columns` hold numbers."""
+    """A table of text. The columns after the first `text_columns` hold numbers."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -36,7 +36,7 @@ class Illustration:
 
 @dataclass(frozen=True)
 class Section:
-    """Illustrations, followed by tables."""
+    """A part of the page: illustrations, followed by tables."""
 
     illustrations: Sequence[Illustration] = ()
     tables: Sequence[Table] = ()

@@ -1,4 +1,4 @@
-"""A few captures of each sensor that delivers images, with their labels where truth has them."""
+"""Keeps a few captures of each sensor that delivers images, and draws them with their labels."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ _GOLDEN = 0.381966  # of a turn, which keeps the hues of neighbouring ids apart
 
 @dataclass(eq=False)
 class Picture:
+    """The images of one capture, with the labels that truth has for it."""
+
     stamp: int
     images: dict[str, Message] = field(default_factory=dict)  # delivered, by topic
     labels: dict[str, Message] = field(default_factory=dict)  # truth's images, by product
@@ -35,7 +37,10 @@ class Picture:
 
 
 class ImageSamples:
-    """`stamps` has each sensor's delivered captures, and `topics` each topic's sensor."""
+    """Keeps the first, middle and last capture of each imaging sensor from passes over the bags.
+
+    `stamps` has the stamps of each sensor's delivered captures, and `topics` each topic's sensor.
+    """
 
     def __init__(self, stamps: Mapping[str, Ints], topics: Mapping[str, str]) -> None:
         self._owners = topics
@@ -45,9 +50,11 @@ class ImageSamples:
             self._pictures[name] = {stamp: Picture(stamp) for stamp in own[places].tolist()}
 
     def of(self, name: str) -> list[Picture]:
+        """Return the captures of a sensor for which an image was found."""
         return [picture for picture in self._pictures.get(name, {}).values() if picture.images]
 
     def subscribe(self, topic: Topic) -> Listener | None:
+        """Return the listener for a topic of either bag, as `Bag.play` asks for it."""
         name, _, product = topic.name.removeprefix("/truth/").rpartition("/")
         if topic.type == IMAGE and topic.name in self._owners:
             return self._listener(self._owners[topic.name], partial(_keep_image, topic.name))
@@ -59,7 +66,8 @@ class ImageSamples:
 
     def _listener(self, name: str, keep: Callable[[Picture, Message], None]) -> Listener | None:
         def listen(message: Message) -> None:
-            if picture := self._pictures[name].get(stamp_of(message.header.stamp)):
+            picture = self._pictures[name].get(stamp_of(message.header.stamp))
+            if picture:
                 keep(picture, message)
 
         return listen if name in self._pictures else None
@@ -79,7 +87,10 @@ def _keep_objects(picture: Picture, labels: Message) -> None:
 
 
 def picture_figure(picture: Picture, unit: str) -> Figure:
-    """`unit` is that of the images that are not colour."""
+    """Draw one capture's images side by side: colour with its boxes, depth, and masks.
+
+    `unit` is that of the images that are not colour.
+    """
     # The boxes go on the first: the left colour image, if there is one.
     images = sorted(picture.images.items(), key=lambda i: (i[1].encoding[-1] != "8", len(i[0])))
     first = images[0][1]
@@ -94,16 +105,21 @@ def picture_figure(picture: Picture, unit: str) -> Figure:
         if image.encoding.endswith("8"):
             _show(axes, topic, pixels(image), cmap="gray", vmin=0, vmax=255)
         else:
-            shades = colormaps["turbo_r" if unit == "m" else "viridis"].with_extremes(bad="0.1")
-            values = pixel_values(image)
-            known = values[np.isfinite(values)]
-            top = float(np.percentile(known, 98 if unit == "m" else 100)) if len(known) else 1.0
-            _show(axes, topic, values, cmap=shades, vmax=top)
+            _show_values(axes, topic, pixel_values(image), is_depth=unit == "m")
             figure.colorbar(axes.images[0], cax=axes.inset_axes((1.01, 0, 0.025, 1)), label=unit)
     for axes, (product, image) in zip(panels[::-1], picture.labels.items(), strict=False):
-        _show(axes, f"{product} labels", _shades(pixels(image)))
-    _boxes(panels[0], picture.objects, first.width * first.height)
+        _show(axes, f"{product} labels", _id_colors(pixels(image)))
+    _draw_boxes(panels[0], picture.objects, first.width * first.height)
     return figure
+
+
+def _show_values(axes: Axes, title: str, values: Array, is_depth: bool) -> None:
+    palette, percentile = "viridis", 100
+    if is_depth:
+        palette, percentile = "turbo_r", 98  # a few far pixels would use up the colours
+    known = values[np.isfinite(values)]
+    top = float(np.percentile(known, percentile)) if len(known) else 1.0
+    _show(axes, title, values, cmap=colormaps[palette].with_extremes(bad="0.1"), vmax=top)
 
 
 def _show(axes: Axes, title: str, values: Array, **options: object) -> None:
@@ -113,21 +129,21 @@ def _show(axes: Axes, title: str, values: Array, **options: object) -> None:
     axes.axis("off")
 
 
-def _shades(ids: Array) -> Floats:
-    """0, which is nothing, is dark."""
+def _id_colors(ids: Array) -> Floats:
+    """A colour for each id. 0, which is nothing, is dark."""
     ids = ids.astype(np.float64)
     hsv = np.stack((ids * _GOLDEN % 1, 0.45 + ids % 3 * 0.15, np.where(ids, 0.95, 0.1)), -1)
     return hsv_to_rgb(hsv)
 
 
-def _boxes(axes: Axes, objects: list[Message], area: int) -> None:
+def _draw_boxes(axes: Axes, objects: list[Message], area: int) -> None:
     def size(label: Message) -> float:
         return float(np.prod(label.visible_box[2:] - label.visible_box[:2]))
 
     things = [label for label in objects if size(label) < _SCENERY * area] or objects
     for label in sorted(things, key=size, reverse=True)[:_MAX_BOXES]:
         left, top, right, bottom = label.visible_box.tolist()
-        shade = tuple(_shades(np.array(label.instance_id)))
+        shade = tuple(_id_colors(np.array(label.instance_id)))
         axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, ec=shade))
         plate = {"color": shade, "pad": 0.6, "linewidth": 0}
         text = literal(label.class_name or label.name)

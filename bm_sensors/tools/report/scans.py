@@ -1,4 +1,4 @@
-"""LiDAR messages as points, and a few of them kept from a stream of any length."""
+"""Keeps a few scans or clouds from a stream of any length, and draws one in its sensor's frame."""
 
 from __future__ import annotations
 
@@ -33,13 +33,15 @@ class Scan:
 
 
 class ScanSamples:
-    """Keeps evenly spaced scans by dropping every other one whenever it has too many."""
+    """Keeps evenly spaced scans, by dropping every other one whenever it has too many."""
 
     def __init__(self) -> None:
         self._kept: list[Scan] = []
-        self._seen, self._stride = 0, 1
+        self._seen = 0
+        self._stride = 1
 
     def offer(self, stamp: int, axes: Floats, intensity: Floats, flat: bool) -> None:
+        """Take the next scan's points, (3, n). One without points is passed over."""
         if not len(intensity):
             return
         if self._seen % self._stride == 0:
@@ -49,16 +51,20 @@ class ScanSamples:
         self._seen += 1
 
     def middle(self) -> Scan | None:
-        """One with returns, from near the middle of the stream."""
+        """Return a scan from near the middle of the stream, if any had points."""
         return self._kept[len(self._kept) // 2] if self._kept else None
 
 
 def scan_figure(scan: Scan) -> Figure:
+    """Draw a flat scan from above, or a cloud from above and at a slant."""
     figure = new_figure(4.6)
     figure.set_facecolor(NIGHT)
     # The slanted view is turned too, or walls square to the sensor would be seen edge on.
-    views = [("intensity", 90, 0), ("height (m)", 30, 35)][: 1 if scan.flat else 2]
-    edges = (0, 1) if scan.flat else (0, 0.42, 1)
+    views = [("intensity", 90, 0)]
+    edges = [0.0, 1.0]
+    if not scan.flat:
+        views.append(("height (m)", 30, 35))
+        edges.insert(1, 0.42)
     for index, (shade, elevation, azimuth) in enumerate(views):
         left, width = edges[index], edges[index + 1] - edges[index]
         axes = figure.add_axes((left + 0.005, 0.12, width - 0.01, 0.87))
@@ -73,7 +79,7 @@ def scan_figure(scan: Scan) -> Figure:
 def draw_scan(
     axes: Axes, scan: Scan, elevation_deg: float, azimuth_deg: float, by_height: bool
 ) -> PathCollection:
-    """A parallel projection, with +x to the right at azimuth 0 and rings of equal range."""
+    """Draw a parallel projection with range rings, in which +x is to the right at azimuth 0."""
     tilt = math.radians(elevation_deg)
     turn = np.exp(1j * math.radians(azimuth_deg))
 
@@ -88,14 +94,20 @@ def draw_scan(
     order = np.argsort(z)
     shade = (z if by_height else scan.intensity[rows])[order]
     low, high = np.percentile(np.nan_to_num(shade), (0.5, 99.5))
-    low, high = (low if by_height else min(low, 0)), max(high, low + 0.01)
-    palette = _without_darkest("turbo" if by_height else "plasma")
-    size = 16 if len(rows) <= _FEW_POINTS else 5 if scan.flat else 1.6
+    high = max(high, low + 0.01)
+    palette = _without_darkest("turbo")
+    if not by_height:
+        low = min(low, 0)
+        palette = _without_darkest("plasma")
+    if len(rows) <= _FEW_POINTS:
+        size, trim = 16.0, 0
+    elif scan.flat:
+        size, trim = 5.0, 0
+    else:
+        size, trim = 1.6, 2  # percent: a few far returns from the ground would shrink all else
     dots = axes.scatter(across[order], up[order], size, shade, cmap=palette, lw=0, zorder=2)
     dots.set_clim(low, high)
 
-    # A few far returns from the ground would shrink everything else.
-    trim = 0 if scan.flat or len(rows) <= _FEW_POINTS else 2
     bounds = np.array([np.percentile(values, (trim, 100 - trim)) for values in (across, up)])
     low, high = np.minimum(bounds[:, 0], 0), np.maximum(bounds[:, 1], 0)
     box = axes.get_window_extent()

@@ -36,7 +36,7 @@ class SensorSection:
 
 
 def overview_table(sensors: list[SensorSummary]) -> Table:
-    """A row for each sensor."""
+    """Return the table that has a row for each sensor."""
     headings = ("Sensor", "Type", "Nominal", "Delivered", "Mean latency", "Lost", "Invalid")
     rows = [
         (
@@ -54,7 +54,7 @@ def overview_table(sensors: list[SensorSummary]) -> Table:
 
 
 def sensor_section(sensor: SensorSummary, summary: Summary, names: list[str]) -> SensorSection:
-    """One sensor's section. `names` lists all that any sensor detected, to give each one colour."""
+    """Return one sensor's section. `names` lists all targets, so that each keeps one colour."""
     capability = sensor.capability
     tables = _target_tables(sensor, summary.start) + _emitter_tables(sensor.emitter)
     return SensorSection(
@@ -89,7 +89,8 @@ def _illustrations(
     sensor: SensorSummary, summary: Summary, names: list[str]
 ) -> Iterator[Illustration]:
     capability, name = sensor.capability, sensor.capability.name
-    if scan := sensor.scan:
+    scan = sensor.scan
+    if scan:
         caption = (
             f"{len(scan.points):,} returns at {(scan.stamp - summary.start) / SECOND:.2f} s, "
             "in the sensor's frame. The arrow is its x axis."
@@ -108,7 +109,8 @@ def _illustrations(
 
 
 def _plot_remarks(sensor: SensorSummary, summary: Summary) -> Iterator[str]:
-    if rays := sensor.ray_shares():
+    rays = sensor.ray_shares()
+    if rays:
         shares = ", ".join(f"{_percent(share)} {fate}" for fate, share in rays.items())
         yield f"Of all delivered rays: {shares}."
     if sensor.signal(FIXES):
@@ -129,7 +131,8 @@ def _has_dropout(sensor: SensorSummary) -> bool:
 
 
 def _invalid(sensor: SensorSummary) -> str:
-    if rays := sensor.ray_shares().get("invalid"):
+    rays = sensor.ray_shares().get("invalid")
+    if rays:
         return f"{_percent(rays)} of rays"
     if sensor.timing.invalid:
         return f"in {_percent(sensor.timing.invalid / sensor.timing.delivered)} of messages"
@@ -157,17 +160,25 @@ def _figures(sensor: SensorSummary) -> dict[str, str]:
 
 def _nominal(sensor: SensorSummary) -> str:
     rate, triggered = sensor.capability.rate, sensor.capability.triggered
-    return "events" if rate is None else _hertz(rate) + (" + events" if triggered else "")
+    if rate is None:
+        return "events"
+    if triggered:
+        return _hertz(rate) + " + events"
+    return _hertz(rate)
 
 
 def _mean_latency(timing: Timing) -> str:
     if not timing.delivered:
         return NONE
-    return "unknown" if timing.latency is None else _milliseconds(timing.latency.mean())
+    if timing.latency is None:
+        return "unknown"
+    return _milliseconds(timing.latency.mean())
 
 
 def _hertz(rate: float) -> str:
-    return f"{rate:,.0f} Hz" if rate >= 1000 else f"{rate:.4g} Hz"
+    if rate >= 1000:
+        return f"{rate:,.0f} Hz"
+    return f"{rate:.4g} Hz"
 
 
 def _milliseconds(seconds: float) -> str:
@@ -179,25 +190,31 @@ def _percent(share: float) -> str:
 
 
 def _share(count: int, total: int) -> str:
-    return f"{count:,} ({_percent(count / total)})" if count and total else "0"
+    if not (count and total):
+        return "0"
+    return f"{count:,} ({_percent(count / total)})"
 
 
 def _target_tables(sensor: SensorSummary, start: int) -> list[Table]:
     """A table of what the sensor detected or heard, if there was anything."""
     if not sensor.targets:
         return []
-    radio, rows = sensor.capability.message_type == PACKET, []
-    for seen in sensor.targets[:_MAX_LISTED]:
-        cells = [f"from {seen.name}" if radio else seen.name, f"{seen.messages:,}"]
-        cells += [] if radio else [f"{seen.spells:,}"]
-        cells += [f"{(time - start) / SECOND:,.2f} s" for time in (seen.first, seen.last)]
-        for value in (seen.weakest, seen.strongest):
-            text = f"{value:.1f} dBm" if radio else f"{value:.3g}"
-            cells.append(NONE if math.isnan(value) else text)
+    is_radio = sensor.capability.message_type == PACKET
+    headings, value_format = ["Detected", "Messages", "Spells"], "{:.3g}"
+    if is_radio:
+        headings, value_format = ["Sender", "Packets"], "{:.1f} dBm"
+    rows = []
+    for target in sensor.targets[:_MAX_LISTED]:
+        cells = [target.name, f"{target.messages:,}", f"{target.spells:,}"]
+        if is_radio:
+            cells = [f"from {target.name}", f"{target.messages:,}"]
+        cells += [f"{(time - start) / SECOND:,.2f} s" for time in (target.first, target.last)]
+        for value in (target.weakest, target.strongest):
+            cells.append(NONE if math.isnan(value) else value_format.format(value))
         rows.append(cells)
-    headings = ("Sender", "Packets") if radio else ("Detected", "Messages", "Spells")
-    more = len(sensor.targets) - _MAX_LISTED
-    footnote = f"{more:,} more are not listed." if more > 0 else ""
+    footnote = ""
+    if len(sensor.targets) > _MAX_LISTED:
+        footnote = f"{len(sensor.targets) - _MAX_LISTED:,} more are not listed."
     return [Table((*headings, "First", "Last", "Weakest", "Strongest"), rows, footnote=footnote)]
 
 

@@ -23,7 +23,7 @@ _MAX_DOTS = 4000
 
 
 def error_of(measured: Signal, ideal: Signal) -> Signal:
-    """Measured minus ideal, at the stamps that both have. NaN where either is not finite."""
+    """Return measured minus ideal at the stamps that both have, or NaN where one is not finite."""
     stamps, own, exact = np.intersect1d(measured.stamps, ideal.stamps, return_indices=True)
     error = finite(measured.values[own]) - finite(ideal.values[exact])
     if measured.quantity == ORIENTATION:
@@ -32,46 +32,63 @@ def error_of(measured: Signal, ideal: Signal) -> Signal:
 
 
 def sensor_figure(sensor: SensorSummary, start: int, end: int, names: Sequence[str]) -> Figure:
-    """The right column has the errors, where the ideal signal was recorded, and a histogram.
+    """Plot a sensor's signals and latency, with errors and a histogram in a right-hand column.
 
-    `names` are all that any sensor targets. If there are few, each has one colour throughout.
+    `names` are the targets of all sensors. If there are few, each has one colour throughout.
     """
     signals = (sensor.signals or list(sensor.ideal.values()))[:_MAX_ROWS]
     lanes = [s for s in sensor.signals if s.quantity.sparse and s.quantity.name == STRENGTH]
-    rate, timing, last = sensor.capability.rate, sensor.timing, len(lanes) + len(signals)
+    timing, rate = sensor.timing, sensor.capability.rate
     # Where every message arrives at once, a plot of that would only take room.
-    timely = signals and timing.latency is not None and not (timing.lost or timing.latency.any())
-    rows, time = Rows(last + (not timely)), TimeAxis(start, end, 1 / rate if rate else 0)
+    is_prompt = timing.latency is not None and not (timing.lost or timing.latency.any())
+    plots_latency = not (signals and is_prompt)
+    latency_row = len(lanes) + len(signals)
+    rows = Rows(latency_row + plots_latency)
+    time = TimeAxis(start, end, 1 / rate if rate else 0)
     right = 0.64 if sensor.ideal else 0.99
 
     for signal in lanes:
         _lanes(rows.cell(0, 0.06, right, "detected"), signal, time, _line_colors(signal, names))
+    lowest: list[Axes] = []
     for row, signal in enumerate(signals, len(lanes)):
-        quantity, ideal = signal.quantity, sensor.ideal.get(signal.quantity)
-        unit = "" if quantity.unit in ("", "1") else f" ({literal(quantity.unit)})"
-        axes, shades = (
-            rows.cell(row, 0.06, right, literal(quantity.name) + unit),
-            _line_colors(signal, names),
-        )
-        legend = _lines(axes, signal, time, shades) if signal is not ideal else {}
-        if ideal:
-            _ideal(axes, ideal, time, shades, legend)
-        if quantity.name in (STRENGTH, LIGHT):
-            _from_zero(axes, signal.values)
-        time.finish(axes, legend)
+        ideal = sensor.ideal.get(signal.quantity)
+        colors = _line_colors(signal, names)
+        lowest = [rows.cell(row, 0.06, right, _title(signal))]
+        _signal(lowest[0], signal, ideal, time, colors)
         if ideal and signal is not ideal:
-            axes = rows.cell(row, 0.71, 0.99, "measured − ideal")
-            _errors(axes, error_of(signal, ideal), time, shades)
-    if timely:
-        for axes in rows.figure.axes[-2 if ideal and signal is not ideal else -1 :]:
+            lowest.append(rows.cell(row, 0.71, 0.99, "measured − ideal"))
+            _errors(lowest[1], error_of(signal, ideal), time, colors)
+    if not plots_latency:
+        for axes in lowest:
             axes.set_xlabel("capture time (s)")
         return rows.figure
-    axes = rows.cell(last, 0.06, 0.64, "latency (ms)")
+    axes = rows.cell(latency_row, 0.06, 0.64, "latency (ms)")
     _latency(axes, timing, time)
     axes.set_xlabel("delivery time (s)" if timing.latency is None else "capture time (s)")
     if timing.delivered and timing.latency is not None:
-        _histogram(rows.cell(last, 0.71, 0.99, "messages"), timing.latency * 1000)
+        _histogram(rows.cell(latency_row, 0.71, 0.99, "messages"), timing.latency * 1000)
     return rows.figure
+
+
+def _title(signal: Signal) -> str:
+    name, unit = signal.quantity.name, signal.quantity.unit
+    if unit in ("", "1"):
+        return literal(name)
+    return f"{literal(name)} ({literal(unit)})"
+
+
+def _signal(
+    axes: Axes, signal: Signal, ideal: Signal | None, time: TimeAxis, colors: list[str]
+) -> None:
+    """`signal` is `ideal` itself where the sensor delivered nothing."""
+    legend = Legend()
+    if signal is not ideal:
+        legend = _lines(axes, signal, time, colors)
+    if ideal:
+        _ideal(axes, ideal, time, colors, legend)
+    if signal.quantity.name in (STRENGTH, LIGHT):
+        _from_zero(axes, signal.values)
+    time.finish(axes, legend)
 
 
 def _line_colors(signal: Signal, names: Sequence[str]) -> list[str]:
@@ -81,31 +98,40 @@ def _line_colors(signal: Signal, names: Sequence[str]) -> list[str]:
     return [color(index) for index in range(len(labels))]
 
 
-def _lines(axes: Axes, signal: Signal, time: TimeAxis, shades: list[str]) -> Legend:
-    quantity, legend = signal.quantity, Legend()
+def _lines(axes: Axes, signal: Signal, time: TimeAxis, colors: list[str]) -> Legend:
+    quantity = signal.quantity
+    legend = Legend()
+    is_named = len(quantity.labels) > 1 or quantity.sparse or quantity.name == LIGHT
+    max_labels = len(COLORS) if quantity.sparse else _MAX_LABELS
     for index, (label, values) in enumerate(zip(quantity.labels, signal.values.T, strict=True)):
         if time.period:
-            drawn = line(axes, *time.series(signal.stamps, values), shades[index])
+            drawn = line(axes, *time.series(signal.stamps, values), colors[index])
         else:
             (drawn,) = axes.plot(
-                *_dots(signal, values, time), ".", color=shades[index], ms=6, mew=0
+                *_dots(signal, values, time), ".", color=colors[index], ms=6, mew=0
             )
             drawn.set_clip_on(False)  # beacons begin at 0, on the very edge
-        named = len(quantity.labels) > 1 or quantity.sparse or quantity.name == LIGHT
-        if named and index < (len(COLORS) if quantity.sparse else _MAX_LABELS):
+        if is_named and index < max_labels:
             legend[literal(label)] = drawn
-    kinds = (("+inf", np.isposinf, 0.98, GREY), ("−inf", np.isneginf, 0.02, INK))
-    for label, kind, level, shade in (
-        () if quantity.sparse else (*kinds, ("NaN", np.isnan, 0.07, RED))
-    ):
-        if len(times := time.marks(signal.stamps, kind(signal.values).sum(1) > 0)):
+    if not quantity.sparse:
+        legend |= _non_finite_marks(axes, signal, time)
+    return legend
+
+
+def _non_finite_marks(axes: Axes, signal: Signal, time: TimeAxis) -> Legend:
+    """Ticks along the plot's top and bottom edges, where values are infinite or NaN."""
+    legend = Legend()
+    kinds = (
+        ("+inf", np.isposinf, 0.98, GREY),
+        ("−inf", np.isneginf, 0.02, INK),
+        ("NaN", np.isnan, 0.07, RED),
+    )
+    for label, is_kind, level, shade in kinds:
+        times = time.marks(signal.stamps, is_kind(signal.values).sum(1) > 0)
+        if len(times):
+            edge = axes.get_xaxis_transform()
             (legend[label],) = axes.plot(
-                times,
-                0 * times + level,
-                "|",
-                color=shade,
-                ms=4,
-                transform=axes.get_xaxis_transform(),
+                times, 0 * times + level, "|", color=shade, ms=4, transform=edge
             )
     return legend
 
@@ -117,23 +143,24 @@ def _dots(signal: Signal, values: Floats, time: TimeAxis) -> tuple[Floats, Float
     return time.seconds(signal.stamps[rows]), values[rows]
 
 
-def _ideal(axes: Axes, ideal: Signal, time: TimeAxis, shades: list[str], legend: Legend) -> None:
-    for values, shade in zip(ideal.values.T, shades, strict=True):
+def _ideal(axes: Axes, ideal: Signal, time: TimeAxis, colors: list[str], legend: Legend) -> None:
+    for values, shade in zip(ideal.values.T, colors, strict=True):
         if time.period:
-            shade = shade if ideal.quantity.sparse else INK
+            if not ideal.quantity.sparse:
+                shade = INK
             axes.plot(*time.series(ideal.stamps, values), color=shade, lw=0.6, dashes=(4, 4))
         else:
             axes.plot(*_dots(ideal, values, time), "_", color=INK, ms=4, mew=0.6)
     (legend["ideal"],) = axes.plot([], [], color=INK, lw=0.6, dashes=(4, 4))
 
 
-def _lanes(axes: Axes, signal: Signal, time: TimeAxis, shades: list[str]) -> None:
+def _lanes(axes: Axes, signal: Signal, time: TimeAxis, colors: list[str]) -> None:
     """A bar for each entity while it is detected, since equal strengths hide one another."""
     times, labels = time.seconds(signal.stamps), signal.quantity.labels
     spans = np.column_stack((times, np.minimum(np.append(times[1:], np.inf), times + time.period)))
     for lane, (label, values) in enumerate(zip(labels, signal.values.T, strict=True)):
         bars = time.bars(spans[~np.isnan(values)])
-        axes.broken_barh(bars, (lane - 0.4, 0.8), color=shades[lane], alpha=0.4, lw=0)
+        axes.broken_barh(bars, (lane - 0.4, 0.8), color=colors[lane], alpha=0.4, lw=0)
         place = axes.get_yaxis_transform()
         axes.text(0.005, lane, literal(label), size=8, va="center", transform=place)
     axes.set(ylim=(max(len(labels), 3) - 0.5, -0.5), yticks=[])
@@ -142,7 +169,8 @@ def _lanes(axes: Axes, signal: Signal, time: TimeAxis, shades: list[str]) -> Non
 
 def _from_zero(axes: Axes, values: Floats) -> None:
     """These fall off with range. Where a near peak would flatten the rest, decades are shown."""
-    if len(positive := values[finite(values) > 0]):
+    positive = values[finite(values) > 0]
+    if len(positive):
         peak = positive.max()
         if peak > 20 * np.median(positive) > 1e-90:
             floor = 10.0 ** math.ceil(math.log10(peak) - 3)
@@ -155,10 +183,11 @@ def _from_zero(axes: Axes, values: Floats) -> None:
             axes.set_ylim(min(low, -0.03 * high), 1.05 * high)
 
 
-def _errors(axes: Axes, error: Signal, time: TimeAxis, shades: list[str]) -> None:
-    for column, shade in zip(error.values.T, shades, strict=True):
+def _errors(axes: Axes, error: Signal, time: TimeAxis, colors: list[str]) -> None:
+    for column, shade in zip(error.values.T, colors, strict=True):
         line(axes, *time.series(error.stamps, column), shade, 0.5)
-    if len(valid := error.values[np.isfinite(error.values)]):
+    valid = error.values[np.isfinite(error.values)]
+    if len(valid):
         text = f"rms {np.sqrt(np.mean(valid**2)):.3g}"
         axes.text(1, 1.07, text, color=GREY, ha="right", transform=axes.transAxes)
     time.finish(axes, {})

@@ -29,13 +29,15 @@ class Quantity(NamedTuple):
     name: str
     labels: tuple[str, ...]
     unit: str = ""
-    sparse: bool = False  # NaN means that a label was not targets, and is no fault
+    sparse: bool = False  # NaN means that a target was not detected, and is no error
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
+    """The values of one quantity over simulated time."""
+
     quantity: Quantity
-    stamps: Ints  # virtual time
+    stamps: Ints  # simulated time
     values: Floats  # a row a message, a column a label
 
 
@@ -52,20 +54,26 @@ _RANGES = Quantity("range", ("nearest", "median", "farthest"), "m")
 
 
 class SignalLog:
-    """One topic's signals. The caller says later when each message was captured."""
+    """Collects one topic's signals. The caller says later when each message was captured."""
 
     def __init__(self) -> None:
-        self.scans, self.targets = ScanSamples(), TargetLog()
-        self._stamps, self._count, self._target_quantity = array("q"), 0, ""
+        self.scans = ScanSamples()
+        self.targets = TargetLog()
+        self._stamps = array("q")
+        self._count = 0
+        self._target_quantity = ""  # STRENGTH or POWER, once a message has named a target
         self._columns: dict[Quantity, tuple[array[int], array[float]]] = {}
 
     @property
     def stamps(self) -> Ints:
-        """By the sensor's clock. Empty for a type without a header."""
+        """The messages' stamps, by the sensor's clock. Empty for a type without a header."""
         return np.array(self._stamps, np.int64)
 
     def add(self, message: Message) -> None:
-        header, kind, reading = getattr(message, "header", None), message.__msgtype__, Reading()
+        """Reduce the next message to its numbers."""
+        header = getattr(message, "header", None)
+        kind = message.__msgtype__
+        reading = Reading()
         if header and hasattr(header, "stamp"):
             self._stamps.append(stamp_of(header.stamp))
         if kind in (SCAN, CLOUD):
@@ -89,7 +97,10 @@ class SignalLog:
         self._count += 1
 
     def signals(self, times: Ints, names: tuple[str, ...]) -> list[Signal]:
-        """`times` has one for each message. Of targets, those of `names` are taken."""
+        """Return the signals over `times`, which has one for each message.
+
+        Of detected targets and radio senders, only those in `names` are included.
+        """
         signals = []
         for quantity, (rows, numbers) in self._columns.items():
             known = np.array(rows) < len(times)
@@ -214,7 +225,7 @@ _READERS = {
 
 @dataclass(frozen=True)
 class TargetSummary:
-    """What one sensor made of one entity or sender."""
+    """When and how strongly a sensor detected one entity, or heard one sender."""
 
     name: str
     messages: int
@@ -226,12 +237,16 @@ class TargetSummary:
 
 
 class TargetLog:
-    """By name, the messages that held it and its values. An absence takes no memory."""
+    """Collects values that come with a name and only now and then: detections and packets.
+
+    An absence takes no memory.
+    """
 
     def __init__(self) -> None:
         self._columns: dict[str, tuple[array[int], array[float]]] = {}
 
     def add(self, row: int, name: str, value: float) -> None:
+        """Note that the message with the index `row` held a value for `name`."""
         if name not in self._columns:
             self._columns[name] = (array("q"), array("d"))
         rows, values = self._columns[name]
@@ -239,11 +254,11 @@ class TargetLog:
         values.append(value)
 
     def names(self) -> list[str]:
-        """The most often seen come first."""
+        """Return the names, the most often seen first."""
         return sorted(self._columns, key=lambda name: (-len(self._columns[name][0]), name))
 
     def table(self, names: Sequence[str], times: Ints) -> tuple[Ints, Floats]:
-        """A row for each distinct time among the messages' `times`, with NaN for the absent."""
+        """Return the distinct `times` of the messages, and a row for each, with NaN if absent."""
         distinct, place = np.unique(times, return_inverse=True)
         table = np.full((len(distinct), len(names)), np.nan)
         for column, name in enumerate(names):
@@ -252,6 +267,7 @@ class TargetLog:
         return distinct, table
 
     def summary(self, times: Ints) -> list[TargetSummary]:
+        """Return a summary for each name, given the time of each message."""
         found = []
         for name in self.names():
             rows, values = self._of(name, len(times))

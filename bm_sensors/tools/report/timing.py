@@ -13,6 +13,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -88,14 +89,14 @@ def episode_spans(
     starts: Sequence[int], end: int, duration: int | None, drained: bool
 ) -> list[EpisodeSpan]:
     """Return each episode's span. `drained` says whether the last delivered all it captured."""
-    return [
-        EpisodeSpan(
-            start,
-            stop if duration is None else min(stop, start + duration),
-            None if drained and stop == end else stop,
-        )
-        for start, stop in pairwise([*starts, end])
-    ]
+    spans = []
+    for start, stop in pairwise([*starts, end]):
+        capturing_until = stop
+        if duration is not None:
+            capturing_until = min(stop, start + duration)
+        is_drained = drained and stop == end
+        spans.append(EpisodeSpan(start, capturing_until, None if is_drained else stop))
+    return spans
 
 
 def measure_timing(
@@ -109,48 +110,32 @@ def measure_timing(
     If truth has the sensor's clock, `true_times` turns its stamps and delivery times into simulated
     capture times.
     """
-    owner = np.searchsorted([span.start - _SAME_RESET for span in spans[1:]], deliveries.delivery)
-    length, known = nanoseconds(capability.integration_time), True
+    episode = np.searchsorted([span.start - _SAME_RESET for span in spans[1:]], deliveries.delivery)
+    length = nanoseconds(capability.integration_time)
+    is_latency_known = True
     if not has_clock(capability):
         times = deliveries.stamp
     elif not capability.triggered:
-        times = np.array([span.start for span in spans])[owner] + _capture_offsets(
-            capability, deliveries.sequence
-        )
+        starts = np.array([span.start for span in spans])
+        times = starts[episode] + _capture_offsets(capability, deliveries.sequence)
     elif not any(s.name == "latency" and s.status == "active" for s in capability.stages):
         times = deliveries.delivery - length
     elif true_times:
         times = true_times(deliveries.stamp, deliveries.delivery)
     else:
-        times, known = deliveries.delivery, False
-    delays = deliveries.delivery - (
-        times + length if has_clock(capability) else deliveries.capture_end
-    )
+        times = deliveries.delivery
+        is_latency_known = False
+    capture_ends = deliveries.capture_end
+    if has_clock(capability):
+        capture_ends = times + length
+    delays = deliveries.delivery - capture_ends
 
-    expected, longest, gaps = 0, 0, []
+    losses = []
     for index, span in enumerate(spans):
-        until = span.capturing_until
-        if span.delivering_until is not None:  # what was still on its way is not lost
-            until = min(until, span.delivering_until - int(delays.max(initial=0)))
-        sequence, own = deliveries.sequence[owner == index], times[owner == index]
-        counted, due = (
-            int(sequence.max(initial=-1)) + 1,
-            _captures_due(capability, until - span.start),
-        )
-        if capability.triggered and len(own):
-            past = _captures_due(
-                capability, int(own[-1]) + max(length, 1) + _SAME_RESET - span.start
-            )
-            due += counted - past
-        due = max(due, counted)
-        first, after = np.append(0, sequence + 1), np.append(sequence, due)
-        if capability.triggered:
-            between = np.column_stack((np.append(span.start, own), np.append(own, until)))
-            gaps.append(between[after > first])
-        else:
-            missing = np.column_stack((first, after))[after > first]
-            gaps.append(span.start + _capture_offsets(capability, missing.ravel()).reshape(-1, 2))
-        expected, longest = expected + due, max(longest, int((after - first).max()))
+        rows = episode == index
+        sequence = deliveries.sequence[rows]
+        losses.append(_losses(capability, span, sequence, times[rows], int(delays.max(initial=0))))
+    expected = sum(each.expected for each in losses)
     if capability.rate is None or capability.triggered:
         seconds = sum(span.capturing_until - span.start for span in spans) / SECOND
     else:
@@ -159,12 +144,43 @@ def measure_timing(
         expected=expected,
         rate=len(times) / seconds if seconds else 0.0,
         stamps=times,
-        latency=delays / SECOND if known else None,
-        gaps=np.concatenate(gaps),
-        longest_gap=longest,
+        latency=delays / SECOND if is_latency_known else None,
+        gaps=np.concatenate([each.gaps for each in losses]),
+        longest_gap=max(0, *(each.longest_gap for each in losses)),
         invalid=int(np.count_nonzero(deliveries.flags & int(Quality.INVALID))),
         saturated=int(np.count_nonzero(deliveries.flags & int(Quality.SATURATED))),
     )
+
+
+class _Losses(NamedTuple):
+    expected: int
+    gaps: Ints
+    longest_gap: int
+
+
+def _losses(
+    capability: Capability, span: EpisodeSpan, sequence: Ints, times: Ints, longest_delay: int
+) -> _Losses:
+    """One episode's share of `Timing`, from the sequence numbers and times that were delivered."""
+    until = span.capturing_until
+    if span.delivering_until is not None:  # what was still on its way is not lost
+        until = min(until, span.delivering_until - longest_delay)
+    counted = int(sequence.max(initial=-1)) + 1
+    due = _captures_due(capability, until - span.start)
+    if capability.triggered and len(times):
+        # Up to the last message, its sequence number counts events and scheduled captures alike.
+        last_end = int(times[-1]) + max(nanoseconds(capability.integration_time), 1)
+        due += counted - _captures_due(capability, last_end + _SAME_RESET - span.start)
+    due = max(due, counted)
+    first_missing = np.append(0, sequence + 1)
+    next_delivered = np.append(sequence, due)
+    is_gap = next_delivered > first_missing
+    if capability.triggered:
+        gaps = np.column_stack((np.append(span.start, times), np.append(times, until)))[is_gap]
+    else:
+        missing = np.column_stack((first_missing, next_delivered))[is_gap]
+        gaps = span.start + _capture_offsets(capability, missing.ravel()).reshape(-1, 2)
+    return _Losses(due, gaps, int((next_delivered - first_missing).max()))
 
 
 def derived_times(

@@ -14,14 +14,14 @@ from bm_sensors.formats.description import Description
 from bm_sensors.tools.init.shapes import GENTLE, coarse_meshes, endless_floors, triangles_of
 
 _STEP = 0.02  # m
-_CARPET = 0.15  # m; a surface this close above a floor is the floor
+_FLOOR_COVERING = 0.15  # m; a surface this close above a floor is the floor
 _THICKEST_SLAB = 1.0  # m
 _TILE = 4.0  # m
 _MAX_PLACES = 2500
 
 
 @dataclass(frozen=True)
-class Start:
+class StartPose:
     """The root link's first pose. Without `on_floor`, the world has no floor there."""
 
     x: float
@@ -35,47 +35,54 @@ class _Attempt(NamedTuple):
     """One search for a place. Each is less choosy than the one before."""
 
     margin: float  # m, kept free around the robot
-    wary: bool = True  # whether a place under an upward face counts as inside a solid
+    strict: bool = True  # whether a place under an upward face counts as inside a solid
     room: float = 0.0  # m, how far outside the world's contents to look
     own_floor: bool = False  # whether the scenario adds a floor at z = 0
 
 
-def on_level_ground(robot: Description) -> Start:
-    """The origin, with the robot's lowest point at z = 0."""
-    solid = triangles_of(robot, solid=True)
-    bottom = float(solid[..., 2].min()) if len(solid) else 0.0
-    return Start(0, 0, round(-bottom, 4) + 0.0, 0, on_floor=False)
+def on_level_ground(robot: Description) -> StartPose:
+    """Return a start at the origin, with the robot's lowest point at z = 0."""
+    bottom = _lowest_point(robot)
+    return StartPose(0, 0, round(-bottom, 4) + 0.0, 0, on_floor=False)
 
 
-def find_start(robot: Description, world: Description, forward_deg: float) -> Start | None:
-    """The free place nearest to the world's origin or middle, facing its longest free run.
+def find_start(robot: Description, world: Description, forward_deg: float) -> StartPose | None:
+    """Find the free place nearest to the world's origin or middle, facing its longest free run.
 
     `forward_deg` is the direction in which the robot drives, from its x axis.
     """
     points = np.vstack([triangles_of(robot).reshape(-1, 3), np.zeros(3)])
-    solid = triangles_of(robot, solid=True)
-    bottom = float(solid[..., 2].min()) if len(solid) else 0.0
+    bottom = _lowest_point(robot)
     radius = float(np.hypot(points[:, 0], points[:, 1]).max())
-    site = _Site(world, float(points[:, 2].max()) - bottom + _STEP)
+    geometry = _WorldGeometry(world, float(points[:, 2].max()) - bottom + _STEP)
     around = 2 * radius + 1
     attempts = (
         _Attempt(margin=0.35),
         _Attempt(margin=0.05),
         # A roof of one upward sheet looks like the top of a solid.
-        _Attempt(margin=0.05, wary=False),
+        _Attempt(margin=0.05, strict=False),
         # What stands in the world may leave no room among it, or no floor that is large enough.
         _Attempt(margin=0.35, room=around),
         _Attempt(margin=0.35, room=around, own_floor=True),
     )
-    for margin, wary, room, own_floor in attempts:
-        site.has_floor &= not own_floor
-        for place in site.places(max(radius / 2, 0.2), room):
-            if (floor := site.stand(place, radius + margin, wary=wary)) is not None:
-                yaw = max((0, 90, 180, -90), key=lambda a: site.run(place, a, radius + 0.05, wary))
+    for margin, strict, room, own_floor in attempts:
+        geometry.has_floor &= not own_floor
+        for place in geometry.places(max(radius / 2, 0.2), room):
+            floor = geometry.floor_if_free(place, radius + margin, strict=strict)
+            if floor is not None:
+                yaw = max(
+                    (0, 90, 180, -90),
+                    key=lambda a: geometry.free_steps(place, a, radius + 0.05, strict),
+                )
                 x, y = place.round(3).tolist()
                 z = round(floor - bottom, 4)
-                return Start(x + 0.0, y + 0.0, z + 0.0, yaw - forward_deg, site.has_floor)
+                return StartPose(x + 0.0, y + 0.0, z + 0.0, yaw - forward_deg, geometry.has_floor)
     return None
+
+
+def _lowest_point(robot: Description) -> float:
+    solid = triangles_of(robot, solid=True)
+    return float(solid[..., 2].min()) if len(solid) else 0.0
 
 
 class _Faces:
@@ -113,7 +120,9 @@ class _Faces:
         return (weights * corners[..., 2]).sum(1)[hit] / area[hit], area[hit] > 0
 
 
-class _Site:
+class _WorldGeometry:
+    """A world's floors and walls, for a robot of the given height."""
+
     def __init__(self, world: Description, height: float) -> None:
         self._height = height
         coarse = coarse_meshes()
@@ -143,14 +152,15 @@ class _Site:
         centre = np.zeros(2) if (np.abs(middle) <= 0.8 * half).all() else middle.round(1)
         half = np.maximum(half + room, 2.0)
         spacing = max(spacing, math.sqrt(4 * half.prod() / _MAX_PLACES))
-        x, y = (np.arange(-(n := math.ceil(2 * h / spacing)), n + 1) * spacing for h in half)
+        counts = [math.ceil(2 * extent / spacing) for extent in half]
+        x, y = (np.arange(-count, count + 1) * spacing for count in counts)
         grid = centre + np.stack(np.meshgrid(x, y), -1).reshape(-1, 2).round(2)
         grid = grid[(np.abs(grid - middle) <= half).all(1)]
         yield from grid[np.argsort(np.hypot(*(grid - centre).T), kind="stable")]
 
-    def stand(self, place: Floats, radius: float, *, wary: bool) -> float | None:
+    def floor_if_free(self, place: Floats, radius: float, *, strict: bool) -> float | None:
         """The floor's height, if a cylinder fits there."""
-        floor = self._floor(place, wary)
+        floor = self._floor(place, strict)
         if floor is None:
             return None
         walls = self._walls.near(place, radius)
@@ -161,22 +171,24 @@ class _Site:
         if (np.linalg.norm(a + share[..., None] * edge, axis=-1) < radius).any():
             return None
         for offset in radius * np.eye(2):
-            ahead, behind = self._floor(place + offset, wary), self._floor(place - offset, wary)
+            ahead, behind = self._floor(place + offset, strict), self._floor(place - offset, strict)
             if ahead is None or behind is None or abs(ahead - behind) > 2 * (_STEP + 0.2 * radius):
                 return None
             if abs((ahead + behind) / 2 - floor) > _STEP:
                 return None  # a slope will do, but not a pedestal or a pit
         return floor
 
-    def run(self, place: Floats, yaw_deg: int, radius: float, wary: bool) -> int:
+    def free_steps(self, place: Floats, yaw_deg: int, radius: float, strict: bool) -> int:
         """How many steps of 0.25 m are free that way, up to 3 m."""
         step = 0.25 * np.array([math.cos(math.radians(yaw_deg)), math.sin(math.radians(yaw_deg))])
         blocked = (
-            n for n in range(1, 13) if self.stand(place + n * step, radius, wary=wary) is None
+            n
+            for n in range(1, 13)
+            if self.floor_if_free(place + n * step, radius, strict=strict) is None
         )
         return next(blocked, 13)
 
-    def _floor(self, place: Floats, wary: bool) -> float | None:
+    def _floor(self, place: Floats, strict: bool) -> float | None:
         """The top of the surfaces nearest to z = 0, unless something is too close above it."""
         floor = 0.0
         if self.has_floor:
@@ -185,10 +197,12 @@ class _Site:
                 return None
             nearest = np.abs(levels).argmin()
             floor = float(levels[nearest])
-            tops = levels[up & (levels > floor - _CARPET) & (levels <= floor + _THICKEST_SLAB)]
+            tops = levels[
+                up & (levels > floor - _FLOOR_COVERING) & (levels <= floor + _THICKEST_SLAB)
+            ]
             if len(tops) and not up[nearest]:
                 floor = float(tops.min())  # the nearest surface may be a slab's underside
-            floor = float(levels[levels < floor + _CARPET].max())
+            floor = float(levels[levels < floor + _FLOOR_COVERING].max())
         levels, up = self._primitives.crossings(place)
         is_above = levels > floor + _STEP
         if (up & is_above).sum() > (~up & is_above).sum():
@@ -197,7 +211,7 @@ class _Site:
         above = np.flatnonzero(levels > floor + _STEP)
         if len(above):
             lowest = above[levels[above] < levels[above].min() + 1e-6]
-            if levels[lowest[0]] < floor + self._height or (wary and up[lowest].all()):
+            if levels[lowest[0]] < floor + self._height or (strict and up[lowest].all()):
                 return None
         return floor
 

@@ -30,8 +30,12 @@ _SUNK = 0.25  # metres by which a drive may start below its floor
 
 
 @dataclass(frozen=True)
-class Survey:
-    """Lengths are metres. What cannot be reached from `starts` is unknown."""
+class OccupancyMapper:
+    """The settings from which an occupancy map is made. Lengths are in metres.
+
+    Obstacles count between the heights `low` and `high`. What cannot be reached from `starts` is
+    unknown.
+    """
 
     resolution: float
     low: float
@@ -43,14 +47,17 @@ class Survey:
     finds_floor: bool = False  # or else the floor is at z = 0
 
     def map(self, model: WorldModel) -> Occupancy:
+        """Make the occupancy map of a world."""
         triangles, terrains, planes = self._scenery(model)
         drives = _drive_starts(model)
         starts = np.array(self.starts or drives[:, :2]).reshape(-1, 2)
-        floor = _floor_level(triangles, drives) if self.finds_floor and not terrains else 0.0
+        floor = 0.0
+        if self.finds_floor and not terrains:
+            floor = _floor_level(triangles, drives)
         if abs(floor) >= self.low:
             lift = np.array((0, 0, floor))
             triangles, planes = triangles - lift, [(p - lift, normal) for p, normal in planes]
-        corner, size = self._frame(triangles, terrains, starts)
+        corner, size = self._extent(triangles, terrains, starts)
         ground, blocked, known = self._ground(terrains, corner, size)
         facing = np.zeros(blocked.shape, np.int32)  # faces turned to a cell, less those turned away
         scaled = triangles / self.resolution - (*corner, 0)
@@ -77,8 +84,10 @@ class Survey:
         terrains = []
         planes: list[tuple[Floats, Floats]] = []
         for link in model.links():
+            if link.anchor.body != STATIC:
+                continue
             shapes = link.link.collisions if self.collisions else link.link.visuals
-            for shape in shapes if link.anchor.body == STATIC else ():
+            for shape in shapes:
                 pose, mesh = link.anchor.offset @ shape.pose, triangulate(shape.geometry)
                 if isinstance(mesh, Heightmap) and pose.rotation[2, 2] > 1 - 1e-9:
                     terrains.append((pose, mesh))
@@ -97,16 +106,19 @@ class Survey:
         behind: Bools = x * normal[0] + y * normal[1] + z * normal[2] < 0
         return behind
 
-    def _frame(
+    def _extent(
         self, triangles: Floats, terrains: list[tuple[Pose, Heightmap]], starts: Floats
     ) -> tuple[Ints, Ints]:
         """The map's corner and size, in cells. A ground plane does not widen it."""
         heights = triangles[..., 2]
         standing = triangles[(heights.max(1) > self.low) & (heights.min(1) < self.high)]
         outlines = [pose.apply(corners_of(bounds_of(mesh.vertices))) for pose, mesh in terrains]
-        shown = outlines or [(standing if len(standing) else triangles).reshape(-1, 3)]
+        if not len(standing):
+            standing = triangles
+        shown = outlines or [standing.reshape(-1, 3)]
         points = np.vstack([*(outline[:, :2] for outline in shown), starts])
-        points = points if len(points) else np.zeros((1, 2))
+        if not len(points):
+            points = np.zeros((1, 2))
         corner = np.floor((points.min(0) - self.margin) / self.resolution + 1e-6)
         far = np.ceil((points.max(0) + self.margin) / self.resolution - 1e-6)
         size = np.maximum(far - corner, 1)
@@ -186,4 +198,6 @@ def _regions(blocked: Bools, known: Bools, facing: Ints, seeds: Ints) -> tuple[A
     greys[0] = OCCUPIED
     cells = greys[regions]
     cells[~known & (cells == FREE)] = UNKNOWN
-    return cells, [] if reached.all() else ["a start lies in an occupied cell, and is passed over"]
+    if not reached.all():
+        return cells, ["a start lies in an occupied cell, and is passed over"]
+    return cells, []
