@@ -13,32 +13,44 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bm_sensors.core.errors import InputError, unknown
+from bm_sensors.core.errors import InputError
 from bm_sensors.core.settings import validate
 from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.sinks import ListSink
 from bm_sensors.pipeline.capability import Capability
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
-from bm_sensors.truth.commands import Transmit
+from bm_sensors.truth.commands import (
+    Command,
+    ExternalJoints,
+    ExternalPose,
+    SetSwitch,
+    SetTwist,
+    Transmit,
+)
 from bm_sensors.truth.records import Contact
 from bm_sensors.truth.state import State
 from bm_sensors.world.faults import FaultSettings
+from bm_sensors.world.motion.external import TimingCheck
 from bm_sensors.world.physics.settings import Actuation
 
 __all__ = ["Capability", "Contact", "InputError", "Measurement", "Quality", "Simulation", "State"]
 
 
 class Simulation:
-    """A scenario file, or the demo, at time 0. Bad input raises `InputError`.
+    """One run of a scenario file, or of the demo, which starts at time 0 and steps on request.
 
-    `overrides` maps dotted keys to values, as `--set` does. `threads` is for ray casting.
+    `overrides` maps dotted keys to values, as `--set` does. `threads` is for ray casting. A bad
+    scenario raises `InputError`. A bad command raises at once, and changes nothing.
     """
 
     def __init__(
@@ -52,59 +64,54 @@ class Simulation:
     ) -> None:
         if threads is not None and threads < 1:
             raise ValueError(f"threads must be at least 1, not {threads}")
-        named = {"seed": seed, "duration": duration}
         changes = [
             Override(key, _plain(value), "overrides") for key, value in (overrides or {}).items()
         ]
-        changes += [
-            Override(k, _plain(value), "argument")
-            for k, value in named.items()
-            if value is not None
-        ]
+        for key, value in (("seed", seed), ("duration", duration)):
+            if value is not None:
+                changes.append(Override(key, _plain(value), "argument"))
         path = None if scenario is None else Path(scenario)
-        self._scenario = compile_scenario(path, changes, threads)
-        for warning in self._scenario.warnings:
+        compiled = compile_scenario(path, changes, threads)
+        for warning in compiled.warnings:
             warnings.warn(str(warning), stacklevel=2)
-        self._world = self._scenario.new_world()
-        self._history = self._scenario.new_history()
+        self._engine = Engine(compiled)
+        self._sink = ListSink()
+        self._engine.add_sink(self._sink)
+        self._timing_check = TimingCheck()
 
     @property
     def time(self) -> float:
         """Seconds since the start, or since the last reset."""
-        return self._world.time / SECOND
+        return self._engine.time / SECOND
 
     @property
     def finished(self) -> bool:
         """Whether the duration has passed and every measurement has been delivered."""
-        return self._scenario.finished(self._world.time)
+        return self._engine.finished
 
     def step(self) -> list[Measurement]:
         """Advance one step, and return what it delivers, in order of delivery.
 
         A drive's odometry comes as the sensor `ENTITY/odom`.
         """
-        self._history.append(self._world.step())
-        delivered = []
-        for device in self._scenario.devices:
-            for measurement, odometry in device.advance(self._history)[1]:
-                delivered += [measurement] if device.topic else []
-                delivered += [odometry] if odometry else []
-        return sorted(delivered, key=lambda measurement: measurement.delivery)
+        self._engine.step()
+        delivered = [each for step in self._sink.take() for each in step.measurements]
+        return sorted(delivered, key=attrgetter("delivery"))
 
     def run(self) -> Iterator[Measurement]:
-        """Step until `finished`, which without a duration is never."""
+        """Step until `finished`, which without a duration is never, and yield the measurements."""
         while not self.finished:
             yield from self.step()
 
     def command(
         self, entity: str, linear: float = 0.0, angular: float = 0.0, lateral: float = 0.0
     ) -> None:
-        """What a `cmd_vel` message does: it applies from the next step until the time-out."""
-        self._world.command(entity, linear, angular, lateral)
+        """Command a drive as `cmd_vel` does, in m/s and rad/s, until its time-out."""
+        self._engine.submit(SetTwist(entity, linear, angular, lateral))
 
     def actuate(self, entity: str, **keys: Any) -> None:
         """Command an entity with dynamics from the next step, with the keys of its `commands`."""
-        self._world.actuate(entity, validate(Actuation, _plain(keys)))
+        self._engine.submit(validate(Actuation, _plain(keys)).command(entity))
 
     def set_state(
         self,
@@ -114,51 +121,57 @@ class Simulation:
         quaternion: Sequence[float] = (0.0, 0.0, 0.0, 1.0),
         joints: Mapping[str, float] | None = None,
     ) -> None:
-        """Say where an external entity is at `time`, as `self.time` counts it. It takes xyzw."""
-        followers = {n: f for n, f in self._world.followers.items() if not f.settings.bag}
-        if entity not in followers:
-            raise ValueError(unknown("external entity without a bag", entity, followers))
-        if position is None and not joints:
-            raise ValueError("give a position, joints or both")
-        if remark := followers[entity].out_of_step(nanoseconds(time), self._world.time):
-            warnings.warn(f"{entity}: {remark}", stacklevel=2)
+        """Say where an external entity is at `time`, in seconds as `self.time` counts them.
+
+        The quaternion is (x, y, z, w), and `joints` has positions by name.
+        """
+        when = nanoseconds(time)
+        commands: list[Command] = []
         if position is not None:
-            followers[entity].add_pose(nanoseconds(time), position, quaternion)
+            commands.append(ExternalPose(entity, when, tuple(position), tuple(quaternion)))
         if joints:
-            followers[entity].add_joints(nanoseconds(time), joints)
+            commands.append(ExternalJoints(entity, when, tuple(joints.items())))
+        if not commands:
+            raise ValueError("give a position, joints or both")
+        self._engine.submit(*commands)
+        if warning := self._timing_check.warning(entity, when, self._engine.time):
+            warnings.warn(warning, stacklevel=2)
 
     def inject(self, **keys: Any) -> None:
         """Begin a fault at the next step, with the keys of an entry of `faults` but for `t`."""
-        self._world.inject(validate(FaultSettings, dict(t=0, **_plain(keys))))
+        self._engine.submit(validate(FaultSettings, dict(t=0, **_plain(keys))).command())
 
     def switch(self, holder: str, name: str, on: bool) -> None:
         """Set a named state of `ENTITY`, or a coding of `ENTITY/EMITTER`, from the next step."""
-        self._world.switch(holder, name, on)
+        self._engine.submit(SetSwitch(holder, name, on))
 
     def transmit(self, radio: str, payload: bytes, frequency_hz: float = 0.0) -> None:
         """Send a packet as the next step begins, by default at the centre of the radio's band."""
-        self._scenario.perception.radio_channel.check(radio, payload, frequency_hz)
-        self._scenario.queued.append(Transmit(radio, bytes(payload), frequency_hz))
+        if isinstance(payload, bytearray):
+            payload = bytes(payload)  # as the caller may reuse it before the next step
+        self._engine.submit(Transmit(radio, payload, frequency_hz))
 
     def reset(self) -> None:
-        """Start the world and the sensors again. Stamps keep rising."""
-        self._scenario.reset(self._world)
+        """Start the world and the sensors again, with the same draws. Stamps keep rising."""
+        self._engine.reset()
+        self._timing_check = TimingCheck()
 
     def capabilities(self) -> dict[str, Capability]:
-        sensors = self._scenario.sensors.items()
-        return {name: sensor.capability for name, sensor in sensors}
+        """Each sensor's capability report, by name."""
+        sensors = self._engine.scenario.sensors
+        return {name: sensor.capability for name, sensor in sensors.items()}
 
     def true_state(self, link: str) -> State:
-        """Privileged: the present state of `ENTITY` or `ENTITY/LINK` in the world frame."""
-        return self._scenario.model.find(link).anchor.state(self._world.bodies)
+        """The true present state of `ENTITY` or `ENTITY/LINK`, in the world frame."""
+        return self._engine.scenario.model.find(link).anchor.state(self._engine.world.bodies)
 
     def true_contacts(self) -> tuple[Contact, ...]:
-        """Privileged: the latest contacts of drives, and of entities whose sensors feel them."""
-        return self._world.contacts
+        """The true latest contacts of drives, and of entities whose sensors feel them."""
+        return self._engine.world.contacts
 
 
 def _plain(value: Any) -> Any:
-    """As YAML would give it: without NumPy's types, tuples or paths."""
+    """The value as YAML would give it, without NumPy's types, tuples or paths."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):

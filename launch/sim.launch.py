@@ -10,6 +10,7 @@ from bm_sensors.ros.launching import ARGUMENTS, plan
 
 
 def start_nodes(context: LaunchContext) -> list[Action]:
+    """The world node and, if it is asked for, rviz."""
     wanted = plan({name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS})
     # With its type given, a path such as "2024: a.yaml" is not parsed as YAML.
     parameters = {
@@ -40,6 +41,7 @@ def start_nodes(context: LaunchContext) -> list[Action]:
 
 
 def generate_launch_description() -> LaunchDescription:
+    """Declare the arguments, and start the nodes once their values are known."""
     arguments = [
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, (default, description) in ARGUMENTS.items()

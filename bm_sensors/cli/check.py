@@ -31,14 +31,12 @@ def check(
 
     Each sensor's capability report gives its topic, timing, stages and limits. Nothing is run.
     """
-    from bm_sensors.engine.sensor_outputs import SensorOutputs
+    from bm_sensors.engine.sensor_runner import new_sensor_runners
     from bm_sensors.messages.codec import codec_in_use
 
     compiled = compile_with_flags(scenario, sets, threads, {"seed": seed, "duration": duration})
-    reports = {
-        name: SensorOutputs(compiled, compiled.device(name), codec_in_use()).capability()
-        for name in compiled.sensors
-    }
+    runners = new_sensor_runners(compiled, codec_in_use(), compiled.sensors)
+    reports = {name: runner.capability_report() for name, runner in runners.items()}
     if as_json:
         print(json.dumps({"fidelity": compiled.profile.name, "sensors": reports}, indent=2))
     else:

@@ -23,6 +23,8 @@ KeyFile = Annotated[
 
 
 class Access(str, Enum):
+    """Whether reading truth needs the run's key."""
+
     open = "open"
     sealed = "sealed"
 
@@ -33,15 +35,23 @@ def run(
     duration: Duration = None,
     threads: Threads = None,
     sets: Sets = None,
-    isolated: Annotated[bool, typer.Option("--isolated", help="A process for each node.")] = False,
+    isolated: Annotated[
+        bool, typer.Option("--isolated", help="Run each sensor in its own process.")
+    ] = False,
     real_time_factor: Annotated[
-        float | None, typer.Option(help="0 runs unpaced. By default 1, or 0 in lockstep.")
+        float | None,
+        typer.Option(help="The speed; 0 is unpaced. By default 1, or 0 in lockstep."),
     ] = None,
-    truth: Annotated[Access | None, typer.Option(help="Replace its access to truth.")] = None,
+    truth: Annotated[Access | None, typer.Option(help="Override truth.access.")] = None,
     key_file: KeyFile = None,
-    paused: Annotated[bool, typer.Option("--paused", help="Wait for /world/resume.")] = False,
+    paused: Annotated[
+        bool, typer.Option("--paused", help="Start paused, until /world/resume.")
+    ] = False,
     wait_for: Annotated[
-        list[str] | None, typer.Option(metavar="TOPIC", help="Start once it has a subscriber.")
+        list[str] | None,
+        typer.Option(
+            metavar="TOPIC", help="Start once this topic has a subscriber. Can be repeated."
+        ),
     ] = None,
     lockstep: Annotated[
         str | None,
@@ -62,13 +72,20 @@ def run(
     ideal: Ideal = False,
     force: Force = False,
     max_lead: Annotated[
-        float, typer.Option(help="Virtual seconds that the world may lead its slowest sensor by.")
+        float, typer.Option(help="Simulated seconds by which the world may lead its sensors.")
     ] = 0.2,
     sensor_timeout: Annotated[
         float, typer.Option(help="Seconds of silence after which an isolated sensor is dead.")
     ] = 10.0,
 ) -> None:
-    """Run live ROS 2 nodes."""
+    """Run a scenario as live ROS 2 nodes.
+
+    \b
+    Example:
+      bm-sensors run robot.yaml --wait-for /scan --record out
+
+    It publishes /clock and each sensor's topics, and takes commands such as /cmd_vel.
+    """
     from bm_sensors.ros.options import options_from_flags, rclpy_required
 
     options = options_from_flags(
@@ -101,12 +118,20 @@ def run(
 def truth(
     key_file: KeyFile = None,
     topic: Annotated[
-        list[str] | None, typer.Option(help="By default /truth/state and each entity's odom.")
+        list[str] | None,
+        typer.Option(help="A topic to print. By default /truth/state and each entity's odom."),
     ] = None,
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many messages.")] = None,
-    namespace: Annotated[str, typer.Option(help="Of the world node.")] = "/",
+    namespace: Annotated[str, typer.Option(help="The world node's namespace.")] = "/",
 ) -> None:
-    """Unseal a live run's truth, and print it as lines of JSON."""
+    """Print the sealed truth of a live run as lines of JSON.
+
+    \b
+    Example:
+      bm-sensors truth --topic /truth/robot/odom --count 1
+
+    It decrypts the messages with the run's key.
+    """
     from bm_sensors.ros.options import rclpy_required
 
     with rclpy_required():

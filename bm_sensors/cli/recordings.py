@@ -62,11 +62,11 @@ def record(
             bar.update(task, completed=time)
             return not stop.requested
 
-        finished = offline.record(compiled, output, ideal=ideal, force=force, go_on=go_on)
-        bar.update(task, completed=compiled.duration if finished else None)
-    if not finished:
+        result = offline.record(compiled, output, ideal=ideal, force=force, go_on=go_on)
+        bar.update(task, completed=compiled.duration if result.finished else None)
+    if not result.finished:
         raise RunError(f"interrupted; {output} holds what was recorded until then")
-    count = sum(device.pipeline.delivered for device in compiled.devices if device.topic)
+    count = result.measurements
     print(f"Recorded {(compiled.duration or 0) / SECOND:g} s, {count:,} measurements, in {output}")
 
 

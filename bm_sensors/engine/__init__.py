@@ -1,1 +1,1 @@
-"""The loop that steps the world and its sensors."""
+"""The one loop that steps the world and its sensors. Start with `engine.py`."""

@@ -1,4 +1,4 @@
-"""Everything that one sensor publishes. Live nodes and the recorder both take their bytes here."""
+"""A sensor's own topics, and their bytes. Publishers and bags both take those from here."""
 
 from __future__ import annotations
 
@@ -7,206 +7,197 @@ from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
 from bm_sensors.core.errors import under
-from bm_sensors.engine.odometry import odometry_message
-from bm_sensors.engine.robot_state import JointStates
 from bm_sensors.engine.sealed_lengths import sensor_length
 from bm_sensors.messages.builder import Companion
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.info import INFO, InfoTemplate
 from bm_sensors.messages.sightlines import MARKERS, sightline_markers
-from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE, SerializedMessage, TopicSpec, Wanted
-from bm_sensors.pipeline.capability import capability
-from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
+from bm_sensors.pipeline.pipeline import Pipeline, Products
 from bm_sensors.pipeline.request import MAIN_TOPIC, Request
-from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.scenario.device import Device
-from bm_sensors.sensors.odometry import planar_pose
+from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.extrinsics import extrinsics_report
+from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.sensors.registry import SENSOR_TYPES
-from bm_sensors.truth.history import History
-from bm_sensors.world.assembly import joint_pose
 
-_MAX_QUEUED = 256 * 2**20  # bytes that a default queue may hold
+_STRING = "std_msgs/msg/String"
+# A default queue holds two seconds or four steps of messages, within these bounds.
+_MIN_DEPTH = 10
+_MAX_DEPTH = 5000
+_MAX_QUEUED_BYTES = 256 * 2**20
 
 
 class SensorOutputs:
-    def __init__(self, scenario: Scenario, device: Device, codec: Codec) -> None:
-        self.device, self._codec = device, codec
-        name, settings = device.name, device.pipeline.settings
-        with scenario.locating(), under("sensors", name, "type"):
-            self._encoder = SENSOR_TYPES.load(settings.type).message_builder(
-                device.pipeline.sensor, codec
-            )
-        kind, size, qos = self._encoder.message_type, self._encoder.size, settings.qos
-        busiest = round(settings.rate * max(2, 4 * scenario.settings.step))
-        busiest = busiest if device.pipeline.periodic else 5000  # events come in bursts
+    """Lists one sensor's topics, says what its pipeline must make for them, and serialises that.
 
-        period = 1 / settings.rate if device.pipeline.periodic else None
+    A stand-in has none of these topics.
+    """
 
-        def depth_for(size: int) -> int:
-            return max(10, min(busiest, 5000, _MAX_QUEUED // (size + 1)))
-
-        def public(topic: str, kind: str, size: int) -> TopicSpec:
-            policy = (qos.reliability == "reliable", qos.durability != "volatile")
-            depth = qos.depth or depth_for(size)
-            return TopicSpec(topic, kind, depth, *policy, size=size, period=period)
-
-        def privileged(tail: str, message: Companion) -> TopicSpec:
-            length = sensor_length(scenario, device.pipeline, message.type, message.size)
-            return TopicSpec(
-                f"truth/{name}/{tail}",
-                message.type,
-                depth_for(length),
-                latched=message.latched,
-                privileged=True,
-                on_request=message.on_request,
-                size=message.size,
-                period=None if device.pipeline.triggered else period,
-                sealed_length=length,
-                on_events=device.pipeline.triggered,
-            )
-
-        depth = depth_for(size)
-        self._data = public(device.topic or "", kind, size)
-        self._info = replace(self._data, topic=f"{name}/info", type=INFO, size=0)
+    def __init__(
+        self, scenario: Scenario, sensor: SensorDescription, pipeline: Pipeline, codec: Codec
+    ) -> None:
+        self._scenario = scenario
+        self._sensor = sensor
+        self._pipeline = pipeline
+        self._codec = codec
+        with scenario.locating(), under("sensors", sensor.name, "type"):
+            sensor_type = SENSOR_TYPES.load(sensor.settings.type)
+            builder = sensor_type.message_builder(pipeline.sensor, codec)
+        self._builder = builder
         self._info_template = cache(partial(InfoTemplate, codec))
-        self._capability = TopicSpec(f"{name}/capability", "std_msgs/msg/String", 1, latched=True)
-        self._ideal = privileged("ideal", Companion(kind, size, on_request=True))
-        self._markers = privileged("markers", Companion(MARKERS, on_request=True))
+        self._period = 1 / sensor.settings.rate if pipeline.periodic else None
+        self.queue_depth = self._default_depth(builder.size)
+
+        self._main = self._public_spec(sensor.topic or "", builder.message_type, builder.size)
+        self._info = replace(self._main, topic=f"{sensor.name}/info", type=INFO, size=0)
+        self._capability = TopicSpec(f"{sensor.name}/capability", _STRING, 1, latched=True)
+        ideal = Companion(builder.message_type, builder.size, on_request=True)
+        self._ideal = self._privileged_spec("ideal", ideal)
+        self._markers = None
+        if pipeline.in_world:
+            self._markers = self._privileged_spec("markers", Companion(MARKERS, on_request=True))
         self._companions = {
-            tail: TopicSpec(device.pipeline.other_topics[tail], c.type, 1, latched=True)
-            if c.latched
-            else public(device.pipeline.other_topics[tail], c.type, c.size)
-            for tail, c in self._encoder.companions.items()
+            suffix: self._companion_spec(sensor.other_topics[suffix], companion)
+            for suffix, companion in builder.companions.items()
         }
         self._annotations = {
-            tail: privileged(tail, message) for tail, message in self._encoder.annotations.items()
+            suffix: self._privileged_spec(suffix, annotation)
+            for suffix, annotation in builder.annotations.items()
         }
-        self._odom = TopicSpec(
-            device.odometry.topic if device.odometry else "", ODOMETRY, depth, period=period
-        )
-        self._tf = TopicSpec("/tf", TF_MESSAGE, depth, period=period)
-        self._true_tf = TopicSpec("/tf", TF_MESSAGE, depth, privileged=True, period=period)
 
-        drive = device.odometry.entity.drive if device.odometry else None
-        self._publishes_odom = drive is not None and drive.settings.odometry.publish
-        switches = device.odometry.entity.settings.tf if device.odometry else None
-        self._odom_edge = switches is not None and switches.odometry
-        self._true_edge = None
-        if device.odometry and not scenario.sealed:
-            self._true_edge = scenario.frames.through_odom.get(device.odometry.entity.name)
-        self.specs = [self._data, self._info, self._capability, self._ideal] if device.topic else []
-        self.specs += (*self._companions.values(), *self._annotations.values())
-        self.specs += [self._markers] if device.pipeline.in_world else []
-        self.specs += [self._odom] if self._publishes_odom else []
-        self._joint_states = JointStates(device.description.joint_states, codec, depth)
-        self.specs += self._joint_states.specs
-        self.specs += [self._tf] if self._odom_edge or device.joint_edges else []
-        self.specs += [self._true_tf] if self._true_edge else []
+        self.specs: list[TopicSpec] = []
+        if sensor.topic:
+            self.specs += [self._main, self._info, self._capability, self._ideal]
+        self.specs += [*self._companions.values(), *self._annotations.values()]
+        if self._markers:
+            self.specs.append(self._markers)
 
-    @property
-    def data_spec(self) -> TopicSpec:
-        """The sensor's own topic."""
-        return self._data
+    def capability_report(self) -> dict[str, Any]:
+        """The sensor's capability, with its extrinsics, topics and message type."""
+        report = asdict(self._sensor.capability)
+        if self._sensor.extrinsics:
+            report["imu"] = extrinsics_report(self._sensor.extrinsics)
+        report["topic"] = _absolute(self._main)
+        report["message_type"] = self._main.type
+        report["other_topics"] = [_absolute(spec) for spec in self._companions.values()]
+        return report
 
-    @property
-    def main_topics(self) -> list[str]:
-        """Those with a message for each measurement: the sensor's own, and wheel odometry."""
-        return [spec.topic for spec in (self._data, self._odom) if spec in self.specs]
-
-    @property
-    def on_demand(self) -> bool:
-        """Whether the sensor's own messages are made only while they are wanted."""
-        return self._encoder.on_demand
-
-    def capability(self) -> dict[str, Any]:
-        report = asdict(capability(self.device.pipeline, self.device.mandatory))
-        report |= {"imu": self.device.extrinsics} if self.device.extrinsics else {}
-        specs = (self._data, *self._companions.values())
-        topic, *others = ("/" + spec.topic.removeprefix("/") for spec in specs)
-        return report | {"topic": topic, "message_type": self._data.type, "other_topics": others}
-
-    def latched(self, time: int) -> list[SerializedMessage]:
-        if not self.device.topic:
+    def latched(self, stamp: int) -> list[SerializedMessage]:
+        """The message of `NAME/capability`."""
+        if not self._sensor.topic:
             return []
-        text = json.dumps(self.capability(), ensure_ascii=False)
-        return [self._emit(self._capability, time, self._codec.types[self._capability.type](text))]
+        text = json.dumps(self.capability_report(), ensure_ascii=False)
+        return [self._serialize(self._capability, stamp, self._codec.types[_STRING](text))]
 
-    def advance(self, truth: History, wanted: Wanted) -> list[SerializedMessage]:
-        named = self.device.topic is not None
-        codec, emissions = self._codec, []
-        companions = {t: o for t, o in self._companions.items() if o.latched or wanted(o)}
-        annotations = [name for name, spec in self._annotations.items() if wanted(spec)]
+    def request(self, wanted: Wanted) -> Request:
+        """What the pipeline must make for the topics that are wanted now."""
+        ideal = bool(self._sensor.topic) and wanted(self._ideal)
         topics = None
-        # The ideal value and the quality flags rest on everything that it measures.
-        if self._encoder.on_demand and not (wanted(self._ideal) or wanted(self._info)):
-            topics = frozenset(companions)
-            if wanted(self._data):
+        # The ideal value and the quality flags rest on everything that the sensor measures.
+        if self._builder.on_demand and not (ideal or wanted(self._info)):
+            topics = frozenset(self._wanted_companions(wanted))
+            if wanted(self._main):
                 topics |= {MAIN_TOPIC}
-        request = Request(
-            ideal=named and wanted(self._ideal),
-            sightlines=self.device.pipeline.in_world and wanted(self._markers),
-            annotations=tuple(annotations),
+        return Request(
+            ideal=ideal,
+            sightlines=self._markers is not None and wanted(self._markers),
+            annotations=tuple(name for name, spec in self._annotations.items() if wanted(spec)),
             topics=topics,
         )
-        privileged, readings = self.device.advance(truth, request)
-        for time, lines in privileged.sightlines:
-            markers = sightline_markers(
-                codec, time, lines, replace_all=self.device.pipeline.periodic
-            )
-            emissions.append(self._emit(self._markers, time, markers))
-        for m in privileged.ideal:
-            message = self._encoder.build(codec.header(m.stamp, m.frame), m)
-            emissions.append(self._emit(self._ideal, m.delivery, message))
-        for name, products in privileged.annotations.items():
-            for m in products:
-                message = self._encoder.build_annotation(name, codec.header(m.stamp, m.frame), m)
-                emissions.append(self._emit(self._annotations[name], m.delivery, message))
-        informs = named and readings and (self._info.latched or wanted(self._info))
-        for m, odometry in readings:
-            if named:
-                header = codec.header(m.stamp, m.frame)
-                if (data := self._encoder.build(header, m)) is not None:
-                    emissions.append(self._emit(self._data, m.delivery, data))
-                if informs:
-                    info = self._info_template(m.frame, m.calibration_revision).fill(m)
-                    emissions.append(SerializedMessage(self._info, m.delivery, info))
-                for tail, spec in companions.items():
-                    if companion := self._encoder.build_companion(tail, header, m):
-                        emissions.append(self._emit(spec, m.delivery, companion))
-            emissions += self._joint_states.repeat(m, wanted)
-            if odometry or self.device.joint_edges:
-                emissions += self._derived(m, odometry, truth)
-        return emissions
 
-    def _derived(
-        self, m: Measurement, odometry: Measurement | None, truth: History
-    ) -> list[SerializedMessage]:
-        """Odometry and tf, from delivered joint values."""
-        positions, codec, emissions = m.values["position"], self._codec, []
-        edges = [
-            (edge.parent, edge.child, joint_pose(edge.joint.joint, positions[column]))
-            for column, edge in self.device.joint_edges
-            if not np.isnan(positions[column])
-        ]
-        if odometry and (source := self.device.odometry):
-            X_OB = planar_pose(odometry)
-            if self._publishes_odom:
-                message = odometry_message(codec, source, odometry)
-                emissions.append(SerializedMessage(self._odom, m.delivery, message))
-            if self._odom_edge:
-                edges.insert(0, (odometry.frame, source.child_frame, X_OB))
-            if self._true_edge:
-                # The root already hangs from `odom`, so its true pose arrives as a correction.
-                captured = self.device.pipeline.sampling.start(m.sequence)
-                X_WB = truth.pose_at(source.entity.root.anchor, captured)
-                correction = codec.transforms(m.stamp, [self._true_edge.at(X_WB @ X_OB.inverse())])
-                emissions.append(self._emit(self._true_tf, m.delivery, correction))
-        if edges:
-            emissions.append(self._emit(self._tf, m.delivery, codec.transforms(m.stamp, edges)))
-        return emissions
+    def messages(
+        self, products: Products, request: Request, wanted: Wanted
+    ) -> tuple[list[SerializedMessage], list[TopicSpec]]:
+        """Serialise what the pipeline made for `request`.
 
-    def _emit(self, spec: TopicSpec, time: int, message: Message) -> SerializedMessage:
+        It also returns the main topic once for each measurement whose message was not made.
+        """
+        messages = self._privileged_messages(products)
+        skipped: list[TopicSpec] = []
+        if not (self._sensor.topic and products.measurements):
+            return messages, skipped
+        # A subscriber that has come since the request must wait for the next measurement.
+        companions = [suffix for suffix in self._wanted_companions(wanted) if request.takes(suffix)]
+        sends_info = self._info.latched or wanted(self._info)
+        for measurement in products.measurements:
+            time = measurement.delivery
+            header = self._codec.header(measurement.stamp, measurement.frame)
+            message = self._builder.build(header, measurement)
+            if message is not None:
+                messages.append(self._serialize(self._main, time, message))
+            elif self._builder.on_demand:
+                skipped.append(self._main)
+            if sends_info:
+                template = self._info_template(measurement.frame, measurement.calibration_revision)
+                messages.append(SerializedMessage(self._info, time, template.fill(measurement)))
+            for suffix in companions:
+                if companion := self._builder.build_companion(suffix, header, measurement):
+                    messages.append(self._serialize(self._companions[suffix], time, companion))
+        return messages, skipped
+
+    def _privileged_messages(self, products: Products) -> list[SerializedMessage]:
+        codec = self._codec
+        messages = []
+        if self._markers:
+            for time, lines in products.sightlines:
+                markers = sightline_markers(codec, time, lines, replace_all=self._pipeline.periodic)
+                messages.append(self._serialize(self._markers, time, markers))
+        for ideal in products.ideal:
+            message = self._builder.build(codec.header(ideal.stamp, ideal.frame), ideal)
+            messages.append(self._serialize(self._ideal, ideal.delivery, message))
+        for name, made in products.annotations.items():
+            for each in made:
+                header = codec.header(each.stamp, each.frame)
+                message = self._builder.build_annotation(name, header, each)
+                messages.append(self._serialize(self._annotations[name], each.delivery, message))
+        return messages
+
+    def _wanted_companions(self, wanted: Wanted) -> list[str]:
+        return [name for name, spec in self._companions.items() if spec.latched or wanted(spec)]
+
+    def _serialize(self, spec: TopicSpec, time: int, message: Message) -> SerializedMessage:
         return SerializedMessage(spec, time, self._codec.serialize(message))
+
+    def _default_depth(self, size: int) -> int:
+        depth = _MAX_DEPTH  # events come in bursts
+        if self._pipeline.periodic:
+            depth = round(self._sensor.settings.rate * max(2, 4 * self._scenario.settings.step))
+        return max(_MIN_DEPTH, min(depth, _MAX_DEPTH, _MAX_QUEUED_BYTES // (size + 1)))
+
+    def _public_spec(self, topic: str, message_type: str, size: int) -> TopicSpec:
+        qos = self._sensor.settings.qos
+        return TopicSpec(
+            topic,
+            message_type,
+            qos.depth or self._default_depth(size),
+            reliable=qos.reliability == "reliable",
+            latched=qos.durability != "volatile",
+            size=size,
+            period=self._period,
+        )
+
+    def _companion_spec(self, topic: str, companion: Companion) -> TopicSpec:
+        if companion.latched:
+            return TopicSpec(topic, companion.type, 1, latched=True)
+        return self._public_spec(topic, companion.type, companion.size)
+
+    def _privileged_spec(self, suffix: str, message: Companion) -> TopicSpec:
+        triggered = self._pipeline.triggered
+        length = sensor_length(self._scenario, self._pipeline, message.type, message.size)
+        return TopicSpec(
+            f"truth/{self._sensor.name}/{suffix}",
+            message.type,
+            self._default_depth(length),
+            latched=message.latched,
+            privileged=True,
+            on_request=message.on_request,
+            size=message.size,
+            period=None if triggered else self._period,
+            sealed_length=length,
+            on_events=triggered,
+        )
+
+
+def _absolute(spec: TopicSpec) -> str:
+    return "/" + spec.topic.removeprefix("/")

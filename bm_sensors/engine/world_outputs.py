@@ -1,4 +1,4 @@
-"""Everything that the world publishes and records."""
+"""The world's own topics, and their bytes. Publishers and bags both take those from here."""
 
 from __future__ import annotations
 
@@ -7,85 +7,105 @@ from dataclasses import replace
 
 import numpy as np
 
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import WORLD, unrotate
 from bm_sensors.core.time import SECOND
-from bm_sensors.engine.robot_state import Descriptions
 from bm_sensors.engine.sealed_lengths import faults_length, state_length
-from bm_sensors.messages.codec import Codec
+from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE, SerializedMessage, TopicSpec, Wanted
 from bm_sensors.messages.truth import TRUTH_STATE, fault_text, truth_message
-from bm_sensors.scenario.compiler import Scenario
+from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.truth.records import STATIC, Truth
 from bm_sensors.world.clocks import ERROR, STRATUM
+from bm_sensors.world.model import PlacedLink
 
+_STRING = "std_msgs/msg/String"
 STATE = TopicSpec("truth/state", TRUTH_STATE, privileged=True)
 _STATIC_TF = TopicSpec("/tf_static", TF_MESSAGE, 1, latched=True)
 _TRUE_TF = TopicSpec("/tf", TF_MESSAGE, privileged=True)
-_FAULTS = TopicSpec("truth/faults", "std_msgs/msg/String", privileged=True, on_events=True)
-_LABELS = TopicSpec("truth/labels", "std_msgs/msg/String", 1, latched=True, privileged=True)
-_EXACT = (np.zeros(36), np.zeros(36))
+_FAULTS = TopicSpec("truth/faults", _STRING, privileged=True, on_events=True)
+_LABELS = TopicSpec("truth/labels", _STRING, 1, latched=True, privileged=True)
+_ZERO_COVARIANCES = (np.zeros(36), np.zeros(36))
 
 
 class WorldOutputs:
+    """Lists the world's topics, and serialises each step's Truth for them."""
+
     def __init__(self, scenario: Scenario, codec: Codec) -> None:
-        self._scenario, self._codec = scenario, codec
-        frames = scenario.frames
-        carriers = {device.pipeline.sensor.context.entity.name for device in scenario.devices}
-        self._followed = [
-            (TopicSpec(f"truth/{name}/odom", ODOMETRY, privileged=True), entity.root)
+        self._scenario = scenario
+        self._codec = codec
+        self.state_spec = replace(STATE, sealed_length=state_length(scenario))
+        self._faults = replace(_FAULTS, sealed_length=faults_length(scenario))
+        carriers = {sensor.entity.name for sensor in scenario.all_sensors}
+        self._true_odometry = {
+            TopicSpec(f"truth/{name}/odom", ODOMETRY, privileged=True): entity.root
             for name, entity in scenario.model.entities.items()
             if entity.root.anchor.body != STATIC or name in carriers
-        ]
-        self._true_edges = [] if scenario.sealed else frames.true_edges
-        self.state = replace(STATE, sealed_length=state_length(scenario))
-        self._faults = replace(_FAULTS, sealed_length=faults_length(scenario))
-        self.specs = [self.state, self._faults, _STATIC_TF]
-        self.specs += [spec for spec, _ in self._followed]
+        }
         self._clocks = [
             TopicSpec(f"truth/{name}/clock", "bm_sensors/msg/TrueClock", privileged=True)
             for name in scenario.model.clocks
         ]
+        self._true_edges = () if scenario.sealed else scenario.frames.true_edges
+        self._latched_texts = {
+            TopicSpec(topic, _STRING, 1, latched=True): urdf
+            for topic, urdf in scenario.robot_descriptions.items()
+        }
+        if scenario.labels.products:
+            self._latched_texts[_LABELS] = json.dumps(scenario.labels.legend(), ensure_ascii=False)
+
+        self.specs = [self.state_spec, self._faults, _STATIC_TF, *self._true_odometry]
         self.specs += self._clocks
-        self.specs += [_TRUE_TF] if self._true_edges else []
-        self._descriptions = Descriptions(scenario.robot_descriptions, codec)
-        self.specs += self._descriptions.specs
-        self.specs += [_LABELS] if scenario.labels.products else []
+        if self._true_edges:
+            self.specs.append(_TRUE_TF)
+        self.specs += self._latched_texts
 
-    def latched(self, time: int) -> list[SerializedMessage]:
+    def latched(self, stamp: int) -> list[SerializedMessage]:
+        """The messages that are sent once: static tf, robot descriptions and the labels' legend."""
         edges = [(edge.parent, edge.child, edge.pose) for edge in self._scenario.frames.static]
-        messages = [(_STATIC_TF, self._codec.transforms(time, edges))]
-        if _LABELS in self.specs:
-            legend = json.dumps(self._scenario.labels.legend(), ensure_ascii=False)
-            messages.append((_LABELS, self._codec.types[_LABELS.type](legend)))
-        emissions = [
-            SerializedMessage(spec, time, self._codec.serialize(m)) for spec, m in messages
-        ]
-        return [*emissions, *self._descriptions.latched(time)]
+        messages = [self._serialize(_STATIC_TF, stamp, self._codec.transforms(stamp, edges))]
+        for spec, text in self._latched_texts.items():
+            messages.append(self._serialize(spec, stamp, self._codec.types[_STRING](text)))
+        return messages
 
-    def advance(self, truth: Truth, wanted: Wanted) -> list[SerializedMessage]:
-        codec, name, bodies = self._codec, self._scenario.frames.name, truth.segments[-1].bodies[1]
+    def state_message(self, truth: Truth) -> SerializedMessage:
+        """The message of `truth/state`, which holds the whole of a step's Truth."""
+        message = truth_message(self._codec, self._scenario.model, truth)
+        return self._serialize(self.state_spec, truth.clock, message)
+
+    def messages(self, truth: Truth, wanted: Wanted) -> list[SerializedMessage]:
+        """The messages of one step, all stamped with its end."""
+        codec = self._codec
+        stamp = truth.clock
+        start = truth.segments[0].start
+        bodies = truth.segments[-1].bodies[1]
+        clocks = truth.segments[-1].clocks[1].tolist()
         messages = []
-        if wanted(self.state):
-            messages.append((self.state, truth_message(codec, self._scenario.model, truth)))
+        if wanted(self.state_spec):
+            messages.append(self.state_message(truth))
         for fault in truth.faults:
-            if fault.start > truth.segments[0].start or not truth.segments[0].start:
-                messages.append((self._faults, codec.types[_FAULTS.type](fault_text(fault))))
-        for spec, root in self._followed:
+            if fault.start > start or start == 0:  # it began in this step
+                text = codec.types[_STRING](fault_text(fault))
+                messages.append(self._serialize(self._faults, stamp, text))
+        for spec, root in self._true_odometry.items():
             if wanted(spec):
-                state, header = root.anchor.state(bodies), codec.header(truth.clock, WORLD)
-                twist = [*unrotate(state.rotation, state.velocity), *state.angular_velocity]
-                messages.append(
-                    (spec, codec.odometry(header, name(root), state.pose, twist, _EXACT))
-                )
-        for spec, clock in zip(self._clocks, truth.segments[-1].clocks[1].tolist(), strict=True):
+                messages.append(self._serialize(spec, stamp, self._odometry(root, bodies, stamp)))
+        for spec, clock in zip(self._clocks, clocks, strict=True):
             if wanted(spec):
-                reading = (
-                    codec.header(truth.clock, WORLD),
-                    clock[ERROR] / SECOND,
-                    int(clock[STRATUM]),
-                )
-                messages.append((spec, codec.types[spec.type](*reading)))
+                header = codec.header(stamp, WORLD)
+                reading = codec.types[spec.type](header, clock[ERROR] / SECOND, int(clock[STRATUM]))
+                messages.append(self._serialize(spec, stamp, reading))
         if self._true_edges:
             edges = [edge.at(anchor.state(bodies).pose) for edge, anchor in self._true_edges]
-            messages.append((_TRUE_TF, codec.transforms(truth.clock, edges)))
-        return [SerializedMessage(spec, truth.clock, codec.serialize(m)) for spec, m in messages]
+            messages.append(self._serialize(_TRUE_TF, stamp, codec.transforms(stamp, edges)))
+        return messages
+
+    def _odometry(self, root: PlacedLink, bodies: Floats, stamp: int) -> Message:
+        state = root.anchor.state(bodies)
+        twist = [*unrotate(state.rotation, state.velocity), *state.angular_velocity]
+        header = self._codec.header(stamp, WORLD)
+        frame = self._scenario.frames.name(root)
+        return self._codec.odometry(header, frame, state.pose, twist, _ZERO_COVARIANCES)
+
+    def _serialize(self, spec: TopicSpec, time: int, message: Message) -> SerializedMessage:
+        return SerializedMessage(spec, time, self._codec.serialize(message))

@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from bm_sensors.core.errors import RunError, setting_error
+from bm_sensors.core.errors import setting_error
 from bm_sensors.core.time import SECOND
-from bm_sensors.engine.batches import dealt, joined
-from bm_sensors.engine.sensor_outputs import SensorOutputs
-from bm_sensors.engine.world_outputs import WorldOutputs
-from bm_sensors.messages.codec import codec_in_use
-from bm_sensors.recording.recorder import Recorder
-from bm_sensors.scenario.compiler import Scenario
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.executors import LocalExecutor
+from bm_sensors.engine.pacing import Pacing
+from bm_sensors.messages.codec import Codec, codec_in_use
+from bm_sensors.recording.recorder import Recorder, public_cause
+from bm_sensors.scenario.compiled import Scenario
 
-_BATCH = SECOND // 10
+_BATCH = SECOND // 10  # of simulated time, that the sensors take together
+
+
+@dataclass(frozen=True)
+class RecordingResult:
+    """How a recording ended, and how many measurements it holds. It is true if it finished."""
+
+    finished: bool
+    measurements: int
+
+    def __bool__(self) -> bool:
+        return self.finished
 
 
 def require_end(scenario: Scenario) -> None:
+    """Refuse a scenario without a duration, whose recording would never end."""
     with scenario.locating():
         if scenario.duration is None:
             raise setting_error(
@@ -32,47 +45,53 @@ def record(
     ideal: bool = False,
     force: bool = False,
     go_on: Callable[[int], bool] = lambda time: True,
-) -> bool:
-    """Return whether the run finished. `go_on` gets the time before each step, and may end it."""
+    codec: Codec | None = None,
+) -> RecordingResult:
+    """Record one run of a scenario into `folder`.
+
+    `go_on` gets the time in nanoseconds before each step, and returns False to stop the run.
+    `codec` has the message definitions, by default those of the ROS distribution in use.
+    """
     require_end(scenario)
-    codec, world = codec_in_use(), scenario.new_world()
-    truth_station = WorldOutputs(scenario, codec)
-    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
-    everything: list[WorldOutputs | SensorOutputs] = [truth_station, *stations]
-    specs = [spec for station in everything for spec in station.specs]
-    for device in scenario.devices:
-        device.pipeline.prepare()  # which may refuse, while an earlier recording is intact
-    recorder = Recorder(folder, scenario, world, codec, specs, ideal=ideal, force=force)
-    recorder.write(emission for station in everything for emission in station.latched(world.epoch))
-    # Sensors in the world feed back to it, so they must keep step.
-    hosted = [station for station in stations if station.device.in_world]
-    others = [station for station in stations if not station.device.in_world]
-    recent, batched = scenario.new_history(), scenario.new_history()
-    finished, going, written = False, True, world.time
+    engine = Engine(scenario, codec=codec or codec_in_use())
+    engine.use_executors(
+        LocalExecutor(engine.standalone_sensors(), scenario.lookback, engine.wants, batched=True)
+    )
+    engine.pacing = _BatchPacing(engine, go_on)
+    for sensor in engine.sensors.values():
+        sensor.prepare()  # which may refuse, while an earlier recording is still intact
+    recorder = Recorder(folder, engine, ideal=ideal, force=force)
+    engine.add_sink(recorder)
     failure = ""
     try:
-        while going and not finished:
-            truths, made, until = [], [], world.time + _BATCH
-            while world.time < until and (going := go_on(world.time)):
-                truths.append(truth := world.step())
-                recent.append(truth)
-                made.append(truth_station.advance(truth, recorder.wants))
-                made[-1] += (e for s in hosted for e in s.advance(recent, recorder.wants))
-                if scenario.past_duration(world.time):
-                    break
-            for steps, truth in joined(truths):
-                batched.append(truth)
-                first = steps[0] - truths[0].step
-                emissions = (e for s in others for e in s.advance(batched, recorder.wants))
-                for index, emission in dealt(emissions, truths[first : first + len(steps)]):
-                    made[first + index].append(emission)
-            for step in made:
-                recorder.write(step)
-            finished, written = scenario.finished(world.time), world.time
+        engine.run()
     except BaseException as error:
-        # The manifest is public, and only our own errors are known to say nothing of truth.
-        failure = str(error) if isinstance(error, RunError) else type(error).__name__
+        failure = public_cause(error)
         raise
     finally:
-        recorder.close(world.epoch + written, finished, stopped=not going, failure=failure)
-    return finished
+        stopped = engine.pacing.stop_requested()
+        recorder.close(engine.clock, engine.finished, stopped=stopped, failure=failure)
+    delivered = (engine.sensors[name].pipeline.delivered for name in scenario.sensors)
+    return RecordingResult(engine.finished, sum(delivered))
+
+
+class _BatchPacing(Pacing):
+    """Never waits, and lets the world lead the sensors by one batch."""
+
+    def __init__(self, engine: Engine, go_on: Callable[[int], bool]) -> None:
+        self._engine = engine
+        self._go_on = go_on
+        self._stopped = False
+
+    def wait_for_step(self) -> bool:
+        engine = self._engine
+        lead = engine.next_stamp - engine.clock
+        # Past the duration, any step may deliver the last measurement and so end the run.
+        if lead >= _BATCH or (lead and engine.past_duration):
+            engine.deliver(flush=True)
+            return False
+        self._stopped = not self._go_on(engine.time)
+        return not self._stopped
+
+    def stop_requested(self) -> bool:
+        return self._stopped

@@ -17,7 +17,9 @@ from ruamel.yaml import YAML
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.outputs import lock_folder, staging_folder
 from bm_sensors.core.time import SECOND
-from bm_sensors.messages.codec import Codec
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.sinks import Sink
+from bm_sensors.engine.steps import Step
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.recording.bag_writer import BagWriter, Entry
 from bm_sensors.recording.checksums import write_checksums
@@ -38,42 +40,36 @@ from bm_sensors.recording.layout import (
 from bm_sensors.recording.manifest import MANIFEST, Ending, new_manifest
 from bm_sensors.recording.mounts import write_mounts
 from bm_sensors.recording.scenery import write_scenery
-from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.world.world import World
 
-__all__ = ["Recorder", "check_folder"]
-
-_RESERVED_BYTES = 2**19
+_RESERVED_BYTES = 2**19  # kept free, so that `recover` can work on a full disk
 _TIME_AND_CHANNEL = itemgetter(1, 0)
 # A kill loses what has not been flushed, but each flush adds to the index, which is held in memory.
-# So the interval is a thousandth of the virtual time recorded, within these bounds.
-_MIN_FLUSH_INTERVAL, _MAX_FLUSH_INTERVAL = SECOND // 10, SECOND
+# So the interval is a thousandth of the simulated time recorded, within these bounds.
+_MIN_FLUSH_INTERVAL = SECOND // 10
+_MAX_FLUSH_INTERVAL = SECOND
 
 
-class Recorder:
-    """Writes one run into `folder`.
+class Recorder(Sink):
+    """The engine's sink for a recording, which it begins in `folder` with the latched messages.
 
-    With `force` it replaces an earlier recording's own files, once the new ones are ready.
+    `ideal` adds the topics that are made only on request. With `force` it replaces an earlier
+    recording's own files, once the new ones are ready. Close it after the run.
     """
 
     def __init__(
-        self,
-        folder: Path,
-        scenario: Scenario,
-        world: World,
-        codec: Codec,
-        specs: Iterable[TopicSpec],
-        *,
-        ideal: bool,
-        force: bool,
+        self, folder: Path, engine: Engine, *, ideal: bool = False, force: bool = False
     ) -> None:
-        check_folder(folder, force, scenario.input_files())
-        self.folder, self.ideal, self._codec = folder, ideal, codec
-        self._manifest = new_manifest(scenario, codec.distribution, world.epoch)
+        if engine.codec is None:
+            raise ValueError("only an engine with a codec makes messages to record")
+        check_folder(folder, force, engine.scenario.input_files())
+        self.folder = folder
+        self._ideal = ideal
+        self._codec = engine.codec
+        self._manifest = new_manifest(engine.scenario, self._codec.distribution, engine.world.epoch)
         self._bags: dict[str, BagWriter] = {}
         self._channels: dict[tuple[bool, str], int] = {}
         self._user_channels: dict[TopicSpec, int] = {}
-        self._next_flush = world.epoch
+        self._next_flush = engine.world.epoch
         self._broken = False
         self._cleanup = ExitStack()
         with ExitStack() as unless_open:
@@ -82,33 +78,20 @@ class Recorder:
                 folder.mkdir(parents=True, exist_ok=True)
                 self._cleanup.enter_context(lock_folder(folder))
                 with staging_folder(folder, "recording") as staging:
-                    self._prepare(staging, scenario, world)
-                    self._add_topics(specs)
+                    self._prepare(staging, engine)
+                    self._add_topics(engine.topic_specs())
                     self._move_in(staging)
             except OSError as error:
                 raise file_error(folder, f"cannot write a recording: {error.strerror}") from error
             self._reserve_space()
+            self._write_messages(engine.latched_messages())
             unless_open.pop_all()
 
     def wants(self, spec: TopicSpec) -> bool:
-        """Whether the outlet's messages are recorded."""
-        return self.ideal or not spec.on_request
+        return self._ideal or not spec.on_request
 
-    def write(self, emissions: Iterable[SerializedMessage]) -> None:
-        """Write one step by time and topic. Ties keep the order given."""
-        entries: tuple[list[Entry], list[Entry]] = ([], [])
-        channels, now = self._channels, 0
-        for spec, time, data in emissions:
-            if channel := channels.get((spec.privileged, spec.topic)):
-                entries[spec.privileged].append((channel, time, data))
-                if time > now:
-                    now = time
-        try:
-            self._bags[TRUTH].write(sorted(entries[True], key=_TIME_AND_CHANNEL))
-            self._bags[MEASUREMENTS].write(sorted(entries[False], key=_TIME_AND_CHANNEL))
-            self._flush_if_due(now)
-        except OSError as error:
-            raise self._failure(error) from error
+    def write(self, step: Step) -> None:
+        self._write_messages(step.messages)
 
     def write_user(self, spec: TopicSpec, time: int, data: bytes) -> None:
         """Write a message of the software under test, into a bag apart: its bytes do not repeat."""
@@ -127,7 +110,7 @@ class Recorder:
 
         `finished` says that the run reached its duration, and `stopped` that the user ended it. It
         counts as failed if neither holds, or if there is a `failure`, which gives the cause.
-        After a failed write it only lets go of the files, which `recover` can then mend.
+        After a failed write it only closes the files, which `recover` can then repair.
         """
         if failure or not (finished or stopped):
             ending = Ending.FAILED
@@ -150,6 +133,24 @@ class Recorder:
             except OSError as error:
                 raise self._failure(error) from error
 
+    def _write_messages(self, messages: Iterable[SerializedMessage]) -> None:
+        """Write one step's messages by time and topic. Ties keep the order given."""
+        public: list[Entry] = []
+        privileged: list[Entry] = []
+        latest = 0
+        for spec, time, data in messages:
+            if channel := self._channels.get((spec.privileged, spec.topic)):
+                entries = privileged if spec.privileged else public
+                entries.append((channel, time, data))
+                if time > latest:
+                    latest = time
+        try:
+            self._bags[TRUTH].write(sorted(privileged, key=_TIME_AND_CHANNEL))
+            self._bags[MEASUREMENTS].write(sorted(public, key=_TIME_AND_CHANNEL))
+            self._flush_if_due(latest)
+        except OSError as error:
+            raise self._failure(error) from error
+
     def _flush_if_due(self, now: int) -> None:
         """Chunks hold whole steps, and truth goes first, so that it covers every measurement.
 
@@ -167,7 +168,8 @@ class Recorder:
         elif truth.is_full:
             truth.flush()
 
-    def _prepare(self, staging: Path, scenario: Scenario, world: World) -> None:
+    def _prepare(self, staging: Path, engine: Engine) -> None:
+        scenario = engine.scenario
         self._manifest.write(staging)
         self._open_bag(staging, TRUTH)
         self._open_bag(staging, MEASUREMENTS)
@@ -175,15 +177,16 @@ class Recorder:
         yaml = YAML(typ="safe", pure=True)
         yaml.representer.sort_base_mapping_type_on_output = False
         yaml.dump(scenario.resolved(), truth / SCENARIO)
-        write_scenery(truth / SCENERY, scenario.model, world.bodies)
+        write_scenery(truth / SCENERY, scenario.model, engine.world.bodies)
         write_mounts(truth / MOUNTS, scenario)
-        write_entities(truth / ENTITIES, scenario.model, world.watched)
+        write_entities(truth / ENTITIES, scenario.model, engine.world.watched)
         write_checksums(truth)
 
     def _add_topics(self, specs: Iterable[TopicSpec]) -> None:
-        # Channels are numbered in the order of their topics, which `write` relies on.
+        # Channels are numbered in the order of their topics, which `_write_messages` relies on.
         for spec in sorted(filter(self.wants, specs), key=lambda spec: spec.topic):
-            if (key := (spec.privileged, spec.topic)) not in self._channels:
+            key = (spec.privileged, spec.topic)
+            if key not in self._channels:
                 bag = self._bags[TRUTH if spec.privileged else MEASUREMENTS]
                 self._channels[key] = bag.add(spec, self._codec)
 
@@ -204,7 +207,7 @@ class Recorder:
     def _open_bag(self, parent: Path, name: str) -> BagWriter:
         _make_bag_folder(parent / name)
         file = mcap_path(parent / name).open("xb")
-        self._cleanup.callback(_let_go, file)
+        self._cleanup.callback(_close_quietly, file)
         self._bags[name] = BagWriter(self.folder / name, file)
         return self._bags[name]
 
@@ -216,13 +219,18 @@ class Recorder:
         )
 
 
+def public_cause(error: BaseException) -> str:
+    """Why a run failed, for the manifest. That is public, and other errors may hold truth."""
+    return str(error) if isinstance(error, RunError) else type(error).__name__
+
+
 def _make_bag_folder(bag: Path) -> None:
     bag.mkdir(exist_ok=True)
     if bag.name == TRUTH:
         bag.chmod(0o700)
 
 
-def _let_go(file: IO[bytes]) -> None:
+def _close_quietly(file: IO[bytes]) -> None:
     """A closed bag has been flushed, and any other has reported its failure already."""
     with suppress(OSError):
         file.close()

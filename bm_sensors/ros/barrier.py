@@ -9,7 +9,7 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import file_error, unknown
 from bm_sensors.ros.dds.discovery import Discovery
-from bm_sensors.ros.executor import Health
+from bm_sensors.ros.health import SensorHealth
 from bm_sensors.ros.lockstep import Lockstep
 
 _SETTLE = 0.4  # seconds for a subscriber's side of a match, and its other topics, to catch up
@@ -22,38 +22,54 @@ class Barrier:
     def __init__(
         self, node: Node, wait_for: Iterable[str], lockstep: Lockstep | None, discovery: Discovery
     ) -> None:
-        self._node, self._lockstep, self._discovery = node, lockstep, discovery
-        self._matches, self._matched_at = 0, 0.0  # how many, and when that last rose
-        self._wait_for = [node.resolve_topic_name(topic) for topic in wait_for]
-        self._ready_since: float | None = None
         self.waiting_for = "sensors"
+        self._node = node
+        self._wait_for = [node.resolve_topic_name(topic) for topic in wait_for]
+        self._lockstep = lockstep
+        self._discovery = discovery
+        self._ready_since: float | None = None
+        self._matches = 0
+        self._matched_at = 0.0  # when their number last rose
 
-    def passed(self, sensors: list[Health], audience: list[tuple[str, int]]) -> bool:
-        """`audience` has an entry for each publisher, with its number of outside subscribers."""
-        unheard = {topic for topic, subscribers in audience if subscribers <= 0}
-        if absent := [sensor.name for sensor in sensors if not sensor.joined]:
-            return self._wait("the sensors " + ", ".join(absent))
-        topics = {topic for topic, _ in audience}
+    def passed(self, sensors: list[SensorHealth], subscriber_counts: list[tuple[str, int]]) -> bool:
+        """Whether time may start. If not, `waiting_for` says in words what is missing.
+
+        `subscriber_counts` has each publisher's topic, with its number of outside subscribers.
+        """
+        unsubscribed = {topic for topic, count in subscriber_counts if count <= 0}
+        topics = {topic for topic, _ in subscriber_counts}
+        if missing := self._missing(sensors, topics, unsubscribed):
+            self.waiting_for = missing
+            self._ready_since = None
+            return False
+
+        self.waiting_for = "discovery"
+        now = time.monotonic()
+        self._ready_since = self._ready_since or now
+        matches = sum(count for _, count in subscriber_counts)
+        if matches > self._matches or not self._discovery.complete():
+            self._matches = matches
+            self._matched_at = now
+        if now - self._ready_since > _LONGEST_MATCH:
+            return True
+        public = (topic for topic in unsubscribed if "/truth/" not in topic)
+        if any(map(self._node.count_subscribers, public)):
+            return False  # discovery knows of a subscriber that has yet to match
+        return now - max(self._ready_since, self._matched_at) > _SETTLE
+
+    def _missing(
+        self, sensors: list[SensorHealth], topics: set[str], unsubscribed: set[str]
+    ) -> str | None:
+        absent = [sensor.name for sensor in sensors if not sensor.joined]
+        if absent:
+            return "the sensors " + ", ".join(absent)
         for topic in self._wait_for:
             if topic not in topics:
                 raise file_error("--wait-for", unknown("topic", topic, topics))
-        if silent := [topic for topic in self._wait_for if topic in unheard]:
-            return self._wait("a subscriber of " + ", ".join(silent))
-        if self._lockstep and (missing := self._lockstep.absence()):
-            self._lockstep.waited(missing)
-            return self._wait(missing)
-        now = time.monotonic()
-        self._ready_since = self._ready_since or now
-        matches = sum(subscribers for _, subscribers in audience)
-        if matches > self._matches or not self._discovery.complete():
-            self._matches, self._matched_at = matches, now
-        self.waiting_for = "discovery"
-        if now - self._ready_since > _LONGEST_MATCH:
-            return True
-        if any(self._node.count_subscribers(t) for t in unheard if "/truth/" not in t):
-            return False
-        return now - max(self._ready_since, self._matched_at) > _SETTLE
-
-    def _wait(self, what: str) -> bool:
-        self.waiting_for, self._ready_since = what, None
-        return False
+        awaited = [topic for topic in self._wait_for if topic in unsubscribed]
+        if awaited:
+            return "a subscriber of " + ", ".join(awaited)
+        if self._lockstep and (missing := self._lockstep.missing_endpoint()):
+            self._lockstep.check_timeout(missing)
+            return missing
+        return None

@@ -16,17 +16,18 @@ from bm_sensors.core.errors import RunError, file_error, unknown
 from bm_sensors.core.process import exit_status
 from bm_sensors.core.resources import expand_home
 from bm_sensors.core.settings import validate
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.sensor_runner import SensorRunner, new_sensor_runners
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.ros.dds.transport import needs_large_segment
 from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
 from bm_sensors.ros.remote.processes import wake_when_orphaned
 from bm_sensors.ros.remote.sensor import RemoteSensor
-from bm_sensors.ros.run import LiveRun, prepare
+from bm_sensors.ros.run import LiveRun, live_engine
 from bm_sensors.ros.session import named_node, new_node, session
-from bm_sensors.ros.truth_transport import TruthTransport, key_path
-from bm_sensors.scenario.compiler import Scenario, compile_scenario
+from bm_sensors.ros.truth_transport import key_path
+from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override, parse_override
 
 P = TypeVar("P", bound=ScenarioParameters)
@@ -34,29 +35,26 @@ _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
 def world_main() -> NoReturn:
+    """Run the `world_node` executable, which takes its settings from ROS parameters."""
     with exit_status(), session(sys.argv, large_messages=True) as ros:
         parameters = _parameters("world", WorldParameters)
         scenario = _compile(parameters)
         for warning in scenario.warnings:
             print(f"warning: {warning}", file=sys.stderr)
-        stations = prepare(scenario, parameters)
-        LiveRun(_node("world", parameters), scenario, stations, parameters, ros, sys.argv).run()
+        engine = live_engine(scenario, parameters)
+        LiveRun(_node("world", parameters), engine, parameters, ros, sys.argv).run()
     sys.exit(0)
 
 
 def sensor_main() -> NoReturn:
+    """Run the `sensor_node` executable, which joins a world node with one sensor."""
     with exit_status(), session(sys.argv, large_messages=True) as (stop, discovery):
         parameters = _parameters("sensor_node", SensorParameters)
         scenario = _compile(parameters)
-        station = _station(scenario, parameters.sensor)
+        runner = _sensor_runner(scenario, parameters.sensor)
         node = _node(parameters.sensor, parameters)
-        vault, key_file = (
-            TruthTransport(codec_in_use(), scenario.sealed),
-            key_path(parameters.key_file, node),
-        )
-        RemoteSensor(node, scenario, station, vault, key_file).run(
-            lambda: stop.requested, discovery
-        )
+        remote = RemoteSensor(node, scenario, runner, key_path(parameters.key_file, node))
+        remote.run(lambda: stop.requested, discovery)
     sys.exit(0)
 
 
@@ -69,21 +67,22 @@ def child_main(
     arguments: list[str],
     parent: int,
 ) -> None:
+    """Run one sensor of an isolated run, as a child of the process with the id `parent`."""
     wake_when_orphaned()
     with exit_status():
         scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
-        station, vault = _station(scenario, sensor), TruthTransport(codec_in_use(), scenario.sealed)
+        runner = _sensor_runner(scenario, sensor)
         # The world's request to end can come after the session, while DDS is still taking leave.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        with session(arguments, needs_large_segment(station.specs)) as (stop, discovery):
-            remote = RemoteSensor(named_node(sensor), scenario, station, vault, Path(key_file))
+        with session(arguments, needs_large_segment(runner.specs)) as (stop, discovery):
+            remote = RemoteSensor(named_node(sensor), scenario, runner, Path(key_file))
             remote.run(lambda: stop.requested or os.getppid() != parent, discovery)
             if os.getppid() != parent:
                 raise RunError(f"the world node is gone, so the sensor '{sensor}' ends")
 
 
 def _parameters(name: str, model: type[P]) -> P:
-    """Read from a short-lived node, because a sensor's node is named by one of them."""
+    """Read the parameters through a short-lived node, as one of them names a sensor's node."""
     probe = Node(
         name,
         # Declaring a parameter publishes its value, so that goes where nobody can be listening.
@@ -96,18 +95,19 @@ def _parameters(name: str, model: type[P]) -> P:
     probe.destroy_node()
     values: dict[str, object] = {}
     for key, value in given.items():
-        if key in model.model_fields:
-            listed = model.model_fields[key].default == [] and isinstance(value, str)
-            values |= {key: [value] if listed else value} if value != "" else {}
-        elif not key.startswith(_ROS_OWN):
-            # Not an error, because a parameter file may address every node with /**.
-            print("warning: " + unknown("parameter", key, model.model_fields), file=sys.stderr)
+        if key not in model.model_fields:
+            if not key.startswith(_ROS_OWN):
+                # Not an error, because a parameter file may address every node with /**.
+                print("warning: " + unknown("parameter", key, model.model_fields), file=sys.stderr)
+        elif value != "":
+            one_of_a_list = isinstance(value, str) and model.model_fields[key].default == []
+            values[key] = [value] if one_of_a_list else value
     with Document("", places={(): ("ROS parameters", None)}).locating():
         return validate(model, values)
 
 
 def _node(name: str, parameters: ScenarioParameters) -> Node:
-    """Any node can read the parameters, so `set`, which may hold a seed or a pose, is left out."""
+    """A node that shows its parameters, except for `set`, which may hold a seed or a pose."""
     node = new_node(name)
     fixed = ParameterDescriptor(read_only=True, dynamic_typing=True)
     for key, value in parameters.model_dump(exclude_unset=True, exclude={"set"}).items():
@@ -118,16 +118,17 @@ def _node(name: str, parameters: ScenarioParameters) -> Node:
 def _compile(parameters: ScenarioParameters) -> Scenario:
     overrides = [parse_override(text) for text in parameters.set]
     for key, value in {"truth.access": parameters.truth, "duration": parameters.duration}.items():
-        overrides += [Override(key, value, "ROS parameters")] if value else []
+        if value:
+            overrides.append(Override(key, value, "ROS parameters"))
     path = expand_home(parameters.scenario) if parameters.scenario else None
     return compile_scenario(path, overrides, parameters.threads)
 
 
-def _station(scenario: Scenario, sensor: str) -> SensorOutputs:
+def _sensor_runner(scenario: Scenario, sensor: str) -> SensorRunner:
     if sensor not in scenario.sensors:
         raise file_error(scenario.path, unknown("sensor", sensor, scenario.sensors))
     if scenario.sensors[sensor].in_world:
         raise file_error(
             scenario.path, f"'{sensor}' runs in the world node, so it needs no sensor_node"
         )
-    return SensorOutputs(scenario, scenario.device(sensor), codec_in_use())
+    return new_sensor_runners(scenario, codec_in_use(), [sensor])[sensor]

@@ -29,32 +29,45 @@ ARGUMENTS = {
 
 @dataclass(frozen=True)
 class LaunchPlan:
+    """The nodes to start: the world node and, if it has arguments, rviz."""
+
     namespace: str
     world_parameters: dict[str, str | float]
     rviz_arguments: list[str] | None
 
 
 def plan(arguments: Mapping[str, str]) -> LaunchPlan:
-    def switch(name: str) -> bool:
-        if (text := arguments[name].lower()) not in ("true", "false", "1", "0"):
-            raise file_error(f"{name}:={arguments[name]}", "should be true or false")
-        return text in ("true", "1")
-
-    parameters: dict[str, str | float] = {
-        "layout": "isolated" if switch("isolated") else "composed"
-    }
-    texts = ("scenario", "truth", "key_file", "lockstep", "record")
-    parameters |= {name: arguments[name] for name in texts if arguments[name]}
+    """Check the launch arguments, which are all text, and say what to start."""
+    isolated = _boolean("isolated", arguments["isolated"])
+    parameters: dict[str, str | float] = {"layout": "isolated" if isolated else "composed"}
+    for name in ("scenario", "truth", "key_file", "lockstep", "record"):
+        if arguments[name]:
+            parameters[name] = arguments[name]
     for name in ("duration", "real_time_factor"):
-        try:
-            parameters |= {name: float(arguments[name])} if arguments[name] else {}
-        except ValueError:
-            raise file_error(f"{name}:={arguments[name]}", "should be a number") from None
-    # While truth is sealed, nothing joins a moving robot to `world`.
-    frame = "world" if arguments["truth"] == "open" else "odom"
-    own = Path(arguments["scenario"] or "none").with_suffix(".rviz")
-    view = (
-        own if arguments["scenario"] and own.is_file() else share_folder() / "config" / "demo.rviz"
-    )
-    rviz = ["-d", str(view), "-f", frame]
-    return LaunchPlan(arguments["namespace"], parameters, rviz if switch("rviz") else None)
+        if arguments[name]:
+            parameters[name] = _number(name, arguments[name])
+    rviz_arguments = None
+    if _boolean("rviz", arguments["rviz"]):
+        # While truth is sealed, nothing joins a moving robot to `world`.
+        frame = "world" if arguments["truth"] == "open" else "odom"
+        rviz_arguments = ["-d", str(_rviz_file(arguments["scenario"])), "-f", frame]
+    return LaunchPlan(arguments["namespace"], parameters, rviz_arguments)
+
+
+def _rviz_file(scenario: str) -> Path:
+    if scenario and Path(scenario).with_suffix(".rviz").is_file():
+        return Path(scenario).with_suffix(".rviz")
+    return share_folder() / "config" / "demo.rviz"
+
+
+def _boolean(name: str, text: str) -> bool:
+    if text.lower() not in ("true", "false", "1", "0"):
+        raise file_error(f"{name}:={text}", "should be true or false")
+    return text.lower() in ("true", "1")
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise file_error(f"{name}:={text}", "should be a number") from None

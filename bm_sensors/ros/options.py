@@ -14,6 +14,8 @@ from bm_sensors.core.settings import NonNegative, Positive, Settings, Topic, val
 
 
 class RunOptions(Settings):
+    """The options of a live run that are no part of its scenario."""
+
     layout: Literal["composed", "isolated", "external"] = "external"
     """Sensors in this process, in processes that it starts, or in `sensor_node`s that you start."""
     real_time_factor: NonNegative | None = None
@@ -39,7 +41,7 @@ class RunOptions(Settings):
     force: bool = False
     """Replace an earlier recording in that folder."""
     max_lead: NonNegative = 0.2
-    """Virtual seconds by which the world may run ahead of its slowest sensor, and of `/clock`."""
+    """Simulated seconds by which the world may lead its slowest sensor, and `/clock`."""
     sensor_timeout: Positive = 10.0
     """Wall-clock seconds of silence after which a sensor in another process is dead."""
 
@@ -64,7 +66,7 @@ class RunOptions(Settings):
 
 
 class ScenarioParameters(Settings):
-    """Give every node of a run the same values. Any node can read all but `set`."""
+    """The parameters that every node of a run must agree on. Any node can read all but `set`."""
 
     scenario: str | None = None
     """A scenario file. By default the demo."""
@@ -92,6 +94,7 @@ class SensorParameters(ScenarioParameters):
 
 
 def options_from_flags(**flags: object) -> RunOptions:
+    """Validate the flags of `bm-sensors run`, and name a bad one as it was typed."""
     try:
         return validate(RunOptions, flags)
     except InputError as error:
@@ -104,7 +107,7 @@ def options_from_flags(**flags: object) -> RunOptions:
 
 @contextmanager
 def rclpy_required() -> Iterator[None]:
-    """Around the import of a module that needs ROS."""
+    """Turn a failure to import ROS inside the block into a `RunError` that says what to do."""
     try:
         yield
     except ImportError as error:

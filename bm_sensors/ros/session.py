@@ -30,7 +30,7 @@ _nodes: list[Node] = []  # of the session, which rclpy allows only one of at a t
 
 
 def stay_on_localhost() -> None:
-    """Unless the user's environment says how far discovery reaches."""
+    """Limit discovery to this machine, unless the environment says how far it reaches."""
     if distribution() == "humble":
         os.environ.setdefault("ROS_LOCALHOST_ONLY", "1")
     elif not os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE"):
@@ -46,7 +46,7 @@ class Session(NamedTuple):
 
 @contextmanager
 def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Session]:
-    """The last thing that a process does: it is ended if it lingers afterwards.
+    """Start ROS, as the last thing that a process does: it is ended if it lingers afterwards.
 
     Signals only ask to stop, so that the run ends between steps with its nodes still alive.
     """
@@ -83,19 +83,25 @@ def _leave_ros() -> None:
 
 
 def new_node(name: str, **options: Any) -> Node:
-    """A node that lasts until the session ends."""
-    _nodes.append(node := Node(name, **options))
+    """Make a node that lasts until the session ends."""
+    node = Node(name, **options)
+    _nodes.append(node)
     return node
 
 
 def named_node(name: str, **options: Any) -> Node:
-    """A node that keeps its name when the process's main node is renamed by remapping."""
+    """Make a node that keeps its name when the process's main node is renamed by remapping."""
     return new_node(name, cli_args=["--ros-args", "-r", f"__node:={name}"], **options)
 
 
-def take_all(subscription: Any, most: int) -> Iterator[Any]:
-    """What is waiting in a subscription, at a fraction of the cost of an executor's round."""
-    for _ in range(most):
+def take_all(subscription: Any, limit: int) -> Iterator[Any]:
+    """Take the messages that wait in a subscription, up to `limit` of them.
+
+    This is the package's only use of rclpy's undocumented `take_message`, and `setup.py` pins rclpy
+    for it. The public route is an executor, whose round takes one message of each subscription and
+    costs a good part of a step even when nothing has come. This is called before every step.
+    """
+    for _ in range(limit):
         with subscription.handle:
             taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
         if taken is None:
@@ -104,7 +110,7 @@ def take_all(subscription: Any, most: int) -> Iterator[Any]:
 
 
 def deliver_waiting(subscriptions: Iterable[Any]) -> None:
-    """Call back for each waiting message, but for so many that a flood cannot stop time."""
+    """Call back for the waiting messages, up to a limit, so that a flood cannot stop time."""
     for subscription in subscriptions:
         for message in take_all(subscription, _MAX_AT_ONCE):
             subscription.callback(message)
@@ -112,8 +118,9 @@ def deliver_waiting(subscriptions: Iterable[Any]) -> None:
 
 @contextmanager
 def answering_parameters(nodes: Iterable[Node]) -> Iterator[None]:
-    """A thread for nodes that take no other requests. A round of so many would delay a step."""
-    executor, over = SingleThreadedExecutor(), threading.Event()
+    """Answer these nodes' parameter services in a thread, as spinning them would delay a step."""
+    executor = SingleThreadedExecutor()
+    over = threading.Event()
     for node in nodes:
         executor.add_node(node)
 
@@ -133,6 +140,7 @@ def answering_parameters(nodes: Iterable[Node]) -> Iterator[None]:
 
 
 def message_class(type_name: str) -> Any:
+    """The generated class of a type such as `sensor_msgs/msg/Imu`."""
     package, kind, name = type_name.split("/")
     try:
         return getattr(import_module(f"{package}.{kind}"), name)

@@ -17,44 +17,45 @@ from bm_sensors.messages.padding import Padding, pad, unpad
 from bm_sensors.messages.topics import TopicSpec
 from bm_sensors.ros.session import message_class
 
-# The statuses need no padding. What a sensor's carries of truth is padded message by message.
-SENSOR_STATUS = TopicSpec(
-    "truth/sensor_status", "bm_sensors/msg/SensorStatus", 1000, privileged=True, sealed_length=None
-)
-WORLD_STATUS = TopicSpec(
-    "truth/world_status", "bm_sensors/msg/WorldStatus", privileged=True, sealed_length=None
-)
-HEARTBEAT = 0.5  # seconds between the statuses of a node that has nothing new to say
-
 
 def key_path(key_file: str | Path | None, node: Node) -> Path:
+    """The key file that the user named, or else the default one of the node's namespace."""
     return expand_home(key_file) if key_file else default_key_file(node.get_namespace())
 
 
 def qos(spec: TopicSpec) -> QoSProfile:
-    return QoSProfile(
-        depth=spec.depth,
-        reliability=ReliabilityPolicy.RELIABLE if spec.reliable else ReliabilityPolicy.BEST_EFFORT,
-        durability=DurabilityPolicy.TRANSIENT_LOCAL if spec.latched else DurabilityPolicy.VOLATILE,
-    )
+    """The QoS profile of a topic."""
+    profile = QoSProfile(depth=spec.depth)
+    if not spec.reliable:
+        profile.reliability = ReliabilityPolicy.BEST_EFFORT
+    if spec.latched:
+        profile.durability = DurabilityPolicy.TRANSIENT_LOCAL
+    return profile
 
 
 class TruthTransport:
-    """`run` and `step` label what it seals. Until `use` gives it the key, it accepts nothing."""
+    """Pads and encrypts one process's privileged messages, and decrypts those that it receives.
+
+    If truth is `sealed`, it sends and accepts nothing privileged until `use_key`.
+    """
 
     def __init__(self, codec: Codec, sealed: bool) -> None:
-        self.codec, self.sealed = codec, sealed
-        self.run, self.step = "", 0
+        self.codec = codec
+        self.sealed = sealed
+        self.run = ""  # the id that labels what is sealed, new at the start and after each reset
         self._cipher: Cipher | None = None
         self._paddings: dict[TopicSpec, Padding] = {}
 
-    def use(self, key: bytes) -> None:
+    def use_key(self, key: bytes) -> None:
+        """Encrypt and decrypt with this key from now on."""
         self._cipher = Cipher(key, self.codec)
 
     def new_run(self) -> None:
+        """Label what follows with a new id."""
         self.run = secrets.token_hex(8)
 
     def seals(self, spec: TopicSpec) -> bool:
+        """Whether a topic is encrypted."""
         return self.sealed and spec.privileged
 
     def batches(self, spec: TopicSpec) -> bool:
@@ -62,27 +63,29 @@ class TruthTransport:
         return spec.on_events and self.seals(spec)
 
     def padding(self, spec: TopicSpec) -> Padding:
+        """The padding of a sealed topic, which also keeps the events of its next batch."""
         if spec not in self._paddings:
             self._paddings[spec] = Padding(spec.sealed_length or 0)
         return self._paddings[spec]
 
     def wire_class(self, spec: TopicSpec) -> object:
+        """The rclpy message class that a topic is published as."""
         return message_class(SEALED if self.seals(spec) else spec.type)
 
-    def pack(self, spec: TopicSpec, messages: Sequence[bytes]) -> bytes:
-        """What is published for one message, or for a batch."""
+    def pack(self, spec: TopicSpec, step: int, messages: Sequence[bytes]) -> bytes:
+        """The bytes to publish for one message, or for a batch, of the step with this number."""
         if not self.seals(spec):
             return messages[0]
         assert self._cipher is not None
         padded = self.padding(spec).fill(messages) if spec.sealed_length else pad(messages)
-        return self._cipher.encrypt(spec.topic, self.run, self.step, spec.type, padded)
+        return self._cipher.encrypt(spec.topic, self.run, step, spec.type, padded)
 
-    def enclose(self, spec: TopicSpec, data: bytes) -> bytes:
+    def pad_enclosed(self, spec: TopicSpec, data: bytes) -> bytes:
         """A message as it travels inside a status, whose length must not give it away."""
         return self.padding(spec).fill([data]) if self.seals(spec) else data
 
-    def enclosed(self, spec: TopicSpec, data: bytes) -> bytes:
-        """The message that `enclose` was given."""
+    def unpad_enclosed(self, spec: TopicSpec, data: bytes) -> bytes:
+        """The message that `pad_enclosed` was given."""
         return unpad(data)[0] if self.seals(spec) else data
 
     def subscribe(self, node: Node, spec: TopicSpec, take: Callable[[Message, str], None]) -> None:
@@ -93,11 +96,13 @@ class TruthTransport:
             if self.sealed:
                 if self._cipher is None:  # the world may speak before its key has been read
                     return
-                if (opened := self._cipher.decrypt(spec.topic, data)) is None:
+                decrypted = self._cipher.decrypt(spec.topic, data)
+                if decrypted is None:
                     text = f"ignoring a message on {spec.topic} that this run's key did not seal"
                     node.get_logger().warning(text, throttle_duration_sec=5)
                     return
-                data, run = unpad(opened.data)[0], opened.run
+                data = unpad(decrypted.data)[0]
+                run = decrypted.run
             try:
                 message = self.codec.deserialize(data, spec.type)
             except SerdeError:

@@ -20,7 +20,6 @@ from bm_sensors.core.time import nanoseconds
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.pipeline import Pipeline
-from bm_sensors.scenario.device import Device, new_devices
 from bm_sensors.scenario.evaluation_settings import guarded
 from bm_sensors.scenario.fidelity import Profile
 from bm_sensors.scenario.frames import FrameTree
@@ -30,10 +29,8 @@ from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.scenario.source import Override
 from bm_sensors.scene.labels import Labels
 from bm_sensors.scene.scene import Scene
-from bm_sensors.truth.history import History
 from bm_sensors.world.faults import FaultPlan
 from bm_sensors.world.model import WorldModel
-from bm_sensors.world.world import World
 
 _FOLDER_KEYS = ("search_paths", "bag")
 
@@ -199,36 +196,3 @@ class Scenario:
             return value
 
         return {key: absolute(value, key) for key, value in data.items()}
-
-    # From here on, the state of a run. It moves to the engine.
-
-    @cached_property
-    def queued(self) -> list[Any]:
-        return []
-
-    @cached_property
-    def devices(self) -> tuple[Device, ...]:
-        return new_devices(self.all_sensors, self.new_pipelines, self.queued)
-
-    def device(self, name: str) -> Device:
-        return next(device for device in self.devices if device.name == name)
-
-    def past_duration(self, time: int) -> bool:
-        return self.duration is not None and time >= self.duration
-
-    def capturing_until(self, time: int) -> int:
-        return time if self.duration is None else min(time, self.duration)
-
-    def finished(self, time: int) -> bool:
-        return self.past_duration(time) and not any(d.pipeline.pending for d in self.devices)
-
-    def new_world(self) -> World:
-        seed, sensed = self.settings.seed, self.contact_entities
-        with self.locating():
-            return World(self.model, self.step, self.epoch, seed, sensed, self.queued, self.faults)
-
-    def reset(self, world: World, epoch: int | None = None) -> None:
-        world.reset(epoch)
-
-    def new_history(self) -> History:
-        return History(self.lookback)

@@ -47,6 +47,7 @@ class Mailbox:
         return self._senders
 
     def close(self) -> None:
+        """Close the port."""
         self._socket.close()
 
     def _take(self) -> list[bytes]:
@@ -65,17 +66,20 @@ class Discovery:
     """
 
     def __init__(self, node: Node, mailbox: Mailbox, loses_answers: bool) -> None:
-        self._node, self._mailbox, self._loses_answers = node, mailbox, loses_answers
+        self._node = node
+        self._mailbox = mailbox
+        self._loses_answers = loses_answers
         self._began = time.monotonic()
         mailbox.hand_over()
 
     def complete(self) -> bool:
+        """Whether those processes are known, or have had time enough to become so."""
         elapsed = time.monotonic() - self._began
         if self._loses_answers:
             return elapsed > _ANNOUNCEMENT_PERIOD
-        return elapsed > _LONGEST_EXCHANGE or self._mailbox.senders() <= self._acquainted()
+        return elapsed > _LONGEST_EXCHANGE or self._mailbox.senders() <= self._known_participants()
 
-    def _acquainted(self) -> set[bytes]:
+    def _known_participants(self) -> set[bytes]:
         """The participants whose nodes' names have come, which takes a match in both directions."""
         return {
             bytes(publisher.endpoint_gid[:12])

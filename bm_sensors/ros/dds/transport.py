@@ -17,7 +17,8 @@ LARGE = 64 * 1024  # bytes, from which a message no longer fits one datagram
 
 _VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 # Major versions of rclpy. From Iron, Fast DDS has external locators; from Kilted, it is version 3.
-_IRON, _KILTED = 4, 9
+_IRON = 4
+_KILTED = 9
 _LARGE_SEGMENT = 64 * 2**20
 _SMALL_SEGMENT = 4 * 2**20  # which holds the padded Truth of all open steps
 _PREFIX = "bm_sensors-"
@@ -67,6 +68,7 @@ _MAILBOX = """<metatraffic_external_unicast_locators>
 
 
 def any_large(specs: Iterable[TopicSpec]) -> bool:
+    """Whether any of these topics has large messages, such as clouds or images."""
     return any(spec.size >= LARGE for spec in specs)
 
 
@@ -103,7 +105,7 @@ def transport(large_messages: bool, mailbox_port: int) -> Iterator[bool]:
 
 
 def users_environment() -> dict[str, str]:
-    """For a child process, which makes its own profile."""
+    """The environment without our profile, for a child process, which makes its own."""
     return {
         name: value
         for name, value in os.environ.items()

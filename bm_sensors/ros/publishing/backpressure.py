@@ -4,8 +4,8 @@ Even spacing is not enough on a busy machine, where a subscriber can wait many m
 processor. DDS does not tell of that, but Linux does. After a few messages in quick succession, the
 next waits until no thread of the subscriber's process can run, as its queue is then empty.
 
-A process may also be busy with other things for ever. So each message entitles it to only so much
-processor time, and it saves up a little more for a hiccup. One that has had its time is not waited
+A process may also be busy with other things for ever. So it has a budget of processor time for each
+message, and saves up a little of that for a hiccup. One that has spent its budget is not waited
 for.
 """
 
@@ -21,8 +21,8 @@ import psutil
 
 _WINDOW = 4  # messages between two looks at the subscribers; the sensor-data QoS queues 5
 _WIDE_WINDOW = 8  # for reliable subscribers, which queue 10 by default
-_AMPLE = 0.25  # seconds: time enough to take that many, and so the longest wait
-_SAVING = 0.15  # of each entitlement; less than a paced run can catch up
+_LONGEST_WAIT = 0.25  # seconds: time enough to take that many
+_SAVING = 0.15  # of each budget; less than a paced run can catch up
 _MAX_SAVED = 0.1  # seconds
 _POLL = 0.0003
 _REFRESH = 1.0  # seconds between searches for the subscribers' processes
@@ -46,13 +46,13 @@ class Backpressure:
         self._refresh_at = self._poll_at = self._window_began = now
         self._unconfirmed = 1
 
-    def sent(self, now: float, entitlement: float) -> None:
+    def sent(self, now: float, budget: float) -> None:
         """Count a message, with the processor time that a subscriber may take for it."""
         if not self._unconfirmed:
             self._window_began = now
         self._unconfirmed += 1
         for process in self._processes.values():
-            process.entitlement += entitlement
+            process.budget += budget
 
     def delay(self, now: float, burst: bool) -> float:
         """Zero if the next message may leave. Otherwise the seconds until it is worth asking."""
@@ -63,7 +63,7 @@ class Backpressure:
         if now >= self._refresh_at:
             self._find_processes()
             self._refresh_at = now + _REFRESH
-        recent = now - self._window_began < _AMPLE
+        recent = now - self._window_began < _LONGEST_WAIT
         if recent and any(process.behind() for process in self._processes.values()):
             self._poll_at = time.monotonic() + _POLL
             return _POLL
@@ -88,7 +88,7 @@ class _Process:
         self._main_thread = str(pid)
         self._threads = f"/proc/{pid}/task"
         self._clock = (~pid << 3) | 2  # what clock_getcpuclockid gives, which Python lacks
-        self.entitlement = 0.0  # for the messages of this window
+        self.budget = 0.0  # for the messages of this window
         self._saved = _MAX_SAVED
         self._before: float | None = None  # its processor time when the window began
         self._used: float | None = None  # and at the last look in this window
@@ -100,16 +100,18 @@ class _Process:
             self._used = time.clock_gettime(self._clock)
             self._before = self._before or self._used
             self._idle = not self._at_work()
-            return not self._idle and self._used - self._before < self.entitlement + self._saved
+            return not self._idle and self._used - self._before < self.budget + self._saved
         return False
 
     def close_window(self) -> None:
-        """One that has fallen idle did keep up, and is forgiven as much time again."""
+        """Charge the window's time. A process that fell idle did keep up, and gets it double."""
         if self._used and self._before:
-            free = self.entitlement * (2 if self._idle else 1)
+            free = self.budget * (2 if self._idle else 1)
             self._saved = max(self._saved - max(self._used - self._before - free, 0), 0)
-        self._saved = min(self._saved + _SAVING * self.entitlement, _MAX_SAVED)
-        self.entitlement, self._before, self._used = 0.0, self._used, None
+        self._saved = min(self._saved + _SAVING * self.budget, _MAX_SAVED)
+        self.budget = 0.0
+        self._before = self._used
+        self._used = None
 
     def _at_work(self) -> bool:
         if self._can_run(self._main_thread):  # the usual answer, at a tenth of the cost

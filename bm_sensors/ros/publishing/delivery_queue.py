@@ -11,11 +11,13 @@ from itertools import count
 from typing import NamedTuple
 
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
-from bm_sensors.ros.pacing import Pacer
 from bm_sensors.ros.publishing.backpressure import Backpressure
 from bm_sensors.ros.publishing.publishers import Publishers
-from bm_sensors.ros.publishing.spacing import Spacing, Tempo
+from bm_sensors.ros.publishing.spacing import Spacing, SpeedSource
 from bm_sensors.ros.truth_transport import TruthTransport
+from bm_sensors.ros.wall_clock import WallClock
+
+_EVENT_BATCH = b""  # stands for a batch, whose events are gathered only when it leaves
 
 
 class _Entry(NamedTuple):
@@ -23,7 +25,7 @@ class _Entry(NamedTuple):
     order: int
     step: int
     publishers: Publishers
-    emission: SerializedMessage
+    message: SerializedMessage
 
 
 class DeliveryQueue:
@@ -32,33 +34,40 @@ class DeliveryQueue:
     Only a topic that has a subscriber is held back, so a run without any loses no speed.
     """
 
-    def __init__(self, vault: TruthTransport, pacer: Pacer, tempo: Tempo = Tempo.PROCESSOR) -> None:
-        self.tempo = tempo
-        self._vault, self._pacer = vault, pacer
+    def __init__(
+        self,
+        transport: TruthTransport,
+        wall_clock: WallClock,
+        speed_source: SpeedSource = SpeedSource.PROCESSOR,
+    ) -> None:
+        self.speed_source = speed_source
+        self._transport = transport
+        self._wall_clock = wall_clock
         self._order = count()
         self._waiting: list[_Entry] = []  # a heap of those that are not due yet
         self._held: dict[TopicSpec, deque[_Entry]] = {}  # due, but too soon after the one before
-        self._heard: dict[TopicSpec, tuple[Spacing, Backpressure]] = {}
+        self._subscribed: dict[TopicSpec, tuple[Spacing, Backpressure]] = {}
 
     @property
     def backlog(self) -> bool:
         """Whether a message that is due is held back for its subscribers."""
         return bool(self._held)
 
-    def add(self, publishers: Publishers, step: int, emission: SerializedMessage) -> None:
+    def add(self, publishers: Publishers, step: int, message: SerializedMessage) -> None:
         """Take a message of a step. A sealed event waits for a batch instead."""
-        if emission.spec not in publishers.batched:
-            self._push(publishers, step, emission)
-        elif publishers.subscribers(emission.spec):
-            self._vault.padding(emission.spec).keep(emission.time, emission.data)
+        if message.spec not in publishers.event_batches:
+            self._push(publishers, step, message)
+        elif publishers.subscribers(message.spec):
+            self._transport.padding(message.spec).keep(message.time, message.data)
 
-    def add_batches(self, publishers: Publishers, step: int, clock: int) -> None:
-        """At the end of a step, each sealed topic of events sends a batch, even an empty one."""
-        for spec in publishers.batched:
+    def add_event_batches(self, publishers: Publishers, step: int, clock: int) -> None:
+        """Queue a batch for each sealed topic of events at the end of a step, even an empty one."""
+        for spec in publishers.event_batches:
             if publishers.subscribers(spec):
-                self._push(publishers, step, SerializedMessage(spec, clock, b""))
+                self._push(publishers, step, SerializedMessage(spec, clock, _EVENT_BATCH))
 
     def clear(self) -> None:
+        """Drop every message that has not left."""
         self._waiting.clear()
         self._held.clear()
 
@@ -74,60 +83,59 @@ class DeliveryQueue:
         """Seconds until a message can leave. Unless `on_time`, only a held one counts."""
         seconds = math.inf
         if on_time and self._waiting:
-            seconds = self._pacer.until(self._waiting[0].time)
+            seconds = self._wall_clock.until(self._waiting[0].time)
         for queue in self._held.values():
-            seconds = min(seconds, self._early(queue[0]))
+            seconds = min(seconds, self._hold_time(queue[0]))
         return seconds
 
     def release(self, until: float) -> None:
-        """Publish, without waiting, what is due by `until` and may leave."""
+        """Publish, without waiting, what is due by the stamp `until` and may leave."""
         for spec, queue in list(self._held.items()):
-            while queue and self._early(queue[0]) <= 0:
+            while queue and self._hold_time(queue[0]) <= 0:
                 self._send(queue.popleft())
             if not queue:
                 del self._held[spec]
         while self._waiting and self._waiting[0].time <= until:
             entry = heappop(self._waiting)
-            spec = entry.emission.spec
-            if spec in self._heard and (spec in self._held or self._early(entry) > 0):
+            spec = entry.message.spec
+            if spec in self._subscribed and (spec in self._held or self._hold_time(entry) > 0):
                 self._held.setdefault(spec, deque()).append(entry)
             else:
                 self._send(entry)
 
-    def _push(self, publishers: Publishers, step: int, emission: SerializedMessage) -> None:
-        heappush(
-            self._waiting, _Entry(emission.time, next(self._order), step, publishers, emission)
-        )
+    def _push(self, publishers: Publishers, step: int, message: SerializedMessage) -> None:
+        heappush(self._waiting, _Entry(message.time, next(self._order), step, publishers, message))
 
-    def _early(self, entry: _Entry) -> float:
+    def _hold_time(self, entry: _Entry) -> float:
         """Seconds for which a message that is due must still be held."""
-        if entry.emission.spec not in self._heard:
+        if entry.message.spec not in self._subscribed:
             return 0.0
-        spacing, backpressure = self._heard[entry.emission.spec]
+        spacing, backpressure = self._subscribed[entry.message.spec]
+        factor = self._wall_clock.factor
         now = time.monotonic()
-        early = spacing.due(entry.time, self._pacer.factor, self.tempo) - now
-        if self.tempo is Tempo.OTHER_SIMULATOR:  # which would not wait for us
+        early = spacing.due(entry.time, factor, self.speed_source) - now
+        if self.speed_source is SpeedSource.OTHER_SIMULATOR:  # which would not wait for us
             return early
-        burst = backpressure.allows_bursts and not self._pacer.factor
+        burst = backpressure.allows_bursts and not factor
         if early > 0 and not burst:
             return early
         return backpressure.delay(now, burst)
 
     def _send(self, entry: _Entry) -> None:
-        spec, stamp, data = entry.emission
-        self._vault.step = entry.step
+        spec, stamp, data = entry.message
         messages = [data]
-        if not data:  # the placeholder of a batch, from `add_batches`
-            messages = self._vault.padding(spec).batch(stamp)
-        has_subscriber = entry.publishers.offer(spec, *messages)
+        if data is _EVENT_BATCH:
+            messages = self._transport.padding(spec).batch(stamp)
+        has_subscriber = entry.publishers.offer(spec, entry.step, *messages)
         if not has_subscriber:
-            self._heard.pop(spec, None)
+            self._subscribed.pop(spec, None)
             return
-        now, factor = time.monotonic(), self._pacer.factor
-        if spec in self._heard:
-            spacing, backpressure = self._heard[spec]
-            backpressure.sent(now, spacing.entitlement(stamp, factor, self.tempo))
-            spacing.sent(stamp, now, factor, self.tempo)
+        now = time.monotonic()
+        if spec in self._subscribed:
+            spacing, backpressure = self._subscribed[spec]
+            factor = self._wall_clock.factor
+            backpressure.sent(now, spacing.time_budget(stamp, factor, self.speed_source))
+            spacing.sent(stamp, now, factor, self.speed_source)
         else:
             backpressure = Backpressure(partial(entry.publishers.subscriptions, spec), now)
-            self._heard[spec] = Spacing(spec.period, stamp, now), backpressure
+            self._subscribed[spec] = Spacing(spec.period, stamp, now), backpressure

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -17,48 +17,61 @@ from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.ros.publishing.backpressure import Subscription
 from bm_sensors.ros.truth_transport import TruthTransport, qos
 
-_PATIENCE = 4.0  # seconds without an acknowledgement, after which a subscriber has stalled
-_LESS_PATIENCE = 0.3  # once one has: a frozen node's other topics would each cost as much again
-_CHECK_EVERY = 1.0
-_LULL = 0.005  # seconds without a message, in which acknowledgements may have caught up
+_STALL_TIMEOUT = 4.0  # s without an acknowledgement, after which a subscriber has stalled
+_NEXT_STALL_TIMEOUT = 0.3  # once one has, as each topic of a frozen node would cost as much again
+_CHECK_EVERY = 1.0  # s
+_PAUSE = 0.005  # s without a message, in which acknowledgements may have caught up
 _MAX_IN_FLIGHT = 4 * 2**20  # bytes, which leaves room in the shared-memory segment
-_LINGER = 0.2  # seconds for a best-effort subscriber to receive the last message
+_LINGER = 0.2  # s for a best-effort subscriber to receive the last message
 _NO_TIME = Duration()
 
 
 @dataclass
-class _Line:
+class _Topic:
+    """One publisher, and what is known of its subscribers. Times are wall-clock seconds."""
+
     publisher: Any
-    unacknowledged: int = 0
+    unacknowledged: int = 0  # messages
     in_flight: int = 0  # their bytes
-    sent: float = 0.0
-    unheard: int = 0  # messages that had no subscriber
-    heard: bool = False
-    check_from: float = 0.0
-    doubted_since: float | None = None
+    sent_at: float = 0.0
+    last_step: int = 0
+    missed: int = 0  # messages that had no subscriber
+    ever_subscribed: bool = False
+    next_check: float = 0.0
+    unacknowledged_since: float | None = None
     stalled: bool = False
     ever_stalled: bool = False
 
 
 class Publishers:
-    """Unless `paced`, it holds the run back so that reliable subscribers miss nothing."""
+    """The publishers of one node, by topic.
+
+    Unless the run is `paced`, sending waits for acknowledgements, so that reliable subscribers
+    miss nothing.
+    """
+
+    _last_stall: ClassVar[float] = -math.inf  # in this process, whose nodes all hold up one loop
 
     def __init__(
-        self, node: Node, specs: Iterable[TopicSpec], vault: TruthTransport, paced: bool
+        self, node: Node, specs: Iterable[TopicSpec], transport: TruthTransport, paced: bool
     ) -> None:
-        self._node, self._vault, self.paced = node, vault, paced
-        self._lines = {
-            spec: _Line(node.create_publisher(vault.wire_class(spec), spec.topic, qos(spec)))
-            for spec in specs
+        self.specs = list(specs)
+        self.event_batches = [spec for spec in self.specs if transport.batches(spec)]
+        self.paced = paced
+        self._node = node
+        self._transport = transport
+        self._topics = {
+            spec: _Topic(node.create_publisher(transport.wire_class(spec), spec.topic, qos(spec)))
+            for spec in self.specs
         }
-        self.batched = [spec for spec in self._lines if vault.batches(spec)]
 
     def subscribers(self, spec: TopicSpec) -> int:
-        return int(self._lines[spec].publisher.get_subscription_count())
+        """How many subscribers a topic has matched."""
+        return int(self._topics[spec].publisher.get_subscription_count())
 
     def subscriptions(self, spec: TopicSpec) -> list[Subscription]:
         """The topic's subscriptions, as discovery knows them."""
-        found = self._node.get_subscriptions_info_by_topic(self._lines[spec].publisher.topic_name)
+        found = self._node.get_subscriptions_info_by_topic(self._topics[spec].publisher.topic_name)
         return [
             Subscription(
                 bytes(info.endpoint_gid), info.qos_profile.reliability == ReliabilityPolicy.RELIABLE
@@ -66,118 +79,134 @@ class Publishers:
             for info in found
         ]
 
-    def audience(self) -> list[tuple[str, int]]:
+    def subscriber_counts(self) -> list[tuple[str, int]]:
         """Each topic's full name, and how many subscribers it has matched."""
-        return [(line.publisher.topic_name, self.subscribers(o)) for o, line in self._lines.items()]
+        return [
+            (topic.publisher.topic_name, self.subscribers(spec))
+            for spec, topic in self._topics.items()
+        ]
 
     def misses(self) -> dict[str, int]:
-        """By the outlet's topic, the public messages that no subscriber can have got."""
-        lines = ((o, line) for o, line in self._lines.items() if not o.privileged)
-        return {spec.topic: line.unheard for spec, line in lines if line.unheard}
+        """By `TopicSpec.topic`, the number of public messages that had no subscriber."""
+        return {
+            spec.topic: topic.missed
+            for spec, topic in self._topics.items()
+            if topic.missed and not spec.privileged
+        }
 
     def stalls(self) -> list[str]:
-        """The outlets' topics of which a subscriber has stalled at any time."""
-        return [spec.topic for spec, line in self._lines.items() if line.ever_stalled]
-
-    def skip(self, spec: TopicSpec, count: int) -> None:
-        """Count messages that were never made, because nobody subscribed."""
-        self._lines[spec].unheard += count
+        """The `TopicSpec.topic` of each topic of which a subscriber has stalled at any time."""
+        return [spec.topic for spec, topic in self._topics.items() if topic.ever_stalled]
 
     def warnings(self) -> list[str]:
-        topics = (line.publisher.topic_name for line in self._lines.values() if line.stalled)
-        return [f"a subscriber of {topic} has stalled" for topic in topics]
+        """A warning for each topic of which a subscriber is stalled now."""
+        return [
+            f"a subscriber of {topic.publisher.topic_name} has stalled"
+            for topic in self._topics.values()
+            if topic.stalled
+        ]
 
-    def publish(self, emissions: Iterable[SerializedMessage]) -> None:
-        for spec, _, data in emissions:
-            self.offer(spec, data)
+    def count_skipped(self, spec: TopicSpec) -> None:
+        """Count a message that was never made, because nobody subscribed."""
+        self._topics[spec].missed += 1
 
-    def offer(self, spec: TopicSpec, *messages: bytes) -> bool:
+    def publish_latched(self, messages: Iterable[SerializedMessage]) -> None:
+        """Send the messages that come before the first step."""
+        for message in messages:
+            self.offer(message.spec, 0, message.data)
+
+    def offer(self, spec: TopicSpec, step: int, *messages: bytes) -> bool:
         """Send a message or a batch, if anyone can get it. Return whether it has a subscriber."""
-        line = self._lines[spec]
+        topic = self._topics[spec]
         if not self.subscribers(spec):
-            line.unheard += 1
-            line.stalled = False
+            topic.missed += 1
+            topic.stalled = False
             if spec.latched:
-                self.send(spec, *messages)
+                self.send(spec, step, *messages)
             return False
-        if line.unheard and not (line.heard or spec.privileged or spec.latched):
-            topic = line.publisher.topic_name
+        if topic.missed and not (topic.ever_subscribed or spec.privileged or spec.latched):
+            name = topic.publisher.topic_name
             self._node.get_logger().info(
-                f"the first subscriber of {topic} came late, and missed {line.unheard} messages; "
-                f"--wait-for {topic} would hold time for it"
+                f"the first subscriber of {name} came late, and missed {topic.missed} messages; "
+                f"--wait-for {name} would hold time for it"
             )
-        line.heard = True
-        self.send(spec, *messages)
+        topic.ever_subscribed = True
+        self.send(spec, step, *messages)
         return True
 
-    def send(self, spec: TopicSpec, *messages: bytes) -> None:
-        line, now = self._lines[spec], time.monotonic()
-        if now >= line.check_from or (not self.paced and now - line.sent > _LULL):
-            self._check(line, now)
+    def send(self, spec: TopicSpec, step: int, *messages: bytes) -> None:
+        """Publish a message or a batch. A sealed one is labelled with the number of its `step`."""
+        topic = self._topics[spec]
+        now = time.monotonic()
         # Before sending and not after, so that the last message travelled while this was made.
-        full = 2 * line.unacknowledged >= spec.depth or line.in_flight >= _MAX_IN_FLIGHT
-        if full and not self.paced:
-            self._wait(line, _LESS_PATIENCE if now - _Stalls.latest < _PATIENCE else _PATIENCE)
-        data = self._vault.pack(spec, messages)
-        if self._vault.seals(spec) and self._vault.padding(spec).outgrown:
-            self._vault.padding(spec).outgrown = False
-            text = (
-                f"{line.publisher.topic_name} has outgrown its padding, which an observer can see"
+        self._make_room(spec, topic, now)
+        data = self._transport.pack(spec, step, messages)
+        if self._transport.seals(spec) and self._transport.padding(spec).outgrown:
+            self._transport.padding(spec).outgrown = False
+            self._node.get_logger().warning(
+                f"{topic.publisher.topic_name} has outgrown its padding, which an observer can see"
             )
-            self._node.get_logger().warning(text)
         try:
-            line.publisher.publish(data)
+            topic.publisher.publish(data)
         except RuntimeError as error:
-            raise RunError(f"cannot publish on {line.publisher.topic_name}: {error}") from error
-        line.unacknowledged += 1
-        line.in_flight += len(data)
-        line.sent = now
+            raise RunError(f"cannot publish on {topic.publisher.topic_name}: {error}") from error
+        topic.unacknowledged += 1
+        topic.in_flight += len(data)
+        topic.sent_at = now
+        topic.last_step = step
 
     def flush(self, deadline: float) -> None:
-        """Let subscribers take the last messages before the publishers go away."""
-        for spec in self.batched:
-            while events := self._vault.padding(spec).batch(math.inf):
-                self.offer(spec, *events)
-        for spec, line in self._lines.items():
-            if line.unacknowledged:
-                self._wait(line, max(deadline - time.monotonic(), 0.001))
+        """Let subscribers take the last messages, until `time.monotonic()` reaches `deadline`."""
+        for spec in self.event_batches:
+            while events := self._transport.padding(spec).batch(math.inf):
+                self.offer(spec, self._topics[spec].last_step, *events)
+        for spec, topic in self._topics.items():
+            if topic.unacknowledged:
+                self._wait_for_acknowledgement(topic, max(deadline - time.monotonic(), 0.001))
             if self.subscribers(spec):
                 # News of the publisher's end could overtake a message that nobody acknowledges.
-                time.sleep(max(line.sent + _LINGER - time.monotonic(), 0))
+                time.sleep(max(topic.sent_at + _LINGER - time.monotonic(), 0))
 
-    def _check(self, line: _Line, now: float) -> None:
-        """Without waiting. Asked before every message, a live subscriber soon has them all."""
-        if line.publisher.wait_for_all_acked(_NO_TIME):
-            self._acknowledged(line)
-        elif line.doubted_since is None:
-            line.doubted_since = now
-        elif now - line.doubted_since > _PATIENCE and not line.stalled:
-            self._stall(line)
+    def _make_room(self, spec: TopicSpec, topic: _Topic, now: float) -> None:
+        """Notice a stalled subscriber and, unless paced, wait while its queue may be full."""
+        if now >= topic.next_check or (not self.paced and now - topic.sent_at > _PAUSE):
+            self._check_acknowledgement(topic, now)
+        full = 2 * topic.unacknowledged >= spec.depth or topic.in_flight >= _MAX_IN_FLIGHT
+        if full and not self.paced:
+            recent_stall = now - Publishers._last_stall < _STALL_TIMEOUT
+            timeout = _NEXT_STALL_TIMEOUT if recent_stall else _STALL_TIMEOUT
+            self._wait_for_acknowledgement(topic, timeout)
 
-    def _wait(self, line: _Line, seconds: float) -> None:
-        if line.stalled:
+    def _check_acknowledgement(self, topic: _Topic, now: float) -> None:
+        """It does not wait. Asked before every message, a live subscriber soon has them all."""
+        if topic.publisher.wait_for_all_acked(_NO_TIME):
+            self._mark_acknowledged(topic)
+        elif topic.unacknowledged_since is None:
+            topic.unacknowledged_since = now
+        elif now - topic.unacknowledged_since > _STALL_TIMEOUT and not topic.stalled:
+            self._mark_stalled(topic)
+
+    def _wait_for_acknowledgement(self, topic: _Topic, seconds: float) -> None:
+        if topic.stalled:
             return
-        if line.publisher.wait_for_all_acked(Duration(seconds=seconds)):
-            self._acknowledged(line)
+        if topic.publisher.wait_for_all_acked(Duration(seconds=seconds)):
+            self._mark_acknowledged(topic)
         else:
-            self._stall(line)
+            self._mark_stalled(topic)
 
-    def _acknowledged(self, line: _Line) -> None:
-        if line.stalled:
-            topic = line.publisher.topic_name
-            self._node.get_logger().info(f"the stalled subscriber of {topic} is back, or gone")
-        line.check_from, line.doubted_since = time.monotonic() + _CHECK_EVERY, None
-        line.stalled, line.unacknowledged, line.in_flight = False, 0, 0
+    def _mark_acknowledged(self, topic: _Topic) -> None:
+        if topic.stalled:
+            name = topic.publisher.topic_name
+            self._node.get_logger().info(f"the stalled subscriber of {name} is back, or gone")
+        topic.stalled = False
+        topic.next_check = time.monotonic() + _CHECK_EVERY
+        topic.unacknowledged_since = None
+        topic.unacknowledged = topic.in_flight = 0
 
-    def _stall(self, line: _Line) -> None:
-        line.stalled, line.check_from, _Stalls.latest = True, 0.0, time.monotonic()
-        line.ever_stalled = True
+    def _mark_stalled(self, topic: _Topic) -> None:
+        topic.stalled = topic.ever_stalled = True
+        topic.next_check = 0.0
+        Publishers._last_stall = time.monotonic()
         self._node.get_logger().warning(
-            f"a subscriber of {line.publisher.topic_name} has stalled, and will miss messages"
+            f"a subscriber of {topic.publisher.topic_name} has stalled, and will miss messages"
         )
-
-
-class _Stalls:
-    """Shared by the nodes of a process, which all hold up one loop."""
-
-    latest = -float("inf")

@@ -20,7 +20,7 @@ _MEMORY = 2.0  # seconds over which that mean is taken
 _PAUSE = 0.25  # a longer silence counts as only so long
 
 
-class Tempo(Enum):
+class SpeedSource(Enum):
     """What sets the speed of a run that has no real-time factor."""
 
     PROCESSOR = auto()
@@ -29,50 +29,53 @@ class Tempo(Enum):
 
 
 class Spacing:
-    """The schedule of one topic. `period` is the virtual seconds between its messages, if known.
+    """The schedule of one topic, whose messages are `period` simulated seconds apart, if known.
 
-    `stamp` is a message's virtual time of delivery, and `now` a wall time in seconds.
+    `stamp` is a message's time of delivery in nanoseconds, and `now` a wall time in seconds.
     """
 
     def __init__(self, period: float | None, stamp: int, now: float) -> None:
         self._period = period
-        self._stamp, self._sent, self._slot = stamp, now, now
+        self._stamp = stamp  # of the last message
+        self._sent = now  # when it left
+        self._slot = now  # and when it was meant to
         self._messages = self._seconds = 0.0  # recent ones, with a fading memory
 
-    def due(self, stamp: int, factor: float, tempo: Tempo) -> float:
+    def due(self, stamp: int, factor: float, source: SpeedSource) -> float:
         """The wall time from which the next message may leave."""
-        return self._slot + self._gap(stamp, factor, tempo)
+        return self._slot + self._gap(stamp, factor, source)
 
-    def sent(self, stamp: int, now: float, factor: float, tempo: Tempo) -> None:
-        """A late message passes on up to one gap of its lateness, so that jitter costs no speed."""
-        gap = self._gap(stamp, factor, tempo)
+    def sent(self, stamp: int, now: float, factor: float, source: SpeedSource) -> None:
+        """Count a message. It passes on up to a gap of lateness, so that jitter costs no speed."""
+        gap = self._gap(stamp, factor, source)
         self._slot = min(max(self._slot + gap, now - gap), now)  # one of a burst leaves early
         silence = min(now - self._sent, _PAUSE)
         fading = math.exp(-silence / _MEMORY)
         self._messages = self._messages * fading + 1
         self._seconds = self._seconds * fading + silence
-        self._stamp, self._sent = stamp, now
+        self._stamp = stamp
+        self._sent = now
 
-    def entitlement(self, stamp: int, factor: float, tempo: Tempo) -> float:
+    def time_budget(self, stamp: int, factor: float, source: SpeedSource) -> float:
         """The time that a subscriber may take for the next message, and still keep up.
 
         An unpaced run slows to about real time for it. In lockstep the answers set the speed.
         """
-        if tempo is Tempo.PROCESSOR:
+        if source is SpeedSource.PROCESSOR:
             factor = factor or 1
-        return self._gap(stamp, factor, tempo) * _CATCH_UP
+        return self._gap(stamp, factor, source) * _CATCH_UP
 
-    def _gap(self, stamp: int, factor: float, tempo: Tempo) -> float:
+    def _gap(self, stamp: int, factor: float, source: SpeedSource) -> float:
         """The least wall time between the last message and the one for `stamp`."""
         speed = _CATCH_UP * (factor or 1)
         shortest = min((self._period or _SHORTEST) / speed, _SHORTEST)
-        virtual = min((stamp - self._stamp) / SECOND, self._period or math.inf)
-        paced = min(virtual / speed, _LONGEST)
+        simulated = min((stamp - self._stamp) / SECOND, self._period or math.inf)
+        paced = min(simulated / speed, _LONGEST)
         if factor:
             return max(paced, shortest)
-        if tempo is Tempo.LOCKSTEP:
+        if source is SpeedSource.LOCKSTEP:
             return shortest  # the mean would include the controller's own time
         even = min(self._seconds / (self._messages or 1) / _PEAK, paced)
-        if tempo is Tempo.OTHER_SIMULATOR:
+        if source is SpeedSource.OTHER_SIMULATOR:
             return even  # any floor could leave the run further and further behind it
         return max(even, shortest)

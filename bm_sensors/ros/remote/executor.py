@@ -1,7 +1,7 @@
 """The world's side of the exchange with sensors in other processes.
 
 The world publishes each step, and repeats it until every living sensor has reported it done.
-Both sides also speak twice a second, so that each can tell when the other has fallen silent.
+Both sides also send a status twice a second, so that each can tell when the other falls silent.
 """
 
 from __future__ import annotations
@@ -13,183 +13,211 @@ import numpy as np
 from rclpy.executors import SingleThreadedExecutor
 
 from bm_sensors.core.errors import RunError
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.steps import StepOutput
 from bm_sensors.messages.codec import Message
 from bm_sensors.messages.topics import SerializedMessage
-from bm_sensors.messages.truth import truth_message
-from bm_sensors.ros.executor import Health, Work
+from bm_sensors.ros.health import SensorHealth
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.publishing.publishers import Publishers
-from bm_sensors.ros.remote.membership import Member, Membership
-from bm_sensors.ros.remote.processes import Children
+from bm_sensors.ros.remote.membership import (
+    HEARTBEAT,
+    SENSOR_STATUS,
+    WORLD_STATUS,
+    Member,
+    Membership,
+)
+from bm_sensors.ros.remote.processes import SensorProcesses
 from bm_sensors.ros.session import deliver_waiting, named_node
-from bm_sensors.ros.truth_transport import HEARTBEAT, SENSOR_STATUS, WORLD_STATUS, TruthTransport
+from bm_sensors.ros.truth_transport import TruthTransport
 from bm_sensors.ros.world_node import WorldNode
-from bm_sensors.scenario.compiler import Scenario
 from bm_sensors.truth.records import Truth
 
-_REPEAT = 0.5  # seconds after which a step is sent again
-_CHECK_EVERY = 0.05
-_SILENT_AT_END = 4.0  # seconds; one that the same Ctrl-C ended has been silent for less
-_MAX_REFUSALS = 64  # in one announcement
+_RESEND_AFTER = 0.5  # s
+_CHECK_EVERY = 0.05  # s
+_OWN_STALL = 1.0  # s between checks, beyond which the world itself was held up
+_SILENT_AT_END = 4.0  # s; a sensor that the same Ctrl-C ended has been silent for less
+_MAX_REFUSALS = 64  # in one status
 
 
 class RemoteExecutor:
-    """`children` is None if the user starts the sensors."""
+    """The sensor executor for an engine's standalone sensors, each in a process of its own.
+
+    They publish their own messages, and send back those that the world records or waits for.
+    `processes` is empty if the user starts them. Close it after the run.
+    """
 
     def __init__(
         self,
-        scenario: Scenario,
-        stations: list[SensorOutputs],
+        engine: Engine,
         options: RunOptions,
-        vault: TruthTransport,
+        transport: TruthTransport,
         world: WorldNode,
-        children: Children | None,
+        processes: SensorProcesses,
     ) -> None:
-        self._scenario, self._options, self._vault = scenario, options, vault
-        self._world, self._children = world, children
-        # On a node of its own, so that waiting for it lets no command or service in.
-        self._node = named_node("_world_crew", start_parameter_services=False)
-        self._roll = Membership(stations, scenario.fingerprint(), self._node.get_logger())
-        self._members = self._roll.members.values()
-        self._publishers = Publishers(self._node, [WORLD_STATUS], vault, paced=True)
-        vault.subscribe(self._node, SENSOR_STATUS, self._hear)
+        self.steps_done = 0
+        self._step_seconds = engine.scenario.settings.step
+        self._options = options
+        self._transport = transport
+        self._world = world
+        self._processes = processes
+        # On a node of its own, so that waiting for it lets no command or service call in.
+        self._node = named_node("_world_link", start_parameter_services=False)
+        specs = {sensor.name: sensor.specs for sensor in engine.standalone_sensors()}
+        self._membership = Membership(specs, engine.scenario.fingerprint(), self._node.get_logger())
+        self._members = self._membership.members.values()
+        self._publishers = Publishers(self._node, [WORLD_STATUS], transport, paced=True)
+        transport.subscribe(self._node, SENSOR_STATUS, self._take_status)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self._node)
-        self._open: deque[Truth] = deque()
-        self._finished: list[Work] = []
-        self._submitted = self.steps_done = 0
-        self._announced = self._checked = time.monotonic()
-
-    def health(self) -> list[Health]:
-        return [member.health for member in self._members]
-
-    def audience(self) -> list[tuple[str, int]]:
-        return [entry for member in self._members for entry in member.audience]
+        self._unfinished: deque[Truth] = deque()
+        self._outputs: list[StepOutput] = []
+        self._submitted = 0
+        self._status_sent_at = self._checked_at = time.monotonic()
 
     def submit(self, truth: Truth) -> None:
+        """Note a step. The world node has already published it."""
         for member in self._members:
             if member.steps_done == self._submitted:
-                member.owing_since = time.monotonic()
-        self._open.append(truth)
+                member.busy_since = time.monotonic()
+        self._unfinished.append(truth)
         self._submitted = truth.step + 1
 
-    def collect(self, hurry: bool) -> list[Work]:
+    def collect(self, flush: bool) -> list[StepOutput]:
+        """Read the sensors' statuses, answer them, and return the messages that they hold."""
         deliver_waiting(self._node.subscriptions)
-        if (now := time.monotonic()) - self._checked > _CHECK_EVERY:
-            # Time in which the world itself was held up does not count against a sensor.
-            absence = max(now - self._checked - 1, 0)
-            for member in self._members:
-                member.owing_since = min(member.owing_since + absence, now)
-                self._check_on(member, now)
-            self._checked = now
-        if self._roll.news or now - self._announced > HEARTBEAT:
-            self._announce()
+        now = time.monotonic()
+        if now - self._checked_at > _CHECK_EVERY:
+            self._check_members(now)
+        if self._membership.changed or now - self._status_sent_at > HEARTBEAT:
+            self._send_status()
         living = (member.steps_done for member in self._members if not member.health.death)
         self.steps_done = min(living, default=self._submitted)
-        while self._open and self._open[0].step < self.steps_done:
-            self._open.popleft()
-        finished, self._finished = self._finished, []
-        return finished
+        while self._unfinished and self._unfinished[0].step < self.steps_done:
+            self._unfinished.popleft()
+        outputs = self._outputs
+        self._outputs = []
+        return outputs
 
     def wait(self, seconds: float, urgent: bool) -> None:
+        """Sleep for `seconds`. If `urgent`, wake when a status comes."""
         if urgent:
             self._executor.spin_once(timeout_sec=seconds)
         else:
             time.sleep(seconds)
 
-    def give_up(self) -> None:
+    def has_undelivered(self) -> bool:
+        """Whether a living sensor last said that it has more to capture or to deliver."""
+        return any(member.has_undelivered for member in self._members)
+
+    def health(self) -> list[SensorHealth]:
+        """The health of each of its sensors."""
+        return [member.health for member in self._members]
+
+    def subscriber_counts(self) -> list[tuple[str, int]]:
+        """Before the start: the sensors' topics, each with 1 if it has a subscriber, or else 0."""
+        return [entry for member in self._members for entry in member.subscriber_counts]
+
+    def mark_absent_dead(self) -> None:
+        """After a run that was stopped, count as dead each sensor that ended or fell silent."""
         for member in self._members:
             if member.health.death:
                 continue
-            ending = self._children.ending(member.health.name) if self._children else None
+            ending = self._processes.ending(member.health.name)
             silence = time.monotonic() - member.last_heard
             if ending:
-                self._roll.mark_dead(member, ending)
+                self._membership.mark_dead(member, ending)
             elif silence > _SILENT_AT_END:
-                self._roll.mark_dead(
-                    member, f"had been silent for {silence:.0f} s when the run ended"
-                )
+                death = f"had been silent for {silence:.0f} s when the run ended"
+                self._membership.mark_dead(member, death)
 
     def close(self) -> None:
-        self._announce(finished=True)
+        """Tell the sensors that the run is over."""
+        self._send_status(finished=True)
         self._publishers.flush(time.monotonic() + 1)
         self._executor.shutdown()
 
-    def _check_on(self, member: Member, now: float) -> None:
-        health, timeout, pace = (
-            member.health,
-            self._options.sensor_timeout,
-            self._world.pacer.factor,
-        )
-        if health.death:
-            return
-        ending = self._children.ending(health.name) if self._children else None
+    def _check_members(self, now: float) -> None:
+        # Time in which the world itself was held up does not count against a sensor.
+        stall = max(now - self._checked_at - _OWN_STALL, 0)
+        for member in self._members:
+            member.busy_since = min(member.busy_since + stall, now)
+            if not member.health.death:
+                self._check_member(member, now)
+        self._checked_at = now
+
+    def _check_member(self, member: Member, now: float) -> None:
+        health = member.health
+        ending = self._processes.ending(health.name)
         if ending and not self._submitted:
             raise RunError(f"the sensor '{health.name}' {ending} before the run began")
-        waited = now - member.owing_since if member.steps_done < self._submitted else 0
-        waited -= self._scenario.settings.step / pace if pace else 0  # it paces its messages
+        waited = 0.0
+        if member.steps_done < self._submitted:
+            waited = now - member.busy_since
+        if factor := self._world.wall_clock.factor:
+            waited -= self._step_seconds / factor  # it holds its messages until they are due
         health.warnings = list(member.warnings)
+        timeout = self._options.sensor_timeout
         if ending:
-            self._roll.mark_dead(member, ending)
+            self._membership.mark_dead(member, ending)
         elif waited >= timeout:
-            self._roll.mark_dead(member, f"was silent for {timeout:g} s")
-        elif waited > _REPEAT:
+            self._membership.mark_dead(member, f"was silent for {timeout:g} s")
+        elif waited > _RESEND_AFTER:
             health.warnings.append(f"has kept the world waiting for {waited:.1f} s")
-            if now - member.last_reminded > _REPEAT:
-                self._repeat_from(member.steps_done)
-                member.last_reminded = now
+            if now - member.resent_at > _RESEND_AFTER:
+                for truth in self._unfinished:
+                    if truth.step >= member.steps_done:
+                        self._world.resend(truth)
+                member.resent_at = now
 
-    def _repeat_from(self, step: int) -> None:
-        codec = self._vault.codec
-        for truth in self._open:
-            if truth.step >= step:
-                self._vault.step = truth.step
-                message = truth_message(codec, self._scenario.model, truth)
-                self._world.publishers.send(self._world.station.state, codec.serialize(message))
-
-    def _hear(self, status: Message, run: str) -> None:
-        if (member := self._roll.identify(status, self._submitted)) is None:
+    def _take_status(self, status: Message, run: str) -> None:
+        member = self._membership.identify(status, self._submitted)
+        if member is None:
             return
-        health = member.health
         if not self._submitted:
-            health.joined = status.joined
-            member.audience = [(t, 1) for t in status.heard] + [(t, 0) for t in status.unheard]
+            member.health.joined = status.joined
+            member.subscriber_counts = [(topic, 1) for topic in status.heard]
+            member.subscriber_counts += [(topic, 0) for topic in status.unheard]
         elif member.steps_done < status.steps_done <= self._submitted:
-            steps, member.steps_done = (
-                range(member.steps_done, status.steps_done),
-                status.steps_done,
-            )
-            member.owing_since, health.pending = member.last_heard, status.pending
-            health.delivered = member.earlier[0] + status.delivered
-            health.dropped = member.earlier[1] + status.dropped
-            # After the start, `unheard` holds "TOPIC COUNT" and `heard` the topics that stalled.
-            counts = (entry.split() for entry in status.unheard)
-            health.misses |= {topic: int(count) for topic, count in counts}
-            health.stalls = status.heard
-            if status.messages:
-                specs = {(o.topic, o.privileged): o for o in member.station.specs}
-                emissions = []
-                for message in status.messages:
-                    spec = specs[message.topic, message.privileged]
-                    data = self._vault.enclosed(spec, message.data.tobytes())
-                    emissions.append(SerializedMessage(spec, message.time, data))
-                self._finished.append(Work(health.name, steps, emissions, None))
+            self._take_progress(member, status)
 
-    def _announce(self, finished: bool = False) -> None:
-        codec, options, lockstep = self._vault.codec, self._options, self._world.lockstep
-        refused = list(self._roll.refused.items())[-_MAX_REFUSALS:]
+    def _take_progress(self, member: Member, status: Message) -> None:
+        steps = range(member.steps_done, status.steps_done)
+        member.steps_done = status.steps_done
+        member.busy_since = member.last_heard
+        member.has_undelivered = status.pending
+        health = member.health
+        health.delivered = member.delivered_before + status.delivered
+        health.dropped = member.dropped_before + status.dropped
+        # After the start, `unheard` holds "TOPIC COUNT" and `heard` the topics that stalled.
+        for entry in status.unheard:
+            topic, count = entry.split()
+            health.misses[topic] = int(count)
+        health.stalls = status.heard
+        messages = []
+        for message in status.messages:
+            spec = member.specs[message.topic, message.privileged]
+            data = self._transport.unpad_enclosed(spec, message.data.tobytes())
+            messages.append(SerializedMessage(spec, message.time, data))
+        if messages:
+            self._outputs.append(StepOutput(health.name, steps, messages))
+
+    def _send_status(self, finished: bool = False) -> None:
+        codec = self._transport.codec
+        lockstep = self._world.lockstep
+        refused = list(self._membership.refused.items())[-_MAX_REFUSALS:]
         status = codec.types[WORLD_STATUS.type](
             admitted=[member.challenge for member in self._members],
             first_steps=np.array([member.first_step for member in self._members], np.uint64),
             refused=[challenge for challenge, _ in refused],
             reasons=[reason for _, reason in refused],
-            paced=options.pace() > 0,
-            real_time_factor=self._world.pacer.factor,
-            record=bool(options.record),
-            record_ideal=options.ideal,
+            paced=self._options.pace() > 0,
+            real_time_factor=self._world.wall_clock.factor,
+            record=bool(self._options.record),
+            record_ideal=self._options.ideal,
             watched=lockstep.spec.topic if lockstep else "",
             finished=finished,
         )
-        self._publishers.send(WORLD_STATUS, codec.serialize(status))
-        self._announced, self._roll.news = time.monotonic(), False
+        self._publishers.send(WORLD_STATUS, self._submitted, codec.serialize(status))
+        self._status_sent_at = time.monotonic()
+        self._membership.changed = False

@@ -15,7 +15,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bm_sensors.ros.dds.transport import users_environment
-from bm_sensors.scenario.compiler import Scenario
+from bm_sensors.scenario.compiled import Scenario
 
 # The job goes through stdin, as a seed on the command line would be there for all to read. The
 # child takes this process's import path, so that the working directory shadows nothing.
@@ -33,21 +33,24 @@ child_main(**job)
 
 
 _PR_SET_PDEATHSIG = 1
-_PATIENCE = 8.0  # seconds for the children to end, and one more for each, as they share processors
+_END_TIMEOUT = 8.0  # seconds for the children to end, and one more for each, as they share cores
 
 
 def wake_when_orphaned() -> None:
-    """A frozen child would otherwise never notice that the world is gone."""
+    """Have this process woken when its parent ends. A frozen one would otherwise never notice."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGCONT))
 
 
-class Children:
+class SensorProcesses:
+    """The child processes of an isolated run, one for each sensor that has a node."""
+
     def __init__(self) -> None:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, scenario: Scenario, key_file: Path, arguments: Sequence[str]) -> None:
-        for name in (device.name for device in scenario.devices if not device.in_world):
+        """Start the processes. They inherit the ROS `arguments`, and compile the scenario anew."""
+        for name in (sensor.name for sensor in scenario.all_sensors if not sensor.in_world):
             job = {
                 "import_path": sys.path,
                 "path": str(scenario.path),
@@ -71,17 +74,18 @@ class Children:
 
     def ending(self, name: str) -> str | None:
         """How the sensor's process ended, if it has. Told once, as another may take its place."""
-        if name not in self._processes or (status := self._processes[name].poll()) is None:
+        status = self._processes[name].poll() if name in self._processes else None
+        if status is None:
             return None
         del self._processes[name]
         return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
 
     def end(self) -> None:
-        """Killing is the last resort. DDS can hang on the shared memory of a killed process."""
+        """End the processes, and kill only the last ones: DDS can hang on what a kill leaves."""
         for process in self._processes.values():
             process.terminate()
             process.send_signal(signal.SIGCONT)  # a frozen one could not end
-        deadline = time.monotonic() + _PATIENCE + len(self._processes)
+        deadline = time.monotonic() + _END_TIMEOUT + len(self._processes)
         for process in self._processes.values():
             try:
                 process.wait(max(deadline - time.monotonic(), 0))

@@ -1,247 +1,256 @@
-"""A sensor's side of the exchange that `remote_crew` and `roll_call` describe."""
+"""A sensor's side of the exchange that `executor.py` and `membership.py` describe."""
 
 from __future__ import annotations
 
 import gc
 import secrets
 import time
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from bm_sensors.core.errors import InputError, RunError
-from bm_sensors.core.time import nanoseconds
-from bm_sensors.engine.batches import dealt, joined
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.executors import LocalExecutor
+from bm_sensors.engine.sensor_runner import SensorRunner
+from bm_sensors.engine.steps import PendingSteps
 from bm_sensors.engine.world_outputs import STATE
-from bm_sensors.messages.codec import Message
+from bm_sensors.messages.codec import Message, codec_in_use
 from bm_sensors.messages.encryption import read_key
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.messages.truth import read_truth
 from bm_sensors.ros.dds.discovery import Discovery
-from bm_sensors.ros.pacing import Pacer
 from bm_sensors.ros.publishing.delivery_queue import DeliveryQueue
 from bm_sensors.ros.publishing.publishers import Publishers
-from bm_sensors.ros.publishing.spacing import Tempo
-from bm_sensors.ros.remote.membership import DEAD
-from bm_sensors.ros.sensor_node import SensorNode
+from bm_sensors.ros.publishing.spacing import SpeedSource
+from bm_sensors.ros.publishing.topic_sink import TopicSink
+from bm_sensors.ros.remote.membership import DEAD, HEARTBEAT, SENSOR_STATUS, WORLD_STATUS
 from bm_sensors.ros.session import answering_parameters, deliver_waiting, named_node
-from bm_sensors.ros.truth_transport import HEARTBEAT, SENSOR_STATUS, WORLD_STATUS, TruthTransport
-from bm_sensors.scenario.compiler import Scenario
-from bm_sensors.truth.history import History
+from bm_sensors.ros.truth_transport import TruthTransport
+from bm_sensors.ros.wall_clock import WallClock
+from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.truth.records import Truth
 
-_HELLO = 0.1  # seconds between reports before the first step
-_SILENCE = 5.0  # seconds without a word from the world, from which it is missed
-
-
-class _Done(NamedTuple):
-    """A step that the sensor has worked on, and what the world is to record of it."""
-
-    step: int
-    clock: int
-    emissions: list[SerializedMessage]
+_POLL = 0.1  # s between requests to join, and between checks on the world
+_MAX_SILENCE = 5.0  # s without a word from the world, from which it is missed
+_QUIET_WAIT = 10.0  # s of waiting for the world before the log says so
+_FLUSH_TIME = 2.0  # s for subscribers to take the last messages
 
 
 class RemoteSensor:
-    """It accepts only the next step, sealed with this run's key. A replay is never the next."""
+    """Runs one sensor on the Truth that the world node publishes, and publishes its messages.
+
+    It accepts only the next step, sealed with this run's key, so a replayed one is ignored. It
+    takes its time from Truth, because a subscription to `/clock` would slow every step.
+    """
 
     def __init__(
-        self,
-        node: Node,
-        scenario: Scenario,
-        station: SensorOutputs,
-        vault: TruthTransport,
-        key_file: Path,
+        self, node: Node, scenario: Scenario, sensor: SensorRunner, key_file: Path
     ) -> None:
-        self._node, self._vault, self._key_file = node, vault, key_file
-        self._fingerprint = scenario.fingerprint()
-        self._sensor = SensorNode(
-            node, station, vault, True, nanoseconds(scenario.settings.start_time)
-        )
-        self._sensor.pipeline.prepare()
-        self._history = History(self._sensor.pipeline.lookback)
-        self._pacer = Pacer(0)
-        self._timetable = DeliveryQueue(vault, self._pacer)
-        # On a node of its own, because waiting costs more with every service of a node.
-        self._link_node = link = named_node(
-            f"_{node.get_name()}_link", start_parameter_services=False
-        )
-        self._link = Publishers(link, [SENSOR_STATUS], vault, paced=True)
-        vault.subscribe(link, WORLD_STATUS, self._hear_world)
-        vault.subscribe(link, STATE, self._hear_truth)
+        self._node = node
+        self._scenario = scenario
+        self._sensor = sensor
+        self._key_file = key_file
         self._key: bytes | None = None
-        self._silence: float | None = None  # None until a world has admitted it
-        self._spoke = 0.0
+        self._fingerprint = scenario.fingerprint()
+        self._transport = TruthTransport(codec_in_use(), scenario.sealed)
+        self._publishers = Publishers(node, sensor.specs, self._transport, paced=True)
+        self._publishers.publish_latched(sensor.latched(scenario.epoch))
+        sensor.prepare()
+        self._executor = LocalExecutor([sensor], sensor.description.lookback, self._wants)
+        self._wall_clock = WallClock(0)
+        self._queue = DeliveryQueue(self._transport, self._wall_clock)
+        self._topics = TopicSink(self._queue, self._wall_clock)
+        self._topics.add(self._publishers)
+
+        # On a node of its own, because waiting costs more with every service of a node.
+        self._link_node = named_node(f"_{node.get_name()}_link", start_parameter_services=False)
+        self._link = Publishers(self._link_node, [SENSOR_STATUS], self._transport, paced=True)
+        self._transport.subscribe(self._link_node, WORLD_STATUS, self._take_world_status)
+        self._transport.subscribe(self._link_node, STATE, self._take_truth)
+        self._silence: float | None = None  # s since the world spoke; None until it admitted us
+        self._status_sent_at = 0.0
         self._start_over()
 
     def run(self, stopped: Callable[[], bool], discovery: Discovery) -> None:
         """Take part until the world has finished. It asks to join once it knows its subscribers."""
         while not (discovery.complete() or stopped()):
-            time.sleep(_HELLO / 5)
+            time.sleep(_POLL / 5)
         executor = SingleThreadedExecutor()
         executor.add_node(self._link_node)
         gc.freeze()  # a full collection of the scene's objects would hold up messages
-        began = tended = time.monotonic()
+        began = polled_at = time.monotonic()
         with answering_parameters([self._node]):
             while not stopped() and not (self._world and self._world.finished):
-                wait = min(max(self._timetable.idle_for(), 0), _HELLO)
-                executor.spin_once(timeout_sec=wait)
+                executor.spin_once(timeout_sec=min(max(self._queue.idle_for(), 0), _POLL))
                 deliver_waiting(self._link_node.subscriptions)
-                if self._waiting:
-                    self._release(self._waiting[0].epoch + self._waiting[0].segments[0].start)
+                if self._received:
+                    self._release(_start_stamp(self._received[0]))
                     self._work()
-                self._release(self._pacer.now())
-                if (now := time.monotonic()) - tended >= _HELLO:
-                    self._look_out(min(now - tended, HEARTBEAT))  # it may itself have been frozen
-                    self._speak(now, now - began)
-                    tended = now
-        self._sensor.publishers.flush(time.monotonic() + 2)
+                self._release(self._wall_clock.now())
+                now = time.monotonic()
+                if now - polled_at >= _POLL:
+                    # This process may itself have been frozen, which is not the world's silence.
+                    self._check_world(min(now - polled_at, HEARTBEAT))
+                    self._keep_in_touch(now, now - began)
+                    polled_at = now
+        self._publishers.flush(time.monotonic() + _FLUSH_TIME)
         executor.shutdown()
 
     def _start_over(self) -> None:
-        pipeline = self._sensor.pipeline
+        """Forget the world, and ask to join with a new challenge."""
         self._challenge = secrets.token_hex(16)
-        self._world: Message | None = None  # its answer, once it has admitted this sensor
-        self._waiting: list[Truth] = []
-        self._unreported: deque[_Done] = deque()
-        self._timetable.clear()
+        self._world: Message | None = None  # its latest status, once it has admitted this sensor
+        self._received: list[Truth] = []  # steps that the sensor has yet to work on
+        self._unreported = PendingSteps(self._scenario)
+        self._queue.clear()
         self._first_step = self._next_step = self._steps_reported = 0
-        self._earlier = (pipeline.delivered, pipeline.dropped)
+        self._delivered_before = self._sensor.pipeline.delivered
+        self._dropped_before = self._sensor.pipeline.dropped
 
     def _work(self) -> None:
-        truths, self._waiting = self._waiting, []
-        for steps, truth in joined(truths):
-            self._history.append(truth)
-            if steps[0] == self._first_step > 0:
-                self._sensor.pipeline.resume(self._history, truth.segments[0].start)
-            first = steps.start - truths[0].step
-            emissions = self._sensor.advance(self._history, self._recorded)
-            self._schedule(truths[first : first + len(steps)], emissions)
-
-    def _schedule(self, truths: list[Truth], emissions: list[SerializedMessage]) -> None:
-        """Deal the messages out to their steps, each of which is then reported by itself."""
-        publishers = self._sensor.publishers
-        steps = [_Done(truth.step, truth.clock, []) for truth in truths]
-        for index, emission in dealt(emissions, truths):
-            self._timetable.add(publishers, steps[index].step, emission)
-            if self._recorded(emission.spec):
-                steps[index].emissions.append(emission)
-        for done in steps:
-            self._timetable.add_batches(publishers, done.step, done.clock)
-        self._unreported += steps
+        truths = self._received
+        self._received = []
+        for truth in truths:
+            self._unreported.append(truth)
+            self._executor.submit(truth)
+        for output in self._executor.collect(flush=True):
+            self._topics.schedule(self._unreported.add(output), output.skipped)
+        for truth in truths:
+            self._topics.world_stepped(truth)
 
     def _release(self, until: float) -> None:
-        """A step is reported once all of its messages are out."""
-        self._timetable.release(until)
-        emissions, before = [], self._steps_reported
-        while self._unreported and self._timetable.done(self._unreported[0].clock):
-            done = self._unreported.popleft()
-            emissions += done.emissions
-            self._steps_reported = done.step + 1
-        if self._steps_reported > before:
-            self._report(emissions)
+        """Publish what is due by the stamp `until`, and report the steps whose messages are out."""
+        self._queue.release(until)
+        steps = []
+        while self._unreported and self._queue.done(self._unreported.oldest.clock):
+            steps.append(self._unreported.pop())
+        if steps:
+            self._steps_reported = steps[-1].truth.step + 1
+            messages = (message for step in steps for message in step.messages)
+            self._send_status([message for message in messages if self._world_wants(message.spec)])
 
-    def _look_out(self, elapsed: float) -> None:
+    def _wants(self, spec: TopicSpec) -> bool:
+        return self._world_wants(spec) or self._topics.wants(spec)
+
+    def _world_wants(self, spec: TopicSpec) -> bool:
+        """Whether the world records a topic, or waits for an answer to it."""
+        world = self._world
+        if world is None:
+            return False
+        recorded = world.record and (world.record_ideal or not spec.on_request)
+        return bool(recorded or spec.topic == world.watched)
+
+    def _check_world(self, elapsed: float) -> None:
         if self._silence is None:
             return
         self._silence += elapsed
-        if self._silence < _SILENCE:
+        if self._silence < _MAX_SILENCE:
             return
         if not self._link.subscribers(SENSOR_STATUS):
-            raise RunError(f"the world node is gone, so the sensor '{self._name}' ends")
+            raise RunError(f"the world node is gone, so the sensor '{self._sensor.name}' ends")
         text = f"the world node has been silent for {self._silence:.0f} s"
         self._node.get_logger().warning(text, throttle_duration_sec=10)
 
-    def _speak(self, now: float, waited: float) -> None:
+    def _keep_in_touch(self, now: float, waited: float) -> None:
+        """Ask to join until the first step has come, and then send heartbeats."""
         if self._next_step > self._first_step:
-            if now - self._spoke > HEARTBEAT:
-                self._report([])
+            if now - self._status_sent_at > HEARTBEAT:
+                self._send_status([])
             return
         obstacle = "it has not answered"
         try:
-            # The file may not be there yet, or may still hold an earlier run's key.
-            if self._vault.sealed and (key := read_key(self._key_file)) != self._key:
-                self._key = key
-                self._start_over()
-                self._vault.use(key)
-            self._report([])
+            if self._transport.sealed:
+                self._read_key()
+            self._send_status([])
         except InputError as error:
             obstacle = str(error)
-        if self._silence is None and waited > 10:
+        if self._silence is None and waited > _QUIET_WAIT:
             text = f"waiting for the world node: {obstacle}"
             self._node.get_logger().warning(text, throttle_duration_sec=10)
 
-    @property
-    def _name(self) -> str:
-        return self._sensor.pipeline.name
+    def _read_key(self) -> None:
+        """The file may not be there yet, or may still hold an earlier run's key."""
+        key = read_key(self._key_file)
+        if key != self._key:
+            self._key = key
+            self._start_over()
+            self._transport.use_key(key)
 
-    def _hear_world(self, status: Message, run: str) -> None:
+    def _take_world_status(self, status: Message, run: str) -> None:
         if self._silence is not None:
             self._silence = 0.0
         if self._challenge in status.refused:
             reason = status.reasons[status.refused.index(self._challenge)]
             if status.finished or not reason.startswith(DEAD):
-                raise RunError(f"the sensor '{self._name}' cannot take part: {reason}")
+                raise RunError(f"the sensor '{self._sensor.name}' cannot take part: {reason}")
             self._node.get_logger().warning(f"{reason}. It asks to join again")
             self._start_over()
         elif self._challenge in status.admitted:
-            if self._world is None:
-                self._first_step = int(status.first_steps[status.admitted.index(self._challenge)])
-                self._next_step = self._steps_reported = self._first_step
-            self._world, self._silence = status, 0.0
-            self._sensor.publishers.paced = status.paced
-            self._pacer.factor = status.real_time_factor
-            if status.paced and not status.real_time_factor:
-                self._timetable.tempo = Tempo.OTHER_SIMULATOR
-            elif status.watched:
-                self._timetable.tempo = Tempo.LOCKSTEP
+            self._follow(status)
 
-    def _hear_truth(self, state: Message, run: str) -> None:
-        if self._world is not None and state.step == self._next_step:
-            self._waiting.append(truth := read_truth(state))
-            self._vault.run, self._next_step, self._silence = run, state.step + 1, 0.0
-            # The world sends a step when its start is due, so no wall clock need be shared.
-            self._pacer.follow(truth.epoch + truth.segments[0].start)
+    def _follow(self, status: Message) -> None:
+        """Take over the settings of the world that has admitted this sensor."""
+        if self._world is None:
+            self._first_step = int(status.first_steps[status.admitted.index(self._challenge)])
+            self._next_step = self._steps_reported = self._first_step
+            self._executor.skip_to(self._first_step)
+        self._world = status
+        self._silence = 0.0
+        self._publishers.paced = status.paced
+        self._wall_clock.factor = status.real_time_factor
+        if status.paced and not status.real_time_factor:
+            self._queue.speed_source = SpeedSource.OTHER_SIMULATOR
+        elif status.watched:
+            self._queue.speed_source = SpeedSource.LOCKSTEP
 
-    def _recorded(self, spec: TopicSpec) -> bool:
-        world = self._world
-        if world and spec.topic == world.watched:
-            return True
-        return bool(world and world.record and (world.record_ideal or not spec.on_request))
+    def _take_truth(self, state: Message, run: str) -> None:
+        if self._world is None or state.step != self._next_step:
+            return
+        truth = read_truth(state)
+        self._received.append(truth)
+        self._transport.run = run
+        self._next_step += 1
+        self._silence = 0.0
+        # The world sends a step when its start is due, so no wall clock need be shared.
+        self._wall_clock.follow(_start_stamp(truth))
 
-    def _report(self, emissions: list[SerializedMessage]) -> None:
-        codec, pipeline = self._vault.codec, self._sensor.pipeline
-        publishers = self._sensor.publishers
+    def _send_status(self, messages: list[SerializedMessage]) -> None:
+        codec = self._transport.codec
+        pipeline = self._sensor.pipeline
+        publishers = self._publishers
         if self._next_step:  # after the start, these two fields carry the summary's losses
             heard = publishers.stalls()
             unheard = [f"{topic} {count}" for topic, count in publishers.misses().items()]
         else:
-            heard = [topic for topic, subscribers in publishers.audience() if subscribers]
-            unheard = [topic for topic, subscribers in publishers.audience() if not subscribers]
-        enclosed = [(o, when, self._vault.enclose(o, data)) for o, when, data in emissions]
-        recorded = codec.types["bm_sensors/msg/RecordedMessage"]
+            counts = publishers.subscriber_counts()
+            heard = [topic for topic, count in counts if count]
+            unheard = [topic for topic, count in counts if not count]
         status = codec.types[SENSOR_STATUS.type](
-            sensor=pipeline.name,
+            sensor=self._sensor.name,
             challenge=self._challenge,
             fingerprint=self._fingerprint,
             joined=self._world is not None,
             steps_done=self._steps_reported,
             pending=pipeline.pending,
-            delivered=pipeline.delivered - self._earlier[0],
-            dropped=pipeline.dropped - self._earlier[1],
+            delivered=pipeline.delivered - self._delivered_before,
+            dropped=pipeline.dropped - self._dropped_before,
             heard=heard,
             unheard=unheard,
             warnings=publishers.warnings(),
-            messages=[
-                recorded(spec.topic, spec.privileged, when, np.frombuffer(data, np.uint8))
-                for spec, when, data in enclosed
-            ],
+            messages=[self._enclose(message) for message in messages],
         )
-        self._link.send(SENSOR_STATUS, codec.serialize(status))
-        self._spoke = time.monotonic()
+        self._link.send(SENSOR_STATUS, self._steps_reported, codec.serialize(status))
+        self._status_sent_at = time.monotonic()
+
+    def _enclose(self, message: SerializedMessage) -> Message:
+        spec = message.spec
+        data = np.frombuffer(self._transport.pad_enclosed(spec, message.data), np.uint8)
+        recorded = self._transport.codec.types["bm_sensors/msg/RecordedMessage"]
+        return recorded(spec.topic, spec.privileged, message.time, data)
+
+
+def _start_stamp(truth: Truth) -> int:
+    return truth.epoch + truth.segments[0].start

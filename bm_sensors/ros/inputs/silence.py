@@ -23,12 +23,12 @@ _STEPS_KEPT = 4
 class StateStream:
     """The recent history of one source, such as a pose topic. Times are nanoseconds.
 
-    `patience` is the longest silence that needs no explanation.
+    `max_silence` is the longest silence that needs no explanation.
     """
 
-    def __init__(self, patience: int, time: int, values: Sequence[float]) -> None:
+    def __init__(self, max_silence: int, time: int, values: Sequence[float]) -> None:
         self.last_time = time
-        self._patience = patience
+        self._max_silence = max_silence
         self._values = values
         self._steps: deque[float] = deque(maxlen=_STEPS_KEPT)  # distances between recent states
         self._speed = 0.0
@@ -43,14 +43,15 @@ class StateStream:
         step = math.dist(values, self._values)
         self._steps.append(step)
         # A single state after a long silence places the entity, and does not set it moving.
-        self._speed = step / interval * SECOND if interval <= self._patience else 0.0
+        self._speed = step / interval * SECOND if interval <= self._max_silence else 0.0
         self._repeats = self._repeats + 1 if step < _UNCHANGED else 0
         self._periodic |= self._repeats > _MAX_REPEATS
-        self.last_time, self._values = time, values
+        self.last_time = time
+        self._values = values
 
     def lost(self, now: int) -> bool:
         """Whether the source has been silent for long, and rest does not explain that."""
-        if now - self.last_time <= self._patience:
+        if now - self.last_time <= self._max_silence:
             return False
         return self._periodic or not self._at_rest()
 

@@ -1,0 +1,245 @@
+"""The engine: the state of one run, and the only step loop.
+
+    commands ─▶ world ─ Truth ─▶ sensor executors ─▶ pending steps ─▶ sinks
+
+The Python API, `record` and the live nodes differ only in their executors, sinks and pacing.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Collection, Iterable
+
+from bm_sensors.engine.command_queue import CommandQueue
+from bm_sensors.engine.executors import LocalExecutor, SensorExecutor
+from bm_sensors.engine.pacing import Pacing
+from bm_sensors.engine.sensor_runner import SensorRunner, new_sensor_runners
+from bm_sensors.engine.sinks import Sink
+from bm_sensors.engine.steps import WORLD_SOURCE, PendingSteps, StepOutput
+from bm_sensors.engine.world_outputs import WorldOutputs
+from bm_sensors.messages.codec import Codec
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
+from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.truth.commands import Command
+from bm_sensors.truth.records import Truth
+from bm_sensors.world.world import World
+
+_SETTLE_POLL = 0.05  # s: the longest sleep while settling, so that a request to stop is noticed
+_SETTLE_AFTER_STOP = 2.0  # s that sensors get for the pending steps, once the run has to stop
+
+
+class Engine:
+    """Runs a compiled scenario, which it leaves unchanged. Times are integer nanoseconds.
+
+    `seed` replaces the scenario's. With a `codec`, its steps hold serialised messages, and without
+    one they hold `Measurement`s. Until it is told otherwise, it runs every sensor in the calling
+    thread as part of `step`, never waits, and has no sinks.
+    """
+
+    def __init__(
+        self, scenario: Scenario, *, seed: int | None = None, codec: Codec | None = None
+    ) -> None:
+        if seed is not None:
+            scenario = scenario.with_seed(seed)
+        self.scenario = scenario
+        self.codec = codec
+        self.world = _new_world(scenario)
+        self.world_outputs = WorldOutputs(scenario, codec) if codec else None
+        self.sensors = new_sensor_runners(scenario, codec)
+        self.pacing = Pacing()
+        self.pending = PendingSteps(scenario)
+        self.clock = self.world.epoch  # the stamp at the end of the last completed step
+        self._commands = CommandQueue(scenario, self.world)
+        self._sinks: list[Sink] = []
+        self._executors: list[SensorExecutor] = [
+            LocalExecutor(self.sensors.values(), scenario.lookback, self.wants)
+        ]
+
+    # Stepping
+
+    def submit(self, *commands: Command) -> None:
+        """Check commands now, and apply them from the next step. One refusal drops them all."""
+        self._commands.add(commands)
+
+    def step(self, commands: Iterable[Command] = ()) -> Truth:
+        """Advance the world by one step, hand it to the sensors, and deliver what is ready."""
+        self.submit(*commands)
+        truth = self.world.step(self._commands.take())
+
+        self.pending.append(truth)
+        if self.world_outputs:
+            messages = self.world_outputs.messages(truth, self.wants)
+            self._take(StepOutput(WORLD_SOURCE, range(truth.step, truth.step + 1), messages))
+        for sink in self._sinks:
+            sink.world_stepped(truth)
+
+        for executor in self._executors:
+            executor.submit(truth)
+        self.deliver()
+        return truth
+
+    def run(self) -> None:
+        """Step whenever the pacing allows, until the run has finished or is stopped."""
+        while not (self.finished or self.pacing.stop_requested()):
+            if self.pacing.wait_for_step():
+                self.step()
+        self.settle()
+
+    def deliver(self, flush: bool = False) -> None:
+        """Take what the sensors have made, and complete the steps that are due. It never waits.
+
+        With `flush`, executors that gather steps into batches work on what they have.
+        """
+        self._collect(flush)
+        if self.pending:
+            self._complete(self.pacing.deliver_until(self.pending.oldest))
+
+    def settle(self) -> None:
+        """Complete every pending step as soon as the sensors and sinks allow, due or not."""
+        began = time.monotonic()
+        while True:
+            self._collect(flush=True)
+            self._complete(math.inf)
+            if not self.pending:
+                return
+            if self.pacing.stop_requested() and time.monotonic() - began > _SETTLE_AFTER_STOP:
+                return
+            retries = [sink.retry_in() for sink in self._sinks]
+            self.wait_for_sensors(min([_SETTLE_POLL, *retries]))
+
+    def wait_for_sensors(self, seconds: float, urgent: bool = True) -> None:
+        """Sleep while the sensors work. If `urgent`, wake as soon as they have made something."""
+        if seconds <= 0:
+            return
+        for executor in self._executors:
+            if self.pending and executor.steps_done <= self.pending.newest.step:
+                executor.wait(seconds, urgent)
+                return
+        time.sleep(seconds)
+
+    def reset(self, epoch: int | None = None) -> None:
+        """Start the world and the sensors again, and drop the commands that have yet to apply.
+
+        `epoch` is the stamp of the new start. By default, stamps keep rising.
+        """
+        self._commands.clear()
+        self.world.reset(epoch)
+
+    # Where the run stands
+
+    @property
+    def time(self) -> int:
+        """The world's time since the start, or since the last reset."""
+        return self.world.time
+
+    @property
+    def next_stamp(self) -> int:
+        """The stamp at which the next step begins. `clock` trails it while steps are pending."""
+        return self.world.epoch + self.world.time
+
+    @property
+    def past_duration(self) -> bool:
+        """Whether captures have ended. Steps go on until the last of them is delivered."""
+        duration = self.scenario.duration
+        return duration is not None and self.world.time >= duration
+
+    @property
+    def finished(self) -> bool:
+        """Whether the duration has passed and every measurement has been delivered."""
+        if not self.past_duration or self.pending:
+            return False
+        return not any(executor.has_undelivered() for executor in self._executors)
+
+    def sensors_finished(self, truth: Truth) -> bool:
+        """Whether every living sensor is known to have finished this step."""
+        return all(executor.steps_done > truth.step for executor in self._executors)
+
+    # Setting up
+
+    def add_sink(self, sink: Sink) -> None:
+        """Send the coming steps to `sink` too."""
+        self._sinks.append(sink)
+
+    def standalone_sensors(self) -> list[SensorRunner]:
+        """The sensors that only read Truth, and so may run late, in batches or elsewhere."""
+        return [sensor for sensor in self.sensors.values() if not sensor.description.in_world]
+
+    def in_world_sensors(self) -> list[SensorRunner]:
+        """The sensors that must keep step with the world, for example as they send it commands."""
+        return [sensor for sensor in self.sensors.values() if sensor.description.in_world]
+
+    def use_executors(self, *executors: SensorExecutor) -> None:
+        """Leave the standalone sensors to these executors. Call it before the first step."""
+        self._executors = list(executors)
+        if in_world := self.in_world_sensors():
+            self._executors.append(LocalExecutor(in_world, self.scenario.lookback, self.wants))
+
+    def rebuild_sensors(
+        self, names: Collection[str], pause: Callable[[], None]
+    ) -> list[SensorRunner]:
+        """Replace sensors by ones for another thread, whose ray casts call `pause` between slices.
+
+        They have new topic specifications, so call it before anything holds the old ones.
+        """
+        rebuilt = new_sensor_runners(self.scenario, self.codec, names, pause)
+        self.sensors.update(rebuilt)
+        return list(rebuilt.values())
+
+    def topic_specs(self) -> list[TopicSpec]:
+        """The topics of the world and of every sensor. Without a codec there are none."""
+        specs = list(self.world_outputs.specs) if self.world_outputs else []
+        for sensor in self.sensors.values():
+            specs += sensor.specs
+        return specs
+
+    def latched_messages(self) -> list[SerializedMessage]:
+        """The messages that are sent once, before the first step, such as `/tf_static`."""
+        messages = self.world_outputs.latched(self.clock) if self.world_outputs else []
+        for sensor in self.sensors.values():
+            messages += sensor.latched(self.clock)
+        return messages
+
+    def wants(self, spec: TopicSpec) -> bool:
+        """Whether any sink takes a topic, so that its messages are worth making."""
+        for sink in self._sinks:  # noqa: SIM110 (`any` costs twice as much, several times a sensor)
+            if sink.wants(spec):
+                return True
+        return False
+
+    def _collect(self, flush: bool) -> None:
+        for executor in self._executors:
+            for output in executor.collect(flush):
+                self._take(output)
+
+    def _take(self, output: StepOutput) -> None:
+        if output.commands:
+            self.submit(*output.commands)
+        messages = self.pending.add(output)
+        for sink in self._sinks:
+            sink.schedule(messages, output.skipped)
+
+    def _complete(self, until: float) -> None:
+        """Complete the steps that end by the stamp `until`, as far as sensors and sinks allow."""
+        while self.pending:
+            truth = self.pending.oldest
+            if truth.clock > until or not self.sensors_finished(truth):
+                return
+            if not all(sink.release(truth.clock) for sink in self._sinks):
+                return
+            step = self.pending.pop()
+            for sink in self._sinks:
+                sink.write(step)
+            self.clock = truth.clock
+
+
+def _new_world(scenario: Scenario) -> World:
+    with scenario.locating():
+        return World(
+            scenario.model,
+            scenario.step,
+            scenario.epoch,
+            scenario.settings.seed,
+            scenario.contact_entities,
+            faults=scenario.faults,
+        )

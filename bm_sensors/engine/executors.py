@@ -1,0 +1,103 @@
+"""Sensor executors: the interface, and the one that works in the calling thread.
+
+The others are `background.BackgroundExecutor` and `ros.remote.executor.RemoteExecutor`.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Protocol
+
+from bm_sensors.engine.sensor_runner import SensorRunner
+from bm_sensors.engine.steps import StepOutput
+from bm_sensors.messages.topics import Wanted
+from bm_sensors.truth.history import History
+from bm_sensors.truth.records import Truth
+
+
+class SensorExecutor(Protocol):
+    """Runs some sensors on the world's steps. Where and when it does so changes no result."""
+
+    @property
+    def steps_done(self) -> int:
+        """How many steps all its living sensors have finished, as far as `collect` has told."""
+
+    def submit(self, truth: Truth) -> None:
+        """Take the next step, without waiting."""
+
+    def collect(self, flush: bool) -> Iterable[StepOutput]:
+        """What has been made since the last call. Without `flush`, it may gather more steps."""
+
+    def wait(self, seconds: float, urgent: bool) -> None:
+        """Sleep while the sensors work. If `urgent`, wake when there is something to collect."""
+
+    def has_undelivered(self) -> bool:
+        """Whether a living sensor still has something to capture or to deliver."""
+
+
+class LocalExecutor:
+    """Runs sensors in the calling thread, within `collect`.
+
+    `lookback` is the nanoseconds of Truth that they need. If `batched`, it gathers steps until it
+    is flushed and then takes them together, because most of a small sensor's cost is per call.
+    """
+
+    def __init__(
+        self, sensors: Iterable[SensorRunner], lookback: int, wanted: Wanted, batched: bool = False
+    ) -> None:
+        self._sensors = list(sensors)
+        self._history = History(lookback)
+        self._wanted = wanted
+        self._batched = batched
+        self._waiting: list[Truth] = []
+        self._resuming = False
+        self.steps_done = 0
+
+    def submit(self, truth: Truth) -> None:
+        self._waiting.append(truth)
+
+    def collect(self, flush: bool) -> Iterator[StepOutput]:
+        if not self._waiting or (self._batched and not flush):
+            return
+        truths = self._waiting
+        self._waiting = []
+        for steps, truth in merge_steps(truths):
+            self._history.append(truth)
+            if self._resuming:
+                self._resuming = False
+                for sensor in self._sensors:
+                    sensor.pipeline.resume(self._history, truth.segments[0].start)
+            for sensor in self._sensors:
+                if output := sensor.advance(self._history, steps, self._wanted):
+                    yield output
+        self.steps_done = truths[-1].step + 1
+
+    def wait(self, seconds: float, urgent: bool) -> None:
+        time.sleep(seconds)
+
+    def has_undelivered(self) -> bool:
+        return any(sensor.pipeline.pending for sensor in self._sensors)
+
+    def skip_to(self, step: int) -> None:
+        """Go on from this step, and leave out the captures that need the Truth before it."""
+        self._waiting = []
+        self._resuming = step > 0
+        self.steps_done = step
+
+
+def merge_steps(truths: Iterable[Truth]) -> Iterator[tuple[range, Truth]]:
+    """Merge consecutive steps into long ones, each with the numbers of the steps that it holds.
+
+    A reset or a change of faults begins a new one. The segments stay as they are, and so do a
+    sensor's results.
+    """
+    for _, group in groupby(truths, key=lambda truth: (truth.epoch, truth.faults)):
+        steps = list(group)
+        merged = steps[0]
+        if len(steps) > 1:
+            segments = tuple(segment for step in steps for segment in step.segments)
+            merged = replace(merged, segments=segments)
+        yield range(merged.step, merged.step + len(steps)), merged

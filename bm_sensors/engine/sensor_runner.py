@@ -1,0 +1,117 @@
+"""One sensor in one run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from bm_sensors.engine.robot_outputs import RobotOutputs
+from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.steps import StepOutput
+from bm_sensors.engine.wheel_odometry import WheelOdometry
+from bm_sensors.messages.codec import Codec
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.sensor_description import SensorDescription
+from bm_sensors.truth.history import History
+
+
+class SensorRunner:
+    """Advances one sensor's pipeline and the wheel odometry that it feeds.
+
+    With a `codec` it returns serialised messages, and without one it returns measurements.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        description: SensorDescription,
+        pipeline: Pipeline,
+        codec: Codec | None,
+    ) -> None:
+        self.name = description.name
+        self.description = description
+        self.pipeline = pipeline
+        self.specs: list[TopicSpec] = []
+        self.main_topics: list[str] = []  # its own and odometry: a message for each measurement
+        self._odometry = None
+        if description.odometry:
+            self._odometry = WheelOdometry(scenario, description, pipeline)
+        self._outputs: SensorOutputs | None = None
+        self._robot_outputs: RobotOutputs | None = None
+        if codec:
+            self._add_outputs(scenario, codec)
+
+    def prepare(self) -> None:
+        """Do now what would otherwise hold up its first capture. It may refuse bad input."""
+        self.pipeline.prepare()
+
+    def latched(self, stamp: int) -> list[SerializedMessage]:
+        """The messages that it sends once, before the first step."""
+        return self._outputs.latched(stamp) if self._outputs else []
+
+    def capability_report(self) -> dict[str, Any]:
+        """Its capability with its topics, as `NAME/capability` has it. It needs a codec."""
+        assert self._outputs is not None
+        return self._outputs.capability_report()
+
+    def advance(self, history: History, steps: range, wanted: Wanted) -> StepOutput | None:
+        """Run through `steps`, which `history` ends with. None if nothing came of them."""
+        if self._outputs is None:
+            return self._measure(history, steps)
+        request = self._outputs.request(wanted)
+        products = self.pipeline.advance(history, request)
+        delivered = products.measurements
+        estimates = self._odometry.advance(history, delivered) if self._odometry else None
+        messages, skipped = self._outputs.messages(products, request, wanted)
+        if self._robot_outputs and delivered:
+            messages += self._robot_outputs.messages(delivered, estimates, history, wanted)
+        if not (messages or skipped or products.commands):
+            return None
+        return StepOutput(self.name, steps, messages, (), products.commands, skipped)
+
+    def _measure(self, history: History, steps: range) -> StepOutput | None:
+        products = self.pipeline.advance(history)
+        measurements: list[Measurement] = []
+        if self.description.topic:
+            measurements += products.measurements
+        if self._odometry:
+            measurements += filter(None, self._odometry.advance(history, products.measurements))
+        if not (measurements or products.commands):
+            return None
+        return StepOutput(self.name, steps, (), measurements, products.commands)
+
+    def _add_outputs(self, scenario: Scenario, codec: Codec) -> None:
+        sensor = self.description
+        self._outputs = SensorOutputs(scenario, sensor, self.pipeline, codec)
+        self.specs += self._outputs.specs
+        if sensor.topic:
+            self.main_topics.append(sensor.topic)
+        if sensor.odometry or sensor.joint_edges or sensor.joint_states:
+            robot = RobotOutputs(
+                scenario, sensor, self.pipeline, self._odometry, codec, self._outputs.queue_depth
+            )
+            self._robot_outputs = robot
+            self.specs += robot.specs
+            if robot.odom_spec:
+                self.main_topics.append(robot.odom_spec.topic)
+
+
+def new_sensor_runners(
+    scenario: Scenario,
+    codec: Codec | None,
+    names: Collection[str] | None = None,
+    pause: Callable[[], None] | None = None,
+) -> dict[str, SensorRunner]:
+    """Make fresh runners by name, for all of a scenario's sensors or for the named ones.
+
+    With `pause`, their ray casts are made in slices, and it is called before each.
+    """
+    pipelines = scenario.new_pipelines(names, pause)
+    return {
+        sensor.name: SensorRunner(scenario, sensor, pipelines[sensor.name], codec)
+        for sensor in scenario.all_sensors
+        if sensor.name in pipelines
+    }

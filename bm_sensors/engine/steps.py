@@ -1,0 +1,101 @@
+"""Steps on their way from the world to the sinks.
+
+A step is *pending* from when the world takes it until it is due, every living sensor has finished
+it, and its messages have left. Then it is *complete*. Several steps may be pending, so that a
+sensor which is slow for a moment holds up neither the world nor the other sensors.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
+from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.truth.commands import Command
+from bm_sensors.truth.records import Truth
+
+WORLD_SOURCE = "/world"  # which no sensor can be called
+
+StepMessage = tuple[int, SerializedMessage]  # with the number of the step that delivers it
+
+
+class StepOutput(NamedTuple):
+    """What one sensor, or the world, made in one or more consecutive steps."""
+
+    source: str
+    steps: range
+    messages: Sequence[SerializedMessage] = ()
+    measurements: Sequence[Measurement] = ()
+    commands: Sequence[Command] = ()  # for the world's next step
+    skipped: Sequence[TopicSpec] = ()  # an entry for each message that nobody wanted made
+
+
+class Step(NamedTuple):
+    """A completed step: its Truth, and the messages or measurements that it delivers."""
+
+    truth: Truth
+    messages: list[SerializedMessage]
+    measurements: list[Measurement]
+
+
+@dataclass
+class _PendingStep:
+    truth: Truth
+    messages: dict[str, list[SerializedMessage]] = field(default_factory=lambda: defaultdict(list))
+    measurements: list[Measurement] = field(default_factory=list)
+
+
+class PendingSteps:
+    """The pending steps, oldest first, with what has been made of each so far."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        # Sources finish in any order, but several may write to /tf at one time. A fixed order
+        # keeps a bag's bytes the same: the world, its own sensors, and then the others.
+        sensors = sorted(scenario.all_sensors, key=lambda sensor: not sensor.in_world)
+        sources = [WORLD_SOURCE, *(sensor.name for sensor in sensors)]
+        self._rank = {source: rank for rank, source in enumerate(sources)}
+        self._steps: deque[_PendingStep] = deque()
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    @property
+    def oldest(self) -> Truth:
+        """The Truth of the step that will be completed next."""
+        return self._steps[0].truth
+
+    @property
+    def newest(self) -> Truth:
+        """The Truth of the world's latest step."""
+        return self._steps[-1].truth
+
+    def append(self, truth: Truth) -> None:
+        """Add the step that the world has just taken."""
+        self._steps.append(_PendingStep(truth))
+
+    def add(self, output: StepOutput) -> list[StepMessage]:
+        """File each result under the step that delivers it, and return the messages so numbered."""
+        first = self.oldest.step
+        steps = [self._steps[number - first] for number in output.steps]
+        ends = [step.truth.clock for step in steps[:-1]]
+        for measurement in output.measurements:
+            steps[bisect_left(ends, measurement.delivery)].measurements.append(measurement)
+        numbered = []
+        for message in output.messages:
+            step = steps[bisect_left(ends, message.time)]
+            step.messages[output.source].append(message)
+            numbered.append((step.truth.step, message))
+        return numbered
+
+    def pop(self) -> Step:
+        """Remove the oldest step, and return it as a completed one."""
+        step = self._steps.popleft()
+        messages = []
+        for source in sorted(step.messages, key=self._rank.__getitem__):
+            messages += step.messages[source]
+        return Step(step.truth, messages, step.measurements)

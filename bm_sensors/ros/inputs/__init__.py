@@ -1,0 +1,1 @@
+"""Turns what comes from ROS into commands for the engine."""

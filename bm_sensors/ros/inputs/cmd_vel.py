@@ -1,0 +1,87 @@
+"""Takes `cmd_vel` for the drives that have no script."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from bm_sensors.engine.engine import Engine
+from bm_sensors.ros.inputs.commands import OnCommand
+from bm_sensors.scenario.topics import command_topics
+from bm_sensors.truth.commands import SetTwist
+from bm_sensors.world.motion.external_messages import stamp_of
+
+# Best effort matches every publisher, and only the latest command matters.
+_QOS = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+_LOCKSTEP_QOS = QoSProfile(depth=1000)  # where a lost command would stop time
+_UNSTAMPED = ("humble", "iron", "jazzy")  # where Nav2 sends a plain Twist by default
+
+
+class _Subscribed(NamedTuple):
+    entity: str
+    topic: str
+    type_name: str  # Twist or TwistStamped
+
+
+class CmdVel:
+    """The world node's `cmd_vel` subscriptions. `on_command` is given only in lockstep."""
+
+    def __init__(
+        self, node: Node, engine: Engine, distribution: str, on_command: OnCommand | None
+    ) -> None:
+        self._node = node
+        self._engine = engine
+        self._on_command = on_command
+        self._subscribed: list[_Subscribed] = []
+        model = engine.scenario.model
+        topics = command_topics(model)
+        qos = _LOCKSTEP_QOS if on_command else _QOS
+        for drive in model.drives():
+            if drive.entity not in topics:
+                continue
+            kind = _message_class(drive.settings.cmd_vel.type, distribution)
+            receive = partial(self._receive, drive.entity)
+            topic = node.create_subscription(kind, topics[drive.entity], receive, qos).topic_name
+            self._subscribed.append(_Subscribed(drive.entity, topic, kind.__name__))
+
+    def mismatches(self) -> list[str]:
+        """A warning for each publisher that cannot match, as the robot would only stand still."""
+        found = []
+        for entity, topic, type_name in self._subscribed:
+            for publisher in self._node.get_publishers_info_by_topic(topic):
+                name = publisher.node_name
+                best_effort = publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+                if publisher.topic_type != f"geometry_msgs/msg/{type_name}":
+                    found.append(
+                        f"{topic} expects {type_name}, but '{name}' sends {publisher.topic_type}; "
+                        f"set entities.{entity}.motion.cmd_vel.type to twist or twist_stamped"
+                    )
+                elif self._on_command and best_effort:
+                    found.append(f"lockstep needs a reliable {topic}, but '{name}' is best effort")
+        return found
+
+    def _receive(self, entity: str, message: Any) -> None:
+        twist = message
+        stamp = None
+        if isinstance(message, TwistStamped):
+            twist = message.twist
+            stamp = stamp_of(message.header.stamp) or None
+        try:
+            if not math.isfinite(twist.linear.z + twist.angular.x + twist.angular.y):
+                raise ValueError("the command holds NaN or infinity")
+            self._engine.submit(SetTwist(entity, twist.linear.x, twist.angular.z, twist.linear.y))
+        except ValueError as error:
+            self._node.get_logger().warning(f"refused: {error}", throttle_duration_sec=5)
+        if self._on_command:
+            self._on_command(stamp)
+
+
+def _message_class(choice: str, distribution: str) -> Any:
+    if choice == "twist" or (choice == "auto" and distribution in _UNSTAMPED):
+        return Twist
+    return TwistStamped

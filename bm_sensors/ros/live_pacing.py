@@ -1,0 +1,206 @@
+"""Decides when a live run steps, and serves ROS in between."""
+
+from __future__ import annotations
+
+import time
+
+from rclpy.executors import SingleThreadedExecutor
+
+from bm_sensors.core.process import Stop
+from bm_sensors.core.time import SECOND
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.pacing import Pacing
+from bm_sensors.ros.live_sensors import LiveSensors
+from bm_sensors.ros.options import RunOptions
+from bm_sensors.ros.session import deliver_waiting
+from bm_sensors.ros.user_topics import UserTopics
+from bm_sensors.ros.world_node import WorldNode
+from bm_sensors.truth.records import Truth
+
+_REPORT_EVERY = 1.0  # wall-clock seconds between diagnostics
+_SERVE_EVERY = 0.05  # and between looks for service calls, each of which costs as much as a step
+_MAX_SLEEP = 0.05  # s, so that a signal is noticed
+_MAX_PENDING = 50  # steps: half of Truth's queue
+
+
+class LivePacing(Pacing):
+    """Paces an engine by the wall clock, a controller in lockstep, or another simulator.
+
+    It also holds time while the run is paused, and while sensors or subscribers are behind.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        world: WorldNode,
+        sensors: LiveSensors,
+        user_topics: UserTopics,
+        options: RunOptions,
+        stop: Stop,
+    ) -> None:
+        self._engine = engine
+        self._world = world
+        self._wall_clock = world.wall_clock
+        self._lockstep = world.lockstep
+        self._sensors = sensors
+        self._user_topics = user_topics
+        self._options = options
+        self._stop = stop
+        lead = int(options.max_lead / engine.scenario.settings.step + 1e-9)
+        self._lead = min(max(lead, 1), _MAX_PENDING)  # steps
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(world.node)
+        self._served_at = 0.0
+        self._reported_at = 0.0
+        self._reported_clock = engine.clock
+        self._has_commands = True  # whether anything publishes to the world
+
+    def start(self) -> None:
+        """Let time begin to run, from now."""
+        self._world.publish_clock(self._engine.clock)
+        self._wall_clock.restart(self._engine.next_stamp)
+
+    def close(self) -> None:
+        """Let go of the world's node."""
+        self._executor.shutdown()
+
+    def stop_requested(self) -> bool:
+        return self._stop.requested
+
+    def deliver_until(self, oldest: Truth) -> float:
+        if self._wall_clock.factor:
+            return self._wall_clock.now()
+        return oldest.clock  # many steps at once would overflow the subscribers' queues
+
+    def wait_for_step(self) -> bool:
+        world = self._world
+        lockstep = self._lockstep
+        if lockstep and (world.paused or not lockstep.holding):
+            lockstep.restart_timeout()
+        if world.paused:
+            self.serve(_MAX_SLEEP, "paused")
+            self.start()  # which also repeats `/clock`, for nodes that start during the pause
+        elif self._too_far_ahead():
+            self._let_sensors_catch_up()
+        elif lockstep and lockstep.holding:
+            lockstep.check_timeout(lockstep.awaited(), world.cmd_vel.mismatches)
+            self.serve(_MAX_SLEEP, "in lockstep")
+        elif not world.external.ready():
+            self.serve(_MAX_SLEEP, "waiting for the other simulator's /clock")
+        else:
+            return self._wait_until_due()
+        return False
+
+    def serve(self, seconds: float, state: str) -> None:
+        """Take commands and service calls, waiting at most `seconds` for one.
+
+        `state` says in words what the run is doing, for diagnostics.
+        """
+        world = self._world
+        self._executor.spin_once(timeout_sec=seconds)
+        deliver_waiting(world.subscriptions)
+        self._served_at = time.monotonic()
+        self._has_commands = any(
+            world.node.count_publishers(each.topic_name) for each in world.subscriptions
+        )
+        self._deliver()
+        self._record_and_report(state)
+
+    def _wait_until_due(self) -> bool:
+        """Return True if the next step is due, having taken the latest commands for it."""
+        engine = self._engine
+        self._follow_lockstep_idling()
+        if self._serving_is_due() and self._wall_clock.until(engine.next_stamp) <= 0:
+            if self._lockstep and self._lockstep.idle:
+                self.serve(0, "running on while the controller is idle")
+            else:
+                self.serve(0, "running")
+            if self._world.paused or self._too_far_ahead():
+                return False
+
+        early = self._wall_clock.until(engine.next_stamp)
+        if early > 0:
+            self._sleep(min(early, _MAX_SLEEP))
+            if early > _MAX_SLEEP:
+                self.serve(0, "running")
+            self._deliver()
+            return False
+
+        deliver_waiting(self._world.subscriptions)
+        self._user_topics.record(engine.clock)
+        if not self._world.external.ready():  # its clock has just gone back
+            return False
+        self._wall_clock.limit_lag(engine.next_stamp)
+        return True
+
+    def _follow_lockstep_idling(self) -> None:
+        """A lockstep run goes on at real time while its controller is idle."""
+        if self._lockstep and not self._world.external.owns_time:
+            factor = self._options.pace(self._lockstep.idle)
+            if factor != self._wall_clock.factor:
+                self._wall_clock.factor = factor
+                self._wall_clock.restart(self._engine.next_stamp)
+
+    def _too_far_ahead(self) -> bool:
+        return len(self._engine.pending) >= self._max_pending()
+
+    def _max_pending(self) -> int:
+        """Leading `/clock` delays commands, so it is only for a paced run or one that has none."""
+        if self._lockstep or self._world.external.owns_time or self._engine.past_duration:
+            return 1
+        if not self._wall_clock.factor:
+            return 1 if self._has_commands else self._lead
+        if self._world.topics.queue.backlog:
+            return min(self._lead, 2)  # running ahead of a backlog would only delay commands
+        return self._lead
+
+    def _let_sensors_catch_up(self) -> None:
+        """Unpaced, sensors in this process work only now, and so take many steps together."""
+        self._deliver(flush=self._sensors_are_due())
+        while self._too_far_ahead() and not self._stop.requested:
+            self._sleep(_MAX_SLEEP)
+            self._deliver(flush=self._sensors_are_due())
+            if self._lockstep or self._world.external.owns_time:
+                # No serving: an answer must not overtake the news of the message that it answers.
+                self._record_and_report("running")
+            elif self._serving_is_due():
+                self.serve(0, "running")
+
+    def _sensors_are_due(self) -> bool:
+        """Unpaced, a wait for subscribers is no reason to break up the sensors' next batch."""
+        engine = self._engine
+        if self._wall_clock.factor or not (engine.pending and self._world.topics.queue.backlog):
+            return True
+        return not engine.sensors_finished(engine.pending.oldest)
+
+    def _serving_is_due(self) -> bool:
+        return time.monotonic() - self._served_at > _SERVE_EVERY
+
+    def _deliver(self, flush: bool = False) -> None:
+        self._engine.deliver(flush)
+        self._world.topics.publish_due()
+
+    def _sleep(self, seconds: float) -> None:
+        """Sleep for `seconds`, or until there is something to deliver."""
+        engine = self._engine
+        if not engine.pending:
+            time.sleep(seconds)
+            return
+        queue = self._world.topics.queue
+        oldest = engine.pending.oldest
+        until_due = self._wall_clock.until(oldest.clock)
+        held_up = not engine.sensors_finished(oldest) or queue.holds(oldest.clock)
+        if until_due > 0 or not held_up:
+            seconds = min(seconds, until_due)
+        seconds = min(seconds, queue.idle_for(on_time=self._wall_clock.factor > 0))
+        engine.wait_for_sensors(seconds, urgent=until_due <= 0)
+
+    def _record_and_report(self, state: str) -> None:
+        clock = self._engine.clock
+        self._user_topics.record(clock)
+        now = time.monotonic()
+        if now - self._reported_at >= _REPORT_EVERY:
+            speed = (clock - self._reported_clock) / SECOND / (now - self._reported_at)
+            self._world.report(state, speed, self._sensors.health())
+            self._reported_at = now
+            self._reported_clock = clock

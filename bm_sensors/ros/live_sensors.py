@@ -1,0 +1,146 @@
+"""Starts the sensors of a live run in their nodes, and chooses their executors."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from rclpy.node import Node
+
+from bm_sensors.engine.background import BackgroundExecutor
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.executors import LocalExecutor, SensorExecutor
+from bm_sensors.engine.sensor_runner import SensorRunner
+from bm_sensors.ros.dds.transport import any_large
+from bm_sensors.ros.health import SensorHealth
+from bm_sensors.ros.inputs.external import followed_entities
+from bm_sensors.ros.options import RunOptions
+from bm_sensors.ros.publishing.publishers import Publishers
+from bm_sensors.ros.remote.executor import RemoteExecutor
+from bm_sensors.ros.remote.processes import SensorProcesses
+from bm_sensors.ros.session import answering_parameters, named_node
+from bm_sensors.ros.truth_transport import TruthTransport
+from bm_sensors.ros.world_node import WorldNode
+
+_FLUSH_TIME = 2.0  # s for subscribers to take the last messages
+
+
+class LiveSensors:
+    """The sensors of a live run, whichever layout it has.
+
+    Make it before anything else reads the engine's topics, as it replaces the large sensors.
+    """
+
+    def __init__(self, engine: Engine, options: RunOptions, transport: TruthTransport) -> None:
+        self._engine = engine
+        self._options = options
+        self._transport = transport
+        self._publishers: dict[str, Publishers] = {}  # of the sensors in this process, by name
+        self._remote: RemoteExecutor | None = None
+        self._background: BackgroundExecutor | None = None
+        self._on_time = options.pace() > 0 and not followed_entities(engine.scenario)
+        if options.layout == "composed" and self._on_time:
+            large = [s.name for s in engine.standalone_sensors() if any_large(s.specs)]
+            if large:
+                self._background = BackgroundExecutor(engine, large)
+
+    @property
+    def remote_count(self) -> int:
+        """How many of them run in other processes."""
+        return len(self._engine.sensors) - len(self._publishers)
+
+    def start(
+        self, world: WorldNode, key_file: Path, arguments: Sequence[str], cleanup: ExitStack
+    ) -> None:
+        """Make their nodes or processes, which `cleanup` ends. Processes inherit `arguments`."""
+        cleanup.callback(self._flush)
+        if self._options.layout == "composed":
+            executors = self._start_composed(world, cleanup)
+        else:
+            executors = [self._start_remote(world, key_file, arguments, cleanup)]
+        for sensor in self._engine.in_world_sensors():
+            self._advertise(sensor, world.node, world)
+        self._engine.use_executors(*executors)
+
+    def prepare(self) -> None:
+        """Do what would hold up the first capture of the sensors in this process."""
+        for name in self._publishers:
+            self._engine.sensors[name].prepare()
+
+    def health(self) -> list[SensorHealth]:
+        """The health of the scenario's own sensors, without the stand-ins."""
+        found = self.health_by_name()
+        return [found[name] for name in self._engine.scenario.sensors]
+
+    def health_by_name(self) -> dict[str, SensorHealth]:
+        """The health of every sensor, and of the stand-ins that feed odometry."""
+        found = {health.name: health for health in self._remote.health()} if self._remote else {}
+        for name, publishers in self._publishers.items():
+            pipeline = self._engine.sensors[name].pipeline
+            found[name] = SensorHealth(
+                name=name,
+                joined=True,
+                delivered=pipeline.delivered,
+                dropped=pipeline.dropped,
+                warnings=publishers.warnings(),
+                misses=publishers.misses(),
+                stalls=publishers.stalls(),
+            )
+        return found
+
+    def subscriber_counts(self) -> list[tuple[str, int]]:
+        """Before the start: the topic of each publisher, with the subscribers that it has."""
+        counts = self._remote.subscriber_counts() if self._remote else []
+        for publishers in self._publishers.values():
+            counts += publishers.subscriber_counts()
+        return counts
+
+    def mark_absent_dead(self) -> None:
+        """After a run that was stopped, count as dead each process that ended or fell silent."""
+        if self._remote:
+            self._remote.mark_absent_dead()
+
+    def _start_composed(self, world: WorldNode, cleanup: ExitStack) -> list[SensorExecutor]:
+        engine = self._engine
+        sensors = engine.standalone_sensors()
+        nodes = [named_node(sensor.name) for sensor in sensors]
+        for sensor, node in zip(sensors, nodes, strict=True):
+            self._advertise(sensor, node, world)
+        cleanup.enter_context(answering_parameters(nodes))
+
+        if self._background:
+            sensors = [sensor for sensor in sensors if sensor.name not in self._background.names]
+        sensors.sort(key=lambda sensor: -sensor.description.settings.rate)  # the most urgent first
+        local = LocalExecutor(
+            sensors, engine.scenario.lookback, engine.wants, batched=not self._on_time
+        )
+        if self._background:
+            cleanup.callback(self._background.close)
+            return [local, self._background]
+        return [local]
+
+    def _start_remote(
+        self, world: WorldNode, key_file: Path, arguments: Sequence[str], cleanup: ExitStack
+    ) -> RemoteExecutor:
+        processes = SensorProcesses()
+        if self._options.layout == "isolated":
+            cleanup.callback(processes.end)
+            processes.start(self._engine.scenario, key_file, arguments)
+        self._remote = RemoteExecutor(
+            self._engine, self._options, self._transport, world, processes
+        )
+        cleanup.callback(self._remote.close)
+        return self._remote
+
+    def _advertise(self, sensor: SensorRunner, node: Node, world: WorldNode) -> None:
+        publishers = Publishers(node, sensor.specs, self._transport, self._options.pace() > 0)
+        publishers.publish_latched(sensor.latched(self._engine.clock))
+        world.topics.add(publishers)
+        self._publishers[sensor.name] = publishers
+
+    def _flush(self) -> None:
+        deadline = time.monotonic() + _FLUSH_TIME
+        for publishers in self._publishers.values():
+            publishers.flush(deadline)
