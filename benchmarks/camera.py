@@ -22,9 +22,10 @@ import open3d
 from PIL import Image
 from warehouse import bare_scene, write_warehouse
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.truth.history import History
 
 SPEED, HEIGHT, START, RATE, FOCAL = 2.0, 1.5, -20.0, 30, 320
 HEADLINE = "colour and depth"
@@ -56,20 +57,21 @@ def rays_of_frame(frame: int) -> np.ndarray:
 
 def measure(path: Path, bare: open3d.t.geometry.RaycastingScene, frames: int) -> Result:
     scenario, codec = compile_scenario(path, threads=1), codec_in_use()
-    world, history = scenario.new_world(), scenario.new_history()
-    station, seconds = SensorOutputs(scenario, scenario.device("cam"), codec), []
+    engine, history = Engine(scenario, codec=codec), History(scenario.lookback)
+    camera, seconds = engine.sensors["cam"], []
     for frame in range(frames + 1):
         rays = open3d.core.Tensor(rays_of_frame(frame))
-        began, emissions = time.process_time(), []
-        while not emissions:
-            history.append(world.step())
-            emissions = station.advance(history, lambda spec: not spec.on_request)
+        began, output = time.process_time(), None
+        while not output:
+            history.append(truth := engine.world.step())
+            steps = range(truth.step, truth.step + 1)
+            output = camera.advance(history, steps, lambda spec: not spec.on_request)
         middle = time.process_time()
         result = bare.cast_rays(rays, nthreads=1)
         seconds.append((middle - began, time.process_time() - middle))
 
         # The comparison is fair only if both cast the same rays.
-        [depth] = (e for e in emissions if e.spec.topic == "cam/depth")
+        [depth] = (e for e in output.messages if e.spec.topic == "cam/depth")
         ours = codec.deserialize(depth.data, depth.spec.type).data.view(np.float32).mean()
         if not abs(ours - (theirs := result["t_hit"].numpy().mean())) < 0.02:
             raise SystemExit(f"frame {frame}: mean depth {ours:.3f} m, but {theirs:.3f} m bare")

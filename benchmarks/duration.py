@@ -29,8 +29,8 @@ def recorded(seconds: float) -> tuple[float, float]:
     }
     overrides = [Override(key, value, "benchmark") for key, value in changes.items()]
     scenario = compile_scenario(None, overrides, threads=1)
-    for device in scenario.devices:
-        device.pipeline.prepare()
+    for pipeline in scenario.new_pipelines().values():
+        pipeline.prepare()  # which builds what every run shares
     with tempfile.TemporaryDirectory() as folder:
         began = time.process_time()
         record(scenario, Path(folder) / "run")

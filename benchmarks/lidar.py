@@ -22,9 +22,10 @@ import numpy as np
 import open3d
 from warehouse import bare_scene, write_warehouse
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.truth.history import History
 
 SPEED, TURN_RATE, HEIGHT, START, PERIOD = 2.0, 0.02, 1.5, -10.0, 0.1
 SIZES = ((64, 1024), (128, 2048))
@@ -91,18 +92,18 @@ def rays_of_scan(scan: int, columns: int, beams: int) -> np.ndarray:
 def scans_of(path: Path, threads: int, clock: Clock) -> Iterator[tuple[float, float, bytes]]:
     """For each scan, the seconds from truth to message, the world's seconds, and the cloud."""
     scenario = compile_scenario(path, threads=threads)
-    world, history = scenario.new_world(), scenario.new_history()
-    station = SensorOutputs(scenario, scenario.device("lidar"), codec_in_use())
+    engine, history = Engine(scenario, codec=codec_in_use()), History(scenario.lookback)
+    world, lidar = engine.world, engine.sensors["lidar"]
     while True:
-        ours, stepping, emissions = 0.0, 0.0, []
-        while not emissions:
+        ours, stepping, output = 0.0, 0.0, None
+        while not output:
             began = clock()
             truth = world.step()
             middle = clock()
             history.append(truth)
-            emissions = station.advance(history, lambda spec: False)
+            output = lidar.advance(history, range(truth.step, truth.step + 1), lambda spec: False)
             ours, stepping = ours + clock() - middle, stepping + middle - began
-        yield ours, stepping, emissions[0].data
+        yield ours, stepping, output.messages[0].data
 
 
 def against_bare_cast(folder: Path, beams: int, columns: int, scans: int, clock: Clock) -> Row:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 import numpy as np
+from engines import serialized
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 
@@ -21,12 +21,9 @@ def pixels(image):
 def published(path, wanted=lambda spec: not spec.on_request, threads=1):
     """By topic, every message of every sensor."""
     scenario, codec = compile_scenario(path, threads=threads), codec_in_use()
-    world, history, found = scenario.new_world(), scenario.new_history(), defaultdict(list)
-    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
-    while not scenario.finished(world.time):
-        history.append(world.step())
-        for spec, _, data in (e for s in stations for e in s.advance(history, wanted)):
-            found[spec.topic].append(codec.deserialize(data, spec.type))
+    found = defaultdict(list)
+    for spec, _, data in serialized(scenario, wanted=wanted, world=False):
+        found[spec.topic].append(codec.deserialize(data, spec.type))
     return dict(found)
 
 

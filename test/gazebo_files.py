@@ -1,10 +1,11 @@
 """Writes the Gazebo elements of a robot, for tests of what they are imported as."""
 
 import json
+import math
 
+from engines import serialized
 from scenarios import ROVER
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import parse_override
@@ -66,13 +67,9 @@ def notes(scenario):
 
 def sent(scenario, seconds=0.11):
     """By topic, the first message that its sensors send."""
-    codec, world, history = codec_in_use(), scenario.new_world(), scenario.new_history()
-    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
-    messages = {}
-    while world.time < seconds * 1e9:
-        history.append(world.step())
-        for station in stations:
-            for spec, _, data in station.advance(history, lambda each: not each.on_request):
-                if spec.topic not in messages:
-                    messages[spec.topic] = codec.deserialize(data, spec.type)
+    codec, messages = codec_in_use(), {}
+    steps = math.ceil(seconds * 1e9 / scenario.step)
+    for spec, _, data in serialized(scenario, steps, lambda each: not each.on_request, world=False):
+        if spec.topic not in messages:
+            messages[spec.topic] = codec.deserialize(data, spec.type)
     return messages

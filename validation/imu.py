@@ -16,11 +16,13 @@ import allantools
 import gtsam
 import numpy as np
 
+from bm_sensors.engine.engine import Engine
 from bm_sensors.formats.imu_logs.reader import LogOptions, read_imu_log
 from bm_sensors.pipeline.request import Request
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import Scenario, compile_scenario
 from bm_sensors.tools.fit.imu import fit_imu
+from bm_sensors.truth.history import History
 
 G = 9.80665
 EUROC = {
@@ -53,8 +55,9 @@ def scenario(folder: Path, imu: dict[str, Any], motion: str | None, **top: Any) 
 
 def drive(compiled: Scenario) -> tuple[list[Any], list[Any], list[gtsam.NavState]]:
     """The measurements, their true biases, and the true state at the start and the end."""
-    world, history = compiled.new_world(), compiled.new_history()
-    anchor, imu = compiled.model.find("mount").anchor, compiled.device("imu").pipeline
+    engine = Engine(compiled)
+    world, history = engine.world, History(compiled.lookback)
+    anchor, imu = compiled.model.find("mount").anchor, engine.sensors["imu"].pipeline
     ends, measurements, biases = [world.bodies], [], []
     while imu.pending:
         history.append(world.step())

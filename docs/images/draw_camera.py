@@ -13,7 +13,8 @@ from matplotlib.patches import Rectangle
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.sinks import ListSink
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
@@ -32,13 +33,13 @@ def capture():
         compile_scenario(HERE.parents[1] / "config/yard.yaml", overrides),
         codec_in_use(),
     )
-    world, history, found = scenario.new_world(), scenario.new_history(), {}
-    station = SensorOutputs(scenario, scenario.sensors["cam"], codec)
+    engine, sink, found = Engine(scenario, codec=codec), ListSink(lambda s: not s.on_request), {}
+    engine.add_sink(sink)
     while "cam/image_raw" not in found:
-        history.append(world.step())
-        for spec, _, data in station.advance(history, lambda spec: not spec.on_request):
+        engine.step()
+        for spec, _, data in sink.take()[0].messages:
             found[spec.topic] = codec.deserialize(data, spec.type)
-    return found, scenario.sensors["cam"].pipeline.sensor.lens
+    return found, engine.sensors["cam"].pipeline.sensor.lens
 
 
 def xyz(point):

@@ -5,10 +5,11 @@ import math
 import numpy as np
 import pytest
 from bag_messages import cloud_points, decoded, nanoseconds
+from engines import serialized
 from mcap.reader import make_reader
 from scenarios import PLACE, Bench, busy_world, every_sensor, fan, read_bag, wall
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import Codec, codec_in_use
 from bm_sensors.messages.truth import TRUTH_STATE, read_truth, truth_message
 from bm_sensors.recording.offline import record
@@ -117,23 +118,18 @@ def test_covariances_and_absent_fields_follow_ros_conventions(bench):
 
 def test_humbles_definitions_encode_every_sensor(bench):
     scenario = compile_scenario(bench.write(busy_world(), every_sensor(), georeference=PLACE))
-    world, history, sizes = scenario.new_world(), scenario.new_history(), {}
-    stations = [
-        (name, SensorOutputs(compile_scenario(scenario.path), device, codec))
-        for name, codec in (("humble", Codec("humble")), ("jazzy", Codec("jazzy")))
-        for device in compile_scenario(scenario.path).devices
-    ]
-    for _ in range(50):
-        history.append(world.step())
-        for name, station in stations:
-            sizes |= {(name, e.spec.topic): len(e.data) for e in station.advance(history, bool)}
+    sizes = {
+        (name, message.spec.topic): len(message.data)
+        for name in ("humble", "jazzy")
+        for message in serialized(scenario, 50, codec=Codec(name))
+    }
     assert {topic for name, topic in sizes if name == "humble"} >= set(every_sensor())
     assert sizes["humble", "sonar"] == sizes["jazzy", "sonar"] - 4  # no variance
 
 
 def test_truth_crosses_the_wire_bit_for_bit(bench):
     scenario, codec = compile_scenario(bench.write(busy_world(), step=1.5)), codec_in_use()
-    sent = scenario.new_world().step()
+    sent = Engine(scenario).world.step()
     data = codec.serialize(truth_message(codec, scenario.model, sent))
     received = read_truth(codec.deserialize(data, TRUTH_STATE))
     assert any(segment.impact and segment.contacts for segment in sent.segments)

@@ -5,13 +5,12 @@ import os
 from collections import defaultdict
 
 import pytest
+from engines import serialized
 from hypothesis import given
 from hypothesis import strategies as st
 from scenarios import PLACE, ROOT, box, busy_world, drive, every_sensor, wall
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
-from bm_sensors.engine.world_outputs import WorldOutputs
-from bm_sensors.messages.codec import CDR, codec_in_use
+from bm_sensors.messages.codec import CDR
 from bm_sensors.messages.padding import Padding, unpad
 from bm_sensors.scenario.compiler import compile_scenario
 
@@ -44,17 +43,10 @@ def test_a_message_that_is_too_long_is_compressed_before_the_length_grows():
 
 def privileged_lengths(path, steps):
     """By outlet, the lengths of its messages."""
-    scenario, codec, lengths = compile_scenario(path), codec_in_use(), defaultdict(set)
-    world, history = scenario.new_world(), scenario.new_history()
-    own = WorldOutputs(scenario, codec)
-    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
-    for _ in range(steps):
-        history.append(truth := world.step())
-        emissions = own.advance(truth, bool)
-        emissions += [e for station in stations for e in station.advance(history, bool)]
-        for spec, _, data in emissions:
-            if spec.privileged:
-                lengths[spec].add(len(data))
+    lengths = defaultdict(set)
+    for spec, _, data in serialized(compile_scenario(path), steps):
+        if spec.privileged:
+            lengths[spec].add(len(data))
     return lengths
 
 

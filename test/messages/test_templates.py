@@ -8,6 +8,7 @@ from bm_sensors.core.frames import Pose, quaternion
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.messages.info import INFO, InfoTemplate
 from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.sensors.imu.messages import ImuMessages
 
 NAMES = st.text("ab/é", max_size=12)
@@ -57,9 +58,9 @@ def test_info(stamp, end, delivery, frame, revision):
 
 @given(STAMPS, NAMES)
 def test_imu(bench, stamp, frame):
-    simulation = bench.simulation({"e": {}}, {"s": {"type": "imu", "parent": "e", "rate": 1}})
+    path = bench.write({"e": {}}, {"s": {"type": "imu", "parent": "e", "rate": 1}})
     codec, kind = codec_in_use(), ImuMessages.message_type
-    encoder = ImuMessages(simulation._scenario.device("s").pipeline.sensor, codec)
+    encoder = ImuMessages(compile_scenario(path).new_pipelines()["s"].sensor, codec)
     columns, header = np.arange(6.0).reshape(3, 2).T, codec.header(stamp, frame)
     values = {"gyro": columns[0], "accel": columns[1]}
     for size in (1.0, 2.0):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bm_sensors.core.time import SECOND
-from bm_sensors.ros.silence import StateStream
+from bm_sensors.ros.inputs.silence import StateStream
 
 
 def lost(positions, period=0.02, silence=5.0):

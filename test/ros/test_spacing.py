@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bm_sensors.ros.publishing.spacing import Spacing, Tempo
+from bm_sensors.ros.publishing.spacing import Spacing, SpeedSource
 
 
-def departures(period, ready, factor, tempo=Tempo.PROCESSOR):
+def departures(period, ready, factor, tempo=SpeedSource.PROCESSOR):
     """When each message leaves. `ready(index, now)` says when it has been made."""
     spacing, times = Spacing(period, 0, 0.0), [0.0]
     for index in range(1, 1000):
@@ -45,5 +45,5 @@ def test_an_unpaced_run_that_works_in_batches_sends_evenly():
 
 
 def test_nothing_slows_a_run_that_follows_a_fast_simulator():
-    times = departures(0.001, lambda index, now: index * 0.0001, 0.0, Tempo.OTHER_SIMULATOR)
+    times = departures(0.001, lambda index, now: index * 0.0001, 0.0, SpeedSource.OTHER_SIMULATOR)
     assert times[-1] == pytest.approx(0.0999)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenarios import ROOT, box, fan, wall
 
+from bm_sensors.engine.engine import Engine
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scene import division as scene_division
 from bm_sensors.scene.open3d_backend.part import Part
@@ -19,8 +20,8 @@ BEAM = {"type": "range", "rate": 10}
 
 def distances(path, directions):
     scenario = compile_scenario(path, threads=1)
-    history = scenario.new_history()
-    history.append(scenario.new_world().step())
+    history = History(scenario.lookback)
+    history.append(Engine(scenario).world.step())
     unit = directions / np.linalg.norm(directions, axis=1, keepdims=True)
     anchor = scenario.model.find("eye").anchor
     return scenario.scene.cast(history, anchor, np.array([0]), Beams(unit[None])).distance[0]
@@ -115,7 +116,7 @@ def test_a_single_triangle_is_hit_in_a_fresh_process(bench):
 
 def stepped(path, steps=1):
     scenario = compile_scenario(path, threads=1)
-    history, world = History(10**9), scenario.new_world()
+    history, world = History(10**9), Engine(scenario).world
     for _ in range(steps):
         history.append(world.step())
     return scenario, history

@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 from scenarios import ROOT, box, fan, wall
 from scipy.spatial.transform import Rotation
 
+from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.pipeline.request import Request
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
 from bm_sensors.scene.open3d_backend.part import Part
+from bm_sensors.truth.history import History
 
 pytestmark = pytest.mark.requirement("SENSOR-039")
 identity = pytest.mark.requirement("SENSOR-038")
@@ -200,10 +202,10 @@ def test_the_yard_example_labels_what_it_shows():
     small = [Override(f"sensors.cam.{side}", 120, "test") for side in ("width", "height")]
     scenario = compile_scenario(ROOT / "config" / "yard.yaml", small, threads=1)
     assert not scenario.warnings
-    history, world = scenario.new_history(), scenario.new_world()
+    history, world = History(scenario.lookback), Engine(scenario).world
     for _ in range(2):
         history.append(world.step())
-    camera = scenario.device("cam").pipeline
+    camera = scenario.new_pipelines()["cam"]
     wanted = camera.advance(history, Request(annotations=("poses",))).annotations
     seen = {scenario.labels.instances[n].category for n in wanted["poses"][0].values["instance"]}
     assert {"forklift", "person", "crate", "pallet", "barrel", "cone"} <= seen

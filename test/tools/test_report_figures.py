@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.recorder import Recorder
@@ -80,18 +80,15 @@ def test_each_run_between_resets_is_counted(tmp_path):
         "{version: 1, duration: 1, entities: {body: {}}, sensors:"
         " {imu: {type: imu, parent: body, rate: 10, dropout: {schedule: [[0, 0.15]]}}}}"
     )
-    scenario, codec = compile_scenario(path), codec_in_use()
-    world, history = scenario.new_world(), scenario.new_history()
-    station = SensorOutputs(scenario, scenario.devices[0], codec)
     folder = tmp_path / "out"
-    recorder = Recorder(folder, scenario, world, codec, station.specs, ideal=False, force=False)
-    recorder.write(station.latched(0))
+    engine = Engine(compile_scenario(path), codec=codec_in_use())
+    recorder = Recorder(folder, engine)
+    engine.add_sink(recorder)
     for step in range(145):
         if step == 45:
-            world.reset()
-        history.append(world.step())
-        recorder.write(station.advance(history, recorder.wants))
-    recorder.close(world.epoch + world.time, finished=True)
+            engine.reset()
+        engine.step()
+    recorder.close(engine.clock, finished=True)
     timing = only(folder).timing
     assert (timing.expected, timing.lost) == (5 + 10, 2 + 2)
 

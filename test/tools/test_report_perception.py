@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from bm_sensors.engine.sensor_outputs import SensorOutputs
+from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.recorder import Recorder
@@ -87,18 +87,14 @@ def test_a_reset_is_found_from_clocked_sensors_alone(tmp_path):
     keys = link({"offset": -7})
     keys["sensors"]["imu"] = IMU
     path.write_text(json.dumps({"version": 1, "duration": 1} | keys))
-    scenario, codec = compile_scenario(path), codec_in_use()
-    world, history = scenario.new_world(), scenario.new_history()
-    stations = [SensorOutputs(scenario, device, codec) for device in scenario.devices]
-    specs = [spec for station in stations for spec in station.specs]
-    recorder = Recorder(folder, scenario, world, codec, specs, ideal=False, force=False)
-    recorder.write(e for station in stations for e in station.latched(0))
+    engine = Engine(compile_scenario(path), codec=codec_in_use())
+    recorder = Recorder(folder, engine)
+    engine.add_sink(recorder)
     for step in range(144):
         if step == 44:
-            world.reset()
-        history.append(world.step())
-        recorder.write(e for station in stations for e in station.advance(history, recorder.wants))
-    recorder.close(world.epoch + world.time, finished=True)
+            engine.reset()
+        engine.step()
+    recorder.close(engine.clock, finished=True)
     recording = summarise(Recording(folder))
     imu, radio, _ = (sensor.timing for sensor in recording.sensors)
     assert recording.episode_starts == [0, 450_000_000]  # a reset skips a step

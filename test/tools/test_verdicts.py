@@ -16,7 +16,8 @@ from typer.testing import CliRunner
 from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.frames import Pose
-from bm_sensors.engine.world_outputs import WorldOutputs
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.sinks import ListSink
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.messages.topics import TF_MESSAGE, TopicSpec
 from bm_sensors.recording.offline import record
@@ -44,16 +45,15 @@ def recorded(folder, entities, sensors=None, **top):
 def open_ended(folder, entities, steps=4, said=lambda truth, emissions: (), **top):
     """A recorder, as a live run has it. `said` gives what the user's topics carry after a step."""
     scenario = compile_scenario(Bench(folder).write(entities, step=0.05, **top), threads=1)
-    world, station = scenario.new_world(), WorldOutputs(scenario, CODEC)
-    parts = (folder / "out", scenario, world, CODEC, station.specs)
-    recorder = Recorder(*parts, ideal=False, force=False)
-    recorder.write(station.latched(0))
+    engine, sink = Engine(scenario, codec=CODEC), ListSink(lambda spec: False)
+    recorder = Recorder(folder / "out", engine)
+    engine.add_sink(recorder)
+    engine.add_sink(sink)
     for _ in range(steps):
-        truth = world.step()
-        recorder.write(emissions := station.advance(truth, recorder.wants))
-        for spec, data in said(truth, emissions):
+        truth = engine.step()
+        for spec, data in said(truth, sink.take()[0].messages):
             recorder.write_user(spec, truth.clock, data)
-    return recorder, world.time
+    return recorder, engine.time
 
 
 def findings(folder, *sets):
@@ -97,14 +97,14 @@ def test_a_run_without_a_duration_passes_only_if_it_was_stopped_in_good_order(
 def test_each_run_between_resets_is_judged(tmp_path):
     path = Bench(tmp_path).write(ROVER, step=0.05, evaluate=CLEAR)
     scenario = compile_scenario(path, threads=1)
-    world, station = scenario.new_world(), WorldOutputs(scenario, CODEC)
-    parts = (tmp_path / "out", scenario, world, CODEC, station.specs)
-    recorder = Recorder(*parts, ideal=False, force=False)
+    engine = Engine(scenario, codec=CODEC)
+    recorder = Recorder(tmp_path / "out", engine)
+    engine.add_sink(recorder)
     for steps in (2, 3):
         for _ in range(steps):
-            recorder.write(station.advance(world.step(), recorder.wants))
-        scenario.reset(world)
-    recorder.close(world.epoch, False, stopped=True)
+            engine.step()
+        engine.reset()
+    recorder.close(engine.next_stamp, False, stopped=True)
     assert findings(tmp_path / "out") == {
         "run finished": (True, "0.25 s recorded"),
         "rover no_contact (run 1)": (True, "it touched nothing"),

@@ -41,7 +41,7 @@ def constant(*velocity):
 
 def touches(bench, entities, seconds, **top):
     """When the guarded entity `a` first met each other one, and whether that was only visible."""
-    world = bench.simulation(entities, evaluate=GUARD, **top)._world
+    world = bench.simulation(entities, evaluate=GUARD, **top)._engine.world
     found = {}
     while world.time < seconds * 1e9:
         for segment in world.step().segments:

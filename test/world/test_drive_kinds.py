@@ -225,7 +225,7 @@ def test_a_fleets_ramps_add_no_segments(bench):
         f"r{i}": {"pose": {"xyz": [0, i, 0]}, "motion": drive((0, 0.1 + i / 77, i / 13))}
         for i in range(8)
     }
-    world = bench.simulation(entities)._world
+    world = bench.simulation(entities)._engine.world
     assert {len(world.step().segments) for _ in range(30)} == {1}
 
 

@@ -85,7 +85,7 @@ def test_all_behind_a_plane_is_solid_to_a_contact_sensor(bench):
 
 def test_a_map_of_collisions_is_occupied_behind_an_upright_plane(bench):
     entities = {"arena": arena(bench, plane(), plane("-1 0 0", "2 0 0"))}
-    model = bench.simulation(entities)._scenario.model
+    model = bench.simulation(entities)._engine.scenario.model
     grid = OccupancyMapper(0.5, 0.1, 0.5, 0.4, 3.0, True, [(0, 0)]).map(model)
     x = grid.origin[0] + 0.5 * (np.arange(grid.cells.shape[1]) + 0.5)
     assert (grid.cells[:, x > 2] == 0).all()
@@ -104,7 +104,7 @@ def test_a_ball_rests_on_an_sdf_heightmap_that_its_pos_has_moved(bench, brightes
         "ball": ball((103, 1, ground + 0.15)),
     }
     simulation = bench.simulation(entities, IMU, duration=0.4)
-    assert simulation._world._physics._rig.model.ngeom == 2
+    assert simulation._engine.world._physics._rig.model.ngeom == 2
     assert finish(simulation, "ball")[0] == pytest.approx((103, 1, ground + 0.1), abs=0.005)
 
 
@@ -127,7 +127,7 @@ def test_a_ball_rolls_across_scenery_that_is_loaded_as_it_comes_near(bench, monk
     entities = {"deck": {"shape": {"mesh": "m.obj"}}, "ball": ball((0, 0, 0.1), (2.8, 0, 0))}
     simulation = bench.simulation(entities, IMU, duration=1)
     position, _ = finish(simulation, "ball")
-    assert simulation._world._physics._rig.model.ngeom < 20
+    assert simulation._engine.world._physics._rig.model.ngeom < 20
     assert position[2] == pytest.approx(0.1, abs=0.002)
     # A sliding ball keeps five sevenths of its speed.
     assert simulation.true_state("ball").velocity[0] == pytest.approx(2.0, rel=0.03)

@@ -8,6 +8,7 @@ import pytest
 from bases import BICYCLE, FOUR, TRICYCLE, Imported, car, controllers, knuckle, pair, plugin
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.sensors.odometry import Odometer
 
 DIFF = "diff_drive_controller/DiffDriveController"
 BASE = {"left_wheel_names": ["l"], "right_wheel_names": ["r"]}
@@ -116,7 +117,8 @@ def test_on_four_wheels_the_separations_multiplier_makes_up_for_scrub(control):
 def test_stated_variances_replace_the_models_but_zeros_do_not(control):
     robot = control(pair(), controllers(DIFF, **BASE, twist_covariance_diagonal=[1, 2, 0, 0, 0, 3]))
     pose, twist = np.full((6, 6), 9.0), np.full((6, 6), 9.0)
-    robot.scenario.device("wheels").odometry.odometer.state_variances(pose, twist)
+    wheels = robot.scenario.sensors["wheels"]
+    Odometer(wheels.entity, list(wheels.joints), "odom", 1).state_variances(pose, twist)
     assert twist.diagonal().tolist() == [1, 2, 9, 9, 9, 3] and twist[0, 5] == 0
     assert (pose == 9).all()
 
