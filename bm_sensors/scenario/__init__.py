@@ -1,1 +1,1 @@
-"""The scenario file's schema, fidelity profiles and the compiler."""
+"""Scenario files: their keys, and the compiler that makes an immutable `Scenario` of one."""

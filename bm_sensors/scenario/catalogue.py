@@ -14,7 +14,7 @@ from bm_sensors.core.resources import share_folder
 from bm_sensors.core.settings import Settings, validate
 from bm_sensors.formats.yaml_file import Document, read_yaml
 
-_OF_A_SCENARIO = ("parent", "pose", "device")
+_SCENARIO_ONLY_KEYS = ("parent", "pose", "device")
 
 
 class AboutSettings(Settings):
@@ -30,13 +30,15 @@ class AboutSettings(Settings):
 
 @dataclass(frozen=True)
 class Entry:
+    """One device file: the sensor's keys, and where its figures come from."""
+
     file: Path
     description: str
     keys: Document
     sources: dict[str, str]  # by single dotted key
 
     def figures(self) -> Iterator[tuple[str, Any, str | None]]:
-        """Each value's dotted key, the value, and the source of it or of the nearest block."""
+        """Yield each dotted key, its value, and the source of it or of the nearest block."""
         for dotted, value in _leaves(self.keys.data):
             parts = dotted.split(".")
             above = (".".join(parts[:depth]) for depth in range(len(parts), 0, -1))
@@ -45,21 +47,23 @@ class Entry:
 
 
 def is_estimate(source: str) -> bool:
+    """Return whether the source of a figure marks it as an estimate."""
     return source.lower().startswith("estimate")
 
 
 def is_name(text: str) -> bool:
-    """Rather than a path."""
+    """Return whether `text` is a bare name, rather than a path."""
     return "/" not in text and "." not in text
 
 
 def shipped_devices() -> dict[str, Path]:
+    """Return the catalogue's files, by device name."""
     files = sorted((share_folder() / "config" / "devices").glob("*.yaml"))
     return {file.stem: file for file in files}
 
 
 def find_device(text: object, find: Callable[[str], Path]) -> Path:
-    """A bare name is one of the catalogue's. `find` resolves a path."""
+    """Return the file of a device, given its name in the catalogue or a path for `find`."""
     if not isinstance(text, str) or not text.strip():
         raise setting_error("should be a device's name, or the path of a device file")
     shipped = shipped_devices()
@@ -71,6 +75,7 @@ def find_device(text: object, find: Callable[[str], Path]) -> Path:
 
 
 def read_device(file: Path) -> Entry:
+    """Read a device file and check its `sources`. The sensor's keys are validated later."""
     document = read_yaml(file)
     data = document.data
     if not isinstance(data, dict) or "type" not in data:
@@ -79,8 +84,9 @@ def read_device(file: Path) -> Entry:
     with document.locating():
         own = {name: data.pop(name) for name in AboutSettings.model_fields if name in data}
         about = validate(AboutSettings, own)
-        problems, sources = Problems(), {}
-        for name in _OF_A_SCENARIO:
+        problems = Problems()
+        sources = {}
+        for name in _SCENARIO_ONLY_KEYS:
             with problems.under(name):
                 if name in data:
                     raise setting_error("this key belongs in the scenario, not in a device file")

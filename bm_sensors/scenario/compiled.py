@@ -20,7 +20,7 @@ from bm_sensors.core.time import nanoseconds
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.pipeline import Pipeline
-from bm_sensors.scenario.evaluation_settings import guarded
+from bm_sensors.scenario.evaluation_settings import no_contact_entities
 from bm_sensors.scenario.fidelity import Profile
 from bm_sensors.scenario.frames import FrameTree
 from bm_sensors.scenario.pipelines import PipelineBuilder, Surroundings
@@ -110,7 +110,7 @@ class Scenario:
     @cached_property
     def contact_entities(self) -> frozenset[str]:
         """The entities, besides drives, whose contacts a sensor or an evaluation limit needs."""
-        names = guarded(self.settings.evaluate, self.model)
+        names = no_contact_entities(self.settings.evaluate, self.model)
         for sensor in self.all_sensors:
             names |= sensor.contacts_of
             if sensor.entity.dynamics:

@@ -70,7 +70,7 @@ class EstimateSettings(Settings):
 
     @property
     def topics(self) -> list[str]:
-        """What has to be recorded."""
+        """The topics that have to be recorded."""
         return [self.topic] if self.topic else ["/tf", "/tf_static"]
 
 
@@ -98,8 +98,8 @@ class LimitsSettings(Settings):
         return self
 
 
-def guarded(limits: Mapping[str, LimitsSettings], model: WorldModel) -> set[str]:
-    """The entities whose contacts Truth has to hold: those named, and what they carry."""
+def no_contact_entities(limits: Mapping[str, LimitsSettings], model: WorldModel) -> set[str]:
+    """Return the entities that have `no_contact`, and those that they carry."""
     named = {name for name, limit in limits.items() if limit.no_contact}
     return {
         link.entity for link in model.links() if any(up.entity in named for up in link.ancestry())
@@ -107,13 +107,13 @@ def guarded(limits: Mapping[str, LimitsSettings], model: WorldModel) -> set[str]
 
 
 def check_limits(limits: Mapping[str, LimitsSettings], model: WorldModel) -> None:
-    """So that a typo shows before the run, and no limit is one that cannot fail."""
+    """Refuse, before the run, limits that name something unknown or that could never fail."""
     problems = Problems()
     for name, limit in limits.items():
         with problems.under("evaluate", name):
             if name not in model.entities:
                 raise setting_error(unknown("entity", name, model.entities))
-            carried = guarded({name: limit}, model)
+            carried = no_contact_entities({name: limit}, model)
             if carried and not any(k.link.collisions for k in model.links() if k.entity in carried):
                 cause = f"'{name}' has no collision shape, so it could touch nothing"
                 raise setting_error(cause, "no_contact")

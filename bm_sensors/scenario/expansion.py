@@ -26,11 +26,16 @@ Find = Callable[[str], Path]
 
 
 def expand_sensors(document: Document, base: Path) -> list[Path]:
-    """Change a scenario in place, and return the files that were read."""
-    sensors, folders = document.data.get("sensors"), document.data.get("search_paths")
+    """Write out a scenario's sensors in place, and return the files that were read.
+
+    The scenario is not yet validated, so a value of the wrong shape is passed over here.
+    """
+    sensors = document.data.get("sensors")
     if not isinstance(sensors, dict):
         return []
-    folders = folders if isinstance(folders, list) else []  # validation names the fault
+    folders = document.data.get("search_paths")
+    if not isinstance(folders, list):
+        folders = []
     files = Files(Locator([base / expand_home(str(folder)) for folder in folders]), base)
     problems = Problems()
     for name in [name for name, sensor in sensors.items() if is_layered(sensor)]:
@@ -42,6 +47,7 @@ def expand_sensors(document: Document, base: Path) -> list[Path]:
 
 
 def is_layered(sensor: Any) -> bool:
+    """Return whether a sensor's keys name a device, an IMU or a calibration file."""
     return isinstance(sensor, dict) and (
         "device" in sensor or "imu" in sensor or _calibration_file(sensor) is not None
     )
@@ -53,31 +59,27 @@ def _calibration_file(sensor: dict[str, Any]) -> Any:
 
 
 def _expand(own: Document, find: Find) -> Document:
-    below = Document(own.file, {})
-    if (device := own.data.pop("device", None)) is not None:
-        with under("device"):
-            entry = read_device(find_device(device, find))
-        below = entry.keys
-        _anchor(below.data, entry.file.parent)
-        if (kind := own.data.get("type", below.data["type"])) != below.data["type"]:
-            cause = f"the device '{device}' is of type {below.data['type']}, not {kind}"
-            raise setting_error(cause, "type")
-    if own.data.get("imu") is True and "imu" in below.data:
+    """A sensor's `own` keys, over those of its calibration file, over those of its device."""
+    device = _device_keys(own, find)
+    if own.data.get("imu") is True and "imu" in device.data:
         del own.data["imu"]
-    if (kind := own.data.get("type", below.data.get("type"))) is None:
+    kind = own.data.get("type", device.data.get("type"))
+    if kind is None:
         return own
     with under("type"):
         model = SENSOR_TYPES.load(str(kind)).settings
-    plain = merge(below, own, model)
-    if not isinstance(text := _calibration_file(plain.data), str):
-        return plain
+    uncalibrated = merge(device, own, model)
+    path = _calibration_file(uncalibrated.data)
+    if not isinstance(path, str):
+        return uncalibrated
+
     with under("calibration", "file"):
-        file = find(text)
-        name = plain.data["calibration"].get("entry")
-        keys = model.calibration_entry(file, str(name)) if name else model.calibration_keys(file)
-    if _calibration_file(own.data) or "revision" not in below.data["calibration"]:
+        file = find(path)
+        entry = uncalibrated.data["calibration"].get("entry")
+        keys = model.calibration_entry(file, str(entry)) if entry else model.calibration_keys(file)
+    if _calibration_file(own.data) or "revision" not in device.data["calibration"]:
         keys["calibration"] = {"revision": file.name[:200]} | keys.get("calibration", {})
-    calibrated = merge(below, Document(file, keys), model)
+    calibrated = merge(device, Document(file, keys), model)
     calibrated.data = _without_nulls(calibrated.data)  # what the file removes may not be there
     whole = merge(calibrated, own, model)
     whole.data["calibration"].pop("file", None)
@@ -85,7 +87,23 @@ def _expand(own: Document, find: Find) -> Document:
     return whole
 
 
+def _device_keys(own: Document, find: Find) -> Document:
+    """The keys of the device that a sensor names, if any. The name is taken out of `own`."""
+    name = own.data.pop("device", None)
+    if name is None:
+        return Document(own.file, {})
+    with under("device"):
+        entry = read_device(find_device(name, find))
+    keys = entry.keys.data
+    _make_paths_absolute(keys, entry.file.parent)
+    if own.data.get("type", keys["type"]) != keys["type"]:
+        cause = f"the device '{name}' is of type {keys['type']}, not {own.data['type']}"
+        raise setting_error(cause, "type")
+    return entry.keys
+
+
 def _without_nulls(data: Any) -> Any:
+    """A built-in IMU keeps its nulls, which mask keys of the IMU's own device."""
     if not isinstance(data, dict):
         return data
     return {
@@ -95,38 +113,39 @@ def _without_nulls(data: Any) -> Any:
     }
 
 
-def _anchor(keys: dict[str, Any], folder: Path) -> None:
+def _make_paths_absolute(keys: dict[str, Any], folder: Path) -> None:
     """Paths in a device file are relative to that file."""
     for name, value in keys.items():
         if isinstance(value, dict):
-            _anchor(value, folder)
+            _make_paths_absolute(value, folder)
         elif name == "constellation" and isinstance(value, list):
-            keys[name] = [_anchored(name, item, folder) for item in value]
+            keys[name] = [_absolute(name, item, folder) for item in value]
         else:
-            keys[name] = _anchored(name, value, folder)
+            keys[name] = _absolute(name, value, folder)
 
 
-def _anchored(name: str, value: Any, folder: Path) -> Any:
+def _absolute(name: str, value: Any, folder: Path) -> Any:
     if not isinstance(value, str) or "://" in value or value.startswith("$("):
         return value
-    is_path = name == "file" or (name in ("device", "constellation") and not is_name(value))
-    return str(folder / expand_home(value)) if is_path else value
+    if name == "file" or (name in ("device", "constellation") and not is_name(value)):
+        return str(folder / expand_home(value))
+    return value
 
 
 def _add_imu(document: Document, name: str, find: Find) -> None:
     """Make a sensor of a built-in IMU, and leave its name in its place."""
-    sensors = document.data["sensors"]
-    host, own_name = sensors[name], f"{name}_imu"
+    host = document.data["sensors"][name]
     if host.get("imu") is None or host["imu"] is False:
         host.pop("imu", None)
         return
     if isinstance(host["imu"], str):
         return
+    imu_name = f"{name}_imu"
     with under("imu"):
         if not isinstance(host["imu"], dict):
             raise setting_error("should be the built-in IMU's keys, false, or an IMU sensor's name")
-        if own_name in sensors:
-            cause = f"its built-in IMU would be '{own_name}', which is taken; set the built-in "
+        if imu_name in document.data["sensors"]:
+            cause = f"its built-in IMU would be '{imu_name}', which is taken; set the built-in "
             raise setting_error(cause + "one's keys here, or switch it off with imu: false")
         imu = part(document, "sensors", name, "imu")
         for key in ("parent", "imu"):
@@ -135,26 +154,39 @@ def _add_imu(document: Document, name: str, find: Find) -> None:
         if imu.data.setdefault("type", "imu") != "imu":
             raise setting_error("a built-in IMU is of type imu", "type")
         imu = _expand(imu, find)
-        put(document, ("sensors", name, "imu"), imu)
-        X_SI, X_II = _pose(imu.data, "pose"), _pose(imu.data, "calibration", "misalignment")
-    X_PS, X_SS = _pose(host, "pose"), _pose(host, "calibration", "misalignment")
-    imu.data |= {"pose": _keys(X_PS @ X_SI)} | {k: host[k] for k in ("parent",) if k in host}
+        put(document, ("sensors", name, "imu"), imu)  # so that errors point into its device file
+    _mount_on_host(imu.data, host)
+    put(document, ("sensors", imu_name), imu)
+    host["imu"] = imu_name
+
+
+def _mount_on_host(imu: dict[str, Any], host: dict[str, Any]) -> None:
+    """Turn an IMU's pose in its host sensor S into one on the host's parent link P."""
+    with under("imu"):
+        X_SI = _pose(imu, "pose")
+        imu_error = _pose(imu, "calibration", "misalignment")
+    X_PS = _pose(host, "pose")
+    host_error = _pose(host, "calibration", "misalignment")
+    imu["pose"] = _pose_keys(X_PS @ X_SI)
+    if "parent" in host:
+        imu["parent"] = host["parent"]
     bypassed = isinstance(host.get("bypass"), list) and "calibration" in host["bypass"]
-    calibration = imu.data.get("calibration", {})
-    if not (X_SS.close_to(Pose()) or bypassed) and isinstance(calibration, dict):
-        # A housing that is askew takes its IMU along.
-        askew = _keys(X_SI.inverse() @ X_SS @ X_SI @ X_II)
-        imu.data["calibration"] = calibration | {"misalignment": askew}
-    put(document, ("sensors", own_name), imu)
-    host["imu"] = own_name
+    calibration = imu.get("calibration", {})
+    if not (host_error.close_to(Pose()) or bypassed) and isinstance(calibration, dict):
+        # A misaligned housing takes its IMU along.
+        misalignment = X_SI.inverse() @ host_error @ X_SI @ imu_error
+        imu["calibration"] = calibration | {"misalignment": _pose_keys(misalignment)}
 
 
 def _pose(data: Any, *key: str) -> Pose:
+    """The pose at `key`, or the identity if there is none."""
     for name in key:
-        data = data.get(name) if isinstance(data, dict) else None
+        if not isinstance(data, dict) or data.get(name) is None:
+            return Pose()
+        data = data[name]
     with under(*key):
-        return Pose() if data is None else validate(PoseSettings, data).resolve()
+        return validate(PoseSettings, data).resolve()
 
 
-def _keys(pose: Pose) -> dict[str, list[float]]:
+def _pose_keys(pose: Pose) -> dict[str, list[float]]:
     return {"xyz": pose.position.tolist(), "rpy": list(map(float, mat2euler(pose.rotation)))}

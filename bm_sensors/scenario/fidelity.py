@@ -30,31 +30,34 @@ class ProfileSettings(Settings):
 
 @dataclass(frozen=True)
 class Profile:
+    """A fidelity profile, with the name or path by which the scenario chose it."""
+
     name: str
     file: Path
     shipped: bool
     settings: ProfileSettings
 
     def mandatory(self, pipeline: Pipeline) -> tuple[Stage, ...]:
+        """Return the stages that this sensor may not bypass."""
         general = [s for s in self.settings.mandatory if s not in pipeline.meaningless]
         wanted = self.settings.types.get(pipeline.settings.type, general)
         return tuple(stage for stage in STAGES if stage in wanted or stage in ESSENTIAL)
 
     def check(self, pipeline: Pipeline) -> None:
-        problems = [
-            Problem(
-                f"fidelity '{self.name}' makes the {stage} stage mandatory, but it is bypassed: "
-                + pipeline.bypassed[stage],
-                key=("bypass",) if stage in pipeline.settings.bypass else (),
-            )
-            for stage in self.mandatory(pipeline)
-            if stage in pipeline.bypassed
-        ]
+        """Raise `InputError` for each mandatory stage that the sensor bypasses."""
+        problems = []
+        for stage in self.mandatory(pipeline):
+            if stage in pipeline.bypassed:
+                cause = f"fidelity '{self.name}' makes the {stage} stage mandatory"
+                key = ("bypass",) if stage in pipeline.settings.bypass else ()
+                reason = pipeline.bypassed[stage]
+                problems.append(Problem(f"{cause}, but it is bypassed: {reason}", key=key))
         if problems:
             raise InputError(*problems)
 
 
 def load_profile(name: str, base: Path) -> Profile:
+    """Read the shipped profile `name`, or else the file at that path from the folder `base`."""
     shipped = {path.stem: path for path in (share_folder() / "config" / "fidelity").glob("*.yaml")}
     path = shipped.get(name, base / name)
     if not path.suffix and not path.is_file():

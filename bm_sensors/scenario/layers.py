@@ -13,7 +13,7 @@ from bm_sensors.pipeline.settings import SensorSettings
 
 
 def part(document: Document, *key: str) -> Document:
-    """A copy of what lies under `key`, as a document of its own."""
+    """Return a copy of what lies under `key`, as a document of its own."""
     data = document.data
     for name in key:
         data = data[name]
@@ -23,7 +23,7 @@ def part(document: Document, *key: str) -> Document:
 
 
 def put(document: Document, key: tuple[str, ...], layer: Document) -> None:
-    """Replace what lies under `key`."""
+    """Replace what lies under `key` with `layer`, which keeps its places."""
     holder = document.data
     for name in key[:-1]:
         holder = holder[name]
@@ -33,10 +33,11 @@ def put(document: Document, key: tuple[str, ...], layer: Document) -> None:
 
 
 def merge(below: Document, above: Document, model: type[Settings]) -> Document:
-    """Mappings merge key by key, and anything else is replaced.
+    """Return `above` laid over `below`, which both hold keys of `model`.
 
-    A null removes the key below it. A key also removes those below that it cannot stand beside:
-    `X` and `X_deg`, and the pairs in its block's `rivals`.
+    Mappings merge key by key, unless their `type` differs, and anything else is replaced. A null
+    removes the key below it. A key also removes those below that it cannot stand beside: `X` and
+    `X_deg`, and the pairs in its block's `rivals`.
     """
     merged = Document(above.file)
 
@@ -45,21 +46,25 @@ def merge(below: Document, above: Document, model: type[Settings]) -> Document:
         merged.places |= {k: at for k, at in source.places.items() if k[: len(key)] == key}
         return deepcopy(value)
 
-    def combine(low: Any, high: Any, kind: Any, key: Key) -> Any:
-        if not (isinstance(low, dict) and isinstance(high, dict)):
-            return take(above, high, key)
-        if key and low.get("type", high.get("type")) != high.get("type", low.get("type")):
-            return take(above, high, key)
+    def combine(lower: Any, upper: Any, kind: Any, key: Key) -> Any:
+        if not (isinstance(lower, dict) and isinstance(upper, dict)):
+            return take(above, upper, key)
+        if key and lower.get("type", upper.get("type")) != upper.get("type", lower.get("type")):
+            return take(above, upper, key)
         merged.places[key] = _place(above, key)
-        ousted = {rival for name in high if high[name] is not None for rival in _rivals(kind, name)}
+        displaced = {
+            rival for name in upper if upper[name] is not None for rival in _rivals(kind, name)
+        }
         both = {
             name: take(below, value, (*key, name))
-            for name, value in low.items()
-            if name not in high and name not in ousted
+            for name, value in lower.items()
+            if name not in upper and name not in displaced
         }
-        for name, value in high.items():
-            if value is not None or name not in low:
-                both[name] = combine(low.get(name), value, _inner(kind, name), (*key, name))
+        for name, value in upper.items():
+            if value is not None or name not in lower:
+                both[name] = combine(
+                    lower.get(name), value, _annotation_of(kind, name), (*key, name)
+                )
         return both
 
     merged.data = combine(below.data, above.data, model, ())
@@ -67,6 +72,7 @@ def merge(below: Document, above: Document, model: type[Settings]) -> Document:
 
 
 def _place(document: Document, key: Key) -> Any:
+    """Where `key` was written, or else the nearest key around it."""
     while key and key not in document.places:
         key = key[:-1]
     return document.places.get(key, (document.file, None))
@@ -83,7 +89,8 @@ def _kinds(annotation: Any) -> Iterator[Any]:
             yield from _kinds(argument)
 
 
-def _inner(annotation: Any, name: str) -> Any:
+def _annotation_of(annotation: Any, name: str) -> Any:
+    """The annotation of the key `name` inside a block or mapping of this annotation."""
     for kind in _kinds(annotation):
         if get_origin(kind) is dict:
             return get_args(kind)[1]
@@ -96,8 +103,9 @@ def _inner(annotation: Any, name: str) -> Any:
 
 
 def _rivals(annotation: Any, name: str) -> Iterator[str]:
+    """The keys that cannot stand beside `name` in a block of this annotation."""
     yield name.removesuffix("_deg") if name.endswith("_deg") else f"{name}_deg"
     for kind in _kinds(annotation):
-        for first, second in getattr(kind, "rivals", ()):
-            if name in (first, second):
-                yield first if name == second else second
+        for pair in getattr(kind, "rivals", ()):
+            if name in pair:
+                yield from (other for other in pair if other != name)

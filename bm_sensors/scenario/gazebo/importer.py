@@ -19,7 +19,7 @@ from bm_sensors.scenario.entity_files import EntityFiles
 from bm_sensors.scenario.gazebo.drives.precedence import drive_beneath
 from bm_sensors.scenario.gazebo.partial_keys import importing_entities, is_whole_sensor
 from bm_sensors.scenario.gazebo.robot import Imported, RobotImport
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.sensors.precedence import sensor_beneath
 from bm_sensors.scenario.gazebo.tags import Keys, present
 from bm_sensors.scenario.gazebo.world_robots import add_world_robots
@@ -115,20 +115,20 @@ class _RobotImporter:
 
         controllers = [self._files.find(path) for path in listed(entity.pop("controllers", []))]
         motion = entity.get("motion", {})
-        robot = RobotImport(
-            Body(name, description, f"{name}/" if self._several else ""),
+        found = RobotImport(
+            GazeboRobot(name, description, f"{name}/" if self._several else ""),
             self._files,
             name_prefix=f"{name}_" if self._several else "",
             unwanted=[sensor for sensor, keys in self._data["sensors"].items() if keys is None],
             drives=isinstance(motion, dict) and motion.get("type", "drive") == "drive",
             controllers=controllers,
         )
-        sensors = robot.sensors | self._add_motion(name, robot)
-        self._offered |= robot.names
-        if robot.georeference and not self._has_own_georeference:
-            self._data["georeference"] = robot.georeference
+        sensors = found.sensors | self._add_motion(name, found)
+        self._offered |= found.names
+        if found.georeference and not self._has_own_georeference:
+            self._data["georeference"] = found.georeference
 
-        notes = list(robot.notes)
+        notes = list(found.notes)
         for sensor, imported in sensors.items():
             notes += self._add_sensor(sensor, imported)
         is_loose = "model" in entity and any(each.is_loose for each in description.robots)
@@ -155,30 +155,30 @@ class _RobotImporter:
                     raise setting_error(cause + " (a new sensor needs a type)")
         problems.raise_any()
 
-    def _add_motion(self, name: str, robot: RobotImport) -> dict[str, Imported]:
+    def _add_motion(self, name: str, found: RobotImport) -> dict[str, Imported]:
         """Add the drive and the joints' start positions, and return the drive's encoder."""
         entity = self._data["entities"][name]
         encoder = {}
-        if robot.drive:
-            drive, element = robot.drive
+        if found.drive:
+            drive, element = found.drive
             motion = drive_beneath(entity.get("motion", {}), drive.motion)
             self._lay_beneath(("entities", name, "motion"), motion, element, DriveSettings)
             if not drive.sends_tf:
                 self._lay_beneath(
                     ("entities", name, "tf"), {"odometry": False}, element, TfSettings
                 )
-            encoder = self._encoder(robot, drive.rate, element)
+            encoder = self._encoder(found, drive.rate, element)
         own_joints = entity.get("joints") or {}
-        if robot.motion.joints and isinstance(own_joints, dict):
-            initial, _ = robot.motion.joints
+        if found.motion.joints and isinstance(own_joints, dict):
+            initial, _ = found.motion.joints
             entity["joints"] = initial | own_joints
         return encoder
 
-    def _encoder(self, robot: RobotImport, rate: float, element: Element) -> dict[str, Imported]:
+    def _encoder(self, found: RobotImport, rate: float, element: Element) -> dict[str, Imported]:
         """An encoder of the wheels, which gives odometry its rate, unless the scenario has one."""
-        name = f"{robot.name_prefix}wheels"
-        robot.names.add(name)
-        entity = robot.body.entity
+        name = f"{found.name_prefix}wheels"
+        found.names.add(name)
+        entity = found.robot.entity
         joints = _drive_joints(self._data["entities"][entity]["motion"])
         sensors = self._data["sensors"]
         if name in sensors and sensors[name] is None:
@@ -187,8 +187,12 @@ class _RobotImporter:
             _is_encoder_of(sensors[other], entity, joints) for other in sensors if other != name
         ):
             return {}
-        keys = present(type="encoder", parent=entity, frame=robot.body.root, joints=joints)
-        return {name: Imported(keys | {"rate": rate, "topic": robot.body.own("wheels")}, element)}
+        keys = present(type="encoder", parent=entity, frame=found.robot.root, joints=joints)
+        return {
+            name: Imported(
+                keys | {"rate": rate, "topic": found.robot.namespaced("wheels")}, element
+            )
+        }
 
     def _add_sensor(self, name: str, imported: Imported) -> list[str]:
         """Add one sensor, with the keys that it takes from its world, and return any notes."""

@@ -20,13 +20,13 @@ _ROS_2_TAGS = ("ros", "frame_name", "camera_name", "body_name", "joint_name")
 
 
 def identity(plugin: Element) -> str:
-    """Its library in letters and digits: `libgazebo_ros_imu.so` is `libgazeborosimuso`."""
+    """Return its library in letters and digits: `libgazebo_ros_imu.so` is `libgazeborosimuso`."""
     name = plugin.get("name") if "::" in plugin.get("name") else ""
     return re.sub("[^a-z0-9]", "", (plugin.get("filename").rpartition("/")[2] + name).lower())
 
 
 def in_dialect(plugin: Tags) -> Tags:
-    """A sensor's plug-in, made `exact` if it is for ROS 2, which ignores ROS 1's spellings.
+    """Return a sensor's plug-in, made `exact` if it is for ROS 2, which ignores ROS 1's spellings.
 
     Several libraries have one name in both, and then only their tags tell them apart.
     """
@@ -41,18 +41,18 @@ def in_dialect(plugin: Tags) -> Tags:
 
 
 def is_classic(plugin: Element) -> bool:
-    """Whether the plug-in is for Gazebo Classic."""
+    """Return whether the plug-in is for Gazebo Classic."""
     return not re.search("gzsim|ign(ition)?gazebo", identity(plugin))
 
 
 def label(element: Element) -> str:
-    """How a warning names a sensor or plug-in."""
+    """Return the name by which a warning refers to a sensor or plug-in."""
     kind = element.get("type") if element.tag == "sensor" else element.get("filename")
     return f"<{element.tag}> '{element.get('name')}' ({kind})"
 
 
 def topic_name(text: str) -> str:
-    """A valid relative name. Gazebo's own names are looser, and its slashes are often doubled."""
+    """Return a valid relative topic. Gazebo's names are looser, and often double their slashes."""
     return "/".join(ros_name(part) for part in text.split("/") if part)
 
 
@@ -71,7 +71,10 @@ class Node:
         ]
 
     def topic(self, default: str, *tags: str, folder: str = "") -> str:
-        """ROS 2 remaps `default`. ROS 1 names the topic in one of `tags`, within `folder`."""
+        """Return one of the node's topics, with its namespace.
+
+        ROS 2 remaps `default`. ROS 1 names the topic in one of `tags`, within `folder`.
+        """
         written = self._plugin.text(*tags)
         if written and folder and not written.startswith("/"):
             written = f"{folder}/{written}"
@@ -83,7 +86,7 @@ class Node:
         return topic_name(self._full(written or default))
 
     def qos(self, topic: str) -> Keys:
-        """The quality of service that `<ros><qos>` gives a topic, named as after remapping."""
+        """Return the QoS keys that `<ros><qos>` gives a topic, named as after remapping."""
         keys: Keys = {}
         for entry in self._plugin.all("ros/qos/topic"):
             if topic_name(self._full(entry.element.get("name"))) != topic:
@@ -102,11 +105,13 @@ class Node:
         name = name.removeprefix("rostopic://")
         if name.startswith("~"):
             name = f"{self._name}/{name[1:]}"
-        parts = (name if name.startswith("/") else f"{self.namespace}/{name}").split("/")
-        return "/".join(filter(None, parts))
+        if not name.startswith("/"):
+            name = f"{self.namespace}/{name}"
+        return "/".join(filter(None, name.split("/")))
 
 
 def check_tf_topic(node: Node, tags: Tags) -> None:
     """Remark on a remapping that takes a node's transforms away from /tf."""
-    if (topic := node.topic("/tf")) != "tf":
+    topic = node.topic("/tf")
+    if topic != "tf":
         tags.remark(f"transforms go to /tf, not to /{topic}")

@@ -12,7 +12,7 @@ from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.drives.motion import import_motion, is_motion_plugin
 from bm_sensors.scenario.gazebo.plugins import identity, is_classic, label
 from bm_sensors.scenario.gazebo.sensors.hector import hector_georeference
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.sensors.reader import find_sources, is_sensor, sensor_keys
 from bm_sensors.scenario.gazebo.sensors.source import LeftOutError
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, ros_name, unused_name
@@ -49,7 +49,7 @@ class RobotImport:
 
     def __init__(
         self,
-        body: Body,
+        robot: GazeboRobot,
         files: Files,
         name_prefix: str,
         unwanted: Collection[str],
@@ -57,7 +57,7 @@ class RobotImport:
         drives: bool,
         controllers: Sequence[Path] = (),
     ) -> None:
-        self.body = body
+        self.robot = robot
         self.name_prefix = name_prefix
         self.sensors: dict[str, Imported] = {}
         self.names: set[str] = set()  # the unwanted included
@@ -65,11 +65,11 @@ class RobotImport:
         self.notes: list[str] = []
         self._topics: set[str] = set()
         self._unwanted = unwanted
-        self.motion = import_motion(body, files, drives=drives, controllers=controllers)
+        self.motion = import_motion(robot, files, drives=drives, controllers=controllers)
         self.drive = self.motion.drive
-        for gazebo_element in body.robot.gazebo_elements:
-            if not is_motion_plugin(gazebo_element.element):
-                self._add(gazebo_element)
+        for placement in robot.description.gazebo_elements:
+            if not is_motion_plugin(placement.element):
+                self._add(placement)
         self.notes += self.motion.notes
         if self.motion.joint_states:
             name = f"{name_prefix}joint_states"
@@ -77,30 +77,31 @@ class RobotImport:
             if name not in unwanted:
                 self.sensors[name] = Imported(*self.motion.joint_states)
 
-    def _add(self, gazebo_element: GazeboElement) -> None:
-        element, tags = gazebo_element.element, Tags(gazebo_element.element)
+    def _add(self, placement: GazeboElement) -> None:
+        element, tags = placement.element, Tags(placement.element)
         try:
             if is_sensor(element):
-                self._add_sensors(tags, gazebo_element)
+                self._add_sensors(tags, placement)
             else:
                 _check_system(tags)
         except LeftOutError as why:
             self.notes.append(element.note(f"{label(element)} is left out: {why}"))
             return
         remarks = [*dict.fromkeys(tags.remarks), *tags.misread()]
-        if unread := tags.unread():
+        unread = tags.unread()
+        if unread:
             remarks.append("left out " + ", ".join(unread))
         if remarks:
             self.notes.append(element.note(f"{label(element)}: " + "; ".join(remarks)))
 
-    def _add_sensors(self, tags: Tags, gazebo_element: GazeboElement) -> None:
-        element = gazebo_element.element
+    def _add_sensors(self, tags: Tags, placement: GazeboElement) -> None:
+        element = placement.element
         name = self._new_name(element)
         if self.name_prefix + name in self._unwanted:
             tags.take()
             return
         broadcast = self.motion.broadcasters.get(element.get("name"), {})
-        sources = find_sources(tags, gazebo_element, self.body, broadcast=bool(broadcast))
+        sources = find_sources(tags, placement, self.robot, broadcast=bool(broadcast))
         for index, source in enumerate(sources):
             if index:
                 name = self._new_name(element)
@@ -109,7 +110,7 @@ class RobotImport:
                 continue
             keys = sensor_keys(source, name, {} if source.plugin else broadcast)
             if source.published_by("hectorgazeborosgps"):
-                self._place(source.plugin)
+                self._set_georeference(source.plugin)
             self._claim_topics(tags, keys, name)
             self.sensors[self.name_prefix + name] = Imported(keys, element)
 
@@ -120,7 +121,7 @@ class RobotImport:
         self.names.add(name)
         return name.removeprefix(self.name_prefix)
 
-    def _place(self, plugin: Tags) -> None:
+    def _set_georeference(self, plugin: Tags) -> None:
         place = hector_georeference(plugin)
         if self.georeference and place != self.georeference:
             plugin.remark("it takes the reference point of the first GPS plug-in")
@@ -130,14 +131,14 @@ class RobotImport:
         """Gazebo lets sensors share a topic, as its cameras in one folder share camera_info."""
         if keys["type"] == "camera":
             holder = keys.get("topics", {})
-            own = {tail: f"{name}/{tail}" for tail in holder}
+            own = {suffix: f"{name}/{suffix}" for suffix in holder}
         else:
             holder = keys
             own = {"topic": name, "velocity_topic": f"{name}/velocity"}
         for key in [key for key in own if key in holder]:
             topic = holder[key]
             if topic in self._topics or topic.partition("/")[0] in _RESERVED:
-                holder[key] = self.body.own(own[key])
+                holder[key] = self.robot.namespaced(own[key])
                 sensor.remark(f"/{topic} is taken, so it sends on /{holder[key]}")
             self._topics.add(holder[key])
         if keys.get("scan_and_cloud"):

@@ -19,17 +19,17 @@ _UNSET = ("__default__", "__default_topic__")
 
 
 def plain(tag: str) -> str:
-    """ROS 1 plug-ins write `frameName` where ROS 2 ones write `frame_name`."""
+    """Return a tag's name in a form in which ROS 1's `frameName` equals ROS 2's `frame_name`."""
     return tag.replace("_", "").lower()
 
 
 def present(**keys: Any) -> Keys:
-    """The keys that have a value."""
+    """Return the keys that have a value."""
     return {key: value for key, value in keys.items() if value not in (None, {}, [], "")}
 
 
 def ros_name(text: str) -> str:
-    """The nearest name that can be part of a topic."""
+    """Return the nearest name that can be part of a topic."""
     name = "_".join(re.findall("[A-Za-z0-9]+", text))[:60].rstrip("_")
     return name if name[:1].isalpha() else f"sensor_{name}".rstrip("_")
 
@@ -46,7 +46,10 @@ def unused_name(name: str, used: Collection[str]) -> str:
 
 @dataclass
 class Tags:
-    """An element that may be absent. Paths are `a/b`, and of several the first present counts."""
+    """A reader of one element, which may be absent, that records which children were read.
+
+    A path is `a/b`. Where a method takes several, the first that is present counts.
+    """
 
     element: Element
     found: bool = True
@@ -59,7 +62,7 @@ class Tags:
         return self.found
 
     def all(self, path: str) -> list[Tags]:
-        """Every element at this path."""
+        """Return every element at this path."""
         spelling = str if self.exact else plain
         elements = [self.element]
         for tag in path.split("/"):
@@ -69,42 +72,45 @@ class Tags:
         return [replace(self, element=element) for element in elements]
 
     def first(self, *paths: str) -> Tags:
-        """The first element at one of these paths, or an absent one."""
+        """Return the first element at one of these paths, or an absent one."""
         empty = replace(self.element, children=(), text="", attributes={})
         absent = replace(self, element=empty, found=False)
         return next((tags for path in paths for tags in self.all(path)), absent)
 
     def take(self) -> str:
-        """Its text. It and all inside it now count as carried over."""
+        """Return its text, and count it and everything inside it as carried over."""
         self._read.add(self.element)
         text = self.element.text.strip()
         return "" if text in _UNSET else text
 
     def text(self, *paths: str) -> str:
-        """The first text at one of these paths. Others that say the same count as read."""
+        """Return the first text at one of these paths. Others that say the same count as read."""
         for path in paths:
             for tags in self.all(path):
-                if text := tags.take():
+                text = tags.take()
+                if text:
                     for other in paths:
                         self.accept(other, text)
                     return text
         return ""
 
     def texts(self, path: str) -> list[str]:
-        """The text of every element at this path."""
-        return [text for tags in self.all(path) if (text := tags.take())]
+        """Return the text of every element at this path."""
+        texts = [tags.take() for tags in self.all(path)]
+        return [text for text in texts if text]
 
     def number(self, *paths: str, default: float = 0.0) -> float:
-        """The number in the first element at one of these paths."""
+        """Return the number in the first element at one of these paths."""
         tags = self.first(*paths)
-        if not (text := tags.take()):
+        text = tags.take()
+        if not text:
             return default
         for path in paths:
             self.accept(path, text)
         return tags.element.numbers(None, 1)[0]
 
     def numbers(self, path: str, default: Sequence[float]) -> list[float]:
-        """As many numbers as `default` has. A single one stands for all of them."""
+        """Return as many numbers as `default` has. A single one stands for all of them."""
         tags = self.first(path)
         if not tags.take():
             return list(default)
@@ -112,7 +118,7 @@ class Tags:
         return values * (len(default) // len(values))
 
     def flag(self, *paths: str, default: bool) -> bool:
-        """The truth value in the first element at one of these paths."""
+        """Return the truth value in the first element at one of these paths."""
         tags = self.first(*paths)
         tags.take()
         return replace(tags.element, children=(tags.element,)).flag(tags.element.tag, default)
@@ -134,7 +140,7 @@ class Tags:
         self.remarks.append(text)
 
     def unread(self) -> list[str]:
-        """The paths of the elements and attributes that were not read.
+        """Return the paths of the elements and attributes that were not read.
 
         A zero or `false` counts, as Gazebo's default may be something else.
         """

@@ -20,7 +20,7 @@ from bm_sensors.world.environment.timeline import EnvironmentSettings
 _STANDARD_PRESSURE = 101_325.0
 _STANDARD_LAPSE = -0.0065  # K/m
 _SDF_MAGNETIC_FIELD = (5.5645e-6, 22.8758e-6, -42.3884e-6)  # T, where a world gives none
-_FADED = -math.log(0.02)  # the optical depth at which contrast falls to 2 %
+_VISIBILITY_DEPTH = -math.log(0.02)  # the optical depth at which contrast falls to 2 %
 
 
 class ImportedWorld:
@@ -35,7 +35,8 @@ class ImportedWorld:
         # A robot that is taken out of a world file brings the world's settings only if it is alone.
         names = sorted(descriptions, key=lambda name: (entities[name].model is not None, name))
         self.entity = next((name for name in names if descriptions[name].world), "")
-        self._world, self._X_WF = WorldProperties(), Pose()
+        self._world = WorldProperties()
+        self._X_WF = Pose()  # of the file's frame in the scenario's world
         if self.entity:
             self._world = descriptions[self.entity].world or self._world
             if entities[self.entity].model is None:
@@ -43,7 +44,7 @@ class ImportedWorld:
 
     @property
     def is_foggy(self) -> bool:
-        """Only Gazebo Classic draws a world's fog."""
+        """Whether cameras see the world's fog, which only Gazebo Classic draws."""
         return self._world.classic and self._world.fog is not None
 
     @property
@@ -52,7 +53,7 @@ class ImportedWorld:
         return self._world.spherical_coordinates is not None
 
     def magnetic_field(self) -> list[float] | None:
-        """The uniform field that Gazebo would use, or None where it takes the Earth's."""
+        """Return the uniform field that Gazebo would use, or None where it takes the Earth's."""
         if self.is_on_earth and not self._world.classic:
             return None
         field = self._X_WF.rotation @ (self._world.magnetic_field or _SDF_MAGNETIC_FIELD)
@@ -98,7 +99,8 @@ class ImportedWorld:
 
     def _air(self, remarks: list[str]) -> Keys:
         keys: Keys = {}
-        if air := self._world.atmosphere:
+        air = self._world.atmosphere
+        if air:
             if air.temperature is not None:
                 keys["temperature_c"] = round(air.temperature - KELVIN, 9)
             if air.pressure is not None:
@@ -142,7 +144,7 @@ class ImportedWorld:
 
 
 def _is_valid(model: type[Settings], keys: Keys, remarks: list[str]) -> bool:
-    """A value out of range is not the scenario's fault, so it is only remarked on."""
+    """A value out of range is not the scenario's error, so it is only remarked on."""
     try:
         validate(model, keys)
     except InputError as error:
@@ -155,5 +157,5 @@ def _visibility(fog: Fog) -> float:
     """The distance at which the renderer's fog leaves 2 % of the contrast."""
     if fog.kind == "linear":
         return fog.start + 0.98 * (fog.end - fog.start)
-    depth = math.sqrt(_FADED) if fog.kind == "quadratic" else _FADED
+    depth = math.sqrt(_VISIBILITY_DEPTH) if fog.kind == "quadratic" else _VISIBILITY_DEPTH
     return depth / max(fog.density, 1e-12)

@@ -12,7 +12,7 @@ from bm_sensors.scenario.gazebo.drives.base import Drive
 from bm_sensors.scenario.gazebo.drives.guess import guess_layout
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError, Wheels
 from bm_sensors.scenario.gazebo.robot import RobotImport
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 
 _ENCODER_RATE = 50.0  # Hz
 
@@ -40,7 +40,7 @@ class RobotEquipment:
 
 def inspect_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> RobotEquipment:
     """Import a robot, and measure a drive on its wheels if that gives none."""
-    body = Body("robot", robot, "")
+    body = GazeboRobot("robot", robot, "")
     imported = RobotImport(body, files, "", (), drives=True, controllers=controllers)
     if imported.drive:
         return RobotEquipment(imported)

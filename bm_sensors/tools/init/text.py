@@ -67,7 +67,7 @@ def robot_in_world(
         yield from ("", "sensors:", "  imu: {type: imu, parent: robot, rate: 100}")
         return
     imported = equipment.imported
-    robot = imported.body.robot
+    robot = imported.robot.description
     if robot.gazebo_elements or robot.hardware or "controllers" in entities["robot"]:
         yield "    import_sensors: true  # its <sensor> elements and its drive plug-in"
     yield from _motion(equipment)
@@ -128,11 +128,11 @@ def _motion(equipment: RobotEquipment) -> Iterator[str]:
     if imported.drive:
         yield from _imported_drive(imported.drive[0])
         return
-    if imported.body.robot.hardware and equipment.measured:
+    if imported.robot.description.hardware and equipment.measured:
         yield "    # For its own base controller, give that file to init with --controllers."
     if equipment.measured is None:
         yield f"    # It stays put until it is given a `motion`: {_one_line(equipment.why_not)}."
-        if imported.body.movable:
+        if imported.robot.movable:
             yield "    # motion: {type: dynamics, base: fixed}  # obeys /robot/joint_commands"
         return
     yield "    motion:  # measured on the robot's wheels; it obeys /cmd_vel, and sends /odom"
@@ -167,7 +167,7 @@ def _one_line(text: str) -> str:
 
 def _sensors(equipment: RobotEquipment) -> Iterator[str]:
     found = equipment.imported
-    body = found.body
+    body = found.robot
     own = []
     wheels = equipment.measured.joints() if equipment.measured else []
     kinds = {sensor.keys["type"] for sensor in found.sensors.values()}
@@ -176,7 +176,7 @@ def _sensors(equipment: RobotEquipment) -> Iterator[str]:
     elif body.movable and not found.drive and "joint_state" not in kinds:
         own.append("joint_states: {type: joint_state, parent: robot, rate: 50}")
     guessing = not any(
-        extension.element.tag == "sensor" for extension in body.robot.gazebo_elements
+        extension.element.tag == "sensor" for extension in body.description.gazebo_elements
     )
     for name, (pattern, kind, keys) in _GUESSES.items():
         links = [

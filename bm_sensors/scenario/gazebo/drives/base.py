@@ -1,7 +1,7 @@
 """What the readers of drive plug-ins and base controllers share.
 
-The robot's geometry gives the drive's `wheels`. What a plug-in says of them is its controller's
-belief, which is kept only where it differs.
+The robot's geometry gives the drive's `wheels`. The sizes that a plug-in states are only what its
+controller assumes, and are kept only where they differ.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY
 from bm_sensors.formats.sdf.joints import SECOND_AXIS
 from bm_sensors.scenario.gazebo.drives.wheels import Layout, UnsupportedError, Wheels, two_sided
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 from bm_sensors.sensors.odometry import is_stacked
 
@@ -32,7 +32,7 @@ class Drive:
     sends_tf: bool = True
 
     def joints(self) -> list[str]:
-        """The wheels and steering joints that it names."""
+        """Return the wheels and steering joints that it names."""
         names: list[str] = []
         for side in ("left", "right", "middle"):
             names += self.motion["wheels"].get(side, ())
@@ -55,33 +55,33 @@ class DriveSource:
     partners: Sequence[Tags] = ()
 
     @property
-    def body(self) -> Body:
+    def robot(self) -> GazeboRobot:
         """The robot."""
-        return self.wheels.body
+        return self.wheels.robot
 
     def joints(self, *paths: str, default: str = "") -> list[str]:
-        """The movable joints that are named at any of these paths."""
+        """Return the movable joints that are named at any of these paths."""
         holders = (self.tags, *self.partners)
         written = [name for tags in holders for path in paths for name in tags.texts(path)]
         names = list(dict.fromkeys(self.scope + name for name in written or [default] if name))
         if not names:
             raise self.tags.element.error(f"the drive must name a joint in '{paths[0]}'")
         for name in names:
-            if name in self.body.movable:
+            if name in self.robot.movable:
                 continue
-            if any(joint.name == name for joint in self.body.robot.joints):
+            if any(joint.name == name for joint in self.robot.description.joints):
                 raise UnsupportedError(f"'{name}' is fixed")
-            raise self.tags.element.error(unknown("movable joint", name, self.body.movable))
+            raise self.tags.element.error(unknown("movable joint", name, self.robot.movable))
         return names
 
     def rolling(self, *paths: str, default: str = "") -> list[str]:
-        """Likewise. A joint of two axes steers about its first, and rolls about its second."""
+        """Return the named wheel joints. One with two axes rolls about its second."""
         names = self.joints(*paths, default=default)
-        return [n + SECOND_AXIS if n + SECOND_AXIS in self.body.movable else n for n in names]
+        return [n + SECOND_AXIS if n + SECOND_AXIS in self.robot.movable else n for n in names]
 
 
 @dataclass
-class Believed:
+class Assumptions:
     """What a controller is told of its base. A size of 0 is one that it measures itself."""
 
     radius: float = 0.0
@@ -93,17 +93,17 @@ class Believed:
     others: Keys = field(default_factory=dict)  # further keys of `controller`
 
 
-def base_keys(source: DriveSource, layout: Layout, believed: Believed) -> Keys:
-    """The keys of a drive with this true layout, under a controller with these beliefs."""
+def base_keys(source: DriveSource, layout: Layout, assumed: Assumptions) -> Keys:
+    """Return the keys of a drive with this true layout, and what its controller assumes."""
     wheels = layout.wheels
-    wheels["radius"] = wheels["radius"] or believed.radius
+    wheels["radius"] = wheels["radius"] or assumed.radius
     if not wheels["radius"]:
         raise UnsupportedError("its wheels have no shape, and it gives no radius")
     controller: Keys = {}
     sizes = (
-        ("radius", believed.radius, wheels["radius"]),
-        ("separation", believed.separation, wheels["separation"]),
-        ("wheelbase", believed.wheelbase, layout.wheelbase),
+        ("radius", assumed.radius, wheels["radius"]),
+        ("separation", assumed.separation, wheels["separation"]),
+        ("wheelbase", assumed.wheelbase, layout.wheelbase),
     )
     for key, stated, true in sizes:
         if stated < 0:
@@ -111,26 +111,26 @@ def base_keys(source: DriveSource, layout: Layout, believed: Believed) -> Keys:
         if stated and not math.isclose(stated, true, rel_tol=1e-5):
             controller[key] = round(stated, 9)
         if key == "separation":
-            stated /= wheels.get("scrub", 1)  # as much is no error
+            stated /= wheels.get("scrub", 1)  # widening by the scrub is deliberate
         if stated and not math.isclose(stated, true, rel_tol=_NOTABLE_ERROR):
             source.tags.remark(
                 f"it takes the wheels' {key} for {stated:.4g} m, but that is {true:.4g} m, "
                 "so the robot does not move as commanded"
             )
-    if believed.radius and "radius_multipliers" in wheels:
+    if assumed.radius and "radius_multipliers" in wheels:
         controller["radius_multipliers"] = [1.0, 1.0]
-        if "radius_multipliers" not in believed.others:
+        if "radius_multipliers" not in assumed.others:
             _remark_on_sides(source, wheels)
     _remark_on_directions(source, layout)
-    controller |= present(reversed=layout.reversed, root_pose=_root_pose(source, layout, believed))
-    odometry = child_frame_keys(source, believed.base_frame)
-    if believed.knows_pose and controller | believed.others:
+    controller |= present(reversed=layout.reversed, root_pose=_root_pose(source, layout, assumed))
+    odometry = child_frame_keys(source, assumed.base_frame)
+    if assumed.knows_pose and controller | assumed.others:
         odometry["calibrated"] = True
-    return layout.keys() | present(controller=controller | believed.others, odometry=odometry)
+    return layout.keys() | present(controller=controller | assumed.others, odometry=odometry)
 
 
 def sliding_keys(source: DriveSource, base_frame: str) -> Keys:
-    """For a plug-in that slides the whole model along its own axes, and knows nothing of wheels."""
+    """Return the keys for a plug-in that slides the whole model, and knows nothing of wheels."""
     wheels = source.wheels
     along_x = [name for name in wheels.on_ground() if abs(wheels.rolls(name).real) > 0.999]
     left, right = wheels.sides([name for name in along_x if wheels.radius(name)], 1)
@@ -142,32 +142,33 @@ def sliding_keys(source: DriveSource, base_frame: str) -> Keys:
     return keys | present(odometry=child_frame_keys(source, base_frame))
 
 
-def connect(motion: Keys, body: Body, command: str, odometry: str, frame: str) -> None:
+def connect(motion: Keys, robot: GazeboRobot, command: str, odometry: str, frame: str) -> None:
     """Add a drive's topics and its odometry's frame. An empty name takes the usual one."""
-    motion.setdefault("cmd_vel", {})["topic"] = body.own(command or "cmd_vel")
-    motion.setdefault("odometry", {})["topic"] = body.own(odometry or "odom")
-    motion["odometry"]["frame"] = body.own(frame.strip("/") or "odom")
+    motion.setdefault("cmd_vel", {})["topic"] = robot.namespaced(command or "cmd_vel")
+    motion.setdefault("odometry", {})["topic"] = robot.namespaced(odometry or "odom")
+    motion["odometry"]["frame"] = robot.namespaced(frame.strip("/") or "odom")
 
 
-def limit_wheel_rates(motion: Keys, body: Body) -> None:
-    """New Gazebo holds a commanded joint to the velocity in its <limit>."""
+def limit_wheel_rates(motion: Keys, robot: GazeboRobot) -> None:
+    """Limit the wheels to the velocity in their joints' <limit>, as new Gazebo does."""
     wheels = motion["wheels"]
     names = [name for side in ("left", "right", "middle") for name in wheels.get(side, ())]
-    rates = [rate for name in names if (rate := body.movable[name].max_velocity)]
+    rates = list(filter(None, (robot.movable[name].max_velocity for name in names)))
     if rates and min(rates) < 1e6:
         wheels["max_rate"] = min(rates)
 
 
 def child_frame_keys(source: DriveSource, frame: str) -> Keys:
-    """The keys of `odometry` that make its messages name this frame, where they can."""
-    body = source.body
-    link = body.link_named(frame) if frame else body.root
-    if link == body.root:
+    """Return the keys of `odometry` that make its messages name this frame, where they can."""
+    robot = source.robot
+    link = robot.link_named(frame) if frame else robot.root
+    if link == robot.root:
         return {}
-    X_RL = body.offset(body.root, link) if link else None
-    if X_RL is not None and is_stacked(X_RL):
-        return {"child_frame": link}
-    source.tags.remark(f"odometry follows the root link '{body.root}', not '{frame}'")
+    if link:
+        X_RL = robot.offset(robot.root, link)
+        if X_RL is not None and is_stacked(X_RL):
+            return {"child_frame": link}
+    source.tags.remark(f"odometry follows the root link '{robot.root}', not '{frame}'")
     return {}
 
 
@@ -198,17 +199,17 @@ def _remark_on_directions(source: DriveSource, layout: Layout) -> None:
         )
     if layout.forward != 1:
         axis = _AXES.get(layout.forward, f"{math.degrees(cmath.phase(layout.forward)):.0f}°")
-        source.tags.remark(f"its wheels face along {axis} of '{source.body.root}', not along x")
+        source.tags.remark(f"its wheels face along {axis} of '{source.robot.root}', not along x")
 
 
-def _root_pose(source: DriveSource, layout: Layout, believed: Believed) -> list[float] | None:
-    """Where the controller's beliefs put the root link, or None if that is where it is."""
-    if believed.knows_pose:
+def _root_pose(source: DriveSource, layout: Layout, assumed: Assumptions) -> list[float] | None:
+    """Where the controller's assumptions put the root link, or None if that is where it is."""
+    if assumed.knows_pose:
         return None
-    body = source.body
-    base = body.link_named(believed.base_frame) or body.root
-    X_BR = body.offset(base, body.root) or IDENTITY
-    x, y, yaw = believed.base_offset
+    robot = source.robot
+    base = robot.link_named(assumed.base_frame) or robot.root
+    X_BR = robot.offset(base, robot.root) or IDENTITY
+    x, y, yaw = assumed.base_offset
     turn = cmath.rect(1, yaw)
     place = complex(x, y) + turn * complex(*X_BR.position[:2])
     facing = turn * complex(*X_BR.rotation[:2, 0])

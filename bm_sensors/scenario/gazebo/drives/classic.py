@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bm_sensors.scenario.gazebo.drives.base import (
-    Believed,
+    Assumptions,
     Drive,
     DriveSource,
     base_keys,
@@ -20,7 +20,7 @@ from bm_sensors.scenario.gazebo.drives.wheels import steered, two_sided
 from bm_sensors.scenario.gazebo.plugins import Node, check_tf_topic
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
-_USUAL_ACCELERATION = 1.0  # m/s², a drive's default
+_DEFAULT_ACCELERATION = 1.0  # m/s², a drive's default
 
 
 class _Kind(NamedTuple):
@@ -33,14 +33,15 @@ class _Kind(NamedTuple):
 
 
 def read_classic(source: DriveSource, word: str) -> Drive:
-    """The drive of the plug-in that `word` stands for in `CLASSIC`."""
-    plugin, kind = source.tags, CLASSIC[word]
+    """Return the drive of the plug-in that `word` stands for in `CLASSIC`."""
+    plugin = source.tags
+    kind = CLASSIC[word]
     is_ros1 = _is_ros1(plugin)
     motion = kind.read(source)
     node = Node(plugin)
     check_tf_topic(node, plugin)
     topics = node.topic("cmd_vel", "command_topic"), node.topic("odom", "odometry_topic")
-    connect(motion, source.body, *topics, plugin.text("odometry_frame"))
+    connect(motion, source.robot, *topics, plugin.text("odometry_frame"))
     motion["cmd_vel"]["timeout"] = max(plugin.number("cmd_timeout", "cmd_vel_time_out"), 0.0)
 
     # ROS 1's <publishTf> switches both the message and the transform.
@@ -54,9 +55,9 @@ def read_classic(source: DriveSource, word: str) -> Drive:
     if not publishes:
         motion["odometry"]["publish"] = False
 
-    across, about = kind.variances
-    x, y = (plugin.number(f"covariance_{axis}", default=across) for axis in "xy")
-    variances = [x, y, None, None, None, plugin.number("covariance_yaw", default=about)]
+    linear, angular = kind.variances
+    x, y = (plugin.number(f"covariance_{axis}", default=linear) for axis in "xy")
+    variances = [x, y, None, None, None, plugin.number("covariance_yaw", default=angular)]
     motion["odometry"] |= {"pose_variance": variances, "twist_variance": list(variances)}
     # The wheels' transforms and joint states are always sent.
     plugin.ignore("publish_wheel_tf", "publish_wheel_joint_state")
@@ -81,13 +82,13 @@ def _knows_pose(plugin: Tags) -> bool:
 def _limit_acceleration(source: DriveSource, keys: Keys, limit: float, wheel_count: int) -> None:
     """Keep to `limit`, if any, and to what the motors' torque can do with the robot's mass."""
     torque = source.tags.number("max_wheel_torque", "wheel_torque", "torque", default=5.0)
-    mass = sum(link.mass for link in source.body.robot.links)
+    mass = sum(link.mass for link in source.robot.description.links)
     if limit > 0:
         keys["max_acceleration"] = limit
     if torque > 0 and mass:
-        strongest = wheel_count * torque / keys["wheels"]["radius"] / mass
-        if strongest < keys.get("max_acceleration", _USUAL_ACCELERATION):
-            keys["max_acceleration"] = round(strongest, 6)
+        torque_limit = wheel_count * torque / keys["wheels"]["radius"] / mass
+        if torque_limit < keys.get("max_acceleration", _DEFAULT_ACCELERATION):
+            keys["max_acceleration"] = round(torque_limit, 6)
 
 
 def _diff_drive(source: DriveSource) -> Keys:
@@ -99,13 +100,13 @@ def _diff_drive(source: DriveSource) -> Keys:
     if may_swap and len(layout.reversed) == len(left + right):
         layout = two_sided(wheels, right, left)
     plugin.accept("num_wheel_pairs", len(left))
-    believed = Believed(
+    assumed = Assumptions(
         radius=plugin.number("wheel_diameter", default=0.15) / 2,
         separation=plugin.number("wheel_separation", default=0.34),
         base_frame=plugin.text("robot_base_frame"),
         knows_pose=_knows_pose(plugin),
     )
-    keys = base_keys(source, layout, believed)
+    keys = base_keys(source, layout, assumed)
     limit = plugin.number("max_wheel_acceleration", "wheel_acceleration")
     _limit_acceleration(source, keys, limit, len(left + right))
     return keys
@@ -122,13 +123,13 @@ def _skid_steer(source: DriveSource) -> Keys:
         for side in ("left", "right")
     )
     left, right = list(dict.fromkeys(left)), list(dict.fromkeys(right))
-    believed = Believed(
+    assumed = Assumptions(
         radius=plugin.number("wheel_diameter", default=0.15) / 2,
         separation=plugin.number("wheel_separation", default=0.4),
         base_frame=plugin.text("robot_base_frame"),
         knows_pose=True,
     )
-    keys = base_keys(source, two_sided(source.wheels, left, right), believed)
+    keys = base_keys(source, two_sided(source.wheels, left, right), assumed)
     _limit_acceleration(source, keys, 0.0, len(left + right))
     return keys
 
@@ -148,15 +149,15 @@ def _ackermann(source: DriveSource) -> Keys:
     driven = pair("rear_{}_joint")
     layout = steered(wheels, pair("{}_steering_joint"), driven, wheels.rolls(driven[0]))
     plugin.ignore("front_left_joint", "front_right_joint")  # found on the steering joints
-    sharpest = plugin.number("max_steer", default=0.6)
-    layout.steering["max_angle"] = min(layout.steering["max_angle"], sharpest)
+    max_angle = plugin.number("max_steer", default=0.6)
+    layout.steering["max_angle"] = min(layout.steering["max_angle"], max_angle)
     for tag in ("publish_distance", "publish_steerangle"):
         plugin.accept(tag, "false")
-    believed = Believed(
+    assumed = Assumptions(
         base_frame=plugin.text("robot_base_frame"), knows_pose=True, others={"steers_by": "angle"}
     )
-    fastest = plugin.number("max_speed", default=20.0)
-    return base_keys(source, layout, believed) | {"max_speed": fastest}
+    max_speed = plugin.number("max_speed", default=20.0)
+    return base_keys(source, layout, assumed) | {"max_speed": max_speed}
 
 
 def _tricycle(source: DriveSource) -> Keys:
@@ -166,25 +167,26 @@ def _tricycle(source: DriveSource) -> Keys:
     driven = source.rolling("actuated_wheel_joint", default="front_wheel_joint")
     layout = steered(wheels, steering, driven, wheels.rolls(driven[0]))
     plugin.ignore("encoder_wheel_left_joint", "encoder_wheel_right_joint")  # the fixed wheels
-    if (rate := plugin.number("max_steering_speed", "steering_speed")) > 0:
+    rate = plugin.number("max_steering_speed", "steering_speed")
+    if rate > 0:
         layout.steering["max_rate"] = rate
     radius = plugin.number("actuated_wheel_diameter", default=0.15) / 2
-    believed = Believed(
+    assumed = Assumptions(
         radius=radius * layout.wheels["radius"] / (wheels.radius(driven[0]) or radius),
         base_frame=plugin.text("robot_base_frame"),
         knows_pose=_knows_pose(plugin),
         others={"steers_by": "steered_wheel"},
     )
-    keys = base_keys(source, layout, believed)
-    counting = plugin.number("encoder_wheel_diameter", default=0.15) / 2
+    keys = base_keys(source, layout, assumed)
+    encoder_radius = plugin.number("encoder_wheel_diameter", default=0.15) / 2
     plugin.ignore("wheel_separation", "encoder_wheel_separation")  # the steering gives the heading
-    if not believed.knows_pose:
-        keys.setdefault("odometry", {})["radius"] = counting
+    if not assumed.knows_pose:
+        keys.setdefault("odometry", {})["radius"] = encoder_radius
     # Unlike the differential plug-in's, these limits are the wheel's, in rad/s².
-    rising = plugin.number("max_wheel_acceleration", "wheel_acceleration") * radius
-    falling = plugin.number("max_wheel_deceleration", "wheel_deceleration") * radius
-    _limit_acceleration(source, keys, rising, 1)
-    return keys | present(max_deceleration=falling or None)
+    acceleration = plugin.number("max_wheel_acceleration", "wheel_acceleration") * radius
+    deceleration = plugin.number("max_wheel_deceleration", "wheel_deceleration") * radius
+    _limit_acceleration(source, keys, acceleration, 1)
+    return keys | present(max_deceleration=deceleration or None)
 
 
 _PLANAR = _Kind(_planar, rate=20.0, sends_tf=(True, True))

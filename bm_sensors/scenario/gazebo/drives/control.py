@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.core.settings import listed
 from bm_sensors.formats.locate import Files
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.formats.yaml_file import Document, read_yaml
@@ -35,6 +36,11 @@ class Controller:
     is_ros1: bool
     shared: Sequence[str]  # the parameters that every node is given, so may be meant for another
 
+    @property
+    def class_name(self) -> str:
+        """Its type without the package, such as `DiffDriveController`."""
+        return self.type.rpartition("/")[2]
+
 
 @dataclass(frozen=True)
 class _Section:
@@ -46,16 +52,17 @@ class _Section:
     is_ros1: bool = False
 
     def applies_to(self, node: Sequence[str]) -> bool:
-        """`node` holds the namespaces of a node, and then its name."""
+        """Return whether it is for `node`, given as its namespaces and then its name."""
         pattern = "".join(_WILDCARDS.get(part, "/" + re.escape(part)) for part in self.path)
         return bool(re.fullmatch(pattern, "/" + "/".join(node)))
 
 
 def parameter_files(plugin: Tags, files: Files) -> list[Path]:
-    """The files that a ros2_control plug-in names."""
+    """Return the files that a ros2_control plug-in names."""
     paths = []
     for parameters in plugin.all("parameters"):
-        if not (written := parameters.take()):
+        written = parameters.take()
+        if not written:
             continue
         try:
             paths.append(files.locator.resolve(written, plugin.element.file.parent))
@@ -67,7 +74,7 @@ def parameter_files(plugin: Tags, files: Files) -> list[Path]:
 
 
 def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[Controller]:
-    """Every controller that has a type. Later files override earlier ones, as in ROS."""
+    """Return every controller that has a type. Later files override earlier ones, as in ROS."""
     sections: list[_Section] = []
     for path in paths:
         files.read.append(path)
@@ -89,26 +96,28 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
     for name in dict.fromkeys(declared + named):
         tags, shared = parameters_of(name)
         tags.ignore(*(key for key in shared if key.endswith(".type")))  # the manager's
-        kinds = [manager.text(f"{name}.type"), tags.text("type")]
-        if name != manager_name and any(kinds):
+        declared_kind = manager.text(f"{name}.type")
+        kind = tags.text("type") or declared_kind
+        if name != manager_name and kind:
             rate = min(tags.number("update_rate") or manager_rate, manager_rate)
             is_ros1 = any(section.is_ros1 for section in sections)
-            kind = kinds[1] or kinds[0]
             node = Node(plugin, name)
             controllers.append(Controller(name, kind, tags, node, rate, is_ros1, shared))
     if not controllers:
         plugin.remark("its parameter files give no controller a type")
     manager.ignore(*for_all)
-    if unread := manager.unread():
+    unread = manager.unread()
+    if unread:
         plugin.remark(f"left out {manager_name}'s " + ", ".join(unread))
     known = {manager_name, *(controller.name for controller in controllers)}
-    if others := [name for name in dict.fromkeys(named) if name not in known]:
+    others = [name for name in dict.fromkeys(named) if name not in known]
+    if others:
         plugin.remark("left out the parameters of " + ", ".join(others))
     return controllers
 
 
 def unused_shared(controllers: Sequence[Controller]) -> list[str]:
-    """The parameters for every node that no controller read. Call it once they all have."""
+    """Return the parameters for every node that no controller read. Call it once they all have."""
     offered: list[str] = []
     used: set[str] = set()
     for controller in controllers:
@@ -169,7 +178,7 @@ def _flattened(document: Document, data: object, key: tuple[str, ...], name: str
         return parameters
     if data is None and name:
         raise _element(document, key, name, "").error(f"the parameter '{name}' has no value")
-    items = data if isinstance(data, list) else [data]
+    items = listed(data)
     texts = [str(item) for item in items if item is not None and str(item).lower() not in _NO_LIMIT]
     return {name: [_element(document, key, name, text) for text in texts]}
 

@@ -9,7 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from bm_sensors.core.resources import distribution
-from bm_sensors.scenario.gazebo.drives.base import Believed, Drive, DriveSource, base_keys, connect
+from bm_sensors.scenario.gazebo.drives.base import (
+    Assumptions,
+    Drive,
+    DriveSource,
+    base_keys,
+    connect,
+)
 from bm_sensors.scenario.gazebo.drives.control import Controller
 from bm_sensors.scenario.gazebo.drives.limits import AxisLimits, limit_keys
 from bm_sensors.scenario.gazebo.drives.wheels import Wheels, steered, two_sided
@@ -20,23 +26,19 @@ _BEFORE_JAZZY = ("humble", "iron")
 
 
 def is_base(controller: Controller) -> bool:
-    """Whether `read_base` knows its type."""
-    return _class_of(controller) in _BASES
+    """Return whether `read_base` knows its type."""
+    return controller.class_name in _BASES
 
 
 def read_base(controller: Controller, wheels: Wheels, scope: str) -> Drive:
-    """The drive of a base controller. `scope` prefixes the joints that it names."""
+    """Return the drive of a base controller. `scope` prefixes the joints that it names."""
     tags = controller.tags
     # Encoders that count exactly give the same odometry however they are read and averaged.
     tags.ignore("position_feedback", "velocity_rolling_window_size", "wheels_per_side")
     for switch in ("open_loop", "publish_limited_velocity", "publish_cmd"):
         tags.accept(switch, "false")
     check_tf_topic(controller.node, tags)
-    return _BASES[_class_of(controller)](controller, DriveSource(tags, wheels, scope))
-
-
-def _class_of(controller: Controller) -> str:
-    return controller.type.rpartition("/")[2]
+    return _BASES[controller.class_name](controller, DriveSource(tags, wheels, scope))
 
 
 def _diff_drive(controller: Controller, source: DriveSource) -> Drive:
@@ -46,15 +48,18 @@ def _diff_drive(controller: Controller, source: DriveSource) -> Drive:
     widening = tags.number("wheel_separation_multiplier", default=1.0)
     if layout.kind == "skid_steer" and widening > 1:
         layout.wheels["scrub"] = widening  # its makers measured that, to make up for it
-    both = tags.number("wheel_radius_multiplier", default=1.0) if controller.is_ros1 else 1.0
+    both = 1.0
+    if controller.is_ros1:
+        both = tags.number("wheel_radius_multiplier", default=1.0)
     factors = [tags.number(f"{s}_wheel_radius_multiplier", default=both) for s in ("left", "right")]
-    believed = Believed(
+    assumed = Assumptions(
         radius=tags.number("wheel_radius"),
         separation=(tags.number("wheel_separation") or layout.wheels["separation"]) * widening,
         base_frame=_base_frame(source),
-        others={} if factors == [1, 1] else {"radius_multipliers": factors},
     )
-    motion = base_keys(source, layout, believed)
+    if factors != [1, 1]:
+        assumed.others["radius_multipliers"] = factors
+    motion = base_keys(source, layout, assumed)
     limits = _limits(controller, "linear.x"), _limits(controller, "angular.z")
     motion |= limit_keys(tags, layout.kind, *limits)
     return _on_cmd_vel(controller, source, motion)
@@ -64,29 +69,29 @@ def _mecanum(controller: Controller, source: DriveSource) -> Drive:
     """Husarion's controller of the same type has other names, and a differential one's topics."""
     tags = controller.tags
     is_husarions = bool(tags.first("front_left_wheel_name"))
-    tail = "wheel_name" if is_husarions else "wheel_command_joint_name"
+    suffix = "wheel_name" if is_husarions else "wheel_command_joint_name"
     sides = []
     for side in ("left", "right"):
-        sides.append([source.rolling(f"{axle}_{side}_{tail}")[0] for axle in ("front", "rear")])
+        sides.append([source.rolling(f"{axle}_{side}_{suffix}")[0] for axle in ("front", "rear")])
         for axle, joint in zip(("front", "rear"), sides[-1], strict=True):
             tags.accept(f"{axle}_{side}_wheel_state_joint_name", joint, "")
     layout = two_sided(source.wheels, *sides, omni=True)
-    believed = Believed(base_frame=_base_frame(source))
+    assumed = Assumptions(base_frame=_base_frame(source))
     if is_husarions:
-        believed.radius, believed.wheelbase, believed.separation = (
+        assumed.radius, assumed.wheelbase, assumed.separation = (
             tags.number(key) * tags.number(f"{key}_multiplier", default=1.0)
             for key in ("wheel_radius", "wheel_separation_x", "wheel_separation_y")
         )
     else:
-        believed.radius = tags.number("kinematics.wheels_radius")
+        assumed.radius = tags.number("kinematics.wheels_radius")
         # Only the sum of the two half lengths counts, so it is shared as the true ones are.
         reach = 2 * tags.number("kinematics.sum_of_robot_center_projection_on_X_Y_axis")
         scale = reach / (layout.wheelbase + layout.wheels["separation"])
-        believed.wheelbase = layout.wheelbase * scale
-        believed.separation = layout.wheels["separation"] * scale
+        assumed.wheelbase = layout.wheelbase * scale
+        assumed.separation = layout.wheels["separation"] * scale
         x, y, yaw = (tags.number(f"kinematics.base_frame_offset.{a}") for a in ("x", "y", "theta"))
-        believed.base_offset = (x, y, yaw)
-    motion = base_keys(source, layout, believed)
+        assumed.base_offset = (x, y, yaw)
+    motion = base_keys(source, layout, assumed)
     axes = ("linear.x", "angular.z", "linear.y")
     motion |= limit_keys(tags, "omni", *(_limits(controller, axis) for axis in axes))
     if is_husarions:
@@ -109,7 +114,7 @@ def _steering(controller: Controller, source: DriveSource) -> Drive:
     driven = source.rolling("traction_joints_names", f"{drives}_wheels_names")
     layout = steered(wheels, steering, driven, wheels.rolls(driven[0]))
     radii = [f"{role}_wheel{s}_radius" for role in ("traction", drives) for s in ("s", "")]
-    believed = Believed(
+    assumed = Assumptions(
         radius=tags.number(*radii),
         wheelbase=tags.number("wheelbase"),
         base_frame=_base_frame(source),
@@ -118,7 +123,7 @@ def _steering(controller: Controller, source: DriveSource) -> Drive:
     tags.ignore("wheel_track", "front_wheel_track", "rear_wheel_track", "traction_track_width")
     tags.ignore("steering_track_width", f"{steers}_wheels_radius", f"{steers}_wheel_radius")
     tags.accept("reduce_wheel_speed_until_steering_reached", "false")
-    motion = base_keys(source, layout, believed)
+    motion = base_keys(source, layout, assumed)
     _state_variances(tags, motion)
     frame = _odometry_frame(controller, has_prefix=False)
     timeout = tags.number("reference_timeout", default=1.0) or 1 / controller.rate
@@ -130,24 +135,25 @@ def _tricycle(controller: Controller, source: DriveSource) -> Drive:
     tags, wheels = controller.tags, source.wheels
     driven = source.rolling("traction_joint_name")
     layout = steered(wheels, source.joints("steering_joint_name"), driven, wheels.rolls(driven[0]))
-    if sharpest := tags.number("steering.max_position"):
-        layout.steering["max_angle"] = min(layout.steering["max_angle"], sharpest)
-        tags.accept("steering.min_position", -sharpest)
+    max_angle = tags.number("steering.max_position")
+    if max_angle:
+        layout.steering["max_angle"] = min(layout.steering["max_angle"], max_angle)
+        tags.accept("steering.min_position", -max_angle)
     layout.steering |= present(max_rate=tags.number("steering.max_velocity") or None)
     radius = tags.number("wheel_radius")
-    believed = Believed(
+    assumed = Assumptions(
         radius=radius * layout.wheels["radius"] / (wheels.radius(driven[0]) or radius or 1.0),
         wheelbase=tags.number("wheelbase"),
         base_frame=_base_frame(source),
     )
-    motion = base_keys(source, layout, believed)
+    motion = base_keys(source, layout, assumed)
     # It limits the wheel's own rate, in radians.
-    speed, rising, falling, jerk = (
+    speed, acceleration, deceleration, jerk = (
         tags.number(f"traction.max_{quantity}") * radius or None
         for quantity in ("velocity", "acceleration", "deceleration", "jerk")
     )
     motion |= present(
-        max_speed=speed, max_acceleration=rising, max_deceleration=falling, max_jerk=jerk
+        max_speed=speed, max_acceleration=acceleration, max_deceleration=deceleration, max_jerk=jerk
     )
     for switch in ("odom_only_twist", "publish_ackermann_command"):
         tags.accept(switch, "false")
@@ -156,7 +162,7 @@ def _tricycle(controller: Controller, source: DriveSource) -> Drive:
     frame = _odometry_frame(controller, has_prefix=False)
     is_stamped = _is_stamped(controller, before_jazzy=True)
     topics = controller.node.topic("~/cmd_vel"), controller.node.topic("~/odom")
-    connect(motion, source.body, *topics, frame)
+    connect(motion, source.robot, *topics, frame)
     motion["cmd_vel"] |= _command_keys(is_stamped, timeout)
     return Drive(motion, controller.rate, tags.flag("enable_odom_tf", default=False))
 
@@ -167,7 +173,7 @@ def _on_cmd_vel(controller: Controller, source: DriveSource, motion: Keys) -> Dr
     is_stamped = not controller.is_ros1 and _is_stamped(controller, before_jazzy=True)
     command = "~/cmd_vel" if is_stamped or controller.is_ros1 else "~/cmd_vel_unstamped"
     frame = _odometry_frame(controller, has_prefix=not controller.is_ros1)
-    connect(motion, source.body, node.topic(command), node.topic("~/odom"), frame)
+    connect(motion, source.robot, node.topic(command), node.topic("~/odom"), frame)
     motion["cmd_vel"] |= _command_keys(is_stamped, tags.number("cmd_vel_timeout", default=0.5))
     _state_variances(tags, motion)
     rate = min(tags.number("publish_rate") or 50.0, controller.rate)
@@ -187,7 +193,7 @@ def _on_reference(
     tags, node = controller.tags, controller.node
     is_stamped = _is_stamped(controller, before_jazzy=stamped)
     command = node.topic("~/reference" if is_stamped else "~/reference_unstamped")
-    connect(motion, source.body, command, node.topic("~/odometry"), frame)
+    connect(motion, source.robot, command, node.topic("~/odometry"), frame)
     motion["cmd_vel"] |= _command_keys(is_stamped, timeout)
     sends_tf = tags.flag("enable_odom_tf", default=True)
     if node.topic("~/tf_odometry").rpartition("/")[2] != "tf" and sends_tf:
@@ -215,8 +221,10 @@ def _is_stamped(controller: Controller, *, before_jazzy: bool) -> bool:
 
 
 def _base_frame(source: DriveSource) -> str:
-    usual = "base_link" if "base_link" in source.body.links else ""
-    return source.tags.text("base_frame_id") or usual
+    frame = source.tags.text("base_frame_id")
+    if not frame and "base_link" in source.robot.links:
+        return "base_link"
+    return frame
 
 
 def _odometry_frame(controller: Controller, *, has_prefix: bool) -> str:
@@ -250,8 +258,9 @@ def _limits(controller: Controller, axis: str) -> AxisLimits:
     has_switches = is_old or distribution() == "jazzy"
 
     def limit(quantity: str, *names: str) -> float | None:
-        """The first of these, if the limits on `quantity` are on."""
-        switch, is_on = f"{axis}.has_{quantity}_limits", True
+        """Return the first of these, if the limits on `quantity` are on."""
+        switch = f"{axis}.has_{quantity}_limits"
+        is_on = True
         given = [tags.first(f"{axis}.{name}") for name in names]
         values = [abs(item.element.numbers(None, 1)[0]) for item in given if item.take()]
         if has_switches:
@@ -266,23 +275,32 @@ def _limits(controller: Controller, axis: str) -> AxisLimits:
 
     speed = limit("velocity", "max_velocity") or None
     reverse_speed = limit("velocity", "min_velocity", "max_velocity")
-    up = limit("acceleration", "max_acceleration") or None
-    downwards = ["min_acceleration"] if has_switches else []
-    downwards.append("max_acceleration")
+    acceleration = limit("acceleration", "max_acceleration") or None
+    lower_names = ["max_acceleration"]
+    if has_switches:
+        lower_names.insert(0, "min_acceleration")
     if is_old:
-        back = slowing = limit("acceleration", *downwards)
-        slowing_back = up
+        reverse_acceleration = deceleration = limit("acceleration", *lower_names)
+        reverse_deceleration = acceleration
     else:
-        back = limit("acceleration", "max_acceleration_reverse", *downwards)
-        slowing = limit("acceleration", "max_deceleration") or back
-        slowing_back = limit("acceleration", "max_deceleration_reverse") or up
-    tags.accept(f"{axis}.min_acceleration", -(back or 0))
+        reverse_acceleration = limit("acceleration", "max_acceleration_reverse", *lower_names)
+        deceleration = limit("acceleration", "max_deceleration") or reverse_acceleration
+        reverse_deceleration = limit("acceleration", "max_deceleration_reverse") or acceleration
+    tags.accept(f"{axis}.min_acceleration", -(reverse_acceleration or 0))
     jerk = limit("jerk", "max_jerk") or None
     tags.accept(f"{axis}.min_jerk", 0, -tags.number(f"{axis}.max_jerk"))
-    if not up:
-        back = slowing = slowing_back = None
+    if not acceleration:
+        reverse_acceleration = deceleration = reverse_deceleration = None
+    if not speed:
+        reverse_speed = None
     return AxisLimits(
-        speed, reverse_speed if speed else None, up, slowing, back, slowing_back, jerk
+        speed,
+        reverse_speed,
+        acceleration,
+        deceleration,
+        reverse_acceleration,
+        reverse_deceleration,
+        jerk,
     )
 
 

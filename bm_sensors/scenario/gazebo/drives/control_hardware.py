@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.geometry.links import Joint
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.tags import Keys
 
 # What chooses or configures the real or simulated device, and says nothing of the robot.
@@ -25,14 +25,15 @@ class Hardware:
     unread: list[str] = field(default_factory=list)
 
 
-def read_hardware(body: Body, driven: Collection[str]) -> list[Hardware]:
-    """Every such element of the robot. The `driven` joints start at zero, as a drive's do."""
+def read_hardware(robot: GazeboRobot, driven: Collection[str]) -> list[Hardware]:
+    """Read each `<ros2_control>` of the robot. The `driven` joints always start at zero."""
     found = []
-    for fitting in body.robot.hardware:
-        hardware = Hardware(fitting.element)
-        for child in fitting.element.children:
+    for placement in robot.description.hardware:
+        hardware = Hardware(placement.element)
+        for child in placement.element.children:
             name = child.get("name")
-            if child.tag == "joint" and (joint := body.movable.get(fitting.prefix + name)):
+            joint = robot.movable.get(placement.prefix + name)
+            if child.tag == "joint" and joint:
                 _read_joint(hardware, child, joint, is_driven=joint.name in driven)
             elif child.tag not in _HARMLESS:
                 hardware.unread.append(f"{child.tag} '{name}'" if name else child.tag)
@@ -46,12 +47,14 @@ def _read_joint(hardware: Hardware, element: Element, joint: Joint, *, is_driven
     for holder in (element, *element.all("state_interface", "command_interface")):
         is_position = holder.tag == "state_interface" and holder.get("name") == "position"
         place = "joint" if holder is element else f"joint/{holder.tag}"
-        strangers = [child.tag for child in holder.children if child.tag not in _OF_A_JOINT]
-        hardware.unread += [f"{place}/{tag}" for tag in strangers]
+        unknown_tags = [child.tag for child in holder.children if child.tag not in _OF_A_JOINT]
+        hardware.unread += [f"{place}/{tag}" for tag in unknown_tags]
         for parameter in holder.all("param"):
             name = parameter.get("name")
             if name == "initial_value":
-                value = parameter.numbers(None, 1)[0] if parameter.text.strip() else 0.0
+                if not parameter.text.strip():
+                    continue
+                value = parameter.numbers(None, 1)[0]
                 if not value:
                     continue
                 if is_position and not (is_driven or joint.mimic):

@@ -11,11 +11,14 @@ from bm_sensors.scenario.gazebo.drives.wheels import (
     steered,
     two_sided,
 )
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 
 
 def guess_layout(wheels: Wheels) -> Layout | None:
-    """None if the robot has no wheels. It raises `UnsupportedError` if they form no known base."""
+    """Return the layout of a robot's wheels, or None if it has none.
+
+    Raises `UnsupportedError` if they form no known base.
+    """
     standing = [name for name in wheels.on_ground() if wheels.radius(name)]
     fixed = [name for name in standing if wheels.swivel_of(name) is None]
     steering = list(dict.fromkeys(filter(None, map(wheels.swivel_of, standing))))
@@ -43,32 +46,37 @@ def guess_layout(wheels: Wheels) -> Layout | None:
 
 def _mimicked_swivels(wheels: Wheels) -> list[str]:
     """The virtual steering joint of a car that is described as a bicycle."""
-    movable = wheels.body.movable
+    movable = wheels.robot.movable
     leaders = {joint.mimic.joint for joint in movable.values() if joint.mimic}
     return [name for name in movable if name in leaders and wheels.is_swivel(name)][:1]
 
 
 def _is_mecanum(wheels: Wheels, names: list[str]) -> bool:
     """Such wheels are called so, carry rollers, or have their friction along a diagonal."""
-    body = wheels.body
-    links = [body.links[body.movable[name].child] for name in names]
+    robot = wheels.robot
+    links = [robot.links[robot.movable[name].child] for name in names]
     texts = [*names, *(link.name for link in links)]
     for shape in (shape for link in links for shape in link.visuals + link.collisions):
-        if isinstance(shape.geometry, Mesh) and shape.geometry in body.robot.mesh_files:
-            texts.append(body.robot.mesh_files[shape.geometry].uri.rpartition("/")[2])
+        if isinstance(shape.geometry, Mesh) and shape.geometry in robot.description.mesh_files:
+            texts.append(robot.description.mesh_files[shape.geometry].uri.rpartition("/")[2])
     if any("mecanum" in text.lower() for text in texts):
         return True
-    rollers = [joint for joint in body.movable.values() if body.offset(links[0].name, joint.parent)]
+    rollers = [
+        joint for joint in robot.movable.values() if robot.offset(links[0].name, joint.parent)
+    ]
     if len(rollers) > 3:
         return True
-    return any(map(_is_diagonal, _friction_directions(body)))
+    return any(map(_is_diagonal, _friction_directions(robot)))
 
 
-def _friction_directions(body: Body) -> list[str]:
+def _friction_directions(robot: GazeboRobot) -> list[str]:
     """Every <fdir1> of the robot's own file, which a URDF may write as text or as `value`."""
-    robot = body.robot
-    sdf_files = [path for path in robot.files if ".sdf" in path.suffixes]
-    roots = [robot.urdf] if robot.urdf else [read_xml(path) for path in sdf_files[:1]]
+    sdf_files = [path for path in robot.description.files if ".sdf" in path.suffixes]
+    roots = (
+        [robot.description.urdf]
+        if robot.description.urdf
+        else [read_xml(path) for path in sdf_files[:1]]
+    )
     roots = [root for root in roots if root.find("world") is None]  # which holds other models too
     found = [element for root in roots for element in root.walk() if element.tag == "fdir1"]
     return [element.get("value") or element.text for element in found]

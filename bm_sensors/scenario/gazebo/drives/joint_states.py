@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bm_sensors.scenario.gazebo.drives.control import Controller
 from bm_sensors.scenario.gazebo.plugins import Node, is_classic, topic_name
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
 _CLASSIC_RATE = 100.0  # Hz
@@ -23,51 +23,59 @@ SENSOR_BROADCASTERS = {
 }
 
 
-def publisher_keys(plugin: Tags, body: Body, scope: str) -> Keys:
-    """The sensor of either Gazebo's joint-state publisher."""
+def publisher_keys(plugin: Tags, robot: GazeboRobot, scope: str) -> Keys:
+    """Return the sensor of either Gazebo's joint-state publisher."""
     texts = plugin.texts("joint_name")
     listed = [scope + name.strip() for text in texts for name in text.split(",") if name.strip()]
     if is_classic(plugin.element):
         topic = Node(plugin).topic("joint_states")
         rate = plugin.number("update_rate", default=_CLASSIC_RATE)
     else:
-        topic, rate = topic_name(plugin.text("topic")), plugin.number("update_rate")
-    return _keys(plugin, body, listed, topic, rate if rate > 0 else _EVERY_STEP_RATE)
+        topic = topic_name(plugin.text("topic"))
+        rate = plugin.number("update_rate")
+    if rate <= 0:
+        rate = _EVERY_STEP_RATE
+    return _keys(plugin, robot, listed, topic, rate)
 
 
-def broadcaster_keys(controller: Controller, body: Body, reported: Sequence[str]) -> Keys:
-    """The sensor of a joint-state broadcaster. `reported` are the joints of its hardware."""
+def broadcaster_keys(controller: Controller, robot: GazeboRobot, reported: Sequence[str]) -> Keys:
+    """Return the sensor of a joint-state broadcaster. `reported` are the joints of its hardware."""
     tags = controller.tags
     # It keeps to `joints` only if it is also given `interfaces`.
-    listed, interfaces = tags.texts("joints"), tags.texts("interfaces")
-    joints = listed if listed and interfaces else list(reported)
-    joints += tags.texts("extra_joints") if joints else []
+    joints = tags.texts("joints")
+    if not (tags.texts("interfaces") and joints):
+        joints = list(reported)
+    if joints:
+        joints += tags.texts("extra_joints")
     tags.ignore("extra_joints", "use_urdf_to_filter")
     tags.accept("publish_dynamic_joint_states", "false")
-    tags.accept("frame_id", body.root)
+    tags.accept("frame_id", robot.root)
     is_local = tags.flag("use_local_topics", default=False)
     topic = controller.node.topic("~/joint_states" if is_local else "joint_states")
-    rate = tags.number("publish_rate") if controller.is_ros1 else 0.0
-    return _keys(tags, body, joints, topic, rate or controller.rate)
+    rate = controller.rate
+    if controller.is_ros1:
+        rate = tags.number("publish_rate") or rate
+    return _keys(tags, robot, joints, topic, rate)
 
 
 def sensor_broadcast(controller: Controller, topic: str) -> tuple[str, Keys]:
-    """The name of the <sensor> that a broadcaster repeats, and where and how often it sends it."""
+    """Return the name of the <sensor> that a broadcaster repeats, and its topic and rate."""
     tags = controller.tags
     frame = tags.text("frame_id")
     keys = present(topic=controller.node.topic(topic), frame=frame, rate=controller.rate)
     return tags.text("sensor_name"), keys
 
 
-def _keys(tags: Tags, body: Body, listed: Sequence[str], topic: str, rate: float) -> Keys:
-    if absent := [name for name in listed if name not in body.movable]:
+def _keys(tags: Tags, robot: GazeboRobot, listed: Sequence[str], topic: str, rate: float) -> Keys:
+    absent = [name for name in listed if name not in robot.movable]
+    if absent:
         tags.remark("these are not movable joints: " + ", ".join(absent))
-    joints = [name for name in listed if name in body.movable] or list(body.movable)
+    joints = [name for name in listed if name in robot.movable] or list(robot.movable)
     return {
         "type": "joint_state",
-        "parent": body.entity,
-        "frame": body.root,
+        "parent": robot.entity,
+        "frame": robot.root,
         "rate": rate,
-        "topic": body.own(topic or "joint_states"),
+        "topic": robot.namespaced(topic or "joint_states"),
         "joints": list(dict.fromkeys(joints)),
     }

@@ -26,7 +26,10 @@ NO_LIMITS = AxisLimits()
 
 
 def gazebo_limits(plugin: Tags, axis: str = "") -> AxisLimits:
-    """New Gazebo clamps signed values. `max_AXIS_velocity` goes before `max_velocity`."""
+    """Return the limits that a system of new Gazebo sets on an axis.
+
+    It clamps signed values, and `max_AXIS_velocity` goes before `max_velocity`.
+    """
 
     def bound(end: str, quantity: str) -> float | None:
         given = [plugin.first(f"{end}_{prefix}{quantity}") for prefix in (f"{axis}_", "")]
@@ -51,7 +54,7 @@ def limit_keys(
     angular: AxisLimits,
     lateral: AxisLimits = NO_LIMITS,
 ) -> Keys:
-    """The keys of a drive of this kind. A limit that equals its default is left to it."""
+    """Return the limit keys of a drive of this kind, without those that equal their defaults."""
     if kind == "ackermann":
         if angular.acceleration or angular.jerk:
             plugin.remark("the steering's rate limits its turn, not the angular acceleration")

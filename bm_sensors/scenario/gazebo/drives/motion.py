@@ -26,7 +26,7 @@ from bm_sensors.scenario.gazebo.drives.control_hardware import read_hardware
 from bm_sensors.scenario.gazebo.drives.systems import SYSTEMS, read_system, with_pose_publisher
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError, Wheels
 from bm_sensors.scenario.gazebo.plugins import identity, is_classic, label
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.tags import Keys, Tags
 
 _CONTROL, _JOINT_STATES = "ros2control", "jointstatepublisher"
@@ -46,20 +46,21 @@ class ImportedMotion:
 
 
 def is_motion_plugin(element: Element) -> bool:
-    """Whether `import_motion` answers for this element."""
+    """Return whether `import_motion` reads this element."""
     if element.tag != "plugin":
         return False
     return bool(_drive_word(element) or re.search("|".join(_ROLES), identity(element)))
 
 
 def import_motion(
-    body: Body, files: Files, *, drives: bool, controllers: Sequence[Path] = ()
+    robot: GazeboRobot, files: Files, *, drives: bool, controllers: Sequence[Path] = ()
 ) -> ImportedMotion:
-    """Read all such plug-ins. Without `drives`, the scenario gives the robot another motion.
+    """Read a robot's drive, joint-state and ros2_control plug-ins.
 
+    Without `drives`, the scenario gives the robot another motion.
     `controllers` are parameter files that take the place of those that the robot names.
     """
-    reader = _Reader(body, files, drives)
+    reader = _Reader(robot, files, drives)
     reader.read_drive_plugins()
     reader.read_joint_state_plugins()
     reader.read_control(controllers)
@@ -81,33 +82,41 @@ def _command_of(plugin: Element) -> list[str]:
     return names + [rule for rule in tags.texts("ros/remapping") if "cmd_vel" in rule]
 
 
+def _are_partners(first: GazeboElement, second: GazeboElement) -> bool:
+    """Whether two plug-ins are differential drives of one model that hear the same commands."""
+    return (
+        _drive_word(first.element) == _drive_word(second.element) == "diffdrive"
+        and first.prefix == second.prefix
+        and _command_of(first.element) == _command_of(second.element)
+    )
+
+
 class _Reader:
     """Fills `found` from one robot's plug-ins, one role after another."""
 
-    def __init__(self, body: Body, files: Files, drives: bool) -> None:
+    def __init__(self, robot: GazeboRobot, files: Files, drives: bool) -> None:
         self.found = ImportedMotion()
-        self._body, self._files, self._drives = body, files, drives
-        self._wheels = Wheels(body)
-        self._plugins = [f for f in body.robot.gazebo_elements if is_motion_plugin(f.element)]
+        self._robot = robot
+        self._files = files
+        self._drives = drives
+        self._wheels = Wheels(robot)
+        self._plugins = [
+            f for f in robot.description.gazebo_elements if is_motion_plugin(f.element)
+        ]
 
     def read_drive_plugins(self) -> None:
-        """Four-wheeled robots often have a differential plug-in for each axle."""
-        waiting = [fitting for fitting in self._plugins if _drive_word(fitting.element)]
+        """Read the drive. Four-wheeled robots often have a differential plug-in for each axle."""
+        waiting = [placement for placement in self._plugins if _drive_word(placement.element)]
         while waiting:
-            fitting = waiting.pop(0)
-            element, word = fitting.element, _drive_word(fitting.element) or ""
-            partners = [
-                other
-                for other in waiting
-                if word == _drive_word(other.element) == "diffdrive"
-                and (other.prefix, _command_of(other.element))
-                == (fitting.prefix, _command_of(element))
-            ]
+            placement = waiting.pop(0)
+            element = placement.element
+            word = _drive_word(element) or ""
+            partners = [other for other in waiting if _are_partners(placement, other)]
             waiting = [other for other in waiting if other not in partners]
             with self._reading(Tags(element), label(element)) as plugin:
                 self._claim_drive()
                 others = [Tags(other.element) for other in partners]
-                source = DriveSource(plugin, self._wheels, fitting.prefix, others)
+                source = DriveSource(plugin, self._wheels, placement.prefix, others)
                 read = read_classic if is_classic(element) else read_system
                 self.found.drive = read(source, word), element
             for other in partners:
@@ -115,21 +124,21 @@ class _Reader:
                 self.found.notes.append(other.element.note(text))
 
     def read_joint_state_plugins(self) -> None:
-        """Those of either Gazebo."""
-        for fitting in self._with_role(_JOINT_STATES):
-            with self._reading(Tags(fitting.element), label(fitting.element)) as plugin:
-                keys = joint_states.publisher_keys(plugin, self._body, fitting.prefix)
+        """Read the joint-state publishers of either Gazebo."""
+        for placement in self._with_role(_JOINT_STATES):
+            with self._reading(Tags(placement.element), label(placement.element)) as plugin:
+                keys = joint_states.publisher_keys(plugin, self._robot, placement.prefix)
                 self._add_joint_states(plugin, keys)
 
     def read_control(self, given: Sequence[Path]) -> None:
-        """ros2_control's plug-in. The `given` parameter files need none."""
-        fittings = self._with_role(_CONTROL)
-        if given and not fittings:
-            fittings = [
+        """Read ros2_control's plug-in. The `given` parameter files need none."""
+        placements = self._with_role(_CONTROL)
+        if given and not placements:
+            placements = [
                 GazeboElement(Element("plugin", {"name": "ros2_control"}, "", (), given[0], 1))
             ]
-        for fitting in fittings:
-            element = fitting.element
+        for placement in placements:
+            element = placement.element
             with self._reading(Tags(element), label(element)) as plugin:
                 # These find the robot's description, and hold joints that nothing commands.
                 plugin.ignore("robot_param", "robot_param_node", "robot_sim_type", "hold_joints")
@@ -142,13 +151,13 @@ class _Reader:
                         "; ".join(plugin.remarks) or "it names no parameter file"
                     )
                 self._read_controllers(
-                    read_controllers(paths, plugin, self._files), plugin, fitting
+                    read_controllers(paths, plugin, self._files), plugin, placement
                 )
 
     def read_refinements(self) -> None:
-        """The plug-ins that mean something only beside a drive."""
-        for fitting in self._with_role(_SLIP, _TRACK, _TRUE_POSE):
-            element = fitting.element
+        """Read the plug-ins that mean something only beside a drive."""
+        for placement in self._with_role(_SLIP, _TRACK, _TRUE_POSE):
+            element = placement.element
             with self._reading(Tags(element), label(element)) as plugin:
                 if re.search(_TRUE_POSE, identity(element)):
                     self._read_pose_publisher(plugin)
@@ -160,9 +169,9 @@ class _Reader:
                     _add_track_limit(plugin, self.found.drive[0].motion)
 
     def read_hardware(self) -> None:
-        """The first positions in `<ros2_control>`."""
+        """Read the joints' start positions in `<ros2_control>`."""
         driven = self.found.drive[0].joints() if self.found.drive else []
-        for hardware in read_hardware(self._body, driven):
+        for hardware in read_hardware(self._robot, driven):
             if hardware.positions:
                 earlier = self.found.joints[0] if self.found.joints else {}
                 self.found.joints = earlier | hardware.positions, hardware.element
@@ -172,36 +181,40 @@ class _Reader:
                 self.found.notes.append(hardware.element.note(text))
 
     def _read_controllers(
-        self, found: list[Controller], plugin: Tags, fitting: GazeboElement
+        self, found: list[Controller], plugin: Tags, placement: GazeboElement
     ) -> None:
         for controller in found:
             what = f"controller '{controller.name}'"
             with self._reading(controller.tags, what, controller.shared):
-                self._read_controller(controller, fitting)
-        if unused := unused_shared(found):
+                self._read_controller(controller, placement)
+        unused = unused_shared(found)
+        if unused:
             plugin.remark("left out the shared parameters " + ", ".join(unused))
 
-    def _read_controller(self, controller: Controller, fitting: GazeboElement) -> None:
-        body, kind = self._body, controller.type.rpartition("/")[2]
+    def _read_controller(self, controller: Controller, placement: GazeboElement) -> None:
+        robot = self._robot
+        kind = controller.class_name
         if is_base(controller):
             if all(
                 child.tag in ("type", "use_sim_time") for child in controller.tags.element.children
             ):
                 raise UnsupportedError("no file gives its parameters")
             self._claim_drive()
-            drive = read_base(controller, self._wheels, fitting.prefix)
-            if not is_classic(fitting.element):
-                limit_wheel_rates(drive.motion, body)
+            drive = read_base(controller, self._wheels, placement.prefix)
+            if not is_classic(placement.element):
+                limit_wheel_rates(drive.motion, robot)
             self.found.drive = drive, controller.tags.element
         elif kind in joint_states.JOINT_BROADCASTERS:
-            reported = [name for each in read_hardware(body, ()) for name in each.reported]
-            keys = joint_states.broadcaster_keys(controller, body, reported)
+            reported = [name for each in read_hardware(robot, ()) for name in each.reported]
+            keys = joint_states.broadcaster_keys(controller, robot, reported)
             self._add_joint_states(controller.tags, keys)
         elif kind in joint_states.SENSOR_BROADCASTERS:
             name, keys = joint_states.sensor_broadcast(
                 controller, joint_states.SENSOR_BROADCASTERS[kind]
             )
-            sensors = [f.element for f in body.robot.gazebo_elements if f.element.tag == "sensor"]
+            sensors = [
+                f.element for f in robot.description.gazebo_elements if f.element.tag == "sensor"
+            ]
             if not any(sensor.get("name") == name for sensor in sensors):
                 raise UnsupportedError(f"the robot has no <sensor> called '{name}'")
             self.found.broadcasters[name] = keys
@@ -255,7 +268,8 @@ class _Reader:
             self.found.notes.append(tags.element.note(f"{what} is left out: {why}"))
             return
         remarks = list(dict.fromkeys(tags.remarks))
-        if unread := [name for name in tags.unread() if name not in shared]:
+        unread = [name for name in tags.unread() if name not in shared]
+        if unread:
             remarks.append("left out " + ", ".join(unread))
         if remarks:
             self.found.notes.append(tags.element.note(f"{what}: " + "; ".join(remarks)))
@@ -283,7 +297,8 @@ def _add_track_limit(plugin: Tags, motion: Keys) -> None:
     if "left" in wheels or "scrub" not in wheels:
         raise UnsupportedError("the robot is no tracked vehicle")
     plugin.ignore("link", "debug")
-    if fastest := plugin.number("max_velocity"):
-        plugin.accept("min_velocity", -fastest)
-        rate = fastest / wheels["radius"]
+    max_speed = plugin.number("max_velocity")
+    if max_speed:
+        plugin.accept("min_velocity", -max_speed)
+        rate = max_speed / wheels["radius"]
         wheels["max_rate"] = min(rate, wheels.get("max_rate", rate))

@@ -69,13 +69,20 @@ def _swaps_sides(own: Keys, motion: Keys) -> bool:
 
 
 def _value(motion: Keys, key: str) -> object:
-    """That of `NAME` or `BLOCK.NAME`, or None."""
-    block, _, name = key.rpartition(".")
-    holder = motion.get(block) if block else motion
-    return holder.get(name) if isinstance(holder, dict) else None
+    holder, name = _find(motion, key)
+    return holder.get(name)
 
 
 def _remove(motion: Keys, key: str) -> None:
-    block, _, name = key.rpartition(".")
-    holder = motion.get(block, {}) if block else motion
+    holder, name = _find(motion, key)
     holder.pop(name, None)
+
+
+def _find(motion: Keys, key: str) -> tuple[Keys, str]:
+    """The mapping that holds `NAME` or `BLOCK.NAME`, or an empty one, and the name in it."""
+    block, _, name = key.rpartition(".")
+    if not block:
+        return motion, name
+    if isinstance(motion.get(block), dict):
+        return motion[block], name
+    return {}, name

@@ -12,7 +12,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.scenario.gazebo.drives.base import (
-    Believed,
+    Assumptions,
     Drive,
     DriveSource,
     base_keys,
@@ -30,12 +30,12 @@ _ODOMETRY_RATE = 50.0
 
 
 def read_system(source: DriveSource, word: str) -> Drive:
-    """The drive of the system that `word` stands for in `SYSTEMS`."""
+    """Return the drive of the system that `word` stands for in `SYSTEMS`."""
     plugin = source.tags
     motion = SYSTEMS[word](source)
-    limit_wheel_rates(motion, source.body)
+    limit_wheel_rates(motion, source.robot)
     command, odometry = (topic_name(plugin.text(tag)) for tag in ("topic", "odom_topic"))
-    connect(motion, source.body, command, odometry, plugin.text("frame_id"))
+    connect(motion, source.robot, command, odometry, plugin.text("frame_id"))
     motion["cmd_vel"]["timeout"] = 0  # it keeps to its last command
     plugin.ignore("tf_topic")  # Gazebo's own topic, which a bridge joins to /tf
     return Drive(motion, plugin.number("odom_publish_frequency") or _ODOMETRY_RATE)
@@ -43,11 +43,11 @@ def read_system(source: DriveSource, word: str) -> Drive:
 
 def with_pose_publisher(drive: Drive, source: DriveSource) -> Drive:
     """Let the drive's odometry stand for an OdometryPublisher's, which knows the true motion."""
-    plugin, body = source.tags, source.body
+    plugin, robot = source.tags, source.robot
     odometry = {k: v for k, v in drive.motion["odometry"].items() if k != "child_frame"}
     odometry |= child_frame_keys(source, plugin.text("robot_base_frame"))
-    odometry["topic"] = body.own(topic_name(plugin.text("odom_topic")) or "odom")
-    odometry["frame"] = body.own(plugin.text("odom_frame").strip("/") or "odom")
+    odometry["topic"] = robot.namespaced(topic_name(plugin.text("odom_topic")) or "odom")
+    odometry["frame"] = robot.namespaced(plugin.text("odom_frame").strip("/") or "odom")
     odometry["calibrated"] = True
     plugin.remark("its odometry comes from the wheels and starts at zero, not at the true pose")
     plugin.ignore("tf_topic")
@@ -59,20 +59,24 @@ def with_pose_publisher(drive: Drive, source: DriveSource) -> Drive:
     return replace(drive, motion=drive.motion | {"odometry": odometry}, rate=rate)
 
 
-def _believed(plugin: Tags, wheelbase_tag: str = "") -> Believed:
-    return Believed(
+def _stated_sizes(plugin: Tags, wheelbase_tag: str = "") -> Assumptions:
+    assumed = Assumptions(
         radius=plugin.number("wheel_radius", default=0.2),
         separation=plugin.number("wheel_separation", default=1.0),
-        wheelbase=plugin.number(wheelbase_tag, default=1.0) if wheelbase_tag else 0.0,
         base_frame=plugin.text("child_frame_id"),
     )
+    if wheelbase_tag:
+        assumed.wheelbase = plugin.number(wheelbase_tag, default=1.0)
+    return assumed
 
 
 def _diff_drive(source: DriveSource) -> Keys:
     plugin = source.tags
     layout = two_sided(source.wheels, source.rolling("left_joint"), source.rolling("right_joint"))
     limits = gazebo_limits(plugin, "linear"), gazebo_limits(plugin, "angular")
-    return base_keys(source, layout, _believed(plugin)) | limit_keys(plugin, layout.kind, *limits)
+    return base_keys(source, layout, _stated_sizes(plugin)) | limit_keys(
+        plugin, layout.kind, *limits
+    )
 
 
 def _mecanum(source: DriveSource) -> Keys:
@@ -85,7 +89,7 @@ def _mecanum(source: DriveSource) -> Keys:
         raise UnsupportedError("it does not have four wheels")
     layout = two_sided(source.wheels, left, right, omni=True)
     limits = gazebo_limits(plugin)
-    keys = base_keys(source, layout, _believed(plugin, "wheelbase"))
+    keys = base_keys(source, layout, _stated_sizes(plugin, "wheelbase"))
     return keys | limit_keys(plugin, "omni", limits, limits, limits)
 
 
@@ -99,16 +103,17 @@ def _ackermann(source: DriveSource) -> Keys:
     steering = source.joints("left_steering_joint") + source.joints("right_steering_joint")
     layout = steered(wheels, steering, driven, wheels.rolls(driven[0]))
     # Its least turning radius is the wheelbase over the limit's sine.
-    sharpest = math.atan(abs(math.sin(plugin.number("steering_limit", default=0.5))))
-    layout.steering["max_angle"] = min(layout.steering["max_angle"], round(sharpest, 9))
-    if (gain := plugin.number("steer_p_gain", default=1.0)) > 0:
+    max_angle = math.atan(abs(math.sin(plugin.number("steering_limit", default=0.5))))
+    layout.steering["max_angle"] = min(layout.steering["max_angle"], round(max_angle, 9))
+    gain = plugin.number("steer_p_gain", default=1.0)
+    if gain > 0:
         layout.steering["time_constant"] = 1 / gain
-    # These two only share the turn among the wheels, which roll as the true layout makes them.
+    # This and the separation only share the turn among the wheels, which follow the true layout.
     plugin.ignore("kingpin_width")
-    believed = replace(_believed(plugin, "wheel_base"), separation=0.0)
+    assumed = replace(_stated_sizes(plugin, "wheel_base"), separation=0.0)
     limits = gazebo_limits(plugin)
     turning = replace(limits, acceleration=None, jerk=None)
-    return base_keys(source, layout, believed) | limit_keys(plugin, "ackermann", limits, turning)
+    return base_keys(source, layout, assumed) | limit_keys(plugin, "ackermann", limits, turning)
 
 
 def _velocity_control(source: DriveSource) -> Keys:
@@ -118,12 +123,15 @@ def _velocity_control(source: DriveSource) -> Keys:
     if linear[2] or angular[0] or angular[1]:
         plugin.remark("it moves on the ground, so it does not climb, roll or pitch")
     initial = [linear[0], linear[1], angular[2]]
-    return sliding_keys(source, "") | {"cmd_vel": {"initial": initial} if any(initial) else {}}
+    keys = sliding_keys(source, "")
+    if any(initial):
+        keys["cmd_vel"] = {"initial": initial}
+    return keys
 
 
 def _tracked(source: DriveSource) -> Keys:
     """Tracks have no joints, so it gets imagined wheels that are as high as they are."""
-    plugin, body = source.tags, source.body
+    plugin, robot = source.tags, source.robot
     left, right = (_track_outline(source, f"{side}_track/link") for side in ("left", "right"))
     true_separation = float(left[:, 1].mean() - right[:, 1].mean())
     if true_separation < 1e-3:
@@ -139,7 +147,7 @@ def _tracked(source: DriveSource) -> Keys:
         scrub=scrub,
     )
     plugin.ignore("tracks_height", "debug")
-    plugin.accept("body_link", body.root)
+    plugin.accept("body_link", robot.root)
     odometry = child_frame_keys(source, plugin.text("child_frame_id")) | {"separation": separation}
     keys = {"type": "drive", "kind": "skid_steer", "wheels": wheels, "odometry": odometry}
     keys["controller"] = {"separation": separation * scrub}
@@ -149,14 +157,14 @@ def _tracked(source: DriveSource) -> Keys:
 
 def _track_outline(source: DriveSource, path: str) -> Floats:
     """The lowest and the highest corner of a side's first track, in the root link."""
-    body, names = source.body, source.tags.texts(path)
+    robot, names = source.robot, source.tags.texts(path)
     name = source.scope + names[0] if names else ""
-    if name not in body.links:
-        raise source.tags.element.error(unknown("link", name, body.links))
-    pose = body.poses[name]
+    if name not in robot.links:
+        raise source.tags.element.error(unknown("link", name, robot.links))
+    pose = robot.poses[name]
     parts = [
         (pose @ shape.pose).apply(triangulate(shape.geometry).vertices)
-        for shape in body.links[name].collisions
+        for shape in robot.links[name].collisions
     ]
     points = np.vstack(parts or [pose.position])
     return np.array((points.min(0), points.max(0)))

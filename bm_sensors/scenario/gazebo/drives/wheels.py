@@ -15,12 +15,12 @@ import numpy as np
 
 from bm_sensors.core.frames import rotate
 from bm_sensors.geometry.links import Joint
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.tags import Keys, present
 from bm_sensors.world.drive.tyre import Tyre, measure_tyre
 from bm_sensors.world.drive.wheels import steering_within
 
-SHARPEST_STEERING = 1.5  # rad; a kinematic car cannot steer a right angle
+_MAX_STEERING = 1.5  # rad; a kinematic car cannot steer a right angle
 
 _ALIGNED = 0.9  # the cosine within which an axis counts as lying along a direction
 _GROUND_BAND = 0.02  # m; wheels whose lowest points are this close stand on one floor
@@ -36,80 +36,80 @@ class UnsupportedError(Exception):
 class Wheels:
     """Answers geometric questions about a robot's movable joints, by their names."""
 
-    def __init__(self, body: Body) -> None:
-        self.body = body
-        self._above = {joint.child: joint for joint in body.robot.joints}
+    def __init__(self, robot: GazeboRobot) -> None:
+        self.robot = robot
+        self._above = {joint.child: joint for joint in robot.description.joints}
         self._tyres: dict[str, Tyre] = {}
 
     def radius(self, name: str) -> float:
-        """Of its tyre, or of those that mimic it. It is 0 for a wheel without a shape."""
-        followers = [n for n, j in self.body.movable.items() if j.mimic and j.mimic.joint == name]
+        """Return the radius of its tyre, or of those that mimic it, or 0 if there is no shape."""
+        followers = [n for n, j in self.robot.movable.items() if j.mimic and j.mimic.joint == name]
         return round(max(self._tyre(each).radius for each in (name, *followers)), 6)
 
     def hub(self, name: str) -> complex:
-        """Where the middle of its tyre is."""
-        pose = self.body.poses[self.body.movable[name].child]
+        """Return the position of the middle of its tyre."""
+        pose = self.robot.poses[self.robot.movable[name].child]
         x, y, _ = pose.apply(self._tyre(name).centre).tolist()
         return complex(x, y)
 
     def origin(self, name: str) -> complex:
-        """Where the joint is."""
-        x, y, _ = self.body.poses[self.body.movable[name].child].position.tolist()
+        """Return the position of the joint."""
+        x, y, _ = self.robot.poses[self.robot.movable[name].child].position.tolist()
         return complex(x, y)
 
     def rolls(self, name: str) -> complex:
-        """The direction in which a positive turn of the joint rolls the robot."""
+        """Return the direction in which a positive turn of the joint rolls the robot."""
         x, y, _ = self._axis(name)
         return complex(y, -x)
 
     def upward(self, name: str) -> float:
-        """The vertical part of its axis."""
+        """Return the vertical part of its axis."""
         return self._axis(name)[2]
 
     def is_wheel(self, name: str) -> bool:
-        """Whether it turns without end about a level axis."""
-        joint = self.body.movable[name]
+        """Return whether it turns without end about a level axis."""
+        joint = self.robot.movable[name]
         is_free = joint.limits is None or joint.limits[1] - joint.limits[0] > 4 * math.pi
         return joint.kind != "prismatic" and is_free and abs(self.rolls(name)) > _ALIGNED
 
     def is_swivel(self, name: str) -> bool:
-        """Whether it turns about the vertical."""
-        return self.body.movable[name].kind != "prismatic" and abs(self.upward(name)) > _ALIGNED
+        """Return whether it turns about the vertical."""
+        return self.robot.movable[name].kind != "prismatic" and abs(self.upward(name)) > _ALIGNED
 
     def swivel_of(self, name: str) -> str | None:
-        """The nearest joint that turns this one about the vertical."""
+        """Return the nearest joint that turns this one about the vertical."""
         return next(filter(self.is_swivel, self._carriers(name)), None)
 
     def is_caster(self, name: str) -> bool:
-        """A caster is called one, or trails behind a swivel that has no limits."""
+        """Return whether it is named as a caster, or trails behind a swivel without limits."""
         swivel = self.swivel_of(name)
         if any(
-            _CASTER.search(text) for text in (name, self.body.movable[name].child, swivel or "")
+            _CASTER.search(text) for text in (name, self.robot.movable[name].child, swivel or "")
         ):
             return True
         if swivel is None or "steer" in swivel.lower():
             return False
         trail = ((self.hub(name) - self.origin(swivel)) / self.rolls(name)).real
-        return self.body.movable[swivel].limits is None and abs(trail) > 1e-3
+        return self.robot.movable[swivel].limits is None and abs(trail) > 1e-3
 
     def on_ground(self) -> list[str]:
-        """The wheels that the robot stands on, less casters, rollers and those that mimic."""
+        """Return the wheels that the robot stands on, without casters, rollers and mimics."""
         wheels = [
             name
-            for name, joint in self.body.movable.items()
+            for name, joint in self.robot.movable.items()
             if self.is_wheel(name)
             and not joint.mimic
             and not any(map(self.is_wheel, self._carriers(name)))
             and not self.is_caster(name)
         ]
         bottoms = {
-            name: self.body.poses[self.body.movable[name].child].position[2] - self.radius(name)
+            name: self.robot.poses[self.robot.movable[name].child].position[2] - self.radius(name)
             for name in wheels
         }
         return [name for name in wheels if bottoms[name] < min(bottoms.values()) + _GROUND_BAND]
 
     def sides(self, names: list[str], forward: complex) -> tuple[list[str], list[str]]:
-        """Those left and those right of their common middle, each from front to rear."""
+        """Return the wheels left and right of their common middle, each from front to rear."""
         places = {name: self.hub(name) / forward for name in names}
         across = [place.imag for place in places.values()]
         middle = (min(across, default=0) + max(across, default=0)) / 2
@@ -119,20 +119,20 @@ class Wheels:
 
     def _tyre(self, name: str) -> Tyre:
         if name not in self._tyres:
-            self._tyres[name] = measure_tyre(self.body.robot, self.body.movable[name])
+            self._tyres[name] = measure_tyre(self.robot.description, self.robot.movable[name])
         return self._tyres[name]
 
     def _axis(self, name: str) -> list[float]:
-        joint = self.body.movable[name]
+        joint = self.robot.movable[name]
         axis: list[float] = rotate(
-            self.body.poses[joint.child].rotation, np.array(joint.axis, float)
+            self.robot.poses[joint.child].rotation, np.array(joint.axis, float)
         ).tolist()
         return axis
 
     def _carriers(self, name: str) -> list[str]:
         """The movable joints between it and the root, the nearest first."""
         found = []
-        joint: Joint | None = self.body.movable[name]
+        joint: Joint | None = self.robot.movable[name]
         while joint is not None:
             joint = self._above.get(joint.parent)
             if joint is not None and joint.kind != "fixed":
@@ -154,14 +154,14 @@ class Layout:
     reversed: list[str] = field(default_factory=list)
 
     def keys(self) -> Keys:
-        """The keys of a drive whose controller knows the truth."""
+        """Return the keys of a drive whose controller knows the truth."""
         forward_deg = round(math.degrees(cmath.phase(self.forward)), 4) or None
         keys = present(kind=self.kind, forward_deg=forward_deg, wheels=self.wheels)
         return {"type": "drive"} | keys | present(steering=self.steering)
 
 
 def two_sided(wheels: Wheels, left: list[str], right: list[str], *, omni: bool = False) -> Layout:
-    """A base that steers by the speeds of its wheels. It faces so that `left` is on its left."""
+    """Measure a base that steers by its wheels' speeds. It faces so that `left` is on its left."""
     _check_turning(wheels, left + right)
     if len(left) != len(right):
         raise UnsupportedError(f"it has {len(left)} left wheels but {len(right)} right wheels")
@@ -174,10 +174,15 @@ def two_sided(wheels: Wheels, left: list[str], right: list[str], *, omni: bool =
     left, right = (
         sorted(side, key=lambda name: -(wheels.hub(name) / forward).real) for side in (left, right)
     )
-    kind = "differential" if len(left) == 1 else "skid_steer"
+    if omni:
+        kind = "omni"
+    elif len(left) == 1:
+        kind = "differential"
+    else:
+        kind = "skid_steer"
     keys: Keys = {"left": left, "right": right} | _radius_keys(wheels, left, right)
     return Layout(
-        "omni" if omni else kind,
+        kind,
         forward,
         _mean(wheels, left + right),
         keys | {"separation": round(abs(separation), 6)},
@@ -187,17 +192,11 @@ def two_sided(wheels: Wheels, left: list[str], right: list[str], *, omni: bool =
 
 
 def steered(wheels: Wheels, steering: list[str], driven: list[str], forward: complex) -> Layout:
-    """A car, a tricycle or a bicycle. The wheels that are not `driven` are found on the robot."""
-    movable = wheels.body.movable
+    """Measure a car, a tricycle or a bicycle. The wheels that are not `driven` are looked for."""
+    movable = wheels.robot.movable
     _check_turning(wheels, driven)
-    if tilted := [name for name in steering if not wheels.is_swivel(name)]:
-        raise UnsupportedError(f"'{tilted[0]}' does not turn about the vertical")
     forward = _snapped(forward)
-    leaders = (mimic.joint if (mimic := movable[n].mimic) else n for n in steering)
-    pivots = sorted(set(leaders), key=lambda name: -(wheels.origin(name) / forward).imag)
-    if np.ptp([(wheels.origin(name) / forward).real for name in pivots]) > _AXLE_BAND:
-        raise UnsupportedError("it steers more than one axle")
-    pivots = pivots[:1] + pivots[1:][-1:]  # of three in a row, the middle one is virtual
+    pivots = _pivots(wheels, steering, forward)
     front = sum(map(wheels.origin, steering)) / len(steering)
     standing = list(dict.fromkeys(driven + wheels.on_ground()))
     fixed = [name for name in standing if wheels.swivel_of(name) is None]
@@ -215,9 +214,9 @@ def steered(wheels: Wheels, steering: list[str], driven: list[str], forward: com
     names = ("middle",) if len(pivots) == 1 else ("left", "right")
     hubs = [complex(wheelbase, ((wheels.origin(p) - front) / forward).imag) for p in pivots]
     limits = [steering_within(movable[p], hub) for p, hub in zip(pivots, hubs, strict=True)]
-    rates = [rate for pivot in pivots if (rate := movable[pivot].max_velocity)]
+    rates = list(filter(None, (movable[pivot].max_velocity for pivot in pivots)))
     angles: Keys = dict(zip(names, pivots, strict=True))
-    angles |= present(max_angle=round(min(*limits, SHARPEST_STEERING), 6))
+    angles |= present(max_angle=round(min(*limits, _MAX_STEERING), 6))
     angles |= present(max_rate=min(rates, default=None))
     rolling = [name for side in ("left", "right", "middle") for name in keys.get(side, ())]
     backwards = [n for n in driven if n in rolling and (wheels.rolls(n) / forward).real < 0]
@@ -225,6 +224,21 @@ def steered(wheels: Wheels, steering: list[str], driven: list[str], forward: com
     return Layout(
         "ackermann", forward, _mean(wheels, fixed), keys, abs(wheelbase), angles, backwards
     )
+
+
+def _pivots(wheels: Wheels, steering: list[str], forward: complex) -> list[str]:
+    """The one or two steering joints that can be commanded, the left one first."""
+    leaders = set()
+    for name in steering:
+        if not wheels.is_swivel(name):
+            raise UnsupportedError(f"'{name}' does not turn about the vertical")
+        mimic = wheels.robot.movable[name].mimic
+        leaders.add(mimic.joint if mimic else name)
+    pivots = sorted(leaders, key=lambda name: -(wheels.origin(name) / forward).imag)
+    if np.ptp([(wheels.origin(name) / forward).real for name in pivots]) > _AXLE_BAND:
+        raise UnsupportedError("it steers more than one axle")
+    del pivots[1:-1]  # of three in a row, the middle one is virtual
+    return pivots
 
 
 def _radius_keys(wheels: Wheels, left: list[str], right: list[str]) -> Keys:
@@ -266,7 +280,7 @@ def _car_keys(
 
 def _check_turning(wheels: Wheels, names: list[str]) -> None:
     for name in names:
-        joint = wheels.body.movable[name]
+        joint = wheels.robot.movable[name]
         if joint.mimic:
             raise UnsupportedError(f"'{name}' mimics another joint, so it cannot be driven")
         if joint.kind == "prismatic" or abs(wheels.rolls(name)) < _ALIGNED:

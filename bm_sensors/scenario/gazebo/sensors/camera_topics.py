@@ -1,4 +1,4 @@
-"""The topics of an imported camera, by the endings that ours usually have."""
+"""The topics of an imported camera, by the suffixes of our own camera's."""
 
 from __future__ import annotations
 
@@ -7,26 +7,28 @@ from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys, present
 
 
-def camera_topics(source: GazeboSensor, keys: Keys, eyes: list[str]) -> dict[str, str]:
-    """Each topic that Gazebo would use. `eyes` are the names of a stereo pair, left first."""
-    topics = _plugin_topics(source, keys, eyes) if source.plugin else _sensor_topics(source, keys)
-    return {tail: source.body.own(topic) for tail, topic in topics.items()}
+def camera_topics(source: GazeboSensor, keys: Keys, pair: list[str]) -> dict[str, str]:
+    """Return the topics that Gazebo would use. `pair` names a stereo pair, left first."""
+    topics = _plugin_topics(source, keys, pair) if source.plugin else _sensor_topics(source, keys)
+    return {suffix: source.robot.namespaced(topic) for suffix, topic in topics.items()}
 
 
-def _plugin_topics(source: GazeboSensor, keys: Keys, eyes: list[str]) -> dict[str, str]:
+def _plugin_topics(source: GazeboSensor, keys: Keys, pair: list[str]) -> dict[str, str]:
     node = Node(source.plugin)
     depth = "depth" in keys["outputs"]
     name = source.plugin.text("camera_name")
     if not (name or source.ros1):
         name = source.sensor.element.get("name")
 
-    def topic(folder: str, usual: str, tag: str) -> str:
+    def topic(folder: str, default: str, tag: str) -> str:
         folder = folder.rstrip("/")
-        return node.topic(f"{folder}/{usual}" if folder else usual, tag, folder=folder)
+        if folder:
+            default = f"{folder}/{default}"
+        return node.topic(default, tag, folder=folder)
 
     folders = {"": name}
     if "stereo" in keys:
-        left, right = ("left", "right") if source.ros1 else eyes
+        left, right = ("left", "right") if source.ros1 else pair
         folders = {"": f"{name}/{left}", "right/": f"{name}/{right}"}
     infrared = "ir/" if depth and source.ros1 else ""
     topics = {}

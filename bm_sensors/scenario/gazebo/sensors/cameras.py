@@ -27,20 +27,19 @@ _ENCODINGS = {
 
 
 def camera_keys(source: GazeboSensor) -> Keys:
-    """A camera with its topics."""
-    eyes = _eyes(source)
-    camera, plugin = eyes[0], source.plugin
-    outputs = ["color"]
-    if source.kind.startswith(("depth", "rgbd")):
-        outputs = ["color", "depth"] if plugin or source.kind.startswith("rgbd") else ["depth"]
+    """Return the keys of a camera, with its topics."""
+    cameras = _cameras(source)
+    camera = cameras[0]
+    plugin = source.plugin
+    outputs = _outputs(source)
     width = round(camera.number("image/width", default=320))
     height = round(camera.number("image/height", default=240))
     keys: Keys = {"type": "camera", "outputs": outputs, "width": width, "height": height}
     keys["near_clip"] = camera.number("clip/near", default=0.1)
     keys["far_clip"] = camera.number("clip/far", default=100.0)
     keys |= visibility_keys(camera)
-    if len(eyes) > 1:
-        keys |= _stereo(eyes[0], eyes[1])
+    if len(cameras) > 1:
+        keys |= _stereo(cameras[0], cameras[1])
         plugin.accept("hack_baseline", keys.get("stereo", {}).get("baseline", 0))
     wide = source.kind.startswith("wide")
     keys |= lens_keys(camera, plugin, (width, height), wide=wide, stereo="stereo" in keys)
@@ -53,15 +52,24 @@ def camera_keys(source: GazeboSensor) -> Keys:
         del keys["far_clip"]  # max_range says the same
     keys |= _labels(source, camera)
     _check_extras(camera, plugin)
-    topics = camera_topics(source, keys, [eye.element.get("name") for eye in eyes[:2]])
+    topics = camera_topics(source, keys, [each.element.get("name") for each in cameras[:2]])
     return keys | present(topics=topics)
 
 
-def _eyes(source: GazeboSensor) -> list[Tags]:
+def _outputs(source: GazeboSensor) -> list[str]:
+    """A depth camera has colour too if a Gazebo Classic plug-in publishes it."""
+    if not source.kind.startswith(("depth", "rgbd")):
+        return ["color"]
+    if source.plugin or source.kind.startswith("rgbd"):
+        return ["color", "depth"]
+    return ["depth"]
+
+
+def _cameras(source: GazeboSensor) -> list[Tags]:
     """Its `<camera>` elements from left to right. Only a multicamera reads more than one."""
     if source.kind != "multicamera" or not source.sensor.first("camera"):
         return [source.sensor.first("camera")]
-    return sorted(source.sensor.all("camera"), key=lambda eye: -pose_in(eye).position[1])
+    return sorted(source.sensor.all("camera"), key=lambda camera: -pose_in(camera).position[1])
 
 
 def _stereo(left: Tags, right: Tags) -> Keys:
@@ -93,9 +101,11 @@ def _color(camera: Tags) -> Keys:
     # Gazebo's noise is a share of the 8-bit scale, at any brightness. After the sRGB curve, shot
     # noise is nearly that, while noise that is even in linear light would flood the shadows.
     noise = in_effect(camera.first("noise"))
-    if (stddev := noise.number("stddev")) > 0:
+    stddev = noise.number("stddev")
+    if stddev > 0:
         keys["photon_noise"] = {"full_well": min(max((2 * stddev) ** -2, 1), 1e9)}
-    if mean := noise.number("mean"):
+    mean = noise.number("mean")
+    if mean:
         keys["calibration"] = {"bias": {"color": mean}}
     return keys
 
@@ -108,9 +118,9 @@ def _depth(source: GazeboSensor, camera: Tags, so_far: Keys) -> Keys:
     camera.accept("depth_camera/output", "depths")
     if plugin:
         nearest = max(nearest, plugin.number("min_depth", "point_cloud_cutoff", default=0.4))
-        usual = 5.0 if source.published_by("openni") else farthest
+        cutoff = 5.0 if source.published_by("openni") else farthest
         farthest = min(
-            farthest, plugin.number("max_depth", "point_cloud_cutoff_max", default=usual)
+            farthest, plugin.number("max_depth", "point_cloud_cutoff_max", default=cutoff)
         )
         if plugin.flag("use_depth_16UC1_format", default=False):
             keys["depth_encoding"] = "16UC1"
@@ -127,8 +137,9 @@ def _depth(source: GazeboSensor, camera: Tags, so_far: Keys) -> Keys:
 
 def _labels(source: GazeboSensor, camera: Tags) -> Keys:
     if source.kind.startswith("segmentation"):
-        semantic = camera.text("segmentation_type").lower() in ("", "semantic")
-        products = ["semantic"] if semantic else ["semantic", "instance"]
+        products = ["semantic"]
+        if camera.text("segmentation_type").lower() not in ("", "semantic"):
+            products.append("instance")
     elif source.kind.startswith("boundingbox"):
         products = ["boxes_3d" if camera.text("box_type") == "3d" else "boxes_2d"]
     else:
@@ -151,8 +162,8 @@ def _check_extras(camera: Tags, plugin: Tags) -> None:
 
 
 def camera_pose(source: GazeboSensor) -> Pose:
-    """The left or only camera in its link, looking along +x."""
-    X_SC = pose_in(_eyes(source)[0])
+    """Return the left or only camera in its link, looking along +x."""
+    X_SC = pose_in(_cameras(source)[0])
     if source.plugin or source.kind == "multicamera":
         return source.pose() @ X_SC
     if not X_SC.close_to(IDENTITY):

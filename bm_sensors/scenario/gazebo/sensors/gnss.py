@@ -8,26 +8,28 @@ from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor
 from bm_sensors.scenario.gazebo.tags import Keys
 
 _METRES_PER_DEGREE = 111_320.0
-_FINEST = 1e-3  # m: no receiver is this good, so a smaller figure is in degrees
+_MIN_NOISE = 1e-3  # m: no receiver is this good, so a smaller figure is in degrees
 
 
 def gnss_keys(source: GazeboSensor) -> Keys:
-    """A receiver that gives its position and velocity."""
+    """Return the keys of a receiver that gives its position and velocity."""
     keys: Keys = {"type": "gnss", "velocity": True}
     receiver = source.sensor.first("navsat", "gps")
     horizontal = in_effect(receiver.first("position_sensing/horizontal/noise"))
     unit = 1.0
     # New Gazebo adds this noise to degrees. Files differ in whether their author knew that.
     size = max(horizontal.number("stddev"), horizontal.number("bias_stddev"))
-    if not source.plugin and 0 < size < _FINEST:
+    if not source.plugin and 0 < size < _MIN_NOISE:
         unit = _METRES_PER_DEGREE
-        source.sensor.remark(f"its horizontal noise is below {_FINEST}, so it is read as degrees")
+        source.sensor.remark(
+            f"its horizontal noise is below {_MIN_NOISE}, so it is read as degrees"
+        )
     add_noise(keys, "horizontal", [horizontal], unit)
     add_noise(keys, "vertical", [receiver.first("position_sensing/vertical/noise")])
 
     level = receiver.first("velocity_sensing/horizontal/noise")
     add_noise(keys, "velocity", [level, level, receiver.first("velocity_sensing/vertical/noise")])
     if source.plugin:
-        keys["velocity_topic"] = source.body.own(Node(source.plugin).topic("~/vel"))
+        keys["velocity_topic"] = source.robot.namespaced(Node(source.plugin).topic("~/vel"))
         keys["velocity_message"] = "vector_enu"
     return keys

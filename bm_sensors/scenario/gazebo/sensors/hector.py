@@ -29,27 +29,30 @@ Errors = Mapping[str, Sequence[float]]  # by the names in `_DEFAULTS`, a value f
 
 
 def read_errors(plugin: Tags, prefix: str = "", axes: int = 3) -> dict[str, list[float]]:
-    """The error terms whose tags start with `prefix`."""
-    return {tag: plugin.numbers(prefix + tag, [usual] * axes) for tag, usual in _DEFAULTS.items()}
+    """Return the error terms whose tags start with `prefix`."""
+    return {tag: plugin.numbers(prefix + tag, [value] * axes) for tag, value in _DEFAULTS.items()}
 
 
 def add_errors(keys: Keys, channel: str, errors: Errors, order: Sequence[int] = _XYZ) -> None:
-    """Add them to a channel, whose axes are those of `errors` in this `order`."""
+    """Add error terms to a channel, whose axes are those of `errors` in this `order`."""
     terms = {tag: [values[axis] for axis in order] for tag, values in errors.items()}
     noise = present(stddev=per_axis(terms["gaussian_noise"]))
-    if steady := per_axis(terms["drift"]):
+    steady = per_axis(terms["drift"])
+    if steady:
         time = 1 / max(*terms["drift_frequency"], 1 / _FOREVER)
         noise["drift"] = {"steady_stddev": steady, "correlation_time": time}
     if noise:
         keys.setdefault("noise", {}).setdefault(channel, {}).update(noise)
-    if bias := per_axis(terms["offset"]):
+    bias = per_axis(terms["offset"])
+    if bias:
         keys.setdefault("calibration", {}).setdefault("bias", {})[channel] = bias
-    if (scale := per_axis(terms["scale_error"])) != 1:
+    scale = per_axis(terms["scale_error"])
+    if scale != 1:
         keys.setdefault("calibration", {}).setdefault("scale", {})[channel] = scale or 0
 
 
 def hector_imu_keys(source: GazeboSensor) -> Keys:
-    """An IMU, whose yaw has errors of its own."""
+    """Return the keys of an IMU, whose yaw has errors of its own."""
     plugin = source.plugin
     keys: Keys = {"type": "imu", "orientation": True, "orientation_reference": "world"}
     plugin.accept("xyz_offset", "0 0 0", 0)
@@ -67,16 +70,21 @@ def hector_imu_keys(source: GazeboSensor) -> Keys:
 
 
 def hector_gps_keys(source: GazeboSensor) -> Keys:
-    """A receiver. Its errors are along the world's axes, and its velocity north, west and up."""
+    """Return the keys of a GNSS receiver.
+
+    Its errors are along the world's axes, and its velocity is north, west and up.
+    """
     plugin = source.plugin
     keys: Keys = {"type": "gnss", "velocity": True, "velocity_message": "vector_nwu"}
-    keys["velocity_topic"] = source.body.own(
+    keys["velocity_topic"] = source.robot.namespaced(
         Node(plugin).topic("fix_velocity", "velocity_topic_name")
     )
     status = plugin.first("status")
-    if status and (name := _STATUSES.get(round(status.element.numbers(None, 1)[0]))):
-        status.take()
-        keys["status"] = name
+    if status:
+        code = round(status.element.numbers(None, 1)[0])
+        if code in _STATUSES:
+            status.take()
+            keys["status"] = _STATUSES[code]
     plugin.accept("service", 1)
 
     bearing = math.radians(_bearing_deg(plugin))
@@ -94,7 +102,7 @@ def hector_gps_keys(source: GazeboSensor) -> Keys:
 
 
 def hector_georeference(plugin: Tags) -> Keys | None:
-    """Where the GPS plug-in puts the world, unless it takes that from the world's file."""
+    """Return where the GPS plug-in puts the world, unless it takes that from the world's file."""
     if plugin.flag("use_world_spherical_coordinates", default=False):
         return None
     return {
@@ -106,7 +114,7 @@ def hector_georeference(plugin: Tags) -> Keys | None:
 
 
 def hector_magnetometer_keys(source: GazeboSensor) -> Keys:
-    """A magnetometer in the uniform field that the plug-in gives."""
+    """Return the keys of a magnetometer in the uniform field that the plug-in gives."""
     plugin = source.plugin
     magnitude = plugin.number("magnitude", default=1.0)
     dip = math.radians(plugin.number("inclination", default=60.0))
@@ -124,5 +132,5 @@ def hector_magnetometer_keys(source: GazeboSensor) -> Keys:
 
 
 def _bearing_deg(plugin: Tags) -> float:
-    """Of the world's +x, clockwise from north."""
+    """The bearing of the world's +x, clockwise from north."""
     return plugin.number("reference_heading")

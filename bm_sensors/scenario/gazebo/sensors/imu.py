@@ -12,8 +12,9 @@ _NO_TURN = (0.0, 0.0, 0.0)
 
 
 def imu_keys(source: GazeboSensor) -> Keys:
-    """An IMU, with the frame that its orientation is given in."""
-    imu, plugin = source.sensor.first("imu"), source.plugin
+    """Return the keys of an IMU, with the frame that its orientation is given in."""
+    imu = source.sensor.first("imu")
+    plugin = source.plugin
     keys: Keys = {"type": "imu", "orientation": imu.flag("enable_orientation", default=True)}
     old = in_effect(imu.first("noise"))
     add_noise(keys, "gyro", axes(imu.first("angular_velocity"), old.first("rate")))

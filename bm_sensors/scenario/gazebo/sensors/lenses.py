@@ -41,7 +41,7 @@ _FUNCTIONS = {
 def lens_keys(
     camera: Tags, plugin: Tags, size: tuple[int, int], *, wide: bool, stereo: bool
 ) -> Keys:
-    """A camera's field of view or intrinsics, and its distortion."""
+    """Return a camera's field of view or intrinsics, and its distortion."""
     hfov = camera.number("horizontal_fov", default=1.047)
     if hfov <= 0:
         raise camera.first("horizontal_fov").element.error("<horizontal_fov> must be above 0")
@@ -61,17 +61,19 @@ def _pinhole(lens: Tags, plugin: Tags, hfov: float, size: tuple[int, int], stere
     matrix = {"fx": focal, "fy": focal, "cx": (width - 1) / 2, "cy": (height - 1) / 2}
     intrinsics, projection = lens.first("intrinsics"), lens.first("projection")
     if intrinsics:
-        matrix = {key: intrinsics.number(key, default=usual) for key, usual in _INTRINSICS.items()}
+        matrix = {key: intrinsics.number(key, default=value) for key, value in _INTRINSICS.items()}
         intrinsics.accept("s", 0)
     if projection:
-        drawn = {k: projection.number(f"p_{k}", default=usual) for k, usual in _INTRINSICS.items()}
+        drawn = {k: projection.number(f"p_{k}", default=value) for k, value in _INTRINSICS.items()}
         if drawn != matrix:
             lens.remark("Gazebo draws the image with <projection>, so that is its camera matrix")
         matrix = drawn
 
     _accept_true_figures(plugin, matrix)
     # A stereo pair makes its own projection and rectification.
-    stated = {} if stereo else _stated_matrices(projection, plugin, matrix)
+    stated: Keys = {}
+    if not stereo:
+        stated = _stated_matrices(projection, plugin, matrix)
     if intrinsics or projection:
         return {"intrinsics": matrix | stated}
     if stated:
@@ -91,8 +93,8 @@ def _accept_true_figures(plugin: Tags, matrix: dict[str, float]) -> None:
 def _stated_matrices(projection: Tags, plugin: Tags, matrix: dict[str, float]) -> Keys:
     """CameraInfo's P and R, where they are not those of a single camera."""
     fx, fy, cx, cy = matrix.values()
-    usual = [fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0]
-    published = list(usual)
+    monocular = [fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0]
+    published = list(monocular)
     published[3] = projection.number("tx") or -fx * plugin.number("hack_baseline")
     published[7] = projection.number("ty")
     for index, tag in ((0, "P_fx"), (2, "P_cx"), (3, "Tx"), (5, "P_fy"), (6, "P_cy"), (7, "Ty")):
@@ -101,7 +103,7 @@ def _stated_matrices(projection: Tags, plugin: Tags, matrix: dict[str, float]) -
     rectification = plugin.numbers("rectification_matrix", identity)
 
     keys: Keys = {}
-    if published != usual:
+    if published != monocular:
         keys["projection"] = published
     if rectification != identity:
         keys["rectification"] = rectification
@@ -127,7 +129,8 @@ def _fisheye(lens: Tags, mapping: str, hfov: float, size: tuple[int, int]) -> Ke
     focal = 1.0
     if mapping == "custom":
         c1, c2 = custom.number("c1", default=1), custom.number("c2", default=1)
-        name, focal = custom.text("fun") or "tan", custom.number("f", default=1)
+        name = custom.text("fun") or "tan"
+        focal = custom.number("f", default=1)
         custom.accept("c3", 0)
         if name not in _FUNCTIONS or min(c1, c2, focal) <= 0:
             raise custom.element.error("a lens needs c1, c2 and f above 0, and sin, tan or id")
@@ -155,7 +158,8 @@ def _fisheye(lens: Tags, mapping: str, hfov: float, size: tuple[int, int]) -> Ke
     powers = angles[:, None] ** np.array([3, 5, 7, 9])
     coefficients = np.linalg.lstsq(powers, excess, rcond=None)[0]
     fx = width / 2 * scale / c2
-    if (error := fx * np.abs(powers @ coefficients - excess).max()) > 1:
+    error = fx * np.abs(powers @ coefficients - excess).max()
+    if error > 1:
         lens.remark(f"its {mapping} lens is followed only to within {error:.0f} pixels")
     distortion = {"model": "equidistant", "coefficients": coefficients.round(12).tolist()}
     return {"intrinsics": {"fx": fx, "size": list(size)}, "distortion": distortion}

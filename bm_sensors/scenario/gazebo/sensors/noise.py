@@ -16,14 +16,14 @@ _GAUSSIAN = ("", "gaussian", "gaussian_quantized")
 
 
 def axes(parent: Tags, otherwise: Tags | None = None) -> list[Tags]:
-    """The `<noise>` of x, y and z. Files before SDF 1.6 have one block for all three."""
+    """Return the `<noise>` of x, y and z. Files before SDF 1.6 have one block for all three."""
     if otherwise and not parent:
         return [otherwise]
     return [parent.first(f"{axis}/noise") for axis in "xyz"]
 
 
 def in_effect(noise: Tags) -> Tags:
-    """A `<noise>`, or an absent element if its type switches it off."""
+    """Return a `<noise>`, or an absent element if its type switches it off."""
     kind = (noise.element.get("type") or noise.element.text_of("type")).lower()
     noise.accept("type", kind)
     if kind in _GAUSSIAN:
@@ -35,7 +35,7 @@ def in_effect(noise: Tags) -> Tags:
 
 
 def per_axis(values: Sequence[float]) -> float | list[float] | None:
-    """One value if all axes have the same, and None if that is 0."""
+    """Return one value if all axes have the same, and None if that is 0."""
     if len(set(values)) > 1:
         return list(values)
     return values[0] or None
@@ -56,9 +56,11 @@ def add_noise(keys: Keys, channel: str, noises: Sequence[Tags], unit: float = 1.
     )
     if random:
         keys.setdefault("noise", {})[channel] = random
-    if bias := per_axis(each("mean")):
+    bias = per_axis(each("mean"))
+    if bias:
         keys.setdefault("calibration", {}).setdefault("bias", {})[channel] = bias
-    if step := per_axis(each("precision")):
+    step = per_axis(each("precision"))
+    if step:
         keys.setdefault("quantization", {})[channel] = step
 
 

@@ -46,14 +46,16 @@ def sensor_beneath(own: object, imported: Keys) -> Keys:
 def _placement(keys: Keys, *also: str) -> Keys:
     kept = {key: keys[key] for key in (*_PLACEMENT, *also) if key in keys}
     # The file's pose is imported as this, where it is off the link that is named as the frame.
-    if misalignment := keys.get("calibration", {}).get("misalignment"):
+    misalignment = keys.get("calibration", {}).get("misalignment")
+    if misalignment:
         kept["calibration"] = {"misalignment": misalignment}
     return kept
 
 
 def _widen_clip_planes(keys: Keys, own: Keys) -> None:
     """Rays must cover the ranges that the scenario asks for."""
-    nearest, farthest = own.get("min_range"), own.get("max_range")
+    nearest = own.get("min_range")
+    farthest = own.get("max_range")
     if "near_clip" in keys and isinstance(nearest, int | float):
         keys["near_clip"] = min(keys["near_clip"], max(nearest, 0))
     if "far_clip" in keys and isinstance(farthest, int | float):

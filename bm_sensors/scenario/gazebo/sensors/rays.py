@@ -11,15 +11,16 @@ from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
 
 KINDS = ("ray", "gpu_ray", "lidar", "gpu_lidar")
 # Gazebo puts a beam at both ends of a scan. Ours does too, unless that is exactly a full circle.
-_WIDEST_DEG = 360 - 1e-5
+_MAX_SPAN_DEG = 360 - 1e-5
 _ROUNDING_DEG = 0.1  # files write 3.1416 or 3.142 for π
-_EVERYTHING = 0xFFFFFFFF
+_ALL_BITS = 0xFFFFFFFF
 
 
 def ray_keys(source: GazeboSensor) -> Keys:
-    """A LiDAR or, if its plug-in sends `Range`, a range sensor."""
-    ray, plugin = source.sensor.first("lidar", "ray"), source.plugin
-    keys = _reach(ray, plugin) | visibility_keys(ray)
+    """Return the keys of a LiDAR or, if its plug-in sends `Range`, a range sensor."""
+    ray = source.sensor.first("lidar", "ray")
+    plugin = source.plugin
+    keys = _range_limits(ray, plugin) | visibility_keys(ray)
     # The types without `gpu_` are cast by the physics engine.
     if not source.kind.startswith("gpu"):
         keys["sees"] = "collisions"
@@ -42,25 +43,27 @@ def ray_keys(source: GazeboSensor) -> Keys:
     keys |= {"type": "lidar", "horizontal": horizontal}
     if not plugin and source.sensor.text("topic"):
         keys["scan_and_cloud"] = True
-    return keys | _rings(source, output, vertical)
+    return keys | _cloud_keys(source, output, vertical)
 
 
 def visibility_keys(holder: Tags) -> Keys:
-    """The `<visibility_mask>` of a ray sensor or camera, in decimal or hexadecimal."""
+    """Return the `<visibility_mask>` of a ray sensor or camera, in decimal or hexadecimal."""
     mask = holder.first("visibility_mask")
     text = mask.take().lower()
     if not text:
         return {}
     try:
-        value = int(text, 16 if text.startswith("0x") else 10) & _EVERYTHING
+        value = int(text, 16 if text.startswith("0x") else 10) & _ALL_BITS
     except ValueError:
         cause = f"<visibility_mask> must be a whole number, not '{text:.80}'"
         raise mask.element.error(cause) from None
-    return {} if value == _EVERYTHING else {"visibility_mask": value}
+    if value == _ALL_BITS:
+        return {}
+    return {"visibility_mask": value}
 
 
 def sonar_keys(source: GazeboSensor) -> Keys:
-    """Gazebo Classic's sonar: a cone that is given by its radius at the greatest range."""
+    """Return the keys of Gazebo Classic's sonar, a cone given by its radius at full range."""
     sonar = source.sensor.first("sonar")
     sonar.accept("geometry", "cone")
     far, radius = sonar.number("max", default=1.0), sonar.number("radius", default=0.5)
@@ -73,7 +76,7 @@ def sonar_keys(source: GazeboSensor) -> Keys:
     }
 
 
-def _reach(ray: Tags, plugin: Tags) -> Keys:
+def _range_limits(ray: Tags, plugin: Tags) -> Keys:
     """Rays start at the sensor's least range. A plug-in's limits only drop returns."""
     start = ray.number("range/min")
     limits = [limit for limit in (ray.number("range/max"), plugin.number("max_range")) if limit]
@@ -105,7 +108,7 @@ def _range(source: GazeboSensor, horizontal: Keys, vertical: Keys) -> Keys:
     return {"type": "range", "fan": fans, "fov_deg": min(fov, 180), "radiation": radiation}
 
 
-def _rings(source: GazeboSensor, output: str, vertical: Keys) -> Keys:
+def _cloud_keys(source: GazeboSensor, output: str, vertical: Keys) -> Keys:
     """The keys of a cloud, or none for a `LaserScan`."""
     plugin = source.plugin
     # The ROS 2 plug-in sends a cloud unless it is told otherwise.
@@ -139,7 +142,7 @@ def _fan(scan: Tags, default: int) -> Keys:
     if high - low > 360 + _ROUNDING_DEG:
         scan.remark("its beams beyond a full turn are left out")
         step = (high - low) / (samples - 1)
-        samples = int(_WIDEST_DEG / step) + 1
+        samples = int(_MAX_SPAN_DEG / step) + 1
         high = low + step * (samples - 1)
     low = max(low, -360)
-    return {"samples": samples, "min_deg": low, "max_deg": min(high, low + _WIDEST_DEG, 360)}
+    return {"samples": samples, "min_deg": low, "max_deg": min(high, low + _MAX_SPAN_DEG, 360)}

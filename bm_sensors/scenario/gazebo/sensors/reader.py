@@ -16,7 +16,7 @@ from bm_sensors.scenario.gazebo.sensors.camera_mounts import camera_mount
 from bm_sensors.scenario.gazebo.sensors.contacts import contact_keys
 from bm_sensors.scenario.gazebo.sensors.gnss import gnss_keys
 from bm_sensors.scenario.gazebo.sensors.imu import imu_keys
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.sensors.source import GazeboSensor, LeftOutError
 from bm_sensors.scenario.gazebo.sensors.wrenches import force_torque_keys, force_torque_pose
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
@@ -62,23 +62,23 @@ _CONE = Pose.from_rpy(rpy=(0, math.pi / 2, 0))  # a sonar's lies along -z
 
 
 def is_sensor(element: Element) -> bool:
-    """Whether this `<sensor>` or `<plugin>` is for `find_sources`."""
+    """Return whether this `<sensor>` or `<plugin>` is for `find_sources`."""
     return element.tag == "sensor" or any(word in identity(element) for word in _PLUGINS)
 
 
 def find_sources(
-    tags: Tags, fitting: GazeboElement, body: Body, *, broadcast: bool
+    tags: Tags, placement: GazeboElement, robot: GazeboRobot, *, broadcast: bool
 ) -> list[GazeboSensor]:
-    """One for each ROS plug-in that publishes the sensor.
+    """Return one source for each ROS plug-in that publishes the sensor.
 
     The last has no plug-in if there is none, or if a ros2_control broadcaster publishes it too.
     """
-    if fitting.element.tag == "plugin":
-        return [_alone(in_dialect(tags), fitting, body)]
-    if fitting.element.get("type") not in _SENSORS:
+    if placement.element.tag == "plugin":
+        return [_without_sensor(in_dialect(tags), placement, robot)]
+    if placement.element.get("type") not in _SENSORS:
         raise LeftOutError("there is no sensor of this type")
-    if fitting.link not in body.links:
-        raise LeftOutError(f"the robot has no link '{fitting.link}'")
+    if placement.link not in robot.links:
+        raise LeftOutError(f"the robot has no link '{placement.link}'")
     publishers = []
     for plugin in tags.all("plugin"):
         if "ros" in identity(plugin.element):
@@ -88,29 +88,31 @@ def find_sources(
             tags.remark(f"left out {label(plugin.element)}")
     if broadcast or not publishers:
         publishers.append(tags.first())
-    return [GazeboSensor(tags, plugin, fitting, body) for plugin in publishers]
+    return [GazeboSensor(tags, plugin, placement, robot) for plugin in publishers]
 
 
-def _alone(plugin: Tags, fitting: GazeboElement, body: Body) -> GazeboSensor:
+def _without_sensor(plugin: Tags, placement: GazeboElement, robot: GazeboRobot) -> GazeboSensor:
     """A plug-in without a `<sensor>` names its own link or joint."""
     if "ftsensor" in identity(plugin.element):
-        name = fitting.prefix + plugin.text("joint_name")
-        joint = next((joint for joint in body.robot.joints if joint.name == name), None)
+        name = placement.prefix + plugin.text("joint_name")
+        joint = next((joint for joint in robot.description.joints if joint.name == name), None)
         if joint is None:
             raise LeftOutError("it names no joint of the robot")
         plugin.ignore("frame_name")  # Gazebo always takes the joint's child
-        placed = replace(fitting, link=joint.child, joint=name, origin=IDENTITY)
+        placed = replace(placement, link=joint.child, joint=name, origin=IDENTITY)
     else:
         named = plugin.text("body_name")
-        link = fitting.prefix + named if named else body.root
-        if link not in body.links:
+        link = robot.root
+        if named:
+            link = placement.prefix + named
+        if link not in robot.links:
             raise LeftOutError(f"the robot has no link '{link}'")
-        placed = replace(fitting, link=link, origin=IDENTITY)
-    return GazeboSensor(plugin.first(), plugin, placed, body)
+        placed = replace(placement, link=link, origin=IDENTITY)
+    return GazeboSensor(plugin.first(), plugin, placed, robot)
 
 
 def sensor_keys(source: GazeboSensor, name: str, broadcast: Keys) -> Keys:
-    """A sensor's keys. `name` is its own within its robot.
+    """Return a sensor's keys. `name` is its own within its robot.
 
     `broadcast` has the `topic`, `frame` and `rate` that a ros2_control broadcaster gives it.
     """
@@ -119,7 +121,7 @@ def sensor_keys(source: GazeboSensor, name: str, broadcast: Keys) -> Keys:
     else:
         reader = next(reader for word, reader in _PLUGINS.items() if source.published_by(word))
     keys = reader.read(source)
-    source.plugin.accept("body_name", source.fitting.link)
+    source.plugin.accept("body_name", source.placement.link)
     source.plugin.ignore("service_name")
 
     mount = _mount(source, keys["type"], name, broadcast.get("frame", ""))
@@ -131,14 +133,14 @@ def sensor_keys(source: GazeboSensor, name: str, broadcast: Keys) -> Keys:
         topic = main = broadcast.get("topic", _topic(source, keys)) or name
     own = present(
         rate=_rate(source, reader.rate, broadcast.get("rate", 0.0)),
-        topic=source.body.own(topic),
-        qos=Node(source.plugin).qos(main.removeprefix(source.body.own(""))),
+        topic=source.robot.namespaced(topic),
+        qos=Node(source.plugin).qos(main.removeprefix(source.robot.namespaced(""))),
         calibration=calibration,
     )
     return {"type": keys["type"]} | mount | keys | own
 
 
-def _rate(source: GazeboSensor, usual: float, broadcast: float) -> float:
+def _rate(source: GazeboSensor, fallback: float, broadcast: float) -> float:
     """A ROS 1 plug-in can only hold its sensor back. A broadcaster keeps to its own rate."""
     rates = [source.sensor.number("update_rate")]
     if 0 < rates[0] < broadcast:
@@ -147,13 +149,13 @@ def _rate(source: GazeboSensor, usual: float, broadcast: float) -> float:
         return broadcast
     if source.ros1 or not source.sensor:
         default = next((rate for w, rate in _ROS_1_RATES.items() if source.published_by(w)), 0.0)
-        tags = ("update_rate_hz",) if source.published_by("imusensor") else ("update_rate",)
-        if default and not source.plugin.first(*tags):
+        tag = "update_rate_hz" if source.published_by("imusensor") else "update_rate"
+        if default and not source.plugin.first(tag):
             source.plugin.remark(f"its plug-in has no rate, and so sends at most {default:g} Hz")
-        rates.append(source.plugin.number(*tags, default=default))
+        rates.append(source.plugin.number(tag, default=default))
     rate = min((rate for rate in rates if rate > 0), default=None)
     if rate is None:
-        rate = usual
+        rate = fallback
         source.sensor.remark(f"it has no <update_rate>, so it runs at {rate:g} Hz")
     for tag in ("update_rate", "updateRate", "updateRateHZ"):
         source.plugin.accept(tag, rate, 0)
@@ -161,19 +163,23 @@ def _rate(source: GazeboSensor, usual: float, broadcast: float) -> float:
 
 
 def _mount(source: GazeboSensor, kind: str, name: str, frame: str) -> Keys:
-    sensor, body, link = source.sensor, source.body, source.fitting.link
+    sensor = source.sensor
+    robot = source.robot
+    link = source.placement.link
     written = sensor.text(*FRAME_TAGS)
     if source.sensor or kind != "force_torque":
         frame = frame or source.plugin.text("frame_name", "frame_id") or written
     if kind == "camera":
         return camera_mount(source, cameras.camera_pose(source), frame, name)
     if kind == "force_torque":
-        return body.mount_on(sensor, link, force_torque_pose(source), frame, name)
+        return robot.mount_on(sensor, link, force_torque_pose(source), frame, name)
     if kind == "contact":
         sensor.ignore("pose")  # its shapes say where it feels
-        return body.mount_on(sensor, link, IDENTITY, frame, name)
-    X_LS = source.pose() @ _CONE if kind == "sonar" else source.pose()
-    return body.mount(sensor, link, X_LS, frame, name)
+        return robot.mount_on(sensor, link, IDENTITY, frame, name)
+    X_LS = source.pose()
+    if kind == "sonar":
+        X_LS = X_LS @ _CONE
+    return robot.mount(sensor, link, X_LS, frame, name)
 
 
 def _topic(source: GazeboSensor, keys: Keys) -> str:
@@ -182,7 +188,9 @@ def _topic(source: GazeboSensor, keys: Keys) -> str:
     if source.sensor.first("contact/topic", "imu/topic"):
         source.sensor.ignore("topic")
     if not source.plugin:
-        return topic_name(f"{own}/points" if own and "vertical" in keys else own)
+        if own and "vertical" in keys:
+            own += "/points"
+        return topic_name(own)
     default = {"contact": "bumper_states", "force_torque": "wrench"}.get(keys["type"], "~/out")
     if source.ros1:
         default = next((t for w, t in _ROS_1_TOPICS.items() if source.published_by(w)), default)

@@ -8,7 +8,7 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.formats.description import GazeboElement
 from bm_sensors.formats.sdf.shapes import read_pose
 from bm_sensors.scenario.gazebo.plugins import identity
-from bm_sensors.scenario.gazebo.sensors.mounts import Body
+from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.tags import Tags
 
 
@@ -22,8 +22,8 @@ class GazeboSensor:
 
     sensor: Tags
     plugin: Tags
-    fitting: GazeboElement
-    body: Body
+    placement: GazeboElement  # which link or joint carries it
+    robot: GazeboRobot
 
     @property
     def kind(self) -> str:
@@ -36,16 +36,16 @@ class GazeboSensor:
         return bool(self.plugin) and not self.plugin.exact
 
     def published_by(self, *libraries: str) -> bool:
-        """Whether the plug-in's identity holds one of these words."""
+        """Return whether the plug-in's identity holds one of these words."""
         return bool(self.plugin) and any(w in identity(self.plugin.element) for w in libraries)
 
     def pose(self) -> Pose:
-        """The sensor's frame in its link."""
-        return self.fitting.origin @ pose_in(self.sensor)
+        """Return the sensor's frame in its link."""
+        return self.placement.origin @ pose_in(self.sensor)
 
 
 def pose_in(holder: Tags) -> Pose:
-    """The `<pose>` of an element, or the identity."""
+    """Return the `<pose>` of an element, or the identity."""
     pose = holder.first("pose")
     pose.take()
     return read_pose(pose.element if pose else None)

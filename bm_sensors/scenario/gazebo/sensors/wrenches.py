@@ -9,18 +9,18 @@ from bm_sensors.scenario.gazebo.tags import Keys
 
 
 def force_torque_keys(source: GazeboSensor) -> Keys:
-    """A sensor of the load through a joint."""
-    body = source.body
-    if not source.fitting.joint:
+    """Return the keys of a sensor of the load through a joint."""
+    robot = source.robot
+    if not source.placement.joint:
         raise LeftOutError("it is not on a joint")
     keys: Keys = {"type": "force_torque"}
     own = source.sensor.first("force_torque")
     own.accept("frame", "sensor", "child", "parent")
     if _frame(source) == "parent":
-        above = [j.parent for j in body.robot.joints if j.child == source.fitting.link]
+        above = [j.parent for j in robot.description.joints if j.child == source.placement.link]
         if not above:
             raise LeftOutError("its joint has no parent link in the robot")
-        keys["axes_of"] = f"{body.entity}/{above[0]}"
+        keys["axes_of"] = f"{robot.entity}/{above[0]}"
         own.remark(f"as in Gazebo, it reads along the axes of '{above[0]}', not of its own frame")
     own.accept("measure_direction", "parent_to_child", "child_to_parent")
     if own.element.text_of("measure_direction") == "parent_to_child":
@@ -33,7 +33,7 @@ def force_torque_keys(source: GazeboSensor) -> Keys:
 
 
 def force_torque_pose(source: GazeboSensor) -> Pose:
-    """Where it is in the joint's child, whose axes it takes by default."""
+    """Return its pose in the joint's child link, whose axes it takes by default."""
     X_LS = source.pose()
     return X_LS if _frame(source) == "sensor" else Pose(X_LS.position)
 
