@@ -23,12 +23,18 @@ Message = Any  # an instance of one of the typestore's generated classes
 
 CDR = b"\0\1\0\0"  # how a little-endian message starts
 _STAMPED = struct.Struct("<4siI")
-_STAMP, _POSE, _TWIST = struct.Struct("<iI"), struct.Struct("<7d"), struct.Struct("<6d")
+_STAMP = struct.Struct("<iI")
+_POSE = struct.Struct("<7d")
+_TWIST = struct.Struct("<6d")
 _TRANSFORM = "geometry_msgs/msg/TransformStamped"
 
 
 class Codec:
-    """Message definitions follow the distribution."""
+    """Makes, serialises and deserialises messages, as one ROS distribution defines them.
+
+    `types` holds the message classes by name. `vector`, `point` and `quaternion` are those of
+    `geometry_msgs`.
+    """
 
     def __init__(self, distribution: str) -> None:
         # Imported late: every sensor type names its messages, but the Python API builds none.
@@ -57,16 +63,17 @@ class Codec:
         self.typestore.register(get_types_from_msg(definition, name))
 
     def serialize(self, message: Message) -> bytes:
-        """An encoder may already have done it, to spare a large message its copies."""
+        """Return a message's CDR bytes. A builder may already have made them, to spare copies."""
         if isinstance(message, bytes):
             return message
         return bytes(self.typestore.serialize_cdr(message, message.__msgtype__))
 
     def deserialize(self, data: bytes, type_name: str) -> Message:
+        """Return the message of this type that the CDR bytes hold."""
         return self.typestore.deserialize_cdr(data, type_name)
 
     def blank(self, type_name: str, **values: object) -> Message:
-        """A message that is zero or empty but for `values`, whichever fields it has here."""
+        """Return a message whose fields are zero or empty, except for `values`."""
         for name, (kind, detail) in self.typestore.fielddefs[type_name][1]:
             if name not in values:
                 values[name] = self._zero(kind, detail)
@@ -83,19 +90,22 @@ class Codec:
         return []
 
     def time(self, nanoseconds: int) -> Message:
+        """Return a `builtin_interfaces/Time`."""
         return self._time(*divmod(nanoseconds, SECOND))
 
     def header(self, stamp: int, frame: str) -> Message:
+        """Return a `std_msgs/Header`. The stamp is in nanoseconds."""
         return self._header(self._time(*divmod(stamp, SECOND)), frame)
 
-    def between(self, type_name: str, frame: str, tail: int, **values: object) -> bytes:
-        """A stamped message's bytes from after its stamp until its last `tail`."""
+    def template(self, type_name: str, frame: str, tail: int, **values: object) -> bytes:
+        """Return a stamped message's bytes after its stamp, without the last `tail` of them."""
         data = self.serialize(self.blank(type_name, header=self.header(0, frame), **values))
         return data[_STAMPED.size : len(data) - tail]
 
     def transforms(self, stamp: int, edges: Iterable[tuple[str, str, Pose]]) -> bytes:
-        """A TFMessage of (parent, child, pose) edges."""
-        time, parts = _STAMP.pack(*divmod(stamp, SECOND)), list[bytes]()
+        """Return a serialised `TFMessage` of (parent, child, pose) edges."""
+        time = _STAMP.pack(*divmod(stamp, SECOND))
+        parts: list[bytes] = []
         for parent, child, pose in edges:
             parts.append(time + self._edge(parent, child)[bool(parts)] + _pose(pose))
         return b"".join((CDR, len(parts).to_bytes(4, "little"), *parts))
@@ -108,18 +118,24 @@ class Codec:
         twist: list[float],
         covariances: tuple[Floats, Floats],
     ) -> bytes:
-        """`twist` is linear then angular, in the child frame. Covariances are 36 long."""
+        """Return a serialised `nav_msgs/Odometry`.
+
+        `twist` is linear then angular, in the child frame. Each covariance has 36 elements.
+        """
         start = _STAMPED.pack(CDR, header.stamp.sec, header.stamp.nanosec)
         start += self._frames(header.frame_id, child)
-        placed, moving = covariances[0].tobytes(), covariances[1].tobytes()
-        return b"".join((start, _pose(pose), placed, _TWIST.pack(*twist), moving))
+        of_pose, of_twist = covariances[0].tobytes(), covariances[1].tobytes()
+        return b"".join((start, _pose(pose), of_pose, _TWIST.pack(*twist), of_twist))
 
     def _odometry_names(self, parent: str, child: str) -> bytes:
         tail = _POSE.size + _TWIST.size + 2 * 36 * 8
-        return self.between("nav_msgs/msg/Odometry", parent, tail, child_frame_id=child)
+        return self.template("nav_msgs/msg/Odometry", parent, tail, child_frame_id=child)
 
     def _edge_names(self, parent: str, child: str) -> tuple[bytes, bytes]:
-        """As the first edge of a message and as a later one, which differ in their padding."""
+        """Return an edge's names as the first of a message and as a later one.
+
+        The two differ in their padding.
+        """
         edge = self.blank(_TRANSFORM, header=self.header(0, parent), child_frame_id=child)
         one, two = (
             self.serialize(self.types["tf2_msgs/msg/TFMessage"]([edge] * n)) for n in (1, 2)
@@ -133,4 +149,5 @@ def _pose(pose: Pose) -> bytes:
 
 @cache
 def codec_in_use() -> Codec:
+    """Return the shared codec of the ROS distribution in use."""
     return Codec(distribution())

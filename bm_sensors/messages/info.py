@@ -13,30 +13,31 @@ _NUMBERS = "QiIiI"  # the sequence, the end of capture and the delivery
 
 
 class InfoTemplate:
-    """For one sensor, whose frame and revision never change."""
+    """The `MeasurementInfo` of one sensor, whose frame and revision never change."""
 
     def __init__(self, codec: Codec, frame: str, revision: str) -> None:
-        texts = codec.between(INFO, frame, 4, calibration_revision=revision)
+        texts = codec.template(INFO, frame, 4, calibration_revision=revision)
         # An empty revision takes 8 bytes: its length, its terminator and padding.
         size = struct.calcsize("<" + _NUMBERS)
-        self._frame = codec.between(INFO, frame, size + 8 + 4)
+        self._frame = codec.template(INFO, frame, size + 8 + 4)
         self._revision = texts[len(self._frame) + size :]
         self._pack = struct.Struct(
             f"<4siI{len(self._frame)}s{_NUMBERS}{len(self._revision)}sI"
         ).pack
 
-    def fill(self, m: Measurement) -> bytes:
-        stamp, end, delivery = m.stamp, m.capture_end, m.delivery
+    def fill(self, measurement: Measurement) -> bytes:
+        """Return the serialised message for one measurement."""
+        stamp, end, delivery = measurement.stamp, measurement.capture_end, measurement.delivery
         return self._pack(
             CDR,
             stamp // SECOND,
             stamp % SECOND,
             self._frame,
-            m.sequence,
+            measurement.sequence,
             end // SECOND,
             end % SECOND,
             delivery // SECOND,
             delivery % SECOND,
             self._revision,
-            m.flags,
+            measurement.flags,
         )

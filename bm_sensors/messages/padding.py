@@ -18,14 +18,14 @@ _MAX_BEHIND = 100  # batches that may wait, before the length grows
 
 
 def pad(messages: Sequence[bytes], length: int = 0) -> bytes:
-    """The padded form, of `length` bytes if the messages fit in that."""
+    """Return the padded form of the messages, which has `length` bytes if they fit in that."""
     index = struct.pack(f"<{len(messages) + 1}I", *map(len, messages), len(messages))
     zeros = bytes(max(length - _needed(messages), 0))
     return b"".join((*messages, zeros, index))
 
 
 def unpad(padded: bytes) -> list[bytes]:
-    """The serialised messages in what was unsealed. A batch of events may hold none."""
+    """Return the serialised messages in a padded form. A batch of events may hold none."""
     [count] = _NUMBER.unpack_from(padded, len(padded) - _NUMBER.size)
     lengths = struct.unpack_from(f"<{count}I", padded, len(padded) - _NUMBER.size * (count + 1))
     messages, start = [], 0
@@ -51,7 +51,7 @@ class Padding:
         self._events: deque[tuple[int, bytes]] = deque()
 
     def fill(self, messages: Sequence[bytes]) -> bytes:
-        """The padded form of the messages."""
+        """Return the padded form of the messages, compressed if they would not fit."""
         needed = _needed(messages)
         if needed > self.length and self._used:
             compressed = [zlib.compress(pad(messages), 1)]

@@ -14,8 +14,14 @@ _LINGER = 2  # seconds that a line stays where the next capture does not replace
 def sightline_markers(
     codec: Codec, stamp: int, lines: list[Sightline], replace_all: bool
 ) -> Message:
+    """Return a `MarkerArray` of the lines.
+
+    With `replace_all` it first deletes the earlier lines. Otherwise each expires by itself.
+    """
     kind, header = codec.types[_MARKER], codec.header(stamp, WORLD)
-    markers = [codec.blank(_MARKER, header=header, action=kind.DELETEALL)] if replace_all else []
+    markers = []
+    if replace_all:
+        markers.append(codec.blank(_MARKER, header=header, action=kind.DELETEALL))
     for line in lines:
         length = float(sum((line.points[-1] - line.points[0]) ** 2)) ** 0.5
         marker = codec.blank(
@@ -27,6 +33,8 @@ def sightline_markers(
             color=codec.types["std_msgs/msg/ColorRGBA"](*line.color, float(line.opacity)),
             points=[codec.point(*point.tolist()) for point in line.points],
         )
-        marker.pose.orientation.w, marker.lifetime.sec = 1.0, 0 if replace_all else _LINGER
+        marker.pose.orientation.w = 1.0
+        if not replace_all:
+            marker.lifetime.sec = _LINGER
         markers.append(marker)
     return codec.types[MARKERS](markers)

@@ -11,9 +11,10 @@ SHORT = 1024  # bytes, within which most messages stay
 
 @dataclass(frozen=True, eq=False)
 class TopicSpec:
-    """A topic without a leading slash is in the node's namespace.
+    """The name, type and quality of service of a topic that is published or recorded.
 
-    A privileged one is recorded in the truth bag and, unless truth is open, sealed when live.
+    A name without a leading slash is in the node's namespace. A privileged topic is recorded in the
+    truth bag and, unless truth is open, sealed when live.
     """
 
     topic: str
@@ -24,18 +25,20 @@ class TopicSpec:
     privileged: bool = False
     on_request: bool = False  # recorded only with --ideal
     size: int = 0  # a message's bytes, where it is large
-    period: float | None = None  # the usual virtual seconds between its messages
+    period: float | None = None  # the usual simulated seconds between its messages
     sealed_length: int | None = SHORT  # what they are padded to when sealed; None for no padding
     on_events: bool = False  # whether something that happens decides when there is a message
 
 
 class SerializedMessage(NamedTuple):
+    """The CDR bytes of one message, with its topic and its time of delivery."""
+
     spec: TopicSpec
     time: int  # of delivery
     data: bytes
 
 
-Wanted = Callable[[TopicSpec], bool]  # whether anyone takes an outlet, so it is worth making
+Wanted = Callable[[TopicSpec], bool]  # whether anyone takes a topic, so it is worth making
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"

@@ -16,6 +16,7 @@ TRUTH_STATE = "bm_sensors/msg/TruthState"
 
 
 def truth_message(codec: Codec, model: WorldModel, truth: Truth) -> Message:
+    """Return one step's truth as a `TruthState` message."""
     segments = truth.segments
     contacts = [
         codec.types["bm_sensors/msg/TrueContact"](
@@ -51,6 +52,7 @@ def truth_message(codec: Codec, model: WorldModel, truth: Truth) -> Message:
 
 
 def read_truth(message: Message) -> Truth:
+    """Return the truth that a `TruthState` message holds."""
     count, knots = len(message.impacts), message.knots.tolist()
     bodies = message.body_states.reshape(count, 2, len(message.bodies), WIDTH)
     joints = message.joint_states.reshape(count, 2, len(message.joints), 3)
@@ -77,6 +79,7 @@ def read_truth(message: Message) -> Truth:
 
 
 def fault_text(fault: Fault) -> str:
+    """Return a fault as JSON, as `TruthState` and `truth/faults` carry it."""
     return json.dumps(fault._asdict() | {"end": None if fault.end == FOREVER else fault.end})
 
 

@@ -17,6 +17,8 @@ from bm_sensors.pipeline.settings import STAGES, LossSettings, Stage
 
 @dataclass(frozen=True)
 class StageReport:
+    """One stage of a sensor's pipeline: whether it runs, and if not, why."""
+
     name: Stage
     status: str  # active or bypassed
     reason: str | None
@@ -25,6 +27,8 @@ class StageReport:
 
 @dataclass(frozen=True)
 class ChannelReport:
+    """One channel, with the variance that the sensor states for each axis."""
+
     name: str
     unit: str
     variance: list[float]
@@ -32,6 +36,11 @@ class ChannelReport:
 
 @dataclass(frozen=True)
 class Capability:
+    """A sensor's capability report: what it reads, when it samples, and what it delivers.
+
+    Rates are in Hz and times in seconds.
+    """
+
     name: str
     type: str
     frame: str
@@ -52,9 +61,12 @@ class Capability:
 
 
 def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
+    """Return a sensor's report. `mandatory` lists the stages that the fidelity profile demands."""
     sensor = pipeline.sensor
     limits = {errors.channel.name: errors.limits for errors in pipeline.channel_errors}
-    own_time = sensor.context.clock or pipeline.time_offset  # its stamps are not virtual times
+    truth_dependencies = sensor.datasheet.truth_dependencies
+    if sensor.context.clock or pipeline.time_offset:  # its stamps are not simulated times
+        truth_dependencies += ("clock",)
     return Capability(
         name=pipeline.name,
         type=pipeline.settings.type,
@@ -66,7 +78,7 @@ def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
         integration_time=pipeline.sampling.length / SECOND,
         calibration_revision=pipeline.revision,
         inputs=tuple(sensor.context.inputs),
-        truth_dependencies=sensor.datasheet.truth_dependencies + (("clock",) if own_time else ()),
+        truth_dependencies=truth_dependencies,
         environment_dependencies=pipeline.environment_dependencies,
         stages=tuple(
             StageReport(
@@ -88,18 +100,22 @@ def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
 
 
 def _variance(errors: ChannelErrors) -> list[float]:
-    """A channel with an axis for each entity must not give away how many there are."""
+    """Return the variance by axis, without giving away how many entities there are."""
     values: list[float] = errors.variance.tolist()
-    return values[:1] if errors.channel.members is not None and len(set(values)) == 1 else values
+    if errors.channel.members is not None and len(set(values)) == 1:
+        return values[:1]
+    return values
 
 
 def _random_behaviour(pipeline: Pipeline) -> tuple[str, ...]:
-    settings, lines = pipeline.settings, list(pipeline.sensor.datasheet.randomness)
-    for name, noise in settings.noise.items() if "noise" in pipeline.active else ():
-        terms = {"white noise": noise.stddev, "white noise density": noise.density}
-        for label, sizes in (terms | noise.biases()).items():
-            if sizes:
-                lines.append(f"{name}: {label} " + ", ".join(f"{size:g}" for size in sizes))
+    settings = pipeline.settings
+    lines = list(pipeline.sensor.datasheet.randomness)
+    if "noise" in pipeline.active:
+        for name, noise in settings.noise.items():
+            terms = {"white noise": noise.stddev, "white noise density": noise.density}
+            for label, sizes in (terms | noise.biases()).items():
+                if sizes:
+                    lines.append(f"{name}: {label} " + ", ".join(f"{size:g}" for size in sizes))
     if "latency" in pipeline.active and settings.latency.jitter:
         latency = settings.latency
         lines.append(f"latency: {latency.distribution}, {latency.mean:g} ± {latency.jitter:g} s")

@@ -47,7 +47,9 @@ class Dropout:
     @staticmethod
     def of_packets(settings: DropoutSettings, key: RandomKey) -> Dropout | None:
         """Return the dropout of whole measurements, if there is any."""
-        return Dropout(settings, 1, key.child("packet")) if loses_any(settings) else None
+        if loses_any(settings):
+            return Dropout(settings, 1, key.child("packet"))
+        return None
 
     @staticmethod
     def of_values(

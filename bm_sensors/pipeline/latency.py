@@ -14,19 +14,21 @@ from bm_sensors.pipeline.settings import LatencySettings
 
 
 class Latency:
+    """Delays each capture by a fixed or random time, of at most `longest` nanoseconds."""
+
     def __init__(self, settings: LatencySettings, key: RandomKey) -> None:
         self._settings = settings
         self.longest = nanoseconds(settings.mean + 10 * settings.jitter)
         self._stream = Stream(key, 1, self._draw)
-        self._latest = 0
+        self._last_delivery = 0
 
     def deliveries(self, captures: Captures) -> Ints:
-        """When each capture arrives. One that is held up holds up those behind it."""
+        """Return when each capture arrives. One that is held up holds up those behind it."""
         if not self._settings.jitter:
             return captures.end + self.longest
         times = captures.end + self._stream.take(captures.first, len(captures.start))[:, 0]
-        ordered: Ints = np.maximum.accumulate(np.maximum(times, self._latest))
-        self._latest = int(ordered[-1])
+        ordered: Ints = np.maximum.accumulate(np.maximum(times, self._last_delivery))
+        self._last_delivery = int(ordered[-1])
         return ordered
 
     def _draw(self, generator: np.random.Generator, shape: tuple[int, int]) -> Ints:

@@ -10,7 +10,7 @@ from bm_sensors.core.arrays import Array, Floats
 
 
 class Quality(IntFlag):
-    """The `flags` of `msg/MeasurementInfo.msg`."""
+    """A measurement's quality flags, as in `msg/MeasurementInfo.msg`."""
 
     IDEAL = 1
     SATURATED = 2
@@ -19,7 +19,10 @@ class Quality(IntFlag):
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """One capture. Times are nanoseconds, as in ROS stamps; `stamp` is the start of capture."""
+    """One capture of one sensor, as it is delivered.
+
+    Times are nanoseconds, as in ROS stamps. `stamp` is the start of the capture.
+    """
 
     sensor: str
     frame: str

@@ -31,6 +31,7 @@ _ROWS = 512  # a chunk of a bias, however many members it has, so that each roun
 
 
 def per_axis(values: Sequence[float], channel: Channel, *key: str) -> Floats:
+    """Return a setting with a value for each axis. `key` is its place, for the error."""
     if len(values) not in (1, channel.axes) or not values:
         wanted = "one value" if channel.axes == 1 else f"one value or {channel.axes}"
         raise setting_error(f"should be {wanted}, not {len(values)}", *key)
@@ -38,7 +39,10 @@ def per_axis(values: Sequence[float], channel: Channel, *key: str) -> Floats:
 
 
 class Noise:
-    """`variance` is that of the white noise and the drift: what a device would state."""
+    """The white noise and the random biases of one channel, sampled every `period` seconds.
+
+    `variance` is that of the white noise and the drift, which is what a device would state.
+    """
 
     def __init__(
         self, settings: NoiseSettings, channel: Channel, period: float, key: RandomKey
@@ -48,22 +52,25 @@ class Noise:
         self._channel, self._key = channel, key
         self._white = self._white_stream(settings, period)
         self._biases: list[Stream] = []
-        self._turn_on(settings, period)
+        self._add_turn_on_bias(settings, period)
         if settings.random_walk is not None:
             step = per_axis(settings.random_walk, channel, "random_walk") * math.sqrt(period)
-            self._wander("random_walk", np.ones(1), step, 0 * step)
+            self._add_bias("random_walk", np.ones(1), step, 0 * step)
         if settings.drift is not None:
             steady = per_axis(settings.drift.steady_stddev, channel, "drift", "steady_stddev")
             self.variance = self.variance + steady**2
-            decay = np.array([period / settings.drift.correlation_time])
-            self._markov("drift", steady, decay, from_zero=settings.drift.start == "turn_on")
+            rate = np.array([period / settings.drift.correlation_time])
+            self._add_gauss_markov(
+                "drift", steady, rate, from_zero=settings.drift.start == "turn_on"
+            )
         if settings.bias_instability is not None:
             size = per_axis(settings.bias_instability, channel, "bias_instability")
-            self._markov(
+            self._add_gauss_markov(
                 "flicker", size * math.sqrt(math.log(4) / math.pi), period / _FLICKER_TIMES
             )
 
     def add(self, values: Floats, first: int) -> Floats:
+        """Return the rows with noise added. `first` is the number of the first row's capture."""
         count = len(values)
         if self._white:
             values = values + self._white.take(first, count).astype(self._channel.dtype, copy=False)
@@ -80,7 +87,8 @@ class Noise:
             size = per_axis(settings.density, channel, "density") / math.sqrt(period)
         else:
             return None
-        self.variance, draw = size**2, _white(size.astype(channel.dtype))
+        self.variance = size**2
+        draw = _white(size.astype(channel.dtype))
         if settings.bandwidth_hz:
             if channel.rays > 1 or channel.members is not None:
                 raise setting_error("this channel is not one signal over time", "bandwidth_hz")
@@ -93,28 +101,30 @@ class Noise:
 
         return Stream(self._key.child("white"), channel.axes * channel.rays, draw, channel.members)
 
-    def _turn_on(self, settings: NoiseSettings, period: float) -> None:
-        memory = np.ones(1)
+    def _add_turn_on_bias(self, settings: NoiseSettings, period: float) -> None:
+        decay = np.ones(1)
         if settings.drift is not None and settings.drift.start == "turn_on":
-            memory = np.exp([-period / settings.drift.correlation_time])
+            decay = np.exp([-period / settings.drift.correlation_time])
         if settings.turn_on_stddev is not None:
             size = per_axis(settings.turn_on_stddev, self._channel, "turn_on_stddev")
-            self._wander("turn_on", memory, 0 * size, size)
+            self._add_bias("turn_on", decay, 0 * size, size)
         if settings.turn_on_size is not None:
             size = per_axis(settings.turn_on_size, self._channel, "turn_on_size")
-            self._wander("turn_on_sign", memory, 0 * size, size, sign_only=True)
+            self._add_bias("turn_on_sign", decay, 0 * size, size, sign_only=True)
 
-    def _markov(self, term: str, steady: Floats, decays: Floats, from_zero: bool = False) -> None:
-        drive = np.sqrt(-np.expm1(-2 * decays))[:, None] * steady
-        self._wander(term, np.exp(-decays), drive, 0 * steady if from_zero else steady)
-
-    def _wander(
-        self, term: str, memories: Floats, drive: Floats, initial: Floats, sign_only: bool = False
+    def _add_gauss_markov(
+        self, term: str, steady: Floats, rates: Floats, from_zero: bool = False
     ) -> None:
-        members, parts = self._channel.members, range(len(memories))
+        drive = np.sqrt(-np.expm1(-2 * rates))[:, None] * steady
+        self._add_bias(term, np.exp(-rates), drive, 0 * steady if from_zero else steady)
+
+    def _add_bias(
+        self, term: str, decays: Floats, drive: Floats, initial: Floats, sign_only: bool = False
+    ) -> None:
+        members, parts = self._channel.members, range(len(decays))
         if members is not None and len(parts) > 1:
             members = tuple(f"{member}/{part}" for part in parts for member in members)
-        draw = _autoregressive(memories, drive, initial, sign_only)
+        draw = _autoregressive(decays, drive, initial, sign_only)
         width = len(parts) * self._channel.axes
         self._biases.append(Stream(self._key.child(term), width, draw, members, _ROWS))
 
@@ -131,21 +141,24 @@ def _white(stddev: Floats) -> Draw:
     return draw
 
 
-def _autoregressive(memories: Floats, drive: Floats, initial: Floats, sign_only: bool) -> Draw:
-    """The sum over `memories` of b' = memory·b + drive·n, from b = initial·n or ±initial."""
+def _autoregressive(decays: Floats, drive: Floats, initial: Floats, sign_only: bool) -> Draw:
+    """Return a draw of the sum over `decays` of b' = decay·b + drive·n.
+
+    It starts from b = initial·n or, with `sign_only`, from ±initial.
+    """
     last: Floats | None = None
-    memory = np.repeat(memories, len(initial)).reshape(len(memories), len(initial))
+    decay = np.repeat(decays, len(initial)).reshape(len(decays), len(initial))
 
     def draw(generator: np.random.Generator, shape: tuple[int, int]) -> Floats:
         nonlocal last
-        normal = generator.standard_normal(shape).reshape(shape[0], *memory.shape)
+        normal = generator.standard_normal(shape).reshape(shape[0], *decay.shape)
         chunk = normal * drive
         if last is None:
             chunk[0] = initial * (np.sign(normal[0]) if sign_only else normal[0])
         else:
-            chunk[0] += memory * last
-        # Each pass doubles how many earlier kicks a row has taken in.
-        reach, carried = 1, memory
+            chunk[0] += decay * last
+        # Each pass doubles how many earlier draws a row has taken in.
+        reach, carried = 1, decay
         while reach < len(chunk):
             chunk[reach:] += carried * chunk[:-reach]
             reach, carried = 2 * reach, carried * carried

@@ -117,17 +117,23 @@ class Pipeline:
     @property
     def data_frame(self) -> tuple[str, Pose] | None:
         """The name and pose of a child frame that its messages are in, if it has one."""
-        return self.sensor.data_frame if isinstance(self.sensor, Imaging) else None
+        if isinstance(self.sensor, Imaging):
+            return self.sensor.data_frame
+        return None
 
     @property
     def contacts_of(self) -> Collection[str]:
         """The entities and links whose contacts it reads."""
-        return self.sensor.contacts_of if isinstance(self.sensor, ContactSensing) else ()
+        if isinstance(self.sensor, ContactSensing):
+            return self.sensor.contacts_of
+        return ()
 
     @property
     def housing(self) -> Housing:
         """The shapes that its rays pass through."""
-        return self.sensor.housing if isinstance(self.sensor, RayCasting) else Housing()
+        if isinstance(self.sensor, RayCasting):
+            return self.sensor.housing
+        return Housing()
 
     @property
     def environment_dependencies(self) -> tuple[str, ...]:

@@ -23,11 +23,11 @@ from bm_sensors.pipeline.settings import SensorSettings
 
 @dataclass(frozen=True, eq=False)
 class Captures:
-    """Consecutive captures. Times are scenario nanoseconds."""
+    """A block of consecutive captures. Times are nanoseconds since the scenario's start."""
 
-    first: int
+    first: int  # the number of the first
     start: Ints
-    length: int
+    length: int  # of each
     previous_end: int  # of the capture before the first
     period: float  # seconds
     request: Request = MEASUREMENTS  # what is wanted of them
@@ -35,10 +35,14 @@ class Captures:
 
     @property
     def end(self) -> Ints:
+        """The time at which each capture ends."""
         return self.start + self.length
 
     def instants(self) -> Ints:
-        """Times spread evenly through each capture, in one rising row, to pass to `mean`."""
+        """Return times spread evenly through each capture, in one rising row.
+
+        Evaluate the truth at these, and pass the rows to `mean`.
+        """
         if not self.length:
             return self.start
         count = min(max(self.length // 500_000, 4), 64)
@@ -54,12 +58,15 @@ class Captures:
         return means
 
     def first_after(self, time: int) -> int:
-        """The row of the first capture that ends after `time`, and so learns of an impact then."""
+        """Return the row of the first capture that ends after `time`, as of an impact."""
         return int(self.end.searchsorted(time, side="right"))
 
 
 class Sampling:
-    """`share` is the part of a period that a capture lasts by default."""
+    """A sensor's schedule of captures, in nanoseconds.
+
+    `share` is the part of a period that a capture lasts by default.
+    """
 
     def __init__(self, settings: SensorSettings, share: float, duration: int | None) -> None:
         self._period = SECOND / exact(settings.rate)
@@ -78,26 +85,30 @@ class Sampling:
             self.length = min(self.length, int(self._period))
 
     def start(self, k: int) -> int:
-        top, bottom = self._period.numerator, self._period.denominator
-        return self.phase + (2 * k * top + bottom) // (2 * bottom)
+        """Return the time at which capture k starts."""
+        numerator, denominator = self._period.numerator, self._period.denominator
+        return self.phase + (2 * k * numerator + denominator) // (2 * denominator)
 
     def exists(self, k: int) -> bool:
-        """Whether capture k starts before the run's duration and ends by it."""
+        """Return whether capture k starts before the run's duration and ends by it."""
         return self._duration is None or self.start(k) + max(self.length, 1) <= self._duration
 
     def latest_start(self, now: int) -> int:
-        """Of a capture that has ended by `now`, within the duration."""
+        """Return the latest start of a capture that has ended by `now` and by the duration."""
         if self._duration is None:
             return now - self.length
         return min(now - self.length, self._duration - max(self.length, 1))
 
     def finished(
-        self, first: int, now: int, most: int, request: Request = MEASUREMENTS
+        self, first: int, now: int, limit: int, request: Request = MEASUREMENTS
     ) -> Captures | None:
-        """Up to `most` captures, from `first` on, that have ended by `now`."""
+        """Return up to `limit` captures, from `first` on, that have ended by `now`."""
         latest = self.latest_start(now)
         starts: list[int] = []
-        while len(starts) < most and (start := self.start(first + len(starts))) <= latest:
+        while len(starts) < limit:
+            start = self.start(first + len(starts))
+            if start > latest:
+                break
             starts.append(start)
         if not starts:
             return None

@@ -106,7 +106,7 @@ class NoiseSettings(Settings):
         return self
 
     def biases(self) -> dict[str, list[float]]:
-        """The sizes of the terms that last longer than a sample, by what a report calls each."""
+        """Return the sizes of the terms that outlast a sample, by their names in a report."""
         terms = {
             "turn-on bias": self.turn_on_stddev,
             "turn-on bias of either sign": self.turn_on_size,
@@ -196,7 +196,7 @@ class SensorSettings(Settings):
     phase: Seconds = 0.0
     """s."""
     integration_time: Seconds | None = None
-    """How long a capture lasts, at most one period, s. By default 0, or a LiDAR's sweep."""
+    """How long a capture lasts, at most one period, s. By default 0, or a LiDAR's scan."""
     frame: Annotated[str, Field(pattern=r"^[^\s/]\S{0,200}$")] | None = None
     """By default `NAME_link`."""
     topic: Topic | None = None
@@ -224,12 +224,15 @@ class SensorSettings(Settings):
 
     @classmethod
     def calibration_keys(cls, file: Path) -> dict[str, Any]:
-        """What a `calibration.file` says, as this type's keys. None removes a device's key."""
+        """Return what a `calibration.file` says, as this type's keys.
+
+        A value of None removes a device's key.
+        """
         raise setting_error("this type of sensor reads no calibration files")
 
     @classmethod
     def calibration_entry(cls, file: Path, entry: str) -> dict[str, Any]:
-        """As `calibration_keys`, for one of the sensors in a file."""
+        """Return the same as `calibration_keys`, for one of the sensors in a file."""
         raise setting_error("the files of this type of sensor have no entries to choose from")
 
     @property
@@ -251,5 +254,5 @@ class SensorSettings(Settings):
         return None
 
     def inputs(self) -> dict[str, str]:
-        """The sensors that it reads, by the key that names each."""
+        """Return the sensors that it reads, by the key that names each."""
         return {}

@@ -12,10 +12,14 @@ RainModel = Literal["carbonneau", "linnhoff", "goodin"]
 
 
 def usually(names: Any) -> BeforeValidator:
-    """For a `Literal` of models: `true` stands for the first, and `false` for none."""
+    """Return a validator for a `Literal` of models: `true` is the first, and `false` none."""
 
     def named(value: object) -> object:
-        return (get_args(names)[0] if value else None) if isinstance(value, bool) else value
+        if value is True:
+            return get_args(names)[0]
+        if value is False:
+            return None
+        return value
 
     return BeforeValidator(named, json_schema_input_type=names | bool | None)
 

@@ -30,10 +30,12 @@ from bm_sensors.truth.records import Anchor
 from bm_sensors.world.environment.gases import WIND, Gas
 from bm_sensors.world.power.meter import lagged
 
-_MAX_BETWEEN = 256  # times between two captures at which a lagging probe feels the air
+_MAX_BETWEEN = 256  # times between two captures at which a lagging probe samples the air
 
 
 class ProbeSettings(SensorSettings):
+    """The keys that thermometers, barometers, hygrometers and gas sensors share."""
+
     time_constant: Positive | None = None
     """In which it follows 63 % of a step, s. A data sheet's t90 is 2.3 times this."""
 
@@ -42,18 +44,17 @@ S = TypeVar("S", bound=ProbeSettings)
 
 
 class _Probe(ScalarSensor[S]):
-    datasheet = Datasheet(truth_dependencies=("pose",))
+    """A sensor of one quantity at its own place, which it may follow with a first-order lag."""
 
     def __init__(self, settings: S, context: SensorContext) -> None:
         super().__init__(settings, context)
-        self.datasheet = replace(
-            self.datasheet, own_stages=("calibration",) if settings.time_constant else ()
-        )
+        if settings.time_constant:
+            self.datasheet = replace(self.datasheet, own_stages=("calibration",))
         self._stride = GRID * (1 + int(SECOND / settings.rate) // (GRID * _MAX_BETWEEN))
 
     @abstractmethod
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
-        """The true value at each time."""
+        """Return the true value at each time."""
 
     def restart(self) -> None:
         self._latest: tuple[int, float, float] | None = None  # time, true value and reading
@@ -63,20 +64,22 @@ class _Probe(ScalarSensor[S]):
         return {self.channels[0].name: captures.mean(level[:, None])}
 
     def calibrate(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        if not (lag := self.settings.time_constant):
+        lag = self.settings.time_constant
+        if not lag:
             return signals
         instants, stride = captures.instants(), self._stride
         since = self._latest[0] if self._latest else int(instants[0])
         between = np.arange((since // stride + 1) * stride, captures.end[-1], stride)
         times = np.unique(np.concatenate((between, instants, captures.end)))
-        levels, readings = self.level(truth, self.mount, times).tolist(), []
-        then, felt, reading = self._latest or (since, levels[0], levels[0])
+        levels = self.level(truth, self.mount, times).tolist()
+        readings = []
+        last_time, last_level, reading = self._latest or (since, levels[0], levels[0])
         for now, level in zip(times.tolist(), levels, strict=True):
-            if now > then:
-                reading = lagged(reading, felt, level, (now - then) / SECOND / lag)
-            then, felt = now, level
+            if now > last_time:
+                reading = lagged(reading, last_level, level, (now - last_time) / SECOND / lag)
+            last_time, last_level = now, level
             readings.append(reading)
-        self._latest = (then, felt, reading)
+        self._latest = (last_time, last_level, reading)
         values = np.array(readings)[times.searchsorted(instants), None]
         return signals | {self.channels[0].name: captures.mean(values)}
 
@@ -89,6 +92,8 @@ class TemperatureSettings(ProbeSettings):
 
 
 class Thermometer(_Probe[TemperatureSettings]):
+    """A thermometer for the air, or for one component of a robot."""
+
     channels = (Channel("temperature", "degC"),)
     datasheet = Datasheet(
         environment_dependencies=("temperature_c",),
@@ -98,16 +103,18 @@ class Thermometer(_Probe[TemperatureSettings]):
     def __init__(self, settings: TemperatureSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
         self._column: int | None = None
-        if (name := settings.component) is not None:
+        name = settings.component
+        if name is not None:
             carriers = [context.model.entities[link.entity] for link in context.link.ancestry()]
             owners = {part: e.name for e in reversed(carriers) for part in e.settings.components}
             if name not in owners:
                 raise setting_error(unknown("component", name, owners), "component")
             self._column = context.model.gauges[f"{owners[name]}/{name}/temperature_c"]
-            self.datasheet = replace(self.datasheet, truth_dependencies=("thermal state",))
-            self.datasheet = replace(self.datasheet, has_pose=False)
             self.datasheet = replace(
-                self.datasheet, envelope=("a part with one temperature, which only the air cools",)
+                self.datasheet,
+                truth_dependencies=("thermal state",),
+                envelope=("a part with one temperature, which only the air cools",),
+                has_pose=False,
             )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
@@ -135,6 +142,8 @@ class PressureSettings(ProbeSettings):
 
 
 class Barometer(_Probe[PressureSettings]):
+    """A barometer or, under water, a depth gauge."""
+
     channels = (Channel("pressure", "Pa"),)
     datasheet = Datasheet(
         environment_dependencies=("pressure", "temperature_c", "gravity"),
@@ -142,7 +151,8 @@ class Barometer(_Probe[PressureSettings]):
     )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
-        heights, water = truth.pose(mount, times).position[:, 2], self.settings.water
+        heights = truth.pose(mount, times).position[:, 2]
+        water = self.settings.water
         weather = [
             truth.environment(name, times) for name in self.datasheet.environment_dependencies
         ]
@@ -159,6 +169,8 @@ class HumiditySettings(ProbeSettings):
 
 
 class Hygrometer(_Probe[HumiditySettings]):
+    """A sensor of the air's relative humidity."""
+
     channels = (Channel("humidity", "1"),)
     datasheet = Datasheet(
         has_pose=False,
@@ -179,6 +191,8 @@ class GasSensorSettings(ProbeSettings):
 
 
 class GasSensor(_Probe[GasSensorSettings]):
+    """A sensor of one gas's concentration."""
+
     channels = (Channel("concentration", "ppm"),)
     datasheet = Datasheet(
         envelope=(
@@ -193,23 +207,22 @@ class GasSensor(_Probe[GasSensorSettings]):
             cause = unknown("gas", settings.gas, context.model.gases)
             raise setting_error(f"{cause} (the scenario's gases declare others)", "gas")
         self._gas: Gas = context.model.gases[settings.gas]
-        self.datasheet = replace(
-            self.datasheet, environment_dependencies=(f"gases.{settings.gas}",)
-        )
+        environment: tuple[str, ...] = (f"gases.{settings.gas}",)
+        truth: tuple[str, ...] = ("pose",)
         if self._gas.sources:
-            self.datasheet = replace(
-                self.datasheet,
-                environment_dependencies=self.datasheet.environment_dependencies + WIND,
-            )
-            self.datasheet = replace(
-                self.datasheet, truth_dependencies=("pose", "poses and states of gas sources")
-            )
+            environment += WIND
+            truth += ("poses and states of gas sources",)
+        self.datasheet = replace(
+            self.datasheet, environment_dependencies=environment, truth_dependencies=truth
+        )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
         return self._gas.concentration(truth, truth.pose(mount, times).position, times)
 
 
 class _ValueMessages(MessageBuilder[_Probe[Any]]):
+    """Builds a message whose fields are a header, one value and its variance."""
+
     def build(self, header: Message, measurement: Measurement) -> Message:
         name = self.sensor.channels[0].name
         value, variance = measurement.values[name], measurement.variance[name][0]
@@ -217,18 +230,26 @@ class _ValueMessages(MessageBuilder[_Probe[Any]]):
 
 
 class TemperatureMessages(_ValueMessages):
+    """Builds a `sensor_msgs/Temperature`."""
+
     message_type = "sensor_msgs/msg/Temperature"
 
 
 class PressureMessages(_ValueMessages):
+    """Builds a `sensor_msgs/FluidPressure`."""
+
     message_type = "sensor_msgs/msg/FluidPressure"
 
 
 class HumidityMessages(_ValueMessages):
+    """Builds a `sensor_msgs/RelativeHumidity`."""
+
     message_type = "sensor_msgs/msg/RelativeHumidity"
 
 
 class GasMessages(MessageBuilder[GasSensor]):
+    """Builds a `bm_sensors/GasConcentration`."""
+
     message_type = "bm_sensors/msg/GasConcentration"
 
     def build(self, header: Message, measurement: Measurement) -> Message:

@@ -38,6 +38,8 @@ class ContactSettings(SensorSettings):
 
 
 class ContactSensor(Sensor[ContactSettings], ContactSensing):
+    """A bumper or foot switch, which reports a touch and its normal load."""
+
     datasheet = Datasheet(
         has_pose=False,
         truth_dependencies=("contacts",),
@@ -64,12 +66,15 @@ class ContactSensor(Sensor[ContactSettings], ContactSensing):
             self._shapes = self._named(settings.collisions, own)
         # A bumper that is a whole entity, or a chassis with a caster, does not feel the floor.
         one_shape = "/" in settings.parent and len(own) == 1
-        self._feels_ground = bool(settings.collisions) or one_shape
-        if self._feels_ground:
+        self._senses_ground = bool(settings.collisions) or one_shape
+        if self._senses_ground:
             self.contacts_of = (context.entity.name, *sorted({path for path, _ in self._shapes}))
 
     def _named(self, names: list[str], own: list[tuple[PlacedLink, str]]) -> set[tuple[str, str]]:
-        """The link's path and the name of each shape that `names` choose. `own` is the parent's."""
+        """Return the link's path and the name of each shape that `names` choose.
+
+        `own` lists the parent's shapes.
+        """
         choices: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for link, shape in own:
             if shape:
@@ -88,12 +93,15 @@ class ContactSensor(Sensor[ContactSettings], ContactSensing):
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         times = captures.instants().tolist()
-        felt = [self._felt(truth.segments(time, time)[0]) for time in times]
-        force = captures.mean(np.array([[sum(c.force for c in now)] for now in felt], float))
-        touching = captures.mean(np.array([[bool(now)] for now in felt], float))[:, 0] > 0
+        found = [self._own_contacts(truth.segments(time, time)[0]) for time in times]
+        force = captures.mean(np.array([[sum(c.force for c in now)] for now in found], float))
+        touching = captures.mean(np.array([[bool(now)] for now in found], float))[:, 0] > 0
         # A touch too brief for any sample to meet still closes the next one.
         for segment in truth.segments(captures.previous_end, int(captures.end[-1])):
-            if segment.start >= captures.previous_end and (contacts := self._felt(segment)):
+            if segment.start < captures.previous_end:
+                continue
+            contacts = self._own_contacts(segment)
+            if contacts:
                 row = captures.first_after(segment.start)
                 if row < len(force):
                     force[row] += sum(contact.impulse for contact in contacts) / captures.period
@@ -108,12 +116,16 @@ class ContactSensor(Sensor[ContactSettings], ContactSensing):
         closed = force >= threshold if threshold else signals["touching"] & ~np.isnan(force)
         return {"in_contact": closed, "force": force}
 
-    def _felt(self, segment: Segment) -> list[Contact]:
-        felt = [c for c in segment.contacts if (c.link, c.collision) in self._shapes]
-        return felt if self._feels_ground else [c for c in felt if c.other != GROUND]
+    def _own_contacts(self, segment: Segment) -> list[Contact]:
+        found = [c for c in segment.contacts if (c.link, c.collision) in self._shapes]
+        if self._senses_ground:
+            return found
+        return [c for c in found if c.other != GROUND]
 
 
 class ContactMessages(MessageBuilder[ContactSensor]):
+    """Builds a `bm_sensors/Contact`."""
+
     message_type = "bm_sensors/msg/Contact"
 
     def build(self, header: Message, measurement: Measurement) -> Message:

@@ -29,18 +29,22 @@ from bm_sensors.world.power.settings import BATTERY
 S = TypeVar("S", bound=SensorSettings)
 
 _LARGEST_FLOAT32 = 3.4e38
-_VOLTAGE, _CURRENT = Channel("voltage", "V"), Channel("current", "A")
+_VOLTAGE = Channel("voltage", "V")
+_CURRENT = Channel("current", "A")
 
 
 def powered_entity(context: SensorContext) -> Entity:
-    """The nearest that has a battery, of the entities that carry a sensor."""
+    """Return the nearest entity with a battery, among those that carry a sensor."""
     for link in context.link.ancestry():
-        if (entity := context.model.entities[link.entity]).settings.battery:
+        entity = context.model.entities[link.entity]
+        if entity.settings.battery:
             return entity
     raise setting_error(f"neither '{context.entity.name}' nor what carries it has a battery")
 
 
 class _Monitor(ScalarSensor[S]):
+    """A sensor of a battery's voltage, a current, and a third quantity."""
+
     datasheet = Datasheet(
         has_pose=False,
         truth_dependencies=("electrical state",),
@@ -82,6 +86,8 @@ class PowerSettings(SensorSettings):
 
 
 class PowerMonitor(_Monitor[PowerSettings]):
+    """A monitor of the voltage, current and power of one load, or of all."""
+
     channels = (_VOLTAGE, _CURRENT, Channel("power", "W"))
 
     def __init__(self, settings: PowerSettings, context: SensorContext) -> None:
@@ -93,10 +99,14 @@ class BatteryMonitorSettings(SensorSettings):
 
 
 class BatteryMonitor(_Monitor[BatteryMonitorSettings]):
+    """A monitor of a battery's voltage, current and state of charge."""
+
     channels = (_VOLTAGE, _CURRENT, Channel("charge", "1"))
 
 
 class PowerMessages(MessageBuilder[PowerMonitor]):
+    """Builds a `bm_sensors/Electrical`."""
+
     message_type = "bm_sensors/msg/Electrical"
 
     def build(self, header: Message, measurement: Measurement) -> Message:
@@ -107,22 +117,19 @@ class PowerMessages(MessageBuilder[PowerMonitor]):
 
 
 class BatteryMessages(MessageBuilder[BatteryMonitor]):
-    """Status and health follow the measured values, so that they give no truth away."""
+    """Builds a `sensor_msgs/BatteryState`.
+
+    Status and health follow the measured values, so that they give no truth away.
+    """
 
     message_type = "sensor_msgs/msg/BatteryState"
 
     def build(self, header: Message, measurement: Measurement) -> Message:
-        message, capacity = self.codec.types[self.message_type], self.sensor.battery.capacity_ah
+        message = self.codec.types[self.message_type]
+        capacity = self.sensor.battery.capacity_ah
         values = [measurement.values[name] for name in ("voltage", "current", "charge")]
         voltage, drawn, charge = np.clip(values, -_LARGEST_FLOAT32, _LARGEST_FLOAT32).tolist()
         charge = min(max(charge, 0.0), 1.0)  # which keeps a NaN
-        health = "UNKNOWN" if math.isnan(charge) else "GOOD" if charge else "DEAD"
-        if math.isnan(drawn):
-            status = "UNKNOWN"
-        elif drawn:
-            status = "DISCHARGING" if drawn > 0 else "CHARGING"
-        else:
-            status = "FULL" if charge == 1 else "NOT_CHARGING"
         return self.codec.blank(
             self.message_type,
             header=header,
@@ -133,11 +140,27 @@ class BatteryMessages(MessageBuilder[BatteryMonitor]):
             capacity=capacity,
             design_capacity=capacity,
             percentage=charge,
-            power_supply_status=getattr(message, f"POWER_SUPPLY_STATUS_{status}"),
-            power_supply_health=getattr(message, f"POWER_SUPPLY_HEALTH_{health}"),
+            power_supply_status=getattr(message, f"POWER_SUPPLY_STATUS_{_status(drawn, charge)}"),
+            power_supply_health=getattr(message, f"POWER_SUPPLY_HEALTH_{_health(charge)}"),
             present=True,
             location=self.sensor.entity.name,
         )
+
+
+def _status(drawn: float, charge: float) -> str:
+    if math.isnan(drawn):
+        return "UNKNOWN"
+    if drawn > 0:
+        return "DISCHARGING"
+    if drawn < 0:
+        return "CHARGING"
+    return "FULL" if charge == 1 else "NOT_CHARGING"
+
+
+def _health(charge: float) -> str:
+    if math.isnan(charge):
+        return "UNKNOWN"
+    return "GOOD" if charge else "DEAD"
 
 
 POWER_MONITOR = SensorType(PowerSettings, PowerMonitor, PowerMessages)

@@ -57,6 +57,8 @@ class ForceTorqueSettings(SensorSettings):
 
 
 class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
+    """A six-axis force-torque sensor, rigid or compliant."""
+
     channels = (Channel("force", "N", 3), Channel("torque", "N*m", 3))
     datasheet = Datasheet(
         truth_dependencies=("pose", "velocity", "acceleration", "impacts", "contacts"),
@@ -85,17 +87,20 @@ class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         times = captures.instants()
-        X_WS, wrench = truth.pose(mount, times), np.zeros((len(times), 2, 3))
+        X_WS = truth.pose(mount, times)
+        wrench = np.zeros((len(times), 2, 3))
         gravity = truth.environment("gravity", times)[:, None] * (0, 0, -1)
         for body, (mass, centre, tensor) in self._masses.items():
             state = truth.state(Anchor(body, Pose(centre)), times)
-            spin, force = state.angular_velocity, mass * (gravity - state.acceleration)
+            spin = state.angular_velocity
+            force = mass * (gravity - state.acceleration)
             inertial = state.angular_acceleration @ tensor + cross(spin, spin @ tensor)
             wrench[:, 0] += force
             wrench[:, 1] += cross(state.position - X_WS.position, force)
             wrench[:, 1] -= rotate(state.rotation, inertial)
         for row, time in enumerate(times.tolist()):
-            if contacts := truth.segments(time, time)[0].contacts:
+            contacts = truth.segments(time, time)[0].contacts
+            if contacts:
                 wrench[row] += self._loads(((c, c.force) for c in contacts), X_WS.position[row])
         R_WA = truth.pose(self._axes, times).rotation if self._axes else X_WS.rotation
         values = captures.mean(unrotate(R_WA[:, None], wrench).reshape(-1, 6))
@@ -114,6 +119,7 @@ class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
         return signals
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
+        """Pass the loads through the spring's response, if the sensor is compliant."""
         if self.settings.compliance is None:
             return signals
         loads = np.hstack((signals["force"], signals["torque"]))
@@ -125,7 +131,10 @@ class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
         return {"force": loads[:, :3], "torque": loads[:, 3:]}
 
     def _carries(self, link: PlacedLink) -> bool:
-        """A free body or a drive takes only its starting place from its parent."""
+        """Return whether a link's weight is on the sensor.
+
+        A free body or a drive takes only its starting place from its parent.
+        """
         for above in link.ancestry():
             if above is self.context.link:
                 return True
@@ -148,14 +157,15 @@ class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
         momentum = np.zeros((2, 3))
         for body, (mass, centre, tensor) in self._masses.items():
             state = Anchor(body, Pose(centre)).state(bodies)
-            linear, own = mass * state.velocity, state.rotation @ tensor @ state.angular_velocity
-            momentum += (linear, own + cross(state.position - origin, linear))
+            linear = mass * state.velocity
+            angular = state.rotation @ tensor @ state.angular_velocity
+            momentum += (linear, angular + cross(state.position - origin, linear))
         return momentum
 
     def _transition(
         self, compliance: ComplianceSettings, truth: History, mount: Anchor, captures: Captures
     ) -> Floats:
-        """Each axis's free response over one period, for the load as it is first arranged."""
+        """Return each axis's free response over one period, for the load's first pose."""
         from scipy.linalg import expm
 
         time = int(captures.start[0])
@@ -166,11 +176,14 @@ class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
         )
         inertias = np.maximum((*[load.mass] * 3, *load.about(np.zeros(3)).diagonal()), 1e-12)
         stiffness = np.repeat((compliance.stiffness, compliance.rotational_stiffness), 3)
-        zeta, rates = compliance.damping_ratio, np.sqrt(stiffness / inertias) * captures.period
+        zeta = compliance.damping_ratio
+        rates = np.sqrt(stiffness / inertias) * captures.period
         return np.array([expm(np.array(((0, w), (-w, -2 * zeta * w)))) for w in rates])
 
 
 class WrenchMessages(MessageBuilder[ForceTorque]):
+    """Builds a `geometry_msgs/WrenchStamped`."""
+
     message_type = "geometry_msgs/msg/WrenchStamped"
 
     def build(self, header: Message, measurement: Measurement) -> Message:

@@ -44,6 +44,8 @@ S = TypeVar("S", bound=JointStateSettings)
 
 
 class JointSensor(Sensor[S]):
+    """The base of the sensors that read joints. `names` lists the joints, one for each axis."""
+
     datasheet = Datasheet(
         has_pose=False,
         truth_dependencies=("joint states",),
@@ -74,10 +76,12 @@ class JointSensor(Sensor[S]):
 
 
 class JointState(JointSensor[JointStateSettings]):
-    """Measures position and velocity separately."""
+    """A sensor that measures the position and the velocity of joints separately."""
 
 
 class Encoder(JointSensor[EncoderSettings]):
+    """A wheel or joint encoder, which counts position and derives velocity from it."""
+
     def __init__(self, settings: EncoderSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
         position, velocity = self.channels
@@ -92,6 +96,8 @@ class Encoder(JointSensor[EncoderSettings]):
 
 
 class JointMessages(MessageBuilder[JointSensor[Any]]):
+    """Builds a `sensor_msgs/JointState` without efforts."""
+
     message_type = "sensor_msgs/msg/JointState"
 
     def build(self, header: Message, measurement: Measurement) -> Message:

@@ -24,7 +24,7 @@ from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sensor, SensorContext, Signals
-from bm_sensors.pipeline.settings import NoiseSettings, SensorSettings
+from bm_sensors.pipeline.settings import NoiseSettings, SensorSettings, Stage
 from bm_sensors.sensors.electrical import powered_entity
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
@@ -50,6 +50,8 @@ class MagnetometerSettings(SensorSettings):
 
 
 class Magnetometer(Sensor[MagnetometerSettings]):
+    """A three-axis magnetometer in the Earth's field, which magnets and currents disturb."""
+
     channels = (Channel("field", "T", 3),)
     datasheet = Datasheet(
         envelope=(
@@ -65,7 +67,9 @@ class Magnetometer(Sensor[MagnetometerSettings]):
         if settings.soft_iron and abs(np.linalg.det(settings.soft_iron)) < 1e-3:
             raise setting_error("this erases an axis; the identity changes nothing", "soft_iron")
         self._earth = None if settings.earth_field else self._earth_field()
-        model, self._magnets, self._currents = context.model, [], []
+        model = context.model
+        self._magnets = []  # where each is, its settings, and the gauge of its load
+        self._currents = []  # the gauge of each, and its field for one ampere
         for entity in model.entities.values():
             for _, magnet in sorted(entity.settings.magnets.items()):
                 link = model.link_of(entity, magnet.link)
@@ -79,40 +83,38 @@ class Magnetometer(Sensor[MagnetometerSettings]):
         self._declare()
 
     def _earth_field(self) -> EarthField:
-        if (place := self.context.georeference) is None:
+        place = self.context.georeference
+        if place is None:
             raise setting_error(
                 "a magnetometer needs earth_field or the scenario's georeference, such as "
                 "{latitude_deg: 45, longitude_deg: 10, date: 2026-01-01}"
             )
         if not _ALTITUDES[0] <= place.altitude <= _ALTITUDES[1]:
             self.warnings += ("the World Magnetic Model holds only from -1 to 850 km",)
-        return EarthField(place)
+        return self.context.once("earth", lambda: EarthField(place))
 
     def _declare(self) -> None:
         settings = self.settings
-        self.datasheet = replace(
-            self.datasheet,
-            own_stages=("calibration",) if settings.given("hard_iron", "soft_iron") else (),
-        )
+        stages: list[Stage] = []
+        meaningless: dict[Stage, str] = {}
+        if settings.given("hard_iron", "soft_iron"):
+            stages.append("calibration")
         if self._magnets or self._currents:
-            self.datasheet = replace(
-                self.datasheet, own_stages=(*self.datasheet.own_stages, "environment")
-            )
+            stages.append("environment")
+        else:
+            meaningless["environment"] = "nothing disturbs it"
+        truth = ["pose"]
+        if self._earth:
+            truth.append("georeference")
+        if self._magnets:
+            truth.append("poses of magnets")
+        if self._currents or any(magnet.load for _, magnet, _ in self._magnets):
+            truth.append("electrical state")
         self.datasheet = replace(
             self.datasheet,
-            meaningless={}
-            if "environment" in self.datasheet.own_stages
-            else {"environment": "nothing disturbs it"},
-        )
-        electric = bool(self._currents) or any(magnet.load for _, magnet, _ in self._magnets)
-        self.datasheet = replace(
-            self.datasheet,
-            truth_dependencies=(
-                "pose",
-                *("georeference",) * bool(self._earth),
-                *("poses of magnets",) * bool(self._magnets),
-                *("electrical state",) * electric,
-            ),
+            own_stages=tuple(stages),
+            meaningless=meaningless,
+            truth_dependencies=tuple(truth),
         )
         self.warnings += tuple(
             f"{key} is in tesla, and the Earth's field is about 5e-5"
@@ -155,7 +157,7 @@ class Magnetometer(Sensor[MagnetometerSettings]):
 
 
 def _in_tesla(settings: MagnetometerSettings) -> dict[str, list[float] | None]:
-    """What data sheets give in gauss or microtesla."""
+    """Return the settings that are in tesla, where data sheets give gauss or microtesla."""
     noise = settings.noise.get("field", NoiseSettings())
     return {
         "earth_field": settings.earth_field,
@@ -171,6 +173,8 @@ def _in_tesla(settings: MagnetometerSettings) -> dict[str, list[float] | None]:
 
 
 class MagnetometerMessages(MessageBuilder[Magnetometer]):
+    """Builds a `sensor_msgs/MagneticField`."""
+
     message_type = "sensor_msgs/msg/MagneticField"
 
     def build(self, header: Message, measurement: Measurement) -> Message:

@@ -36,7 +36,7 @@ class SpreadSettings(Settings):
     """The last."""
 
     def angles(self) -> Floats:
-        """In radians."""
+        """Return the angles in radians."""
         return np.radians(np.linspace(self.min_deg, self.max_deg, self.samples))
 
 
@@ -49,7 +49,7 @@ class RayFanSettings(Settings):
     """Elevations."""
 
     def directions(self) -> Floats:
-        """A unit vector for each ray."""
+        """Return a unit vector for each ray."""
         azimuth, elevation = np.meshgrid(self.horizontal.angles(), self.vertical.angles())
         level = np.cos(elevation)
         parts = (level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation))
@@ -72,6 +72,8 @@ class RangeSettings(OpticalSettings):
 
 
 class Range(OpticalSensor[RangeSettings]):
+    """An infrared or ultrasonic ranger, which reads the nearest surface that its rays meet."""
+
     largest_block = 64
 
     def __init__(self, settings: RangeSettings, context: SensorContext) -> None:
@@ -80,39 +82,30 @@ class Range(OpticalSensor[RangeSettings]):
             raise setting_error("rings need a fov_deg above 0", "rings")
         if settings.rings and settings.fan:
             raise setting_error("give rings or a fan, not both", "rings")
-        half = 0 if settings.fan else settings.fov_deg / 2
-        rings = (settings.rings or min(max(math.ceil(half / 2), 2), 8)) if half else 0
-        directions = [(1.0, 0.0, 0.0)]
-        for ring in range(1, rings + 1):
-            off_axis = math.radians(half) * ring / rings
-            along, across = math.cos(off_axis), math.sin(off_axis)
-            turns = np.arange(8 * ring) * math.tau / (8 * ring)
-            directions += [(along, across * math.cos(a), across * math.sin(a)) for a in turns]
+        self.channels = (Channel("range", "m", reach=self.reach),)
         instants = min(max(round((settings.integration_time or 0) * 2000), 1), 64)
-        if fan := settings.fan:
+        fan = settings.fan
+        if fan:
             count = fan.horizontal.samples * fan.vertical.samples
             check_load(count * instants, settings.rate, "fan")
             self._beams = Beams(fan.directions()[None])
-        else:
-            check_load(len(directions) * instants, settings.rate, "rings")
-            self._beams = Beams(np.array([directions]))
-        self.channels = (Channel("range", "m", reach=self.reach),)
-        if rings:
-            self.datasheet = replace(
-                self.datasheet,
-                envelope=(
-                    *self.datasheet.envelope,
-                    f"a target narrower than {half / rings:.2g}° can fall between rays",
-                ),
-            )
+            return
+        half_deg, rings = settings.fov_deg / 2, 0
+        if half_deg:
+            rings = settings.rings or min(max(math.ceil(half_deg / 2), 2), 8)
+            limit = f"a target narrower than {half_deg / rings:.2g}° can fall between rays"
+            self.datasheet = replace(self.datasheet, envelope=(*self.datasheet.envelope, limit))
+        directions = _cone(half_deg, rings)
+        check_load(len(directions) * instants, settings.rate, "rings")
+        self._beams = Beams(directions[None])
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         times, count = captures.instants(), len(captures.start)
         echoes = self.tracer.trace(truth, mount, times, self._beams, surfaces=False)
-        return self.report(echoes.reshape(count, len(times) // count, -1))
+        return self.signals_of(echoes.reshape(count, len(times) // count, -1))
 
     def pool(self, values: Floats, found: Bools) -> Floats:
-        """The mean over the instants of a capture that have an echo."""
+        """Return the mean over those instants of a capture that have an echo."""
         total, count = np.where(found, values, 0).sum(1, dtype=float), found.sum(1)
         return np.where(count, total / np.maximum(count, 1), np.inf)
 
@@ -123,6 +116,17 @@ class Range(OpticalSensor[RangeSettings]):
         return {"range": signals["range"][:, 0]}
 
 
+def _cone(half_deg: float, rings: int) -> Floats:
+    """Return unit vectors along +x and in rings around it, the nth of which has 8n."""
+    directions = [(1.0, 0.0, 0.0)]
+    for ring in range(1, rings + 1):
+        off_axis = math.radians(half_deg) * ring / rings
+        along, across = math.cos(off_axis), math.sin(off_axis)
+        turns = np.arange(8 * ring) * math.tau / (8 * ring)
+        directions += [(along, across * math.cos(a), across * math.sin(a)) for a in turns]
+    return np.array(directions)
+
+
 class RangeMessages(MessageBuilder[Any]):
     """Builds the `sensor_msgs/Range` of a range sensor or a sonar."""
 
@@ -131,11 +135,10 @@ class RangeMessages(MessageBuilder[Any]):
     def build(self, header: Message, measurement: Measurement) -> Message:
         settings, message = self.sensor.settings, self.codec.types[self.message_type]
         kind = message.INFRARED if settings.radiation == "infrared" else message.ULTRASOUND
-        fields = (math.radians(settings.fov_deg), *self.sensor.reach, measurement.values["range"])
-        has_variance = "variance" in message.__dataclass_fields__  # not in Humble
-        return message(
-            header, kind, *fields, *(measurement.variance["range"] if has_variance else ())
-        )
+        fields = [math.radians(settings.fov_deg), *self.sensor.reach, measurement.values["range"]]
+        if "variance" in message.__dataclass_fields__:  # not in Humble
+            fields.append(measurement.variance["range"][0])
+        return message(header, kind, *fields)
 
 
 RANGE = SensorType(RangeSettings, Range, RangeMessages)

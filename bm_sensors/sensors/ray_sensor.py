@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import TypeVar
 
 from bm_sensors.core.arrays import Floats, Ints
@@ -24,7 +24,7 @@ class RaySensor(Sensor[S], RayCasting):
     """
 
     def __init__(
-        self, settings: S, context: SensorContext, layers: Collection[str] | None = None
+        self, settings: S, context: SensorContext, layers: Sequence[str] | None = None
     ) -> None:
         super().__init__(settings, context)
         context.scene.check_layers(layers)

@@ -6,6 +6,7 @@ that they span, sloping so that its centre of pressure stays, and blurred as a s
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Annotated
@@ -51,6 +52,8 @@ class TactileSettings(SensorSettings):
 
 
 class Tactile(Sensor[TactileSettings], ContactSensing):
+    """A tactile array, whose channel is an image of the normal load on each cell."""
+
     largest_block = 16
     datasheet = Datasheet(
         truth_dependencies=("pose", "contacts"),
@@ -73,7 +76,7 @@ class Tactile(Sensor[TactileSettings], ContactSensing):
         self._half = np.array(settings.size) / 2
         cell = min(settings.size[0] / settings.columns, settings.size[1] / settings.rows)
         self._spread = settings.spread or cell / 4
-        counts = [n * -(-_FINEST // n) for n in (settings.columns, settings.rows)]
+        counts = [n * math.ceil(_FINEST / n) for n in (settings.columns, settings.rows)]
         x, y = (
             ((np.arange(n) + 0.5) * 2 / n - 1) * h for n, h in zip(counts, self._half, strict=True)
         )
@@ -131,13 +134,14 @@ class Tactile(Sensor[TactileSettings], ContactSensing):
         return cells
 
     def _spread_out(self, corners: Floats, loads: Floats) -> Floats:
-        """Each point's share of the load. What presses beside the pad is not felt."""
+        """Return each point's share of the load. What presses beside the pad is left out."""
         distance, area = _distance_to_hull(self._points, corners)
         on_pad = (np.abs(corners) <= self._half + self._spread).all(1)
         if not on_pad.all() and area > self._spread**2:
             each = 4 * self._half.prod() / len(distance)
             return np.where(distance == 0, loads.sum() * each / area, 0.0)
-        if not (load := loads[on_pad].sum()):
+        load = loads[on_pad].sum()
+        if not load:
             return np.zeros(len(distance))
         squared = (distance / self._spread) ** 2
         weights = np.exp((squared.min() - squared) / 2)
@@ -151,7 +155,7 @@ class Tactile(Sensor[TactileSettings], ContactSensing):
 
 
 def _distance_to_hull(points: Floats, corners: Floats) -> tuple[Floats, float]:
-    """From each point to the convex polygon, line or point that `corners` span, and its area."""
+    """Return each point's distance to the convex hull of `corners`, and the hull's area."""
     from scipy.spatial import ConvexHull
 
     # Giving each corner a tiny size makes a polygon of a line or a point.
@@ -166,6 +170,8 @@ def _distance_to_hull(points: Floats, corners: Floats) -> tuple[Floats, float]:
 
 
 class TactileMessages(MessageBuilder[Tactile]):
+    """Builds a `sensor_msgs/Image` of newtons, as 32-bit floats."""
+
     message_type = "sensor_msgs/msg/Image"
 
     def __init__(self, sensor: Tactile, codec: Codec) -> None:

@@ -27,7 +27,10 @@ _OK, _WARN, _ERROR = range(3)
 
 
 class GnssMessages(MessageBuilder[Gnss]):
-    """Velocity and heading are sent only while they are known."""
+    """Builds a `NavSatFix`, and the messages of velocity, heading and satellites.
+
+    Velocity and heading are sent only while they are known.
+    """
 
     message_type = "sensor_msgs/msg/NavSatFix"
 
@@ -68,12 +71,13 @@ class GnssMessages(MessageBuilder[Gnss]):
         if self.sensor.settings.velocity_message == "twist":
             return self._twist(measurement)
         east, north, up = measurement.values["velocity"].tolist()
-        enu = self.sensor.settings.velocity_message == "vector_enu"
-        parts = (east, north, up) if enu else (north, -east, up)
-        return self.codec.types[_VECTOR](header, self.codec.vector(*parts))
+        vector = self.codec.vector(east, north, up)
+        if self.sensor.settings.velocity_message == "vector_nwu":
+            vector = self.codec.vector(north, -east, up)
+        return self.codec.types[_VECTOR](header, vector)
 
     def _twist(self, measurement: Measurement) -> Message:
-        """It names the world frame, so it is along the world's axes."""
+        """Return the velocity along the world's axes, since the message names that frame."""
         codec, covariance = self.codec, np.eye(6) * _UNMEASURED
         assert self.sensor.context.georeference is not None
         R_EW = self.sensor.context.georeference.R_EW
@@ -98,7 +102,7 @@ class GnssMessages(MessageBuilder[Gnss]):
         )
 
     def _satellites(self, header: Message, measurement: Measurement) -> Message:
-        """One status for the solution, then one for each satellite that is tracked."""
+        """Return one status for the solution, then one for each satellite that is tracked."""
         types, values = self.codec.types, measurement.values
 
         def status(level: int, name: str, text: str, figures: dict[str, str]) -> Message:
@@ -122,7 +126,7 @@ class GnssMessages(MessageBuilder[Gnss]):
 
 
 def _covariance(measurement: Measurement, quantity: str, *channels: str) -> Floats:
-    """That of the satellites' errors, plus the variances of the channels' own stages."""
+    """Return the covariance of the satellites' errors, plus the channels' own variances."""
     own = np.diag(np.concatenate([measurement.variance[channel] for channel in channels]))
     total: Floats = own + measurement.values.get(f"{quantity}_covariance", 0)
     return total

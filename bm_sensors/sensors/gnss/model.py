@@ -33,6 +33,8 @@ _SHORTEST_BASELINE = 0.05  # metres
 
 
 class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
+    """A GNSS receiver with one or two antennas, under open sky or tracking a constellation."""
+
     datasheet = Datasheet(
         meaningless={
             "environment": "there are no satellites to hide without a constellation",
@@ -45,7 +47,8 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
 
     def __init__(self, settings: GnssSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
-        if (place := context.georeference) is None:
+        place = context.georeference
+        if place is None:
             cause = "a gnss sensor needs the scenario's georeference, such as "
             raise setting_error(cause + "{latitude_deg: 48.1, longitude_deg: 11.6}")
         self._origin = (place.latitude_deg, place.longitude_deg, place.altitude)
@@ -56,17 +59,16 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
             self._track(settings.constellation)
         elif settings.given("receiver"):
             raise setting_error("these keys need a constellation, such as gps", "receiver")
-        if bool(self.tracking) if settings.velocity is None else settings.velocity:
+        has_velocity = settings.velocity
+        if has_velocity is None:
+            has_velocity = self.tracking is not None
+        unused = settings.given("velocity_topic", "velocity_message")
+        if has_velocity:
             self.channels += (Channel("velocity", "m/s", 3),)
             self.extra_topics += ("velocity",)
-            self.datasheet = replace(
-                self.datasheet,
-                truth_dependencies=(
-                    *self.datasheet.truth_dependencies,
-                    "velocity",
-                ),
-            )
-        elif unused := settings.given("velocity_topic", "velocity_message"):
+            reads = (*self.datasheet.truth_dependencies, "velocity")
+            self.datasheet = replace(self.datasheet, truth_dependencies=reads)
+        elif unused:
             self.warnings += (f"{', '.join(unused)}: no effect without velocity: true",)
         if settings.second_antenna:
             if math.hypot(*settings.second_antenna[:2]) < _SHORTEST_BASELINE:
@@ -113,7 +115,9 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
             )
 
     def topic_of(self, suffix: str) -> str | None:
-        return self.settings.velocity_topic if suffix == "velocity" else None
+        if suffix == "velocity":
+            return self.settings.velocity_topic
+        return None
 
     def prepare(self) -> None:
         if self.tracking:
@@ -130,7 +134,8 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
         signals: Signals = {"horizontal": position[:, :2], "vertical": position[:, 2:]}
         if "velocity" in self.extra_topics:
             signals["velocity"] = captures.mean(truth.state(mount, times).velocity) @ self._R_EW.T
-        if lever := self.settings.second_antenna:
+        lever = self.settings.second_antenna
+        if lever:
             line = captures.mean(rotate(pose.rotation, np.array(lever))) @ self._R_EW.T
             signals["baseline"] = line
             bearing = np.arctan2(line[:, 1:2], line[:, :1])
@@ -144,10 +149,14 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
         return self.tracking.obstruct(signals, truth, int(captures.start[0]))
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
-        return self.tracking.solve(signals, int(captures.start[0])) if self.tracking else signals
+        if self.tracking:
+            return self.tracking.solve(signals, int(captures.start[0]))
+        return signals
 
     def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        return self.tracking.add_noise(signals, captures) if self.tracking else signals
+        if self.tracking:
+            return self.tracking.add_noise(signals, captures)
+        return signals
 
     def outputs(self) -> tuple[Output, ...]:
         outputs: tuple[Output, ...] = (
@@ -190,7 +199,10 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
         return values
 
     def _covariances(self) -> list[tuple[str, str, int]]:
-        """Of the satellites' errors. The channels' own variances come on top."""
+        """List the name, unit and size of each covariance of the satellites' errors.
+
+        The channels' own variances come on top.
+        """
         others = [(f"{c.name}_covariance", f"({c.unit})^2", c.axes) for c in self.channels[2:]]
         return [("position_covariance", "m^2", 3), *others]
 

@@ -38,7 +38,7 @@ _GPS = {
 
 
 def _walker(node: float) -> dict[float, tuple[float, ...]]:
-    """The pattern 24/3/1."""
+    """Return the slots of the Walker pattern 24/3/1, by node."""
     return {node + 120 * p: tuple(15.0 * p + 45 * slot for slot in range(8)) for p in range(3)}
 
 
@@ -52,7 +52,10 @@ _NOMINAL: dict[str, tuple[str, float, float, Mapping[float, tuple[float, ...]]]]
 
 
 class Constellation:
-    """Positions are in the world frame. `sources` are nominal systems and almanac files."""
+    """The satellites of the nominal systems and almanac files that `sources` name.
+
+    Positions are east, north and up from the georeference, in metres.
+    """
 
     def __init__(self, sources: list[str], place: Georeference, files: Files) -> None:
         orbits: dict[str, Orbit] = {}
@@ -78,11 +81,12 @@ class Constellation:
         self.geostationary: Floats = (above - self._origin) @ self._R_EW  # on the same meridian
 
     def at(self, seconds: float) -> Floats:
-        """(satellites, 3), so long after the start."""
+        """Return the positions (satellites, 3) this long after the scenario's start."""
         _, time, radius, e, inclination, node, node_rate, perigee, anomaly = self._elements
         age = self._age + seconds
         mean = eccentric = anomaly + np.sqrt(_GM / radius**3) * age
-        for _ in range(5 * e.any()):  # Newton's method on Kepler's equation
+        iterations = 5 if e.any() else 0
+        for _ in range(iterations):  # Newton's method on Kepler's equation
             eccentric = eccentric - (eccentric - e * np.sin(eccentric) - mean) / (
                 1 - e * np.cos(eccentric)
             )

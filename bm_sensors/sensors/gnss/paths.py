@@ -34,16 +34,18 @@ _FAN = _fan()
 
 
 class Paths:
+    """Finds the direct and the reflected paths from satellites to one antenna."""
+
     def __init__(self, scene: Scene, layers: Collection[str] | None, housing: Housing) -> None:
         self._scene, self._layers, self._housing = scene, layers, housing
 
     def clear(self, truth: History, time: int, start: Floats, sights: Floats) -> Bools:
-        """Whether nothing lies along each unit sight line."""
+        """Return whether nothing lies along each unit sight line."""
         clear: Bools = np.isinf(self._cast(truth, time, start + _LIFT, sights).distance)
         return clear
 
     def detours(self, truth: History, time: int, antenna: Floats, sights: Floats) -> Floats:
-        """For each sight line, how much longer its shortest reflected path is; inf for none."""
+        """Return how much longer each sight line's shortest reflected path is, or inf for none."""
         antenna, detours = antenna + _LIFT, np.full(len(sights), np.inf)
         normals = self._planes(truth, time, antenna)
         facing = sights @ normals.T
@@ -66,7 +68,10 @@ class Paths:
         return detours
 
     def _planes(self, truth: History, time: int, antenna: Floats) -> Floats:
-        """The normals of those that fill most of the sky. Parallel planes mirror alike."""
+        """Return the normals of the planes that fill most of the sky.
+
+        Parallel planes mirror alike, so they count as one.
+        """
         hits = self._cast(truth, time, antenna, _FAN)
         assert hits.normals is not None
         normals: Floats = hits.normals[np.isfinite(hits.distance)].astype(float)

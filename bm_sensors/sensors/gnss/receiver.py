@@ -18,6 +18,8 @@ _RTK_PDOP = 6.0
 
 
 class Fix(IntEnum):
+    """The state of a receiver's solution, from worst to best."""
+
     NO_FIX = 0
     SINGLE = 1
     SBAS = 2
@@ -26,7 +28,7 @@ class Fix(IntEnum):
 
 
 class Sky(NamedTuple):
-    """One row a satellite."""
+    """How each satellite's signal reaches the antenna, with a row for each satellite."""
 
     sights: Floats
     direct: Bools
@@ -36,6 +38,8 @@ class Sky(NamedTuple):
 
 
 class Epoch(NamedTuple):
+    """What a receiver makes of the sky at one capture."""
+
     fix: Fix
     strength: Floats  # C/N0 in dB-Hz; 0 where not tracked
     position: Solution | None
@@ -43,7 +47,7 @@ class Epoch(NamedTuple):
 
 
 class _Timer:
-    """Whether conditions have held for `wait`, with gaps of up to `grace`."""
+    """Tells whether conditions have held for `wait` seconds, with gaps of up to `grace`."""
 
     def __init__(self, wait: float, grace: float, running: bool) -> None:
         self._wait, self._grace = wait, grace
@@ -59,7 +63,7 @@ class _Timer:
 
 
 class Receiver:
-    """`best` is the state that its corrections allow."""
+    """The state machine of a receiver. `best` is the state that its corrections allow."""
 
     def __init__(self, settings: ReceiverSettings, best: Fix, two_antennas: bool) -> None:
         self._settings, self._best, self._two_antennas = settings, best, two_antennas
@@ -71,12 +75,13 @@ class Receiver:
         self._heading = _Timer(settings.convergence_time, 0, running)
 
     def update(self, now: float, sky: Sky) -> Epoch:
+        """Return the solution at `now` seconds, and remember what is tracked."""
         settings, amplitude = self._settings, 10 ** (-self._loss / 20)
-        heard = sky.direct | np.isfinite(sky.detour)
-        awake = now >= (settings.start_up_time or 0)
-        tracked = self._tracking.update(now, heard) & heard & awake
+        received = sky.direct | np.isfinite(sky.detour)
+        started = now >= (settings.start_up_time or 0)
+        tracked = self._tracking.update(now, received) & received & started
         strength = np.where(tracked, 36 + 14 * sky.sights[:, 2] - self._loss * ~sky.direct, 0)
-        corrected = awake and not any(a <= now < b for a, b in settings.correction_outages)
+        corrected = started and not any(a <= now < b for a, b in settings.correction_outages)
 
         fix, position, baseline = Fix.SINGLE, None, None
         if self._best == Fix.SBAS and self._sbas.update(now, sky.sbas and corrected) and corrected:

@@ -23,6 +23,8 @@ _OUTLIER = 3.0  # standard deviations
 
 
 class Solution(NamedTuple):
+    """A least-squares solution, as the errors that the ranges' errors cause in the position."""
+
     used: Bools
     dop: Floats  # horizontal, vertical and position
     bias: Floats  # east, north and up, from reflections
@@ -30,9 +32,13 @@ class Solution(NamedTuple):
 
 
 def solve(sights: Floats, usable: Bools, stddev: Floats, bias: Floats) -> Solution | None:
-    """None where the geometry gives no fix. Ranges whose bias stands out are left out."""
+    """Return the solution, or None where the geometry gives no fix.
+
+    Ranges whose bias stands out are left out.
+    """
     used = usable.copy()
-    while len(rows := np.flatnonzero(used)) >= 4:
+    while used.sum() >= 4:
+        rows = np.flatnonzero(used)
         G = np.column_stack((-sights[rows], np.ones(len(rows))))
         variances = np.linalg.inv(G.T @ G + 1e-12 * np.eye(4)).diagonal()
         squares = np.array((variances[:2].sum(), variances[2], variances[:3].sum()))
@@ -55,8 +61,11 @@ def solve(sights: Floats, usable: Bools, stddev: Floats, bias: Floats) -> Soluti
 
 
 def code_errors(direct: Bools, detour: Floats, amplitude: float) -> Floats:
-    """A reflection alone adds its whole detour. Beside the direct signal it pulls an early-late
-    correlator by αδ·cos φ / (1 + α·cos φ), up to a limit, and not at all from a chip away."""
+    """Return the error that a reflection causes in each satellite's code range, in metres.
+
+    A reflection alone adds its whole detour. Beside the direct signal it pulls an early-late
+    correlator by αδ·cos φ / (1 + α·cos φ), up to a limit, and not at all from a chip away.
+    """
     detour = np.where(np.isfinite(detour), detour, 0)
     echo = amplitude * np.cos(2 * np.pi * detour / _WAVELENGTH)
     pull = echo * np.minimum(detour / (1 + echo), _CORRELATOR) * (detour < _CHIP)
@@ -64,7 +73,7 @@ def code_errors(direct: Bools, detour: Floats, amplitude: float) -> Floats:
 
 
 def carrier_errors(detour: Floats, amplitude: float) -> Floats:
-    """The phase of the sum of a direct signal and its reflection, in metres."""
+    """Return the phase of the sum of a direct signal and its reflection, in metres."""
     phase = 2 * np.pi * np.where(detour < _CHIP, detour, 0) / _WAVELENGTH
     shift: Floats = np.arctan2(amplitude * np.sin(phase), 1 + amplitude * np.cos(phase))
     return shift * _WAVELENGTH / (2 * np.pi)

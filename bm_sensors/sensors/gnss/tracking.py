@@ -30,9 +30,10 @@ _CODE, _CARRIER = np.sqrt((0.7, 0.29, 0.01)), np.sqrt((0, 0.8, 0.2))
 
 
 class Tracking:
-    """It takes one capture a call. Its signals hold `baseline` where there is a second antenna.
+    """The satellites' part in each hook of a GNSS sensor, for one capture a call.
 
-    `housings` has one for each antenna.
+    Its signals hold `baseline` where there is a second antenna. `housings` has one for each
+    antenna.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Tracking:
         self._lowest = math.sin(math.radians(settings.mask_deg))
 
     def restart(self, period: float, two_antennas: bool) -> None:
+        """Start the receiver and the satellites' errors afresh."""
         settings = self._settings
         self._receiver = Receiver(settings, self._best, two_antennas)
         slow, near = (
@@ -67,7 +69,8 @@ class Tracking:
         )
         white = NoiseSettings(stddev=[1.0])
         terms = {"atmosphere": slow, "multipath": near, "code": white, "doppler": white}
-        terms |= {"baseline multipath": near, "baseline": white} if two_antennas else {}
+        if two_antennas:
+            terms |= {"baseline multipath": near, "baseline": white}
         channel = Channel.for_each(self.names, "range", "m")
         self._terms = [
             Noise(term, channel, period, self._key.child("satellites", name))
@@ -75,6 +78,7 @@ class Tracking:
         ]
 
     def outputs(self) -> tuple[Output, ...]:
+        """Describe what `values` gives."""
         each = (len(self.names),)
         return (
             Output("dop", "horizontal, vertical, position", "float64", (3,)),
@@ -85,6 +89,7 @@ class Tracking:
         )
 
     def open_sky(self, antenna: Floats, time: int) -> Signals:
+        """Return each satellite's direction and whether it is above the mask, with no scene."""
         sources = np.vstack((self._orbits.at(time / SECOND), self._orbits.geostationary))
         offsets = sources - antenna
         sights = offsets / np.sqrt((offsets * offsets).sum(1))[:, None]
@@ -94,6 +99,7 @@ class Tracking:
         return {name: row[None] for name, row in rows.items()}
 
     def obstruct(self, signals: Signals, truth: History, time: int) -> Signals:
+        """Return the signals with the satellites that the scene hides or reflects."""
         # Signals are east, north and up, and rays are cast along the world's axes.
         antenna = np.append(signals["horizontal"], signals["vertical"]) @ self._R_EW
         above = signals["direct"][0]
@@ -108,7 +114,7 @@ class Tracking:
         return signals | found
 
     def solve(self, signals: Signals, time: int) -> Signals:
-        """The state, and the errors that reflections cause."""
+        """Return the signals with the receiver's state, and the errors that reflections cause."""
         rows = (signals[name][0, :-1] for name in ("sights", "direct", "detour", "second"))
         sights, direct, detour, second = rows
         sky = Sky(sights, direct, detour, second, bool(signals["direct"][0, -1]))
@@ -128,6 +134,7 @@ class Tracking:
         return signals
 
     def add_noise(self, signals: Signals, captures: Captures) -> Signals:
+        """Return the signals with the satellites' random errors, and their covariances."""
         if "spread" not in signals:
             return signals
         zeros = np.zeros((1, len(self.names)))
@@ -148,6 +155,7 @@ class Tracking:
         return signals
 
     def values(self, signals: Signals) -> Signals:
+        """Return the dilution of precision, and each satellite's direction, strength and use."""
         east, north, up = signals["sights"][:, :-1].transpose(2, 0, 1)
         return {
             "dop": signals.get("dop", np.full((1, 3), np.inf)),

@@ -1,4 +1,4 @@
-"""The parts of an IMU that distort what it feels. With T its temperature above the reference:
+"""The parts of an IMU that distort what it measures. With T its temperature above the reference:
 
 reading = (1 + s·T)·M·filtered + G·(specific force) + d·T
 τ·Ṫ = air + self-heating − T
@@ -26,8 +26,8 @@ _INNER_RATE = 1000  # Hz, that of the dynamics
 _MAX_INNER = 200  # inner samples a period
 
 
-class Triad:
-    """One unit's three axes."""
+class TriadErrors:
+    """The fixed errors of one unit's gyro or accelerometer, given or drawn from the seed."""
 
     def __init__(self, settings: TriadSettings, channel: Channel, key: RandomKey) -> None:
         def drawn(term: str, stddev: float, *shape: int) -> Floats:
@@ -43,54 +43,62 @@ class Triad:
         matrix += drawn("scale", settings.scale_stddev, 3) * identity
         matrix += drawn("cross_axis", settings.cross_axis_stddev, 3, 3) * (1 - identity)
         self._matrix = None if (matrix == identity).all() else matrix
-        tied = np.zeros((3, 3))
+        g_sensitivity = np.zeros((3, 3))
         if isinstance(settings, GyroSettings):
-            tied += settings.g_sensitivity or 0
-            tied += drawn("g_sensitivity", settings.g_sensitivity_stddev, 3, 3)
-        self._tied = tied if tied.any() else None
+            g_sensitivity += settings.g_sensitivity or 0
+            g_sensitivity += drawn("g_sensitivity", settings.g_sensitivity_stddev, 3, 3)
+        self._g_sensitivity = g_sensitivity if g_sensitivity.any() else None
         self.drift = axes("temperature_drift") + drawn(
             "drift", settings.temperature_drift_stddev, 3
         )
-        stretch = axes("temperature_scale_ppm") * 1e-6
-        self._stretch = stretch if stretch.any() else None
+        scale_slope = axes("temperature_scale_ppm") * 1e-6
+        self._scale_slope = scale_slope if scale_slope.any() else None
 
-    def read(self, values: Floats, force: Floats, warmth: Floats | None) -> Floats:
-        """`warmth` is a column of kelvins above the reference."""
+    def read(self, values: Floats, force: Floats, excess_temperature: Floats | None) -> Floats:
+        """Return the values with these errors.
+
+        `force` is the specific force, and `excess_temperature` a column of kelvins above the
+        reference.
+        """
         if self._matrix is not None:
             values = rotate(self._matrix, values)
-        if warmth is not None:
-            values = values if self._stretch is None else values * (1 + self._stretch * warmth)
-            values = values + self.drift * warmth
-        return values if self._tied is None else values + rotate(self._tied, force)
+        if excess_temperature is not None:
+            if self._scale_slope is not None:
+                values = values * (1 + self._scale_slope * excess_temperature)
+            values = values + self.drift * excess_temperature
+        if self._g_sensitivity is not None:
+            values = values + rotate(self._g_sensitivity, force)
+        return values
 
 
-class Warmth:
-    """Kelvins above the reference, from the air's temperature at successive samples."""
+class ExcessTemperature:
+    """Follows the IMU's temperature, which lags behind the air's."""
 
     def __init__(self, settings: ImuThermalSettings, period: float) -> None:
         self._heating, self._reference = settings.self_heating, settings.reference_c
-        self._pull = -math.expm1(-period / settings.time_constant) if settings.time_constant else 1
+        self._gain = -math.expm1(-period / settings.time_constant) if settings.time_constant else 1
         self._now: float | None = None
 
     def __call__(self, air: Floats) -> Floats:
-        levels, pull, heating = air.tolist(), self._pull, self._heating
-        reference = self._reference = levels[0] if self._reference is None else self._reference
-        known = self._now is not None
+        """Return a column of kelvins above the reference, from the air's °C at each sample."""
+        levels, gain, heating = air.tolist(), self._gain, self._heating
+        if self._reference is None:
+            self._reference = levels[0]
         own = list(
-            accumulate(levels, lambda t, level: t + pull * (level + heating - t), initial=self._now)
+            accumulate(levels, lambda t, level: t + gain * (level + heating - t), initial=self._now)
         )
         self._now = own[-1]
-        excess: Floats = np.array(own[known:]) - reference
+        excess: Floats = np.array(own[-len(levels) :]) - self._reference
         return excess[:, None]
 
 
 def inner_count(rate: float) -> int:
-    """How many times a period the filter is fed, so that it acts before any aliasing."""
+    """Return how many times a period the filter is fed, so that it acts before any aliasing."""
     return min(math.ceil(_INNER_RATE / rate), _MAX_INNER)
 
 
 def inner_times(captures: Captures, count: int) -> Ints:
-    """Spread over the period that ends with each capture."""
+    """Return `count` times for each capture, spread over the period that ends with it."""
     if count == 1:
         return captures.end
     before = np.arange(count - 1, -1, -1) * int(captures.period * SECOND / count)
@@ -103,25 +111,25 @@ class Bandwidth:
 
     def __init__(self, bandwidth_hz: float, rate: float) -> None:
         self._count = inner_count(rate)
-        self._smooth = LowPass(bandwidth_hz, 1 / (rate * self._count))
-        self._impacts = LowPass(bandwidth_hz, 1 / rate)
-        self._impacts(np.zeros((1, 3)))
-        self._struck = False
+        self._motion_filter = LowPass(bandwidth_hz, 1 / (rate * self._count))
+        self._impact_filter = LowPass(bandwidth_hz, 1 / rate)
+        self._impact_filter(np.zeros((1, 3)))
+        self._had_impact = False
         self._last: Floats | None = None
 
-    def __call__(self, inner: Floats, jolts: Floats | None, captures: Captures) -> Floats:
-        filtered, count = self._smooth(inner), self._count
-        rows = (
-            self._average(filtered, captures) if captures.length else filtered[count - 1 :: count]
-        )
+    def __call__(self, inner: Floats, impacts: Floats | None, captures: Captures) -> Floats:
+        filtered, count = self._motion_filter(inner), self._count
+        rows = filtered[count - 1 :: count]
+        if captures.length:
+            rows = self._average(filtered, captures)
         # Filtered at the sample rate, an impact keeps its whole Δv whenever it falls.
-        self._struck |= jolts is not None
-        if not self._struck:
+        self._had_impact |= impacts is not None
+        if not self._had_impact:
             return rows + 0.0  # which turns −0 into 0, as the sum below does
-        return rows + self._impacts(np.zeros_like(rows) if jolts is None else jolts)
+        return rows + self._impact_filter(np.zeros_like(rows) if impacts is None else impacts)
 
     def _average(self, filtered: Floats, captures: Captures) -> Floats:
-        """Of the line through the rows, over each capture's integration time."""
+        """Return the mean of the line through the rows, over each integration time."""
         count, share = self._count, captures.length / (captures.period * SECOND)
         rows = np.concatenate((filtered[:1] if self._last is None else self._last, filtered))
         self._last = filtered[-1:]

@@ -21,6 +21,8 @@ _LEVEL = np.array([0.0, 0, 0, 1]).tobytes()
 
 
 class ImuMessages(MessageBuilder[Imu]):
+    """Builds a `sensor_msgs/Imu` from a template, as IMUs send the most messages."""
+
     message_type = "sensor_msgs/msg/Imu"
 
     def __init__(self, sensor: Imu, codec: Codec) -> None:
@@ -41,11 +43,11 @@ class ImuMessages(MessageBuilder[Imu]):
 
 @lru_cache(maxsize=1024)
 def _frame_bytes(codec: Codec, frame: str) -> bytes:
-    return codec.between(ImuMessages.message_type, frame, struct.calcsize(_BODY))
+    return codec.template(ImuMessages.message_type, frame, struct.calcsize(_BODY))
 
 
 class _Template:
-    """What the messages with the same frame and variances share."""
+    """The bytes that the messages with the same frame and variances share."""
 
     def __init__(self, codec: Codec, first: Measurement) -> None:
         self.variance = first.variance

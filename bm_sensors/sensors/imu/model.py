@@ -11,7 +11,6 @@ the samples still integrate to the true path.
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from transforms3d.euler import euler2quat, mat2euler
@@ -24,7 +23,13 @@ from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.interfaces import Annotating
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
-from bm_sensors.sensors.imu.errors import Bandwidth, Triad, Warmth, inner_count, inner_times
+from bm_sensors.sensors.imu.errors import (
+    Bandwidth,
+    ExcessTemperature,
+    TriadErrors,
+    inner_count,
+    inner_times,
+)
 from bm_sensors.sensors.imu.settings import ImuSettings
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -35,22 +40,24 @@ _COMPASS_RPY = {"enu": (0, 0, 0), "ned": (math.pi, 0, math.pi / 2), "nwu": (0, 0
 
 
 def normal_gravity(latitude: float) -> float:
-    """On the WGS 84 ellipsoid, by Somigliana's formula."""
+    """Return gravity on the WGS 84 ellipsoid at a latitude in radians, by Somigliana's formula."""
     s = math.sin(latitude) ** 2
     return 9.7803253359 * (1 + 0.00193185265241 * s) / math.sqrt(1 - 0.00669437999014 * s)
 
 
 class Imu(Sensor[ImuSettings], Annotating):
-    datasheet = Datasheet(truth_dependencies=("pose", "velocity", "acceleration", "impacts"))
+    """An inertial measurement unit, which can also report its orientation."""
 
     def __init__(self, settings: ImuSettings, context: SensorContext) -> None:
         super().__init__(settings, context)
         self.channels = (Channel("gyro", "rad/s", 3), Channel("accel", "m/s^2", 3))
         self._blocks = {"gyro": settings.gyro, "accel": settings.accel}
-        key, self._triads = context.key.child("calibration"), {}
+        key = context.key.child("calibration")
+        self._triads = {}
         for channel in self.channels:
-            with under(name := channel.name):
-                self._triads[name] = Triad(self._blocks[name], channel, key.child(name))
+            name = channel.name
+            with under(name):
+                self._triads[name] = TriadErrors(self._blocks[name], channel, key.child(name))
         if settings.orientation:
             self.channels += (Channel("orientation", "rad", 3),)
         drawn = key.child("heading").generator().standard_normal()
@@ -60,14 +67,17 @@ class Imu(Sensor[ImuSettings], Annotating):
         self._filtered = calibrated and any(b.bandwidth_hz for b in self._blocks.values())
         self._inner = inner_count(settings.rate)
         self._place_on_earth()
-        self._declare(calibrated)
+        self.datasheet = self._datasheet(calibrated)
+        biased = settings.calibration.bias or any(n.biases() for n in settings.noise.values())
+        if biased or self._thermal:
+            self.annotations = ("bias",)
         unused = settings.given("orientation_reference", "reference_rpy")
         if unused and not settings.orientation:
             self.warnings = (f"{', '.join(unused)}: no effect without orientation: true",)
 
     def _place_on_earth(self) -> None:
         settings, place = self.settings, self.context.georeference
-        self._spin: Floats | None = None
+        self._earth_rate: Floats | None = None
         self._gravity: float | None = None  # at z = 0
         wanted = {"earth_rate": settings.earth_rate, "gravity": settings.gravity == "wgs84"}
         for key in filter(wanted.get, wanted):
@@ -76,54 +86,43 @@ class Imu(Sensor[ImuSettings], Annotating):
             latitude = math.radians(place.latitude_deg)
             if key == "earth_rate":
                 axis = np.array((0, math.cos(latitude), math.sin(latitude)))
-                self._spin = _EARTH_RATE * axis @ place.R_EW
+                self._earth_rate = _EARTH_RATE * axis @ place.R_EW
             elif place.altitude > 50_000:
                 raise setting_error("wgs84 gravity holds only to an altitude of 50 km", key)
             else:
                 self._gravity = normal_gravity(latitude) - _FREE_AIR * place.altitude
 
-    def _declare(self, calibrated: bool) -> None:
+    def _datasheet(self, calibrated: bool) -> Datasheet:
         settings = self.settings
         blocks = {**self._blocks, "heading": settings.heading}
         given = {name: block.model_dump(exclude_defaults=True) for name, block in blocks.items()}
-        self.datasheet = replace(
-            self.datasheet, own_stages=("calibration",) if any(given.values()) else ()
+        randomness = tuple(
+            f"{name}: {term.removesuffix('_stddev').replace('_', ' ')} drawn once, {size:g}"
+            for name, terms in given.items()
+            for term, size in terms.items()
+            if calibrated and term.endswith("_stddev")
         )
-        self.datasheet = replace(
-            self.datasheet,
-            randomness=tuple(
-                f"{name}: {term.removesuffix('_stddev').replace('_', ' ')} drawn once, {size:g}"
-                for name, terms in given.items()
-                for term, size in terms.items()
-                if calibrated and term.endswith("_stddev")
-            ),
-        )
-        self.datasheet = replace(
-            self.datasheet, environment_dependencies=("gravity",) * (self._gravity is None)
-        )
-        self.datasheet = replace(
-            self.datasheet,
-            environment_dependencies=self.datasheet.environment_dependencies
-            + ("temperature_c",) * self._thermal,
-        )
-        biased = settings.calibration.bias or any(n.biases() for n in settings.noise.values())
-        self.annotations = ("bias",) if biased or self._thermal else ()
+        environment = []
+        if self._gravity is None:
+            environment.append("gravity")
+        if self._thermal:
+            environment.append("temperature_c")
         world = "turns with the Earth" if settings.earth_rate else "does not rotate"
-        self.datasheet = replace(
-            self.datasheet,
-            envelope=(
-                f"a rigid mount, in a flat world that {world}",
-                *(
-                    f"{name} signals up to {block.bandwidth_hz:g} Hz"
-                    for name, block in self._blocks.items()
-                    if self._filtered and block.bandwidth_hz
-                ),
-                "no non-linearity, and no vibration but that of the world's mechanics",
-            ),
+        envelope = [f"a rigid mount, in a flat world that {world}"]
+        for name, block in self._blocks.items():
+            if self._filtered and block.bandwidth_hz:
+                envelope.append(f"{name} signals up to {block.bandwidth_hz:g} Hz")
+        envelope.append("no non-linearity, and no vibration but that of the world's mechanics")
+        return Datasheet(
+            truth_dependencies=("pose", "velocity", "acceleration", "impacts"),
+            environment_dependencies=tuple(environment),
+            envelope=tuple(envelope),
+            randomness=randomness,
+            own_stages=("calibration",) if any(given.values()) else (),
         )
 
     def restart(self) -> None:
-        self._warmth = Warmth(self.settings.thermal, 1 / self.settings.rate)
+        self._temperature = ExcessTemperature(self.settings.thermal, 1 / self.settings.rate)
         self._filters = {
             name: Bandwidth(block.bandwidth_hz, self.settings.rate)
             for name, block in self._blocks.items()
@@ -135,19 +134,20 @@ class Imu(Sensor[ImuSettings], Annotating):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         signals: Signals = {}
         if self._filtered:
-            gyro, accel, R_WS = self._feel(truth, mount, inner_times(captures, self._inner))
+            gyro, accel, R_WS = self._motion(truth, mount, inner_times(captures, self._inner))
             signals = {"gyro_inner": gyro, "accel_inner": accel}
             gyro, accel, R_WS = (x[self._inner - 1 :: self._inner] for x in (gyro, accel, R_WS))
         if captures.length or not self._filtered:
-            gyro, accel, R_WS = self._feel(truth, mount, captures.instants())
+            gyro, accel, R_WS = self._motion(truth, mount, captures.instants())
             each = len(R_WS) // len(captures.start)
             gyro, accel, R_WS = captures.mean(gyro), captures.mean(accel), R_WS[each // 2 :: each]
-        if jumps := truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1])):
-            signals["jolts"] = jolts = np.zeros_like(accel)
+        jumps = truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1]))
+        if jumps:
+            signals["impacts"] = impacts = np.zeros_like(accel)
             for time, jump in jumps:
                 row = captures.first_after(time)
-                jolts[row] += unrotate(R_WS[row], jump) / captures.period
-            accel = np.where(jolts == 0, accel, accel + jolts)
+                impacts[row] += unrotate(R_WS[row], jump) / captures.period
+            accel = np.where(impacts == 0, accel, accel + impacts)
         if self.settings.orientation:
             if mount not in self._references:
                 self._references[mount] = self._reference(R_WS[0])
@@ -156,7 +156,7 @@ class Imu(Sensor[ImuSettings], Annotating):
         return signals | {"gyro": gyro, "accel": accel}
 
     def _reference(self, first: Floats) -> Floats:
-        """The axes that the orientation is given in. `first` is the first attitude."""
+        """Return the axes that the orientation is given in. `first` is the first attitude."""
         settings, place = self.settings, self.context.georeference
         R_WR: Floats = np.eye(3)
         if settings.orientation_reference == "start":
@@ -167,31 +167,36 @@ class Imu(Sensor[ImuSettings], Annotating):
                 R_WR = place.R_EW.T @ R_WR
         return R_WR @ Pose.from_rpy(rpy=settings.reference_rpy or (0, 0, 0)).rotation
 
-    def _feel(self, truth: History, mount: Anchor, times: Ints) -> tuple[Floats, Floats, Floats]:
+    def _motion(self, truth: History, mount: Anchor, times: Ints) -> tuple[Floats, Floats, Floats]:
+        """Return the angular velocity, the specific force and the attitude at each time."""
         state = truth.state(mount, times)
         gyro, force = state.angular_velocity, state.acceleration.copy()
         if self._gravity is None:
             force[:, 2] += truth.environment("gravity", times)
         else:
             force[:, 2] += self._gravity - _FREE_AIR * state.position[:, 2]
-        if self._spin is not None:
-            force += 2 * cross(self._spin, state.velocity)
-            gyro = gyro + unrotate(state.rotation, self._spin)
+        if self._earth_rate is not None:
+            force += 2 * cross(self._earth_rate, state.velocity)
+            gyro = gyro + unrotate(state.rotation, self._earth_rate)
         return gyro, unrotate(state.rotation, force), state.rotation
 
     def calibrate(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Apply the bandwidth, each triad's errors, and the drift of the heading."""
         if not self.datasheet.own_stages:
             return signals
-        signals, warmth = dict(signals), None
+        signals = dict(signals)
+        excess_temperature = None
         for name, low_pass in self._filters.items():
-            jolts = signals.get("jolts") if name == "accel" else None
-            signals[name] = low_pass(signals[f"{name}_inner"], jolts, captures)
+            impacts = signals.get("impacts") if name == "accel" else None
+            signals[name] = low_pass(signals[f"{name}_inner"], impacts, captures)
         if self._thermal:
-            warmth = self._warmth(truth.environment("temperature_c", captures.start))
-            signals["warmth"] = warmth
+            excess_temperature = self._temperature(
+                truth.environment("temperature_c", captures.start)
+            )
+            signals["excess_temperature"] = excess_temperature
         force = signals["accel"]
         for name, triad in self._triads.items():
-            signals[name] = triad.read(signals[name], force, warmth)
+            signals[name] = triad.read(signals[name], force, excess_temperature)
         if self._yaw_rate or self.settings.heading.reference == "start":
             signals["orientation"] = angles = signals["orientation"].copy()
             if self._zero_yaw is None:
@@ -203,12 +208,17 @@ class Imu(Sensor[ImuSettings], Annotating):
     def annotate(
         self, name: str, signals: Signals, truth: History, mount: Anchor, captures: Captures
     ) -> Signals:
-        warmth = signals.get("warmth", 0.0)
-        return {n: signals[f"{n}_bias"] + t.drift * warmth for n, t in self._triads.items()}
+        """Return the true bias of the gyro and of the accelerometer."""
+        excess_temperature = signals.get("excess_temperature", 0.0)
+        return {
+            n: signals[f"{n}_bias"] + t.drift * excess_temperature for n, t in self._triads.items()
+        }
 
     def outputs(self) -> tuple[Output, ...]:
-        attitude = (Output("quaternion", "xyzw", "float64", (4,), (-1, 1)),)
-        return super().outputs() + (attitude if self.settings.orientation else ())
+        outputs = super().outputs()
+        if self.settings.orientation:
+            outputs += (Output("quaternion", "xyzw", "float64", (4,), (-1, 1)),)
+        return outputs
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
         values = super().values(signals, captures)

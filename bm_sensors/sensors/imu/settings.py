@@ -44,6 +44,7 @@ class TriadSettings(Settings):
 
     @property
     def thermal(self) -> bool:
+        """Whether any of its errors depends on temperature."""
         slopes = (*(self.temperature_drift or ()), *(self.temperature_scale_ppm or ()))
         return any(slopes) or bool(self.temperature_drift_stddev)
 
@@ -98,7 +99,7 @@ class ImuSettings(SensorSettings):
     heading: HeadingSettings = HeadingSettings()
     """Part of the calibration stage."""
     earth_rate: bool = False
-    """Also feel the Earth's rotation and its Coriolis force. Needs `georeference`."""
+    """Also sense the Earth's rotation and its Coriolis force. Needs `georeference`."""
     gravity: Literal["environment", "wgs84"] = "environment"
     """`wgs84` takes it from latitude and height. Needs `georeference`."""
 

@@ -13,10 +13,12 @@ from bm_sensors.sensors.lidar.settings import Layout
 
 
 class Field(NamedTuple):
+    """One field of a point: its name, NumPy type and byte offset, and what it holds."""
+
     name: str
     type: str
     offset: int
-    source: str  # what the encoder fills it with
+    source: str  # what the message builder fills it with
 
 
 def _fields(*rows: tuple[str, str, int, str]) -> tuple[Field, ...]:
@@ -85,10 +87,14 @@ CUSTOM_DEFINITIONS = {
 
 
 def point_type(layout: Layout, exact: bool) -> tuple[np.dtype[Any], tuple[Field, ...]]:
-    """Unless `exact`, the default layout's fields follow wherever this one lacks them."""
+    """Return the NumPy type of a layout's point, and its fields.
+
+    Unless `exact`, the default layout's fields follow wherever this one lacks them.
+    """
     fields, size = _LAYOUTS[layout]
-    for common in () if exact or layout == "livox_custom" else _LAYOUTS["velodyne"][0]:
-        if all(field.name != common.name for field in fields):
+    extend = not exact and layout != "livox_custom"
+    for common in _LAYOUTS["velodyne"][0]:
+        if extend and all(field.name != common.name for field in fields):
             end = fields[-1].offset + np.dtype(fields[-1].type).itemsize
             fields += (common._replace(offset=end),)
             size = max(size, end + np.dtype(common.type).itemsize)

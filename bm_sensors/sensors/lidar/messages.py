@@ -24,7 +24,11 @@ _LABELLED = np.dtype([*((axis, "<f4") for axis in "xyz"), ("instance", "<i4"), (
 
 
 class LidarMessages(MessageBuilder[Lidar]):
-    """A scan and an organized cloud keep a slot for every ray. Other clouds are in firing order."""
+    """Builds a LiDAR's `LaserScan`, point cloud and labels.
+
+    A `LaserScan` and an organized cloud keep a slot for every ray. Other clouds hold only the
+    returns, in firing order.
+    """
 
     def __init__(self, sensor: Lidar, codec: Codec) -> None:
         super().__init__(sensor, codec)
@@ -53,9 +57,13 @@ class LidarMessages(MessageBuilder[Lidar]):
             for name, definition in CUSTOM_DEFINITIONS.items():
                 self.codec.define(name, definition)
         self._grid = None
-        if cloud.layout in ("ouster", "gazebo") if cloud.organized is None else cloud.organized:
+        organized = cloud.organized
+        if organized is None:
+            organized = cloud.layout in ("ouster", "gazebo")
+        if organized:
             slots = self._slots(cloud.layout)
-            self._grid, self._order = (slots.shape[0], slots.shape[1]), slots.ravel()
+            self._grid = (slots.shape[0], slots.shape[1])
+            self._order = slots.ravel()
         point, fields = point_type(cloud.layout, cloud.exact)
         self._points = np.zeros((*sensor.scanner.shape, len(sensor.shape) - 1), point)
         fixed = self._fixed_values()
@@ -115,7 +123,7 @@ class LidarMessages(MessageBuilder[Lidar]):
         )
 
     def _cloud(self, header: Message, points: Array, ranges: Array) -> bytes:
-        """Serialised here, which copies the points once and not three times."""
+        """Return a cloud's bytes. Serialising it here copies the points once, not three times."""
         kept, step = self._published(points, ranges), points.itemsize
         height, width = self._grid or (1, len(kept))
         empty = self.codec.types[_CLOUD](
@@ -143,14 +151,19 @@ class LidarMessages(MessageBuilder[Lidar]):
         return self._described[point]
 
     def _published(self, points: Array, ranges: Array) -> Array:
-        """Opaque points are copied whole, padding included, and several times faster."""
+        """Return the points to publish, in order, as opaque bytes.
+
+        Those are copied whole, padding included, and several times faster than fields.
+        """
         opaque = points.reshape(-1).view(f"V{points.itemsize}")
         if self._grid is None:
             return opaque[np.isfinite(ranges).ravel()]
-        return opaque if self._order is None else opaque.take(self._order)
+        if self._order is None:
+            return opaque
+        return opaque.take(self._order)
 
     def _slots(self, layout: str) -> Ints:
-        """The ray in each slot of an organized cloud."""
+        """Return the index of the ray in each slot of an organized cloud."""
         scanner = self.sensor.scanner
         rays = np.arange(math.prod(self.sensor.shape)).reshape(*scanner.shape, -1)
         rising = scanner.ring.argsort()

@@ -19,28 +19,35 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.sensors.lidar.scanner import Scanner
 from bm_sensors.sensors.lidar.settings import LidarSettings
-from bm_sensors.sensors.optical.echoes import LaserEchoes, merged
+from bm_sensors.sensors.optical.echoes import LaserEchoes, merge_echoes
 from bm_sensors.sensors.optical.model import OpticalSensor
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
 
 class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
-    """Its arrays run over columns, then lasers in firing order, then the two returns of `dual`."""
+    """A spinning or nodding LiDAR, whose capture is one scan.
+
+    Its arrays run over columns, then lasers in firing order, then the two returns of `dual`.
+    """
 
     largest_block = 1
 
     def __init__(self, settings: LidarSettings, context: SensorContext) -> None:
         super().__init__(settings, context, intensity_scale=settings.intensity_scale)
         self.scanner = scanner = context.once("scanner", lambda: Scanner(settings))
-        self.returns, self.warnings = settings.returns, scanner.warnings
-        self.capture_share, self.pulses = scanner.share, math.prod(scanner.shape)
-        self.shape: tuple[int, ...] = scanner.shape + (2,) * (settings.returns == "dual")
+        self.returns = settings.returns
+        self.warnings = scanner.warnings
+        self.capture_share = scanner.share
+        self.pulses = math.prod(scanner.shape)
+        self.shape: tuple[int, ...] = scanner.shape
+        if settings.returns == "dual":
+            self.shape += (2,)
         layout = settings.cloud.layout
         if layout.startswith(("ouster", "livox")) and (
             self.shape[1] > 256 or scanner.length >= 2**32
         ):
-            cause = f"the fields of {layout} hold at most 256 lasers and a sweep of 4.29 s"
+            cause = f"the fields of {layout} hold at most 256 lasers and a scan of 4.29 s"
             raise setting_error(cause, "cloud", "layout")
         values = math.prod(self.shape)
         self.channels = (
@@ -79,12 +86,12 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         scanner, start = self.scanner, int(captures.start[0])
         times = start + scanner.column_times
-        beams = scanner.carried(scanner.rays(start), truth, mount, times)
+        beams = scanner.moving_beams(scanner.rays(start), truth, mount, times)
         labelled = "labels" in captures.request.annotations
         echoes = self.tracer.trace(truth, mount, times, beams, labelled).reshape(self.pulses, -1)
         if echoes.distance.shape[1] > 1:
-            echoes = merged(echoes, self.settings.beam.separation, 1 / scanner.rays_per_beam)
-        return self.report(echoes.reshape(1, self.pulses, -1))
+            echoes = merge_echoes(echoes, self.settings.beam.separation, 1 / scanner.rays_per_beam)
+        return self.signals_of(echoes.reshape(1, self.pulses, -1))
 
     def pool(self, values: Floats, found: Bools) -> Floats:
         return values.reshape(1, -1)
@@ -98,6 +105,7 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
     def annotate(
         self, name: str, signals: Signals, truth: History, mount: Anchor, captures: Captures
     ) -> Signals:
+        """Return the instance and the class of each point."""
         values, labels = self.values(signals, captures), self.context.labels
         surface = signals["surface"].reshape(1, *self.shape)
         surface = np.where(np.isfinite(values["range"]), surface, -1)

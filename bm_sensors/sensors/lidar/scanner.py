@@ -27,7 +27,10 @@ _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
 class Rays(NamedTuple):
-    """One scan in the sensor's frame. NumPy is several times faster with the axes first."""
+    """The rays of one scan, in the sensor's frame.
+
+    The axes come first, because NumPy is several times faster that way.
+    """
 
     directions: Floats  # (3, columns, lasers)
     origins: Floats | None  # the same, unless all are 0
@@ -35,21 +38,28 @@ class Rays(NamedTuple):
 
 
 class Scanner:
+    """The firing pattern of a LiDAR: the direction, origin and time of every beam.
+
+    `shape` is (columns, lasers), and `share` is the part of a period that a scan lasts. Times are
+    nanoseconds from the start of the scan.
+    """
+
     def __init__(self, settings: LidarSettings) -> None:
-        self._settings, self._turn = settings, -1 if settings.clockwise else 1
+        self._settings = settings
+        self._turn = -1 if settings.clockwise else 1
         self.warnings: tuple[str, ...] = ()
         beam, pattern = settings.beam, settings.pattern
         self.rays_per_beam = beam.rays if beam.divergence_deg else 1
+        count = settings.laser_count
         if pattern:
             self.columns = max(round(pattern.points_hz / pattern.lasers / settings.rate), 1)
-            self.step_deg, self.share, count = 0.0, 1.0, pattern.lasers
+            self.step_deg = 0.0
+            self.share = 1.0
         else:
             self.columns, step = settings.horizontal.columns(settings.rate)
             self.step_deg = step * self._turn
             self.share = min(round(self.columns * step / 360, 12), 1)
-            fan, listed = settings.vertical, settings.lasers
-            count = len(listed.elevation_deg) if listed else fan.samples if fan else 1
-            if listed and not settings.given("horizontal"):
+            if settings.lasers and not settings.given("horizontal"):
                 self.warnings += (
                     f"nothing says how often its lasers fire, so a turn has {self.columns} "
                     "columns; set horizontal",
@@ -57,7 +67,9 @@ class Scanner:
         key = settings.given("pattern", "lasers", "vertical", "horizontal", "rate")[0]
         check_load(self.columns * count * self.rays_per_beam, settings.rate, key)
         self.shape = (self.columns, count)
-        self.first_deg = getattr(settings.horizontal, "max_deg" if self._turn < 0 else "min_deg")
+        self.first_deg = settings.horizontal.min_deg
+        if settings.clockwise:
+            self.first_deg = settings.horizontal.max_deg
 
         self.length = Sampling(settings, self.share, None).length
         self.column_times: Ints = np.arange(self.columns) * self.length // self.columns
@@ -71,11 +83,11 @@ class Scanner:
         pattern, latest = self._settings.pattern, self._latest
         if latest is None or (pattern and latest[0] != start):
             angles = self._nodding(pattern, start) if pattern else self._spinning()
-            latest = self._latest = (start, self._aimed(*angles))
+            latest = self._latest = (start, self._rays_at(*angles))
         return latest[1]
 
-    def carried(self, rays: Rays, truth: History, mount: Anchor, times: Ints) -> Beams:
-        """The beams in the sensor's frame at their column's time, from where each really fires.
+    def moving_beams(self, rays: Rays, truth: History, mount: Anchor, times: Ints) -> Beams:
+        """Return the beams as they really fire, in the sensor's frame at their column's time.
 
         Within one column, the sensor keeps its velocities and the targets stand still.
         """
@@ -99,15 +111,16 @@ class Scanner:
         return beams
 
     def _lasers(self, count: int) -> tuple[Floats, Floats, Floats, Floats]:
-        """Elevations, azimuths, delays and offsets."""
+        """Return each laser's elevation, azimuth, delay and offset."""
         settings, zeros = self._settings, np.zeros(count)
-        if lasers := settings.lasers:
+        lasers, fan, pattern = settings.lasers, settings.vertical, settings.pattern
+        if lasers:
             elevation, azimuth, delay, offset = map(lasers.each, LasersSettings.model_fields)
             return elevation, azimuth, delay, offset
         elevation, delay = zeros, zeros
-        if fan := settings.vertical:
+        if fan:
             elevation = np.linspace(fan.min_deg, fan.max_deg, count)
-        if pattern := settings.pattern:
+        if pattern:
             elevation = (np.arange(count) - (count - 1) / 2) * pattern.spacing_deg
             delay = np.arange(count) * (self.length / SECOND / self.columns / count)
             if self.columns == 1 and pattern.points_hz < settings.rate * count:
@@ -115,6 +128,7 @@ class Scanner:
         return elevation, zeros, delay, np.zeros((count, 3))
 
     def _within_a_column(self, delay: Floats) -> Floats:
+        """Return the lasers' delays, shortened if they would outlast their column."""
         interval = self.length / SECOND / self.columns
         if delay[-1] < interval or not delay.any():
             return delay
@@ -123,11 +137,11 @@ class Scanner:
                 f"its lasers take {delay[-1] * 1e6:.4g} µs to fire, but its columns are only "
                 f"{interval * 1e6:.4g} µs apart, so their delays are shortened",
             )
-        squeezed: Floats = delay * (interval / delay[-1] * (1 - 1 / max(len(delay), 2)))
-        return squeezed
+        shortened: Floats = delay * (interval / delay[-1] * (1 - 1 / max(len(delay), 2)))
+        return shortened
 
     def _spinning(self) -> tuple[Floats, Floats, Floats]:
-        """The rotor's azimuth and the beam's, and its elevation, in degrees."""
+        """Return the rotor's azimuth, and the beam's azimuth and elevation, in degrees."""
         late = self.delays * self.columns / max(self.length, 1)
         rotor = self.first_deg + self.step_deg * (np.arange(self.columns)[:, None] + late)
         return rotor, rotor + self.azimuth_deg, self.elevation_deg
@@ -142,7 +156,7 @@ class Scanner:
         nod = middle + sway * np.cos(math.tau * (pattern.nod_hz * t % 1))
         return azimuth, azimuth, nod + self.elevation_deg
 
-    def _aimed(self, rotor_deg: Floats, azimuth_deg: Floats, elevation_deg: Floats) -> Rays:
+    def _rays_at(self, rotor_deg: Floats, azimuth_deg: Floats, elevation_deg: Floats) -> Rays:
         azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
         east, north, level, rise = (f(a) for a in (azimuth, elevation) for f in (np.cos, np.sin))
         directions = rays = np.array((level * east, level * north, rise))
@@ -162,7 +176,7 @@ class Scanner:
 
 
 def _spots(count: int, radius: float) -> Floats:
-    """Points that each stand for an equal part of a disc, as complex numbers."""
+    """Return points that each stand for an equal part of a disc, as complex numbers."""
     k = np.arange(count)
     spots = math.tan(radius) * np.sqrt((k + 0.5) / count) * np.exp(1j * _GOLDEN_ANGLE * k)
     centred: Floats = spots - spots.mean()

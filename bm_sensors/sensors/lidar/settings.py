@@ -56,7 +56,7 @@ class FanSettings(Settings):
         return self
 
 
-class SweepSettings(Settings):
+class ColumnSettings(Settings):
     """Evenly spaced columns, both ends included. A full circle leaves out the repeated one."""
 
     rivals = (("samples", "rate_hz"),)
@@ -71,14 +71,14 @@ class SweepSettings(Settings):
     """The other."""
 
     @model_validator(mode="after")
-    def _usable(self) -> SweepSettings:
+    def _usable(self) -> ColumnSettings:
         if len(self.given("samples", "rate_hz")) != 1:
             raise ValueError("give either samples or rate_hz")
         _check_span(self.samples, self.max_deg - self.min_deg)
         return self
 
     def columns(self, rate: float) -> tuple[int, float]:
-        """Their number and their spacing in degrees, at `rate` turns a second."""
+        """Return their number and their spacing in degrees, at `rate` turns a second."""
         span = self.max_deg - self.min_deg
         is_open = not math.isclose(span, 360)
         count = self.samples or max(round((self.rate_hz or 0) / rate * span / 360), 1) + is_open
@@ -103,13 +103,15 @@ class LasersSettings(Settings):
     def _one_each(self) -> LasersSettings:
         count = len(self.elevation_deg)
         for name in ("azimuth_deg", "delay", "offset"):
-            if count % (given := len(getattr(self, name))):
+            given = len(getattr(self, name))
+            if count % given:
                 raise ValueError(f"{name} has {given} entries, which does not fit {count} lasers")
         if (np.diff(self.each("delay")) < 0).any():
             raise ValueError("list the lasers in firing order, so that no delay falls")
         return self
 
     def each(self, name: str) -> Floats:
+        """Return one of the lists, repeated until it has an entry for each laser."""
         values = getattr(self, name)
         return np.array(values * (len(self.elevation_deg) // len(values)), float)
 
@@ -134,7 +136,8 @@ class PatternSettings(Settings):
 
     @model_validator(mode="after")
     def _fits(self) -> PatternSettings:
-        if self.max_deg - self.min_deg < (height := self.spacing_deg * (self.lasers - 1)):
+        height = self.spacing_deg * (self.lasers - 1)
+        if self.max_deg - self.min_deg < height:
             raise ValueError(f"max_deg must be at least {height:g} above min_deg")
         return self
 
@@ -171,7 +174,7 @@ class CloudSettings(Settings):
 class LidarSettings(OpticalSettings):
     """Channels: `range` (m) and `intensity`.
 
-    A sweep lasts the share of a turn that it covers. `integration_time: 0` removes the skew.
+    A scan lasts the share of a turn that it covers. `integration_time: 0` removes the skew.
     """
 
     rivals = (
@@ -179,10 +182,10 @@ class LidarSettings(OpticalSettings):
         *(("pattern", name) for name in ("horizontal", "vertical", "lasers")),
     )
 
-    horizontal: SweepSettings = SweepSettings(samples=360, min_deg=-180, max_deg=180)
+    horizontal: ColumnSettings = ColumnSettings(samples=360, min_deg=-180, max_deg=180)
     """Azimuths. By default 360 from -180°."""
     clockwise: bool = False
-    """Sweep from `max_deg` down, as seen from above."""
+    """Scan from `max_deg` down, as seen from above."""
     vertical: FanSettings | None = None
     """Elevations. Without this, `lasers` or `pattern`, it publishes a scan and not a cloud."""
     lasers: LasersSettings | None = None
@@ -205,7 +208,17 @@ class LidarSettings(OpticalSettings):
 
     @property
     def is_cloud(self) -> bool:
+        """Whether its own topic has a point cloud, and not a `LaserScan`."""
         return bool(self.vertical or self.lasers or self.pattern)
+
+    @property
+    def laser_count(self) -> int:
+        """The number of lasers in a column."""
+        if self.pattern:
+            return self.pattern.lasers
+        if self.lasers:
+            return len(self.lasers.elevation_deg)
+        return self.vertical.samples if self.vertical else 1
 
     def label_declaration(self, name: str) -> LabelDeclaration | None:
         if not self.ground_truth:
@@ -243,7 +256,8 @@ class LidarSettings(OpticalSettings):
             keys["rate"] = found.rate
         if found.resolution:
             keys["quantization"] = {"range": found.resolution}
-        if X_SI := found.X_SI:
+        X_SI = found.X_SI
+        if X_SI:
             pose = {
                 "xyz": X_SI.position.tolist(),
                 "rpy": list(map(float, mat2euler(X_SI.rotation))),

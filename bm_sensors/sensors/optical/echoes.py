@@ -32,24 +32,30 @@ from bm_sensors.truth.records import Anchor
 
 Returns = Literal["first", "strongest", "last", "dual"]
 
-_GLINT, _GLINT_WIDTH = 4.0, math.radians(2)
+_GLINT = 4.0
+_GLINT_WIDTH = math.radians(2)
 _MAX_FACES = 32  # of glass, on one ray
 _MAX_RETRO = 2000.0  # at which Gazebo's GPU LiDAR clips `laser_retro`
 _PAST_FACE = 2e-4  # metres
 
 
 class LaserEchoes(NamedTuple):
-    """The last axis runs over a beam's echoes. An absent one has an infinite distance."""
+    """The echoes of some beams. The last axis runs over a beam's echoes.
+
+    An absent echo has an infinite distance.
+    """
 
     distance: Floats
     intensity: Floats
     surface: Ints | None  # in `Scene.surfaces`, or -1
 
     def reshape(self, *shape: int) -> LaserEchoes:
+        """Return the echoes with every array in this shape."""
         surface = None if self.surface is None else self.surface.reshape(shape)
         return LaserEchoes(self.distance.reshape(shape), self.intensity.reshape(shape), surface)
 
     def take(self, index: Ints) -> LaserEchoes:
+        """Return the echoes at these indices of the last axis."""
         distance, intensity = (np.take_along_axis(values, index, -1) for values in self[:2])
         surface = None if self.surface is None else np.take_along_axis(self.surface, index, -1)
         return LaserEchoes(distance, intensity, surface)
@@ -67,16 +73,20 @@ class Tracer:
         light: bool,
         intensity_scale: float,
     ) -> None:
-        self._scene, self._layers, self._housing = scene, layers, housing
-        self._near_clip, self._light, self._intensity_scale = near_clip, light, intensity_scale
-        self._still: tuple[object, LaserEchoes] | None = None
+        self._scene = scene
+        self._layers = layers
+        self._housing = housing
+        self._near_clip = near_clip
+        self._light = light
+        self._intensity_scale = intensity_scale
+        self._at_rest: tuple[object, LaserEchoes] | None = None
         self._clipped: tuple[Beams, Beams] | None = None
 
     @cached_property
-    def _finishes(self) -> Floats | None:
-        """Retroreflectivity, transmittance and a fixed intensity, if any surface has any.
+    def _materials(self) -> Floats | None:
+        """A table of retroreflectivity, transmittance and fixed intensity, if any is set.
 
-        They have a column for each surface, and a last one for a miss.
+        It has a column for each surface, and a last one for a miss.
         """
         rows = [
             (s.material.retroreflectivity, s.material.transmittance, self._fixed_intensity(s))
@@ -86,7 +96,7 @@ class Tracer:
         return table if self._light and table.any() else None
 
     def _fixed_intensity(self, surface: Surface) -> float:
-        """From `laser_retro`, unless the scenario says how the entity reflects. 0 for none."""
+        """Return that of `laser_retro`, or 0 if the scenario sets how the entity reflects."""
         retro = max(surface.shape.laser_retro or 0.0, 0.0)
         if not retro or surface.material.given("reflectivity", "retroreflectivity"):
             return 0.0
@@ -104,15 +114,20 @@ class Tracer:
     def trace(
         self, truth: History, mount: Anchor, times: Ints, beams: Beams, surfaces: bool
     ) -> LaserEchoes:
-        """(times, rays, echoes). Do not change them, as they may be given again."""
-        finishes, key = self._finishes, None
-        has_glass = finishes is not None and finishes[1].any()
+        """Return the echoes, as (times, rays, echoes).
+
+        Do not change them, because they are given again while nothing moves.
+        """
+        materials = self._materials
+        key = None
+        has_glass = materials is not None and materials[1].any()
         if has_glass:
             bodies = range(truth.segments(truth.end, truth.end)[0].bodies.shape[1])
-            if (state := resting_state(truth, times, bodies)) is not None:
+            state = resting_state(truth, times, bodies)
+            if state is not None:
                 key = (state, mount, beams, len(times))
-            if self._still and self._still[0] == key:
-                return self._still[1]
+            if self._at_rest and self._at_rest[0] == key:
+                return self._at_rest[1]
         hits = self._scene.cast(
             truth,
             mount,
@@ -120,44 +135,52 @@ class Tracer:
             self._from_near_clip(beams),
             layers=self._layers,
             exclude=self._housing,
-            surfaces=surfaces or finishes is not None,
+            surfaces=surfaces or materials is not None,
         )
         if self._near_clip:
             hits = replace(hits, distance=hits.distance + np.float32(self._near_clip))
-        if finishes is None:
+        if materials is None:
             plain = LaserEchoes(hits.distance, hits.reflectivity * hits.incidence, hits.surface)
             return plain.reshape(len(times), -1, 1)
         if not has_glass:
-            retro, _, fixed = finishes.take(np.asarray(hits.surface), 1)
+            retro, _, fixed = materials.take(np.asarray(hits.surface), 1)
             intensity = _intensity(hits.reflectivity, retro, fixed, hits.incidence)
             return LaserEchoes(hits.distance, intensity, hits.surface).reshape(len(times), -1, 1)
-        echoes = self._through_glass(truth, mount, times, beams, hits, finishes)
-        self._still = None if key is None else (key, echoes)
+        echoes = self._through_glass(truth, mount, times, beams, hits, materials)
+        self._at_rest = None if key is None else (key, echoes)
         return echoes
 
     def _through_glass(
-        self, truth: History, mount: Anchor, times: Ints, beams: Beams, hits: Hits, finishes: Floats
+        self,
+        truth: History,
+        mount: Anchor,
+        times: Ints,
+        beams: Beams,
+        hits: Hits,
+        materials: Floats,
     ) -> LaserEchoes:
         count, width = hits.distance.shape
         rays: Ints = np.arange(count * width)
-        left, travelled = np.ones(len(rays), np.float32), np.zeros(len(rays), np.float32)
+        remaining, travelled = np.ones(len(rays), np.float32), np.zeros(len(rays), np.float32)
         layers: list[tuple[Ints, Array, Array, Array]] = []
         found = (hits.distance, hits.reflectivity, hits.incidence, hits.surface)
         while True:
             distance, reflectivity, cosine, surface = (np.ravel(np.asarray(v)) for v in found)
-            retro, passes, fixed = finishes.take(surface, 1)
+            retro, passes, fixed = materials.take(surface, 1)
             distance = distance + travelled
             intensity = _intensity(reflectivity, retro, fixed, cosine)
             glass = np.flatnonzero(passes > 0)
             off_normal = np.arccos(np.minimum(cosine[glass], 1)) / _GLINT_WIDTH
             intensity[glass] += _GLINT * np.exp(-0.5 * off_normal**2) * (off_normal < 3)
-            silent = (passes > 0) & (intensity == 0)
-            layers.append((rays, np.where(silent, np.inf, distance), intensity * left, surface))
+            no_echo = (passes > 0) & (intensity == 0)
+            layers.append(
+                (rays, np.where(no_echo, np.inf, distance), intensity * remaining, surface)
+            )
             if not len(glass) or len(layers) > _MAX_FACES:
                 break
-            rays, left = rays[glass], left[glass] * passes[glass]
+            rays, remaining = rays[glass], remaining[glass] * passes[glass]
             travelled = distance[glass] * np.float32(1 + 1e-6) + np.float32(_PAST_FACE)
-            hits, own = self._cast_on(truth, mount, times, beams, rays, travelled)
+            hits, own = self._cast_onward(truth, mount, times, beams, rays, travelled)
             values = (hits.distance, hits.reflectivity, hits.incidence, np.asarray(hits.surface))
             found = (values[0][own], values[1][own], values[2][own], values[3][own])
         shape = (count * width, len(layers))
@@ -168,10 +191,13 @@ class Tracer:
                 into[rays, depth] = layer
         return LaserEchoes(*whole).reshape(count, width, -1)
 
-    def _cast_on(
+    def _cast_onward(
         self, truth: History, mount: Anchor, times: Ints, beams: Beams, rays: Ints, start: Floats
     ) -> tuple[Hits, Array]:
-        """The next hits of some rays. Bundles are padded to one size, and the mask undoes that."""
+        """Return the next hits of some rays, and a mask that undoes their padding.
+
+        The rays of each time are padded to one number, so that they can be cast together.
+        """
         bundle, beam = np.divmod(rays, beams.directions.shape[1])
         used, first, sizes = np.unique(bundle, return_index=True, return_counts=True)
         slots = np.arange(sizes.max())
@@ -195,10 +221,11 @@ def _intensity(reflectivity: Floats, retro: Floats, fixed: Floats, cosine: Float
     return np.where(fixed > 0, fixed, (reflectivity + retro * cosine) * cosine)
 
 
-def merged(echoes: LaserEchoes, separation: float, share: float) -> LaserEchoes:
-    """Echoes (beams, n) that follow within `separation` become one, at their weighted mean range.
+def merge_echoes(echoes: LaserEchoes, separation: float, share: float) -> LaserEchoes:
+    """Merge the echoes (beams, n) that follow one another within `separation`.
 
-    Each carries `share` of its beam. The result takes the surface of its brightest part.
+    Each carries `share` of its beam. The result is at their weighted mean range, and takes the
+    surface of its brightest part.
     """
     distance, intensity, surface = echoes.take(echoes.distance.argsort(-1, kind="stable"))
     present = np.isfinite(distance)
@@ -226,8 +253,8 @@ def merged(echoes: LaserEchoes, separation: float, share: float) -> LaserEchoes:
     return whole
 
 
-def chosen(echoes: LaserEchoes, returns: Returns, farthest: float) -> LaserEchoes:
-    """One echo a beam or, for `dual`, the strongest and then the last.
+def select_returns(echoes: LaserEchoes, returns: Returns, farthest: float) -> LaserEchoes:
+    """Return one echo for each beam or, for `dual`, the strongest and then the last.
 
     Where the last is also the strongest, the second strongest follows it.
     """
@@ -237,13 +264,13 @@ def chosen(echoes: LaserEchoes, returns: Returns, farthest: float) -> LaserEchoe
     first = distance.argmin(-1, keepdims=True)
     if returns == "first":
         return echoes.take(first)
-    heard = distance <= farthest
-    any_heard = heard.any(-1, keepdims=True)
-    last = np.where(any_heard, np.where(heard, distance, -1).argmax(-1, keepdims=True), first)
+    in_range = distance <= farthest
+    any_in_range = in_range.any(-1, keepdims=True)
+    last = np.where(any_in_range, np.where(in_range, distance, -1).argmax(-1, keepdims=True), first)
     if returns == "last":
         return echoes.take(last)
-    power = np.where(heard, echoes.intensity / np.clip(distance, 1e-6, 1e9) ** 2, -1)
-    strongest = np.where(any_heard, power.argmax(-1, keepdims=True), first)
+    power = np.where(in_range, echoes.intensity / np.clip(distance, 1e-6, 1e9) ** 2, -1)
+    strongest = np.where(any_in_range, power.argmax(-1, keepdims=True), first)
     if returns == "strongest":
         return echoes.take(strongest)
     np.put_along_axis(power, strongest, -1, -1)

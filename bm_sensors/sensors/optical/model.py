@@ -11,7 +11,6 @@ air, and the environment stage what the weather adds to its variance.
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -24,7 +23,7 @@ from bm_sensors.pipeline.interfaces import RayCasting
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Sensor, SensorContext, Signals
 from bm_sensors.sensors.optical import weather
-from bm_sensors.sensors.optical.echoes import LaserEchoes, Returns, Tracer, chosen
+from bm_sensors.sensors.optical.echoes import LaserEchoes, Returns, Tracer, select_returns
 from bm_sensors.sensors.optical.settings import (
     OpticalSettings,
 )
@@ -37,6 +36,7 @@ _CHUNK_VALUES = 256
 
 
 def check_load(rays: int, rate: float, key: str) -> None:
+    """Refuse more rays than the limits allow. `key` is the setting to blame for one capture's."""
     if rays > MAX_RAYS:
         raise setting_error(f"{rays:,} rays a capture is more than the limit, {MAX_RAYS:,}", key)
     if rays * rate > MAX_RAYS_A_SECOND:
@@ -48,9 +48,11 @@ S = TypeVar("S", bound=OpticalSettings)
 
 
 class OpticalSensor(Sensor[S], RayCasting):
-    """Beside the channels, its signals hold every beam's echoes, for the weather to act on."""
+    """The base of the sensors that time the echoes of beams.
 
-    datasheet = Datasheet(truth_dependencies=("pose", "static scene", "poses of moving bodies"))
+    Besides the channels, its signals hold every beam's echoes, for the weather to act on.
+    """
+
     returns: Returns = "first"
     pulses = 1  # in a capture, each of which may meet a drop
 
@@ -59,88 +61,72 @@ class OpticalSensor(Sensor[S], RayCasting):
     ) -> None:
         super().__init__(settings, context)
         context.scene.check_layers(settings.layers)
-        models = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
-        self.datasheet = replace(
-            self.datasheet,
-            weather_dependencies=tuple(name for name, model in models.items() if model),
-        )
         self.reach = (settings.min_range, settings.max_range)
         self.housing = context.housing(settings.true_pose(), settings.sees)
         self._scene = context.scene.view(settings.sees, settings.visibility_mask)
         self.tracer = Tracer(
             self._scene, settings.layers, self.housing, settings.near_clip, light, intensity_scale
         )
-        self.datasheet = replace(
-            self.datasheet,
-            envelope=(
-                "light is neither mirrored nor refracted, and there is no sunlight",
-                *self.housing.describe(),
-            ),
-        )
+        self.datasheet = self._datasheet()
+
+    def _datasheet(self) -> Datasheet:
+        settings = self.settings
+        models = {"rain_mm_h": settings.environment.rain, "visibility": settings.environment.fog}
+        quantities = tuple(name for name, model in models.items() if model)
+        envelope = ["light is neither mirrored nor refracted, and there is no sunlight"]
+        envelope += self.housing.describe()
+        randomness = []
         terms = {name: size for name, size in settings.range_noise if size}
-        self.datasheet = replace(self.datasheet, own_stages=("noise",) if terms else ())
         if terms and "noise" not in settings.bypass:
             sizes = ", ".join(f"{name} {size:g}" for name, size in terms.items())
-            self.datasheet = replace(
-                self.datasheet,
-                randomness=(
-                    *self.datasheet.randomness,
-                    f"range: white noise by target, {sizes}",
-                ),
-            )
-        if self.datasheet.weather_dependencies and "environment" not in settings.bypass:
+            randomness.append(f"range: white noise by target, {sizes}")
+        if quantities and "environment" not in settings.bypass:
             names = " and ".join(filter(None, models.values()))
-            self.datasheet = replace(
-                self.datasheet,
-                randomness=(
-                    *self.datasheet.randomness,
-                    f"range: white noise in bad weather, after {names}",
-                ),
-            )
-            self.datasheet = replace(
-                self.datasheet,
-                envelope=(
-                    *self.datasheet.envelope,
-                    "weather is the same everywhere, even under a roof",
-                ),
-            )
-            if chance := weather.drop_probability(settings.environment):
-                self.datasheet = replace(
-                    self.datasheet,
-                    randomness=(
-                        *self.datasheet.randomness,
-                        f"false returns from drops: {chance:g} a beam per mm/h",
-                    ),
-                )
+            randomness.append(f"range: white noise in bad weather, after {names}")
+            envelope.append("weather is the same everywhere, even under a roof")
+            chance = weather.drop_probability(settings.environment)
+            if chance:
+                randomness.append(f"false returns from drops: {chance:g} a beam per mm/h")
+        return Datasheet(
+            truth_dependencies=("pose", "static scene", "poses of moving bodies"),
+            weather_dependencies=quantities,
+            envelope=tuple(envelope),
+            randomness=tuple(randomness),
+            own_stages=("noise",) if terms else (),
+        )
 
     def prepare(self) -> None:
         self._scene.prepare(self.settings.layers)
 
     @abstractmethod
     def pool(self, values: Floats, found: Bools) -> Floats:
-        """Values (captures, beams, returns) in the shape of the `range` channel."""
+        """Return values (captures, beams, returns) in the shape of the `range` channel."""
 
     def own_channels(self, returned: LaserEchoes, found: Bools) -> Signals:
-        """Those besides `range`."""
+        """Return the channels besides `range`."""
         return {}
 
-    def report(self, echoes: LaserEchoes) -> Signals:
-        """The signals in clear air, for echoes (captures, beams, any number)."""
-        heard = echoes
+    def signals_of(self, echoes: LaserEchoes) -> Signals:
+        """Return the signals in clear air, for echoes (captures, beams, any number)."""
+        detected_echoes = echoes
         if self.settings.detection:
-            heard = echoes._replace(distance=self._detected(echoes.distance, echoes.intensity))
-        returned = chosen(heard, self.returns, self.settings.max_range)
+            detected_echoes = echoes._replace(
+                distance=self._detected(echoes.distance, echoes.intensity)
+            )
+        returned = select_returns(detected_echoes, self.returns, self.settings.max_range)
         signals = self._signals(returned)
         if self.settings.range_noise.at_threshold:
             signals["faintness"] = self._faintness(returned, None)
         return signals | {f"echo_{k}": v for k, v in echoes._asdict().items() if v is not None}
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Weaken the echoes, add those of raindrops, and add the weather's noise."""
         settings = self.settings
         air = weather.Air.at(settings.environment, settings.wavelength_nm, truth, captures.start)
         if air.clear:
             return signals
-        true, extinction = signals["echo_distance"], air.extinction[..., None]
+        true = signals["echo_distance"]
+        extinction = air.extinction[..., None]
         passed = weather.transmission(extinction, true)
         intensity = signals["echo_intensity"] * passed
         if settings.detection:
@@ -151,7 +137,7 @@ class OpticalSensor(Sensor[S], RayCasting):
         echoes = LaserEchoes(distance, intensity, signals.get("echo_surface"))
         if air.drops.any():
             echoes = self._with_drops(echoes, true.min(-1), air.drops, captures)
-        returned = chosen(echoes, self.returns, settings.max_range)
+        returned = select_returns(echoes, self.returns, settings.max_range)
         signals = self._signals(returned)
         signals["faintness"] = self._faintness(
             returned, weather.transmission(extinction, returned.distance)
@@ -159,16 +145,20 @@ class OpticalSensor(Sensor[S], RayCasting):
         z = _finite(signals["range"])
         blur = signals["faintness"] * (1 / weather.transmission(air.blurring, z) - 1)
         variance = (settings.range_noise.at_threshold or _AT_THRESHOLD) ** 2 * np.minimum(blur, 1)
-        return self._blurred(signals, variance + (air.range_error * z) ** 2, captures, "weather")
+        return self._with_range_noise(
+            signals, variance + (air.range_error * z) ** 2, captures, "weather"
+        )
 
     def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Add the range noise that depends on the target."""
         if not self.datasheet.own_stages:
             return signals
-        terms, square = self.settings.range_noise, _finite(signals["range"]) ** 2
+        terms = self.settings.range_noise
+        square = _finite(signals["range"]) ** 2
         variance = square * (terms.proportional**2 + terms.quadratic**2 * square)
         if terms.at_threshold:
             variance += terms.at_threshold**2 * signals["faintness"]
-        return self._blurred(signals, variance, captures, "target")
+        return self._with_range_noise(signals, variance, captures, "target")
 
     def _signals(self, returned: LaserEchoes) -> Signals:
         found = returned.distance < np.inf
@@ -176,24 +166,27 @@ class OpticalSensor(Sensor[S], RayCasting):
             "range": self.pool(returned.distance, found),
             **self.own_channels(returned, found),
         }
-        return signals if returned.surface is None else signals | {"surface": returned.surface}
+        if returned.surface is not None:
+            signals["surface"] = returned.surface
+        return signals
 
     def _detected(self, distance: Floats, intensity: Floats) -> Floats:
         detection = self.settings.detection
         assert detection is not None
-        least = distance * distance
-        least *= np.float32(detection.reflectivity / detection.range**2)
+        threshold = distance * distance
+        threshold *= np.float32(detection.reflectivity / detection.range**2)
         detected = distance.copy()
-        np.copyto(detected, np.inf, where=intensity < least)
+        np.copyto(detected, np.inf, where=intensity < threshold)
         return detected
 
     def _faintness(self, returned: LaserEchoes, passed: Floats | None) -> Floats:
-        """P_min / P as it would be in clear air, from echoes that kept the share `passed`."""
+        """Return P_min / P as in clear air, from echoes that kept the share `passed`."""
         square = _finite(returned.distance) ** 2
-        if detection := self.settings.detection:
+        detection = self.settings.detection
+        if detection:
             clear = returned.intensity if passed is None else returned.intensity / passed
-            least = np.float32(detection.reflectivity / detection.range**2)
-            faintness = least * square / np.maximum(clear, np.float32(1e-12))
+            threshold = np.float32(detection.reflectivity / detection.range**2)
+            faintness = threshold * square / np.maximum(clear, np.float32(1e-12))
         else:
             faintness = square / np.float32(self.settings.max_range**2)
         return _finite(self.pool(np.minimum(faintness, 1), returned.distance < np.inf))
@@ -201,33 +194,40 @@ class OpticalSensor(Sensor[S], RayCasting):
     def _with_drops(
         self, echoes: LaserEchoes, nearest: Floats, chance: Floats, captures: Captures
     ) -> LaserEchoes:
-        """One more echo a beam, present where it meets a drop before any surface."""
+        """Add an echo to each beam, which is present if it meets a drop before a surface."""
         met = self._draws(_uniform, self.pulses, captures, "drop") < chance
         ranges = weather.drop_ranges(self._draws(many_normals, self.pulses, captures, "drop_range"))
-        least = max(self.reach[0], self.settings.near_clip)
-        met = met & (least <= ranges) & (ranges < nearest)
+        closest = max(self.reach[0], self.settings.near_clip)
+        met = met & (closest <= ranges) & (ranges < nearest)
 
-        def beside(values: Array, more: Array | float) -> Array:
+        def appended(values: Array, more: Array | float) -> Array:
             column = np.broadcast_to(np.asarray(more, values.dtype), nearest.shape)
             return np.concatenate((values, column[..., None]), -1)
 
         return LaserEchoes(
-            beside(echoes.distance, np.where(met, ranges, np.inf)),
-            beside(echoes.intensity, weather.DROP_INTENSITY),
-            None if echoes.surface is None else beside(echoes.surface, -1),
+            appended(echoes.distance, np.where(met, ranges, np.inf)),
+            appended(echoes.intensity, weather.DROP_INTENSITY),
+            None if echoes.surface is None else appended(echoes.surface, -1),
         )
 
-    def _blurred(self, signals: Signals, variance: Floats, captures: Captures, why: str) -> Signals:
-        error = np.sqrt(variance) * self._draws(many_normals, variance.shape[1], captures, why)
+    def _with_range_noise(
+        self, signals: Signals, variance: Floats, captures: Captures, stream: str
+    ) -> Signals:
+        error = np.sqrt(variance) * self._draws(many_normals, variance.shape[1], captures, stream)
         return signals | {"range": signals["range"] + error}
 
     def _draws(self, draw: Draw, width: int, captures: Captures, name: str) -> Floats:
-        """A row a capture. Unlike a `Stream`, it spends nothing on the captures that it skips."""
-        rows, key = max(_CHUNK_VALUES // width, 1), self.context.key.child("optical", name)
+        """Return a row of draws for each capture.
+
+        Unlike a `Stream`, it spends nothing on the captures that it skips.
+        """
+        rows = max(_CHUNK_VALUES // width, 1)
+        key = self.context.key.child("optical", name)
         first, count = captures.first, len(captures.start)
         chunks = range(first // rows, (first + count - 1) // rows + 1)
         values = [draw(key.child(chunk).generator(), (rows, width)) for chunk in chunks]
-        return (values[0] if len(values) == 1 else np.concatenate(values))[first % rows :][:count]
+        joined = values[0] if len(values) == 1 else np.concatenate(values)
+        return joined[first % rows :][:count]
 
 
 def _finite(values: Floats) -> Floats:

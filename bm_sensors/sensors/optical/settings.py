@@ -32,6 +32,8 @@ class RangeNoiseSettings(Settings):
 
 
 class OpticalSettings(SensorSettings):
+    """The keys that LiDARs and range sensors share."""
+
     min_range: NonNegative = 0.0
     """Nearer targets read -inf, m."""
     max_range: Positive = 100.0

@@ -31,31 +31,36 @@ _POWER_LAWS = {
 
 
 def rain_extinction(model: RainModel, rain_mm_h: Floats) -> Floats:
+    """Return the one-way extinction of rain, in 1/m."""
     factor, exponent = _POWER_LAWS[model]
     return factor * rain_mm_h**exponent
 
 
 def fog_extinction(visibility: Floats, wavelength_nm: float) -> Floats:
+    """Return the one-way extinction of fog for a visibility in metres, in 1/m."""
     km = visibility / 1000
     q = np.where(km > 50, 1.6, np.interp(km, (0.5, 1, 6), (0, 0.5, 1.3)))
     return np.where(visibility < _CLEAR, 3.91 / visibility * (wavelength_nm / 550) ** -q, 0)
 
 
 def drop_probability(settings: WeatherSettings) -> float:
-    """Per beam and mm/h."""
+    """Return the probability of a false return, per beam and mm/h."""
     if settings.drop_probability is not None:
         return settings.drop_probability
-    return _DROP_PROBABILITY if settings.rain in ("carbonneau", "linnhoff") else 0.0
+    if settings.rain in ("carbonneau", "linnhoff"):
+        return _DROP_PROBABILITY
+    return 0.0
 
 
 def drop_ranges(normal: Floats) -> Floats:
+    """Return the ranges of false returns in metres, from standard normal draws."""
     ranges: Floats = np.exp(_DROP_LOG_RANGE[0] + _DROP_LOG_RANGE[1] * normal)
     return ranges
 
 
 @dataclass(frozen=True, eq=False)
 class Air:
-    """The weather at each capture: (captures, 1)."""
+    """What the weather does to a laser at each capture. Each array is (captures, 1)."""
 
     extinction: Floats
     blurring: Floats  # the part of it whose loss of signal adds noise
@@ -64,6 +69,7 @@ class Air:
 
     @staticmethod
     def at(settings: WeatherSettings, wavelength_nm: float, truth: History, times: Ints) -> Air:
+        """Return the air at these times, by the models that the settings choose."""
         none: Floats = np.zeros(len(times))
         rate = rain = fog = none
         if settings.rain:
@@ -72,22 +78,24 @@ class Air:
         if settings.fog:
             fog = fog_extinction(truth.environment("visibility", times), wavelength_nm)
             fog = fog * settings.extinction_factor
-        goodin = settings.rain == "goodin"
-        terms = (
-            rain + fog,
-            fog if goodin else rain + fog,
-            0.02 * np.expm1(-rate) ** 2 if goodin else none,
-            drop_probability(settings) * rate,
-        )
+        blurring: Floats = rain + fog
+        range_error = none
+        if settings.rain == "goodin":  # which has its own range error for rain
+            blurring, range_error = fog, 0.02 * np.expm1(-rate) ** 2
+        terms = (rain + fog, blurring, range_error, drop_probability(settings) * rate)
         return Air(*(term.astype(np.float32)[:, None] for term in terms))
 
     @property
     def clear(self) -> bool:
+        """Whether it does nothing at any of the captures."""
         return not (self.extinction.any() or self.range_error.any() or self.drops.any())
 
 
 def transmission(extinction: Floats, distance: Floats) -> Floats:
-    """There and back. It stays above 0, and a miss in dry air does not make 0 × inf."""
+    """Return the share of light that is left after the way there and back.
+
+    It stays above 0, and a miss in dry air does not make 0 × inf.
+    """
     depth = np.minimum(distance, np.float32(1e9)) * (-2 * extinction)
     passed: Floats = np.exp(np.maximum(depth, -60, out=depth), out=depth)
     return passed

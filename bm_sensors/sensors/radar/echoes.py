@@ -29,6 +29,8 @@ _AIMS = 32  # rays a target
 
 
 class Points(NamedTuple):
+    """Point scatterers, with their Doppler in m/s and their cross-section in m²."""
+
     position: Floats  # in the radar's frame
     doppler: Floats
     cross_section: Floats
@@ -43,7 +45,10 @@ class _Targets(NamedTuple):
 
 
 class RadarEchoes:
-    """`half` and `rays` are the field's half angles and its rays, in azimuth and elevation."""
+    """Finds the scatterers in a radar's field of view.
+
+    `half` and `rays` are the field's half angles and its numbers of rays, in azimuth and elevation.
+    """
 
     def __init__(
         self,
@@ -53,7 +58,7 @@ class RadarEchoes:
         half: Floats,
         rays: tuple[int, int],
     ) -> None:
-        self._site, self._layers, self._half = context, layers, half
+        self._context, self._layers, self._half = context, layers, half
         self._housing = housing
         steps = (((np.arange(n) + 0.5) / n * 2 - 1) * h for n, h in zip(rays, half, strict=True))
         azimuth, elevation = (grid.ravel() for grid in np.meshgrid(*steps))
@@ -62,14 +67,17 @@ class RadarEchoes:
         self._beams = Beams(self._directions[None])
 
     def find(self, truth: History, mount: Anchor, time: int, depth: float) -> tuple[Points, Points]:
-        """Of scenery, and of targets. Only a cell's `depth` of a slanted ray's footprint counts."""
+        """Return the scatterers of scenery, and those of targets.
+
+        Of a slanted ray's footprint, only a cell's `depth` counts.
+        """
         targets, seen = self._of_targets(truth, mount, time)
         return self._of_scenery(truth, mount, time, depth, seen), targets
 
     def _of_scenery(
         self, truth: History, mount: Anchor, time: int, depth: float, targets: Ints
     ) -> Points:
-        scene, times = self._site.scene, np.array([time])
+        scene, times = self._context.scene, np.array([time])
         hits = scene.cast(
             truth,
             mount,
@@ -93,7 +101,7 @@ class RadarEchoes:
         return Points(sights * distance[:, None], doppler, area * reflectivity[surface])
 
     def _of_targets(self, truth: History, mount: Anchor, time: int) -> tuple[Points, Ints]:
-        """And their entities."""
+        """Return the scatterers of the targets that are in view, and their entities."""
         targets, (entities, surface_bodies, _) = self._targets, self._surfaces
         if not len(targets.entity):
             return Points(np.empty((0, 3)), np.empty(0), np.empty(0)), targets.entity
@@ -102,7 +110,7 @@ class RadarEchoes:
         offsets += rotate(bodies.rotation[targets.body], targets.aim)
         reach = np.maximum(np.linalg.norm(offsets, axis=2), 1e-9)
         outward = np.where(reach[..., None] > 1e-9, offsets / reach[..., None], (1, 0, 0))
-        hits = self._site.scene.cast_rays(
+        hits = self._context.scene.cast_rays(
             truth, time, radar.position[0], outward, layers=self._layers, exclude=self._housing
         )
         assert hits.surface is not None
@@ -123,8 +131,8 @@ class RadarEchoes:
     def _surfaces(self) -> tuple[Ints, Ints, Floats]:
         """Entity, body and reflectivity by surface, and last for a miss."""
         rows = [(-1, -1, 0.0)]
-        for surface in self._site.scene.surfaces:
-            own = surface.link.entity == self._site.entity.name
+        for surface in self._context.scene.surfaces:
+            own = surface.link.entity == self._context.entity.name
             reflectivity = 0 if own else surface.material.radar_reflectivity
             rows.insert(-1, (surface.entity_id, surface.link.anchor.body, reflectivity))
         entity, body, reflectivities = zip(*rows, strict=True)
@@ -132,14 +140,14 @@ class RadarEchoes:
 
     @cached_property
     def _targets(self) -> _Targets:
-        scene, rows = self._site.scene, []
+        scene, rows = self._context.scene, []
         shapes: dict[str, list[Surface]] = {}
         for surface in scene.surfaces:
             shapes.setdefault(surface.link.entity, []).append(surface)
-        for name, entity in sorted(self._site.model.entities.items()):
+        for name, entity in sorted(self._context.model.entities.items()):
             size = entity.settings.material.radar_cross_section
             layered = self._layers is None or entity.settings.layer in self._layers
-            if size and layered and entity is not self._site.entity:
+            if size and layered and entity is not self._context.entity:
                 root = entity.root.anchor
                 point = (np.full(_AIMS, root.body), np.tile(root.offset.position, (_AIMS, 1)))
                 aims = _spread_over(shapes[name]) if name in shapes else point
@@ -148,18 +156,22 @@ class RadarEchoes:
 
 
 def directions(azimuth: Floats, elevation: Floats) -> Floats:
+    """Return the unit vectors with these azimuths and elevations, in radians."""
     level = np.cos(elevation)
     return np.stack((level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)), -1)
 
 
 def bearings(points: Floats) -> tuple[Floats, Floats]:
-    """Azimuth and elevation."""
+    """Return the azimuth and the elevation of each point, in radians."""
     x, y, z = np.moveaxis(points, -1, 0)
     return np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
 
 
 def _range_rates(bodies: State, body: Ints, radar: State, outward: Floats) -> Floats:
-    """Along a line, all points of a rigid body move alike, so the range is not needed."""
+    """Return how fast bodies recede along lines from the radar.
+
+    Along a line, all points of a rigid body move alike, so the range is not needed.
+    """
     spin = rotate(bodies.rotation, bodies.angular_velocity)
     at_radar = bodies.velocity + cross(spin, radar.position - bodies.position) - radar.velocity
     rates: Floats = (at_radar[body] * outward).sum(-1)
@@ -167,7 +179,7 @@ def _range_rates(bodies: State, body: Ints, radar: State, outward: Floats) -> Fl
 
 
 def _spread_over(surfaces: list[Surface]) -> tuple[Ints, Floats]:
-    """Bodies and points, evenly by area."""
+    """Return the bodies and positions of points that are spread evenly over the surfaces."""
     corners = np.concatenate([s.mesh.vertices[s.mesh.triangles] for s in surfaces])
     bodies = np.concatenate([np.full(len(s.mesh.triangles), s.link.anchor.body) for s in surfaces])
     sides = corners[:, 1:] - corners[:, :1]

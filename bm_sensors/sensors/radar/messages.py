@@ -15,7 +15,10 @@ _FIELDS = ("x", "y", "z", "intensity", *_MEASURED)
 
 
 class RadarMessages(MessageBuilder[Radar]):
-    """`intensity` is the echo's power in dB, above that of 1 m² at 1 m."""
+    """Builds a `PointCloud2` of detections.
+
+    Its `intensity` is the echo's power in dB, above that of 1 m² at 1 m.
+    """
 
     message_type = "sensor_msgs/msg/PointCloud2"
 

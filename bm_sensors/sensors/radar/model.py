@@ -38,7 +38,10 @@ _SMALL_CELL = 0.15  # m² across the beam, below which the clutter floor shrinks
 
 
 class Radar(Sensor[RadarSettings], RayCasting):
-    """Its signals hold a `table` with a row for each cell that has an echo, and their `cells`."""
+    """A radar that reports a list of detections for each scan.
+
+    Its signals also hold a `table` with a row for each cell that has an echo, and those `cells`.
+    """
 
     largest_block = 1
     datasheet = Datasheet(
@@ -56,9 +59,8 @@ class Radar(Sensor[RadarSettings], RayCasting):
         if settings.min_range >= settings.max_range:
             raise setting_error(f"must be below max_range, {settings.max_range:g}", "min_range")
         self.housing = context.housing(settings.true_pose())
-        self.datasheet = replace(
-            self.datasheet, weather_dependencies=("rain_mm_h",) if settings.environment.rain else ()
-        )
+        if settings.environment.rain:
+            self.datasheet = replace(self.datasheet, weather_dependencies=("rain_mm_h",))
         self._rain = rain_coefficients(settings.frequency_hz)
         reach, slots = (settings.min_range, settings.max_range), settings.max_detections
         self.channels = tuple(
@@ -82,16 +84,19 @@ class Radar(Sensor[RadarSettings], RayCasting):
             cause = f"its resolutions make {self._cell_count:.2g} cells, and the most is 1e12"
             raise setting_error(cause, "range_resolution")
         if settings.detection:
-            self._tune(settings.detection)
+            self._set_threshold(settings.detection)
 
-    def _tune(self, detection: RadarDetectionSettings) -> None:
+    def _set_threshold(self, detection: RadarDetectionSettings) -> None:
         self._threshold = -math.log(detection.false_alarm)
-        self._alarms = detection.false_alarm * self._cell_count
+        self._false_alarms = detection.false_alarm * self._cell_count
         if detection.probability <= 2 * detection.false_alarm:
             raise setting_error("must be over twice false_alarm", "detection", "probability")
-        if self._alarms > self.settings.max_detections:
-            cause = f"over {self._cell_count:,} cells this gives {self._alarms:,.0f} false alarms "
-            raise setting_error(cause + "a scan, above max_detections", "detection", "false_alarm")
+        if self._false_alarms > self.settings.max_detections:
+            cause = (
+                f"over {self._cell_count:,} cells this gives {self._false_alarms:,.0f} false alarms"
+                " a scan, above max_detections"
+            )
+            raise setting_error(cause, "detection", "false_alarm")
         ratio = -self._threshold / math.log(detection.probability) - 1
         if not detection.fluctuating:
             from scipy.special import chndtrinc
@@ -100,10 +105,8 @@ class Radar(Sensor[RadarSettings], RayCasting):
         self._sensitivity = ratio * detection.range**4 / detection.cross_section
         self.datasheet = replace(self.datasheet, own_stages=("noise",))
         if "noise" not in self.settings.bypass:
-            self.datasheet = replace(
-                self.datasheet,
-                randomness=(f"missed echoes, and {self._alarms:.3g} false alarms a scan",),
-            )
+            line = f"missed echoes, and {self._false_alarms:.3g} false alarms a scan"
+            self.datasheet = replace(self.datasheet, randomness=(line,))
 
     def prepare(self) -> None:
         self.context.scene.prepare(self.settings.layers)
@@ -116,18 +119,22 @@ class Radar(Sensor[RadarSettings], RayCasting):
         share = np.minimum(self._cell_angle * scenery[:, _RANGE] ** 2 / _SMALL_CELL, 1)
         scenery = scenery[scenery[:, _RCS] >= share * 10 ** (self.settings.clutter_floor_db / 10)]
         table, cells = self._merge(np.vstack((scenery, self._table(targets))))
-        return {"cells": cells[None], **self._listed(table)}
+        return {"cells": cells[None], **self._channels_of(table)}
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        (k, alpha), table = self._rain, signals["table"][0].copy()
+        k, alpha = self._rain
+        table = signals["table"][0].copy()
         db_per_km = k * truth.environment("rain_mm_h", captures.start)[0] ** alpha
         table[:, _RCS] *= 10 ** np.maximum(-2 * db_per_km * table[:, _RANGE] / 1e4, -100)
-        return signals | self._listed(table)
+        return signals | self._channels_of(table)
 
     def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        if not (detection := self.settings.detection):
+        """Draw which echoes are detected, and add the false alarms."""
+        detection = self.settings.detection
+        if not detection:
             return signals
-        key, table = self.context.key.child("detection", captures.first), signals["table"][0]
+        key = self.context.key.child("detection", captures.first)
+        table = signals["table"][0]
         # A cell's draws do not depend on what is in the others.
         size, phase = Lanes(key, ("cells",)).uniform(2 * signals["cells"][0], 2)
         noise = -np.log1p(-size)
@@ -137,11 +144,11 @@ class Radar(Sensor[RadarSettings], RayCasting):
         else:
             power = ratio + noise + 2 * np.sqrt(ratio * noise) * np.cos(math.tau * phase)
         generator = key.generator()
-        count = generator.poisson(self._alarms)
+        count = generator.poisson(self._false_alarms)
         places = np.vstack((table[:, :_RCS], generator.uniform(self._low, self._high, (count, 4))))
         power = np.append(power, self._threshold + generator.exponential(size=count))
         table = np.column_stack((places, power * places[:, _RANGE] ** 4 / self._sensitivity))
-        return signals | self._listed(table[power > self._threshold])
+        return signals | self._channels_of(table[power > self._threshold])
 
     def outputs(self) -> tuple[Output, ...]:
         found = (Output(name, unit, "float64", (-1,)) for name, unit in _UNITS.items())
@@ -154,7 +161,8 @@ class Radar(Sensor[RadarSettings], RayCasting):
         return values | {"points": sights * values["range"][..., None]}
 
     def _table(self, points: Points) -> Floats:
-        distance, fastest = np.linalg.norm(points.position, axis=1), self.settings.max_speed
+        distance = np.linalg.norm(points.position, axis=1)
+        fastest = self.settings.max_speed
         doppler = points.doppler - 2 * fastest * np.rint(points.doppler / (2 * fastest))
         table = np.column_stack(
             (distance, *bearings(points.position), doppler, points.cross_section)
@@ -163,7 +171,10 @@ class Radar(Sensor[RadarSettings], RayCasting):
         return table.compress(within & (points.cross_section > 0), 0)
 
     def _merge(self, table: Floats) -> tuple[Floats, Ints]:
-        """One row a cell, and the cells' numbers. A cell is centred on the axis and on rest."""
+        """Return one row for each cell, and the cells' numbers.
+
+        A cell is centred on the axis and on zero Doppler.
+        """
         spans = 2 * np.ceil(self._high / self._steps).astype(np.int64) + 1
         index = np.rint(table[:, :_RCS] / self._steps).astype(np.int64)
         numbers = np.ravel_multi_index(tuple(index.T), tuple(spans), mode="wrap")
@@ -172,8 +183,8 @@ class Radar(Sensor[RadarSettings], RayCasting):
         sums = (np.bincount(rows, axis * table[:, _RCS], len(cells)) for axis in table.T[:_RCS])
         return np.column_stack((*(moment / total for moment in sums), total)), cells
 
-    def _listed(self, table: Floats) -> Signals:
-        """The channels: the strongest rows by rising range, then empty slots."""
+    def _channels_of(self, table: Floats) -> Signals:
+        """Return the channels: the strongest rows by rising range, then empty slots."""
         slots = self.settings.max_detections
         kept = table[np.argsort(-table[:, _RCS] / table[:, _RANGE] ** 4, kind="stable")[:slots]]
         kept = kept[np.argsort(kept[:, _RANGE], kind="stable")]

@@ -29,7 +29,7 @@ _ALPHA = (
 
 
 def rain_coefficients(frequency_hz: float) -> tuple[float, float]:
-    """k and α."""
+    """Return k and α at this frequency."""
     x = math.log10(frequency_hz / 1e9)
     log_k, alpha = (
         sum(a * math.exp(-(((x - b) / c) ** 2)) for a, b, c in terms) + slope * x + offset

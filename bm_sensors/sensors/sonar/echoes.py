@@ -32,13 +32,13 @@ _BED_ROUGHNESS = 5e-3  # metres: of what lies under water, unless its material s
 
 
 class SonarEchoes(NamedTuple):
-    """By rising distance, which is half of the path."""
+    """A beam's echoes by rising distance, which is half of the path."""
 
     distance: Floats
     power: Floats
 
 
-class _Met(NamedTuple):
+class _Reflections(NamedTuple):
     """What rays meet. A miss is infinitely far, and reflects nothing."""
 
     distance: Floats
@@ -49,7 +49,10 @@ class _Met(NamedTuple):
 
 
 class Beam:
-    """`fov` is the full angle at half power. `surface` is the water's height, if under water."""
+    """A sonar's beam, sampled by rays.
+
+    `fov` is the full angle at half power. `surface` is the water's height, if it is under water.
+    """
 
     def __init__(
         self,
@@ -67,25 +70,25 @@ class Beam:
         cap = 1 - math.cos(min(_EXTENT * self._width, 1.5))
         along, turn = 1 - cap * np.arange(_RAYS) / _RAYS, np.arange(_RAYS) * _GOLDEN_ANGLE
         across = np.sqrt(1 - along * along)
-        self._sights = np.column_stack((along, across * np.cos(turn), across * np.sin(turn)))
+        self._directions = np.column_stack((along, across * np.cos(turn), across * np.sin(turn)))
         self._gain = self._gain_at(along)
         self._sent = self._gain * math.tau * cap / _RAYS
         self._in_cone = along >= math.cos(fov / 2)
 
     def listen(self, truth: History, mount: Anchor, time: int) -> tuple[float, SonarEchoes]:
-        """The distance to the nearest surface within the cone, and the echoes."""
+        """Return the distance to the nearest surface within the cone, and the echoes."""
         X_WS = truth.pose_at(mount, time)
         if self._surface is not None and X_WS.position[2] > self._surface:
             return math.inf, SonarEchoes(np.empty(0), np.empty(0))
-        sights = self._sights @ X_WS.rotation.T
-        first = self._meet(truth, time, X_WS.position, sights)
+        directions = self._directions @ X_WS.rotation.T
+        first = self._cast(truth, time, X_WS.position, directions)
         found = [(first.distance, self._sent * self._gain * self._back(first, first.distance))]
 
         rays = np.flatnonzero(first.mirrored > 1e-6)
-        sights, normal, near = sights[rays], first.normal[rays], first.distance[rays]
-        onward = sights + 2 * first.incidence[rays, None] * normal
-        starts = sights * near[:, None] + _CLEARANCE * normal
-        second = self._meet(truth, time, X_WS.position + starts, onward)
+        directions, normal, near = directions[rays], first.normal[rays], first.distance[rays]
+        onward = directions + 2 * first.incidence[rays, None] * normal
+        starts = directions * near[:, None] + _CLEARANCE * normal
+        second = self._cast(truth, time, X_WS.position + starts, onward)
         share, path = first.mirrored[rays], near + second.distance
         sent = self._sent[rays] * share
         found.append((path, sent * share * self._gain[rays] * self._back(second, path)))
@@ -106,14 +109,14 @@ class Beam:
         return float(first.distance[self._in_cone].min()), _sorted(distance, power)
 
     def wall(self, distance: float, rough: bool) -> SonarEchoes:
-        """Of a hard plane that faces it, and either mirrors or scatters all sound."""
-        cosine = self._sights[:, 0]
+        """Return the echoes of a hard plane that faces it, and mirrors or scatters all sound."""
+        cosine = self._directions[:, 0]
         shares = np.full(_RAYS, float(not rough)), np.full(_RAYS, float(rough))
-        met = _Met(distance / cosine, self._sights, cosine, *shares)
-        return _sorted(met.distance, self._sent * self._gain * self._back(met, met.distance))
+        found = _Reflections(distance / cosine, self._directions, cosine, *shares)
+        return _sorted(found.distance, self._sent * self._gain * self._back(found, found.distance))
 
     def _gain_at(self, cosine: Floats) -> Floats:
-        """One way."""
+        """Return the one-way gain at the cosine of an angle off the axis."""
         gain: Floats = np.exp(-((np.arccos(np.clip(cosine, -1, 1)) / self._width) ** 2) / 2)
         return gain
 
@@ -121,28 +124,28 @@ class Beam:
         density: Floats = np.exp(-((angle / self.lobe) ** 2)) / (4 * math.pi * self.lobe**2)
         return density
 
-    def _back(self, met: _Met, path: Floats) -> Floats:
-        """What returns along the way that it came."""
-        mirrored = met.mirrored * self._in_lobe(np.arccos(met.incidence))
-        intensity: Floats = mirrored + met.scattered * met.incidence / math.pi
+    def _back(self, found: _Reflections, path: Floats) -> Floats:
+        """Return the intensity that comes back along the way that it went."""
+        mirrored = found.mirrored * self._in_lobe(np.arccos(found.incidence))
+        intensity: Floats = mirrored + found.scattered * found.incidence / math.pi
         return intensity / np.square(np.maximum(path, NEAREST))
 
-    def _meet(self, truth: History, time: int, origins: Floats, sights: Floats) -> _Met:
+    def _cast(self, truth: History, time: int, origins: Floats, directions: Floats) -> _Reflections:
         hits = self._scene.cast_rays(
-            truth, time, origins, sights, layers=self._layers, exclude=self._housing
+            truth, time, origins, directions, layers=self._layers, exclude=self._housing
         )
         assert hits.surface is not None and hits.normals is not None
         distance, normal = hits.distance.astype(float), hits.normals.astype(float)
         reflected, roughness = self._materials[:, hits.surface]
         if self._surface is not None:
-            rising = np.maximum(sights[:, 2], 1e-12)
+            rising = np.maximum(directions[:, 2], 1e-12)
             to_air = np.maximum(self._surface - origins[..., 2], 0) / rising
-            top = (sights[:, 2] > 1e-6) & (to_air < distance)
+            top = (directions[:, 2] > 1e-6) & (to_air < distance)
             distance[top], normal[top] = to_air[top], (0, 0, -1)
             reflected[top], roughness[top] = 1, 1  # ripples are longer than the waves of sound
-        incidence = np.minimum(np.abs((normal * sights).sum(1)), 1)
+        incidence = np.minimum(np.abs((normal * directions).sum(1)), 1)
         mirrored = reflected * np.exp(-((2 * self._wavenumber * roughness * incidence) ** 2))
-        return _Met(distance, normal, incidence, mirrored, reflected - mirrored)
+        return _Reflections(distance, normal, incidence, mirrored, reflected - mirrored)
 
     @cached_property
     def _materials(self) -> Floats:
@@ -158,6 +161,6 @@ class Beam:
 
 
 def _sorted(distance: Floats, power: Floats) -> SonarEchoes:
-    heard = np.flatnonzero(power > 0)
-    order = heard[np.argsort(distance[heard], kind="stable")]
+    audible = np.flatnonzero(power > 0)
+    order = audible[np.argsort(distance[audible], kind="stable")]
     return SonarEchoes(distance[order], power[order])

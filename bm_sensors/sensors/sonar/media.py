@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 
 class Fluid(NamedTuple):
+    """How fast sound travels in a fluid, and how much of it is absorbed."""
+
     speed: float  # m/s
     absorption: float  # dB/m
 
 
 def air(frequency_hz: float, temperature_c: float, humidity: float, pressure: float) -> Fluid:
-    """An ideal gas, made a little faster by water vapour, that absorbs as in ISO 9613-1."""
+    """Return air as an ideal gas, a little faster with water vapour, that absorbs by ISO 9613-1."""
     kelvin, atmospheres = max(temperature_c + 273.15, 1), max(pressure, 1e-3) / 101_325
     saturation = 10 ** (4.6151 - 6.8346 * (273.16 / kelvin) ** 1.261)
     vapour = min(100 * humidity * saturation / atmospheres, 100)  # per cent of the molecules
@@ -28,7 +30,10 @@ def air(frequency_hz: float, temperature_c: float, humidity: float, pressure: fl
 
 
 def water(frequency_hz: float, temperature_c: float, salinity_ppt: float, depth: float) -> Fluid:
-    """Mackenzie's (1981) speed, and Thorp's absorption with its salts' share scaled from 35 ppt."""
+    """Return sea water, with Mackenzie's (1981) speed and Thorp's absorption.
+
+    The salts' share of the absorption is scaled from 35 ppt.
+    """
     t, s, square = temperature_c, salinity_ppt - 35, (frequency_hz / 1000) ** 2
     speed = 1448.96 + 4.591 * t - 0.05304 * t**2 + 2.374e-4 * t**3 + (1.340 - 0.01025 * t) * s
     speed += 0.0163 * depth + 1.675e-7 * depth**2 - 7.139e-13 * t * depth**3

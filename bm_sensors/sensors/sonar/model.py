@@ -16,7 +16,7 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.interfaces import RayCasting
 from bm_sensors.pipeline.sampling import Captures
-from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
+from bm_sensors.pipeline.sensor import Channel, ScalarSensor, SensorContext, Signals
 from bm_sensors.sensors.sonar.echoes import Beam, SonarEchoes
 from bm_sensors.sensors.sonar.media import Fluid, air, water
 from bm_sensors.sensors.sonar.settings import SonarSettings, WaterSettings
@@ -30,7 +30,9 @@ _DEEPEST = 11_000.0
 _MAX_LOSS = 300.0  # dB
 
 
-class Sonar(Sensor[SonarSettings], RayCasting):
+class Sonar(ScalarSensor[SonarSettings], RayCasting):
+    """An ultrasonic ranger or an echo sounder, which times the first echo above its threshold."""
+
     largest_block = 1
     datasheet = Datasheet(
         own_stages=("environment",),
@@ -47,22 +49,31 @@ class Sonar(Sensor[SonarSettings], RayCasting):
         if settings.environment.model_fields_set:
             raise setting_error("a sonar has no rain or fog model", "environment")
         sea = settings.water
-        self.reach = (settings.min_range, settings.max_range or (100.0 if sea else 4.0))
+        if sea:
+            usual_range, surface = 100.0, sea.surface
+            self._frequency = settings.frequency_hz or 200e3
+            self._nominal = self._water(sea, 0)
+        else:
+            usual_range, surface = 4.0, None
+            self._frequency = settings.frequency_hz or 40e3
+            self._nominal = air(self._frequency, *_ROOM)
+            self.datasheet = replace(self.datasheet, weather_dependencies=_AIR)
+        self.reach = (settings.min_range, settings.max_range or usual_range)
         if self.reach[0] >= self.reach[1]:
             raise setting_error(f"must be below max_range, {self.reach[1]:g}", "min_range")
         self.channels = (Channel("range", "m", reach=self.reach),)
         self.housing = context.housing(settings.true_pose(), settings.sees)
         self._scene = context.scene.view(settings.sees, settings.visibility_mask)
-        self.datasheet = replace(self.datasheet, weather_dependencies=() if sea else _AIR)
-        self._frequency = settings.frequency_hz or (200e3 if sea else 40e3)
-        self._nominal = self._water(sea, 0) if sea else air(self._frequency, *_ROOM)
-        fov, wavelength = math.radians(settings.fov_deg), self._nominal.speed / self._frequency
-        surface = sea.surface if sea else None
+        fov = math.radians(settings.fov_deg)
+        wavelength = self._nominal.speed / self._frequency
         self._beam = Beam(self._scene, settings.layers, self.housing, fov, wavelength, surface)
-        farthest = settings.detection.range if settings.detection else 1.25 * self.reach[1]
-        if (loss := 2 * farthest * self._nominal.absorption) > _MAX_LOSS:
+        farthest, key = 1.25 * self.reach[1], "max_range"
+        if settings.detection:
+            farthest, key = settings.detection.range, "detection"
+        loss = 2 * farthest * self._nominal.absorption
+        if loss > _MAX_LOSS:
             cause = f"an echo from {farthest:g} m loses {loss:.0f} dB at this frequency"
-            raise setting_error(cause, "detection" if settings.detection else "max_range")
+            raise setting_error(cause, key)
         self._threshold = self._levels(self._beam.wall(farthest, bool(sea)), self._nominal).max()
 
     def prepare(self) -> None:
@@ -78,12 +89,13 @@ class Sonar(Sensor[SonarSettings], RayCasting):
             "echoes": np.array([echoes]),
             "height": halfway[2:],
             "fluid": np.array(
-                [(self.settings.speed_of_sound or self._nominal[0], self._nominal[1])]
+                [(self.settings.speed_of_sound or self._nominal.speed, self._nominal.absorption)]
             ),
         }
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
-        if sea := self.settings.water:
+        sea = self.settings.water
+        if sea:
             fluid = self._water(sea, sea.surface - signals["height"][0])
         else:
             state = (truth.environment(name, captures.start)[0] for name in _AIR)
@@ -96,18 +108,12 @@ class Sonar(Sensor[SonarSettings], RayCasting):
         scale = (self.settings.speed_of_sound or fluid.speed) / fluid.speed
         return signals | {"range": np.array([[loud[0] * scale if len(loud) else np.inf]])}
 
-    def outputs(self) -> tuple[Output, ...]:
-        return (Output("range", "m", "float64", ()),)
-
-    def values(self, signals: Signals, captures: Captures) -> Signals:
-        return {"range": signals["range"][:, 0]}
-
     def _water(self, sea: WaterSettings, depth: float) -> Fluid:
         depth = min(max(depth, 0), _DEEPEST)
         return water(self._frequency, sea.temperature_c, sea.salinity_ppt, depth)
 
     def _levels(self, echoes: SonarEchoes, fluid: Fluid) -> Floats:
-        """The power as each echo arrives, with those that still sound."""
+        """Return the power as each echo arrives, with that of those that still sound."""
         distance = echoes.distance
         total = np.append(0, (echoes.power * 10 ** (-0.2 * fluid.absorption * distance)).cumsum())
         # The lobe smears a wall's one echo over a little distance, which is added to the pulse.
