@@ -1,4 +1,4 @@
-"""Tables of [x, y] points."""
+"""Piecewise linear curves, which settings give as lists of [x, y] points."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ Points = Annotated[
 
 
 def unit_curve(x: str, y: str, largest_x: float = np.inf) -> AfterValidator:
-    """Checks that x rises within 0 to `largest_x`, and that y stays within 0 to 1."""
+    """Make a validator for a curve whose y stays within 0 to 1.
+
+    Its x must rise within 0 to `largest_x`. `x` and `y` name the two quantities in messages.
+    """
 
     def check(points: list[list[float]]) -> list[list[float]]:
         for (before, _), (after, _) in pairwise(points):
@@ -36,7 +39,10 @@ def unit_curve(x: str, y: str, largest_x: float = np.inf) -> AfterValidator:
 
 
 class Curve:
-    """Linear between its points, and held beyond them unless `below` or `above` says otherwise."""
+    """A function that is linear between its points.
+
+    Outside them it keeps the nearest point's value, unless `below` or `above` gives another.
+    """
 
     def __init__(
         self, points: list[list[float]], below: float | None = None, above: float | None = None

@@ -14,11 +14,12 @@ Key = tuple[str | int, ...]
 OUT_OF_MEMORY = (
     "out of memory; use meshes and maps with less detail, smaller images, or a machine with more"
 )
+_MAX_CHOICES = 24  # valid names that one message lists
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One fault in the input. `file` may also be a flag, such as `--set`."""
+    """One mistake in the input, with its place. `file` may also be a flag, such as `--set`."""
 
     cause: str
     file: Path | str | None = None
@@ -47,36 +48,45 @@ class RunError(Exception):
 
 
 def file_error(file: Path | str, cause: str, line: int | None = None) -> InputError:
+    """Make the error for a problem in a file, or in the value of a command's flag."""
     return InputError(Problem(cause, file, line))
 
 
 def setting_error(cause: str, *key: str | int) -> InputError:
-    """A fault in a setting. Callers prefix the key, and the compiler adds file and line."""
+    """Make the error for a problem in a setting.
+
+    Callers add the outer keys with `under`, and the compiler adds the file and line.
+    """
     return InputError(Problem(cause, key=key))
 
 
 @contextmanager
 def under(*key: str | int) -> Iterator[None]:
-    """Attribute the problems raised inside to `key`. A fault in another file keeps its place."""
+    """Put `key` in front of the keys of the problems that the block raises.
+
+    A problem that lies in another file keeps that file and line in its text.
+    """
     try:
         yield
     except InputError as error:
-        raise InputError(
-            *(
-                Problem(p.cause, key=key + p.key) if p.file is None else Problem(str(p), key=key)
-                for p in error.problems
-            )
-        ) from None
+        raise InputError(*(_nested(problem, key) for problem in error.problems)) from None
+
+
+def _nested(problem: Problem, key: Key) -> Problem:
+    if problem.file is None:
+        return Problem(problem.cause, key=key + problem.key)
+    return Problem(str(problem), key=key)
 
 
 class Problems:
-    """Gathers the faults of independent parts, so that one attempt reports them all."""
+    """Collects the problems of independent parts, so that one attempt reports them all."""
 
     def __init__(self) -> None:
         self._found: list[Problem] = []
 
     @contextmanager
     def under(self, *key: str | int) -> Iterator[None]:
+        """Keep the problems that the block raises, with `key` in front, and carry on."""
         try:
             with under(*key):
                 yield
@@ -84,6 +94,7 @@ class Problems:
             self._found.extend(error.problems)
 
     def raise_any(self) -> None:
+        """Raise one `InputError` with all the problems so far, if there are any."""
         if self._found:
             raise InputError(*self._found)
 
@@ -92,11 +103,13 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, with the nearest valid name or else all of them."""
     names = sorted(valid)
     plain = unicodedata.normalize("NFKC", str(name)).lower()
-    nearest = [valid for valid in names if valid.lower() == plain]
+    nearest = [choice for choice in names if choice.lower() == plain]
     nearest = nearest or difflib.get_close_matches(plain, names, n=1, cutoff=0.5)
     if nearest:
         return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
     if not names:
         return f"unknown {kind} '{name}'; there are none"
-    listed = ", ".join(names[:24]) + (", ..." if len(names) > 24 else "")
-    return f"unknown {kind} '{name}'; choose from {listed}"
+    choices = ", ".join(names[:_MAX_CHOICES])
+    if len(names) > _MAX_CHOICES:
+        choices += ", ..."
+    return f"unknown {kind} '{name}'; choose from {choices}"

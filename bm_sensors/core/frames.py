@@ -32,7 +32,7 @@ class Pose:
 
     @staticmethod
     def from_rpy(xyz: Sequence[float] = (0, 0, 0), rpy: Sequence[float] = (0, 0, 0)) -> Pose:
-        """Roll, pitch and yaw about fixed axes, as in URDF."""
+        """Make a pose from a position, and roll, pitch and yaw about fixed axes as in URDF."""
         return Pose(np.array(xyz, dtype=float), euler2mat(*rpy))
 
     def __matmul__(self, other: Pose) -> Pose:
@@ -42,12 +42,15 @@ class Pose:
         return Pose(self.position[index], self.rotation[index])
 
     def apply(self, points: Floats) -> Floats:
+        """Transform points (..., 3) from the posed frame into its parent."""
         return self.position + rotate(self.rotation, points)
 
     def inverse(self) -> Pose:
+        """Return `X_BA`, given that this is `X_AB`."""
         return Pose(-unrotate(self.rotation, self.position), self.rotation.swapaxes(-1, -2))
 
     def close_to(self, other: Pose) -> bool:
+        """Tell whether two poses are equal but for rounding errors."""
         gaps = (self.position - other.position, self.rotation - other.rotation)
         return all(np.abs(gap).max() < 1e-9 for gap in gaps)
 
@@ -56,20 +59,22 @@ IDENTITY = Pose()
 
 
 def rotate(rotation: Floats, vectors: Floats) -> Floats:
+    """Apply rotation matrices (..., 3, 3) to vectors (..., 3)."""
     return (rotation @ vectors[..., None])[..., 0]
 
 
 def unrotate(rotation: Floats, vectors: Floats) -> Floats:
+    """Apply the inverses of rotation matrices (..., 3, 3) to vectors (..., 3)."""
     return (vectors[..., None, :] @ rotation)[..., 0, :]
 
 
 def cross(a: Floats, b: Floats) -> Floats:
-    """`numpy.cross` without its overhead, which dominates on a few rows."""
+    """Compute cross products without the overhead of `numpy.cross`, which dominates on few rows."""
     return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
 
 
 def rotation_about(vectors: Floats) -> Floats:
-    """The matrices of rotation vectors (..., 3), by Rodrigues' formula."""
+    """Convert rotation vectors (..., 3) to matrices, by Rodrigues' formula."""
     angle = np.sqrt((vectors * vectors).sum(-1))[..., None, None]
     skew = vectors.take(_SKEW_INDEX, -1) * _SKEW_SIGN / np.maximum(angle, 1e-300)
     matrices: Floats = _IDENTITY + np.sin(angle) * skew + (1 - np.cos(angle)) * (skew @ skew)
@@ -77,7 +82,7 @@ def rotation_about(vectors: Floats) -> Floats:
 
 
 def quaternion(rotation: Floats) -> tuple[float, float, float, float]:
-    """One matrix as (x, y, z, w) with w >= 0, by Shepperd's method.
+    """Convert one rotation matrix to (x, y, z, w) with w >= 0, by Shepperd's method.
 
     The transforms3d function solves an eigenproblem, which is too slow for every message.
     """
@@ -89,12 +94,14 @@ def quaternion(rotation: Floats) -> tuple[float, float, float, float]:
         (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
     )
     x, y, z, w = rows[max(range(4), key=lambda i: rows[i][i])]
-    norm = (x * x + y * y + z * z + w * w) ** 0.5 * (-1 if w < 0 else 1)
+    norm = (x * x + y * y + z * z + w * w) ** 0.5
+    if w < 0:
+        norm = -norm
     return x / norm, y / norm, z / norm, w / norm
 
 
 def rotation_of(quaternions: Floats) -> Floats:
-    """The matrices of quaternions (..., 4) as (x, y, z, w), of any length but 0."""
+    """Convert quaternions (..., 4) as (x, y, z, w), of any length but 0, to matrices."""
     unit = quaternions / np.sqrt((quaternions * quaternions).sum(-1, keepdims=True))
     skew = unit.take(_SKEW_INDEX, -1) * _SKEW_SIGN
     matrices: Floats = _IDENTITY + 2 * (unit[..., 3, None, None] * skew + skew @ skew)

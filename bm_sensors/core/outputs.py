@@ -18,7 +18,7 @@ _STAGING_SUFFIX = ".bm-sensors-partial"
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Refuse to go on if one of `outputs` is one of `inputs`, under any name or link."""
+    """Raise an error if one of `outputs` is one of `inputs`, under any name or link."""
     read = {_identity(path) for path in inputs} - {None}
     for path in outputs:
         if _identity(path) in read:
@@ -43,7 +43,7 @@ def check_replaceable(
 
 
 def header_contains(path: Path, *marks: bytes) -> bool:
-    """Whether `path` is a file that has one of `marks` within its first kilobyte."""
+    """Tell whether `path` is a file that has one of `marks` within its first kilobyte."""
     try:
         if not path.is_file():
             return False
@@ -55,7 +55,10 @@ def header_contains(path: Path, *marks: bytes) -> bool:
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Write a file and its folders so that it holds either all of `data` or what it held before."""
+    """Write a file so that it holds either all of `data` or what it held before.
+
+    Missing folders are created. `mode` gives the permissions, before the umask.
+    """
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{uuid.uuid4().hex}{_STAGING_SUFFIX}")
     with _termination_as_exception():
@@ -76,7 +79,7 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 @contextmanager
 def staging_folder(parent: Path, name: str) -> Iterator[Path]:
-    """An empty hidden folder in `parent`, in which to prepare the output called `name`.
+    """Provide an empty hidden folder in `parent`, in which to prepare the output `name`.
 
     It is removed afterwards. One that a killed process left is cleared by the next attempt.
     """
@@ -92,7 +95,7 @@ def staging_folder(parent: Path, name: str) -> Iterator[Path]:
 
 
 def is_staging(path: Path) -> bool:
-    """Whether it is a temporary file or folder of this module, which a kill may have left."""
+    """Tell whether a path is a temporary file or folder of this module, as a kill may leave."""
     return path.name.endswith(_STAGING_SUFFIX)
 
 

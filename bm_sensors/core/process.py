@@ -18,11 +18,14 @@ _SIGEV_THREAD = 2
 
 @dataclass
 class Stop:
+    """A flag that a signal handler sets, and that a loop reads between its steps."""
+
     requested: bool = False
 
 
 @contextmanager
 def stop_on_signals() -> Iterator[Stop]:
+    """Make SIGINT and SIGTERM set the yielded flag, in place of ending the process."""
     stop = Stop()
 
     def request(number: int, frame: object) -> None:
@@ -78,11 +81,12 @@ def exit_within(seconds: int, status: int) -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError, ValueError):  # its reader is gone, or it is closed
             stream.flush()
-    library, timer = ctypes.CDLL(None), ctypes.c_void_p()
+    library = ctypes.CDLL(None)
     if not hasattr(library, "timer_create"):  # before glibc 2.34
         library = ctypes.CDLL("librt.so.1")
     end = ctypes.cast(library._exit, ctypes.c_void_p)
     event = _TimerEvent(argument=status, notify=_SIGEV_THREAD, function=end)
+    timer = ctypes.c_void_p()
     if library.timer_create(time.CLOCK_MONOTONIC, ctypes.byref(event), ctypes.byref(timer)) == 0:
         once = (ctypes.c_long * 4)(0, 0, seconds, 0)  # no interval, then the delay; each s and ns
         library.timer_settime(timer, 0, once, None)
@@ -90,13 +94,19 @@ def exit_within(seconds: int, status: int) -> None:
 
 @contextmanager
 def exit_afterwards(grace: int) -> Iterator[None]:
-    """Report how the block ended. The process then has `grace` seconds to clean up and exit."""
+    """Run a process's last block, and report how it ended.
+
+    The process then has `grace` seconds to clean up and exit.
+    """
     status = 0
     try:
         with exit_status():
             yield
     except SystemExit as ending:
-        status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+        if isinstance(ending.code, int):
+            status = ending.code
+        elif ending.code is not None:  # a message
+            status = 1
         raise
     except Exception:
         status = 1

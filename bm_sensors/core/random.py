@@ -27,15 +27,20 @@ _ALL = slice(None)
 
 @dataclass(frozen=True)
 class RandomKey:
+    """The name of a random stream, such as (seed, sensor, stage, channel)."""
+
     parts: tuple[int | str, ...]
 
     def child(self, *parts: int | str) -> RandomKey:
+        """Return the key of an independent stream, named by further parts."""
         return RandomKey(self.parts + parts)
 
     def digest(self) -> int:
+        """Hash the key to an integer that is the same in every process."""
         return int.from_bytes(hashlib.sha256(json.dumps(self.parts).encode()).digest(), "little")
 
     def generator(self) -> np.random.Generator:
+        """Make a generator that starts at the beginning of this key's stream."""
         return np.random.Generator(np.random.SFC64(self.digest()))
 
 
@@ -50,7 +55,10 @@ class Lanes:
         self._seeds = _scramble(_name_hashes(members) ^ np.uint64(key.digest() % 2**64))
 
     def uniform(self, first: int | Ints, count: int, which: Ints | slice = _ALL) -> Floats:
-        """Draws `first` and on, in [0, 1): (count, members). `first` may differ by member."""
+        """Draw `count` values in [0, 1) for the members `which`, as (count, members).
+
+        `first` is the index of the first draw in a member's stream, and may differ by member.
+        """
         numbers = (np.arange(1, count + 1)[:, None] + first).astype(np.uint64)
         bits = _scramble(self._seeds[which] + numbers * np.uint64(0x9E3779B97F4A7C15))
         draws: Floats = (bits >> np.uint64(11)) * 2.0**-53
@@ -113,6 +121,7 @@ class Stream:
         self._seeded: list[np.random.Generator] = []  # for the chunks to come, last first
 
     def take(self, first: int, count: int) -> Array:
+        """Return the rows of `count` samples, from sample number `first` on."""
         rows = self._shape[0]
         begin = first - self._index * rows
         if begin >= 0 and begin + count <= rows:
@@ -126,7 +135,9 @@ class Stream:
                 self._chunk = self._draw(self._generator(), self._shape)
             begin = first - index * rows
             pieces.append(self._chunk[max(begin, 0) : begin + count])
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        if len(pieces) == 1:
+            return pieces[0]
+        return np.concatenate(pieces)
 
     def _generator(self) -> np.random.Generator:
         if self._lanes is not None:
@@ -150,17 +161,24 @@ def _quantiles() -> Floats:
 
 
 def many_normals(generator: np.random.Generator, shape: tuple[int, int]) -> Floats:
-    """float32, from 65,536 equally likely values of a standard normal. The largest is 4.3."""
+    """Draw float32 standard normals for every ray, at a quarter of NumPy's cost.
+
+    They come from 65,536 equally likely values, of which the largest is 4.3.
+    """
     count = math.prod(shape)
     levels = generator.bit_generator.random_raw((count + 3) // 4).view(np.uint16)[:count]
     return _quantiles().take(levels, mode="wrap").reshape(shape)
 
 
 def many_events(generator: np.random.Generator, shape: tuple[int, int], chance: float) -> Bools:
-    """Independent events. Rare ones are placed by drawing the gaps between them."""
+    """Draw independent events that each have the probability `chance`.
+
+    Rare ones are placed by drawing the gaps between them, which is faster.
+    """
     if not 0 < chance < 0.1:
         return generator.random(shape, dtype=np.float32) < chance
-    events, last = np.zeros(math.prod(shape), bool), -1.0
+    events = np.zeros(math.prod(shape), bool)
+    last = -1.0
     while last < len(events):
         gaps = generator.standard_exponential(int(len(events) * chance * 1.1) + 16)
         gaps = np.minimum(gaps / max(-math.log1p(-chance), 1e-30), len(events))

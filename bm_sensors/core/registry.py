@@ -14,10 +14,10 @@ T = TypeVar("T")
 
 
 class Registry(Generic[T]):
-    """The implementations of one `kind`, which packages add to an entry-point `group`.
+    """Finds implementations by name, among the shipped ones and a group of entry points.
 
-    Shipped entries are `module:name` text, as a colcon install has no entry points. With
-    `instance_of`, a plug-in's entry must be an instance of that class.
+    `kind` names an entry in messages. Shipped entries are given as `module:name` text, because a
+    colcon install has no entry points.
     """
 
     def __init__(
@@ -29,11 +29,11 @@ class Registry(Generic[T]):
         self.shipped = {name: EntryPoint(name, value, group) for name, value in shipped.items()}
 
     def names(self) -> list[str]:
-        """Return the names of all entries, shipped and installed."""
+        """List the names of the shipped and the installed entries, in order."""
         return sorted(self._entries())
 
     def load(self, name: str) -> T:
-        """Import and return an entry. If it is unknown or broken, raise an `InputError`."""
+        """Import the entry of that name. An unknown or broken one raises `InputError`."""
         if name in self.shipped:
             return cast(T, self.shipped[name].load())
         entry = self._entries().get(name)

@@ -1,4 +1,4 @@
-"""Finds the `config/` and `msg/` folders that ship with the package."""
+"""What is installed on this machine: the package's own files and version, and the ROS release."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from bm_sensors.core.errors import RunError, file_error, unknown
 
 @cache
 def share_folder() -> Path:
-    """The checkout's root, or `share/bm_sensors` of the prefix that pip or colcon filled."""
+    """Find the folder that holds `config/` and `msg/`.
+
+    It is the checkout's root, or `share/bm_sensors` of the prefix that pip or colcon filled.
+    """
     package = Path(__file__).absolute().parents[1]
     for folder in (package.parent, *(p / "share" / "bm_sensors" for p in package.parents)):
         if (folder / "package.xml").is_file() and (folder / "msg" / "Sealed.msg").is_file():
@@ -22,16 +25,17 @@ def share_folder() -> Path:
 
 
 def demo_scenario() -> Path:
+    """Return the path of the scenario that runs when none is given."""
     return share_folder() / "config" / "demo.yaml"
 
 
 def package_version() -> str:
-    """From `package.xml`, because a colcon install has no Python metadata."""
+    """Read the version from `package.xml`, as a colcon install has no Python metadata."""
     return ElementTree.parse(share_folder() / "package.xml").findtext("version", "")
 
 
 def expand_home(path: str | Path) -> Path:
-    """With `~` expanded. An unknown user's stays, for the error about the missing file."""
+    """Expand a leading `~`. An unknown user's stays, for the error about the missing file."""
     try:
         return Path(path).expanduser()
     except RuntimeError:
@@ -42,8 +46,12 @@ DISTRIBUTIONS = ("humble", "iron", "jazzy", "kilted", "lyrical", "rolling")
 
 
 def distribution() -> str:
-    """The sourced ROS distribution, else that of the installed wheels, else Kilted."""
-    if name := os.environ.get("ROS_DISTRO"):
+    """Name the ROS 2 distribution, which decides message types and controllers' defaults.
+
+    It is the sourced one, or else that of the installed wheels, or else Kilted.
+    """
+    name = os.environ.get("ROS_DISTRO")
+    if name:
         if name not in DISTRIBUTIONS:
             raise file_error("ROS_DISTRO", unknown("ROS 2 distribution", name, DISTRIBUTIONS))
         return name

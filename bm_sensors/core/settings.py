@@ -55,7 +55,7 @@ class Settings(BaseModel):
         return data
 
     def given(self, *names: str) -> list[str]:
-        """Those of `names` that the user wrote."""
+        """List those of `names` that the user wrote, with a value other than null."""
         return [n for n in names if n in self.model_fields_set and getattr(self, n) is not None]
 
 
@@ -63,6 +63,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def validate(model: type[S], data: object) -> S:
+    """Check plain data against a block of settings. Raises `InputError` with every problem."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -71,7 +72,8 @@ def validate(model: type[S], data: object) -> S:
 
 
 def _problems(detail: ErrorDetails, data: object) -> list[Problem]:
-    key, context = _written_key(detail["loc"], data), detail.get("ctx", {})
+    key = _written_key(detail["loc"], data)
+    context = detail.get("ctx", {})
     match detail["type"]:
         case "unknown_keys":
             return [Problem(cause, key=(*key, name)) for name, cause in context["causes"].items()]
@@ -92,7 +94,8 @@ def _problems(detail: ErrorDetails, data: object) -> list[Problem]:
         case _:
             cause = detail["msg"].removeprefix("Input ").replace(" after validation", "")
     if detail["type"] not in ("too_short", "too_long"):
-        cause += ", not " + ("empty" if detail["input"] is None else f"{detail['input']!r:.60}")
+        written = "empty" if detail["input"] is None else f"{detail['input']!r:.60}"
+        cause += f", not {written}"
     return [Problem(cause[0].lower() + cause[1:], key=key)]
 
 
@@ -135,7 +138,10 @@ def _not_tiny(value: float) -> float:
 
 
 def listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    """Wrap a single value in a list, for a key that takes either."""
+    if isinstance(value, list):
+        return value
+    return [value]
 
 
 Name = Annotated[str, AfterValidator(_name)]
@@ -173,7 +179,9 @@ class PoseSettings(Settings):
         return self
 
     def angles(self) -> list[float]:
+        """Return roll, pitch and yaw in radians, however they were given."""
         return self.rpy or [math.radians(angle) for angle in self.rpy_deg or (0, 0, 0)]
 
     def resolve(self) -> Pose:
+        """Convert the settings to a `Pose`."""
         return Pose.from_rpy(self.xyz, self.angles())

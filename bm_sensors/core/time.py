@@ -1,4 +1,4 @@
-"""Virtual time is integer nanoseconds."""
+"""Simulated time, which is counted in integer nanoseconds."""
 
 from fractions import Fraction
 
@@ -8,9 +8,10 @@ LAST_SECOND = 2**31 - 1  # a ROS stamp's seconds are an int32
 
 
 def exact(number: float) -> Fraction:
-    """The decimal that the user wrote, rather than its nearest binary fraction."""
+    """Return the decimal that the user wrote, rather than its nearest binary fraction."""
     return Fraction(repr(float(number)))
 
 
 def nanoseconds(seconds: float) -> int:
+    """Convert seconds to the nearest whole number of nanoseconds."""
     return round(exact(seconds) * SECOND)

@@ -33,6 +33,8 @@ class Orbit(NamedTuple):
 
 
 class Satellite(NamedTuple):
+    """One satellite of an almanac, by its PRN number."""
+
     prn: int
     healthy: bool
     orbit: Orbit
@@ -80,12 +82,14 @@ _LIMITS = {
 
 
 def read_almanac(path: Path) -> list[Satellite]:
-    """The format is told from the contents."""
+    """Read a YUMA or SEM almanac, whichever the contents show it to be."""
     rows = enumerate(read_text(path).replace("\u2212", "-").split("\n"), 1)
-    lines = [(n, text) for n, row in rows if (text := row.partition("#")[0].strip())]
-    labelled = any(_field(text) for _, text in lines)
+    stripped = ((number, row.partition("#")[0].strip()) for number, row in rows)
+    lines = [(number, text) for number, text in stripped if text]
+    is_yuma = any(_field(text) for _, text in lines)
+    records = _yuma(lines, path) if is_yuma else _sem(lines, path)
     satellites: dict[int, Satellite] = {}
-    for record in (_yuma if labelled else _sem)(lines, path):
+    for record in records:
         satellite = _satellite(record, path)
         if satellites.setdefault(satellite.prn, satellite) != satellite:
             cause = f"PRN {satellite.prn} is given twice, with different values"
@@ -94,11 +98,13 @@ def read_almanac(path: Path) -> list[Satellite]:
 
 
 def _field(text: str) -> str | None:
+    """The field that a line of a YUMA almanac gives, if it is such a line."""
     label, colon, _ = text.partition(":")
     letters = re.sub("[^a-z]", "", label.lower())
-    return next(
-        (f for f, (_, start) in _FIELDS.items() if colon and re.match(start, letters)), None
-    )
+    for field, (_, start) in _FIELDS.items():
+        if colon and re.match(start, letters):
+            return field
+    return None
 
 
 def _number(text: str, path: Path, line: int) -> _Value:
@@ -111,7 +117,8 @@ def _number(text: str, path: Path, line: int) -> _Value:
 def _yuma(lines: list[tuple[int, str]], path: Path) -> Iterator[_Record]:
     record: _Record = {}
     for line, text in lines:
-        if field := _field(text):
+        field = _field(text)
+        if field:
             if field in record:
                 yield record
                 record = {}
@@ -133,7 +140,9 @@ def _sem(lines: list[tuple[int, str]], path: Path) -> Iterator[_Record]:
     for first in range(0, len(values), len(_SEM)):
         record = dict(zip(_SEM, values[first:], strict=False)) | {"week": week, "time": time}
         for name in _ANGLES:
-            semicircles = record[name].number + 0.3 * (name == "inclination")
+            semicircles = record[name].number
+            if name == "inclination":
+                semicircles += 0.3
             record[name] = _Value(semicircles * math.pi, record[name].line)
         yield record
 
@@ -143,7 +152,8 @@ def _satellite(record: _Record, path: Path) -> Satellite:
         if field not in record:
             line = min(value.line for value in record.values())
             raise file_error(path, f"this satellite has no '{name}'", line)
-        (low, high), (number, line) = _LIMITS.get(field, (0, math.inf)), record[field]
+        low, high = _LIMITS.get(field, (0, math.inf))
+        number, line = record[field]
         if not low <= number <= high:
             raise file_error(path, f"{name} is {number:g}, outside {low:g} to {high:g}", line)
     values = {field: value.number for field, value in record.items()}

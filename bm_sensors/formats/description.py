@@ -13,10 +13,18 @@ from bm_sensors.formats.xml.element import Element, Vector
 from bm_sensors.geometry.links import Joint, KinematicTree
 from bm_sensors.geometry.shapes import Color, Mesh
 
+MAX_LINKS = 2000
+MAX_MIMICS = 50  # in a chain, each following the next
+# The tags by which a `<sensor>` names the frame of its messages, newest first.
+FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id", "frame_name")
+
 
 @dataclass(frozen=True)
 class Light:
-    """Posed in `link`, or the root. At d metres it gives `color` / (c + l·d + q·d²)."""
+    """A light source, posed in `link` or else in the root.
+
+    At a distance of d metres it gives `color` / (c + l·d + q·d²).
+    """
 
     name: str
     kind: Literal["directional", "point", "spot", "ambient"]
@@ -29,22 +37,6 @@ class Light:
     cone: tuple[float, float] | None = None  # a spot light's inner and outer full angles, rad
     cone_falloff: float = 0.0  # the exponent of its fading from one to the other
     cast_shadows: bool = True
-
-
-@dataclass(frozen=True)
-class Description(KinematicTree):
-    """A tree of links. The first link is the root, and a joint comes after its parent's joint."""
-
-    files: tuple[Path, ...] = ()  # every file that was read, for the manifest
-    warnings: tuple[str, ...] = ()  # what the files hold that was not carried over
-    world: WorldProperties | None = None  # of an SDF <world>
-    is_world: bool = False  # whether its top-level models are things of their own
-    lights: tuple[Light, ...] = ()
-    robots: tuple[EmbeddedRobot, ...] = ()  # a world's models that have sensors or a drive
-    unread: tuple[str, ...] = ()  # for each file, the elements that no reader consumed
-
-
-Triple = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -76,7 +68,7 @@ class Fog:
     """Fog as a renderer draws it: linear from `start` to `end`, or else by `density` per metre."""
 
     kind: Literal["constant", "linear", "quadratic"]
-    color: Triple = (1.0, 1.0, 1.0)
+    color: Vector = (1.0, 1.0, 1.0)
     start: float = 1.0
     end: float = 100.0
     density: float = 1.0
@@ -84,24 +76,34 @@ class Fog:
 
 @dataclass(frozen=True)
 class WorldProperties:
-    """The settings of an SDF `<world>`. Vectors are in the world's frame."""
+    """The settings of an SDF `<world>`, each None where the file is silent.
+
+    Vectors are in the world's frame.
+    """
 
     name: str = ""
     classic: bool = False  # whether it is written for Gazebo Classic
-    gravity: Triple | None = None  # m/s²
-    magnetic_field: Triple | None = None  # T
+    gravity: Vector | None = None  # m/s²
+    magnetic_field: Vector | None = None  # T
     spherical_coordinates: SphericalCoordinates | None = None
     atmosphere: Atmosphere | None = None
-    wind: Triple | None = None  # m/s
+    wind: Vector | None = None  # m/s
     fog: Fog | None = None
-    background: Triple | None = None  # the colour where a camera sees nothing
+    background: Vector | None = None  # the colour where a camera sees nothing
     shadows: bool | None = None
 
 
-MAX_LINKS = 2000
-MAX_MIMICS = 50  # in a chain, each following the next
-# The tags by which a `<sensor>` names the frame of its messages, newest first.
-FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id", "frame_name")
+@dataclass(frozen=True)
+class Description(KinematicTree):
+    """What a URDF, SDF or map file describes: a tree of links, and what else it holds."""
+
+    files: tuple[Path, ...] = ()  # every file that was read, for the manifest
+    warnings: tuple[str, ...] = ()  # what the files hold that was not carried over
+    world: WorldProperties | None = None  # of an SDF <world>
+    is_world: bool = False  # whether its top-level models are things of their own
+    lights: tuple[Light, ...] = ()
+    robots: tuple[EmbeddedRobot, ...] = ()  # a world's models that have sensors or a drive
+    unread: tuple[str, ...] = ()  # for each file, the elements that no reader consumed
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class GazeboElement:
 
 @dataclass(frozen=True)
 class MeshFile:
+    """The file that a mesh came from: its address as written, its path and its scale."""
+
     uri: str
     path: Path
     scale: Vector
@@ -147,9 +151,11 @@ class EmbeddedRobot:
 
 
 def check_mimics(joints: Mapping[str, Joint], elements: Mapping[str, Element]) -> None:
+    """Refuse a `<mimic>` of an unknown joint, and a cycle or an overlong chain of them."""
     for joint in joints.values():
         chain = [joint.name]
-        while mimic := joints[chain[-1]].mimic:
+        mimic = joint.mimic
+        while mimic:
             element = next(e for e in elements[chain[-1]].walk() if e.tag == "mimic")
             if mimic.joint not in joints:
                 raise element.error(unknown("joint", mimic.joint, joints))
@@ -159,3 +165,4 @@ def check_mimics(joints: Mapping[str, Joint], elements: Mapping[str, Element]) -
             if len(chain) > MAX_MIMICS:
                 raise element.error(f"more than {MAX_MIMICS} joints mimic one another in a chain")
             chain.append(mimic.joint)
+            mimic = joints[mimic.joint].mimic

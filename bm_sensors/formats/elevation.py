@@ -56,7 +56,9 @@ def read_elevations(path: Path, side: int) -> Elevations:
                 if raster.width * raster.height > side * side:
                     cause = f"it has more cells than {side} × {side}; crop it or scale it down"
                     raise file_error(path, cause)
-                stored, nodata, bands = raster.read(1), raster.nodata, raster.count
+                stored = raster.read(1)
+                nodata = raster.nodata
+                bands = raster.count
                 georeferenced = raster.crs is not None or not raster.transform.is_identity
                 cell = _cell(raster)
     except RasterioError:
@@ -75,10 +77,13 @@ def read_elevations(path: Path, side: int) -> Elevations:
 
 
 def _cell(raster: Any) -> tuple[float, float]:
-    """In metres. Degrees are taken on a sphere, at the raster's top edge."""
-    (x, y), crs = raster.res, raster.crs
+    """The size of a cell in metres. Degrees are taken on a sphere, at the raster's top edge."""
+    x, y = raster.res
+    crs = raster.crs
     if crs and crs.is_geographic:
         degree = math.radians(crs.to_dict().get("R", _EARTH_RADIUS))
         return x * degree * math.cos(math.radians(raster.bounds.top)), y * degree
-    unit = crs.linear_units_factor[1] if crs and crs.is_projected else 1.0
-    return x * unit, y * unit
+    if crs and crs.is_projected:
+        _, metres = crs.linear_units_factor
+        return x * metres, y * metres
+    return x, y

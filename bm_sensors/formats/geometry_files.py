@@ -22,7 +22,7 @@ from bm_sensors.geometry.shapes import Mesh
 _UNSCALED = (1.0, 1.0, 1.0)
 
 
-class AbsentFileError(InputError):
+class MissingFileError(InputError):
     """A model or a mesh that cannot be found."""
 
     def __init__(self, element: Element, uri: str, cause: str) -> None:
@@ -31,7 +31,7 @@ class AbsentFileError(InputError):
         self.uri = uri.strip()
 
 
-class UnreadableFileError(AbsentFileError):
+class UnreadableFileError(MissingFileError):
     """A mesh or terrain that is damaged or of another format, and that `skip_missing` skips."""
 
 
@@ -44,7 +44,10 @@ class MeshPart:
 
 
 class GeometryFiles:
-    """Finds and reads files. Equal arguments give the same mesh, and faults lie at `element`."""
+    """Finds and reads the files of geometry, and keeps what it read.
+
+    Equal arguments give the same mesh object. Errors point at the `element` that names the file.
+    """
 
     def __init__(self, locator: Locator, *, gltf_y_up: bool) -> None:
         self.mesh_files: dict[Mesh, MeshFile] = {}  # of the meshes that are a whole file
@@ -57,13 +60,13 @@ class GeometryFiles:
         self._terrains: dict[tuple[Path, Vector | None], Mesh] = {}
 
     def find(self, element: Element, uri: str, base: Path) -> Path:
-        """The file that `element` names, or an AbsentFileError."""
+        """Find the file that `element` names, or raise `MissingFileError`."""
         key = uri, base, element.file.parent
         if key not in self._found:
             self._found[key] = self._search(*key)
         found = self._found[key]
         if isinstance(found, str):
-            raise AbsentFileError(element, uri, found)
+            raise MissingFileError(element, uri, found)
         return found
 
     def _search(self, uri: str, base: Path, written_in: Path) -> Path | str:
@@ -77,7 +80,7 @@ class GeometryFiles:
         return cause
 
     def mesh(self, element: Element, file: MeshFile, part: MeshPart | None) -> Mesh:
-        """A mesh file, or one part of it, scaled."""
+        """Read a mesh file, or one part of it, and scale it."""
         plain, wanted = (file.path, part, _UNSCALED), (file.path, part, file.scale)
         if plain not in self._meshes:
             try:
@@ -91,7 +94,7 @@ class GeometryFiles:
         return self._meshes[wanted]
 
     def sources(self, path: Path) -> list[Path]:
-        """A mesh file, and the others that hold its data."""
+        """List a mesh file and the other files that hold its data."""
         if path not in self._sources:
             self._sources[path] = [path, *buffer_files(path)]
         return self._sources[path]
@@ -107,7 +110,7 @@ class GeometryFiles:
         return with_vertices(mesh, mesh.vertices - centre, np.eye(3))
 
     def heightmap(self, element: Element, path: Path, size: Vector | None) -> Mesh:
-        """Terrain from an image or an elevation file. Without a `size` it takes its default."""
+        """Read terrain from an image or an elevation file, by default at its own size."""
         if (path, size) not in self._terrains:
             try:
                 self._terrains[path, size] = read_sdf_heightmap(path, size)

@@ -23,7 +23,7 @@ _LONGEST_SIDE = 4097
 
 
 def read_heightmap(path: Path, size: Sequence[float]) -> Heightmap:
-    """The terrain of a scenario's `shape`, which has an elevation model's lowest point at z = 0.
+    """Read the terrain of a scenario's `shape`. An elevation model starts at z = 0.
 
     `size` is the extent along x and y, and the full height.
     """
@@ -39,7 +39,7 @@ def read_heightmap(path: Path, size: Sequence[float]) -> Heightmap:
 
 
 def read_sdf_heightmap(path: Path, size: Sequence[float] | None) -> Heightmap:
-    """The terrain of an SDF `<heightmap>`, before its `<pos>` moves it.
+    """Read the terrain of an SDF `<heightmap>`, before its `<pos>` moves it.
 
     As in gz-common's `Dem`, every TIFF is an elevation model. Its lowest point keeps its elevation,
     and an oblong one is padded to a square on the right or at the bottom, at that elevation.
@@ -52,7 +52,8 @@ def read_sdf_heightmap(path: Path, size: Sequence[float] | None) -> Heightmap:
     if bands > 1:
         raise file_error(path, f"it has {bands} bands, and an elevation model has one")
     _check_grid(path, values)
-    (rows, columns), lowest = values.shape, float(np.nanmin(values))
+    rows, columns = values.shape
+    lowest = float(np.nanmin(values))
     side = max(rows, columns)
     if side > 2 * _LONGEST_SIDE:
         cause = f"padded to a square, it has {side} × {side} cells; crop it or scale it down"
@@ -70,7 +71,7 @@ def _image_heights(path: Path, height: float) -> Floats:
 
 
 def _stretched(values: Floats, lowest: float, height: float) -> Floats:
-    """With `lowest` and the gaps at 0, and the greatest value at `height`."""
+    """Scale heights so that `lowest` and the gaps are at 0, and the greatest at `height`."""
     span = float(np.nanmax(values)) - lowest
     heights: Floats = np.nan_to_num(values - lowest, copy=False) / (span or 1.0) * height
     return heights
@@ -83,7 +84,7 @@ def _check_grid(path: Path, values: Floats) -> None:
 
 
 def _terrain(path: Path, heights: Floats, size: Sequence[float]) -> Heightmap:
-    """`heights` has its rows from the top."""
+    """Make the mesh of heights whose rows run from the top of the image."""
     _check_grid(path, heights)
     rows, columns = heights.shape
     vertices = np.empty((rows, columns, 3))

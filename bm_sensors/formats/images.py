@@ -19,7 +19,10 @@ _LONGEST_SIDE = 10_000  # of the largest square image
 
 @dataclass(frozen=True, eq=False)
 class Pixels:
-    """Rows from the top. `color` is (rows, columns, 1 or 3), and `full` is white and opaque."""
+    """A decoded image, with its rows from the top.
+
+    `color` is (rows, columns, 1 or 3). `full` is the value that stands for white and for opaque.
+    """
 
     color: Array
     alpha: Array | None
@@ -27,7 +30,7 @@ class Pixels:
 
 
 def read_image(path: Path, side: int = _LONGEST_SIDE) -> Pixels:
-    """An image with more pixels than `side` × `side` is refused before it is decoded."""
+    """Read an image. One with over `side` × `side` pixels is refused before it is decoded."""
     from PIL import Image, UnidentifiedImageError
 
     too_large = file_error(path, f"the image has more pixels than {side} × {side}; scale it down")

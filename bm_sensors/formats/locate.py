@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bm_sensors.core.errors import InputError, setting_error
-from bm_sensors.formats.fuel.cache import cache_homes, cached_namesakes, parse_fuel_address
+from bm_sensors.formats.fuel.cache import cache_homes, cached_models_named, parse_fuel_address
 from bm_sensors.formats.text import read_text
 
 _GAZEBO_VARIABLES = (
@@ -32,17 +32,20 @@ _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)")
 
 
 class Locator:
-    """Looks in the ROS and Gazebo paths, then in `search_paths`, then around the referring file."""
+    """Finds the file that a path or URI names.
+
+    It looks in the ROS and Gazebo paths, then in `search_paths`, then around the referring file.
+    """
 
     def __init__(self, search_paths: Sequence[Path] = (), skip_missing: bool = False) -> None:
         self.skip_missing = skip_missing  # whether readers leave out what cannot be found
         self._search_paths = [Path(os.path.abspath(path)) for path in search_paths]
-        self._shares = [prefix / "share" for prefix in _variable("AMENT_PREFIX_PATH")]
-        self._workspaces = _variable("ROS_PACKAGE_PATH")
-        self._resources = [path for name in _GAZEBO_VARIABLES for path in _variable(name)]
+        self._shares = [prefix / "share" for prefix in _paths_in_variable("AMENT_PREFIX_PATH")]
+        self._workspaces = _paths_in_variable("ROS_PACKAGE_PATH")
+        self._resources = [path for name in _GAZEBO_VARIABLES for path in _paths_in_variable(name)]
 
     def resolve(self, uri: str, base: Path) -> Path:
-        """The existing file or folder that `uri` names, from a file in the folder `base`."""
+        """Find the file or folder that `uri` names, from a file in the folder `base`."""
         uri, base = uri.strip(), Path(os.path.abspath(base))
         if not uri:
             raise setting_error("the file name is empty")
@@ -53,14 +56,17 @@ class Locator:
                     return _tidy(candidate)
                 tried.append(candidate)
         for candidate in dict.fromkeys(tried):
-            if found := in_any_case(candidate):
+            found = in_any_case(candidate)
+            if found:
                 return _tidy(found)
-        raise setting_error(self._failure(uri, base))
+        raise setting_error(self._not_found_message(uri, base))
 
     def _candidates(self, uri: str, base: Path) -> Iterator[Path]:
-        if find := _FIND.fullmatch(uri):
+        find = _FIND.fullmatch(uri)
+        if find:
             uri = f"package://{find[1]}/{find[2]}"
-        if fuel := parse_fuel_address(uri):
+        fuel = parse_fuel_address(uri)
+        if fuel:
             copies = [copy for home in cache_homes() for copy in fuel.copies_in(home)]
             for folder in (*copies, *self._folders(fuel.name, base)):
                 # A local model may do no more than include its namesake on Fuel.
@@ -89,19 +95,19 @@ class Locator:
     def _folders(self, name: str, base: Path) -> Iterator[Path]:
         """Where the package or model may be. Gazebo treats the two alike, so users mix them."""
         yield from (share / name for share in self._shares)
-        yield from _namesakes(self._in_workspaces, name)
+        yield from _folders_named(self._in_workspaces, name)
         yield from (folder / name for folder in self._resources)
-        yield from _namesakes(self._searched, name)
+        yield from _folders_named(self._searched, name)
         for folder in _ancestors(base):
             if name.lower() in _own_names(folder):
                 yield folder
             yield folder / "models" / name
-            if folder == base or _is_bundle(folder):
+            if folder == base or _is_package_or_model(folder):
                 yield folder / name
-            if _is_bundle(folder):
+            if _is_package_or_model(folder):
                 yield folder.parent / name
         yield Path(os.path.expanduser("~/.gazebo/models")) / name
-        yield from cached_namesakes(name)
+        yield from cached_models_named(name)
 
     @cached_property
     def _in_workspaces(self) -> dict[str, list[Path]]:
@@ -111,9 +117,10 @@ class Locator:
     def _searched(self) -> dict[str, list[Path]]:
         return _index(self._search_paths)
 
-    def _failure(self, uri: str, base: Path) -> str:
+    def _not_found_message(self, uri: str, base: Path) -> str:
         scheme, path = _split(uri)
-        if find := _FIND.fullmatch(uri):
+        find = _FIND.fullmatch(uri)
+        if find:
             scheme, path = "package", find[1]
         if not scheme or (scheme == "file" and path.startswith("/")):
             return f"cannot find '{uri}': there is no {_tidy(base / os.path.expanduser(path))}"
@@ -129,8 +136,30 @@ class Locator:
         return f"cannot find '{uri}': {searched}; add the folder that holds it to search_paths"
 
 
+class Files:
+    """Finds the files that one scenario names, from its folder `base`.
+
+    `read` lists each file that was found, for the manifest.
+    """
+
+    def __init__(self, locator: Locator, base: Path) -> None:
+        self.locator = locator
+        self.base = base
+        self.read: list[Path] = []
+        self._found: dict[str, Path] = {}
+
+    def find(self, text: str) -> Path:
+        """Find the file at a path or URI. Asking again does not touch the disk."""
+        if text not in self._found:
+            path = self.locator.resolve(text, self.base)
+            self._found[text] = path
+            if path not in self.read:
+                self.read.append(path)
+        return self._found[text]
+
+
 def in_any_case(path: Path) -> Path | None:
-    """The one existing path that differs from `path` at most in letter case.
+    """Find the one existing path that differs from `path` at most in letter case.
 
     Files that were made on Windows or macOS often name each other so.
     """
@@ -151,43 +180,53 @@ def in_any_case(path: Path) -> Path | None:
     return None
 
 
-def _namesakes(index: dict[str, list[Path]], name: str) -> list[Path]:
+def _folders_named(index: dict[str, list[Path]], name: str) -> list[Path]:
     """The indexed folders of that name, and after them those that differ from it in case."""
     folders = index.get(name.lower(), [])
     return sorted(folders, key=lambda path: path.name != name and path.name.lower() == name.lower())
 
 
 def _own_names(folder: Path) -> list[str]:
-    """In lower case. Fuel's cache keeps a model in `NAME/VERSION`."""
+    """The names that a folder answers to, in lower case.
+
+    Fuel's cache keeps a model in `NAME/VERSION`.
+    """
     names = [folder.name, _package_name(folder) or ""]
     if folder.name.isdecimal() and _is_model(folder):
         names.append(unquote(folder.parent.name))
     return [name.lower() for name in names]
 
 
-def _variable(name: str) -> list[Path]:
+def _paths_in_variable(name: str) -> list[Path]:
     entries = os.environ.get(name, "").split(os.pathsep)
     return [Path(os.path.abspath(entry)) for entry in entries if entry]
 
 
 def _split(uri: str) -> tuple[str, str]:
     match = _SCHEME.fullmatch(uri)
-    return (match[1].lower(), match[2]) if match else ("", uri)
+    if match:
+        return (match[1].lower(), match[2])
+    return ("", uri)
 
 
 def _spellings(uri: str) -> Iterable[str]:
-    """As written first, since `%` may be literal. macOS stores accents as separate marks."""
+    """The ways to read a URI, with the literal one first since `%` may be part of a name.
+
+    macOS stores accents as separate marks.
+    """
     plain = (uri, unquote(uri), unquote(uri).replace("\\", "/"))
     accents = [unicodedata.normalize(form, text) for text in plain for form in ("NFC", "NFD")]
     return dict.fromkeys([*plain, *accents])
 
 
 def _tidy(path: Path) -> Path:
-    """Links are kept where possible, because a link's own name gives the file's format."""
-    return Path(os.path.realpath(path.parent)) / path.name if ".." in path.parts[:-1] else path
+    """Remove `..` from a path. Links stay where possible, as a link's name gives the format."""
+    if ".." in path.parts[:-1]:
+        return Path(os.path.realpath(path.parent)) / path.name
+    return path
 
 
-def _is_bundle(folder: Path) -> bool:
+def _is_package_or_model(folder: Path) -> bool:
     return any(os.path.isfile(folder / name) for name in ("package.xml", "model.config"))
 
 
@@ -204,13 +243,18 @@ def _ancestors(base: Path) -> Iterator[Path]:
 
 
 def _package_name(folder: Path) -> str | None:
-    """By pattern, so that a malformed manifest of some unrelated package stops nothing."""
+    """The name in a folder's `package.xml`.
+
+    It is found by a pattern, so that a malformed manifest of some unrelated package stops nothing.
+    """
     try:
         manifest = re.sub(r"<!--.*?-->", "", read_text(folder / "package.xml"), flags=re.DOTALL)
     except InputError:
         return None
     match = re.search(r"<name>\s*(.*?)\s*</name>", manifest, re.DOTALL)
-    return match[1] if match else None
+    if not match:
+        return None
+    return match[1]
 
 
 def _index(roots: Sequence[Path]) -> dict[str, list[Path]]:
@@ -219,11 +263,13 @@ def _index(roots: Sequence[Path]) -> dict[str, list[Path]]:
     seen: set[str] = set()
     for order, root in enumerate(roots):
         for top, folders, files in os.walk(root, followlinks=True):
-            folder, real = Path(top), os.path.realpath(top)
+            folder = Path(top)
+            real = os.path.realpath(top)
             # A colcon workspace's build folder has an empty namesake of every package.
             ignored = folder != root and not _IGNORE_MARKERS.isdisjoint(files)
-            descend = not ignored and real not in seen
-            folders[:] = sorted(name for name in folders if descend and not name.startswith("."))
+            if ignored or real in seen:
+                folders.clear()
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
             if ignored:
                 continue
             seen.add(real)
@@ -235,16 +281,3 @@ def _index(roots: Sequence[Path]) -> dict[str, list[Path]]:
     for *_, folder, name in sorted(found):
         index.setdefault(name.lower(), []).append(folder)
     return index
-
-
-class Files:
-    """`read` lists what was found, for the manifest. `base` is the scenario's folder."""
-
-    def __init__(self, locator: Locator, base: Path) -> None:
-        self.locator, self.base = locator, base
-        self.read: list[Path] = []
-
-    def find(self, text: str) -> Path:
-        """The file at a path or URI."""
-        self.read.append(self.locator.resolve(text, self.base))
-        return self.read[-1]

@@ -18,8 +18,7 @@ from bm_sensors.core.arrays import Array
 from bm_sensors.core.errors import file_error, setting_error, unknown
 from bm_sensors.core.resources import expand_home
 from bm_sensors.formats.images import Pixels, read_image
-from bm_sensors.formats.yaml_file import read_yaml
-from bm_sensors.formats.yaml_numbers import bounded
+from bm_sensors.formats.yaml_file import bounded, read_yaml
 
 OCCUPIED, UNKNOWN, FREE = 0, 205, 254  # the greys that Nav2 saves
 _MODES = ("trinary", "scale", "raw")
@@ -28,14 +27,17 @@ _IMAGES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg")
 
 @dataclass(frozen=True, eq=False)
 class Occupancy:
+    """An occupancy grid, whose cells are `OCCUPIED`, `UNKNOWN` or `FREE`."""
+
     cells: Array  # uint8 (rows, columns), rows rising along y
-    resolution: float
+    resolution: float  # a cell's side, m
     origin: tuple[float, float, float]  # x, y and yaw of the first cell's outer corner
     files: tuple[Path, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
 def read_occupancy(path: Path) -> Occupancy:
+    """Read a map from its YAML file and the image that the file names."""
     if path.suffix.lower() in _IMAGES:
         raise file_error(path, "this is a map's image; give its YAML file, which holds the scale")
     document = read_yaml(path)
@@ -52,9 +54,11 @@ def read_occupancy(path: Path) -> Occupancy:
         free = bounded(data.get("free_thresh", 0.196), 0, 1, "free_thresh")
         if free > occupied:
             raise setting_error("should not be above occupied_thresh", "free_thresh")
-        if (mode := str(data.get("mode") or "trinary").lower()) not in _MODES:
+        mode = str(data.get("mode") or "trinary").lower()
+        if mode not in _MODES:
             raise setting_error(unknown("mode", mode, _MODES), "mode")
-        if (negate := str(data.get("negate", 0)).lower()) not in ("0", "1", "false", "true"):
+        negate = str(data.get("negate", 0)).lower()
+        if negate not in ("0", "1", "false", "true"):
             raise setting_error(f"should be 0 or 1, not '{negate:.40}'", "negate")
         image, warnings = _find_image(str(data["image"]), path)
     cells = _classify(read_image(image), mode, negate in ("1", "true"), free, occupied)
@@ -63,7 +67,8 @@ def read_occupancy(path: Path) -> Occupancy:
 
 def write_occupancy(path: Path, grid: Occupancy) -> Path:
     """Write the YAML file and, beside it, the image, whose path is returned."""
-    image, (rows, columns) = path.with_suffix(".pgm"), grid.cells.shape
+    image = path.with_suffix(".pgm")
+    rows, columns = grid.cells.shape
     origin = ", ".join(f"{value:.6f}" for value in grid.origin)
     text = (
         f"image: {json.dumps(image.name, ensure_ascii=False)}\nmode: trinary\n"
@@ -90,8 +95,12 @@ def _origin(value: Any) -> tuple[float, float, float]:
 
 
 def _find_image(written: str, path: Path) -> tuple[Path, tuple[str, ...]]:
-    """Maps are often copied with the absolute path that they were saved under."""
-    named, beside = path.parent / expand_home(written), path.parent / PureWindowsPath(written).name
+    """Find a map's image, and warn if it is not where the file says.
+
+    Maps are often copied with the absolute path that they were saved under.
+    """
+    named = path.parent / expand_home(written)
+    beside = path.parent / PureWindowsPath(written).name
     try:
         if named.exists():
             return named, ()
@@ -107,8 +116,8 @@ def _classify(pixels: Pixels, mode: str, negate: bool, free: float, occupied: fl
     color, full = pixels.color, pixels.full
     if color.dtype.kind == "f":
         color, full = np.rint(np.nan_to_num(color).clip(0, 1) * 65535).astype(np.uint16), 65535
-    most = full * color.shape[2]
-    shade = np.arange(most + 1) / most
+    white = full * color.shape[2]
+    shade = np.arange(white + 1) / white
     if mode == "raw":
         percent = np.rint(shade * 255)
         table = np.select((percent > 100, percent >= 100 * occupied), (UNKNOWN, OCCUPIED), FREE)

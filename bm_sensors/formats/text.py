@@ -22,22 +22,22 @@ _WIDE = ["utf_32", "utf_32_le", "utf_32_be", "utf_16", "utf_16_le", "utf_16_be"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
-def read_bytes(path: Path, most_megabytes: int = _MAX_MEGABYTES) -> bytes:
-    """The contents of an ordinary file that is no larger than the limit."""
-    with _reading(path):
+def read_bytes(path: Path, max_megabytes: int = _MAX_MEGABYTES) -> bytes:
+    """Read an ordinary file that is no larger than the limit."""
+    with _ordinary_file(path):
         size = path.stat().st_size / 10**6
-        if size > most_megabytes:
-            raise file_error(path, f"the file has {size:,.1f} MB; the limit is {most_megabytes} MB")
+        if size > max_megabytes:
+            raise file_error(path, f"the file has {size:,.1f} MB; the limit is {max_megabytes} MB")
         return path.read_bytes()
 
 
-def read_text(path: Path, most_megabytes: int = _MAX_MEGABYTES) -> str:
-    """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with `\\n` line ends."""
-    return decode(read_bytes(path, most_megabytes), path)
+def read_text(path: Path, max_megabytes: int = _MAX_MEGABYTES) -> str:
+    """Read text in UTF-8, UTF-16, UTF-32 or Windows-1252, with `\\n` line ends."""
+    return decode(read_bytes(path, max_megabytes), path)
 
 
 def decode(data: bytes, path: Path) -> str:
-    """As `read_text`, for bytes that were already read from `path`."""
+    """Decode bytes that were read from `path`, as `read_text` does."""
     text = data.decode(_encoding(data), errors="replace")
     text = text.lstrip("\ufeff").removesuffix("\x1a")  # DOS tools end a file with Ctrl-Z
     if _CONTROL.search(text):
@@ -49,8 +49,8 @@ def decode(data: bytes, path: Path) -> str:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """A text file of any size, to be read line by line. Its start decides the encoding."""
-    with _reading(path):
+    """Open a text file of any size, to read it line by line. Its start decides the encoding."""
+    with _ordinary_file(path):
         with path.open("rb") as binary:
             sample = binary.read(_SAMPLE_BYTES)
         end = len(sample)
@@ -66,12 +66,14 @@ def _encoding(data: bytes) -> str:
     names = _WIDE if b"\0" in data[:64] else _NARROW
     matches = from_bytes(data, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
     fitting = [match.encoding for match in matches if "\0" not in str(match)[:64]]
-    return min(fitting, key=_NARROW.index) if names is _NARROW else [*fitting, "utf_8"][0]
+    if names is _NARROW:
+        return min(fitting, key=_NARROW.index)
+    return next(iter(fitting), "utf_8")
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Refuses all but ordinary files, and words the system's errors."""
+def _ordinary_file(path: Path) -> Iterator[None]:
+    """Refuse all but an ordinary file, and turn the system's errors into `InputError`."""
     try:
         try:
             mode = path.stat().st_mode

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from ruamel.yaml.constructor import ConstructorError, RoundTripConstructor, Safe
 from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from bm_sensors.core.errors import InputError, Key, Problem, file_error
+from bm_sensors.core.errors import InputError, Key, Problem, file_error, setting_error
 from bm_sensors.formats.text import read_text
 
 _MAX_MEGABYTES = 4
@@ -46,6 +47,7 @@ class Document:
 
     @contextmanager
     def locating(self) -> Iterator[None]:
+        """Give the problems that the block raises the file and line of their keys."""
         try:
             yield
         except InputError as error:
@@ -53,7 +55,7 @@ class Document:
 
 
 def read_yaml(path: Path) -> Document:
-    """A YAML file, which may be in OpenCV's dialect."""
+    """Read a YAML file, which may be in OpenCV's dialect."""
     return parse_yaml(_without_opencv_dialect(read_text(path, _MAX_MEGABYTES)), path)
 
 
@@ -70,7 +72,7 @@ def _without_opencv_dialect(text: str) -> str:
 
 
 def parse_yaml(text: str, file: Path | str) -> Document:
-    """YAML text as mappings, lists, numbers and text. Errors are attributed to `file`."""
+    """Parse YAML into mappings, lists, numbers and text. Errors are attributed to `file`."""
     yaml = YAML(typ="rt")
     yaml.Constructor = _Constructor
     yaml.max_depth = _MAX_DEPTH + 1
@@ -90,6 +92,19 @@ def parse_yaml(text: str, file: Path | str) -> Document:
         raise file_error(file, f"nested more than {_MAX_DEPTH} deep") from None
 
 
+def bounded(value: Any, low: float, high: float, *key: str | int, unit: str = "") -> float:
+    """Check a number under `key` in another tool's file, which may have put it in quotes."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if isinstance(value, bool) or not low <= number <= high:
+        shown = "empty" if value is None else f"{value!r:.40}"
+        span = f"{low:g} to {high:g} {unit}".strip()
+        raise setting_error(f"should be a number from {span}, not {shown}", *key)
+    return number
+
+
 def _syntax_error(error: MarkedYAMLError, file: Path | str) -> InputError:
     cause = f"not valid YAML: {error.problem}"
     if "maximum depth" in cause:
@@ -102,7 +117,11 @@ def _syntax_error(error: MarkedYAMLError, file: Path | str) -> InputError:
 
 
 class _Constructor(RoundTripConstructor):
-    """The round-trip loader's, except that keys and dates stay as they were typed."""
+    """The round-trip loader's constructor, except that keys and dates stay as typed.
+
+    ruamel.yaml has no options for that, nor for the lines of merged keys. So this overrides two of
+    its methods and reads its `recursive_objects`, and `requirements.txt` bounds its version.
+    """
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
         if node in self.recursive_objects:
@@ -110,19 +129,20 @@ class _Constructor(RoundTripConstructor):
         try:
             return super().construct_object(node, deep)
         except (ValueError, LookupError):
-            raise _fault(f"cannot read this as {node.tag}", node) from None
+            raise _node_error(f"cannot read this as {node.tag}", node) from None
 
     def flatten_mapping(self, node: Any) -> list[Any]:
         """Puts the entries that `<<` merges in front of the mapping's own, each with its line."""
         if not isinstance(node, MappingNode):
-            raise _fault("only mappings can be merged with <<", node)
+            raise _node_error("only mappings can be merged with <<", node)
         merged: dict[str, tuple[Node, Node]] = {}
         own: dict[str, tuple[Node, Node]] = {}
         for name, value in node.value:
             if not isinstance(name, ScalarNode):
-                raise _fault("a key must be a plain name", name)
+                raise _node_error("a key must be a plain name", name)
             if name.tag == _TAG + "merge":
-                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                sources = value.value if isinstance(value, SequenceNode) else [value]
+                for source in sources:
                     self.flatten_mapping(source)
                     merged = {entry[0].value: entry for entry in source.value} | merged
                 continue
@@ -136,7 +156,9 @@ class _Constructor(RoundTripConstructor):
     def construct_text(self, node: Any) -> str:
         """Plain text. The round-trip scanner marks the folds of a `>` block with a bell."""
         text: str = SafeConstructor.construct_scalar(self, node)
-        return text.replace("\a", "") if node.style == ">" else text
+        if node.style == ">":
+            return text.replace("\a", "")
+        return text
 
 
 _Constructor.add_constructor(
@@ -149,7 +171,7 @@ _Constructor.add_constructor(_TAG + "int", SafeConstructor.construct_yaml_int)
 _Constructor.add_constructor(_TAG + "float", SafeConstructor.construct_yaml_float)
 
 
-def _fault(cause: str, node: Node) -> ConstructorError:
+def _node_error(cause: str, node: Node) -> ConstructorError:
     return ConstructorError(problem=cause, problem_mark=node.start_mark)
 
 
@@ -159,7 +181,9 @@ def _document(loaded: Any, file: Path | str, budget: int) -> Document:
 
     def plain(value: Any, key: Key, line: int) -> Any:
         nonlocal budget
-        budget -= 1 + (len(value) // _VALUE_LENGTH if isinstance(value, str) else 0)
+        budget -= 1
+        if isinstance(value, str):
+            budget -= len(value) // _VALUE_LENGTH
         if budget < 0:
             cause = f"through aliases it expands to more than {_MAX_REPEATED:,} values"
             raise file_error(file, cause, line)

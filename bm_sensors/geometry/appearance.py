@@ -1,7 +1,8 @@
 """How a mesh looks to a camera. Colours here are linear, not sRGB.
 
-A fault in a material never stops the geometry from loading, because most sensors need none. It is
-kept in `faults`, which a colour camera warns of. Texture files are only named here.
+A mistake in a material never stops the geometry from loading, because most sensors need no
+material. It is kept in `problems`, which a colour camera warns of. Texture files are only named
+here.
 """
 
 from __future__ import annotations
@@ -17,12 +18,12 @@ from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.geometry.shapes import Color, Mesh
 
 WHITE = (1.0, 1.0, 1.0)
-_WIDTHS = {"uv": 2, "colors": 3, "normals": 3}
+_CORNER_WIDTHS = {"uv": 2, "colors": 3, "normals": 3}
 
 
 @dataclass(frozen=True)
 class Texture:
-    """The image `file`, or `data` that is embedded in that file."""
+    """A reference to an image: the image `file`, or `data` that is embedded in that file."""
 
     file: Path
     data: bytes | None = None
@@ -30,7 +31,7 @@ class Texture:
 
 @dataclass(frozen=True)
 class Material:
-    """`tint` × `texture` where that can be shown, and else `color`."""
+    """The colour of a surface: `tint` × `texture` where that can be shown, and else `color`."""
 
     color: Color | None = None
     texture: Texture | None = None
@@ -40,26 +41,29 @@ class Material:
 
 @dataclass(frozen=True, eq=False)
 class MaterialMesh(Mesh):
-    """`uv`, `colors` and `normals` hold a float32 row for each corner: (triangles, 3, 2 or 3)."""
+    """A mesh with materials.
+
+    `uv`, `colors` and `normals` hold a float32 row for each corner: (triangles, 3, 2 or 3).
+    """
 
     materials: tuple[Material, ...] = (Material(),)
     material_indices: Ints | None = None  # of each triangle; None if all have the first
     uv: Floats | None = None  # from the image's bottom left corner
-    colors: Floats | None = None  # they multiply the paint
+    colors: Floats | None = None  # they multiply the material's colour
     normals: Floats | None = None  # of any length; zero where the triangle's own applies
     files: tuple[Path, ...] = ()  # the material files that were read
     problems: tuple[str, ...] = ()
 
 
 def srgb_to_linear(srgb: Sequence[float] | Array) -> Floats:
-    """IEC 61966-2-1."""
+    """Convert sRGB levels from 0 to 1 into linear light, by IEC 61966-2-1."""
     coded = np.clip(np.asarray(srgb, float), 0, 1)
     light: Floats = np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4)
     return light
 
 
 def parse_color(values: Sequence[Any] | Array, *, srgb: bool = True) -> Color:
-    """From the first three numbers or words. Raises ValueError if they are no colour."""
+    """Make a linear colour of the first three numbers or words, or raise ValueError."""
     levels = np.array(values[:3], float)
     if levels.shape != (3,) or not np.isfinite(levels).all():
         raise ValueError("a colour needs three finite numbers")
@@ -67,64 +71,86 @@ def parse_color(values: Sequence[Any] | Array, *, srgb: bool = True) -> Color:
     return red, green, blue
 
 
-def material_mesh(vertices: Floats, triangles: Ints, **looks: Any) -> MaterialMesh:
-    """`looks` are further fields. Values at corners that are not finite are dropped."""
-    for name in _WIDTHS.keys() & looks.keys():
-        if looks[name] is not None:
-            values = np.asarray(looks[name], np.float32)
-            looks[name] = values if np.isfinite(values).all() else None
-    mesh = MaterialMesh(vertices, triangles, **looks)
+def material_mesh(vertices: Floats, triangles: Ints, **appearance: Any) -> MaterialMesh:
+    """Make a `MaterialMesh` from a reader's arrays. `appearance` holds its further fields.
+
+    An array of values at corners is dropped if any of them is not finite.
+    """
+    for name in _CORNER_WIDTHS:
+        if appearance.get(name) is not None:
+            values = np.asarray(appearance[name], np.float32)
+            appearance[name] = values if np.isfinite(values).all() else None
+    mesh = MaterialMesh(vertices, triangles, **appearance)
     if mesh.colors is None:
         return mesh
-    paints = tuple(replace(paint, color=paint.color or WHITE) for paint in mesh.materials)
-    return replace(mesh, materials=paints, colors=mesh.colors.clip(0, 1))
+    # Vertex colours multiply the material's, so a missing one must not become the default grey.
+    materials = tuple(replace(each, color=each.color or WHITE) for each in mesh.materials)
+    return replace(mesh, materials=materials, colors=mesh.colors.clip(0, 1))
 
 
 def with_vertices(mesh: Mesh, vertices: Floats, matrix: Floats) -> Mesh:
-    """With `vertices`, which are its own after the linear map `matrix` and any shift.
+    """Copy a mesh with new `vertices`, which are its own after the map `matrix` and any shift.
 
-    A map that mirrors also reverses each triangle, so that normals still point outward.
+    Its normals follow the 3 × 3 matrix. A matrix that mirrors also reverses each triangle, so that
+    normals still point outward.
     """
-    order = slice(None, None, -1 if np.linalg.det(matrix) < 0 else 1)
-    triangles = np.ascontiguousarray(mesh.triangles[:, order])
+    direction = -1 if np.linalg.det(matrix) < 0 else 1
+    triangles = np.ascontiguousarray(mesh.triangles[:, ::direction])
     if not isinstance(mesh, MaterialMesh):
         return Mesh(vertices, triangles)
-    corners = {n: v[:, order] for n in _WIDTHS if (v := getattr(mesh, n)) is not None}
+    corners = {}
+    for name in _CORNER_WIDTHS:
+        values = getattr(mesh, name)
+        if values is not None:
+            corners[name] = values[:, ::direction]
     if "normals" in corners:
         cofactors = np.cross(matrix[[1, 2, 0]], matrix[[2, 0, 1]])
-        cofactors /= max(np.abs(cofactors).max(), 1e-300) * (order.step or 1)
+        cofactors /= max(np.abs(cofactors).max(), 1e-300) * direction
         corners["normals"] = corners["normals"] @ cofactors.T.astype(np.float32)
     return replace(mesh, vertices=vertices, triangles=triangles, **corners)
 
 
 def with_appearance(whole: Mesh, parts: Sequence[Mesh]) -> Mesh:
-    """Give a mesh the looks of the parts whose triangles it holds, in their order."""
+    """Give a mesh the appearance of the parts whose triangles it holds, in their order."""
     if not any(isinstance(part, MaterialMesh) for part in parts):
         return whole
-    meshes = [
-        p if isinstance(p, MaterialMesh) else material_mesh(p.vertices, p.triangles) for p in parts
-    ]
+    meshes = [_as_material_mesh(part) for part in parts]
     numbers: dict[Material, int] = {}
-    paint = []
+    indices = []
     for mesh in meshes:
-        own = np.array([numbers.setdefault(p, len(numbers)) for p in mesh.materials], np.int32)
-        paint.append(
-            np.full(len(mesh.triangles), own[0])
-            if mesh.material_indices is None
-            else own[mesh.material_indices]
-        )
-    corners: dict[str, Any] = {}
-    for name, width in _WIDTHS.items():
-        values = [getattr(mesh, name) for mesh in meshes]
-        if any(v is not None for v in values):
-            blank = np.float32(name == "colors")
-            corners[name] = np.concatenate(
-                [
-                    np.broadcast_to(blank, (len(mesh.triangles), 3, width)) if v is None else v
-                    for mesh, v in zip(meshes, values, strict=True)
-                ]
-            )
-    faults = tuple(dict.fromkeys(fault for mesh in meshes for fault in mesh.problems))
-    files = tuple(dict.fromkeys(file for mesh in meshes for file in mesh.files))
-    shape = (whole.vertices, whole.triangles, tuple(numbers), np.concatenate(paint))
-    return MaterialMesh(*shape, files=files, problems=faults, **corners)
+        own = np.array([numbers.setdefault(m, len(numbers)) for m in mesh.materials], np.int32)
+        if mesh.material_indices is None:
+            indices.append(np.full(len(mesh.triangles), own[0]))
+        else:
+            indices.append(own[mesh.material_indices])
+    return MaterialMesh(
+        whole.vertices,
+        whole.triangles,
+        materials=tuple(numbers),
+        material_indices=np.concatenate(indices),
+        uv=_joined_corners(meshes, "uv", blank=0),
+        colors=_joined_corners(meshes, "colors", blank=1),
+        normals=_joined_corners(meshes, "normals", blank=0),
+        files=tuple(dict.fromkeys(file for mesh in meshes for file in mesh.files)),
+        problems=tuple(dict.fromkeys(problem for mesh in meshes for problem in mesh.problems)),
+    )
+
+
+def _as_material_mesh(mesh: Mesh) -> MaterialMesh:
+    if isinstance(mesh, MaterialMesh):
+        return mesh
+    return MaterialMesh(mesh.vertices, mesh.triangles)
+
+
+def _joined_corners(meshes: Sequence[MaterialMesh], name: str, blank: float) -> Floats | None:
+    """One field of several meshes, with `blank` at the corners of those that lack it."""
+    if all(getattr(mesh, name) is None for mesh in meshes):
+        return None
+    pieces = []
+    for mesh in meshes:
+        values = getattr(mesh, name)
+        if values is None:
+            shape = (len(mesh.triangles), 3, _CORNER_WIDTHS[name])
+            values = np.broadcast_to(np.float32(blank), shape)
+        pieces.append(values)
+    return np.concatenate(pieces)

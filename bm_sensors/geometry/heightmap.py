@@ -18,18 +18,18 @@ class Heightmap(Mesh):
 
     @property
     def heights(self) -> Floats:
-        """(rows, columns), m."""
+        """The height of each vertex in metres, as (rows, columns)."""
         return self.vertices[:, 2].reshape(self.grid)
 
     @property
     def extent(self) -> tuple[float, float]:
-        """Along x and y, m."""
+        """The terrain's size along x and y, in metres."""
         x, y, _ = (self.vertices[-1] - self.vertices[0]).tolist()
         return x, y
 
 
 def grid_triangles(rows: int, columns: int) -> Ints:
-    """Two upward triangles for each cell of a grid of vertices that is numbered row by row."""
+    """Make two upward triangles for each cell of a grid that is numbered row by row."""
     corners = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)[:-1, :-1]
     halves = np.array([0, 1, columns + 1, 0, columns + 1, columns], np.int32)
     return (corners[..., None] + halves).reshape(-1, 3)

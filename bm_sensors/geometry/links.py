@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
@@ -17,10 +20,24 @@ class Inertia:
     centre: Floats
     tensor: Floats
 
+    @staticmethod
+    def from_entries(X_LI: Pose, entry: Callable[[str], float]) -> Inertia:
+        """Make the inertia that URDF and SDF give in a frame I of a link L.
+
+        `entry` returns `ixx`, `ixy` and the rest by name, about the origin and axes of I.
+        """
+        tensor = [[entry("i" + min(a, b) + max(a, b)) for b in "xyz"] for a in "xyz"]
+        return Inertia(np.zeros(3), np.array(tensor, dtype=float)).transformed(X_LI)
+
+    def transformed(self, X_AB: Pose) -> Inertia:
+        """Express in frame A an inertia that is given in frame B."""
+        R_AB = X_AB.rotation
+        return Inertia(X_AB.apply(self.centre), R_AB @ self.tensor @ R_AB.T)
+
 
 @dataclass(frozen=True)
 class Link:
-    """Rays see the visuals; contacts use the collisions."""
+    """A rigid body. Rays see its visuals, and contacts use its collision shapes."""
 
     name: str
     visuals: tuple[Shape, ...] = ()
@@ -32,6 +49,8 @@ class Link:
 
 @dataclass(frozen=True)
 class Mimic:
+    """Makes a joint follow another: position = `multiplier` × that of `joint` + `offset`."""
+
     joint: str
     multiplier: float = 1.0
     offset: float = 0.0
@@ -39,7 +58,11 @@ class Mimic:
 
 @dataclass(frozen=True)
 class Joint:
-    """`origin` is the child's pose in the parent at position 0; `axis` is a unit vector in it."""
+    """The connection of a child link to its parent.
+
+    `origin` is the child's pose in the parent while the joint is at 0. `axis` is a unit vector in
+    the child's frame.
+    """
 
     name: str
     kind: Literal["fixed", "revolute", "continuous", "prismatic"]
@@ -63,7 +86,7 @@ class KinematicTree:
     joints: tuple[Joint, ...] = ()
 
     def rest_poses(self) -> dict[str, Pose]:
-        """Each link in the root, while every joint is at 0."""
+        """Compute each link's pose in the root, while every joint is at 0."""
         poses = {self.links[0].name: IDENTITY}
         for joint in self.joints:
             poses[joint.child] = poses[joint.parent] @ joint.origin

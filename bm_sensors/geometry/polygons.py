@@ -21,8 +21,9 @@ class Submesh(NamedTuple):
 
 
 def split_corners(vertices: Floats, corners: Ints, counts: Ints) -> Ints:
-    """Triangles, as places in `corners`, of the faces that take `counts` indices each from it.
+    """Cut polygonal faces into triangles, and return those as places in `corners`.
 
+    `corners` lists the vertex indices of all faces, and `counts` says how many each face takes.
     Raises ValueError if the indices do not fit.
     """
     if counts.sum() != len(corners) or (counts < 0).any():
@@ -47,7 +48,9 @@ def split_corners(vertices: Floats, corners: Ints, counts: Ints) -> Ints:
                 faces[folded], points[folded], normals[folded], strict=True
             ):
                 axis = int(np.abs(normal).argmax())
-                plane = [(axis + 1) % 3, (axis + 2) % 3][:: 1 if normal[axis] > 0 else -1]
+                plane = [(axis + 1) % 3, (axis + 2) % 3]
+                if normal[axis] <= 0:
+                    plane.reverse()
                 triangles.append(face[_fill([ring[:, plane]])])
             faces = faces[~folded]
         fan = [(0, corner, corner + 1) for corner in range(1, count - 1)]
@@ -56,7 +59,7 @@ def split_corners(vertices: Floats, corners: Ints, counts: Ints) -> Ints:
 
 
 def extrude(outlines: Sequence[Floats], height: float) -> Mesh:
-    """The prism from z = 0 to `height` over outlines (n, 2). One inside another is a hole."""
+    """Make the prism from z = 0 to `height` over outlines (n, 2). One in another is a hole."""
     around = [
         {j for j, other in enumerate(outlines) if j != i and _encloses(other, outline[0])}
         for i, outline in enumerate(outlines)
@@ -65,13 +68,13 @@ def extrude(outlines: Sequence[Floats], height: float) -> Mesh:
     for i, outline in enumerate(outlines):
         if len(around[i]) % 2 == 0:
             holes = [outlines[j] for j in range(len(outlines)) if around[j] == around[i] | {i}]
-            rings = [_wound(outline), *(_wound(hole)[::-1] for hole in holes)]
+            rings = [_anticlockwise(outline), *(_anticlockwise(hole)[::-1] for hole in holes)]
             parts.append(_prism(rings, height))
     return join(parts)
 
 
 def join(parts: Sequence[Mesh]) -> Mesh:
-    """One mesh that holds the triangles and looks of all."""
+    """Make one mesh that holds the triangles and the appearance of all the parts."""
     if len(parts) == 1:
         return parts[0]
     offsets = np.cumsum([0, *(len(part.vertices) for part in parts)])
@@ -90,7 +93,8 @@ def transformed(mesh: Mesh, matrix: Floats) -> Mesh:
 
 
 def _prism(rings: Sequence[Floats], height: float) -> Mesh:
-    points, cap = np.vstack(rings), _fill(rings)
+    points = np.vstack(rings)
+    cap = _fill(rings)
     size = len(points)
     here = np.arange(size)
     ends = np.cumsum([len(ring) for ring in rings])
@@ -111,14 +115,16 @@ def _fill(rings: Sequence[Floats]) -> Ints:
     return np.asarray(mapbox_earcut.triangulate_float64(points, ends), np.int64).reshape(-1, 3)
 
 
-def _wound(ring: Floats) -> Floats:
+def _anticlockwise(ring: Floats) -> Floats:
     """The ring, anticlockwise."""
     ahead = np.roll(ring, -1, axis=0)
     area = (ring[:, 0] * ahead[:, 1] - ring[:, 1] * ahead[:, 0]).sum()
-    return ring if area > 0 else ring[::-1]
+    if area > 0:
+        return ring
+    return ring[::-1]
 
 
 def _encloses(ring: Floats, point: Floats) -> bool:
-    """By the winding number."""
+    """Whether a point is inside a ring, by the winding number."""
     spokes = (ring - point) @ np.array([1, 1j])
     return bool(abs(np.angle(np.roll(spokes, -1) * spokes.conj()).sum()) > np.pi)

@@ -27,6 +27,7 @@ _SIDES = np.array(
 
 
 def triangulate(geometry: Geometry) -> Mesh:
+    """Convert any geometry to a mesh. A mesh is returned as it is."""
     if isinstance(geometry, Box):
         return Mesh(_CORNERS * geometry.size, _SIDES[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3))
     if isinstance(geometry, Sphere):
@@ -34,12 +35,12 @@ def triangulate(geometry: Geometry) -> Mesh:
     if isinstance(geometry, Cylinder):
         radius, half = geometry.radius, geometry.length / 2
         outline = [(0, -half), (radius, -half), (radius, half), (0, half)]
-        return _turned(outline, radius)
+        return _revolve_shaded(outline, radius)
     return geometry
 
 
 def capsule(radius: float, length: float) -> Mesh:
-    """Along z. `length` is the distance between the centres of the two ends."""
+    """Make a capsule along z. `length` is the distance between the centres of its two ends."""
     # A facet sags in two directions, so each gets half of the error.
     segments = _segments(radius, FACET_ERROR / 2, _MAX_SPHERE_SEGMENTS)
     quarter = _circle(segments)[: segments // 4 + 1] * radius + (0, length / 2)
@@ -50,23 +51,24 @@ def capsule(radius: float, length: float) -> Mesh:
 
 
 def cone(radius: float, length: float) -> Mesh:
-    """Centred, with its tip on +z."""
+    """Make a centred cone with its tip on +z."""
     outline = [(0, -length / 2), (radius, -length / 2), (0, length / 2)]
-    return _turned(outline, radius)
+    return _revolve_shaded(outline, radius)
 
 
 def ellipsoid(radii: tuple[float, float, float]) -> Mesh:
+    """Make a centred ellipsoid with these radii along x, y and z."""
     x, y, z = radii
     largest = max(radii)
     return scaled(capsule(largest, 0.0), (x / largest, y / largest, z / largest))
 
 
 def scaled(mesh: Mesh, scale: tuple[float, float, float]) -> Mesh:
-    """A mirroring scale also reverses each triangle, so that normals still point outward."""
+    """Scale a mesh along its axes. A mirroring scale keeps its normals pointing outward."""
     return with_vertices(mesh, mesh.vertices * scale, np.diag(np.array(scale, float)))
 
 
-def _turned(outline: list[tuple[float, float]], radius: float) -> Mesh:
+def _revolve_shaded(outline: list[tuple[float, float]], radius: float) -> Mesh:
     """As `_revolve`, shaded round about z and with sharp edges between the outline's lines."""
     mesh = _revolve(np.array(outline), _segments(radius, FACET_ERROR, _MAX_CIRCLE_SEGMENTS))
     corners = mesh.vertices[mesh.triangles]
@@ -80,10 +82,13 @@ def _turned(outline: list[tuple[float, float]], radius: float) -> Mesh:
     )
 
 
-def _segments(radius: float, error: float, most: int) -> int:
-    """A multiple of four. Each of n chords sags by r (1 - cos(pi / n)) <= r (pi / n)^2 / 2."""
+def _segments(radius: float, error: float, limit: int) -> int:
+    """How many chords a circle needs, as a multiple of four.
+
+    Each of n chords sags by r (1 - cos(pi / n)) <= r (pi / n)^2 / 2.
+    """
     needed = math.pi * math.sqrt(radius / (2 * error))
-    return 4 * math.ceil(min(max(needed, _MIN_SEGMENTS), most) / 4)
+    return 4 * math.ceil(min(max(needed, _MIN_SEGMENTS), limit) / 4)
 
 
 def _circle(segments: int) -> Floats:

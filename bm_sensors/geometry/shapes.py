@@ -13,7 +13,7 @@ Color = tuple[float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Finite float64 vertices (n, 3) and at least one triangle (m, 3) of valid indices."""
+    """A triangle mesh: finite float64 vertices (n, 3), and one or more triangles (m, 3)."""
 
     vertices: Floats
     triangles: Ints
@@ -25,17 +25,21 @@ class Plane(Mesh):
 
 @dataclass(frozen=True)
 class Box:
+    """A centred box, with its full size along x, y and z."""
+
     size: tuple[float, float, float]
 
 
 @dataclass(frozen=True)
 class Sphere:
+    """A sphere about the origin."""
+
     radius: float
 
 
 @dataclass(frozen=True)
 class Cylinder:
-    """Centred, along z."""
+    """A centred cylinder along z."""
 
     radius: float
     length: float

@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import struct
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ import trimesh
 from PIL import Image
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.meshes import limits as mesh_limits
 from bm_sensors.formats.meshes.reader import read_mesh
 from bm_sensors.formats.meshes.textures import texture_levels
 from bm_sensors.geometry.appearance import Texture
@@ -202,13 +200,11 @@ def test_meshes_past_the_limits_are_refused(tmp_path, name, data, cause):
         read(tmp_path, name, data())
 
 
-def test_large_files_are_refused(tmp_path, monkeypatch):
+def test_large_files_are_refused(tmp_path):
     with (tmp_path / "m.stl").open("wb") as file:
         file.truncate(2**30 + 1)
     with pytest.raises(InputError, match="the limit is 1000 MB"):
         read_mesh(tmp_path / "m.stl")
-    monkeypatch.setattr(mesh_limits, "MAX_TRIANGLES", 2)
-    with pytest.raises(InputError, match="more than 2 triangles"):
-        read(tmp_path, "m.stl", struct.pack("<80xI150x", 3))
-    with pytest.raises(InputError, match="more than 2 triangles"):
-        read(tmp_path, "m.obj", TRIANGLE + "f 1 2 3\n" * 3)
+    (tmp_path / "m.obj").write_bytes(b"\nf " * 20_000_001)  # counted before they are parsed
+    with pytest.raises(InputError, match="more than 20,000,000 triangles"):
+        read_mesh(tmp_path / "m.obj")

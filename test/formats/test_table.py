@@ -33,7 +33,7 @@ def read(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_every_spelling_gives_the_same_table(read, text, encoding):
     table = read(text, encoding)
-    assert table.head.names[:3] == ("t", "x [m]", "y")
+    assert table.header.names[:3] == ("t", "x [m]", "y")
     assert table.read([0, 1, 2]).values.tolist() == [[1, 2.5, -3], [2, 0.5, 0.4]]
 
 
@@ -94,7 +94,7 @@ def test_a_table_longer_than_a_block_keeps_its_rows_and_lines(read):
 def test_faults_name_their_line(read, text, message):
     def read_all():
         table = read(text)
-        table.read(range(table.head.width))
+        table.read(range(table.header.width))
 
     with pytest.raises(InputError, match=message):
         read_all()

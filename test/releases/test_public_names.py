@@ -80,7 +80,7 @@ def test_the_apis_commands_take_effect():
     simulation.switch("crate", "engine_on", on=True)
     simulation.switch("crate/lamp", "blink", on=False)
     simulation.transmit("beacon", b"hello", frequency_hz=0)
-    last = {measurement.sensor: measurement.values for measurement in simulation.run()}
+    last = {found.sensor: found.values for found in simulation.run() if found.stamp > 0}
 
     assert simulation.true_state("drone").velocity[2] > 0
     assert simulation.true_state("puppet").position == pytest.approx([1, 2, 3])

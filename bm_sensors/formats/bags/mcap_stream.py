@@ -2,6 +2,7 @@
 
 The `mcap` library decodes the records. Its own stream reader is not enough here: it steps over a
 block of zeros, returns the part of a message that a cut left, and ignores the summary's checksum.
+So this calls the decoders behind that reader, and `requirements.txt` bounds the library's version.
 The format is that of mcap.dev/spec.
 """
 
@@ -37,7 +38,7 @@ from bm_sensors.core.errors import file_error
 Record = Schema | Channel | Message | Chunk
 
 _MAGIC = b"\x89MCAP0\r\n"
-_HEAD = struct.Struct("<BQ")  # a record's opcode and length
+_RECORD_PREFIX = struct.Struct("<BQ")  # a record's opcode and length
 _CHUNK_FIELDS = struct.Struct("<16xQIIQ")  # size, checksum, length of the compression's name, size
 _FIRST_PRIVATE_OPCODE = 0x80
 _MAX_RECORD = 2**32  # bytes
@@ -58,7 +59,7 @@ class _CutOffError(Exception):
     """The data ends within a record."""
 
 
-class _Exact(BytesIO):
+class _StrictBytes(BytesIO):
     """Bytes that refuse to be read beyond their end."""
 
     def read(self, size: int | None = -1, /) -> bytes:
@@ -89,7 +90,7 @@ class McapStream:
         self._in_chunk: Counter[int] = Counter()  # the latest chunk's messages, by channel
 
     def messages(self) -> Iterator[tuple[Channel, Schema | None, Message]]:
-        """Each message in the order of the file, with its channel and any schema."""
+        """Yield each message in the order of the file, with its channel and any schema."""
         for record in self.records():
             if isinstance(record, Message):
                 channel = self.channels[record.channel_id]
@@ -101,7 +102,7 @@ class McapStream:
             pass
 
     def records(self) -> Iterator[Record]:
-        """Each schema, channel and message once. A chunk comes after its contents."""
+        """Yield each schema, channel and message once. A chunk comes after its contents."""
         try:
             with self.path.open("rb") as file:
                 try:
@@ -125,10 +126,10 @@ class McapStream:
             if isinstance(record, Chunk):
                 yield from self._open_chunk(record)
             elif isinstance(record, Schema | Channel | Message):
-                if self._admit(record):
+                if self._register(record):
                     yield record
             else:
-                self._compare(record)
+                self._check_counts(record)
         self._read_magic(file)
         if self._stop < size:  # which hides the footer from readers that begin with it
             self._start, self._stop = self._stop, self._stop + 1
@@ -145,17 +146,17 @@ class McapStream:
     def _read_record(self, file: BinaryIO, size: int) -> McapRecord | None:
         """The next record, or None for a kind that says nothing of the messages."""
         self._start, self._stop = self._stop, self._stop + 1
-        head = file.read(_HEAD.size)
-        if len(head) < _HEAD.size:
+        prefix = file.read(_RECORD_PREFIX.size)
+        if len(prefix) < _RECORD_PREFIX.size:
             raise _CutOffError
-        opcode, length = _HEAD.unpack(head)
+        opcode, length = _RECORD_PREFIX.unpack(prefix)
         if length > _MAX_RECORD or not (opcode >= _FIRST_PRIVATE_OPCODE or 0 < opcode <= 15):
             raise ValueError("no record starts here")
-        self._stop = self._start + _HEAD.size + length
+        self._stop = self._start + _RECORD_PREFIX.size + length
         body = file.read(min(length, size))
         if opcode == Opcode.CHUNK and len(body) < length and _is_plain_chunk(body, length):
             # Go on inside it, to keep the messages before the cut.
-            self._stop = file.seek(self._start + _HEAD.size + _CHUNK_FIELDS.size)
+            self._stop = file.seek(self._start + _RECORD_PREFIX.size + _CHUNK_FIELDS.size)
             return None
         try:
             record = _decode(opcode, body, length)
@@ -168,20 +169,20 @@ class McapStream:
                 raise _CutOffError
             self._stop = self._start + 1
             raise ValueError("a record is longer than the file")
-        self._check_section(record, head, body)
+        self._check_section(record, prefix, body)
         return record
 
-    def _check_section(self, record: McapRecord | None, head: bytes, body: bytes) -> None:
+    def _check_section(self, record: McapRecord | None, prefix: bytes, body: bytes) -> None:
         """The data and the summary each end with a checksum, which is 0 where none was made."""
         if isinstance(record, DataEnd):
             if record.data_section_crc not in (0, self._crc):
                 raise ValueError("the data before it does not match its checksum")
             self._crc = 0
         elif isinstance(record, Footer):
-            if record.summary_crc not in (0, zlib.crc32(head + body[:-4], self._crc)):
+            if record.summary_crc not in (0, zlib.crc32(prefix + body[:-4], self._crc)):
                 raise ValueError("the summary before it does not match its checksum")
         else:
-            self._crc = zlib.crc32(body, zlib.crc32(head, self._crc))
+            self._crc = zlib.crc32(body, zlib.crc32(prefix, self._crc))
 
     def _open_chunk(self, chunk: Chunk) -> Iterator[Record]:
         self._in_chunk.clear()
@@ -189,11 +190,11 @@ class McapStream:
             assert isinstance(record, Schema | Channel | Message)
             if isinstance(record, Message):
                 self._in_chunk[record.channel_id] += 1
-            if self._admit(record):
+            if self._register(record):
                 yield record
         yield chunk
 
-    def _admit(self, record: Schema | Channel | Message) -> bool:
+    def _register(self, record: Schema | Channel | Message) -> bool:
         """Take note of a record. Returns False for a definition that is being repeated."""
         if isinstance(record, Message):
             if record.channel_id not in self.channels:
@@ -210,7 +211,7 @@ class McapStream:
             raise ValueError("a type or topic is defined in two ways")
         return known is record
 
-    def _compare(self, record: McapRecord | None) -> None:
+    def _check_counts(self, record: McapRecord | None) -> None:
         """Counts reveal lost messages in a file that has no checksums."""
         if isinstance(record, MessageIndex):
             if len(record.records) != self._in_chunk.pop(record.channel_id, 0):
@@ -220,7 +221,7 @@ class McapStream:
 
 
 def _decode(opcode: int, body: bytes, length: int) -> McapRecord | None:
-    stream = ReadDataStream(_Exact(body))
+    stream = ReadDataStream(_StrictBytes(body))
     if opcode == Opcode.MESSAGE:
         return cast(Message, Message.read(stream, length))
     if opcode not in _DECODED:

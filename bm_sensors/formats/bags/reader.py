@@ -16,7 +16,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from bm_sensors.core.errors import InputError, file_error
-from bm_sensors.formats.bags.storage import RawMessage, Storage, Wanted, storage_for
+from bm_sensors.formats.bags.ros1 import Ros1Storage
+from bm_sensors.formats.bags.storage import McapStorage, RawMessage, SqliteStorage, Storage, Wanted
 from bm_sensors.formats.yaml_file import read_yaml
 
 _SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
@@ -24,7 +25,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 def is_bag(path: Path) -> bool:
-    """Whether a path is to be read as a bag, to judge by its name."""
+    """Tell whether a path is to be read as a bag, to judge by its name."""
     return path.is_dir() or path.name.lower().endswith(_SUFFIXES)
 
 
@@ -39,7 +40,7 @@ class Bag:
         self.warnings: list[str] = []
 
     def messages(self, wanted: Wanted, by_time: bool = False) -> Iterator[tuple[str, Any]]:
-        """The topic and message of all that `wanted(topic, type)` accepts.
+        """Yield the topic and the message of all that `wanted(topic, type)` accepts.
 
         They come in the order of the files, or if `by_time`, in that in which they were received.
         Damage may show only at the end of the pass.
@@ -60,7 +61,7 @@ class Bag:
         files, listed = self._files()
         for file in files:
             with _unpacked(file) as plain:
-                storage: Storage = storage_for(plain, self.types)
+                storage = _storage_for(plain, self.types)
                 yield from storage.messages(wanted)
             if not storage.cut_off:
                 continue
@@ -102,6 +103,19 @@ class Bag:
 
             data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
         return _decoder(message.encoding)(data, message.type)
+
+
+def _storage_for(path: Path, types: dict[str, str]) -> Storage:
+    """The reader for a file, by its first bytes."""
+    if not path.is_file():
+        raise file_error(path, "this is a pipe or a device; save its contents as a file")
+    with path.open("rb") as file:
+        start = file.read(len(SqliteStorage.magic))
+    for kind in (McapStorage, SqliteStorage, Ros1Storage):
+        if start.startswith(kind.magic):
+            return kind(path, types)
+    cause = "it is no MCAP file, SQLite database or ROS 1 bag" if start else "the file is empty"
+    raise file_error(path, f"cannot read the bag: {cause}")
 
 
 @cache

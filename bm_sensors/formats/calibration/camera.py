@@ -12,10 +12,9 @@ from typing import Any
 from transforms3d.euler import mat2euler
 
 from bm_sensors.core.errors import setting_error, under, unknown
-from bm_sensors.formats.calibration.time_offset import time_offset_keys
+from bm_sensors.formats.calibration.values import matrix_cells, rigid_pose, time_offset_keys
 from bm_sensors.formats.text import read_text
-from bm_sensors.formats.yaml_file import Document, parse_yaml, read_yaml
-from bm_sensors.formats.yaml_numbers import bounded, matrix_cells, rigid_pose
+from bm_sensors.formats.yaml_file import Document, bounded, parse_yaml, read_yaml
 
 _MODELS = {
     "plumb_bob": ("plumb_bob", "radtan", "radial-tangential", "radial_tangential"),
@@ -24,21 +23,26 @@ _MODELS = {
     "pinhole": ("none", "pinhole"),
 }
 _NAMES = {spelling: model for model, spellings in _MODELS.items() for spelling in spellings}
-_MARKS = {"intrinsics", "camera_matrix", "k", "K"}
+_CAMERA_KEYS = {"intrinsics", "camera_matrix", "k", "K"}
 _TIME_SHIFT = "timeshift_cam_imu"
 _SYNCHRONISED = 2e-4  # s
 
 
 def read_camera_calibration(path: Path, entry: str | None = None) -> dict[str, Any]:
-    """`entry` chooses among the cameras of a Kalibr chain."""
+    """Read a calibration file as the keys of a camera.
+
+    `entry` chooses among the cameras of a Kalibr chain.
+    """
     document = _read(path)
     data = document.data if isinstance(document.data, dict) else {}
     with document.locating():
-        if _MARKS & data.keys():
+        if _CAMERA_KEYS & data.keys():
             if entry is not None:
                 raise setting_error(f"it holds one camera, so there is no entry '{entry}'")
             return _camera(data) | _timing(data, data)
-        cameras = [n for n, keys in data.items() if isinstance(keys, dict) and _MARKS & keys.keys()]
+        cameras = [
+            n for n, keys in data.items() if isinstance(keys, dict) and _CAMERA_KEYS & keys.keys()
+        ]
         if not cameras:
             raise setting_error("not a camera's calibration: it has no camera_matrix or intrinsics")
         if entry is None and len(cameras) > 1:
@@ -57,7 +61,9 @@ def _read(path: Path) -> Document:
     """`ros2 topic echo` ends each message with `---`. The first stands for all."""
     first, *rest = re.split(r"(?m)^---\s*$", read_text(path, 4), maxsplit=1)
     echoed = rest and re.search(r"(?m)^header:", first)
-    return parse_yaml(first, path) if echoed else read_yaml(path)
+    if echoed:
+        return parse_yaml(first, path)
+    return read_yaml(path)
 
 
 def _camera(data: dict[str, Any]) -> dict[str, Any]:
@@ -79,10 +85,12 @@ def _camera(data: dict[str, Any]) -> dict[str, Any]:
         | intrinsics,
         "distortion": _distortion(data),
     }
-    if rate := _numbers(data, ("rate_hz",), 1):
+    rate = _numbers(data, ("rate_hz",), 1)
+    if rate:
         keys["rate"] = rate[0]
     for name in ("T_BS", "T_imu_cam", "T_cam_imu"):
-        if numbers := _numbers(data, (name,), 16):
+        numbers = _numbers(data, (name,), 16)
+        if numbers:
             keys["extrinsics"] = _pose(name, numbers, inverse=name == "T_cam_imu")
     return keys
 
@@ -97,13 +105,17 @@ def _timing(data: dict[str, Any], first: dict[str, Any]) -> dict[str, Any]:
     if isinstance(shared, float) and abs(shift - shared) < _SYNCHRONISED:
         shift = shared
     keys = time_offset_keys(-shift)
-    if line_time := bounded(data.get("line_delay") or 0, 0, 0.01, "line_delay", unit="s"):
+    line_time = bounded(data.get("line_delay") or 0, 0, 0.01, "line_delay", unit="s")
+    if line_time:
         keys["rolling_shutter"] = {"line_time": line_time}
     return keys
 
 
 def _require_whole_image(data: dict[str, Any], size: list[float]) -> None:
-    """With either of these, a `CameraInfo`'s size and K are not those of its images."""
+    """Refuse binning and a region of interest.
+
+    With either of these, a `CameraInfo`'s size and K are not those of its images.
+    """
     for name in ("binning_x", "binning_y"):
         if (_numbers(data, (name,), 1) or [0])[0] > 1:
             raise setting_error("binning is not supported; use 0, and a smaller size", name)
@@ -113,7 +125,8 @@ def _require_whole_image(data: dict[str, Any], size: list[float]) -> None:
 
 
 def _kalibr_intrinsics(data: dict[str, Any]) -> dict[str, Any]:
-    if (model := data.get("camera_model", "pinhole")) != "pinhole":
+    model = data.get("camera_model", "pinhole")
+    if model != "pinhole":
         cause = f"the camera model '{model}' is not supported; calibrate it as pinhole-equi"
         raise setting_error(cause, "camera_model")
     return dict(zip(("fx", "fy", "cx", "cy"), _required(data, ("intrinsics",), 4), strict=True))
@@ -137,8 +150,12 @@ def _distortion(data: dict[str, Any]) -> dict[str, Any]:
     coefficients = _numbers(data, names, None) or []
     if any(coefficients[8:]):
         raise setting_error("thin-prism and tilt coefficients, past the eighth, are not supported")
-    guess = "rational_polynomial" if len(coefficients) > 5 else "plumb_bob"
-    guess = "equidistant" if data.get("fisheye_model") == 1 else guess
+    if data.get("fisheye_model") == 1:
+        guess = "equidistant"
+    elif len(coefficients) > 5:
+        guess = "rational_polynomial"
+    else:
+        guess = "plumb_bob"
     written = str(data.get("distortion_model") or guess).strip().lower()
     if written not in _NAMES:
         raise setting_error(unknown("distortion model", written, _NAMES), "distortion_model")
@@ -146,28 +163,31 @@ def _distortion(data: dict[str, Any]) -> dict[str, Any]:
     if not coefficients and data.get("distortion_model") and model != "pinhole":
         if not data.keys() & set(names):
             raise setting_error(f"the key '{names[0]}' is required")
-        model = "pinhole" if model == "plumb_bob" else model
-    most = {"pinhole": 0, "equidistant": 4, "plumb_bob": 5, "rational_polynomial": 8}[model]
-    if any(coefficients[most:]) or 0 < len(coefficients) < min(most, 4):
-        cause = f"{written} takes {most} coefficients, not {len(coefficients)}"
+        if model == "plumb_bob":
+            model = "pinhole"
+    count = {"pinhole": 0, "equidistant": 4, "plumb_bob": 5, "rational_polynomial": 8}[model]
+    if any(coefficients[count:]) or 0 < len(coefficients) < min(count, 4):
+        cause = f"{written} takes {count} coefficients, not {len(coefficients)}"
         raise setting_error(cause, "distortion_model")
-    return {"model": model, "coefficients": (coefficients + [0.0] * most)[:most]}
+    return {"model": model, "coefficients": (coefficients + [0.0] * count)[:count]}
 
 
 def _pose(name: str, numbers: list[float], *, inverse: bool) -> dict[str, list[float]]:
     pose = rigid_pose(numbers, name)
-    pose = pose.inverse() if inverse else pose
+    if inverse:
+        pose = pose.inverse()
     return {"xyz": pose.position.tolist(), "rpy": list(map(float, mat2euler(pose.rotation)))}
 
 
 def _required(data: dict[str, Any], names: tuple[str, ...], count: int) -> list[float]:
-    if (numbers := _numbers(data, names, count)) is None:
+    numbers = _numbers(data, names, count)
+    if numbers is None:
         raise setting_error(f"the key '{names[0]}' is required")
     return numbers
 
 
 def _numbers(data: dict[str, Any], names: tuple[str, ...], count: int | None) -> list[float] | None:
-    """Under the first of `names` that it has."""
+    """The numbers under the first of `names` that the mapping has, if it has any."""
     name = next((name for name in names if data.get(name) is not None), None)
     if name is None:
         return None

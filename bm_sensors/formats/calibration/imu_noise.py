@@ -12,8 +12,8 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import Problems, setting_error, under, unknown
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.yaml_file import read_yaml
-from bm_sensors.formats.yaml_numbers import bounded, matrix_cells, rigid_pose
+from bm_sensors.formats.calibration.values import matrix_cells, rigid_pose
+from bm_sensors.formats.yaml_file import bounded, read_yaml
 
 _TERMS = (
     "gyroscope_noise_density",
@@ -25,7 +25,10 @@ _TERMS = (
 
 @dataclass(frozen=True, eq=False)
 class ImuNoise:
-    """Continuous-time figures in SI units. The matrices take true values to measured ones."""
+    """An IMU's noise and calibration, as continuous-time figures in SI units.
+
+    The matrices take true values to measured ones.
+    """
 
     gyro_density: float
     gyro_random_walk: float
@@ -40,7 +43,10 @@ class ImuNoise:
 
 
 def read_imu_noise(path: Path, entry: str | None = None) -> ImuNoise:
-    """Of a file with several IMUs, `entry` or else the first. Other tools' keys are passed over."""
+    """Read an IMU's noise file, and pass over the keys of other tools.
+
+    Of a file with several IMUs, it reads `entry` or else the first.
+    """
     document = read_yaml(path)
     data = document.data
     with document.locating():
@@ -53,7 +59,8 @@ def read_imu_noise(path: Path, entry: str | None = None) -> ImuNoise:
         blocks = [n for n in data if re.fullmatch(r"imu\d*", n) and isinstance(data[n], dict)]
         if entry is None and (_TERMS[0] in data or not blocks):
             return _read(data)
-        if (entry := entry or min(blocks)) not in blocks:
+        entry = entry or min(blocks)
+        if entry not in blocks:
             raise setting_error(unknown("entry", entry, blocks))
         with under(entry):
             return _read(data[entry])
@@ -62,7 +69,8 @@ def read_imu_noise(path: Path, entry: str | None = None) -> ImuNoise:
 def _read(data: dict[str, Any]) -> ImuNoise:
     if not any(term in data for term in _TERMS):
         raise setting_error("not a Kalibr or EuRoC IMU file: it needs " + ", ".join(_TERMS))
-    problems, figures = Problems(), []
+    problems = Problems()
+    figures = []
     for term in _TERMS:
         with problems.under():
             if term not in data:
@@ -72,10 +80,15 @@ def _read(data: dict[str, Any]) -> ImuNoise:
     rates = {k: bounded(data[k], 1e-4, 1e5, k) for k in ("update_rate", "rate_hz") if k in data}
     if len(set(rates.values())) > 1:
         raise setting_error("update_rate and rate_hz disagree", "rate_hz")
-    X_BS, X_SB = _pose(data, "T_BS"), _pose(data, "T_i_b")
-    gyro, tied = _matrix(data, 3, "gyroscopes", "M"), _matrix(data, 3, "gyroscopes", "A")
+    X_BS = _pose(data, "T_BS")
+    X_SB = _pose(data, "T_i_b")
+    if X_BS is None and X_SB is not None:
+        X_BS = X_SB.inverse()
+    gyro = _matrix(data, 3, "gyroscopes", "M")
+    g_sensitivity = _matrix(data, 3, "gyroscopes", "A")
     R_GS = _matrix(data, 3, "gyroscopes", "C_gyro_i")
-    R_GS = np.eye(3) if R_GS is None else R_GS
+    if R_GS is None:
+        R_GS = np.eye(3)
     gyro_density, gyro_walk, accel_density, accel_walk = figures
     return ImuNoise(
         gyro_density,
@@ -83,10 +96,10 @@ def _read(data: dict[str, Any]) -> ImuNoise:
         accel_density,
         accel_walk,
         rate=next(iter(rates.values()), None),
-        X_BS=X_BS or (X_SB and X_SB.inverse()),
+        X_BS=X_BS,
         gyro_matrix=None if gyro is None else gyro @ R_GS,
         accel_matrix=_matrix(data, 3, "accelerometers", "M"),
-        g_sensitivity=None if tied is None else tied @ R_GS,
+        g_sensitivity=None if g_sensitivity is None else g_sensitivity @ R_GS,
         # Kalibr's offset is what must be added to this IMU's stamps.
         time_offset=0 - bounded(data.get("time_offset", 0), -10, 10, "time_offset", unit="s"),
     )
@@ -105,4 +118,6 @@ def _matrix(data: Any, size: int, *key: str) -> Floats | None:
 
 def _pose(data: dict[str, Any], key: str) -> Pose | None:
     matrix = _matrix(data, 4, key)
-    return None if matrix is None else rigid_pose(matrix.ravel().tolist(), key)
+    if matrix is None:
+        return None
+    return rigid_pose(matrix.ravel().tolist(), key)

@@ -18,18 +18,18 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error, setting_error, under
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.tables.columns import Column, listed, named_columns, unit_sizes
+from bm_sensors.formats.calibration.values import rigid_pose
+from bm_sensors.formats.tables.columns import Column, column_names, named_columns, unit_sizes
 from bm_sensors.formats.tables.reader import Table, read_table
 from bm_sensors.formats.text import read_text
-from bm_sensors.formats.yaml_file import Document, read_yaml
-from bm_sensors.formats.yaml_numbers import bounded, rigid_pose
+from bm_sensors.formats.yaml_file import Document, bounded, read_yaml
 
 MAX_LASERS = 1024
 _KINDS = "a Velodyne YAML with 'lasers', an Ouster JSON with 'beam_altitude_angles' or a Hesai CSV"
 
 
 class Lasers(NamedTuple):
-    """In firing order."""
+    """The direction, delay and origin of each laser of a LiDAR, in firing order."""
 
     elevation_deg: Floats
     azimuth_deg: Floats
@@ -38,6 +38,8 @@ class Lasers(NamedTuple):
 
 
 class Window(NamedTuple):
+    """The azimuths that a scan covers, and how many columns it has in them."""
+
     samples: int
     min_deg: float
     max_deg: float
@@ -45,6 +47,8 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LidarCalibration:
+    """What a LiDAR's calibration file gives. A field is None where the file is silent."""
+
     lasers: Lasers
     columns_hz: float | None = None
     window: Window | None = None
@@ -54,7 +58,10 @@ class LidarCalibration:
 
 
 def read_lidar_calibration(path: Path) -> LidarCalibration:
-    """The kind is told from the content. Keys that only correct raw packets are passed over."""
+    """Read a Velodyne, Ouster or Hesai file, whichever the contents show it to be.
+
+    Keys that only correct raw packets are passed over.
+    """
     text = read_text(path)
     if text.lstrip().startswith("<"):
         cause = "convert a Velodyne db.xml to YAML with the driver's gen_calibration.py"
@@ -63,8 +70,10 @@ def read_lidar_calibration(path: Path) -> LidarCalibration:
         document, read = read_yaml(path), _velodyne
     elif text.lstrip().startswith(("{", "[")) or "beam_altitude_angles" in text:
         document, read = _read_json(path, text), _ouster
-    elif path.suffix.lower() in (".yaml", ".yml", ".json") or not text.strip():
-        raise file_error(path, f"{'not' if text.strip() else 'empty; it should be'} {_KINDS}", 1)
+    elif not text.strip():
+        raise file_error(path, f"empty; it should be {_KINDS}", 1)
+    elif path.suffix.lower() in (".yaml", ".yml", ".json"):
+        raise file_error(path, f"not {_KINDS}", 1)
     else:
         return _hesai(path)
     with document.locating():
@@ -83,7 +92,8 @@ def _velodyne(data: dict[str, Any]) -> LidarCalibration:
         with under("lasers", index):
             if not isinstance(entry, dict):
                 raise setting_error("should be a mapping with vert_correction and rot_correction")
-            if missing := [k for k in ("vert_correction", "rot_correction") if k not in entry]:
+            missing = [k for k in ("vert_correction", "rot_correction") if k not in entry]
+            if missing:
                 raise setting_error(f"the key '{missing[0]}' is required")
             number = bounded(entry.get("laser_id", index), 0, len(entries) - 1, "laser_id")
             if number in rows or number % 1:
@@ -98,7 +108,8 @@ def _velodyne(data: dict[str, Any]) -> LidarCalibration:
                 )
             ]
     elevation, azimuth, up, left = np.array([rows[number] for number in sorted(rows)]).T
-    back, cos, sin = up * np.sin(elevation), np.cos(azimuth), np.sin(azimuth)
+    back = up * np.sin(elevation)
+    cos, sin = np.cos(azimuth), np.sin(azimuth)
     offset = np.array((-back * cos - left * sin, left * cos - back * sin, up * np.cos(elevation)))
     delay, cycle = _velodyne_timing(elevation)
     resolution = data.get("distance_resolution")
@@ -135,7 +146,8 @@ def _read_json(path: Path, text: str) -> Document:
         raise file_error(path, "not valid JSON: too deep, or a number is too long") from None
     line, seen = 1, 0
     for name in re.finditer(r'"(\w+)"\s*:', text):
-        line, seen = line + text.count("\n", seen, name.start()), name.start()
+        line += text.count("\n", seen, name.start())
+        seen = name.start()
         document.places.setdefault((name[1],), (path, line))
     return document
 
@@ -155,19 +167,21 @@ def _ouster(data: dict[str, Any]) -> LidarCalibration:
         cause = f"has {len(azimuth)} entries, but beam_altitude_angles has {len(elevation)}"
         raise setting_error(cause, "beam_azimuth_angles")
     # A unit with fewer lasers than rows gives the others as zeros.
-    if (unused := (elevation == 0) & (azimuth == 0)).all():
+    unused = (elevation == 0) & (azimuth == 0)
+    if unused.all():
         raise setting_error("every angle is 0, so there are no lasers", "beam_altitude_angles")
     if unused.sum() > 1:
         elevation, azimuth = elevation[~unused], azimuth[~unused]
 
     name = "lidar_origin_to_beam_origin_mm"
     offset = np.array((bounded(data.get(name, 0), 0, 1000, name, unit="mm") / 1000, 0, 0))
-    if X_LB := _transform(data, "beam_to_lidar_transform"):
+    X_LB = _transform(data, "beam_to_lidar_transform")
+    if X_LB:
         offset = X_LB.position
     X_HI, X_HL = (_transform(data, f"{part}_to_sensor_transform") for part in ("imu", "lidar"))
-    # Ouster's lidar frame looks backwards, and its sweep starts there.
+    # Ouster's lidar frame looks backwards, and its scan starts there.
     X_HS = X_HL @ Pose(rotation=np.diag((-1.0, -1, 1))) if X_HL else Pose()
-    window, rate = _ouster_sweep(data)
+    window, rate = _ouster_scan(data)
     return LidarCalibration(
         Lasers(elevation, 0 - azimuth, np.zeros(1), offset[None]),
         window=window,
@@ -176,10 +190,13 @@ def _ouster(data: dict[str, Any]) -> LidarCalibration:
     )
 
 
-def _ouster_sweep(data: dict[str, Any]) -> tuple[Window | None, float | None]:
-    columns, rate = data.get("columns_per_frame"), None
-    if (mode := data.get("lidar_mode")) is not None:
-        if not (parts := re.fullmatch(r"([1-9]\d{0,4})x([1-9]\d{0,2})", str(mode))):
+def _ouster_scan(data: dict[str, Any]) -> tuple[Window | None, float | None]:
+    columns = data.get("columns_per_frame")
+    rate = None
+    mode = data.get("lidar_mode")
+    if mode is not None:
+        parts = re.fullmatch(r"([1-9]\d{0,4})x([1-9]\d{0,2})", str(mode))
+        if not parts:
             raise setting_error(f"should be such as 1024x10, not {mode!r:.40}", "lidar_mode")
         if columns not in (None, int(parts[1])):
             raise setting_error(f"disagrees with lidar_mode, which is {mode}", "columns_per_frame")
@@ -191,11 +208,13 @@ def _ouster_sweep(data: dict[str, Any]) -> tuple[Window | None, float | None]:
     if not isinstance(ends, list) or len(ends) != 2:
         raise setting_error("should be the first column and the last", "column_window")
     first, last = (int(bounded(end, 0, columns - 1, "column_window")) for end in ends)
-    count, step = (last - first) % columns + 1, 360 / columns
+    count = (last - first) % columns + 1
+    step = 360 / columns
     if count == columns:
         return Window(count, -180, 180), rate
     start = 180 - first * step
-    start += 360 * (start - (count - 1) * step < -180)
+    if start - (count - 1) * step < -180:
+        start += 360
     return Window(count, start - (count - 1) * step, start), rate
 
 
@@ -212,7 +231,8 @@ def _hesai(path: Path) -> LidarCalibration:
         raise rows.error(MAX_LASERS, f"more than {MAX_LASERS} lasers")
     values = rows.values.copy()
     for index in (1, 2):
-        if sizes := unit_sizes(table, [columns[index]], "angle", "the angles in one of those"):
+        sizes = unit_sizes(table, [columns[index]], "angle", "the angles in one of those")
+        if sizes:
             values[:, index] *= sizes[0] / math.radians(1)
     order = values[:, 0].argsort(kind="stable")
     first = 0 if values[:, 0].min() == 0 else 1
@@ -229,22 +249,24 @@ def _hesai(path: Path) -> LidarCalibration:
 
 
 def _hesai_columns(table: Table) -> list[Column]:
-    """Those of the channel, the elevation and the azimuth."""
+    """The columns of the channel, the elevation and the azimuth."""
     columns = named_columns(table)
     found = [
         [column for column in columns if re.search(words, column.stem)]
         for words in (r"laser|chan|\bid\b|\bring\b", "elev|pitch|vert", "azim|horiz")
     ]
     found[0] = [column for column in found[0] if column not in found[1] + found[2]]
-    if len(columns) == 3 and not any(found) and table.head.prose:
+    if len(columns) == 3 and not any(found) and table.header.names_uncertain:
         return columns
-    for rivals in found:
-        if len(rivals) > 1:
-            raise table.error(f"only one of {listed(rivals)} can be used; remove the others")
+    for candidates in found:
+        if len(candidates) > 1:
+            raise table.error(
+                f"only one of {column_names(candidates)} can be used; remove the others"
+            )
     if not all(found) or found[1] == found[2]:
         cause = "a Hesai CSV has the columns Channel, Elevation and Azimuth"
-        raise table.error(f"{cause}, but this has {listed(columns)}")
-    return [rivals[0] for rivals in found]
+        raise table.error(f"{cause}, but this has {column_names(columns)}")
+    return [candidates[0] for candidates in found]
 
 
 def _list(value: Any, key: str) -> list[Any]:

@@ -32,7 +32,9 @@ class FuelModel:
     def address(self) -> str:
         """The address of the model itself."""
         model = f"{self.server}/{self.api_version}/{quote(self.owner)}/models/{quote(self.name)}"
-        return model if self.version == "tip" else f"{model}/{self.version}"
+        if self.version == "tip":
+            return model
+        return f"{model}/{self.version}"
 
     @property
     def host(self) -> str:
@@ -40,22 +42,23 @@ class FuelModel:
         return self.server.partition("://")[2]
 
     def cache_folder(self, home: Path) -> Path:
-        """The folder in the cache `home` that holds a numbered folder for each version."""
+        """Return the folder in the cache `home` that holds the numbered versions."""
         host = self.host.replace(":", "%3A").replace("@", "%40")
         return home / host / self.owner.lower() / "models" / self.name.lower()
 
     def copies_in(self, home: Path) -> list[Path]:
-        """The versions in the cache `home` that this address may mean, newest first."""
+        """List the versions in the cache `home` that this address may mean, newest first."""
         own = self.cache_folder(home)
         folders = [own, own.with_name(quote(self.name).lower())]
-        for host in _PUBLIC_HOSTS if self.host in _PUBLIC_HOSTS else [self.host]:
+        hosts = _PUBLIC_HOSTS if self.host in _PUBLIC_HOSTS else [self.host]
+        for host in hosts:
             folders.append(home / host / self.owner.lower() / "models" / own.name)
         copies = [copy for folder in dict.fromkeys(folders) for copy in _versions(folder)]
         return [copy for copy in copies if self.version in ("tip", copy.name)]
 
 
 def parse_fuel_address(uri: str) -> FuelModel | None:
-    """The model that `uri` names, or None if it is no Fuel address."""
+    """Parse the address of a model on Fuel. Any other URI gives None."""
     match = _ADDRESS.fullmatch(uri.strip())
     if match is None:
         return None
@@ -71,15 +74,18 @@ def parse_fuel_address(uri: str) -> FuelModel | None:
 
 
 def cache_homes() -> list[Path]:
-    """The caches to look in. Gazebo downloads into the first."""
+    """List the caches to look in. Gazebo downloads into the first."""
     variables = (os.environ.get(name, "") for name in ("GZ_FUEL_CACHE_PATH", "IGN_FUEL_CACHE_PATH"))
     named = [entry for value in variables for entry in value.split(os.pathsep) if entry]
     usual = [os.path.expanduser(f"~/{name}/fuel") for name in (".gz", ".ignition")]  # noqa: PTH111
     return [Path(home).absolute() for home in (*named, *usual)]
 
 
-def cached_namesakes(name: str) -> list[Path]:
-    """Cached models of this name, of any owner. Fuel's models name each other as `model://NAME`."""
+def cached_models_named(name: str) -> list[Path]:
+    """List the cached models of this name, of any owner.
+
+    Fuel's models name each other as `model://NAME`, which gives no owner.
+    """
     pattern = f"*/*/models/{glob.escape(name.lower())}"
     folders = [folder for home in cache_homes() for folder in sorted(home.glob(pattern))]
     return [copy for folder in folders for copy in _versions(folder)]

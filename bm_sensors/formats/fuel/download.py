@@ -57,7 +57,9 @@ def _save_archive(model: FuelModel, archive: Path) -> str:
             shutil.copyfileobj(reply, file)
     if model.version != "tip":
         return model.version
-    return version if version.isdecimal() else "1"
+    if version.isdecimal():
+        return version
+    return "1"
 
 
 def _unpack(archive: Path, folder: Path) -> None:

@@ -19,15 +19,17 @@ _IMU = "sensor_msgs/msg/Imu"
 def read_imu_bag(
     path: Path, topic: str | None, notes: list[str] | None = None
 ) -> tuple[Floats, Floats]:
-    """The stamps in seconds, and rows of gyro and accel. `notes` is told what was left out."""
+    """Read the stamps in seconds, and rows of gyro and accel. `notes` gains what was left out."""
     if (path / "measurements").is_dir():
         path = path / "measurements"
     name = None if topic is None else "/" + topic.lstrip("/")
-    bag, numbers, invalid = Bag(path), array("d"), 0
-    heard: set[str] = set()
+    bag = Bag(path)
+    numbers = array("d")
+    invalid = 0
+    topics: set[str] = set()
     for source, message in bag.messages(lambda t, kind: kind == _IMU and name in (None, t)):
-        heard.add(source)
-        if len(heard) > 1:
+        topics.add(source)
+        if len(topics) > 1:
             break
         row = _row(message)
         if math.isfinite(sum(row)):
@@ -37,7 +39,7 @@ def read_imu_bag(
     imus = sorted(found for found, kind in bag.types.items() if kind == _IMU)
     if not imus:
         raise file_error(path, "; ".join(["holds no sensor_msgs/Imu topic", *bag.warnings]))
-    if len(heard) > 1 or (name is None and len(imus) > 1):
+    if len(topics) > 1 or (name is None and len(imus) > 1):
         raise file_error(path, "choose an IMU with --topic: " + ", ".join(imus))
     if name is not None and name not in imus:
         raise file_error(path, unknown("IMU topic", topic, imus))
@@ -50,5 +52,6 @@ def read_imu_bag(
 
 
 def _row(message: Any) -> tuple[float, ...]:
-    stamp, w, a = message.header.stamp, message.angular_velocity, message.linear_acceleration
+    stamp = message.header.stamp
+    w, a = message.angular_velocity, message.linear_acceleration
     return stamp.sec, stamp.nanosec, w.x, w.y, w.z, a.x, a.y, a.z

@@ -11,7 +11,12 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error, unknown
 from bm_sensors.formats.bags.reader import is_bag
 from bm_sensors.formats.imu_logs.bag import read_imu_bag
-from bm_sensors.formats.imu_logs.table import RawImuLog, felt_size, gravity_units, read_imu_table
+from bm_sensors.formats.imu_logs.table import (
+    RawImuLog,
+    gravity_units,
+    median_magnitude,
+    read_imu_table,
+)
 from bm_sensors.formats.tables.units import GRAVITY, UNITS, unit_size
 
 _RATES = (1.5, 12_000)  # Hz, between which an IMU's lies if its times state no unit
@@ -37,7 +42,7 @@ class ImuLog:
 
 
 def read_imu_log(path: Path, options: LogOptions) -> ImuLog:
-    """Reads a log. A unit that is not stated is inferred only where one alone fits."""
+    """Read an IMU's log. A unit that is not stated is inferred only where one alone fits."""
     given = {}
     for quantity, unit in options.units.items():
         size = unit_size(quantity, unit)
@@ -47,7 +52,8 @@ def read_imu_log(path: Path, options: LogOptions) -> ImuLog:
     if options.rate and "time" in given:
         raise file_error("--time-unit", "does not apply with --rate, which replaces the times")
     raw = _read(path, options)
-    values, notes, sizes = raw.values, raw.notes, raw.sizes | given
+    values, notes = raw.values, raw.notes
+    sizes = raw.sizes | given
     if len(values) < 2:
         raise file_error(path, "holds too few samples to fit")
 
@@ -68,9 +74,11 @@ def read_imu_log(path: Path, options: LogOptions) -> ImuLog:
         notes.append("Angular rates are taken to be in rad/s (--gyro-unit).")
     values[:, :3] *= sizes.get("gyro", 1.0)
     values[:, 3:] *= accel
-    felt = felt_size(values[:, 3:])
-    if not 0.8 < felt / GRAVITY < 1.2:
-        notes.append(f"Accelerations are {felt:.4g} m/s², which is not gravity (--accel-unit).")
+    magnitude = median_magnitude(values[:, 3:])
+    if not 0.8 < magnitude / GRAVITY < 1.2:
+        notes.append(
+            f"Accelerations are {magnitude:.4g} m/s², which is not gravity (--accel-unit)."
+        )
     return ImuLog(times, values, notes)
 
 
@@ -88,7 +96,7 @@ def _read(path: Path, options: LogOptions) -> RawImuLog:
 
 
 def _time_unit(path: Path, times: Floats, notes: list[str]) -> list[float]:
-    """The only one that gives a rate which IMUs have."""
+    """The only unit of time that gives a rate which IMUs have."""
     steps = np.diff(times)
     # A mean allows for stamps that come in bursts, and leaving out the longest allows for gaps.
     step = float(steps[steps <= np.quantile(steps, 0.99)].mean()) or float(steps.mean())
@@ -103,10 +111,10 @@ def _time_unit(path: Path, times: Floats, notes: list[str]) -> list[float]:
 
 
 def _accel_unit(path: Path, accelerations: Floats, notes: list[str]) -> list[float]:
-    """The one in which the readings are gravity."""
+    """The unit in which the readings are gravity."""
     fitting = gravity_units(accelerations)
     if not fitting:
-        size = felt_size(accelerations)
+        size = median_magnitude(accelerations)
         cause = f"accelerations of size {size:.4g} are not gravity in m/s², g or mg"
         raise file_error(path, cause + "; give --accel-unit, or check --columns")
     if fitting != ["m/s2"]:

@@ -15,8 +15,8 @@ from bm_sensors.formats.tables.columns import (
     bare_stem,
     choose,
     clock_unit,
+    column_names,
     find_clock,
-    listed,
     named_columns,
     parse_name,
     unit_sizes,
@@ -49,13 +49,17 @@ class RawImuLog:
 
 
 def read_imu_table(path: Path, choice: str | None, given: set[str], timed: bool) -> RawImuLog:
-    """Reads the columns that `choice` lists, or else those that the header or the width shows.
+    """Read the columns that `choice` lists, or else those that the header or the width shows.
 
     The header's unit is not needed for the quantities in `given`, nor a clock unless `timed`.
     """
     table = read_table(path)
     columns = named_columns(table)
-    if table.head.prose and not choice and all(len(group) < 2 for group in vectors(columns)):
+    if (
+        table.header.names_uncertain
+        and not choice
+        and all(len(group) < 2 for group in vectors(columns))
+    ):
         columns = [parse_name(column.index, "") for column in columns]  # it was only prose
     named = any(column.name for column in columns)
     if choice:
@@ -77,13 +81,18 @@ def read_imu_table(path: Path, choice: str | None, given: set[str], timed: bool)
 
     sizes = {}
     for quantity, triad in (("gyro", gyro), ("accel", accel)):
-        if quantity not in given and (stated := _stated(table, triad, quantity)):
+        if quantity in given:
+            continue
+        stated = _stated(table, triad, quantity)
+        if stated:
             sizes[quantity] = stated
-    remark = _DEGREE_RATE.search(" ".join(table.head.preamble))
+    remark = _DEGREE_RATE.search(" ".join(table.header.preamble))
     if remark and "gyro" not in given and "gyro" not in sizes:
         raise table.error(f"a line above the rows speaks of '{remark[0]:.30}'; give --gyro-unit")
-    if clock and "time" not in given and (size := clock_unit(table, clock, "--time-unit")):
-        sizes["time"] = [size]
+    if clock and "time" not in given:
+        size = clock_unit(table, clock, "--time-unit")
+        if size:
+            sizes["time"] = [size]
     if len(clock) == 2 and "time" in given:
         raise table.error("its times are seconds and nanoseconds, so --time-unit does not apply")
 
@@ -96,13 +105,13 @@ def read_imu_table(path: Path, choice: str | None, given: set[str], timed: bool)
 
 
 def gravity_units(accelerations: Floats) -> list[str]:
-    """Those of the usual units in which the rows have about the size of gravity."""
-    felt = felt_size(accelerations)
-    return [u for u in ("m/s2", "g", "mg") if 0.8 < felt * UNITS["accel"][u] / GRAVITY < 1.2]
+    """List those of the usual units in which the rows have about the size of gravity."""
+    magnitude = median_magnitude(accelerations)
+    return [u for u in ("m/s2", "g", "mg") if 0.8 < magnitude * UNITS["accel"][u] / GRAVITY < 1.2]
 
 
-def felt_size(accelerations: Floats) -> float:
-    """The median size of the rows, from a sample of them."""
+def median_magnitude(accelerations: Floats) -> float:
+    """Estimate the median length of the rows, from a sample of them."""
     sample = accelerations[:: len(accelerations) // 100_000 + 1].clip(-1e30, 1e30)
     return float(np.median(np.linalg.norm(sample, axis=1)))
 
@@ -116,10 +125,10 @@ def _triad(table: Table, columns: list[Column], quantity: str) -> list[Column]:
         if whole and _TRIADS[quantity].search(stem) and not _NOT_A_READING.search(stem):
             found.append(triad)
     if not found:
-        cause = f"no columns are named as the {quantity}'s three axes among {listed(columns)}"
+        cause = f"no columns are named as the {quantity}'s three axes among {column_names(columns)}"
         raise table.error(f"{cause}; give --columns")
     if len(found) > 1:
-        firsts = listed([triad[0] for triad in found])
+        firsts = column_names([triad[0] for triad in found])
         raise table.error(
             f"several sets of columns may be the {quantity}: {firsts}; give --columns"
         )
@@ -129,7 +138,7 @@ def _triad(table: Table, columns: list[Column], quantity: str) -> list[Column]:
 def _stated(table: Table, triad: list[Column], quantity: str) -> list[float] | None:
     option = f"--{quantity}-unit"
     if _COUNTS.search(f"{triad[0].stem} {triad[0].unit.lower()}"):
-        raise table.error(f"{listed(triad)} are raw counts; scale them to a unit of {option}")
+        raise table.error(f"{column_names(triad)} are raw counts; scale them to a unit of {option}")
     if quantity == "gyro" and not triad[0].unit and not triad[0].unit_size("gyro"):
         return unit_sizes(table, triad, "angle", option)  # as PX4's `gyro_rad`, which is a rate
     return unit_sizes(table, triad, quantity, option)

@@ -19,13 +19,13 @@ from lxml import etree
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
-from bm_sensors.formats.meshes.collada_materials import Looks
-from bm_sensors.formats.meshes.limits import check_size
+from bm_sensors.formats.meshes.collada_materials import ColladaMaterials
+from bm_sensors.formats.meshes.files import check_size
 from bm_sensors.formats.xml.parsing import parse_xml
 from bm_sensors.geometry.appearance import material_mesh
 from bm_sensors.geometry.polygons import Submesh, split_corners, transformed
 
-# Removed before pycollada sees them, so that a fault in one cannot stop the geometry loading.
+# Removed before pycollada sees them, so that an error in one cannot stop the geometry loading.
 _IRRELEVANT = (
     *("asset", "extra", "bind_material", "instance_camera", "instance_light"),
     *("lines", "linestrips", "library_images", "library_effects", "library_materials"),
@@ -35,7 +35,7 @@ _NUMBERS = ("float_array", "matrix", "translate", "rotate", "scale", "bind_shape
 
 
 def read_collada(data: bytes, path: Path) -> list[Submesh]:
-    """The primitives of a COLLADA file's scene, each named after its nearest named node."""
+    """Read the primitives of a COLLADA file's scene, each named after its nearest named node."""
     import collada
 
     declared = re.finditer(
@@ -45,7 +45,8 @@ def read_collada(data: bytes, path: Path) -> list[Submesh]:
     root = parse_xml(data, path)
     if etree.QName(root).localname != "COLLADA":
         raise file_error(path, "not a COLLADA file: its root element is not <COLLADA>")
-    unit, looks = _unit(root, path), Looks(root, path)
+    unit = _unit(root, path)
+    materials = ColladaMaterials(root, path)
     etree.strip_elements(root, *(f"{{*}}{tag}" for tag in _IRRELEVANT))
     for holed in root.iter("{*}ph"):
         cause = "polygons with holes are not supported; export triangles"
@@ -59,10 +60,11 @@ def read_collada(data: bytes, path: Path) -> list[Submesh]:
     scene = document.scene or next(iter(document.scenes), None)
     X_root = np.diag([unit, unit, unit, 1.0])
     nodes = scene.nodes if scene else ()
-    sizes: dict[int, tuple[int, int]] = {}
-    check_size(path, *map(sum, zip((0, 0), *(_size(node, sizes) for node in nodes), strict=True)))
+    known: dict[int, tuple[int, int]] = {}
+    sizes = [_size(node, known) for node in nodes]
+    check_size(path, sum(triangles for triangles, _ in sizes), sum(parts for _, parts in sizes))
     positions = cache(_positions)
-    return [part for node in nodes for part in _parts(node, "", X_root, looks, positions)]
+    return [part for node in nodes for part in _parts(node, "", X_root, materials, positions)]
 
 
 def _unit(root: Any, path: Path) -> float:
@@ -114,21 +116,25 @@ def _size(node: Any, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
 
 def _primitives(node: Any) -> list[Any]:
     geometry = getattr(node, "geometry", None)
-    if controller := getattr(node, "controller", None):
+    controller = getattr(node, "controller", None)
+    if controller:
         geometry = getattr(controller, "geometry", None) or controller.source_geometry
-    return [primitive for primitive in (geometry.primitives if geometry else ()) if len(primitive)]
+    if not geometry:
+        return []
+    return [primitive for primitive in geometry.primitives if len(primitive)]
 
 
-def _positions(source: Any) -> Floats:
-    numbers = np.fromstring(source.xmlnode.findtext("{*}float_array"), np.float64, sep=" ")
-    return numbers.reshape(source.data.shape)
+def _positions(mesh: Any) -> Floats:
+    """The numbers of a `<mesh>`'s positions, which are the only source that it has kept."""
+    return np.fromstring(mesh.findtext("{*}source/{*}float_array"), np.float64, sep=" ")
 
 
 def _matrix(node: Any) -> Floats:
     """A node's pose in its parent."""
     matrix = np.eye(4)
     for transform in getattr(node, "node", node).transforms:  # An instance stands for its node.
-        step, element = np.array(transform.matrix, np.float64), transform.xmlnode
+        step = np.array(transform.matrix, np.float64)
+        element = transform.xmlnode
         if etree.QName(element).localname == "matrix":
             step = np.array(element.text.split(), np.float64).reshape(4, 4)
         elif etree.QName(element).localname == "translate":
@@ -138,20 +144,28 @@ def _matrix(node: Any) -> Floats:
 
 
 def _parts(
-    node: Any, name: str, matrix: Floats, looks: Looks, positions: Callable[[Any], Floats]
+    node: Any,
+    name: str,
+    matrix: Floats,
+    materials: ColladaMaterials,
+    positions: Callable[[Any], Floats],
 ) -> Iterator[Submesh]:
-    if children := getattr(node, "children", ()):
-        inner, placed = node.xmlnode.get("name", name), matrix @ _matrix(node)
+    children = getattr(node, "children", ())
+    if children:
+        inner = node.xmlnode.get("name", name)
+        placed = matrix @ _matrix(node)
         for child in children:
-            yield from _parts(child, inner, placed, looks, positions)
+            yield from _parts(child, inner, placed, materials, positions)
     matrix = matrix @ getattr(getattr(node, "controller", None), "bind_shape_matrix", np.eye(4))
     for primitive in _primitives(node):
-        vertices = positions(primitive.sources["VERTEX"][0][4])
+        vertices = positions(primitive.xmlnode.getparent()).reshape(primitive.vertex.shape)
         corners = np.ravel(primitive.vertex_index).astype(np.int64)
         counts = np.asarray(getattr(primitive, "vcounts", np.full(len(corners) // 3, 3)))
         places = split_corners(vertices, corners, counts)
         if len(corners) < len(vertices):  # pieces often share one long list of vertices
             used, corners = np.unique(corners, return_inverse=True)
             vertices = vertices[used]
-        mesh = material_mesh(vertices, corners[places], **looks.of(node, primitive, places))
+        mesh = material_mesh(
+            vertices, corners[places], **materials.appearance_of(node, primitive, places)
+        )
         yield Submesh(name, transformed(mesh, matrix))

@@ -17,8 +17,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array
 from bm_sensors.core.errors import file_error
-from bm_sensors.formats.meshes.limits import check_size, read_limited
-from bm_sensors.formats.meshes.material_files import beside
+from bm_sensors.formats.meshes.files import check_size, read_limited, referenced_file
 from bm_sensors.formats.text import decode
 from bm_sensors.geometry.appearance import Material, Texture, material_mesh, parse_color
 from bm_sensors.geometry.polygons import Submesh, transformed
@@ -32,15 +31,15 @@ _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 
 def read_gltf(data: bytes, path: Path) -> list[Submesh]:
-    """The primitives of a glTF or GLB file's scene, each named after its node."""
+    """Read the primitives of a glTF or GLB file's scene, each named after its node."""
     header, chunk = _unpack(data, path)
     # A file that only offers compression also holds plain data.
-    needed = {
-        *header.get("extensionsRequired", []),
-        *_INSTANCING & {*header.get("extensionsUsed", [])},
-    }
-    for extension in sorted(needed & (_COMPRESSIONS | _INSTANCING)):
-        raise file_error(path, f"glTF with {extension} is not supported; export plain triangles")
+    needed = set(header.get("extensionsRequired", []))
+    needed |= _INSTANCING.intersection(header.get("extensionsUsed", []))
+    unsupported = needed & (_COMPRESSIONS | _INSTANCING)
+    if unsupported:
+        cause = f"glTF with {min(unsupported)} is not supported; export plain triangles"
+        raise file_error(path, cause)
     if any("sparse" in accessor for accessor in header.get("accessors", [])):
         raise file_error(path, "glTF with sparse accessors is not supported; export without them")
     buffers = [_buffer(buffer, chunk, path) for buffer in header.get("buffers", [])]
@@ -66,11 +65,12 @@ def read_gltf(data: bytes, path: Path) -> list[Submesh]:
 
 
 def buffer_files(path: Path) -> list[Path]:
-    """The other files that hold the geometry of a mesh that has loaded. Only glTF has any."""
+    """List the other files that hold the geometry of a mesh that has loaded, as glTF has."""
     if path.suffix.lower() not in GLTF_SUFFIXES:
         return []
     header, _ = _unpack(read_limited(path), path)
-    return [file for buffer in header.get("buffers", []) if (file := _buffer_file(buffer, path))]
+    files = [_buffer_file(buffer, path) for buffer in header.get("buffers", [])]
+    return [file for file in files if file]
 
 
 def _geometry(header: Any, buffers: list[bytes]) -> tuple[dict[str, Any], Any]:
@@ -114,22 +114,26 @@ def _mesh(arrays: Any, primitive: Any, header: Any, buffers: list[bytes], path: 
         if name not in primitive["attributes"]:
             return None
         values: Array = arrays["vertex_attributes"][f"_{name}"][triangles][..., :width]
-        return values if values.dtype.kind == "f" else values / np.iinfo(values.dtype).max
+        if values.dtype.kind == "f":
+            return values
+        return values / np.iinfo(values.dtype).max
 
     try:
-        looks: dict[str, Any] = {"normals": at_corners("NORMAL", 3)}
-        looks["colors"] = at_corners("COLOR_0", 3)
+        appearance: dict[str, Any] = {"normals": at_corners("NORMAL", 3)}
+        appearance["colors"] = at_corners("COLOR_0", 3)
         if "material" in primitive:
             color, opacity, mapping = _base_color(header["materials"][primitive["material"]])
             texture = None
             if mapping is not None:
                 uv = at_corners(f"TEXCOORD_{mapping.get('texCoord', 0)}", 2)
-                looks["uv"] = _texture_coordinates(uv, mapping)
+                appearance["uv"] = _texture_coordinates(uv, mapping)
                 texture = _texture(header, mapping["index"], buffers, path)
-            looks["materials"] = (Material(color, texture, color, opacity),)
+            appearance["materials"] = (Material(color, texture, color, opacity),)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        looks = {"problems": (f"{path}: a material or its coordinates are not valid: {error!r}",)}
-    return material_mesh(vertices, corners.reshape(-1, 3), **looks)
+        appearance = {
+            "problems": (f"{path}: a material or its coordinates are not valid: {error!r}",)
+        }
+    return material_mesh(vertices, corners.reshape(-1, 3), **appearance)
 
 
 def _base_color(material: Any) -> tuple[Any, float, Any]:
@@ -153,7 +157,7 @@ def _texture_coordinates(uv: Any, mapping: Any) -> Any:
 def _texture(header: Any, index: int, buffers: list[bytes], path: Path) -> Texture:
     image = header["images"][header["textures"][index]["source"]]
     if "uri" in image and not image["uri"].startswith("data:"):
-        return Texture(beside(path, image["uri"]))
+        return Texture(referenced_file(path, image["uri"]))
     if "bytes" not in image and "bufferView" in image:  # Kept, as many primitives share an image.
         view = header["bufferViews"][image["bufferView"]]
         start = view.get("byteOffset", 0)
@@ -172,12 +176,14 @@ def _unpack(data: bytes, path: Path) -> tuple[Any, bytes]:
             raise file_error(path, "the file is cut short")
         if version != 2:
             raise file_error(path, f"only glTF 2 is read, not version {version}")
-        data, chunk = data[20 : 20 + length], data[28 + length : size]
+        chunk = data[28 + length : size]
+        data = data[20 : 20 + length]
     return json.loads(decode(data, path)), chunk
 
 
 def _buffer(buffer: Any, chunk: bytes, path: Path) -> bytes:
-    if file := _buffer_file(buffer, path):
+    file = _buffer_file(buffer, path)
+    if file:
         chunk = read_limited(file)
     elif "uri" in buffer:
         chunk = _embedded(buffer["uri"])
@@ -190,7 +196,7 @@ def _buffer_file(buffer: Any, path: Path) -> Path | None:
     uri = buffer.get("uri", "data:")
     if uri.startswith("data:"):
         return None
-    return beside(path, uri)
+    return referenced_file(path, uri)
 
 
 def _embedded(uri: str) -> bytes:

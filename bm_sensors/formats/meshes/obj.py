@@ -17,8 +17,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import InputError, file_error
-from bm_sensors.formats.meshes.limits import check_size, read_limited
-from bm_sensors.formats.meshes.material_files import beside
+from bm_sensors.formats.meshes.files import check_size, read_limited, referenced_file
 from bm_sensors.formats.text import decode
 from bm_sensors.geometry.appearance import (
     Material,
@@ -34,13 +33,14 @@ _CONTINUED = re.compile(r"\\[ \t]*\n(?=[ \t]*[-+.\d])")
 
 
 def read_obj(data: bytes, path: Path) -> list[Submesh]:
-    """The objects and groups of an OBJ file."""
+    """Read the objects and groups of an OBJ file."""
     check_size(path, data.count(b"\nf "))
     file = _ObjFile(path)
     text = _CONTINUED.sub(" ", decode(data, path))
     for number, line in enumerate(io.BytesIO(text.encode()), 1):
         try:
-            if words := line.decode().partition("#")[0].split():
+            words = line.decode().partition("#")[0].split()
+            if words:
                 file.add(words[0], words[1:])
         except (ValueError, OverflowError):
             cause = "expected finite numbers for a vertex, or three or more indices for a face"
@@ -60,12 +60,16 @@ class _ObjFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._points, self._colors = array("d"), array("f")
-        self._uv, self._normals = array("f", [0] * 2), array("f", [0] * 3)  # Row 0 is for "none".
+        self._points = array("d")
+        self._colors = array("f")
+        # OBJ counts from 1, so row 0 of these stands for "none".
+        self._uv = array("f", [0] * 2)
+        self._normals = array("f", [0] * 3)
         self._groups: dict[str, _Group] = defaultdict(_Group)
         self._materials = {"": 0}
         self._libraries: list[str] = []
-        self._name, self._material = "", 0
+        self._name = ""
+        self._material = 0
 
     def add(self, keyword: str, words: list[str]) -> None:
         if keyword == "v":
@@ -103,14 +107,14 @@ class _ObjFile:
         group.materials.append(self._material)
 
     def submeshes(self) -> list[Submesh]:
-        files, paints, faults = _read_libraries(self._libraries, self._path)
-        if self._libraries and not faults:
-            absent = [name for name in self._materials if name and name not in paints]
-            faults = [f"{self._path}: no material is called '{name}'" for name in absent]
+        files, materials, problems = _read_libraries(self._libraries, self._path)
+        if self._libraries and not problems:
+            absent = [name for name in self._materials if name and name not in materials]
+            problems = [f"{self._path}: no material is called '{name}'" for name in absent]
         shared = {
-            "materials": tuple(paints.get(name, Material()) for name in self._materials),
+            "materials": tuple(materials.get(name, Material()) for name in self._materials),
             "files": tuple(files),
-            "problems": tuple(faults),
+            "problems": tuple(problems),
         }
         points = np.reshape(self._points, (-1, 3))
         if not np.isfinite(points).all():
@@ -118,11 +122,14 @@ class _ObjFile:
         colors = None
         if self._colors and len(self._colors) == len(self._points):
             levels = np.reshape(self._colors, (-1, 3))
-            colors = srgb_to_linear(levels / (255 if levels.max() > 1 else 1)).astype(np.float32)
+            if levels.max() > 1:
+                levels = levels / 255
+            colors = srgb_to_linear(levels).astype(np.float32)
         submeshes = []
         for name, group in self._groups.items():
             vertex, uv, normal = np.reshape(group.corners, (-1, 3)).T
-            vertex, sizes = vertex - 1, np.asarray(group.sizes)
+            vertex = vertex - 1
+            sizes = np.asarray(group.sizes)
             if not 0 <= vertex.min() <= vertex.max() < len(points):
                 raise ValueError(f"a face refers to a vertex outside the {len(points)} that exist")
             used, own = np.unique(vertex, return_inverse=True)
@@ -159,18 +166,18 @@ def _at_corners(rows: Floats, indices: Ints, places: Ints) -> Floats | None:
 def _read_libraries(
     lines: list[str], path: Path
 ) -> tuple[list[Path], dict[str, Material], list[str]]:
-    files, faults = [], []
-    paints: dict[str, Material] = {}
+    files, problems = [], []
+    materials: dict[str, Material] = {}
     for line in dict.fromkeys(lines):
         # One name with spaces, as Blender writes it, or several.
         for name in re.split(r"(?i)(?<=\.mtl)\s+", line):
-            file = beside(path, name)
+            file = referenced_file(path, name)
             try:
-                paints |= _read_mtl(decode(read_limited(file), file), file)
+                materials |= _read_mtl(decode(read_limited(file), file), file)
                 files.append(file)
             except InputError as error:
-                faults.append(str(error))
-    return files, paints, faults
+                problems.append(str(error))
+    return files, materials, problems
 
 
 def _opacity(words: list[str]) -> float:
@@ -181,23 +188,27 @@ def _opacity(words: list[str]) -> float:
 
 
 def _read_mtl(text: str, path: Path) -> dict[str, Material]:
-    paints: dict[str, Material] = {}
+    materials: dict[str, Material] = {}
     name = None
     for number, line in enumerate(text.split("\n"), 1):
         keyword, rest = [*line.strip().split(None, 1), "", ""][:2]
-        keyword, words = keyword.lower(), rest.partition("#")[0].split()
+        keyword = keyword.lower()
+        words = rest.partition("#")[0].split()
         if keyword == "newmtl":
-            paints[name := " ".join(words)] = Material()
+            name = " ".join(words)
+            materials[name] = Material()
         elif name is not None and keyword == "kd":
             try:
                 levels = [word.replace(",", ".") for word in words]
-                color = parse_color(levels * 3 if len(levels) == 1 else levels)
+                if len(levels) == 1:  # a grey
+                    levels *= 3
+                color = parse_color(levels)
             except ValueError:
                 raise file_error(path, f"Kd needs three numbers, not '{rest}'", number) from None
-            paints[name] = replace(paints[name], color=color)
+            materials[name] = replace(materials[name], color=color)
         elif name is not None and keyword == "d":
-            paints[name] = replace(paints[name], opacity=_opacity(words))
+            materials[name] = replace(materials[name], opacity=_opacity(words))
         elif name is not None and keyword == "map_kd":
-            texture = Texture(beside(path, _MAP_OPTIONS.sub("", rest)))
-            paints[name] = replace(paints[name], texture=texture)
-    return paints
+            texture = Texture(referenced_file(path, _MAP_OPTIONS.sub("", rest)))
+            materials[name] = replace(materials[name], texture=texture)
+    return materials

@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Array, Ints
-from bm_sensors.formats.meshes.limits import check_size
-from bm_sensors.formats.meshes.material_files import beside
+from bm_sensors.formats.meshes.files import check_size, referenced_file
 from bm_sensors.formats.text import decode
 from bm_sensors.geometry.appearance import Material, Texture, material_mesh, srgb_to_linear
 from bm_sensors.geometry.polygons import Submesh, split_corners
@@ -39,7 +38,7 @@ _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": 
 
 
 @dataclass
-class _Table:
+class _PlyElement:
     """An element of the header. A property has one type, or for a list its length's type first."""
 
     name: str
@@ -48,8 +47,9 @@ class _Table:
 
 
 def read_ply(data: bytes, path: Path) -> list[Submesh]:
-    """The faces of a PLY file, as one nameless part."""
-    if declared := re.search(rb"element\s+face\s+(\d{1,30})", data[:65536]):
+    """Read the faces of a PLY file, as one nameless part."""
+    declared = re.search(rb"element\s+face\s+(\d{1,30})", data[:65536])
+    if declared:
         check_size(path, int(declared[1]))
     if not re.match(rb"ply\s+(comment[^\n]*\n\s*)*format\s+binary", data):
         data = decode(data, path).encode()
@@ -78,15 +78,16 @@ def read_ply(data: bytes, path: Path) -> list[Submesh]:
     corners, counts = corners.astype(np.int64), counts.astype(np.int64)
     check_size(path, len(corners) - 2 * len(counts))
     places = split_corners(vertices, corners, counts)
-    looks = _looks(columns, corners, counts, places)
-    if named := re.search(rb"(?im)^comment\s+TextureFile\s+(.+)", data[: end.start()]):
-        looks["materials"] = (
-            Material(texture=Texture(beside(path, named[1].decode(errors="replace")))),
+    appearance = _appearance(columns, corners, counts, places)
+    named = re.search(rb"(?im)^comment\s+TextureFile\s+(.+)", data[: end.start()])
+    if named:
+        appearance["materials"] = (
+            Material(texture=Texture(referenced_file(path, named[1].decode(errors="replace")))),
         )
-    return [Submesh("", material_mesh(vertices, corners[places], **looks))]
+    return [Submesh("", material_mesh(vertices, corners[places], **appearance))]
 
 
-def _looks(
+def _appearance(
     columns: dict[tuple[str, str], tuple[Array, Array]], corners: Ints, counts: Ints, places: Ints
 ) -> dict[str, Any]:
     def at_corners(element: str, *spellings: str) -> Array | None:
@@ -99,26 +100,35 @@ def _looks(
 
     spellings = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
     colors = at_corners("vertex", *spellings)
-    colors = at_corners("face", *spellings) if colors is None else colors
+    if colors is None:
+        colors = at_corners("face", *spellings)
     if colors is not None and colors.size:
-        brightest = colors.max()
-        whole = colors.dtype.kind in "iu" or brightest > 1
-        colors = srgb_to_linear(colors / (65_535 if brightest > 255 else 255 if whole else 1))
+        colors = srgb_to_linear(colors / _white_level(colors))
     uv = at_corners("vertex", "s t", "u v", "texture_u texture_v")
-    if (listed := columns.get(("face", "texcoord"))) and len(listed[0]) == 2 * len(corners):
+    listed = columns.get(("face", "texcoord"))
+    if listed and len(listed[0]) == 2 * len(corners):
         uv = listed[0].reshape(-1, 2)[places]
     return {"colors": colors, "uv": uv, "normals": at_corners("vertex", "nx ny nz")}
 
 
-def _header(text: str) -> tuple[str, list[_Table]]:
+def _white_level(colors: Array) -> int:
+    """The value that stands for full brightness, which PLY does not state."""
+    if colors.max() > 255:
+        return 65_535
+    if colors.dtype.kind in "iu" or colors.max() > 1:
+        return 255
+    return 1
+
+
+def _header(text: str) -> tuple[str, list[_PlyElement]]:
     form = ""
-    tables: list[_Table] = []
+    tables: list[_PlyElement] = []
     for line in text.split("\n"):
         match line.split():
             case ["format", name, _] if name in _BYTE_ORDERS:
                 form = name
             case ["element", name, rows] if form and rows.isdecimal():
-                tables.append(_Table(name, int(rows)))
+                tables.append(_PlyElement(name, int(rows)))
             case ["property", "list", *types, name] | ["property", *types, name] if (
                 tables and len(types) in (1, 2) and set(types) <= _TYPES.keys()
             ):
@@ -130,26 +140,32 @@ def _header(text: str) -> tuple[str, list[_Table]]:
 
 
 def _read_table(
-    table: _Table,
+    table: _PlyElement,
     body: memoryview,
     offset: int,
     columns: dict[tuple[str, str], tuple[Array, Array]],
 ) -> int:
     """Add each property's values and row lengths to `columns`, and return the table's end."""
+    if not (table.properties and table.rows):
+        return offset
     runs = []
-    left, most = table.rows if table.properties else 0, table.rows
+    left = table.rows
+    attempt = table.rows  # how many rows to try at once
     while left:
         # Rows whose lists are as long as the next row's are read together.
         layout = _row_layout(table, body, offset)
-        count = min(left, most, (len(body) - offset) // layout.itemsize)
+        count = min(left, attempt, (len(body) - offset) // layout.itemsize)
         run = np.frombuffer(body, layout, count, offset)
         for name, types in table.properties.items():
             if len(types) == 2:
                 changes = np.flatnonzero(run[f"{name} length"] != run[f"{name} length"][0])
-                run = run[: changes[0]] if len(changes) else run
+                if len(changes):
+                    run = run[: changes[0]]
         runs.append(run)
-        offset, left, most = offset + run.nbytes, left - len(run), 2 * len(run) + 64
-    for name in table.properties if runs else ():
+        offset += run.nbytes
+        left -= len(run)
+        attempt = 2 * len(run) + 64
+    for name in table.properties:
         values = np.concatenate([run[name].ravel() for run in runs])
         sizes = np.array([run[name][0].size for run in runs], np.int32)
         lengths = sizes.repeat([len(run) for run in runs])
@@ -157,7 +173,7 @@ def _read_table(
     return offset
 
 
-def _row_layout(table: _Table, body: memoryview, offset: int) -> np.dtype[np.void]:
+def _row_layout(table: _PlyElement, body: memoryview, offset: int) -> np.dtype[np.void]:
     fields: list[tuple[str, str, tuple[int, ...]]] = []
 
     def add(name: str, code: str, length: int) -> None:

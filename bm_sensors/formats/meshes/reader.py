@@ -11,8 +11,8 @@ import numpy as np
 
 from bm_sensors.core.errors import InputError, file_error, unknown
 from bm_sensors.formats.meshes.collada import read_collada
+from bm_sensors.formats.meshes.files import check_size, read_limited
 from bm_sensors.formats.meshes.gltf import GLTF_SUFFIXES, read_gltf
-from bm_sensors.formats.meshes.limits import check_size, read_limited
 from bm_sensors.formats.meshes.obj import read_obj
 from bm_sensors.formats.meshes.ply import read_ply
 from bm_sensors.formats.text import decode
@@ -68,7 +68,7 @@ def read_mesh(
 
 
 def is_placeholder(path: Path) -> bool:
-    """Whether a file is the bare STL header that CAD exporters write for a link without a body."""
+    """Tell whether a file is the bare STL header that CAD tools write for an empty link."""
     if path.suffix.lower() != ".stl" or path.stat().st_size not in (80, _STL_HEADER_BYTES):
         return False
     return not any(read_limited(path)[80:])

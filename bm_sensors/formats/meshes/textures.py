@@ -12,7 +12,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array
 from bm_sensors.core.errors import InputError, Problem, file_error
-from bm_sensors.formats.meshes.limits import MAX_TEXTURE_SIDE, read_limited
+from bm_sensors.formats.meshes.files import MAX_TEXTURE_SIDE, read_limited
 from bm_sensors.geometry.appearance import Texture
 
 if TYPE_CHECKING:
@@ -22,17 +22,20 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "GIF", "PPM", "WEBP", "DDS", "TGA")
 
 
 class OversizedTextureError(InputError):
-    pass
+    """A texture that is past the limit on size."""
 
 
 def texture_size(texture: Texture) -> tuple[int, int]:
-    """Width and height, from the header alone."""
+    """Read a texture's width and height, from its header alone."""
     with _opened(texture) as image:
         return image.size
 
 
 def texture_levels(texture: Texture, longest_side: int) -> list[Array]:
-    """(rows, columns, 4) of uint8 sRGB, from the top, then each at half the size down to 1 × 1."""
+    """Decode a texture into its mipmap, from at most `longest_side` down to 1 × 1.
+
+    Each level is (rows, columns, 4) of uint8 sRGB, with its rows from the top.
+    """
     from PIL.Image import Resampling
 
     with _opened(texture) as image:

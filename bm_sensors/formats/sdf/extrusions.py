@@ -9,7 +9,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import InputError
 from bm_sensors.formats.images import read_image
-from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.geometry.polygons import extrude
 from bm_sensors.geometry.primitives import triangulate
@@ -18,8 +18,11 @@ from bm_sensors.geometry.shapes import Box, Mesh
 _MAX_BOXES = 500_000
 
 
-def read_polylines(polylines: list[Element], reading: Reading) -> Mesh | None:
-    """One prism, in which an outline inside another is a hole. The first gives the height."""
+def read_polylines(polylines: list[Element], context: ReadContext) -> Mesh | None:
+    """Extrude outlines into one prism. One inside another is a hole.
+
+    The first `<polyline>` gives the height.
+    """
     outlines: list[Floats] = []
     for polyline in polylines:
         points = np.array([p.numbers(None, 2) for p in polyline.all("point")]).reshape(-1, 2)
@@ -29,7 +32,7 @@ def read_polylines(polylines: list[Element], reading: Reading) -> Mesh | None:
             raise polyline.error("a <polyline> needs three or more different points")
         outlines.append(points)
     height, *_ = (polyline.value("height", 1.0) for polyline in polylines)
-    if not reading.has_size(polylines[0], height):
+    if not context.has_size(polylines[0], height):
         return None
     mesh = extrude(outlines, height)
     if not len(mesh.triangles):
@@ -37,10 +40,10 @@ def read_polylines(polylines: list[Element], reading: Reading) -> Mesh | None:
     return mesh
 
 
-def read_image_walls(image: Element, base: Path, reading: Reading) -> Mesh | None:
-    """Boxes on the dark pixels of an `<image>`. Columns run along +x and rows along +y."""
+def read_image_walls(image: Element, base: Path, context: ReadContext) -> Mesh | None:
+    """Raise boxes on the dark pixels of an `<image>`. Columns run along +x, and rows +y."""
     uri = image.child("uri")
-    path = reading.file(uri, base)
+    path = context.file(uri, base)
     try:
         pixels = read_image(path)
     except InputError as error:
@@ -48,7 +51,7 @@ def read_image_walls(image: Element, base: Path, reading: Reading) -> Mesh | Non
     scale, height = image.value("scale", 1.0), image.value("height", 1.0)
     grey = pixels.color.mean(axis=2) * (255 / pixels.full)
     solid = grey <= image.value("threshold", 200)
-    if not reading.has_size(image, scale, height) or not solid.any():
+    if not context.has_size(image, scale, height) or not solid.any():
         return None
     # Each run of dark pixels in a row is one box.
     edges = np.diff(solid.astype(np.int8), axis=1, prepend=0, append=0)
@@ -64,13 +67,13 @@ def read_image_walls(image: Element, base: Path, reading: Reading) -> Mesh | Non
     return Mesh(vertices.reshape(-1, 3), triangles.reshape(-1, 3))
 
 
-def read_road(road: Element, reading: Reading) -> Mesh | None:
-    """A strip along a `<road>`'s points, with mitred bends."""
+def read_road(road: Element, context: ReadContext) -> Mesh | None:
+    """Make a strip along the points of a `<road>`, with mitred bends."""
     points = np.array([point.numbers(None, 3) for point in road.all("point")]).reshape(-1, 3)
     is_new = np.diff(points[:, :2], axis=0, prepend=np.inf).any(axis=1)
     points = points[is_new]
     if len(points) < 2:
-        reading.warn(road, "a <road> without two different points is left out")
+        context.warn(road, "a <road> without two different points is left out")
         return None
     along = np.diff(points[:, :2], axis=0)
     left = along[:, ::-1] * (-1, 1) / np.linalg.norm(along, axis=1, keepdims=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose
-from bm_sensors.formats.reading import UnknownFrameError
+from bm_sensors.formats.read_context import UnknownFrameError
 from bm_sensors.formats.sdf.shapes import read_flag, read_pose
 from bm_sensors.formats.xml.element import Element
 
@@ -27,7 +27,7 @@ class Scope:
     merged_into: tuple[str, ...] = ()  # the frames of the models that take its links as their own
 
     def name(self, local: str) -> str:
-        """The full name of what this scope calls `local`."""
+        """Return the full name of what this scope calls `local`."""
         if local == "__model__":
             return self.frame
         if local == "world" and not self.prefix:
@@ -35,14 +35,19 @@ class Scope:
         return self.prefix + local.removesuffix("::__model__")
 
     def reference(self, pose: Element | None, default: str) -> str:
-        """The frame that a `<pose>` is given in. Before version 1.7 the attribute was `frame`."""
+        """Name the frame that a `<pose>` is given in.
+
+        The attribute is `relative_to`, and was `frame` before version 1.7.
+        """
         local = pose and (pose.get("relative_to") or pose.get("frame"))
-        return self.name(local) if local else default
+        if local:
+            return self.name(local)
+        return default
 
 
 @dataclass(frozen=True)
 class Frame:
-    """`pose` places this frame in `parent` or, if it is named, the frame `placed` inside it."""
+    """A named frame. `pose` places it in `parent` or, if given, the frame `placed` inside it."""
 
     element: Element
     parent: str
@@ -52,7 +57,7 @@ class Frame:
 
 
 class FrameGraph:
-    """Frames by their full names. The root's name is empty."""
+    """The frames of a file by their full names. The root's name is empty."""
 
     def __init__(self) -> None:
         self._frames: dict[str, Frame] = {}
@@ -82,15 +87,18 @@ class FrameGraph:
             frame = outer.name(f"_merged__{name}__model__")
             inner = replace(outer, frame=frame, merged_into=(*outer.merged_into, outer.frame))
         pose = (include and include.find("pose")) or model.find("pose")
-        placed = model.get("placement_frame")
-        placed = (include and include.text_of("placement_frame")) or placed or "__model__"
-        canonical = inner.name(model.get("canonical_link")) if model.get("canonical_link") else None
+        placed = model.get("placement_frame") or "__model__"
+        if include and include.text_of("placement_frame"):
+            placed = include.text_of("placement_frame")
+        canonical = None
+        if model.get("canonical_link"):
+            canonical = inner.name(model.get("canonical_link"))
         parent = outer.reference(pose, outer.frame)
         own = Frame(include or model, parent, read_pose(pose), inner.name(placed), canonical)
         self.add(inner.frame, own)
         self._models.add(inner.frame)
         if merges and canonical:
-            self.offer(outer, canonical)
+            self.propose_canonical(outer, canonical)
         for holder in (outer.frame, *outer.merged_into):
             self._first_models.setdefault(holder, inner.frame)
         return inner
@@ -99,20 +107,23 @@ class FrameGraph:
         """Add the frame of a `<link>`."""
         pose = link.find("pose")
         self.add(name, Frame(link, scope.reference(pose, scope.frame), read_pose(pose)))
-        self.offer(scope, name)
+        self.propose_canonical(scope, name)
 
-    def offer(self, scope: Scope, link: str) -> None:
+    def propose_canonical(self, scope: Scope, link: str) -> None:
         """Make a link the canonical one of its model, if that has no other."""
         for model in (scope.frame, *scope.merged_into):
             self._first_links.setdefault(model, link)
 
     @staticmethod
-    def others_in(holder: Element) -> list[Element]:
-        """Its frames and joints. Before version 1.7, a link or model of the same name wins."""
+    def frame_elements(holder: Element) -> list[Element]:
+        """List the `<frame>` and `<joint>` elements that define frames of their own.
+
+        Before version 1.7 one may share its name with a link or model, which then wins.
+        """
         taken = {element.get("name") for element in holder.all("link", "model")}
         return [other for other in holder.all("frame", "joint") if other.get("name") not in taken]
 
-    def add_other(self, element: Element, scope: Scope) -> None:
+    def add_frame_element(self, element: Element, scope: Scope) -> None:
         """Add a `<frame>` or the frame of a `<joint>`."""
         anchor = scope.name(element.get("attached_to") or element.text_of("child") or "__model__")
         pose = element.find("pose")
@@ -120,7 +131,7 @@ class FrameGraph:
         self.add(scope.name(element.require("name")), frame)
 
     def link_of(self, name: str, user: Element) -> str:
-        """The link that a frame moves with, or the world. A fault is reported at `user`."""
+        """Name the link that a frame moves with, or the world. Errors point at `user`."""
         for _ in range(MAX_CHAIN):
             name = self._in_full(name)
             if name not in self._frames:
@@ -147,14 +158,17 @@ class FrameGraph:
     def _unknown(self, name: str, user: Element) -> UnknownFrameError:
         return UnknownFrameError(*user.error(unknown("frame", name, self._frames)).problems)
 
-    def pin(self, name: str, X_root: Pose) -> None:
+    def override_pose(self, name: str, X_root: Pose) -> None:
         """Override a frame's pose. Those that refer to it move with it."""
         if name in self._frames:
             self._saved[name] = X_root
         self._known.clear()
 
     def pose(self, name: str, user: Element, within: str = "", trail: _Trail = ()) -> Pose:
-        """Frame `name` in its ancestor `within`. An unknown name is reported at `user`."""
+        """Compute the pose of a frame in its ancestor `within`, by default the root.
+
+        An unknown name is reported at `user`. `trail` holds the frames on the way here.
+        """
         name = self._in_full(name)
         if name == within:
             return IDENTITY

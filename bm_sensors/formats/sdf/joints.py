@@ -15,18 +15,17 @@ import numpy as np
 
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose, cross, rotate, unrotate
-from bm_sensors.formats.inertia import moved
-from bm_sensors.formats.reading import Reading, UnknownFrameError
+from bm_sensors.formats.read_context import ReadContext, UnknownFrameError
 from bm_sensors.formats.sdf.frames import FrameGraph, Scope
 from bm_sensors.formats.sdf.shapes import read_pose, read_vector
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.geometry.links import Joint, Link, Mimic
 
 _TWO_AXES = ("universal", "revolute2")
-_HELD = ("ball", "screw")
-_KINDS = ("fixed", "revolute", "continuous", "prismatic", "gearbox", *_TWO_AXES, *_HELD)
+_HELD_FIXED = ("ball", "screw")
+_KINDS = ("fixed", "revolute", "continuous", "prismatic", "gearbox", *_TWO_AXES, *_HELD_FIXED)
 # How a joint would move, which says nothing of where it starts.
-_OF_MOTION = frozenset(
+_MOTION_TAGS = frozenset(
     (
         *("axis", "axis2", "xyz", "use_parent_model_frame", "thread_pitch", "screw_thread_pitch"),
         *("limit", "lower", "upper", "effort", "velocity", "gearbox_ratio"),
@@ -39,17 +38,20 @@ SECOND_AXIS = "_axis2"  # ends the name of the joint that a two-axis joint's sec
 
 
 @dataclass(frozen=True)
-class Hinge:
-    """A joint whose `origin` is its own frame in the model's, and whose `axis` is in that frame."""
+class SdfJoint:
+    """A joint as SDF poses it, with the element that it came from.
+
+    The joint's `origin` is its own frame in the model's, and its `axis` is in that frame.
+    """
 
     joint: Joint
     element: Element
 
 
-def read_hinges(
-    element: Element, scope: Scope, frames: FrameGraph, X_MW: Pose, reading: Reading
-) -> list[Hinge]:
-    """What a `<joint>` becomes in the model M. Two axes make two joints, with a link between.
+def read_joint(
+    element: Element, scope: Scope, frames: FrameGraph, X_MW: Pose, context: ReadContext
+) -> list[SdfJoint]:
+    """Read a `<joint>` of the model M. Two axes make two joints, with a link between.
 
     Its parent and child may be any frames, and it joins the links that those are attached to.
     """
@@ -61,7 +63,7 @@ def read_hinges(
     if kind not in _KINDS:
         raise element.error(unknown("joint type", kind, _KINDS))
     if kind == "gearbox":
-        reading.warn(element, f"gearbox joint '{element.get('name')}' is left out")
+        context.warn(element, f"gearbox joint '{element.get('name')}' is left out")
         element.accept()
         return []
     parent, child = (element.child(end).text.strip() for end in ("parent", "child"))
@@ -70,25 +72,25 @@ def read_hinges(
     X_MJ = pose_of(scope.reference(pose, child)) @ read_pose(pose)
     above = WORLD if parent == WORLD else frames.link_of(scope.name(parent), element)
     joint = Joint(name, "fixed", above, frames.link_of(child, element), X_MJ)
-    if kind in _HELD:
-        reading.warn(element, f"{kind} joint '{element.get('name')}' is treated as fixed")
-    if kind in ("fixed", *_HELD):
+    if kind in _HELD_FIXED:
+        context.warn(element, f"{kind} joint '{element.get('name')}' is treated as fixed")
+    if kind in ("fixed", *_HELD_FIXED):
         accept_motion(element)
-        return [Hinge(joint, element)]
+        return [SdfJoint(joint, element)]
     joints = {"axis": joint}
     if kind in _TWO_AXES:
         second = replace(joint, name=name + SECOND_AXIS, parent=f"{name}_cross")
         joints = {"axis": replace(joint, child=second.parent), "axis2": second}
     return [
-        Hinge(_movable(joint, element, element.find(tag), scope, pose_of), element)
+        SdfJoint(_movable(joint, element, element.find(tag), scope, pose_of), element)
         for tag, joint in joints.items()
     ]
 
 
 def accept_motion(joint: Element) -> None:
-    """Count as read how a `<joint>` would move, for one that is held."""
-    for element in joint.all(*_OF_MOTION):
-        element.accept_among(_OF_MOTION)
+    """Count as read how a `<joint>` would move, for one that is held fixed."""
+    for element in joint.all(*_MOTION_TAGS):
+        element.accept_among(_MOTION_TAGS)
 
 
 def _movable(
@@ -98,47 +100,70 @@ def _movable(
     scope: Scope,
     pose_of: Callable[[str], Pose],
 ) -> Joint:
+    """Give a fixed joint the motion that one `<axis>` of the `<joint>` `element` describes."""
     axis = axis or replace(element, children=())
     direction = np.array(read_vector(axis, "xyz", (0, 0, 1)))
-    if (norm := math.hypot(*direction)) == 0:
+    norm = math.hypot(*direction)
+    if norm == 0:
         raise axis.error(f"the axis of joint '{element.get('name')}' is zero")
-    xyz = axis.find("xyz")
-    frame = xyz.get("expressed_in") if xyz else ""
-    if axis.flag("use_parent_model_frame") or scope.version < (1, 5):
-        frame = "__model__"
+    frame = _axis_frame(axis, scope)
     if frame:
         direction = rotate(pose_of(scope.name(frame)).rotation, direction)
         direction = unrotate(joint.origin.rotation, direction)
     x, y, z = (direction / norm).tolist()
 
     limit = axis.find("limit") or replace(axis, children=())
-    lower, upper = (_bound(limit, tag, sign) for tag, sign in (("lower", -1), ("upper", 1)))
+    lower, upper = _bound(limit, "lower", -1), _bound(limit, "upper", 1)
     if lower > upper:
         raise limit.error(f"the lower limit {lower:g} is above the upper limit {upper:g}")
-    free = element.get("type") == "continuous" or min(-lower, upper) >= _UNLIMITED
-    effort, velocity = (_bound(limit, tag, 1) for tag in ("effort", "velocity"))
+    if element.get("type") == "continuous" or min(-lower, upper) >= _UNLIMITED:
+        joint = replace(joint, kind="continuous", limits=None)
+    else:
+        joint = replace(joint, kind="revolute", limits=(lower, upper))
+    if element.get("type") == "prismatic":
+        joint = replace(joint, kind="prismatic")
+    max_effort, max_velocity = _maximum(limit, "effort"), _maximum(limit, "velocity")
+
     dynamics = axis.find("dynamics") or replace(axis, children=())
-    damping, friction = (dynamics.value(tag, 0.0) for tag in ("damping", "friction"))
+    damping, friction = dynamics.value("damping", 0.0), dynamics.value("friction", 0.0)
     if min(damping, friction) < 0:
         raise dynamics.error("damping and friction cannot be negative")
-    mimic = None
-    if tag := axis.find("mimic"):
-        multiplier = tag.value("multiplier", 1)
-        offset = tag.value("offset", 0) - multiplier * tag.value("reference", 0)
-        leader = tag.require("joint") + SECOND_AXIS * (tag.get("axis") == "axis2")
-        mimic = Mimic(scope.name(leader), multiplier, offset)
-    slides = element.get("type") == "prismatic"
     return replace(
         joint,
-        kind="prismatic" if slides else "continuous" if free else "revolute",
         axis=(x, y, z),
-        limits=None if free else (lower, upper),
-        mimic=mimic,
-        max_effort=effort if 0 < effort < _UNLIMITED else None,
-        max_velocity=velocity if 0 < velocity < _UNLIMITED else None,
+        mimic=_mimic(axis.find("mimic"), scope),
+        max_effort=max_effort,
+        max_velocity=max_velocity,
         damping=damping,
         friction=friction,
     )
+
+
+def _axis_frame(axis: Element, scope: Scope) -> str:
+    """The frame in which an axis is given, or an empty name for the joint's own."""
+    xyz = axis.find("xyz")
+    frame = xyz.get("expressed_in") if xyz else ""
+    if axis.flag("use_parent_model_frame") or scope.version < (1, 5):
+        return "__model__"
+    return frame
+
+
+def _mimic(element: Element | None, scope: Scope) -> Mimic | None:
+    if element is None:
+        return None
+    multiplier = element.value("multiplier", 1)
+    offset = element.value("offset", 0) - multiplier * element.value("reference", 0)
+    leader = element.require("joint")
+    if element.get("axis") == "axis2":
+        leader += SECOND_AXIS
+    return Mimic(scope.name(leader), multiplier, offset)
+
+
+def _maximum(limit: Element, tag: str) -> float | None:
+    value = _bound(limit, tag, 1)
+    if 0 < value < _UNLIMITED:
+        return value
+    return None
 
 
 def _bound(limit: Element, tag: str, sign: int) -> float:
@@ -148,8 +173,8 @@ def _bound(limit: Element, tag: str, sign: int) -> float:
     return limit.value(tag, unlimited)
 
 
-class Tree:
-    """Links with their poses in the model, joined by hinges. Loose links are fixed to the root.
+class TreeBuilder:
+    """Arranges a model's links and joints as a tree. A link without a joint is fixed to the root.
 
     The root is the canonical link's topmost ancestor if that lies at the model's origin, and
     otherwise a nameless link there. So an entity's pose places the model as Gazebo would.
@@ -158,41 +183,45 @@ class Tree:
     def __init__(
         self,
         links: Sequence[tuple[Link, Pose]],
-        hinges: Sequence[Hinge],
+        sdf_joints: Sequence[SdfJoint],
         canonical: str,
-        reading: Reading,
+        context: ReadContext,
     ) -> None:
         self._links = {link.name: link for link, _ in links}
         self._written = {link.name: X_ML for link, X_ML in links}
         self._above: dict[str, Joint] = {}
-        for hinge in hinges:
-            with reading.collecting():
-                self._join(hinge, reading)
-        reading.raise_any()
+        for sdf_joint in sdf_joints:
+            with context.collect_problems():
+                self._join(sdf_joint, context)
+        context.raise_any()
         self.root = self._top(canonical if canonical in self._links else links[0][0].name)
         if not self._written[self.root].close_to(IDENTITY):
             self.root = ""
-            self._links[""], self._written[""] = Link(""), IDENTITY
+            self._add_empty_link("")
         self.frames = {name: self._frame(name) for name in self._links}
 
-    def _join(self, hinge: Hinge, reading: Reading) -> None:
-        joint = hinge.joint
+    def _join(self, sdf_joint: SdfJoint, context: ReadContext) -> None:
+        joint = sdf_joint.joint
         if joint.child == WORLD and WORLD not in self._links:  # which Gazebo Classic allows
             x, y, z = joint.axis
             joint = replace(joint, parent=WORLD, child=joint.parent, axis=(-x, -y, -z))
-        between = joint.child == f"{joint.name}_cross"
-        for name in [WORLD] * (joint.parent == WORLD) + [joint.child] * between:
-            self._links.setdefault(name, Link(name))
-            self._written.setdefault(name, IDENTITY)
+        if joint.parent == WORLD:
+            self._add_empty_link(WORLD)
+        if joint.child == f"{joint.name}_cross":  # between the two axes of one joint
+            self._add_empty_link(joint.child)
         for name in (joint.parent, joint.child):
             if name not in self._links:
                 cause = unknown("link", name, self._links)
-                raise UnknownFrameError(*hinge.element.error(cause).problems)
+                raise UnknownFrameError(*sdf_joint.element.error(cause).problems)
         if joint.child in self._above or self._top(joint.parent) == joint.child:
-            name = hinge.element.get("name")
-            reading.warn(hinge.element, f"joint '{name}' closes a loop, and is left out")
+            name = sdf_joint.element.get("name")
+            context.warn(sdf_joint.element, f"joint '{name}' closes a loop, and is left out")
         else:
             self._above[joint.child] = joint
+
+    def _add_empty_link(self, name: str) -> None:
+        self._links.setdefault(name, Link(name))
+        self._written.setdefault(name, IDENTITY)
 
     def _top(self, name: str) -> str:
         while name in self._above:
@@ -207,22 +236,26 @@ class Tree:
             self.frames[link] = X_MS
 
     def _frame(self, name: str) -> Pose:
-        X_ML, joint = self._written[name], self._above.get(name)
+        X_ML = self._written[name]
+        joint = self._above.get(name)
         if joint is None:
             return X_ML
         p_JL = joint.origin.inverse().apply(X_ML.position)
         turns = joint.kind in ("revolute", "continuous")
         off_axis = turns and np.abs(cross(p_JL, np.array(joint.axis))).max() > 1e-9
-        return joint.origin if off_axis or X_ML.close_to(IDENTITY) else X_ML
+        if off_axis or X_ML.close_to(IDENTITY):
+            return joint.origin
+        return X_ML
 
     def parts(self, rename: Callable[[str], str]) -> tuple[list[Link], list[Joint]]:
-        """Parents first, and otherwise in the file's order."""
+        """Return the links and joints, parents first and otherwise in the file's order."""
         above = {
             name: self._above.get(name) or Joint(f"{name}_fixed", "fixed", self.root, name)
             for name in (*self._above, *self._links)
             if name != self.root
         }
-        links, joints = [self._link(self.root, rename)], []
+        links = [self._link(self.root, rename)]
+        joints = []
         for joint in parents_first(above):
             X_MC = self.frames[joint.child]
             along = rotate(joint.origin.rotation, np.array(joint.axis))
@@ -233,23 +266,26 @@ class Tree:
         return links, joints
 
     def _link(self, name: str, rename: Callable[[str], str]) -> Link:
-        link, X = self._links[name], self.frames[name].inverse() @ self._written[name]
+        link = self._links[name]
+        X = self.frames[name].inverse() @ self._written[name]  # the written frame, in the new one
         return replace(
             link,
             name=rename(name),
             visuals=tuple(replace(shape, pose=X @ shape.pose) for shape in link.visuals),
             collisions=tuple(replace(shape, pose=X @ shape.pose) for shape in link.collisions),
-            inertia=link.inertia and moved(link.inertia, X),
+            inertia=link.inertia and link.inertia.transformed(X),
         )
 
 
 def renamed(joint: Joint, rename: Callable[[str], str]) -> Joint:
+    """Copy a joint, with `rename` applied to its name and to those that it refers to."""
     mimic = joint.mimic and replace(joint.mimic, joint=rename(joint.mimic.joint))
     name, parent, child = map(rename, (joint.name, joint.parent, joint.child))
     return replace(joint, name=name, parent=parent, child=child, mimic=mimic)
 
 
 def parents_first(above: Mapping[str, Joint]) -> list[Joint]:
+    """Order joints so that each comes after its parent's. `above` has them by child."""
     ordered: dict[str, Joint] = {}
     for name in above:
         chain = []

@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.inertia import read_inertia
-from bm_sensors.formats.reading import Reading
-from bm_sensors.formats.sdf.materials import Materials
+from bm_sensors.formats.read_context import ReadContext
+from bm_sensors.formats.sdf.materials import MaterialReader
 from bm_sensors.formats.sdf.shapes import read_flag, read_geometry, read_pose, read_vector
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.geometry.links import Inertia, Link
@@ -24,8 +23,8 @@ _WATER_DENSITY = 1000.0  # kg/m³, the format's default
 class LinkReader:
     """Reads the links of one model."""
 
-    def __init__(self, reading: Reading, materials: Materials) -> None:
-        self._reading = reading
+    def __init__(self, context: ReadContext, materials: MaterialReader) -> None:
+        self._context = context
         self._materials = materials
 
     def read(
@@ -36,25 +35,29 @@ class LinkReader:
         in_link: Callable[[Element | None], Pose],
         in_world: Callable[[], Pose],
     ) -> Link:
-        """`in_link` gives a `<pose>` in the link's frame, and `in_world` gives the link's pose."""
+        """Read a `<link>` of a file in the folder `base`.
+
+        `in_link` converts a `<pose>` to the link's frame, and `in_world` gives the link's own pose.
+        """
         items: list[Element] = []  # of the collision shapes
 
         def geometry_of(item: Element) -> Geometry | None:
             if item.tag == "collision" and not element.all("sensor") and not is_solid(item):
                 return None
-            return read_geometry(item, base, self._reading)
+            return read_geometry(item, base, self._context)
 
         def shape_of(item: Element, geometry: Geometry) -> Shape:
             pose = in_link(item.find("pose"))
-            if heightmap := item.find("geometry", "heightmap"):
+            heightmap = item.find("geometry", "heightmap")
+            if heightmap:
                 pose = _with_terrain_offset(pose, heightmap, in_world())
             shape = Shape(item.get("name"), geometry, pose)
             if item.tag == "visual":
-                return self._materials.dress(shape, item, base)
+                return self._materials.apply_visual(shape, item, base)
             items.append(item)
             return with_surface(shape, item)
 
-        visuals, collisions = self._reading.shapes(element, geometry_of, shape_of)
+        visuals, collisions = self._context.shapes(element, geometry_of, shape_of)
         mass, inertia = _inertial(element.find("inertial"), collisions, items)
         return Link(name, visuals, collisions, mass, inertia, _is_weightless(element))
 
@@ -81,7 +84,7 @@ def _with_terrain_offset(X_LS: Pose, heightmap: Element, X_WL: Pose) -> Pose:
 
 
 def is_solid(collision: Element) -> bool:
-    """False for a `<collision>` that the file lets everything pass through."""
+    """Tell whether a `<collision>` stops things, or the file lets everything pass through it."""
     contact = collision.find("surface", "contact")
     if contact is None:
         return True
@@ -97,11 +100,12 @@ def is_solid(collision: Element) -> bool:
 
 
 def with_surface(shape: Shape, collision: Element) -> Shape:
-    """`shape` with the friction and the reflectance that a `<collision>` gives, if it does."""
+    """Give a shape the friction and the reflectance that a `<collision>` states."""
     ode = collision.find("surface", "friction", "ode")
-    if ode and (mu := ode.find("mu")):
-        shape = replace(shape, friction=read_friction(mu))
     if ode:
+        mu = ode.find("mu")
+        if mu:
+            shape = replace(shape, friction=read_friction(mu))
         accept_same_friction(ode, 1.0 if shape.friction is None else shape.friction)
     if collision.text_of("laser_retro"):
         shape = replace(shape, laser_retro=collision.value("laser_retro", 0))
@@ -109,15 +113,17 @@ def with_surface(shape: Shape, collision: Element) -> Shape:
 
 
 def read_friction(mu: Element) -> float | None:
-    """Coulomb's coefficient. To ODE, -1 and infinity both mean that it never slips."""
+    """Read Coulomb's coefficient. -1 and infinity, which never slip in ODE, give None."""
     if mu.text.strip().lower() == "inf" or not (mu.text.strip() or mu.get("value")):
         return None
     (value,) = mu.numbers(None if mu.text.strip() else "value", 1)
-    return value if value >= 0 else None
+    if value >= 0:
+        return value
+    return None
 
 
 def accept_same_friction(holder: Element, friction: float | None) -> None:
-    """A second direction's friction asks for nothing if it equals the first's."""
+    """Count a second direction's friction as read, if it equals the first's."""
     seconds = [child for child in holder.children if child.tag == "mu2"]
     if all(read_friction(mu2) == friction for mu2 in seconds):
         for element in holder.all("mu2", "fdir1"):
@@ -140,14 +146,20 @@ def _inertial(
         if any(entry.text.strip().lstrip("-") == "nan" for entry in tensor.children):
             tensor.accept()
             return mass, None
-        return mass, read_inertia(X_LI, lambda key: tensor.value(key, float(key[1] == key[2])))
+        unit_tensor = {"ixx": 1.0, "iyy": 1.0, "izz": 1.0}  # the format's default
+        inertia = Inertia.from_entries(
+            X_LI, lambda key: tensor.value(key, unit_tensor.get(key, 0.0))
+        )
+        return mass, inertia
     density = inertial.value("density", _WATER_DENSITY)
-    weighed = sum(
+    mass_of_shapes = sum(
         item.value("density", density) * _volume(shape.geometry)
         for shape, item in zip(collisions, items, strict=True)
     )
     inertial.accept()
-    return (mass if inertial.find("mass") or weighed <= 0 else weighed), None
+    if inertial.find("mass") or mass_of_shapes <= 0:
+        return mass, None
+    return mass_of_shapes, None
 
 
 def _volume(geometry: Geometry) -> float:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Description, Light, Robot
-from bm_sensors.formats.geometry_files import AbsentFileError
-from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.geometry_files import MissingFileError
+from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.sdf.extrusions import read_road
 from bm_sensors.formats.sdf.frames import Frame, FrameGraph, Scope
 from bm_sensors.formats.sdf.includes import Includes, built_in_name, version_of
 from bm_sensors.formats.sdf.links import LinkReader
-from bm_sensors.formats.sdf.materials import SUN, Materials, read_light
-from bm_sensors.formats.sdf.robot import Mechanism
+from bm_sensors.formats.sdf.materials import SUN, MaterialReader, read_light
+from bm_sensors.formats.sdf.robot import RobotBuilder
 from bm_sensors.formats.sdf.shapes import plane, read_pose, resized
 from bm_sensors.formats.sdf.state import SavedState
-from bm_sensors.formats.urdf.reader import is_static, read_fittings, read_lights, read_robot
+from bm_sensors.formats.urdf.reader import is_static, read_gazebo_elements, read_lights, read_robot
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.shapes import Shape
@@ -39,16 +39,21 @@ class Model:
     """A model, a light or a road. Its frames join those of its world, which may refer to them."""
 
     def __init__(
-        self, name: str, element: Element, reading: Reading, frames: FrameGraph, includes: Includes
+        self,
+        name: str,
+        element: Element,
+        context: ReadContext,
+        frames: FrameGraph,
+        includes: Includes,
     ) -> None:
         self.name = name
         self.element = element
-        self.reading = reading
-        self.mechanism = Mechanism()
+        self.context = context
+        self.builder = RobotBuilder()
         self.links: list[tuple[Link, Pose]] = []  # each with its pose in the world
         self._frames = frames
         self._includes = includes
-        self._materials = Materials(reading)
+        self._materials = MaterialReader(context)
         self._parts: list[_Part] = []
         self._lights: list[tuple[Light, str, Element]] = []  # with the frame of each one's pose
 
@@ -58,15 +63,15 @@ class Model:
         return any(not part.scope.static for part in self._parts)
 
     def declare(self, scope: Scope) -> None:
-        """Add its frames to the world's."""
-        self.reading.tracked.append(self.element)
+        """Add the model's frames to those of the world."""
+        self.context.checked_for_unread.append(self.element)
         self._add(self.element, scope)
 
     def read_links(self, state: SavedState) -> None:
-        """Read the shapes of its links, and place them."""
-        reader = LinkReader(self.reading, self._materials)
+        """Read the shapes of the model's links, and place the links in the world."""
+        reader = LinkReader(self.context, self._materials)
         for part in self._parts:
-            with self.reading.collecting():
+            with self.context.collect_problems():
                 link = part.ready or self._read_link(part, reader)
                 scale = state.scales.get(part.name.rpartition("::")[0], (1, 1, 1))
                 visuals = tuple(resized(shape, scale) for shape in link.visuals)
@@ -75,19 +80,22 @@ class Model:
                 self.links.append((link, self._frames.pose(part.name, part.element)))
 
     def pose(self) -> Pose:
-        """Of its own frame, in the world."""
-        return self._frames.pose(self.mechanism.scope.frame, self.element)
+        """Compute the pose of the model's own frame in the world."""
+        return self._frames.pose(self.builder.scope.frame, self.element)
 
-    def robot(self, reading: Reading) -> Robot:
-        """The model as a tree of links that keep their own names. `reading` gets the remarks."""
-        robot = self.mechanism.robot(self.links, self._frames, reading)
-        return replace(robot, lights=self.lights(robot, self.mechanism.scope, SavedState()))
+    def robot(self, context: ReadContext) -> Robot:
+        """Build the model as a tree of links with their own names. `context` gets the warnings."""
+        robot = self.builder.robot(self.links, self._frames, context)
+        return replace(robot, lights=self.lights(robot, self.builder.scope, SavedState()))
 
     def lights(self, within: Description, root: Scope, state: SavedState) -> tuple[Light, ...]:
-        """Its lights, posed in the links of `within`, whose root is the frame of `root`."""
-        poses, lights = within.rest_poses() if self._lights else {}, []
+        """Pose the model's lights in the links of `within`, whose root is the frame of `root`."""
+        if not self._lights:
+            return ()
+        poses = within.rest_poses()
+        lights = []
         for light, frame, element in self._lights:
-            with self.reading.collecting():
+            with self.context.collect_problems():
                 link = light.link.removeprefix(root.prefix)
                 X_WL = self._frames.pose(root.frame, element) @ poses.get(link, IDENTITY)
                 X_WS = self._frames.pose(frame, element) @ light.pose
@@ -109,7 +117,7 @@ class Model:
         return reader.read(part.element, part.name, part.scope.base, in_link, in_world)
 
     def _add(self, element: Element, scope: Scope) -> None:
-        with self.reading.collecting():
+        with self.context.collect_problems():
             if element.tag == "link":
                 self._add_link(element, scope)
             elif element.tag == "model":
@@ -130,7 +138,7 @@ class Model:
 
     def _add_ready(self, link: Link, frame: Frame, scope: Scope) -> None:
         self._frames.add(link.name, frame)
-        self._frames.offer(scope, link.name)
+        self._frames.propose_canonical(scope, link.name)
         self._parts.append(_Part(link.name, frame.element, scope, link))
 
     def _add_light(
@@ -152,19 +160,19 @@ class Model:
         inner = replace(
             inner, version=source.version, base=source.base, static=static or outer.static
         )
-        self.mechanism.add_model(model, include, inner)
+        self.builder.add_model(model, include, inner)
         if model.tag == "robot":
             self._add_urdf(model, inner)
             return
         for element in model.all("link", "model", "include", "light"):
             self._add(element, inner)
-        for element in self._frames.others_in(model):
-            with self.reading.collecting():
-                self._frames.add_other(element, inner)
+        for element in self._frames.frame_elements(model):
+            with self.context.collect_problems():
+                self._frames.add_frame_element(element, inner)
 
     def _add_urdf(self, robot: Element, scope: Scope) -> None:
-        links, joints = read_robot(robot, self.reading)
-        self.mechanism.add_urdf(robot, joints, read_fittings(robot, joints), scope)
+        links, joints = read_robot(robot, self.context)
+        self.builder.add_urdf(robot, joints, read_gazebo_elements(robot, joints), scope)
         above = {joint.child: (scope.name(joint.parent), joint.origin) for joint in joints}
         for link in links:
             frame = Frame(robot, *above.get(link.name, (scope.frame, IDENTITY)))
@@ -180,27 +188,28 @@ class Model:
     def _include(self, include: Element, scope: Scope) -> None:
         try:
             path, root = self._includes.open(include, scope.base)
-        except AbsentFileError:
+        except MissingFileError:
             _accept_inside(include)
             if not self._add_built_in(include, scope):
-                self.reading.lacks_models = True
+                self.context.has_missing_models = True
                 raise
             return
-        if model := self._includes.model(include, scope.base):
+        model = self._includes.model(include, scope.base)
+        if model:
             # What the include overrides is not left unread.
             model.find("pose")
-            self.reading.tracked.append(model)
+            self.context.checked_for_unread.append(model)
             self._add_model(
                 model, include, scope, Scope(version=version_of(root), base=path.parent)
             )
         elif light := root.find("light"):
             light.find("pose")
             include.find("name")
-            self.reading.tracked.append(light)
+            self.context.checked_for_unread.append(light)
             self._add_light(light, include, scope, "")
         elif root.find("actor"):
             _accept_inside(include)
-            self.reading.tracked.append(root)
+            self.context.checked_for_unread.append(root)
         else:
             raise include.child("uri").error(f"{path} has no <model> to include")
 
@@ -220,11 +229,11 @@ class Model:
 
     def _add_road(self, road: Element, scope: Scope) -> None:
         inner = self._frames.add_model(road.require("name"), road, None, scope)
-        mesh = read_road(road, self.reading)
+        mesh = read_road(road, self.context)
         if mesh is None:
             return
         strip = Shape("road", mesh, color=_ROAD_COLOR)
-        link = Link(inner.name("road"), (self._materials.dress(strip, road, scope.base),))
+        link = Link(inner.name("road"), (self._materials.apply_visual(strip, road, scope.base),))
         self._add_ready(link, Frame(road, inner.frame, IDENTITY), replace(inner, static=True))
 
 

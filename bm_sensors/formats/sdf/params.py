@@ -15,14 +15,14 @@ _DIRECTIVES = ("element_id", "action")
 Opener = Callable[[Element], "Element | None"]
 
 
-def with_params(model: Element, include: Element, opened: Opener) -> Element:
-    """`model` with the changes that `include` makes to it."""
+def with_params(model: Element, include: Element, open_model: Opener) -> Element:
+    """Copy a model with the changes that `include` makes to it."""
     for params in include.all(PARAMS):
         params.accept()
         for change in params.children:
             if "element_id" not in change.attributes:
                 raise change.error(f"<{change.tag}> needs the attribute 'element_id'")
-            changed = _changed(model, change.get("element_id"), change, opened)
+            changed = _changed(model, change.get("element_id"), change, open_model)
             if changed is None:
                 target = change.get("element_id")
                 raise change.error(f"the included model has no element '{target}' to change")
@@ -30,31 +30,31 @@ def with_params(model: Element, include: Element, opened: Opener) -> Element:
     return model
 
 
-def _changed(holder: Element, target: str, change: Element, opened: Opener) -> Element | None:
+def _changed(holder: Element, target: str, change: Element, open_model: Opener) -> Element | None:
     """`holder` with `change` made at the scoped name `target`, or None if there is none such."""
     adds = _action(change) == "add"
     if adds and not target:
-        return replace(holder, children=(*holder.children, _plain(change)))
+        return replace(holder, children=(*holder.children, _without_directives(change)))
     for index, child in enumerate(holder.children):
         name = child.attributes.get("name")
         new: tuple[Element, ...] | None = None
         if child.tag == "include":
-            new = _passed_on(child, target, change, opened)
+            new = _forward_to_include(child, target, change, open_model)
         elif name == target and child.tag == change.tag and not adds:
-            new = _acted(child, change)
+            new = _apply_action(child, change)
         elif name and (target.startswith(f"{name}::") or (adds and name == target)):
-            inside = _changed(child, target[len(name) + 2 :], change, opened)
+            inside = _changed(child, target[len(name) + 2 :], change, open_model)
             new = (inside,) if inside else None
         if new is not None:
             return _spliced(holder, index, new)
     return None
 
 
-def _passed_on(
-    include: Element, target: str, change: Element, opened: Opener
+def _forward_to_include(
+    include: Element, target: str, change: Element, open_model: Opener
 ) -> tuple[Element, ...] | None:
     """A change within a further included model becomes a parameter of that `<include>`."""
-    model = opened(include)
+    model = open_model(include)
     if model is None:
         return None
     if include.get("merge").lower() not in ("true", "1"):
@@ -64,22 +64,22 @@ def _passed_on(
         if not f"{target}::".startswith(f"{name}::"):
             return None
         target = target[len(name) + 2 :]
-    if _changed(model, target, change, opened) is None:
+    if _changed(model, target, change, open_model) is None:
         return None
     change = replace(change, attributes={**change.attributes, "element_id": target})
     params = Element(PARAMS, {}, "", (change,), change.file, change.line)
     return (replace(include, children=(*include.children, params)),)
 
 
-def _acted(element: Element, change: Element) -> tuple[Element, ...]:
+def _apply_action(element: Element, change: Element) -> tuple[Element, ...]:
     """What takes the place of `element`."""
     action = _action(change)
     if action == "replace":
-        return (_plain(change),)
+        return (_without_directives(change),)
     if action == "remove" and not change.children:
         return ()
     if action == "modify":
-        attributes = {**element.attributes, **_plain(change).attributes}
+        attributes = {**element.attributes, **_without_directives(change).attributes}
         element = replace(element, attributes=attributes, usage=Usage())
         # No text at all asks for the default value.
         if not (change.children or element.children):
@@ -94,16 +94,16 @@ def _with_child_changed(element: Element, change: Element) -> Element:
     action = _action(change)
     if not action:
         raise change.error(f"<{change.tag}> needs the attribute 'action'")
-    namesakes = [i for i, child in enumerate(element.children) if child.tag == change.tag]
-    named = [i for i in namesakes if element.children[i].get("name") == change.get("name")]
+    same_tag = [i for i, child in enumerate(element.children) if child.tag == change.tag]
+    named = [i for i in same_tag if element.children[i].get("name") == change.get("name")]
     if action == "modify" or not change.get("name"):
-        named = named or namesakes  # a modification may be the renaming
+        named = named or same_tag  # a modification may be the renaming
     if named and action != "add":
-        return _spliced(element, named[0], _acted(element.children[named[0]], change))
+        return _spliced(element, named[0], _apply_action(element.children[named[0]], change))
     if action == "remove" or (action == "replace" and change.get("name")):
         raise change.error(f"<{element.tag}> has no such <{change.tag}> to {action}")
     # An element that the file leaves out still exists, with its default.
-    return replace(element, children=(*element.children, _plain(change)))
+    return replace(element, children=(*element.children, _without_directives(change)))
 
 
 def _spliced(holder: Element, index: int, new: tuple[Element, ...]) -> Element:
@@ -118,6 +118,6 @@ def _action(change: Element) -> str:
     return action
 
 
-def _plain(change: Element) -> Element:
+def _without_directives(change: Element) -> Element:
     attributes = {key: value for key, value in change.attributes.items() if key not in _DIRECTIVES}
     return replace(change, attributes=attributes)

@@ -22,7 +22,10 @@ _RELAXATIONS = 15
 
 
 def populate(population: Element) -> list[Element]:
-    """The `<model>` elements `NAME_clone_0` and so on. Random places depend only on the name."""
+    """Make the `<model>` elements of a population, named `NAME_clone_0` and so on.
+
+    Random places depend only on the population's name.
+    """
     model = population.child("model")
     rest = tuple(child for child in model.children if child.tag != "pose")
     copies = []
@@ -68,15 +71,18 @@ def _scattered(population: Element, kind: str) -> tuple[Floats, Floats]:
     (count,) = _count(population, "model_count")
     generator = np.random.default_rng(zlib.crc32(population.get("name").encode()))
     shares = generator.random((count * _SAMPLES_PER_COPY, 3))
-    if box := population.find("box"):
+    box = population.find("box")
+    if box:
         size = np.array(read_vector(box, "size"))
         samples, centre = shares * size, size / 2
         if kind in _LINES:
             axis = _LINES.index(kind)
             samples = np.tile(centre, (count, 1))
             samples[:, axis] = size[axis] * np.arange(count) / count
-    elif (cylinder := population.find("cylinder")) and kind not in _LINES:
-        angle, radius = 2 * np.pi * shares[:, 0], cylinder.value("radius", 1) * shares[:, 1]
+    elif population.find("cylinder") and kind not in _LINES:
+        cylinder = population.child("cylinder")
+        angle = 2 * np.pi * shares[:, 0]
+        radius = cylinder.value("radius", 1) * shares[:, 1]
         height = cylinder.value("length", 1) * shares[:, 2]
         samples = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height])
         centre = np.zeros(3)

@@ -10,7 +10,7 @@ from bm_sensors.core.errors import InputError, unknown
 from bm_sensors.core.frames import IDENTITY
 from bm_sensors.formats.description import Description, EmbeddedRobot, Light, Robot
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.sdf.frames import FrameGraph, Scope
 from bm_sensors.formats.sdf.includes import Includes, model_file, version_of
@@ -34,7 +34,7 @@ def read_sdf(
     model: str | None = None,
     without: Collection[str] = (),
 ) -> Description:
-    """A world, a model or a model's folder.
+    """Read an SDF world, a model or a model's folder.
 
     A lone model with joints, sensors or plug-ins is a `Robot`, whose links keep their own names.
     Other links are named `model::nested::link`, and hang from a nameless root.
@@ -43,39 +43,40 @@ def read_sdf(
     `without` names top-level models to leave out.
     """
     refuse_unsupported(path)
-    reading = Reading(locator, path, gltf_y_up=False)
-    file = model_file(path, reading)
-    root = reading.document(file, xacro_args)
+    context = ReadContext(locator, path, gltf_y_up=False)
+    file = model_file(path, context)
+    root = context.document(file, xacro_args)
     if root.tag not in ("sdf", "gazebo"):
         hint = "; give URDF files as `urdf`" if root.tag == "robot" else ""
         raise root.error(f"an SDF file's root element is <sdf>, not <{root.tag}>{hint}")
     if not root.all("world", "model", "include", "light", "actor"):
         raise root.error("the file has no <world> or <model>")
-    scene = _Scene(root, file, reading)
+    sdf = _SdfFile(root, file, context)
     if model is not None:
-        return scene.one_model(model)
-    return scene.all_but(without)
+        return sdf.one_model(model)
+    return sdf.all_but(without)
 
 
-class _Scene:
+class _SdfFile:
     """The top-level models and lights of a file, placed but not yet read in full."""
 
-    def __init__(self, root: Element, path: Path, reading: Reading) -> None:
+    def __init__(self, root: Element, path: Path, context: ReadContext) -> None:
         self._root = root
-        self._reading = reading
+        self._context = context
         self._world, *others = root.all("world") or [root]
         for other in others:
-            reading.warn(other, "only the first <world> is read")
+            context.warn(other, "only the first <world> is read")
             other.accept()
         self._properties = None if self._world is root else read_properties(root, self._world)
         self._frames = FrameGraph()
-        self._includes = Includes(reading)
+        self._includes = Includes(context)
         self._models: list[Model] = []
         self._names: set[tuple[bool, str]] = set()  # each with whether it is a light's
         self._state = SavedState()
         # The new Gazebo ignores a state that is left over from Gazebo Classic.
-        for state in self._world.all("state") if not has_new_plugins(root) else ():
-            self._state.add(state)
+        if not has_new_plugins(root):
+            for state in self._world.all("state"):
+                self._state.add(state)
 
         members = self._world.all(*_MEMBERS)
         for population in self._world.all("population"):
@@ -87,7 +88,7 @@ class _Scene:
             if (element.tag == "light", element.get("name")) not in self._names:
                 self._add(element, scope)
         for name, pose in self._state.poses.items():
-            self._frames.pin(name, pose)
+            self._frames.override_pose(name, pose)
 
     def _declare(self, members: list[Element], holder: Element, scope: Scope) -> None:
         for element in members:
@@ -95,9 +96,9 @@ class _Scene:
             element.accept()
             if not self._merge(element, scope):
                 self._add(element, scope)
-        for element in self._frames.others_in(holder):
-            with self._reading.collecting():
-                self._frames.add_other(element, scope)
+        for element in self._frames.frame_elements(holder):
+            with self._context.collect_problems():
+                self._frames.add_frame_element(element, scope)
 
     def _merge(self, include: Element, scope: Scope) -> bool:
         """If a world merges a model of models into itself, add them as its own."""
@@ -109,7 +110,7 @@ class _Scene:
         path, root = self._includes.open(include, scope.base)
         inner = self._frames.add_model(model.require("name"), model, include, scope)
         inner = replace(inner, version=version_of(root), base=path.parent)
-        self._reading.tracked.append(model)
+        self._context.checked_for_unread.append(model)
         self._declare(model.all(*_MEMBERS), model, replace(inner, static=model.flag("static")))
         return True
 
@@ -117,11 +118,11 @@ class _Scene:
         name = self._includes.name_of(element, scope.base)
         if name in self._state.deletions:
             return
-        model = Model(name, element, self._reading.part(), self._frames, self._includes)
+        model = Model(name, element, self._context.for_model(), self._frames, self._includes)
         is_classic = self._properties is not None and self._properties.classic
         if is_classic and element.tag != "light" and name in self._frames:
             remark = f"a second model '{name}' is left out, as in Gazebo Classic"
-            self._reading.warn(element, remark)
+            self._context.warn(element, remark)
             return
         model.declare(scope)
         self._models.append(model)
@@ -134,20 +135,20 @@ class _Scene:
         return models[name]
 
     def _read(self, models: list[Model]) -> None:
-        lacks_models = any(model.reading.lacks_models for model in self._models)
+        has_missing_models = any(model.context.has_missing_models for model in self._models)
         for model in models:
-            model.reading.lacks_models = lacks_models
+            model.context.has_missing_models = has_missing_models
             model.read_links(self._state)
 
     def one_model(self, name: str) -> Robot:
         """One model as a robot, whatever it holds."""
         model = self._named(name)
         self._read([model])
-        self._reading.absorb(model.reading)
-        self._reading.raise_any()
+        self._context.merge(model.context)
+        self._context.raise_any()
         if not model.links:
             raise model.element.error(f"the model '{name}' has no links, or cannot be found")
-        robot = model.robot(self._reading)
+        robot = model.robot(self._context)
         placed = EmbeddedRobot(name, robot, model.pose(), model.is_loose)
         return replace(robot, world=self._properties, robots=(placed,))
 
@@ -156,11 +157,11 @@ class _Scene:
         unwanted = [self._named(name) for name in without]
         models = [model for model in self._models if model not in unwanted]
         self._read(models)
-        self._reading.tracked.append(self._root)
-        solid = [model for model in self._models if model.element.tag != "light"]
-        alone = self._properties is None and len(solid) == 1
-        if alone and solid[0].links and solid[0].mechanism.is_robot:
-            return self._lone_robot(solid[0])
+        self._context.checked_for_unread.append(self._root)
+        bodies = [model for model in self._models if model.element.tag != "light"]
+        alone = self._properties is None and len(bodies) == 1
+        if alone and bodies[0].links and bodies[0].builder.is_robot:
+            return self._lone_robot(bodies[0])
 
         links = [placed for model in models for placed in model.links]
         joints = [Joint(link.name, "fixed", "", link.name, X_WL) for link, X_WL in links]
@@ -168,51 +169,57 @@ class _Scene:
         lights = self._ambient_light()
         for model in models:
             lights += model.lights(bare, Scope(), self._state)
-            self._reading.absorb(model.reading)
-        self._reading.raise_any()
-        robots = {model: robot for model in models if (robot := self._embedded(model))}
+            self._context.merge(model.context)
+        self._context.raise_any()
+        robots = {}
+        for model in models:
+            robot = self._embedded(model)
+            if robot:
+                robots[model] = robot
         scenery = [model for model in models if model not in robots]
         for model in scenery:
-            model.mechanism.accept_joints()
-        read = self._reading.description(bare.links, bare.joints)
+            model.builder.accept_joints()
+        read = self._context.description(bare.links, bare.joints)
         return replace(
             read,
             world=self._properties,
             is_world=not alone,
             lights=lights,
             robots=tuple(robots.values()),
-            unread=read.unread + self._on_loose_models(scenery),
+            unread=read.unread + self._loose_model_warnings(scenery),
         )
 
     def _lone_robot(self, model: Model) -> Robot:
-        self._reading.absorb(model.reading)
-        self._reading.raise_any()
+        self._context.merge(model.context)
+        self._context.raise_any()
         if not model.pose().close_to(IDENTITY):
             remark = "the entity's pose replaces the model's own <pose>, as spawning it would"
-            self._reading.warn(model.element.find("pose") or model.element, remark)
-        robot = model.robot(self._reading)
+            self._context.warn(model.element.find("pose") or model.element, remark)
+        robot = model.robot(self._context)
         for lamp in (other for other in self._models if other is not model):
-            lights = lamp.lights(robot, model.mechanism.scope, self._state)
+            lights = lamp.lights(robot, model.builder.scope, self._state)
             robot = replace(robot, lights=robot.lights + lights)
         return robot
 
     def _embedded(self, model: Model) -> EmbeddedRobot | None:
-        """The model as a robot, if it senses or drives. A fault leaves it as scenery."""
-        if not (model.links and model.mechanism.senses_or_drives):
+        """The model as a robot, if it senses or drives. An error leaves it as scenery."""
+        if not (model.links and model.builder.senses_or_drives):
             return None
-        reading = self._reading.part()
-        reading.absorb(model.reading)
+        context = self._context.for_model()
+        context.merge(model.context)
         try:
-            return EmbeddedRobot(model.name, model.robot(reading), model.pose(), model.is_loose)
+            return EmbeddedRobot(model.name, model.robot(context), model.pose(), model.is_loose)
         except InputError as error:
-            self._reading.warnings.append(f"{error}; so '{model.name}' is only scenery")
+            self._context.warnings.append(f"{error}; so '{model.name}' is only scenery")
             return None
 
     def _ambient_light(self) -> tuple[Light, ...]:
         color = scene_color(self._world, "ambient", "ambient_light")
-        return (Light("ambient", "ambient", color),) if color else ()
+        if not color:
+            return ()
+        return (Light("ambient", "ambient", color),)
 
-    def _on_loose_models(self, scenery: list[Model]) -> tuple[str, ...]:
+    def _loose_model_warnings(self, scenery: list[Model]) -> tuple[str, ...]:
         names = [model.name for model in scenery if model.is_loose]
         if not names or self._properties is None:
             return ()

@@ -13,7 +13,7 @@ from transforms3d.quaternions import quat2mat
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, Pose, rotation_about
 from bm_sensors.formats.geometry_files import MeshPart
-from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.sdf.extrusions import read_image_walls, read_polylines
 from bm_sensors.formats.xml.element import Element, Vector
 from bm_sensors.formats.xml.numbers import plain_numbers
@@ -29,7 +29,7 @@ _GEOMETRIES = (
 
 
 def read_pose(pose: Element | None) -> Pose:
-    """A `<pose>` as written, in whichever frame it is relative to."""
+    """Read a `<pose>` as written, in whichever frame it is relative to."""
     if pose is None:
         return IDENTITY
     form = pose.get("rotation_format", "euler_rpy")
@@ -41,11 +41,15 @@ def read_pose(pose: Element | None) -> Pose:
     if form == "euler_rpy":
         _refuse_quaternion(pose)
         values = pose.numbers(None, 6)
-        return Pose.from_rpy(values[:3], [math.radians(v) if degrees else v for v in values[3:]])
+        angles = values[3:]
+        if degrees:
+            angles = [math.radians(angle) for angle in angles]
+        return Pose.from_rpy(values[:3], angles)
     if degrees:
         raise pose.error("'degrees' does not apply to a quaternion")
     *position, x, y, z, w = pose.numbers(None, 7)
-    if (norm := math.hypot(x, y, z, w)) == 0:
+    norm = math.hypot(x, y, z, w)
+    if norm == 0:
         raise pose.error("the quaternion is zero")
     return Pose(np.array(position), quat2mat(np.array([w, x, y, z]) / norm))
 
@@ -58,7 +62,7 @@ def _refuse_quaternion(pose: Element) -> None:
 
 
 def read_flag(element: Element, attribute: str) -> bool:
-    """The truth value in an attribute, by default false."""
+    """Read an attribute as true or false, by default false."""
     value = element.get(attribute, "false").lower()
     if value not in ("true", "1", "false", "0"):
         raise element.error(f"'{attribute}' must be true or false, not '{value}'")
@@ -66,16 +70,16 @@ def read_flag(element: Element, attribute: str) -> bool:
 
 
 def read_vector(element: Element, tag: str, default: Vector = (1.0, 1.0, 1.0)) -> Vector:
-    """The three numbers in a child's text."""
+    """Read a child's text as three numbers."""
     x, y, z = element.values(tag, default)
     return x, y, z
 
 
-def read_geometry(item: Element, base: Path, reading: Reading) -> Geometry | None:
-    """The geometry of a visual or collision, if any. Absent sizes take the format's defaults."""
+def read_geometry(item: Element, base: Path, context: ReadContext) -> Geometry | None:
+    """Read the geometry of a visual or collision, if any. Missing sizes take defaults."""
     geometry = item.find("geometry")
     if geometry is None:
-        reading.warn(item, f"<{item.tag}> has no <geometry>")
+        context.warn(item, f"<{item.tag}> has no <geometry>")
         return None
     # Prefixed elements are other tools' extensions.
     shapes = [child for child in geometry.children if ":" not in child.tag]
@@ -85,22 +89,23 @@ def read_geometry(item: Element, base: Path, reading: Reading) -> Geometry | Non
     if shape.tag not in _GEOMETRIES:
         raise shape.error(unknown("geometry", shape.tag, _GEOMETRIES))
     if shape.tag == "polyline":
-        return read_polylines(geometry.all("polyline"), reading)
+        return read_polylines(geometry.all("polyline"), context)
     for other in shapes[1:]:
-        reading.warn(other, f"<{other.tag}> is left out: a <geometry> holds one shape")
+        context.warn(other, f"<{other.tag}> is left out: a <geometry> holds one shape")
         other.accept()
     if shape.tag == "image":
-        return read_image_walls(shape, base, reading)
+        return read_image_walls(shape, base, context)
     if shape.tag == "heightmap":
-        size, uri = read_vector(shape, "size"), shape.child("uri")
+        size = read_vector(shape, "size")
+        uri = shape.child("uri")
         if min(size[:2]) <= 0 or size[2] < 0:
             raise shape.error("the <size> of a <heightmap> must be positive")
         stated = size if shape.text_of("size") else None
-        return reading.geometry.heightmap(uri, reading.file(uri, base), stated)
+        return context.geometry.heightmap(uri, context.file(uri, base), stated)
     if shape.tag == "mesh":
         uri = shape.find("uri") or shape.find("filename") or shape.child("uri")
-        return reading.mesh(uri, uri.text, base, read_vector(shape, "scale"), _mesh_part(shape))
-    return _primitive(shape, item, reading)
+        return context.mesh(uri, uri.text, base, read_vector(shape, "scale"), _mesh_part(shape))
+    return _primitive(shape, item, context)
 
 
 def _mesh_part(mesh: Element) -> MeshPart | None:
@@ -108,10 +113,12 @@ def _mesh_part(mesh: Element) -> MeshPart | None:
     if submesh is None:
         return None
     part = MeshPart(submesh.text_of("name"), submesh.flag("center"))
-    return None if part.name in ("", "__default__") else part
+    if part.name in ("", "__default__"):
+        return None
+    return part
 
 
-def _primitive(shape: Element, item: Element, reading: Reading) -> Geometry | None:
+def _primitive(shape: Element, item: Element, context: ReadContext) -> Geometry | None:
     if shape.attributes.keys() & {"size", "radius", "length"}:
         raise shape.error(f"SDF gives the size of a <{shape.tag}> in elements, not attributes")
     for child in shape.children:
@@ -120,10 +127,14 @@ def _primitive(shape: Element, item: Element, reading: Reading) -> Geometry | No
             raise child.error(unknown(f"<{shape.tag}> element", child.tag, _DIMENSIONS))
     if shape.tag == "box":
         size = read_vector(shape, "size")
-        return Box(size) if reading.has_size(shape, *size) else None
+        if not context.has_size(shape, *size):
+            return None
+        return Box(size)
     if shape.tag == "ellipsoid":
         radii = read_vector(shape, "radii")
-        return ellipsoid(radii) if reading.has_size(shape, *radii) else None
+        if not context.has_size(shape, *radii):
+            return None
+        return ellipsoid(radii)
     if shape.tag == "plane":
         width, depth = shape.values("size", (1, 1))
         if item.tag == "collision" and min(width, depth) <= 0:
@@ -131,21 +142,29 @@ def _primitive(shape: Element, item: Element, reading: Reading) -> Geometry | No
         normal = read_vector(shape, "normal", (0, 0, 1))
         if not any(normal):
             raise shape.error("the normal of a <plane> cannot be zero")
-        return plane(width, depth, normal) if reading.has_size(shape, width, depth) else None
-    (radius,) = shape.values("radius", [0.5 if shape.tag == "capsule" else 1.0])
-    (length,) = shape.values("length", [1.0])
+        if not context.has_size(shape, width, depth):
+            return None
+        return plane(width, depth, normal)
+    radius = shape.value("radius", 0.5 if shape.tag == "capsule" else 1.0)
+    length = shape.value("length", 1.0)
     if shape.tag == "sphere":
-        return Sphere(radius) if reading.has_size(shape, radius) else None
+        if not context.has_size(shape, radius):
+            return None
+        return Sphere(radius)
     if shape.tag == "capsule":
-        sized = reading.has_size(shape, radius, length or radius)
-        return capsule(radius, length) if sized else None
-    if not reading.has_size(shape, radius, length):
+        sized = context.has_size(shape, radius, length or radius)
+        if not sized:
+            return None
+        return capsule(radius, length)
+    if not context.has_size(shape, radius, length):
         return None
-    return cone(radius, length) if shape.tag == "cone" else Cylinder(radius, length)
+    if shape.tag == "cone":
+        return cone(radius, length)
+    return Cylinder(radius, length)
 
 
 def plane(width: float, depth: float, normal: Vector = (0, 0, 1)) -> Plane:
-    """A rectangle in x and y, turned the shortest way to face along `normal`."""
+    """Make a rectangle in x and y, turned the shortest way to face along `normal`."""
     x, y, z = normal
     lean = math.hypot(x, y)
     axis = np.array([-y, x, 0]) / lean if lean else np.array([1.0, 0, 0])
@@ -158,7 +177,8 @@ def resized(shape: Shape, scale: Vector) -> Shape:
     """Scale a shape along its own axes, and its offset along its link's."""
     if scale == (1, 1, 1):
         return shape
-    geometry, (x, y, z) = shape.geometry, scale
+    geometry = shape.geometry
+    x, y, z = scale
     if isinstance(geometry, Plane):
         geometry = Plane(geometry.vertices * scale, geometry.triangles)
     elif isinstance(geometry, Box):

@@ -11,7 +11,7 @@ from bm_sensors.formats.xml.element import Element, Vector
 
 @dataclass
 class SavedState:
-    """Poses are all in the world's frame, and names are in full."""
+    """The content of a world's `<state>`. Poses are in the world, and names are in full."""
 
     poses: dict[str, Pose] = field(default_factory=dict)  # of models and links
     light_poses: dict[str, Pose] = field(default_factory=dict)
@@ -27,14 +27,16 @@ class SavedState:
         for deletions in state.all("deletions"):
             self.deletions |= {name.text.strip() for name in deletions.all("name")}
         for light in state.all("light", "light_state"):
-            if pose := light.find("pose"):
+            pose = light.find("pose")
+            if pose:
                 self.light_poses[light.get("name")] = read_pose(pose)
         self._add_poses(state, "")
 
     def _add_poses(self, holder: Element, prefix: str) -> None:
         for element in holder.all("model", "model_state", "link", "link_state"):
             name = prefix + element.require("name").removeprefix(prefix)
-            if pose := element.find("pose"):
+            pose = element.find("pose")
+            if pose:
                 self.poses[name] = read_pose(pose)
             if element.tag.startswith("model"):
                 self.scales[name] = read_vector(element, "scale")

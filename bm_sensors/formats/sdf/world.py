@@ -28,13 +28,13 @@ _FOG_KINDS: dict[str, Literal["constant", "linear", "quadratic"]] = {
 
 
 def has_new_plugins(root: Element) -> bool:
-    """Whether a file names a plug-in of the new Gazebo, which was once called Ignition."""
+    """Tell whether a file names a plug-in of the new Gazebo, once called Ignition."""
     plugins = [element.attributes for element in root.walk() if element.tag == "plugin"]
     return any(_NEW_PLUGIN.search(text) for plugin in plugins for text in plugin.values())
 
 
 def is_classic(root: Element) -> bool:
-    """Whether a file is written for Gazebo Classic, going by the traces that each Gazebo leaves."""
+    """Tell whether a file is for Gazebo Classic, by the traces that each Gazebo leaves."""
     if version_of(root) > _LAST_CLASSIC_VERSION or has_new_plugins(root):
         return False
     plugins = [element.attributes for element in root.walk() if element.tag == "plugin"]
@@ -47,10 +47,11 @@ def is_classic(root: Element) -> bool:
 
 
 def read_properties(root: Element, world: Element) -> WorldProperties:
-    """The properties of `world`, in the file whose root is `root`."""
+    """Read the properties of `world`, in the file whose root is `root`."""
     shadows = None
-    if scene := world.find("scene"):
-        shadows = scene.flag("shadows", default=True) if scene.find("shadows") else None
+    scene = world.find("scene")
+    if scene and scene.find("shadows"):
+        shadows = scene.flag("shadows", default=True)
     return WorldProperties(
         name=world.get("name"),
         classic=is_classic(root),
@@ -66,7 +67,7 @@ def read_properties(root: Element, world: Element) -> WorldProperties:
 
 
 def scene_color(world: Element, tag: str, for_sensors: str) -> Color | None:
-    """A colour of the `<scene>`, unless the system that renders sensors is given its own."""
+    """Read a colour of the `<scene>`, unless the system that renders sensors has its own."""
     color = read_color(world.find("scene", tag))
     for plugin in world.all("plugin"):
         if "sensors-system" in plugin.get("filename"):
@@ -109,7 +110,9 @@ def _atmosphere(element: Element | None) -> Atmosphere | None:
         return None
     element.get("type")  # which can only be adiabatic
     tags = [tag for tag in ("temperature", "pressure", "temperature_gradient") if element.find(tag)]
-    return Atmosphere(**{tag: element.value(tag, 0.0) for tag in tags}) if tags else None
+    if not tags:
+        return None
+    return Atmosphere(**{tag: element.value(tag, 0.0) for tag in tags})
 
 
 def _fog(element: Element | None) -> Fog | None:

@@ -50,28 +50,30 @@ class Column:
         return " ".join(self.words)
 
     def unit_size(self, quantity: str) -> float | None:
-        """The size in SI of the unit that is written beside the name, or that ends it."""
+        """Return the size in SI of the unit that is beside the name, or that ends it."""
         if self.unit:
             return unit_size(quantity, self.unit)
         first = 0 if quantity == "time" or self.axis else 1
         for start in range(first, len(self.words)):
-            if size := unit_size(quantity, " ".join(self.words[start:])):
+            size = unit_size(quantity, " ".join(self.words[start:]))
+            if size:
                 return size
         return None
 
 
-Vector = dict[str, Column]  # by axis
+VectorColumns = dict[str, Column]  # the columns of one vector, by axis
 
 
 def named_columns(table: Table) -> list[Column]:
-    """Every column, with an empty name where the table gives none."""
-    head, blank = table.head, [""] * table.head.width
-    pairs = zip(head.names or blank, head.units or blank, strict=True)
+    """Describe every column, with an empty name where the table gives none."""
+    header = table.header
+    blank = [""] * header.width
+    pairs = zip(header.names or blank, header.units or blank, strict=True)
     return [parse_name(index, name, unit) for index, (name, unit) in enumerate(pairs)]
 
 
 def parse_name(index: int, name: str, unit: str = "") -> Column:
-    """Takes a name apart. `unit` is the column's cell in a row of units."""
+    """Take a column's name apart. `unit` is the column's cell in a row of units."""
     text = re.sub(r"[\[(]([0-9]+|[xyzwXYZW])[\])]", r" \1 ", name)
     units = [found.strip() for found in (*_BRACKETED.findall(text), unit.strip("[]() "))]
     units = [found for found in units if found.strip("-")]
@@ -88,9 +90,9 @@ def parse_name(index: int, name: str, unit: str = "") -> Column:
     return Column(index, name, tuple(words), axis, [*known, *units, ""][0])
 
 
-def vectors(columns: Sequence[Column]) -> list[Vector]:
-    """The groups of columns that differ only in their axis and unit."""
-    groups: dict[str, list[Vector]] = {}
+def vectors(columns: Sequence[Column]) -> list[VectorColumns]:
+    """Group the columns that differ only in their axis and unit."""
+    groups: dict[str, list[VectorColumns]] = {}
     for column in columns:
         if column.axis:
             same = groups.setdefault(bare_stem(column), [{}])
@@ -101,7 +103,7 @@ def vectors(columns: Sequence[Column]) -> list[Vector]:
 
 
 def bare_stem(column: Column) -> str:
-    """A column's words without a unit that ends them. The g of `gx` is no unit."""
+    """Return a column's words without a unit that ends them. The g of `gx` is no unit."""
     for start in range(len(column.words)):
         ending = " ".join(column.words[start:])
         if is_unit(ending) and (start or ending != "g"):
@@ -112,7 +114,10 @@ def bare_stem(column: Column) -> str:
 def unit_sizes(
     table: Table, columns: Sequence[Column], quantity: str, option: str
 ) -> list[float] | None:
-    """The columns' units in SI, or None if none is stated. `option` settles an unknown one."""
+    """Return the sizes in SI of the columns' units, or None if none is stated.
+
+    `option` names the setting that settles an unknown unit, for the error.
+    """
     sizes = [column.unit_size(quantity) for column in columns]
     for column, size in zip(columns, sizes, strict=True):
         if column.unit and size is None:
@@ -121,24 +126,25 @@ def unit_sizes(
             raise table.error(f"{cause}; give {option}")
     stated = {size for size in sizes if size}
     if len(stated) > 1 and None in sizes:
-        raise table.error(f"{listed(columns)} have different units, or none; give {option}")
-    return [size or min(stated) for size in sizes] if stated else None
+        raise table.error(f"{column_names(columns)} have different units, or none; give {option}")
+    if not stated:
+        return None
+    return [size or min(stated) for size in sizes]
 
 
 def find_clock(table: Table, columns: Sequence[Column], near: Column, option: str) -> list[Column]:
-    """The column of times, those of seconds and nanoseconds, or none.
+    """Find the column of times, or those of seconds and nanoseconds, or none.
 
-    A message's stamp beats the time when it was received. Of the stamps of several topics, that
-    of the column `near` is taken.
+    A message's stamp beats the time when it was received. Of the stamps of several topics, that of
+    the column `near` is taken.
     """
     by_stem = {column.stem: column for column in columns}
-    pairs = [
-        [by_stem[seconds], column]
-        for column in columns
-        if (match := _NANOSECONDS.fullmatch(column.stem))
-        for word in ("sec", "secs", "second", "seconds")
-        if (seconds := f"{match[1]} {word}".strip()) in by_stem
-    ]
+    pairs = []  # of seconds and nanoseconds
+    for column in columns:
+        match = _NANOSECONDS.fullmatch(column.stem)
+        if match:
+            stems = [f"{match[1]} {word}".strip() for word in ("sec", "secs", "second", "seconds")]
+            pairs += [[by_stem[stem], column] for stem in stems if stem in by_stem]
     timed = [
         column
         for column in columns
@@ -155,7 +161,7 @@ def find_clock(table: Table, columns: Sequence[Column], near: Column, option: st
         [[column] for column in timed],
     ):
         if len(clocks) > 1:
-            several = listed([clock[0] for clock in clocks])
+            several = column_names([clock[0] for clock in clocks])
             raise table.error(f"several columns may be the time: {several}; give {option}")
         if clocks:
             return clocks[0]
@@ -163,30 +169,34 @@ def find_clock(table: Table, columns: Sequence[Column], near: Column, option: st
 
 
 def clock_unit(table: Table, clock: Sequence[Column], option: str) -> float | None:
-    """Seconds in one unit of the clock, if its header or the program that wrote it says so."""
-    column, header = clock[0], "".join(table.head.preamble[-1:])
-    if len(clock) == 2 or DATE.fullmatch(table.head.first[column.index]):
+    """Return the seconds in one unit of the clock, if the header or its writer settles that."""
+    column = clock[0]
+    line_above = "".join(table.header.preamble[-1:])
+    if len(clock) == 2 or DATE.fullmatch(table.header.first_row[column.index]):
         return 1.0
-    if stated := unit_sizes(table, clock, "time", option):
+    stated = unit_sizes(table, clock, "time", option)
+    if stated:
         return stated[0]
-    if header.startswith("%time") and "field." in header:  # rostopic echo -p
+    if line_above.startswith("%time") and "field." in line_above:  # rostopic echo -p
         return 1e-9
     if column.stem == "sample time fine":  # Xsens
         return 1e-4
-    if table.head.names[:1] == ("__time",) and column.index == 0:  # PlotJuggler
+    if table.header.names[:1] == ("__time",) and column.index == 0:  # PlotJuggler
         return 1.0
-    return 1e-6 if is_px4(table) else None
+    if not is_px4(table):
+        return None
+    return 1e-6
 
 
 def is_px4(table: Table) -> bool:
-    """Whether PX4's `ulog2csv` wrote the table."""
-    names = table.head.names
+    """Tell whether PX4's `ulog2csv` wrote the table."""
+    names = table.header.names
     marks = {"timestamp_sample", "q[0]", "gyro_rad[0]", "xy_valid"}
     return names[:1] == ("timestamp",) and not marks.isdisjoint(names)
 
 
 def choose(columns: Sequence[Column], choice: str | int) -> Column:
-    """The column with that name, or that number from 1. Raises ValueError with the cause."""
+    """Find the column with that name, or that number from 1. Raises ValueError with the cause."""
     found = [column for column in columns if column.name == choice and column.name]
     found = found or [column for column in columns if str(column.index + 1) == str(choice)]
     if len(found) > 1:
@@ -197,10 +207,12 @@ def choose(columns: Sequence[Column], choice: str | int) -> Column:
     return found[0]
 
 
-def listed(columns: Sequence[Column]) -> str:
-    """Some columns' names, for a message."""
+def column_names(columns: Sequence[Column]) -> str:
+    """List the names of some columns, for a message."""
     text = ", ".join(column.name or f"column {column.index + 1}" for column in columns)
-    return text if len(text) <= 300 else text[:300] + "..."
+    if len(text) <= 300:
+        return text
+    return text[:300] + "..."
 
 
 def _same_message(stamp: Column, field: Column) -> bool:

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.tables.units import is_unit
@@ -28,43 +29,50 @@ _MAX_LINE_LENGTH = 1 << 20
 
 
 @dataclass(frozen=True)
-class Head:
-    """What the start of a table says of it."""
+class Header:
+    """What the start of a table says about its columns and the shape of its rows."""
 
     preamble: tuple[str, ...]  # the lines above the first row
     names: tuple[str, ...]  # of the columns as written, or empty if the file gives none
     units: tuple[str, ...]  # from a row below the names, or empty
-    prose: bool  # whether there are no names, or they may be the words of a comment or a title
+    names_uncertain: bool  # whether there are none, or they may be the words of a comment or title
     delimiter: str
     line: int  # of the first row
-    first: tuple[str, ...]  # its cells
-    least: int  # cells in a whole row
-    width: int  # the same, with any that may be empty at its end
-    broken: int | None  # a line just above the first row that starts as a row does
+    first_row: tuple[str, ...]
+    min_cells: int  # in a whole row
+    width: int  # the same, with any cells that may be empty at its end
+    partial_line: int | None  # a line just above the first row that starts as a row does
 
 
-def read_head(path: Path) -> Head:
-    """Finds the first row of numbers, and the names above it."""
+class _Line(NamedTuple):
+    """A line above the rows, split into cells."""
+
+    cells: list[str]
+    is_comment: bool
+
+
+def read_header(path: Path) -> Header:
+    """Find the first row of numbers, and the names and units above it."""
     with open_text(path) as file:
         start = islice(iter(lambda: file.readline(_MAX_LINE_LENGTH), ""), _MAX_LINES)
         lines = [tidy(line) for line in start]
     if any("\0" in line for line in lines[:3]):
         raise file_error(path, "not a text file: it holds binary data")
     try:
-        return _head(path, lines)
+        return _parse_header(path, lines)
     except csv.Error as error:
         raise file_error(path, f"not a table: {error}") from None
 
 
 def tidy(line: str) -> str:
-    """A line without its end, and with plain spaces and minus signs for their lookalikes."""
+    """Strip a line's end, and replace lookalikes of spaces and minus signs by the plain ones."""
     if not line.isascii():
         line = line.translate(_LOOKALIKES)
     return line.rstrip("\n\0\x1a")
 
 
 def is_content(line: str) -> bool:
-    """Whether a line is neither blank nor a comment."""
+    """Tell whether a line is neither blank nor a comment."""
     bare = line.lstrip(' \t,;|"')
     if bare.startswith(_COMMENT):
         return _SPREADSHEET_ERROR.match(bare) is not None
@@ -72,7 +80,7 @@ def is_content(line: str) -> bool:
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    """A line's cells. The delimiter " " stands for any run of spaces and tabs."""
+    """Split a line into cells. The delimiter " " stands for any run of spaces and tabs."""
     line = line.partition(" #")[0]
     if delimiter == " ":
         # A spreadsheet takes such a line for one cell, which it may quote or pad.
@@ -80,39 +88,49 @@ def split(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _head(path: Path, lines: list[str]) -> Head:
+def _parse_header(path: Path, lines: list[str]) -> Header:
     content = [index for index, line in enumerate(lines) if is_content(line)]
-    place, delimiter = _first_row(path, [lines[index] for index in content])
-    first = split(lines[content[place]], delimiter)
-    broken = None
+    place, delimiter = _find_first_row(path, [lines[index] for index in content])
+    first_row = split(lines[content[place]], delimiter)
+    partial_line = None
     if place and _starts_with_value(lines[content[place - 1]], delimiter):
-        broken = content[place - 1] + 1
-    if _counts_columns(first) and place + 1 < len(content):
+        partial_line = content[place - 1] + 1
+    if _counts_columns(first_row) and place + 1 < len(content):
         place += 1
-        first = split(lines[content[place]], delimiter)
-    least = len(first)
-    while not first[least - 1].strip():
-        least -= 1
+        first_row = split(lines[content[place]], delimiter)
+    min_cells = len(first_row)
+    while not first_row[min_cells - 1].strip():
+        min_cells -= 1
+
     preamble = [line for line in lines[: content[place]] if line.strip(' \t,;|"')]
-    names, units, commented = _names(preamble, delimiter, least, len(first))
-    named = [column for column, name in enumerate(names[: len(first)]) if name]
-    width = max(least, named[-1] + 1 if named else 0)
-    if not commented and delimiter != " ":
-        width = max(width, len(names) if len(names) > len(first) else 0)
+    names, units, in_comment = _names_and_units(preamble, delimiter, min_cells, len(first_row))
     if not names and preamble:
-        _require_no_short_header(path, preamble[-1], delimiter, least, content[place])
-    return Head(
-        tuple(preamble),
-        tuple([*names, *[""] * width][:width]) if names else (),
-        tuple([*units, *[""] * width][:width]) if units else (),
-        commented or not names or _is_spaced(preamble, names),
-        delimiter,
-        content[place] + 1,
-        tuple(cell.strip() for cell in [*first, *[""] * width][:width]),
-        least,
-        width,
-        broken,
+        _require_no_short_header(path, preamble[-1], delimiter, min_cells, content[place])
+
+    # A column that has a name counts, even if the first row leaves it empty.
+    named = [number for number, name in enumerate(names[: len(first_row)], 1) if name]
+    width = max([min_cells, *named])
+    if not in_comment and delimiter != " " and len(names) > len(first_row):
+        width = len(names)
+    return Header(
+        preamble=tuple(preamble),
+        names=_fitted(names, width),
+        units=_fitted(units, width),
+        names_uncertain=in_comment or not names or _is_spaced(preamble, names),
+        delimiter=delimiter,
+        line=content[place] + 1,
+        first_row=_fitted([cell.strip() for cell in first_row], width),
+        min_cells=min_cells,
+        width=width,
+        partial_line=partial_line,
     )
+
+
+def _fitted(cells: list[str], width: int) -> tuple[str, ...]:
+    """The cells cut or padded to `width`, unless there are none."""
+    if not cells:
+        return ()
+    return tuple(cells[:width] + [""] * (width - len(cells)))
 
 
 def _is_spaced(preamble: list[str], names: list[str]) -> bool:
@@ -130,19 +148,20 @@ def _require_no_short_header(path: Path, above: str, delimiter: str, width: int,
         and all(cells)
     ):
         cause = f"the header names {len(cells)} columns, but the rows have {width}"
-        hint = "; are there decimal commas too?" if delimiter == "," else ""
-        raise file_error(path, cause + hint, line)
+        if delimiter == ",":
+            cause += "; are there decimal commas too?"
+        raise file_error(path, cause, line)
 
 
-def _first_row(path: Path, content: list[str]) -> tuple[int, str]:
+def _find_first_row(path: Path, content: list[str]) -> tuple[int, str]:
     """The index of the first row among the lines that have content, and its delimiter."""
     for index, line in enumerate(content):
         delimiter = _delimiter(line)
+        if delimiter is None:
+            continue
         # A labelled line, such as "ID,1,1,1" or ",,1,1,1", is a row only if rows follow it.
-        if delimiter is None or not (
-            _is_value(split(line, delimiter)[0].strip())
-            or all(_delimiter(later) for later in content[index + 1 : index + 3])
-        ):
+        is_labelled = not _is_value(split(line, delimiter)[0].strip())
+        if is_labelled and not all(_delimiter(later) for later in content[index + 1 : index + 3]):
             continue
         # A damaged or empty row is still a row, to be reported.
         while index and _starts_with_value(content[index - 1], delimiter):
@@ -157,7 +176,7 @@ def _first_row(path: Path, content: list[str]) -> tuple[int, str]:
 
 
 def _delimiter(line: str) -> str | None:
-    """The first one that splits a line into values, which are many or outnumber its words."""
+    """The first delimiter that splits a line into values that are many or outnumber its words."""
     for delimiter in _DELIMITERS:
         cells = [cell.strip() for cell in split(line, delimiter) if cell.strip()]
         values = sum(map(_is_value, cells))
@@ -182,39 +201,56 @@ def _counts_columns(cells: list[str]) -> bool:
     return len(named) > 5 and named == [str(number) for number in range(len(named))]
 
 
-def _names(
-    preamble: list[str], delimiter: str, least: int, most: int
+def _names_and_units(
+    preamble: list[str], delimiter: str, min_cells: int, max_cells: int
 ) -> tuple[list[str], list[str], bool]:
     """The columns' names, their units, and whether the names are in a comment.
 
     The names are on the last line that has enough cells, unless that is a row of units.
     """
-    lines = [(_cells(line, delimiter, least, most), not is_content(line)) for line in preamble]
-    # A spreadsheet pads a title with empty cells.
-    lines = [
-        line for line in lines if sum(map(bool, line[0])) > 1 or _is_unit_row(line[0]) or most == 1
+    lines = _candidate_lines(preamble, delimiter, min_cells, max_cells)
+    named = [
+        index
+        for index, line in enumerate(lines)
+        if len(line.cells) >= min_cells and not _is_unit_row(line.cells)
     ]
-    plain = [(cells, commented) for cells, commented in lines if not commented]
-    if plain and not _is_unit_row(plain[-1][0]):
-        last = max(index for index, (_, commented) in enumerate(lines) if not commented)
-        lines = lines[: last + 1] + [line for line in lines[last + 1 :] if _is_unit_row(line[0])]
-    wide = [index for index, (cells, _) in enumerate(lines) if len(cells) >= least]
-    named = [index for index in wide if not _is_unit_row(lines[index][0])]
     if not named:
         return [], [], False
+    index = named[-1]
     # Of several comments, one with just as many words as there are columns is no coincidence.
-    exact = [index for index in named if len(lines[index][0]) <= most]
-    index = exact[-1] if exact and lines[named[-1]][1] else named[-1]
-    names, commented = lines[index]
-    below = lines[index + 1][0] if index + 1 < len(lines) else []
-    if _is_unit_row(below) or (len(below) >= least and not lines[index + 1][1]):
-        return names, below, commented
-    if index and _is_name_row(lines[index - 1], names, commented):
-        return lines[index - 1][0], names, commented
-    return names, [], commented
+    exact = [place for place in named if len(lines[place].cells) <= max_cells]
+    if exact and lines[index].is_comment:
+        index = exact[-1]
+
+    names = lines[index]
+    if index + 1 < len(lines):
+        below = lines[index + 1]
+        if _is_unit_row(below.cells) or (len(below.cells) >= min_cells and not below.is_comment):
+            return names.cells, below.cells, names.is_comment
+    if index and _qualifies(names, above=lines[index - 1]):
+        return lines[index - 1].cells, names.cells, names.is_comment
+    return names.cells, [], names.is_comment
 
 
-def _cells(line: str, delimiter: str, least: int, most: int) -> list[str]:
+def _candidate_lines(
+    preamble: list[str], delimiter: str, min_cells: int, max_cells: int
+) -> list[_Line]:
+    """The lines above the rows that may hold names or units."""
+    lines = []
+    for text in preamble:
+        cells = _cells(text, delimiter, min_cells, max_cells)
+        # One filled cell is a title, which a spreadsheet pads with empty ones.
+        if sum(map(bool, cells)) > 1 or _is_unit_row(cells) or max_cells == 1:
+            lines.append(_Line(cells, is_comment=not is_content(text)))
+    plain = [index for index, line in enumerate(lines) if not line.is_comment]
+    if not plain or _is_unit_row(lines[plain[-1]].cells):
+        return lines
+    # A comment below the names can only give their units.
+    end = plain[-1] + 1
+    return lines[:end] + [line for line in lines[end:] if _is_unit_row(line.cells)]
+
+
+def _cells(line: str, delimiter: str, min_cells: int, max_cells: int) -> list[str]:
     """A line above the rows as cells. A comment may use another delimiter than the rows do."""
     if delimiter == " " and line.count('"') == 2:
         line = line.replace('"', "")
@@ -224,13 +260,15 @@ def _cells(line: str, delimiter: str, least: int, most: int) -> list[str]:
     splits = [split(bare, other) for other in (delimiter, ",", ";", "\t") if other != " "]
     if delimiter in " \t" or not is_content(line):
         splits.append([quoted or word for quoted, word in words])
-    fitting = [cells for cells in splits if least <= len(cells) <= most]
-    wide = [cells for cells in splits if len(cells) >= least]
+    fitting = [cells for cells in splits if min_cells <= len(cells) <= max_cells]
+    wide = [cells for cells in splits if len(cells) >= min_cells]
     return [cell.strip() for cell in [*fitting, *wide, max(splits, key=len)][0]]
 
 
 def _keep_quote(match: re.Match[str]) -> str:
-    return '"' if match[0].startswith('"') else ""
+    if not match[0].startswith('"'):
+        return ""
+    return '"'
 
 
 def _is_unit_row(cells: list[str]) -> bool:
@@ -239,8 +277,9 @@ def _is_unit_row(cells: list[str]) -> bool:
     return 2 * sum(map(is_unit, said)) > len(said) > 0
 
 
-def _is_name_row(above: tuple[list[str], bool], cells: list[str], commented: bool) -> bool:
-    """Whether `cells` only qualify the full line of names above them, as unknown units do."""
-    names, names_commented = above
-    distinct = len(set(names)) == len(names) and len(set(cells)) < len(cells)
-    return distinct and len(names) == len(cells) and commented == names_commented
+def _qualifies(line: _Line, above: _Line) -> bool:
+    """Whether a line only qualifies the full line of names above it, as unknown units do."""
+    names_differ = len(set(above.cells)) == len(above.cells)
+    repeats = len(set(line.cells)) < len(line.cells)
+    alike = len(above.cells) == len(line.cells) and above.is_comment == line.is_comment
+    return names_differ and repeats and alike

@@ -23,7 +23,15 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import InputError, file_error
-from bm_sensors.formats.tables.header import DATE, NUMBER, Head, is_content, read_head, split, tidy
+from bm_sensors.formats.tables.header import (
+    DATE,
+    NUMBER,
+    Header,
+    is_content,
+    read_header,
+    split,
+    tidy,
+)
 from bm_sensors.formats.text import open_text
 
 _BLOCK = 500  # rows
@@ -44,18 +52,18 @@ class Rows:
     lines: Sequence[int]  # each row's line in the file
     blank: list[int]  # the lines of rows with no value in the columns asked for
     cut: Row | None  # a last row that is not whole
-    broken: int | None  # the line of a first row that is not whole
+    partial_line: int | None  # the line of a first row that is not whole
 
     def error(self, row: int, cause: str) -> InputError:
-        """A fault in one of these rows."""
+        """Make an error that points at the line of one of these rows."""
         return file_error(self.path, cause, self.lines[row])
 
     def warnings(self) -> list[str]:
-        """A sentence for each kind of row that was left out."""
+        """Write a sentence for each kind of row that was left out."""
         found = []
-        if self.broken:
+        if self.partial_line:
             cause = "this line starts with a number but is no whole row, and is left out"
-            found.append(f"{self.path}:{self.broken}: {cause}")
+            found.append(f"{self.path}:{self.partial_line}: {cause}")
         if self.blank:
             cause = f"rows left out for having no values, from this one on: {len(self.blank)}"
             found.append(f"{self.path}:{self.blank[0]}: {cause}")
@@ -66,23 +74,26 @@ class Rows:
 
 @dataclass(eq=False)
 class Table:
-    """A table of any size, of which `head` describes the start and `read` reads some columns."""
+    """A table of any size, of which `header` describes the start and `read` reads some columns."""
 
     path: Path
-    head: Head
+    header: Header
     _cut: Row | None = None
     _marks: dict[str, int] = field(default_factory=dict)  # the first line with each decimal mark
 
     def error(self, cause: str) -> InputError:
-        """A fault in the table's layout, placed at its first row."""
-        return file_error(self.path, cause, self.head.line)
+        """Make an error about the table's layout, which points at its first row."""
+        return file_error(self.path, cause, self.header.line)
 
     def read(self, columns: Sequence[int], clock: Sequence[int] = ()) -> Rows:
-        """Finite numbers from `columns`, and numbers or ISO dates from the columns of `clock`.
+        """Read finite numbers from `columns`, and numbers or ISO dates from those of `clock`.
 
         Dates become seconds. Other columns may hold anything.
         """
-        values, times, lines, blank = array("d"), array("d"), array("I"), list[int]()
+        values = array("d")
+        times = array("d")
+        lines = array("I")
+        blank: list[int] = []
         origin: list[Decimal] = []
         rows = self.rows()
         while block := list(islice(rows, _BLOCK)):
@@ -110,38 +121,41 @@ class Table:
             lines,
             blank,
             self._cut,
-            self.head.broken,
+            self.header.partial_line,
         )
 
     def rows(self) -> Iterator[Row]:
-        """Each whole row, as text. Only the last one may be short."""
-        head, self._cut = self.head, None
-        repeats = set(head.preamble)
+        """Yield each whole row as text. Only the last row of the file may be short."""
+        header = self.header
+        self._cut = None
+        repeats = set(header.preamble)
         recent: deque[list[str]] = deque(maxlen=_RECENT)
         with open_text(self.path) as file:
-            for number, raw in enumerate(islice(file, head.line - 1, None), head.line):
+            for number, raw in enumerate(islice(file, header.line - 1, None), header.line):
                 line = tidy(raw)
                 if not is_content(line) or line in repeats:
                     continue
                 if self._cut:
                     raise self._ragged(self._cut)
                 try:
-                    cells = split(line, head.delimiter)
+                    cells = split(line, header.delimiter)
                 except csv.Error as error:
                     raise file_error(self.path, f"cannot read this row: {error}", number) from None
-                if len(cells) > head.width and "".join(cells[head.width :]).strip():
+                if len(cells) > header.width and "".join(cells[header.width :]).strip():
                     raise self._ragged((number, cells))
-                if len(cells) < head.least or (raw[-1] != "\n" and _ends_early(cells, recent)):
+                if len(cells) < header.min_cells or (
+                    raw[-1] != "\n" and _ends_early(cells, recent)
+                ):
                     self._cut = (number, cells)
                     continue
                 recent.append(cells)
-                if len(cells) < head.width:
-                    cells = cells + [""] * (head.width - len(cells))
+                if len(cells) < header.width:
+                    cells = cells + [""] * (header.width - len(cells))
                 yield number, cells
 
     def _ragged(self, row: Row) -> InputError:
         line, cells = row
-        usual = f"the first, on line {self.head.line}, has {len(self.head.first)}"
+        usual = f"the first, on line {self.header.line}, has {len(self.header.first_row)}"
         return file_error(self.path, f"this row has {len(cells)} values where {usual}", line)
 
     def _numbers(self, block: list[Row], columns: Sequence[int]) -> Floats:
@@ -171,7 +185,9 @@ class Table:
                 "use one decimal mark, and no thousands separator"
             )
             raise file_error(self.path, cause, self._marks["."])
-        return [cell.replace(",", ".") for cell in cells] if "," in text else cells
+        if "," in text:
+            return [cell.replace(",", ".") for cell in cells]
+        return cells
 
     def _filled(self, block: list[Row], columns: Sequence[int], numbers: Floats) -> list[bool]:
         """Which rows have values. One that has only some, or something else, is refused."""
@@ -187,8 +203,9 @@ class Table:
         texts = [cells[column].strip() for _, cells in block]
         if DATE.fullmatch(texts[0]):
             return [self._date(row, column) for row in block]
-        for row in np.flatnonzero(~(np.abs(self._numbers(block, [column])[:, 0]) < 1e30))[:1]:
-            line, cells = block[int(row)]
+        valid = np.abs(self._numbers(block, [column])[:, 0]) < 1e30
+        if not valid.all():
+            line, cells = block[int(valid.argmin())]
             raise self._not_a_number(line, cells, column)
         try:
             return [Decimal(text.replace(",", ".")) for text in texts]
@@ -209,15 +226,18 @@ class Table:
         raise file_error(self.path, f"'{text:.40}' should be an ISO date and time", line)
 
     def _not_a_number(self, line: int, cells: list[str], column: int) -> InputError:
-        cell, name = cells[column].strip(), "".join(self.head.names[column : column + 1])
-        place = f"column {column + 1}" + (f" ({name:.60})" if name else "")
-        fault = f"should be a finite number, not '{cell:.40}'" if cell else "is empty"
-        return file_error(self.path, f"{place} {fault}", line)
+        place = f"column {column + 1}"
+        if self.header.names and self.header.names[column]:
+            place += f" ({self.header.names[column]:.60})"
+        cell = cells[column].strip()
+        if not cell:
+            return file_error(self.path, f"{place} is empty", line)
+        return file_error(self.path, f"{place} should be a finite number, not '{cell:.40}'", line)
 
 
 def read_table(path: Path) -> Table:
-    """Opens a table, and reads as far as its first rows."""
-    return Table(path, read_head(path))
+    """Open a table, and read as far as its first rows."""
+    return Table(path, read_header(path))
 
 
 def _ends_early(cells: list[str], recent: deque[list[str]]) -> bool:
@@ -231,4 +251,6 @@ def _ends_early(cells: list[str], recent: deque[list[str]]) -> bool:
 
 
 def _number(cell: str) -> float:
-    return float(cell) if NUMBER.fullmatch(cell.strip()) else math.nan
+    if NUMBER.fullmatch(cell.strip()):
+        return float(cell)
+    return math.nan

@@ -83,7 +83,7 @@ _SPELLINGS = (
 
 
 def unit_size(quantity: str, text: str) -> float | None:
-    """The size in SI of a unit of `quantity` as it is spelt in `text`, or None if it is not one."""
+    """Return the size in SI of the unit that `text` spells, if it is one of `quantity`."""
     text = text.lower()
     for pattern, plain in _SPELLINGS:
         text = re.sub(pattern, plain, text)
@@ -91,6 +91,6 @@ def unit_size(quantity: str, text: str) -> float | None:
 
 
 def is_unit(text: str) -> bool:
-    """Whether a cell holds a unit, of any quantity or in brackets, and no name."""
+    """Tell whether a cell holds a unit, of any quantity or in brackets, and no name."""
     bracketed = re.fullmatch(r"[\[(].*[\])]", text) is not None
     return bracketed or any(unit_size(quantity, text) for quantity in UNITS)

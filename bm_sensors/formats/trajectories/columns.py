@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.formats.tables.columns import (
     Column,
-    Vector,
+    VectorColumns,
     bare_stem,
     choose,
+    column_names,
     find_clock,
     is_px4,
-    listed,
     named_columns,
     parse_name,
     vectors,
@@ -59,19 +59,22 @@ class PoseColumns:
 
 
 def pose_columns(table: Table, layout: str | None, given: Mapping[str, str | int]) -> PoseColumns:
-    """Finds them by `layout`, or else by `given` and the header, or else by the row's shape."""
+    """Find the columns of a table's poses.
+
+    A `layout` decides, or else the `given` columns and the header, or else the shape of a row.
+    """
     columns = named_columns(table)
     if layout:
-        return _in_order(table, columns, layout)
-    layout = _writer(table)
+        return _by_layout(table, columns, layout)
+    layout = _writing_program(table)
     if layout == "motive":
         columns = _motive_columns(table, columns)
     chosen = _chosen(columns, given)
     groups = vectors(columns)
-    if not chosen and table.head.prose and not _names_anything(columns, groups):
-        return _unnamed(table, columns)
-    if not chosen and table.head.width in (12, 13) and _names_matrix(columns):
-        return _in_order(table, columns, "kitti")
+    if not chosen and table.header.names_uncertain and not _names_anything(columns, groups):
+        return _by_row_shape(table, columns)
+    if not chosen and table.header.width in (12, 13) and _names_matrix(columns):
+        return _by_layout(table, columns, "kitti")
 
     position = _group(chosen, _POSITION, optional=("z",)) or _position(table, columns, groups)
     clock = _group(chosen, _CLOCK, optional=("nanosec",))
@@ -79,7 +82,7 @@ def pose_columns(table: Table, layout: str | None, given: Mapping[str, str | int
     others = [column for column in columns if column not in (*clock, *position)]
     kind, orientation = _chosen_orientation(chosen) or _orientation(table, others, groups)
     if len(position) == 2 and len(orientation) > 1 and "x" not in chosen:
-        raise table.error(f"there is no z beside {listed(position)}; give columns")
+        raise table.error(f"there is no z beside {column_names(position)}; give columns")
     unused = [column for column in others if column not in orientation]
     if not clock and (layout == "vicon" or _starts_with_seconds(table, unused)):
         clock = columns[:1]
@@ -91,12 +94,12 @@ def pose_columns(table: Table, layout: str | None, given: Mapping[str, str | int
 
 
 def motive_setting(table: Table, name: str) -> str:
-    """A value from the first line of a Motive export, which alternates names and values."""
-    cells = split(table.head.preamble[0], table.head.delimiter)
+    """Read a value from a Motive export's first line, which alternates names and values."""
+    cells = split(table.header.preamble[0], table.header.delimiter)
     return dict(zip(cells[::2], cells[1::2], strict=False)).get(name, "")
 
 
-def _names_anything(columns: list[Column], groups: list[Vector]) -> bool:
+def _names_anything(columns: list[Column], groups: list[VectorColumns]) -> bool:
     """Whether the line above the rows is a header, and not a title or a remark."""
     geodetic = any(_IS_GEODETIC.search(column.stem) for column in columns)
     return geodetic or any(len(group) > 1 for group in groups)
@@ -105,20 +108,22 @@ def _names_anything(columns: list[Column], groups: list[Vector]) -> bool:
 def _starts_with_seconds(table: Table, unused: list[Column]) -> bool:
     """Whether the only column beside the pose is the first, and has a fraction as no count does."""
     first_alone = [column.index for column in unused] == [0] and bool(unused[0].name)
-    return first_alone and re.fullmatch(r"\d+[.,]\d+", table.head.first[0]) is not None
+    return first_alone and re.fullmatch(r"\d+[.,]\d+", table.header.first_row[0]) is not None
 
 
-def _writer(table: Table) -> str:
-    if "".join(table.head.preamble[:1]).lstrip('"').startswith("Format Version"):
+def _writing_program(table: Table) -> str:
+    if "".join(table.header.preamble[:1]).lstrip('"').startswith("Format Version"):
         return "motive"
-    if table.head.names[:2] == ("Frame", "Sub Frame"):
+    if table.header.names[:2] == ("Frame", "Sub Frame"):
         return "vicon"
-    return "px4" if is_px4(table) else "named"
+    if is_px4(table):
+        return "px4"
+    return "named"
 
 
 def _motive_columns(table: Table, columns: list[Column]) -> list[Column]:
     """Motive stacks a column's type, its object's name and "Position" or "Rotation" above "X"."""
-    rows = [split(line, table.head.delimiter) for line in table.head.preamble[1:]]
+    rows = [split(line, table.header.delimiter) for line in table.header.preamble[1:]]
     rows = [[*row, *[""] * len(columns)] for row in rows]
     if len(rows) < 4:
         raise table.error("this Motive export lacks its header rows; export it with them")
@@ -132,13 +137,13 @@ def _motive_columns(table: Table, columns: list[Column]) -> list[Column]:
     return renamed
 
 
-def _in_order(table: Table, columns: list[Column], layout: str) -> PoseColumns:
+def _by_layout(table: Table, columns: list[Column], layout: str) -> PoseColumns:
     width = len(columns)
     if width < 8 or (layout == "kitti" and width not in (12, 13)):
         raise table.error(
             f"has {width} values a row, where TUM has 8, EuRoC 8 or more and KITTI 12"
         )
-    if table.head.prose and not _names_anything(columns, vectors(columns)):
+    if table.header.names_uncertain and not _names_anything(columns, vectors(columns)):
         columns = [parse_name(column.index, "") for column in columns]  # it was only prose
     if layout == "kitti":
         return PoseColumns(layout, columns[: width - 12], [], "matrix", columns[width - 12 :])
@@ -146,22 +151,23 @@ def _in_order(table: Table, columns: list[Column], layout: str) -> PoseColumns:
     return PoseColumns(layout, columns[:1], columns[1:4], "quaternion", quaternion)
 
 
-def _unnamed(table: Table, columns: list[Column]) -> PoseColumns:
+def _by_row_shape(table: Table, columns: list[Column]) -> PoseColumns:
     """The layouts that a row's shape gives away."""
-    head, width = table.head, len(columns)
-    if width in _ECHOED and not NUMBER.fullmatch(head.first[2]):
+    header = table.header
+    width = len(columns)
+    if width in _ECHOED and not NUMBER.fullmatch(header.first_row[2]):
         pose = columns[_ECHOED[width] :]
         return PoseColumns("named", columns[:2], pose[:3], "quaternion", pose[3:7])
     if width < 8 or width in (12, 13):
-        return _in_order(table, columns, "kitti")
-    comments = re.sub(r"[\W_]", "", " ".join(head.preamble).lower())
+        return _by_layout(table, columns, "kitti")
+    comments = re.sub(r"[\W_]", "", " ".join(header.preamble).lower())
     if re.search(r"q?wq?xq?yq?z|scalarfirst", comments):
-        return _in_order(table, columns, "euroc")
-    nanoseconds = head.first[0].isdecimal() and len(head.first[0]) > 10
+        return _by_layout(table, columns, "euroc")
+    nanoseconds = header.first_row[0].isdecimal() and len(header.first_row[0]) > 10
     if "qxqyqzqw" in comments or "xyzw" in comments or (width == 8 and not nanoseconds):
-        return _in_order(table, columns, "tum")
+        return _by_layout(table, columns, "tum")
     if width == 17 and nanoseconds:
-        return _in_order(table, columns, "euroc")
+        return _by_layout(table, columns, "euroc")
     raise table.error(
         "no header names the columns, so the quaternion may have w first or last; "
         "give format: euroc (w first), format: tum (w last) or columns"
@@ -211,30 +217,35 @@ def _chosen_orientation(chosen: dict[str, Column]) -> tuple[str, list[Column]] |
     given = [(kind, columns) for kind, columns in kinds.items() if columns]
     if len(given) > 1:
         raise setting_error("give the orientation in one way only", "columns")
-    return given[0] if given else None
+    if not given:
+        return None
+    return given[0]
 
 
-def _position(table: Table, columns: list[Column], groups: list[Vector]) -> list[Column]:
+def _position(table: Table, columns: list[Column], groups: list[VectorColumns]) -> list[Column]:
     shapes = ({"x", "y", "z"}, {"x", "y"}, {"0", "1", "2"})
-    found = [group for group in _called(groups, _IS_POSITION) if set(group) in shapes]
+    found = [group for group in _matching(groups, _IS_POSITION) if set(group) in shapes]
     if not found:  # a body's name may stand before both, as in robot_x and robot_qx
-        bodies = {_stem(g).removesuffix(" q") for g in _called(groups, _IS_QUATERNION)} - {"q", "r"}
+        bodies = {_stem(g).removesuffix(" q") for g in _matching(groups, _IS_QUATERNION)} - {
+            "q",
+            "r",
+        }
         found = [group for group in groups if _stem(group) in bodies and set(group) == shapes[0]]
     example = "columns: {x: NAME, y: NAME, z: NAME}"
     if not found and any(_IS_GEODETIC.search(column.stem) for column in columns):
         cause = "its positions are latitudes and longitudes; convert them to metres east, north"
         raise table.error(f"{cause} and up, or give {example}")
-    vector = _only(table, columns, found, "position", example)
+    vector = _the_only_one(table, columns, found, "position", example)
     return [vector[axis] for axis in sorted(vector)]
 
 
 def _orientation(
-    table: Table, columns: list[Column], groups: list[Vector]
+    table: Table, columns: list[Column], groups: list[VectorColumns]
 ) -> tuple[str, list[Column]]:
-    """Its kind and columns, among the `columns` that are neither the time nor the position."""
+    """The orientation's kind and columns, among those that are neither time nor position."""
     if all(_is_no_orientation(column) for column in columns):
         return "none", []
-    called = _called(groups, _IS_QUATERNION)
+    called = _matching(groups, _IS_QUATERNION)
     found = [group for group in called if len(group) == 4]
     example = "columns: {qx: NAME, qy: NAME, qz: NAME, qw: NAME}"
     if not found and (angles := _euler_angles(table, columns)):
@@ -242,20 +253,23 @@ def _orientation(
     triples = [list(group.values()) for group in called if len(group) == 3 and _stem(group)]
     if not found and triples:
         raise table.error(
-            f"{listed(triples[0])} may be Euler angles or a rotation vector; give columns: "
+            f"{column_names(triples[0])} may be Euler angles or a rotation vector; give columns: "
             "{roll: NAME, pitch: NAME, yaw: NAME} or {rx: NAME, ry: NAME, rz: NAME}"
         )
     if not found:
         raise table.error(
-            f"no columns are named as the orientation among {listed(columns)}; give {example} or "
-            "{yaw: NAME}, or format, or remove them if the body does not turn"
+            f"no columns are named as the orientation among {column_names(columns)}; "
+            f"give {example} or {{yaw: NAME}}, "
+            "or format, or remove them if the body does not turn"
         )
-    vector = _only(table, columns, found, "orientation", example)
+    vector = _the_only_one(table, columns, found, "orientation", example)
     if set(vector) == set("xyzw"):
         return "quaternion", [vector[axis] for axis in "xyzw"]
     if set(vector) == set("0123") and _stem(vector).split()[-1:] == ["q"]:
         return "quaternion", [vector[axis] for axis in "1230"]  # q0 is the scalar by convention
-    raise table.error(f"{listed(list(vector.values()))} may have w first or last; give {example}")
+    raise table.error(
+        f"{column_names(list(vector.values()))} may have w first or last; give {example}"
+    )
 
 
 def _is_no_orientation(column: Column) -> bool:
@@ -279,26 +293,28 @@ def _euler_angles(table: Table, columns: list[Column]) -> list[Column]:
     if is_px4(table):
         yaws = [replace(c, unit="rad") for c in usable if c.name in ("yaw", "heading")]
     complete = len(yaws) == 1 and (not tilts or (len(tilts) == 2 and len(called("roll")) == 1))
-    return tilts + yaws if complete else []
+    if not complete:
+        return []
+    return tilts + yaws
 
 
-def _stem(vector: Vector) -> str:
+def _stem(vector: VectorColumns) -> str:
     return bare_stem(next(iter(vector.values())))
 
 
-def _called(groups: list[Vector], pattern: re.Pattern[str]) -> list[Vector]:
+def _matching(groups: list[VectorColumns], pattern: re.Pattern[str]) -> list[VectorColumns]:
     return [
         g for g in groups if pattern.fullmatch(_stem(g)) and not _IS_SOMETHING_ELSE.search(_stem(g))
     ]
 
 
-def _only(
-    table: Table, columns: list[Column], found: list[Vector], what: str, example: str
-) -> Vector:
+def _the_only_one(
+    table: Table, columns: list[Column], found: list[VectorColumns], what: str, example: str
+) -> VectorColumns:
     if not found:
-        cause = f"no columns are named as the {what} among {listed(columns)}"
+        cause = f"no columns are named as the {what} among {column_names(columns)}"
         raise table.error(f"{cause}; give {example}, or format")
     if len(found) > 1:
-        firsts = listed([next(iter(vector.values())) for vector in found])
+        firsts = column_names([next(iter(vector.values())) for vector in found])
         raise table.error(f"several sets of columns may be the {what}: {firsts}; give {example}")
     return found[0]

@@ -20,7 +20,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error, setting_error
-from bm_sensors.formats.tables.columns import listed, named_columns, unit_sizes
+from bm_sensors.formats.tables.columns import column_names, named_columns, unit_sizes
 from bm_sensors.formats.tables.reader import Rows, Table, read_table
 from bm_sensors.formats.tables.units import UNITS, unit_size
 from bm_sensors.formats.trajectories.columns import PoseColumns, motive_setting, pose_columns
@@ -61,11 +61,11 @@ def read_trajectory(
     length_unit: LengthUnit | None = None,
     angle_unit: AngleUnit | None = None,
 ) -> TimedPoses:
-    """Reads a trajectory file. The other arguments are the settings of a `trajectory` motion."""
+    """Read a trajectory file. The other arguments are the settings of a `trajectory` motion."""
     table = read_table(path)
     found = pose_columns(table, layout, columns or {})
     if found.layout in ("motive", "vicon"):  # their rows end early while a body is hidden
-        table.head = replace(table.head, least=2)
+        table.header = replace(table.header, min_cells=2)
     _require_one_body(table)
     used = [column.index for column in (*found.position, *found.orientation)]
     rows = table.read(used, [column.index for column in found.clock])
@@ -76,8 +76,11 @@ def read_trajectory(
     positions, quaternions = _poses(table, found, rows, angle_unit)
     sizes = [UNITS["length"][length_unit]] if length_unit else _stated_lengths(table, found)
     positions[:, : len(found.position) or 3] *= sizes or 1.0
-    for row in np.flatnonzero(np.abs(positions).max(1) > 1e9)[:1]:
-        raise rows.error(row, "this position is more than a million kilometres away")
+    too_far = np.abs(positions).max(1) > 1e9
+    if too_far.any():
+        raise rows.error(
+            int(too_far.argmax()), "this position is more than a million kilometres away"
+        )
 
     seconds = row_times(table, found, rows, positions, unit, rate, times)
     kept = in_order(rows, seconds, positions, warnings)
@@ -94,8 +97,9 @@ def read_trajectory(
 def _require_one_body(table: Table) -> None:
     """A table of tf messages may hold the rows of several frames in turn."""
     frames = [c.index for c in named_columns(table) if c.stem.endswith("child frame id")]
-    if not frames and not table.head.names and table.head.width == 11:
-        frames = [3] if table.head.first[3][:1].isalpha() else []
+    is_echoed_transform = not table.header.names and table.header.width == 11
+    if is_echoed_transform and table.header.first_row[3][:1].isalpha():
+        frames = [3]
     if len(frames) != 1:
         return
     first = ""
@@ -110,7 +114,8 @@ def _require_one_body(table: Table) -> None:
 def _stated_lengths(table: Table, found: PoseColumns) -> list[float] | None:
     if found.layout != "motive":
         sizes = unit_sizes(table, found.position, "length", "length_unit")
-        if sizes is None and (remark := _remarked_length(table)):
+        remark = _remarked_length(table)
+        if sizes is None and remark:
             raise table.error(f"a remark above the rows speaks of '{remark}'; give length_unit")
         return sizes
     size = unit_size("length", motive_setting(table, "Length Units"))
@@ -121,10 +126,11 @@ def _stated_lengths(table: Table, found: PoseColumns) -> list[float] | None:
 
 def _remarked_length(table: Table) -> str | None:
     """A unit other than metres in a title or a comment, which may or may not be the positions'."""
-    for line in table.head.preamble:
-        if match := _OTHER_LENGTH.search(line):
-            cells = (*table.head.names, *table.head.units)
-            if table.head.prose or not any(match[0] in cell for cell in cells):
+    for line in table.header.preamble:
+        match = _OTHER_LENGTH.search(line)
+        if match:
+            cells = (*table.header.names, *table.header.units)
+            if table.header.names_uncertain or not any(match[0] in cell for cell in cells):
                 return match[0]
     return None
 
@@ -144,12 +150,15 @@ def _poses(
         return matrices[..., 3], Rotation.from_matrix(matrices[..., :3]).as_quat()
 
     count = len(found.position)
-    positions, orientations = np.pad(values[:, :count], ((0, 0), (0, 3 - count))), values[:, count:]
+    positions = np.pad(values[:, :count], ((0, 0), (0, 3 - count)))
+    orientations = values[:, count:]
     if found.kind == "none":
         return positions, np.tile((0.0, 0, 0, 1), (len(positions), 1))
     if found.kind == "quaternion":
         norms = np.linalg.norm(orientations, axis=1)
-        for row in np.flatnonzero(np.abs(norms - 1) > 0.05)[:1]:
+        not_unit = np.abs(norms - 1) > 0.05
+        if not_unit.any():
+            row = int(not_unit.argmax())
             numbers = ", ".join(map(str, sorted(c.index + 1 for c in found.orientation)))
             length = f"its length is {norms[row]:.3g}"
             raise rows.error(row, f"columns {numbers} should be a unit quaternion, but {length}")
@@ -169,13 +178,15 @@ def _angle_sizes(
         return [UNITS["angle"][unit]]
     sizes = unit_sizes(table, found.orientation, "angle", "angle_unit")
     if sizes is None and angles.any():
-        names = listed(found.orientation)
+        names = column_names(found.orientation)
         raise table.error(f"the unit of {names} is not stated; give angle_unit: rad or deg")
     return sizes or [1.0]
 
 
 def _require_rotations(rows: Rows, matrices: Floats) -> None:
     skewed = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max((1, 2)) > 0.05
-    for row in np.flatnonzero(skewed | (np.linalg.det(matrices) < 0))[:1]:
+    invalid = skewed | (np.linalg.det(matrices) < 0)
+    if invalid.any():
+        row = int(invalid.argmax())
         cause = "this is no KITTI pose, a 3 × 4 matrix that starts with a rotation"
         raise rows.error(row, f"{cause}; give format or columns")

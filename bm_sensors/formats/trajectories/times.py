@@ -15,11 +15,11 @@ from bm_sensors.formats.tables.units import UNITS
 from bm_sensors.formats.trajectories.columns import PoseColumns
 
 _KITTI_RATE = 10.0
-_LONGEST_GAP = 3600  # s
-_LONGEST_SPACING = 60  # s, that is assumed without a stated unit
+_MAX_GAP = 3600  # s
+_MAX_SPACING = 60  # s, that is assumed without a stated unit
 _UNIX_TIMES = (6e8, 4e9)  # s: the years 1989 to 2096
 _FEW_ROWS = 20
-_FASTEST = 100  # m/s, at which a path in milliseconds is still thinkable
+_MAX_SPEED = 100  # m/s, at which a path in milliseconds is still thinkable
 
 
 def row_times(
@@ -31,17 +31,20 @@ def row_times(
     rate: float | None,
     times: Path | None,
 ) -> Floats:
-    """Each row's time, from its own clock, or else from `rate` or the file `times`."""
-    name, clock = table.path.name, found.clock
+    """Compute each row's time, from its own clock, or else from `rate` or the file `times`."""
+    name = table.path.name
+    clock = found.clock
     if found.layout == "vicon" and clock[0].name == "Frame" and not times and not unit:
         return rows.clock[:, 0] / (rate or _vicon_rate(table))
     if clock and (rate or times):
         raise setting_error(f"{name} has its own times", "rate" if rate else "times")
     if times:
         table = read_table(times)
-        if table.head.width != 1:
-            raise table.error(f"should hold one time a row, not {table.head.width} values")
-        clock, poses, rows = named_columns(table), rows, table.read([], [0])
+        if table.header.width != 1:
+            raise table.error(f"should hold one time a row, not {table.header.width} values")
+        poses = rows
+        clock = named_columns(table)
+        rows = table.read([], [0])
         count = len(poses.lines) + len(poses.blank)
         if len(rows.lines) != count:
             cause = f"should hold one time for each of the {count} poses in {name}"
@@ -59,9 +62,11 @@ def row_times(
 
 
 def in_order(rows: Rows, seconds: Floats, positions: Floats, warnings: list[str]) -> Ints:
-    """The rows to use, by rising time. Of rows within a microsecond, the first is kept."""
+    """Order the rows by rising time. Of rows within a microsecond, the first is kept."""
     steps = np.diff(seconds)
-    for row in np.flatnonzero((steps < -1) | (steps > _LONGEST_GAP))[:1]:
+    jumps = (steps < -1) | (steps > _MAX_GAP)
+    if jumps.any():
+        row = int(jumps.argmax())
         way = "goes back by more than a second" if steps[row] < 0 else "jumps by more than an hour"
         raise rows.error(row + 1, f"time {way} here; split the file, or check time_unit")
     order = np.argsort(seconds, kind="stable")
@@ -69,11 +74,11 @@ def in_order(rows: Rows, seconds: Floats, positions: Floats, warnings: list[str]
     if repeats[1:].all():
         cause = "all poses have the same time, to a microsecond; check time_unit and columns"
         raise rows.error(0, cause)
-    rivals = order[1:][repeats[1:] & np.diff(positions[order], axis=0).any(1)]
-    if len(rivals) > max(3, len(order) / 4):
+    conflicts = order[1:][repeats[1:] & np.diff(positions[order], axis=0).any(1)]
+    if len(conflicts) > max(3, len(order) / 4):
         raise rows.error(
-            rivals[0],
-            f"{len(rivals)} of {len(order)} rows repeat a time with another position, from this "
+            conflicts[0],
+            f"{len(conflicts)} of {len(order)} rows repeat a time with another position, from this "
             "one on; the times have too few digits, or the rows are of several bodies",
         )
     for odd, treatment in (
@@ -93,7 +98,7 @@ def _places(rows: Rows) -> Ints:
 
 def _vicon_rate(table: Table) -> float:
     """Vicon's exports have it on a line of its own."""
-    for line in table.head.preamble:
+    for line in table.header.preamble:
         text = line.strip(' \t,;"').replace(",", ".")
         if NUMBER.fullmatch(text) and 0 < float(text) < 1e6:
             return float(text)
@@ -102,13 +107,14 @@ def _vicon_rate(table: Table) -> float:
 
 def _unit(table: Table, clock: list[Column], layout: str, rows: Rows, positions: Floats) -> float:
     """Seconds in one unit of the clock: as it is stated, or else the only size that fits."""
-    if stated := clock_unit(table, clock, "time_unit"):
+    stated = clock_unit(table, clock, "time_unit")
+    if stated:
         return stated
     stamps = np.unique(rows.clock[:, 0])
     step = float(np.median(np.diff(stamps))) if len(stamps) > 1 else 0.0
     start = float(rows.origin[0])
     for size in (1.0, 1e-3, 1e-6, 1e-9):
-        if _UNIX_TIMES[0] < start * size < _UNIX_TIMES[1] and step * size <= _LONGEST_SPACING:
+        if _UNIX_TIMES[0] < start * size < _UNIX_TIMES[1] and step * size <= _MAX_SPACING:
             return size
     if step > 2e6 or (layout == "euroc" and step >= 5e5):
         return 1e-9
@@ -122,17 +128,17 @@ def _plainly_seconds(rows: Rows, step: float, layout: str, positions: Floats) ->
     """Whether the times cannot be milliseconds, whose steps are 1 or more as a slow path's are."""
     if step < 0.999:
         return True
-    if step > _LONGEST_SPACING:
+    if step > _MAX_SPACING:
         return False
     duration = float(np.ptp(rows.clock)) / 1000  # if they were milliseconds
     length = float(np.linalg.norm(np.diff(positions, axis=0), axis=1).sum())
-    if length > _FASTEST * duration:
+    if length > _MAX_SPEED * duration:
         return True
     start = rows.origin[0]
-    if abs(start) > _LONGEST_SPACING:  # as a device's clock may be, in either unit
+    if abs(start) > _MAX_SPACING:  # as a device's clock may be, in either unit
         return False
     if len(positions) < _FEW_ROWS:  # written by hand
         return True
     # These layouts are in seconds, but loggers copy them with whole milliseconds.
-    has_fraction = "." in str(start)
-    return step < (5 if has_fraction else 2) and (layout in ("tum", "kitti") or duration < 0.1)
+    max_step = 5 if "." in str(start) else 2
+    return step < max_step and (layout in ("tum", "kitti") or duration < 0.1)

@@ -4,39 +4,39 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from bm_sensors.formats.reading import Reading
+from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.sdf.links import accept_same_friction, is_solid, read_friction, with_surface
-from bm_sensors.formats.sdf.materials import Materials
+from bm_sensors.formats.sdf.materials import MaterialReader
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.geometry.shapes import Shape
 
 
 def is_on(switch: Element) -> bool:
-    """The truth value of an element inside `<gazebo>`, as Gazebo's converter reads it."""
+    """Read an element inside `<gazebo>` as true or false, as Gazebo's converter does."""
     return (switch.get("value") or switch.text.strip()).lower() in ("true", "yes", "1")
 
 
-class Extensions:
+class GazeboExtensions:
     """The `<gazebo>` elements of a robot. Of several for one link, the later ones win."""
 
-    def __init__(self, robot: Element, reading: Reading) -> None:
-        self._materials = Materials(reading)
+    def __init__(self, robot: Element, context: ReadContext) -> None:
+        self._materials = MaterialReader(context)
         self._base = robot.file.parent
         self._of_link: dict[str, list[Element]] = {}
         for gazebo in robot.all("gazebo"):
             self._of_link.setdefault(gazebo.get("reference"), []).append(gazebo)
 
     def visual(self, link: str, shape: Shape) -> Shape:
-        """`shape` with the material, transparency and flags that Gazebo gives it."""
+        """Give a link's visual the material, transparency and flags that Gazebo would."""
         for gazebo in self._of_link.get(link, ()):
             for visual in gazebo.all("visual"):
-                shape = self._materials.dress(shape, visual, self._base)
+                shape = self._materials.apply_visual(shape, visual, self._base)
             for material in gazebo.all("material"):
-                shape = self._materials.paint(shape, material, self._base)
+                shape = self._materials.apply_material(shape, material, self._base)
         return shape
 
     def collision(self, link: str, shape: Shape) -> Shape:
-        """`shape` with its friction and reflectance."""
+        """Give a link's collision shape the friction and reflectance that Gazebo would."""
         blocks = self._of_link.get(link, [])
         for gazebo in blocks:
             for collision in gazebo.all("collision"):
@@ -51,25 +51,27 @@ class Extensions:
         return shape
 
     def is_solid(self, link: str) -> bool:
-        """False for a link that the file lets everything pass through."""
+        """Tell whether a link stops things, or the file lets everything pass through it."""
         blocks = self._of_link.get(link, [])
         if any(gazebo.all("sensor") for gazebo in blocks):
             return True
         return all(is_solid(item) for gazebo in blocks for item in gazebo.all("collision"))
 
     def is_weightless(self, link: str) -> bool:
-        """Whether gravity is switched off for a link."""
+        """Tell whether gravity is switched off for a link."""
         weightless = False
         for gazebo in self._of_link.get(link, ()):
             for switch in gazebo.all("gravity", "turnGravityOff"):
                 weightless = is_on(switch) == (switch.tag == "turnGravityOff")
         return weightless
 
-    def accept_idle(self, link: str, *, visuals: bool, collisions: bool) -> None:
+    def accept_unused(self, link: str, *, visuals: bool, collisions: bool) -> None:
         """Count as read what concerns a kind of shape that the link does not have."""
-        idle = [] if visuals else ["visual", "material"]
+        unused = []
+        if not visuals:
+            unused += ["visual", "material"]
         if not collisions:
-            idle += ["collision", "mu1", "mu2", "fdir1", "laserRetro"]
+            unused += ["collision", "mu1", "mu2", "fdir1", "laserRetro"]
         for gazebo in self._of_link.get(link, ()):
-            for element in gazebo.all(*idle):
+            for element in gazebo.all(*unused):
                 element.accept()

@@ -19,11 +19,14 @@ from bm_sensors.geometry.links import Joint, Link
 from bm_sensors.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
 
 _UNLIMITED = 1e9  # URDF has no way to leave out a limit
-_UNTURN = Pose.from_rpy(rpy=(-math.pi / 2, 0, 0))
+_Z_UP_TO_Y_UP = Pose.from_rpy(rpy=(-math.pi / 2, 0, 0))
 
 
 def urdf_text(robot: Robot, name: str) -> str:
-    """A URDF keeps all but its `<gazebo>` elements. An SDF robot is written from its tree."""
+    """Write a robot as plain URDF.
+
+    A URDF keeps all but its `<gazebo>` elements. An SDF robot is written from its tree.
+    """
     if robot.urdf is not None:
         files = {file.uri: file for file in robot.mesh_files.values()}
         root = _copy(robot.urdf, files)
@@ -40,11 +43,10 @@ def urdf_text(robot: Robot, name: str) -> str:
 
 def _address(file: MeshFile) -> str:
     """rviz finds only installed packages, so anything else is given by its path."""
-    for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
-        if file.path == Path(prefix, "share", file.uri.removeprefix("package://")) and (
-            file.uri.startswith("package://")
-        ):
-            return file.uri
+    if file.uri.startswith("package://"):
+        for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
+            if file.path == Path(prefix, "share", file.uri.removeprefix("package://")):
+                return file.uri
     return file.path.as_uri()
 
 
@@ -57,17 +59,18 @@ def _copy(element: Element, files: dict[str, MeshFile], tag: str = "") -> Any:
     node.text = element.text.strip() or None
     replaced = False
     for child in element.children:
-        if element.tag == "link" and _is_absent(child, files):
+        if element.tag == "link" and _has_missing_mesh(child, files):
             replaced |= child.tag == "visual"
         elif child.tag != "gazebo" and ":" not in child.tag:
             node.append(_copy(child, files))
-    for collision in element.all("collision") if replaced else ():
-        if not _is_absent(collision, files):
-            node.append(_copy(collision, files, "visual"))
+    if replaced:  # the collision shapes stand in for a visual whose mesh is missing
+        for collision in element.all("collision"):
+            if not _has_missing_mesh(collision, files):
+                node.append(_copy(collision, files, "visual"))
     return node
 
 
-def _is_absent(item: Element, files: dict[str, MeshFile]) -> bool:
+def _has_missing_mesh(item: Element, files: dict[str, MeshFile]) -> bool:
     mesh = item.find("geometry", "mesh")
     return mesh is not None and mesh.get("filename") not in files
 
@@ -88,7 +91,8 @@ def _origin(parent: Any, pose: Pose) -> None:
 def _link(root: Any, link: Link, robot: Robot) -> None:
     node = _add(root, "link", name=link.name)
     if link.inertia:
-        inertial, tensor = _add(node, "inertial"), link.inertia.tensor
+        inertial = _add(node, "inertial")
+        tensor = link.inertia.tensor
         _origin(inertial, Pose(link.inertia.centre))
         _add(inertial, "mass", value=link.mass)
         entries = {f"i{'xyz'[a]}{'xyz'[b]}": tensor[a, b] for a in range(3) for b in range(a, 3)}
@@ -115,9 +119,10 @@ def _geometry(node: Any, shape: Shape, robot: Robot) -> Pose:
             file = robot.mesh_files[mesh]
             x, y, z = file.scale
             # rviz turns glTF upright, and Gazebo does not.
-            turned = file.path.suffix.lower() in (".gltf", ".glb")
-            _add(node, "mesh", filename=_address(file), scale=(x, z, y) if turned else file.scale)
-            return shape.pose @ _UNTURN if turned else shape.pose
+            if file.path.suffix.lower() in (".gltf", ".glb"):
+                _add(node, "mesh", filename=_address(file), scale=(x, z, y))
+                return shape.pose @ _Z_UP_TO_Y_UP
+            _add(node, "mesh", filename=_address(file), scale=file.scale)
         case Mesh(vertices):  # such as a cone, for which URDF has no element
             _add(node, "box", size=np.ptp(vertices, axis=0))
             return shape.pose @ Pose((vertices.min(0) + vertices.max(0)) / 2)
@@ -132,10 +137,11 @@ def _joint(root: Any, joint: Joint) -> None:
     if joint.kind == "fixed":
         return
     _add(node, "axis", xyz=joint.axis)
-    most = {"effort": joint.max_effort or _UNLIMITED, "velocity": joint.max_velocity or _UNLIMITED}
+    limit = {"effort": joint.max_effort or _UNLIMITED, "velocity": joint.max_velocity or _UNLIMITED}
     if joint.kind != "continuous":
-        most["lower"], most["upper"] = joint.limits or (-_UNLIMITED, _UNLIMITED)
-    _add(node, "limit", **most)
+        limit["lower"], limit["upper"] = joint.limits or (-_UNLIMITED, _UNLIMITED)
+    _add(node, "limit", **limit)
     _add(node, "dynamics", damping=joint.damping, friction=joint.friction)
-    if mimic := joint.mimic:
+    mimic = joint.mimic
+    if mimic:
         _add(node, "mimic", joint=mimic.joint, multiplier=mimic.multiplier, offset=mimic.offset)

@@ -48,20 +48,21 @@ class Element:
     usage: Usage = field(default_factory=Usage, repr=False)
 
     def all(self, *tags: str) -> list[Element]:
-        """The children with any of these tags."""
+        """List the children that have any of these tags."""
         found = [child for child in self.children if child.tag in tags]
         for child in found:
             child.usage.found = True
         return found
 
     def find(self, *path: str) -> Element | None:
-        """The first element down this path of tags."""
+        """Find the first element down this path of tags, or None."""
         if not path:
             return self
         for child in self.children:
             if child.tag == path[0]:
                 child.usage.found = True
-                if found := child.find(*path[1:]):
+                found = child.find(*path[1:])
+                if found:
                     return found
         return None
 
@@ -74,7 +75,8 @@ class Element:
 
         A plug-in may hold anything, so it counts whole.
         """
-        self.usage.found, self.usage.attributes = True, tuple(self.attributes)
+        self.usage.found = True
+        self.usage.attributes = tuple(self.attributes)
         if self.tag == "plugin":
             self.accept()
         for child in self.children:
@@ -82,79 +84,101 @@ class Element:
                 child.accept_among(tags)
 
     def child(self, tag: str) -> Element:
+        """Find the first child with this tag, which must exist."""
         found = self.find(tag)
         if found is None:
             raise self.error(f"<{self.tag}> needs a <{tag}>")
         return found
 
     def walk(self) -> Iterator[Element]:
+        """Yield this element and all inside it, in the order of the file."""
         yield self
         for child in self.children:
             yield from child.walk()
 
     def get(self, attribute: str, default: str = "") -> str:
+        """Return an attribute's text without the spaces around it, or `default`."""
         if attribute in self.attributes and attribute not in self.usage.attributes:
             self.usage.attributes += (attribute,)
         return self.attributes.get(attribute, default).strip()
 
     def require(self, attribute: str) -> str:
+        """Return an attribute's text, which must not be empty."""
         if not self.get(attribute):
             raise self.error(f"<{self.tag}> needs the attribute '{attribute}'")
         return self.get(attribute)
 
     def text_of(self, *path: str) -> str:
+        """Return the text of the first element down this path of tags, or an empty one."""
         found = self.find(*path)
-        return found.text.strip() if found else ""
+        if not found:
+            return ""
+        return found.text.strip()
 
     def numbers(self, attribute: str | None, *counts: int) -> list[float]:
-        """The finite numbers in an attribute or, given None, in the text.
+        """Read the finite numbers in an attribute or, given None, in the text.
 
-        A text is read as leniently as Gazebo reads it. URDF's parser is strict with attributes.
+        `counts` says how many there may be. A text is read as leniently as Gazebo reads it, while
+        URDF's parser is strict with attributes.
         """
-        text = self.text.strip() if attribute is None else self.require(attribute)
+        if attribute is None:
+            text = self.text.strip()
+            subject = f"<{self.tag}>"
+        else:
+            text = self.require(attribute)
+            subject = f"'{attribute}' of <{self.tag}>"
         values = plain_numbers(text)
         if len(values) not in counts and attribute is None:
-            values = next((found for n in counts[::-1] if (found := sloppy_numbers(text, n))), [])
+            attempts = (sloppy_numbers(text, count) for count in reversed(counts))
+            values = next(filter(None, attempts), [])
             taken = " ".join(f"{value:g}" for value in values)
-            self.usage.remark = f"<{self.tag}> '{text:.80}' is read as '{taken}', as in Gazebo"
+            self.usage.remark = f"{subject} '{text:.80}' is read as '{taken}', as in Gazebo"
         if len(values) in counts and all(map(math.isfinite, values)):
             return values
-        what = f"<{self.tag}>" if attribute is None else f"'{attribute}' of <{self.tag}>"
-        amount = " or ".join(map(str, counts))
-        wanted = "a finite number" if counts == (1,) else f"{amount} finite numbers"
-        hint = "; use decimal points, and spaces between numbers" if "," in text else ""
-        raise self.error(f"{what} must be {wanted}, not '{text:.80}'{hint}")
+
+        wanted = " or ".join(map(str, counts)) + " finite numbers"
+        if counts == (1,):
+            wanted = "a finite number"
+        cause = f"{subject} must be {wanted}, not '{text:.80}'"
+        if "," in text:
+            cause += "; use decimal points, and spaces between numbers"
+        raise self.error(cause)
 
     def number(self, attribute: str, default: float | None = None) -> float:
+        """Read an attribute as one number. Without a `default` it is required."""
         if default is not None and attribute not in self.attributes:
             return default
         return self.numbers(attribute, 1)[0]
 
     def vector(self, attribute: str, default: Vector | None = None) -> Vector:
+        """Read an attribute as three numbers. Without a `default` it is required."""
         if default is not None and attribute not in self.attributes:
             return default
         x, y, z = self.numbers(attribute, 3)
         return x, y, z
 
     def values(self, tag: str, default: Sequence[float]) -> list[float]:
-        """The numbers in a child's text, as many as `default` has."""
+        """Read a child's text as numbers, as many as `default` has."""
         found = self.find(tag)
         if found is None or not found.text.strip():
             return list(default)
         return found.numbers(None, len(default))
 
     def value(self, tag: str, default: float) -> float:
+        """Read a child's text as one number."""
         return self.values(tag, [default])[0]
 
     def bits(self, default: int) -> int:
-        """The mask of 32 bits in the text, in decimal or hexadecimal."""
+        """Read the text as a mask of 32 bits, in decimal or hexadecimal."""
         text = self.text.strip().lower()
         if re.fullmatch("0x[0-9a-f]+", text):
             return int(text, 16) % 2**32
-        return int(self.numbers(None, 1)[0]) % 2**32 if text else default
+        if text:
+            return int(self.numbers(None, 1)[0]) % 2**32
+        return default
 
     def flag(self, tag: str, default: bool = False) -> bool:
-        """The truth value in a child's text."""
+        """Read a child's text as true or false."""
         found = self.find(tag)
         text = self.text_of(tag).lower()
         if found is None or not text:
@@ -164,14 +188,16 @@ class Element:
         return text in ("true", "1")
 
     def error(self, cause: str) -> InputError:
+        """Make an error that points at this element's file and line."""
         return file_error(self.file, cause, self.line)
 
     def note(self, remark: str) -> str:
+        """Put this element's file and line in front of a warning."""
         return f"{self.file}:{self.line}: {remark}"
 
 
 def read_xml(path: Path, warnings: list[str] | None = None) -> Element:
-    """A robot, a world or a part of one. `warnings` gains a line if the XML is sloppy."""
+    """Read a robot, a world or a part of one. `warnings` gains a line if the XML is sloppy."""
     data = read_bytes(path, _MAX_MEGABYTES)
     if data.count(b"<") - data.count(b"</") > _MAX_ELEMENTS:
         raise file_error(path, f"an XML file may hold at most {_MAX_ELEMENTS:,} elements")
@@ -179,9 +205,12 @@ def read_xml(path: Path, warnings: list[str] | None = None) -> Element:
 
 
 def _convert(node: Any, path: Path) -> Element:
-    tag, children = node.tag, list(node)
+    tag = node.tag
+    if tag[0] == "{":
+        tag = _prefixed(tag, {node.prefix: tag[1:].partition("}")[0]})
+    children = list(node)
     return Element(
-        _prefixed(tag, {node.prefix: tag[1:].partition("}")[0]}) if tag[0] == "{" else tag,
+        tag,
         {_prefixed(k, node.nsmap) if k[0] == "{" else k: value for k, value in node.items()},
         (node.text or "") + "".join([child.tail or "" for child in children]),
         tuple([_convert(child, path) for child in children]),
@@ -193,4 +222,6 @@ def _convert(node: Any, path: Path) -> Element:
 def _prefixed(name: str, namespaces: Mapping[str | None, str | None]) -> str:
     uri, _, local = name.removeprefix("{").rpartition("}")
     prefix = next((prefix for prefix, known in namespaces.items() if prefix and known == uri), "")
-    return f"{prefix}:{local}" if prefix else local
+    if prefix:
+        return f"{prefix}:{local}"
+    return local

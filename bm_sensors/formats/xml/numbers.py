@@ -13,7 +13,7 @@ _SIGNS = str.maketrans({"−": "-", "–": "-", "\u200b": None, "\ufeff": None})
 
 
 def plain_numbers(text: str) -> list[float]:
-    """The numbers of a text that holds nothing else, with spaces between them. Otherwise none."""
+    """Parse a text that holds only numbers and spaces. Any other gives an empty list."""
     words = text.translate(_SIGNS).split()
     if all(_NUMBER.fullmatch(word) for word in words):
         return [float(word) for word in words]
@@ -21,9 +21,10 @@ def plain_numbers(text: str) -> list[float]:
 
 
 def sloppy_numbers(text: str, count: int) -> list[float]:
-    """The `count` numbers that Gazebo takes from a text that is not plain. Otherwise none.
+    """Parse the `count` numbers that Gazebo takes from a text that is not plain.
 
     They may run together, as in `0.1-0.2`, have a suffix such as a comma, or be followed by more.
+    If that fails, the list is empty.
     """
     text = " ".join(text.translate(_SIGNS).split())
     if _MISLEADING.search(text):

@@ -1,8 +1,8 @@
 """Parses XML as leniently as TinyXML2, which Gazebo and rviz use, and loses none of it.
 
-lxml's recovery finds the faults, but its result is not always whole: it drops a bare `&`, every
-`&lt;` after the first fault, and all that follows a comment that ends in `--->`. So a document with
-faults has those characters escaped and is parsed again. A fault that remains, such as a missing or
+lxml's recovery finds the errors, but its result is not always whole: it drops a bare `&`, every
+`&lt;` after the first error, and all that follows a comment that ends in `--->`. So a document with
+errors has those characters escaped and is parsed again. An error that remains, such as a missing or
 mismatched end tag, is an error.
 """
 
@@ -31,20 +31,20 @@ _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)"
 _NARROW_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<[^\0]")  # in no UTF-16 or UTF-32
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _ENTITY = re.compile(r"<!ENTITY\s+%?\s*([^\s>]{0,40})")
-# The faults that concern an element's content. Others lie in comments or in the declaration.
+# The errors that concern an element's content. Others lie in comments or in the declaration.
 _IN_CONTENT = ("ERR_LT_IN_ATTRIBUTE", "ERR_NAME_REQUIRED", "ERR_ENTITYREF", "ERR_UNDECLARED_ENTITY")
 
 
 def parse_xml(
     data: bytes, path: Path, warnings: list[str] | None = None, *, huge: bool = True
 ) -> Any:
-    """The lxml root of the document `data`, read from `path`. Nothing is fetched.
+    """Parse the document `data`, read from `path`, and return its lxml root. Nothing is fetched.
 
     `warnings` gains a line if the content is not well-formed. Without `huge`, lxml's limits on the
     depth of elements and the length of texts apply.
     """
-    root, faults = _parse(data, huge)
-    if root is not None and not faults and root.getroottree().docinfo.internalDTD is None:
+    root, errors = _parse(data, huge)
+    if root is not None and not errors and root.getroottree().docinfo.internalDTD is None:
         return root
 
     if _NARROW_XML.match(data):
@@ -55,19 +55,20 @@ def parse_xml(
     text = _escaped(text)
     if "<" not in text:
         raise file_error(path, "not an XML file")
-    if declared := _ENTITY.search(text):
+    declared = _ENTITY.search(text)
+    if declared:
         line = text.count("\n", 0, declared.start()) + 1
         raise file_error(path, f"XML entities such as &{declared[1]}; are not supported", line)
     root, remaining = _parse(text.encode(), huge)
     remarks = [
-        f"{path}:{fault.line}: not well-formed XML, read as Gazebo would: {fault.message.strip()}"
-        for fault in faults
-        if fault.type_name.startswith(_IN_CONTENT)
+        f"{path}:{error.line}: not well-formed XML, read as Gazebo would: {error.message.strip()}"
+        for error in errors
+        if error.type_name.startswith(_IN_CONTENT)
     ][:1]
-    for fault in remaining:
-        if fault.type_name != "ERR_DOCUMENT_END":
-            raise file_error(path, f"not well-formed XML: {_cause(fault)}", fault.line)
-        remarks.append(f"{path}:{fault.line}: what follows the root element is left out")
+    for error in remaining:
+        if error.type_name != "ERR_DOCUMENT_END":
+            raise file_error(path, f"not well-formed XML: {_cause(error)}", error.line)
+        remarks.append(f"{path}:{error.line}: what follows the root element is left out")
     if root is None:
         raise file_error(path, "not an XML file")
     if warnings is not None:
@@ -76,7 +77,7 @@ def parse_xml(
 
 
 def _parse(data: bytes, huge: bool) -> tuple[Any, list[Any]]:
-    """The root, if any, and the faults. Undeclared prefixes such as `gz:` are no fault."""
+    """The root, if any, and the errors. Undeclared prefixes such as `gz:` are no error."""
     # Editors change a file's encoding and leave its declaration, so that is not believed.
     parser = etree.XMLParser(
         encoding="utf-8",
@@ -91,17 +92,17 @@ def _parse(data: bytes, huge: bool) -> tuple[Any, list[Any]]:
         root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError:
         root = None
-    faults = [
-        fault
-        for fault in parser.error_log.filter_from_errors()
-        if fault.domain_name != "NAMESPACE" and fault.type_name != "WAR_NS_URI"
+    errors = [
+        error
+        for error in parser.error_log.filter_from_errors()
+        if error.domain_name != "NAMESPACE" and error.type_name != "WAR_NS_URI"
     ]
-    return root, faults
+    return root, errors
 
 
-def _cause(fault: Any) -> str:
+def _cause(error: Any) -> str:
     """libxml2's message, less its advice to programmers."""
-    return str(fault.message).partition(", use XML_PARSE")[0].strip()
+    return str(error.message).partition(", use XML_PARSE")[0].strip()
 
 
 def _escaped(text: str) -> str:

@@ -103,7 +103,7 @@ _MAX_LINES = 3
 
 
 def unread_in(roots: Iterable[Element]) -> tuple[str, ...]:
-    """One line for each file, with what was left unread inside `roots`, and where."""
+    """Describe what was left unread inside `roots`, and where, in one line for each file."""
     files: dict[Path, dict[str, set[int]]] = {}
     for root in dict.fromkeys(roots):
         for label, element in _unread(root):
@@ -116,7 +116,7 @@ def unread_in(roots: Iterable[Element]) -> tuple[str, ...]:
 
 
 def remarks_in(roots: Iterable[Element]) -> list[str]:
-    """One line for each file in which numbers were not plain."""
+    """Describe the numbers that were not written plainly, in one line for each file."""
     files: dict[Path, list[Element]] = {}
     for root in dict.fromkeys(roots):
         for element in root.walk():
@@ -125,17 +125,20 @@ def remarks_in(roots: Iterable[Element]) -> list[str]:
     remarks = []
     for first, *others in files.values():
         remarks.append(first.note(first.usage.remark))
-        if lines := {other.line for other in others} - {first.line}:
+        lines = {other.line for other in others} - {first.line}
+        if lines:
             remarks[-1] += f"; likewise at {listed_lines(lines)}"
     return remarks
 
 
 def listed_lines(numbers: set[int]) -> str:
-    """Such as `lines 3, 8, 9 and 2 more`."""
+    """Word some line numbers for a message, such as `lines 3, 8, 9 and 2 more`."""
     listed = ", ".join(map(str, sorted(numbers)[:_MAX_LINES]))
     if len(numbers) > _MAX_LINES:
         return f"lines {listed} and {len(numbers) - _MAX_LINES} more"
-    return f"lines {listed}" if len(numbers) > 1 else f"line {listed}"
+    if len(numbers) > 1:
+        return f"lines {listed}"
+    return f"line {listed}"
 
 
 def _unread(element: Element) -> Iterator[tuple[str, Element]]:
@@ -159,7 +162,7 @@ def _unread_children(element: Element) -> Iterator[tuple[str, Element]]:
             yield f"{child.tag} '{name}'", child
         elif child.usage.found:
             yield from _unread(child)
-        elif _asks_for_something(child, element):
+        elif _has_effect(child, element):
             yield f"{element.tag}/{child.tag}", child
 
 
@@ -172,14 +175,17 @@ def _is_harmless(element: Element, parent: Element) -> bool:
     return element.tag in _HARMLESS or f"{parent.tag}/{element.tag}" in _HARMLESS
 
 
-def _asks_for_something(element: Element, parent: Element) -> bool:
-    """Gazebo saves files with every default spelt out, and those change nothing."""
+def _has_effect(element: Element, parent: Element) -> bool:
+    """Whether an element would change anything in Gazebo.
+
+    Gazebo saves files with every default spelt out, and those change nothing.
+    """
     if _is_harmless(element, parent):
         return False
     if any(value for name, value in element.attributes.items() if name != "value"):
         return True
     if element.children:
-        return any(_asks_for_something(child, element) for child in element.children)
+        return any(_has_effect(child, element) for child in element.children)
     text = (element.text.strip() or element.attributes.get("value", "")).lower()
     if text == "__default__":
         return False

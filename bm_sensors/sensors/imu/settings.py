@@ -11,7 +11,7 @@ from transforms3d.euler import mat2euler
 from bm_sensors.core.frames import IDENTITY
 from bm_sensors.core.settings import NonNegative, Number, PerAxis, Seconds, Settings, Vector
 from bm_sensors.formats.calibration.imu_noise import read_imu_noise
-from bm_sensors.formats.calibration.time_offset import time_offset_keys
+from bm_sensors.formats.calibration.values import time_offset_keys
 from bm_sensors.pipeline.settings import SensorSettings
 
 Matrix = Annotated[list[Vector], Field(min_length=3, max_length=3)]

@@ -1,4 +1,4 @@
-"""What one read of a robot or world gathers: its files, warnings and faults."""
+"""The state of reading one robot or world: its files, warnings and problems."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from pathlib import Path
 from bm_sensors.core.errors import InputError, Problem
 from bm_sensors.formats.description import Description, GazeboElement, MeshFile, Robot
 from bm_sensors.formats.geometry_files import (
-    AbsentFileError,
     GeometryFiles,
     MeshPart,
+    MissingFileError,
     UnreadableFileError,
 )
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.meshes.reader import is_placeholder
 from bm_sensors.formats.xml.element import Element, Vector
 from bm_sensors.formats.xml.unread import remarks_in, unread_in
-from bm_sensors.formats.xml.xacro_file import read_document
+from bm_sensors.formats.xml.xacro_file import read_expanded
 from bm_sensors.geometry.links import Joint, Link
 from bm_sensors.geometry.shapes import Geometry, Mesh, Shape
 
@@ -32,8 +32,11 @@ class UnknownFrameError(InputError):
     """A reference to a frame or link that the file does not have."""
 
 
-class Reading:
-    """The state of reading the file `path`, or one of its models."""
+class ReadContext:
+    """What the readers share while they read the file `path`, or one of its models.
+
+    Problems are collected and not raised at once, so that one attempt names all that is wrong.
+    """
 
     def __init__(self, locator: Locator, path: Path, *, gltf_y_up: bool) -> None:
         self.locator = locator
@@ -41,35 +44,37 @@ class Reading:
         self.geometry = GeometryFiles(locator, gltf_y_up=gltf_y_up)
         self.files: list[Path] = []
         self.warnings: list[str] = []
-        self.tracked: list[Element] = []  # within which every element must be accounted for
-        self.lacks_models = False  # whether an included model cannot be found
+        self.checked_for_unread: list[
+            Element
+        ] = []  # within which every element must be accounted for
+        self.has_missing_models = False  # whether an included model cannot be found
         self._problems: dict[Problem, None] = {}
-        self._absent: dict[str, AbsentFileError] = {}
-        self._replaced: dict[str, AbsentFileError] = {}
-        self._stranded: list[Problem] = []  # references that may be to a model that is absent
+        self._missing: dict[str, MissingFileError] = {}
+        self._replaced: dict[str, MissingFileError] = {}
+        self._dangling: list[Problem] = []  # references that may be to a model that is absent
 
-    def part(self) -> Reading:
-        """A new reading, for one model of the same file, that shares this one's meshes."""
-        part = Reading(self.locator, self.path, gltf_y_up=False)
+    def for_model(self) -> ReadContext:
+        """Make a context for one model of the same file, which shares this one's meshes."""
+        part = ReadContext(self.locator, self.path, gltf_y_up=False)
         part.geometry = self.geometry
         return part
 
-    def absorb(self, part: Reading) -> None:
-        """Take over all that another reading gathered."""
+    def merge(self, part: ReadContext) -> None:
+        """Take over all that another context collected."""
         self.files += part.files
         self.warnings += part.warnings
-        self.tracked += part.tracked
-        self.lacks_models |= part.lacks_models
+        self.checked_for_unread += part.checked_for_unread
+        self.has_missing_models |= part.has_missing_models
         self._problems |= part._problems
-        for uri, absence in part._absent.items():
-            self._absent.setdefault(uri, absence)
+        for uri, absence in part._missing.items():
+            self._missing.setdefault(uri, absence)
         for uri, absence in part._replaced.items():
             self._replaced.setdefault(uri, absence)
-        self._stranded += part._stranded
+        self._dangling += part._dangling
 
     def document(self, path: Path, xacro_args: Mapping[str, str]) -> Element:
-        """The root of an XML file, with any xacro expanded."""
-        document = read_document(path, self.locator, xacro_args)
+        """Read an XML file, expand any xacro, and return its root."""
+        document = read_expanded(path, self.locator, xacro_args)
         self.files += document.files
         self.warnings += document.warnings
         return document.root
@@ -77,7 +82,10 @@ class Reading:
     def mesh(
         self, element: Element, uri: str, base: Path, scale: Vector, part: MeshPart | None = None
     ) -> Mesh | None:
-        """The mesh that `element` names, from a file in the folder `base`, unless it is blank."""
+        """Read the mesh that `element` names, from a file in the folder `base`.
+
+        An exporter's empty placeholder gives None and a warning.
+        """
         if 0 in scale:
             raise element.error("a mesh's scale must not be zero")
         path = self.geometry.find(element, uri, base)
@@ -90,15 +98,15 @@ class Reading:
         return mesh
 
     def file(self, uri: Element, base: Path) -> Path:
-        """The file that a `<uri>` names, which is about to be read."""
+        """Find the file that a `<uri>` names, and list it among those that were read."""
         self.files.append(self.geometry.find(uri, uri.text, base))
         return self.files[-1]
 
     def texture(self, element: Element, uri: str, base: Path) -> Path:
-        """An image's path. One that is not found keeps its name, for a camera to warn of."""
+        """Find an image. One that is missing keeps its name, for a camera to warn of."""
         try:
             return self.geometry.find(element, uri, base)
-        except AbsentFileError:
+        except MissingFileError:
             return Path(uri.strip())
 
     def shapes(
@@ -107,39 +115,50 @@ class Reading:
         geometry_of: Callable[[Element], Geometry | None],
         shape_of: Callable[[Element, Geometry], Shape],
     ) -> tuple[tuple[Shape, ...], tuple[Shape, ...]]:
-        """A link's visuals and collisions. Its collision shapes stand in for absent visuals."""
+        """Read a link's visuals and collisions, with the two functions that know its format.
+
+        If the mesh of a visual is missing, the link's collision shapes stand in for it.
+        """
         found: dict[str, list[Shape]] = {"visual": [], "collision": []}
-        absent: dict[Element, AbsentFileError] = {}
+        missing: dict[Element, MissingFileError] = {}
         for item in link.all(*found):
-            with self.collecting():
+            with self.collect_problems():
+                geometry = None
                 try:
                     geometry = geometry_of(item)
-                except AbsentFileError as error:
-                    absent[item], geometry = error, None
+                except MissingFileError as error:
+                    missing[item] = error
                 if geometry is None:
                     item.accept()
                 else:
                     found[item.tag].append(shape_of(item, geometry))
-        visuals, collisions = found.values()
-        unseen = [item for item in absent if item.tag == "visual"]
-        stand_ins = _without_likeness(collisions, visuals) if unseen else []
+        visuals, collisions = found["visual"], found["collision"]
+
+        lost_visuals = [item for item in missing if item.tag == "visual"]
+        stand_ins = _not_yet_visible(collisions, visuals) if lost_visuals else []
         for collision in stand_ins:
-            with self.collecting():
-                looks = shape_of(unseen[0], collision.geometry)
+            with self.collect_problems():
+                visual = shape_of(lost_visuals[0], collision.geometry)
                 visuals.append(
-                    replace(looks, name=collision.name, pose=collision.pose, texture=None)
+                    replace(visual, name=collision.name, pose=collision.pose, texture=None)
                 )
-        for item, absence in absent.items():
-            replaced = item.tag == "visual" and stand_ins
-            (self._replaced if replaced else self._absent).setdefault(absence.uri, absence)
+        for item, absence in missing.items():
+            if item.tag == "visual" and stand_ins:
+                self._replaced.setdefault(absence.uri, absence)
+            else:
+                self._missing.setdefault(absence.uri, absence)
         return tuple(visuals), tuple(collisions)
 
     def has_size(self, element: Element, *sizes: float) -> bool:
-        """Zero sizes are common placeholders, so they warn. Negative ones are errors."""
+        """Tell whether a shape has any extent, and warn if it has none.
+
+        Sizes of zero are common placeholders. Negative ones are errors.
+        """
         if min(sizes) < 0:
             raise element.error(f"the size of a <{element.tag}> cannot be negative")
         # A box that is flat in one direction still has a face to hit.
-        visible = sizes.count(0) <= (element.tag == "box")
+        allowed_zeros = 1 if element.tag == "box" else 0
+        visible = sizes.count(0) <= allowed_zeros
         if not visible:
             self.warn(element, f"a <{element.tag}> of zero size is left out")
         return visible
@@ -149,30 +168,30 @@ class Reading:
         self.warnings.append(element.note(remark))
 
     @contextmanager
-    def collecting(self) -> Iterator[None]:
-        """Keep a fault for later and carry on, so that one attempt names every missing file."""
+    def collect_problems(self) -> Iterator[None]:
+        """Keep the problems that the block raises for later, and carry on."""
         try:
             yield
-        except AbsentFileError as error:
-            self._absent.setdefault(error.uri, error)
+        except MissingFileError as error:
+            self._missing.setdefault(error.uri, error)
         except InputError as error:
-            if isinstance(error, UnknownFrameError) and self.lacks_models:
-                self._stranded += error.problems
+            if isinstance(error, UnknownFrameError) and self.has_missing_models:
+                self._dangling += error.problems
                 return
             self._problems |= dict.fromkeys(error.problems)
             if len(self._problems) > _MAX_PROBLEMS:
                 self.raise_any()
 
-    def raise_faults(self) -> None:
-        """As `raise_any`, but carry on if files are merely absent, so that all can be named."""
+    def raise_if_invalid(self) -> None:
+        """As `raise_any`, but carry on if files are merely missing, to name them all."""
         if self._problems:
             self.raise_any()
 
     def raise_any(self) -> None:
-        """Raise the faults so far. Absent files are among them, unless they are to be skipped."""
+        """Raise the problems so far. Missing files count, unless they are to be skipped."""
         problems = list(self._problems)
-        if self._absent and not self.locator.skip_missing:
-            absences = list(self._absent.values())[:_MAX_PROBLEMS]
+        if self._missing and not self.locator.skip_missing:
+            absences = list(self._missing.values())[:_MAX_PROBLEMS]
             *others, last = (error.problems[0] for error in absences)
             remedies = (
                 "`skip_missing: true` in the scenario leaves out what cannot be found, and "
@@ -180,62 +199,71 @@ class Reading:
             )
             problems += [*others, replace(last, cause=f"{last.cause}\n  {remedies}")]
         elif not self.locator.skip_missing:
-            problems += self._stranded
+            problems += self._dangling
         if problems:
             raise InputError(*sorted(problems, key=lambda p: (str(p.file), p.line or 0)))
 
     def description(self, links: Sequence[Link], joints: Sequence[Joint]) -> Description:
-        """The finished read, or its faults."""
+        """Finish the read as a `Description`, or raise its problems."""
         self.raise_any()
-        warnings = [*self.warnings, *remarks_in(self.tracked), *self._on_absent_files()]
+        warnings = [
+            *self.warnings,
+            *remarks_in(self.checked_for_unread),
+            *self._missing_file_warnings(),
+        ]
         return Description(
             tuple(links),
             tuple(joints),
             tuple(dict.fromkeys(self.files)),
             tuple(dict.fromkeys(warnings)),
-            unread=unread_in(self.tracked),
+            unread=unread_in(self.checked_for_unread),
         )
 
     def robot(
         self,
         links: Sequence[Link],
         joints: Sequence[Joint],
-        fittings: Sequence[GazeboElement],
+        gazebo_elements: Sequence[GazeboElement],
         hardware: Sequence[GazeboElement],
         urdf: Element | None = None,
     ) -> Robot:
-        """As `description`, with sensors and plug-ins, which whoever imports them accounts for."""
-        for fitting in (*fittings, *hardware):
-            fitting.element.accept()
+        """Finish the read as a `Robot`, or raise its problems.
+
+        Its sensors and plug-ins count as read, because their importer reports what it leaves out.
+        """
+        for gazebo_element in (*gazebo_elements, *hardware):
+            gazebo_element.element.accept()
         common = vars(self.description(links, joints))
         return Robot(
             **common,
-            gazebo_elements=tuple(fittings),
+            gazebo_elements=tuple(gazebo_elements),
             hardware=tuple(hardware),
             mesh_files=self.geometry.mesh_files,
             urdf=urdf,
         )
 
-    def _on_absent_files(self) -> Iterator[str]:
+    def _missing_file_warnings(self) -> Iterator[str]:
         unreadable = set()
-        for absences, outcome in ((self._replaced, _STAND_IN), (self._absent, "it is left out")):
+        for absences, outcome in ((self._replaced, _STAND_IN), (self._missing, "it is left out")):
             for error in absences.values():
                 if isinstance(error, UnreadableFileError):
                     unreadable.add(error.uri)
                     yield f"{error}; {outcome}"
-        if replaced := [error for uri, error in self._replaced.items() if uri not in unreadable]:
+        replaced = [error for uri, error in self._replaced.items() if uri not in unreadable]
+        if replaced:
             first, *others = replaced
             also = "".join(f"; nor '{error.uri}'" for error in others)
             yield f"{first}{also}; {_STAND_IN}"
-        if names := ", ".join(f"'{uri}'" for uri in self._absent if uri not in unreadable):
+        names = ", ".join(f"'{uri}'" for uri in self._missing if uri not in unreadable)
+        if names:
             yield f"{self.path}: left out, because they cannot be found: {names}"
-        if self._stranded:
-            first_fault, *rest = dict.fromkeys(self._stranded)
+        if self._dangling:
+            first_problem, *rest = dict.fromkeys(self._dangling)
             places = "".join(f"; likewise {problem.file}:{problem.line}" for problem in rest)
-            yield f"{first_fault} (left out, as it may refer to a missing model){places}"
+            yield f"{first_problem} (left out, as it may refer to a missing model){places}"
 
 
-def _without_likeness(collisions: Sequence[Shape], visuals: Sequence[Shape]) -> list[Shape]:
+def _not_yet_visible(collisions: Sequence[Shape], visuals: Sequence[Shape]) -> list[Shape]:
     """The collision shapes that no visual shows already."""
     return [
         collision
