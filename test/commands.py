@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "bm_sensors.cli"]
@@ -36,17 +37,27 @@ def run_command(arguments, cwd, **options):
         return subprocess.run(
             [*COMMAND, *words], capture_output=True, text=True, cwd=cwd, timeout=TIMEOUT, **options
         )
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(_PRELOADED)
     with tempfile.TemporaryDirectory() as folder:
         outputs = [Path(folder, "stdout"), Path(folder, "stderr")]
-        process = context.Process(target=_main, args=(words, cwd, dict(os.environ), outputs))
-        process.start()
-        process.join(TIMEOUT)
-        process.kill()
-        process.join()
+        with started_command(words, cwd, *outputs) as process:
+            process.join(TIMEOUT)
         texts = [output.read_text() for output in outputs]
     return subprocess.CompletedProcess(words, process.exitcode, *texts)
+
+
+@contextmanager
+def started_command(arguments, cwd, stdout=os.devnull, stderr=os.devnull):
+    """The running command, as a `multiprocessing.Process`. It is killed at the end."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_PRELOADED)
+    words = [str(argument) for argument in arguments]
+    process = context.Process(target=_main, args=(words, cwd, dict(os.environ), (stdout, stderr)))
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
 
 
 def _main(words, cwd, environment, outputs):

@@ -1,10 +1,11 @@
 """Commands spare their inputs and foreign files, and their outputs appear whole or not at all."""
 
-import errno
+import resource
 import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 from scenarios import ROOT, Bench, box
@@ -13,7 +14,6 @@ from typer.testing import CliRunner
 from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError, RunError
 from bm_sensors.core.outputs import write_atomically
-from bm_sensors.recording import recorder
 from bm_sensors.tools.sweep.folder import SweepFolder
 from bm_sensors.tools.sweep.plan import plan_runs
 
@@ -34,6 +34,16 @@ def refused(folder, cause, *arguments):
     with pytest.raises((InputError, RunError), match=cause):
         cli(*arguments)
     assert contents(folder) == before
+
+
+@contextmanager
+def files_limited_to(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.fixture(scope="module")
@@ -81,14 +91,10 @@ def test_record_spares_foreign_files_that_have_its_names(scenario, out):
     refused(out, "no part of a recording", "record", scenario, "-o", out, "--force")
 
 
-def test_a_recording_that_cannot_begin_leaves_the_earlier_one(scenario, out, monkeypatch):
+def test_a_recording_that_cannot_begin_leaves_the_earlier_one(scenario, out):
     refused(out, "needs an end", "record", scenario, "-o", out, "--force", "--set", "duration=null")
-
-    def full_disk(*arguments):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(recorder, "write_checksums", full_disk)
-    refused(out, "No space left", "record", scenario, "-o", out, "--force")
+    with files_limited_to(1000):
+        refused(out, "File too large", "record", scenario, "-o", out, "--force")
 
 
 def test_a_sweep_spares_its_inputs_and_an_earlier_sweep_until_it_can_run(bench, scenario, runs):
@@ -123,13 +129,12 @@ def test_map_replaces_only_an_earlier_map_that_it_does_not_read(bench):
     assert not list(folder.glob(".*"))
 
 
-# Runs the command, and sends it a signal once it has written a file of the dataset.
-INTERRUPTED = """import os, sys
-from bm_sensors.tools.export.output import Output
-from bm_sensors.cli.main import main
-number, write = int(sys.argv.pop()), Output.write
-Output.write = lambda *arguments: (write(*arguments), os.kill(os.getpid(), number))
-main()"""
+# Gets a signal once it has written a file of a dataset.
+INTERRUPTED = """import os, pathlib, sys
+from bm_sensors.tools.export.output import new_output
+with new_output(pathlib.Path(sys.argv[1])) as output:
+    output.lines(("mav0", "body.yaml"), ["half"])
+    os.kill(os.getpid(), int(sys.argv[2]))"""
 
 
 @pytest.mark.parametrize(("number", "exists"), [(signal.SIGTERM, False), (signal.SIGKILL, True)])
@@ -138,7 +143,7 @@ def test_an_export_that_is_ended_leaves_no_dataset_and_can_be_repeated(out, numb
     if exists:
         target.mkdir()
     line = ["export", str(out), "--format", "euroc", "-o", str(target)]
-    ended = subprocess.run([sys.executable, "-c", INTERRUPTED, *line, f"{number:d}"], cwd=ROOT)
+    ended = subprocess.run([sys.executable, "-c", INTERRUPTED, target, f"{number:d}"], cwd=ROOT)
     assert ended.returncode in (-number, 128 + number)
     assert (target.exists(), contents(target)) == (exists, {})
     assert bool(list(out.parent.glob(".*"))) == (number == signal.SIGKILL)
@@ -148,13 +153,7 @@ def test_an_export_that_is_ended_leaves_no_dataset_and_can_be_repeated(out, numb
 
 
 def test_a_file_that_cannot_be_written_whole_keeps_its_contents(tmp_path):
-    resource = pytest.importorskip("resource")
     (tmp_path / "file").write_text("old")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with pytest.raises(InputError, match="cannot be written"):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-        try:
-            write_atomically(tmp_path / "file", bytes(2000))
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(InputError, match="cannot be written"), files_limited_to(1000):
+        write_atomically(tmp_path / "file", bytes(2000))
     assert contents(tmp_path) == {tmp_path / "file": b"old"}

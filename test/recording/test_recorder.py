@@ -7,9 +7,9 @@ import sys
 import time
 
 import pytest
-from commands import COMMAND
+from commands import TIMEOUT, started_command
 from rosbags.rosbag2 import Reader
-from scenarios import PLACE, ROOT, busy_world, command, every_sensor, read_bag
+from scenarios import PLACE, ROOT, box, busy_world, command, every_sensor, read_bag
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.recording.offline import record
@@ -18,10 +18,14 @@ from bm_sensors.scenario.compiler import compile_scenario
 IMU = {"s": {"type": "imu", "parent": "e", "rate": 100}}
 
 
+def near_crate():
+    """The rover hits the crate after about 0.35 s."""
+    return busy_world() | {"crate": box((0.4, 1, 1), (0.43, 0, 0.5))}
+
+
 def recorded(bench, sensors, entities=None, threads=1, seed=3):
-    path = bench.write(
-        entities or busy_world(), sensors, duration=1.5, georeference=PLACE, seed=seed
-    )
+    keys = {"duration": 0.45, "step": 0.03, "georeference": PLACE, "seed": seed}
+    path = bench.write(entities or near_crate(), sensors, **keys)
     record(compile_scenario(path, threads=threads), bench.folder / "out", force=True)
     return read_bag(bench.folder / "out" / "measurements")
 
@@ -32,7 +36,7 @@ def test_a_sensors_bytes_depend_on_the_seed_but_not_on_threads_order_or_other_se
     first = recorded(bench, sensors)
     assert recorded(bench, sensors, threads=2) == first
     assert (
-        recorded(bench, dict(reversed(sensors.items())), dict(reversed(busy_world().items())))
+        recorded(bench, dict(reversed(sensors.items())), dict(reversed(near_crate().items())))
         == first
     )
     extra = {"a_touch": {"type": "contact", "parent": "ball", "rate": 7}, "a_scan": sensors["scan"]}
@@ -98,16 +102,17 @@ def test_force_replaces_only_a_recordings_own_files(bench):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_recording_is_readable_and_says_so(bench, stop):
-    out = bench.folder / "out"
-    line = [*COMMAND, "record", bench.write({"e": {}}, IMU, duration=1e5), "-o", out]
-    with subprocess.Popen(line, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+    out, log = bench.folder / "out", bench.folder / "log"
+    line = ["record", bench.write({"e": {}}, IMU, duration=1e5), "-o", out]
+    with started_command(line, ROOT, stderr=log) as process:
         bag = out / "measurements" / "measurements.mcap"
-        while process.poll() is None and not (bag.exists() and bag.stat().st_size > 1000):
-            time.sleep(0.05)
-        process.send_signal(stop)
-        assert "interrupted" in process.stderr.read()
+        while process.is_alive() and not (bag.exists() and bag.stat().st_size > 1000):
+            time.sleep(0.01)
+        os.kill(process.pid, stop)
+        process.join(TIMEOUT)
+    assert "interrupted" in log.read_text()
     manifest = json.loads((out / "manifest.json").read_text())
-    assert (process.returncode, manifest["finished"]) == (1, False)
+    assert (process.exitcode, manifest["finished"]) == (1, False)
     assert len(read_bag(out / "measurements")["/s"]) == manifest["end_ns"] // 10**7 + 1
 
 
@@ -120,7 +125,7 @@ from bm_sensors.simulation import Simulation
 assert record(compile_scenario(Path(sys.argv[1])), Path(sys.argv[2]))
 assert list(Simulation(sys.argv[1]).run())
 print([name for name in ("rclpy", "sensor_msgs", "bm_sensors.msg") if name in sys.modules])"""
-    path = bench.write(busy_world(), every_sensor(), duration=0.3, georeference=PLACE)
+    path = bench.write(busy_world(), every_sensor(), duration=0.2, georeference=PLACE)
     assert (
         subprocess.check_output([sys.executable, "-c", code, path, bench.folder / "out"], cwd=ROOT)
         == b"[]\n"

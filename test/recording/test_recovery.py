@@ -4,11 +4,11 @@ import json
 import os
 import resource
 import shutil
-import subprocess
+import signal
 import time
 
 import pytest
-from commands import COMMAND
+from commands import started_command
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import make_reader
@@ -109,16 +109,15 @@ def assert_is_the_start_of_the_run(bench, out):
 def test_a_killed_run_is_recovered_but_not_while_it_is_writing(bench):
     out, path = bench.folder / "out é", bench.write({"e": {}}, IMU, duration=1e5)
     bag = out / "measurements" / "measurements.mcap"
-    with subprocess.Popen([*COMMAND, "record", path, "-o", out], cwd=ROOT) as process:
-        try:
-            while process.poll() is None and not (bag.exists() and bag.stat().st_size > 30_000):
-                time.sleep(0.01)
-            with pytest.raises(InputError, match="still writing"):
-                recover(out)
-            with pytest.raises(InputError, match="still writing"):
-                record(compile_scenario(path), out, force=True)
-        finally:
-            process.kill()
+    scenario = compile_scenario(path)
+    with started_command(["record", path, "-o", out], ROOT) as process:
+        while process.is_alive() and not (bag.exists() and bag.stat().st_size > 30_000):
+            time.sleep(0.01)
+        os.kill(process.pid, signal.SIGSTOP)  # which keeps the run short, to be recorded again
+        with pytest.raises(InputError, match="still writing"):
+            recover(out)
+        with pytest.raises(InputError, match="still writing"):
+            record(scenario, out, force=True)
     assert "did not finish" in CliRunner().invoke(app, ["recover", str(out)]).output
     assert_is_the_start_of_the_run(bench, out)
 

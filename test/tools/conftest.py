@@ -45,14 +45,14 @@ class Page(HTMLParser):
 def recorded(tmp_path):
     """Records a scenario of the given keys. By default it lasts 1 s and has the point `body`."""
 
-    def run(file="scenario.yaml", ideal=False, stop_at=None, **keys):
+    def run(file="scenario.yaml", ideal=False, stop_at=None, codec=None, **keys):
         path, folder = tmp_path / file, tmp_path / "recording"
         path.write_text(json.dumps({"version": 1, "duration": 1, "entities": {"body": {}}} | keys))
 
         def go_on(time):
             return stop_at is None or time < stop_at * 1e9
 
-        record(compile_scenario(path), folder, ideal=ideal, force=True, go_on=go_on)
+        record(compile_scenario(path), folder, ideal=ideal, force=True, go_on=go_on, codec=codec)
         return folder
 
     return run

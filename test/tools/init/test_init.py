@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scenarios import ROOT, by_sensor
@@ -10,7 +12,7 @@ from bm_sensors.simulation import Simulation
 
 DATA = ROOT.parent / "shared" / "data"
 SHIPPED = ROOT / "config/nav2/rover.urdf.xacro"
-FORWARD = {"entities.robot.motion.commands": [{"t": 0, "linear": 0.2}], "duration": 1.5}
+FORWARD = {"entities.robot.motion.commands": [{"t": 0, "linear": 0.2}], "duration": 0.6}
 
 
 def init(folder, *arguments):
@@ -29,7 +31,9 @@ def solid(name, size, xyz):
 def drive_forward(path):
     """What the sensors deliver. The bumper must stay open."""
     bumper = {"sensors.touch": {"type": "contact", "parent": "robot", "rate": 50}}
-    simulation = Simulation(path, overrides=FORWARD | bumper, threads=1)
+    cameras = re.findall(r"(\w+): null  # a camera", path.read_text())
+    no_cameras = {f"sensors.{name}": None for name in cameras}
+    simulation = Simulation(path, overrides=FORWARD | bumper | no_cameras, threads=1)
     measured = by_sensor(simulation.run())
     assert not measured["touch"].in_contact.any()
     return measured
@@ -121,7 +125,7 @@ def test_it_lists_the_topic_that_a_depth_camera_sends_on(tmp_path):
 )
 def test_real_robots_drive_in_real_worlds(tmp_path, robot, world, radius):
     measured = drive_forward(init(tmp_path, *(next(DATA.rglob(name)) for name in (robot, world))))
-    # 1.5 s at 0.2 m/s, less the 0.02 m that reaching that speed at 1 m/s² costs.
-    assert np.abs(measured["wheels"].position[-1]) * radius == pytest.approx(0.28, abs=0.01)
+    # 0.6 s at 0.2 m/s, less the 0.02 m that reaching that speed at 1 m/s² costs.
+    assert np.abs(measured["wheels"].position[-1]) * radius == pytest.approx(0.1, abs=0.01)
     scan = next(samples for samples in measured.values() if "range" in samples[0].values).range
     assert np.isfinite(scan).mean() > 0.3 and scan.min() > 0.2

@@ -6,8 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 from rosbags.rosbag2 import StoragePlugin, Writer
-from scenarios import Bench, box, command, drive, wall
+from scenarios import Bench, box, drive, wall
+from typer.testing import CliRunner
 
+from bm_sensors.cli.main import app
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.frames import Pose, quaternion
 from bm_sensors.messages.codec import codec_in_use
@@ -201,7 +203,8 @@ def test_bad_limits_are_bad_input(run, text, cause):
 
 def test_the_command_exits_with_1_and_writes_junit(run):
     limits = "evaluate.rover={no_contact: true, goal: {position: [0.5, 0]}}"
-    assert "Failed 1 of 3" in command("evaluate", run, "--set", limits, status=1).stdout
+    result = CliRunner().invoke(app, ["evaluate", str(run), "--set", limits])
+    assert result.exit_code == 1 and "Failed 1 of 3" in result.stdout
     suite = ElementTree.parse(run / "junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("3", "1")
     assert [case.get("name") for case in suite if case.find("failure") is not None] == [

@@ -163,7 +163,7 @@ def test_decimation_keeps_spikes_and_gaps():
     assert len(rows) < 5000
 
 
-def test_the_sweep_shown_has_returns_and_is_from_near_the_middle():
+def test_the_scan_shown_has_returns_and_is_from_near_the_middle():
     sample = ScanSamples()
     for stamp in range(3000):
         count = stamp % 3

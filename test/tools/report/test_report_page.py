@@ -4,18 +4,14 @@ import json
 import os
 import shutil
 import stat
-import subprocess
-import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from scenarios import command
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.messages.builder import MessageBuilder
 from bm_sensors.messages.codec import Codec
 from bm_sensors.recording.reader import Recording
-from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.tools.report.page import write_report
 from bm_sensors.tools.report.summary import summarise
 
@@ -24,6 +20,24 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWar
 IMU = {"type": "imu", "parent": "body", "rate": 100}
 BAG = Path("measurements", "measurements.mcap")
 SEVENTH = b"imu_link\0\0\0\0\x07\0"  # in /imu/info: the frame, padding, the start of `sequence`
+
+PLUG_IN = """from dataclasses import replace
+
+from bm_sensors.messages.builder import MessageBuilder
+from bm_sensors.sensors.registry import SENSOR_TYPES
+
+
+class LiftMessages(MessageBuilder):
+    message_type = "acme_msgs/msg/Lift"
+
+    def build(self, header, measurement):
+        kind = self.codec.types[self.message_type]
+        values = {"header": header, "lift": measurement.values["accel"][2], "word": "up"}
+        return kind(**{k: v for k, v in values.items() if k in kind.__dataclass_fields__})
+
+
+LIFT = replace(SENSOR_TYPES.load("imu"), messages=LiftMessages)
+"""
 
 
 def test_an_empty_scenario(recorded, reported):
@@ -88,21 +102,17 @@ def test_users_text_stays_text(recorded, reported):
         ("string word", {}),
     ],
 )
-def test_a_plug_ins_message_type(recorded, reported, monkeypatch, definition, signals):
-    class Custom(MessageBuilder):
-        message_type = "acme_msgs/msg/Lift"
-
-        def build(self, header, measurement):
-            kind = self.codec.types[self.message_type]
-            values = {"header": header, "lift": measurement.values["accel"][2], "word": "up"}
-            return kind(**{k: v for k, v in values.items() if k in kind.__dataclass_fields__})
-
+def test_a_plug_ins_message_type(recorded, reported, tmp_path, monkeypatch, definition, signals):
+    (tmp_path / "acme_lift.py").write_text(PLUG_IN)
+    metadata = tmp_path / "acme_lift-1.0.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: acme_lift\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text("[bm_sensors.sensors]\nlift = acme_lift:LIFT\n")
     codec = Codec("kilted")
-    codec.define(Custom.message_type, definition)
-    monkeypatch.setattr("bm_sensors.recording.offline.codec_in_use", lambda: codec)
-    imu = replace(SENSOR_TYPES.load("imu"), messages=Custom)
-    monkeypatch.setattr(SENSOR_TYPES, "load", lambda name: imu)
-    folder = recorded(sensors={"custom": IMU}, ideal=True)
+    codec.define("acme_msgs/msg/Lift", definition)
+    with monkeypatch.context() as installed:
+        installed.syspath_prepend(tmp_path)
+        folder = recorded(sensors={"custom": IMU | {"type": "lift"}}, ideal=True, codec=codec)
     (sensor,) = summarise(Recording(folder)).sensors
     assert {s.quantity.name: s.values.mean() for s in sensor.signals} == pytest.approx(signals)
     assert all(s.stamps.tolist() == list(range(0, 10**9, 10**7)) for s in sensor.signals)
@@ -110,16 +120,15 @@ def test_a_plug_ins_message_type(recorded, reported, monkeypatch, definition, si
 
 
 @pytest.mark.parametrize("distribution", ["humble", "kilted"])
-def test_the_bags_own_definitions_are_used(recorded, monkeypatch, distribution):
+def test_the_bags_own_definitions_are_used(recorded, distribution):
     """Range has no variance in Humble, so either bag is misread with the other's definition."""
-    monkeypatch.setattr("bm_sensors.recording.offline.codec_in_use", lambda: Codec(distribution))
     wall = {"shape": {"box": [2, 9, 2]}, "pose": {"xyz": [3, 0, 0]}}
     sonar = {"type": "range", "parent": "body", "rate": 4}
-    recording = summarise(
-        Recording(recorded(entities={"body": {}, "wall": wall}, sensors={"s": sonar}))
-    )
-    assert recording.manifest.ros_distribution == distribution
-    assert recording.sensors[0].signals[0].values.ravel() == pytest.approx([2] * 4)
+    entities = {"body": {}, "wall": wall}
+    folder = recorded(entities=entities, sensors={"s": sonar}, codec=Codec(distribution))
+    summary = summarise(Recording(folder))
+    assert summary.manifest.ros_distribution == distribution
+    assert summary.sensors[0].signals[0].values.ravel() == pytest.approx([2] * 4)
 
 
 @pytest.mark.parametrize("part", ["scenario.yaml", "scene.npz", "truth.mcap"])
@@ -154,9 +163,9 @@ def test_a_killed_run_is_read_as_far_as_it_goes(recorded, kept):
     (folder / "manifest.json").write_text(json.dumps(manifest | {"finished": False, "end_ns": 0}))
     (folder / "measurements" / "metadata.yaml").unlink()
     os.truncate(folder / BAG, int((folder / BAG).stat().st_size * kept))
-    recording = summarise(Recording(folder))
-    assert "was cut off" in recording.notes[0]
-    assert [(1000 < s.timing.delivered < 4000, s.timing.lost) for s in recording.sensors] == (
+    summary = summarise(Recording(folder))
+    assert "was cut off" in summary.notes[0]
+    assert [(1000 < s.timing.delivered < 4000, s.timing.lost) for s in summary.sensors] == (
         [(True, 0)] if kept else []
     )
 
@@ -207,8 +216,4 @@ def test_a_report_that_cannot_be_written_is_bad_input(recorded):
 
 
 def test_the_command_refuses_a_folder_that_is_no_recording(tmp_path):
-    command = [sys.executable, "-m", "bm_sensors.cli", "report", str(tmp_path)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 2
-    assert f"{tmp_path}: not a recording" in result.stderr
-    assert "Traceback" not in result.stderr
+    assert f"{tmp_path}: not a recording" in command("report", tmp_path, status=2).stderr

@@ -61,7 +61,7 @@ def test_a_clock_changes_no_figure_of_a_periodic_sensor(recorded, with_truth, of
     assert (sensor.signals[0].stamps / 1e8).tolist() == [0, 1, 2, 3, 5, 6, 7, 8]
 
 
-def test_a_clocked_sensors_ideal_signal_and_sweep_are_in_virtual_time(recorded):
+def test_a_clocked_sensors_ideal_signal_and_scan_are_in_simulated_time(recorded):
     entities = {"body": {"clock": {"offset": -3}}, "room": {"shape": {"sphere": 3}}}
     imu = IMU | {"calibration": {"bias": {"gyro": 0.1}}, "dropout": {"every": 2}}
     scan = {"type": "lidar", "parent": "body", "rate": 1, "phase": 0.25, "integration_time": 0.5}
@@ -95,9 +95,9 @@ def test_a_reset_is_found_from_clocked_sensors_alone(tmp_path):
             engine.reset()
         engine.step()
     recorder.close(engine.clock, finished=True)
-    recording = summarise(Recording(folder))
-    imu, radio, _ = (sensor.timing for sensor in recording.sensors)
-    assert recording.episode_starts == [0, 450_000_000]  # a reset skips a step
+    summary = summarise(Recording(folder))
+    imu, radio, _ = (sensor.timing for sensor in summary.sensors)
+    assert summary.episode_starts == [0, 450_000_000]  # a reset skips a step
     assert imu.latency.tolist() == [0.025] * (5 + 10)
     assert (imu.lost, radio.delivered, radio.lost) == (0, 4 + 10, 0)
 
@@ -199,16 +199,16 @@ def test_entity_coding_and_beam_names_stay_text(recorded, reported, rewrite):
 @pytest.mark.parametrize("size", [2, 4000])
 def test_the_map_holds_every_point_at_the_scenes_own_scale(recorded, size):
     entities = {"a": {}, "b": at(size, 0, 0), "c": at(0, size / 2, 0, parent="b")}
-    recording = summarise(Recording(recorded(entities=entities)))
-    places = {place.name: place.position.tolist() for place in landmarks(recording)}
+    summary = summarise(Recording(recorded(entities=entities)))
+    places = {place.name: place.position.tolist() for place in landmarks(summary)}
     assert places == {"a": [0, 0, 0], "b": [size, 0, 0], "c": [size, size / 2, 0]}
-    plan = Map(recording)
+    plan = Map(summary)
     assert size < plan.view.width < 1.5 * size
     assert {text.get_text() for text in plan.figure().axes[0].texts} == set(entities)
 
 
 def test_a_satellite_gets_a_map_of_its_own(recorded):
     entities = {"rover": moving(5, 0, 0), "satellite": at(-2e5, 0, 4e5) | moving(7600, 0, 0)}
-    recording = summarise(Recording(recorded(entities=entities)))
-    assert Map(recording).remote == {"satellite"}
-    assert Map(recording).view.width < 10 < 2e5 < Map(recording, wide=True).view.width
+    summary = summarise(Recording(recorded(entities=entities)))
+    assert Map(summary).remote == {"satellite"}
+    assert Map(summary).view.width < 10 < 2e5 < Map(summary, wide=True).view.width

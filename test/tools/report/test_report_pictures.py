@@ -18,16 +18,16 @@ SCENE = {
 }
 
 
-@pytest.fixture
-def folder(recorded):
+def record_camera(recorded, duration):
     products = ["instance", "semantic", "boxes_2d"]
     keys = {"outputs": ["color", "depth"], "color_encoding": "bgr8", "depth_encoding": "16UC1"}
     cam = camera(ground_truth=products, topics={"depth": "elsewhere"}, **keys)
-    return recorded(entities=SCENE, sensors={"cam": cam}, lighting=FLAT, duration=0.5)
+    return recorded(entities=SCENE, sensors={"cam": cam}, lighting=FLAT, duration=duration)
 
 
 @pytest.mark.requirement("SENSOR-039")
-def test_images_are_shown_with_their_labels(folder):
+def test_images_are_shown_with_their_labels(recorded):
+    folder = record_camera(recorded, 0.5)
     pictures = summarise(Recording(folder)).sensors[0].pictures
     assert [picture.stamp for picture in pictures] == [0, 200_000_000, 400_000_000]
     color, depth, *masks = picture_figure(pictures[1], "m").axes
@@ -39,8 +39,9 @@ def test_images_are_shown_with_their_labels(folder):
     assert np.array(color.patches[0].get_bbox().bounds).tolist() == [60, 40, 40, 40]
 
 
-def test_without_truth_the_images_have_no_labels(folder, reported):
+def test_without_truth_the_images_have_no_labels(recorded, reported):
+    folder = record_camera(recorded, 0.1)
     assert "2 instances have a pixel" in reported(folder).text
     shutil.rmtree(folder / "truth")
     page = reported(folder)
-    assert "Stamped 0.20 s." in page.text and "instances" not in page.text
+    assert "Stamped 0.00 s." in page.text and "instances" not in page.text

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import psutil
 import pytest
-from commands import COMMAND
+from commands import COMMAND, TIMEOUT
 from scenarios import ROOT, read_bag
 from scipy import stats
 from typer.testing import CliRunner
@@ -40,8 +40,9 @@ def digests(folder):
 
 
 def until(condition, process):
+    deadline = time.monotonic() + TIMEOUT
     while not (found := condition()):
-        assert process.poll() is None
+        assert process.poll() is None and time.monotonic() < deadline
         time.sleep(0.02)
     return found
 
