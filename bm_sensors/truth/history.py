@@ -36,14 +36,15 @@ class History:
         self._delay = 0  # the longest that a fault has held a measurement back
 
     def append(self, truth: Truth) -> None:
+        """Add the next step's Truth, and drop what no sensor can still ask for."""
         self.faults = truth.faults
         for fault in truth.faults:
             if fault.mode == "delayed":
                 self._delay = max(self._delay, round(fault.amount[0] * SECOND))
         oldest = self.end - self._lookback - self._delay
-        afresh = truth.segments[0].start != self.end or truth.epoch != self.epoch
-        self.run += afresh
-        stale = len(self._ends) if afresh else bisect_left(self._ends, oldest)
+        is_new_run = truth.segments[0].start != self.end or truth.epoch != self.epoch
+        self.run += is_new_run
+        stale = len(self._ends) if is_new_run else bisect_left(self._ends, oldest)
         del self._segments[:stale], self._ends[:stale]
         self._segments += truth.segments
         self._ends += [segment.end for segment in truth.segments]
@@ -56,24 +57,26 @@ class History:
         return [(s.start, command) for s in self._latest for command in s.commands]
 
     def segments(self, first: int, last: int) -> list[Segment]:
-        """The segments that hold the times from `first` to `last`."""
+        """Return the segments that hold the times from `first` to `last`."""
         if first < self._segments[0].start or last > self.end:
             raise ValueError(f"truth from {first} to {last} ns is not in the history")
         return self._segments[bisect_left(self._ends, first) : bisect_left(self._ends, last) + 1]
 
     def pose(self, anchor: Anchor, times: Ints) -> Pose:
+        """Return an anchor's pose in the world at each time."""
         if anchor.body == STATIC:
             return self.state(anchor, times).pose
         pose = interpolate_pose(*self._body(anchor.body, times))
         return pose if anchor.offset is IDENTITY else mounted(pose, anchor.offset)
 
     def state(self, anchor: Anchor, times: Ints) -> State:
+        """Return an anchor's state in the world at each time."""
         if anchor.body == STATIC:
             return State.unpack(at_rest(len(times))).seen_from(anchor.offset)
         return interpolate(*self._body(anchor.body, times)).at(anchor.offset)
 
     def bodies(self, time: int) -> State:
-        """Every body at one time, then the world itself, so that `STATIC` indexes it too.
+        """Return every body's state at one time, then the world's, which `STATIC` indexes.
 
         Within a step, the same time gives the same object.
         """
@@ -88,24 +91,27 @@ class History:
         return self._bodies[time]
 
     def pose_at(self, anchor: Anchor, time: int) -> Pose:
+        """Return an anchor's pose at one time. It is cheap for many anchors at that time."""
         if anchor.body == STATIC:
             return anchor.offset
         return self.bodies(time).pose[anchor.body] @ anchor.offset
 
     def switches(self, time: int) -> Bools:
+        """Return the state of every switch."""
         return self.segments(time, time)[0].switches
 
     def clock(self, column: int, times: Ints) -> Floats:
-        """(times, 3): error and the sum of corrections in nanoseconds, and stratum."""
+        """Return a clock's error, its sum of corrections (both ns) and its stratum: (times, 3)."""
         segments, at = self._find(times)
         return at.line(np.array([segment.clocks[:, column] for segment in segments]))
 
     def gauge(self, column: int, times: Ints) -> Floats:
+        """Return a gauge's value at each time."""
         segments, at = self._find(times)
         return at.line(np.array([s.gauges[:, column, None] for s in segments]))[:, 0]
 
     def joints(self, columns: list[int], times: Ints) -> tuple[Floats, Floats]:
-        """Positions and velocities, each (times, columns)."""
+        """Return the joints' positions and velocities, each (times, columns)."""
         segments, at = self._find(times)
         ends = np.array([segment.joints for segment in segments])[:, :, columns]
         position, velocity, acceleration = ends[..., 0], ends[..., 1], ends[..., 2]
@@ -113,12 +119,16 @@ class History:
         return cubics[0].value(at.t), cubics[1].value(at.t)
 
     def environment(self, quantity: str, times: Ints) -> Floats:
+        """Return one of `QUANTITIES` at each time."""
         segments, at = self._find(times)
         column = QUANTITIES.index(quantity)
         return at.line(np.array([s.environment[:, column, None] for s in segments]))[:, 0]
 
     def velocity_jumps(self, anchor: Anchor, first: int, last: int) -> list[tuple[int, Floats]]:
-        """The time and world-frame change of velocity of each impact in [first, last)."""
+        """Return the time and the change of velocity in the world of each impact in between.
+
+        An impact at `first` counts, and one at `last` does not.
+        """
         if anchor.body == STATIC:
             return []
         jumps = []

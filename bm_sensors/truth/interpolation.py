@@ -14,20 +14,23 @@ from bm_sensors.truth.state import Cubic, Instants, State
 
 
 def interpolate_pose(ends: State, at: Instants) -> Pose:
-    """`ends` holds the state at both ends of each smooth segment: (segments, 2)."""
+    """Return the poses at some instants, given the states (segments, 2) at both ends."""
     values = np.concatenate((ends.position, ends.angular_velocity), -1)
     slopes = np.concatenate((ends.velocity, ends.angular_acceleration), -1)
     terms = (*Cubic.hermite(values, slopes, at.span), ends.rotation[:, 0].reshape(-1, 9))
-    table, t = np.concatenate(terms, 1).T.take(at.segment, 1), at.t[:, 0]
-    cubic, start = Cubic(*table[:24].reshape(4, 6, -1)), table[24:].reshape(3, 3, -1)
-    now, spin = cubic.value(t), Cubic(*(coefficient[3:] for coefficient in cubic))
+    table = np.concatenate(terms, 1).T.take(at.segment, 1)
+    cubic = Cubic(*table[:24].reshape(4, 6, -1))  # of position, and then of angular velocity
+    start = table[24:].reshape(3, 3, -1)
+    t = at.t[:, 0]
+    now = cubic.value(t)
+    spin = Cubic(*(coefficient[3:] for coefficient in cubic))
     turn = spin.integral(t) + t / 12 * t * _cross(spin.c0, now[3:])
     rotation = np.einsum("ijn,jkn->ikn", start, _rotation_about(turn))
     return Pose(now[:3].T, rotation.transpose(2, 0, 1))
 
 
 def mounted(X_WB: Pose, X_BS: Pose) -> Pose:
-    """`X_WB @ X_BS`, for the many poses that `interpolate_pose` gives and a single offset."""
+    """Return `X_WB @ X_BS`, for the many poses that `interpolate_pose` gives and one offset."""
     R_WB = X_WB.rotation.transpose(1, 2, 0)
     rotation = (X_BS.rotation.T @ R_WB).transpose(2, 0, 1)
     return Pose(X_WB.position + (X_BS.position @ R_WB).T, rotation)

@@ -37,17 +37,18 @@ class Anchor(NamedTuple):
     offset: Pose
 
     def at(self, pose: Pose) -> Anchor:
+        """Return the anchor of a frame that has this pose in this one."""
         return Anchor(self.body, self.offset @ pose)
 
     def state(self, bodies: Floats) -> State:
-        """Its state, given every body's packed state at one instant."""
+        """Return its state in the world, given every body's packed state at one instant."""
         state = State.unpack(at_rest() if self.body == STATIC else bodies[self.body])
         return state if self.offset is IDENTITY else state.at(self.offset)
 
 
 @dataclass(frozen=True)
 class Contact:
-    """See `msg/TrueContact.msg`."""
+    """A touch between two links. `msg/TrueContact.msg` describes the fields."""
 
     link: str
     collision: str
@@ -61,9 +62,10 @@ class Contact:
 
 
 class Fault(NamedTuple):
-    """It acts on the captures that end in [start, end), in scenario nanoseconds.
+    """A sensor's injected failure, which acts on the captures that end in [start, end).
 
-    The mode `weather` has no sensor, and its channel is a quantity of the environment.
+    Times are scenario nanoseconds. The mode `weather` has no sensor, and its channel is a quantity
+    of the environment.
     """
 
     sensor: str
@@ -76,9 +78,10 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """A stretch of scenario time in which all motion is smooth.
+    """A span of scenario time in which all motion is smooth.
 
-    Each array holds its start and then its end. `impact` says that a velocity jumps at the start.
+    Each array holds its values at the start and then at the end. `impact` says that a velocity
+    jumps at the start.
     """
 
     start: int
@@ -101,7 +104,7 @@ class Segment:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """One step. `epoch` is the stamp of scenario time 0, which a reset moves."""
+    """All that happened in one step. `epoch` is the stamp of scenario time 0; a reset moves it."""
 
     step: int
     epoch: int
@@ -115,8 +118,10 @@ class Truth:
 
     @property
     def end(self) -> int:
+        """The scenario time at which the step ends, in nanoseconds."""
         return self.segments[-1].end
 
     @property
     def clock(self) -> int:
+        """The stamp of the step's end, as `/clock` gives it."""
         return self.epoch + self.end

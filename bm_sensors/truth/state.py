@@ -27,21 +27,23 @@ class State(NamedTuple):
 
     @staticmethod
     def unpack(rows: Floats) -> State:
-        """Views into rows of `WIDTH` numbers, which hold the fields in order."""
+        """Return views into *packed* states: rows of `WIDTH` numbers, with the fields in order."""
         rotation = rows[..., 3:12].reshape(*rows.shape[:-1], 3, 3)
         rates = (rows[..., first : first + 3] for first in (12, 15, 18, 21))
         return State(rows[..., :3], rotation, *rates)
 
     def pack(self) -> Floats:
+        """Return the states as rows of `WIDTH` numbers."""
         rotation = self.rotation.reshape(*self.position.shape[:-1], 9)
         return np.concatenate((self.position, rotation, *self[2:]), axis=-1)
 
     @property
     def pose(self) -> Pose:
+        """The pose of B in A."""
         return Pose(self.position, self.rotation)
 
     def seen_from(self, X_PA: Pose) -> State:
-        """The same motion in a frame P that is fixed to A."""
+        """Return the same motion in a frame P that is fixed to A."""
         R_PA = X_PA.rotation
         return State(
             X_PA.apply(self.position),
@@ -53,21 +55,23 @@ class State(NamedTuple):
         )
 
     def at(self, X_BC: Pose) -> State:
-        """The state of a frame C that is fixed to B: the lever-arm terms."""
+        """Return the state of a frame C that is fixed to B, with the lever-arm terms."""
         spin, R_AB = self.angular_velocity, self.rotation
-        swing = cross(spin, X_BC.position)
-        pull = cross(self.angular_acceleration, X_BC.position) + cross(spin, swing)
+        velocity_in_B = cross(spin, X_BC.position)
+        acceleration_in_B = cross(self.angular_acceleration, X_BC.position) + cross(
+            spin, velocity_in_B
+        )
         return State(
             self.position + rotate(R_AB, X_BC.position),
             R_AB @ X_BC.rotation,
-            self.velocity + rotate(R_AB, swing),
-            self.acceleration + rotate(R_AB, pull),
+            self.velocity + rotate(R_AB, velocity_in_B),
+            self.acceleration + rotate(R_AB, acceleration_in_B),
             unrotate(X_BC.rotation, spin),
             unrotate(X_BC.rotation, self.angular_acceleration),
         )
 
     def carry(self, child: State) -> State:
-        """The state in A of a frame that moves in B, Coriolis terms included."""
+        """Return the state in A of a frame that moves in B, with the Coriolis terms."""
         fixed = self.at(child.pose)
         coriolis = 2 * cross(self.angular_velocity, child.velocity)
         gyroscopic = cross(fixed.angular_velocity, child.angular_velocity)
@@ -82,14 +86,14 @@ class State(NamedTuple):
 
 
 def at_rest(*shape: int) -> Floats:
-    """Packed states at the origin."""
+    """Return an array of packed states that rest at the origin."""
     rows = np.zeros((*shape, WIDTH))
     rows[..., 3:12:4] = 1
     return rows
 
 
 class Cubic(NamedTuple):
-    """c0 + c1·t + c2·t² + c3·t³, with a row for each segment or time."""
+    """Polynomials c0 + c1·t + c2·t² + c3·t³, with a row for each segment or time."""
 
     c0: Floats
     c1: Floats
@@ -98,22 +102,26 @@ class Cubic(NamedTuple):
 
     @staticmethod
     def hermite(values: Floats, slopes: Floats, span: Floats) -> Cubic:
-        """From values and slopes (segments, 2, n) at both ends, `span` (segments, 1) apart."""
+        """Fit values and slopes (segments, 2, n) at both ends, `span` (segments, 1) apart."""
         first, last = slopes[:, 0], slopes[:, 1]
         mean = (values[:, 1] - values[:, 0]) / span
         bend = first + last - 2 * mean
         return Cubic(values[:, 0], first, (mean - first - bend) / span, bend / (span * span))
 
     def rows(self, index: Ints) -> Cubic:
+        """Return the polynomials in these rows."""
         return Cubic(*(coefficient.take(index, 0) for coefficient in self))
 
     def value(self, t: Floats) -> Floats:
+        """Evaluate each row at its own `t`."""
         return self.c0 + t * (self.c1 + t * (self.c2 + t * self.c3))
 
     def slope(self, t: Floats) -> Floats:
+        """Evaluate each row's derivative at its own `t`."""
         return self.c1 + t * (2 * self.c2 + 3 * t * self.c3)
 
     def integral(self, t: Floats) -> Floats:
+        """Integrate each row from 0 to its own `t`."""
         return t * (self.c0 + t * (self.c1 / 2 + t * (self.c2 / 3 + t * self.c3 / 4)))
 
 
@@ -125,20 +133,21 @@ class Instants(NamedTuple):
     t: Floats  # (times, 1)
 
     def line(self, values: Floats) -> Floats:
-        """A row for each time, linear between values (segments, 2, n) at the ends of each."""
+        """Interpolate values (segments, 2, n) linearly, and return a row for each time."""
         slopes = (values[:, 1] - values[:, 0]) / self.span
         rows: Floats = values[self.segment, 0] + slopes[self.segment] * self.t
         return rows
 
     def cubic(self, values: Floats, slopes: Floats) -> Cubic:
-        """A row for each time, from values and slopes at the ends of each segment."""
+        """Return a cubic for each time, from values and slopes at the ends of each segment."""
         return Cubic.hermite(values, slopes, self.span).rows(self.segment)
 
 
 def interpolate(ends: State, at: Instants) -> State:
-    """`ends` holds the state at both ends of each smooth segment: (segments, 2).
+    """Return the states at some instants, given those at both ends of each segment.
 
-    Accelerations follow the mechanics' own, never the positions.
+    `ends` has the leading axes (segments, 2). Accelerations are interpolated from the motion's own,
+    and never differentiated from positions.
     """
     velocity = at.cubic(ends.velocity, ends.acceleration)
     spin = at.cubic(ends.angular_velocity, ends.angular_acceleration)

@@ -1,1 +1,1 @@
-"""Entities, motion, contacts, the environment, Truth and the ray-casting scene."""
+"""The world: its entities, their motion and contacts, and the environment."""

@@ -5,48 +5,37 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 
-from bm_sensors.core.errors import Problem, Problems, setting_error, under, unknown
-from bm_sensors.core.frames import IDENTITY, Pose, rotation_about
+from bm_sensors.core.errors import Key, Problem, Problems, setting_error, under, unknown
+from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Description, Robot
 from bm_sensors.formats.locate import Files
-from bm_sensors.geometry.links import Joint
+from bm_sensors.geometry.links import KinematicTree
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.drive.settings import DriveSettings
-from bm_sensors.world.drive.wheels import attach_drive, wheel_joints
+from bm_sensors.world.drive.wheels import implied_joints
 from bm_sensors.world.entity import EntitySettings, describe
 from bm_sensors.world.environment.atmosphere import Atmosphere, at_altitude
+from bm_sensors.world.environment.gases import OUTDOOR_PPM, Background, Gas, GasSettings, GasSource
 from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.environment.timeline import Environment, EnvironmentSettings
-from bm_sensors.world.joint_model import JointModel
-from bm_sensors.world.model import (
-    Body,
-    BodyMover,
-    ClockModel,
-    Entity,
-    PlacedLink,
-    WorldModel,
-)
-from bm_sensors.world.motion.external_messages import attach_external
-from bm_sensors.world.motion.external_settings import ExternalSettings
-from bm_sensors.world.motion.scripted import (
-    Constant,
-    ConstantSettings,
-    Waypoints,
-    WaypointsSettings,
-)
-from bm_sensors.world.motion.trajectory import Trajectory, TrajectorySettings
-from bm_sensors.world.physics.model import attach_dynamics
-from bm_sensors.world.physics.settings import DynamicsSettings
-from bm_sensors.world.power.meter import attach_electrics
-from bm_sensors.world.switches import switch_timelines
+from bm_sensors.world.joints import JointModel, compile_joints, joint_pose, resolve_mimics
+from bm_sensors.world.meters import MeterModel
+from bm_sensors.world.model import Body, ClockModel, Entity, PlacedLink, WorldModel, find_link
+from bm_sensors.world.motion.base import CompiledMotion, MotionContext, freeze
+from bm_sensors.world.motions import COMPILERS
+from bm_sensors.world.power.meter import compile_electrics
+from bm_sensors.world.switches import Timelines
 
 
 def describe_all(entities: Mapping[str, EntitySettings], files: Files) -> dict[str, Description]:
-    """Read every entity's files. Parents come first."""
-    problems, descriptions = Problems(), {}
+    """Read every entity's files. In the result, parents come before their children."""
+    problems = Problems()
+    descriptions = {}
     for name in _parents_first(entities):
         with problems.under("entities", name):
             descriptions[name] = describe(name, entities[name], files.locator, files.base)
@@ -60,42 +49,149 @@ def assemble(
     environment: EnvironmentSettings,
     files: Files,
     place: Georeference | None = None,
+    gases: Mapping[str, GasSettings] | None = None,
 ) -> WorldModel:
-    model = WorldModel(
-        Environment(at_altitude(environment, place)),
-        switches=switch_timelines(entities),
-        atmosphere=Atmosphere(place.altitude if place else 0.0),
-    )
+    """Build the model of a world, given the result of `describe_all`."""
+    builder = WorldBuilder(files)
     for name, description in descriptions.items():
-        if clock := entities[name].clock:
-            model.clocks[name] = ClockModel(name, clock, len(model.clocks))
-        model.files += description.files
-        model.warnings += [Problem(text, key=("entities", name)) for text in description.warnings]
-        with under("entities", name):
-            model.entities[name] = _place(model, name, entities[name], description, files)
-    # A load may depend on what an entity carries, so all are placed first.
-    for name, entity in model.entities.items():
-        with under("entities", name):
-            attach_electrics(entity, model)
-    return model
+        builder.add_entity(name, entities[name], description)
+    return builder.build(environment, place, gases or {})
 
 
-def joint_pose(joint: Joint, position: float) -> Pose:
-    """The child link's pose in its parent."""
-    along = np.array(joint.axis) * position
-    if joint.kind == "prismatic":
-        return joint.origin @ Pose(along)
-    return joint.origin @ Pose(rotation=rotation_about(along))
+class WorldBuilder:
+    """Collects entities, and builds an immutable `WorldModel` from them.
+
+    Bodies, joints and clocks are numbered in the order in which their entities are added, so
+    adding an entity changes no earlier number.
+    """
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._entities: dict[str, Entity] = {}
+        self._bodies: list[Body] = []
+        self._joints: list[JointModel] = []
+        self._clocks: dict[str, ClockModel] = {}
+        self._paths: list[Path] = []
+        self._warnings: list[Problem] = []
+
+    def add_entity(self, name: str, settings: EntitySettings, description: Description) -> None:
+        """Add an entity, whose parent must have been added already."""
+        if settings.clock:
+            self._clocks[name] = ClockModel(name, settings.clock, len(self._clocks))
+        self._paths += description.files
+        self._warnings += [Problem(text, key=("entities", name)) for text in description.warnings]
+        with under("entities", name):
+            self._entities[name] = self._compile_entity(name, settings, description)
+
+    def build(
+        self,
+        environment: EnvironmentSettings,
+        place: Georeference | None,
+        gases: Mapping[str, GasSettings],
+    ) -> WorldModel:
+        """Return the model of the entities that have been added, in this environment."""
+        mechanics = WorldModel(
+            environment=Environment.from_settings(at_altitude(environment, place)),
+            atmosphere=Atmosphere(place.altitude if place else 0.0),
+            entities=MappingProxyType(dict(self._entities)),
+            bodies=tuple(self._bodies),
+            joints=tuple(self._joints),
+            clocks=MappingProxyType(dict(self._clocks)),
+            switches=_switch_timelines(self._entities),
+            meters=(),
+            gauges={},
+            gases={},
+            used=frozenset(),
+            files=tuple(self._paths),
+            warnings=tuple(self._warnings),
+        )
+        # A load may depend on what an entity carries, so these need all entities in place.
+        return _with_gases(_with_electrics(mechanics), gases)
+
+    def _compile_entity(self, name: str, settings: EntitySettings, tree: Description) -> Entity:
+        parent = None
+        anchor = Anchor(STATIC, IDENTITY)
+        if settings.parent is not None:
+            with under("parent"):
+                parent = find_link(self._entities, settings.parent)
+            anchor = parent.anchor
+        pose = settings.pose.resolve()
+        anchor = anchor.at(pose)
+        joints: Mapping[str, JointModel] = self._compile_joints(name, settings, tree)
+
+        motion: CompiledMotion | None = None
+        if settings.motion:
+            context = MotionContext(name, tree, joints, anchor, settings.mass, self._files)
+            with under("motion"):
+                motion = COMPILERS[settings.motion.type](settings.motion, context)
+            key = ("entities", name, "motion")
+            self._warnings += [Problem(text, key=key) for text in motion.warnings]
+            joints, anchor = motion.joints, motion.mount
+        joints = resolve_mimics(joints)
+        self._joints += joints.values()
+
+        moves = motion is not None and motion.moves_root
+        if moves:
+            anchor = self._add_body(name, tree.links[0].name, anchor, None)
+        root = PlacedLink(name, tree.links[0], anchor, parent, pose, moves)
+        return Entity(
+            name=name,
+            settings=settings,
+            links=MappingProxyType(self._place_links(root, tree, joints)),
+            joints=MappingProxyType(joints),
+            motion=motion.model if motion else None,
+            chassis=motion.chassis if motion else None,
+            robot=tree if isinstance(tree, Robot) else None,
+        )
+
+    def _compile_joints(
+        self, name: str, settings: EntitySettings, tree: KinematicTree
+    ) -> dict[str, JointModel]:
+        movable = {joint.name: joint for joint in tree.joints if joint.kind != "fixed"}
+        reserved = []
+        if isinstance(settings.motion, DriveSettings):
+            reserved = settings.motion.joints()
+            movable |= implied_joints(settings.motion, tree, from_urdf=settings.urdf is not None)
+        return compile_joints(name, movable.values(), settings.joints, reserved, len(self._joints))
+
+    def _place_links(
+        self, root: PlacedLink, tree: KinematicTree, joints: Mapping[str, JointModel]
+    ) -> dict[str, PlacedLink]:
+        links = {root.link.name: root}
+        by_name = {link.name: link for link in tree.links}
+        for joint in tree.joints:
+            parent = links[joint.parent]
+            movable = joints.get(joint.name)
+            origin = joint_pose(joint, movable.position) if movable else joint.origin
+            moves = movable is not None and movable.moves
+            if moves:
+                mount = parent.anchor.at(joint.origin)
+                anchor = self._add_body(root.entity, joint.child, mount, movable)
+            else:
+                anchor = parent.anchor.at(origin)
+            child = by_name[joint.child]
+            links[joint.child] = PlacedLink(root.entity, child, anchor, parent, origin, moves)
+        for link in links.values():
+            freeze(link.anchor.offset)
+            freeze(link.origin)
+        return links
+
+    def _add_body(self, entity: str, link: str, mount: Anchor, joint: JointModel | None) -> Anchor:
+        freeze(mount.offset)
+        self._bodies.append(Body(f"{entity}/{link}", entity, mount, joint))
+        return Anchor(len(self._bodies) - 1, IDENTITY)
 
 
 def _parents_first(entities: Mapping[str, EntitySettings]) -> list[str]:
-    """Otherwise by name, so that the order in the file changes nothing."""
+    """Sort parents first and otherwise by name, so that the order in the file changes nothing."""
     graph: dict[str, list[str]] = {}
     for name, settings in sorted(entities.items()):
-        graph[name] = [] if settings.parent is None else [settings.parent.partition("/")[0]]
-        if graph[name] and graph[name][0] not in entities:
-            cause = unknown("entity", graph[name][0], entities)
-            raise setting_error(cause, "entities", name, "parent")
+        graph[name] = []
+        if settings.parent is not None:
+            parent = settings.parent.partition("/")[0]
+            if parent not in entities:
+                raise setting_error(unknown("entity", parent, entities), "entities", name, "parent")
+            graph[name].append(parent)
     try:
         return list(TopologicalSorter(graph).static_order())
     except CycleError as error:
@@ -104,117 +200,60 @@ def _parents_first(entities: Mapping[str, EntitySettings]) -> list[str]:
         raise setting_error(cause, "entities", cycle[0], "parent") from None
 
 
-def _place(
-    model: WorldModel, name: str, settings: EntitySettings, read: Description, files: Files
-) -> Entity:
-    with under("parent"):
-        parent = None if settings.parent is None else model.find(settings.parent)
-    pose = settings.pose.resolve()
-    anchor = (parent.anchor if parent else Anchor(STATIC, IDENTITY)).at(pose)
-    joints = _joints(name, settings, read, len(model.joints))
-
-    drive = dynamics = external = None
-    source: BodyMover | None = None
-    with under("motion"):
-        match settings.motion:
-            case ConstantSettings():
-                source = Constant(settings.motion)
-            case WaypointsSettings():
-                source = Waypoints(settings.motion)
-            case TrajectorySettings():
-                source = path = Trajectory(settings.motion, files)
-                key = ("entities", name, "motion")
-                model.warnings += [Problem(text, key=key) for text in path.warnings]
-            case DriveSettings():
-                if anchor.body != STATIC:
-                    raise setting_error("a drive cannot ride on a moving parent")
-                mass = settings.mass or sum(link.mass for link in read.links) or 1.0
-                source = drive = attach_drive(
-                    name, settings.motion, read, joints, anchor.offset, mass
-                )
-            case DynamicsSettings():
-                dynamics = attach_dynamics(settings.motion, read, joints, anchor)
-                if dynamics.start is not None:
-                    source, anchor = dynamics, Anchor(STATIC, IDENTITY)
-            case ExternalSettings():
-                external = attach_external(name, settings.motion, joints, files)
-                key = ("entities", name, "motion")
-                model.warnings += [Problem(text, key=key) for text in external.warnings]
-                source = external if settings.motion.moves_root else None
-    _follow_mimics(joints)
-    model.joints += joints.values()
-
-    def new_body(link: str, mount: Anchor, mover: BodyMover) -> Anchor:
-        model.bodies.append(Body(f"{name}/{link}", mount, mover))
-        return Anchor(len(model.bodies) - 1, IDENTITY)
-
-    root = read.links[0]
-    if source is not None:
-        anchor = new_body(root.name, anchor, source)
-    links = {root.name: PlacedLink(name, root, anchor, parent, pose, source is not None)}
-    by_name = {link.name: link for link in read.links}
-    for joint in read.joints:
-        above, movable = links[joint.parent], joints.get(joint.name)
-        origin = joint_pose(joint, movable.position) if movable else joint.origin
-        if movable and movable.moves:
-            anchor = new_body(joint.child, above.anchor.at(joint.origin), movable)
-        else:
-            anchor = above.anchor.at(origin)
-        moves = movable is not None and movable.moves
-        links[joint.child] = PlacedLink(name, by_name[joint.child], anchor, above, origin, moves)
-    robot = read if isinstance(read, Robot) else None
-    return Entity(name, settings, links, joints, drive, robot, dynamics, external)
+def _switch_timelines(entities: Mapping[str, Entity]) -> Timelines:
+    timelines = {}
+    for name, entity in entities.items():
+        for state, changes in entity.settings.states.items():
+            timelines[f"{name}/{state}"] = tuple(changes)
+        for lamp, emitter in entity.settings.light_emitters.items():
+            for coding, changes in emitter.codings.items():
+                timelines[f"{name}/{lamp}/{coding}"] = tuple(changes)
+    return MappingProxyType(dict(sorted(timelines.items())))
 
 
-def _joints(
-    name: str, settings: EntitySettings, read: Description, first: int
-) -> dict[str, JointModel]:
-    movable = {joint.name: joint for joint in read.joints if joint.kind != "fixed"}
-    wheels: dict[str, Joint] = {}
-    if isinstance(settings.motion, DriveSettings):
-        wheels = wheel_joints(settings.motion, read)
-        # A base that slides in any direction may have three wheels, a ball, or none described.
-        # One that has a `scrub` may run on tracks, which have no joints either.
-        stated = settings.motion.wheels
-        unnamed = stated.left is None and (settings.motion.kind == "omni" or bool(stated.scrub))
-        if (settings.urdf is None and not movable) or (unnamed and not movable.keys() & wheels):
-            movable |= wheels
-
-    joints = {}
-    for column, joint in enumerate(movable.values(), first):
-        low, high = joint.limits or (0.0, 0.0)
-        joints[joint.name] = JointModel(name, joint, column, min(max(0.0, low), high))
-    for key, given in settings.joints.items():
-        with under("joints", key):
-            if key not in joints:
-                raise setting_error(unknown("movable joint", key, joints))
-            joint = joints[key].joint
-            if key in wheels or joint.mimic:
-                raise setting_error("this joint follows the drive or another joint")
-            if joint.limits and not joint.limits[0] <= given.position <= joint.limits[1]:
-                raise setting_error(f"{given.position:g} is outside its limits, {joint.limits}")
-            if joint.limits and given.velocity:
-                raise setting_error("a constant velocity would pass the joint's limits", "velocity")
-        joints[key] = replace(joints[key], position=given.position, velocity=given.velocity)
-    return joints
+def _with_meters(model: WorldModel, meters: list[MeterModel], used: set[Key]) -> WorldModel:
+    names = [*model.gauges, *(name for meter in meters for name in meter.gauges)]
+    gauges = MappingProxyType({name: column for column, name in enumerate(names)})
+    return replace(model, meters=(*model.meters, *meters), gauges=gauges, used=model.used | used)
 
 
-def _follow_mimics(joints: dict[str, JointModel]) -> None:
-    def resolve(name: str, seen: tuple[str, ...]) -> JointModel:
-        model = joints[name]
-        mimic = model.joint.mimic
-        if mimic is None:
-            return model
-        if mimic.joint not in joints or mimic.joint in seen:
-            cause = f"joint '{name}' mimics '{mimic.joint}', which is fixed, missing or follows it"
-            raise setting_error(cause, "urdf")
-        leader = resolve(mimic.joint, (*seen, mimic.joint))
-        return replace(
-            model,
-            position=leader.position * mimic.multiplier + mimic.offset,
-            velocity=leader.velocity * mimic.multiplier,
-            wheel=leader.wheel,
-            gain=leader.gain * mimic.multiplier,
-        )
+def _with_electrics(model: WorldModel) -> WorldModel:
+    meters: list[MeterModel] = []
+    used: set[Key] = set()
+    for name, entity in model.entities.items():
+        with under("entities", name):
+            electrics = compile_electrics(entity, model)
+        if electrics.gauges:
+            meters.append(electrics)
+            used |= electrics.used
+    return _with_meters(model, meters, used)
 
-    joints.update({name: resolve(name, (name,)) for name in joints})
+
+def _with_gases(model: WorldModel, given: Mapping[str, GasSettings]) -> WorldModel:
+    gases = {}
+    meters: list[MeterModel] = []
+    used: set[Key] = set()
+    knots = model.environment.knots
+    for name in sorted({*given, *OUTDOOR_PPM}):
+        settings = given.get(name, GasSettings())
+        sources = []
+        for index, source in enumerate(settings.sources):
+            with under("gases", name, "sources", index):
+                with under("parent"):
+                    link = model.find(source.parent)
+                switch = model.switch_column(link.entity, source.state)
+            anchor = link.anchor.at(Pose(np.array(source.xyz, float)))
+            freeze(anchor.offset)
+            sources.append(GasSource(anchor, source.flow, switch))
+            if source.state is not None:
+                used.add(("entities", link.entity, "states", source.state))
+        background = Background.from_settings(name, settings)
+        column = None
+        if len(background.ppm.times) > 1:
+            column = len(model.gauges) + len(meters)
+            meters.append(background)
+            knots += background.ppm.times
+        gases[name] = Gas(settings, background, column, tuple(sources))
+    environment = replace(model.environment, knots=knots)
+    model = replace(model, environment=environment, gases=MappingProxyType(gases))
+    return _with_meters(model, meters, used)

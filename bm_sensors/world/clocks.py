@@ -25,33 +25,37 @@ from bm_sensors.world.perception_settings import ClockSettings
 ERROR, CORRECTION, STRATUM = range(3)  # the columns of a clock's state
 
 
-Correction = CorrectClock
-
-
 class Clock:
+    """One entity's clock in one run."""
+
     def __init__(self, settings: ClockSettings, key: RandomKey) -> None:
         self._settings = settings
         self._offset = nanoseconds(settings.offset)
         self._streams = []
         if settings.random_walk or settings.drift_walk_ppm:
-            self._streams.append(Stream(key.child("walk"), 2, _wander(settings)))
+            self._streams.append(Stream(key.child("walk"), 2, _random_walk(settings)))
         if settings.missed_ticks or settings.doubled_ticks:
-            self._streams.append(Stream(key.child("ticks"), 2, _miscount(settings)))
-        self._correction, self._stratum, self._synchronised_until = 0.0, settings.stratum, 0
+            self._streams.append(Stream(key.child("ticks"), 2, _tick_errors(settings)))
+        self._correction = 0.0
+        self._stratum = settings.stratum
+        self._synchronised_until = 0
 
-    def correct(self, correction: Correction, now: int) -> None:
+    def correct(self, correction: CorrectClock, now: int) -> None:
+        """Take a correction, if it comes from a lower stratum than the clock's own."""
         assert self._settings.sync is not None
         if correction.source < self._stratum_at(now):
             self._correction, self._stratum = correction.total, correction.source + 1
             self._synchronised_until = now + nanoseconds(self._settings.sync.timeout)
 
     def states(self, start: int, end: int) -> list[tuple[float, float, int]]:
-        """At both ends of a segment, which lies within one cell of the grid."""
-        cell, first, last = start // GRID, 0.0, 0.0
+        """Return its state at both ends of a segment, which lies within one cell of the grid."""
+        cell = start // GRID
+        first = last = 0.0  # the random error at the cell's start and end
         for stream in self._streams:
             before, after = stream.take(cell, 1)[0].tolist()
             first, last = first + before, last + after
-        steady, rate = self._offset + self._correction, self._settings.drift_ppm / 1e6
+        steady = self._offset + self._correction
+        rate = self._settings.drift_ppm / 1e6
         errors = (
             steady + rate * t + first + (last - first) * (t / GRID - cell) for t in (start, end)
         )
@@ -67,12 +71,12 @@ def _cells(total: float, steps: Floats) -> Floats:
     return np.column_stack((levels[:-1], levels[1:]))
 
 
-def _wander(settings: ClockSettings) -> Draw:
-    dt, total, frequency = GRID / SECOND, 0.0, 0.0
-    white, walk = (
-        settings.random_walk * math.sqrt(dt),
-        settings.drift_walk_ppm / 1e6 * math.sqrt(dt),
-    )
+def _random_walk(settings: ClockSettings) -> Draw:
+    """Return the draw of x, the error that frequency noise adds up to."""
+    dt = GRID / SECOND
+    white = settings.random_walk * math.sqrt(dt)
+    walk = settings.drift_walk_ppm / 1e6 * math.sqrt(dt)
+    total = frequency = 0.0
 
     def draw(generator: np.random.Generator, shape: tuple[int, int]) -> Floats:
         nonlocal total, frequency
@@ -87,8 +91,11 @@ def _wander(settings: ClockSettings) -> Draw:
     return draw
 
 
-def _miscount(settings: ClockSettings) -> Draw:
-    per_cell, total, done = exact(settings.tick_hz) * GRID / SECOND, 0.0, 0
+def _tick_errors(settings: ClockSettings) -> Draw:
+    """Return the draw of the error that missed and doubled ticks add up to."""
+    per_cell = exact(settings.tick_hz) * GRID / SECOND
+    total = 0.0
+    done = 0
     chances = (settings.missed_ticks, settings.doubled_ticks, 0.0)  # the last takes the rest
 
     def draw(generator: np.random.Generator, shape: tuple[int, int]) -> Floats:

@@ -11,7 +11,6 @@ from pydantic import BeforeValidator, Field, model_validator
 from bm_sensors.core.errors import InputError, setting_error, under
 from bm_sensors.core.settings import (
     Name,
-    Number,
     PoseSettings,
     Positive,
     Settings,
@@ -24,10 +23,12 @@ from bm_sensors.formats.urdf.reader import read_urdf
 from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.shapes import Shape
 from bm_sensors.world.drive.settings import DriveSettings
+from bm_sensors.world.joints import JointSettings
 from bm_sensors.world.material import MaterialSettings
 from bm_sensors.world.motion.external_settings import ExternalSettings
-from bm_sensors.world.motion.scripted import ConstantSettings, WaypointsSettings
+from bm_sensors.world.motion.scripted import ConstantSettings
 from bm_sensors.world.motion.trajectory import TrajectorySettings
+from bm_sensors.world.motion.waypoints import WaypointsSettings
 from bm_sensors.world.perception_settings import (
     ClockSettings,
     LightEmitterSettings,
@@ -39,15 +40,6 @@ from bm_sensors.world.physics.settings import DynamicsSettings
 from bm_sensors.world.power.settings import BatterySettings, ComponentSettings, MagnetSettings
 from bm_sensors.world.shape_settings import ShapeSettings
 from bm_sensors.world.walls import Map
-
-
-class JointSettings(Settings):
-    """A joint that no drive turns."""
-
-    position: Number = 0.0
-    """At the start, rad or m."""
-    velocity: Number = 0.0
-    """Constant, for a joint without limits, rad/s or m/s."""
 
 
 class TfSettings(Settings):
@@ -132,7 +124,7 @@ class EntitySettings(Settings):
     light_emitters: dict[Name, LightEmitterSettings] = Field(default={})
     """By name."""
     clock: ClockSettings | None = None
-    """Without one, its sensors are stamped by its parent's clock, or by virtual time."""
+    """Without one, its sensors are stamped by its parent's clock, or by simulated time."""
     battery: BatterySettings | None = None
     """With its loads, for `battery` and `power` sensors."""
     components: dict[Name, ComponentSettings] = Field(default={})
@@ -183,16 +175,16 @@ def describe(name: str, settings: EntitySettings, locator: Locator, base: Path) 
     if settings.sdf is not None:
         with under("sdf"):
             path = locator.resolve(settings.sdf, base)
-            read = read_sdf(
+            description = read_sdf(
                 path, locator, arguments, model=settings.model, without=settings.without
             )
-            if read.links[0].name:
-                return read
-            if any(link.name == name for link in read.links):
+            if description.links[0].name:
+                return description
+            if any(link.name == name for link in description.links):
                 raise setting_error(f"a link is also called '{name}'; rename the entity")
-        links = (replace(read.links[0], name=name), *read.links[1:])
-        joints = tuple(replace(joint, parent=joint.parent or name) for joint in read.joints)
-        return replace(read, links=links, joints=joints)
+        links = (replace(description.links[0], name=name), *description.links[1:])
+        joints = tuple(replace(joint, parent=joint.parent or name) for joint in description.joints)
+        return replace(description, links=links, joints=joints)
     if settings.map is not None:
         with under("map"):
             return settings.map.describe(name, locator, base)

@@ -16,7 +16,7 @@ from bm_sensors.truth.commands import InjectFault
 from bm_sensors.truth.records import FOREVER, QUANTITIES, Fault
 from bm_sensors.world.environment.timeline import EnvironmentSettings
 
-_LONGEST_DELAY = 600.0
+_MAX_DELAY = 600.0
 
 
 class FaultSettings(Settings):
@@ -50,8 +50,8 @@ class FaultSettings(Settings):
         amount = self.amount or [0.0]
         if self.mode == "noisy" and min(amount) < 0:
             raise ValueError("a standard deviation cannot be negative")
-        if self.mode == "delayed" and not (len(amount) == 1 and 0 <= amount[0] <= _LONGEST_DELAY):
-            raise ValueError(f"a delay is one value, from 0 to {_LONGEST_DELAY:g} s")
+        if self.mode == "delayed" and not (len(amount) == 1 and 0 <= amount[0] <= _MAX_DELAY):
+            raise ValueError(f"a delay is one value, from 0 to {_MAX_DELAY:g} s")
         return self
 
     def command(self) -> InjectFault:
@@ -62,13 +62,16 @@ class FaultSettings(Settings):
 
 @dataclass(frozen=True)
 class FaultPlan:
-    """`channels` gives, by sensor, the number of axes of each channel."""
+    """A scenario's scripted faults, and what an injected one is checked against.
+
+    `channels` gives, by sensor, the number of axes of each channel.
+    """
 
     channels: Mapping[str, Mapping[str, int]]
     script: Sequence[FaultSettings] = ()
 
     def resolve(self, entry: InjectFault, start: int) -> list[Fault]:
-        """One fault for the sensor and one for each quantity of the environment."""
+        """Check an entry, and return a fault for its sensor and one for each quantity."""
         end = FOREVER if entry.duration is None else start + nanoseconds(entry.duration)
         with under("environment"):
             validate(EnvironmentSettings, dict(entry.environment))
@@ -80,9 +83,9 @@ class FaultPlan:
         channel, amount = "", entry.amount
         if entry.mode in ("biased", "noisy"):
             axes = self.channels[entry.sensor]
-            channel = entry.channel or (next(iter(axes)) if len(axes) == 1 else "")
-            if not channel:
+            if not entry.channel and len(axes) != 1:
                 raise setting_error("say which channel: " + ", ".join(axes))
+            channel = entry.channel or next(iter(axes))
             if channel not in axes:
                 raise setting_error(unknown("channel", channel, axes), "channel")
             if len(amount) not in (1, axes[channel]):
@@ -90,6 +93,7 @@ class FaultPlan:
         return [*faults, Fault(entry.sensor, entry.mode, channel, amount, start, end)]
 
     def scripted(self) -> list[Fault]:
+        """Return the faults of the script, in the order of their starts."""
         faults = []
         for index, entry in enumerate(self.script):
             with under("faults", index):
@@ -97,41 +101,49 @@ class FaultPlan:
         return sorted(faults, key=lambda fault: fault.start)
 
 
-class FaultBoard:
-    """A fault replaces an earlier one of the same sensor, mode and channel."""
+class FaultSchedule:
+    """The faults of one run. Each replaces an earlier one of its sensor, mode and channel."""
 
     def __init__(self, plan: FaultPlan) -> None:
-        self._plan, self._waiting = plan, plan.scripted()
+        self._plan = plan
+        self._waiting = plan.scripted()
         self.current: tuple[Fault, ...] = ()  # those that touch the step
 
     def inject(self, entry: InjectFault, now: int) -> None:
-        """The sample at `now` has been taken, so it begins one nanosecond later."""
+        """Begin a fault one nanosecond after `now`, as the sample at `now` has been taken."""
         self._waiting += self._plan.resolve(entry, now + 1)
         self._waiting.sort(key=lambda fault: fault.start)
 
     def begin_step(self, start: int, end: int) -> None:
+        """Set `current` to the faults that touch this step."""
         if not (self.current or self._waiting):
             return
         current = [f for f in self.current if f.end > start and f.mode != "none"]
         while self._waiting and self._waiting[0].start <= end:
             new = self._waiting.pop(0)
-            current = [
-                old._replace(end=min(old.end, new.start))
-                if old[:3] == new[:3] or (new.mode == "none" and old.sensor == new.sensor)
-                else old
-                for old in current
-            ]
+            for index, old in enumerate(current):
+                if _replaces(new, old):
+                    current[index] = old._replace(end=min(old.end, new.start))
             current.append(new)
         self.current = tuple(current)
 
-    def next_knot(self, after: int) -> int | None:
-        """A sample at a knot sees what held before it, so a change comes one nanosecond early."""
+    def next_knot(self, after: int) -> int:
+        """Return the time of the next sudden change of weather.
+
+        A sample at a knot sees what held before it, so a change comes one nanosecond early.
+        """
         times = (t - 1 for f in self.current if f.mode == "weather" for t in (f.start, f.end))
-        return min((time for time in times if time > after), default=None)
+        return min((time for time in times if time > after), default=FOREVER)
 
     def weather(self, start: int, values: Floats) -> Floats:
-        """`values` (2, quantities), changed as they are in the segment from `start`."""
+        """Overwrite `values` (2, quantities) as they are in the segment from `start`."""
         for fault in self.current:
             if fault.mode == "weather" and fault.start - 1 <= start < fault.end - 1:
                 values[:, QUANTITIES.index(fault.channel)] = fault.amount[0]
         return values
+
+
+def _replaces(new: Fault, old: Fault) -> bool:
+    if new.sensor != old.sensor:
+        return False
+    return new.mode == "none" or (new.mode, new.channel) == (old.mode, old.channel)

@@ -13,31 +13,34 @@ from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Sphere
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
-_THINNEST = 1e-4  # metres
+_MIN_THICKNESS = 1e-4  # metres
 
 
 class Mass(NamedTuple):
-    """`tensor` is about `centre`."""
+    """A mass in kg, its centre, and its inertia tensor about that centre."""
 
     mass: float
     centre: Floats
     tensor: Floats
 
     def seen_from(self, pose: Pose) -> Mass:
+        """Return it in another frame, in which its own frame has this pose."""
         R = pose.rotation
         return Mass(self.mass, pose.apply(self.centre), R @ self.tensor @ R.T)
 
     def scaled_to(self, mass: float) -> Mass:
+        """Return the same distribution with another total mass."""
         return Mass(mass, self.centre, self.tensor * (mass / self.mass if self.mass else 0))
 
     def about(self, point: Floats) -> Floats:
-        """The tensor about another point, by the parallel-axis theorem."""
+        """Return the tensor about another point, by the parallel-axis theorem."""
         arm = self.centre - point
         tensor: Floats = self.tensor + self.mass * (arm @ arm * np.eye(3) - np.outer(arm, arm))
         return tensor
 
 
 def total(parts: Iterable[Mass]) -> Mass:
+    """Return the sum of masses that are given in one frame."""
     parts = list(parts)
     mass = sum(part.mass for part in parts)
     centre = sum((part.mass * part.centre for part in parts), np.zeros(3)) / (mass or 1)
@@ -45,37 +48,37 @@ def total(parts: Iterable[Mass]) -> Mass:
 
 
 def body_masses(model: WorldModel, links: Iterable[PlacedLink]) -> dict[int, Mass]:
-    """By body, in its frame, the mass of those `links` that it carries."""
+    """Return, by body and in its frame, the mass of those `links` that it carries."""
     parts: dict[int, list[Mass]] = {}
     for link in links:
-        if mass := link_mass(model, link):
+        mass = link_mass(model, link)
+        if mass:
             own = _distribution(link.link).scaled_to(mass)
             parts.setdefault(link.anchor.body, []).append(own.seen_from(link.anchor.offset))
     return {body: total(each) for body, each in parts.items()}
 
 
 def link_mass(model: WorldModel, link: PlacedLink) -> float:
-    """An entity's `mass` scales its links' masses. Where they have none, it is the root's."""
+    """Return a link's mass. An entity's `mass` scales its links', or else is its root's."""
     entity = model.entities[link.entity]
     stated = sum(each.link.mass for each in entity.links.values())
     if stated:
         return link.link.mass * (entity.settings.mass or stated) / stated
-    default = 1.0 if entity.dynamics and entity.dynamics.start else 0.0
-    return (entity.settings.mass or default) if link is entity.root else 0.0
+    if link is not entity.root:
+        return 0.0
+    is_free_body = entity.dynamics and entity.dynamics.start
+    return entity.settings.mass or (1.0 if is_free_body else 0.0)
 
 
 def payload(model: WorldModel, carrier: Entity) -> list[PlacedLink]:
-    """The links of the entities that ride on this one.
-
-    A drive or a free body takes only its starting place from its parent, so it is no payload.
-    """
+    """Return the links of the entities whose weight rests on `carrier`."""
 
     def rides(link: PlacedLink) -> bool:
         for above in link.ancestry():
             entity = model.entities[above.entity]
             if entity is carrier:
                 return True
-            if entity.root.moves and (entity.drive or entity.dynamics):
+            if entity.self_supporting:
                 break
         return False
 
@@ -83,7 +86,7 @@ def payload(model: WorldModel, carrier: Entity) -> list[PlacedLink]:
 
 
 def _distribution(link: Link) -> Mass:
-    """As its file says, or else of uniform density. Only its proportions matter."""
+    """Return a link's mass distribution, from its file or else at uniform density."""
     if link.inertia and link.mass and link.inertia.tensor.any():
         return Mass(link.mass, link.inertia.centre, link.inertia.tensor)
     shapes = link.collisions or link.visuals
@@ -92,7 +95,7 @@ def _distribution(link: Link) -> Mass:
 
 
 def _solid(geometry: Geometry) -> Mass:
-    """At a density of 1."""
+    """Return the mass of a geometry at a density of 1."""
     match geometry:
         case Box((x, y, z)):
             volume, spreads = x * y * z, (x * x / 12, y * y / 12, z * z / 12)
@@ -115,8 +118,8 @@ def _hull(points: Floats) -> tuple[Floats, Ints]:
     from scipy.spatial import ConvexHull
 
     _, spreads, axes = np.linalg.svd(points - points.mean(0), full_matrices=False)
-    if spreads[-1] < _THINNEST:
-        half = axes[-1] * _THINNEST / 2
+    if spreads[-1] < _MIN_THICKNESS:
+        half = axes[-1] * _MIN_THICKNESS / 2
         points = np.vstack((points - half, points + half))
     hull = ConvexHull(points, qhull_options="QJ")
     a, b, c = points[hull.simplices].swapaxes(0, 1)

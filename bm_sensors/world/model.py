@@ -6,52 +6,54 @@ furnished house costs nothing per step, and a robot costs its base and its movin
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import Any, TypeVar
 
-from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import Key, Problem, setting_error, unknown
 from bm_sensors.core.frames import Pose
 from bm_sensors.formats.description import Robot
 from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.shapes import Shape
-from bm_sensors.truth.records import Anchor, Segment
+from bm_sensors.truth.records import Anchor
 from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.environment.atmosphere import Atmosphere
+from bm_sensors.world.environment.gases import Gas
 from bm_sensors.world.environment.timeline import Environment
-from bm_sensors.world.joint_model import JointModel
+from bm_sensors.world.joints import JointModel
+from bm_sensors.world.meters import MeterModel
+from bm_sensors.world.motion.base import Chassis, MotionModel, MovingEntity
 from bm_sensors.world.motion.external import ExternalModel
-from bm_sensors.world.motion.scripted import ScriptedMotion
 from bm_sensors.world.perception_settings import ClockSettings
 from bm_sensors.world.physics.model import DynamicsModel
 from bm_sensors.world.switches import Timelines
 
-if TYPE_CHECKING:
-    from bm_sensors.world.environment.gases import Gas
+M = TypeVar("M", bound=MotionModel)
+T = TypeVar("T")
 
-BodyMover = ScriptedMotion | DriveModel | DynamicsModel | ExternalModel | JointModel
+_GREY = (0.7, 0.7, 0.7)
 
 
 @dataclass(frozen=True, eq=False)
 class PlacedLink:
-    """`origin` is its pose in `parent`, or in the world, at the start; `moves` if that changes."""
+    """A link of an entity, with its place in the world."""
 
     entity: str
     link: Link
     anchor: Anchor
     parent: PlacedLink | None
-    origin: Pose
-    moves: bool
+    origin: Pose  # its initial pose in `parent`, or in the world
+    moves: bool  # relative to `parent`
 
     @property
     def path(self) -> str:
+        """Its full name, `ENTITY/LINK`."""
         return f"{self.entity}/{self.link.name}"
 
     def ancestry(self) -> Iterator[PlacedLink]:
-        """Itself, its parent, and so on."""
+        """Yield this link, its parent, and so on up to the world."""
         link: PlacedLink | None = self
         while link is not None:
             yield link
@@ -60,106 +62,163 @@ class PlacedLink:
 
 @dataclass(frozen=True)
 class Body:
-    """Moved by `source` relative to `mount`, whose own body comes earlier in the list."""
+    """A rigid body, which moves relative to `mount`. The mount's own body has a lower number."""
 
     name: str
+    entity: str
     mount: Anchor
-    source: BodyMover
+    joint: JointModel | None  # that moves it; None for a root link, which its entity's motion moves
 
 
 @dataclass(frozen=True)
 class Entity:
+    """A compiled entity."""
+
     name: str
     settings: EntitySettings
     links: Mapping[str, PlacedLink]  # the root first
     joints: Mapping[str, JointModel]
-    drive: DriveModel | None
-    robot: Robot | None = None  # its description, if that names its frames
-    dynamics: DynamicsModel | None = None
-    external: ExternalModel | None = None
+    motion: MotionModel | None
+    chassis: Chassis | None  # if it travels on the ground
+    robot: Robot | None  # its description, if that names its frames
 
     @property
     def root(self) -> PlacedLink:
+        """Its root link."""
         return next(iter(self.links.values()))
+
+    @property
+    def drive(self) -> DriveModel | None:
+        """Its motion, if that is a drive."""
+        return self._motion_if(DriveModel)
+
+    @property
+    def dynamics(self) -> DynamicsModel | None:
+        """Its motion, if that is dynamics."""
+        return self._motion_if(DynamicsModel)
+
+    @property
+    def external(self) -> ExternalModel | None:
+        """Its motion, if that comes from outside."""
+        return self._motion_if(ExternalModel)
+
+    @property
+    def self_supporting(self) -> bool:
+        """Whether it takes only its starting place from its parent, and puts no load on it."""
+        return self.root.moves and bool(self.chassis or self.dynamics)
+
+    def _motion_if(self, kind: type[M]) -> M | None:
+        return self.motion if isinstance(self.motion, kind) else None
 
 
 @dataclass(frozen=True)
 class ClockModel:
+    """An entity's own clock."""
+
     entity: str
     settings: ClockSettings
     column: int  # in Truth's clock states
 
 
-class Efforts(NamedTuple):
-    """What motors exert throughout a segment, where the motion does not show it."""
-
-    stalls: Mapping[str, float]  # by drive, its push against obstacles
-    thrusts: Mapping[str, Floats]  # by free body, along its own axes
-    joints: Mapping[int, float]  # by column, of the joints that dynamics moves
-
-
-class Meter(Protocol):
-    """Steps some of Truth's gauges: scalar states such as a battery's charge."""
-
-    def advance(self, segment: Segment, efforts: Efforts) -> Floats:
-        """Its gauges at both ends of a segment that has none yet: (2, gauges)."""
-
-
-@dataclass
+@dataclass(frozen=True, eq=False)
 class WorldModel:
+    """The immutable description of a world, which any number of `World`s can share."""
+
     environment: Environment
-    entities: dict[str, Entity] = field(default_factory=dict)
-    bodies: list[Body] = field(default_factory=list)
-    joints: list[JointModel] = field(default_factory=list)
-    clocks: dict[str, ClockModel] = field(default_factory=dict)
-    switches: Timelines = field(default_factory=dict)
-    gauges: dict[str, int] = field(default_factory=dict)  # their columns, by name
-    meters: list[Callable[[], Meter]] = field(default_factory=list)
-    atmosphere: Atmosphere = field(default_factory=lambda: Atmosphere(0.0))
-    gases: dict[str, Gas] = field(default_factory=dict)
-    used: set[Key] = field(default_factory=set)  # settings that meters read, if no sensor does
-    files: list[Path] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
+    atmosphere: Atmosphere
+    entities: Mapping[str, Entity]  # parents first
+    bodies: tuple[Body, ...]
+    joints: tuple[JointModel, ...]
+    clocks: Mapping[str, ClockModel]
+    switches: Timelines
+    meters: tuple[MeterModel, ...]
+    gauges: Mapping[str, int]  # their columns in Truth, by name
+    gases: Mapping[str, Gas]
+    used: frozenset[Key]  # settings that the world itself reads, even if no sensor does
+    files: tuple[Path, ...]
+    warnings: tuple[Problem, ...]
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def add_meter(self, gauges: Sequence[str], start: Callable[[], Meter]) -> None:
-        """`start` makes the meter afresh, at the start and after a reset."""
-        self.gauges |= {name: column for column, name in enumerate(gauges, len(self.gauges))}
-        self.meters.append(start)
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Return `build()`, which is called only the first time that `key` is asked for.
 
-    def switch_column(self, entity: str, state: str | None) -> int | None:
-        """Among Truth's switches, the one that a `state` key names."""
-        if state is None:
-            return None
-        if state not in (states := self.entities[entity].settings.states):
-            raise setting_error(f"on '{entity}', " + unknown("state", state, states), "state")
-        self.used.add(("entities", entity, "states", state))
-        return list(self.switches).index(f"{entity}/{state}")
+        This is for costly structures that follow from the model alone, such as collision shapes.
+        All runs share the result, so it must hold no state of any.
+        """
+        if key not in self._derived:
+            self._derived[key] = build()
+        result: T = self._derived[key]
+        return result
 
     def links(self) -> list[PlacedLink]:
+        """Return the links of all entities."""
         return [link for entity in self.entities.values() for link in entity.links.values()]
 
     def drives(self) -> list[DriveModel]:
-        return [entity.drive for entity in self.entities.values() if entity.drive]
+        """Return the models of all drives."""
+        return [entity.model for entity in self.moved_by(DriveModel)]
 
-    def color(self, link: PlacedLink, shape: Shape) -> Sequence[float]:
-        return self.entities[link.entity].settings.material.color or shape.color or (0.7, 0.7, 0.7)
+    def moved_by(self, kind: type[M]) -> list[MovingEntity[M]]:
+        """Return the entities whose motion is of one kind."""
+        return [
+            MovingEntity(name, entity.root.anchor.body, entity.motion)
+            for name, entity in self.entities.items()
+            if isinstance(entity.motion, kind)
+        ]
 
-    def clock_of(self, link: PlacedLink) -> ClockModel | None:
-        return next(
-            (self.clocks[up.entity] for up in link.ancestry() if up.entity in self.clocks), None
+    def chassis_of(self, link: PlacedLink) -> Chassis | None:
+        """Return the chassis that carries a link, if any does."""
+        for above in link.ancestry():
+            chassis = self.entities[above.entity].chassis
+            if chassis:
+                return chassis
+        return None
+
+    def watched_entities(self, sensed: Collection[str]) -> frozenset[str]:
+        """Return the entities whose contacts are found: the `sensed`, and all on a chassis."""
+        return frozenset(
+            name
+            for name, entity in self.entities.items()
+            if name in sensed or self.chassis_of(entity.root)
         )
 
+    def switch_column(self, entity: str, state: str | None) -> int | None:
+        """Return the column among Truth's switches of the state that a `state` key names."""
+        if state is None:
+            return None
+        states = self.entities[entity].settings.states
+        if state not in states:
+            raise setting_error(f"on '{entity}', " + unknown("state", state, states), "state")
+        return list(self.switches).index(f"{entity}/{state}")
+
+    def color(self, link: PlacedLink, shape: Shape) -> Sequence[float]:
+        """Return a shape's colour in sRGB: its entity's, or its file's, or grey."""
+        return self.entities[link.entity].settings.material.color or shape.color or _GREY
+
+    def clock_of(self, link: PlacedLink) -> ClockModel | None:
+        """Return the clock that stamps the sensors on a link: the nearest one above it."""
+        for above in link.ancestry():
+            if above.entity in self.clocks:
+                return self.clocks[above.entity]
+        return None
+
     def link_of(self, entity: Entity, link: str | None) -> PlacedLink:
+        """Return an entity's link of this name, or its root for None."""
         return entity.root if link is None else self.find(f"{entity.name}/{link}")
 
     def find(self, path: str) -> PlacedLink:
-        """The link that `ENTITY` or `ENTITY/LINK` names."""
-        name, slash, link = path.partition("/")
-        if name not in self.entities:
-            raise setting_error(unknown("entity", name, self.entities))
-        entity = self.entities[name]
-        if not slash:
-            return entity.root
-        if link not in entity.links:
-            raise setting_error(f"in '{name}', " + unknown("link", link, entity.links))
-        return entity.links[link]
+        """Return the link that `ENTITY` or `ENTITY/LINK` names."""
+        return find_link(self.entities, path)
+
+
+def find_link(entities: Mapping[str, Entity], path: str) -> PlacedLink:
+    """Return the link that `ENTITY` or `ENTITY/LINK` names, or raise `InputError`."""
+    name, slash, link = path.partition("/")
+    if name not in entities:
+        raise setting_error(unknown("entity", name, entities))
+    entity = entities[name]
+    if not slash:
+        return entity.root
+    if link not in entity.links:
+        raise setting_error(f"in '{name}', " + unknown("link", link, entity.links))
+    return entity.links[link]

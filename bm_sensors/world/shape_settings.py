@@ -57,6 +57,7 @@ class PrimitiveSettings(Settings):
         return self
 
     def primitive(self) -> Box | Sphere | Cylinder:
+        """Return the geometry that it describes."""
         if self.box is not None:
             x, y, z = self.box
             return Box((x, y, z))
@@ -94,7 +95,7 @@ class ShapeSettings(PrimitiveSettings):
         return self
 
     def read(self, locator: Locator, base: Path) -> tuple[Geometry, tuple[Path, ...]]:
-        """The geometry, and the files that it came from."""
+        """Return the geometry, and the files that it came from."""
         if self.heightmap is not None and self.size is not None:
             with under("heightmap"):
                 path = locator.resolve(self.heightmap, base)

@@ -9,23 +9,17 @@ import numpy as np
 from bm_sensors.core.arrays import Bools
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.time import nanoseconds
-from bm_sensors.world.entity import EntitySettings
+from bm_sensors.truth.commands import SetSwitch
 
-Timelines = Mapping[str, list[tuple[float, bool]]]
-
-
-def switch_timelines(entities: Mapping[str, EntitySettings]) -> Timelines:
-    """By `ENTITY/STATE` and `ENTITY/EMITTER/CODING`."""
-    timelines: dict[str, list[tuple[float, bool]]] = {}
-    for name, entity in entities.items():
-        timelines |= {f"{name}/{state}": changes for state, changes in entity.states.items()}
-        for lamp, emitter in entity.light_emitters.items():
-            timelines |= {f"{name}/{lamp}/{c}": changes for c, changes in emitter.codings.items()}
-    return dict(sorted(timelines.items()))
+# The changes (seconds, on) of each switch, by `ENTITY/STATE` or `ENTITY/EMITTER/CODING`.
+Timelines = Mapping[str, tuple[tuple[float, bool], ...]]
 
 
 class Switchboard:
-    """A switch is off until its first change. The latest change holds, scripted or commanded."""
+    """The switches of one run.
+
+    A switch is off until its first change. The latest change holds, scripted or commanded.
+    """
 
     def __init__(self, timelines: Timelines) -> None:
         self._columns = {name: column for column, name in enumerate(timelines)}
@@ -40,17 +34,20 @@ class Switchboard:
         self._changes = sorted(changes, reverse=True)
         self.at(0)
 
-    def check(self, holder: str, name: str) -> None:
+    def check(self, command: SetSwitch) -> None:
+        """Raise `ValueError` if a command names no switch."""
+        holder, name = command.holder, command.name
         if f"{holder}/{name}" not in self._columns:
             paths = (path.rpartition("/") for path in self._columns)
             names = [tail for head, _, tail in paths if head == holder]
             raise ValueError(f"on '{holder}', " + unknown("switch", name, names))
 
-    def set(self, holder: str, name: str, on: bool) -> None:
-        self._change(self._columns[f"{holder}/{name}"], on)
+    def apply(self, command: SetSwitch) -> None:
+        """Set a switch as a checked command says."""
+        self._change(self._columns[f"{command.holder}/{command.name}"], command.on)
 
     def at(self, time: int) -> Bools:
-        """The states from `time` on. Times must not fall."""
+        """Return the states from `time` on. Times must not fall from one call to the next."""
         while self._changes and self._changes[-1][0] <= time:
             self._change(*self._changes.pop()[1:])
         return self._states

@@ -38,6 +38,7 @@ class MapSettings(Settings):
     """Add a floor under the whole map, with its top at z = 0."""
 
     def describe(self, name: str, locator: Locator, base: Path) -> Description:
+        """Read the map, and return its walls as one link called `name`."""
         path = locator.resolve(self.file, base)
         grid = read_occupancy(path)
         x, y, yaw = grid.origin
@@ -93,7 +94,7 @@ def _blocks(solid: Bools, path: Path) -> Ints:
 
 
 def _raised(blocks: Ints, resolution: float, height: float) -> Mesh:
-    """A closed box on each block."""
+    """Return a mesh with a closed box on each block."""
     cube = triangulate(Box((1.0, 1.0, 1.0)))
     far = cube.vertices > 0
     vertices = np.empty((len(blocks), 8, 3))

@@ -15,12 +15,15 @@ from bm_sensors.geometry.primitives import FACET_ERROR
 from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Mesh, Plane, Sphere
 from bm_sensors.world.contacts.tiles import Tile, posed_bounds, whole
 
-_ENDLESS = 1e12  # metres
+_UNBOUNDED = 1e12  # metres
 
 
 @dataclass(frozen=True, eq=False)
 class Gap:
-    """`distance` is negative for an overlap. `normal` points from the other shape to this one."""
+    """How two shapes lie to one another.
+
+    `distance` is negative for an overlap. `normal` points from the other shape to this one.
+    """
 
     distance: float
     point: Floats
@@ -45,29 +48,31 @@ class Collider:
 
     @cached_property
     def mesh(self) -> Mesh:
+        """The triangles of its tile."""
         return self.tile.cut()
 
     def bounds_at(self, pose: Pose) -> Floats:
-        """A box (2, 3) that holds it in that pose."""
+        """Return an axis-aligned box (2, 3) that holds it in that pose."""
         return posed_bounds(pose, self.tile.bounds)
 
-    def least_gap(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
-        """A cheap lower bound: from the smaller shape's bounding sphere to the other's box."""
+    def gap_bound(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
+        """Return a cheap lower bound, from the smaller one's sphere to the other's box."""
         if isinstance(other, HalfSpace):
-            return other.least_gap(other_pose, self, pose)
+            return other.gap_bound(other_pose, self, pose)
         if other.radius < self.radius / 4:
-            return other.least_gap(other_pose, self, pose)
+            return other.gap_bound(other_pose, self, pose)
         centre = other_pose.rotation.T @ (pose.position - other_pose.position)
         outside = centre - np.clip(centre, other._low, other._high)
         return float(np.sqrt(outside @ outside)) - self.radius
 
     def overlaps(self, pose: Pose, other: Collider, other_pose: Pose) -> bool:
+        """Return whether the two shapes intersect."""
         if isinstance(other, HalfSpace):
             return other.overlaps(other_pose, self, pose)
         return bool(_fcl().collide(_placed(self._solid, pose), _placed(other._solid, other_pose)))
 
     def may_overlap(self, poses: Pose, other: Collider, other_poses: Pose) -> Bools:
-        """For many poses at once: whether its box is not wholly beyond a face of the other's."""
+        """Return, for many poses at once, whether the two bounding boxes may intersect."""
         X_OS = other_poses.inverse() @ poses
         centre = X_OS.apply((self._low + self._high) / 2)
         reach = np.abs(X_OS.rotation) @ (self._high - self._low) / 2 + FACET_ERROR
@@ -77,6 +82,7 @@ class Collider:
         return np.asarray(((centre - reach <= other._high) & (centre + reach >= other._low)).all(1))
 
     def gap(self, pose: Pose, other: Collider, other_pose: Pose) -> Gap:
+        """Return the distance between the two shapes, or the depth of their overlap."""
         if isinstance(other, HalfSpace):
             return other.gap_of(self, pose, other_pose)
         fcl = _fcl()
@@ -103,7 +109,7 @@ class Collider:
         return Gap(distance, theirs, away / max(float(np.linalg.norm(away)), 1e-300))
 
     def _box_overlap(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
-        """The least shift along one of its own axes that parts the two bounding boxes."""
+        """Return the least shift along one of its own axes that parts the bounding boxes."""
         X_SO = pose.inverse() @ other_pose
         centre = X_SO.apply((other._low + other._high) / 2)
         reach = np.abs(X_SO.rotation) @ (other._high - other._low) / 2
@@ -144,11 +150,11 @@ class HalfSpace(Collider):
 
     def bounds_at(self, pose: Pose) -> Floats:
         normal, point = pose.rotation @ self.normal, pose.apply(self.mesh.vertices[0])
-        low = np.where(normal < -1 + 1e-15, point, -_ENDLESS)
-        high = np.where(normal > 1 - 1e-15, point, _ENDLESS)
+        low = np.where(normal < -1 + 1e-15, point, -_UNBOUNDED)
+        high = np.where(normal > 1 - 1e-15, point, _UNBOUNDED)
         return np.array((low, high))
 
-    def least_gap(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
+    def gap_bound(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
         if isinstance(other, HalfSpace):
             return np.inf
         away = other_pose.position - pose.apply(self.mesh.vertices[0])
@@ -162,7 +168,7 @@ class HalfSpace(Collider):
         return Gap(theirs.distance, theirs.point, -theirs.normal)
 
     def gap_of(self, shape: Collider, X_WS: Pose, X_WP: Pose) -> Gap:
-        """The gap as `shape` has it, given the shape's pose and the plane's."""
+        """Return the gap from `shape` to this plane, given the poses of both."""
         normal = X_WP.rotation @ self.normal
         nearest: Floats
         if isinstance(shape.geometry, Sphere):
@@ -176,7 +182,7 @@ class HalfSpace(Collider):
 
 
 def normal_of(plane: Plane) -> Floats:
-    """The unit normal of a plane's face."""
+    """Return the unit normal of a plane's face."""
     a, b, c = plane.vertices[plane.triangles[0]]
     normal = np.cross(b - a, c - a)
     unit: Floats = normal / np.linalg.norm(normal)

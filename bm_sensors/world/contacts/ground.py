@@ -14,7 +14,7 @@ from bm_sensors.geometry.shapes import Plane
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.contacts.collision import normal_of
 from bm_sensors.world.contacts.tiles import Tile, posed_bounds, tiles_of
-from bm_sensors.world.model import PlacedLink
+from bm_sensors.world.model import PlacedLink, WorldModel
 
 _UPRIGHT = 0.02  # a normal with less z than this is a wall's
 _REGION = 4.0  # metres beyond a patch within which the next patches are sought
@@ -22,18 +22,21 @@ _KEPT_TILES = 512
 
 
 def upward(corners: Floats) -> Floats:
-    """The z of each unit normal of triangles (n, 3, 3), or 0 where one has no area."""
+    """Return the z of each unit normal of triangles (n, 3, 3), or 0 where one has no area."""
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     share: Floats = normals[:, 2] / np.maximum(np.linalg.norm(normals, axis=1), 1e-300)
     return share
 
 
 class Triangles(NamedTuple):
+    """Triangles with their bounds as seen from above."""
+
     corners: Floats  # (n, 3, 3), in the world
     low: Floats  # (2, n): the least x and y of each
     high: Floats
 
     def within(self, centre: complex, reach: float) -> Triangles:
+        """Return those that come within `reach` of `centre` along both x and y."""
         x, y, low, high = centre.real, centre.imag, self.low, self.high
         near = (low[0] <= x + reach) & (high[0] >= x - reach)
         kept = np.flatnonzero(near & (low[1] <= y + reach) & (high[1] >= y - reach))
@@ -43,14 +46,16 @@ class Triangles(NamedTuple):
 class Surfaces:
     """The fixed collision surfaces that are not upright, whichever way they are wound.
 
-    `planes` holds a point and the normal of each endless one that faces up.
+    `planes` holds a point and the normal of each unbounded plane that faces up.
     """
 
     def __init__(self, links: Iterable[PlacedLink]) -> None:
         self.planes: list[tuple[Floats, Floats]] = []
         self._tiles: list[tuple[Pose, Tile]] = []
         for link in links:
-            for shape in link.link.collisions if link.anchor.body == STATIC else ():
+            if link.anchor.body != STATIC:
+                continue
+            for shape in link.link.collisions:
                 pose, geometry = link.anchor.offset @ shape.pose, shape.geometry
                 if not isinstance(geometry, Plane):
                     self._tiles += [(pose, tile) for tile in tiles_of(geometry)]
@@ -62,7 +67,7 @@ class Surfaces:
         self._level_corners = lru_cache(maxsize=_KEPT_TILES)(self._cut)
 
     def within(self, centre: complex, reach: float) -> Triangles:
-        """The triangles that come within `reach` of `centre` along both x and y."""
+        """Return the triangles that come within `reach` of `centre` along both x and y."""
         place = np.array((centre.real, centre.imag))
         near = (self._boxes[:, 0] <= place + reach) & (self._boxes[:, 1] >= place - reach)
         parts = map(self._level_corners, np.flatnonzero(near.all(1)).tolist())
@@ -79,13 +84,13 @@ class Surfaces:
         return level
 
 
-@lru_cache(maxsize=1)  # all drives share it, across resets too
-def fixed_surfaces(links: tuple[PlacedLink, ...]) -> Surfaces:
-    return Surfaces(links)
+def fixed_surfaces(model: WorldModel) -> Surfaces:
+    """Return a world's fixed surfaces, which all drives and all runs share."""
+    return model.derived(Surfaces, lambda: Surfaces(model.links()))
 
 
 class Ground:
-    """One drive's view of the surfaces, in the level frame `X_WG`. It keeps the patch around it."""
+    """Answers height queries in the level frame `X_WG`, from a cached patch of the surfaces."""
 
     def __init__(self, surfaces: Surfaces, X_WG: Pose) -> None:
         self._all = surfaces
@@ -95,22 +100,23 @@ class Ground:
         self._facing = complex(*X_WG.rotation[:2, 0])
         self._centre = self._region_centre = 0j
         self._reach = self._region_reach = -1.0
-        self._endless = np.empty((4, 0, 3))
+        self._unbounded = np.empty((4, 0, 3))
         for point, normal in surfaces.planes:
             point, normal = self._X_GW.apply(point), self._X_GW.rotation @ normal
             self.add_plane(float(point @ normal / normal[2]), -complex(*normal[:2] / normal[2]))
 
     def add_plane(self, height: float, gradient: complex) -> None:
-        """A surface without end, through `height` at the frame's origin."""
+        """Add an unbounded plane, which passes through `height` at the frame's origin."""
         plane = np.zeros((4, 1, 3))
         plane[3] = gradient.real, gradient.imag, height
-        self._endless = np.concatenate((self._endless, plane), axis=1)
+        self._unbounded = np.concatenate((self._unbounded, plane), axis=1)
         self._reach = -1.0
 
     def under(self, centre: complex, offsets: Array, reach: float) -> tuple[Floats, Array]:
-        """Each nearby surface's heights (surfaces, offsets), −inf where it is not, and gradient.
+        """Return the nearby surfaces' heights (surfaces, offsets) and their gradients.
 
-        `offsets` are complex, and within `reach` of `centre`.
+        `offsets` are complex, and within `reach` of `centre`. A height is −inf where the surface
+        does not extend.
         """
         if abs(centre - self._centre) + reach > self._reach:
             self._gather(centre, 2 * reach)
@@ -133,8 +139,8 @@ class Ground:
         weights = np.stack((normals.real, normals.imag, -(normals.conj() * first).real), axis=-1)
         height = weights[1] * (z[1] - z[0])[:, None] + weights[2] * (z[2] - z[0])[:, None]
         height[:, 2] += z[0]
-        endless = self._endless.copy()
-        endless[3, :, 2] += endless[3, :, :2] @ (centre.real, centre.imag)
-        planes = np.concatenate((np.concatenate((weights, height[None])), endless), axis=1)
+        unbounded = self._unbounded.copy()
+        unbounded[3, :, 2] += unbounded[3, :, :2] @ (centre.real, centre.imag)
+        planes = np.concatenate((np.concatenate((weights, height[None])), unbounded), axis=1)
         self._planes = planes.reshape(-1, 3)
         self._gradients = planes[3, :, 0] + 1j * planes[3, :, 1]

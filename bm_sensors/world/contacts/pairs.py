@@ -8,7 +8,7 @@ neighbours, not the square of the number of shapes.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -20,29 +20,30 @@ from bm_sensors.world.model import PlacedLink
 _MARGIN = 1.0  # metres
 
 
-class Neighbours:
-    """`own` holds shapes of drives and of `sensed` entities. `rows` has each drive's pairs.
+class BroadPhase:
+    """The pairs of shapes to watch: `own[i]` and `other[i]` are at least `bounds[i]` apart.
 
-    `wanted` says, of the indices of two shapes, whether to list them at all.
+    `own` holds shapes on a chassis and shapes of `sensed` entities. `rows` has the pairs of each
+    chassis. `wanted` says, given the indices of two shapes, whether to list them at all.
     """
 
     def __init__(
         self,
-        shapes: list[ContactShape],
+        shapes: Sequence[ContactShape],
         sensed: Collection[str],
         wanted: Callable[[Ints, Ints], Bools] | None = None,
     ) -> None:
         self._wanted = wanted
         groups: dict[PlacedLink, list[int]] = defaultdict(list)
         for index, shape in enumerate(shapes):
-            if shape.drive or shape.link.entity in sensed:
+            if shape.chassis or shape.link.entity in sensed:
                 groups[shape.top].append(index)
-        self._groups = [(shapes[group[0]].drive, np.array(group)) for group in groups.values()]
+        self._groups = [(shapes[group[0]].chassis, np.array(group)) for group in groups.values()]
         tops = {top: number for number, top in enumerate({shape.top: 0 for shape in shapes})}
         self._tops = np.array([tops[shape.top] for shape in shapes])
         self._slopes = np.array([shape.slope for shape in shapes])
         self._fixed = np.array([shape.anchor.body == STATIC for shape in shapes], bool)
-        self._driven = np.array([shape.drive is not None for shape in shapes], bool)
+        self._on_chassis = np.array([shape.chassis is not None for shape in shapes], bool)
         self._boxes = np.array([shape.box for shape in shapes]).reshape(-1, 2, 3)
         self.own: Ints = np.empty(0, np.int64)
         self.other: Ints = np.empty(0, np.int64)
@@ -51,7 +52,7 @@ class Neighbours:
         self.unlisted = -np.inf if groups else np.inf  # no other pair has a smaller gap
 
     def shrink(self, travel: Floats, shift: float) -> None:
-        """`travel` is the most that each shape's surface moved, and `shift` that any origin did."""
+        """Lower the bounds, given how far each shape's surface moved, and any origin at most."""
         self.bounds -= travel[self.own] + travel[self.other]
         self.unlisted -= 2 * shift
 
@@ -61,18 +62,20 @@ class Neighbours:
         self.unlisted = min(self.unlisted, 0.0) if self._groups else np.inf
 
     def renew(self, positions: Floats, reach: float) -> None:
+        """List the pairs again, so that all within `reach` and a margin are among them."""
         self.unlisted = margin = _MARGIN + 2 * reach
         boxes = self._boxes + (positions * ~self._fixed[:, None])[:, None]
         low, high = boxes[:, 0], boxes[:, 1]
         known = dict(zip(self._codes(), self.bounds.tolist(), strict=True))
-        found, count = [], 0
-        for drive, group in self._groups:
+        found = []
+        count = 0
+        for chassis, group in self._groups:
             within = (low <= high[group].max(0) + margin) & (high >= low[group].min(0) - margin)
             others = np.flatnonzero(within.all(1) & (self._tops != self._tops[group[0]]))
-            rows, columns = np.nonzero(self._meet(group[:, None], others))
+            rows, columns = np.nonzero(self._can_collide(group[:, None], others))
             found.append((group[rows], others[columns]))
-            if drive:
-                self.rows[drive.entity] = slice(count, count + len(rows))
+            if chassis:
+                self.rows[chassis.entity] = slice(count, count + len(rows))
             count += len(rows)
         self.own, self.other = own, other = np.hstack(found)
         apart = np.maximum(low[own] - high[other], low[other] - high[own]).max(1)
@@ -80,12 +83,15 @@ class Neighbours:
         self.bounds = np.maximum(apart, [known.get(code, -np.inf) for code in self._codes()])
 
     def _codes(self) -> list[int]:
+        """Return a number that identifies each listed pair."""
         codes: list[int] = (self.own * len(self._tops) + self.other).tolist()
         return codes
 
-    def _meet(self, a: Ints, b: Ints) -> Bools:
-        """A drive and a fixed thing meet through their stand-ins, and all else as it is."""
-        fixed, driven, slopes = self._fixed, self._driven, self._slopes
-        rides = (driven[a] & fixed[b]) | (fixed[a] & driven[b])
-        meet: Bools = (slopes[a] == slopes[b]) & (rides == (slopes[a] >= 0))
-        return meet & self._wanted(a, b) if self._wanted else meet
+    def _can_collide(self, a: Ints, b: Ints) -> Bools:
+        """A chassis and a fixed thing collide through their proxies, and all else as it is."""
+        fixed, on_chassis, slopes = self._fixed, self._on_chassis, self._slopes
+        by_proxy = (on_chassis[a] & fixed[b]) | (fixed[a] & on_chassis[b])
+        meet: Bools = (slopes[a] == slopes[b]) & (by_proxy == (slopes[a] >= 0))
+        if self._wanted:
+            meet &= self._wanted(a, b)
+        return meet

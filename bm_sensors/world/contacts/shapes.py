@@ -1,7 +1,7 @@
-"""The collision shapes of a world, and which of them can meet.
+"""The collision shapes of a world.
 
-A drive meets fixed things through stand-ins. Its own have their undersides raised to the height of
-a step. Those of fixed shapes lack the gentle, upward faces that are ground.
+A chassis meets fixed things through *proxies*. Its own proxies have their undersides raised to the
+height of a step. Those of fixed shapes lack the gentle, upward faces that are ground.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.contacts.collision import Collider, HalfSpace
 from bm_sensors.world.contacts.ground import upward
 from bm_sensors.world.contacts.tiles import Tile, tiles_of
-from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.motion.base import Chassis
 
 # A drive stops this far from an obstacle, which counts as touching it. The slack lets a round
 # robot turn on the spot although its facets come nearer.
@@ -31,9 +31,9 @@ SKIN = 1e-3
 TOUCH = 1e-5
 
 
-def clearance(drive: DriveModel) -> float:
-    """The height of its underside, at which the highest step does not yet touch it."""
-    return drive.settings.step_height + 1.5 * SKIN
+def clearance(step_height: float) -> float:
+    """Return the height of a chassis's underside, which the highest step just fails to touch."""
+    return step_height + 1.5 * SKIN
 
 
 class Underside:
@@ -42,32 +42,34 @@ class Underside:
     def __init__(self, whole: Collider, up: Floats, level: float) -> None:
         self._whole, self._up = whole, up
         self._depths = level - whole.mesh.vertices @ up
-        self._made: dict[float, Collider] = {}
+        self._by_lift: dict[float, Collider] = {}
 
     def raised(self, lift: float) -> Collider:
-        """With the plane higher by `lift`."""
-        if lift not in self._made:
+        """Return the shape's collider, with the plane higher by `lift`."""
+        if lift not in self._by_lift:
             mesh, depths = self._whole.mesh, np.maximum(self._depths + lift, 0)
             vertices = mesh.vertices + depths[:, None] * self._up
             a, b, c = vertices[mesh.triangles].swapaxes(0, 1)
             areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
             pressed = Mesh(vertices, mesh.triangles[areas >= 1e-9 * areas.max()])
-            self._made[lift] = Collider(pressed) if depths.any() else self._whole
-        return self._made[lift]
+            self._by_lift[lift] = Collider(pressed) if depths.any() else self._whole
+        return self._by_lift[lift]
 
 
 @dataclass(frozen=True, eq=False)
 class ContactShape:
+    """A shape of a link, or a proxy of one, placed in the world."""
+
     link: PlacedLink
     name: str
     anchor: Anchor
     collider: Collider
     top: PlacedLink  # shapes that hang from the same link never collide
-    drive: DriveModel | None
+    chassis: Chassis | None
     stiffness: float
     solid: bool  # or else only visible
-    slope: float = -1.0  # of a stand-in: the `max_slope_deg` of the drives that it is for
-    underside: Underside | None = None  # of a drive's stand-in
+    slope: float = -1.0  # of a proxy: the `max_slope_deg` of the drives that it is for
+    underside: Underside | None = None  # of a drive's proxy
 
     @cached_property
     def box(self) -> Floats:
@@ -80,46 +82,50 @@ class ContactShape:
         return np.array((low - slack, high + slack))
 
     @cached_property
-    def summit(self) -> float:
-        """Of a fixed stand-in: the greatest height that it reaches."""
-        if self.slope < 0 or self.drive or isinstance(self.collider, HalfSpace):
+    def max_height(self) -> float:
+        """The greatest height that a fixed proxy reaches, and infinity for other shapes."""
+        if self.slope < 0 or self.chassis or isinstance(self.collider, HalfSpace):
             return math.inf
         mesh = self.collider.mesh
         heights = self.anchor.offset.apply(mesh.vertices)[:, 2]
         return float(heights[mesh.triangles].max(initial=-math.inf))
 
 
-def contact_shapes(model: WorldModel) -> list[ContactShape]:
-    """Every collision shape, each followed by its stand-ins."""
-    return placed_shapes(model, lambda link: link.link.collisions, solid=True)
+def contact_shapes(model: WorldModel) -> tuple[ContactShape, ...]:
+    """Return every collision shape, each followed by its proxies. All runs share them."""
+
+    def build() -> tuple[ContactShape, ...]:
+        return placed_shapes(model, lambda link: link.link.collisions, solid=True)
+
+    return model.derived(contact_shapes, build)
 
 
 def placed_shapes(
     model: WorldModel, shapes_of: Callable[[PlacedLink], Iterable[Shape]], *, solid: bool
-) -> list[ContactShape]:
-    """The chosen shapes of every link, with their stand-ins. Large fixed ones come in tiles."""
-    slopes = sorted({drive.settings.max_slope_deg for drive in model.drives()})
+) -> tuple[ContactShape, ...]:
+    """Return the chosen shapes of every link, with proxies. Large fixed ones come in tiles."""
+    slopes = sorted({e.chassis.max_slope_deg for e in model.entities.values() if e.chassis})
     shapes: list[ContactShape] = []
     for link in model.links():
-        for read in shapes_of(link):
-            shapes += _with_stand_ins(model, link, read, slopes, solid)
-    return shapes
+        for source in shapes_of(link):
+            shapes += _with_proxies(model, link, source, slopes, solid)
+    return tuple(shapes)
 
 
-def _with_stand_ins(
-    model: WorldModel, link: PlacedLink, read: Shape, slopes: list[float], solid: bool
+def _with_proxies(
+    model: WorldModel, link: PlacedLink, source: Shape, slopes: list[float], solid: bool
 ) -> Iterator[ContactShape]:
     ancestry = list(link.ancestry())
-    drive = next(filter(None, (model.entities[up.entity].drive for up in ancestry)), None)
+    chassis = model.chassis_of(link)
     # A thing that moves by itself is apart from the fixed parent that only gave it a frame.
     top = next(
         (up for up in reversed(ancestry) if up.moves and model.entities[up.entity].root is up),
         ancestry[-1],
     )
     stiffness = model.entities[link.entity].settings.material.stiffness
-    anchor = link.anchor.at(read.pose)
+    anchor = link.anchor.at(source.pose)
     # A visual is only a surface, as a sky or a room may be a box that holds everything.
-    geometry = read.geometry if solid else triangulate(read.geometry)
+    geometry = source.geometry if solid else triangulate(source.geometry)
     if anchor.body != STATIC:
         colliders = [Collider(geometry)]
     elif solid and isinstance(geometry, Plane):
@@ -127,37 +133,37 @@ def _with_stand_ins(
     else:
         colliders = [Collider(geometry, tile) for tile in tiles_of(geometry)]
     for collider in colliders:
-        shape = ContactShape(link, read.name, anchor, collider, top, drive, stiffness, solid)
+        shape = ContactShape(link, source.name, anchor, collider, top, chassis, stiffness, solid)
         yield shape
-        if drive:
-            yield _raised(shape, drive, read.pose)
+        if chassis:
+            yield _raised(shape, chassis, source.pose)
         elif anchor.body == STATIC:
             yield from filter(None, (_obstacle(shape, slope) for slope in slopes))
 
 
-def _raised(shape: ContactShape, drive: DriveModel, X_LS: Pose) -> ContactShape:
-    """A part that reaches below the underside, such as a wheel, is held still on the root."""
+def _raised(shape: ContactShape, chassis: Chassis, X_LS: Pose) -> ContactShape:
+    """Return a chassis's proxy. A part that reaches below the underside is held still on the root."""
     chain = takewhile(lambda link: link is not shape.top, shape.link.ancestry())
     X_RS = reduce(lambda pose, link: link.origin @ pose, chain, X_LS)
-    level = drive.sole + clearance(drive) - float(X_RS.position[2])
+    level = chassis.ground_level + clearance(chassis.step_height) - float(X_RS.position[2])
     underside = Underside(shape.collider, X_RS.rotation[2], level)
     collider = underside.raised(0.0)
     anchor = shape.anchor if collider is shape.collider else shape.top.anchor.at(X_RS)
-    slope = drive.settings.max_slope_deg
+    slope = chassis.max_slope_deg
     return replace(shape, anchor=anchor, collider=collider, slope=slope, underside=underside)
 
 
 def _obstacle(shape: ContactShape, slope: float) -> ContactShape | None:
-    """A fixed shape less the faces that a drive takes for ground."""
+    """Return a fixed shape's proxy, which lacks the faces that a chassis takes for ground."""
     whole, pose = shape.collider, shape.anchor.offset
-    gentlest = math.cos(math.radians(slope)) - 1e-7
+    max_upward = math.cos(math.radians(slope)) - 1e-7
 
     def steep_faces() -> Mesh:
         mesh = whole.tile.cut()
         facing = upward(pose.apply(mesh.vertices)[mesh.triangles])
-        # A visual floor may be wound either way, as nothing has to stand on it.
-        facing = facing if shape.solid else np.abs(facing)
-        return Mesh(mesh.vertices, mesh.triangles[facing < gentlest])
+        if not shape.solid:  # a visual floor may be wound either way
+            facing = np.abs(facing)
+        return Mesh(mesh.vertices, mesh.triangles[facing < max_upward])
 
     if isinstance(whole, HalfSpace):
         return replace(shape, slope=slope) if len(steep_faces().triangles) else None

@@ -36,7 +36,7 @@ _cuts: WeakKeyDictionary[Mesh, list[Tile]] = WeakKeyDictionary()
 
 
 def tiles_of(geometry: Geometry) -> list[Tile]:
-    """Tiles that hold each triangle once. A primitive or a small mesh is a single tile."""
+    """Return tiles that hold each triangle once. A primitive or a small mesh is one tile."""
     if not isinstance(geometry, Mesh) or len(geometry.triangles) <= _MAX_WHOLE:
         return [whole(geometry)]
     if geometry not in _cuts:
@@ -48,24 +48,24 @@ def tiles_of(geometry: Geometry) -> list[Tile]:
 
 
 def whole(geometry: Geometry) -> Tile:
-    """The shape as one tile, however large."""
+    """Return the shape as one tile, however large."""
     mesh = triangulate(geometry)
     return Tile(bounds_of(mesh.vertices), lambda: mesh)
 
 
 def bounds_of(points: Floats) -> Floats:
-    """The least and the greatest coordinates of points (n, 3)."""
+    """Return the least and the greatest coordinates of points (n, 3)."""
     return np.array((points.min(0), points.max(0)))
 
 
 def corners_of(bounds: Floats) -> Floats:
-    """The eight corners of a box."""
+    """Return the eight corners of a box (2, 3)."""
     corners: Floats = np.where(_CORNERS, bounds[1], bounds[0])
     return corners
 
 
 def posed_bounds(pose: Pose, bounds: Floats) -> Floats:
-    """The bounds of a box after `pose` has moved it."""
+    """Return the axis-aligned bounds of a box after `pose` has moved it."""
     centre = pose.apply((bounds[0] + bounds[1]) / 2)
     reach = np.abs(pose.rotation) @ (bounds[1] - bounds[0]) / 2
     return np.array((centre - reach, centre + reach))

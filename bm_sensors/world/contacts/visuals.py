@@ -21,12 +21,16 @@ from bm_sensors.world.contacts.shapes import ContactShape, placed_shapes
 from bm_sensors.world.contacts.tiles import bounds_of
 from bm_sensors.world.model import PlacedLink, WorldModel
 
-_TRIM = 0.01  # metres by which a visual may stand out from a collision shape that covers it
-_FITTINGS = 0.05  # and from the box around all collision shapes of a watched, moving body
+_LINK_MARGIN = 0.01  # metres by which a visual may stand out from a collision shape that covers it
+_BODY_MARGIN = 0.05  # and from the box around all collision shapes of a watched, moving body
 
 
-def uncovered_visuals(model: WorldModel, watched: Collection[str]) -> list[ContactShape]:
-    """The visuals that reach beyond their collision shapes, or that have none."""
+def uncovered_visuals(model: WorldModel, watched: frozenset[str]) -> tuple[ContactShape, ...]:
+    """Return the visuals that reach beyond their collision shapes, or that have none."""
+    return model.derived((uncovered_visuals, watched), lambda: _find_uncovered(model, watched))
+
+
+def _find_uncovered(model: WorldModel, watched: Collection[str]) -> tuple[ContactShape, ...]:
     corners: dict[int, list[Floats]] = defaultdict(list)
     for link in model.links():
         if link.anchor.body == STATIC or link.entity not in watched:
@@ -42,7 +46,9 @@ def uncovered_visuals(model: WorldModel, watched: Collection[str]) -> list[Conta
                 continue
             if any(_covers(collision, visual) for collision in link.link.collisions):
                 continue
-            if hull is None or not _holds(hull, _bounds(visual, link.anchor.offset), _FITTINGS):
+            if hull is None or not _contains(
+                hull, _bounds(visual, link.anchor.offset), _BODY_MARGIN
+            ):
                 yield visual
 
     return placed_shapes(model, uncovered, solid=False)
@@ -54,15 +60,15 @@ def _covers(collision: Shape, visual: Shape) -> bool:
     X_CV = collision.pose.inverse() @ visual.pose
     if collision.geometry == visual.geometry:
         shift, turn = np.abs(X_CV.position).max(), np.abs(X_CV.rotation - np.eye(3)).max()
-        if shift <= _TRIM and turn <= 1e-6:
+        if shift <= _LINK_MARGIN and turn <= 1e-6:
             return True
     match collision.geometry:
         case Box(size):
             box = np.outer((-0.5, 0.5), size)
-            return _holds(box, _bounds(visual, collision.pose.inverse()), _TRIM)
+            return _contains(box, _bounds(visual, collision.pose.inverse()), _LINK_MARGIN)
         case Plane(corners, _) as plane if isinstance(visual.geometry, Plane):
             heights = (X_CV.apply(visual.geometry.vertices) - corners[0]) @ normal_of(plane)
-            return bool(heights.max() <= _TRIM)
+            return bool(heights.max() <= _LINK_MARGIN)
     return False
 
 
@@ -71,5 +77,5 @@ def _bounds(shape: Shape, X_AL: Pose) -> Floats:
     return bounds_of((X_AL @ shape.pose).apply(triangulate(shape.geometry).vertices))
 
 
-def _holds(outer: Floats, inner: Floats, slack: float) -> bool:
+def _contains(outer: Floats, inner: Floats, slack: float) -> bool:
     return bool((inner[0] >= outer[0] - slack).all() and (inner[1] <= outer[1] + slack).all())

@@ -1,10 +1,13 @@
-"""A wheeled base, which obstacles stop.
+"""The kinematic back end of a drive: a base that rolls as its controller turns the wheels.
 
-An obstacle stops the drive at once, with the impulse m·v. It then stalls, pushing with the force
-m·a that it would accelerate with. It neither slides along nor moves obstacles.
+It follows the ground, its tyres may slip, and obstacles stop it. A stop is immediate, with the
+impulse m·v. The base then stalls, and pushes with the force m·a that it would accelerate with. It
+neither slides along obstacles nor moves them.
 """
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -15,196 +18,260 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.truth.records import QUANTITIES
 from bm_sensors.truth.state import State
 from bm_sensors.world.contacts.collision import Gap
-from bm_sensors.world.contacts.finder import ContactFinder, Load, Pair
+from bm_sensors.world.contacts.finder import ContactFinder, ContactLoad, Pair
+from bm_sensors.world.contacts.ground import Surfaces
 from bm_sensors.world.contacts.shapes import SKIN, TOUCH
-from bm_sensors.world.drive.controls import Controls, Coordinate, Twist
-from bm_sensors.world.drive.ground_ride import Ride
+from bm_sensors.world.drive.controller import Controller, Coordinate, Twist
+from bm_sensors.world.drive.ground_following import GroundFollower
 from bm_sensors.world.drive.model import DriveModel
-from bm_sensors.world.drive.path import Moment, Tilt
+from bm_sensors.world.drive.path import TICK, AxleState, Tilt
 from bm_sensors.world.drive.slip import Slip
-from bm_sensors.world.drive.spline import TICK
 from bm_sensors.world.drive.wheels import drive_frame
-from bm_sensors.world.model import WorldModel
 
-_LONGEST_TRIAL = 0.02  # metres between tests near an obstacle, so that none is jumped over
-_FLEET = 5  # from this many drives on, ramps end on the grid
+_MAX_TRIAL = 0.02  # metres between tests near an obstacle, so that none is jumped over
 _GRAVITY = QUANTITIES.index("gravity")
 
 
-class Drive:
-    """For each segment, the world calls `plan` and then `advance`."""
+class KinematicBase:
+    """One robot's base. For each stretch, `plan` is called and then `advance`.
 
-    def __init__(self, model: DriveModel, world: WorldModel, key: RandomKey) -> None:
+    With `ramp_knots`, a stretch ends wherever a speed ramp does. Without, that happens only near
+    an obstacle, and elsewhere `advance` integrates across the end of the ramp.
+    """
+
+    def __init__(
+        self,
+        model: DriveModel,
+        controller: Controller,
+        surfaces: Surfaces,
+        finder: ContactFinder,
+        key: RandomKey,
+        ramp_knots: bool,
+    ) -> None:
         self.model = model
-        self._controls = Controls(model, on_grid=len(world.drives()) >= _FLEET)
-        self._ride = ride = Ride(model, world)
-        self._slip = Slip(model, model.settings.slip, key) if model.settings.slip else None
-        self._X_SG = None if ride.X_WG is model.start else model.start.inverse() @ ride.X_WG
-        self._X_RD = drive_frame(model.settings) if model.settings.forward_deg else None
-        self._now = ride.start
-        self._planned = (0, self._now)  # the latest moment that was asked for, and its time
-        self._ticked = -TICK
-        self._extent: float | None = None
-        self._reach = 0.0  # the most that it or an earlier drive travels in this segment
-        self._earlier: dict[str, Drive] = {}
-        self._met_along: dict[Pair, Floats] = {}
-        self._tried: tuple[object, list[Pair]] = (None, [])
-        self.loads: dict[Pair, Load] = {}
+        self.loads: dict[Pair, ContactLoad] = {}  # on the obstacles that stop it in this stretch
         self.impact = False
+        self.max_travel = 0.0  # of this base or an earlier one, in this stretch
+        self._controller = controller
+        self._finder = finder
+        self._ramp_knots = ramp_knots
+        self._ground = GroundFollower(model, surfaces)
+        self._slip = None
+        if model.settings.slip:
+            self._slip = Slip(model, model.settings.slip, key)
 
-    def command(self, linear: float, angular: float, lateral: float) -> None:
-        """Aim for these speeds from now until the time-out."""
-        self._controls.command(linear, angular, lateral)
+        # G is the ground follower's frame, S the starting pose, D the drive frame and R the root.
+        self._X_SG = self._X_RD = None
+        if self._ground.X_WG is not model.start:
+            self._X_SG = model.start.inverse() @ self._ground.X_WG
+        if model.settings.forward_deg:
+            self._X_RD = drive_frame(model.settings)
+
+        self._now = self._ground.start
+        self._predicted = (0, self._now)  # the latest time that was asked for, and its state
+        self._smooth_until = 0  # when the present accelerations end
+        self._last_tick = -TICK
+        self._extent: float | None = None  # how far its shapes reach from the axle
+        self._approach_normals: dict[Pair, Floats] = {}  # as they were before any overlap
+        self._last_trial: tuple[object, list[Pair]] = (None, [])
 
     def plan(
-        self, until: int, finder: ContactFinder, earlier: list[Drive], environment: Floats
+        self,
+        limit: int,
+        earlier: Mapping[str, KinematicBase],
+        earlier_travel: float,
+        environment: Floats,
     ) -> int:
-        """Choose the accelerations, and return how long they hold, at most `until`.
+        """Choose the accelerations, and return the time of the next knot, at most `limit`.
 
-        It gives way to the `earlier` drives, which have already planned this segment.
+        It gives way to the `earlier` bases, which have already planned this stretch, and none of
+        which travels farther than `earlier_travel`.
         """
-        if self._controls.time >= self._ticked + TICK:
-            self._tick(finder, environment)
-        if len(earlier) != len(self._earlier):
-            self._earlier = {drive.model.entity: drive for drive in earlier}
-        self.loads, self.impact = {}, False
-        others = earlier[-1]._reach if earlier else 0.0
-        end, blockers = self._clear_until(self._ramp(until), finder, others)
+        if self._controller.time >= self._last_tick + TICK:
+            self._tick(environment)
+        self.loads = {}
+        self.impact = False
+        end, blockers = self._free_until(self._ramp(limit), earlier, earlier_travel)
         if blockers and (self._now.twist.velocity or self._now.twist.turn_rate):
             self.impact = True
             for pair, gap in blockers.items():
                 impulse = self.model.mass * self._closing_speed(gap) / len(blockers)
-                self.loads[pair] = Load(impulse=impulse)
-            self._controls.halt()
-            end, blockers = self._clear_until(self._ramp(until), finder, others)
+                self.loads[pair] = ContactLoad(impulse=impulse)
+            self._controller.halt()
+            end, blockers = self._free_until(self._ramp(limit), earlier, earlier_travel)
         if blockers:
-            self._controls.halt()
-            self._take_rates()
+            self._controller.halt()
+            self._update_rates()
             force = self.model.mass * self.model.settings.max_acceleration / len(blockers)
             for pair in blockers:
-                self.loads[pair] = Load(force, self.loads.get(pair, Load()).impulse)
+                self.loads[pair] = ContactLoad(force, self.loads.get(pair, ContactLoad()).impulse)
         return end
 
-    def advance(self, end: int) -> tuple[Floats, Floats]:
-        """Move on. Return, at both ends, the root's state (2, 24) and its joints' (2, n, 3)."""
-        arm, height = -self.model.axle, -self.model.sole
-        first, self._now = self._now, self._at(end)
-        rows = np.array((first.state(arm, height), self._now.state(arm, height)))
+    def advance(self, end: int) -> tuple[list[list[float]], list[Coordinate], list[Coordinate]]:
+        """Move to `end`.
+
+        Return the root link's packed states at both ends, then the angles of the wheels and the
+        steering at the start, and then those at the end.
+        """
+        first = self._now
+        self._now = self._at(min(end, self._smooth_until))
+        before, after = self._controller.advance(min(end, self._smooth_until))
+        while self._controller.time < end:
+            self._ramp(end)
+            self._now = self._at(self._smooth_until)
+            _, after = self._controller.advance(self._smooth_until)
+
+        arm, height = -self.model.axle, -self.model.ground_level
+        states = [first.packed(arm, height), self._now.packed(arm, height)]
         if self._X_SG:
-            rows = State.unpack(rows).seen_from(self._X_SG).pack()
+            states = State.unpack(np.array(states)).seen_from(self._X_SG).pack().tolist()
         if self._X_RD:
-            rows = State.unpack(rows).at(self._X_RD.inverse()).seen_from(self._X_RD).pack()
-        return rows, np.array(self._controls.advance(end))
+            root = State.unpack(np.array(states)).at(self._X_RD.inverse())
+            states = root.seen_from(self._X_RD).pack().tolist()
+        return states, before, after
 
-    def _tick(self, finder: ContactFinder, environment: Floats) -> None:
-        self._ticked, self._extent, ride = self._controls.time, None, self._ride
-        ride.tick(self._now, float(environment[_GRAVITY]))
-        finder.ride(self.model, ride.lift, ride.lowest_step)
+    def _tick(self, environment: Floats) -> None:
+        """Sample the ground and the tyres' grip."""
+        self._last_tick = self._controller.time
+        self._extent = None
+        self._ground.tick(self._now, float(environment[_GRAVITY]))
+        self._finder.set_clearance(self.model.entity, self._ground.lift, self._ground.lowest_step)
         if self._slip:
-            self._slip.tick(self._now, self._controls.twist(0.0), environment)
+            self._slip.tick(self._now, self._controller.twist(0.0), environment)
 
-    def _ramp(self, until: int) -> int:
-        end = self._controls.ramp(until)
-        self._take_rates()
-        return end
+    def _ramp(self, limit: int) -> int:
+        """Let the controller choose its accelerations, and return the knot that they call for."""
+        end = self._controller.ramp(limit)
+        self._smooth_until = min(end, self._controller.ramp_end)
+        self._update_rates()
+        return self._smooth_until if self._ramp_knots else end
 
-    def _take_rates(self) -> None:
-        time, now = self._controls.time, self._now
-        if (rates := self._rates(time)) != (now.twist, now.tilt, now.heave):
+    def _update_rates(self) -> None:
+        time, now = self._controller.time, self._now
+        rates = self._rates(time)
+        if rates != (now.twist, now.tilt, now.heave):
             self._now = now.after(0.0, *rates)
-        self._planned = (time, self._now)
+        self._predicted = (time, self._now)
 
-    def _at(self, time: int) -> Moment:
-        if time != self._planned[0]:
-            t = (time - self._controls.time) / SECOND
-            self._planned = (time, self._now.after(t, *self._rates(time)))
-        return self._planned[1]
+    def _at(self, time: int) -> AxleState:
+        """Predict the state at `time`, if the present accelerations hold."""
+        if time != self._predicted[0]:
+            t = (time - self._controller.time) / SECOND
+            self._predicted = (time, self._now.after(t, *self._rates(time)))
+        return self._predicted[1]
 
     def _rates(self, time: int) -> tuple[Twist, Tilt, Coordinate]:
-        t, since = (time - self._controls.time) / SECOND, (time - self._ticked) / SECOND
-        twist, ride = self._controls.twist(t), self._ride
+        since_tick = (time - self._last_tick) / SECOND
+        twist = self._controller.twist((time - self._controller.time) / SECOND)
         if self._slip:
-            twist = self._slip.apply(twist, since)
-        return twist, ride.tilt.at(since), ride.heave.at(since)
+            twist = self._slip.apply(twist, since_tick)
+        return twist, self._ground.tilt.at(since_tick), self._ground.heave.at(since_tick)
 
-    def _state(self, moment: Moment) -> State:
-        """The axle's, in the world."""
-        return State.unpack(np.array(moment.state(0j, 0.0))).seen_from(self._ride.X_WG)
+    def _in_world(self, axle: AxleState) -> State:
+        return State.unpack(np.array(axle.packed(0j, 0.0))).seen_from(self._ground.X_WG)
 
-    def _travel(self, end: int, finder: ContactFinder) -> float:
-        """The farthest that any point of it can move by `end`, or 0 if its wheels rest."""
-        now, then = self._now.twist, self._at(end).twist
+    def _travel(self, end: int) -> float:
+        """Return the farthest that any point of it can move by `end`, or 0 if its wheels rest."""
+        now = self._now.twist
+        if end > self._smooth_until:
+            # A ramp stops short of its extrapolation, so this bounds the speeds.
+            then = self._rates(end)[0]
+        else:
+            then = self._at(end).twist
         speed = max(abs(now.velocity), abs(then.velocity))
         turn_rate = max(abs(now.turn_rate), abs(then.turn_rate))
-        if turn_rate or (speed and self._ride.sway):
+        if turn_rate or (speed and self._ground.sway):
             if self._extent is None:
                 place, height = self._now.place, self._now.climb + self._now.heave[0]
-                axle = self._ride.X_WG.apply(np.array((place.real, place.imag, height)))
-                self._extent = finder.extent(self.model, axle)
-            speed += (turn_rate + self._ride.sway) * self._extent
-        return speed * (end - self._controls.time) / SECOND
+                axle = self._ground.X_WG.apply(np.array((place.real, place.imag, height)))
+                self._extent = self._finder.extent(self.model.entity, axle)
+            speed += (turn_rate + self._ground.sway) * self._extent
+        return speed * (end - self._controller.time) / SECOND
 
     def _displacement(self, time: int) -> Pose:
-        return self._state(self._at(time)).pose @ self._state(self._now).pose.inverse()
+        return self._in_world(self._at(time)).pose @ self._in_world(self._now).pose.inverse()
 
-    def _clear_until(
-        self, end: int, finder: ContactFinder, others: float
+    def _free_until(
+        self, end: int, earlier: Mapping[str, KinematicBase], earlier_travel: float
     ) -> tuple[int, dict[Pair, Gap]]:
-        """How long the way is free, or the pairs that forbid any move at all.
-
-        `others` is the most that an earlier drive travels meanwhile.
-        """
-        start, travel = self._controls.time, self._travel(end, finder)
-        self._reach = max(travel, others)
+        """Return until when the way is free, and the pairs that forbid any move at all."""
+        start, travel = self._controller.time, self._travel(end)
+        self.max_travel = max(travel, earlier_travel)
+        normals = self._approach_normals
         if not travel:
-            inside = finder.near(0, self.model) if self._met_along else {}
-            self._met_along = {p: normal for p, normal in self._met_along.items() if p in inside}
+            if normals:
+                overlaps = self._finder.near(0, self.model.entity)
+                self._approach_normals = {p: n for p, n in normals.items() if p in overlaps}
             return end, {}
-        travel += others
-        near = finder.near(SKIN + TOUCH + travel, self.model)
-        self._met_along = {
-            pair: self._met_along.get(pair, gap.normal) if gap.distance <= 0 else gap.normal
-            for pair, gap in near.items()
-        }
+        travel += earlier_travel
+        near = self._finder.near(SKIN + TOUCH + travel, self.model.entity)
+        self._approach_normals = {pair: gap.normal for pair, gap in near.items()}
         if not near:
             return end, {}
-        if travel > _LONGEST_TRIAL:
-            end = start + max(1, int((end - start) * _LONGEST_TRIAL / travel))
+        for pair, gap in near.items():
+            if gap.distance <= 0 and pair in normals:
+                self._approach_normals[pair] = normals[pair]
 
+        # Trial moves are exact only while the accelerations of all who take part hold.
+        met = {self._finder.carrier(other) for _, other in near}
+        neighbours = [earlier[name] for name in met if name in earlier]
+        smooth_until = min(base._smooth_until for base in (self, *neighbours))
+        if smooth_until < end:
+            return self._free_until(smooth_until, earlier, earlier_travel)
+        if travel > _MAX_TRIAL:
+            end = start + max(1, int((end - start) * _MAX_TRIAL / travel))
+        return self._try_move(end, near, neighbours)
+
+    def _try_move(
+        self, end: int, near: Mapping[Pair, Gap], neighbours: list[KinematicBase]
+    ) -> tuple[int, dict[Pair, Gap]]:
+        """Test the move until `end` against the shapes that are near. Returns as `_free_until`."""
         course = self._now.twist.velocity + self._at(end).twist.velocity
-        forward = self._state(self._now).rotation @ (course.real, course.imag, 0)
-        # Where something has moved into the drive, only the way that it came from is barred.
-        overlaps = {pair: near.pop(pair) for pair in list(near) if near[pair].distance < 0}
-        if barred := {
-            p: gap for p, gap in overlaps.items() if forward @ self._met_along[p] < -1e-9
-        }:
+        forward = self._in_world(self._now).rotation @ (course.real, course.imag, 0)
+        # Where something has moved into the base, only the way that it came from is barred.
+        barred = {
+            pair: gap
+            for pair, gap in near.items()
+            if gap.distance < 0 and forward @ self._approach_normals[pair] < -1e-9
+        }
+        if barred:
             return end, barred
-        floors = {p: SKIN if forward @ gap.normal < 0 else SKIN / 20 for p, gap in near.items()}
-        touching = {pair for pair, gap in near.items() if gap.distance <= floors[pair] + TOUCH}
-        floors |= {pair: near[pair].distance - 1e-9 for pair in touching}
-        met = {finder.driver(other) for _, other in near}
-        movers = [self, *(self._earlier[name] for name in met if name in self._earlier)]
 
-        def refused(time: int, pairs: list[Pair]) -> list[Pair]:
-            moves = {drive.model.entity: drive._displacement(time) for drive in movers}
-            return [pair for pair in pairs if finder.gap_after(pair, moves).distance < floors[pair]]
+        apart = {pair: gap for pair, gap in near.items() if gap.distance >= 0}
+        min_gaps: dict[Pair, float] = {}
+        touching = set()
+        for pair, gap in apart.items():
+            min_gaps[pair] = SKIN if forward @ gap.normal < 0 else SKIN / 20
+            if gap.distance <= min_gaps[pair] + TOUCH:
+                touching.add(pair)
+                min_gaps[pair] = gap.distance - 1e-9
 
-        # A stalled drive tries the same move against the same gaps again and again.
-        trial = (self._at(end), *near.values())
-        if trial != self._tried[0] or len(movers) > 1:
-            self._tried = (trial, refused(end, list(near)))
-        blockers = self._tried[1]
+        def too_close(time: int, pairs: list[Pair]) -> list[Pair]:
+            moves = {base.model.entity: base._displacement(time) for base in (self, *neighbours)}
+            return [p for p in pairs if self._finder.gap_after(p, moves).distance < min_gaps[p]]
+
+        # A stalled base tries the same move against the same gaps again and again.
+        trial = (self._at(end), *apart.values())
+        if trial != self._last_trial[0] or neighbours:
+            self._last_trial = (trial, too_close(end, list(apart)))
+        blockers = self._last_trial[1]
         if not blockers:
             return end, {}
         if touching.intersection(blockers):
-            return end, {pair: near[pair] for pair in blockers if pair in touching}
-        free, blocked = start, end
+            return end, {pair: apart[pair] for pair in blockers if pair in touching}
+
+        free, blocked = self._controller.time, end
         while blocked - free > 1:
             middle = (free + blocked) // 2
-            free, blocked = (free, middle) if refused(middle, blockers) else (middle, blocked)
-        return (free, {}) if free > start else (end, {pair: near[pair] for pair in blockers})
+            if too_close(middle, blockers):
+                blocked = middle
+            else:
+                free = middle
+        if free > self._controller.time:
+            return free, {}
+        return end, {pair: apart[pair] for pair in blockers}
 
     def _closing_speed(self, gap: Gap) -> float:
-        axle = self._state(self._now)
+        axle = self._in_world(self._now)
         swing = cross(rotate(axle.rotation, axle.angular_velocity), gap.point - axle.position)
         return abs(float((axle.velocity + swing) @ gap.normal))

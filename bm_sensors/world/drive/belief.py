@@ -19,7 +19,10 @@ from bm_sensors.world.drive.model import DriveModel, Wheel
 
 
 def body_from_wheels(wheels: Sequence[Wheel]) -> Floats:
-    """The least-squares move (forward, left, turn) for the rolling of wheels on whole axles."""
+    """Return the least-squares matrix from wheels' rolling to a move (forward, left, turn).
+
+    The wheels must make up whole axles.
+    """
     rolling = np.array([wheel.rolling for wheel in wheels])
     inverse: Floats = rolling.T / np.maximum((rolling**2).sum(0), 1e-300)[:, None]
     return inverse
@@ -29,7 +32,7 @@ def body_from_wheels(wheels: Sequence[Wheel]) -> Floats:
 class Response:
     """The matrix from a commanded twist (forward, left, turn) to the one that the wheels roll."""
 
-    rows: list[list[float]]
+    rows: Sequence[Sequence[float]]
 
     def __call__(self, velocity: complex, turn: float) -> tuple[complex, float]:
         forward, left, turn = (
@@ -40,7 +43,7 @@ class Response:
 
 @dataclass(frozen=True)
 class Belief:
-    """One view of a drive's geometry."""
+    """A drive's geometry as its controller or its odometry assumes it, or as it truly is."""
 
     model: DriveModel
     radius: float
@@ -52,44 +55,44 @@ class Belief:
     reversed: Sequence[str] = ()
 
     def sign(self, wheel: Wheel) -> float:
-        """−1 for a joint whose axis is believed to point the other way."""
+        """Return −1 for a joint whose axis is believed to point the other way, and else 1."""
         return -1.0 if wheel.joint in self.reversed else 1.0
 
     def mean_sign(self, wheels: Sequence[Wheel]) -> float:
-        """Joints that are turned against each other cancel."""
+        """Return the mean of the joints' signs, in which opposed joints cancel."""
         return sum(map(self.sign, wheels)) / max(len(wheels), 1)
 
     def signed_radius(self, wheel: Wheel) -> float:
-        """The metres believed to be covered for each radian that the wheel rolls forward."""
+        """Return the metres believed to be covered for each radian of forward roll."""
         return self.radius * self.multipliers[wheel.hub.imag < 0] * self.sign(wheel)
 
     def placed(self, wheel: Wheel) -> Wheel:
-        """The wheel, where it is believed to be."""
+        """Return the wheel, moved to where it is believed to be."""
         along = self.wheelbase / self.model.wheelbase
         across = self.separation / self.model.settings.wheels.separation
         return wheel._replace(hub=complex(wheel.hub.real * along, wheel.hub.imag * across))
 
     def within_wheel_rates(self, velocity: complex, turn: float) -> tuple[complex, float]:
-        """The command that is left once no wheel turns faster than it can."""
-        model, fastest = self.model, self.model.settings.wheels.max_rate or math.inf
+        """Return the command that is left once no wheel turns faster than it can."""
+        model, max_rate = self.model, self.model.settings.wheels.max_rate or math.inf
         if model.pivots:
-            top = fastest * self.radius
-            return complex(min(max(velocity.real, -top), top)), turn
+            limit = max_rate * self.radius
+            return complex(min(max(velocity.real, -limit), limit)), turn
         rims, is_clipped = [], False
         wheels = [self.placed(wheel) for wheel in model.wheels]
         for wheel in wheels:
             _, left, about = wheel.rolling
             rim = velocity.real + left * velocity.imag + about * turn
-            top = fastest * abs(self.signed_radius(wheel))
-            rims.append(min(max(rim, -top), top))
-            is_clipped |= abs(rim) > top
+            limit = max_rate * abs(self.signed_radius(wheel))
+            rims.append(min(max(rim, -limit), limit))
+            is_clipped |= abs(rim) > limit
         if not is_clipped:
             return velocity, turn
         forward, left, turn = (body_from_wheels(wheels) @ rims).tolist()
         return complex(forward, left), turn
 
     def response(self) -> Response | None:
-        """What a controller with this belief makes the robot do. None if that is the command."""
+        """Return what a controller with this belief makes the robot do; None if as told."""
         model, true = self.model, self.model.settings.wheels
         if model.pivots:
             speed = true.radius / self.radius * self.mean_sign(model.wheels)
@@ -107,7 +110,7 @@ class Belief:
 
 
 def true_belief(model: DriveModel) -> Belief:
-    """The view of one who knows the robot."""
+    """Return the true geometry."""
     wheels, forward = model.settings.wheels, cmath.rect(1, math.radians(model.settings.forward_deg))
     return Belief(
         model,
@@ -121,7 +124,7 @@ def true_belief(model: DriveModel) -> Belief:
 
 
 def controller_belief(model: DriveModel) -> Belief:
-    """The truth, except where the `controller` settings say otherwise."""
+    """Return the true geometry, except where the `controller` settings say otherwise."""
     given, belief = model.settings.controller, true_belief(model)
     if given.root_pose:
         x, y, yaw = given.root_pose
@@ -138,7 +141,7 @@ def controller_belief(model: DriveModel) -> Belief:
 
 
 def odometry_belief(model: DriveModel) -> Belief:
-    """The controller's belief, except where the `odometry` settings say otherwise."""
+    """Return the controller's belief, except where the `odometry` settings say otherwise."""
     given = model.settings.odometry
     if given.calibrated:
         belief = true_belief(model)

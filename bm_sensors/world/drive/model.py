@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from bm_sensors.core.frames import Pose
 from bm_sensors.world.drive.settings import DriveSettings
+from bm_sensors.world.motion.base import MotionModel
 
 
 class Wheel(NamedTuple):
@@ -27,19 +28,19 @@ class Wheel(NamedTuple):
 
     @property
     def rolling(self) -> tuple[float, float, float]:
-        """Unless steered: how far its rim rolls for a metre forward, one left, and a radian."""
+        """How far an unsteered wheel's rim rolls for a metre forward, one left, and a radian."""
         return 1.0, self.roller, self.roller * self.hub.real - self.hub.imag
 
 
 @dataclass(frozen=True)
-class DriveModel:
+class DriveModel(MotionModel):
     """A drive's true geometry, in the drive frame."""
 
     entity: str
     settings: DriveSettings
     start: Pose  # of the drive frame, in the world, before it settles on the ground
     axle: complex
-    sole: float  # the height of the ground
+    ground_level: float  # the height of the ground
     wheels: tuple[Wheel, ...]  # the left, the right and the middle ones, each from front to rear
     pivots: tuple[Wheel, ...]  # the steering joints
     wheelbase: float  # negative where the rear wheels steer
@@ -56,4 +57,5 @@ class DriveModel:
 
     @property
     def environment_dependencies(self) -> tuple[str, ...]:
+        """The quantities of the environment that its motion depends on."""
         return ("gravity", "wetness", "rain_mm_h") if self.settings.slip else ("gravity",)

@@ -165,7 +165,7 @@ class DriveSettings(Settings):
     """Its odometry."""
 
     def wheel_joints(self) -> tuple[list[str], list[str]]:
-        """The left and the right ones, each from front to rear."""
+        """Return the left and the right wheels' joints, each from front to rear."""
         if self.wheels.middle and not (self.wheels.left or self.wheels.right):
             return [], []
         axles = ("front_", "rear_") if self.kind in ("skid_steer", "omni") else ("",)
@@ -175,7 +175,7 @@ class DriveSettings(Settings):
         )
 
     def steering_joints(self) -> list[str]:
-        """None, the middle one, or the left and the right one."""
+        """Return the steering joints: none, the middle one, or the left and the right."""
         if self.kind != "ackermann":
             return []
         if self.steering.middle:
@@ -183,7 +183,7 @@ class DriveSettings(Settings):
         return [self.steering.left, self.steering.right]
 
     def joints(self) -> list[str]:
-        """All that the drive turns: the left, right and middle wheels, then any steering."""
+        """Return all joints that it turns: left, right and middle wheels, then steering."""
         left, right = self.wheel_joints()
         return left + right + (self.wheels.middle or []) + self.steering_joints()
 

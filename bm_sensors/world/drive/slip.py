@@ -22,21 +22,20 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.random import RandomKey
 from bm_sensors.truth.records import QUANTITIES
 from bm_sensors.world.drive.belief import body_from_wheels
-from bm_sensors.world.drive.controls import Twist
+from bm_sensors.world.drive.controller import Twist
 from bm_sensors.world.drive.model import DriveModel, Wheel
-from bm_sensors.world.drive.path import Moment, tilted
+from bm_sensors.world.drive.path import AxleState, Spline, tilted
 from bm_sensors.world.drive.settings import SlipSettings
-from bm_sensors.world.drive.spline import Spline
 
-_PATCH = 0.5  # metres
+_PATCH_SIZE = 0.5  # metres
 _SOAKING_RAIN = 5.0  # mm/h, at which rain alone leaves 1/e of the ground's dryness
 _MAX_SLIP = 0.9
-_STIFFEST = 1e-6  # the least compliance, which keeps the ratio of two finite
-_READ = [QUANTITIES.index(name) for name in ("gravity", "wetness", "rain_mm_h")]
+_MIN_COMPLIANCE = 1e-6  # the least compliance, which keeps the ratio of two finite
+_COLUMNS = [QUANTITIES.index(name) for name in ("gravity", "wetness", "rain_mm_h")]
 
 
 class Slip:
-    """It keeps the matrix from the twist that the wheels roll to the twist over the ground."""
+    """One drive's slip, as a matrix from the twist that its wheels roll to the true twist."""
 
     def __init__(self, model: DriveModel, settings: SlipSettings, key: RandomKey) -> None:
         self._model, self._settings, self._key = model, settings, key
@@ -45,7 +44,9 @@ class Slip:
         self._body = body_from_wheels(self._wheels)
         self._sideways = 1.0  # the sideways compliance over the forward one
         if settings.lateral is not None:
-            self._sideways = max(settings.lateral, _STIFFEST) / max(settings.dry, _STIFFEST)
+            self._sideways = max(settings.lateral, _MIN_COMPLIANCE) / max(
+                settings.dry, _MIN_COMPLIANCE
+            )
         if model.settings.kind == "skid_steer" and model.settings.wheels.scrub is None:
             # One wheel a side stands for a track, which bears along its whole length.
             spread = np.mean([w.hub.real**2 for w in self._wheels]) or model.wheelbase**2 / 12
@@ -53,33 +54,34 @@ class Slip:
         self._patches: dict[Wheel, tuple[tuple[int, int], float]] = {}
         self._gain = Spline(self._body @ self._rolling)
 
-    def tick(self, now: Moment, rolled: Twist, environment: Floats) -> None:
+    def tick(self, now: AxleState, rolled: Twist, environment: Floats) -> None:
+        """Work out the slip for the present loads and weather, and add it to the spline."""
         settings, facing = self._settings, cmath.rect(1, now.heading)
-        gravity, wetness, rain = environment[_READ].tolist()
+        gravity, wetness, rain = environment[_COLUMNS].tolist()
         dryness = (1 - wetness) * math.exp(-rain / _SOAKING_RAIN)
         compliance = settings.wet + (settings.dry - settings.wet) * dryness
         if settings.lateral is not None:
-            compliance = max(compliance, _STIFFEST)
-        each = compliance * np.array(
-            [self._patch(w, now.place + facing * w.hub) for w in self._wheels]
+            compliance = max(compliance, _MIN_COMPLIANCE)
+        by_wheel = compliance * np.array(
+            [self._patch_factor(w, now.place + facing * w.hub) for w in self._wheels]
         )
         v, omega, a, alpha = rolled
         gravity = max(gravity, 1e-6)
         load = (a + 1j * omega * v) / gravity + tilted(-now.tilt[0], 0j, 1.0)[0] / facing
         direction = np.sign(self._rolling @ (v.real, v.imag, omega))
         traction = self._rolling @ (load.real, load.imag, alpha / gravity) * direction
-        slip = np.clip(each * (traction + settings.rolling_resistance), -_MAX_SLIP, _MAX_SLIP)
+        slip = np.clip(by_wheel * (traction + settings.rolling_resistance), -_MAX_SLIP, _MAX_SLIP)
         if self._model.pivots:  # the steering keeps a car on its arc
             slip[:] = slip.mean()
         gain = (self._body * (1 - slip)) @ self._rolling
         if self._model.settings.kind != "omni":
-            sideways = float(each.mean()) * self._sideways * load.imag
+            sideways = float(by_wheel.mean()) * self._sideways * load.imag
             sideways = min(max(sideways, -_MAX_SLIP), _MAX_SLIP)
             gain[1, 0] = -sideways * np.sign(v.real)
         self._gain.push(gain)
 
     def apply(self, rolled: Twist, t: float) -> Twist:
-        """The twist over the ground, `t` seconds after the tick."""
+        """Return the twist over the ground, `t` seconds after the tick."""
         gain, change, _ = self._gain.at(t)
         v, omega, a, alpha = rolled
         speeds = np.array((v.real, v.imag, omega))
@@ -87,9 +89,9 @@ class Slip:
         ax, ay, alpha = (gain @ (a.real, a.imag, alpha) + change @ speeds).tolist()
         return Twist(complex(vx, vy), omega, complex(ax, ay), alpha)
 
-    def _patch(self, wheel: Wheel, place: complex) -> float:
-        """The log-normal factor, with a mean of 1, of the ground under a wheel."""
-        cell = (math.floor(place.real / _PATCH), math.floor(place.imag / _PATCH))
+    def _patch_factor(self, wheel: Wheel, place: complex) -> float:
+        """Return the log-normal factor, with a mean of 1, of the ground under a wheel."""
+        cell = (math.floor(place.real / _PATCH_SIZE), math.floor(place.imag / _PATCH_SIZE))
         if wheel not in self._patches or self._patches[wheel][0] != cell:
             variance = math.log1p(self._settings.variation**2)
             draw = self._key.child(*cell).generator().standard_normal()

@@ -8,8 +8,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose, cross
-from bm_sensors.formats.description import Description
-from bm_sensors.geometry.links import Joint
+from bm_sensors.geometry.links import Joint, KinematicTree
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Cylinder, Shape, Sphere
 
@@ -23,8 +22,11 @@ class Tyre(NamedTuple):
     centre: Floats
 
 
-def measure_tyre(robot: Description, joint: Joint) -> Tyre:
-    """The tread of the joint's link and all that it carries. Collisions go before visuals."""
+def measure_tyre(robot: KinematicTree, joint: Joint) -> Tyre:
+    """Measure the tread on a joint's link and all that it carries.
+
+    It uses the collision shapes, or the visuals if there are none.
+    """
     carried = {joint.child: IDENTITY}
     for other in robot.joints:
         if other.parent in carried:

@@ -34,8 +34,10 @@ class Support(NamedTuple):
     place: Floats
 
 
-def supports(model: WorldModel, sensed: Collection[str], bodies: Floats) -> list[WheelLoads]:
-    """The loads of each drive that has a link among the `sensed` paths."""
+def sensed_wheel_loads(
+    model: WorldModel, sensed: Collection[str], bodies: Floats
+) -> list[WheelLoads]:
+    """Return the wheel loads of each drive that has a support among the `sensed` links."""
     owners = {name.partition("/")[0] for name in sensed if "/" in name}
     found = [WheelLoads(model, d, sensed, bodies) for d in model.drives() if d.entity in owners]
     return [loads for loads in found if loads.wanted]
@@ -53,7 +55,8 @@ class WheelLoads:
         self._supports = list(_supports(model, drive, X_WR.inverse(), bodies))
         self.wanted = [i for i, each in enumerate(self._supports) if each.link.path in sensed]
         self._places = np.array([each.place for each in self._supports]).reshape(-1, 3)
-        self._travel = clearance(drive)  # as far as a wheel reaches for uneven ground
+        # This is as far as a wheel reaches for uneven ground.
+        self._travel = clearance(drive.settings.step_height)
 
         carried = payload(model, entity)
         links = [*entity.links.values(), *carried]
@@ -66,7 +69,7 @@ class WheelLoads:
         self._centre = whole.centre[:2] if whole.mass else np.array((axle.real, axle.imag))
         self._shares: dict[bytes, Floats] = {}
 
-        self._ground = Ground(fixed_surfaces(tuple(model.links())), IDENTITY)
+        self._ground = Ground(fixed_surfaces(model), IDENTITY)
         self._on_wall = X_WR.rotation[2, 2] < np.cos(np.radians(drive.settings.max_slope_deg))
         if self.wanted and not self._on_wall and not self._grounded(X_WR).any():
             # A drive that starts on no ground has the plane of its pose for a floor.
@@ -75,17 +78,17 @@ class WheelLoads:
             self._ground.add_plane(float(point @ normal / normal[2]), gradient)
 
     def contacts(self, bodies: Floats, gravity: float) -> tuple[Contact, ...]:
-        """Those of the wanted supports that are on the ground, given every body's state."""
+        """Return the ground contacts of the sensed supports, given every body's state."""
         X_WR = self._root.anchor.state(bodies).pose
         grounded, normal = self._grounded(X_WR), X_WR.rotation[:, 2]
         if not grounded.any():
             return ()
-        stance = grounded.tobytes()
-        if stance not in self._shares:
+        key = grounded.tobytes()
+        if key not in self._shares:
             shares = np.zeros(len(grounded))
             shares[grounded] = _balance(self._places[grounded, :2] - self._centre)
-            self._shares[stance] = shares
-        forces = self._shares[stance] * self._mass * gravity * max(normal[2], 0)
+            self._shares[key] = shares
+        forces = self._shares[key] * self._mass * gravity * max(normal[2], 0)
         return tuple(
             Contact(
                 link=self._supports[index].link.path,
@@ -115,7 +118,7 @@ class WheelLoads:
 def _supports(
     model: WorldModel, drive: DriveModel, X_RW: Pose, bodies: Floats
 ) -> Iterator[Support]:
-    """The driven wheels, and whatever else is small and reaches down to the ground."""
+    """Yield the driven wheels, and whatever else is small and reaches down to the ground."""
     entity = model.entities[drive.entity]
     wheels = {entity.joints[wheel.joint].joint.child for wheel in drive.wheels}
     for link in entity.links.values():
@@ -126,14 +129,14 @@ def _supports(
         ]
         if link.link.name in wheels:
             _, name = min(boxes, key=lambda box: box[0][0, 2], default=(None, ""))
-            yield Support(link, name, np.array((*X_RL.position[:2], drive.sole)))
+            yield Support(link, name, np.array((*X_RL.position[:2], drive.ground_level)))
             continue
         if len(entity.links) == 1:
             continue  # its shape is the chassis
         for (low, high), name in boxes:
             small = (high - low)[:2].max() <= 0.6 * drive.settings.wheels.separation
-            if small and low[2] <= drive.sole + _CASTER_GAP:
-                yield Support(link, name, np.array((*(low + high)[:2] / 2, drive.sole)))
+            if small and low[2] <= drive.ground_level + _CASTER_GAP:
+                yield Support(link, name, np.array((*(low + high)[:2] / 2, drive.ground_level)))
 
 
 def _balance(arms: Floats) -> Floats:

@@ -10,48 +10,59 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under, unknown
 from bm_sensors.core.frames import IDENTITY, Pose, rotate
-from bm_sensors.formats.description import Description
-from bm_sensors.geometry.links import Joint
+from bm_sensors.geometry.links import Joint, KinematicTree
 from bm_sensors.geometry.primitives import triangulate
+from bm_sensors.truth.records import STATIC
 from bm_sensors.world.drive.model import DriveModel, Wheel
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.drive.tyre import measure_tyre
-from bm_sensors.world.joint_model import JointModel
+from bm_sensors.world.joints import JointModel
+from bm_sensors.world.motion.base import Chassis, CompiledMotion, MotionContext, freeze
 
 _Y, _Z = 1, 2
 
 
 def drive_frame(drive: DriveSettings) -> Pose:
-    """The frame whose x axis is forward, in the root link."""
+    """Return the pose in the root link of the frame whose x axis is forward."""
     if not drive.forward_deg:
         return IDENTITY
     return Pose.from_rpy(rpy=(0, 0, math.radians(drive.forward_deg)))
 
 
-def wheel_joints(drive: DriveSettings, read: Description) -> dict[str, Joint]:
-    """The joints that the drive turns, as they are made for an entity that has no joints."""
-    root, frame, steering = read.links[0].name, drive_frame(drive), drive.steering_joints()
-    return {
-        name: Joint(
-            name, "continuous", root, "", frame, (0, 0, 1) if name in steering else (0, 1, 0)
-        )
-        for name in drive.joints()
-    }
+def implied_joints(drive: DriveSettings, tree: KinematicTree, from_urdf: bool) -> dict[str, Joint]:
+    """Return joints for encoders to tree, if the entity does not describe its wheels."""
+    movable = {joint.name for joint in tree.joints if joint.kind != "fixed"}
+    # A base that slides in any direction may have three wheels, a ball, or none described.
+    # One that has a `scrub` may run on tracks, which have no joints either.
+    may_lack_wheels = drive.wheels.left is None and (drive.kind == "omni" or drive.wheels.scrub)
+    if (from_urdf or movable) and not (may_lack_wheels and movable.isdisjoint(drive.joints())):
+        return {}
+    joints = {}
+    for name in drive.joints():
+        axis = (0, 0, 1) if name in drive.steering_joints() else (0, 1, 0)
+        joints[name] = Joint(name, "continuous", tree.links[0].name, "", drive_frame(drive), axis)
+    return joints
 
 
-def attach_drive(
-    entity: str,
-    drive: DriveSettings,
-    read: Description,
-    joints: dict[str, JointModel],
-    start: Pose,
-    mass: float,
+def compile_drive(drive: DriveSettings, context: MotionContext) -> CompiledMotion:
+    """Compile the `drive` motion: tie it to the wheels' joints, and measure the robot."""
+    if context.mount.body != STATIC:
+        raise setting_error("a drive cannot ride on a moving parent")
+    joints = dict(context.joints)
+    model = _measure(drive, context, joints)
+    chassis = Chassis(context.entity, drive.max_slope_deg, drive.step_height, model.ground_level)
+    return CompiledMotion(model, joints, context.mount, chassis=chassis)
+
+
+def _measure(
+    drive: DriveSettings, context: MotionContext, joints: dict[str, JointModel]
 ) -> DriveModel:
-    """Compile a drive. It changes the entries of the wheels and the steering in `joints`."""
+    """Work out a drive's geometry. It changes the entries of wheels and steering in `joints`."""
+    tree, start = context.tree, context.mount.offset
     X_RD = drive_frame(drive)
-    poses = {name: X_RD.inverse() @ pose for name, pose in read.rest_poses().items()}
+    poses = {name: X_RD.inverse() @ pose for name, pose in tree.rest_poses().items()}
     hubs = _tie_joints(drive, poses, joints)
-    body = _body(read, poses)
+    body = _collision_vertices(tree, poses)
     described = bool(joints[drive.joints()[0]].joint.child)
     steering = [hubs[name] for name in drive.steering_joints()]
     sides = [_in_order(names, hubs, steering) for names in drive.wheel_joints()]
@@ -61,11 +72,14 @@ def attach_drive(
     if (left[:, 1] < right[:, 1]).any():
         raise setting_error("the left wheel is to the right of the right wheel", "wheels")
     axles = (left + right) / 2
-    x, y, z = (axles[-1] if steering else axles.mean(0)).tolist()
+    if steering:
+        centre, front = axles[-1], np.mean(steering, 0)
+    else:
+        centre, front = axles.mean(0), axles[0]
+    x, y, z = centre.tolist()
     axle = complex(x, y)
-    sole = z - drive.wheels.radius if described else float(body[:, 2].min())
+    ground_level = z - drive.wheels.radius if described else float(body[:, 2].min())
 
-    front = np.mean(steering, 0) if steering else axles[0]
     wheelbase = _wheelbase(drive, float(front[0] - axles[-1, 0]), described)
     pivots = _pivots(drive, hubs, wheelbase)
     if pivots:
@@ -76,24 +90,27 @@ def attach_drive(
         joints[wheel.joint] = replace(joints[wheel.joint], wheel=index)
     low, high = body.min(0).tolist(), body.max(0).tolist()
     return DriveModel(
-        entity=entity,
+        entity=context.entity,
         settings=drive,
-        start=start @ X_RD if drive.forward_deg else start,
+        start=freeze(start @ X_RD if drive.forward_deg else start),
         axle=axle,
-        sole=sole,
+        ground_level=ground_level,
         wheels=wheels,
         pivots=pivots,
         wheelbase=wheelbase,
         max_steering=_max_steering(drive, pivots, joints),
         outline=(complex(*low[:2]) - axle, complex(*high[:2]) - axle),
-        height=high[2] - sole,
-        track=_track(read, poses, [joints[names[-1]].joint for names in sides if names]),
-        mass=mass,
+        height=high[2] - ground_level,
+        track=_track(tree, poses, [joints[names[-1]].joint for names in sides if names]),
+        mass=context.mass or sum(link.mass for link in tree.links) or 1.0,
     )
 
 
 def steering_within(joint: Joint, hub: complex) -> float:
-    """The largest angle of a middle wheel at which a steering joint at `hub` keeps its limits."""
+    """Return the largest steering angle at which the joint at `hub` keeps its limits.
+
+    The angle is that of a wheel midway between the two steered ones.
+    """
     limit = min(map(abs, joint.limits or (0,)))
     if not 0 < limit < math.pi / 2:
         return math.inf
@@ -102,7 +119,7 @@ def steering_within(joint: Joint, hub: complex) -> float:
 
 
 def _in_order(names: list[str], hubs: dict[str, Floats], steering: list[Floats]) -> list[str]:
-    """From front to rear, or on a steered base, from the steering to the fixed axle."""
+    """Sort wheels from front to rear, or on a steered base, from the steering to the fixed axle."""
     if steering:
         return sorted(names, key=lambda name: abs(hubs[name][0] - steering[0][0]))
     return sorted(names, key=lambda name: -hubs[name][0])
@@ -137,21 +154,21 @@ def _tie_joints(
     return hubs
 
 
-def _body(read: Description, poses: dict[str, Pose]) -> Floats:
+def _collision_vertices(tree: KinematicTree, poses: dict[str, Pose]) -> Floats:
     """The vertices of its collision shapes in the drive frame, or else the root's origin."""
     parts = [
         (poses[link.name] @ shape.pose).apply(triangulate(shape.geometry).vertices)
-        for link in read.links
+        for link in tree.links
         for shape in link.collisions
     ]
     return np.vstack(parts) if parts else np.zeros((1, 3))
 
 
-def _track(read: Description, poses: dict[str, Pose], pair: list[Joint]) -> float:
+def _track(tree: KinematicTree, poses: dict[str, Pose], pair: list[Joint]) -> float:
     """How far apart a left and a right tyre are, or 0 if the description has no such pair."""
     if not (pair and pair[0].child):
         return 0.0
-    left, right = (poses[joint.child].apply(measure_tyre(read, joint).centre) for joint in pair)
+    left, right = (poses[joint.child].apply(measure_tyre(tree, joint).centre) for joint in pair)
     return float(left[1] - right[1])
 
 
@@ -207,8 +224,10 @@ def _car_wheels(
 def _max_steering(
     drive: DriveSettings, pivots: tuple[Wheel, ...], joints: dict[str, JointModel]
 ) -> float:
-    """The default yields to the joints' limits, which the inner wheel reaches first."""
-    most = drive.steering.max_angle
-    for pivot in () if drive.steering.given("max_angle") else pivots:
-        most = min(most, steering_within(joints[pivot.joint].joint, pivot.hub))
-    return most
+    """Return the steering limit. The default yields to the inner wheel's joint limits."""
+    limit = drive.steering.max_angle
+    if drive.steering.given("max_angle"):
+        return limit
+    for pivot in pivots:
+        limit = min(limit, steering_within(joints[pivot.joint].joint, pivot.hub))
+    return limit

@@ -10,7 +10,6 @@ walls. It is a mean over time, without puffs or buoyancy.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -18,19 +17,16 @@ import numpy as np
 from pydantic import Field
 
 from bm_sensors.core.arrays import Floats, Ints
-from bm_sensors.core.errors import under
-from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import NonNegative, Number, Positive, Settings, Vector
-from bm_sensors.core.time import nanoseconds
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor, Segment
-from bm_sensors.world.environment.timeline import Timeline, within
-from bm_sensors.world.model import Efforts, WorldModel
+from bm_sensors.world.environment.timeline import PiecewiseLinear, Timeline, within
+from bm_sensors.world.meters import Efforts
 
 WIND = ("wind_east", "wind_north")
-USUAL = {"co2": 425.0, "o2": 209_460.0, "ch4": 1.9}  # ppm, in dry outdoor air
+OUTDOOR_PPM = {"co2": 425.0, "o2": 209_460.0, "ch4": 1.9}  # ppm, in dry outdoor air
 _PURE = 1e6  # ppm
-_NEAREST = 1e-6  # m
+_MIN_DISTANCE = 1e-6  # m
 
 
 class GasSourceSettings(Settings):
@@ -61,60 +57,72 @@ class GasSettings(Settings):
 
 
 @dataclass(frozen=True)
-class _Source:
+class GasSource:
+    """A compiled leak."""
+
     anchor: Anchor
-    flow: float
-    switch: int | None
+    flow: float  # m³/s
+    switch: int | None  # the column in Truth of the state that turns it on
 
 
-class Gas:
-    """It is also the meter of a background that changes, which has no state to reset."""
+@dataclass(frozen=True)
+class Background:
+    """A gas's background concentration. One that changes is a meter, which has no state."""
 
-    def __init__(self, name: str, settings: GasSettings, model: WorldModel) -> None:
-        self._settings, self._column = settings, len(model.gauges)
-        background = settings.background_ppm or [[0.0, USUAL.get(name, 0.0)]]
-        self._times = [nanoseconds(t) for t, _ in background]
-        self._levels = [float(level) for _, level in background]
-        self.sources = []
-        for index, source in enumerate(settings.sources):
-            with under("sources", index):
-                with under("parent"):
-                    link = model.find(source.parent)
-                anchor = link.anchor.at(Pose(np.array(source.xyz, float)))
-                switch = model.switch_column(link.entity, source.state)
-                self.sources.append(_Source(anchor, source.flow, switch))
-        if len(background) > 1:
-            model.environment.knots += self._times
-            model.add_meter([f"/{name}/background_ppm"], lambda: self)
+    gas: str
+    ppm: PiecewiseLinear
+
+    @staticmethod
+    def from_settings(gas: str, settings: GasSettings) -> Background:
+        """Take the scenario's background, or else that of outdoor air."""
+        points = settings.background_ppm or [[0.0, OUTDOOR_PPM.get(gas, 0.0)]]
+        return Background(gas, PiecewiseLinear.from_points(points))
+
+    @property
+    def gauges(self) -> tuple[str, ...]:
+        """The name of its one gauge."""
+        return (f"/{self.gas}/background_ppm",)
+
+    def new_meter(self) -> Background:
+        """Return itself, which all runs can share."""
+        return self
 
     def advance(self, segment: Segment, efforts: Efforts) -> Floats:
-        return np.interp((segment.start, segment.end), self._times, self._levels)[:, None]
+        """Return the concentration at both ends of a segment: (2, 1)."""
+        return self.ppm.at(segment.start, segment.end)[:, None]
+
+
+@dataclass(frozen=True)
+class Gas:
+    """A compiled gas."""
+
+    settings: GasSettings
+    background: Background
+    column: int | None  # among Truth's gauges, of a background that changes
+    sources: tuple[GasSource, ...]
 
     def concentration(self, truth: History, places: Floats, times: Ints) -> Floats:
-        """In ppm, at a place in the world for each time."""
-        steady = np.full(len(times), self._levels[0])
-        total = truth.gauge(self._column, times) if len(self._levels) > 1 else steady
+        """Return the concentration in ppm, at one place in the world for each time."""
+        total: Floats
+        if self.column is None:
+            total = np.full(len(times), self.background.ppm.values[0])
+        else:
+            total = truth.gauge(self.column, times)
         if not self.sources:
             return total
-        diffusivity, floor = self._settings.diffusivity, self._settings.floor
+        diffusivity, floor = self.settings.diffusivity, self.settings.floor
         wind = np.column_stack([truth.environment(name, times) for name in WIND])
         speed = np.hypot(wind[:, 0], wind[:, 1])
         for source in self.sources:
             origins = [truth.pose(source.anchor, times).position]
-            if floor is not None:
+            if floor is not None:  # the floor reflects the plume, as an image source would
                 origins.append(origins[0] * (1, 1, -1) + (0, 0, 2 * floor))
             strength = np.full(len(times), _PURE * source.flow / (4 * math.pi * diffusivity))
             if source.switch is not None:
                 strength *= [truth.switches(time)[source.switch] for time in times.tolist()]
             for origin in origins:
                 away = places - origin
-                distance = np.maximum(np.sqrt((away * away).sum(1)), _NEAREST)
+                distance = np.maximum(np.sqrt((away * away).sum(1)), _MIN_DISTANCE)
                 upwind = np.maximum(speed * distance - (wind * away[:, :2]).sum(1), 0)
                 total += strength / distance * np.exp(-upwind / (2 * diffusivity))
         return np.minimum(total, _PURE)
-
-
-def attach_gases(gases: Mapping[str, GasSettings], model: WorldModel) -> None:
-    for name in sorted({*gases, *USUAL}):
-        with under("gases", name):
-            model.gases[name] = Gas(name, gases.get(name, GasSettings()), model)

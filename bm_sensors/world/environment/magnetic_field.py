@@ -14,12 +14,12 @@ from bm_sensors.world.environment.georeference import Georeference
 
 _CELL = 1000.0  # m, over which the field is linear to well within 0.1 nT
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
-_USUAL_DATE = datetime.date(2025, 1, 1)
+_DEFAULT_DATE = datetime.date(2025, 1, 1)
 _YEARS = range(2010, 2030)
 
 
 class EarthField:
-    """Along the world's axes, on the georeference's date.
+    """The Earth's field along the world's axes, on the georeference's date.
 
     The model is too slow to ask for every sample, so it is interpolated in a lattice.
     """
@@ -27,7 +27,7 @@ class EarthField:
     def __init__(self, place: Georeference) -> None:
         from pygeomag import GeoMag, calculate_decimal_year
 
-        date = place.date or _USUAL_DATE
+        date = place.date or _DEFAULT_DATE
         if date.year not in _YEARS:
             raise setting_error(
                 f"the World Magnetic Model covers {_YEARS[0]} to {_YEARS[-1]}, but the "
@@ -40,6 +40,7 @@ class EarthField:
         self._cell = lru_cache(16)(self._corners)
 
     def at(self, places: Floats) -> Floats:
+        """Return the field (n, 3) at places (n, 3) in the world."""
         cells, parts = np.divmod(places, _CELL)
         parts = parts[:, None] / _CELL
         weights = np.where(_CORNERS, parts, 1 - parts).prod(2)
@@ -63,7 +64,10 @@ class EarthField:
 
 
 def dipole_field(moment: Floats, away: Floats, radius: float) -> Floats:
-    """B = 1e-7 · (3(m·r̂)r̂ − m) / r³, or within `radius` that of a magnetised sphere."""
+    """Return a dipole's field at the offsets `away` (n, 3) from it.
+
+    B = 1e-7 · (3(m·r̂)r̂ − m) / r³, or within `radius` that of a magnetised sphere.
+    """
     square = (away * away).sum(1, keepdims=True)
     limited = np.maximum(square, radius * radius)
     outside = 3 * (moment * away).sum(1, keepdims=True) * away / limited - moment

@@ -1,7 +1,9 @@
-"""The environment's timeline."""
+"""The environment over time: gravity, weather and wind."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -19,6 +21,8 @@ def _constant_as_points(value: object) -> object:
 
 
 def within(low: float, high: float) -> AfterValidator:
+    """Return a validator for a timeline, whose times must rise and whose values lie in a range."""
+
     def check(points: list[list[float]]) -> list[list[float]]:
         for t, value in points:
             if not low <= value <= high:
@@ -67,20 +71,45 @@ class EnvironmentSettings(Settings):
     """Likewise, towards +y."""
 
 
-class Environment:
-    def __init__(self, settings: EnvironmentSettings) -> None:
-        timelines = [getattr(settings, name) for name in QUANTITIES]
-        self._initial = np.array([points[0][1] for points in timelines], dtype=float)
-        self._changing = {
-            column: ([nanoseconds(t) for t, _ in points], [value for _, value in points])
-            for column, points in enumerate(timelines)
-            if len(points) > 1
-        }
-        self.knots = [t for times, _ in self._changing.values() for t in times]
+@dataclass(frozen=True)
+class PiecewiseLinear:
+    """A function of scenario time that is linear between its points, and constant outside."""
+
+    times: tuple[int, ...]
+    values: tuple[float, ...]
+
+    @staticmethod
+    def from_points(points: Sequence[Sequence[float]]) -> PiecewiseLinear:
+        """Make one from a setting's `[[seconds, value], ...]`."""
+        times = tuple(nanoseconds(t) for t, _ in points)
+        return PiecewiseLinear(times, tuple(float(value) for _, value in points))
 
     def at(self, start: int, end: int) -> Floats:
-        """Every quantity at both times: (2, quantities)."""
-        values = np.array((self._initial, self._initial))
-        for column, (times, levels) in self._changing.items():
-            values[:, column] = np.interp((start, end), times, levels)
+        """Return its values at both times."""
+        return np.interp((start, end), self.times, self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    """The quantities of the environment over time."""
+
+    initial: Floats  # one value for each of `QUANTITIES`
+    changing: tuple[tuple[int, PiecewiseLinear], ...]  # each after its column
+    knots: tuple[int, ...]  # the times at which a rate of change changes
+
+    @staticmethod
+    def from_settings(settings: EnvironmentSettings) -> Environment:
+        """Compile a scenario's `environment`."""
+        timelines = [PiecewiseLinear.from_points(getattr(settings, name)) for name in QUANTITIES]
+        initial = np.array([timeline.values[0] for timeline in timelines])
+        initial.flags.writeable = False
+        changing = tuple((i, line) for i, line in enumerate(timelines) if len(line.times) > 1)
+        knots = tuple(time for _, timeline in changing for time in timeline.times)
+        return Environment(initial, changing, knots)
+
+    def at(self, start: int, end: int) -> Floats:
+        """Return every quantity at both times: (2, quantities)."""
+        values = np.array((self.initial, self.initial))
+        for column, timeline in self.changing:
+            values[:, column] = timeline.at(start, end)
         return values

@@ -63,22 +63,26 @@ class ExternalSettings(Settings):
 
     @property
     def has_source(self) -> bool:
+        """Whether topics are named. Otherwise the Python API gives the states."""
         return bool(self.given("odometry", "pose", "tf", "joint_states"))
 
     @property
     def live(self) -> bool:
+        """Whether it follows running topics."""
         return self.has_source and not self.bag
 
     @property
     def moves_root(self) -> bool:
+        """Whether it is given poses of the root link."""
         return bool(self.given("odometry", "pose", "tf")) or not self.has_source
 
     @property
     def moves_joints(self) -> bool:
+        """Whether it is given joint positions."""
         return self.joint_states is not None or not self.has_source
 
     def topics(self) -> dict[str, str]:
-        """The message type of each topic that it reads."""
+        """Return the message type of each topic that it reads."""
         named = {
             self.odometry: "nav_msgs/msg/Odometry",
             self.pose: "geometry_msgs/msg/PoseStamped",

@@ -11,20 +11,30 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import cross, rotation_about
+from bm_sensors.core.settings import Positive, Seconds, Settings
 from bm_sensors.core.time import GRID, SECOND, nanoseconds
 from bm_sensors.formats.locate import Files
-from bm_sensors.formats.trajectories.reader import TimedPoses, read_trajectory
+from bm_sensors.formats.trajectories.reader import (
+    AngleUnit,
+    Format,
+    LengthUnit,
+    TimedPoses,
+    TimeUnit,
+    read_trajectory,
+)
+from bm_sensors.world.motion.base import CompiledMotion, MotionContext
+from bm_sensors.world.motion.scripted import TimedPath
 from bm_sensors.world.motion.trajectory_curves import ORIENTATION, POSITION, curve_through
-from bm_sensors.world.motion.trajectory_settings import TrajectorySettings
 from bm_sensors.world.motion.trajectory_spline import Curve, powers, quintic
-
-__all__ = ["Trajectory", "TrajectorySettings"]
 
 _HALF = math.sqrt(0.5)
 _OPTICAL = np.array((-0.5, 0.5, -0.5, 0.5))  # right-down-forward axes in forward-left-up ones
@@ -40,142 +50,210 @@ _SHORTEST_BLEND = 0.1  # s
 _BLEND_PER_SPEED = 1.0
 
 
-class Trajectory:
+class TrajectorySettings(Settings):
+    """Smooth motion through the poses in a file, which are relative to the entity's `pose`."""
+
+    type: Literal["trajectory"]
+    file: str
+    """A table of timed poses. Its first row is at the start, or at the end of `lead_in`."""
+    tolerance: Positive | None = None
+    """How far the motion may pass from any row, m. By default the smoothing is estimated from the
+    file's scatter, and a sparse or exact path is followed within 1 mm."""
+    angle_tolerance: Positive | None = None
+    """The same for orientation, rad. A sparse or exact path is by default followed within 0.002."""
+    rebase: bool = False
+    """Shift the path and turn it about z, so that it starts at the entity's `pose` and heading."""
+    lead_in: Seconds = 0.0
+    """How long to stand still at the first pose, s."""
+    format: Format | None = None
+    """The order of the columns, whatever the header says."""
+    columns: dict[str, str | int] = Field(default={})
+    """The column, by name or by number from 1, of any of `time` and `nanosec`; `x`, `y` and `z`;
+    and `qx`, `qy`, `qz` and `qw`, or `roll`, `pitch` and `yaw`, or a rotation vector's `rx`, `ry`
+    and `rz`. The others are found by their names."""
+    time_unit: TimeUnit | None = None
+    """By default as the header or the layout says, or else the only one that fits the times."""
+    length_unit: LengthUnit | None = None
+    """By default as the header says, or else metres."""
+    angle_unit: AngleUnit | None = None
+    """Of roll, pitch and yaw or a rotation vector. By default as the header says."""
+    rate: float | None = Field(default=None, ge=1e-3, le=1e5)
+    """Of rows without a time, Hz. For a KITTI file it is 10 by default."""
+    times: str | None = None
+    """Or a file with a time for each such row, as KITTI's `times.txt`."""
+    axes: Literal["ros", "camera", "kitti", "ned", "y_up"] | None = None
+    """`camera` poses are of an optical frame, and with `kitti` the world's axes are optical too.
+    `ned` poses are of a forward-right-down body in north-east-down. `y_up` has y up in world and
+    body. By default `ros`, except for PX4 logs and for KITTI rows that travel along their own z."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> TrajectorySettings:
+        if len(self.given("rate", "times")) > 1:
+            raise ValueError("give rate or times, not both")
+        if self.format and self.columns:
+            raise ValueError("give format or columns, not both")
+        return self
+
+
+def compile_trajectory(settings: TrajectorySettings, context: MotionContext) -> CompiledMotion:
+    """Compile the `trajectory` motion."""
+    path = load_trajectory(settings, context.files)
+    return CompiledMotion(path, context.joints, context.mount, warnings=path.warnings)
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory(TimedPath):
     """The motion along a file's poses. After the last row it brakes, and rests at that pose."""
 
-    def __init__(self, settings: TrajectorySettings, files: Files) -> None:
-        with under("times"):
-            times = None if settings.times is None else files.find(settings.times)
-        with under("file"):
-            path = files.find(settings.file)
-        poses = read_trajectory(
-            path,
-            settings.format,
-            settings.time_unit,
-            settings.rate,
-            times,
-            columns=settings.columns,
-            length_unit=settings.length_unit,
-            angle_unit=settings.angle_unit,
-        )
-        self.warnings = list(poses.warnings)
-        positions, quaternions = self._with_ros_axes(poses, settings)
-        span = float(poses.times[-1])
-        place = curve_through(poses.times, positions, POSITION, settings.tolerance, self.warnings)
-        turn = curve_through(
-            poses.times, quaternions, ORIENTATION, settings.angle_tolerance, self.warnings
-        )
-        if settings.rebase:
-            place, turn = _rebased(place, turn)
-        self._place, self._turn = _braking(place, span, 1, 3600), _braking(turn, span, 2, 1)
+    position: Curve
+    orientation: Curve  # of the quaternion
+    lead_in: int  # how long it stands still at first, ns
+    catch_up: int  # how long the file's time then takes to catch up with the scenario's, ns
+    time_warp: tuple[float, ...]  # meanwhile, the file's time as a quintic of the scenario's
+    knots: tuple[int, ...]
+    warnings: tuple[str, ...]
 
-        self._lead_in, self._catch_up = nanoseconds(settings.lead_in), 0
-        if self._lead_in:
-            blend = min(max(_blend(place.at(0)), _blend(2 * turn.at(0))), span)
-            self._catch_up = round(blend * SECOND)
-            self._warp = np.array((0, 0, 0, 6 / blend**2, -8 / blend**3, 3 / blend**4))
-        knots = {0, self._catch_up}
-        for curve in (self._place, self._turn):
-            # Truth's own grid is too coarse for the shortest pieces.
-            starts = np.rint(np.array(curve.starts) * SECOND).astype(np.int64)
-            knots |= {*starts[1:][np.diff(starts) < 1.9 * GRID].tolist(), *starts[-2:].tolist()}
-        self._knots = sorted(self._lead_in + knot for knot in knots)
-        self._latest = (0, self._state(0))
-
-    def states(self, start: int, end: int) -> Floats:
-        first = self._latest[1] if self._latest[0] == start else self._state(start)
-        self._latest = (end, self._state(end))
-        return np.array((first, self._latest[1]))
+    def state(self, time: int) -> list[float]:
+        elapsed = max(time - self.lead_in, 0)
+        if elapsed >= self.catch_up:
+            t = elapsed / SECOND
+            return _packed(self.position.at(t), self.orientation.at(t))
+        t, rate, second = (powers(elapsed / SECOND) @ self.time_warp).tolist()
+        chain_rule = np.array(((1, 0, 0), (0, rate, 0), (0, second, rate * rate)))
+        t = max(t, 0)
+        return _packed(chain_rule @ self.position.at(t), chain_rule @ self.orientation.at(t))
 
     def next_knot(self, after: int) -> int | None:
-        index = bisect_right(self._knots, after)
-        return self._knots[index] if index < len(self._knots) else None
+        index = bisect_right(self.knots, after)
+        return self.knots[index] if index < len(self.knots) else None
 
-    def _state(self, time: int) -> list[float]:
-        elapsed = max(time - self._lead_in, 0)
-        if elapsed >= self._catch_up:
-            return _packed(self._place.at(elapsed / SECOND), self._turn.at(elapsed / SECOND))
-        # The file's time starts from a standstill, and catches up with the scenario's.
-        t, rate, second = (powers(elapsed / SECOND) @ self._warp).tolist()
-        chain = np.array(((1, 0, 0), (0, rate, 0), (0, second, rate * rate)))
-        return _packed(chain @ self._place.at(max(t, 0)), chain @ self._turn.at(max(t, 0)))
 
-    def _with_ros_axes(
-        self, poses: TimedPoses, settings: TrajectorySettings
-    ) -> tuple[Floats, Floats]:
-        from scipy.spatial.transform import Rotation
+def load_trajectory(settings: TrajectorySettings, files: Files) -> Trajectory:
+    """Read a trajectory file, and fit smooth curves to its poses."""
+    poses = _read(settings, files)
+    warnings = list(poses.warnings)
+    positions, quaternions = _with_ros_axes(poses, settings, warnings)
+    times, span = poses.times, float(poses.times[-1])
+    position = curve_through(times, positions, POSITION, settings.tolerance, warnings)
+    orientation = curve_through(times, quaternions, ORIENTATION, settings.angle_tolerance, warnings)
+    if settings.rebase:
+        position, orientation = _rebased(position, orientation)
 
-        positions, quaternions, axes = poses.positions, poses.quaternions, settings.axes
-        if axes is None and poses.layout == "motive":
-            raise setting_error(
-                f"{settings.file} is from Motive, whose exports do not say which axis is up; "
-                "give axes: y_up for Motive's default, or axes: ros if z is up"
+    lead_in = nanoseconds(settings.lead_in)
+    catch_up = 0
+    time_warp: tuple[float, ...] = ()
+    if lead_in:
+        blend = min(max(_blend(position.at(0)), _blend(2 * orientation.at(0))), span)
+        catch_up = round(blend * SECOND)
+        time_warp = (0, 0, 0, 6 / blend**2, -8 / blend**3, 3 / blend**4)
+    position = _with_braking(position, span, gain=1, max_duration=3600)
+    orientation = _with_braking(orientation, span, gain=2, max_duration=1)
+
+    offsets = {0, catch_up}
+    for curve in (position, orientation):
+        # Truth's own grid is too coarse for the shortest pieces.
+        starts = np.rint(np.array(curve.starts) * SECOND).astype(np.int64)
+        offsets |= {*starts[1:][np.diff(starts) < 1.9 * GRID].tolist(), *starts[-2:].tolist()}
+    knots = tuple(sorted(lead_in + offset for offset in offsets))
+    return Trajectory(position, orientation, lead_in, catch_up, time_warp, knots, tuple(warnings))
+
+
+def _read(settings: TrajectorySettings, files: Files) -> TimedPoses:
+    with under("times"):
+        times = None if settings.times is None else files.find(settings.times)
+    with under("file"):
+        path = files.find(settings.file)
+    return read_trajectory(
+        path,
+        settings.format,
+        settings.time_unit,
+        settings.rate,
+        times,
+        columns=settings.columns,
+        length_unit=settings.length_unit,
+        angle_unit=settings.angle_unit,
+    )
+
+
+def _with_ros_axes(
+    poses: TimedPoses, settings: TrajectorySettings, warnings: list[str]
+) -> tuple[Floats, Floats]:
+    """Return the positions and quaternions with ROS's axes. Guesses are added to `warnings`."""
+    from scipy.spatial.transform import Rotation
+
+    positions, quaternions, axes = poses.positions, poses.quaternions, settings.axes
+    if axes is None and poses.layout == "motive":
+        raise setting_error(
+            f"{settings.file} is from Motive, whose exports do not say which axis is up; "
+            "give axes: y_up for Motive's default, or axes: ros if z is up"
+        )
+    if axes is None and poses.layout == "ned":
+        raise setting_error(
+            f"{settings.file} names its positions north-east-down; give axes: ned if its "
+            "body is forward-right-down too, or axes: ros to take it as written"
+        )
+    if axes is None and poses.layout == "px4":
+        axes = "ned"
+        warnings.append(
+            f"{settings.file} is a PX4 log, so it is turned from north-east-down to "
+            "east-north-up; give axes: ned, or axes: ros to take it as written"
+        )
+    if axes is None and poses.layout == "kitti":
+        steps = Rotation.from_quat(quaternions[:-1]).inv().apply(np.diff(positions, axis=0))
+        x, y, z = np.abs(steps).sum(0)
+        if z > 2 * (x + y):
+            axes = "kitti"
+            warnings.append(
+                f"{settings.file} travels along its own z, so it is taken for a camera's path "
+                "with y down; give axes: kitti, or axes: ros to take it as written"
             )
-        if axes is None and poses.layout == "ned":
-            raise setting_error(
-                f"{settings.file} names its positions north-east-down; give axes: ned if its "
-                "body is forward-right-down too, or axes: ros to take it as written"
-            )
-        if axes is None and poses.layout == "px4":
-            axes = "ned"
-            self.warnings.append(
-                f"{settings.file} is a PX4 log, so it is turned from north-east-down to "
-                "east-north-up; give axes: ned, or axes: ros to take it as written"
-            )
-        if axes is None and poses.layout == "kitti":
-            steps = Rotation.from_quat(quaternions[:-1]).inv().apply(np.diff(positions, axis=0))
-            x, y, z = np.abs(steps).sum(0)
-            if z > 2 * (x + y):
-                axes = "kitti"
-                self.warnings.append(
-                    f"{settings.file} travels along its own z, so it is taken for a camera's path "
-                    "with y down; give axes: kitti, or axes: ros to take it as written"
-                )
-        if axes in _AXES:
-            world, body = np.array(_AXES[axes], float)
-            positions = Rotation.from_quat(world).apply(positions)
-            quaternions = _product(_product(world, quaternions), body * (-1, -1, -1, 1))
-        return positions, quaternions
+    if axes in _AXES:
+        world, body = np.array(_AXES[axes], float)
+        positions = Rotation.from_quat(world).apply(positions)
+        quaternions = _product(_product(world, quaternions), body * (-1, -1, -1, 1))
+    return positions, quaternions
 
 
 def _blend(derivatives: Floats) -> float:
-    """How long to take between rest and this motion, s."""
+    """Return how long to take between rest and this motion, in seconds."""
     return max(_BLEND_PER_SPEED * float(np.linalg.norm(derivatives[1])), _SHORTEST_BLEND)
 
 
-def _braking(curve: Curve, end: float, gain: int, longest: float) -> Curve:
+def _with_braking(curve: Curve, end: float, gain: int, max_duration: float) -> Curve:
+    """Append a piece that brakes and returns to the value at `end`, and one that rests there."""
     last = curve.at(end)
-    span = min(_blend(gain * last), longest)
+    span = min(_blend(gain * last), max_duration)
     rest = np.zeros(curve.coefficients.shape[1:])
     rest[0] = last[0]
     pieces = np.concatenate((curve.coefficients, (quintic(last, rest[:3], span), rest)))
-    return Curve([*curve.starts, end, end + span], pieces)
+    return Curve((*curve.starts, end, end + span), pieces)
 
 
-def _rebased(place: Curve, turn: Curve) -> tuple[Curve, Curve]:
-    """Roll and pitch stay, because they say where gravity is."""
-    rotation = np.reshape(_packed(place.at(0), turn.at(0))[3:12], (3, 3))
+def _rebased(position: Curve, orientation: Curve) -> tuple[Curve, Curve]:
+    """Move the start to the origin, with no yaw. Roll and pitch say where gravity is, so stay."""
+    rotation = np.reshape(_packed(position.at(0), orientation.at(0))[3:12], (3, 3))
     ahead = rotation[:, 0 if abs(rotation[2, 0]) < 0.85 else 2]  # EuRoC's body has x up
     yaw = -math.atan2(ahead[1], ahead[0])
-    shifted = place.coefficients.copy()
-    shifted[:, 0] -= place.at(0)[0]
+    shifted = position.coefficients.copy()
+    shifted[:, 0] -= position.at(0)[0]
     about_z = np.array((0, 0, math.sin(yaw / 2), math.cos(yaw / 2)))
     return (
-        Curve(place.starts, shifted @ rotation_about(np.array((0, 0, yaw))).T),
-        Curve(turn.starts, _product(about_z, turn.coefficients)),
+        Curve(position.starts, shifted @ rotation_about(np.array((0, 0, yaw))).T),
+        Curve(orientation.starts, _product(about_z, orientation.coefficients)),
     )
 
 
 def _product(a: Floats, b: Floats) -> Floats:
-    """Of quaternions (..., 4). SciPy's would normalise them, and may flip their signs."""
+    """Multiply quaternions (..., 4). SciPy would normalise them, and may flip their signs."""
     u, v = a[..., :3], b[..., :3]
     scalar = a[..., 3:] * b[..., 3:] - (u * v).sum(-1, keepdims=True)
     return np.concatenate((a[..., 3:] * v + b[..., 3:] * u + cross(u, v), scalar), axis=-1)
 
 
-def _packed(place: Floats, turn: Floats) -> list[float]:
-    position, velocity, acceleration = place.tolist()
-    (x, y, z, w), *rates = turn.tolist()
+def _packed(translation: Floats, orientation: Floats) -> list[float]:
+    """Return a packed state, from position and quaternion with two derivatives of each."""
+    position, velocity, acceleration = translation.tolist()
+    (x, y, z, w), *rates = orientation.tolist()
     s = 2 / max(x * x + y * y + z * z + w * w, 1e-12)
     rotation = (
         *(1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)),

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.world.motion.trajectory_fit import fit
-from bm_sensors.world.motion.trajectory_glitches import without_strays
 from bm_sensors.world.motion.trajectory_smoothing import (
     MotionLimits,
     can_estimate,
     fresh_samples,
     local_scatter,
     smooth,
+    without_outliers,
 )
-from bm_sensors.world.motion.trajectory_spline import Curve
+from bm_sensors.world.motion.trajectory_spline import Curve, fit_within
 
 _OUTLIER = 10  # times the scatter, or the exact tolerance if that is larger
 
@@ -25,7 +24,7 @@ _OUTLIER = 10  # times the scatter, or the exact tolerance if that is larger
 class Quantity:
     """What differs between fitting positions and fitting quaternions."""
 
-    key: str  # the setting that bounds the misses
+    key: str  # the setting that bounds the residuals
     unit: str
     gain: int  # takes a distance between values to that unit
     exact_tolerance: float  # within which a sparse or exact path is followed
@@ -39,7 +38,7 @@ ORIENTATION = Quantity("angle_tolerance", "rad", 2, 0.002, MotionLimits(25, 1000
 def curve_through(
     times: Floats, values: Floats, quantity: Quantity, tolerance: float | None, warnings: list[str]
 ) -> Curve:
-    """The curve through a file's rows. What the user should know of it is added to `warnings`."""
+    """Fit a curve to a file's rows. What the user should know is added to `warnings`."""
     if tolerance is not None:
         _warn_of_shaking(times, values, quantity, tolerance, warnings)
         return _within(times, values, quantity, tolerance, warnings)
@@ -50,16 +49,16 @@ def curve_through(
 
     scatter = local_scatter(times, values)
     acceleration = quantity.limits.acceleration
-    usable_times, usable_values, strays = without_strays(times, values, scatter, acceleration)
+    usable_times, usable_values, spikes = without_outliers(times, values, scatter, acceleration)
     curve, passed = _estimated(usable_times, usable_values, quantity, warnings)
-    outliers = np.union1d(strays, times.searchsorted(passed))
+    outliers = np.union1d(spikes, times.searchsorted(passed))
     if len(outliers):
         offsets = [curve.at(times[row])[0] - values[row] for row in outliers]
-        misses = quantity.gain * np.linalg.norm(offsets, axis=1)
+        residuals = quantity.gain * np.linalg.norm(offsets, axis=1)
         warnings.append(
             f"the motion passes by rows that jump away from their neighbours: {len(outliers)}, "
-            f"the farthest by {misses.max():.2g} {quantity.unit} at "
-            f"{times[outliers[misses.argmax()]]:.3f} s; give {quantity.key} to follow them"
+            f"the farthest by {residuals.max():.2g} {quantity.unit} at "
+            f"{times[outliers[residuals.argmax()]]:.3f} s; give {quantity.key} to follow them"
         )
     return curve
 
@@ -72,27 +71,29 @@ def _estimated(
     if not can_estimate(times):
         return _within(times, values, quantity, quantity.exact_tolerance, warnings), none
     smoothed = smooth(times, values, quantity.limits)
-    misses, scatter = quantity.gain * smoothed.misses, quantity.gain * smoothed.scatter
-    followed = misses.max() <= quantity.exact_tolerance
+    residuals, scatter = quantity.gain * smoothed.residuals, quantity.gain * smoothed.scatter
+    followed = residuals.max() <= quantity.exact_tolerance
     if smoothed.exact and not followed:
         return _within(times, values, quantity, quantity.exact_tolerance, warnings), none
     if followed and scatter.max() < quantity.exact_tolerance / 10:
         # Where a few long pieces fit as well, they are truer at the ends than a smoothing spline.
-        plain, plain_misses = fit(times, values, quantity.exact_tolerance / quantity.gain)
-        if np.linalg.norm(plain_misses) <= 1.1 * np.linalg.norm(smoothed.misses):
+        plain, plain_residuals = fit_within(times, values, quantity.exact_tolerance / quantity.gain)
+        if np.linalg.norm(plain_residuals) <= 1.1 * np.linalg.norm(smoothed.residuals):
             return plain, none
-    return smoothed.curve, times[misses > _OUTLIER * np.maximum(scatter, quantity.exact_tolerance)]
+    return smoothed.curve, times[
+        residuals > _OUTLIER * np.maximum(scatter, quantity.exact_tolerance)
+    ]
 
 
 def _within(
     times: Floats, values: Floats, quantity: Quantity, tolerance: float, warnings: list[str]
 ) -> Curve:
-    curve, misses = fit(times, values, tolerance / quantity.gain)
-    worst = quantity.gain * misses.max()
+    curve, residuals = fit_within(times, values, tolerance / quantity.gain)
+    worst = quantity.gain * residuals.max()
     if worst > tolerance:
         warnings.append(
             f"no smooth motion keeps to {quantity.key} {tolerance:g}: it passes "
-            f"{worst:.2g} from the row at {times[misses.argmax()]:.3f} s"
+            f"{worst:.2g} from the row at {times[residuals.argmax()]:.3f} s"
         )
     return curve
 

@@ -9,31 +9,39 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from scipy.interpolate import BSpline
 
 _DEGREE = 5
-_LONGEST_PIECE = 0.5  # s
+_MIN_PIECE = 0.002  # s
+_MAX_PIECE = 0.5  # s
+_MAX_FIRST_PIECES = 200_000
+_PENALTY = 1e-4  # against the weight of one sample
+_TENSION = 5  # first pieces, over which velocity and acceleration fade in a long gap
+_ROUNDS = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Polynomial pieces. The last one has no end."""
+    """A piecewise quintic of time in seconds. The last piece has no end."""
 
-    starts: list[float]
+    starts: tuple[float, ...]
     coefficients: Floats  # (pieces, 6 rising powers of the time since its start, coordinates)
 
+    def __post_init__(self) -> None:
+        self.coefficients.flags.writeable = False
+
     def at(self, time: float) -> Floats:
-        """Value, rate and second derivative: (3, coordinates)."""
+        """Return the value and its first two derivatives: (3, coordinates)."""
         index = bisect_right(self.starts, time) - 1
         derivatives: Floats = powers(time - self.starts[index]) @ self.coefficients[index]
         return derivatives
 
 
 def powers(t: float) -> Floats:
-    """Takes a quintic's coefficients to its value and two derivatives."""
+    """Return the matrix that takes a quintic's coefficients to its value and two derivatives."""
     t2, t3 = t * t, t * t * t
     return np.array(
         (
@@ -45,18 +53,18 @@ def powers(t: float) -> Floats:
 
 
 def quintic(first: Floats, last: Floats, span: float) -> Floats:
-    """The coefficients (6, n) that join two sets of value and derivatives (3, n)."""
+    """Return the coefficients (6, n) that join two sets of value and derivatives (3, n)."""
     return np.linalg.solve(np.vstack((powers(0), powers(span))), np.vstack((first, last)))
 
 
-def breaks_at_samples(times: Floats, shortest: float) -> Floats:
-    """Breaks on samples that are about `shortest` or more apart, and at intervals across gaps."""
+def breaks_at_samples(times: Floats, min_length: float) -> Floats:
+    """Return breaks on samples about `min_length` or more apart, and across gaps."""
     kept = [0.0]
-    for time in times[times < times[-1] - shortest].tolist():
-        if time - kept[-1] >= 0.99 * shortest:
+    for time in times[times < times[-1] - min_length].tolist():
+        if time - kept[-1] >= 0.99 * min_length:
             kept.append(time)
     kept.append(float(times[-1]))
-    counts = np.concatenate(([0], np.ceil(np.diff(kept) / _LONGEST_PIECE).cumsum()))
+    counts = np.concatenate(([0], np.ceil(np.diff(kept) / _MAX_PIECE).cumsum()))
     breaks: Floats = np.interp(np.arange(counts[-1] + 1), counts, kept)
     return breaks
 
@@ -93,7 +101,7 @@ class SplineBasis:
             self._derivatives.append(derivative)
 
     def solve(self, weights: Floats, stiffness: list[Floats]) -> BSpline:
-        """The spline with the least weighted squares of its misses and its first three derivatives.
+        """Return the spline with the least weighted squares of residuals and derivatives.
 
         `stiffness` holds the weights of velocity, acceleration and jerk, at their `centres`.
         """
@@ -115,21 +123,66 @@ class SplineBasis:
         coefficients = solve_banded((_DEGREE, _DEGREE), bands, weighted @ self._values)
         return BSpline(self._knots, coefficients, _DEGREE)
 
-    def misses(self, spline: BSpline) -> Floats:
-        """The distance of each sample from a solution."""
+    def residuals(self, spline: BSpline) -> Floats:
+        """Return the distance of each sample from a solution."""
         distances: Floats = np.linalg.norm(self._design @ spline.c - self._values, axis=1)
         return distances
 
     def jerk(self, spline: BSpline) -> Floats:
-        """The size of a solution's jerk, at `centres[2]`."""
+        """Return the size of a solution's jerk, at `centres[2]`."""
         sizes: Floats = np.linalg.norm(self._derivatives[2] @ spline.c, axis=1)
         return sizes
 
     def curve(self, spline: BSpline) -> Curve:
-        """A solution as polynomial pieces, with the drift put back."""
+        """Return a solution as polynomial pieces, with the drift put back."""
         starts = self._breaks[:-1]
         terms = [spline(starts, order) / math.factorial(order) for order in range(_DEGREE + 1)]
         taylor = np.stack(terms, axis=1)
         taylor[:, 0] += self._origin + starts[:, None] * self._drift
         taylor[:, 1] += self._drift
-        return Curve(starts.tolist(), taylor)
+        return Curve(tuple(starts.tolist()), taylor)
+
+
+def fit_within(times: Floats, values: Floats, tolerance: float) -> tuple[Curve, Floats]:
+    """Return a curve within `tolerance` of the samples, and its distance from each.
+
+    `times` rise from 0. The pieces start half a second long, and only those that miss a sample
+    are halved, so a jolt roughens its own surroundings and nothing else. A weak penalty on jerk,
+    with a little tension, decides the curve in gaps between the samples.
+    """
+    span, spacing = float(times[-1]), float(np.median(np.diff(times)))
+    first = max(_MAX_PIECE, spacing / 2, span / _MAX_FIRST_PIECES)
+    breaks: Floats = np.linspace(0, span, math.ceil(span / first) + 1)
+    tension = _TENSION * max(first, spacing)
+    weights = np.ones(len(times))
+    for remaining in reversed(range(_ROUNDS)):
+        basis = SplineBasis(times, values, breaks)
+        stiffness = [
+            _PENALTY * np.maximum(width, spacing) ** 5 / tension ** (6 - 2 * order)
+            for order, width in enumerate(basis.widths, 1)
+        ]
+        spline = basis.solve(weights, stiffness)
+        residuals = basis.residuals(spline)
+        missed = np.flatnonzero(residuals > tolerance)
+        if not (len(missed) and remaining):
+            break
+        pieces = np.minimum(breaks.searchsorted(times[missed], "right"), len(breaks) - 1) - 1
+        lengths = np.diff(breaks)
+        # Once pieces are as short as the samples' spacing, only the penalty is in the way.
+        weights[missed[lengths[pieces] < max(2 * spacing, 2 * _MIN_PIECE)]] *= 3
+        breaks = _halved(breaks, pieces, max(spacing / 3, _MIN_PIECE))
+    return basis.curve(spline), residuals
+
+
+def _halved(breaks: Floats, pieces: Ints, min_length: float) -> Floats:
+    """Split those pieces, and any that would be left over twice as long as a neighbour."""
+    lengths = np.diff(breaks)
+    split = np.zeros(len(lengths), bool)
+    split[pieces] = True
+    split &= lengths >= 2 * min_length
+    while True:
+        after = np.pad(np.where(split, lengths / 2, lengths), 1, mode="edge")
+        uneven = ~split & (lengths > 3 * np.minimum(after[:-2], after[2:]))
+        if not uneven.any():
+            return np.sort(np.concatenate((breaks, (breaks[:-1] + lengths / 2)[split])))
+        split |= uneven

@@ -15,11 +15,11 @@ _CONVEX = 1e-4  # the share by which a convex piece's area may differ from its h
 
 
 def convex_pieces(mesh: Mesh, keep_concave: bool, inside: Floats) -> Iterator[Floats]:
-    """The corners of each piece.
+    """Yield the corners of each convex piece of a mesh.
 
     Every connected part becomes its hull. With `keep_concave`, a part that differs from its hull
-    becomes thin plates instead: one for each convex face, and one a triangle for the rest.
-    So does a room, which is a part that holds one of the points `inside`.
+    becomes thin plates instead: one for each convex face, and one a triangle for the rest. So does
+    a room, which is a part that holds one of the points `inside`.
     """
     import trimesh
 
@@ -57,7 +57,7 @@ def _is_solid(hull: Any, area: float, inside: Floats) -> bool:
 
 
 def _hull(points: Floats) -> Any:
-    """None for points that lie in a plane."""
+    """Return the convex hull, or None for points that lie in a plane."""
     from scipy.spatial import ConvexHull
 
     flat = np.linalg.svd(points - points.mean(0), compute_uv=False)[-1] < 1e-4

@@ -3,40 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under, unknown
-from bm_sensors.core.frames import WORLD, Pose
-from bm_sensors.geometry.links import KinematicTree
+from bm_sensors.core.frames import IDENTITY, WORLD, Pose
 from bm_sensors.truth.commands import Actuate
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.truth.state import State
-from bm_sensors.world.joint_model import JointModel
+from bm_sensors.world.joints import JointModel, all_driven
+from bm_sensors.world.motion.base import CompiledMotion, MotionContext, MotionModel, freeze
 from bm_sensors.world.physics.settings import DynamicsSettings
 
-_NEEDS_FREEDOM = "a fixed base does not move; give base: free"
+SUBSTEP = 1_000_000  # nanoseconds: MuJoCo's own step
+
+_NEEDS_FREE_BASE = "a fixed base does not move; give base: free"
 
 
 @dataclass(frozen=True, eq=False)
-class DynamicsModel:
+class DynamicsModel(MotionModel):
+    """The model of the `dynamics` motion."""
+
     settings: DynamicsSettings
     start: Pose | None  # of a free root, in the world
     joints: Mapping[str, JointModel]
 
     def initial_state(self) -> Floats:
-        """Of a free root, packed."""
+        """Return the packed initial state of a free root link."""
         assert self.start is not None
-        settings, rotation, zero = self.settings, self.start.rotation, np.zeros(3)
-        velocity, spin = rotation @ settings.velocity, np.array(settings.angular_velocity)
+        rotation = self.start.rotation
+        velocity = rotation @ self.settings.velocity
+        spin = np.array(self.settings.angular_velocity)
+        zero = np.zeros(3)
         return State(self.start.position, rotation, velocity, zero, spin, zero).pack()
 
     def check(self, command: Actuate) -> None:
+        """Raise `InputError` if the entity cannot obey a command."""
         for key, wrench in (("thrust", command.thrust), ("torque", command.torque)):
             if wrench is not None and self.start is None:
-                raise setting_error(_NEEDS_FREEDOM, key)
+                raise setting_error(_NEEDS_FREE_BASE, key)
         for mode, name, value in command.targets:
             if name not in self.joints:
                 raise setting_error(unknown("movable joint", name, self.joints), mode, name)
@@ -49,24 +57,35 @@ class DynamicsModel:
                     raise setting_error(f"{value:g} is outside {low:g} to {high:g}", mode, name)
 
 
-def attach_dynamics(
-    settings: DynamicsSettings, read: KinematicTree, joints: dict[str, JointModel], mount: Anchor
-) -> DynamicsModel:
-    """It marks every entry of `joints` as driven."""
-    free = settings.base == "free" or (settings.base is None and read.links[0].name != WORLD)
-    if free and mount.body != STATIC:
+def compile_dynamics(settings: DynamicsSettings, context: MotionContext) -> CompiledMotion:
+    """Compile the `dynamics` motion, which moves all of an entity's joints."""
+    if settings.base is None:
+        free = context.tree.links[0].name != WORLD
+    else:
+        free = settings.base == "free"
+    if free and context.mount.body != STATIC:
         raise setting_error("a free body cannot ride on a moving parent; give base: fixed")
-    if not (free or joints):
-        raise setting_error("with a fixed base and no movable joints, nothing can move")
-    for key in () if free else settings.given("velocity", "angular_velocity", "thrust", "torque"):
-        raise setting_error(_NEEDS_FREEDOM, key)
-    if not free and settings.wrench_topic:
-        raise setting_error(_NEEDS_FREEDOM, "wrench_topic")
-    for key in () if joints else settings.given("hold", "max_joint_acceleration", "joint_topic"):
-        raise setting_error("the entity has no movable joints", key)
-    joints.update({name: replace(joint, driven=True) for name, joint in joints.items()})
-    model = DynamicsModel(settings, mount.offset if free else None, joints)
-    for index, command in enumerate(settings.commands or ()):
+    if not free:
+        if not context.joints:
+            raise setting_error("with a fixed base and no movable joints, nothing can move")
+        keys = ("velocity", "angular_velocity", "thrust", "torque", "wrench_topic")
+        _refuse(settings, keys, _NEEDS_FREE_BASE)
+    if not context.joints:
+        keys_of_joints = ("hold", "max_joint_acceleration", "joint_topic")
+        _refuse(settings, keys_of_joints, "the entity has no movable joints")
+
+    joints = MappingProxyType(all_driven(context.joints))
+    start, mount = None, context.mount
+    if free:  # MuJoCo gives its state in the world
+        start, mount = freeze(mount.offset), Anchor(STATIC, IDENTITY)
+    model = DynamicsModel(settings, start, joints)
+    for index, entry in enumerate(settings.commands or ()):
         with under("commands", index):
-            model.check(command.command(""))
-    return model
+            model.check(entry.command(context.entity))
+    return CompiledMotion(model, joints, mount, moves_root=free)
+
+
+def _refuse(settings: DynamicsSettings, keys: tuple[str, ...], cause: str) -> None:
+    given = settings.given(*keys)
+    if given:
+        raise setting_error(cause, given[0])

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -23,28 +24,29 @@ from bm_sensors.truth.records import STATIC
 from bm_sensors.truth.state import State
 from bm_sensors.world.contacts.collision import normal_of
 from bm_sensors.world.inertia import Mass, body_masses, total
-from bm_sensors.world.joint_model import JointModel
+from bm_sensors.world.joints import JointModel
 from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.physics.convex import convex_pieces
-from bm_sensors.world.physics.model import DynamicsModel
-from bm_sensors.world.physics.scenery import Piece, Scenery
+from bm_sensors.world.physics.model import SUBSTEP
+from bm_sensors.world.physics.scenery import PieceId, Scenery
 
-SUBSTEP = 1_000_000  # nanoseconds
 HEAVY = 1e7  # kg, and kg·m²
-LEAST_FRICTION = 1e-12  # keeps the constraint that a joint's motor borrows
-MAX_PIECES = 50_000  # besides the scenery's
-_RESPONSE = (0.005, 1.0)  # of contacts and limits: time constant in seconds, and damping ratio
-_FIRM = (0.99, 0.999, 0.001, 0.5, 2)  # MuJoCo's impedance curves
-_RIGID = (0.9999, 0.9999, 0.001, 0.5, 2)
-_TOUCHING = 1e-9  # metres: what starts exactly on a plane rests there from the first instant
-_BEDROCK = 1.0  # metres of solid under a heightmap
+MIN_FRICTION = 1e-12  # keeps the constraint that a joint's motor borrows
+_MAX_PIECES = 50_000  # besides the scenery's
+_SOLREF = (0.005, 1.0)  # of contacts and limits: time constant in seconds, and damping ratio
+_CONTACT_SOLIMP = (0.99, 0.999, 0.001, 0.5, 2)  # MuJoCo's impedance curves
+_JOINT_SOLIMP = (0.9999, 0.9999, 0.001, 0.5, 2)
+_PLANE_MARGIN = 1e-9  # metres: what starts exactly on a plane rests there from the first instant
+_TERRAIN_BASE = 1.0  # metres of solid under a heightmap
 _MAX_FRICTION = 10.0  # files say 100000 for "no slip", which the solver does not bear
 _MAX_MOVING_TRIANGLES = 2000  # of a scripted mover that stays concave
 
-Form = tuple[Pose, dict[str, Any]]  # a geom's pose, and the arguments that give its shape
+GeomShape = tuple[Pose, dict[str, Any]]  # a geom's pose, and the arguments that give its shape
 
 
 class Geom(NamedTuple):
+    """What one of MuJoCo's geoms stands for."""
+
     link: PlacedLink
     name: str
     tree: int  # the first simulated body above it, or STATIC if dynamics does not move it
@@ -52,22 +54,40 @@ class Geom(NamedTuple):
 
 
 def wxyz(rotation: Floats) -> tuple[float, float, float, float]:
+    """Return a rotation matrix as a quaternion in MuJoCo's order."""
     x, y, z, w = quaternion(rotation)
     return w, x, y, z
 
 
+class CompiledModel(NamedTuple):
+    """An `MjModel`, and what each of its geoms stands for."""
+
+    model: Any
+    geoms: tuple[Geom, ...]
+
+
+def mujoco_model(world: WorldModel, bodies: Floats) -> MujocoModel:
+    """Return a world's MuJoCo model, which all runs share. `bodies` has the initial states."""
+    return world.derived(MujocoModel, lambda: MujocoModel(world, bodies))
+
+
 class MujocoModel:
-    """`bodies` holds every body's state at the start."""
+    """The description of a world for MuJoCo. It holds no state of a run.
+
+    MuJoCo's bodies and joints are named by the numbers of the world's bodies.
+    """
 
     def __init__(self, model: WorldModel, bodies: Floats) -> None:
         import mujoco
 
-        self._mujoco, self._world, self._spec = mujoco, model, mujoco.MjSpec()
+        self._mujoco = mujoco
+        self._world = model
+        self._spec = mujoco.MjSpec()
         self._start = bodies
-        self.trees: dict[int, int] = {}  # by simulated body
-        self.movers: list[int] = []
+        self.trees: dict[int, int] = {}  # by simulated body, the first simulated body above it
+        self.movers: list[int] = []  # the bodies that other motions move
         self._nodes: dict[object, Any] = {}
-        self._families: dict[str, dict[str, None]] = defaultdict(dict)
+        self._exclusion_groups: dict[str, dict[str, None]] = defaultdict(dict)
         self._geoms: dict[str, Geom] = {}
         self._meshes: list[tuple[PlacedLink, Shape]] = []
         moving = [link for link in model.links() if link.anchor.body != STATIC]
@@ -77,33 +97,42 @@ class MujocoModel:
         self._centres = State.unpack(bodies).position[list(self.trees)]
         for link in model.links():
             self._add_shapes(link)
-        for family in self._families.values():
-            for first, second in combinations(family, 2):
+        for group in self._exclusion_groups.values():
+            for first, second in combinations(group, 2):
                 self._spec.add_exclude(bodyname1=first, bodyname2=second)
         self.scenery = Scenery(self._meshes, self._centres)
-        self.load(())
+        self._compiled: dict[tuple[PieceId, ...], CompiledModel] = {(): self._with_scenery(())}
 
-    def load(self, pieces: Iterable[Piece]) -> None:
-        """Compile `model` with these pieces of scenery. Its bodies and joints stay as they are."""
-        spec, geoms = self._spec.copy(), dict(self._geoms)
-        for link, shape, corners in pieces:
+    def compile(self, pieces: tuple[PieceId, ...] = ()) -> CompiledModel:
+        """Return a run's own model, with these pieces of scenery. Bodies and joints never vary."""
+        compiled = self._compiled.get(pieces) or self._with_scenery(pieces)
+        if len(self._compiled) < 2:  # every run begins with no scenery, and then the same choice
+            self._compiled[pieces] = compiled
+        # A run changes gravity and its motors' force bounds.
+        return CompiledModel(copy(compiled.model), compiled.geoms)
+
+    def _with_scenery(self, pieces: Iterable[PieceId]) -> CompiledModel:
+        spec = self._spec.copy()
+        geoms = dict(self._geoms)
+        for tile, index in pieces:
+            link, shape, corners = self.scenery.pieces(tile)[0][index]
             name = str(len(geoms))
             geoms[name] = self._geom(link, shape)
-            pose, form = self._convex(spec, name, corners)
-            _add_geom(spec.worldbody, name, geoms[name], pose, **form)
-        self.model = self._compile(spec)
-        self.geoms = [geoms[self.model.geom(i).name] for i in range(self.model.ngeom)]
-
-    def joint(self, body: int) -> Any:
-        """MuJoCo's joint for a simulated body or a mover."""
-        return self.model.joint(str(body))
+            pose, arguments = self._convex(spec, name, corners)
+            _add_geom(spec.worldbody, name, geoms[name], pose, **arguments)
+        model = self._compile(spec)
+        return CompiledModel(model, tuple(geoms[model.geom(i).name] for i in range(model.ngeom)))
 
     def _compile(self, spec: Any) -> Any:
         mujoco, option = self._mujoco, spec.option
-        spec.compiler.degree, spec.compiler.balanceinertia = False, True
-        spec.compiler.boundmass, spec.compiler.boundinertia = 1e-6, 1e-10
-        option.timestep, option.cone = SUBSTEP / 1e9, mujoco.mjtCone.mjCONE_ELLIPTIC
-        option.impratio, option.tolerance = 10, 1e-12
+        spec.compiler.degree = False
+        spec.compiler.balanceinertia = True
+        spec.compiler.boundmass = 1e-6
+        spec.compiler.boundinertia = 1e-10
+        option.timestep = SUBSTEP / 1e9
+        option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        option.impratio = 10
+        option.tolerance = 1e-12
         option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
         try:
             compiled = spec.compile()
@@ -117,16 +146,16 @@ class MujocoModel:
     def _add_bodies(self) -> None:
         model = self._world
         for index, body in enumerate(model.bodies):
-            source, above = body.source, body.mount.body
-            if isinstance(source, DynamicsModel):
+            if not model.entities[body.entity].dynamics:
+                continue
+            above = body.mount.body
+            if body.joint is None:
                 node = self._add_body(index, self._spec.worldbody, self._mass(index))
                 node.add_freejoint(name=str(index))
-            elif isinstance(source, JointModel) and model.entities[source.entity].dynamics:
+            else:
                 node = self._add_body(index, self._node(above), self._mass(index))
                 node.pos, node.quat = body.mount.offset.position, wxyz(body.mount.offset.rotation)
-                self._add_joint(node, source)
-            else:
-                continue
+                self._add_joint(node, body.joint)
             if index in self._weightless:
                 node.gravcomp = self._weightless[index].mass / self._mass(index).mass
             self.trees[index] = self.trees.get(above, index)
@@ -135,6 +164,7 @@ class MujocoModel:
         return self.masses.get(body) or total([])
 
     def _node(self, body: int) -> Any:
+        """Return MuJoCo's body for one of the world's. One that is not simulated is a mover."""
         if body == STATIC:
             return self._spec.worldbody
         if body not in self._nodes:
@@ -163,11 +193,11 @@ class MujocoModel:
             type=kinds.mjJNT_SLIDE if joint.kind == "prismatic" else kinds.mjJNT_HINGE,
             axis=joint.axis,
             damping=joint.damping,
-            frictionloss=max(joint.friction, LEAST_FRICTION),
-            solimp_friction=_RIGID,
-            solref_friction=_RESPONSE,
-            solimp_limit=_RIGID,
-            solref_limit=_RESPONSE,
+            frictionloss=max(joint.friction, MIN_FRICTION),
+            solimp_friction=_JOINT_SOLIMP,
+            solref_friction=_SOLREF,
+            solimp_limit=_JOINT_SOLIMP,
+            solref_limit=_SOLREF,
         )
         if joint.limits:
             added.range = (joint.limits[0], max(joint.limits[1], joint.limits[0] + 1e-9))
@@ -178,8 +208,8 @@ class MujocoModel:
                 type=mujoco.mjtEq.mjEQ_JOINT,
                 name1=node.name,
                 name2=str(leader.anchor.body),
-                solimp=_RIGID,
-                solref=_RESPONSE,
+                solimp=_JOINT_SOLIMP,
+                solref=_SOLREF,
             )
             coupling.data[:5] = (joint.mimic.offset, joint.mimic.multiplier, 0, 0, 0)
 
@@ -189,35 +219,38 @@ class MujocoModel:
         body, entities = link.anchor.body, self._world.entities
         if body != STATIC:
             node = self._node(body)
-        elif (node := self._nodes.get(link.entity)) is None:
-            node = self._nodes[link.entity] = self._spec.worldbody.add_body(name=f"/{link.entity}")
+        else:
+            if link.entity not in self._nodes:
+                self._nodes[link.entity] = self._spec.worldbody.add_body(name=f"/{link.entity}")
+            node = self._nodes[link.entity]
         # A robot does not collide with itself or with what is attached to it.
         moving = [up.entity for up in link.ancestry() if entities[up.entity].settings.motion]
         if moving:
-            self._families[moving[-1]][node.name] = None
+            self._exclusion_groups[moving[-1]][node.name] = None
         for shape in link.link.collisions:
             solid = isinstance(shape.geometry, Box | Sphere | Cylinder | Heightmap | Plane)
             if body == STATIC and not moving and not solid:
                 self._meshes.append((link, shape))
                 continue
-            for pose, form in self._forms(link, shape):
-                if len(self._geoms) >= MAX_PIECES:
-                    cause = f"dynamics needs more than {MAX_PIECES:,} convex pieces"
+            for pose, arguments in self._geom_shapes(link, shape):
+                if len(self._geoms) >= _MAX_PIECES:
+                    cause = f"dynamics needs more than {_MAX_PIECES:,} convex pieces"
                     raise setting_error(
                         f"{cause}; simplify its collisions", "entities", link.entity
                     )
                 name = str(len(self._geoms))
                 self._geoms[name] = geom = self._geom(link, shape)
-                _add_geom(node, name, geom, link.anchor.offset @ shape.pose @ pose, **form)
+                _add_geom(node, name, geom, link.anchor.offset @ shape.pose @ pose, **arguments)
 
     def _geom(self, link: PlacedLink, shape: Shape) -> Geom:
         material = self._world.entities[link.entity].settings.material
-        from_file = None if material.given("friction") else shape.friction
-        friction = material.friction if from_file is None else min(from_file, _MAX_FRICTION)
+        friction = material.friction
+        if shape.friction is not None and not material.given("friction"):
+            friction = min(shape.friction, _MAX_FRICTION)
         return Geom(link, shape.name, self.trees.get(link.anchor.body, STATIC), friction)
 
-    def _forms(self, link: PlacedLink, shape: Shape) -> Iterator[Form]:
-        """MuJoCo's geoms for a shape, posed in its frame."""
+    def _geom_shapes(self, link: PlacedLink, shape: Shape) -> Iterator[GeomShape]:
+        """Yield MuJoCo's geoms for a shape, posed in the shape's frame."""
         kinds, body = self._mujoco.mjtGeom, link.anchor.body
         match shape.geometry:
             case Box(size):
@@ -232,8 +265,8 @@ class MujocoModel:
                 normal = normal_of(plane)
                 along = (corners[1] - corners[0]) / np.linalg.norm(corners[1] - corners[0])
                 axes = np.column_stack((along, np.cross(normal, along), normal))
-                form = {"type": kinds.mjGEOM_PLANE, "size": (0, 0, 1), "margin": _TOUCHING}
-                yield Pose(corners.mean(0), axes), form
+                arguments = {"type": kinds.mjGEOM_PLANE, "size": (0, 0, 1), "margin": _PLANE_MARGIN}
+                yield Pose(corners.mean(0), axes), arguments
             case Mesh(_, triangles):
                 small = len(triangles) <= _MAX_MOVING_TRIANGLES
                 concave = body == STATIC or (small and body not in self.trees)
@@ -242,27 +275,30 @@ class MujocoModel:
                 for corners in convex_pieces(shape.geometry, concave, inside):
                     yield self._convex(self._spec, str(len(self._geoms)), corners)
 
-    def _terrain(self, terrain: Heightmap) -> Form:
-        kinds, heights, name = self._mujoco.mjtGeom, terrain.heights, str(len(self._geoms))
-        half, rise = np.array(terrain.extent) / 2, np.ptp(heights)
+    def _terrain(self, terrain: Heightmap) -> GeomShape:
+        kinds = self._mujoco.mjtGeom
+        name = str(len(self._geoms))
+        heights = terrain.heights
+        half = np.array(terrain.extent) / 2
+        rise = np.ptp(heights)
         base = np.array((0, 0, heights.min()))
         if not rise:
-            slab = {"type": kinds.mjGEOM_BOX, "size": (*half, _BEDROCK / 2)}
-            return Pose(base - (0, 0, _BEDROCK / 2)), slab
+            slab = {"type": kinds.mjGEOM_BOX, "size": (*half, _TERRAIN_BASE / 2)}
+            return Pose(base - (0, 0, _TERRAIN_BASE / 2)), slab
         # MuJoCo keeps single precision, which an elevation would use up.
         grid = {"nrow": len(heights), "ncol": heights.shape[1]}
         levels = (heights - heights.min()).astype(np.float32).ravel()
-        self._spec.add_hfield(name=name, size=(*half, rise, _BEDROCK), userdata=levels, **grid)
+        self._spec.add_hfield(name=name, size=(*half, rise, _TERRAIN_BASE), userdata=levels, **grid)
         return Pose(base), {"type": kinds.mjGEOM_HFIELD, "hfieldname": name}
 
-    def _convex(self, spec: Any, name: str, corners: Floats) -> Form:
+    def _convex(self, spec: Any, name: str, corners: Floats) -> GeomShape:
         centre = corners.mean(0)
         mesh = spec.add_mesh(name=name, uservert=(corners - centre).ravel())
         mesh.inertia = self._mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
         return Pose(centre), {"type": self._mujoco.mjtGeom.mjGEOM_MESH, "meshname": name}
 
 
-def _add_geom(node: Any, name: str, geom: Geom, pose: Pose, **form: Any) -> None:
+def _add_geom(node: Any, name: str, geom: Geom, pose: Pose, **arguments: Any) -> None:
     node.add_geom(
         name=name,
         pos=pose.position,
@@ -270,7 +306,7 @@ def _add_geom(node: Any, name: str, geom: Geom, pose: Pose, **form: Any) -> None
         density=0,
         conaffinity=int(geom.tree != STATIC),
         friction=(max(geom.friction, 1e-4), 0, 0),
-        solref=_RESPONSE,
-        solimp=_FIRM,
-        **form,
+        solref=_SOLREF,
+        solimp=_CONTACT_SOLIMP,
+        **arguments,
     )

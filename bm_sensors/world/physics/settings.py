@@ -9,10 +9,9 @@ from typing import Literal
 from pydantic import Field, model_validator
 
 from bm_sensors.core.settings import Number, Positive, Seconds, Settings, Topic, Vector
-from bm_sensors.truth.commands import Actuate
+from bm_sensors.truth.commands import Actuate, ControlMode
 
-Mode = Literal["position", "velocity", "effort"]
-MODES: tuple[Mode, ...] = ("position", "velocity", "effort")
+MODES: tuple[ControlMode, ...] = ("position", "velocity", "effort")
 
 
 class Actuation(Settings):
@@ -32,11 +31,13 @@ class Actuation(Settings):
     @model_validator(mode="after")
     def _one_mode(self) -> Actuation:
         names = [name for _, name, _ in self.targets()]
-        if twice := [name for name in names if names.count(name) > 1]:
+        twice = [name for name in names if names.count(name) > 1]
+        if twice:
             raise ValueError(f"give '{twice[0]}' only one of position, velocity and effort")
         return self
 
-    def targets(self) -> Iterator[tuple[Mode, str, float]]:
+    def targets(self) -> Iterator[tuple[ControlMode, str, float]]:
+        """Yield the control mode, the name and the target of each joint that is given."""
         for mode in MODES:
             yield from ((mode, name, value) for name, value in getattr(self, mode).items())
 

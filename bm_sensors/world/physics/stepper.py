@@ -18,93 +18,116 @@ from bm_sensors.core.errors import RunError
 from bm_sensors.core.frames import rotation_about, rotation_of
 from bm_sensors.core.time import GRID, SECOND, nanoseconds
 from bm_sensors.truth.commands import Actuate
-from bm_sensors.truth.records import Contact
+from bm_sensors.truth.records import STATIC, Contact
 from bm_sensors.truth.state import State
-from bm_sensors.world.joint_model import JointModel
+from bm_sensors.world.joints import JointModel
 from bm_sensors.world.model import WorldModel
-from bm_sensors.world.physics.contacts import PhysicsContacts
-from bm_sensors.world.physics.model import DynamicsModel
+from bm_sensors.world.physics import constraints
+from bm_sensors.world.physics.contacts import ContactReader
+from bm_sensors.world.physics.model import SUBSTEP, DynamicsModel
 from bm_sensors.world.physics.motors import Motor
-from bm_sensors.world.physics.mujoco_model import HEAVY, SUBSTEP, MujocoModel, wxyz
-from bm_sensors.world.physics.settings import Actuation
+from bm_sensors.world.physics.mujoco_model import HEAVY, CompiledModel, mujoco_model, wxyz
+from bm_sensors.world.physics.scenery import NearbyScenery
+from bm_sensors.world.physics.settings import DynamicsSettings
 
 _H = SUBSTEP / SECOND
-_SURPRISE = 0.02  # metres that an impact or a thrust may add to a body's way before a grid line
+_TRAVEL_MARGIN = 0.02  # metres that an impact or a thrust may add before the next grid line
 _ROUND_OFF = 1e-9  # m/s or rad/s, below which a body is reported to rest
 
 
 class Substep(NamedTuple):
-    middle: Floats  # MuJoCo's positions
+    """The result of one step of MuJoCo."""
+
+    middle: Floats  # MuJoCo's positions, which hold in the middle of the substep
     velocities: Floats  # (2, dofs): at its start and its end
-    struck: Bools  # by dof
+    in_impact: Bools  # by degree of freedom
     contacts: tuple[Contact, ...]
     impact: bool
-    efforts: tuple[dict[str, Floats], dict[int, float]]  # thrusts and joints, as in `Efforts`
+    thrusts: dict[str, Floats]  # as in `Efforts`
+    joint_efforts: dict[int, float]
 
 
-class Physics:
-    """`bodies` is every body's first state. It reports the contacts of the `watched` entities."""
+class _FreeJoint(NamedTuple):
+    """A free body: its number in the world, and its addresses in MuJoCo."""
+
+    body: int
+    mujoco_body: int
+    qpos_index: int
+    dof: int
+
+
+class Stepper:
+    """One run of MuJoCo, from the initial states `bodies`.
+
+    It reports the contacts of the `watched` entities.
+    """
 
     def __init__(self, world: WorldModel, bodies: Floats, watched: Collection[str]) -> None:
         import mujoco
 
         mujoco.set_mju_user_warning(lambda text: None)  # which would write a log file
-        self._mujoco, self._rig = mujoco, MujocoModel(world, bodies)
-        self._model = model = self._rig.model
-        self._data = mujoco.MjData(model)
-        self._contacts = PhysicsContacts(self._rig, watched)
-        self._free: dict[str, tuple[int, Any]] = {}  # by entity: its body, and MuJoCo's joint
-        self._motors: dict[tuple[str, str], Motor] = {}
-        self._columns: list[int] = []
-        self._metered = bool(world.meters)
-        self._tree_of_dof = np.full(model.nv, -1)
-        for body, tree in self._rig.trees.items():
-            joint = self._rig.joint(body)
-            self._tree_of_dof[model.dof_jntid == joint.id] = tree
-            self._place(world, body, joint, bodies[body])
-        self._movers = [(body, self._rig.joint(body)) for body in self._rig.movers]
-        self._wrenches: dict[int, Floats] = {}  # by MuJoCo's body
-        script = []
-        for name, entity in world.entities.items():
-            if entity.dynamics:
-                settings = entity.dynamics.settings
-                script += [
-                    (nanoseconds(c.t), name, c.command(name)) for c in settings.commands or ()
-                ]
-                if settings.given("thrust", "torque"):
-                    self.command(
-                        name,
-                        Actuation(thrust=settings.thrust, torque=settings.torque).command(name),
-                    )
-        self._script = sorted(script, key=lambda entry: entry[:2], reverse=True)
-        self._latest: Substep | None = None
-        self._acceleration, self._unstruck = np.zeros(model.nv), np.zeros(model.nv, bool)
-        self.links = {g.link.path for g in self._rig.geoms if g.tree >= 0}  # that it moves
+        self._mujoco = mujoco
+        self._description = description = mujoco_model(world, bodies)
+        self._scenery = NearbyScenery(description.scenery)
+        compiled = description.compile()
+        self._contacts = ContactReader(description, compiled.geoms, watched)
+        self._use(compiled)
+        self.links = {geom.link.path for geom in compiled.geoms if geom.tree != STATIC}
 
-    def command(self, entity: str, command: Actuate) -> None:
-        """From the next substep on."""
+        self._free: dict[str, _FreeJoint] = {}  # by entity
+        self._motors: dict[tuple[str, str], Motor] = {}  # by entity and joint
+        self._columns: list[int] = []  # of the motors' joints, in Truth
+        self._tree_of_dof = np.full(self._model.nv, -1)
+        for index, tree in description.trees.items():
+            joint = self._model.joint(str(index))
+            self._tree_of_dof[self._model.dof_jntid == joint.id] = tree
+            body = world.bodies[index]
+            if body.joint is None:
+                self._free[body.entity] = self._free_joint(index)
+                self._set_free(self._free[body.entity], State.unpack(bodies[index]))
+            else:
+                dynamics = world.entities[body.entity].dynamics
+                assert dynamics is not None
+                self._add_motor(body.joint, joint, dynamics.settings)
+        self._movers = [self._free_joint(body) for body in description.movers]
+
+        self._wrenches: dict[str, Floats] = {}  # by entity: thrust and torque
+        script = []
+        for entity in world.moved_by(DynamicsModel):
+            settings = entity.model.settings
+            script += [(nanoseconds(c.t), c.command(entity.name)) for c in settings.commands or ()]
+            if settings.given("thrust", "torque"):
+                self.command(Actuate(entity.name, tuple(settings.thrust), tuple(settings.torque)))
+        self._script = sorted(script, key=lambda entry: (entry[0], entry[1].entity), reverse=True)
+        self._reports_efforts = bool(world.meters)
+        self._latest: Substep | None = None
+        self._was_in_impact = False
+        self._no_impact = np.zeros(self._model.nv, bool)
+        self._acceleration = np.zeros(self._model.nv)
+
+    def command(self, command: Actuate) -> None:
+        """Obey a command from the next substep on."""
         for row, vector in enumerate((command.thrust, command.torque)):
             if vector is not None:
-                body = int(self._free[entity][1].bodyid[0])
-                self._wrenches.setdefault(body, np.zeros((2, 3)))[row] = vector
+                self._wrenches.setdefault(command.entity, np.zeros((2, 3)))[row] = vector
         for mode, joint, target in command.targets:
-            self._motors[entity, joint].command(self._model, self._data, mode, target)
+            self._motors[command.entity, joint].command(self._model, self._data, mode, target)
 
-    def surround(self, bodies: Floats, gravity: float) -> None:
+    def set_movers(self, bodies: Floats, gravity: float) -> None:
         """Take the states of what dynamics does not move. They carry on until the next call."""
         self._model.opt.gravity[2] = -gravity
-        for body, joint in self._movers:
-            state, dof = State.unpack(bodies[body]), joint.dofadr[0]
+        for joint in self._movers:
+            state = State.unpack(bodies[joint.body])
             self._set_free(joint, state)
-            push = np.concatenate((state.acceleration, state.angular_acceleration))
-            push[2] += gravity
-            self._data.qfrc_applied[dof : dof + 6] = HEAVY * push
+            acceleration = np.concatenate((state.acceleration, state.angular_acceleration))
+            acceleration[2] += gravity
+            self._data.qfrc_applied[joint.dof : joint.dof + 6] = HEAVY * acceleration
 
     def advance(self, knots: list[int]) -> list[Substep]:
-        """The substep that holds each piece between `knots`."""
+        """Step on, and return the substep that holds each piece between `knots`."""
         substeps = []
         for start in knots[:-1]:
-            if start % GRID == 0 and not self._rig.scenery.complete:
+            if start % GRID == 0 and not self._scenery.complete:
                 self._load_scenery()
             if self._latest is None or start % SUBSTEP == 0:
                 self._latest = self._substep(start)
@@ -119,97 +142,112 @@ class Physics:
             )
         return substeps
 
-    def fill(self, knots: list[int], substeps: list[Substep], rows: Floats, joints: Floats) -> None:
-        """Write the free roots' states into `rows` and the joints' into `joints`: (pieces, 2)."""
+    def write_states(
+        self, knots: list[int], substeps: list[Substep], roots: Floats, joints: Floats
+    ) -> None:
+        """Write the states of its free bodies and joints, at both ends of each piece."""
         ends = np.array((knots[:-1], knots[1:])).T
-        t = ((ends - ends[:, :1] // SUBSTEP * SUBSTEP) / SECOND)[..., None]
+        t = ((ends - ends[:, :1] // SUBSTEP * SUBSTEP) / SECOND)[..., None]  # into each substep
         middle = np.array([substep.middle for substep in substeps])[:, None]
         velocities = np.array([substep.velocities for substep in substeps])
         velocities[np.abs(velocities) < _ROUND_OFF] = 0
-        struck = np.array([substep.struck for substep in substeps])[:, None]
-        first, change = velocities[:, :1], velocities[:, 1:] - velocities[:, :1]
-        initial, rate = first + struck * change / 2, ~struck * change / _H
-        back, travel = -first * _H / 2, t * (initial + rate * t / 2)
-        velocity, rate = initial + rate * t, np.broadcast_to(rate, travel.shape)
-        if motors := self._motors.values():
-            places, dofs = [m.position_at for m in motors], [m.dof for m in motors]
-            position = middle[..., places] + (back + travel)[..., dofs]
-            terms = (position, velocity[..., dofs], rate[..., dofs])
+        in_impact = np.array([substep.in_impact for substep in substeps])[:, None]
+        first = velocities[:, :1]
+        change = velocities[:, 1:] - first
+        # In an impact the velocity jumps at both ends of the substep, and is constant in between.
+        initial = first + in_impact * change / 2
+        acceleration = ~in_impact * change / _H
+        back = -first * _H / 2  # from MuJoCo's positions to the start of the substep
+        travel = t * (initial + acceleration * t / 2)
+        velocity = initial + acceleration * t
+        acceleration = np.broadcast_to(acceleration, travel.shape)
+        if self._motors:
+            indices = [motor.qpos_index for motor in self._motors.values()]
+            dofs = [motor.dof for motor in self._motors.values()]
+            position = middle[..., indices] + (back + travel)[..., dofs]
+            terms = (position, velocity[..., dofs], acceleration[..., dofs])
             joints[:, :, self._columns] = np.stack(terms, -1)
-        if free := self._free.values():
-            place = np.array([joint.qposadr for _, joint in free])
-            linear = np.array([joint.dofadr for _, joint in free]) + np.arange(3)
-            rotation = rotation_of(middle[..., np.add(place, (4, 5, 6, 3))])
+        if self._free:
+            free = self._free.values()
+            qpos = np.array([[joint.qpos_index] for joint in free])
+            linear = np.array([[joint.dof] for joint in free]) + np.arange(3)
+            angular = linear + 3
+            rotation = rotation_of(middle[..., np.add(qpos, (4, 5, 6, 3))])
             for turn in (back, travel):
-                rotation = rotation @ rotation_about(turn[..., linear + 3])
-            position = middle[..., place + np.arange(3)] + (back + travel)[..., linear]
-            rates = (v[..., dofs] for dofs in (linear, linear + 3) for v in (velocity, rate))
-            rows[:, :, [body for body, _ in free]] = State(position, rotation, *rates).pack()
+                rotation = rotation @ rotation_about(turn[..., angular])
+            roots[:, :, [joint.body for joint in free]] = State(
+                middle[..., qpos + np.arange(3)] + (back + travel)[..., linear],
+                rotation,
+                velocity[..., linear],
+                acceleration[..., linear],
+                velocity[..., angular],
+                acceleration[..., angular],
+            ).pack()
+
+    def _use(self, compiled: CompiledModel) -> None:
+        """Step this compiled model from now on, with new data."""
+        self._model = compiled.model
+        self._data = self._mujoco.MjData(compiled.model)
+        self._contacts.geoms = compiled.geoms
+        self._friction = compiled.model.geom_friction[:, 0]
+        self._friction_varies = len(set(self._friction.tolist())) > 1
 
     def _load_scenery(self) -> None:
         """Give MuJoCo the fixed meshes that its bodies can reach before the next grid line."""
         mujoco, model, data = self._mujoco, self._model, self._data
-        own = np.flatnonzero(model.geom_conaffinity)
-        if not len(own):
+        simulated = np.flatnonzero(model.geom_conaffinity)
+        if not len(simulated):
             return
-        now, places = data.qpos.copy(), []
+        now = data.qpos.copy()
+        positions = []
         for seconds in (GRID / SECOND, 0.0):
             mujoco.mj_integratePos(model, data.qpos, data.qvel, seconds)
             mujoco.mj_kinematics(model, data)
-            places.append(data.geom_xpos[own])
+            positions.append(data.geom_xpos[simulated])
             data.qpos = now
-        ahead, centres = places
-        travel = float(np.linalg.norm(ahead - centres, axis=1).max()) + _SURPRISE
-        pieces = self._rig.scenery.choose(centres, model.geom_rbound[own], travel)
+        ahead, centres = positions
+        travel = float(np.linalg.norm(ahead - centres, axis=1).max()) + _TRAVEL_MARGIN
+        pieces = self._scenery.choose(centres, model.geom_rbound[simulated], travel)
         if pieces is None:
             return
-        self._rig.load(pieces)
-        self._model = self._rig.model
+        self._use(self._description.compile(pieces))
         self._model.dof_frictionloss = model.dof_frictionloss
         self._model.opt.gravity = model.opt.gravity
-        self._data = mujoco.MjData(self._model)
         for field in ("qpos", "qvel", "qacc_warmstart", "qfrc_applied"):
             setattr(self._data, field, getattr(data, field))
-        self._contacts.take_geoms(self._rig)
 
-    def _place(self, world: WorldModel, body: int, joint: Any, state: Floats) -> None:
-        source, entity = world.bodies[body].source, world.bodies[body].name.partition("/")[0]
-        if isinstance(source, DynamicsModel):
-            self._free[entity] = (body, joint)
-            self._set_free(joint, State.unpack(state))
-            return
-        dynamics = world.entities[entity].dynamics
-        assert isinstance(source, JointModel) and dynamics is not None
-        settings, place, dof = dynamics.settings, int(joint.qposadr[0]), int(joint.dofadr[0])
-        self._data.qpos[place] = source.position + source.velocity * _H / 2
-        self._data.qvel[dof] = source.velocity
-        motor = Motor(source.joint, place, dof, settings.max_joint_acceleration)
-        self._motors[entity, source.joint.name] = motor
-        self._columns.append(source.column)
-        if settings.hold and not source.joint.mimic:
-            if source.velocity:
-                motor.command(self._model, self._data, "velocity", source.velocity)
+    def _free_joint(self, body: int) -> _FreeJoint:
+        joint = self._model.joint(str(body))
+        return _FreeJoint(body, int(joint.bodyid[0]), int(joint.qposadr[0]), int(joint.dofadr[0]))
+
+    def _add_motor(self, joint: JointModel, mujoco_joint: Any, settings: DynamicsSettings) -> None:
+        qpos_index, dof = int(mujoco_joint.qposadr[0]), int(mujoco_joint.dofadr[0])
+        self._data.qpos[qpos_index] = joint.position + joint.velocity * _H / 2
+        self._data.qvel[dof] = joint.velocity
+        motor = Motor(joint.joint, qpos_index, dof, settings.max_joint_acceleration)
+        self._motors[joint.entity, joint.joint.name] = motor
+        self._columns.append(joint.column)
+        if settings.hold and not joint.joint.mimic:
+            if joint.velocity:
+                motor.command(self._model, self._data, "velocity", joint.velocity)
             else:
-                motor.command(self._model, self._data, "position", source.position)
+                motor.command(self._model, self._data, "position", joint.position)
 
-    def _set_free(self, joint: Any, state: State) -> None:
-        place, dof = joint.qposadr[0], joint.dofadr[0]
+    def _set_free(self, joint: _FreeJoint, state: State) -> None:
         rotation = state.rotation @ rotation_about(state.angular_velocity * _H / 2)
         position = state.position + state.velocity * _H / 2
-        self._data.qpos[place : place + 7] = (*position, *wxyz(rotation))
-        self._data.qvel[dof : dof + 6] = (*state.velocity, *state.angular_velocity)
+        self._data.qpos[joint.qpos_index : joint.qpos_index + 7] = (*position, *wxyz(rotation))
+        self._data.qvel[joint.dof : joint.dof + 6] = (*state.velocity, *state.angular_velocity)
 
     def _substep(self, time: int) -> Substep:
         mujoco, model, data = self._mujoco, self._model, self._data
         while self._script and self._script[-1][0] <= time:
-            self.command(*self._script.pop()[1:])
+            self.command(self._script.pop()[1])
         middle, before = data.qpos.copy(), data.qvel.copy()
         mujoco.mj_step1(model, data)
-        if self._contacts.lower_friction(data):
-            for stage in (mujoco.mj_makeConstraint, mujoco.mj_island, mujoco.mj_projectConstraint):
-                stage(model, data)
-            mujoco.mj_referenceConstraint(model, data)
-        self._contacts.keep_sliding_flat(data)
+        if self._friction_varies:
+            constraints.use_lower_friction(model, data, self._friction)
+        constraints.keep_sliding_flat(data)
         # Gyroscopic forces from the velocity at the start would feed energy into a tumbling body.
         data.qvel += self._acceleration * (_H / 2)
         mujoco.mj_comVel(model, data)
@@ -218,32 +256,37 @@ class Physics:
         self._actuate(middle.tolist(), before.tolist())
         mujoco.mj_step2(model, data)
         self._acceleration = (data.qvel - before) / _H
+
         contacts, trees = self._contacts.read(data)
-        struck = np.isin(self._tree_of_dof, trees) if trees else self._unstruck
-        impact = bool(trees or (self._latest and self._latest.struck is not self._unstruck))
-        efforts = self._efforts() if self._metered else ({}, {})
-        return Substep(middle, np.array((before, data.qvel)), struck, contacts, impact, efforts)
+        in_impact = np.isin(self._tree_of_dof, trees) if trees else self._no_impact
+        # Half of an impact's change of velocity falls at the end of its substep.
+        impact = bool(trees) or self._was_in_impact
+        self._was_in_impact = bool(trees)
+        velocities = np.array((before, data.qvel))
+        return Substep(middle, velocities, in_impact, contacts, impact, *self._efforts())
 
     def _efforts(self) -> tuple[dict[str, Floats], dict[int, float]]:
-        data, wrenches = self._data, self._wrenches
-        bodies = {name: int(joint.bodyid[0]) for name, (_, joint) in self._free.items()}
-        thrusts = {name: wrenches[b][0].copy() for name, b in bodies.items() if b in wrenches}
-        rows = slice(data.ne, data.ne + data.nf)
-        ties = dict(zip(data.efc_id[rows].tolist(), data.efc_force[rows].tolist(), strict=True))
-        return thrusts, {
-            column: float(data.qfrc_applied[m.dof]) if m.mode == "effort" else ties[m.dof]
-            for column, m in zip(self._columns, self._motors.values(), strict=True)
-        }
+        if not self._reports_efforts:
+            return {}, {}
+        thrusts = {entity: wrench[0].copy() for entity, wrench in self._wrenches.items()}
+        forces = constraints.joint_constraint_forces(self._data)
+        efforts = {}
+        for column, motor in zip(self._columns, self._motors.values(), strict=True):
+            if motor.mode == "effort":
+                efforts[column] = float(self._data.qfrc_applied[motor.dof])
+            else:
+                efforts[column] = forces[motor.dof]
+        return thrusts, efforts
 
     def _actuate(self, positions: list[float], velocities: list[float]) -> None:
         data = self._data
-        for body, wrench in self._wrenches.items():
+        for entity, wrench in self._wrenches.items():
+            body = self._free[entity].mujoco_body
             data.xfrc_applied[body] = (wrench @ data.xmat[body].reshape(3, 3).T).ravel()
         if self._motors:
-            rows = {dof: row for row, dof in enumerate(data.efc_id[data.ne :][: data.nf], data.ne)}
-            wanted = data.efc_aref
-            for m in self._motors.values():
-                if m.mode != "effort":
-                    wanted[rows[m.dof]] = m.acceleration(
-                        positions[m.position_at], velocities[m.dof]
-                    )
+            accelerations = {
+                motor.dof: motor.acceleration(positions[motor.qpos_index], velocities[motor.dof])
+                for motor in self._motors.values()
+                if motor.mode != "effort"
+            }
+            constraints.set_joint_accelerations(data, accelerations)

@@ -15,15 +15,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
-from bm_sensors.core.errors import setting_error, unknown
+from bm_sensors.core.errors import Key, setting_error, unknown
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.truth.records import QUANTITIES, Anchor, Segment
+from bm_sensors.truth.state import State
 from bm_sensors.world.environment.atmosphere import GAS_CONSTANT, KELVIN
 from bm_sensors.world.inertia import Mass, body_masses, link_mass, payload, total
-from bm_sensors.world.model import Efforts, Entity, WorldModel
+from bm_sensors.world.meters import Efforts
+from bm_sensors.world.model import Entity, WorldModel
+from bm_sensors.world.motion.base import freeze
 from bm_sensors.world.power.settings import LoadSettings
 
 # For each motor, its mechanical power and its effort at both ends of a segment.
@@ -32,23 +36,42 @@ _Work = list[tuple[list[float], list[float]]]
 _AIR = ("pressure", "temperature_c", "gravity")
 _AIR_COLUMNS = [QUANTITIES.index(name) for name in _AIR]
 _GRAVITY = QUANTITIES.index("gravity")
-_STILL = 1e-9  # m/s
-_THINNEST = 1e-9  # kg/m³
+_MIN_SPEED = 1e-9  # m/s
+_MIN_DENSITY = 1e-9  # kg/m³
+_ROLLING_RESISTANCE = 0.03
+
+
+class _Motors(Protocol):
+    """The motors whose work a load follows."""
+
+    used: frozenset[Key]  # the settings that they read
+
+    def work(self, segment: Segment, efforts: Efforts) -> _Work: ...
 
 
 class Load:
+    """A consumer of a battery's power. It holds no state of a run."""
+
     def __init__(self, settings: LoadSettings, entity: Entity, model: WorldModel) -> None:
         self._settings = settings
         self._switch = model.switch_column(entity.name, settings.state)
-        self._work = _KINDS[settings.follows](settings, entity, model) if settings.follows else None
+        self._motors: _Motors | None = None
+        self.used: frozenset[Key] = frozenset()  # the settings that it reads
+        if settings.state is not None:
+            self.used |= {("entities", entity.name, "states", settings.state)}
+        if settings.follows:
+            self._motors = _MOTORS[settings.follows](settings, entity, model)
+            self.used |= self._motors.used
 
     def demand(self, segment: Segment, efforts: Efforts) -> tuple[list[float], list[float]]:
-        """At both ends, its electrical power and the part of that which becomes heat."""
+        """Return its electrical power at both ends of a segment, and the heat that it makes, W."""
         settings = self._settings
         if self._switch is not None and not segment.switches[self._switch]:
             return [0.0, 0.0], [0.0, 0.0]
         power, heat = [settings.power] * 2, [max(settings.power, 0.0)] * 2
-        for works, forces in self._work(segment, efforts) if self._work else ():
+        if self._motors is None:
+            return power, heat
+        for works, forces in self._motors.work(segment, efforts):
             for end, (work, force) in enumerate(zip(works, forces, strict=True)):
                 drawn = work / settings.efficiency if work > 0 else work * settings.regeneration
                 if settings.motor_constant:
@@ -64,33 +87,45 @@ class _Travel:
             raise setting_error("with dynamics, a load follows joints or thrust", "follows")
         if not entity.root.moves:
             raise setting_error("the entity has no motion of its own", "follows")
-        links, drive, body = entity.links.values(), entity.drive, entity.root.anchor.body
+        links = entity.links.values()
+        drive = entity.drive
+        body = entity.root.anchor.body
+        self.used = frozenset[Key]({("environment", "gravity"), ("entities", entity.name, "mass")})
         self._mass = drive.mass if drive else sum(link_mass(model, link) for link in links)
         if not self._mass:
             raise setting_error("this needs the entity's mass", "follows")
         point = Mass(1.0, np.zeros(3), np.zeros((3, 3)))
         hull = body_masses(model, links).get(body, point).scaled_to(self._mass)
-        if carried := [link for link in payload(model, entity) if link_mass(model, link)]:
+        carried = [link for link in payload(model, entity) if link_mass(model, link)]
+        if carried:
             # What moves on the entity has no fixed place there, and so counts at its centre.
             fixed = body_masses(model, carried).get(body, total([]))
             self._mass += sum(link_mass(model, link) for link in carried)
             hull = total((hull, fixed)).scaled_to(self._mass)
-            model.used |= {("entities", link.entity, "mass") for link in carried}
-        self._name, self._centre = entity.name, Anchor(body, Pose(hull.centre))
+            self.used |= {("entities", link.entity, "mass") for link in carried}
+        self._name = entity.name
+        self._centre = Anchor(body, freeze(Pose(hull.centre)))
         self._tensor = hull.tensor
-        axle = drive.axle_in_root if drive else 0j
-        self._axle = np.array((axle.real, axle.imag, 0)) - hull.centre
-        self._half_track = drive.settings.wheels.separation / 2 if drive else 0.0
-        usual = drive.settings.slip.rolling_resistance if drive and drive.settings.slip else 0.03
-        given = settings.rolling_resistance
-        self._rolling = usual if given is None else given
-        model.used |= {("environment", "gravity"), ("entities", entity.name, "mass")}
+        self._tensor.flags.writeable = False
+        axle = 0j
+        self._half_track = 0.0
+        self._rolling = _ROLLING_RESISTANCE
+        if drive:
+            axle = drive.axle_in_root
+            self._half_track = drive.settings.wheels.separation / 2
+            if drive.settings.slip:
+                self._rolling = drive.settings.slip.rolling_resistance
+        if settings.rolling_resistance is not None:
+            self._rolling = settings.rolling_resistance
+        self._axle = (axle.real - hull.centre[0], axle.imag - hull.centre[1])
 
-    def __call__(self, segment: Segment, efforts: Efforts) -> _Work:
-        if stall := efforts.stalls.get(self._name):
+    def work(self, segment: Segment, efforts: Efforts) -> _Work:
+        stall = efforts.stalls.get(self._name)
+        if stall:
             return [([0.0, 0.0], [stall, stall])]
-        state, gravity = self._centre.state(segment.bodies.swapaxes(0, 1)), segment.environment
-        gravity, velocity, spin = gravity[:, _GRAVITY], state.velocity, state.angular_velocity
+        state = self._centre.state(segment.bodies.swapaxes(0, 1))
+        gravity = segment.environment[:, _GRAVITY]
+        velocity, spin = state.velocity, state.angular_velocity
         axle = unrotate(state.rotation, velocity)
         axle[:, :2] += spin[:, 2:] * (-self._axle[1], self._axle[0])
         rims = np.maximum(np.sqrt((axle * axle).sum(1)), np.abs(spin[:, 2]) * self._half_track)
@@ -99,7 +134,7 @@ class _Travel:
         work += (spin * (state.angular_acceleration @ self._tensor)).sum(1)
         works, speeds = work.tolist(), rims.tolist()
         # Where it starts or stops, the force is that of the end at which it moves.
-        forces = [w / s for w, s in zip(works, speeds, strict=True) if s > _STILL] or [0.0]
+        forces = [w / s for w, s in zip(works, speeds, strict=True) if s > _MIN_SPEED] or [0.0]
         return [(works, [forces[0], forces[-1]])]
 
 
@@ -111,9 +146,10 @@ class _Joints:
             if name not in entity.joints:
                 raise setting_error(unknown("movable joint", name, entity.joints), "joints")
         names = dict.fromkeys(settings.joints or entity.joints)
-        self._columns = [entity.joints[name].column for name in names]
+        self._columns = tuple(entity.joints[name].column for name in names)
+        self.used = frozenset[Key]()
 
-    def __call__(self, segment: Segment, efforts: Efforts) -> _Work:
+    def work(self, segment: Segment, efforts: Efforts) -> _Work:
         forces = [efforts.joints[column] for column in self._columns]
         speeds = segment.joints[:, self._columns, 1].T.tolist()
         return [([f * v[0], f * v[1]], [f, f]) for f, v in zip(forces, speeds, strict=True)]
@@ -125,24 +161,32 @@ class _Thrust:
             raise setting_error("this needs a dynamics motion with a free base", "follows")
         self._name, self._body = entity.name, entity.root.anchor.body
         self._area, self._atmosphere = settings.rotor_area, model.atmosphere
-        model.used |= {("environment", name) for name in _AIR}
+        self.used = frozenset[Key](("environment", name) for name in _AIR)
 
-    def __call__(self, segment: Segment, efforts: Efforts) -> _Work:
+    def work(self, segment: Segment, efforts: Efforts) -> _Work:
         vector = efforts.thrusts.get(self._name)
-        if vector is None or not (thrust := math.hypot(*vector.tolist())):
+        if vector is None or not vector.any():
             return []
-        works, air = [], self._atmosphere
+        thrust = math.hypot(*vector.tolist())
+        air = self._atmosphere
+        works = []
         weather = segment.environment[:, _AIR_COLUMNS].tolist()
         for row, (pressure, celsius, gravity) in zip(
             segment.bodies[:, self._body], weather, strict=True
         ):
-            z, along = float(row[2]), float(row[12:15] @ row[3:12].reshape(3, 3) @ vector) / thrust
+            state = State.unpack(row)
+            z = float(state.position[2])
+            climb = float(state.velocity @ state.rotation @ vector) / thrust
             kelvin = max(air.temperature_c(z, celsius) + KELVIN, 1.0)
             density = air.pressure(z, pressure, celsius, gravity) / (GAS_CONSTANT * kelvin)
-            half, hover = max(along, 0.0) / 2, thrust / (2 * max(density, _THINNEST) * self._area)
+            half = max(climb, 0.0) / 2
+            hover = thrust / (2 * max(density, _MIN_DENSITY) * self._area)
             works.append(thrust * (half + math.sqrt(half * half + hover)))
         return [(works, [thrust, thrust])]
 
 
-_KINDS: dict[str, Callable[[LoadSettings, Entity, WorldModel], Callable[[Segment, Efforts], _Work]]]
-_KINDS = {"travel": _Travel, "joints": _Joints, "thrust": _Thrust}
+_MOTORS: dict[str, Callable[[LoadSettings, Entity, WorldModel], _Motors]] = {
+    "travel": _Travel,
+    "joints": _Joints,
+    "thrust": _Thrust,
+}

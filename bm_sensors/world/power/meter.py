@@ -12,33 +12,55 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import dataclass
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.errors import setting_error, under, unknown
+from bm_sensors.core.errors import Key, setting_error, under, unknown
 from bm_sensors.core.time import SECOND
-from bm_sensors.truth.records import QUANTITIES, Segment
-from bm_sensors.world.model import Efforts, Entity, WorldModel
+from bm_sensors.truth.records import QUANTITIES, STATIC, Segment
+from bm_sensors.world.environment.atmosphere import Atmosphere
+from bm_sensors.world.meters import Efforts, Meter
+from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.power.loads import Load
 from bm_sensors.world.power.settings import BATTERY, BatterySettings
 
 _TEMPERATURE = QUANTITIES.index("temperature_c")
 
 
-def attach_electrics(entity: Entity, model: WorldModel) -> None:
-    """Add its gauges to the model, and check the names that its components and magnets give."""
-    settings, loads, gauges = entity.settings, {}, list[str]()
+@dataclass(frozen=True, eq=False)
+class Electrics:
+    """An entity's compiled battery, loads and components: the model of their meter."""
+
+    entity: Entity
+    atmosphere: Atmosphere
+    loads: Mapping[str, Load]
+    gauges: tuple[str, ...]
+    used: frozenset[Key]  # the settings that it reads
+
+    def new_meter(self) -> Meter:
+        """Return a meter with the initial charge and temperatures."""
+        return _ElectricsMeter(self)
+
+
+def compile_electrics(entity: Entity, model: WorldModel) -> Electrics:
+    """Compile an entity's electrics, and check the names that its components and magnets give."""
+    settings = entity.settings
+    loads = {}
+    gauges = []
+    used: set[Key] = set()
     if settings.battery:
         for name, load in sorted(settings.battery.loads.items()):
             with under("battery", "loads", name):
                 loads[name] = Load(load, entity, model)
+            used |= loads[name].used
         gauges = ["voltage", "charge", *(f"{name}/current" for name in (BATTERY, *loads))]
     for name, component in sorted(settings.components.items()):
         gauges.append(f"{name}/temperature_c")
-        model.used.add(("environment", "temperature_c"))
+        used.add(("environment", "temperature_c"))
         for source in component.heated_by:
             with under("components", name, "heated_by"):
                 _check_load(entity, source)
@@ -48,19 +70,19 @@ def attach_electrics(entity: Entity, model: WorldModel) -> None:
         if magnet.load is not None:
             with under("magnets", name, "load"):
                 _check_load(entity, magnet.load)
-    if gauges:
-        names = [f"{entity.name}/{gauge}" for gauge in gauges]
-        model.add_meter(names, partial(_Electrics, entity, model, loads))
+    names = tuple(f"{entity.name}/{gauge}" for gauge in gauges)
+    return Electrics(entity, model.atmosphere, MappingProxyType(loads), names, frozenset(used))
 
 
 def current_column(model: WorldModel, entity: Entity, load: str) -> int:
-    """Among the gauges, the current of a load or of the whole battery."""
+    """Return the column among the gauges of a load's current, or of the whole battery's."""
     _check_load(entity, load)
     return model.gauges[f"{entity.name}/{load}/current"]
 
 
 def _check_load(entity: Entity, load: str) -> None:
-    if (battery := entity.settings.battery) is None:
+    battery = entity.settings.battery
+    if battery is None:
         raise setting_error(f"the entity '{entity.name}' has no battery")
     if load != BATTERY and load not in battery.loads:
         raise setting_error(unknown("load", load, [BATTERY, *battery.loads]))
@@ -81,10 +103,11 @@ class _Battery:
     def advance(
         self, segment: Segment, efforts: Efforts
     ) -> tuple[list[list[float]], list[dict[str, float]]]:
-        """At both ends, its gauges and the heat of each load."""
+        """Return its gauges, and the heat of each load, at both ends of a segment."""
         demands = [load.demand(segment, efforts) for load in self._loads.values()]
         powers = [[power[end] for power, _ in demands] for end in (0, 1)]
-        drain, before = (segment.end - segment.start) / SECOND / self._coulombs, self._charge
+        drain = (segment.end - segment.start) / SECOND / self._coulombs  # of charge, per ampere
+        before = self._charge
         first = self._supply(before, powers[0])
         last = self._supply(before - first.current * drain, powers[1])
         self._charge = min(max(before - (first.current + last.current) / 2 * drain, 0.0), 1.0)
@@ -99,27 +122,38 @@ class _Battery:
         return gauges, heats
 
     def _supply(self, charge: float, powers: list[float]) -> _Supply:
-        """Whether it is empty or full is judged at the segment's start."""
-        drawn, fed = sum(p for p in powers if p > 0), -sum(p for p in powers if p < 0)
+        """Meet the loads' demands. Being empty or full is judged at the segment's start."""
+        drawn = sum(power for power in powers if power > 0)
+        fed = -sum(power for power in powers if power < 0)
         if self._charge <= 0 and not fed:
             return _Supply(0.0, 0.0, [0.0] * len(powers))
-        emf, net = float(np.interp(charge, self._curve[0], self._curve[1])), drawn - fed
-        most = emf * emf / (4 * self._resistance) if self._resistance else math.inf
-        given = min(net, 0.0 if self._charge <= 0 else most)
-        given = max(given, 0.0) if self._charge >= 1 else given
+        emf = float(np.interp(charge, self._curve[0], self._curve[1]))
+        net = drawn - fed
+        given = net
+        if self._charge <= 0:
+            given = min(given, 0.0)
+        elif self._resistance:
+            given = min(given, emf * emf / (4 * self._resistance))
+        if self._charge >= 1:
+            given = max(given, 0.0)
         voltage = (emf + math.sqrt(max(emf * emf - 4 * self._resistance * given, 0.0))) / 2
-        out = (given + fed) / drawn if given < net else 1.0
-        back = (drawn - given) / fed if given > net else 1.0
-        return _Supply(voltage, given / voltage, [out if p >= 0 else back for p in powers])
+        consumers = chargers = 1.0
+        if given < net:
+            consumers = (given + fed) / drawn
+        elif given > net:
+            chargers = (drawn - given) / fed
+        shares = [consumers if power >= 0 else chargers for power in powers]
+        return _Supply(voltage, given / voltage, shares)
 
 
-class _Electrics:
-    def __init__(self, entity: Entity, model: WorldModel, loads: Mapping[str, Load]) -> None:
-        settings = entity.settings
-        self._battery = _Battery(settings.battery, loads) if settings.battery else None
+class _ElectricsMeter:
+    def __init__(self, model: Electrics) -> None:
+        settings = model.entity.settings
+        self._battery = _Battery(settings.battery, model.loads) if settings.battery else None
         self._components = [component for _, component in sorted(settings.components.items())]
         self._temperatures = [component.temperature_c for component in self._components]
-        self._root, self._atmosphere = entity.root.anchor, model.atmosphere
+        self._root = model.entity.root.anchor
+        self._atmosphere = model.atmosphere
 
     def advance(self, segment: Segment, efforts: Efforts) -> Floats:
         gauges: list[list[float]] = [[], []]
@@ -133,9 +167,10 @@ class _Electrics:
     def _warm(
         self, segment: Segment, heats: list[dict[str, float]], gauges: list[list[float]]
     ) -> None:
+        """Advance the components' temperatures, and append them to `gauges`."""
         body, offset = self._root
         heights = [float(offset.position[2])] * 2
-        if body >= 0:
+        if body != STATIC:
             rows = segment.bodies[:, body]
             heights = (rows[:, 2] + rows[:, 9:12] @ offset.position).tolist()
         at_origin = segment.environment[:, _TEMPERATURE].tolist()
@@ -143,15 +178,22 @@ class _Electrics:
         span = (segment.end - segment.start) / SECOND
         for index, part in enumerate(self._components):
             watts = (part.heat + sum(heat[name] for name in part.heated_by) for heat in heats)
-            aims = [t + (part.thermal_resistance or 0) * w for t, w in zip(air, watts, strict=True)]
-            first = air[0] if (known := self._temperatures[index]) is None else known
-            last = lagged(first, aims[0], aims[1], span / part.time_constant)
+            steady = [
+                t + (part.thermal_resistance or 0) * w for t, w in zip(air, watts, strict=True)
+            ]
+            first = self._temperatures[index]
+            if first is None:
+                first = air[0]
+            last = lagged(first, steady[0], steady[1], span / part.time_constant)
             self._temperatures[index] = last
             gauges[0].append(first)
             gauges[1].append(last)
 
 
 def lagged(value: float, first: float, last: float, spans: float) -> float:
-    """A first-order lag after `spans` time constants. Exact for an input that is linear."""
+    """Return the output of a first-order lag after `spans` time constants.
+
+    It starts at `value`, and the input goes linearly from `first` to `last`.
+    """
     closed = -math.expm1(-spans)
     return value + (first - value) * closed + (last - first) * (1 - closed / spans)

@@ -12,29 +12,27 @@ import math
 import numpy as np
 
 from bm_sensors.core.frames import Pose
-from bm_sensors.world.contacts.ground import Ground, fixed_surfaces
-from bm_sensors.world.drive.ground_stance import Footing, Stance
+from bm_sensors.world.contacts.ground import Ground, Surfaces
 from bm_sensors.world.drive.model import DriveModel
-from bm_sensors.world.drive.path import Moment, tilt_of, tilted
-from bm_sensors.world.drive.spline import TICK_SECONDS, Spline
-from bm_sensors.world.model import WorldModel
+from bm_sensors.world.drive.path import TICK_SECONDS, AxleState, Spline, tilt_of, tilted
+from bm_sensors.world.drive.stance import Stance, StanceSolver
 
-_AHEAD = 2 * TICK_SECONDS
+_LOOK_AHEAD = 2 * TICK_SECONDS
 
 
-class Ride:
-    """It works in the frame G, which is the starting pose made level.
+class GroundFollower:
+    """Gives a drive its tilt and heave, in the frame G, which is its starting pose made level.
 
     A drive that starts on no ground has the plane of its pose for a floor. One that starts too
     steep for any ground, as on a wall, keeps to that plane, which is then G's.
     """
 
-    def __init__(self, model: DriveModel, world: WorldModel) -> None:
+    def __init__(self, model: DriveModel, surfaces: Surfaces) -> None:
         start = model.start
         nx, ny, nz = start.rotation[:, 2].tolist()
-        self.follows = nz >= math.cos(math.radians(model.settings.max_slope_deg)) - 1e-9
+        self._follows = nz >= math.cos(math.radians(model.settings.max_slope_deg)) - 1e-9
         q, self.X_WG = 0j, start
-        if self.follows and (nx or ny):
+        if self._follows and (nx or ny):
             q = complex(nx, ny) / (1 + nz)
             x, y, z = start.rotation[:, 0].tolist()
             facing = tilted(-q, complex(x, y), z)[0]
@@ -42,12 +40,12 @@ class Ride:
                 start.position, Pose.from_rpy(rpy=(0, 0, cmath.phase(facing))).rotation
             )
             q /= facing
-        ground = Ground(fixed_surfaces(tuple(world.links())), self.X_WG)
-        self._footing = Footing(model, ground)
+        ground = Ground(surfaces, self.X_WG)
+        self._solver = StanceSolver(model, ground)
         self._step = model.settings.step_height
-        place, height = tilted(q, model.axle, model.sole)
+        place, height = tilted(q, model.axle, model.ground_level)
         posed = Stance(place, 0.0, height, -2 * q / (1 - abs(q) ** 2))
-        settled = self._footing.settle(posed) if self.follows else None
+        settled = self._solver.settle(posed) if self._follows else None
         if settled is None:
             ground.add_plane(posed.height_at(0j), posed.gradient)
         self._stance = stance = settled or posed
@@ -55,44 +53,49 @@ class Ride:
         self._resting = False
         self.tilt = Spline(tilt_of(stance.gradient))
         self.heave = Spline(stance.height if abs(stance.height - height) > 1e-9 else height)
-        self.start = Moment(place, 0.0, 0.0, tilt=self.tilt.at(0), heave=self.heave.at(0))
+        self.start = AxleState(place, 0.0, 0.0, tilt=self.tilt.at(0), heave=self.heave.at(0))
         self.lift = stance.bulge  # how far the underside must be raised to clear the ground
         self.sway = 0.0  # a turn rate that moves its parts as fast as the splines do
 
     @property
     def lowest_step(self) -> float:
-        """A height in the world up to which nothing is an obstacle before the next tick."""
-        if not self.follows:
+        """The height in the world up to which nothing is an obstacle before the next tick."""
+        if not self._follows:
             return -np.inf
-        radius = self._footing.radius
+        radius = self._solver.radius
         ground = min(s.height - radius * abs(s.gradient) for s in self._stances)
         return float(self.X_WG.position[2]) + ground + self._step
 
-    def tick(self, now: Moment, gravity: float) -> None:
-        if not self.follows:
+    def tick(self, now: AxleState, gravity: float) -> None:
+        """Sample the ground ahead, and add the result to the splines of tilt and heave."""
+        if not self._follows:
             return
-        turn = now.twist.turn_rate * _AHEAD
-        chord = now.twist.velocity * cmath.rect(_AHEAD, now.heading + turn / 2)
-        chord *= math.sin(turn / 2) / (turn / 2) if turn else 1
+        turn = now.twist.turn_rate * _LOOK_AHEAD
+        chord = now.twist.velocity * cmath.rect(_LOOK_AHEAD, now.heading + turn / 2)
+        chord *= math.sin(turn / 2) / (turn / 2) if turn else 1  # the chord of an arc
         _, _, earlier, q = self.tilt.points
-        place, heading, last = now.place + tilted(q, chord)[0], now.heading + turn, self._stance
+        place = now.place + tilted(q, chord)[0]
+        heading = now.heading + turn
+        last = self._stance
         if not (self._resting and (place, heading) == last[:2]):
             fall = gravity * TICK_SECONDS**2
-            self._stance = self._footing.move(last, place, heading, self.lift, fall)
+            self._stance = self._solver.move(last, place, heading, self.lift, fall)
         stance = self._stance
         self._resting = stance == last
         self._stances = [*self._stances[1:], stance]
 
         self.tilt.push(q if stance.gradient == last.gradient else tilt_of(stance.gradient))
         shift, climb = tilted((earlier + 2 * q + self.tilt.points[3]) / 4, chord)
-        heave, held = stance.height_at(now.place + shift) - now.climb - climb, self.heave.points[3]
+        heave = stance.height_at(now.place + shift) - now.climb - climb
+        held = self.heave.points[3]
         self.heave.push(held if abs(heave - held) < 1e-9 else heave)
 
-        self.lift, self.sway = max(s.bulge for s in self._stances), 0.0
+        self.lift = max(s.bulge for s in self._stances)
+        self.sway = 0.0
         if not (self.tilt.steady and self.heave.steady):
             # Where a spline cuts a corner, it passes beneath the stances.
-            radius = self._footing.radius
+            radius = self._solver.radius
             points = np.array((self.heave.points, self.tilt.points)) * ((1,), (2 * radius,))
             bend = float(abs(np.diff(points, 2)).max(1).sum())
-            self.lift = min(self.lift + bend / 4, self._footing.most_bulge)
+            self.lift = min(self.lift + bend / 4, self._solver.max_bulge)
             self.sway = float(abs(np.diff(points)).max(1).sum()) / radius / TICK_SECONDS

@@ -21,11 +21,14 @@ from bm_sensors.world.drive.path import tilt_of, tilted
 
 _PROBES = 5  # along each side of the body
 _MAX_STRIDES = 64
-_NOTHING = 1e-9
+_EPSILON = 1e-9
 
 
 class Stance(NamedTuple):
-    """The plane through the axle. `bulge` is how far the ground under the body rises above it."""
+    """The plane that a drive stands in, through its axle.
+
+    `bulge` is how far the ground under the body rises above that plane.
+    """
 
     place: complex
     heading: float
@@ -35,17 +38,21 @@ class Stance(NamedTuple):
     falling: float = 0.0  # metres a tick
 
     def height_at(self, place: complex) -> float:
+        """Return the plane's height at a place."""
         return self.height + (self.gradient.conjugate() * (place - self.place)).real
 
     def moved(self, place: complex, heading: float) -> Stance:
+        """Return the stance at another place in the same plane."""
         return Stance(place, heading, self.height_at(place), *self[3:])
 
 
-class Footing:
+class StanceSolver:
+    """Fits one drive's stance to the ground beneath it."""
+
     def __init__(self, model: DriveModel, ground: Ground) -> None:
         self._model, self._ground = model, ground
-        self._step = clearance(model)
-        self._steepest = math.tan(math.radians(model.settings.max_slope_deg)) + 1e-6
+        self._step = clearance(model.settings.step_height)
+        self._max_gradient = math.tan(math.radians(model.settings.max_slope_deg)) + 1e-6
         wheels = np.array([w.hub for w in model.wheels + model.pivots if not w.steered])
         corners = np.array((*model.outline, *wheels))
         rear, front = corners.real.min(), corners.real.max()
@@ -56,16 +63,17 @@ class Footing:
         else:
             shortest = model.settings.wheels.separation / 4
             rear, front = min(rear, -shortest), max(front, shortest)
-            supports, across = np.array((*wheels, front, rear)), 1 / (wheels[0] - wheels[1]).imag
+            supports = np.array((*wheels, front, rear))
+            across = 1 / (wheels[0] - wheels[1]).imag
             along = 1 / (front - rear)
             weights = np.array(((0.5, 0.5, 0, 0), (0, 0, along, -along), (across, -across, 0, 0)))
         self._probes, self._weights = np.concatenate((supports, body)), weights
         self._terms = _terms(self._probes)
         self.radius = float(abs(self._probes).max())
-        self.most_bulge = self.radius * self._steepest
+        self.max_bulge = self.radius * self._max_gradient
 
     def settle(self, stance: Stance) -> Stance | None:
-        """The stance on the ground that a robot is put over or sunk in. None if there is none."""
+        """Return the stance on the ground that a robot is put over or sunk in, if any."""
         model, offsets = self._model, self._offsets(stance)[0]
         heights = self._ground.under(stance.place, offsets, self.radius)[0]
         top = stance.height + max(model.height, 2 * model.settings.wheels.radius, self._step)
@@ -85,61 +93,66 @@ class Footing:
     def move(
         self, stance: Stance, place: complex, heading: float, lift: float, fall: float
     ) -> Stance:
-        """The stance at the next tick. `lift` raises the body, and `fall` is g·tick²."""
+        """Return the stance at the next tick. `lift` raises the body; `fall` is g·tick²."""
         shift, turn = place - stance.place, heading - stance.heading
         travel = abs(shift) + abs(turn) * self.radius
-        whole, doubtful = self._fit(stance.moved(place, heading), travel, lift, fall)
-        if not doubtful:
-            return whole
+        result, refused = self._fit(stance.moved(place, heading), travel, lift, fall)
+        if not refused:
+            return result
         # Something too high for a step lies ahead. Short strides tell whether a slope leads there.
-        strides = min(math.ceil(travel * self._steepest / self._step), _MAX_STRIDES)
-        for left in range(strides - 1, -1, -1):
+        strides = min(math.ceil(travel * self._max_gradient / self._step), _MAX_STRIDES)
+        for left in reversed(range(strides)):
             stance = stance.moved(place - shift * left / strides, heading - turn * left / strides)
-            stance = self._fit(
-                stance, travel / strides, max(lift, stance.bulge), fall * (not left)
-            )[0]
+            drop = 0.0 if left else fall
+            stance, _ = self._fit(stance, travel / strides, max(lift, stance.bulge), drop)
         return stance
 
     def _offsets(self, stance: Stance) -> tuple[Array, complex, complex]:
-        """Of the probes from the axle, and of one metre forward and one left, seen from above."""
+        """Return, seen from above, the probes' offsets and the unit vectors forward and left."""
         q, facing = tilt_of(stance.gradient), cmath.rect(1, stance.heading)
         forward, left = tilted(q, facing)[0], tilted(q, 1j * facing)[0]
         return self._probes.real * forward + self._probes.imag * left, forward, left
 
     def _fit(self, stance: Stance, travel: float, lift: float, fall: float) -> tuple[Stance, bool]:
-        """Also whether it refused a surface that a slope within `travel` could have led to."""
+        """Fit the plane to the probes once.
+
+        Also return whether a surface was refused that a slope within `travel` could have led to.
+        """
         offsets, forward, left = self._offsets(stance)
         heights, gradients = self._ground.under(stance.place, offsets, self.radius)
         above = heights - (stance.height + (offsets * stance.gradient.conjugate()).real)
-        stride = self._step + travel * self._steepest
+        stride = self._step + travel * self._max_gradient
         rise = np.where(above <= stride + lift, above, -np.inf).max(0, initial=-np.inf)
-        if abs(rise).max() < _NOTHING:
+        if abs(rise).max() < _EPSILON:
             return Stance(*stance[:4]), False
         allowed = self._step + lift + travel * abs(gradients - stance.gradient)
-        allowed = np.where(abs(gradients) <= self._steepest, allowed, _NOTHING)
-        highest, rise = rise, np.where(above <= allowed[:, None], above, -np.inf)
-        rise = rise.max(0, initial=-np.inf)
-        doubtful, nearest = bool((highest > rise).any()), float(rise.max())
+        allowed = np.where(abs(gradients) <= self._max_gradient, allowed, _EPSILON)
+        highest = rise
+        rise = np.where(above <= allowed[:, None], above, -np.inf).max(0, initial=-np.inf)
+        refused = bool((highest > rise).any())
+        nearest = float(rise.max())
         if nearest == -np.inf:  # past the edge of the world
-            return Stance(*stance[:3], 0j), doubtful
-        height, reach = stance.height, stride + self.most_bulge
+            return Stance(*stance[:3], 0j), refused
+        height, reach = stance.height, stride + self.max_bulge
         if stance.falling or nearest < -reach:
             falling = stance.falling + fall
             if falling < -nearest:
-                height -= falling if fall else 0.0
-                return stance._replace(height=height, bulge=0.0, falling=falling), doubtful
+                if fall:
+                    height -= falling
+                return stance._replace(height=height, bulge=0.0, falling=falling), refused
             height, rise = height + min(nearest, 0.0), rise - min(nearest, 0.0)
-        felt = rise >= -reach
-        rise = np.where(felt, np.maximum(rise, -stride), 0.0)
+        in_reach = rise >= -reach
+        rise = np.where(in_reach, np.maximum(rise, -stride), 0.0)
         change = self._weights @ rise[: self._weights.shape[1]]
-        rest = (rise - self._terms @ change)[felt]
+        rest = (rise - self._terms @ change)[in_reach]
         # Between the probes, a crest may rise further by a part of their spread.
-        bulge = min(max(float(rest.max() + np.ptp(rest) / 4), 0.0), self.most_bulge)
+        bulge = min(max(float(rest.max() + np.ptp(rest) / 4), 0.0), self.max_bulge)
         up, pitch, roll = change.tolist()
         gradient = 1j * (roll * forward - pitch * left) / (forward.conjugate() * left).imag
         gradient += stance.gradient
-        gradient = gradient if abs(gradient) > _NOTHING else 0j
-        return Stance(stance.place, stance.heading, height + up, gradient, bulge), doubtful
+        if abs(gradient) <= _EPSILON:
+            gradient = 0j
+        return Stance(stance.place, stance.heading, height + up, gradient, bulge), refused
 
 
 def _terms(points: Array) -> Floats:
@@ -147,5 +160,5 @@ def _terms(points: Array) -> Floats:
 
 
 def _least_squares(points: Array) -> Floats:
-    """From the heights at `points` to a plane's height, and its rise forward and to the left."""
+    """Return the matrix from heights at `points` to a plane's height and its two slopes."""
     return np.linalg.pinv(_terms(points))

@@ -1,0 +1,286 @@
+"""Continuous collision detection: touches between knots, and passing through visuals.
+
+Each pair keeps a lower bound of its gap, as in `ContactFinder`. Where the two could close that gap
+within a stretch of time, their motion is followed in strides no longer than half the least width of
+what moves, so that it cannot step over even a sheet without thickness.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bm_sensors.core.arrays import Bools, Floats, Ints
+from bm_sensors.core.frames import Pose
+from bm_sensors.core.time import SECOND
+from bm_sensors.truth.interpolation import interpolate_pose
+from bm_sensors.truth.records import STATIC, UNFELT, Anchor, Contact
+from bm_sensors.truth.state import Instants, State, at_rest
+from bm_sensors.world.contacts.pairs import BroadPhase
+from bm_sensors.world.contacts.shapes import ContactShape, contact_shapes
+from bm_sensors.world.contacts.visuals import uncovered_visuals
+from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.physics.model import SUBSTEP
+
+_STRIDE_RANGE = (0.0005, 0.01)  # the shortest and the longest, m
+_LEAP = 8  # strides of clear way from which measuring a gap is cheaper than testing each
+_BATCH = 64  # strides whose poses are worked out together
+_REPEAT = 0.1  # metres of travel after which passing through a visual is reported again
+_JUMP = 1e-6  # a larger change of pose at a knot is no round-off
+_DECAL = 0.02  # metres: what reaches no farther up into a shape, from below, is ground to it
+_FACETS = 0.99  # of a gap between facets, which may lie inside the solids that they stand for
+
+
+class Touch(NamedTuple):
+    """A contact, and the scenario time at which it was first found."""
+
+    time: int
+    contact: Contact
+
+
+class _Pieces(NamedTuple):
+    """Smooth pieces of motion between `knots`. `bodies` is (pieces, 2, bodies, 24)."""
+
+    knots: Sequence[int]
+    bodies: Floats
+
+    def time(self, fraction: float) -> int:
+        return self.knots[0] + math.floor(fraction * (self.knots[-1] - self.knots[0]))
+
+    def pose(self, anchor: Anchor, fraction: float) -> Pose:
+        if anchor.body == STATIC:
+            return anchor.offset
+        if fraction == 0:
+            return State.unpack(self.bodies[0, 0, anchor.body]).pose @ anchor.offset
+        return self.poses(anchor, np.array([fraction]))[0]
+
+    def poses(self, anchor: Anchor, fractions: Floats) -> Pose:
+        """Return an anchor's poses at these fractions of the whole time."""
+        if anchor.body == STATIC:
+            return State.unpack(at_rest(len(fractions))).pose @ anchor.offset
+        knots = (np.array(self.knots) - self.knots[0]) / SECOND
+        times = fractions * knots[-1]
+        piece = knots[1:-1].searchsorted(times)
+        at = Instants(np.diff(knots)[:, None], piece, (times - knots[piece])[:, None])
+        return interpolate_pose(State.unpack(self.bodies[:, :, anchor.body]), at) @ anchor.offset
+
+
+class ContinuousContacts:
+    """Follows the `watched` entities among solid shapes and uncovered visuals."""
+
+    def __init__(self, model: WorldModel, watched: frozenset[str]) -> None:
+        shapes: Sequence[ContactShape] = ()
+        if watched:
+            shapes = contact_shapes(model) + uncovered_visuals(model, watched)
+        self._shapes = shapes
+        self._bodies = np.array([shape.anchor.body for shape in shapes], int)
+        self._fixed = self._bodies == STATIC
+        self._solid = np.array([shape.solid for shape in shapes], bool)
+        self._looks_ahead = np.array([_looks_ahead(model, shape) for shape in shapes], bool)
+        self._simulated = np.array([_is_simulated(model, shape.link) for shape in shapes], bool)
+        self._idle = bool((self._solid & (self._fixed | self._looks_ahead)).all())
+        if self._idle:
+            return
+        self._pairs = BroadPhase(shapes, watched, self._needs_following)
+        self._offsets = np.array([shape.anchor.offset.position for shape in shapes])
+        self._moving = np.flatnonzero(~self._fixed)
+        radii = np.array([shape.collider.radius for shape in shapes])
+        self._arms = (np.linalg.norm(self._offsets, axis=1) + radii)[self._moving]
+        self._carriers = self._bodies[self._moving]
+        widths = np.array([np.ptp(shape.collider.tile.bounds, axis=0).min() for shape in shapes])
+        self._widths = np.where(self._fixed, np.inf, widths)
+        self._strides = np.clip(self._widths / 2, *_STRIDE_RANGE)
+        self._travel = np.zeros(len(shapes))
+        self._last: Floats | None = None
+
+    def touches(
+        self, knots: Sequence[int], bodies: Floats, known: Sequence[Contact]
+    ) -> list[Touch]:
+        """Return what touches between `knots`, besides the `known` contacts, in time order.
+
+        `bodies` holds the states at both ends of each piece between the knots.
+        """
+        if self._idle or not len(self._moving):
+            return []
+        pairs, travel = self._pairs, self._travel
+        span = (knots[-1] - knots[0]) / SECOND
+        travel[self._moving] = self._max_travel(bodies, span)
+        reach = float(travel.max())
+        if self._last is not None and np.abs(bodies[0, 0, :, :12] - self._last).max() > _JUMP:
+            pairs.forget()
+        self._last = bodies[-1, 1, :, :12]
+        if pairs.unlisted <= 2 * reach:
+            pairs.renew(self._positions(bodies[0, 0]), 2 * reach)
+
+        closing = travel[pairs.own] + travel[pairs.other]
+        rows = (pairs.bounds <= closing).nonzero()[0]
+        touches = []
+        if len(rows):
+            pieces = _Pieces(knots, bodies)
+            touching = {(contact.link, contact.collision, contact.other) for contact in known}
+            for row in rows[self._could_miss(rows, closing[rows], span)].tolist():
+                own, other = int(pairs.own[row]), int(pairs.other[row])
+                ours, theirs = self._shapes[own], self._shapes[other]
+                if (ours.link.path, ours.name, theirs.link.path) not in touching:
+                    touch, pairs.bounds[row] = self._follow(own, other, pieces, float(closing[row]))
+                    if touch:
+                        touches.append(touch)
+        pairs.shrink(travel, reach)
+        return sorted(touches, key=lambda touch: touch.time)
+
+    def _needs_following(self, own: Ints, other: Ints) -> Bools:
+        """Leave out what a chassis foresees: solids that are fixed or on another chassis."""
+        solid, fixed = self._solid, self._fixed
+        careful = fixed | self._looks_ahead
+        foreseen = solid[own] & solid[other] & careful[own] & careful[other]
+        needed: Bools = ~(foreseen | (fixed[own] & fixed[other]))
+        return needed
+
+    def _max_travel(self, bodies: Floats, span: float) -> Floats:
+        """How far any point of each moving shape can travel."""
+        rates = bodies[..., 12:]
+        squares = (rates * rates).reshape(-1, bodies.shape[2], 4, 3).sum(3).max(0)
+        speed, acceleration, spin, spin_rate = np.sqrt(squares)[self._carriers].T
+        swing = (spin + span / 2 * spin_rate) * self._arms
+        travel: Floats = span * (speed + span / 2 * acceleration + swing)
+        return travel
+
+    def _positions(self, bodies: Floats) -> Floats:
+        positions = self._offsets.copy()
+        carriers = State.unpack(bodies[self._carriers]).pose
+        positions[self._moving] = carriers.apply(self._offsets[self._moving])
+        return positions
+
+    def _could_miss(self, rows: Ints, closing: Floats, span: float) -> Bools:
+        """Say which pairs could slip between the tests of solids at each knot or substep."""
+        own, other = self._pairs.own[rows], self._pairs.other[rows]
+        simulated = self._simulated[own] | self._simulated[other]
+        unseen = closing * np.where(simulated, min(SUBSTEP / SECOND / span, 1), 1)
+        fast = unseen > np.minimum(self._strides[own], self._strides[other])
+        missed: Bools = fast | ~(self._solid[own] & self._solid[other])
+        return missed
+
+    def _follow(
+        self, own: int, other: int, pieces: _Pieces, closing: float
+    ) -> tuple[Touch | None, float]:
+        """Return the pair's first touch, and a bound of its gap before `closing` is taken off."""
+        ours, theirs = self._shapes[own], self._shapes[other]
+        stride = float(min(self._strides[own], self._strides[other]))
+        shape_pair = _ShapePair(ours, theirs, float(min(self._widths[own], self._widths[other])))
+
+        def touch(fraction: float, X_WO: Pose, X_WT: Pose) -> tuple[Touch, float]:
+            has_force = not (self._simulated[own] or self._simulated[other])
+            found = Touch(pieces.time(fraction), shape_pair.contact(X_WO, X_WT, has_force))
+            return found, 0.0 if shape_pair.solid else closing + _REPEAT
+
+        fraction = 0.0  # of the time, in which they close by at most that part of `closing`
+        while fraction < 1:
+            X_WO, X_WT = pieces.pose(ours.anchor, fraction), pieces.pose(theirs.anchor, fraction)
+            left = closing * (1 - fraction)
+            gap = shape_pair.gap(X_WO, X_WT, left)
+            if gap <= 0:
+                return touch(fraction, X_WO, X_WT)
+            if max(gap, stride) >= left:
+                return None, closing * fraction + gap
+            if gap > _LEAP * stride:
+                fraction += gap / closing
+                continue
+            fractions = fraction + (max(gap, stride) + stride * np.arange(_BATCH + 1)) / closing
+            fraction, fractions = float(fractions[-1]), fractions[:-1][fractions[:-1] < 1]
+            if not len(fractions):
+                break
+            X_WO, X_WT = (
+                pieces.poses(ours.anchor, fractions),
+                pieces.poses(theirs.anchor, fractions),
+            )
+            first = shape_pair.first_overlap(X_WO, X_WT)
+            if first is not None:
+                return touch(float(fractions[first]), X_WO[first], X_WT[first])
+        return None, 0.0
+
+
+def _looks_ahead(model: WorldModel, shape: ContactShape) -> bool:
+    """Whether a shape is fixed to a chassis or a wheel, which move only where the way is free."""
+    if shape.chassis is None:
+        return False
+    body = model.bodies[shape.anchor.body]
+    if body.joint:
+        return body.joint.wheel is not None
+    return body.entity == shape.chassis.entity
+
+
+def _is_simulated(model: WorldModel, link: PlacedLink) -> bool:
+    """Whether dynamics moves a link, and so looks for its contacts at each substep."""
+    if link.anchor.body == STATIC or not link.link.collisions:
+        return False
+    return model.entities[model.bodies[link.anchor.body].entity].dynamics is not None
+
+
+class _ShapePair:
+    """Two shapes, posed by `X_WO` (ours) and `X_WT` (theirs).
+
+    If one is only visible, they touch only where they still would with the upper one raised a
+    little. So a painted line, a mat or a visual floor is no obstacle to what moves over it.
+    `width` is the least of those that move.
+    """
+
+    def __init__(self, ours: ContactShape, theirs: ContactShape, width: float) -> None:
+        self._ours, self._theirs = ours, theirs
+        self._lift = np.array((0, 0, min(_DECAL, width / 2)))
+        self.solid = ours.solid and theirs.solid
+
+    def gap(self, X_WO: Pose, X_WT: Pose, enough: float) -> float:
+        """Return a lower bound of the gap, which is exact unless it exceeds `enough`."""
+        ours, theirs = self._ours.collider, self._theirs.collider
+        gap = ours.gap_bound(X_WO, theirs, X_WT)
+        if gap > enough:
+            return gap
+        if -np.inf in (self._ours.max_height, self._theirs.max_height):
+            return np.inf  # it is all ground
+        for X_WA, X_WB in self._trials(X_WO, X_WT):
+            gap = max(gap, ours.gap(X_WA, theirs, X_WB).distance * _FACETS)
+            if gap > enough:
+                break
+        return gap
+
+    def first_overlap(self, X_WO: Pose, X_WT: Pose) -> int | None:
+        """Return the index of the first of many pairs of poses in which they touch."""
+        ours, theirs = self._ours.collider, self._theirs.collider
+        trials = self._trials(X_WO, X_WT)
+        X_WA, X_WB = trials[0]
+        if self._ours.anchor.body == STATIC:
+            near = theirs.may_overlap(X_WB, ours, X_WA)
+        else:
+            near = ours.may_overlap(X_WA, theirs, X_WB)
+        for index in np.flatnonzero(near).tolist():
+            if all(ours.overlaps(X_WA[index], theirs, X_WB[index]) for X_WA, X_WB in trials):
+                return int(index)
+        return None
+
+    def contact(self, X_WO: Pose, X_WT: Pose, has_force: bool) -> Contact:
+        ours, theirs = self._ours, self._theirs
+        gap = ours.collider.gap(X_WO, theirs.collider, X_WT)
+        depth = max(0.0, -gap.distance) if self.solid else 0.0
+        return Contact(
+            link=ours.link.path,
+            collision=ours.name if self.solid else UNFELT,
+            other=theirs.link.path,
+            point=tuple(gap.point.tolist()),
+            normal=tuple(gap.normal.tolist()),
+            depth=depth,
+            force=depth * min(ours.stiffness, theirs.stiffness) if has_force else 0.0,
+            impulse=0.0,
+        )
+
+    def _trials(self, X_WO: Pose, X_WT: Pose) -> list[tuple[Pose, Pose]]:
+        if self.solid:
+            return [(X_WO, X_WT)]
+        ours_is_upper = self._theirs.anchor.body == STATIC or (
+            self._ours.anchor.body != STATIC and (X_WO.position - X_WT.position)[..., 2].mean() >= 0
+        )
+        if ours_is_upper:
+            return [(Pose(X_WO.position + self._lift, X_WO.rotation), X_WT), (X_WO, X_WT)]
+        return [(X_WO, Pose(X_WT.position + self._lift, X_WT.rotation)), (X_WO, X_WT)]

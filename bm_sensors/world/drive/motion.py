@@ -1,0 +1,123 @@
+"""The `drive` motion: for each robot, a controller on a kinematic base."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.errors import unknown
+from bm_sensors.core.random import RandomKey
+from bm_sensors.truth.commands import Command, SetTwist
+from bm_sensors.truth.records import QUANTITIES, Contact
+from bm_sensors.world.contacts.finder import ContactFinder
+from bm_sensors.world.contacts.ground import fixed_surfaces
+from bm_sensors.world.drive.base import KinematicBase
+from bm_sensors.world.drive.controller import Controller, Coordinate
+from bm_sensors.world.drive.model import DriveModel
+from bm_sensors.world.drive.wheel_loads import WheelLoads, sensed_wheel_loads
+from bm_sensors.world.model import WorldModel
+from bm_sensors.world.motion.base import Conditions, Motion, Stretch
+
+# Every knot costs a state of every body, so a knot at the end of each speed ramp makes the cost
+# of a fleet grow with the square of its size. A larger fleet than this does without those knots.
+# Its robots take the same paths; Truth only smooths the end of a ramp over the segment around it.
+MAX_DRIVES_WITH_RAMP_KNOTS = 8
+
+_MAX_COMMAND = 1000.0  # m/s or rad/s
+_GRAVITY = QUANTITIES.index("gravity")
+
+
+class DriveMotion(Motion):
+    """Advances all drives. Where two meet, the later one in the model gives way to the earlier."""
+
+    command_types = (SetTwist,)
+
+    def __init__(
+        self, world: WorldModel, finder: ContactFinder, seed: int, sensed: Collection[str]
+    ) -> None:
+        drives = world.moved_by(DriveModel)
+        self._world = world
+        self._finder = finder
+        self._sensed = sensed
+        self._controllers = {drive.name: Controller(drive.model) for drive in drives}
+        self._bases = [
+            KinematicBase(
+                drive.model,
+                self._controllers[drive.name],
+                fixed_surfaces(world),
+                finder,
+                RandomKey((seed, "/drive", drive.name)),
+                ramp_knots=len(drives) <= MAX_DRIVES_WITH_RAMP_KNOTS,
+            )
+            for drive in drives
+        ]
+        self._bodies = np.array([drive.body for drive in drives], int)
+        self._wheel_loads: list[WheelLoads] = []
+        self._ground_contacts: tuple[Contact, ...] = ()
+
+        # The wheel and steering angles of all drives are gathered in one array.
+        columns, angles, gains = [], [], []
+        first = 0
+        for drive in drives:
+            for joint in world.entities[drive.name].joints.values():
+                if joint.wheel is not None:
+                    columns.append(joint.column)
+                    angles.append(first + joint.wheel)
+                    gains.append(joint.gain)
+            first += len(drive.model.wheels) + len(drive.model.pivots)
+        self._joint_columns = np.array(columns, int)
+        self._joint_angles = np.array(angles, int)
+        self._joint_gains = np.array(gains)[:, None]
+
+    def __len__(self) -> int:
+        return len(self._bases)
+
+    def check(self, command: Command) -> None:
+        assert isinstance(command, SetTwist)
+        entity, linear, angular = command.entity, command.linear, command.angular
+        if entity not in self._controllers:
+            raise ValueError(unknown("drive", entity, self._controllers))
+        if self._controllers[entity].is_scripted:
+            raise ValueError(f"'{entity}' follows its scripted commands")
+        if not math.hypot(linear, angular, command.lateral) <= _MAX_COMMAND:
+            raise ValueError(f"the command ({linear}, {angular}) is not a plausible speed")
+
+    def apply(self, command: Command) -> None:
+        assert isinstance(command, SetTwist)
+        self._controllers[command.entity].command(command.linear, command.angular, command.lateral)
+
+    def start(self, bodies: Floats) -> None:
+        self._wheel_loads = sensed_wheel_loads(self._world, self._sensed, bodies)
+
+    def plan(self, now: Conditions, limit: int) -> int:
+        earlier: dict[str, KinematicBase] = {}
+        travel = 0.0
+        for base in self._bases:
+            limit = base.plan(limit, earlier, travel, now.environment)
+            travel = base.max_travel
+            earlier[base.model.entity] = base
+        self._finder.loads = {p: load for base in self._bases for p, load in base.loads.items()}
+        self._ground_contacts = ()
+        for loads in self._wheel_loads:
+            self._ground_contacts += loads.contacts(now.bodies, float(now.environment[_GRAVITY]))
+        return limit
+
+    def advance(self, stretch: Stretch) -> None:
+        roots = []
+        angles_before: list[Coordinate] = []
+        angles_after: list[Coordinate] = []
+        for base in self._bases:
+            states, before, after = base.advance(stretch.end)
+            roots.append(states)
+            angles_before += before
+            angles_after += after
+            if base.loads:
+                stretch.stalls[base.model.entity] = sum(load.force for load in base.loads.values())
+                stretch.impact |= base.impact
+        stretch.roots[:, self._bodies] = np.array(roots).swapaxes(0, 1)
+        angles = np.array((angles_before, angles_after)).take(self._joint_angles, 1)
+        stretch.joints[:, self._joint_columns] += self._joint_gains * angles
+        stretch.contacts += self._ground_contacts

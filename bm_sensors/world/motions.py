@@ -1,0 +1,57 @@
+"""The kinds of motion. A new kind is listed here and in `EntitySettings.motion`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from bm_sensors.world.contacts.finder import ContactFinder
+from bm_sensors.world.drive.motion import DriveMotion
+from bm_sensors.world.drive.wheels import compile_drive
+from bm_sensors.world.kinematics import Kinematics
+from bm_sensors.world.model import WorldModel
+from bm_sensors.world.motion.base import CompiledMotion, Motion, MotionContext
+from bm_sensors.world.motion.external import ExternalModel, ExternalMotion
+from bm_sensors.world.motion.external_messages import compile_external
+from bm_sensors.world.motion.scripted import (
+    ConstantMotion,
+    ConstantTwist,
+    PathMotion,
+    TimedPath,
+    compile_constant,
+)
+from bm_sensors.world.motion.trajectory import compile_trajectory
+from bm_sensors.world.motion.waypoints import compile_waypoints
+from bm_sensors.world.physics.model import compile_dynamics
+from bm_sensors.world.physics.motion import DynamicsMotion
+
+# By the `type` of an entity's `motion`.
+COMPILERS: dict[str, Callable[[Any, MotionContext], CompiledMotion]] = {
+    "constant": compile_constant,
+    "waypoints": compile_waypoints,
+    "trajectory": compile_trajectory,
+    "external": compile_external,
+    "drive": compile_drive,
+    "dynamics": compile_dynamics,
+}
+
+
+def new_motions(
+    model: WorldModel,
+    kinematics: Kinematics,
+    finder: ContactFinder,
+    seed: int,
+    sensed: Collection[str],
+) -> list[Motion]:
+    """Return the motions of a new run, in the order in which they plan and advance.
+
+    Drives look for obstacles as far as the knots of the scripted motions allow. Dynamics comes
+    last, as its bodies react to all the others.
+    """
+    return [
+        ConstantMotion(model.moved_by(ConstantTwist)),
+        PathMotion(model.moved_by(TimedPath)),  # type: ignore[type-abstract]
+        ExternalMotion(model.moved_by(ExternalModel)),
+        DriveMotion(model, finder, seed, sensed),
+        DynamicsMotion(model, kinematics, model.watched_entities(sensed)),
+    ]

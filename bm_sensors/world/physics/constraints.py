@@ -1,0 +1,73 @@
+"""Changes to MuJoCo's constraint problem, made between `mj_step1` and `mj_step2`.
+
+This is the only module that writes to the solver's rows. `efc_aref`, the acceleration that each
+constraint row aims for, is a public field of `MjData`, but MuJoCo treats it as an intermediate
+result. No actuator, model option or callback sets it for a single row. So this code relies on:
+
+- `mj_step1` filling `efc_aref`, and `mj_step2` not computing it again;
+- the order of the rows: equalities, then joints' dry friction, then limits and contacts;
+- an elliptic contact having its normal row first, and then its two tangents.
+
+The supported versions of MuJoCo are pinned for that reason. The tests of sliding friction and of
+joint commands fail if one of these stops being true.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+
+
+def use_lower_friction(model: Any, data: Any, geom_friction: Floats) -> None:
+    """Give each contact the lower coefficient of its two geoms, where MuJoCo takes the higher."""
+    import mujoco
+
+    if not data.ncon:
+        return
+    contact = data.contact
+    lower = geom_friction[contact.geom].min(1)
+    changes = (contact.friction[:, 0] != lower).any()
+    contact.friction[:, :2] = lower[:, None]
+    if changes:
+        mujoco.mj_makeConstraint(model, data)
+        mujoco.mj_island(model, data)
+        mujoco.mj_projectConstraint(model, data)
+        mujoco.mj_referenceConstraint(model, data)
+
+
+def keep_sliding_flat(data: Any) -> None:
+    """Make friction follow Coulomb's law.
+
+    MuJoCo's convex friction lifts a sliding contact by μ × its slip, so that it hops. This takes
+    that amount off the normal row's reference, as de Saxcé does.
+    """
+    if not data.ncon:
+        return
+    contact, reference = data.contact, data.efc_aref
+    active = contact.efc_address >= 0
+    rows, mu = contact.efc_address[active], contact.friction[active, 0]
+    # In an impact, friction takes up some of the slip at once.
+    slip = np.hypot(reference[rows + 1], reference[rows + 2]) - mu * np.maximum(reference[rows], 0)
+    reference[rows] -= mu * np.maximum(slip, 0)
+
+
+def set_joint_accelerations(data: Any, accelerations: Mapping[int, float]) -> None:
+    """Make the dry-friction constraints of these degrees of freedom aim for an acceleration."""
+    reference = data.efc_aref
+    for row, dof in enumerate(data.efc_id[_friction_rows(data)].tolist(), data.ne):
+        if dof in accelerations:
+            reference[row] = accelerations[dof]
+
+
+def joint_constraint_forces(data: Any) -> dict[int, float]:
+    """Return the force of each dry-friction constraint after a step, by degree of freedom."""
+    rows = _friction_rows(data)
+    return dict(zip(data.efc_id[rows].tolist(), data.efc_force[rows].tolist(), strict=True))
+
+
+def _friction_rows(data: Any) -> slice:
+    return slice(data.ne, data.ne + data.nf)
