@@ -142,7 +142,7 @@ def _with_proxies(
 
 
 def _raised(shape: ContactShape, chassis: Chassis, X_LS: Pose) -> ContactShape:
-    """Return a chassis's proxy. A part that reaches below the underside is held still on the root."""
+    """Return a chassis's proxy. A part below the underside is held still on the root."""
     chain = takewhile(lambda link: link is not shape.top, shape.link.ancestry())
     X_RS = reduce(lambda pose, link: link.origin @ pose, chain, X_LS)
     level = chassis.ground_level + clearance(chassis.step_height) - float(X_RS.position[2])

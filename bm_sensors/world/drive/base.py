@@ -173,11 +173,8 @@ class KinematicBase:
     def _travel(self, end: int) -> float:
         """Return the farthest that any point of it can move by `end`, or 0 if its wheels rest."""
         now = self._now.twist
-        if end > self._smooth_until:
-            # A ramp stops short of its extrapolation, so this bounds the speeds.
-            then = self._rates(end)[0]
-        else:
-            then = self._at(end).twist
+        # A ramp that ends earlier stays within its extrapolation, so this still bounds the speeds.
+        then = self._rates(end)[0] if end > self._smooth_until else self._at(end).twist
         speed = max(abs(now.velocity), abs(then.velocity))
         turn_rate = max(abs(now.turn_rate), abs(then.turn_rate))
         if turn_rate or (speed and self._ground.sway):

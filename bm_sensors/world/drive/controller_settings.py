@@ -77,7 +77,7 @@ class CmdVelSettings(Settings):
     type: Literal["auto", "twist", "twist_stamped"] = "auto"
     """`auto` is `twist` up to Jazzy and `twist_stamped` from Kilted on, as Nav2 sends."""
     timeout: Seconds = 0.5
-    """The drive brakes after this much simulated time without a command, s. With 0 it never does."""
+    """It brakes after this much simulated time without a command, s. With 0 it never does."""
     initial: Annotated[list[Speed], Field(min_length=3, max_length=3)] | None = None
     """What it obeys until the first command: `[LINEAR, LATERAL, ANGULAR]`, in m/s and rad/s."""
 

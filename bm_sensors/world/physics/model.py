@@ -59,10 +59,8 @@ class DynamicsModel(MotionModel):
 
 def compile_dynamics(settings: DynamicsSettings, context: MotionContext) -> CompiledMotion:
     """Compile the `dynamics` motion, which moves all of an entity's joints."""
-    if settings.base is None:
-        free = context.tree.links[0].name != WORLD
-    else:
-        free = settings.base == "free"
+    default = "fixed" if context.tree.links[0].name == WORLD else "free"
+    free = (settings.base or default) == "free"
     if free and context.mount.body != STATIC:
         raise setting_error("a free body cannot ride on a moving parent; give base: fixed")
     if not free:
