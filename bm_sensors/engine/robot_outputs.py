@@ -17,7 +17,7 @@ from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.sensors.odometry import planar_pose
 from bm_sensors.truth.history import History
-from bm_sensors.world.assembly import joint_pose
+from bm_sensors.world.joints import joint_pose
 
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 

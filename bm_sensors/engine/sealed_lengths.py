@@ -14,7 +14,7 @@ from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.truth.records import QUANTITIES, STATIC
 from bm_sensors.truth.state import WIDTH
-from bm_sensors.world.physics.mujoco_model import SUBSTEP
+from bm_sensors.world.physics.model import SUBSTEP
 
 # The bytes of one item, without its names.
 _CONTACT = 136

@@ -47,7 +47,6 @@ from bm_sensors.scene.lights import with_lights_of
 from bm_sensors.scene.scene import Scene
 from bm_sensors.sensors.perception.radio import antennas_of
 from bm_sensors.world.assembly import assemble
-from bm_sensors.world.environment.gases import attach_gases
 from bm_sensors.world.faults import FaultPlan
 from bm_sensors.world.model import WorldModel
 
@@ -123,9 +122,13 @@ def _build_surroundings(inputs: Inputs, threads: int) -> tuple[Surroundings, Seq
     settings = inputs.settings
     files = inputs.files
     model = assemble(
-        settings.entities, inputs.descriptions, settings.environment, files, settings.georeference
+        settings.entities,
+        inputs.descriptions,
+        settings.environment,
+        files,
+        settings.georeference,
+        settings.gases,
     )
-    attach_gases(settings.gases, model)
     scene = Scene(model, threads)
     worlds = {name for name, description in inputs.descriptions.items() if description.is_world}
     declared = {name: sensor.label_declaration(name) for name, sensor in inputs.sensors.items()}

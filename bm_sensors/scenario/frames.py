@@ -18,7 +18,7 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.records import STATIC, Anchor
-from bm_sensors.world.joint_model import JointModel
+from bm_sensors.world.joints import JointModel
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
 
-from bm_sensors.core.errors import Key, Problem, Problems, setting_error, under, unknown
+from bm_sensors.core.errors import Key, Problem, under
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Description, Robot
 from bm_sensors.formats.locate import Files
@@ -18,7 +17,7 @@ from bm_sensors.geometry.links import KinematicTree
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.drive.wheels import implied_joints
-from bm_sensors.world.entity import EntitySettings, describe
+from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.environment.atmosphere import Atmosphere, at_altitude
 from bm_sensors.world.environment.gases import OUTDOOR_PPM, Background, Gas, GasSettings, GasSource
 from bm_sensors.world.environment.georeference import Georeference
@@ -32,17 +31,6 @@ from bm_sensors.world.power.meter import compile_electrics
 from bm_sensors.world.switches import Timelines
 
 
-def describe_all(entities: Mapping[str, EntitySettings], files: Files) -> dict[str, Description]:
-    """Read every entity's files. In the result, parents come before their children."""
-    problems = Problems()
-    descriptions = {}
-    for name in _parents_first(entities):
-        with problems.under("entities", name):
-            descriptions[name] = describe(name, entities[name], files.locator, files.base)
-    problems.raise_any()
-    return descriptions
-
-
 def assemble(
     entities: Mapping[str, EntitySettings],
     descriptions: Mapping[str, Description],
@@ -51,7 +39,7 @@ def assemble(
     place: Georeference | None = None,
     gases: Mapping[str, GasSettings] | None = None,
 ) -> WorldModel:
-    """Build the model of a world, given the result of `describe_all`."""
+    """Build the model of a world. In `descriptions`, parents come before their children."""
     builder = WorldBuilder(files)
     for name, description in descriptions.items():
         builder.add_entity(name, entities[name], description)
@@ -180,24 +168,6 @@ class WorldBuilder:
         freeze(mount.offset)
         self._bodies.append(Body(f"{entity}/{link}", entity, mount, joint))
         return Anchor(len(self._bodies) - 1, IDENTITY)
-
-
-def _parents_first(entities: Mapping[str, EntitySettings]) -> list[str]:
-    """Sort parents first and otherwise by name, so that the order in the file changes nothing."""
-    graph: dict[str, list[str]] = {}
-    for name, settings in sorted(entities.items()):
-        graph[name] = []
-        if settings.parent is not None:
-            parent = settings.parent.partition("/")[0]
-            if parent not in entities:
-                raise setting_error(unknown("entity", parent, entities), "entities", name, "parent")
-            graph[name].append(parent)
-    try:
-        return list(TopologicalSorter(graph).static_order())
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        cause = "the parents form a cycle: " + " -> ".join(cycle)
-        raise setting_error(cause, "entities", cycle[0], "parent") from None
 
 
 def _switch_timelines(entities: Mapping[str, Entity]) -> Timelines:

@@ -1,14 +1,11 @@
-"""An entity's settings, and the links and joints that they describe."""
+"""The settings of an entity."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bm_sensors.core.errors import InputError, setting_error, under
 from bm_sensors.core.settings import (
     Name,
     PoseSettings,
@@ -16,12 +13,6 @@ from bm_sensors.core.settings import (
     Settings,
     listed,
 )
-from bm_sensors.formats.description import Description
-from bm_sensors.formats.locate import Files, Locator
-from bm_sensors.formats.sdf.reader import read_sdf
-from bm_sensors.formats.urdf.reader import read_urdf
-from bm_sensors.geometry.links import Link
-from bm_sensors.geometry.shapes import Shape
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.joints import JointSettings
 from bm_sensors.world.material import MaterialSettings
@@ -153,44 +144,3 @@ class EntitySettings(Settings):
             key: str(value).lower() if isinstance(value, bool) else str(value)
             for key, value in self.xacro_args.items()
         }
-
-
-def is_world_of(world: EntitySettings, robot: EntitySettings, files: Files) -> bool:
-    """Whether `robot` is taken out of the file that `world` has whole, however each spells it."""
-    if world.sdf is None or world.model is not None or robot.sdf is None or robot.model is None:
-        return False
-    try:
-        paths = [files.locator.resolve(uri, files.base) for uri in (world.sdf, robot.sdf)]
-    except InputError:
-        return False  # reading the entity gives the cause
-    return paths[0].resolve() == paths[1].resolve()
-
-
-def describe(name: str, settings: EntitySettings, locator: Locator, base: Path) -> Description:
-    """Read an entity's files. A root link without a name of its own takes the entity's."""
-    arguments = settings.arguments
-    if settings.urdf is not None:
-        with under("urdf"):
-            return read_urdf(locator.resolve(settings.urdf, base), locator, arguments)
-    if settings.sdf is not None:
-        with under("sdf"):
-            path = locator.resolve(settings.sdf, base)
-            description = read_sdf(
-                path, locator, arguments, model=settings.model, without=settings.without
-            )
-            if description.links[0].name:
-                return description
-            if any(link.name == name for link in description.links):
-                raise setting_error(f"a link is also called '{name}'; rename the entity")
-        links = (replace(description.links[0], name=name), *description.links[1:])
-        joints = tuple(replace(joint, parent=joint.parent or name) for joint in description.joints)
-        return replace(description, links=links, joints=joints)
-    if settings.map is not None:
-        with under("map"):
-            return settings.map.describe(name, locator, base)
-    if settings.shape is None:
-        return Description((Link(name),))
-    with under("shape"):
-        geometry, files = settings.shape.read(locator, base)
-    shapes = (Shape(name, geometry),)
-    return Description((Link(name, shapes, shapes),), files=files)

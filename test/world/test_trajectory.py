@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from bm_sensors.formats.locate import Files, Locator
 from bm_sensors.truth.state import State
-from bm_sensors.world.motion.trajectory import Trajectory, TrajectorySettings
+from bm_sensors.world.motion.trajectory import TrajectorySettings, load_trajectory
 
 IMU = {"imu": {"type": "imu", "parent": "body", "rate": 400}}
 OPTICAL = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
@@ -32,11 +32,11 @@ def write(folder, t, position, rotation, digits=9):
 
 def load(folder, **keys):
     settings = TrajectorySettings(type="trajectory", file="path.txt", **keys)
-    return Trajectory(settings, Files(Locator([]), folder))
+    return load_trajectory(settings, Files(Locator([]), folder))
 
 
 def states(motion, times):
-    return State.unpack(np.array([motion.states(0, round(t * 1e9))[1] for t in times]))
+    return State.unpack(np.array([motion.state(round(t * 1e9)) for t in times]))
 
 
 def angles(found, wanted):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.truth.records import STATIC, Contact
 from bm_sensors.world.contacts.collision import Collider, Gap
@@ -65,8 +65,8 @@ class ContactFinder:
         self._clearances: dict[str, _Clearance] = defaultdict(lambda: _Clearance([]))
         for index, carrier in enumerate(self._carriers):
             self._clearances[carrier].shapes.append(index)
-        self._moving = np.flatnonzero([shape.anchor.body != STATIC for shape in shapes])
-        self._bodies = np.array([shapes[i].anchor.body for i in self._moving], int)
+        self._moving: Ints = np.flatnonzero([shape.anchor.body != STATIC for shape in shapes])
+        self._bodies = np.array([shapes[i].anchor.body for i in self._moving.tolist()], int)
         self._radii = np.array([shape.collider.radius for shape in shapes])
         self._poses = Pose(
             np.array([shape.anchor.offset.position for shape in shapes]).reshape(-1, 3),
