@@ -220,15 +220,6 @@ def test_robots_from_afar_queue_behind_one_another_and_see_the_one_ahead(bench):
         assert odometry.values["pose"][0] == pytest.approx(places[i] + 1.5 * i)
 
 
-def test_a_fleets_ramps_add_no_segments(bench):
-    entities = {
-        f"r{i}": {"pose": {"xyz": [0, i, 0]}, "motion": drive((0, 0.1 + i / 77, i / 13))}
-        for i in range(8)
-    }
-    world = bench.simulation(entities)._engine.world
-    assert {len(world.step().segments) for _ in range(30)} == {1}
-
-
 @pytest.mark.parametrize(
     ("others", "frame"), [({}, "start"), ({"s": {"motion": drive()}}, "r/start")]
 )

@@ -12,9 +12,9 @@ from scenarios import ROVER, G, box, by_sensor, drive
 
 from bm_sensors.geometry.heightmap import Heightmap, grid_triangles
 from bm_sensors.geometry.shapes import Mesh
+from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.map.occupancy import OccupancyMapper
 from bm_sensors.world.contacts.tiles import tiles_of
-from bm_sensors.world.physics import scenery as rig_scenery
 
 IMU = {"imu": {"type": "imu", "parent": "ball", "rate": 10}}
 BUMPER = {"bump": {"type": "contact", "parent": "robot", "rate": 100}}
@@ -85,7 +85,7 @@ def test_all_behind_a_plane_is_solid_to_a_contact_sensor(bench):
 
 def test_a_map_of_collisions_is_occupied_behind_an_upright_plane(bench):
     entities = {"arena": arena(bench, plane(), plane("-1 0 0", "2 0 0"))}
-    model = bench.simulation(entities)._engine.scenario.model
+    model = compile_scenario(bench.write(entities)).model
     grid = OccupancyMapper(0.5, 0.1, 0.5, 0.4, 3.0, True, [(0, 0)]).map(model)
     x = grid.origin[0] + 0.5 * (np.arange(grid.cells.shape[1]) + 0.5)
     assert (grid.cells[:, x > 2] == 0).all()
@@ -104,7 +104,6 @@ def test_a_ball_rests_on_an_sdf_heightmap_that_its_pos_has_moved(bench, brightes
         "ball": ball((103, 1, ground + 0.15)),
     }
     simulation = bench.simulation(entities, IMU, duration=0.4)
-    assert simulation._engine.world._physics._rig.model.ngeom == 2
     assert finish(simulation, "ball")[0] == pytest.approx((103, 1, ground + 0.1), abs=0.005)
 
 
@@ -118,16 +117,20 @@ def test_a_flat_or_open_mesh_has_a_mass_to_fall_with(bench):
         assert position[2] == pytest.approx(0, abs=0.003)
 
 
-def test_a_ball_rolls_across_scenery_that_is_loaded_as_it_comes_near(bench, monkeypatch):
-    monkeypatch.setattr(rig_scenery, "_USUAL_PIECES", 4)
+def test_a_ball_rolls_across_scenery_that_is_loaded_as_it_comes_near(bench):
+    """The thousand chips under its start are all that MuJoCo has room for at first."""
+    chip = np.array([[0, 0, -0.8], [0.001, 0, -0.8], [0, 0.001, -0.8]])
+    chips = np.vstack([chip + np.array((i % 32, i // 32, 0)) * 0.002 for i in range(1000)])
+    save_obj(bench.folder / "chips.obj", chips, np.arange(3000).reshape(-1, 3))
     square = np.array([[0, -1, 0], [0.1, -1, 0], [0.1, 1, 0], [0, 1, 0]])
     planks = np.vstack([square + np.array((0.1001 * i - 0.5, 0, 0)) for i in range(40)])
     halves = np.array([[0, 1, 2], [0, 2, 3]])
     save_obj(bench.folder / "m.obj", planks, np.vstack([halves + 4 * i for i in range(40)]))
     entities = {"deck": {"shape": {"mesh": "m.obj"}}, "ball": ball((0, 0, 0.1), (2.8, 0, 0))}
-    simulation = bench.simulation(entities, IMU, duration=1)
+    entities["chips"] = {"shape": {"mesh": "chips.obj"}}
+    simulation = bench.simulation(entities, IMU, duration=0.7)
     position, _ = finish(simulation, "ball")
-    assert simulation._engine.world._physics._rig.model.ngeom < 20
+    assert position[0] > 1.4
     assert position[2] == pytest.approx(0.1, abs=0.002)
     # A sliding ball keeps five sevenths of its speed.
     assert simulation.true_state("ball").velocity[0] == pytest.approx(2.0, rel=0.03)

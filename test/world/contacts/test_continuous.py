@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenarios import box, by_sensor, drive
 
+from bm_sensors.engine.engine import Engine
+from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.truth.records import UNFELT
 
 pytestmark = pytest.mark.requirement("SENSOR-021")
@@ -41,7 +43,7 @@ def constant(*velocity):
 
 def touches(bench, entities, seconds, **top):
     """When the guarded entity `a` first met each other one, and whether that was only visible."""
-    world = bench.simulation(entities, evaluate=GUARD, **top)._engine.world
+    world = Engine(compile_scenario(bench.write(entities, evaluate=GUARD, **top))).world
     found = {}
     while world.time < seconds * 1e9:
         for segment in world.step().segments:
