@@ -39,21 +39,24 @@ class _Grid(NamedTuple):
 class PixelRays:
     """The rays of a camera's pixels in its optical frame, which every run of a scenario shares.
 
-    `bands` are the slices of rows, of at most `band_size` pixels, that are cast together.
+    `bands` are the slices of rows, of at most `band_size` pixels, that are cast together. With
+    more than `max_kept_beams` rays, it makes a band's beams anew for each frame.
     """
 
-    def __init__(self, settings: CameraSettings, band_size: int = _BAND) -> None:
+    def __init__(self, settings: CameraSettings, band_size: int = _BAND, max_kept_beams: int = _MAX_KEPT_BEAMS) -> None:
         self.lens = Lens(settings)
         step, height = max(band_size // settings.width, 1), settings.height
         self.bands = [slice(top, min(top + step, height)) for top in range(0, height, step)]
         self._near_clip = settings.near_clip
-        self._count = settings.width * height * settings.supersampling**2
+        count = settings.width * height * settings.supersampling**2
+        self._keeps_beams = count <= max_kept_beams
+        self._keeps_directions = count <= _MAX_KEPT_DIRECTIONS
         self._grids: dict[tuple[Subpixel, int], _Grid] = {}
         self._beams: dict[tuple[Subpixel, int], Beams] = {}
 
     def prepare(self, subpixels: list[Subpixel]) -> None:
         """Work out now the beams that are kept for every frame."""
-        if self._count <= _MAX_KEPT_BEAMS:
+        if self._keeps_beams:
             for subpixel in subpixels:
                 for rows in self.bands:
                     self.beams(subpixel, rows)
@@ -68,7 +71,7 @@ class PixelRays:
         if self._near_clip:
             origins = directions * self.clip_distance(self._near_clip, directions)[..., None]
         beams = Beams(directions, origins)
-        if self._count <= _MAX_KEPT_BEAMS:
+        if self._keeps_beams:
             self._beams[key] = beams
         return beams
 
@@ -106,7 +109,7 @@ class PixelRays:
         v = np.arange(rows.start, rows.stop) + subpixel[1]
         directions, exists = self.lens.rays(u, v[:, None])
         grid = _Grid(directions.astype(np.float32), np.flatnonzero(~exists))
-        if subpixel == CENTRE or self._count <= _MAX_KEPT_DIRECTIONS:
+        if subpixel == CENTRE or self._keeps_directions:
             self._grids[key] = grid
         return grid
 
