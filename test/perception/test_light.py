@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from bag_messages import decoded
+from casting import counting_casts
 from scenarios import box, by_sensor
 
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.scene.scene import Scene
 
 FLAT = [[0, 1], [180, 1]]
 DIODE = {"type": "light_detector", "rate": 10, "handler": "ir", "pose": {"rpy_deg": [180, 0, 0]}}
@@ -67,19 +67,21 @@ def test_a_passing_obstacle_blocks_it_but_housings_do_not(bench):
     assert found.intensity[:, 0].tolist() == [1, 1, 1, 0, 0, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("emitter", "intensity", "casts"),
+    [(lamp(), 1, 1), (lamp(z=7), 0, 0), (lamp(z=1, roll=88), 0, 0)],
+    ids=["bright", "distant", "turned"],
+)
 def test_no_ray_is_cast_for_what_is_too_faint_after_the_division_or_after_the_curves(
-    bench, monkeypatch
+    bench, emitter, intensity, casts
 ):
-    aimed, blocked = [], Scene.blocked
-
-    def spy(scene, truth, time, start, ends, *rest):
-        aimed.extend(ends[:, 2].tolist())
-        return blocked(scene, truth, time, start, ends, *rest)
-
-    monkeypatch.setattr(Scene, "blocked", spy)
-    lamps = {"bright": lamp(), "distant": lamp(z=7), "turned": lamp(z=1, roll=88)}
-    assert reading(bench, lamps, ignore_threshold=0.1) == [1]
-    assert aimed == [2]
+    entities = {"e": {}, "lamp": emitter, "room": box((20, 20, 20))}
+    handlers = {"ir": {"ignore_threshold": 0.1}}
+    sensors = {"s": DIODE | {"parent": "e"}}
+    found, counted = counting_casts(
+        bench.write(entities, sensors, duration=0.1, light_handlers=handlers)
+    )
+    assert (found["s"].intensity.tolist(), counted) == ([[intensity]], casts)
 
 
 def test_rays_show_above_the_threshold_and_fainter_ones_are_more_transparent(bench):

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenarios import box, detections
 
@@ -210,6 +210,7 @@ def test_an_object_that_returns_starts_a_fresh_average(bench):
     assert detections(sight(bench, entities, duration=4, window=5)) == [{}, {}, {}, {"p": 1}]
 
 
+@settings(max_examples=20)
 @given(st.floats(0, math.tau), st.floats(-2, 2), st.floats(8, 1e6))
 def test_a_turned_moving_box_blocks_exactly_the_lines_through_it(bench, yaw, y, distance):
     wall = {

@@ -3,11 +3,16 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
 from bag_messages import decoded
-from scenarios import ROOT, box, command, detections
+from casting import truth_of
+from scenarios import ROOT, box, detections
+
+from bm_sensors.recording.offline import record
+from bm_sensors.scenario.compiler import compile_scenario
 
 SURE = {"type": "signature", "rate": 1, "domain": "visual", "detection_table": [[1, 1]]}
 
@@ -96,9 +101,10 @@ def test_entities_share_a_rule_file_which_a_recording_keeps_track_of(bench):
     for entity in others.values():
         entity["signatures"]["visual"]["rules"] = "car.yaml"
     assert first(bench, others) == {"a": 10, "b": 15, "c": 5}
-    command("record", bench.folder / "scenario.yaml", "-o", bench.folder / "out")
+    record(compile_scenario(bench.folder / "scenario.yaml"), bench.folder / "out")
     assert "car.yaml" in (bench.folder / "out" / "manifest.json").read_text()
-    assert "is valid" in command("check", bench.folder / "out" / "truth" / "scenario.yaml").stdout
+    recorded = compile_scenario(bench.folder / "out" / "truth" / "scenario.yaml")
+    assert "car.yaml" in [file.name for file in recorded.input_files()]
     (bench.folder / "car.yaml").write_text(rules.replace("moving", "movng"))
     assert "car.yaml:2: modifiers[0].when: unknown signature rule 'movng'" in bench.error(others)
 
@@ -135,15 +141,19 @@ def test_an_entity_comes_and_goes_behind_a_moving_occluder(bench):
 
 @pytest.mark.parametrize("rate", [1, 20])
 def test_a_stronger_signature_is_seen_sooner_whatever_the_rate(bench, rate):
-    count, table = 600, [[1, 0.2], [3, 0.8]]
-    others = {f"t{base}_{n}": target(base=base) for base in (0.9, 1, 2, 9) for n in range(count)}
-    others = {name.replace(".", ""): entity for name, entity in others.items()}
-    found = bench.one(
-        SURE | {"rate": rate, "detection_table": table}, others=others, duration=2, step=1
+    each, seeds, bases = 15, 40, {"faint": 0.9, "weak": 1, "fair": 2, "strong": 9}
+    others = {f"{kind}_{n}": target(base=base) for kind, base in bases.items() for n in range(each)}
+    sensor = SURE | {"parent": "post", "rate": rate, "detection_table": [[1, 0.2], [3, 0.8]]}
+    scenario = compile_scenario(
+        bench.write({"post": {}, **others}, {"s": sensor}, duration=2, step=2)
     )
-    seen = set().union(*detections(found))
-    for prefix, p in (("t09_", 0), ("t1_", 0.2), ("t2_", 0.5), ("t9_", 0.8)):
-        share, expected = sum(name.startswith(prefix) for name in seen) / count, 1 - (1 - p) ** 2
+    truth, seen = truth_of(scenario), Counter()
+    for seed in range(seeds):
+        found = scenario.with_seed(seed).new_pipelines()["s"].advance(truth).measurements
+        seen.update(name.partition("_")[0] for name in set().union(*detections(found)))
+    count = each * seeds
+    for kind, p in (("faint", 0), ("weak", 0.2), ("fair", 0.5), ("strong", 0.8)):
+        share, expected = seen[kind] / count, 1 - (1 - p) ** 2
         assert share == pytest.approx(
             expected, abs=5 * math.sqrt(expected * (1 - expected) / count)
         )
@@ -157,7 +167,7 @@ def test_pulses_are_independent_unless_it_holds_a_target_until_it_fades(bench):
         [
             bool(seen)
             for seen in detections(
-                bench.one(sensor | {"hold": hold}, others=others, duration=9, step=1)
+                bench.one(sensor | {"hold": hold}, others=others, duration=9, step=9)
             )
         ]
         for hold in (False, True)
@@ -198,7 +208,7 @@ def test_a_radar_also_publishes_its_emitter_system(bench):
     beams["track"] = {"frequency_hz": 16e9, "power_dbm": 60, "pulse_rate_hz": 2000}
     radar = SURE | {"parent": "post", "domain": "radar", "emitter": {"name": "mk2", "beams": beams}}
     path = bench.write({"post": {}, "t": target(domain="radar")}, {"r": radar}, duration=2)
-    command("record", path, "-o", bench.folder / "out")
+    record(compile_scenario(path), bench.folder / "out")
     found = decoded(bench.folder / "out" / "measurements")
     assert [m.detections[0].strength for m in found["/r"]] == [5, 5]
     system = found["/r/emitter"][1]
@@ -235,26 +245,23 @@ def test_a_radar_also_publishes_its_emitter_system(bench):
         (target(states={"on": "yes"}), {}, "states.on: should be a valid boolean"),
     ],
 )
-def test_faults_name_their_key(bench, entity, sensor, message):
+def test_errors_name_their_key(bench, entity, sensor, message):
     assert re.search(
         message, bench.error({"t": entity, "e": {}}, {"s": SURE | {"parent": "e"} | sensor})
     )
 
 
-def test_the_documented_plug_in_installs_with_pip_and_adds_a_propagator_and_a_rule(bench):
-    page = (ROOT / "docs" / "signatures.md").read_text(encoding="utf-8")
-    package, site = bench.folder / "package", bench.folder / "site"
-    package.mkdir()
-    (package / "my_package.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
-    project = '[project]\nname = "my_package"\nversion = "1"\n'
-    (package / "pyproject.toml").write_text(
-        project + re.search(r"```toml\n(.*?)```", page, re.S)[1]
-    )
-    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", *offline, "--target", site, package],
-        check=True,
-    )
+def test_the_documented_plug_in_adds_a_propagator_and_a_rule(bench):
+    """The plug-in is laid out as pip would install it, and is found by a fresh process."""
+    page = (ROOT / "docs" / "signatures.md").read_text(encoding="utf-8").partition("## Plug-ins")[2]
+    site = bench.folder / "site"
+    metadata = site / "my_package-1.dist-info"
+    metadata.mkdir(parents=True)
+    (site / "my_package.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: my_package\nVersion: 1\n")
+    toml = re.search(r"```toml\n(.*?)```", page, re.S)[1]
+    entry_points = toml.replace("project.entry-points.", "").replace('"', "")
+    (metadata / "entry_points.txt").write_text(entry_points)
 
     aloft = [{"when": "aloft", "above": 100, "multiply": 3}]
     entities = {
@@ -262,15 +269,20 @@ def test_the_documented_plug_in_installs_with_pip_and_adds_a_propagator_and_a_ru
         "low": target((2000, 0, 0), 8, aloft),
         "high": target((0, 0, 2000), 8, aloft),
     }
+    sensors = {"s": SURE | {"parent": "post"}}
     domains = {"visual": {"propagator": "inverse_square"}}
-    path = bench.write(
-        entities, {"s": SURE | {"parent": "post"}}, duration=1, signature_domains=domains
+    error = bench.error(entities, sensors, signature_domains=domains)
+    assert "unknown propagator 'inverse_square'" in error
+    script = (
+        "import sys; sys.path.append('site'); from bm_sensors.simulation import Simulation\n"
+        "values = Simulation('scenario.yaml').step()[0].values\n"
+        "print(*values['entity'], *values['strength'])"
     )
-    assert "unknown propagator 'inverse_square'" in command("check", path, status=2).stderr
-    search = os.pathsep.join(filter(None, (str(site), os.environ.get("PYTHONPATH"))))
-    command("record", path, "-o", bench.folder / "out", env=os.environ | {"PYTHONPATH": search})
-    [message] = decoded(bench.folder / "out" / "measurements")["/s"]
-    assert {d.entity: d.strength for d in message.detections} == {"low": 2, "high": 6}
+    search = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=bench.folder, env=os.environ | search
+    )
+    assert printed.split() == [b"high", b"low", b"6.0", b"2.0"]
 
 
 def test_targets_that_stand_on_a_long_slope_are_not_hidden_by_it(bench):
@@ -290,7 +302,7 @@ def test_what_no_sensor_or_rule_would_use_gets_a_warning(bench):
     car = target(states={"engine": True}, los_targets=[[0, 0, 0]])
     car["signatures"]["visual"]["rules"] = "car.yaml"
     path = bench.write({"car": car}, signature_domains={"smell": {}}, light_handlers={"ir": {}})
-    text = command("check", path).stderr
+    text = "\n".join(map(str, compile_scenario(path).warnings))
     for cause in (
         "rule reads 'engine'",
         "domain 'visual'",

@@ -201,8 +201,9 @@ def test_every_query_keeps_to_its_layers(stage, kind):
 
 
 def test_a_selection_has_only_its_surfaces_and_keeps_their_numbers(stage):
-    world = stage({"near": wall(1), "far": wall(2)})
-    hits = world.cast([AHEAD], scene=world.scene.only(world.scene.surfaces[1:]), surfaces=True)
+    world = stage({"close": wall(1), "far": wall(2)})
+    far = [surface for surface in world.scene.surfaces if surface.link.entity == "far"]
+    hits = world.cast([AHEAD], scene=world.scene.only(far), surfaces=True)
     assert hits.distance[0, 0] == pytest.approx(2)
     assert world.entities(hits.surface) == ["far"]
 
@@ -253,7 +254,9 @@ def test_terrain_and_objects_block_separately_where_they_then_are(stage):
 def test_of_two_surfaces_in_one_plane_the_smaller_is_met(stage, order):
     entities = [("wall", wall(3)), ("poster", box((0.1, 1, 1), (3.05, 0, 0)))]
     world = stage(dict(entities[::order]))
-    points = np.column_stack((np.full(200, 3), np.random.default_rng(0).uniform(-0.4, 0.4, (200, 2))))
+    points = np.column_stack(
+        (np.full(200, 3), np.random.default_rng(0).uniform(-0.4, 0.4, (200, 2)))
+    )
     hits = world.cast(points, surfaces=True)
     assert set(world.entities(hits.surface)) == {"poster"}
     assert np.allclose(hits.distance[0], np.linalg.norm(points, axis=1), atol=2e-5)

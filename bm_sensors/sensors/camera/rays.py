@@ -43,7 +43,12 @@ class PixelRays:
     more than `max_kept_beams` rays, it makes a band's beams anew for each frame.
     """
 
-    def __init__(self, settings: CameraSettings, band_size: int = _BAND, max_kept_beams: int = _MAX_KEPT_BEAMS) -> None:
+    def __init__(
+        self,
+        settings: CameraSettings,
+        band_size: int = _BAND,
+        max_kept_beams: int = _MAX_KEPT_BEAMS,
+    ) -> None:
         self.lens = Lens(settings)
         step, height = max(band_size // settings.width, 1), settings.height
         self.bands = [slice(top, min(top + step, height)) for top in range(0, height, step)]

@@ -1,21 +1,25 @@
 import math
 import runpy
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 from cameras import FLAT, camera, colored, pixels, published, shoot
+from casting import counting_casts, truth_of
 from hypothesis import given
 from hypothesis import strategies as st
 from scenarios import ACCEPTANCE, ROOT, box, needs_acceptance, read_bag, wall
 
 from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.pipeline.request import MAIN_TOPIC, Request
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.scene.open3d_backend.part import Part
 from bm_sensors.sensors.camera.lens import Lens
+from bm_sensors.sensors.camera.model import Camera
+from bm_sensors.sensors.camera.rays import PixelRays
 from bm_sensors.sensors.camera.settings import CameraSettings
-from bm_sensors.sensors.camera.shading import Shader
 
 pytestmark = pytest.mark.requirement("SENSOR-025")
 
@@ -263,24 +267,53 @@ def test_bytes_do_not_depend_on_step_threads_or_who_listens(bench):
 
 
 @pytest.mark.parametrize(
-    ("topics", "casts", "shadings"),
+    ("topics", "labels", "casts", "images"),
     [
-        ((), 0, 0),
-        (("camera_info",), 0, 0),
-        (("depth",), 1, 0),
-        (("instance",), 1, 0),
-        (("image_raw", "depth", "instance", "boxes_2d"), 1, 1),
+        ((), (), 0, set()),
+        (("camera_info",), (), 0, set()),
+        (("depth",), (), 1, {"depth"}),
+        ((), ("instance",), 1, set()),
+        ((MAIN_TOPIC, "depth"), ("instance", "boxes_2d"), 1, {"color", "depth"}),
     ],
 )
-def test_only_what_is_taken_is_computed(bench, monkeypatch, topics, casts, shadings):
-    calls, echo, add = [], Part.cast, Shader.add
-    monkeypatch.setattr(Part, "cast", lambda *given: calls.append("cast") or echo(*given))
-    monkeypatch.setattr(Shader, "add", lambda *given: calls.append("shade") or add(*given))
+def test_only_what_is_taken_is_computed(bench, topics, labels, casts, images):
+    keys = NOISY | {"width": 40, "height": 30, "ground_truth": ["instance", "boxes_2d"]}
+    entities = {"rig": moving(1, 0, 0), "w": wall(3)}
+    path = bench.write(entities, {"cam": camera(**keys)}, duration=0.1)
+    found, counted = counting_casts(path, Request(annotations=labels, topics=frozenset(topics)))
+    assert (counted, set(found["cam"][0].values)) == (casts, images)
+
+
+@pytest.mark.parametrize("topics", [(), ("camera_info",), ("depth", "instance")])
+def test_only_what_is_taken_is_published(bench, topics):
     sensors = {"cam": camera(ground_truth=["instance", "boxes_2d"], **NOISY)}
-    path = bench.write({"rig": moving(1, 0, 0), "w": wall(3)}, sensors, duration=0.1)
+    path = bench.write({"rig": {}, "w": wall(3)}, sensors, duration=0.1)
     found = published(path, lambda spec: spec.topic.endswith(topics))
-    assert (calls.count("cast"), calls.count("shade")) == (casts, shadings)
     assert len(found.keys() - {"cam/info"}) == len(topics)
+
+
+def test_an_image_in_bands_is_the_same_image(bench):
+    rig = {"motion": {"type": "constant", "angular_velocity": [0, 0, 2]}}
+    ball = {"shape": {"sphere": 1}, "pose": {"xyz": [3, 1, 0]}}
+    keys = BOTH | {"ground_truth": ["instance"], "supersampling": 2}
+    keys |= {"rolling_shutter": {"readout_time": 0.05}, "stereo": {"baseline": 0.1}}
+    path = bench.write({"rig": rig, "ball": ball, "wall": wall(5)}, {"cam": camera(**keys)})
+    scenario = compile_scenario(path, threads=1)
+    whole = scenario.new_pipelines()["cam"]
+    settings, context = whole.settings, replace(whole.sensor.context, name="banded")
+    rays = PixelRays(settings, band_size=160 * 50, max_kept_beams=0)
+    assert len(rays.bands) == 3
+    scenario.scene.shared((PixelRays, "banded"), lambda: rays)
+    banded = Pipeline(Camera(settings, context), "frame", None)
+
+    def images(pipeline):
+        made = pipeline.advance(truth_of(scenario, 6), Request(annotations=("instance",)))
+        values = {**made.measurements[0].values, **made.annotations["instance"][0].values}
+        return {name: image.tobytes() for name, image in values.items()}
+
+    expected = images(whole)
+    assert expected.keys() == {"color", "right_color", "depth", "image"}
+    assert images(banded) == expected
 
 
 def test_it_records(bench):

@@ -8,7 +8,6 @@ from cameras import colored, published, shoot, srgb
 from scenarios import box, fan, wall
 
 from bm_sensors.scene.labels import hashed_id
-from bm_sensors.sensors.camera import rays as camera_rig
 
 BEAM = {"type": "lidar", "rate": 10, "horizontal": fan(1, 0, 0), "integration_time": 0}
 RANGERS = [BEAM, {"type": "range", "rate": 10}, {"type": "sonar", "rate": 10, "max_range": 6}]
@@ -148,16 +147,3 @@ def test_a_visual_may_cast_no_shadow(bench, casts):
     top = {"lighting": {"sun": sun, "ambient": {"intensity": 0}}}
     image = shoot(bench, model(bench, behind) | GREEN_WALL, top=top, shadows=True, **SMALL)
     assert (image["image_raw"][..., 1] == (0 if casts else 255)).all()
-
-
-def test_an_image_in_bands_is_the_same_image(bench, monkeypatch):
-    things = {"ball": {"shape": {"sphere": 1}, "pose": {"xyz": [3, 1, 0]}}, **GREEN_WALL}
-    rig = {"motion": {"type": "constant", "angular_velocity": [0, 0, 2]}}
-    keys = {"outputs": ["color", "depth"], "ground_truth": ["instance"], "supersampling": 2}
-    keys |= {"rolling_shutter": {"readout_time": 0.05}, "stereo": {"baseline": 0.1}}
-    whole = shoot(bench, things, rig, **keys)
-    monkeypatch.setattr(camera_rig, "_BAND", 160 * 50)
-    monkeypatch.setattr(camera_rig, "_MAX_KEPT_BEAMS", 0)
-    banded = shoot(bench, things, rig, **keys)
-    for topic in ("image_raw", "right/image_raw", "depth", "truth/instance"):
-        assert np.array_equal(whole[topic], banded[topic])

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from cameras import by_name, camera, colored, pixels, published, shoot
+from casting import counting_casts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenarios import ROOT, box, fan, wall
@@ -16,7 +17,6 @@ from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.pipeline.request import Request
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
-from bm_sensors.scene.open3d_backend.part import Part
 from bm_sensors.truth.history import History
 
 pytestmark = pytest.mark.requirement("SENSOR-039")
@@ -121,18 +121,22 @@ def test_boxes_of_a_hidden_and_a_truncated_object(bench):
     assert (edge.visible_fraction, edge.truncation) == pytest.approx((1, 0.75), abs=0.002)
 
 
-def test_a_large_hidden_area_is_estimated_without_casting_the_scene_again(bench, monkeypatch):
-    rays, occludes = [], Part.occludes
-    counted = lambda part, aim, *rest: rays.append(len(aim.rays)) or occludes(part, aim, *rest)  # noqa: E731
-    monkeypatch.setattr(Part, "occludes", counted)
-    ball = {"ball": {"shape": {"sphere": 2}, "pose": {"xyz": [5, 0, 0]}}}
+def test_a_large_hidden_area_is_estimated_without_casting_the_scene_again(bench):
     keys = ALL | {"width": 320, "height": 240}
-    whole = by_name(shoot(bench, ball, **keys)["truth/poses"])["ball"].visible_pixels
-    assert not rays
-    screen = {"screen": box((0.01, 2, 2), (2, 0.8, 0))}
-    label = by_name(shoot(bench, ball | screen, **keys)["truth/poses"])["ball"]
-    assert label.visible_fraction == pytest.approx(label.visible_pixels / whole, abs=0.005)
-    assert 0 < sum(rays) <= 2 * 4096
+
+    def label_and_extra_casts(entities):
+        label = by_name(shoot(bench, entities, **keys)["truth/poses"])["ball"]
+        path = bench.write({"rig": {}, **entities}, {"cam": camera(**keys)}, duration=0.1)
+        labelled = counting_casts(path, Request(annotations=("poses",)))[1]
+        return label, labelled - counting_casts(path)[1]
+
+    ball = {"ball": {"shape": {"sphere": 2}, "pose": {"xyz": [5, 0, 0]}}}
+    whole, casts = label_and_extra_casts(ball)
+    assert casts == 0
+    label, casts = label_and_extra_casts(ball | {"screen": box((0.01, 2, 2), (2, 0.8, 0))})
+    expected = label.visible_pixels / whole.visible_pixels
+    assert label.visible_fraction == pytest.approx(expected, abs=0.005)
+    assert 0 < casts <= 2
 
 
 @settings(max_examples=6)
