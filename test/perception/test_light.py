@@ -154,7 +154,7 @@ def test_a_moving_turned_surface_reflects_as_a_fixed_one_does(bench):
         ({"link": "arm"}, {}, "led.link: in 'a', unknown link 'arm'"),
     ],
 )
-def test_faults_name_their_key(bench, emitter, sensor, message):
+def test_errors_name_their_key(bench, emitter, sensor, message):
     sensors = {"s": DIODE | {"parent": "a"} | sensor}
     assert message in bench.error({"a": lamp(**emitter)}, sensors, light_handlers={"ir": {}})
 

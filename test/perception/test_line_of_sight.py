@@ -252,7 +252,7 @@ def test_a_turned_moving_box_blocks_exactly_the_lines_through_it(bench, yaw, y, 
         ),
     ],
 )
-def test_faults_name_their_key(bench, sensors, message):
+def test_errors_name_their_key(bench, sensors, message):
     assert message in bench.error({"guard": {}, "p": person((1, 0, 0))}, {"near": NEAR, **sensors})
 
 

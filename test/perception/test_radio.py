@@ -119,7 +119,7 @@ def test_packets_pass_through_the_stages(bench):
         ),
     ],
 )
-def test_faults_name_their_key(bench, keys, message):
+def test_errors_name_their_key(bench, keys, message):
     assert message in bench.error({"e": {}}, {"r": RADIO | {"parent": "e"} | keys})
 
 
