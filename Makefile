@@ -17,6 +17,8 @@ endif
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 # Inherited from another environment, this would stop the ROS wheels from finding their libraries.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# Many containers set this, and each process of a run would then compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
 
 INSTALL_pip := pip install
 INSTALL_uv := uv pip install
