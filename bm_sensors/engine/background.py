@@ -13,12 +13,12 @@ import time
 from collections.abc import Collection
 
 from bm_sensors.engine.engine import Engine
-from bm_sensors.engine.executors import LocalExecutor
+from bm_sensors.engine.executors import LocalExecutor, SensorExecutor
 from bm_sensors.engine.steps import StepOutput
 from bm_sensors.truth.records import Truth
 
 
-class BackgroundExecutor:
+class BackgroundExecutor(SensorExecutor):
     """A sensor executor whose thread works while the caller is in `wait`. Close it after the run.
 
     It takes over the named sensors of `engine`, by `Engine.rebuild_sensors`.

@@ -172,7 +172,8 @@ class Engine:
     def use_executors(self, *executors: SensorExecutor) -> None:
         """Leave the standalone sensors to these executors. Call it before the first step."""
         self._executors = list(executors)
-        if in_world := self.in_world_sensors():
+        in_world = self.in_world_sensors()
+        if in_world:
             self._executors.append(LocalExecutor(in_world, self.scenario.lookback, self.wants))
 
     def rebuild_sensors(
@@ -188,14 +189,18 @@ class Engine:
 
     def topic_specs(self) -> list[TopicSpec]:
         """The topics of the world and of every sensor. Without a codec there are none."""
-        specs = list(self.world_outputs.specs) if self.world_outputs else []
+        if self.world_outputs is None:
+            return []
+        specs = list(self.world_outputs.specs)
         for sensor in self.sensors.values():
             specs += sensor.specs
         return specs
 
     def latched_messages(self) -> list[SerializedMessage]:
         """The messages that are sent once, before the first step, such as `/tf_static`."""
-        messages = self.world_outputs.latched(self.clock) if self.world_outputs else []
+        if self.world_outputs is None:
+            return []
+        messages = self.world_outputs.latched(self.clock)
         for sensor in self.sensors.values():
             messages += sensor.latched(self.clock)
         return messages

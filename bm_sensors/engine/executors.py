@@ -21,9 +21,8 @@ from bm_sensors.truth.records import Truth
 class SensorExecutor(Protocol):
     """Runs some sensors on the world's steps. Where and when it does so changes no result."""
 
-    @property
-    def steps_done(self) -> int:
-        """How many steps all its living sensors have finished, as far as `collect` has told."""
+    steps_done: int
+    """How many steps all its living sensors have finished, as far as `collect` has told."""
 
     def submit(self, truth: Truth) -> None:
         """Take the next step, without waiting."""
@@ -38,7 +37,7 @@ class SensorExecutor(Protocol):
         """Whether a living sensor still has something to capture or to deliver."""
 
 
-class LocalExecutor:
+class LocalExecutor(SensorExecutor):
     """Runs sensors in the calling thread, within `collect`.
 
     `lookback` is the nanoseconds of Truth that they need. If `batched`, it gathers steps until it
