@@ -178,4 +178,6 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return str(Path(value).absolute()) if isinstance(value, PathLike) else value
+    if isinstance(value, PathLike):
+        return str(Path(value).absolute())
+    return value

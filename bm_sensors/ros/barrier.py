@@ -38,7 +38,8 @@ class Barrier:
         """
         unsubscribed = {topic for topic, count in subscriber_counts if count <= 0}
         topics = {topic for topic, _ in subscriber_counts}
-        if missing := self._missing(sensors, topics, unsubscribed):
+        missing = self._missing(sensors, topics, unsubscribed)
+        if missing:
             self.waiting_for = missing
             self._ready_since = None
             return False

@@ -76,7 +76,9 @@ class LiveSensors:
 
     def health_by_name(self) -> dict[str, SensorHealth]:
         """The health of every sensor, and of the stand-ins that feed odometry."""
-        found = {health.name: health for health in self._remote.health()} if self._remote else {}
+        found = {}
+        if self._remote:
+            found = {health.name: health for health in self._remote.health()}
         for name, publishers in self._publishers.items():
             pipeline = self._engine.sensors[name].pipeline
             found[name] = SensorHealth(
@@ -92,7 +94,9 @@ class LiveSensors:
 
     def subscriber_counts(self) -> list[tuple[str, int]]:
         """Before the start: the topic of each publisher, with the subscribers that it has."""
-        counts = self._remote.subscriber_counts() if self._remote else []
+        counts = []
+        if self._remote:
+            counts += self._remote.subscriber_counts()
         for publishers in self._publishers.values():
             counts += publishers.subscriber_counts()
         return counts

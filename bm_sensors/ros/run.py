@@ -107,7 +107,8 @@ class LiveRun:
             self._engine.add_sink(self._world)
             speed = self._run_engine()
         print(self._summary(speed), flush=True)
-        if failure := self._failure():
+        failure = self._failure()
+        if failure:
             raise RunError(failure)
 
     def _run_engine(self) -> float:
@@ -212,5 +213,7 @@ class LiveRun:
             return f"{lost}+", "  a subscriber stalled"
         if not missed:
             return lost, ""
-        recorded = ", but are recorded" if self._options.record else ""
-        return lost, f"  {missed} had no subscriber{recorded}"
+        remark = f"  {missed} had no subscriber"
+        if self._options.record:
+            remark += ", but are recorded"
+        return lost, remark

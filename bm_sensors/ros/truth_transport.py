@@ -20,7 +20,9 @@ from bm_sensors.ros.session import message_class
 
 def key_path(key_file: str | Path | None, node: Node) -> Path:
     """The key file that the user named, or else the default one of the node's namespace."""
-    return expand_home(key_file) if key_file else default_key_file(node.get_namespace())
+    if key_file:
+        return expand_home(key_file)
+    return default_key_file(node.get_namespace())
 
 
 def qos(spec: TopicSpec) -> QoSProfile:
@@ -82,11 +84,15 @@ class TruthTransport:
 
     def pad_enclosed(self, spec: TopicSpec, data: bytes) -> bytes:
         """A message as it travels inside a status, whose length must not give it away."""
-        return self.padding(spec).fill([data]) if self.seals(spec) else data
+        if not self.seals(spec):
+            return data
+        return self.padding(spec).fill([data])
 
     def unpad_enclosed(self, spec: TopicSpec, data: bytes) -> bytes:
         """The message that `pad_enclosed` was given."""
-        return unpad(data)[0] if self.seals(spec) else data
+        if not self.seals(spec):
+            return data
+        return unpad(data)[0]
 
     def subscribe(self, node: Node, spec: TopicSpec, take: Callable[[Message, str], None]) -> None:
         """Pass each authentic message to `take`, with its run. `take` must refuse stale ones."""

@@ -46,4 +46,7 @@ class WallClock:
         The messages that travelled fastest tell best when their stamps were due.
         """
         late = -self.until(stamp)
-        self.restart(stamp, late - _DRIFT if _DRIFT < late < _MAX_CATCH_UP else 0)
+        if _DRIFT < late < _MAX_CATCH_UP:
+            self.restart(stamp, late - _DRIFT)
+        else:
+            self.restart(stamp)

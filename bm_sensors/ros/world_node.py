@@ -60,9 +60,10 @@ class WorldNode(Sink):
         if lockstep:
             lockstep.expect([subscription.topic_name for subscription in self.subscriptions])
 
-        self.wall_clock = WallClock(0 if self.external.owns_time else options.pace())
+        self.wall_clock = WallClock(0)
         specs = list(self._outputs.specs)
         if not self.external.owns_time:
+            self.wall_clock.factor = options.pace()
             specs.insert(0, _CLOCK)
         self.publishers = Publishers(node, specs, transport, options.pace() > 0)
         # Sensors in other processes start from Truth, so it cannot wait for its time.
@@ -106,8 +107,9 @@ class WorldNode(Sink):
     def subscriber_counts(self, remote_sensors: int) -> list[tuple[str, int]]:
         """Each of its topics, with the number of subscribers that are not our own sensors."""
         state = self.node.resolve_topic_name(self._outputs.state_spec.topic)
+        own = {state: remote_sensors}
         counts = [
-            (topic, count - remote_sensors if topic == state else count)
+            (topic, count - own.get(topic, 0))
             for topic, count in self.publishers.subscriber_counts()
         ]
         others = [self._diagnostics.publisher]

@@ -25,7 +25,10 @@ _PREFIX = "bm_sensors-"
 _SHARED_MEMORY = Path("/dev/shm")
 
 # Subscribers acknowledge only when asked, by default every 3 s. An unpaced run waits for that.
-# A process that starts after this one may miss our answer. It then waits for an announcement.
+# A process that starts after this one may miss our answer, and then waits for an announcement. So
+# we announce ourselves often for the first 10 s, in which the nodes of one launch start. After
+# that Fast DDS's period of 3 s applies, because in version 3.2 each announcement can deadlock with
+# the departure of another process's publisher (see `session.py`).
 # ROS matches types by name. Fast DDS 3.2 also exchanges their definitions, in a thread that can
 # crash when many processes start together.
 _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
@@ -36,7 +39,9 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
       {transports}
       <builtin>
         <discovery_config>
-          <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+          <initialAnnouncements>
+            <count>50</count><period><sec>0</sec><nanosec>200000000</nanosec></period>
+          </initialAnnouncements>
         </discovery_config>
         {mailbox}
       </builtin>

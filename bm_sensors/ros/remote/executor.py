@@ -14,6 +14,7 @@ from rclpy.executors import SingleThreadedExecutor
 
 from bm_sensors.core.errors import RunError
 from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.executors import SensorExecutor
 from bm_sensors.engine.steps import StepOutput
 from bm_sensors.messages.codec import Message
 from bm_sensors.messages.topics import SerializedMessage
@@ -40,7 +41,7 @@ _SILENT_AT_END = 4.0  # s; a sensor that the same Ctrl-C ended has been silent f
 _MAX_REFUSALS = 64  # in one status
 
 
-class RemoteExecutor:
+class RemoteExecutor(SensorExecutor):
     """The sensor executor for an engine's standalone sensors, each in a process of its own.
 
     They publish their own messages, and send back those that the world records or waits for.
