@@ -1,11 +1,10 @@
+"""Errors in a scenario, each with its file, line and key."""
+
 import re
 
-import numpy as np
 import pytest
-from scenarios import box, drive
-
-from bm_sensors.scenario.source import parse_override
-from bm_sensors.simulation import InputError, Simulation
+from gazebo_files import DRIVE, sensor
+from scenarios import ROVER
 
 IMU = {"type": "imu", "parent": "e", "rate": 10}
 
@@ -47,7 +46,7 @@ IMU = {"type": "imu", "parent": "e", "rate": 10}
         ({"type": "encoder"}, "'e' has no movable joints"),
     ],
 )
-def test_a_faulty_sensor_is_named_with_key_and_cause(bench, keys, message):
+def test_a_bad_sensor_is_named_with_key_and_cause(bench, keys, message):
     error = bench.error({"e": {}}, {"s": IMU | keys})
     assert re.match(r".*scenario\.yaml:\d+: sensors\.s", error)
     assert message in error
@@ -72,70 +71,38 @@ def test_a_faulty_sensor_is_named_with_key_and_cause(bench, keys, message):
         ({"start_time": 2.1e9, "duration": 1e8}, "2038"),
     ],
 )
-def test_a_faulty_world_is_named_with_key_and_cause(bench, top, message):
+def test_a_bad_world_is_named_with_key_and_cause(bench, top, message):
     assert message in bench.error(**top)
 
 
-def test_independent_faults_are_reported_together(bench):
+def test_independent_errors_are_reported_together(bench):
     error = bench.error({"e": {"pos": 1}}, {"a": IMU | {"rat": 1}, "b": IMU | {"rate": "x"}})
     assert len(error.splitlines()) == 3
 
 
-def test_settings_that_would_do_nothing_get_a_warning_with_their_line(bench):
-    entities = {"e": {"mass": 3}, "r": {"motion": drive()}}
-    path = bench.write(
-        entities, {"s": IMU | {"phase": 2}}, duration=1, environment={"rain_mm_h": 5}
-    )
-    with pytest.warns(UserWarning, match=r"scenario\.yaml:\d+: ") as caught:
-        Simulation(path)
-    text = "\n".join(str(warning.message) for warning in caught)
-    for cause in (
-        "rain_mm_h: no sensor",
-        "delivers nothing",
-        "uses its mass",
-        "odometry is ideal",
-        "no collision",
-    ):
-        assert cause in text
-
-
-def test_overrides_set_add_and_remove_keys(bench):
-    path = bench.write({"e": {"pose": {"xyz": [0, 0, 0]}}}, {"a": IMU, "b": IMU})
-    changes = {
-        "sensors.a.latency.mean": 0.5,
-        "sensors.b": None,
-        "sensors.c": IMU,
-        "entities.e.pose.xyz.1": np.int64(4),
-    }
-    simulation = Simulation(path, overrides=changes, duration=0.1)
-    assert [(m.sensor, m.delivery) for m in simulation.run()] == [("c", 0), ("a", 500_000_000)]
-    assert simulation.true_state("e").position.tolist() == [0, 4, 0]
-    assert parse_override("a.b=[1e-3, x=y]").value == [0.001, "x=y"]
-    for key, cause in (
-        ("sensors.aa.rate", "did you mean 'a'"),
-        ("sensors.a.rate.x", "single value"),
-        ("sed", "'seed'"),
-    ):
-        with pytest.raises(InputError, match=f"^overrides: .*{cause}"):
-            Simulation(path, overrides={key: 1})
-
-
-def test_likely_mistakes_in_placing_things_get_a_warning(bench):
-    motion = drive(wheels={"radius": 0.05, "separation": 0.2})
-    entities = {
-        "r": {"urdf": "rover.urdf", "motion": motion},
-        "floor": box((9, 9, 0.1), (0, 0, -0.016)),
-        "post": box((0.1, 0.1, 1), (0.2, 0, 0.5)),
-        "flier": {"pose": {"xyz": [2, 0, 1]}, "motion": drive()},
-    }
-    path = bench.write(entities, {"s": {"type": "range", "parent": "floor", "rate": 1}})
-    with pytest.warns(UserWarning, match="scenario") as caught:
-        Simulation(path)
-    text = "\n".join(str(warning.message) for warning in caught)
-    for cause in (
-        "starts inside post/post",
-        "starts on the ground, 0.966 m lower",
-        "wheels are 0.4 m apart",
-        "floor/floor, which is 9 m",
-    ):
-        assert cause in text
+@pytest.mark.parametrize(
+    ("robot", "top", "message"),
+    [
+        (
+            {"urdf": None, "urfd": "rover.urdf"},
+            {},
+            "r.urfd: unknown key 'urfd'; did you mean 'urdf'?",
+        ),
+        ({}, {"search_path": []}, "unknown key 'search_path'; did you mean 'search_paths'?"),
+        ({"controllers": 5}, {}, "entities.r.controllers"),
+        ({"motion": 5}, {}, "entities.r.motion: should be a mapping"),
+        ({"joints": 5}, {}, "entities.r.joints: should be a mapping"),
+        ({"tf": []}, {}, "entities.r.tf: should be a mapping"),
+        ({}, {"environment": 5}, "environment: should be a mapping"),
+        ({}, {"georeference": 5}, "georeference: should be a mapping"),
+        ({}, {"sensors": [1]}, "sensors: should be a mapping"),
+        ({}, {"sensors": {"s": 5}}, "sensors.s: should be a mapping"),
+    ],
+)
+def test_a_bad_key_beside_an_import_is_named_though_it_is_validated_later(
+    bench, robot, top, message
+):
+    gazebo = DRIVE + sensor("navsat")
+    (bench.folder / "rover.urdf").write_text(ROVER.replace("</robot>", gazebo + "</robot>"))
+    entity = {"urdf": "rover.urdf", "import_sensors": True} | robot
+    assert message in bench.error({"r": entity}, **top)

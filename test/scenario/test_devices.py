@@ -1,3 +1,5 @@
+"""Device files, and the layers of a sensor's keys."""
+
 import json
 
 import numpy as np
@@ -81,8 +83,8 @@ def test_a_resolved_scenario_needs_no_device_file(compiled, bench):
         file.unlink()
     (bench.folder / "again.yaml").write_text(json.dumps(first.resolved()))
     again = compile_scenario(bench.folder / "again.yaml", threads=1)
-    for name, device in first.sensors.items():
-        assert again.sensors[name].settings == device.settings
+    for name, sensor in first.sensors.items():
+        assert again.sensors[name].settings == sensor.settings
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_a_resolved_scenario_needs_no_device_file(compiled, bench):
     ],
 )
 @pytest.mark.usefixtures("compiled")
-def test_faults_name_their_cause(bench, sensor, expected):
+def test_errors_name_their_cause(bench, sensor, expected):
     (bench.folder / "bad.yaml").write_text("type: imu\nrat: 5\n")
     assert expected in bench.error({"e": {}}, {"s": {"parent": "e", **sensor}})
 
