@@ -137,7 +137,7 @@ def sliding_keys(source: DriveSource, base_frame: str) -> Keys:
     if len(left) == len(right) == 2:
         keys = two_sided(wheels, left, right, omni=True).keys()
     else:
-        source.tags.remark("the robot does not have four wheels, so odometry reads imagined ones")
+        source.tags.remark("the robot does not have four wheels, so odometry reads virtual ones")
         keys = {"type": "drive", "kind": "omni", "wheels": {"radius": 0.05, "separation": 0.3}}
     return keys | present(odometry=child_frame_keys(source, base_frame))
 

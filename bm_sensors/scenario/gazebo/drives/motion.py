@@ -292,7 +292,7 @@ def _add_slip(plugin: Tags, motion: Keys) -> None:
 
 
 def _add_track_limit(plugin: Tags, motion: Keys) -> None:
-    """A track's top speed is that of the imagined wheels that stand for it."""
+    """A track's top speed is that of the virtual wheels that stand for it."""
     wheels = motion["wheels"]
     if "left" in wheels or "scrub" not in wheels:
         raise UnsupportedError("the robot is no tracked vehicle")

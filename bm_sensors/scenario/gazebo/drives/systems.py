@@ -130,7 +130,7 @@ def _velocity_control(source: DriveSource) -> Keys:
 
 
 def _tracked(source: DriveSource) -> Keys:
-    """Tracks have no joints, so it gets imagined wheels that are as high as they are."""
+    """Tracks have no joints, so it gets virtual wheels that are as high as they are."""
     plugin, robot = source.tags, source.robot
     left, right = (_track_outline(source, f"{side}_track/link") for side in ("left", "right"))
     true_separation = float(left[:, 1].mean() - right[:, 1].mean())
