@@ -20,7 +20,8 @@ from bm_sensors.engine.engine import Engine
 from bm_sensors.formats.imu_logs.reader import LogOptions, read_imu_log
 from bm_sensors.pipeline.request import Request
 from bm_sensors.recording.offline import record
-from bm_sensors.scenario.compiler import Scenario, compile_scenario
+from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.fit.imu import fit_imu
 from bm_sensors.truth.history import History
 

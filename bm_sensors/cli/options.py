@@ -11,7 +11,7 @@ import typer
 from bm_sensors.core.errors import file_error
 
 if TYPE_CHECKING:
-    from bm_sensors.scenario.compiler import Scenario
+    from bm_sensors.scenario.compiled import Scenario
 
 ScenarioFile = Annotated[
     Path | None,

@@ -15,7 +15,7 @@ from bm_sensors.core.errors import file_error
 from bm_sensors.core.resources import package_version
 
 if TYPE_CHECKING:
-    from bm_sensors.scenario.compiler import Scenario
+    from bm_sensors.scenario.compiled import Scenario
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1

@@ -13,7 +13,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
 from bm_sensors.recording.settings import StoredSensorSettings
-from bm_sensors.scenario.compiler import Scenario
+from bm_sensors.scenario.compiled import Scenario
 
 
 @dataclass(frozen=True, eq=False)

@@ -145,7 +145,9 @@ class Scenario:
             if name not in builder.pipelines:
                 builder.build(name, sensor.settings, sensor.mount_frame)
 
-        for name in described if names is None else names:
+        if names is None:
+            names = described
+        for name in names:
             build(name)
         return {name: builder.pipelines[name] for name in described if name in builder.pipelines}
 

@@ -50,8 +50,6 @@ from bm_sensors.world.assembly import assemble
 from bm_sensors.world.faults import FaultPlan
 from bm_sensors.world.model import WorldModel
 
-__all__ = ["Scenario", "compile_scenario"]
-
 
 def compile_scenario(
     path: Path | None, overrides: Iterable[Override] = (), threads: int | None = None

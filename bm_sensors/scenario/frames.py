@@ -77,7 +77,9 @@ class FrameNames:
         frame = "odom"
         if entity.drive:
             frame = entity.drive.settings.odometry.frame or frame
-        return frame if "/" in frame else self.prefix(entity) + frame
+        if "/" in frame:
+            return frame  # it has a namespace of its own
+        return self.prefix(entity) + frame
 
     def prefix(self, entity: Entity) -> str:
         """Return `ENTITY/` for one of several robots, and otherwise nothing."""

@@ -121,7 +121,9 @@ class JointSources:
         # Encoders go before a joint-state sensor, even if there is one for each wheel.
         encoders = filter(_is_encoder, self.sensors.values())
         counted = [joint for encoder in encoders for joint in encoder.joints]
-        return None if usable_wheels(drive, counted) else best
+        if usable_wheels(drive, counted):
+            return None
+        return best
 
     def _wheel_sensors(
         self, drive: DriveModel, stand_in: SensorDescription

@@ -67,7 +67,9 @@ def actuation_topics(model: WorldModel) -> list[tuple[str, str, str]]:
 def description_topic(entity: Entity, frames: FrameTree, taken: Collection[str]) -> str | None:
     """Return the topic of a robot's URDF, unless it is switched off or in `taken`."""
     topic = f"{frames.prefix(entity)}robot_description"
-    return topic if entity.settings.robot_description and topic not in taken else None
+    if topic in taken or not entity.settings.robot_description:
+        return None
+    return topic
 
 
 def joint_states_topic(entity: Entity, frames: FrameTree, taken: Collection[str]) -> str | None:
@@ -77,7 +79,9 @@ def joint_states_topic(entity: Entity, frames: FrameTree, taken: Collection[str]
         # Another simulator sends joint states itself, and we may be following them.
         wanted = entity.external is None
     topic = f"{frames.prefix(entity)}joint_states"
-    return topic if wanted and topic not in taken else None
+    if topic in taken or not wanted:
+        return None
+    return topic
 
 
 def check_topics(model: WorldModel, sensors: Iterable[SensorDescription]) -> None:

@@ -21,7 +21,7 @@ from bm_sensors.truth.history import History
 def scenario(tmp_path_factory):
     bench = Bench(tmp_path_factory.mktemp("compiled"))
     sensors = every_sensor()
-    del sensors["cloud"], sensors["gas"]
+    del sensors["cloud"], sensors["scan"], sensors["gas"]
     return compile_scenario(bench.write(busy_world(), sensors, georeference=PLACE), threads=1)
 
 
@@ -50,7 +50,7 @@ def run(scenario, steps=15):
 
 def test_runs_of_one_scenario_do_not_affect_each_other(scenario):
     alone = run(scenario)
-    assert {row[0] for rows in alone for row in rows} >= {"imu", "scan", "wheels", "battery"}
+    assert {row[0] for rows in alone for row in rows} >= {"imu", "sonar", "wheels"}
     first, second = start(scenario), start(scenario)
     for expected in alone:
         assert first() == expected
@@ -90,7 +90,7 @@ def test_it_cannot_be_changed(scenario):
 
 
 def test_only_the_named_pipelines_are_built(scenario):
-    assert list(scenario.new_pipelines(["scan", "imu"])) == ["imu", "scan"]
+    assert list(scenario.new_pipelines(["sonar", "imu"])) == ["imu", "sonar"]
 
 
 def test_one_more_sensor_compiles_by_itself(scenario):

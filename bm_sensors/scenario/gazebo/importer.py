@@ -170,8 +170,7 @@ class _RobotImporter:
             encoder = self._encoder(found, drive.rate, element)
         own_joints = entity.get("joints") or {}
         if found.motion.joints and isinstance(own_joints, dict):
-            initial, _ = found.motion.joints
-            entity["joints"] = initial | own_joints
+            entity["joints"] = found.motion.joints | own_joints
         return encoder
 
     def _encoder(self, found: RobotImport, rate: float, element: Element) -> dict[str, Imported]:

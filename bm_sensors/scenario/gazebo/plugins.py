@@ -21,8 +21,10 @@ _ROS_2_TAGS = ("ros", "frame_name", "camera_name", "body_name", "joint_name")
 
 def identity(plugin: Element) -> str:
     """Return its library in letters and digits: `libgazebo_ros_imu.so` is `libgazeborosimuso`."""
-    name = plugin.get("name") if "::" in plugin.get("name") else ""
-    return re.sub("[^a-z0-9]", "", (plugin.get("filename").rpartition("/")[2] + name).lower())
+    library = plugin.get("filename").rpartition("/")[2]
+    if "::" in plugin.get("name"):
+        library += plugin.get("name")  # new Gazebo names the class inside the library
+    return re.sub("[^a-z0-9]", "", library.lower())
 
 
 def in_dialect(plugin: Tags) -> Tags:

@@ -31,7 +31,9 @@ def present(**keys: Any) -> Keys:
 def ros_name(text: str) -> str:
     """Return the nearest name that can be part of a topic."""
     name = "_".join(re.findall("[A-Za-z0-9]+", text))[:60].rstrip("_")
-    return name if name[:1].isalpha() else f"sensor_{name}".rstrip("_")
+    if not name[:1].isalpha():
+        name = f"sensor_{name}".rstrip("_")
+    return name
 
 
 def unused_name(name: str, used: Collection[str]) -> str:

@@ -157,5 +157,7 @@ def _visibility(fog: Fog) -> float:
     """The distance at which the renderer's fog leaves 2 % of the contrast."""
     if fog.kind == "linear":
         return fog.start + 0.98 * (fog.end - fog.start)
-    depth = math.sqrt(_VISIBILITY_DEPTH) if fog.kind == "quadratic" else _VISIBILITY_DEPTH
-    return depth / max(fog.density, 1e-12)
+    density = max(fog.density, 1e-12)
+    if fog.kind == "quadratic":
+        return math.sqrt(_VISIBILITY_DEPTH) / density
+    return _VISIBILITY_DEPTH / density

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.recording.offline import require_end
-from bm_sensors.scenario.compiler import Scenario, compile_scenario
+from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override, load
 from bm_sensors.tools.sweep.plan import Run, parse_distribution, parse_grid, parse_seeds, plan_runs
 

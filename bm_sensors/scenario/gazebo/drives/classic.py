@@ -29,7 +29,8 @@ class _Kind(NamedTuple):
     read: Callable[[DriveSource], Keys]
     rate: float = 100.0
     variances: tuple[float, float] = (1e-5, 1e-3)  # of x and y, and of yaw
-    sends_tf: tuple[bool, bool] = (True, False)  # in ROS 1 and in ROS 2
+    sends_tf_in_ros1: bool = True
+    sends_tf_in_ros2: bool = False
 
 
 def read_classic(source: DriveSource, word: str) -> Drive:
@@ -47,7 +48,7 @@ def read_classic(source: DriveSource, word: str) -> Drive:
     # ROS 1's <publishTf> switches both the message and the transform.
     is_on = plugin.flag("publish_tf", default=True)
     publishes = plugin.flag("publish_odom", default=True) and is_on
-    sends_tf = kind.sends_tf[0] if is_ros1 else kind.sends_tf[1]
+    sends_tf = kind.sends_tf_in_ros1 if is_ros1 else kind.sends_tf_in_ros2
     if word == "tricycle":
         sends_tf = plugin.flag("publish_odom", default=is_ros1)
     switches = ("publish_odom_tf", "publish_odometry_tf", "broadcast_tf")
@@ -63,7 +64,9 @@ def read_classic(source: DriveSource, word: str) -> Drive:
     plugin.ignore("publish_wheel_tf", "publish_wheel_joint_state")
     rate = plugin.number("publish_rate", "odometry_rate", "update_rate")
     plugin.ignore("update_rate")
-    return Drive(motion, rate if rate > 0 else kind.rate, sends_tf)
+    if rate <= 0:
+        rate = kind.rate
+    return Drive(motion, rate, sends_tf)
 
 
 def _is_ros1(plugin: Tags) -> bool:
@@ -189,12 +192,12 @@ def _tricycle(source: DriveSource) -> Keys:
     return keys | present(max_deceleration=deceleration or None)
 
 
-_PLANAR = _Kind(_planar, rate=20.0, sends_tf=(True, True))
+_PLANAR = _Kind(_planar, rate=20.0, sends_tf_in_ros2=True)
 
 # By a word in the plug-in's identity.
 CLASSIC = {
     "diffdrive": _Kind(_diff_drive),
-    "skidsteer": _Kind(_skid_steer, variances=(1e-4, 1e-2), sends_tf=(False, False)),
+    "skidsteer": _Kind(_skid_steer, variances=(1e-4, 1e-2), sends_tf_in_ros1=False),
     "planarmove": _PLANAR,
     "forcebasedmove": _PLANAR,
     "ackermann": _Kind(_ackermann),

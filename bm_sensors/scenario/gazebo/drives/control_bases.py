@@ -271,7 +271,9 @@ def _limits(controller: Controller, axis: str) -> AxisLimits:
             tags.accept(switch, "true")
         elif names[0] == f"max_{quantity}":
             tags.ignore(switch)
-        return values[0] if values and is_on else None
+        if values and is_on:
+            return values[0]
+        return None
 
     speed = limit("velocity", "max_velocity") or None
     reverse_speed = limit("velocity", "min_velocity", "max_velocity")

@@ -36,11 +36,11 @@ _ROLES = (_CONTROL, _JOINT_STATES, _SLIP, _TRACK, _TRUE_POSE)
 
 @dataclass
 class ImportedMotion:
-    """Scenario keys, each with the element that it came from, and lines for the one warning."""
+    """Scenario keys, with the elements that they came from, and notes for the warning."""
 
     drive: tuple[Drive, Element] | None = None
     joint_states: tuple[Keys, Element] | None = None  # the keys of a `joint_state` sensor
-    joints: tuple[Keys, Element] | None = None  # the entity's key of that name
+    joints: Keys = field(default_factory=dict)  # the entity's key of that name
     broadcasters: dict[str, Keys] = field(default_factory=dict)  # topic, frame and rate by sensor
     notes: list[str] = field(default_factory=list)
 
@@ -78,7 +78,6 @@ def _command_of(plugin: Element) -> list[str]:
     """All that decides which commands a drive plug-in hears."""
     tags = Tags(plugin)
     names = [tags.text(path) for path in ("topic", "command_topic", "ros/namespace")]
-    names.append("classic" if is_classic(plugin) else "new")
     return names + [rule for rule in tags.texts("ros/remapping") if "cmd_vel" in rule]
 
 
@@ -86,6 +85,7 @@ def _are_partners(first: GazeboElement, second: GazeboElement) -> bool:
     """Whether two plug-ins are differential drives of one model that hear the same commands."""
     return (
         _drive_word(first.element) == _drive_word(second.element) == "diffdrive"
+        and is_classic(first.element) == is_classic(second.element)
         and first.prefix == second.prefix
         and _command_of(first.element) == _command_of(second.element)
     )
@@ -172,9 +172,7 @@ class _Reader:
         """Read the joints' start positions in `<ros2_control>`."""
         driven = self.found.drive[0].joints() if self.found.drive else []
         for hardware in read_hardware(self._robot, driven):
-            if hardware.positions:
-                earlier = self.found.joints[0] if self.found.joints else {}
-                self.found.joints = earlier | hardware.positions, hardware.element
+            self.found.joints |= hardware.positions
             if hardware.unread:
                 names = ", ".join(dict.fromkeys(hardware.unread))
                 text = f"<ros2_control> '{hardware.element.get('name')}': left out {names}"

@@ -158,7 +158,9 @@ def _tracked(source: DriveSource) -> Keys:
 def _track_outline(source: DriveSource, path: str) -> Floats:
     """The lowest and the highest corner of a side's first track, in the root link."""
     robot, names = source.robot, source.tags.texts(path)
-    name = source.scope + names[0] if names else ""
+    name = ""
+    if names:
+        name = source.scope + names[0]
     if name not in robot.links:
         raise source.tags.element.error(unknown("link", name, robot.links))
     pose = robot.poses[name]

@@ -35,7 +35,9 @@ def camera_mount(source: GazeboSensor, X_LS: Pose, frame: str, name: str) -> Key
     if keys:
         return keys
     own = robot.add_frame(sensor, wanted)
-    housing = frame if frame != optical and robot.link_named(frame) is None else ""
+    housing = ""
+    if frame != optical and robot.link_named(frame) is None:
+        housing = frame
     return robot.mount(sensor, source.placement.link, X_LS, housing, name) | {"optical_frame": own}
 
 

@@ -35,7 +35,9 @@ def force_torque_keys(source: GazeboSensor) -> Keys:
 def force_torque_pose(source: GazeboSensor) -> Pose:
     """Return its pose in the joint's child link, whose axes it takes by default."""
     X_LS = source.pose()
-    return X_LS if _frame(source) == "sensor" else Pose(X_LS.position)
+    if _frame(source) == "sensor":
+        return X_LS
+    return Pose(X_LS.position)
 
 
 def _frame(source: GazeboSensor) -> str:
