@@ -172,7 +172,7 @@ def _find_first_row(path: Path, content: list[str]) -> tuple[int, str]:
     for index, line in enumerate(content):
         if NUMBER.fullmatch(line.strip(' \t"')):
             return index, "\t"  # a single column
-    raise file_error(path, "holds no rows of numbers")
+    raise file_error(path, f"holds no rows of numbers in its first {_MAX_LINES:,} lines")
 
 
 def _delimiter(line: str) -> str | None:
