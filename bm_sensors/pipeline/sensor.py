@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from bm_sensors.core.arrays import Array
@@ -118,8 +118,6 @@ class SensorContext:
     """The lights, for cameras."""
     perception: PerceptionRun
     """Signatures, light emitters and the radio channel, for the sensors of the world's node."""
-    cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
-    """What `once` keeps. All runs of a scenario share it."""
 
     def once(self, label: Hashable, make: Callable[[], T]) -> T:
         """Return `make()`, which is called only the first time for this sensor and label.
@@ -127,11 +125,7 @@ class SensorContext:
         Use it for what is read from a file or slow to compute. Every run of the scenario gets the
         same object, so it must not depend on the seed or change.
         """
-        key = (self.name, label)
-        if key not in self.cache:
-            self.cache[key] = make()
-        found: T = self.cache[key]
-        return found
+        return self.scene.shared((SensorContext, self.name, label), make)
 
     def housing(self, X_LS: Pose, sees: Sees = "visuals") -> Housing:
         """Return the shapes around a sensor that has the pose `X_LS` on the link."""

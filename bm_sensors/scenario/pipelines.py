@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
@@ -32,7 +31,6 @@ class Surroundings:
     georeference: Georeference | None
     files: Files
     duration: int | None  # ns
-    cache: dict[Hashable, Any] = field(default_factory=dict)  # for `SensorContext.once`
 
 
 class PipelineBuilder:
@@ -68,7 +66,6 @@ class PipelineBuilder:
             files=shared.files,
             labels=shared.labels,
             lighting=shared.lighting,
-            cache=shared.cache,
         )
         sensor = SENSOR_TYPES.load(settings.type).model(settings, context)
         self.pipelines[name] = Pipeline(sensor, mount_frame, shared.duration)

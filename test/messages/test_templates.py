@@ -60,7 +60,7 @@ def test_info(stamp, end, delivery, frame, revision):
 def test_imu(bench, stamp, frame):
     path = bench.write({"e": {}}, {"s": {"type": "imu", "parent": "e", "rate": 1}})
     codec, kind = codec_in_use(), ImuMessages.message_type
-    encoder = ImuMessages(compile_scenario(path).new_pipelines()["s"].sensor, codec)
+    builder = ImuMessages(compile_scenario(path).new_pipelines()["s"].sensor, codec)
     columns, header = np.arange(6.0).reshape(3, 2).T, codec.header(stamp, frame)
     values = {"gyro": columns[0], "accel": columns[1]}
     for size in (1.0, 2.0):
@@ -75,4 +75,4 @@ def test_imu(bench, stamp, frame):
         )
         expected.orientation.w, expected.orientation_covariance[0] = 1, -1
         m = Measurement("s", frame, 0, stamp, 0, 0, values, variance, "", 0)
-        assert encoder.build(header, m) == codec.serialize(expected)
+        assert builder.build(header, m) == codec.serialize(expected)

@@ -112,7 +112,7 @@ def test_draws_do_not_change_with_the_step_or_with_other_stages_but_do_with_the_
         "rate": 700,
         "duration": 2,
     }
-    whole, fine = imu(bench, **stages), imu(bench, step=0.003, **stages)
+    whole, fine = imu(bench, **stages), imu(bench, step=0.013, **stages)
     for name in ("gyro", "accel", "delivery", "sequence"):
         assert np.array_equal(getattr(whole, name), getattr(fine, name))
     unlost = imu(bench, bypass=["dropout"], **stages)

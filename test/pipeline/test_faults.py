@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pytest
 from bag_messages import decoded
-from scenarios import PLACE, busy_world, by_sensor, command, every_sensor, wall
+from scenarios import PLACE, busy_world, by_sensor, every_sensor, wall
 
+from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
 
 IMU = {"type": "imu", "rate": 100, "noise": {"gyro": {"stddev": 0.01}}}
@@ -68,7 +69,8 @@ def test_every_change_is_in_truth_and_every_sensor_takes_every_fault(bench):
             {"t": 0.3, "sensor": name, "mode": "stuck"},
         ]
     top = {"faults": faults, "georeference": PLACE, "truth": {"access": "open"}, "duration": 0.6}
-    command("record", bench.write(busy_world(), sensors, **top), "-o", bench.folder / "out")
+    path = bench.write(busy_world(), sensors, step=0.05, **top)
+    record(compile_scenario(path, threads=1), bench.folder / "out")
     changes = [json.loads(m.data) for m in decoded(bench.folder / "out/truth")["/truth/faults"]]
     assert len(changes) == len(faults)
     weather = {"sensor": "", "mode": "weather", "channel": "rain_mm_h", "amount": [5]}

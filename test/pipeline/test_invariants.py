@@ -36,8 +36,8 @@ def imu(rate, stages):
     return {"type": "imu", "parent": "cart", "rate": rate, **stages}
 
 
-def run(bench, sensors, **top):
-    return bench.run({"cart": SPIN}, sensors, duration=0.4, **top)["s"]
+def run(bench, sensors, step=0.1, **top):
+    return bench.run({"cart": SPIN}, sensors, duration=0.4, step=step, **top)["s"]
 
 
 def trace(samples):
@@ -68,7 +68,7 @@ def test_every_measurement_keeps_the_order_the_grid_and_the_bounds(bench, rate, 
 
 
 @pytest.mark.requirement("SENSOR-030")
-@given(RATES, STAGES, STAGES, SEEDS, st.sampled_from([0.003, 0.05, 0.4]))
+@given(RATES, STAGES, STAGES, SEEDS, st.sampled_from([0.013, 0.05, 0.4]))
 def test_neither_the_step_nor_a_neighbour_changes_a_sensor(bench, rate, own, other, seed, step):
     alone = run(bench, {"s": imu(rate, own)}, seed=seed)
     beside = run(bench, {"a": imu(rate, other), "s": imu(rate, own)}, seed=seed, step=step)

@@ -26,7 +26,7 @@ def test_a_written_out_timeline(bench):
 
 
 @pytest.mark.requirement("SENSOR-003")
-@given(st.integers(10, 9000), st.sampled_from([0.003, 0.01, 0.7]))
+@given(st.integers(10, 9000), st.sampled_from([0.013, 0.05, 0.7]))
 def test_stamps_never_drift_whatever_the_step(bench, tenths, step):
     found = bench.one({"type": "imu", "rate": tenths / 10}, step=step, start_time=1_700_000_000.1)
     exact = [Fraction(k * 10**10, tenths) for k in range(-(-tenths // 10))]

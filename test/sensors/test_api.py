@@ -16,8 +16,10 @@ from scenarios import ROOT, by_sensor, command
 
 from bm_sensors.core.errors import RunError
 from bm_sensors.formats.yaml_file import read_yaml
+from bm_sensors.recording.reader import Recording
 from bm_sensors.sensors import api
 from bm_sensors.simulation import Simulation
+from bm_sensors.tools.report.summary import summarise
 
 EXAMPLE = ROOT / "examples" / "doppler_log"
 ASCENT = EXAMPLE / "ascent.yaml"
@@ -107,10 +109,15 @@ class TestTheExample:
             assert message.twist.covariance[0] == pytest.approx(0.005**2)
         command("report", out)
         page = (out / "report.html").read_text(encoding="utf-8")
-        assert "thin beams" in page and "linear" in page
+        assert "thin beams" in page
+        [sensor] = summarise(Recording(out)).sensors
+        plotted = {signal.quantity.name: signal.values for signal in sensor.signals}
+        assert plotted["twist.twist.linear"].mean(axis=0) == pytest.approx(VELOCITY, abs=0.01)
 
 
 ALTIMETER = """
+from bm_sensors.recording.reader import Recording
+from bm_sensors.tools.report.summary import summarise
 from bm_sensors.sensors.api import *
 
 class Altimeter(Sensor):

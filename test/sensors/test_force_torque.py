@@ -49,6 +49,36 @@ def test_a_compliant_sensor_rings_like_a_mass_on_a_spring(bench):
     assert found.force[:, 2] == pytest.approx(-40 + 20 * decay, abs=1e-6)
 
 
+ARM = """<robot name="arm">
+  <link name="base"/>
+  <link name="boom">
+    <inertial>
+      <origin xyz="0.2 0 0"/><mass value="2"/>
+      <inertia ixx="0.01" iyy="0.03" izz="0.03" ixy="0" ixz="0" iyz="0"/>
+    </inertial>
+  </link>
+  <link name="tool"/>
+  <joint name="lift" type="revolute">
+    <parent link="base"/><child link="boom"/><axis xyz="0 1 0"/>
+    <limit lower="-2" upper="2" effort="200" velocity="3"/>
+  </joint>
+  <joint name="flange" type="fixed">
+    <parent link="boom"/><child link="tool"/><origin xyz="0.4 0 0"/>
+  </joint>
+</robot>"""
+
+
+def test_a_wrist_reads_the_static_wrench_of_its_payload(bench):
+    (bench.folder / "arm.urdf").write_text(ARM)
+    motion = {"type": "dynamics", "commands": [{"t": 0, "position": {"lift": -0.5}}]}
+    payload = box((0.1,) * 3, (0.02, 0, 0.1), parent="arm/tool", mass=3)
+    entities = {"arm": {"urdf": "arm.urdf", "motion": motion}, "payload": payload}
+    found = bench.run(entities, {"s": SENSOR | {"parent": "arm/tool"}}, duration=0.8)["s"]
+    force = -3 * G * np.array((math.sin(0.5), 0, math.cos(0.5)))  # the tool points upward
+    assert found.force[-1] == pytest.approx(force, abs=0.01)
+    assert found.torque[-1] == pytest.approx(np.cross((0.02, 0, 0.1), force), abs=1e-3)
+
+
 @needs_acceptance
 def test_the_ur5e_reads_the_static_wrench_of_its_payload(bench):
     pose = {

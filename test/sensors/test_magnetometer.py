@@ -10,8 +10,9 @@ from bag_messages import decoded, nanoseconds
 from hypothesis import given
 from hypothesis import strategies as st
 from pygeomag import GeoMag
-from scenarios import ACCEPTANCE, command, drive, needs_acceptance
+from scenarios import ACCEPTANCE, drive, needs_acceptance
 
+from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.environment.magnetic_field import EarthField, dipole_field
@@ -51,11 +52,12 @@ def test_every_official_test_value_is_met_within_a_nanotesla():
     assert np.abs(errors).max() < 1, np.abs(errors).max()
 
 
-@needs_acceptance
-def test_the_weather_scenario_gives_its_compass_reading(tmp_path):
-    command("record", ACCEPTANCE / "weather.yaml", "-o", tmp_path / "out")
+def test_the_message_holds_the_field_in_tesla(bench, tmp_path):
+    sensors = {"compass": COMPASS | {"parent": "e"}}
+    path = bench.write({"e": {}}, sensors, georeference=ALTAI, duration=0.5)
+    record(compile_scenario(path), tmp_path / "out")
     messages = decoded(tmp_path / "out" / "measurements")["/compass"]
-    assert [nanoseconds(m.header.stamp) for m in messages] == list(range(0, 10**10, 10**8))
+    assert [nanoseconds(m.header.stamp) for m in messages] == list(range(0, 5 * 10**8, 10**8))
     fields = [(f.x, f.y, f.z) for f in (m.magnetic_field for m in messages)]
     assert np.allclose(np.divide(fields, MICRO), (0.2105, 24.2999, -50.0379), atol=1e-4)
 

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 import pytest
+from pipelines import advanced
 from scenarios import box, fan, wall
 
-from bm_sensors.scene.open3d_backend.part import Part
+from bm_sensors.scenario.compiler import compile_scenario
 
 pytestmark = pytest.mark.requirement("SENSOR-026")
 LIMIT = {"detection": {"range": 40, "reflectivity": 0.8}, "max_range": 500}
@@ -120,16 +121,15 @@ def test_noise_grows_with_range_and_faintness(bench, terms, reflectivity, stddev
 
 @pytest.mark.parametrize("device", ["vlp16", "os1_64", "utm30lx"])
 @pytest.mark.parametrize("glass", [{}, {"pane": pane(2)}], ids=["opaque", "glass"])
-def test_a_still_lidar_in_a_still_scene_casts_once_and_draws_anew(
-    bench, monkeypatch, device, glass
-):
-    casts, echo = [], Part.cast
-    monkeypatch.setattr(Part, "cast", lambda *given: casts.append(1) or echo(*given))
+def test_a_still_lidar_in_a_still_scene_casts_once_and_draws_anew(bench, device, glass):
     parked = {"motion": {"type": "constant"}}
     entities = {"e": parked, "w": wall(5), "van": box((1, 1, 1), (0, 3, 0), **parked), **glass}
     sensors = {"s": {"device": device, "parent": "e", "imu": False}}
-    scans = bench.simulation(entities, sensors, duration=0.3).run()
-    first = next(iter(scans)).values["range"]
+    scenario = compile_scenario(bench.write(entities, sensors, duration=0.3), threads=1)
+    casts = []  # the scene pauses before each cast
+    pipeline = scenario.new_pipelines(pause=lambda: casts.append(1))["s"]
+    scans = (m for products in advanced(scenario, pipeline) for m in products.measurements)
+    first = next(scans).values["range"]
     assert casts
     casts.clear()
     later = [m.values["range"] for m in scans]

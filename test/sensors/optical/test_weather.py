@@ -22,6 +22,18 @@ def scan(bench, distance, weather, state, **keys):
     return found.values["range"].ravel(), found.values["intensity"].ravel()
 
 
+def test_rain_that_sets_in_hides_a_far_wall_but_not_a_near_one(bench):
+    """At 50 mm/h, Carbonneau's law shortens a reach of 100 m to 76.9 m."""
+    beam = BEAM | {"parent": "e", "rate": 100, "environment": {"rain": True}}
+    sensors = {"far": beam, "near": beam | {"pose": {"xyz": [40, 0, 0]}}}
+    shower = [{"t": 0.995, "environment": {"rain_mm_h": 50}}]
+    found = bench.run({"e": {}, "w": wall(90)}, sensors, faults=shower, duration=2, step=0.1)
+    for name, distance, seen_in_rain in (("far", 90, 0), ("near", 50, 1)):
+        dry, wet = found[name].range.reshape(2, 100)
+        assert dry == pytest.approx(distance, abs=1e-3)
+        assert (np.abs(wet - distance) < 0.5).mean() == pytest.approx(seen_in_rain, abs=0.05)
+
+
 @needs_acceptance
 def test_the_acceptance_scenario_gives_its_values(tmp_path):
     record(compile_scenario(ACCEPTANCE / "weather.yaml"), tmp_path / "out")

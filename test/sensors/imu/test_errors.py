@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from bm_sensors.settings import NoiseSettings
 from scenarios import ROOT, G, box, drive, read_bag
 from scipy import signal
 
@@ -9,6 +8,7 @@ from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.pipeline.low_pass import LowPass
 from bm_sensors.pipeline.noise import Noise
 from bm_sensors.pipeline.sensor import Channel
+from bm_sensors.pipeline.settings import NoiseSettings
 from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
 
@@ -181,6 +181,14 @@ def test_kalibrs_result_gives_matrices_and_a_mount(bench):
     assert "unknown entry 'imu1'" in bench.error({"e": {}}, {"s": other})
 
 
+def test_a_euroc_file_gives_its_rate_and_mount(bench):
+    matrix = "T_BS: {cols: 4, rows: 4, data: [1, 0, 0, 0.2, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]}"
+    (bench.folder / "sensor.yaml").write_text(f"sensor_type: imu\n{matrix}\nrate_hz: 250\n{KALIBR}")
+    found = settings_of(bench, {"type": "imu", "calibration": {"file": "sensor.yaml"}})
+    assert (found.rate, found.pose.xyz) == (250, [0.2, 0, 0])
+    assert (found.noise["gyro"].density, found.noise["accel"].random_walk) == ([1e-3], [3e-3])
+
+
 @pytest.mark.skipif(not CALIBRATIONS.is_dir(), reason="no third-party files")
 @pytest.mark.parametrize(
     ("file", "rate", "density", "walk"),
@@ -210,7 +218,7 @@ def test_real_noise_files_load(bench, file, rate, density, walk):
         ({"gyro": {"matrix": [[0, 0, 0]] * 3}}, KALIBR, "gyro.matrix: this erases an axis"),
     ],
 )
-def test_faults_name_their_cause(bench, keys, text, expected):
+def test_errors_name_their_cause(bench, keys, text, expected):
     (bench.folder / "imu.yaml").write_text(text)
     sensor = IMU | {"parent": "e", "calibration": {"file": "imu.yaml"}, **keys}
     assert expected in bench.error({"e": {}}, {"s": sensor})
