@@ -178,7 +178,11 @@ def _unpack(data: bytes, path: Path) -> tuple[Any, bytes]:
             raise file_error(path, f"only glTF 2 is read, not version {version}")
         chunk = data[28 + length : size]
         data = data[20 : 20 + length]
-    return json.loads(decode(data, path)), chunk
+    header = json.loads(decode(data, path))
+    stated = str(header.get("asset", {}).get("version", "2.0"))
+    if stated.partition(".")[0] != "2":
+        raise file_error(path, f"only glTF 2 is read, not version {stated}")
+    return header, chunk
 
 
 def _buffer(buffer: Any, chunk: bytes, path: Path) -> bytes:

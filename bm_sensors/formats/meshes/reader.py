@@ -103,7 +103,11 @@ def _read_stl(data: bytes, path: Path) -> list[Submesh]:
         check_size(path, count)
         data = data[:size]  # Some exporters pad a binary file's end.
     else:
-        data = decode(data, path).encode()
+        try:
+            data = decode(data, path).encode()
+        except InputError:
+            cause = f"as a binary STL file it needs {size:,} bytes, and has {len(data):,}"
+            raise file_error(path, f"cut short, or not an STL file: {cause}") from None
         lower = data.lower()
         # trimesh would return the solids before a cut.
         if lower.rfind(b"endsolid") <= lower.rfind(b"vertex"):

@@ -248,6 +248,17 @@ def test_collada_nodes_at_utm_coordinates_keep_their_millimetres(load, step):
     assert load(dae, dae(node=step + INSTANCE)).bounds[0, 1] == pytest.approx(5412345.13, abs=1e-6)
 
 
+def test_a_cut_binary_stl_is_named_as_one(load):
+    with pytest.raises(InputError, match=r"cut short.*needs 284 bytes, and has 200"):
+        load(binary_stl, binary_stl()[:200])
+
+
+def test_gltf_1_is_refused_by_its_version(load):
+    data = json.dumps({"asset": {"version": "1.0"}, "meshes": {"box": {"primitives": []}}})
+    with pytest.raises(InputError, match=r"only glTF 2 is read, not version 1\.0"):
+        load(gltf, data.encode())
+
+
 def test_a_padded_binary_stl(load):
     assert load(binary_stl, binary_stl() + bytes(200)).volume == pytest.approx(1)
 
