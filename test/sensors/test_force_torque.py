@@ -70,7 +70,8 @@ ARM = """<robot name="arm">
 
 def test_a_wrist_reads_the_static_wrench_of_its_payload(bench):
     (bench.folder / "arm.urdf").write_text(ARM)
-    motion = {"type": "dynamics", "commands": [{"t": 0, "position": {"lift": -0.5}}]}
+    commands = [{"t": 0, "position": {"lift": -0.5}}]
+    motion = {"type": "dynamics", "base": "fixed", "commands": commands}
     payload = box((0.1,) * 3, (0.02, 0, 0.1), parent="arm/tool", mass=3)
     entities = {"arm": {"urdf": "arm.urdf", "motion": motion}, "payload": payload}
     found = bench.run(entities, {"s": SENSOR | {"parent": "arm/tool"}}, duration=0.8)["s"]

@@ -67,7 +67,7 @@ def test_a_layout_has_its_drivers_fields_and_unit_of_time(
     assert points(cloud)[0][time] == pytest.approx(expected)
 
     fuller = second_cloud(bench, layout=layout, organized=False)
-    assert fuller.fields[: len(cloud.fields)] == cloud.fields
+    assert list(map(vars, fuller.fields[: len(cloud.fields)])) == list(map(vars, cloud.fields))
     assert {"intensity", "ring", "time"} <= set(points(fuller).dtype.names)
 
 
