@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
-from bm_sensors.pipeline.settings import Stage
+from bm_sensors.core.errors import unknown
+from bm_sensors.pipeline.settings import STAGES, Stage
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,12 @@ class Datasheet:
     """The stages that a scenario may not configure, each with the reason."""
     has_pose: bool = True
     """Whether its values depend on its pose. If not, a misalignment is refused."""
+
+    def __post_init__(self) -> None:
+        for name in (each.name for each in fields(self)):
+            text = getattr(self, name)
+            if isinstance(text, str):
+                raise TypeError(f"a Datasheet's {name} must be a tuple, such as ({text!r},)")
+        for stage in (*self.own_stages, *self.meaningless):
+            if stage not in STAGES:
+                raise ValueError(f"a Datasheet names the {unknown('stage', stage, STAGES)}")

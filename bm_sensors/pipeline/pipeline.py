@@ -33,7 +33,12 @@ from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.sampling import Captures, Sampling
 from bm_sensors.pipeline.sensor import Sensor, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
-from bm_sensors.pipeline.stages import bypassed_stages, check_signals, meaningless_stages
+from bm_sensors.pipeline.stages import (
+    bypassed_stages,
+    check_model,
+    check_signals,
+    meaningless_stages,
+)
 from bm_sensors.scene.housing import Housing
 from bm_sensors.truth.commands import Command
 from bm_sensors.truth.history import History
@@ -67,6 +72,7 @@ class Pipeline:
     """
 
     def __init__(self, sensor: Sensor[Any], frame: str, duration: int | None) -> None:
+        check_model(sensor)
         self.sensor = sensor
         self.name = sensor.context.name
         self.settings: SensorSettings = sensor.settings

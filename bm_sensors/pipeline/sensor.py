@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from bm_sensors.core.arrays import Array
+from bm_sensors.core.errors import under
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
@@ -126,6 +127,14 @@ class SensorContext:
         same object, so it must not depend on the seed or change.
         """
         return self.scene.shared((SensorContext, self.name, label), make)
+
+    def anchor(self, path: str, *key: str | int) -> Anchor:
+        """Return the frame of `ENTITY` or `ENTITY/LINK`, whose motion a `History` gives.
+
+        An unknown name raises the error for the setting at `key`.
+        """
+        with under(*key):
+            return self.model.find(path).anchor
 
     def housing(self, X_LS: Pose, sees: Sees = "visuals") -> Housing:
         """Return the shapes around a sensor that has the pose `X_LS` on the link."""

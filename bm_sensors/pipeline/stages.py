@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bm_sensors.core.errors import Problems, RunError, setting_error, unknown
 from bm_sensors.pipeline.dropout import loses_any
-from bm_sensors.pipeline.sensor import Sensor, Signals
+from bm_sensors.pipeline.sensor import Channel, Sensor, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, NoiseSettings, SensorSettings, Stage
+
+
+def check_model(sensor: Sensor[Any]) -> None:
+    """Refuse a model whose constructor did not leave it ready to run."""
+    name = type(sensor).__name__
+    if not hasattr(sensor, "context"):
+        cause = f"{name}.__init__ must call super().__init__(settings, context)"
+        raise setting_error(cause, "type")
+    model = f"the model of '{sensor.settings.type}', {name},"
+    channels = getattr(sensor, "channels", None)
+    if not channels:
+        raise setting_error(f"{model} sets no channels", "type")
+    if not isinstance(channels, Sequence) or not all(isinstance(c, Channel) for c in channels):
+        cause = f"{model} must give its channels as a tuple, such as (Channel(...),)"
+        raise setting_error(cause, "type")
 
 
 def meaningless_stages(sensor: Sensor[Any]) -> dict[Stage, str]:
@@ -85,9 +100,6 @@ def _is_noisy(noise: NoiseSettings) -> bool:
 
 
 def _check_channels(sensor: Sensor[Any], settings: SensorSettings) -> None:
-    if not getattr(sensor, "channels", None):
-        cause = f"the model of '{settings.type}', {type(sensor).__name__}, sets no channels"
-        raise setting_error(cause, "type")
     names = [channel.name for channel in sensor.channels]
     by_channel: Mapping[tuple[str, ...], Mapping[str, object]] = {
         ("calibration", "bias"): settings.calibration.bias,

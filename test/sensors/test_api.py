@@ -12,6 +12,7 @@ import jsonschema
 import numpy as np
 import pytest
 from bag_messages import decoded
+from doc_pages import blocks
 from scenarios import ROOT, by_sensor, command
 
 from bm_sensors.core.errors import RunError
@@ -22,6 +23,7 @@ from bm_sensors.simulation import Simulation
 from bm_sensors.tools.report.summary import summarise
 
 EXAMPLE = ROOT / "examples" / "doppler_log"
+MANUAL = ROOT / "docs" / "adding_a_sensor.md"
 ASCENT = EXAMPLE / "ascent.yaml"
 VELOCITY = (1, 0, 0.5)  # it faces north, where it goes
 LOCK_LOST = (10 * math.cos(math.radians(30)) - 5) / 0.5  # it starts 5 m above the bed
@@ -116,8 +118,6 @@ class TestTheExample:
 
 
 ALTIMETER = """
-from bm_sensors.recording.reader import Recording
-from bm_sensors.tools.report.summary import summarise
 from bm_sensors.sensors.api import *
 
 class Altimeter(Sensor):
@@ -164,12 +164,21 @@ def plug_in(tmp_path, monkeypatch):
         ("def sense", "def measure", "Altimeter does not define sense"),
         ("Altimeter, Messages)", "Messages, Altimeter)", "model must be a subclass of Sensor"),
         ("    channels =", "    chanels =", "sets no channels"),
+        ('"m"),)', '"m"))', "must give its channels as a tuple"),
+        ("TYPE =", "Datasheet(envelope=('thin'))\nTYPE =", "envelope must be a tuple"),
+        ("TYPE =", "Datasheet(own_stages=('nose',))\nTYPE =", "did you mean 'noise'?"),
     ],
 )
 def test_a_broken_plug_in_is_named_and_spares_the_other_types(bench, plug_in, old, new, cause):
     error = bench.error({"e": {}}, plug_in(ALTIMETER.replace(old, new)))
     assert "sensors.s.type" in error and "'altimeter'" in error and cause in error
     assert len(bench.one({"type": "humidity", "rate": 2})) == 2
+
+
+def test_a_constructor_that_skips_its_base_is_named(bench, plug_in):
+    source = ALTIMETER.replace("    def sense", "    def __init__(self, *_): pass\n    def sense")
+    error = bench.error({"e": {}}, plug_in(source))
+    assert "sensors.s.type: Altimeter.__init__ must call super().__init__" in error
 
 
 @pytest.mark.parametrize(
@@ -210,15 +219,43 @@ def test_what_a_sensor_makes_once_serves_every_run(bench, plug_in):
 
 
 def test_the_manual_lists_every_name_of_the_interface():
-    page = (ROOT / "docs" / "adding_a_sensor.md").read_text(encoding="utf-8")
+    page = MANUAL.read_text(encoding="utf-8")
     assert [name for name in api.__all__ if not re.search(rf"`{name}\b", page)] == []
 
 
+def manual_blocks(language):
+    return [block.text for block in blocks(MANUAL) if block.language == language]
+
+
 def test_the_manuals_altimeter_reads_its_height(plug_in, tmp_path):
-    page = (ROOT / "docs" / "adding_a_sensor.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"^```(python|yaml)\n(.*?)^```", page, re.S | re.M))
-    plug_in(blocks["python"] + "TYPE = ALTIMETER\n")
-    (tmp_path / "drone.yaml").write_text(blocks["yaml"])
+    plug_in(manual_blocks("python")[0] + "TYPE = ALTIMETER\n")
+    (tmp_path / "drone.yaml").write_text(manual_blocks("yaml")[0])
     command("record", tmp_path / "drone.yaml", "-o", tmp_path / "out")
     heights = [message.range for message in decoded(tmp_path / "out" / "measurements")["/height"]]
     assert heights == pytest.approx(3 + np.arange(40) / 20, abs=5 * 0.02)
+
+
+@pytest.fixture
+def uwb(plug_in):
+    """A sensor `s` of the manual's UWB type, which borrows the altimeter's name and messages."""
+    source = "".join(manual_blocks("python"))
+    return plug_in(source + "TYPE = SensorType(UwbSettings, Uwb, AltimeterMessages)\n")
+
+
+def test_the_manuals_uwb_tag_ranges_still_and_moving_beacons(bench, uwb):
+    entities = {
+        "e": {"motion": {"type": "constant", "velocity": [1, 0, 0]}},
+        "mast": {"pose": {"xyz": [0, 0, 2]}},
+        "boat": {"pose": {"xyz": [0, 3, 0]}, "motion": {"type": "constant", "velocity": [0, 2, 0]}},
+    }
+    uwb["s"]["beacons"] = ["mast", "boat"]
+    found = bench.run(entities, uwb)["s"]
+    t = found.stamp / 1e9
+    assert len(t) == 10
+    assert found.range == pytest.approx(np.column_stack((np.hypot(t, 2), np.hypot(t, 3 + 2 * t))))
+
+
+def test_an_unknown_anchor_is_refused_at_its_key(bench, uwb):
+    uwb["s"]["beacons"] = ["mats"]
+    error = bench.error({"e": {}, "mast": {}}, uwb)
+    assert "sensors.s.beacons: unknown entity 'mats'; did you mean 'mast'?" in error
