@@ -18,6 +18,7 @@ from bm_sensors.tools.plotting import new_figure
 _MAX_KEPT = 8
 NIGHT = "#11161f"
 _RULE, _TEXT = "#2f3947", "#aab3c0"
+_NO_INTENSITY = ListedColormap(["#fcce25"])  # for a sensor that measures none
 _MAX_POINTS = 60_000
 _FEW_POINTS = 256  # as a radar gives: each of them counts
 
@@ -69,6 +70,8 @@ def scan_figure(scan: Scan) -> Figure:
         left, width = edges[index], edges[index + 1] - edges[index]
         axes = figure.add_axes((left + 0.005, 0.12, width - 0.01, 0.87))
         dots = draw_scan(axes, scan, elevation, azimuth, by_height=shade != "intensity")
+        if shade == "intensity" and not scan.intensity.any():
+            continue
         bar = figure.add_axes((left + width / 2 - 0.08, 0.065, 0.18, 0.02))
         figure.colorbar(dots, bar, orientation="horizontal")
         bar.tick_params(colors=_TEXT)
@@ -98,7 +101,7 @@ def draw_scan(
     palette = _without_darkest("turbo")
     if not by_height:
         low = min(low, 0)
-        palette = _without_darkest("plasma")
+        palette = _without_darkest("plasma") if scan.intensity.any() else _NO_INTENSITY
     if len(rows) <= _FEW_POINTS:
         size, trim = 16.0, 0
     elif scan.flat:

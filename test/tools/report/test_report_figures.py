@@ -14,7 +14,7 @@ from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.plotting import extremes
 from bm_sensors.tools.report.map_plot import Map
-from bm_sensors.tools.report.scans import ScanSamples
+from bm_sensors.tools.report.scans import Scan, ScanSamples, scan_figure
 from bm_sensors.tools.report.sensor_summary import FIXES
 from bm_sensors.tools.report.signal_plots import error_of
 from bm_sensors.tools.report.summary import summarise
@@ -181,3 +181,11 @@ def test_scalar_sensors_are_plotted_in_their_units(recorded):
     shown = {(s.quantity.unit, round(s.values[0, 0], 6)) for r in records for s in r.signals}
     electrical = {("V", 12), ("A", -0.5), ("Ah", 2), ("A", 0.5), ("W", 6), ("µT", 20)}
     assert shown == electrical | {("°C", 15), ("Pa", 101_325), ("1", 0.5), ("ppm", 425)}
+
+
+@pytest.mark.parametrize(("intensity", "colour_bars"), [((0, 0), 0), ((1, 1), 1)])
+def test_a_scan_is_bright_and_has_a_colour_bar_only_with_intensities(intensity, colour_bars):
+    figure = scan_figure(Scan(0, np.eye(3)[:2], np.array(intensity, float), flat=True))
+    [dots] = figure.axes[0].collections
+    assert len(figure.axes) == 1 + colour_bars
+    assert (dots.to_rgba(dots.get_array())[:, :3].mean(axis=1) > 0.5).all()
