@@ -96,7 +96,11 @@ def _from_topic(
     """Return the root's estimated poses, their frame, and the stamps of the estimate's updates."""
     topic = "/" + (settings.topic or "").removeprefix("/")
     if topic not in run.topic_types:
-        raise _UnusableError(f"the recording has no message on {topic}; see run --record-topic")
+        cause = f"the recording has no message on {topic}"
+        others = sorted(name for name, kind in run.topic_types.items() if kind in POSE_TYPES)
+        if others:
+            cause += f", but has poses on {', '.join(others)}"
+        raise _UnusableError(f"{cause}; see run --record-topic")
     if topic not in run.estimates:
         known = ", ".join(kind.rpartition("/")[2] for kind in POSE_TYPES)
         raise setting_error(f"{topic} is {run.topic_types[topic]}, not one of {known}", "topic")

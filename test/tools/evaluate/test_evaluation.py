@@ -178,6 +178,13 @@ def test_an_estimator_that_stops_or_babbles_fails(run, poses, finding):
     assert finding in found["/pose is published"][1]
 
 
+def test_a_missing_estimate_names_the_topics_that_have_poses(run):
+    publish(run, "/pose", [pose_stamped(t, ahead(t)) for t in TIMES])
+    found = judge(run, "glider", "{estimates: {topic: /poze, max_error: 1}}")
+    passed, finding = found["/poze is published"]
+    assert not passed and "no message on /poze, but has poses on /odom, /pose;" in finding
+
+
 def test_a_run_that_was_stopped_early_fails(tmp_path):
     folder = recorded(tmp_path, WORLD, go_on=lambda time: time < 5e8)
     found = judge(folder, "rover", "{no_contact: true}")
