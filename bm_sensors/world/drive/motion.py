@@ -24,6 +24,8 @@ from bm_sensors.world.motion.base import Conditions, Motion, Stretch
 # Every knot costs a state of every body, so a knot at the end of each speed ramp makes the cost
 # of a fleet grow with the square of its size. A larger fleet than this does without those knots.
 # Its robots take the same paths; Truth only smooths the end of a ramp over the segment around it.
+# docs/reference/motion.md has what that does to readings. Interpolating the other bodies to those
+# knots is no cure, because meters, ray casters and `TruthState` also pay for every segment.
 MAX_DRIVES_WITH_RAMP_KNOTS = 8
 
 _MAX_COMMAND = 1000.0  # m/s or rad/s
@@ -76,6 +78,7 @@ class DriveMotion(Motion):
         return len(self._bases)
 
     def check(self, command: Command) -> None:
+        """Refuse a twist for an unknown or scripted drive, or at an implausible speed."""
         assert isinstance(command, SetTwist)
         entity, linear, angular = command.entity, command.linear, command.angular
         if entity not in self._controllers:
@@ -86,13 +89,16 @@ class DriveMotion(Motion):
             raise ValueError(f"the command ({linear}, {angular}) is not a plausible speed")
 
     def apply(self, command: Command) -> None:
+        """Give a twist to its drive's controller."""
         assert isinstance(command, SetTwist)
         self._controllers[command.entity].command(command.linear, command.angular, command.lateral)
 
     def start(self, bodies: Floats) -> None:
+        """Find the wheels and casters whose share of the weight a sensor reads."""
         self._wheel_loads = sensed_wheel_loads(self._world, self._sensed, bodies)
 
     def plan(self, now: Conditions, limit: int) -> int:
+        """Let each drive choose its accelerations in turn, and return the earliest knot."""
         earlier: dict[str, KinematicBase] = {}
         travel = 0.0
         for base in self._bases:
@@ -106,6 +112,7 @@ class DriveMotion(Motion):
         return limit
 
     def advance(self, stretch: Stretch) -> None:
+        """Move the drives, and write their roots, wheels, steering and pushes on obstacles."""
         roots = []
         angles_before: list[Coordinate] = []
         angles_after: list[Coordinate] = []

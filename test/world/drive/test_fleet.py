@@ -1,4 +1,4 @@
-"""Robots that never meet do not alter one another, however many there are."""
+"""Robots that never meet keep their paths, and their readings but for the end of a ramp."""
 
 import numpy as np
 import pytest
@@ -55,11 +55,36 @@ def test_distant_robots_do_not_alter_a_robots_path(bench, keys, scenery):
         assert found["joints"].position == pytest.approx(readings["joints"].position, abs=1e-7)
 
 
-def test_a_fifth_robot_does_not_alter_what_an_imu_feels_between_steps(bench):
+def imu_readings(bench, others, rate, **keys):
     motion = drive((0, 0.1234, 0.11), (0.2537, 0.0421, -0.07))
-    among_four, among_five = (run(bench, motion, others, {})[1]["imu"] for others in (3, 4))
-    assert among_five.accel == pytest.approx(among_four.accel, abs=1e-5)
-    assert among_five.gyro == pytest.approx(among_four.gyro, abs=ROUND_OFF)
+    robot = box((0.2, 0.2, 0.1), (0, 0, 0.05), motion=motion)
+    sensors = {"imu": {"type": "imu", "parent": "r", "rate": rate}}
+    simulation = bench.simulation({"r": robot, **fleet(others)}, sensors, duration=0.4, **keys)
+    return by_sensor(list(simulation.run()))["imu"]
+
+
+@pytest.mark.parametrize(
+    ("others", "rate", "step"),
+    [(4, 730, 0.01), (LARGE - 2, 730, 0.01), (LARGE - 1, 100, 0.01), (LARGE - 1, 200, 0.005)],
+    ids=["five robots", "eight robots", "nine robots at 100 Hz", "nine robots at 200 Hz"],
+)
+def test_distant_robots_do_not_alter_what_an_imu_feels(bench, others, rate, step):
+    alone, in_fleet = (imu_readings(bench, count, rate, step=step) for count in (0, others))
+    # A large fleet's heading is off by up to 5 rad/s² × step² / 12, which turns 1 m/s² with it.
+    tolerance = 5 * step**2 / 12 if others + 1 == LARGE else 1e-5
+    assert in_fleet.accel == pytest.approx(alone.accel, abs=tolerance)
+    assert in_fleet.gyro == pytest.approx(alone.gyro, abs=ROUND_OFF)
+
+
+def test_a_large_fleet_smooths_the_end_of_a_ramp_within_the_documented_bounds(bench):
+    alone, in_fleet = (imu_readings(bench, count, 2000) for count in (0, LARGE - 1))
+    accel = np.abs(in_fleet.accel - alone.accel).max(1)
+    gyro = np.abs(in_fleet.gyro - alone.gyro).max(1)
+    # The jumps are 1 m/s² and 5 rad/s². A cubic Hermite spline weighs a slope by at most 4/27.
+    assert accel.max() <= 1
+    assert gyro.max() <= 4 / 27 * 5 * 0.01
+    # Two commands end two ramps each, and 10 ms hold 20 samples.
+    assert np.count_nonzero((accel > 1e-5) | (gyro > ROUND_OFF)) <= 4 * 20
 
 
 @pytest.mark.parametrize("others", [4, LARGE])
