@@ -149,21 +149,25 @@ class HalfSpace(Collider):
         self.normal = normal_of(plane)
 
     def bounds_at(self, pose: Pose) -> Floats:
+        """Return a box that is unbounded, except above a plane that faces along an axis."""
         normal, point = pose.rotation @ self.normal, pose.apply(self.mesh.vertices[0])
         low = np.where(normal < -1 + 1e-15, point, -_UNBOUNDED)
         high = np.where(normal > 1 - 1e-15, point, _UNBOUNDED)
         return np.array((low, high))
 
     def gap_bound(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
+        """Return the height of the other shape's bounding sphere above the plane."""
         if isinstance(other, HalfSpace):
             return np.inf
         away = other_pose.position - pose.apply(self.mesh.vertices[0])
         return float(away @ pose.rotation @ self.normal) - other.radius
 
     def overlaps(self, pose: Pose, other: Collider, other_pose: Pose) -> bool:
+        """Return whether the other shape reaches the plane or lies behind it."""
         return self.gap_of(other, other_pose, pose).distance <= 0
 
     def gap(self, pose: Pose, other: Collider, other_pose: Pose) -> Gap:
+        """Return the gap from this plane to the other shape."""
         theirs = self.gap_of(other, other_pose, pose)
         return Gap(theirs.distance, theirs.point, -theirs.normal)
 

@@ -132,11 +132,11 @@ class ContinuousContacts:
         return sorted(touches, key=lambda touch: touch.time)
 
     def _needs_following(self, own: Ints, other: Ints) -> Bools:
-        """Leave out what a chassis foresees: solids that are fixed or on another chassis."""
+        """Leave out what a chassis tests itself: solids that are fixed or on another chassis."""
         solid, fixed = self._solid, self._fixed
-        careful = fixed | self._looks_ahead
-        foreseen = solid[own] & solid[other] & careful[own] & careful[other]
-        needed: Bools = ~(foreseen | (fixed[own] & fixed[other]))
+        fixed_or_chassis = fixed | self._looks_ahead
+        tested = solid[own] & solid[other] & fixed_or_chassis[own] & fixed_or_chassis[other]
+        needed: Bools = ~(tested | (fixed[own] & fixed[other]))
         return needed
 
     def _max_travel(self, bodies: Floats, span: float) -> Floats:

@@ -76,6 +76,7 @@ class ExternalMotion(Motion):
         return len(self._followers)
 
     def check(self, command: Command) -> None:
+        """Refuse a state for an unknown entity or one that follows a bag, or an invalid state."""
         assert isinstance(command, ExternalPose | ExternalJoints)
         if command.entity not in self._commanded:
             kind = "external entity without a bag"
@@ -83,10 +84,12 @@ class ExternalMotion(Motion):
         self._commanded[command.entity].model.check(command)
 
     def apply(self, command: Command) -> None:
+        """Add a state to those that its entity moves through."""
         assert isinstance(command, ExternalPose | ExternalJoints)
         self._commanded[command.entity].add(command)
 
     def advance(self, stretch: Stretch) -> None:
+        """Write each entity's root and joints, as interpolated between its given states."""
         for follower in self._commanded.values():
             follower.forget(stretch.start)
         for body, follower in self._followers:

@@ -53,9 +53,11 @@ class PathMotion(Motion):
         return len(self._paths)
 
     def plan(self, now: Conditions, limit: int) -> int:
+        """Return the next time at which any path changes its formula, at most `limit`."""
         return min(limit, *(path.next_knot(now.time) or limit for path in self._paths))
 
     def advance(self, stretch: Stretch) -> None:
+        """Write each path's state at both ends of the stretch."""
         first = self._states
         self._states = [path.state(stretch.end) for path in self._paths]
         stretch.roots[:, self._bodies] = (first, self._states)
@@ -107,6 +109,7 @@ class ConstantMotion(Motion):
         return len(self._bodies)
 
     def advance(self, stretch: Stretch) -> None:
+        """Write the states along each screw motion, with its added acceleration."""
         t = np.array((stretch.start, stretch.end)).reshape(2, 1, 1) / SECOND
         rotation = rotation_about(self._spin * t)
         orbit = self._centre - rotate(rotation, self._centre)

@@ -114,6 +114,7 @@ class Trajectory(TimedPath):
     warnings: tuple[str, ...]
 
     def state(self, time: int) -> list[float]:
+        """Return the packed state on the fitted curves, allowing for the lead-in."""
         elapsed = max(time - self.lead_in, 0)
         if elapsed >= self.catch_up:
             t = elapsed / SECOND
@@ -124,6 +125,7 @@ class Trajectory(TimedPath):
         return _packed(chain_rule @ self.position.at(t), chain_rule @ self.orientation.at(t))
 
     def next_knot(self, after: int) -> int | None:
+        """Return the first of its `knots` that is later than `after`, if there is one."""
         index = bisect_right(self.knots, after)
         return self.knots[index] if index < len(self.knots) else None
 

@@ -67,9 +67,11 @@ class Waypoints(TimedPath):
     loop: bool
 
     def state(self, time: int) -> list[float]:
+        """Return the packed state on the quintic piece that holds `time`."""
         return _euler_state(self._derivatives(time))
 
     def next_knot(self, after: int) -> int | None:
+        """Return when it next reaches a waypoint, or None after the last."""
         within = self._in_first_lap(after)
         index = bisect_right(self.times, within)
         if index == len(self.times):

@@ -43,6 +43,7 @@ class DynamicsMotion(Motion):
         return len(self._entities)
 
     def check(self, command: Command) -> None:
+        """Refuse a command for an unknown or scripted entity, or one that it cannot obey."""
         assert isinstance(command, Actuate)
         if command.entity not in self._entities:
             raise ValueError(unknown("entity with dynamics", command.entity, self._entities))
@@ -52,22 +53,27 @@ class DynamicsMotion(Motion):
         model.check(command)
 
     def apply(self, command: Command) -> None:
+        """Set the thrust, the torque and the joint targets, from the next substep on."""
         assert isinstance(command, Actuate)
         self._stepper.command(command)
 
     def place(self, stretch: Stretch) -> None:
+        """Write the initial pose and velocity of each free base."""
         for entity in self._entities.values():
             if entity.model.start is not None:
                 stretch.roots[:, entity.body] = entity.model.initial_state()
 
     def start(self, bodies: Floats) -> None:
+        """Build MuJoCo's model, with every body in its initial state."""
         self._stepper = Stepper(self._world, bodies, self._watched)
 
     def plan(self, now: Conditions, limit: int) -> int:
+        """Keep the conditions for `advance`. Substeps subdivide a stretch, and never end it."""
         self._now = now
         return limit
 
     def advance(self, stretch: Stretch) -> None:
+        """Step MuJoCo, and subdivide the stretch with each substep's states and contacts."""
         start, end = stretch.start, stretch.end
         if stretch.impact or start % GRID == 0:
             self._stepper.set_movers(self._bodies_after(stretch), self._now.environment[_GRAVITY])
