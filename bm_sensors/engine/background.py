@@ -46,6 +46,7 @@ class BackgroundExecutor(SensorExecutor):
             self._thread.start()
 
     def collect(self, flush: bool) -> list[StepOutput]:
+        """Return what the thread has finished, or raise the error that ended it."""
         with self._changed:
             if self._failure:
                 raise self._failure
@@ -55,6 +56,7 @@ class BackgroundExecutor(SensorExecutor):
         return outputs
 
     def wait(self, seconds: float, urgent: bool) -> None:
+        """Let the thread work for `seconds`, or until it has finished some steps."""
         with self._changed:
             self._turn_ends = time.monotonic() + seconds
             self._changed.notify_all()

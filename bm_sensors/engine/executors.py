@@ -59,6 +59,7 @@ class LocalExecutor(SensorExecutor):
         self._waiting.append(truth)
 
     def collect(self, flush: bool) -> Iterator[StepOutput]:
+        """Run the sensors on the waiting steps, and yield each one's output as it is made."""
         if not self._waiting or (self._batched and not flush):
             return
         truths = self._waiting

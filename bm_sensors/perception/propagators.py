@@ -61,6 +61,7 @@ class InverseRange(Propagator[S]):
     """A signature that falls in proportion to distance, and has its absolute value at 1 km."""
 
     def apparent(self, absolute: Floats, distance: Floats) -> Floats:
+        """Return absolute · 1000 m / distance."""
         return absolute * 1000 / distance
 
 
@@ -88,6 +89,7 @@ class Weather(InverseRange[WeatherPropagatorSettings]):
     environment = ("rain_mm_h", "visibility")
 
     def transmission(self, distance: Floats, environment: Mapping[str, float]) -> Floats:
+        """Return exp(−α·distance), where α is the extinction by rain and fog, per metre."""
         settings = self.settings
         rain_db_km = settings.rain_db_km * environment["rain_mm_h"] ** settings.rain_exponent
         fog = settings.fog_factor * 3.912 / environment["visibility"]

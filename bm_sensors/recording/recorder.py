@@ -88,6 +88,7 @@ class Recorder(Sink):
             unless_open.pop_all()
 
     def wants(self, spec: TopicSpec) -> bool:
+        """Whether a topic is recorded: one that is made on request only with `ideal`."""
         return self._ideal or not spec.on_request
 
     def write(self, step: Step) -> None:

@@ -68,11 +68,13 @@ class LivePacing(Pacing):
         return self._stop.requested
 
     def deliver_until(self, oldest: Truth) -> float:
+        """The wall clock's stamp or, in an unpaced run, the end of the oldest step."""
         if self._wall_clock.factor:
             return self._wall_clock.now()
         return oldest.clock  # many steps at once would overflow the subscribers' queues
 
     def wait_for_step(self) -> bool:
+        """Return True if the next step is due and nothing holds time, or else serve or sleep."""
         world = self._world
         lockstep = self._lockstep
         if lockstep and (world.paused or not lockstep.holding):

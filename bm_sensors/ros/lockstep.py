@@ -73,6 +73,7 @@ class Lockstep(Sink):
         return spec is self.spec
 
     def write(self, step: Step) -> None:
+        """Note the stamp of each message on the watched topic, which then awaits an answer."""
         for spec, _, data in step.messages:
             if spec is self.spec:
                 seconds, nanoseconds = _STAMP.unpack_from(data)

@@ -81,6 +81,7 @@ class WorldNode(Sink):
         transport.new_run()
 
     def write(self, step: Step) -> None:
+        """Count a completed step's time, and show it on `/clock`."""
         end = step.truth.end
         if self._engine.scenario.duration is not None:
             end = min(end, self._engine.scenario.duration)

@@ -60,10 +60,12 @@ class _Probe(ScalarSensor[S]):
         self._latest: tuple[int, float, float] | None = None  # time, true value and reading
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the true value at the sensor's place, averaged over each capture."""
         level = self.level(truth, mount, captures.instants())
         return {self.channels[0].name: captures.mean(level[:, None])}
 
     def calibrate(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Apply the first-order lag, following the true value between captures too."""
         lag = self.settings.time_constant
         if not lag:
             return signals
@@ -118,6 +120,7 @@ class Thermometer(_Probe[TemperatureSettings]):
             )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
+        """Return the temperature of the component, or of the air at the sensor's height, in °C."""
         if self._column is not None:
             return truth.gauge(self._column, times)
         heights = truth.pose(mount, times).position[:, 2].tolist()
@@ -151,6 +154,10 @@ class Barometer(_Probe[PressureSettings]):
     )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
+        """Return the air's pressure at the sensor's height, in Pa.
+
+        Under water it is that at the surface, plus density · g · depth.
+        """
         heights = truth.pose(mount, times).position[:, 2]
         water = self.settings.water
         weather = [
@@ -180,6 +187,7 @@ class Hygrometer(_Probe[HumiditySettings]):
     )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
+        """Return the environment's relative humidity, from 0 to 1."""
         return truth.environment("humidity", times)
 
 
@@ -217,6 +225,7 @@ class GasSensor(_Probe[GasSensorSettings]):
         )
 
     def level(self, truth: History, mount: Anchor, times: Ints) -> Floats:
+        """Return the gas's concentration at the sensor's position, in ppm by volume."""
         return self._gas.concentration(truth, truth.pose(mount, times).position, times)
 
 

@@ -92,6 +92,7 @@ class ContactSensor(Sensor[ContactSettings], ContactSensing):
         return {shape for name in names for shape in choices[name]}
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the sum of the normal loads on its shapes, in N, and whether anything touches."""
         times = captures.instants().tolist()
         found = [self._own_contacts(truth.segments(time, time)[0]) for time in times]
         force = captures.mean(np.array([[sum(c.force for c in now)] for now in found], float))
@@ -112,6 +113,7 @@ class ContactSensor(Sensor[ContactSettings], ContactSensing):
         return Output("in_contact", "1", "bool", ()), Output("force", "N", "float64", ())
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
+        """Return the measured force, and whether that or any touch closes the switch."""
         force, threshold = signals["force"][:, 0], self.settings.threshold
         closed = force >= threshold if threshold else signals["touching"] & ~np.isnan(force)
         return {"in_contact": closed, "force": force}

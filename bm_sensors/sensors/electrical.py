@@ -70,6 +70,7 @@ class _Monitor(ScalarSensor[S]):
         self.datasheet = replace(self.datasheet, environment_dependencies=tuple(sorted(read)))
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the voltage (V), the current drawn (A), and the power (W) or the charge."""
         times = captures.instants()
         voltage, current = truth.gauge(self._voltage, times), truth.gauge(self._current, times)
         third = self.channels[2].name

@@ -86,6 +86,7 @@ class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
         self._spring: Floats | None = None  # (6, 2): each axis's reading and its rate
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the module's F in N and τ in N·m, along the sensor's axes or `axes_of`."""
         times = captures.instants()
         X_WS = truth.pose(mount, times)
         wrench = np.zeros((len(times), 2, 3))

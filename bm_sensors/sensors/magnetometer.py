@@ -127,6 +127,7 @@ class Magnetometer(Sensor[MagnetometerSettings]):
             self._earth.at(np.zeros((1, 3)))
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the Earth's field Rᵀ·B_earth in tesla, and the sensor's pose for later stages."""
         X_WS = truth.pose(mount, captures.instants())
         uniform = np.array(self.settings.earth_field or (), float)
         earth = self._earth.at(X_WS.position) if self._earth else uniform
@@ -134,6 +135,7 @@ class Magnetometer(Sensor[MagnetometerSettings]):
         return {"field": field, "position": X_WS.position, "rotation": X_WS.rotation}
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Add the fields of the magnets, as dipoles, and those of the loads' currents."""
         times = captures.instants()
         stray: Floats = np.zeros((len(times), 3))
         for anchor, magnet, column in self._magnets:
@@ -148,6 +150,7 @@ class Magnetometer(Sensor[MagnetometerSettings]):
         return signals | {"field": signals["field"] + captures.mean(stray)}
 
     def calibrate(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Apply soft iron S and hard iron b: S · field + b."""
         field = signals["field"]
         if self.settings.soft_iron:
             field = (field[:, None] * np.array(self.settings.soft_iron)).sum(2)

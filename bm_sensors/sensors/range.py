@@ -100,6 +100,7 @@ class Range(OpticalSensor[RangeSettings]):
         self._beams = Beams(directions[None])
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the distance to the nearest echo of any of its rays, in metres, in clear air."""
         times, count = captures.instants(), len(captures.start)
         echoes = self.tracer.trace(truth, mount, times, self._beams, surfaces=False)
         return self.signals_of(echoes.reshape(count, len(times) // count, -1))

@@ -98,6 +98,7 @@ class Tactile(Sensor[TactileSettings], ContactSensing):
         return False
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the normal load on each cell, in N. An impact adds impulse / period."""
         images = []
         for time in captures.instants().tolist():
             loads = ((c, c.force) for c in truth.segments(time, time)[0].contacts)

@@ -37,9 +37,11 @@ class TopicSink(Sink):
             self._with_events.append(publishers)
 
     def wants(self, spec: TopicSpec) -> bool:
+        """Whether the topic has a subscriber."""
         return self._publishers[spec].subscribers(spec) > 0
 
     def world_stepped(self, truth: Truth) -> None:
+        """Queue this step's batch of each sealed topic of events, even if it is empty."""
         for publishers in self._with_events:
             self.queue.add_event_batches(publishers, truth.step, truth.clock)
 

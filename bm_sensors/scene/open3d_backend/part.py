@@ -200,6 +200,7 @@ class InfinitePlane(Part):
     def cast(
         self, culled: PartRays, context: CastContext, housing: Housing | None, fields: HitFields
     ) -> PartHits:
+        """Return where each ray crosses the plane, from its height above it and its slope."""
         (surface,) = self.surfaces
         height = culled.rays[:, :3] @ self._normal
         climb = culled.rays[:, 3:] @ self._normal

@@ -44,9 +44,14 @@ class CameraMessages(MessageBuilder[Camera]):
         }
 
     def build(self, header: Message, measurement: Measurement) -> Message:
+        """Return the `Image` of the main topic, or None if it was not rendered."""
         return self.build_companion(self.sensor.main, header, measurement)
 
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
+        """Return a topic's `CameraInfo`, or its `Image` in the chosen encoding.
+
+        A `16UC1` depth is in millimetres, with 0 where there is none or it does not fit.
+        """
         if suffix not in _VALUES:
             return self._info(header, right=suffix.startswith("right/"))
         settings = self.sensor.settings
@@ -63,6 +68,7 @@ class CameraMessages(MessageBuilder[Camera]):
         return self._image(header, pixels, settings.depth_encoding)
 
     def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:
+        """Return an `Image` of true depths or ids, or the `ObjectLabels` of what is in view."""
         values, codec, context = product.values, self.codec, self.sensor.context
         if name in _LABEL_IMAGES:
             return self._image(header, values["image"], _LABEL_IMAGES[name][0])

@@ -90,15 +90,22 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
         return self.topic_of(self.main)
 
     def topic_of(self, suffix: str) -> str:
+        """Return a topic's name under `topics`, or else its suffix in the camera's namespace."""
         named: dict[str, str] = {str(key): topic for key, topic in self.settings.topics.items()}
         return named.get(suffix, f"{self.settings.topic or self.context.name}/{suffix}")
 
     def prepare(self) -> None:
+        """Build the scene's ray-casting structures and the rays of each pixel."""
         self._caster.scene.prepare(self.settings.layers)
         subpixels = [sample.subpixel for sample in self._image_sensor.samples]
         self._caster.rays.prepare([CENTRE, *subpixels])
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Render the images that are wanted, a band of rows at a time.
+
+        `color` is linear light, and `depth` is in metres along the optical axis. The hits are kept
+        for `annotate`.
+        """
         color = self._shader is not None and self._takes(captures, "image_raw", "right/image_raw")
         depth = "depth" in self.settings.outputs and self._takes(captures, "depth")
         labels = bool(captures.request.annotations)
@@ -139,12 +146,14 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
         return signals
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Replace the clear colour image by the one in fog."""
         # Each ray is fogged before a pixel averages them, so `sense` has done the sums.
         if "hazy" in signals:
             return signals | {"color": signals["hazy"]}
         return signals
 
     def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Add shot and read noise to colour, and the scene's noise and holes to depth."""
         signals = dict(signals)
         key = self.context.key
         if self.settings.photon_noise and "made_color" in signals:
@@ -160,6 +169,7 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
     def annotate(
         self, name: str, signals: Signals, truth: History, mount: Anchor, captures: Captures
     ) -> Signals:
+        """Return a ground-truth product from the hits of the latest `sense`."""
         assert self._latest is not None
         middle = int(captures.start[0]) + captures.length // 2
         return self._ground_truth.product(name, self._latest, middle)
@@ -175,6 +185,7 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
         return tuple(outputs)
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
+        """Return the rendered images: 8-bit colour (height, width, planes), and depth in metres."""
         shape = (1, self.settings.height, self.settings.width)
         values = {}
         if "made_color" in signals:

@@ -252,6 +252,7 @@ class CameraSettings(SensorSettings):
         return self.optical_frame or f"{name}_optical"
 
     def label_declaration(self, name: str) -> LabelDeclaration | None:
+        """Return the frame and meaning of each product under `ground_truth`."""
         if not self.ground_truth:
             return None
         frame = self.image_frame(name)

@@ -44,6 +44,7 @@ class GnssMessages(MessageBuilder[Gnss]):
         self._service = sum({_SERVICES[name[0]] for name in self._names})
 
     def build(self, header: Message, measurement: Measurement) -> Message:
+        """Return the `NavSatFix`, whose covariance is east, north and up in m²."""
         values, message = measurement.values, self.codec.types[self.message_type]
         covariance = _covariance(measurement, "position", "horizontal", "vertical")
         kind = message.COVARIANCE_TYPE_DIAGONAL_KNOWN
@@ -62,6 +63,7 @@ class GnssMessages(MessageBuilder[Gnss]):
         )
 
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
+        """Return the satellites, heading or velocity. None if the quantity is not known."""
         if suffix == "satellites":
             return self._satellites(header, measurement)
         if np.isnan(measurement.values[suffix][0]):

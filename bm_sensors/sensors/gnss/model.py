@@ -128,6 +128,11 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
             self.tracking.restart(1 / self.settings.rate, bool(self.settings.second_antenna))
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the antenna's position (m) and velocity (m/s) as east, north and up.
+
+        The position is from the world's origin. `heading` is in radians, anticlockwise from east.
+        With a constellation, the signals also hold the satellites as under open sky.
+        """
         times = captures.instants()
         pose = truth.pose(mount, times)
         position = captures.mean(pose.position) @ self._R_EW.T
@@ -145,15 +150,18 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
         return signals
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Hide and reflect each satellite's signal by the scene."""
         assert self.tracking is not None
         return self.tracking.obstruct(signals, truth, int(captures.start[0]))
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
+        """Solve for a fix from the satellites that are tracked, if it has a constellation."""
         if self.tracking:
             return self.tracking.solve(signals, int(captures.start[0]))
         return signals
 
     def add_noise(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Add the effect of each satellite's random errors, if it has a constellation."""
         if self.tracking:
             return self.tracking.add_noise(signals, captures)
         return signals
@@ -176,6 +184,10 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
         )
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
+        """Convert the position to latitude, longitude and altitude on WGS 84.
+
+        Without a fix, these and the velocity and heading are NaN.
+        """
         enu = np.hstack((signals["horizontal"], signals["vertical"]))
         fix = np.where(np.isnan(enu[:, 0]), Fix.NO_FIX, signals.get("fix", self._best))
         geodetic = np.full(enu.shape, np.nan)

@@ -32,11 +32,13 @@ class ImuMessages(MessageBuilder[Imu]):
         self._biases: _Template | None = None
 
     def build(self, header: Message, measurement: Measurement) -> bytes:
+        """Return the serialised `Imu`. A covariance of −1 marks what was not measured."""
         if self._measured is None or self._measured.variance is not measurement.variance:
             self._measured = _Template(self.codec, measurement)
         return self._measured.fill(header.stamp, measurement.values)
 
     def build_annotation(self, name: str, header: Message, product: Measurement) -> bytes:
+        """Return the true biases as a serialised `Imu`, in the fields of their channels."""
         self._biases = self._biases or _Template(self.codec, product)
         return self._biases.fill(header.stamp, product.values)
 

@@ -132,6 +132,11 @@ class Imu(Sensor[ImuSettings], Annotating):
         self._zero_yaw = None if self.settings.heading.reference == "start" else 0.0
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return `gyro` (rad/s) and `accel` (m/s²) by the module's equations.
+
+        `orientation` is roll, pitch and yaw in the reference frame, in radians. With a bandwidth,
+        the signals also hold the faster samples that feed its filter.
+        """
         signals: Signals = {}
         if self._filtered:
             gyro, accel, R_WS = self._motion(truth, mount, inner_times(captures, self._inner))
@@ -221,6 +226,7 @@ class Imu(Sensor[ImuSettings], Annotating):
         return outputs
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
+        """Return the channels, and the measured orientation as a quaternion (x, y, z, w) too."""
         values = super().values(signals, captures)
         if self.settings.orientation:
             wxyz = np.array([euler2quat(*angles) for angles in signals["orientation"].tolist()])

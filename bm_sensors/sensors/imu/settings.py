@@ -117,6 +117,7 @@ class ImuSettings(SensorSettings):
 
     @classmethod
     def calibration_entry(cls, file: Path, entry: str | None) -> dict[str, Any]:
+        """Return the noise figures of a file, or of one IMU in it, as this type's keys."""
         found = read_imu_noise(file, entry)
         keys: dict[str, Any] = {
             "noise": {

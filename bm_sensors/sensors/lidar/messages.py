@@ -72,11 +72,13 @@ class LidarMessages(MessageBuilder[Lidar]):
             self._points[field.name] = fixed.get(field.source, 0)
 
     def build(self, header: Message, measurement: Measurement) -> Message:
+        """Return the scan as a `LaserScan`, or as a cloud in the chosen layout."""
         if self.message_type == _SCAN:
             return self._scan(header, measurement)
         return self._points_message(header, measurement)
 
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
+        """Return the same scan in the other form, for `scan_and_cloud`."""
         if suffix == "scan":
             return self._scan(header, measurement)
         return self._points_message(header, measurement)
@@ -96,6 +98,7 @@ class LidarMessages(MessageBuilder[Lidar]):
         return b"".join((self.codec.serialize(message)[:-4], count, data.data))
 
     def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:
+        """Return a cloud of the published points, each with its instance and class."""
         points = np.empty(self.sensor.shape, _LABELLED)
         for field in _LABELLED.names or ():
             points[field] = self._measured(field, product)

@@ -74,6 +74,7 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
         self.annotations = tuple(settings.ground_truth)
 
     def topic_of(self, suffix: str) -> str:
+        """Return the topic of the other form: a cloud is on its scan's topic plus `/points`."""
         topic = self.settings.topic or self.context.name
         if suffix == "scan" and topic.endswith("/points"):
             return topic.removesuffix("/points")
@@ -84,6 +85,10 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
         self.scanner.rays(0)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Trace one scan in clear air, and return each return's range (m) and intensity.
+
+        Each column is cast at its own time. The echoes of the rays across one beam are merged.
+        """
         scanner, start = self.scanner, int(captures.start[0])
         times = start + scanner.column_times
         beams = scanner.moving_beams(scanner.rays(start), truth, mount, times)
@@ -94,9 +99,11 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
         return self.signals_of(echoes.reshape(1, self.pulses, -1))
 
     def pool(self, values: Floats, found: Bools) -> Floats:
+        """Return the values as one flat row, as each return is a value of its own."""
         return values.reshape(1, -1)
 
     def own_channels(self, returned: LaserEchoes, found: Bools) -> Signals:
+        """Return each return's intensity, times `intensity_scale`."""
         intensity = returned.intensity * np.float32(self.settings.intensity_scale)
         # A miss has no intensity for noise to push over a limit.
         np.copyto(intensity, np.nan, where=~found)
@@ -126,6 +133,11 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
         )
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
+        """Return ranges, intensities, timing, and the points origin + range · direction.
+
+        A point is in metres, in the sensor's frame as its beam fired. A miss has a NaN point and an
+        intensity of 0.
+        """
         ranges = signals["range"]
         missing = ~np.isfinite(ranges)
         finite, intensity = ranges.copy(), signals["intensity"].copy()

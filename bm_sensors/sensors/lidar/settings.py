@@ -221,6 +221,7 @@ class LidarSettings(OpticalSettings):
         return self.vertical.samples if self.vertical else 1
 
     def label_declaration(self, name: str) -> LabelDeclaration | None:
+        """Return the frame and meaning of the points' labels, if `ground_truth` asks for them."""
         if not self.ground_truth:
             return None
         labels = Product(
@@ -245,6 +246,7 @@ class LidarSettings(OpticalSettings):
 
     @classmethod
     def calibration_keys(cls, file: Path) -> dict[str, Any]:
+        """Return the lasers and the scan that a vendor's file describes, as this type's keys."""
         found = read_lidar_calibration(file)
         lasers = {name: values.tolist() for name, values in found.lasers._asdict().items()}
         keys: dict[str, Any] = {"lasers": lasers, "clockwise": True}

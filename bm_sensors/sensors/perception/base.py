@@ -63,6 +63,7 @@ class EntityDetector(PerceptionSensor[S]):
         """Return the signals at one time, with at least `strength`, as a flat row."""
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return what `find_targets` finds at the start of the capture."""
         found = self.find_targets(truth, mount, int(captures.start[0]))
         return found | {"strength": found["strength"][None]}
 
@@ -74,6 +75,7 @@ class EntityDetector(PerceptionSensor[S]):
         )
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
+        """Return the name, strength and box size (m) of each detected entity."""
         seen = np.flatnonzero(~np.isnan(signals["strength"][0]))
         return {
             "entity": self.target_table.names.take(seen)[None],
@@ -84,6 +86,7 @@ class EntityDetector(PerceptionSensor[S]):
     def sightlines(
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
+        """Return a line to the centre of each detected entity, more opaque the stronger it is."""
         origin = truth.pose_at(mount, time).position
         strength = signals["strength"][0]
         centres: Floats = self.roots.at(truth, time).pose.apply(self.target_table.boxes[0])

@@ -71,6 +71,7 @@ class LightDetector(PerceptionSensor[LightDetectorSettings]):
             self.context.scene.prepare(self._transport.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return, for each coding, the direct and reflected light of the emitters that send it."""
         time = int(captures.start[0])
         on = np.append(truth.switches(time), False)[self._switches]  # (codings, emitters)
         detector = Endpoint(mount, truth.pose_at(mount, time), self._pattern, self.housing)

@@ -146,6 +146,7 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
         self._drawn = np.zeros(count, int)  # and in all
 
     def begin_step(self, truth: History, mount: Anchor) -> None:
+        """Queue the detections that the input has delivered in this step."""
         for measurement in self._input.latest:
             values = measurement.values
             strengths = np.full(len(self.detectable), np.nan)
@@ -157,9 +158,11 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
             self._newest = strengths
 
     def next_event(self) -> int | None:
+        """Return when the input first delivered an entity that has yet to be tested."""
         return next((time for time, _, new in self._pending if new), None)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Take over the input's detections up to the capture, and test each of them once."""
         time = int(captures.start[0])
         while self._pending and self._pending[0].time <= time:
             self._strengths = self._pending.popleft().strengths
@@ -169,6 +172,7 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
         return super().sense(truth, mount, captures)
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
+        """Return the input's strengths times this test's visibility, which is also in `seen`."""
         visibility, in_view = self._visibility(
             truth, truth.pose_at(mount, time), time, ~np.isnan(self._strengths)
         )
@@ -179,6 +183,7 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
         }
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
+        """Average each entity's visibility over `window` tests, and apply the threshold."""
         present = ~np.isnan(self._strengths)
         tested = np.flatnonzero(present if captures.scheduled else present & (self._tests == 0))
         self._scores[self._tests[tested] % self.settings.window, tested] = signals["seen"][tested]

@@ -79,6 +79,7 @@ class Proximity(Nearby[ProximitySettings]):
     datasheet = replace(Nearby.datasheet, envelope=("an entity's shape is its box at the start",))
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
+        """Return a strength of 1 for each entity whose box comes within `max_range`."""
         near = self.within(
             self.settings.max_range, truth, truth.pose_at(mount, time).position, time
         )
@@ -106,6 +107,10 @@ class Trigger(Nearby[TriggerSettings]):
         self._reach = np.where(jointed, np.inf, self._volume.radius)
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
+        """Return a strength of 1 for each entity that overlaps the volume.
+
+        An entity without shapes counts while its origin is inside.
+        """
         X_WV = truth.pose_at(mount, time)
         strength = np.full(len(self.detectable), np.nan)
         for index in np.flatnonzero(self.within(self._reach, truth, X_WV.position, time)).tolist():

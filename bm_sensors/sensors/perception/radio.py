@@ -158,6 +158,7 @@ class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
         self._corrections: dict[int, CorrectClock] = {}  # by sequence, until delivery
 
     def begin_step(self, truth: History, mount: Anchor) -> None:
+        """Queue each of the step's packets that reaches it, by its time of arrival."""
         for packet in self._traffic.transmissions(truth):
             arrival = self._reception(truth, mount, packet)
             if arrival:
@@ -165,9 +166,11 @@ class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
                 self._received += 1
 
     def next_event(self) -> int | None:
+        """Return the time at which the next packet arrives."""
         return self._arrivals[0].time if self._arrivals else None
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the next packet's fields, with its power in dBm on the axis of its sender."""
         time, _, power, packet = self._arrivals[0]
         powers = np.full((1, len(self._peers)), np.nan)
         powers[0, self._peers.index(packet.sender.name)] = power
@@ -185,10 +188,12 @@ class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
         }
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
+        """Remove the packet from the queue, which `sense` cannot do as it may be called twice."""
         heapq.heappop(self._arrivals)
         return signals
 
     def delivered(self, measurement: Measurement) -> list[CorrectClock]:
+        """Return the packet's clock correction, if it has one and dropout did not spoil it."""
         correction = self._corrections.pop(measurement.sequence, None)
         if correction and not math.isnan(measurement.values["power_dbm"]):
             return [correction]
@@ -222,6 +227,7 @@ class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
     def sightlines(
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
+        """Return a line to the sender, more opaque the farther the packet is above the limit."""
         margin = (
             np.nanmax(signals["power"]) - self.settings.noise_floor_dbm - self.settings.min_snr_db
         )

@@ -115,6 +115,10 @@ class SignatureSensor(EntityDetector[SignatureSensorSettings], MultiTopic):
         self._held = np.zeros(len(self.detectable), bool)
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
+        """Return the apparent signature in clear air of each entity in range and in sight.
+
+        `which` has the rows of the entities in range, and `distance` their distances in metres.
+        """
         domain, which = self._domain, self._candidates
         origin = truth.pose_at(mount, time).position
         ends = self.roots.at(truth, time).position.take(which, 0)
@@ -142,6 +146,7 @@ class SignatureSensor(EntityDetector[SignatureSensorSettings], MultiTopic):
         return {"strength": strength, "which": which, "distance": distance}
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Multiply each signature by the share that the weather lets through."""
         propagator = self._domain.propagator
         strength = signals["strength"].copy()
         weather = {
@@ -151,6 +156,7 @@ class SignatureSensor(EntityDetector[SignatureSensorSettings], MultiTopic):
         return signals | {"strength": strength}
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
+        """Draw which entities this pulse detects, by the table, and keep those under `hold`."""
         strength = signals["strength"]
         which = np.flatnonzero(strength[0] > 0)
         probability = self._table(strength[0].take(which))
@@ -176,6 +182,7 @@ class SignatureMessages(DetectionsMessages):
             self.companions = {"emitter": Companion("bm_sensors/msg/EmitterSystem", latched=True)}
 
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
+        """Return the `EmitterSystem` with the radar's beams, whose angles are in radians."""
         assert self._system is not None
         beam_type = self.codec.types["bm_sensors/msg/EmitterBeam"]
         beams = [

@@ -112,6 +112,10 @@ class Radar(Sensor[RadarSettings], RayCasting):
         self.context.scene.prepare(self.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return a detection for each cell with an echo, as at the middle of the capture.
+
+        Scenery below the clutter floor is left out. Angles are in the sensor's frame.
+        """
         time = int(captures.start[0]) + captures.length // 2
         surfaces, targets = self._echoes.find(truth, mount, time, self.settings.range_resolution)
         scenery, _ = self._merge(self._table(surfaces))
@@ -122,6 +126,7 @@ class Radar(Sensor[RadarSettings], RayCasting):
         return {"cells": cells[None], **self._channels_of(table)}
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Weaken each echo by rain, k·R^α dB/km at R mm/h, on the way out and back."""
         k, alpha = self._rain
         table = signals["table"][0].copy()
         db_per_km = k * truth.environment("rain_mm_h", captures.start)[0] ** alpha
@@ -155,6 +160,7 @@ class Radar(Sensor[RadarSettings], RayCasting):
         return (*found, Output("points", "m", "float64", (-1, 3)))
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
+        """Return the slots that hold a detection, each also as a point in the sensor's frame."""
         found = np.isfinite(signals["range"][0])
         values = {name: signals[name][:, found] for name in _UNITS}
         sights = directions(values["azimuth"], values["elevation"])

@@ -80,6 +80,7 @@ class Sonar(ScalarSensor[SonarSettings], RayCasting):
         self._scene.prepare(self.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return the distance to the nearest surface in metres, and the echoes for `detect`."""
         time = int(captures.start[0])
         nearest, echoes = self._beam.listen(truth, mount, time)
         X_WS = truth.pose_at(mount, time)
@@ -94,6 +95,7 @@ class Sonar(ScalarSensor[SonarSettings], RayCasting):
         }
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
+        """Replace the nominal speed of sound and absorption by those of the real air or water."""
         sea = self.settings.water
         if sea:
             fluid = self._water(sea, sea.surface - signals["height"][0])
@@ -103,6 +105,7 @@ class Sonar(ScalarSensor[SonarSettings], RayCasting):
         return signals | {"fluid": np.array([fluid])}
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
+        """Return the first loud echo's distance · assumed speed / true speed, or +inf."""
         echoes, fluid = SonarEchoes(*signals["echoes"][0]), Fluid(*signals["fluid"][0])
         loud = echoes.distance[self._levels(echoes, fluid) >= self._threshold]
         scale = (self.settings.speed_of_sound or fluid.speed) / fluid.speed
