@@ -103,7 +103,9 @@ class Transforms:
     def moving(self, parent: str, child: str) -> list[tuple[PoseSeries, bool]] | None:
         """Return the edges from `parent` down to `child`, each with whether it is static."""
         chain = self._chain(parent, child)
-        return None if chain is None else [(log.poses(), log in self._static) for log in chain]
+        if chain is None:
+            return None
+        return [(log.poses(), log in self._static) for log in chain]
 
     def _chain(self, parent: str, child: str) -> list[PoseLog] | None:
         """Search breadth first, because a frame may have had several parents."""

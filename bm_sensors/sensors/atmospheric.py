@@ -160,14 +160,14 @@ class Barometer(_Probe[PressureSettings]):
         """
         heights = truth.pose(mount, times).position[:, 2]
         water = self.settings.water
-        weather = [
-            truth.environment(name, times) for name in self.datasheet.environment_dependencies
-        ]
+        at_origin = truth.environment("pressure", times)
+        temperature_c = truth.environment("temperature_c", times)
+        gravity = truth.environment("gravity", times)
         in_air = np.maximum(heights, water.surface) if water else heights
-        columns = (column.tolist() for column in (in_air, *weather))
+        columns = (column.tolist() for column in (in_air, at_origin, temperature_c, gravity))
         pressure = np.array(list(map(self.context.model.atmosphere.pressure, *columns)))
         if water:
-            pressure += water.density * weather[2] * (in_air - heights)
+            pressure += water.density * gravity * (in_air - heights)
         return pressure
 
 

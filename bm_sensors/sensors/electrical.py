@@ -72,11 +72,12 @@ class _Monitor(ScalarSensor[S]):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """Return the voltage (V), the current drawn (A), and the power (W) or the charge."""
         times = captures.instants()
-        voltage, current = truth.gauge(self._voltage, times), truth.gauge(self._current, times)
-        third = self.channels[2].name
-        last = voltage * current if third == "power" else truth.gauge(self._charge, times)
-        means = captures.mean(np.column_stack((voltage, current, last)))
-        return {"voltage": means[:, :1], "current": means[:, 1:2], third: means[:, 2:]}
+        voltage = truth.gauge(self._voltage, times)
+        current = truth.gauge(self._current, times)
+        name = self.channels[2].name
+        third = voltage * current if name == "power" else truth.gauge(self._charge, times)
+        means = captures.mean(np.column_stack((voltage, current, third)))
+        return {"voltage": means[:, :1], "current": means[:, 1:2], name: means[:, 2:]}
 
 
 class PowerSettings(SensorSettings):

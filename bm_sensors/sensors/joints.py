@@ -65,9 +65,11 @@ class JointSensor(Sensor[S]):
                 raise setting_error(f"'{name}' is listed twice", "joints", index)
         self._columns = [movable[name].column for name in self.names]
         units = {"m" if movable[name].joint.kind == "prismatic" else "rad" for name in self.names}
-        self.channels = tuple(
-            Channel(name, " or ".join(unit + per for unit in sorted(units)), len(self.names))
-            for name, per in (("position", ""), ("velocity", "/s"))
+        position_unit = " or ".join(sorted(units))
+        velocity_unit = " or ".join(f"{unit}/s" for unit in sorted(units))
+        self.channels = (
+            Channel("position", position_unit, len(self.names)),
+            Channel("velocity", velocity_unit, len(self.names)),
         )
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
@@ -102,9 +104,8 @@ class JointMessages(MessageBuilder[JointSensor[Any]]):
     message_type = "sensor_msgs/msg/JointState"
 
     def build(self, header: Message, measurement: Measurement) -> Message:
-        position, velocity = (
-            np.ascontiguousarray(measurement.values[name]) for name in ("position", "velocity")
-        )
+        position = np.ascontiguousarray(measurement.values["position"])
+        velocity = np.ascontiguousarray(measurement.values["velocity"])
         message = self.codec.types[self.message_type]
         return message(header, self.sensor.names, position, velocity, np.empty(0))
 

@@ -90,7 +90,8 @@ class Range(OpticalSensor[RangeSettings]):
             check_load(count * instants, settings.rate, "fan")
             self._beams = Beams(fan.directions()[None])
             return
-        half_deg, rings = settings.fov_deg / 2, 0
+        half_deg = settings.fov_deg / 2
+        rings = 0
         if half_deg:
             rings = settings.rings or min(max(math.ceil(half_deg / 2), 2), 8)
             limit = f"a target narrower than {half_deg / rings:.2g}° can fall between rays"
@@ -107,7 +108,8 @@ class Range(OpticalSensor[RangeSettings]):
 
     def pool(self, values: Floats, found: Bools) -> Floats:
         """Return the mean over those instants of a capture that have an echo."""
-        total, count = np.where(found, values, 0).sum(1, dtype=float), found.sum(1)
+        total = np.where(found, values, 0).sum(1, dtype=float)
+        count = found.sum(1)
         return np.where(count, total / np.maximum(count, 1), np.inf)
 
     def outputs(self) -> tuple[Output, ...]:

@@ -77,9 +77,8 @@ class Tactile(Sensor[TactileSettings], ContactSensing):
         cell = min(settings.size[0] / settings.columns, settings.size[1] / settings.rows)
         self._spread = settings.spread or cell / 4
         counts = [n * math.ceil(_FINEST / n) for n in (settings.columns, settings.rows)]
-        x, y = (
-            ((np.arange(n) + 0.5) * 2 / n - 1) * h for n, h in zip(counts, self._half, strict=True)
-        )
+        x = _centres(counts[0], self._half[0])
+        y = _centres(counts[1], self._half[1])
         self._points = np.stack(np.meshgrid(x, y), -1).reshape(-1, 2)
         self._blocks = (settings.rows, counts[1] // settings.rows, settings.columns, -1)
         if not self._is_on_a_surface(rigid, context.link.anchor.offset @ settings.pose.resolve()):
@@ -122,10 +121,8 @@ class Tactile(Sensor[TactileSettings], ContactSensing):
         for contact, load in loads:
             if contact.link in self._links:
                 x, y, z = (contact.point - X_WS.position) @ X_WS.rotation
-                if (
-                    abs(z) <= self.settings.thickness
-                    and X_WS.rotation[:, 2] @ contact.normal < -0.5
-                ):
+                is_near = abs(z) <= self.settings.thickness
+                if is_near and X_WS.rotation[:, 2] @ contact.normal < -0.5:  # it presses along −z
                     patches[contact.other].append((x, y, load))
         pressure = np.zeros(len(self._points))
         for patch in map(np.array, patches.values()):
@@ -153,6 +150,11 @@ class Tactile(Sensor[TactileSettings], ContactSensing):
         weights *= np.maximum(1 + offsets @ np.linalg.solve(moments, aside), 0)
         shares: Floats = weights * (load / weights.sum())
         return shares
+
+
+def _centres(count: int, half: float) -> Floats:
+    """Return the centres of `count` equal parts of the span from −`half` to `half`."""
+    return ((np.arange(count) + 0.5) * 2 / count - 1) * half
 
 
 def _distance_to_hull(points: Floats, corners: Floats) -> tuple[Floats, float]:

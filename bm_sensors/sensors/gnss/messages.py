@@ -80,7 +80,8 @@ class GnssMessages(MessageBuilder[Gnss]):
 
     def _twist(self, measurement: Measurement) -> Message:
         """Return the velocity along the world's axes, since the message names that frame."""
-        codec, covariance = self.codec, np.eye(6) * _UNMEASURED
+        codec = self.codec
+        covariance = np.eye(6) * _UNMEASURED
         assert self.sensor.context.georeference is not None
         R_EW = self.sensor.context.georeference.R_EW
         covariance[:3, :3] = R_EW.T @ _covariance(measurement, "velocity", "velocity") @ R_EW
@@ -92,7 +93,8 @@ class GnssMessages(MessageBuilder[Gnss]):
         )
 
     def _yaw(self, header: Message, measurement: Measurement) -> Message:
-        half, variance = measurement.values["heading"][0] / 2, np.full(3, _UNMEASURED)
+        half = measurement.values["heading"][0] / 2
+        variance = np.full(3, _UNMEASURED)
         variance[2] = _covariance(measurement, "heading", "heading")[0, 0]
         return self.codec.blank(
             _COMPANIONS["heading"],
@@ -112,7 +114,8 @@ class GnssMessages(MessageBuilder[Gnss]):
             kind = types["diagnostic_msgs/msg/DiagnosticStatus"]
             return kind(level, name, text, measurement.sensor, pairs)
 
-        fix, tracked = Fix(int(values["fix"])), np.flatnonzero(values["satellite_cn0_db"]).tolist()
+        fix = Fix(int(values["fix"]))
+        tracked = np.flatnonzero(values["satellite_cn0_db"]).tolist()
         used = (values["satellite_used"] & bool(fix)).tolist()
         summary = {"tracked": str(len(tracked)), "used": str(sum(used))}
         for name, dop in zip(("hdop", "vdop", "pdop"), values["dop"].tolist(), strict=True):

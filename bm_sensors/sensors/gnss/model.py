@@ -199,9 +199,8 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
             "altitude": geodetic[:, 2],
             "status": _STATUS[fix],
         }
-        values |= {
-            c.name: np.where(fix[:, None], signals[c.name], np.nan) for c in self.channels[2:]
-        }
+        for channel in self.channels[2:]:  # velocity and heading
+            values[channel.name] = np.where(fix[:, None], signals[channel.name], np.nan)
         if "heading" in values:
             values["heading"] = _wrapped(values["heading"])
         if self.tracking:

@@ -48,6 +48,12 @@ def _frame_bytes(codec: Codec, frame: str) -> bytes:
     return codec.template(ImuMessages.message_type, frame, struct.calcsize(_BODY))
 
 
+def _covariance(measurement: Measurement, channel: str) -> bytes:
+    if channel not in measurement.values:
+        return _ABSENT
+    return np.diag(measurement.variance.get(channel, np.zeros(3))).tobytes()
+
+
 class _Template:
     """The bytes that the messages with the same frame and variances share."""
 
@@ -56,10 +62,7 @@ class _Template:
         self._frame = _frame_bytes(codec, first.frame)
         self._pack = struct.Struct(f"<4siI{len(self._frame)}s{_BODY}").pack
         self._covariances = tuple(
-            np.diag(first.variance.get(name, np.zeros(3))).tobytes()
-            if name in first.values
-            else _ABSENT
-            for name in ("orientation", "gyro", "accel")
+            _covariance(first, name) for name in ("orientation", "gyro", "accel")
         )
 
     def fill(self, stamp: Message, values: Mapping[str, Array]) -> bytes:

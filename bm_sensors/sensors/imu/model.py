@@ -79,18 +79,19 @@ class Imu(Sensor[ImuSettings], Annotating):
         settings, place = self.settings, self.context.georeference
         self._earth_rate: Floats | None = None
         self._gravity: float | None = None  # at z = 0
-        wanted = {"earth_rate": settings.earth_rate, "gravity": settings.gravity == "wgs84"}
-        for key in filter(wanted.get, wanted):
-            if place is None:
-                raise setting_error("this needs the scenario's georeference, for its latitude", key)
-            latitude = math.radians(place.latitude_deg)
-            if key == "earth_rate":
-                axis = np.array((0, math.cos(latitude), math.sin(latitude)))
-                self._earth_rate = _EARTH_RATE * axis @ place.R_EW
-            elif place.altitude > 50_000:
-                raise setting_error("wgs84 gravity holds only to an altitude of 50 km", key)
-            else:
-                self._gravity = normal_gravity(latitude) - _FREE_AIR * place.altitude
+        if not (settings.earth_rate or settings.gravity == "wgs84"):
+            return
+        if place is None:
+            key = "earth_rate" if settings.earth_rate else "gravity"
+            raise setting_error("this needs the scenario's georeference, for its latitude", key)
+        latitude = math.radians(place.latitude_deg)
+        if settings.earth_rate:
+            axis = np.array((0, math.cos(latitude), math.sin(latitude)))
+            self._earth_rate = _EARTH_RATE * axis @ place.R_EW
+        if settings.gravity == "wgs84":
+            if place.altitude > 50_000:
+                raise setting_error("wgs84 gravity holds only to an altitude of 50 km", "gravity")
+            self._gravity = normal_gravity(latitude) - _FREE_AIR * place.altitude
 
     def _datasheet(self, calibrated: bool) -> Datasheet:
         settings = self.settings
@@ -141,11 +142,14 @@ class Imu(Sensor[ImuSettings], Annotating):
         if self._filtered:
             gyro, accel, R_WS = self._motion(truth, mount, inner_times(captures, self._inner))
             signals = {"gyro_inner": gyro, "accel_inner": accel}
-            gyro, accel, R_WS = (x[self._inner - 1 :: self._inner] for x in (gyro, accel, R_WS))
+            last = slice(self._inner - 1, None, self._inner)  # of each capture's inner samples
+            gyro, accel, R_WS = gyro[last], accel[last], R_WS[last]
         if captures.length or not self._filtered:
             gyro, accel, R_WS = self._motion(truth, mount, captures.instants())
-            each = len(R_WS) // len(captures.start)
-            gyro, accel, R_WS = captures.mean(gyro), captures.mean(accel), R_WS[each // 2 :: each]
+            gyro = captures.mean(gyro)
+            accel = captures.mean(accel)
+            per_capture = len(R_WS) // len(captures.start)
+            R_WS = R_WS[per_capture // 2 :: per_capture]  # at the middle of each
         jumps = truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1]))
         if jumps:
             signals["impacts"] = impacts = np.zeros_like(accel)
@@ -216,7 +220,8 @@ class Imu(Sensor[ImuSettings], Annotating):
         """Return the true bias of the gyro and of the accelerometer."""
         excess_temperature = signals.get("excess_temperature", 0.0)
         return {
-            n: signals[f"{n}_bias"] + t.drift * excess_temperature for n, t in self._triads.items()
+            channel: signals[f"{channel}_bias"] + triad.drift * excess_temperature
+            for channel, triad in self._triads.items()
         }
 
     def outputs(self) -> tuple[Output, ...]:

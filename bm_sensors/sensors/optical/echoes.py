@@ -161,7 +161,8 @@ class Tracer:
     ) -> LaserEchoes:
         count, width = hits.distance.shape
         rays: Ints = np.arange(count * width)
-        remaining, travelled = np.ones(len(rays), np.float32), np.zeros(len(rays), np.float32)
+        remaining = np.ones(len(rays), np.float32)
+        travelled = np.zeros(len(rays), np.float32)
         layers: list[tuple[Ints, Array, Array, Array]] = []
         found = (hits.distance, hits.reflectivity, hits.incidence, hits.surface)
         while True:

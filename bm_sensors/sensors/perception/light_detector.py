@@ -93,7 +93,8 @@ class LightDetector(PerceptionSensor[LightDetectorSettings]):
                 points = [position, signals["sources"][index]]
                 if kind == "reflected":
                     points.insert(1, signals["spots"][index])
-                opacity = 0.1 + 0.9 * min(max(np.log10(signals[kind][index] / faintest) / 3, 0), 1)
+                decades = np.log10(signals[kind][index] / faintest)
+                opacity = 0.1 + 0.9 * min(max(decades / 3, 0), 1)
                 name = f"{self._transport.emitters[index].path} {kind}"
                 lines.append(Sightline(name, tuple(points), color, opacity))
         return lines

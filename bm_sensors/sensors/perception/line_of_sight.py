@@ -173,9 +173,8 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         """Return the input's strengths times this test's visibility, which is also in `seen`."""
-        visibility, in_view = self._visibility(
-            truth, truth.pose_at(mount, time), time, ~np.isnan(self._strengths)
-        )
+        present = ~np.isnan(self._strengths)
+        visibility, in_view = self._visibility(truth, truth.pose_at(mount, time), time, present)
         return {
             "strength": np.where(visibility > 0, self._strengths * visibility, np.nan),
             "seen": visibility,
@@ -184,14 +183,16 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
         """Average each entity's visibility over `window` tests, and apply the threshold."""
-        present = ~np.isnan(self._strengths)
-        tested = np.flatnonzero(present if captures.scheduled else present & (self._tests == 0))
-        self._scores[self._tests[tested] % self.settings.window, tested] = signals["seen"][tested]
+        window = self.settings.window
+        due = ~np.isnan(self._strengths)
+        if not captures.scheduled:
+            due &= self._tests == 0  # an event tests only the new detections
+        tested = np.flatnonzero(due)
+        self._scores[self._tests[tested] % window, tested] = signals["seen"][tested]
         self._tests[tested] += 1
         self._drawn[tested] += 1
-        visibility = self._scores.sum(0) / np.minimum(
-            np.maximum(self._tests, 1), self.settings.window
-        )
+        tests_in_window = np.minimum(np.maximum(self._tests, 1), window)
+        visibility = self._scores.sum(0) / tests_in_window
         seen = (visibility > 0) & (visibility >= self.settings.threshold - 1e-12)
         seen &= signals["in_view"]  # an average must not carry it past the limits
         return {"strength": np.where(seen, self._strengths * visibility, np.nan)[None]}
@@ -211,7 +212,8 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
         count = len(present)
         total = np.bincount(owners, scale, count)
         points_each = np.bincount(owners, minlength=count)
-        return total / np.maximum(points_each, 1), np.bincount(owners[in_view], minlength=count) > 0
+        any_in_view = np.bincount(owners[in_view], minlength=count) > 0
+        return total / np.maximum(points_each, 1), any_in_view
 
     def _test_points(self, truth: History, time: int, present: Bools) -> tuple[Floats, Ints]:
         """Return the world points to test for the `present` entities, and the entity of each."""
@@ -245,9 +247,8 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
         if by_azimuth and settings.horizontal:
             scale *= by_azimuth(np.degrees(np.abs(np.arctan2(y, x))) / settings.horizontal.max_deg)
         if by_elevation and settings.vertical:
-            scale *= by_elevation(
-                np.degrees(np.abs(np.arctan2(z, np.hypot(x, y)))) / settings.vertical.max_deg
-            )
+            elevation_deg = np.degrees(np.abs(np.arctan2(z, np.hypot(x, y))))
+            scale *= by_elevation(elevation_deg / settings.vertical.max_deg)
         return scale
 
 

@@ -34,6 +34,7 @@ from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.perception_settings import UNSYNCHRONISED
 
 Decibels = Annotated[float, Field(ge=-300, le=300)]
+_LINE_COLOR = (0.4, 0.5, 1.0)  # in rviz
 
 
 class RadioSettings(SensorSettings):
@@ -228,13 +229,10 @@ class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
         self, signals: Signals, truth: History, mount: Anchor, time: int
     ) -> list[Sightline]:
         """Return a line to the sender, more opaque the farther the packet is above the limit."""
-        margin = (
-            np.nanmax(signals["power"]) - self.settings.noise_floor_dbm - self.settings.min_snr_db
-        )
+        snr_db = np.nanmax(signals["power"]) - self.settings.noise_floor_dbm
+        opacity = min(0.3 + (snr_db - self.settings.min_snr_db) / 30, 1)
         ends = (truth.pose_at(mount, time).position, signals["source"])
-        return [
-            Sightline(str(signals["sender"][0]), ends, (0.4, 0.5, 1.0), min(0.3 + margin / 30, 1))
-        ]
+        return [Sightline(str(signals["sender"][0]), ends, _LINE_COLOR, opacity)]
 
     def _reception(self, truth: History, mount: Anchor, packet: Transmission) -> _Arrival | None:
         own, sender, settings = self._antenna, packet.sender, self.settings
@@ -249,10 +247,13 @@ class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
         if power - settings.noise_floor_dbm < settings.min_snr_db:
             return None
         exclude = Exclusions((own.housing, sender.housing))
-        line = (truth, packet.time, pose.position, there[None])
         for end in (own, sender):
-            if end.blocking and self.context.scene.blocked(*line, exclude, end.layers)[0]:
-                return None
+            if end.blocking:
+                blocked = self.context.scene.blocked(
+                    truth, packet.time, pose.position, there[None], exclude, end.layers
+                )
+                if blocked[0]:
+                    return None
         delay = round(distance / LIGHT_SPEED * SECOND)
         return _Arrival(packet.time + delay, self._received, power, packet)
 

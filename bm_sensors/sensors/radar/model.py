@@ -62,13 +62,15 @@ class Radar(Sensor[RadarSettings], RayCasting):
         if settings.environment.rain:
             self.datasheet = replace(self.datasheet, weather_dependencies=("rain_mm_h",))
         self._rain = rain_coefficients(settings.frequency_hz)
-        reach, slots = (settings.min_range, settings.max_range), settings.max_detections
+        reach = (settings.min_range, settings.max_range)
+        slots = settings.max_detections
         self.channels = tuple(
             Channel(name, unit, rays=slots, reach=reach if name == "range" else None)
             for name, unit in _UNITS.items()
         )
         field = (settings.fov_deg, settings.vertical_fov_deg)
-        half, width = np.radians(field) / 2, settings.azimuth_resolution_deg
+        half = np.radians(field) / 2
+        width = settings.azimuth_resolution_deg
         across, up = (math.ceil(angle / min(width / 4, 0.5)) for angle in field)
         if across * up > _MAX_RAYS:
             cause = f"this needs {across * up:,} rays a scan, and the most is {_MAX_RAYS:,}"

@@ -85,13 +85,12 @@ class Sonar(ScalarSensor[SonarSettings], RayCasting):
         nearest, echoes = self._beam.listen(truth, mount, time)
         X_WS = truth.pose_at(mount, time)
         halfway = X_WS.apply(np.array((min(nearest, self.reach[1]) / 2, 0, 0)))
+        assumed_speed = self.settings.speed_of_sound or self._nominal.speed
         return {
             "range": np.array([[nearest]]),
             "echoes": np.array([echoes]),
             "height": halfway[2:],
-            "fluid": np.array(
-                [(self.settings.speed_of_sound or self._nominal.speed, self._nominal.absorption)]
-            ),
+            "fluid": np.array([(assumed_speed, self._nominal.absorption)]),
         }
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
@@ -109,7 +108,8 @@ class Sonar(ScalarSensor[SonarSettings], RayCasting):
         echoes, fluid = SonarEchoes(*signals["echoes"][0]), Fluid(*signals["fluid"][0])
         loud = echoes.distance[self._levels(echoes, fluid) >= self._threshold]
         scale = (self.settings.speed_of_sound or fluid.speed) / fluid.speed
-        return signals | {"range": np.array([[loud[0] * scale if len(loud) else np.inf]])}
+        reading = loud[0] * scale if len(loud) else np.inf
+        return signals | {"range": np.array([[reading]])}
 
     def _water(self, sea: WaterSettings, depth: float) -> Fluid:
         depth = min(max(depth, 0), _DEEPEST)
