@@ -114,10 +114,10 @@ class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
                 axes = (self._axes or mount).state(after.bodies[0]).rotation
                 impulse = unrotate(axes, impulse).ravel()
                 values[captures.first_after(after.start)] += impulse / captures.period
-        signals: Signals = {"force": values[:, :3], "torque": values[:, 3:]}
-        if self.settings.compliance and self._spring is None:
+        # The spring is where the sensor really is. The ideal value comes from the nominal mount.
+        if self.settings.compliance and self._spring is None and mount is self.mount:
             self._response = self._transition(self.settings.compliance, truth, mount, captures)
-        return signals
+        return {"force": values[:, :3], "torque": values[:, 3:]}
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
         """Pass the loads through the spring's response, if the sensor is compliant."""

@@ -4,6 +4,11 @@ import numpy as np
 import pytest
 from scenarios import ACCEPTANCE, G, box, by_sensor, needs_acceptance
 
+from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.sinks import ListSink
+from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.scenario.compiler import compile_scenario
+
 pytestmark = pytest.mark.requirement("SENSOR-022")
 SENSOR = {"type": "force_torque", "rate": 100}
 
@@ -103,3 +108,25 @@ def test_the_ur5e_reads_the_static_wrench_of_its_payload(bench):
     assert found["s"].force[-1] == pytest.approx(force, abs=1e-4 * 3 * G)
     assert found["s"].torque[-1] == pytest.approx(np.cross((0.02, 0, 0.1), force), abs=3e-4)
     assert np.linalg.norm(found["s"].force, axis=1).max() > 1.1 * 3 * G  # while it swung up
+
+
+def test_asking_for_ideal_values_does_not_change_how_a_misaligned_sensor_rings(bench):
+    sensor = SENSOR | {
+        "parent": "carrier",
+        "compliance": {"stiffness": 5000, "rotational_stiffness": 100},
+        "calibration": {"misalignment": {"xyz": [0.05, 0, 0]}},
+    }
+    faults = [{"t": 0.025, "environment": {"gravity": 20}}]
+    path = bench.write({"carrier": {}, **weight(0.3)}, {"s": sensor}, faults=faults, duration=0.1)
+    scenario = compile_scenario(path, threads=1)
+
+    def measured(ideal):
+        engine = Engine(scenario, codec=codec_in_use())
+        sink = ListSink(lambda spec: ideal or not spec.on_request)
+        engine.add_sink(sink)
+        engine.run()
+        messages = (message for step in sink.take() for message in step.messages)
+        return [message.data for message in messages if message.spec.topic == "s"]
+
+    assert len(measured(ideal=False)) == 10
+    assert measured(ideal=True) == measured(ideal=False)
