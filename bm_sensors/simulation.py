@@ -107,7 +107,7 @@ class Simulation:
         self, entity: str, linear: float = 0.0, angular: float = 0.0, lateral: float = 0.0
     ) -> None:
         """Command a drive as `cmd_vel` does, in m/s and rad/s, until its time-out."""
-        self._engine.submit(SetTwist(entity, linear, angular, lateral))
+        self._engine.submit(SetTwist(entity, _plain(linear), _plain(angular), _plain(lateral)))
 
     def actuate(self, entity: str, **keys: Any) -> None:
         """Command an entity with dynamics from the next step, with the keys of its `commands`."""
@@ -143,7 +143,7 @@ class Simulation:
 
     def switch(self, holder: str, name: str, on: bool) -> None:
         """Set a named state of `ENTITY`, or a coding of `ENTITY/EMITTER`, from the next step."""
-        self._engine.submit(SetSwitch(holder, name, on))
+        self._engine.submit(SetSwitch(holder, name, _plain(on)))
 
     def transmit(self, radio: str, payload: bytes, frequency_hz: float = 0.0) -> None:
         """Send a packet as the next step begins, by default at the centre of the radio's band."""
@@ -171,7 +171,10 @@ class Simulation:
 
 
 def _plain(value: Any) -> Any:
-    """The value as YAML would give it, without NumPy's types, tuples or paths."""
+    """The value as YAML would give it, without NumPy's types, tuples or paths.
+
+    An array is copied, so the caller may reuse it before the step that applies a command.
+    """
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):
