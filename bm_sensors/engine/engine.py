@@ -51,6 +51,7 @@ class Engine:
         self.pending = PendingSteps(scenario)
         self.clock = self.world.epoch  # the stamp at the end of the last completed step
         self._commands = CommandQueue(scenario, self.world)
+        self._has_stepped = False
         self._sinks: list[Sink] = []
         self._executors: list[SensorExecutor] = [
             LocalExecutor(self.sensors.values(), scenario.lookback, self.wants)
@@ -66,6 +67,7 @@ class Engine:
         """Advance the world by one step, hand it to the sensors, and deliver what is ready."""
         self.submit(*commands)
         truth = self.world.step(self._commands.take())
+        self._has_stepped = True
 
         self.pending.append(truth)
         if self.world_outputs:
@@ -125,6 +127,8 @@ class Engine:
         """
         self._commands.clear()
         self.world.reset(epoch)
+        if not self._has_stepped:
+            self.clock = self.world.epoch  # the run now begins there
 
     # Where the run stands
 

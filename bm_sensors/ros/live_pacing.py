@@ -21,6 +21,7 @@ _REPORT_EVERY = 1.0  # wall-clock seconds between diagnostics
 _SERVE_EVERY = 0.05  # and between looks for service calls, each of which costs as much as a step
 _MAX_SLEEP = 0.05  # s, so that a signal is noticed
 _MAX_PENDING = 50  # steps: half of Truth's queue
+_AWAITING_CLOCK = "waiting for the other simulator's /clock"
 
 
 class LivePacing(Pacing):
@@ -52,8 +53,13 @@ class LivePacing(Pacing):
         self._executor.add_node(world.node)
         self._served_at = 0.0
         self._reported_at = 0.0
-        self._reported_clock = engine.clock
+        self._reported_run_time = 0
         self._has_commands = True  # whether anything publishes to the world
+
+    def wait_for_start_time(self) -> None:
+        """Serve ROS until another simulator, if the run follows one, has told its time."""
+        while self._world.external.awaited and not self._stop.requested:
+            self.serve(_MAX_SLEEP, _AWAITING_CLOCK)
 
     def start(self) -> None:
         """Let time begin to run, from now."""
@@ -88,7 +94,7 @@ class LivePacing(Pacing):
             lockstep.check_timeout(lockstep.awaited(), world.cmd_vel.mismatches)
             self.serve(_MAX_SLEEP, "in lockstep")
         elif not world.external.ready():
-            self.serve(_MAX_SLEEP, "waiting for the other simulator's /clock")
+            self.serve(_MAX_SLEEP, _AWAITING_CLOCK)
         else:
             return self._wait_until_due()
         return False
@@ -198,11 +204,11 @@ class LivePacing(Pacing):
         engine.wait_for_sensors(seconds, urgent=until_due <= 0)
 
     def _record_and_report(self, state: str) -> None:
-        clock = self._engine.clock
-        self._user_topics.record(clock)
+        self._user_topics.record(self._engine.clock)
         now = time.monotonic()
         if now - self._reported_at >= _REPORT_EVERY:
-            speed = (clock - self._reported_clock) / SECOND / (now - self._reported_at)
+            run_time = self._world.run_time
+            speed = (run_time - self._reported_run_time) / SECOND / (now - self._reported_at)
             self._world.report(state, speed, self._sensors.health())
             self._reported_at = now
-            self._reported_clock = clock
+            self._reported_run_time = run_time

@@ -101,10 +101,12 @@ class LiveRun:
             if not self._pass_barrier():
                 return
             if self._options.record:
+                self._pacing.wait_for_start_time()  # a recording begins at its first stamp
                 self._open_recording(Path(self._options.record), cleanup)
             # Last, so that `/clock` shows a step only once the other sinks have it.
             self._engine.add_sink(self._world.topics)
             self._engine.add_sink(self._world)
+            self._world.started = True
             speed = self._run_engine()
         print(self._summary(speed), flush=True)
         failure = self._failure()
@@ -116,12 +118,11 @@ class LiveRun:
         engine = self._engine
         gc.freeze()  # a full collection of the scene's objects would hold up messages
         began = time.monotonic()
-        first_stamp = engine.clock
         self._pacing.start()
         engine.run()
         if not engine.finished:
             self._sensors.mark_absent_dead()
-        speed = (engine.clock - first_stamp) / SECOND / (time.monotonic() - began)
+        speed = self._world.run_time / SECOND / (time.monotonic() - began)
         state = "finished" if engine.finished else "stopped"
         self._world.report(state, speed, self._sensors.health())
         self._world.publishers.flush(time.monotonic() + _FLUSH_TIME)
@@ -149,7 +150,6 @@ class LiveRun:
             self._pacing.serve(0.02, state)
             if time.monotonic() - began > _QUIET_START:
                 logger.info(state, throttle_duration_sec=5)
-        world.started = True
         access = f"sealed with {self._key_file}" if self._transport.sealed else "open"
         state = "paused" if world.paused else "running"
         logger.info(f"{state}, with {len(sensors.health())} sensors; truth is {access}")

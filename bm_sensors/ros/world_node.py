@@ -46,7 +46,8 @@ class WorldNode(Sink):
         self.lockstep = lockstep
         self.paused = options.paused
         self.started = False
-        self.capture_time = 0  # simulated nanoseconds in which sensors captured, across resets
+        self.run_time = 0  # simulated nanoseconds in all completed steps, across resets
+        self.capture_time = 0  # the part of that in which sensors captured
         self._engine = engine
         self._outputs = engine.world_outputs
         self._transport = transport
@@ -82,10 +83,12 @@ class WorldNode(Sink):
 
     def write(self, step: Step) -> None:
         """Count a completed step's time, and show it on `/clock`."""
+        start = step.truth.segments[0].start
         end = step.truth.end
+        self.run_time += end - start
         if self._engine.scenario.duration is not None:
             end = min(end, self._engine.scenario.duration)
-        self.capture_time += max(end - step.truth.segments[0].start, 0)
+        self.capture_time += max(end - start, 0)
         self.publish_clock(step.truth.clock)
 
     def publish_latched(self) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import numpy as np
 import pytest
 from scenarios import PLACE, Bench, busy_world, every_sensor, fan, wall
 
@@ -217,3 +218,22 @@ def test_the_background_thread_works_only_while_the_caller_waits(bench):
         engine.settle()
         assert sum(len(step.measurements) for step in sink.take()) == 3
         engine.step()  # which `close` abandons
+
+
+def test_a_reset_moves_the_clock_only_before_the_first_step(bench):
+    engine, _ = small_engine(bench, duration=1)
+    engine.reset(epoch=50 * STEP)
+    assert engine.clock == 50 * STEP
+    engine.step()
+    engine.reset(epoch=0)
+    assert engine.clock == 51 * STEP
+
+
+def test_the_python_api_keeps_no_array_of_its_caller(bench):
+    drive = {"type": "drive", "wheels": {"radius": 0.05, "separation": 0.3}}
+    simulation = bench.simulation({"robot": {"motion": drive}})
+    action = np.array(0.5)
+    simulation.command("robot", action)
+    action[...] = -0.5
+    simulation.step()
+    assert simulation.true_state("robot").velocity[0] > 0

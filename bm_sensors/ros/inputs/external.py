@@ -58,6 +58,11 @@ class ExternalSimulator:
                 take = partial(self._take_state, source, topic)
                 subscribe_checked(node, topic, type_name, take, qos)
 
+    @property
+    def awaited(self) -> bool:
+        """Whether the other simulator has yet to tell the time at which the run begins."""
+        return self.owns_time and self._now is None
+
     def ready(self) -> bool:
         """Whether the other simulator has gone far enough for the next step to be taken."""
         if self._now is None:
