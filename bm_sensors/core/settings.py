@@ -84,7 +84,7 @@ def _problems(detail: ErrorDetails, data: object) -> list[Problem]:
         case "union_tag_invalid":
             valid = re.findall(r"\w+", context["expected_tags"])
             return [Problem(unknown("type", context["tag"], valid), key=(*key, "type"))]
-        case "literal_error":
+        case "literal_error" if context["expected"].startswith("'"):  # a choice of words
             valid = [choice.strip("'") for choice in re.split(", | or ", context["expected"])]
             return [Problem(unknown("value", detail["input"], valid), key=key)]
         case "value_error":

@@ -56,6 +56,7 @@ def test_a_bad_sensor_is_named_with_key_and_cause(bench, keys, message):
     ("top", "message"),
     [
         ({"version": 2}, "needs a newer bm_sensors"),
+        ({"version": "1"}, "should be 1, not '1'"),
         ({"entities": {"my-robot": {}}}, "'my-robot' cannot be part of a ROS topic"),
         ({"entities": {"e": {"shape": {"box": [1, 1, 1], "sphere": 1}}}}, "exactly one of"),
         ({"entities": {"e": {"motion": {"type": "waypoint"}}}}, "did you mean 'waypoints'?"),
