@@ -7,7 +7,14 @@ uint64 steps_done
 bool pending        # measurements still await delivery
 uint64 delivered
 uint64 dropped
-string[] heard      # before the start, its topics that have a subscriber; then those where one stalled
-string[] unheard    # before the start, its other topics; then "TOPIC COUNT" of messages without one
 string[] warnings
 RecordedMessage[] messages
+
+# Before the start: its topics that have a subscriber, and its other topics.
+string[] heard
+string[] unheard
+
+# After the start: topics whose subscriber stalled, and by topic the messages that had none.
+string[] stalled_topics
+string[] missed_topics
+uint64[] missed_counts

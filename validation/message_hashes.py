@@ -11,6 +11,8 @@ On another machine, store the hashes before you change the code.
 import argparse
 import hashlib
 import json
+import os
+import platform
 import re
 import subprocess
 import sys
@@ -49,7 +51,8 @@ def topic_hashes(arguments: list[str]) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "run")
         command = [sys.executable, "-m", "bm_sensors.cli", "record", *arguments]
-        run = subprocess.run([*command, "--ideal", "-o", folder], capture_output=True, text=True)
+        command += ["--ideal", "-o", str(folder)]
+        run = subprocess.run(command, capture_output=True, text=True)
         if run.returncode:
             sys.exit(run.stderr)
         for file in sorted(folder.rglob("*.mcap")):
@@ -70,6 +73,9 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="SCENARIO", help=", ".join(known))
     parser.add_argument("--store", action="store_true", help="replace the stored hashes")
     options = parser.parse_args()
+    if platform.machine() == "x86_64":
+        # OpenBLAS picks its kernels by processor, and those for AVX-512 round differently.
+        os.environ["OPENBLAS_CORETYPE"] = "Haswell"
     stored = json.loads(STORED.read_text()) if STORED.exists() else {}
     failed = False
     for name in options.names or known:

@@ -190,11 +190,8 @@ class RemoteExecutor(SensorExecutor):
         health = member.health
         health.delivered = member.delivered_before + status.delivered
         health.dropped = member.dropped_before + status.dropped
-        # After the start, `unheard` holds "TOPIC COUNT" and `heard` the topics that stalled.
-        for entry in status.unheard:
-            topic, count = entry.split()
-            health.misses[topic] = int(count)
-        health.stalls = status.heard
+        health.misses.update(zip(status.missed_topics, status.missed_counts.tolist(), strict=True))
+        health.stalls = status.stalled_topics
         messages = []
         for message in status.messages:
             spec = member.specs[message.topic, message.privileged]

@@ -221,13 +221,8 @@ class RemoteSensor:
         codec = self._transport.codec
         pipeline = self._sensor.pipeline
         publishers = self._publishers
-        if self._next_step:  # after the start, these two fields carry the summary's losses
-            heard = publishers.stalls()
-            unheard = [f"{topic} {count}" for topic, count in publishers.misses().items()]
-        else:
-            counts = publishers.subscriber_counts()
-            heard = [topic for topic, count in counts if count]
-            unheard = [topic for topic, count in counts if not count]
+        misses = publishers.misses()
+        subscribers = [] if self._next_step else publishers.subscriber_counts()
         status = codec.types[SENSOR_STATUS.type](
             sensor=self._sensor.name,
             challenge=self._challenge,
@@ -237,8 +232,11 @@ class RemoteSensor:
             pending=pipeline.pending,
             delivered=pipeline.delivered - self._delivered_before,
             dropped=pipeline.dropped - self._dropped_before,
-            heard=heard,
-            unheard=unheard,
+            heard=[topic for topic, count in subscribers if count],
+            unheard=[topic for topic, count in subscribers if not count],
+            stalled_topics=publishers.stalls(),
+            missed_topics=list(misses),
+            missed_counts=np.array(list(misses.values()), np.uint64),
             warnings=publishers.warnings(),
             messages=[self._enclose(message) for message in messages],
         )
