@@ -1,4 +1,4 @@
-"""Runs an hour of virtual time live and unpaced, and checks its memory and its sample counts.
+"""Runs an hour of simulated time live and unpaced, and checks its memory and its sample counts.
 
     python benchmarks/endurance.py [--isolated]
 

@@ -73,6 +73,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="SCENARIO", help=", ".join(known))
     parser.add_argument("--store", action="store_true", help="replace the stored hashes")
     options = parser.parse_args()
+    for name in set(options.names) - set(known):
+        parser.error(f"there is no scenario '{name}'")
     if platform.machine() == "x86_64":
         # OpenBLAS picks its kernels by processor, and those for AVX-512 round differently.
         os.environ["OPENBLAS_CORETYPE"] = "Haswell"

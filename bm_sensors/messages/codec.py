@@ -73,11 +73,25 @@ class Codec:
         return self.typestore.deserialize_cdr(data, type_name)
 
     def blank(self, type_name: str, **values: object) -> Message:
-        """Return a message whose fields are zero or empty, except for `values`."""
+        """Return a message whose fields are zero or empty, except for `values`.
+
+        An array of numbers is converted to its field's type.
+        """
         for name, (kind, detail) in self.typestore.fielddefs[type_name][1]:
             if name not in values:
                 values[name] = self._zero(kind, detail)
+            elif dtype := self._number_type(kind, detail):
+                values[name] = np.ascontiguousarray(values[name], dtype).ravel()
         return self.types[type_name](**values)
+
+    def _number_type(self, kind: Any, detail: Any) -> str | None:
+        """Return the type of a field's items, if it is an array of numbers."""
+        if kind not in (self._kinds.ARRAY, self._kinds.SEQUENCE):
+            return None
+        (item_kind, item), _ = detail
+        if item_kind != self._kinds.BASE or item[0] == "string":
+            return None
+        return "uint8" if item[0] in ("byte", "char", "octet") else str(item[0])
 
     def _zero(self, kind: Any, detail: Any) -> object:
         if kind == self._kinds.NAME:

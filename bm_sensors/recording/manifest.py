@@ -120,6 +120,8 @@ def read_manifest(folder: Path) -> Manifest:
         data = json.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         cause = f"not a recording: {MANIFEST}: {error.strerror}"
+        if isinstance(error, NotADirectoryError):
+            cause = "not a recording: give the folder that a run was recorded in, and not a file"
         for near in (folder / "run_00000", folder.parent):  # a sweep, or one of the bags
             if os.path.isfile(near / MANIFEST):  # noqa: PTH113 (which raises nothing)
                 cause += f"; did you mean {near}?"

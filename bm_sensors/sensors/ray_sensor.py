@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import rotate
 from bm_sensors.pipeline.interfaces import RayCasting
@@ -37,9 +39,10 @@ class RaySensor(Sensor[S], RayCasting):
     def cast(self, truth: History, mount: Anchor, times: Ints, directions: Floats) -> Hits:
         """Return the first hit of each ray at each time, in arrays of shape (times, rays).
 
-        `directions` are unit vectors (rays, 3) in the sensor's frame. A miss has an infinite
-        `distance`, and `normals` are in the world frame.
+        `directions` are vectors (rays, 3) of any length in the sensor's frame. A miss has an
+        infinite `distance`, and `normals` are in the world frame.
         """
+        directions = np.asarray(directions) / np.linalg.norm(directions, axis=-1, keepdims=True)
         X_WS = truth.pose(mount, times)
         return self.context.scene.cast_rays(
             truth,

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats, Ints
+from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.commands import Command
@@ -120,6 +121,8 @@ class History:
 
     def environment(self, quantity: str, times: Ints) -> Floats:
         """Return one of `QUANTITIES` at each time."""
+        if quantity not in QUANTITIES:
+            raise ValueError(unknown("quantity of the environment", quantity, QUANTITIES))
         segments, at = self._find(times)
         column = QUANTITIES.index(quantity)
         return at.line(np.array([s.environment[:, column, None] for s in segments]))[:, 0]

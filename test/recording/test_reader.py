@@ -80,3 +80,8 @@ def test_stored_settings_that_make_no_sense_are_damage(tmp_path, text):
     (tmp_path / "s.yaml").write_text(text)
     with pytest.raises(InputError, match="damaged"):
         read_scenario(tmp_path / "s.yaml")
+
+
+def test_a_scenario_file_in_place_of_a_recording_is_explained(bench):
+    with pytest.raises(InputError, match="give the folder that a run was recorded in"):
+        Recording(bench.write({"e": {}}))

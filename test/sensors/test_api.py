@@ -259,3 +259,25 @@ def test_an_unknown_anchor_is_refused_at_its_key(bench, uwb):
     uwb["s"]["beacons"] = ["mats"]
     error = bench.error({"e": {}, "mast": {}}, uwb)
     assert "sensors.s.beacons: unknown entity 'mats'; did you mean 'mast'?" in error
+
+
+@pytest.mark.parametrize(
+    "ranges", [[1.5, 2], np.array([1.5, 2]), np.array([[1.5, 0], [2, 0]])[:, 0]]
+)
+def test_an_array_field_takes_any_numbers(ranges):
+    codec, kind = api.Codec("jazzy"), "sensor_msgs/msg/LaserScan"
+    data = codec.serialize(codec.blank(kind, ranges=ranges))
+    assert codec.deserialize(data, kind).ranges.tolist() == [1.5, 2]
+
+
+def test_the_length_of_a_direction_does_not_change_a_distance(bench, plug_in):
+    source = manual_blocks("python")[0].replace("np.array([[0.0, 0.0, -1.0]])", "[[3, 0, -4]]")
+    entities = {"e": {"pose": {"xyz": [0, 0, 2.5]}}, "ground": {"shape": {"box": [20, 20, 1]}}}
+    found = bench.run(entities, plug_in(source + "TYPE = ALTIMETER\n"))["s"]
+    assert found.height == pytest.approx(2 * 5 / 4)
+
+
+def test_an_unknown_quantity_of_the_environment_is_named(bench, plug_in):
+    source = ALTIMETER.replace("truth.pose(mount,", "truth.environment('wind_est',")
+    with pytest.raises(ValueError, match="did you mean 'wind_east'"):
+        bench.run({"e": {}}, plug_in(source))

@@ -25,7 +25,9 @@ def clock_section(summary: Summary) -> Section | None:
     imperfect = [c for c in clocks if c.error.any() or np.ptp(c.stratum)]
     plotted = imperfect[:_MAX_PLOTTED]
     if plotted:
-        caption = "A clock's error is its reading less virtual time. Stratum 16 is unsynchronised."
+        caption = (
+            "A clock's error is its reading less simulated time. Stratum 16 is unsynchronised."
+        )
         if len(imperfect) > len(plotted):
             caption += (
                 f" These are the first {len(plotted)} of {len(imperfect):,} imperfect clocks."
@@ -73,5 +75,5 @@ def _figure(clocks: list[TrueClock], time: TimeAxis) -> Figure:
         axes.set_ylim(-1, 17)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=(1, 4, 10), integer=True))
         time.finish(axes, {})
-    axes.set_xlabel("virtual time (s)")
+    axes.set_xlabel("simulated time (s)")
     return rows.figure

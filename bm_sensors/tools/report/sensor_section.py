@@ -95,7 +95,7 @@ def _illustrations(
             f"{len(scan.points):,} returns at {(scan.stamp - summary.start) / SECOND:.2f} s, "
             "in the sensor's frame. The arrow is its x axis."
         )
-        yield Illustration(png(scan_figure(scan)), f"One sweep of {name}", caption)
+        yield Illustration(png(scan_figure(scan)), f"One scan of {name}", caption)
     for shown in sensor.pictures:
         caption = f"Stamped {(shown.stamp - summary.start) / SECOND:.2f} s."
         if shown.objects:
@@ -117,7 +117,7 @@ def _plot_remarks(sensor: SensorSummary, summary: Summary) -> Iterator[str]:
         origin = "the world's origin" if summary.georeferenced else "the first fix"
         yield f"Positions are from {origin}."
     if has_clock(sensor.capability):
-        yield "Times are virtual time, not the stamps of its entity's clock."
+        yield "Times are simulated time, not the stamps of its entity's clock."
     if sensor.capability.triggered and _has_dropout(sensor):
         yield "Events lost after its last message cannot be counted."
     labels = [signal.quantity.labels for signal in sensor.signals if signal.quantity.sparse]
