@@ -74,10 +74,9 @@ def test_every_feature_works_with_the_lowest_allowed_versions(tmp_path: Path) ->
     run(*UV_INSTALL, python, *lowest, *tools, cwd=tmp_path)
     run(python, TOUR, cwd=tmp_path, PYTHONPATH=str(ROOT))
     core = ["test/core", "test/geometry", "test/formats", "test/pipeline"]
-    # These need OpenCV and ROS.
-    core += ["--ignore=test/formats/test_camera_calibration.py"]
-    core += ["--ignore=test/pipeline/test_faults.py"]
-    run(python, "-m", "pytest", "--quiet", "-pno:cacheprovider", *core, cwd=ROOT)
+    core += ["--ignore=test/formats/calibration/test_camera.py"]  # which needs OpenCV
+    options = ("--quiet", "-pno:cacheprovider", "-m", "not live and not slow")
+    run(python, "-m", "pytest", *options, *core, cwd=ROOT)
 
 
 @pytest.mark.live

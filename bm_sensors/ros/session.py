@@ -45,16 +45,19 @@ class Session(NamedTuple):
 
 
 @contextmanager
-def session(arguments: Sequence[str], large_messages: bool) -> Iterator[Session]:
-    """Start ROS, as the last thing that a process does: it is ended if it lingers afterwards.
+def session(
+    arguments: Sequence[str], large_messages: bool, grace: int = _GRACE
+) -> Iterator[Session]:
+    """Start ROS, as the last thing that a process does.
 
+    The process is ended if it lingers for `grace` seconds afterwards.
     Signals only ask to stop, so that the run ends between steps with its nodes still alive.
     """
     stay_on_localhost()
     with (
         stop_on_signals() as stop,
         ExitStack() as teardown,
-        exit_afterwards(_GRACE),
+        exit_afterwards(grace),
         closing(Mailbox()) as mailbox,
         transport(large_messages, mailbox.port) as uses_mailbox,
     ):

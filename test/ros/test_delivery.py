@@ -20,17 +20,16 @@ from bm_sensors.messages.padding import unpad
 pytestmark = pytest.mark.live
 FINDER = """import time
 from rclpy.node import Node
-from bm_sensors.ros.dds import discovery
 from bm_sensors.ros.session import session
-handed = []
-take = discovery.Mailbox._take
-discovery.Mailbox._take = lambda self: handed.extend(found := take(self)) or found
 with session([], False) as ros:
     node = Node("finder")
-    while "client" not in node.get_node_names():
+    found = []
+    while not found:
         time.sleep(0.01)
-    ros.discovery.complete()
-    print("announcements", sum(b"enclave=" in datagram for datagram in handed))
+        publishers = node.get_publishers_info_by_topic("/parameter_events")
+        found = [publisher for publisher in publishers if publisher.node_name == "client"]
+    participant = bytes(found[0].endpoint_gid[:12])
+    print("answered:", participant in ros.discovery.mailbox.senders())
 """
 
 
@@ -82,7 +81,7 @@ def test_a_slow_reliable_subscriber_with_the_default_queue_gets_every_message(be
 
 def test_a_running_process_answers_to_the_mailbox(client):
     log = client.finish(client.spawn(sys.executable, "-c", FINDER))
-    assert int(log.split()[-1]) > 0
+    assert "answered: True" in log
 
 
 @pytest.mark.parametrize("layout", [[], ["--isolated"]], ids=["composed", "isolated"])

@@ -11,9 +11,8 @@ pytestmark = [pytest.mark.live, pytest.mark.skipif(sys.platform != "linux", reas
 LINGERER = """import atexit, ctypes
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.ros import session
-session._GRACE = 1
 atexit.register(ctypes.PyDLL(None).sleep, 1000)
-with session.session([], False):
+with session.session([], False, grace=1):
     print("the summary")
     {ending}
 """

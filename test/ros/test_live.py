@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import sys
 import time
 
@@ -10,6 +11,7 @@ from bm_sensors.msg import MeasurementInfo
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
+from plug_ins import write_plug_in
 from rclpy.qos import HistoryPolicy, QoSProfile, qos_profile_sensor_data
 from ros_clients import LATCHED, decoded_by_rclpy
 from rosgraph_msgs.msg import Clock
@@ -26,11 +28,17 @@ LAYOUTS = pytest.mark.parametrize("layout", [[], ["--isolated"]], ids=["composed
 IMU = {"imu": {"type": "imu", "parent": "r", "rate": 100, "noise": {"gyro": {"stddev": 1}}}}
 STAMPED = distribution() not in ("humble", "iron", "jazzy")
 
-TELLS_OF_CASTS = """from bm_sensors.cli.start import main
-from bm_sensors.scene.scene import Scene
-cast = Scene.cast
-Scene.cast = lambda *arguments, **keys: print("a cast", flush=True) or cast(*arguments, **keys)
-main()
+TELLING_CAMERA = """from bm_sensors.sensors.api import SensorType
+from bm_sensors.sensors.camera import CAMERA
+
+class TellingCamera(CAMERA.model):
+    def sense(self, truth, mount, captures):
+        signals = super().sense(truth, mount, captures)
+        if captures.request.annotations or any(name.startswith("made_") for name in signals):
+            print("a cast", flush=True)
+        return signals
+
+TYPE = SensorType(CAMERA.settings, TellingCamera, CAMERA.messages)
 """
 
 
@@ -102,11 +110,13 @@ def test_every_2_mb_cloud_reaches_best_effort_and_reliable_subscribers(bench, cl
 
 
 def test_a_camera_casts_only_for_a_subscriber_and_its_labels_are_sealed(bench, client):
-    camera = {"type": "camera", "parent": "r", "rate": 10, "width": 160, "height": 120}
+    write_plug_in(bench.folder, "telling", TELLING_CAMERA)
+    client.environment["PYTHONPATH"] = os.pathsep.join([str(bench.folder), *sys.path])
+    camera = {"type": "telling", "parent": "r", "rate": 10, "width": 160, "height": 120}
     camera |= {"hfov_deg": 90, "outputs": ["color", "depth"], "ground_truth": ["semantic"]}
     path = bench.write({"r": {}, "partition": wall(4)}, {"cam": camera})
     info = client.listen("/cam/camera_info", CameraInfo)
-    process = client.spawn(sys.executable, "-c", TELLS_OF_CASTS, "run", path)
+    process = client.start("run", path)
     client.until(lambda: len(info) > 3)
     reader = client.start("truth", "--topic", "/truth/labels", "--count", 1)
     assert "partition" in client.finish(reader)

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from bag_messages import decoded
 from doc_pages import blocks
+from plug_ins import write_plug_in
 from scenarios import ROOT, by_sensor, command
 
 from bm_sensors.core.errors import RunError
@@ -141,12 +142,7 @@ def plug_in(tmp_path, monkeypatch):
     """Installs the source of a sensor type `altimeter`, as its metadata and its module."""
 
     def install(source):
-        module = re.sub(r"\W", "_", tmp_path.name)  # of its own, as Python remembers modules
-        (tmp_path / f"{module}.py").write_text(source)
-        info = tmp_path / f"{module}-1.0.dist-info"
-        info.mkdir()
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text(f"[bm_sensors.sensors]\naltimeter = {module}:TYPE\n")
+        write_plug_in(tmp_path, "altimeter", source)
         monkeypatch.syspath_prepend(tmp_path)
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
         return {"s": {"type": "altimeter", "parent": "e", "rate": 10}}

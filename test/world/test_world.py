@@ -31,7 +31,7 @@ from bm_sensors.world.world import World
 STEP = 10_000_000
 COMMANDS = (
     SetTwist("rover", 0.5, 0.2),
-    Actuate("arm", targets=(("effort", "turret_joint", 0.01),)),
+    Actuate("arm", targets=(("velocity", "turret_joint", 0.5),)),
     Actuate("drone", thrust=(0.0, 0.0, 30.0)),
     ExternalPose("ghost", 0, (1.0, 2.0, 3.0)),
     SetSwitch("ghost", "lit", True),

@@ -67,7 +67,7 @@ class Discovery:
 
     def __init__(self, node: Node, mailbox: Mailbox, loses_answers: bool) -> None:
         self._node = node
-        self._mailbox = mailbox
+        self.mailbox = mailbox
         self._loses_answers = loses_answers
         self._began = time.monotonic()
         mailbox.hand_over()
@@ -77,7 +77,7 @@ class Discovery:
         elapsed = time.monotonic() - self._began
         if self._loses_answers:
             return elapsed > _ANNOUNCEMENT_PERIOD
-        return elapsed > _LONGEST_EXCHANGE or self._mailbox.senders() <= self._known_participants()
+        return elapsed > _LONGEST_EXCHANGE or self.mailbox.senders() <= self._known_participants()
 
     def _known_participants(self) -> set[bytes]:
         """The participants whose nodes' names have come, which takes a match in both directions."""
