@@ -2,7 +2,7 @@
 # INSTALLER=uv sets up in under half the time, but does not read pip's configuration.
 PYTHON ?= python3
 INSTALLER ?= pip
-PYTEST_ARGS ?= -n 2
+PYTEST_ARGS ?= -n 2 --dist worksteal
 
 ifeq ($(ROS_VERSION),2)
 # ROS is sourced: pip brings no ROS wheels, and colcon builds the messages.

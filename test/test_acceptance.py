@@ -7,7 +7,7 @@ import pytest
 from bag_messages import cloud_points, decoded, nanoseconds
 from scenarios import ACCEPTANCE, G, command, needs_acceptance, read_bag
 
-pytestmark = needs_acceptance
+pytestmark = [needs_acceptance, pytest.mark.slow]
 
 
 @pytest.fixture(params=["record", pytest.param("run", marks=pytest.mark.live)])

@@ -54,16 +54,19 @@ def test_without_its_script_it_listens_to_cmd_vel():
     assert not scenario.warnings
 
 
+@pytest.mark.slow
 def test_it_bumps_once_and_backs_off(journey):
     assert [closed for closed, _ in groupby(journey["closed"])] == [False, True, False]
     assert journey["touched"] == {"crate/crate"}
 
 
+@pytest.mark.slow
 def test_it_starts_indoors_and_ends_in_the_yard(journey):
     # The house spans x from -10 to 0, and the fence stands at x = 14.
     assert -10 < journey["start"][0] < 0 < journey["end"][0] < 14
 
 
+@pytest.mark.slow
 def test_odometry_drifts_by_a_few_percent_of_the_30_m_route(journey):
     drift = np.linalg.norm((journey["end"] - journey["start"])[:2] - journey["odometry"])
     assert 0.2 < drift < 1.0

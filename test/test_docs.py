@@ -59,6 +59,7 @@ def test_the_table_gives_each_requirement_a_test_that_is_marked_with_it():
             assert requirement in marks(ROOT / file).get(name, ()), (requirement, name)
 
 
+@pytest.mark.slow
 def test_no_mark_names_an_unknown_requirement():
     found = [ids for path in (ROOT / "test").rglob("test_*.py") for ids in marks(path).values()]
     assert set().union(*found) == set(REQUIREMENTS)
@@ -75,6 +76,7 @@ def test_links_lead_somewhere(page):
             assert anchor in anchors, f"{file}#{anchor}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=page_name)
 def test_examples_run(page, tmp_path, monkeypatch):
     check_nothing_escapes(blocks(page))
@@ -146,6 +148,7 @@ def test_the_pages_that_code_and_messages_name_exist():
     assert not missing
 
 
+@pytest.mark.slow
 def test_troubleshooting_quotes_messages_that_the_code_has():
     """File names and numbers vary, so a quote must hold one fixed piece of a message whole."""
     pieces = set()

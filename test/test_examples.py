@@ -18,6 +18,7 @@ from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.report.page import write_report
 from bm_sensors.tools.report.summary import summarise
 
+pytestmark = pytest.mark.slow
 CONFIG = demo_scenario().parent
 # The lines that each sensor draws at some time.
 VEHICLES = {"scout", "truck"}

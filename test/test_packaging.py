@@ -79,6 +79,7 @@ def test_every_library_is_bounded_on_both_sides() -> None:
         assert {bound.operator for bound in Requirement(line).specifier} == {">=", "<"}, line
 
 
+@pytest.mark.slow
 def test_the_libraries_that_are_declared_are_those_that_are_imported() -> None:
     imported = set()
     for path in (ROOT / "bm_sensors").rglob("*.py"):
@@ -153,6 +154,7 @@ def test_tf_message_has_the_upstream_type_hash() -> None:
     assert str(publisher.topic_type_hash) == upstream
 
 
+@pytest.mark.slow
 def test_only_live_modules_import_ros() -> None:
     ros = {element.text for element in ElementTree.parse(ROOT / "package.xml").iter()}
     ros = ros - {"bm_sensors"} | {"bm_sensors.msg", "bm_sensors.srv", "ros_clients"}

@@ -30,6 +30,7 @@ def chain(parents, frame):
     return [frame, *chain(parents, parents[frame])] if frame in parents else [frame]
 
 
+@pytest.mark.slow
 def test_nav2_and_slam_toolbox(tmp_path):
     messages, parents = recorded(tmp_path, "nav2")
     scan, odometry = messages["/scan"][0], messages["/odom"]

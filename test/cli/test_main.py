@@ -100,6 +100,7 @@ def test_check_prints_each_report_as_text_or_json(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_record_shows_progress_on_a_terminal(tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     (tmp_path / "s.yaml").write_text(GOOD)

@@ -85,6 +85,7 @@ class Lead(Pacing):
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-030")
 def test_a_new_engine_on_the_same_scenario_gives_the_same_bytes(scenario, expected):
     topics = {topic for step in expected for topic, _, _ in step}
@@ -92,6 +93,7 @@ def test_a_new_engine_on_the_same_scenario_gives_the_same_bytes(scenario, expect
     assert Run(scenario).finish() == expected
 
 
+@pytest.mark.slow
 def test_another_seed_gives_what_compiling_with_that_seed_gives(path, scenario, expected):
     compiled = compile_scenario(path, [Override("seed", 2, "test")], threads=1)
     reseeded = Run(scenario, seed=2).finish()

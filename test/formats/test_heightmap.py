@@ -38,6 +38,7 @@ def test_bad_images_are_named(tmp_path):
             read_heightmap(path, (1, 1, 1))
 
 
+@pytest.mark.slow
 def test_a_side_may_have_4097_pixels(tmp_path):
     Image.new("L", (4097, 4097), 9).save(tmp_path / "a.png", compress_level=1)
     assert read_heightmap(tmp_path / "a.png", (1, 1, 1)).triangles.shape == (2 * 4096**2, 3)

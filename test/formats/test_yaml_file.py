@@ -64,6 +64,7 @@ def test_merged_keys_come_first_and_the_earliest_source_wins():
     assert list(parse_yaml(text, "f").data["c"].items()) == [("x", 1), ("y", 2), ("z", 3)]
 
 
+@pytest.mark.slow
 def test_aliases_cannot_expand_without_bound():
     levels = [f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]" for i in range(12)]
     with pytest.raises(InputError, match="through aliases"):

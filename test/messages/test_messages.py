@@ -47,6 +47,7 @@ def test_mcap_reads_each_bag_and_rclpy_every_message(recording, bag):
         assert deserialize_message(message.data, message_type(schema.name)) is not None
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-004", "SENSOR-005", "SENSOR-008")
 def test_info_shares_the_header_and_the_bag_time_is_the_delivery(recording):
     messages, raw = decoded(recording / "measurements"), read_bag(recording / "measurements")
@@ -64,6 +65,7 @@ def test_info_shares_the_header_and_the_bag_time_is_the_delivery(recording):
             assert info.calibration_revision == "nominal"
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-002", "SENSOR-020")
 def test_ideal_values_are_a_separate_channel_without_errors_or_losses(recording):
     truth, measured = decoded(recording / "truth"), decoded(recording / "measurements")
@@ -116,6 +118,7 @@ def test_covariances_and_absent_fields_follow_ros_conventions(bench):
     assert (echo.field_of_view, echo.range) == (pytest.approx(math.pi / 6), math.inf)
 
 
+@pytest.mark.slow
 def test_humbles_definitions_encode_every_sensor(bench):
     scenario = compile_scenario(bench.write(busy_world(), every_sensor(), georeference=PLACE))
     sizes = {

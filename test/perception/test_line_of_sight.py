@@ -210,6 +210,7 @@ def test_an_object_that_returns_starts_a_fresh_average(bench):
     assert detections(sight(bench, entities, duration=4, window=5)) == [{}, {}, {}, {"p": 1}]
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(st.floats(0, math.tau), st.floats(-2, 2), st.floats(8, 1e6))
 def test_a_turned_moving_box_blocks_exactly_the_lines_through_it(bench, yaw, y, distance):

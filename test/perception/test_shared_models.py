@@ -57,6 +57,7 @@ def run(scenario, commands):
         yield [(message.spec.topic, message.data) for message in done.messages]
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-030")
 def test_two_runs_stepped_in_turn_give_the_bytes_of_each_alone(bench):
     sensors = {name: {"parent": "rig"} | keys for name, keys in SENSORS.items()}

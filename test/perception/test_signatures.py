@@ -159,6 +159,7 @@ def test_a_stronger_signature_is_seen_sooner_whatever_the_rate(bench, rate):
         )
 
 
+@pytest.mark.slow
 def test_pulses_are_independent_unless_it_holds_a_target_until_it_fades(bench):
     others = {"t": target(modifiers=[{"when": "state", "name": "dark", "multiply": 0.1}])}
     others["t"]["states"] = {"dark": [[8, True]]}
@@ -251,6 +252,7 @@ def test_errors_name_their_key(bench, entity, sensor, message):
     )
 
 
+@pytest.mark.slow
 def test_the_documented_plug_in_adds_a_propagator_and_a_rule(bench):
     """The plug-in is laid out as pip would install it, and is found by a fresh process."""
     page = (ROOT / "docs" / "signatures.md").read_text(encoding="utf-8").partition("## Plug-ins")[2]

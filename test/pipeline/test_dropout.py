@@ -26,6 +26,7 @@ def test_scheduled_losses_are_exact(bench):
     assert np.flatnonzero(mask).tolist() == [2, 3, 4, 6, 13]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [None, 8])
 def test_random_losses_have_the_stated_share_and_burst_length(bench, length):
     count, mean = 40_000, length or 1 / 0.8

@@ -64,6 +64,7 @@ def test_drift_keeps_its_steady_spread_and_correlation_time(bench):
     assert memory == pytest.approx(math.exp(-1), abs=5 / math.sqrt(gyro.size))
 
 
+@pytest.mark.slow
 def test_drift_starts_in_its_steady_state(bench):
     noise = {"gyro": {"drift": {"steady_stddev": 1e-3, "correlation_time": 100}}}
     sensors = {
@@ -73,6 +74,7 @@ def test_drift_starts_in_its_steady_state(bench):
     assert first.std() == pytest.approx(1e-3, rel=5 / math.sqrt(2 * 600))
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-011", "SENSOR-012", "SENSOR-016")
 @given(st.floats(1e-3, 0.5), st.floats(0.1, 2))
 def test_values_are_rounded_and_then_clipped_with_a_flag(bench, step, limit):

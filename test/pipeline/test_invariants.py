@@ -44,6 +44,7 @@ def trace(samples):
     return [(m.sequence, m.stamp, m.delivery, m.flags) for m in samples]
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-004", "SENSOR-005", "SENSOR-011", "SENSOR-012")
 @given(RATES, STAGES, SEEDS)
 def test_every_measurement_keeps_the_order_the_grid_and_the_bounds(bench, rate, stages, seed):
@@ -67,6 +68,7 @@ def test_every_measurement_keeps_the_order_the_grid_and_the_bounds(bench, rate, 
         assert (values % step == 0).all()
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-030")
 @given(RATES, STAGES, STAGES, SEEDS, st.sampled_from([0.013, 0.05, 0.4]))
 def test_neither_the_step_nor_a_neighbour_changes_a_sensor(bench, rate, own, other, seed, step):
@@ -76,6 +78,7 @@ def test_neither_the_step_nor_a_neighbour_changes_a_sensor(bench, rate, own, oth
     np.testing.assert_allclose(alone.gyro, beside.gyro, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-001", "SENSOR-014")
 @given(RATES, STAGES, SEEDS)
 def test_latency_and_lost_messages_leave_the_other_values_alone(bench, rate, stages, seed):

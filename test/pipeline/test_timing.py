@@ -25,6 +25,7 @@ def test_a_written_out_timeline(bench):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-003")
 @given(st.integers(10, 9000), st.sampled_from([0.013, 0.05, 0.7]))
 def test_stamps_never_drift_whatever_the_step(bench, tenths, step):

@@ -30,6 +30,7 @@ def recorded(bench, sensors, entities=None, threads=1, seed=3):
     return read_bag(bench.folder / "out" / "measurements")
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-030")
 def test_a_sensors_bytes_depend_on_the_seed_but_not_on_threads_order_or_other_sensors(bench):
     sensors = every_sensor()
@@ -53,6 +54,7 @@ def test_a_sensors_bytes_depend_on_the_seed_but_not_on_threads_order_or_other_se
         }
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-002")
 def test_the_folder_holds_a_manifest_and_private_truth_that_repeats_the_run(bench):
     first = recorded(bench, every_sensor(), seed=31337)
@@ -100,6 +102,7 @@ def test_force_replaces_only_a_recordings_own_files(bench):
     assert len(read_bag(out / "measurements")["/s"]) == 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_recording_is_readable_and_says_so(bench, stop):
     out, log = bench.folder / "out", bench.folder / "log"
@@ -116,6 +119,7 @@ def test_an_interrupted_recording_is_readable_and_says_so(bench, stop):
     assert len(read_bag(out / "measurements")["/s"]) == manifest["end_ns"] // 10**7 + 1
 
 
+@pytest.mark.slow
 def test_recording_and_the_python_api_import_no_ros(bench):
     code = """import sys
 from pathlib import Path

@@ -47,6 +47,7 @@ def checked_times(path):
         return [m.log_time for _, _, m in make_reader(file, validate_crcs=True).iter_messages()]
 
 
+@pytest.mark.slow
 @given(st.sampled_from(["measurements", "truth"]), st.floats(0, 0.9999), st.sampled_from([0, 5000]))
 def test_a_bag_cut_anywhere_keeps_every_whole_chunk_in_place(whole, tmp_path, bag, share, zeros):
     out = copy_of(whole, tmp_path)
@@ -106,6 +107,7 @@ def assert_is_the_start_of_the_run(bench, out):
     assert sorted(path.name for path in out.iterdir()) == ["manifest.json", "measurements", "truth"]
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_recovered_but_not_while_it_is_writing(bench):
     out, path = bench.folder / "out é", bench.write({"e": {}}, IMU, duration=1e5)
     bag = out / "measurements" / "measurements.mcap"

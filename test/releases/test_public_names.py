@@ -90,6 +90,7 @@ def test_the_apis_commands_take_effect():
     assert bytes(last["radio"]["payload"]) == b"hello"
 
 
+@pytest.mark.slow
 def test_a_signature_plug_in_is_found_and_applied():
     """At 2 km the inverse square leaves a quarter, and the rain a quarter of that."""
     script = (

@@ -70,6 +70,7 @@ def test_the_taxonomy_file_names_the_classes(bench):
     assert "did you mean 'crate'" in bench.error(entities, {"camera": camera}, labels=labels)
 
 
+@pytest.mark.slow
 def test_a_recording_is_reported(stored):
     invoke("report", stored / "whole")
     assert 'id="sensor-imu"' in (stored / "whole" / "report.html").read_text(encoding="utf-8")
@@ -113,6 +114,7 @@ def test_a_recordings_own_scenario_repeats_the_run(stored):
     assert [time for time, _ in again] == [time for time, _ in before]
 
 
+@pytest.mark.slow
 def test_a_sweep_resumes_and_keeps_its_finished_runs(stored):
     sweep = stored / "sweep"
     finished = {file: file.read_bytes() for file in sweep.glob("run_*/**/*.*")}

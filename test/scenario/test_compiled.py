@@ -68,6 +68,7 @@ def test_another_seed_gives_what_compiling_with_it_gives(scenario):
         scenario.with_seed(-1)
 
 
+@pytest.mark.slow
 def test_a_new_run_needs_none_of_the_files(tmp_path):
     folder = tmp_path / "config"
     shutil.copytree(ROOT / "config", folder)

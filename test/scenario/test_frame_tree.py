@@ -89,6 +89,7 @@ def test_several_robots_take_prefixes(bench):
     assert bench.simulation(entities, {"s": imu("a/eye", frame="eye")}).step()[0].frame == "a/eye"
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-002")
 def test_only_open_truth_joins_a_drifting_robot_to_the_world_at_its_true_pose(bench):
     entities = {"r": ROVER | {"motion": drive((0, 1, 0), odometry={"radius": 0.06})}}

@@ -3,6 +3,7 @@
 import json
 
 import jsonschema
+import pytest
 from scenarios import PLACE, ROOT, busy_world, every_sensor
 from typer.testing import CliRunner
 
@@ -11,6 +12,7 @@ from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.scenario.reference import reference_page
 
 
+@pytest.mark.slow
 def test_the_json_schema_accepts_real_scenarios_and_refuses_a_typo(bench):
     validator = jsonschema.Draft202012Validator(
         json.loads(CliRunner().invoke(app, "schema").stdout)

@@ -127,6 +127,7 @@ def test_rays_at_every_vertex_of_a_closed_mesh_do_not_leak(stage, bench, radius)
     assert np.allclose(found, np.linalg.norm(sphere.vertices - eye, axis=1), rtol=1e-4)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.lists(st.floats(-4, 4), min_size=3, max_size=3), st.sampled_from([{}, PARKED]))
 def test_culling_loses_no_hit_on_a_box(stage, offset, kind):

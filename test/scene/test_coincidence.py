@@ -22,6 +22,7 @@ def slab(side, thickness, yaw, tilt, **keys):
     return {"shape": {"box": [side, side, thickness]}, "pose": pose, **keys}
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.floats(0, 90), st.floats(-15, 15), st.sampled_from([40, 100, 400]), st.booleans())
 def test_the_smallest_floor_wins_in_colour_and_labels(bench, yaw, tilt, side, moving):

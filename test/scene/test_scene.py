@@ -52,6 +52,7 @@ def test_nothing_is_cast_again_while_sensor_and_scene_rest(bench):
     assert casts == 2  # one for the scenery and one for the van
 
 
+@pytest.mark.slow
 def test_a_script_that_hits_one_triangle_and_never_frees_its_simulation_ends_well(bench):
     """In a fresh process, so that this is Open3D's first cast."""
     (bench.folder / "one.obj").write_text("v -1 -1 0\nv 1 -1 0\nv 0 1 0\nf 1 2 3\n")

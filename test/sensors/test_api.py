@@ -53,6 +53,7 @@ def samples(simulation):
     return by_sensor(simulation.run())["dvl"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("with_example")
 class TestTheExample:
     def test_it_reads_its_velocity_until_the_bed_is_out_of_range(self):
@@ -223,6 +224,7 @@ def manual_blocks(language):
     return [block.text for block in blocks(MANUAL) if block.language == language]
 
 
+@pytest.mark.slow
 def test_the_manuals_altimeter_reads_its_height(plug_in, tmp_path):
     plug_in(manual_blocks("python")[0] + "TYPE = ALTIMETER\n")
     (tmp_path / "drone.yaml").write_text(manual_blocks("yaml")[0])

@@ -129,6 +129,7 @@ def test_the_wind_carries_all_that_leaks(bench):
     assert flux == pytest.approx(1e-4, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_messages_hold_value_and_variance(bench):
     sensors = {k: s | {"quantization": {KINDS[k][0]: 0.5}} for k, s in EVERY.items()}
     command("record", bench.write({"e": {}}, sensors, duration=0.1), "-o", bench.folder / "out")

@@ -85,6 +85,7 @@ def test_a_wrist_reads_the_static_wrench_of_its_payload(bench):
     assert found.torque[-1] == pytest.approx(np.cross((0.02, 0, 0.1), force), abs=1e-3)
 
 
+@pytest.mark.slow
 @needs_acceptance
 def test_the_ur5e_reads_the_static_wrench_of_its_payload(bench):
     pose = {

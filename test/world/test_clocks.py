@@ -41,6 +41,7 @@ def spread_after(bench, clock, seconds, count=200):
     return np.array([errors(samples)[-1] for samples in found.values()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("clock", "variance"),
     [({"random_walk": 1e-3}, 1e-6 * 0.25), ({"drift_walk_ppm": 1e4}, 1e-4 * 0.25**3 / 3)],
@@ -49,6 +50,7 @@ def test_random_walks_spread_as_the_two_state_model_says(bench, clock, variance)
     assert spread_after(bench, clock, 0.25).std() == pytest.approx(math.sqrt(variance), rel=5 / 20)
 
 
+@pytest.mark.slow
 def test_missed_and_doubled_ticks_are_whole_ticks_at_their_probabilities(bench):
     ticks = (
         spread_after(bench, {"tick_hz": 1000, "missed_ticks": 0.1, "doubled_ticks": 0.02}, 0.25)

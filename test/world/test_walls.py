@@ -112,6 +112,7 @@ def test_a_heightmap_is_terrain_under_a_downward_ray(bench):
     assert "needs size" in bench.error({"hill": {"shape": {"heightmap": "hill.png"}}})
 
 
+@pytest.mark.slow
 @given(arrays(bool, (5, 6)), st.sampled_from([1, 4]))
 def test_a_map_raised_into_walls_exports_as_itself(bench, solid, scale):
     solid[0, 0] = solid[-1, -1] = True

@@ -80,6 +80,7 @@ def saved(bench, name, text=None, encoding="utf-8"):
     return bench.folder / name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", REAL, ids=lambda path: path.name)
 def test_a_real_units_beams_match_its_file(bench, path):
     check_beams(bench, path)
@@ -183,6 +184,7 @@ def test_a_malformed_file_does_not_compile(bench, name, old, new, line, cause):
     assert cause in message
 
 
+@pytest.mark.slow
 @given(st.sampled_from(sorted(OWN)), st.data())
 def test_a_damaged_file_loads_usable_lasers_or_is_refused_by_name(bench, name, data):
     text = OWN[name]

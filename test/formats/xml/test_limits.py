@@ -133,6 +133,7 @@ def damaged(text, chance):
     return text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["urdf", "sdf"])
 def test_a_damaged_robot_compiles_or_is_refused(bench, key):
     shipped = read_urdf(ROOT / "config/nav2/rover.urdf.xacro", Locator([]))

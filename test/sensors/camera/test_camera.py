@@ -148,6 +148,7 @@ def test_a_fisheye_sees_behind_itself(bench):
     assert centroid(seen) == pytest.approx((79.5 + angle / 1.5, 59.5), abs=0.4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["plumb_bob", "equidistant"])
 def test_opencv_calibrates_rendered_checkerboards(tmp_path, model):
     calibrate = runpy.run_path(str(ROOT / "validation" / "camera_calibration.py"))["calibrate"]

@@ -121,6 +121,7 @@ def test_boxes_of_a_hidden_and_a_truncated_object(bench):
     assert (edge.visible_fraction, edge.truncation) == pytest.approx((1, 0.75), abs=0.002)
 
 
+@pytest.mark.slow
 def test_a_large_hidden_area_is_estimated_without_casting_the_scene_again(bench):
     keys = ALL | {"width": 320, "height": 240}
 
@@ -139,6 +140,7 @@ def test_a_large_hidden_area_is_estimated_without_casting_the_scene_again(bench)
     assert 0 < casts <= 2
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(st.integers(0, 10**6))
 def test_a_whole_box_is_the_visible_box_without_the_occluder(bench, seed):
@@ -202,6 +204,7 @@ def test_lidar_points_land_on_pixels_of_their_own_instance(bench):
     assert np.any(around, 0).all()
 
 
+@pytest.mark.slow
 def test_the_yard_example_labels_what_it_shows():
     small = [Override(f"sensors.cam.{side}", 120, "test") for side in ("width", "height")]
     scenario = compile_scenario(ROOT / "config" / "yard.yaml", small, threads=1)

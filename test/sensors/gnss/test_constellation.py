@@ -41,6 +41,7 @@ def test_a_tetrahedron_has_its_closed_form_dop_and_a_cone_has_no_fix():
     assert solve(np.array(cone), *rest) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", ["fix", "gbas"])
 def test_errors_agree_with_their_covariance_under_open_sky(bench, status):
     keys = {"status": status, "receiver": QUICK, "second_antenna": [0, 2, 0]}
@@ -51,6 +52,7 @@ def test_errors_agree_with_their_covariance_under_open_sky(bench, status):
         assert squares.mean() == pytest.approx(axes, abs=5 * math.sqrt(2 * axes / 500))
 
 
+@pytest.mark.slow
 def test_errors_wander_with_their_correlation_time(bench):
     receiver = {"correlation_time": 0.004, "multipath_time": 0.004}
     up = receive(bench, rate=1000, constellation="gps", receiver=receiver).altitude

@@ -24,6 +24,7 @@ def test_noise_is_in_metres(bench):
     assert found[0].variance["horizontal"].tolist() == [1, 1]
 
 
+@pytest.mark.slow
 def test_drift_is_correlated_in_time_and_counted_in_the_covariance(bench):
     noise = {
         "vertical": {"stddev": 0.3, "drift": {"steady_stddev": 0.4, "correlation_time": 0.002}}

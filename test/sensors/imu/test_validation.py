@@ -6,7 +6,7 @@ from importlib.metadata import version
 import pytest
 from scenarios import ROOT
 
-pytestmark = pytest.mark.requirement("SENSOR-018")
+pytestmark = [pytest.mark.requirement("SENSOR-018"), pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,8 @@ import runpy
 import pytest
 from scenarios import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def script(monkeypatch):

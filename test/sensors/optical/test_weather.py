@@ -34,6 +34,7 @@ def test_rain_that_sets_in_hides_a_far_wall_but_not_a_near_one(bench):
         assert (np.abs(wet - distance) < 0.5).mean() == pytest.approx(seen_in_rain, abs=0.05)
 
 
+@pytest.mark.slow
 @needs_acceptance
 def test_the_acceptance_scenario_gives_its_values(tmp_path):
     record(compile_scenario(ACCEPTANCE / "weather.yaml"), tmp_path / "out")

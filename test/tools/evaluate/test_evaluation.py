@@ -80,6 +80,7 @@ def ahead(x, y=0.0, yaw=0.0):
 TIMES = [k * 0.123 for k in range(17)]
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-021")
 def test_a_contact_fails_with_its_time_unless_it_is_allowed(run):
     passed, finding = judge(run, "rover", "{no_contact: true}")["no_contact"]
@@ -90,6 +91,7 @@ def test_a_contact_fails_with_its_time_unless_it_is_allowed(run):
     assert not judge(run, "rover", "{no_contact: true, may_touch: [post]}")["no_contact"][0]
 
 
+@pytest.mark.slow
 def test_no_contact_is_never_passed_for_want_of_looking(run, bench, tmp_path_factory):
     with pytest.raises(InputError, match="did not watch the contacts of 'glider'"):
         judge(run, "glider", "{no_contact: true}")

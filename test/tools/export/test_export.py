@@ -211,6 +211,7 @@ def test_euroc_has_its_layout_and_a_state_that_explains_the_imu(run, tmp_path):
     assert state[50, 1:11] == pytest.approx((*position, *wxyz, *(SPEED * rotation[:, 0])))
 
 
+@pytest.mark.slow
 def test_a_sweep_is_one_coco_dataset_or_a_sequence_for_each_run(run, tmp_path):
     sweep = tmp_path / "runs"
     sweep.mkdir()
@@ -272,6 +273,7 @@ def test_truth_is_where_a_misaligned_camera_really_is_midway_through_its_exposur
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.slow
 def test_sensors_and_classes_are_chosen_by_name(run, tmp_path):
     export(run, "tum", tmp_path / "path", "--sensor", "imu")
     assert [len(np.loadtxt(path)) for path in (tmp_path / "path").iterdir()] == [80]
@@ -345,6 +347,7 @@ def set_back(tmp_path_factory):
 TAKEN = np.array((0, 0.1, 0.2, 0.4, 0.5, 0.6, 0.8, 0.9))  # the true times of its delivered images
 
 
+@pytest.mark.slow
 def test_times_run_on_where_a_clock_is_set_back(set_back, tmp_path):
     assert "set back by 0.3 s" in export(set_back, "euroc", tmp_path / "euroc")
     for folder, taken in (("cam0", TAKEN), ("imu0", np.arange(100) / 100)):

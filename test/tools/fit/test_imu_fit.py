@@ -41,6 +41,7 @@ def test_the_allan_variance_is_allantools():
     )
 
 
+@pytest.mark.slow
 def test_a_chosen_stretch_that_swings_to_and_fro_is_called_turning(tmp_path):
     rows = still(1000)
     rows[:, 3] += np.sin(2 * np.pi * rows[:, 0])
@@ -62,6 +63,7 @@ def test_flicker_is_told_from_a_random_walk():
     assert list(found.bounds) == ["random_walk"]
 
 
+@pytest.mark.slow
 def test_fit_finds_the_still_part_and_writes_a_device_that_runs(bench):
     rows = still(4000)
     rows[2500:, 1:] += np.sin(3 * rows[2500:, :1])

@@ -141,6 +141,7 @@ def test_degrees_that_are_not_stated_do_not_pass_for_radians(tmp_path):
         fit(saved(tmp_path, units=(1, DEGREE, 1)), tmp_path)
 
 
+@pytest.mark.slow
 def test_force_replaces_only_an_earlier_fit(tmp_path):
     log, device, plot = saved(tmp_path), tmp_path / "imu.yaml", tmp_path / "imu.png"
     fit(log, device)

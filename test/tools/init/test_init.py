@@ -48,6 +48,7 @@ def test_the_robot_stands_on_a_raised_floor_beside_a_solid_and_under_a_roof(tmp_
     assert 1.5 + 0.25 < max(abs(x), abs(y)) < 3
 
 
+@pytest.mark.slow
 def test_shelves_above_one_another_are_not_taken_for_a_floor(tmp_path):
     hall = ROOT / "config/warehouse/hall.sdf.xacro"
     scenario = compile_scenario(init(tmp_path, SHIPPED, hall))
@@ -110,6 +111,7 @@ def test_it_lists_the_topic_that_a_depth_camera_sends_on(tmp_path):
     assert "on /eye/depth\n" in init(tmp_path, tmp_path / "r.urdf").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not DATA.is_dir(), reason="the real files are absent")
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(

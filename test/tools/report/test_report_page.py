@@ -15,7 +15,10 @@ from bm_sensors.recording.reader import Recording
 from bm_sensors.tools.report.page import write_report
 from bm_sensors.tools.report.summary import summarise
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning"),
+    pytest.mark.slow,
+]
 
 IMU = {"type": "imu", "parent": "body", "rate": 100}
 BAG = Path("measurements", "measurements.mcap")

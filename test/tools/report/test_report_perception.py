@@ -17,7 +17,10 @@ from bm_sensors.tools.report.map_plot import Map
 from bm_sensors.tools.report.signal_plots import error_of
 from bm_sensors.tools.report.summary import summarise
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning"),
+    pytest.mark.slow,
+]
 
 IMU = {"type": "imu", "parent": "body", "rate": 10, "latency": {"mean": 0.025}}
 RADIO = {"type": "radio", "band_hz": [2.3e9, 2.5e9]}

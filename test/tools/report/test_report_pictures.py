@@ -11,6 +11,7 @@ from bm_sensors.recording.reader import Recording
 from bm_sensors.tools.report.pictures import picture_figure
 from bm_sensors.tools.report.summary import summarise
 
+pytestmark = pytest.mark.slow
 SCENE = {
     "rig": {},
     "wall": wall(4, **colored(0)),

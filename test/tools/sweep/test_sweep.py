@@ -24,6 +24,7 @@ from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
 from bm_sensors.tools.sweep.plan import parse_distribution, parse_grid, parse_seeds, plan_runs
 
+pytestmark = pytest.mark.slow
 IMU = {"s": {"type": "imu", "parent": "e", "rate": 100, "noise": {"gyro": {"stddev": 0.1}}}}
 NOISE = "sensors.s.noise.gyro.stddev"
 FLAGS = ["--grid", "sensors.s.rate=50,100", "--random", f"{NOISE}=uniform(1, 2)"]

@@ -117,6 +117,7 @@ def test_a_flat_or_open_mesh_has_a_mass_to_fall_with(bench):
         assert position[2] == pytest.approx(0, abs=0.003)
 
 
+@pytest.mark.slow
 def test_a_ball_rolls_across_scenery_that_is_loaded_as_it_comes_near(bench):
     """The thousand chips under its start are all that MuJoCo has room for at first."""
     chip = np.array([[0, 0, -0.8], [0.001, 0, -0.8], [0, 0.001, -0.8]])

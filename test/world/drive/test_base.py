@@ -105,6 +105,7 @@ def test_a_square_robot_cannot_turn_through_a_wall(bench):
     assert 0.2 * (rotation[0, 0] + rotation[1, 0]) == pytest.approx(0.25, abs=1e-3)
 
 
+@pytest.mark.slow
 @given(st.floats(0.5, 40), st.floats(-0.15, 0.15), st.sampled_from([0.003, 0.01, 0.25]))
 def test_no_speed_or_step_carries_it_through_a_thin_pole(bench, speed, y, step):
     robot = box((0.1, 0.4, 0.1), (0, 0, 0.05), motion=drive((0, speed, 0), max_acceleration=2000))
@@ -152,6 +153,7 @@ def test_wrong_wheels_are_named(bench, wheels, message):
     assert message in bench.error({"r": {"urdf": "rover.urdf", "motion": motion}})
 
 
+@pytest.mark.slow
 def test_it_stays_stalled_while_something_moves_into_it_and_can_still_back_out(bench):
     cart = box((0.4, 0.4, 0.4), (3, 0, 0.2), motion={"type": "constant", "velocity": [-0.1, 0, 0]})
     robot = box((0.4, 0.4, 0.2), (0, 0, 0.1), motion=drive((0, 1, 0), (8, -1, 0)))
@@ -168,6 +170,7 @@ def test_a_bumper_stays_closed_while_a_round_robot_turns_at_a_wall(bench):
     assert found.in_contact[45:].all()
 
 
+@pytest.mark.slow
 def test_it_backs_away_from_where_an_obstacle_is_now_not_from_where_it_once_was(bench):
     route = [(0, -0.5, 0), (2, -0.5, 0), (3, -0.9, 2), (4, 2, 2), (5, 2, 0), (6, 0.2, 0)]
     points = [{"t": t, "xyz": [x, y, 0.2]} for t, x, y in route]

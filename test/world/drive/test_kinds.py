@@ -109,6 +109,7 @@ def test_the_default_steering_angle_keeps_within_the_joints_limits(bench):
     assert found["j"].position[-1, 0] == pytest.approx(0.4)
 
 
+@pytest.mark.slow
 @pytest.mark.requirement("SENSOR-017")
 @given(st.sampled_from(KINDS), *[st.floats(-1, 1)] * 3)
 def test_odometry_from_ideal_encoders_follows_the_true_path(bench, kind, v, w, lateral):
@@ -201,6 +202,7 @@ def test_a_car_needs_its_rear_wheels(bench):
     assert "name the rear wheels" in bench.error({"r": {"urdf": "car.urdf", "motion": motion}})
 
 
+@pytest.mark.slow
 def test_robots_from_afar_queue_behind_one_another_and_see_the_one_ahead(bench):
     entities = {
         f"r{i}": box((0.4, 0.4, 0.2), (-1.5 * i, 0, 0.1), motion=drive((0, 2 + i / 7, 0)))

@@ -43,6 +43,7 @@ def test_rates_follow_from_poses_alone(bench, rate, lead):
     assert simulation.true_state("body").position == pytest.approx(circle(1)[0], abs=1e-5)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(seed=st.integers(0, 1000))
 def test_irregular_late_repeated_and_lost_stamps_give_no_spike(bench, seed):
@@ -90,6 +91,7 @@ def test_a_state_that_is_not_finite_is_refused(bench):
         simulation.set_state("body", 0, (0, math.nan, 0))
 
 
+@pytest.mark.slow
 def test_a_runs_truth_replayed_gives_its_imu_and_lidar(bench):
     path = [(0, 0, 0, 0), (1, 0.6, 0.2, 0.5), (2, 0.2, 0.8, 2), (3, 0, 0, 3)]
     points = [{"t": t, "xyz": [x, y, 0.5], "rpy": [x / 3, y / 3, yaw]} for t, x, y, yaw in path]

@@ -126,6 +126,7 @@ def test_a_cruise_between_a_quick_climb_and_a_quick_descent_is_level(bench):
     assert np.allclose(path[19:200, 2], 2)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(1, 30), st.floats(0, 9)), min_size=2, max_size=5))
 def test_however_uneven_the_times_a_rising_coordinate_stays_between_its_points(bench, legs):
     times, xs = np.cumsum([(0, 0), *legs], axis=0).T

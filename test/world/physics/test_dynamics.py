@@ -72,6 +72,7 @@ def test_scripted_thrust_and_torque_act_in_the_body_frame(bench):
     assert imu.gyro[20] == pytest.approx((0, 0, 0.04 / (0.4 * 2 * 0.01) * 0.1))
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(rate=st.sampled_from([50, 130, 400]), height=st.floats(0.15, 0.6))
 def test_an_imu_and_a_contact_sensor_integrate_across_a_landing(bench, rate, height):
