@@ -2,7 +2,8 @@
 # INSTALLER=uv sets up in under half the time, but does not read pip's configuration.
 PYTHON ?= python3
 INSTALLER ?= pip
-PYTEST_ARGS ?= -n 2 --dist worksteal
+# Live tests spend a third of their time waiting, so three workers suit two cores.
+PYTEST_ARGS ?= -n 3 --dist worksteal
 
 ifeq ($(ROS_VERSION),2)
 # ROS is sourced: pip brings no ROS wheels, and colcon builds the messages.
@@ -19,6 +20,9 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 # Many containers set this, and each process of a run would then compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
+
+# OpenBLAS's idle threads spin, which takes time from the tests that run beside them.
+test test-quick test-install: export OPENBLAS_NUM_THREADS := 1
 
 INSTALL_pip := pip install
 INSTALL_uv := uv pip install

@@ -89,11 +89,12 @@ def test_a_wheel_and_a_colcon_build_each_run_the_demo(tmp_path: Path) -> None:
     untracked = (".*", "*.egg-info", "__pycache__", "build", "dist", "install", "log", "out")
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(*untracked))
     python = venv / "bin" / "python"
-    pip = (python, "-m", "pip", "--quiet")
-    demo = ("run", "--duration", "1")
+    pip = (sys.executable, "-m", "pip", "--quiet", "--python", python)
+    demo = ("run", "--duration", "0.3")
 
-    run(sys.executable, "-m", "pip", "--quiet", "wheel", "--no-deps", source, cwd=tmp_path)
-    run(sys.executable, "-m", "venv", venv, cwd=tmp_path)
+    build = (sys.executable, "-m", "pip", "--quiet", "wheel", "--no-deps", source)
+    run(*build, cwd=tmp_path, PIP_COMPILE="0")
+    run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=tmp_path)
     [wheel] = tmp_path.glob("*.whl")
     # uv fills the environment with the wheel's dependencies in a fraction of pip's time.
     run(*UV_INSTALL, python, wheel, cwd=tmp_path)
