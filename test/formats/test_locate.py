@@ -113,3 +113,18 @@ def test_fuel_addresses_use_local_copies_only(tmp_path):
     for version in ("9", "10"):
         touch(cache / version / "model.sdf")
     assert Locator([]).resolve(uri, tmp_path) == cache / "10"
+
+
+def test_a_file_that_a_found_package_lacks_is_blamed_on_that_package(tmp_path):
+    manifest(tmp_path / "arm", "arm")
+    with pytest.raises(InputError) as caught:
+        Locator([]).resolve("package://arm/hand.stl", tmp_path / "arm")
+    assert f"it is not in {tmp_path / 'arm'};" in str(caught.value)
+
+
+def test_the_search_upwards_ends_at_the_package(tmp_path):
+    mesh, urdf = touch(tmp_path / "parts/hand.stl"), touch(tmp_path / "arm/urdf/arm.urdf")
+    assert Locator([]).resolve("file://parts/hand.stl", urdf.parent) == mesh
+    manifest(tmp_path / "arm", "arm")
+    with pytest.raises(InputError, match="cannot find"):
+        Locator([]).resolve("file://parts/hand.stl", urdf.parent)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -204,3 +205,43 @@ def test_the_real_trajectory_runs_from_rest(bench):
 def test_a_face_just_past_a_cells_border_is_not_lost(bench, offset):
     grey, _ = export(bench.write({"wall": box((2, 0.3, 1), (0, offset, 0.5))}), bench.folder)
     assert [grey(0, y) for y in (-0.225, -0.125, 0.01, 0.125, 0.225)] == [254, 0, 0, 0, 254]
+
+
+def test_an_sdf_world_is_mapped_with_the_models_of_a_search_path(tmp_path):
+    crate = tmp_path / "elsewhere" / "crate" / "model.sdf"
+    crate.parent.mkdir(parents=True)
+    visual = "<visual name='v'><geometry><box><size>2 1 1</size></box></geometry></visual>"
+    model = f"<model name='crate'><static>true</static><link name='l'>{visual}</link></model>"
+    crate.write_text(f"<sdf version='1.9'>{model}</sdf>")
+    include = "<include><uri>model://crate</uri><pose>4 2.5 0.5 0 0 0</pose></include>"
+    world = tmp_path / "yard.sdf"
+    inside = include + "<rain>1</rain>"
+    world.write_text(f"<sdf version='1.9'><world name='w'>{inside}</world></sdf>")
+    flags = ("--search-path", tmp_path / "elsewhere", "--resolution", 0.25)
+    grey, image = export(world, tmp_path, *flags)
+    assert cropped(image == OCCUPIED).shape == (4, 8)
+    assert [grey(x, 2.6) for x in (2.9, 3.1, 4.9, 5.1)] == [FREE, OCCUPIED, OCCUPIED, FREE]
+
+    line = ["map", str(world), "-o", str(tmp_path / "again.yaml")]
+    with pytest.raises(InputError, match="cannot find 'model://crate'"):
+        CliRunner().invoke(app, line, catch_exceptions=False)
+    with pytest.raises(InputError, match="--set: applies only to a scenario"):
+        CliRunner().invoke(app, [*line, "--set", "seed=1"], catch_exceptions=False)
+
+
+def test_a_mesh_of_many_triangles_is_mapped_whole(tmp_path):
+    block = trimesh.creation.box(bounds=[(3, 2, 0), (5, 3, 1)])
+    for _ in range(5):  # to 12,288 triangles
+        block = block.subdivide()
+    block.export(tmp_path / "block.stl")
+    grey, image = export(tmp_path / "block.stl", tmp_path, "--resolution", 0.25)
+    outline = cropped(image == OCCUPIED)
+    assert outline.shape == (4, 8)
+    assert outline[[0, -1]].all() and outline[:, [0, -1]].all()
+    assert [grey(x, 2.6) for x in (2.9, 3.1, 4.9, 5.1)] == [FREE, OCCUPIED, OCCUPIED, FREE]
+
+
+def test_a_missing_world_is_named_without_a_scenarios_keys(tmp_path):
+    with pytest.raises(InputError, match=r"cannot find .*absent\.sdf") as caught:
+        export(tmp_path / "absent.sdf", tmp_path)
+    assert "scenery" not in str(caught.value)

@@ -13,6 +13,7 @@ from scenarios import ROOT, box
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.formats.calibration.lidar import read_lidar_calibration
+from bm_sensors.sensors.lidar.settings import LidarSettings
 from bm_sensors.simulation import Simulation
 
 pytestmark = pytest.mark.requirement("SENSOR-026")
@@ -199,3 +200,37 @@ def test_a_damaged_file_loads_usable_lasers_or_is_refused_by_name(bench, name, d
         except InputError as error:
             lasers, refusal = None, str(error)
         assert name in refusal if refusal else all(np.isfinite(part).all() for part in lasers)
+
+
+@pytest.mark.parametrize(
+    ("count", "lowest_deg", "period_us", "delays_us"),
+    [
+        (16, -15, 55.296, {0: 0, 1: 2.304, 15: 34.56}),
+        (32, -30.67, 46.08, {1: 0, 2: 1.152, 31: 17.28}),
+        (32, -25, 55.296, {1: 0, 2: 2.304, 31: 34.56}),
+        (128, -25, 53.3, {7: 0, 8: 2.665, 63: 18.655, 64: 23.985, 127: 42.64}),
+    ],
+    ids=["VLP-16", "HDL-32E", "VLP-32C", "VLS-128"],
+)
+def test_a_velodyne_model_fires_as_its_driver_says(bench, count, lowest_deg, period_us, delays_us):
+    elevations = np.radians(np.linspace(lowest_deg, 10, count)).tolist()
+    lasers = [{"vert_correction": angle, "rot_correction": 0} for angle in elevations]
+    path = saved(bench, "v.yaml", json.dumps({"lasers": lasers}))
+    delays = read_lidar_calibration(path).lasers.delay[list(delays_us)]
+    assert delays * 1e6 == pytest.approx(list(delays_us.values()))
+    turn = {"rate_hz": pytest.approx(1e6 / period_us), "min_deg": -180, "max_deg": 180}
+    assert LidarSettings.calibration_keys(path)["horizontal"] == turn
+
+
+def test_an_ousters_rows_of_zeros_are_no_lasers(bench):
+    angles = {"beam_altitude_angles": [9, 0, 0, 0, -9], "beam_azimuth_angles": [3, 0, 1, 0, -3]}
+    lasers = read_lidar_calibration(saved(bench, "o.json", json.dumps(angles))).lasers
+    assert lasers.elevation_deg.tolist() == [9, 0, -9]
+    assert lasers.azimuth_deg.tolist() == [-3, -1, 3]
+
+
+def test_an_ousters_beam_transform_comes_before_its_beam_origin(bench):
+    transform = [1, 0, 0, 20, 0, 1, 0, 0, 0, 0, 1, 7, 0, 0, 0, 1]
+    text = json.dumps(json.loads(OUSTER) | {"beam_to_lidar_transform": transform})
+    lasers = read_lidar_calibration(saved(bench, "o.json", text)).lasers
+    assert lasers.offset[0] == pytest.approx((0.02, 0, 0.007))

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 
 import numpy as np
 import pytest
@@ -10,9 +11,12 @@ import trimesh
 from PIL import Image
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.formats.locate import Files, Locator
 from bm_sensors.formats.meshes.reader import read_mesh
 from bm_sensors.formats.meshes.textures import texture_levels
-from bm_sensors.geometry.appearance import Texture
+from bm_sensors.geometry.appearance import MaterialMesh, Texture, with_appearance
+from bm_sensors.geometry.shapes import Mesh
+from bm_sensors.sensors.camera.textures import TextureSet
 
 PICTURE = np.arange(0, 240, 5, dtype=np.uint8).reshape(4, 4, 3)
 HALF = 0.2158605  # the sRGB level 128, as light
@@ -208,3 +212,45 @@ def test_large_files_are_refused(tmp_path):
     (tmp_path / "m.obj").write_bytes(b"\nf " * 20_000_001)  # counted before they are parsed
     with pytest.raises(InputError, match="more than 20,000,000 triangles"):
         read_mesh(tmp_path / "m.obj")
+
+
+def test_collada_colours_of_the_vertices_that_a_piece_uses(tmp_path):
+    colours = (
+        '<source id="c"><float_array id="d" count="12">1 0 0 1 1 1 0 0.50196078 0 0 0 1'
+        '</float_array><technique_common><accessor source="#d" count="4" stride="3"/>'
+        "</technique_common></source><vertices"
+    )
+    text = DAE.format(library="", nodes=dae_node("orange")).replace("<vertices", colours)
+    text = text.replace("</vertices>", '<input semantic="COLOR" source="#c"/></vertices>')
+    text = text.replace("4</vcount><p>0 3 1 2 2 1 3 0", "3</vcount><p>0 3 2 1 3 0")
+    mesh = read(tmp_path, "a.dae", text)
+    assert len(mesh.vertices) == 3
+    assert corners(mesh).tolist() == [[[0, 0, 0], [1, 1, 0], [0, 1, 0]]]
+    assert np.allclose(mesh.colors, [[[1, 0, 0], [0, HALF, 0], [0, 0, 1]]])
+
+
+@pytest.mark.parametrize(
+    ("inside", "color"), [("<emission><color>0 1 0 1</color></emission>", (0, 1, 0)), ("", None)]
+)
+def test_a_constant_collada_effect_shows_its_emission(tmp_path, inside, color):
+    text = DAE.format(library="", nodes=dae_node("orange"))
+    text = re.sub("(?s)<lambert>.*</lambert>", f"<constant>{inside}</constant>", text)
+    assert [material.color for material in read(tmp_path, "a.dae", text).materials] == [color]
+
+
+def test_a_part_without_vertex_colours_is_white_beside_one_with_them():
+    vertices, triangles = np.eye(3), np.array([[0, 1, 2]])
+    grey = MaterialMesh(vertices, triangles, colors=np.full((1, 3, 3), 0.5, np.float32))
+    whole = Mesh(vertices, np.vstack((triangles, triangles)))
+    joined = with_appearance(whole, [grey, Mesh(vertices, triangles)])
+    assert joined.colors.reshape(2, 9).tolist() == [[0.5] * 9, [1] * 9]
+
+
+def test_a_texture_that_two_meshes_name_is_read_once(tmp_path):
+    Image.fromarray(PICTURE).save(tmp_path / "oak.png")
+    files = Files(Locator([]), tmp_path)
+    textures = TextureSet(files)
+    for _ in range(2):
+        textures.add(Texture(tmp_path / "oak.png"))
+    assert files.read == [tmp_path / "oak.png"]
+    assert textures.size(Texture(tmp_path / "oak.png")) == (4, 4)

@@ -264,3 +264,35 @@ def test_xacro_and_colour(read):
 def test_errors_give_file_line_and_cause(read, text, message):
     with pytest.raises(InputError, match=rf"w\.world:2: .*{message}"):
         read(text)
+
+
+def test_a_colour_without_alpha_is_opaque_and_a_missing_texture_keeps_its_name(read):
+    pbr = "<pbr><metal><albedo_map> absent.png </albedo_map></metal></pbr>"
+    material = f"<material><diffuse>1 0 0</diffuse>{pbr}</material>"
+    [shape] = read(model("a", link(in_visual=material))).links[1].visuals
+    assert (shape.color, shape.transparency, str(shape.texture)) == ((1, 0, 0), 0, "absent.png")
+
+
+@pytest.mark.parametrize(("mask", "reported"), [("0x03", False), ("0x02", True)])
+def test_a_collide_bitmask_is_reported_unless_it_has_the_lowest_bit(read, mask, reported):
+    surface = f"<surface><contact><collide_bitmask>{mask}</collide_bitmask></contact></surface>"
+    collision = f'<collision name="c"><geometry>{CUBE}</geometry>{surface}</collision>'
+    description = read(model("a", "<static>true</static>", link(inside=collision)))
+    assert len(description.links[1].collisions) == 1
+    assert bool(description.unread) == reported
+
+
+@pytest.mark.parametrize("shadows", [False, True])
+def test_a_scene_turns_shadows_on_or_off(read, shadows):
+    scene = f"<scene><shadows>{str(shadows).lower()}</shadows></scene>"
+    assert read(scene, model("a", link())).world.shadows is shadows
+
+
+@pytest.mark.parametrize(("restitution", "reported"), [(0, False), (0.5, True)])
+def test_a_threshold_for_bouncing_matters_only_with_a_bounce(read, restitution, reported):
+    coefficient = f"<restitution_coefficient>{restitution}</restitution_coefficient>"
+    surface = f"<surface><bounce><threshold>5</threshold>{coefficient}</bounce></surface>"
+    collision = f'<collision name="c"><geometry>{CUBE}</geometry>{surface}</collision>'
+    assert (
+        bool(read(model("a", "<static>true</static>", link(inside=collision))).unread) == reported
+    )

@@ -1,4 +1,5 @@
 import math
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -111,3 +112,10 @@ def test_written_as_urdf_it_reads_back_the_same(read, tmp_path):
     )
     assert (again.joints[0].axis, again.joints[0].limits) == (robot.joints[0].axis, (-2, 2))
     assert again.links[1].visuals[0].color == (1, 0, 0)
+
+
+def test_a_cylinder_is_written_as_urdf_with_its_radius_and_length(read):
+    cylinder = "<cylinder><radius>0.1</radius><length>0.7</length></cylinder>"
+    robot = read(ARM.replace(CUBE, f"<geometry>{cylinder}</geometry>"))
+    written = ElementTree.fromstring(urdf_text(robot, "m")).find("link/visual/geometry/cylinder")
+    assert (float(written.get("radius")), float(written.get("length"))) == (0.1, 0.7)

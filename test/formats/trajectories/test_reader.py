@@ -81,3 +81,8 @@ def test_repeated_and_swapped_rows_are_mended_with_a_warning(tmp_path):
 def test_faults_are_named(tmp_path, text, keys, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text, **keys)
+
+
+def test_times_since_boot_that_are_millions_apart_are_nanoseconds(tmp_path):
+    poses = read(tmp_path, "time,x,y,z\n5000000000,0,0,0\n5010000000,1,0,0\n5020000000,2,0,0\n")
+    assert poses.times == pytest.approx([0, 0.01, 0.02])

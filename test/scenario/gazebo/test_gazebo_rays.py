@@ -277,3 +277,35 @@ def test_an_integration_time_of_0_makes_an_imported_scan_instant(load):
     lidar = sensor("gpu_lidar", topic="scan", lidar=rays(360, 0, 6.28))
     scan = sent(load(lidar, sensors={"s": {"integration_time": 0}}))["scan"]
     assert scan.time_increment == 0
+
+
+@pytest.mark.parametrize("drawn_fx", [10, 12])
+def test_a_lens_projection_is_the_camera_matrix(load, drawn_fx):
+    intrinsics = {"fx": 10, "fy": 11, "cx": 4, "cy": 3}
+    projection = {"p_fx": drawn_fx, "p_fy": 11, "p_cx": 4, "p_cy": 3}
+    lens = {"intrinsics": intrinsics, "projection": projection}
+    scenario = load(sensor("camera", camera=SMALL | {"lens": lens}))
+    assert (intrinsics | {"fx": drawn_fx}).items() <= keys(scenario)["intrinsics"].items()
+    assert ("draws the image with <projection>" in notes(scenario)) == (drawn_fx != 10)
+
+
+def test_a_baseline_goes_into_the_projection_of_a_field_of_view(load):
+    shifted = plugin("libgazebo_ros_camera.so", hack_baseline=0.1)
+    scenario = load(sensor("camera", shifted, camera=SMALL | {"horizontal_fov": math.pi / 2}))
+    expected = [4, 0, 3.5, -0.4, 0, 4, 2.5, 0, 0, 0, 1, 0]
+    assert keys(scenario)["intrinsics"]["projection"] == pytest.approx(expected)
+
+
+def test_a_range_resolution_rounds_nothing(bench, load):
+    coarse = rays() | {"range": {"min": 0.1, "max": 9, "resolution": 0.5}}
+    assert "does not round the ranges" in notes(load(sensor("ray", ray=coarse)))
+    assert first(bench, wall=wall(3.2))["range"][1, 0] == pytest.approx(3.2)
+
+
+@pytest.mark.parametrize("topic", ["scan", "other"])
+def test_a_plugins_qos_holds_only_for_the_topic_that_it_names(load, topic):
+    history = '<publisher><history depth="7">keep_last</history></publisher>'
+    ros = f'<remapping>~/out:=scan</remapping><qos><topic name="{topic}">{history}</topic></qos>'
+    publisher = plugin("libgazebo_ros_ray_sensor.so", ros=ros, output_type="sensor_msgs/LaserScan")
+    qos = load(sensor("ray", publisher, ray=rays())).sensors["s"].settings.qos
+    assert (qos.depth == 7) == (topic == "scan")

@@ -310,3 +310,13 @@ def test_an_unknown_element_of_a_slipping_wheel_is_named(bench):
     slip = plugin("gz-sim-wheel-slip-system", wheel={"wheel_radius": 0.1, "invented": 1})
     robot = Imported(bench, unequal_wheels(wheel_radius=0.1), slip)
     assert "left out wheel/invented" in robot.notes
+
+
+@pytest.mark.parametrize(
+    ("keys", "topic", "rate"),
+    [({}, "joint_states", 50), ({"topic": "/wheels", "update_rate": 20}, "wheels", 20)],
+)
+def test_the_new_gazebos_joint_state_publisher(bench, keys, topic, rate):
+    publisher = plugin("gz-sim-joint-state-publisher-system", joint_name="r", **keys)
+    [states] = Imported(bench, pair(), publisher).scenario.sensors.values()
+    assert (states.topic, states.settings.rate, states.settings.joints) == (topic, rate, ["r"])

@@ -152,3 +152,12 @@ def test_a_real_log_gives_the_scatter_of_its_still_start(end):
     assert np.allclose(found.triads["gyro"].density, rows[:, 1:4].std(0) * DEGREE / 10, rtol=0.2)
     assert np.allclose(found.triads["accel"].density, rows[:, 4:7].std(0) * G / 10, rtol=0.2)
     assert list(found.triads["gyro"].bounds) == ["bias_instability", "random_walk"]
+
+
+def test_a_fit_keeps_to_the_samples_between_start_and_end(tmp_path):
+    rows = still(2000)
+    rows[1201:, 1] += 0.5
+    path = saved(tmp_path, rows)
+    found = fit_imu(path, read_imu_log(path, LogOptions()), 1.995, 12.005)
+    assert (found.samples, found.stretch) == (1001, pytest.approx((2, 12)))
+    assert found.gyro_bias == pytest.approx(rows[200:1201, 1:4].mean(0))

@@ -131,3 +131,14 @@ def test_real_robots_drive_in_real_worlds(tmp_path, robot, world, radius):
     assert np.abs(measured["wheels"].position[-1]) * radius == pytest.approx(0.1, abs=0.01)
     scan = next(samples for samples in measured.values() if "range" in samples[0].values).range
     assert np.isfinite(scan).mean() > 0.3 and scan.min() > 0.2
+
+
+def test_sensors_are_guessed_from_the_names_of_links(tmp_path):
+    parts = '<link name="base"><visual><geometry><box size="1 1 1"/></geometry></visual></link>'
+    for name in ("laser_link", "imu_link", "maximum"):
+        ends = f'<parent link="base"/><child link="{name}"/>'
+        parts += f'<link name="{name}"/><joint name="to_{name}" type="fixed">{ends}</joint>'
+    (tmp_path / "r.urdf").write_text(f'<robot name="r">{parts}</robot>')
+    sensors = compile_scenario(init(tmp_path, tmp_path / "r.urdf")).sensors
+    found = {name: (each.settings.type, each.settings.parent) for name, each in sensors.items()}
+    assert found == {"scan": ("lidar", "robot/laser_link"), "imu": ("imu", "robot/imu_link")}

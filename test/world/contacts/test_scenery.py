@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -15,6 +16,7 @@ from bm_sensors.geometry.shapes import Mesh
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.map.occupancy import OccupancyMapper
 from bm_sensors.world.contacts.tiles import tiles_of
+from bm_sensors.world.physics.convex import convex_pieces
 
 IMU = {"imu": {"type": "imu", "parent": "ball", "rate": 10}}
 BUMPER = {"bump": {"type": "contact", "parent": "robot", "rate": 100}}
@@ -218,3 +220,13 @@ def test_a_link_without_gravity_floats(bench, gravity, fall):
 def test_what_starts_on_a_plane_feels_its_weight_from_the_first_sample(bench):
     entities = {"arena": arena(bench, plane()), "ball": ball((5, 0, 0.1))}
     assert bench.run(entities, IMU, duration=0.2)["imu"].accel[:, 2] == pytest.approx(G, rel=0.02)
+
+
+@pytest.mark.parametrize("keep_concave", [False, True])
+def test_each_convex_part_of_a_mesh_is_one_piece(keep_concave):
+    cubes = [trimesh.creation.box(bounds=[(x, 0, 0), (x + 1, 1, 1)]) for x in (0, 3)]
+    both = trimesh.util.concatenate(cubes)
+    pieces = convex_pieces(Mesh(both.vertices, both.faces), keep_concave, np.empty((0, 3)))
+    assert sorted(sorted(piece.tolist()) for piece in pieces) == [
+        sorted(cube.vertices.tolist()) for cube in cubes
+    ]
