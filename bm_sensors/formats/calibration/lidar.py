@@ -123,13 +123,14 @@ def _velodyne(data: dict[str, Any]) -> LidarCalibration:
 
 
 def _velodyne_timing(elevation: Floats) -> tuple[Floats, float | None]:
-    """The driver's delays and column period in µs, for the model that has such lasers."""
+    """The firing delays and the column period in µs, for the model that has such lasers."""
     laser = np.arange(len(elevation), dtype=float)
     match len(laser):
         case 16:
             return laser * 2.304, 55.296
-        case 32 if elevation.min() < math.radians(-28):  # HDL-32E
-            return laser // 2 * 1.152, 46.08
+        case 32 if elevation.min() < math.radians(-28):
+            # An HDL-32E fires one laser at a time, as in VeloView. The ROS driver assumes pairs.
+            return laser * 1.152, 46.08
         case 32:
             return laser // 2 * 2.304, 55.296
         case 128:
