@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -25,6 +26,8 @@ def sensor_node() -> None:
 
 def _start(module: str, function: str) -> None:
     """Import a module and call its function, so that Ctrl-C never prints a traceback."""
+    # Full collections would take a tenth of the start-up, scanning modules that stay to the end.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
     interrupted = False
 
     def interrupt(number: int, frame: FrameType | None) -> None:
