@@ -109,7 +109,8 @@ def test_an_interrupted_recording_is_readable_and_says_so(bench, stop):
     line = ["record", bench.write({"e": {}}, IMU, duration=1e5), "-o", out]
     with started_command(line, ROOT, stderr=log) as process:
         bag = out / "measurements" / "measurements.mcap"
-        while process.is_alive() and not (bag.exists() and bag.stat().st_size > 1000):
+        # Past the header, so that a step has been recorded.
+        while process.is_alive() and not (bag.exists() and bag.stat().st_size > 30_000):
             time.sleep(0.01)
         os.kill(process.pid, stop)
         process.join(TIMEOUT)
