@@ -53,17 +53,14 @@ def twist(stamped, speed):
 def test_a_subscriber_gets_the_recorded_bytes_of_every_sensor_and_resolves_its_frame(
     bench, client, layout
 ):
-    sensors = every_sensor()
-    if layout:  # a process each is dear, and these read every part of Truth between them
-        sensors = {n: sensors[n] for n in ("imu", "wheels", "cloud", "bumper", "battery", "gas")}
-    path = bench.write(busy_world(), sensors, duration=1.5, georeference=PLACE)
+    path = bench.write(busy_world(), every_sensor(), duration=1.5, georeference=PLACE)
     offline, live = bench.folder / "offline", bench.folder / "live"
     command("record", path, "-o", offline, "--ideal", "--threads", 2)
     expected, messages = (
         read_bag(offline / "measurements"),
         decoded_by_rclpy(offline / "measurements"),
     )
-    topics = ["/odom", *(f"/{name}{tail}" for name in sensors for tail in ("", "/info"))]
+    topics = ["/odom", *(f"/{name}{tail}" for name in every_sensor() for tail in ("", "/info"))]
     for topic in topics:
         client.listen(topic, type(messages[topic][0]), raw=True)
     edges = client.listen("/tf", TFMessage), client.listen("/tf_static", TFMessage, LATCHED)
@@ -71,7 +68,7 @@ def test_a_subscriber_gets_the_recorded_bytes_of_every_sensor_and_resolves_its_f
     pace = 0 if layout else 1  # which gives the cloud a thread of its own
     flags = ["--real-time-factor", pace, "--threads", 1, "--record", live, "--ideal"]
     process = client.start("run", path, *flags, *layout, *waits)
-    client.until(lambda: set(sensors) | {"world"} <= set(client.node.get_node_names()))
+    client.until(lambda: set(every_sensor()) | {"world"} <= set(client.node.get_node_names()))
     assert "/odom" in client.finish(process)
 
     for topic in topics:
@@ -85,7 +82,7 @@ def test_a_subscriber_gets_the_recorded_bytes_of_every_sensor_and_resolves_its_f
     parents = {
         e.child_frame_id: e.header.frame_id for heard in edges for m in heard for e in m.transforms
     }
-    for name in sensors:
+    for name in every_sensor():
         frame = messages[f"/{name}"][0].header.frame_id
         while frame in parents:
             frame = parents[frame]

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scenarios import box, by_sensor, drive, wall
 
@@ -106,7 +106,6 @@ def test_a_square_robot_cannot_turn_through_a_wall(bench):
 
 
 @pytest.mark.slow
-@settings(max_examples=12)
 @given(st.floats(0.5, 40), st.floats(-0.15, 0.15), st.sampled_from([0.003, 0.01, 0.25]))
 def test_no_speed_or_step_carries_it_through_a_thin_pole(bench, speed, y, step):
     robot = box((0.1, 0.4, 0.1), (0, 0, 0.05), motion=drive((0, speed, 0), max_acceleration=2000))
