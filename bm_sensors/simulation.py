@@ -22,7 +22,7 @@ import numpy as np
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.settings import validate
-from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.core.time import LAST_SECOND, SECOND, nanoseconds
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.sinks import ListSink
 from bm_sensors.pipeline.capability import Capability
@@ -45,17 +45,20 @@ from bm_sensors.world.physics.settings import Actuation
 
 __all__ = ["Capability", "Contact", "InputError", "Measurement", "Quality", "Simulation", "State"]
 
+_ROUNDING = 1000  # ns that `advance` overlooks, as a time such as 1/30 s is no whole number of them
+
 
 class Simulation:
-    """One run of a scenario file, or of the demo, which starts at time 0 and steps on request.
+    """A run of a scenario, or of the demo, which starts at time 0 and steps on request.
 
-    `overrides` maps dotted keys to values, as `--set` does. `threads` is for ray casting. A bad
-    scenario raises `InputError`. A bad command raises at once, and changes nothing.
+    `scenario` is a file, or a mapping with a file's keys. `overrides` maps dotted keys to values,
+    as `--set` does. `threads` is for ray casting. A bad scenario raises `InputError`. A bad command
+    raises at once, and changes nothing.
     """
 
     def __init__(
         self,
-        scenario: str | PathLike[str] | None = None,
+        scenario: str | PathLike[str] | Mapping[str, Any] | None = None,
         *,
         seed: int | None = None,
         duration: float | None = None,
@@ -70,19 +73,26 @@ class Simulation:
         for key, value in (("seed", seed), ("duration", duration)):
             if value is not None:
                 changes.append(Override(key, _plain(value), "argument"))
-        path = None if scenario is None else Path(scenario)
-        compiled = compile_scenario(path, changes, threads)
-        for warning in compiled.warnings:
+        source = scenario if scenario is None or isinstance(scenario, Mapping) else Path(scenario)
+        self._compiled = compile_scenario(source, changes, threads)
+        for warning in self._compiled.warnings:
             warnings.warn(str(warning), stacklevel=2)
-        self._engine = Engine(compiled)
-        self._sink = ListSink()
-        self._engine.add_sink(self._sink)
-        self._timing_check = TimingCheck()
+        self._use(Engine(self._compiled))
 
     @property
     def time(self) -> float:
         """Seconds since the start, or since the last reset."""
         return self._engine.time / SECOND
+
+    @property
+    def step_length(self) -> float:
+        """Seconds in one step."""
+        return self._compiled.step / SECOND
+
+    @property
+    def duration(self) -> float | None:
+        """Seconds for which sensors capture, or None if the scenario sets no end."""
+        return self._compiled.settings.duration
 
     @property
     def finished(self) -> bool:
@@ -97,6 +107,21 @@ class Simulation:
         self._engine.step()
         delivered = [each for step in self._sink.take() for each in step.measurements]
         return sorted(delivered, key=attrgetter("delivery"))
+
+    def advance(self, seconds: float) -> list[Measurement]:
+        """Step for `seconds`, and return what is delivered, in order of delivery.
+
+        It takes whole steps. What the last one adds is taken off the next call, so nothing drifts.
+        """
+        if not 0 <= seconds <= LAST_SECOND:
+            raise ValueError(f"seconds must be from 0 to {LAST_SECOND}, not {seconds}")
+        end = self._engine.time - self._overshoot + nanoseconds(float(seconds))
+        delivered = []
+        while self._engine.time < end - _ROUNDING:
+            delivered += self.step()
+        overshoot = self._engine.time - end
+        self._overshoot = overshoot if overshoot > _ROUNDING else 0
+        return delivered
 
     def run(self) -> Iterator[Measurement]:
         """Step until `finished`, which without a duration is never, and yield the measurements."""
@@ -151,10 +176,18 @@ class Simulation:
             payload = bytes(payload)  # as the caller may reuse it before the next step
         self._engine.submit(Transmit(radio, payload, frequency_hz))
 
-    def reset(self) -> None:
-        """Start the world and the sensors again, with the same draws. Stamps keep rising."""
+    def reset(self, seed: int | None = None) -> None:
+        """Start the world and the sensors again. No file is read, and no mesh is rebuilt.
+
+        With a seed, it gives the run of a new `Simulation` with that seed, stamps included.
+        Without one, the draws of the present run repeat, and stamps keep rising.
+        """
+        if seed is not None:
+            self._use(Engine(self._compiled, seed=_plain(seed)))
+            return
         self._engine.reset()
         self._timing_check = TimingCheck()
+        self._overshoot = 0
 
     def capabilities(self) -> dict[str, Capability]:
         """Each sensor's capability report, by name."""
@@ -168,6 +201,13 @@ class Simulation:
     def true_contacts(self) -> tuple[Contact, ...]:
         """The true latest contacts of drives, and of entities whose sensors feel them."""
         return self._engine.world.contacts
+
+    def _use(self, engine: Engine) -> None:
+        self._engine = engine
+        self._sink = ListSink()
+        engine.add_sink(self._sink)
+        self._timing_check = TimingCheck()
+        self._overshoot = 0  # ns by which `advance` has stepped further than it was asked to
 
 
 def _plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bm_sensors.core.errors import Problem, Problems, under
 from bm_sensors.core.resources import demo_scenario
@@ -35,7 +35,7 @@ from bm_sensors.scenario.joint_sources import JointSources, measured_joints
 from bm_sensors.scenario.pipelines import PipelineBuilder, Surroundings
 from bm_sensors.scenario.sensor_compiler import compile_sensor
 from bm_sensors.scenario.sensor_description import SensorDescription
-from bm_sensors.scenario.source import Override, load
+from bm_sensors.scenario.source import MAPPING, Override, load
 from bm_sensors.scenario.topics import (
     check_topics,
     description_topic,
@@ -52,15 +52,19 @@ from bm_sensors.world.model import WorldModel
 
 
 def compile_scenario(
-    path: Path | None, overrides: Iterable[Override] = (), threads: int | None = None
+    source: Path | Mapping[str, Any] | None,
+    overrides: Iterable[Override] = (),
+    threads: int | None = None,
 ) -> Scenario:
-    """Compile the scenario at `path`, or the demo.
+    """Compile a scenario's file, a mapping whose paths count from the current folder, or the demo.
 
     `threads` is for ray casting, and is by default one for each core.
     """
-    path = path or demo_scenario()
+    if source is None:
+        source = demo_scenario()
     overrides = tuple(overrides)
-    document = load(path, overrides)
+    document = load(source, overrides)
+    path = Path(MAPPING).absolute() if isinstance(source, Mapping) else source
     with document.locating():
         inputs = read_inputs(document, path.absolute().parent)
         return _build(path, overrides, document, inputs, threads or len(os.sched_getaffinity(0)))
@@ -98,6 +102,7 @@ def _build(
             warnings.append(hint)
 
     read = (*model.files, *surroundings.perception.signatures.files, *inputs.files.read)
+    own_file = () if document.file == MAPPING else (path,)
     return Scenario(
         path=path,
         overrides=overrides,
@@ -109,7 +114,7 @@ def _build(
         robot_descriptions=MappingProxyType(robots.descriptions),
         faults=faults,
         warnings=tuple(map(document.locate, warnings)),
-        files=tuple(dict.fromkeys((path, profile.file, *read))),
+        files=tuple(dict.fromkeys((*own_file, profile.file, *read))),
         expanded=json.dumps(document.data),
         places=MappingProxyType(document.places),
     )

@@ -1,17 +1,24 @@
-"""Loads a scenario file, and applies the changes made to it with `--set` or in Python."""
+"""Loads a scenario's file or mapping, and applies the changes made with `--set` or in Python."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import date
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bm_sensors.core.errors import InputError, Key, Problem, file_error, unknown
+import numpy as np
+
+from bm_sensors.core.errors import InputError, Key, Problem, file_error, setting_error, unknown
 from bm_sensors.formats.yaml_file import Document, parse_yaml, read_yaml
 from bm_sensors.scenario.expansion import is_layered
 from bm_sensors.scenario.gazebo.partial_keys import may_be_imported
+
+MAPPING = "<mapping>"  # where errors place a key that was given in Python, and not in a file
+_MAX_DEPTH = 40
 
 
 @dataclass(frozen=True)
@@ -35,14 +42,42 @@ def parse_override(text: str) -> Override:
     return Override(key.strip(), parse_yaml(value, origin).data, origin)
 
 
-def load(path: Path, overrides: Iterable[Override]) -> Document:
-    """Read a scenario file and apply the overrides in order. Nothing is validated yet."""
-    document = read_yaml(path)
-    if not isinstance(document.data, dict):
-        raise file_error(path, "a scenario is a mapping of keys, starting with version: 1", 1)
+def load(source: Path | Mapping[str, Any], overrides: Iterable[Override]) -> Document:
+    """Read a scenario and apply the overrides in order. Nothing is validated yet."""
+    if isinstance(source, Mapping):
+        document = Document(MAPPING, places={(): (MAPPING, None)})
+        with document.locating():
+            document.data = _as_yaml(source, ())
+    else:
+        document = read_yaml(source)
+        if not isinstance(document.data, dict):
+            raise file_error(source, "a scenario is a mapping of keys, starting with version: 1", 1)
     for override in overrides:
         _apply(document, override)
     return document
+
+
+def _as_yaml(value: Any, key: Key) -> Any:
+    """A copy of Python's data at `key`, with only the types that reading YAML would give."""
+    if len(key) > _MAX_DEPTH:
+        raise setting_error(f"nested more than {_MAX_DEPTH} deep, or within itself", *key[:3])
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        for name in value:
+            if isinstance(name, bool) or not isinstance(name, str | int | np.integer):
+                raise setting_error(f"a key must be a plain name, not {name!r:.60}", *key)
+        return {str(name): _as_yaml(item, (*key, str(name))) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_yaml(item, (*key, index)) for index, item in enumerate(value)]
+    if isinstance(value, PathLike):
+        return str(Path(value).absolute())
+    if isinstance(value, date):  # which other YAML readers make of 2026-01-01
+        return value.isoformat()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    cause = f"should be a number, text, a list or a mapping, not {value!r:.60}"
+    raise setting_error(cause, *key)
 
 
 def _apply(document: Document, override: Override) -> None:
