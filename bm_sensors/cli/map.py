@@ -71,7 +71,7 @@ def export_map(
     The map is in the world's frame, and holds the geometry that does not move.
     """
     from bm_sensors.tools.map.files import check_map_replaceable, load_world, write_map
-    from bm_sensors.tools.map.occupancy import OccupancyMapper
+    from bm_sensors.world.floor.occupancy import OccupancyMapper
 
     finds_floor = min_height is None and max_height is None
     if min_height is None:

@@ -14,8 +14,8 @@ from scenarios import ROVER, G, box, by_sensor, drive
 from bm_sensors.geometry.heightmap import Heightmap, grid_triangles
 from bm_sensors.geometry.shapes import Mesh
 from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.tools.map.occupancy import OccupancyMapper
 from bm_sensors.world.contacts.tiles import tiles_of
+from bm_sensors.world.floor.occupancy import OccupancyMapper
 from bm_sensors.world.physics.convex import convex_pieces
 
 IMU = {"imu": {"type": "imu", "parent": "ball", "rate": 10}}

@@ -19,10 +19,10 @@ from bm_sensors.formats.occupancy import FREE, OCCUPIED, UNKNOWN, Occupancy
 from bm_sensors.geometry.heightmap import Heightmap
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Plane
-from bm_sensors.tools.map.footprints import crossings
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.contacts.collision import normal_of
 from bm_sensors.world.contacts.tiles import bounds_of, corners_of
+from bm_sensors.world.floor.footprints import crossings
 from bm_sensors.world.model import WorldModel
 
 _MAX_CELLS = 8192**2
