@@ -73,6 +73,13 @@ class RayCaster(ABC):
     def select(self, surfaces: Sequence[Surface]) -> RayCaster:
         """Return a caster for other surfaces of the same world, which shares what it can."""
 
+    def successor(self, surfaces: Collection[Surface]) -> RayCaster:
+        """Return a caster to `select` from once only these surfaces remain, and others may come.
+
+        It should share what was built for them, and hold nothing of the rest.
+        """
+        return self
+
     @abstractmethod
     def prepare(self, layers: Collection[str] | None, lines: bool) -> None:
         """Build now what the first cast or, with `lines`, the first `blocked` would wait for."""

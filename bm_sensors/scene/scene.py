@@ -34,15 +34,22 @@ class _StaticData:
     def __init__(self, model: WorldModel, caster: RayCaster) -> None:
         self.model = model
         self.caster = caster
-        self.entity_ids = {name: number for number, name in enumerate(model.entities)}
         self.derived: dict[Hashable, Any] = {}  # what `Scene.shared` keeps
         self._surfaces: dict[Sees, Sequence[Surface]] = {}
         self._selections: dict[tuple[Sees, int, bool], _Selection] = {}
 
+    def changed(self, model: WorldModel) -> _StaticData:
+        """Return the data of a changed world, with all that still holds of the surfaces."""
+        surfaces = {sees: surfaces_of(model, sees, old) for sees, old in self._surfaces.items()}
+        remaining = {surface for some in surfaces.values() for surface in some}
+        data = _StaticData(model, self.caster.successor(remaining))
+        data._surfaces |= surfaces
+        return data
+
     def surfaces(self, sees: Sees) -> Sequence[Surface]:
         """Return every visual, or every collision shape."""
         if sees not in self._surfaces:
-            self._surfaces[sees] = surfaces_of(self.model, sees, self.entity_ids)
+            self._surfaces[sees] = surfaces_of(self.model, sees)
         return self._surfaces[sees]
 
     def selection(self, sees: Sees, mask: int, shadows: bool) -> _Selection:
@@ -86,6 +93,16 @@ class Scene:
         self._selection = self._static.selection("visuals", ALL_FLAGS, shadows=False)
         self._context = CastContext(threads)
 
+    def changed(self, model: WorldModel) -> Scene:
+        """Return the scene of a model that was made from this one's, by spawning for example.
+
+        The two share the surfaces and the ray-casting structures of the entities that both have.
+        """
+        scene = copy(self)
+        scene._static = self._static.changed(model)
+        scene._selection = scene._static.selection("visuals", ALL_FLAGS, shadows=False)
+        return scene
+
     def for_run(self, pause: Callable[[], None] | None = None) -> Scene:
         """Return this scene for one run, in which casts are not repeated while nothing moves.
 
@@ -127,12 +144,13 @@ class Scene:
 
     def id_of(self, entity: str) -> int:
         """Return an entity's number, as `Exclusions` and `Surface` have it."""
-        return self._static.entity_ids[entity]
+        return self._static.model.entities[entity].id
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return static data that all runs share, such as a ray table. `make` is called once.
 
         Begin `key` with the class or function that makes it. It must hold no state of a run.
+        A `changed` scene makes it again.
         """
         derived = self._static.derived
         if key not in derived:
@@ -145,14 +163,14 @@ class Scene:
 
         Every run gets the same object, so what a caster has worked out for it is used again.
         """
-        key = (Housing, link, X_LS.position.tobytes(), sees)
-        return self.shared(key, lambda: Housing.around(self._static.model, link, X_LS, sees))
+        key = (Housing, X_LS.position.tobytes(), sees)
+        return link.derived(key, lambda: Housing.around(self._static.model, link, X_LS, sees))
 
     def check_layers(self, layers: Collection[str] | None) -> None:
         """Raise a setting error for a layer that no entity is on."""
         if not layers:
             return
-        known = {entity.settings.layer for entity in self._static.model.entities.values()}
+        known = self._static.model.layers
         for index, layer in enumerate(layers):
             if layer not in known:
                 raise setting_error(unknown("layer", layer, known), "layers", index)

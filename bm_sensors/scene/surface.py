@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
@@ -39,6 +40,7 @@ class Surface:
     terrain: bool  # as opposed to an object, for lines of sight
     is_target: bool  # whether lines of sight are likely to end on it
     infinite: bool  # whether it is the whole plane of its mesh
+    is_original: bool  # or else its entity was spawned or moved, and may soon change again
 
     @property
     def opacity(self) -> float:
@@ -65,12 +67,18 @@ def shapes_of(link: Link, sees: Sees) -> tuple[Shape, ...]:
 
 
 def surfaces_of(
-    model: WorldModel, sees: Sees, entity_ids: Mapping[str, int]
+    model: WorldModel, sees: Sees, known: Iterable[Surface] = ()
 ) -> tuple[Surface, ...]:
-    """Return every shape of one kind in the world."""
+    """Return every shape of one kind in the world. Those `known` from before a change are kept."""
+    by_link = {link: list(own) for link, own in groupby(known, lambda surface: surface.link)}
     surfaces: list[Surface] = []
     for link in model.links():
-        settings = model.entities[link.entity].settings
+        if link in by_link:
+            for index, old in enumerate(by_link[link], len(surfaces)):
+                surfaces.append(old if old.index == index else replace(old, index=index))
+            continue
+        entity = model.entities[link.entity]
+        settings = entity.settings
         body = link.anchor.body
         for shape in shapes_of(link.link, sees):
             surface = Surface(
@@ -79,12 +87,13 @@ def surfaces_of(
                 shape=shape,
                 material=settings.material,
                 mesh=_placed(triangulate(shape.geometry), link.anchor.offset @ shape.pose),
-                entity_id=entity_ids[link.entity],
+                entity_id=entity.id,
                 body=body,
                 layer=settings.layer,
                 terrain=body == STATIC if settings.terrain is None else settings.terrain,
                 is_target=bool(settings.signatures or settings.los_targets),
                 infinite=sees == "collisions" and isinstance(shape.geometry, Plane),
+                is_original=entity.is_original,
             )
             surfaces.append(surface)
     return tuple(surfaces)

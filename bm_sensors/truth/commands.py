@@ -6,8 +6,8 @@ records it. Times are nanoseconds since the start of the scenario.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 ControlMode = Literal["position", "velocity", "effort"]
 
@@ -113,3 +113,39 @@ Command = (
     | ExternalJoints
     | Transmit
 )
+
+
+@dataclass(frozen=True)
+class Spawn:
+    """Adds an entity and its sensors, which are given with a scenario's keys, as JSON has them.
+
+    `namespace` goes in front of its topics. By default that is its name if there is another robot,
+    and otherwise nothing. The file of a request that is not `trusted` is not expanded as xacro.
+    """
+
+    name: str
+    entity: dict[str, Any]
+    sensors: dict[str, Any] = field(default_factory=dict)
+    namespace: str | None = None
+    trusted: bool = True
+
+
+@dataclass(frozen=True)
+class Delete:
+    """Removes an entity, the entities that are attached to it, and the sensors of them all."""
+
+    entity: str
+
+
+@dataclass(frozen=True)
+class SetPose:
+    """Puts an entity's root link at a pose in the world, at rest. Units are metres and radians."""
+
+    entity: str
+    xyz: tuple[float, ...]
+    rpy: tuple[float, ...] = (0.0, 0.0, 0.0)
+
+
+# The commands that change which entities there are, or where. They are obeyed between two steps,
+# as soon as they are given, because each is checked against the world that the last has left.
+Change = Spawn | Delete | SetPose

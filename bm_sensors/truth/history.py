@@ -13,7 +13,8 @@ from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.commands import Command
 from bm_sensors.truth.interpolation import interpolate_pose, mounted
-from bm_sensors.truth.records import QUANTITIES, STATIC, Anchor, Fault, Segment, Truth
+from bm_sensors.truth.layout import Rearrangement
+from bm_sensors.truth.records import QUANTITIES, STATIC, Anchor, Fault, Layout, Segment, Truth
 from bm_sensors.truth.state import Instants, State, at_rest, interpolate
 
 
@@ -22,6 +23,9 @@ class History:
 
     Queries take rising scenario times. At a knot they give the value just before it, so that a
     sample at the end of a step never depends on a command that has yet to arrive.
+
+    Bodies and columns are numbered as in the latest step. An entity that was spawned within the
+    history seems to have rested where it began.
     """
 
     def __init__(self, lookback: int) -> None:
@@ -30,6 +34,7 @@ class History:
         self._ends: list[int] = []
         self._bodies: dict[int, State] = {}
         self._latest: tuple[Segment, ...] = ()
+        self._layout = Layout()
         self.epoch = -1
         self.run = 0  # counts starts and resets
         self.end = 0
@@ -47,6 +52,8 @@ class History:
         self.run += is_new_run
         stale = len(self._ends) if is_new_run else bisect_left(self._ends, oldest)
         del self._segments[:stale], self._ends[:stale]
+        if truth.layout is not self._layout:
+            self._rearrange(truth)
         self._segments += truth.segments
         self._ends += [segment.end for segment in truth.segments]
         self._bodies = {}
@@ -137,11 +144,17 @@ class History:
         jumps = []
         segments = self.segments(first, last)
         for before, after in pairwise(segments):
-            if after.impact:
+            if after.impact and anchor.body not in after.placed:
                 rows = np.array((before.bodies[1, anchor.body], after.bodies[0, anchor.body]))
                 velocity = State.unpack(rows).at(anchor.offset).velocity
                 jumps.append((after.start, velocity[1] - velocity[0]))
         return jumps
+
+    def _rearrange(self, truth: Truth) -> None:
+        if self._segments and truth.layout != self._layout:
+            rearrangement = Rearrangement(self._layout, truth.layout)
+            self._segments = [rearrangement.apply(s, truth.segments[0]) for s in self._segments]
+        self._layout = truth.layout
 
     def _body(self, body: int, times: Ints) -> tuple[State, Instants]:
         segments, at = self._find(times)

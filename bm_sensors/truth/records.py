@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.truth.commands import Command
+from bm_sensors.truth.commands import Change, Command
 from bm_sensors.truth.state import State, at_rest
 
 # The columns of `Segment.environment`, named as in a scenario's `environment`.
@@ -76,6 +76,19 @@ class Fault(NamedTuple):
     end: int
 
 
+class Layout(NamedTuple):
+    """The name of each row or column of a segment's arrays. A vacant one has an empty name."""
+
+    bodies: tuple[str, ...] = ()
+    joints: tuple[str, ...] = ()
+    clocks: tuple[str, ...] = ()
+    gauges: tuple[str, ...] = ()
+    switches: tuple[str, ...] = ()
+
+
+NO_LAYOUT = Layout()
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     """A span of scenario time in which all motion is smooth.
@@ -95,6 +108,7 @@ class Segment:
     contacts: tuple[Contact, ...]
     impact: bool
     commands: tuple[Command, ...] = ()  # applied at the start, so only where a step begins
+    placed: tuple[int, ...] = ()  # the bodies that were put elsewhere at the start, without force
 
     def __post_init__(self) -> None:
         states = (self.bodies, self.joints, self.environment, self.clocks, self.gauges)
@@ -110,6 +124,8 @@ class Truth:
     epoch: int
     segments: tuple[Segment, ...]
     faults: tuple[Fault, ...] = ()  # those that touch the step
+    layout: Layout = NO_LAYOUT
+    changes: tuple[Change, ...] = ()  # made since the step before, in order
 
     @property
     def commands(self) -> tuple[Command, ...]:

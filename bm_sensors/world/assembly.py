@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from types import MappingProxyType
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from bm_sensors.core.errors import Key, Problem, under
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.core.settings import PoseSettings, Settings
+from bm_sensors.core.time import SECOND
 from bm_sensors.formats.description import Description, Robot
 from bm_sensors.formats.locate import Files
 from bm_sensors.geometry.links import KinematicTree
@@ -24,7 +27,16 @@ from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.environment.timeline import Environment, EnvironmentSettings
 from bm_sensors.world.joints import JointModel, compile_joints, joint_pose, resolve_mimics
 from bm_sensors.world.meters import MeterModel
-from bm_sensors.world.model import Body, ClockModel, Entity, PlacedLink, WorldModel, find_link
+from bm_sensors.world.model import (
+    VACANT_BODY,
+    Body,
+    ClockModel,
+    Entity,
+    PlacedLink,
+    WorldModel,
+    find_link,
+    vacant_joint,
+)
 from bm_sensors.world.motion.base import CompiledMotion, MotionContext, freeze
 from bm_sensors.world.motions import COMPILERS
 from bm_sensors.world.power.meter import compile_electrics
@@ -49,27 +61,59 @@ def assemble(
 class WorldBuilder:
     """Collects entities, and builds an immutable `WorldModel` from them.
 
-    Bodies, joints and clocks are numbered in the order in which their entities are added, so
-    adding an entity changes no earlier number.
+    It begins with the entities of the model `start`, if one is given. A body or a joint keeps its
+    number for as long as its entity is there, and a new one takes the lowest that is vacant.
     """
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, start: WorldModel | None = None) -> None:
         self._files = files
         self._entities: dict[str, Entity] = {}
         self._bodies: list[Body] = []
         self._joints: list[JointModel] = []
-        self._clocks: dict[str, ClockModel] = {}
+        self._next_id = 0
+        self._layers: set[str] = set()
         self._paths: list[Path] = []
         self._warnings: list[Problem] = []
+        if start is not None:
+            self._entities |= start.entities
+            self._bodies += start.bodies
+            self._joints += start.joints
+            self._next_id = start.next_id
+            self._layers |= start.layers
 
-    def add_entity(self, name: str, settings: EntitySettings, description: Description) -> None:
-        """Add an entity, whose parent must have been added already."""
-        if settings.clock:
-            self._clocks[name] = ClockModel(name, settings.clock, len(self._clocks))
+    def add_entity(
+        self,
+        name: str,
+        settings: EntitySettings,
+        description: Description,
+        since: int | None = None,
+    ) -> None:
+        """Add an entity, whose parent must be there already. `since` is when a run spawns it."""
+        self._layers.add(settings.layer)
         self._paths += description.files
         self._warnings += [Problem(text, key=("entities", name)) for text in description.warnings]
         with under("entities", name):
-            self._entities[name] = self._compile_entity(name, settings, description)
+            entity = self._compile_entity(name, settings, description, since or 0)
+        self._entities[name] = replace(entity, is_original=since is None)
+        self._next_id += 1
+
+    def remove_entities(self, names: Collection[str]) -> None:
+        """Remove entities, from which no others may hang."""
+        for name in names:
+            del self._entities[name]
+        self._bodies = [VACANT_BODY if body.entity in names else body for body in self._bodies]
+        self._joints = [vacant_joint(j.column) if j.entity in names else j for j in self._joints]
+        for rows in (self._bodies, self._joints):
+            while rows and not rows[-1].entity:
+                rows.pop()
+
+    def place_again(self, name: str, pose: PoseSettings | None = None) -> None:
+        """Compile an entity at another `pose`, or on its parent's new place, with its numbers."""
+        old = self._entities[name]
+        settings = old.settings.model_copy(update={"pose": pose or old.settings.pose})
+        with under("entities", name):
+            entity = self._compile_entity(name, settings, old.description, old.since)
+        self._entities[name] = replace(entity, id=old.id, is_original=False)
 
     def build(
         self,
@@ -84,7 +128,7 @@ class WorldBuilder:
             entities=MappingProxyType(dict(self._entities)),
             bodies=tuple(self._bodies),
             joints=tuple(self._joints),
-            clocks=MappingProxyType(dict(self._clocks)),
+            clocks=_clocks(self._entities),
             switches=_switch_timelines(self._entities),
             meters=(),
             gauges={},
@@ -92,11 +136,15 @@ class WorldBuilder:
             used=frozenset(),
             files=tuple(self._paths),
             warnings=tuple(self._warnings),
+            next_id=self._next_id,
+            layers=frozenset(self._layers),
         )
         # A load may depend on what an entity carries, so these need all entities in place.
         return _with_gases(_with_electrics(mechanics), gases)
 
-    def _compile_entity(self, name: str, settings: EntitySettings, tree: Description) -> Entity:
+    def _compile_entity(
+        self, name: str, settings: EntitySettings, tree: Description, since: int
+    ) -> Entity:
         parent = None
         anchor = Anchor(STATIC, IDENTITY)
         if settings.parent is not None:
@@ -109,14 +157,15 @@ class WorldBuilder:
 
         motion: CompiledMotion | None = None
         if settings.motion:
-            context = MotionContext(name, tree, joints, anchor, settings.mass, self._files)
+            context = MotionContext(name, tree, joints, anchor, settings.mass, self._files, since)
             with under("motion"):
-                motion = COMPILERS[settings.motion.type](settings.motion, context)
+                motion = COMPILERS[settings.motion.type](_delayed(settings.motion, since), context)
             key = ("entities", name, "motion")
             self._warnings += [Problem(text, key=key) for text in motion.warnings]
             joints, anchor = motion.joints, motion.mount
         joints = resolve_mimics(joints)
-        self._joints += joints.values()
+        for joint in joints.values():
+            self._joints[joint.column : joint.column + 1] = [joint]
 
         moves = motion is not None and motion.moves_root
         if moves:
@@ -130,6 +179,9 @@ class WorldBuilder:
             motion=motion.model if motion else None,
             chassis=motion.chassis if motion else None,
             robot=tree if isinstance(tree, Robot) else None,
+            description=tree,
+            id=self._next_id,
+            since=since,
         )
 
     def _compile_joints(
@@ -140,7 +192,15 @@ class WorldBuilder:
         if isinstance(settings.motion, DriveSettings):
             reserved = settings.motion.joints()
             movable |= implied_joints(settings.motion, tree, from_urdf=settings.urdf is not None)
-        return compile_joints(name, movable.values(), settings.joints, reserved, len(self._joints))
+        first = self._first_column(name, len(movable))
+        return compile_joints(name, movable.values(), settings.joints, reserved, first)
+
+    def _first_column(self, entity: str, length: int) -> int:
+        """Where an entity's joints are already, or else the first place with room for them."""
+        owners = [joint.entity for joint in self._joints]
+        if entity in owners:
+            return owners.index(entity)
+        return next(first for first in count() if not any(owners[first : first + length]))
 
     def _place_links(
         self, root: PlacedLink, tree: KinematicTree, joints: Mapping[str, JointModel]
@@ -166,18 +226,39 @@ class WorldBuilder:
 
     def _add_body(self, entity: str, link: str, mount: Anchor, joint: JointModel | None) -> Anchor:
         freeze(mount.offset)
-        self._bodies.append(Body(f"{entity}/{link}", entity, mount, joint))
-        return Anchor(len(self._bodies) - 1, IDENTITY)
+        body = Body(f"{entity}/{link}", entity, mount, joint)
+        names = [*(other.name for other in self._bodies), ""]
+        row = names.index(body.name if body.name in names else "", mount.body + 1)
+        self._bodies[row : row + 1] = [body]
+        return Anchor(row, IDENTITY)
+
+
+def _delayed(motion: Settings, since: int) -> Settings:
+    """A motion's settings, with the times of its `commands` counted from `since`."""
+    commands = getattr(motion, "commands", None)
+    if not (since and commands):
+        return motion
+    later = [entry.model_copy(update={"t": entry.t + since / SECOND}) for entry in commands]
+    return motion.model_copy(update={"commands": later})
+
+
+def _clocks(entities: Mapping[str, Entity]) -> Mapping[str, ClockModel]:
+    clocks: dict[str, ClockModel] = {}
+    for name, entity in entities.items():
+        if entity.settings.clock:
+            clocks[name] = ClockModel(name, entity.settings.clock, len(clocks))
+    return MappingProxyType(clocks)
 
 
 def _switch_timelines(entities: Mapping[str, Entity]) -> Timelines:
     timelines = {}
     for name, entity in entities.items():
+        since = entity.since / SECOND
         for state, changes in entity.settings.states.items():
-            timelines[f"{name}/{state}"] = tuple(changes)
+            timelines[f"{name}/{state}"] = tuple((since + t, on) for t, on in changes)
         for lamp, emitter in entity.settings.light_emitters.items():
             for coding, changes in emitter.codings.items():
-                timelines[f"{name}/{lamp}/{coding}"] = tuple(changes)
+                timelines[f"{name}/{lamp}/{coding}"] = tuple((since + t, on) for t, on in changes)
     return MappingProxyType(dict(sorted(timelines.items())))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
@@ -64,11 +64,13 @@ class FaultSettings(Settings):
 class FaultPlan:
     """A scenario's scripted faults, and what an injected one is checked against.
 
-    `channels` gives, by sensor, the number of axes of each channel.
+    `channels` gives, by sensor, the number of axes of each channel. `later` does so for the sensors
+    that a timeline spawns, which the script may name too.
     """
 
     channels: Mapping[str, Mapping[str, int]]
     script: Sequence[FaultSettings] = ()
+    later: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
     def resolve(self, entry: InjectFault, start: int) -> list[Fault]:
         """Check an entry, and return a fault for its sensor and one for each quantity."""
@@ -95,9 +97,10 @@ class FaultPlan:
     def scripted(self) -> list[Fault]:
         """Return the faults of the script, in the order of their starts."""
         faults = []
+        plan = FaultPlan({**self.later, **self.channels})
         for index, entry in enumerate(self.script):
             with under("faults", index):
-                faults += self.resolve(entry.command(), nanoseconds(entry.t))
+                faults += plan.resolve(entry.command(), nanoseconds(entry.t))
         return sorted(faults, key=lambda fault: fault.start)
 
 
@@ -113,6 +116,12 @@ class FaultSchedule:
         """Begin a fault one nanosecond after `now`, as the sample at `now` has been taken."""
         self._waiting += self._plan.resolve(entry, now + 1)
         self._waiting.sort(key=lambda fault: fault.start)
+
+    def follow(self, plan: FaultPlan) -> None:
+        """Take the plan for other sensors. The faults of a sensor that is gone end with it."""
+        gone = self._plan.channels.keys() - plan.channels.keys()
+        self.current = tuple(fault for fault in self.current if fault.sensor not in gone)
+        self._plan = plan
 
     def begin_step(self, start: int, end: int) -> None:
         """Set `current` to the faults that touch this step."""

@@ -19,7 +19,10 @@ class Kinematics:
     def __init__(self, model: WorldModel) -> None:
         bodies = model.bodies
         self._at_rest = at_rest(2, len(bodies))
-        initial = [(joint.position, joint.velocity, 0) for joint in model.joints]
+        initial = []
+        for joint in model.joints:
+            since = model.entities[joint.entity].since / SECOND if joint.entity else 0.0
+            initial.append((joint.position - joint.velocity * since, joint.velocity, 0))
         self._initial_joints = np.array((initial, initial), float).reshape(2, -1, 3)
 
         joints = {index: body.joint for index, body in enumerate(bodies) if body.joint}

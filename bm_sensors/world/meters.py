@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.truth.records import Segment
@@ -22,6 +22,9 @@ class Meter(Protocol):
 
     def advance(self, segment: Segment, efforts: Efforts) -> Floats:
         """Return its gauges at both ends of a segment that has none yet: (2, gauges)."""
+
+    def take_over(self, previous: Any) -> None:
+        """Go on from the state of the meter that had these gauges before the entities changed."""
 
 
 class MeterModel(Protocol):

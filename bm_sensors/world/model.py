@@ -1,22 +1,26 @@
-"""The compiled world: everything about it that does not change while it runs.
+"""The compiled world: everything about it that does not change from step to step.
 
 Links that are fixed to one another share one *body*. Only bodies have a state in Truth, so a
 furnished house costs nothing per step, and a robot costs its base and its moving joints.
+
+Spawning or deleting an entity makes a new model. In that, the other entities are the same objects,
+with the same bodies and joints. A deleted entity leaves its own *vacant*, for a later one to take.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from bm_sensors.core.errors import Key, Problem, setting_error, unknown
-from bm_sensors.core.frames import Pose
-from bm_sensors.formats.description import Robot
-from bm_sensors.geometry.links import Link
+from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.formats.description import Description, Robot
+from bm_sensors.geometry.links import Joint, Link
 from bm_sensors.geometry.shapes import Shape
-from bm_sensors.truth.records import Anchor
+from bm_sensors.truth.records import STATIC, Anchor, Layout
 from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.environment.atmosphere import Atmosphere
@@ -46,6 +50,14 @@ class PlacedLink:
     parent: PlacedLink | None
     origin: Pose  # its initial pose in `parent`, or in the world
     moves: bool  # relative to `parent`
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        """As `WorldModel.derived`, for what follows from this link and outlasts other entities."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        result: T = self._derived[key]
+        return result
 
     @property
     def path(self) -> str:
@@ -70,6 +82,14 @@ class Body:
     joint: JointModel | None  # that moves it; None for a root link, which its entity's motion moves
 
 
+VACANT_BODY = Body("", "", Anchor(STATIC, IDENTITY), None)
+
+
+def vacant_joint(column: int) -> JointModel:
+    """Return what stands in a column of the joints that no entity has."""
+    return JointModel("", Joint("", "fixed", "", ""), column)
+
+
 @dataclass(frozen=True)
 class Entity:
     """A compiled entity."""
@@ -81,6 +101,10 @@ class Entity:
     motion: MotionModel | None
     chassis: Chassis | None  # if it travels on the ground
     robot: Robot | None  # its description, if that names its frames
+    description: Description
+    id: int  # which no other entity of the run has had
+    since: int = 0  # the scenario time at which it was spawned, ns
+    is_original: bool = True  # whether it is as the scenario placed it
 
     @property
     def root(self) -> PlacedLink:
@@ -137,6 +161,8 @@ class WorldModel:
     used: frozenset[Key]  # settings that the world itself reads, even if no sensor does
     files: tuple[Path, ...]
     warnings: tuple[Problem, ...]
+    next_id: int  # of the next entity to be added
+    layers: frozenset[str]  # that an entity is on, or has been
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
@@ -150,6 +176,35 @@ class WorldModel:
         result: T = self._derived[key]
         return result
 
+    @cached_property
+    def layout(self) -> Layout:
+        """The names of the rows and columns of its Truth."""
+        return Layout(
+            bodies=tuple(body.name for body in self.bodies),
+            joints=tuple(j.entity and f"{j.entity}/{j.joint.name}" for j in self.joints),
+            clocks=tuple(self.clocks),
+            gauges=tuple(self.gauges),
+            switches=tuple(self.switches),
+        )
+
+    def entity(self, name: str) -> Entity:
+        """Return the entity of this name, or raise `InputError`."""
+        if name not in self.entities:
+            raise setting_error(unknown("entity", name, self.entities))
+        return self.entities[name]
+
+    def attached_to(self, name: str, carried: bool = False) -> list[str]:
+        """Return an entity and all that hang from it, parents first.
+
+        With `carried`, those that take only their starting place from their parent are left out.
+        """
+        found = [name]
+        for other, entity in self.entities.items():
+            parent = entity.root.parent
+            if parent and parent.entity in found and not (carried and entity.self_supporting):
+                found.append(other)
+        return found
+
     def links(self) -> list[PlacedLink]:
         """Return the links of all entities."""
         return [link for entity in self.entities.values() for link in entity.links.values()]
@@ -161,7 +216,7 @@ class WorldModel:
     def moved_by(self, kind: type[M]) -> list[MovingEntity[M]]:
         """Return the entities whose motion is of one kind."""
         return [
-            MovingEntity(name, entity.root.anchor.body, entity.motion)
+            MovingEntity(name, entity.root.anchor.body, entity.motion, entity.since)
             for name, entity in self.entities.items()
             if isinstance(entity.motion, kind)
         ]

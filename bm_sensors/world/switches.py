@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -45,6 +45,14 @@ class Switchboard:
     def apply(self, command: SetSwitch) -> None:
         """Set a switch as a checked command says."""
         self._change(self._columns[f"{command.holder}/{command.name}"], command.on)
+
+    def take_over(self, previous: Switchboard, kept: Collection[str], now: int) -> None:
+        """Go to the time `now`, with the switches of the `kept` entities as `previous` has them."""
+        self._states = self.at(now).copy()
+        states = previous.at(now)
+        for name, column in previous._columns.items():
+            if name.partition("/")[0] in kept:
+                self._states[self._columns[name]] = states[column]
 
     def at(self, time: int) -> Bools:
         """Return the states from `time` on. Times must not fall from one call to the next."""

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
+from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
-from bm_sensors.truth.commands import Command, CorrectClock, InjectFault, SetSwitch
+from bm_sensors.truth.commands import Change, Command, CorrectClock, InjectFault, SetPose, SetSwitch
 from bm_sensors.truth.records import GROUND, UNFELT, Contact, Segment, Truth
-from bm_sensors.truth.state import State
+from bm_sensors.truth.state import State, at_rest
 from bm_sensors.world.clocks import Clock
 from bm_sensors.world.contacts.continuous import ContinuousContacts
 from bm_sensors.world.contacts.finder import ContactFinder
@@ -22,7 +24,7 @@ from bm_sensors.world.faults import FaultPlan, FaultSchedule
 from bm_sensors.world.kinematics import Kinematics, subdivide
 from bm_sensors.world.meters import Efforts
 from bm_sensors.world.model import WorldModel
-from bm_sensors.world.motion.base import Conditions, Interactions, Stretch, Subdivision
+from bm_sensors.world.motion.base import Conditions, Interactions, Motion, Stretch, Subdivision
 from bm_sensors.world.motions import new_motions
 from bm_sensors.world.switches import Switchboard
 
@@ -46,14 +48,10 @@ class World:
         sensed: Collection[str],
         faults: FaultPlan | None = None,
     ) -> None:
-        self._model = model
+        self._initial = (model, sensed, faults or FaultPlan({}))
         self._step = step
         self._seed = seed
-        self._sensed = sensed
-        self._fault_plan = faults or FaultPlan({})
-        self._kinematics = model.derived(Kinematics, lambda: Kinematics(model))
         self._steps_done = 0
-        self.watched = model.watched_entities(sensed)  # Truth holds all of their contacts
         self._start(epoch)
 
     @property
@@ -62,10 +60,51 @@ class World:
         return tuple(c for c in self._contacts if c.collision != UNFELT and c.other != GROUND)
 
     def reset(self, epoch: int | None = None) -> None:
-        """Start again. By default the clock goes on, and skips a step so that no stamp repeats."""
+        """Start again, with the first model.
+
+        By default the clock goes on, and skips a step so that no stamp repeats.
+        """
         if epoch is None:
             epoch = self.epoch + self.time + self._step
         self._start(epoch)
+
+    def change(
+        self, command: Change, model: WorldModel, sensed: Collection[str], faults: FaultPlan
+    ) -> None:
+        """Go on with the `model` that a command has led to. If that raises, nothing has changed."""
+        old = copy(self)
+        kept = {
+            name
+            for name, entity in model.entities.items()
+            if name in old._model.entities and old._model.entities[name].id == entity.id
+        }
+        try:
+            self._build(model, sensed, faults, kept)
+        except BaseException:
+            vars(self).update(vars(old))
+            raise
+        self._take_over(old, kept)
+        if isinstance(command, SetPose):
+            self._note_placed(command.entity)
+        self._changes.append(command)
+
+    def set_pose(self, command: SetPose) -> None:
+        """Put an entity that has a motion at a pose. One that follows a script leaves it."""
+        row = self._model.entities[command.entity].root.anchor.body
+        X_WB = Pose.from_rpy(command.xyz, command.rpy)
+        X_WM = self._model.bodies[row].mount.state(self.bodies).pose
+        root = State.unpack(at_rest()).seen_from(X_WM.inverse() @ X_WB).pack()
+        roots, joints = self._roots.copy(), self._joints.copy()
+        roots[row] = root
+        if any(motion.set_pose(command.entity, X_WB) for motion in self._motions):
+            for joint in self._model.entities[command.entity].joints.values():
+                joints[joint.column, 1:] = (0 if joint.driven else joint.velocity, 0)
+        else:
+            self._held[row] = root
+        self._place(roots, joints)
+        self._continuous = ContinuousContacts(self._model, self.watched)
+        self._note_placed(command.entity)
+        self._changes.append(command)
 
     def check(self, command: Command) -> None:
         """Raise `ValueError` or `InputError` if `step` would refuse a command. Nothing changes."""
@@ -92,33 +131,90 @@ class World:
             segments += self._advance_to_next_knot(end)
         if commands:
             segments[0] = replace(segments[0], commands=tuple(commands))
+        changes: tuple[Change, ...] = ()
+        if self._changes:
+            rows = (
+                row for row, name in enumerate(self._model.layout.bodies) if name in self._placed
+            )
+            segments[0] = replace(segments[0], placed=tuple(rows))
+            changes = tuple(self._changes)
+            self._changes, self._placed = [], set()
         self._steps_done += 1
-        return Truth(self._steps_done - 1, self.epoch, tuple(segments), self._faults.current)
+        faults, layout = self._faults.current, self._model.layout
+        return Truth(self._steps_done - 1, self.epoch, tuple(segments), faults, layout, changes)
 
     def _start(self, epoch: int) -> None:
-        model = self._model
         self.epoch = epoch
         self.time = 0
+        self._changes: list[Change] = []  # since the latest step
+        self._placed: set[str] = set()  # the bodies that those have moved
+        self._held: dict[int, Floats] = {}  # by body, a state on its mount in place of its script's
+        self._build(*self._initial, kept=())
+        self._faults = FaultSchedule(self._fault_plan)
+
+    def _build(
+        self, model: WorldModel, sensed: Collection[str], faults: FaultPlan, kept: Collection[str]
+    ) -> None:
+        """Make all that follows from a model afresh. The `kept` entities stay where they are."""
+        self._model = model
+        self._fault_plan = faults
+        self._kinematics = model.derived(Kinematics, lambda: Kinematics(model))
+        self.watched = model.watched_entities(sensed)  # Truth holds all of their contacts
         key = RandomKey((self._seed, "/clock"))  # no sensor can have this name
         self._clocks = [Clock(c.settings, key.child(c.entity)) for c in model.clocks.values()]
         self._switches = Switchboard(model.switches)
-        self._faults = FaultSchedule(self._fault_plan)
         self._meters = [meter.new_meter() for meter in model.meters]
         self._scripted_knots = sorted((*model.environment.knots, *self._switches.knots))
         self._contacts: tuple[Contact, ...] = ()
-        self._finder = ContactFinder(model, self._sensed)
+        self._finder = ContactFinder(model, sensed)
         self._continuous = ContinuousContacts(model, self.watched)
 
-        motions = new_motions(model, self._kinematics, self._finder, self._seed, self._sensed)
+        motions = new_motions(model, self._kinematics, self._finder, self._seed, sensed)
+        self._all_motions = motions
         self._receivers = {kind: motion for motion in motions for kind in motion.command_types}
-        self._motions = [motion for motion in motions if len(motion)]
-        initial = self._kinematics.new_stretch(0, 0)
+        self._motions: list[Motion] = [motion for motion in motions if len(motion)]
+        initial = replace(self._kinematics.new_stretch(self.time, self.time), start=0, end=0)
         for motion in self._motions:
             motion.place(initial)
-        self.bodies: Floats = self._kinematics.compose(initial.roots, initial.joints)[1]
-        self._finder.move(State.unpack(self.bodies).pose)
+        roots, joints = initial.roots[1], initial.joints[1]
+        if kept:
+            rows = [row for row, body in enumerate(model.bodies) if body.entity in kept]
+            columns = [joint.column for joint in model.joints if joint.entity in kept]
+            roots[rows], joints[columns] = self._roots[rows], self._joints[columns]
+        self._place(roots, joints)
         for motion in self._motions:
             motion.start(self.bodies)
+
+    def _take_over(self, old: World, kept: Collection[str]) -> None:
+        """Move the state of the `kept` entities from the parts that `old` has to the new ones."""
+        model = self._model
+        for motion, previous in zip(self._all_motions, old._all_motions, strict=True):
+            if len(motion):
+                motion.take_over(previous, kept, self.time)
+        for name, clock in model.clocks.items():
+            if name in kept:
+                self._clocks[clock.column] = old._clocks[old._model.clocks[name].column]
+        meters = dict(zip((meter.gauges for meter in old._model.meters), old._meters, strict=True))
+        for meter_model, meter in zip(model.meters, self._meters, strict=True):
+            if meter_model.gauges in meters:
+                meter.take_over(meters[meter_model.gauges])
+        self._switches.take_over(old._switches, kept, self.time)
+        self._faults.follow(self._fault_plan)
+        self._held = {r: s for r, s in old._held.items() if old._model.bodies[r].entity in kept}
+        gone = tuple(f"{name}/" for name in old._model.entities if name not in kept)
+        self._contacts = tuple(
+            c for c in old._contacts if not (c.link.startswith(gone) or c.other.startswith(gone))
+        )
+
+    def _place(self, roots: Floats, joints: Floats) -> None:
+        """Set the present state from that of each root link on its mount, and each joint's."""
+        self._roots, self._joints = roots, joints
+        self.bodies: Floats = self._kinematics.compose(roots, joints)
+        self._finder.move(State.unpack(self.bodies).pose)
+
+    def _note_placed(self, entity: str) -> None:
+        moved = self._model.attached_to(entity, carried=True)
+        self._placed |= {body.name for body in self._model.bodies if body.entity in moved}
 
     def _apply(self, command: Command) -> None:
         if type(command) in self._receivers:
@@ -140,11 +236,16 @@ class World:
         stretch.contacts = self._finder.contacts()
         for motion in self._motions:
             motion.advance(stretch)
+            for row, state in self._held.items():
+                stretch.roots[:, row] = state
         if stretch.subdivision:
             segments = self._substep_segments(stretch, stretch.subdivision)
+            self._roots = stretch.subdivision.roots[-1, 1]
         else:
             segments = self._smooth_segments(stretch)
+            self._roots = stretch.roots[1]
 
+        self._joints = segments[-1].joints[1]
         self.time = end
         self.bodies = segments[-1].bodies[1]
         self._contacts = segments[-1].contacts

@@ -36,6 +36,9 @@ class Open3dCaster(RayCaster):
     def select(self, surfaces: Sequence[Surface]) -> Open3dCaster:
         return Open3dCaster(surfaces, self._pool)
 
+    def successor(self, surfaces: Collection[Surface]) -> Open3dCaster:
+        return Open3dCaster(pool=self._pool.retaining(surfaces))
+
     def prepare(self, layers: Collection[str] | None, lines: bool) -> None:
         if lines:
             for part in self._division.for_lines(Blockers(layers)):

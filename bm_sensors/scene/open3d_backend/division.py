@@ -27,6 +27,14 @@ class PartPool:
         self.max_joined = max_joined
         self._parts: dict[tuple[Surface, ...], Part] = {}
 
+    def retaining(self, surfaces: Collection[Surface]) -> PartPool:
+        """Return another pool, with the parts that are made of these surfaces alone."""
+        pool = PartPool(self.max_joined)
+        for key, part in self._parts.copy().items():
+            if all(surface in surfaces for surface in key):
+                pool._parts[key] = part
+        return pool
+
     def part(self, surfaces: list[Surface]) -> Part:
         """Return the part that is made of these surfaces, which are on one body."""
         key = tuple(surfaces)
@@ -40,7 +48,7 @@ class _Group(NamedTuple):
     """What the surfaces of one part have in common."""
 
     body: int
-    place: object  # a moving link, a cluster of scenery or an infinite plane
+    place: object  # a moving link, an infinite plane, a cluster of scenery or a spawned entity
     layer: str
     terrain: bool
     is_target: bool  # apart from scenery, which can then be tested without exclusions
@@ -57,6 +65,8 @@ class Division:
             place: object = surface.link.path
             if surface.infinite:
                 place = surface
+            elif surface.body == STATIC and not surface.is_original:
+                place = surface.entity_id  # so that the scenery's part need not be built again
             elif surface.body == STATIC:
                 centre = np.mean(surface.bounds, axis=0)
                 if first_centre is None:
@@ -64,7 +74,10 @@ class Division:
                 place = tuple(np.round((centre - first_centre) / _CLUSTER))
             group = _Group(surface.body, place, surface.layer, surface.terrain, surface.is_target)
             members[group].append(surface)
-        groups = sorted(members, key=lambda group: group.body)
+        # The order must not rest on bodies' numbers, which follow from the deletions so far.
+        first_met = dict.fromkeys((STATIC, *(group.body for group in members)))
+        rank = {body: index for index, body in enumerate(first_met)}
+        groups = sorted(members, key=lambda group: rank[group.body])
         self._parts = {group: pool.part(members[group]) for group in groups}
         self._for_rays: dict[tuple[tuple[str, ...] | None, Housing | None], list[Part]] = {}
 

@@ -143,13 +143,11 @@ class Part:
 
     def walls_of(self, housing: Housing) -> Walls | None:
         """Return how a housing's rays treat its surfaces, or None if the two share no link."""
-        if not housing:
+        if self._links.isdisjoint(housing.links):
             return None
         if housing not in self._walls:
-            walls = None
-            if not self._links.isdisjoint(housing.links):
-                walls = Walls.of([housing.passage(s) for s in self.surfaces], self.centre)
-            self._walls[housing] = walls
+            passages = [housing.passage(surface) for surface in self.surfaces]
+            self._walls[housing] = Walls.of(passages, self.centre)
         return self._walls[housing]
 
     @cached_property

@@ -93,20 +93,31 @@ class Ground:
     """Answers height queries in the level frame `X_WG`, from a cached patch of the surfaces."""
 
     def __init__(self, surfaces: Surfaces, X_WG: Pose) -> None:
-        self._all = surfaces
-        self._region: Surfaces | Triangles = surfaces
         self._X_GW = X_WG.inverse()
         self._origin = complex(*X_WG.position[:2])
         self._facing = complex(*X_WG.rotation[:2, 0])
+        self._added: list[tuple[float, complex]] = []
+        self.use(surfaces)
+
+    def use(self, surfaces: Surfaces) -> None:
+        """Answer from these surfaces, and from the planes that were added."""
+        self._all = surfaces
+        self._region: Surfaces | Triangles = surfaces
         self._centre = self._region_centre = 0j
         self._reach = self._region_reach = -1.0
         self._unbounded = np.empty((4, 0, 3))
         for point, normal in surfaces.planes:
             point, normal = self._X_GW.apply(point), self._X_GW.rotation @ normal
-            self.add_plane(float(point @ normal / normal[2]), -complex(*normal[:2] / normal[2]))
+            self._join(float(point @ normal / normal[2]), -complex(*normal[:2] / normal[2]))
+        for height, gradient in self._added:
+            self._join(height, gradient)
 
     def add_plane(self, height: float, gradient: complex) -> None:
         """Add an unbounded plane, which passes through `height` at the frame's origin."""
+        self._added.append((height, gradient))
+        self._join(height, gradient)
+
+    def _join(self, height: float, gradient: complex) -> None:
         plane = np.zeros((4, 1, 3))
         plane[3] = gradient.real, gradient.imag, height
         self._unbounded = np.concatenate((self._unbounded, plane), axis=1)

@@ -8,6 +8,7 @@ neither slides along obstacles nor moves them.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,22 +56,46 @@ class KinematicBase:
         self._controller = controller
         self._finder = finder
         self._ramp_knots = ramp_knots
-        self._ground = GroundFollower(model, surfaces)
+        self._surfaces = surfaces
         self._slip = None
         if model.settings.slip:
             self._slip = Slip(model, model.settings.slip, key)
 
         # G is the ground follower's frame, S the starting pose, D the drive frame and R the root.
-        self._X_SG = self._X_RD = None
-        if self._ground.X_WG is not model.start:
-            self._X_SG = model.start.inverse() @ self._ground.X_WG
+        self._X_RD = None
         if model.settings.forward_deg:
             self._X_RD = drive_frame(model.settings)
+        self._stand(model)
 
+    def begin(self, now: int) -> None:
+        """Let its time begin at `now`, as that of a spawned drive does."""
+        self._controller.time = self._smooth_until = now
+        self._predicted = (now, self._now)
+
+    def move_into(self, surfaces: Surfaces, finder: ContactFinder, ramp_knots: bool) -> None:
+        """Go on in a world whose other entities have changed."""
+        self._surfaces, self._finder, self._ramp_knots = surfaces, finder, ramp_knots
+        self._ground.use(surfaces)
+        finder.set_clearance(self.model.entity, self._ground.lift, self._ground.lowest_step)
+        self._approach_normals, self._last_trial = {}, (None, [])
+
+    def set_pose(self, X_WR: Pose) -> None:
+        """Put the root link at a pose, at rest. The wheels keep their angles."""
+        self._controller.halt()
+        self._controller.command(0.0, 0.0, 0.0)
+        self._stand(replace(self.model, start=X_WR @ drive_frame(self.model.settings)))
+
+    def _stand(self, posed: DriveModel) -> None:
+        """Rest on the ground at the start of `posed`."""
+        time = self._controller.time
+        self._ground = GroundFollower(posed, self._surfaces)
+        self._X_SG = None
+        if self._ground.X_WG is not self.model.start:
+            self._X_SG = self.model.start.inverse() @ self._ground.X_WG
         self._now = self._ground.start
-        self._predicted = (0, self._now)  # the latest time that was asked for, and its state
-        self._smooth_until = 0  # when the present accelerations end
-        self._last_tick = -TICK
+        self._predicted = (time, self._now)  # the latest time that was asked for, and its state
+        self._smooth_until = time  # when the present accelerations end
+        self._last_tick = time - TICK
         self._extent: float | None = None  # how far its shapes reach from the axle
         self._approach_normals: dict[Pair, Floats] = {}  # as they were before any overlap
         self._last_trial: tuple[object, list[Pair]] = (None, [])

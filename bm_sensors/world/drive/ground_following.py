@@ -40,7 +40,7 @@ class GroundFollower:
                 start.position, Pose.from_rpy(rpy=(0, 0, cmath.phase(facing))).rotation
             )
             q /= facing
-        ground = Ground(surfaces, self.X_WG)
+        self._ground = ground = Ground(surfaces, self.X_WG)
         self._solver = StanceSolver(model, ground)
         self._step = model.settings.step_height
         place, height = tilted(q, model.axle, model.ground_level)
@@ -56,6 +56,11 @@ class GroundFollower:
         self.start = AxleState(place, 0.0, 0.0, tilt=self.tilt.at(0), heave=self.heave.at(0))
         self.lift = stance.bulge  # how far the underside must be raised to clear the ground
         self.sway = 0.0  # a turn rate that moves its parts as fast as the splines do
+
+    def use(self, surfaces: Surfaces) -> None:
+        """Stand on these surfaces from the next tick on."""
+        self._ground.use(surfaces)
+        self._resting = False
 
     @property
     def lowest_step(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
+from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.truth.commands import Command, SetTwist
 from bm_sensors.truth.records import QUANTITIES, Contact
@@ -96,6 +97,25 @@ class DriveMotion(Motion):
     def start(self, bodies: Floats) -> None:
         """Find the wheels and casters whose share of the weight a sensor reads."""
         self._wheel_loads = sensed_wheel_loads(self._world, self._sensed, bodies)
+
+    def take_over(self, previous: DriveMotion, kept: Collection[str], now: int) -> None:
+        """Take the base and the controller of each drive that was there before."""
+        old = {base.model.entity: base for base in previous._bases}
+        ramp_knots = len(self._bases) <= MAX_DRIVES_WITH_RAMP_KNOTS
+        for index, name in enumerate(self._controllers):
+            if name in kept:
+                self._bases[index] = old[name]
+                self._controllers[name] = previous._controllers[name]
+                old[name].move_into(fixed_surfaces(self._world), self._finder, ramp_knots)
+            else:
+                self._bases[index].begin(now)
+
+    def set_pose(self, entity: str, X_WB: Pose) -> bool:
+        """Stand a drive at a pose. One with scripted commands leaves them."""
+        for base in self._bases:
+            if base.model.entity == entity:
+                base.set_pose(X_WB)
+        return entity in self._controllers
 
     def plan(self, now: Conditions, limit: int) -> int:
         """Let each drive choose its accelerations in turn, and return the earliest knot."""

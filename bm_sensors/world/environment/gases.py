@@ -87,6 +87,9 @@ class Background:
         """Return itself, which all runs can share."""
         return self
 
+    def take_over(self, previous: Background) -> None:
+        """There is no state to take."""
+
     def advance(self, segment: Segment, efforts: Efforts) -> Floats:
         """Return the concentration at both ends of a segment: (2, 1)."""
         return self.ppm.at(segment.start, segment.end)[:, None]

@@ -7,14 +7,17 @@ together, so it is free to keep them in arrays. It addresses them by their body 
 The world advances in *stretches*, in which all motion is smooth. A time at which some motion
 changes its formula is a *knot*, and ends a stretch. For each stretch, the world calls every
 motion's `plan`, and then every motion's `advance`.
+
+When an entity is spawned or deleted, the world makes all motions afresh, and each one then takes
+over the state of the one that it replaces.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
@@ -40,6 +43,7 @@ class MovingEntity(Generic[M_co]):
     name: str
     body: int
     model: M_co
+    since: int = 0  # when it was spawned, in scenario nanoseconds. A path's times count from then
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class MotionContext:
     mount: Anchor  # where its `parent` and its `pose` put it
     mass: float | None  # as the scenario gives it
     files: Files
+    since: int = 0  # as in `MovingEntity`
 
 
 @dataclass(frozen=True)
@@ -138,6 +143,21 @@ class Motion(ABC):
 
     def start(self, bodies: Floats) -> None:  # noqa: B027
         """Take every body's initial state in the world, once all entities are placed."""
+
+    def take_over(self, previous: Any, kept: Collection[str], now: int) -> None:  # noqa: B027
+        """Go on from `previous`, the motion of this class before the entities changed.
+
+        The entities in `kept` continue as they were there, and the others begin at the time `now`.
+        It is called after `start`, it may take objects from `previous`, and it must not fail.
+        """
+
+    def set_pose(self, entity: str, X_WB: Pose) -> bool:
+        """Put an entity's root link at a pose, at rest and with no command, and return True.
+
+        Return False if the entity is not one of its own, or only follows a script. The world then
+        holds it there. Joints keep their positions.
+        """
+        return False
 
     def plan(self, now: Conditions, limit: int) -> int:
         """Return the time of its next knot, at most `limit`."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,7 +65,10 @@ class ExternalMotion(Motion):
     command_types = (ExternalPose, ExternalJoints)
 
     def __init__(self, entities: Sequence[MovingEntity[ExternalModel]]) -> None:
-        self._followers = [(entity.body, _Follower(entity.model)) for entity in entities]
+        self._follow([(entity.body, _Follower(entity.model, entity.since)) for entity in entities])
+
+    def _follow(self, followers: list[tuple[int, _Follower]]) -> None:
+        self._followers = followers
         self._commanded = {
             follower.model.entity: follower
             for _, follower in self._followers
@@ -87,6 +90,11 @@ class ExternalMotion(Motion):
         """Add a state to those that its entity moves through."""
         assert isinstance(command, ExternalPose | ExternalJoints)
         self._commanded[command.entity].add(command)
+
+    def take_over(self, previous: ExternalMotion, kept: Collection[str], now: int) -> None:
+        """Keep the states that each entity has been given."""
+        old = {f.model.entity: f for _, f in previous._followers if f.model.entity in kept}
+        self._follow([(body, old.get(new.model.entity, new)) for body, new in self._followers])
 
     def advance(self, stretch: Stretch) -> None:
         """Write each entity's root and joints, as interpolated between its given states."""
@@ -122,12 +130,12 @@ class TimingCheck:
 class _Follower:
     """One entity's states as smooth functions of time. Until its first, it stays where it is."""
 
-    def __init__(self, model: ExternalModel) -> None:
+    def __init__(self, model: ExternalModel, since: int) -> None:
         self.model = model
         self._root = Track(model.settings, quaternion=slice(3, 7))
         self._groups: dict[tuple[str, ...], Track] = {}  # by the joints that arrive together
         for state in model.recorded:
-            self.add(state)
+            self.add(replace(state, time=state.time + since) if since else state)
 
     def add(self, state: ExternalState) -> None:
         if isinstance(state, ExternalPose):

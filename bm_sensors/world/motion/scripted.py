@@ -7,7 +7,7 @@ trajectory files have modules of their own.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -47,20 +47,33 @@ class PathMotion(Motion):
     def __init__(self, entities: Sequence[MovingEntity[TimedPath]]) -> None:
         self._paths = [entity.model for entity in entities]
         self._bodies = np.array([entity.body for entity in entities], int)
-        self._states = [path.state(0) for path in self._paths]
+        self._since = [entity.since for entity in entities]
+        self._states = self._states_at(0)
 
     def __len__(self) -> int:
         return len(self._paths)
 
+    def take_over(self, previous: PathMotion, kept: Collection[str], now: int) -> None:
+        """Go to the time `now` on every path."""
+        self._states = self._states_at(now)
+
     def plan(self, now: Conditions, limit: int) -> int:
         """Return the next time at which any path changes its formula, at most `limit`."""
-        return min(limit, *(path.next_knot(now.time) or limit for path in self._paths))
+        for path, since in zip(self._paths, self._since, strict=True):
+            knot = path.next_knot(now.time - since)
+            if knot:
+                limit = min(limit, since + knot)
+        return limit
 
     def advance(self, stretch: Stretch) -> None:
         """Write each path's state at both ends of the stretch."""
         first = self._states
-        self._states = [path.state(stretch.end) for path in self._paths]
+        self._states = self._states_at(stretch.end)
         stretch.roots[:, self._bodies] = (first, self._states)
+
+    def _states_at(self, time: int) -> list[list[float]]:
+        paths = zip(self._paths, self._since, strict=True)
+        return [path.state(max(time - since, 0)) for path, since in paths]
 
 
 class ConstantSettings(Settings):
@@ -93,6 +106,7 @@ class ConstantMotion(Motion):
     def __init__(self, entities: Sequence[MovingEntity[ConstantTwist]]) -> None:
         settings = [entity.model.settings for entity in entities]
         self._bodies = np.array([entity.body for entity in entities], int)
+        self._since = np.array([entity.since for entity in entities], np.int64)[:, None]
         self._velocity = np.array([s.velocity for s in settings], float).reshape(-1, 3)
         self._spin = np.array([s.angular_velocity for s in settings], float).reshape(-1, 3)
         self._acceleration = np.array([s.acceleration for s in settings], float).reshape(-1, 3)
@@ -110,7 +124,8 @@ class ConstantMotion(Motion):
 
     def advance(self, stretch: Stretch) -> None:
         """Write the states along each screw motion, with its added acceleration."""
-        t = np.array((stretch.start, stretch.end)).reshape(2, 1, 1) / SECOND
+        times = np.array((stretch.start, stretch.end)).reshape(2, 1, 1)
+        t = np.maximum(times - self._since, 0) / SECOND
         rotation = rotation_about(self._spin * t)
         orbit = self._centre - rotate(rotation, self._centre)
         stretch.roots[:, self._bodies] = State(

@@ -33,6 +33,12 @@ class ContactReader:
             if body in model.masses:
                 self._impact_load[tree] += _IMPACT_ACCELERATION * model.masses[body].mass
 
+    def take_over(self, previous: ContactReader) -> None:
+        """Keep the recent loads of the trees that an earlier model had too."""
+        for tree in self._recent_load.keys() & previous._recent_load.keys():
+            self._recent_load[tree] = previous._recent_load[tree]
+            self._quiet_substeps[tree] = previous._quiet_substeps[tree]
+
     def read(self, data: Any) -> tuple[tuple[Contact, ...], list[int]]:
         """Return the contacts, and the trees that are in an impact."""
         loads = dict.fromkeys((STATIC, *self._recent_load), 0.0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
+from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import GRID
 from bm_sensors.truth.commands import Actuate, Command
 from bm_sensors.truth.records import QUANTITIES, STATIC, Contact
@@ -66,6 +67,18 @@ class DynamicsMotion(Motion):
     def start(self, bodies: Floats) -> None:
         """Build MuJoCo's model, with every body in its initial state."""
         self._stepper = Stepper(self._world, bodies, self._watched)
+        self._is_new = True
+
+    def take_over(self, previous: DynamicsMotion, kept: Collection[str], now: int) -> None:
+        """Give MuJoCo's new model the states and the commands of the entities that were there."""
+        if len(previous):
+            self._stepper.take_over(previous._stepper, kept, now)
+
+    def set_pose(self, entity: str, X_WB: Pose) -> bool:
+        """Put a free base at a pose, with it and its joints at rest."""
+        if entity in self._entities:
+            self._stepper.set_pose(entity, X_WB)
+        return entity in self._entities
 
     def plan(self, now: Conditions, limit: int) -> int:
         """Keep the conditions for `advance`. Substeps subdivide a stretch, and never end it."""
@@ -75,7 +88,8 @@ class DynamicsMotion(Motion):
     def advance(self, stretch: Stretch) -> None:
         """Step MuJoCo, and subdivide the stretch with each substep's states and contacts."""
         start, end = stretch.start, stretch.end
-        if stretch.impact or start % GRID == 0:
+        if stretch.impact or start % GRID == 0 or self._is_new:
+            self._is_new = False
             self._stepper.set_movers(self._bodies_after(stretch), self._now.environment[_GRAVITY])
         knots = [start, *range((start // SUBSTEP + 1) * SUBSTEP, end, SUBSTEP), end]
         roots, joints = subdivide(stretch, knots)

@@ -146,7 +146,7 @@ class MujocoModel:
     def _add_bodies(self) -> None:
         model = self._world
         for index, body in enumerate(model.bodies):
-            if not model.entities[body.entity].dynamics:
+            if not (body.entity and model.entities[body.entity].dynamics):
                 continue
             above = body.mount.body
             if body.joint is None:

@@ -15,11 +15,11 @@ import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import RunError
-from bm_sensors.core.frames import rotation_about, rotation_of
+from bm_sensors.core.frames import Pose, rotation_about, rotation_of
 from bm_sensors.core.time import GRID, SECOND, nanoseconds
 from bm_sensors.truth.commands import Actuate
 from bm_sensors.truth.records import STATIC, Contact
-from bm_sensors.truth.state import State
+from bm_sensors.truth.state import State, at_rest
 from bm_sensors.world.joints import JointModel
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.physics import constraints
@@ -100,7 +100,7 @@ class Stepper:
                 self.command(Actuate(entity.name, tuple(settings.thrust), tuple(settings.torque)))
         self._script = sorted(script, key=lambda entry: (entry[0], entry[1].entity), reverse=True)
         self._reports_efforts = bool(world.meters)
-        self._latest: Substep | None = None
+        self._latest: Substep | None = None  # also None if the bodies have been placed since
         self._was_in_impact = False
         self._no_impact = np.zeros(self._model.nv, bool)
         self._acceleration = np.zeros(self._model.nv)
@@ -112,6 +112,43 @@ class Stepper:
                 self._wrenches.setdefault(command.entity, np.zeros((2, 3)))[row] = vector
         for mode, joint, target in command.targets:
             self._motors[command.entity, joint].command(self._model, self._data, mode, target)
+
+    def take_over(self, previous: Stepper, kept: Collection[str], now: int) -> None:
+        """Go on with the `kept` entities as they are in the stepper of an earlier model."""
+        new, old = self._data, previous._data
+
+        def copy(ours: _FreeJoint | Motor, theirs: _FreeJoint | Motor, nq: int, nv: int) -> None:
+            new.qpos[ours.qpos_index :][:nq] = old.qpos[theirs.qpos_index :][:nq]
+            for target, source in (
+                (new.qvel, old.qvel),
+                (new.qacc_warmstart, old.qacc_warmstart),
+                (new.qfrc_applied, old.qfrc_applied),
+                (self._model.dof_frictionloss, previous._model.dof_frictionloss),
+                (self._acceleration, previous._acceleration),
+            ):
+                target[ours.dof :][:nv] = source[theirs.dof :][:nv]
+
+        for entity, joint in self._free.items():
+            if entity in kept:
+                copy(joint, previous._free[entity], 7, 6)
+        for key, motor in self._motors.items():
+            if key[0] in kept:
+                earlier = previous._motors[key]
+                copy(motor, earlier, 1, 1)
+                earlier.qpos_index, earlier.dof = motor.qpos_index, motor.dof
+                self._motors[key] = earlier
+        self._wrenches |= {name: w for name, w in previous._wrenches.items() if name in kept}
+        self._script = [(t, c) for t, c in self._script if t >= now or c.entity not in kept]
+        self._contacts.take_over(previous._contacts)
+        self._was_in_impact = previous._was_in_impact
+
+    def set_pose(self, entity: str, X_WB: Pose) -> None:
+        """Put a free base at a pose, with it and its joints at rest."""
+        joint = self._free[entity]
+        self._set_free(joint, State.unpack(at_rest()).seen_from(X_WB))
+        dofs = self._tree_of_dof == self._tree_of_dof[joint.dof]
+        self._data.qvel[dofs] = self._data.qacc_warmstart[dofs] = self._acceleration[dofs] = 0
+        self._latest = None
 
     def set_movers(self, bodies: Floats, gravity: float) -> None:
         """Take the states of what dynamics does not move. They carry on until the next call."""
@@ -127,7 +164,7 @@ class Stepper:
         """Step on, and return the substep that holds each piece between `knots`."""
         substeps = []
         for start in knots[:-1]:
-            if start % GRID == 0 and not self._scenery.complete:
+            if (start % GRID == 0 or self._latest is None) and not self._scenery.complete:
                 self._load_scenery()
             if self._latest is None or start % SUBSTEP == 0:
                 self._latest = self._substep(start)

@@ -164,6 +164,11 @@ class _ElectricsMeter:
             self._warm(segment, heats, gauges)
         return np.array(gauges)
 
+    def take_over(self, previous: _ElectricsMeter) -> None:
+        self._temperatures = previous._temperatures
+        if self._battery and previous._battery:
+            self._battery._charge = previous._battery._charge
+
     def _warm(
         self, segment: Segment, heats: list[dict[str, float]], gauges: list[list[float]]
     ) -> None:
