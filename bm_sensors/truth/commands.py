@@ -14,12 +14,13 @@ ControlMode = Literal["position", "velocity", "effort"]
 
 @dataclass(frozen=True)
 class SetTwist:
-    """Commands a drive until its time-out, as `cmd_vel` does: m/s and rad/s in its own frame."""
+    """Commands a drive or a multirotor until its time-out, as `cmd_vel` does, in m/s and rad/s."""
 
     entity: str
     linear: float = 0.0
     angular: float = 0.0
     lateral: float = 0.0
+    vertical: float = 0.0  # for a multirotor
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Actuate:
     thrust: tuple[float, ...] | None = None
     torque: tuple[float, ...] | None = None
     targets: tuple[tuple[ControlMode, str, float], ...] = ()
+    rotor_speeds: tuple[float, ...] | None = None  # rad/s, one for each of its rotors
 
 
 @dataclass(frozen=True)

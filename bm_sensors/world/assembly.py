@@ -52,7 +52,7 @@ def assemble(
     gases: Mapping[str, GasSettings] | None = None,
 ) -> WorldModel:
     """Build the model of a world. In `descriptions`, parents come before their children."""
-    builder = WorldBuilder(files)
+    builder = WorldBuilder(files, gravity=Environment.from_settings(environment).steady("gravity"))
     for name, description in descriptions.items():
         builder.add_entity(name, entities[name], description)
     return builder.build(environment, place, gases or {})
@@ -65,8 +65,11 @@ class WorldBuilder:
     number for as long as its entity is there, and a new one takes the lowest that is vacant.
     """
 
-    def __init__(self, files: Files, start: WorldModel | None = None) -> None:
+    def __init__(
+        self, files: Files, start: WorldModel | None = None, gravity: float | None = None
+    ) -> None:
         self._files = files
+        self._gravity = start.environment.steady("gravity") if start else gravity
         self._entities: dict[str, Entity] = {}
         self._bodies: list[Body] = []
         self._joints: list[JointModel] = []
@@ -157,7 +160,9 @@ class WorldBuilder:
 
         motion: CompiledMotion | None = None
         if settings.motion:
-            context = MotionContext(name, tree, joints, anchor, settings.mass, self._files, since)
+            context = MotionContext(
+                name, tree, joints, anchor, settings.mass, self._files, since, self._gravity
+            )
             with under("motion"):
                 motion = COMPILERS[settings.motion.type](_delayed(settings.motion, since), context)
             key = ("entities", name, "motion")

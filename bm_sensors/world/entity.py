@@ -29,6 +29,7 @@ from bm_sensors.world.perception_settings import (
 )
 from bm_sensors.world.physics.settings import DynamicsSettings
 from bm_sensors.world.power.settings import BatterySettings, ComponentSettings, MagnetSettings
+from bm_sensors.world.rotors.settings import MultirotorSettings
 from bm_sensors.world.shape_settings import ShapeSettings
 from bm_sensors.world.walls import Map
 
@@ -86,6 +87,7 @@ class EntitySettings(Settings):
             | TrajectorySettings
             | DriveSettings
             | DynamicsSettings
+            | MultirotorSettings
             | ExternalSettings,
             Field(discriminator="type"),
         ]

@@ -24,6 +24,7 @@ from bm_sensors.world.motion.trajectory import compile_trajectory
 from bm_sensors.world.motion.waypoints import compile_waypoints
 from bm_sensors.world.physics.model import compile_dynamics
 from bm_sensors.world.physics.motion import DynamicsMotion
+from bm_sensors.world.rotors.multirotor import compile_multirotor
 
 # By the `type` of an entity's `motion`.
 COMPILERS: dict[str, Callable[[Any, MotionContext], CompiledMotion]] = {
@@ -33,6 +34,7 @@ COMPILERS: dict[str, Callable[[Any, MotionContext], CompiledMotion]] = {
     "external": compile_external,
     "drive": compile_drive,
     "dynamics": compile_dynamics,
+    "multirotor": compile_multirotor,
 }
 
 

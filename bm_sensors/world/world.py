@@ -109,7 +109,7 @@ class World:
     def check(self, command: Command) -> None:
         """Raise `ValueError` or `InputError` if `step` would refuse a command. Nothing changes."""
         if type(command) in self._receivers:
-            self._receivers[type(command)].check(command)
+            self._receiver(command).check(command)
         elif isinstance(command, InjectFault):
             self._fault_plan.resolve(command, self.time)
         elif isinstance(command, SetSwitch):
@@ -216,9 +216,13 @@ class World:
         moved = self._model.attached_to(entity, carried=True)
         self._placed |= {body.name for body in self._model.bodies if body.entity in moved}
 
+    def _receiver(self, command: Command) -> Motion:
+        claiming = (motion for motion in self._motions if motion.claims(command))
+        return next(claiming, self._receivers[type(command)])
+
     def _apply(self, command: Command) -> None:
         if type(command) in self._receivers:
-            self._receivers[type(command)].apply(command)
+            self._receiver(command).apply(command)
         elif isinstance(command, InjectFault):
             self._faults.inject(command, self.time)
         elif isinstance(command, SetSwitch):

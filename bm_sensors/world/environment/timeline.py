@@ -66,7 +66,7 @@ class EnvironmentSettings(Settings):
     wetness: Annotated[Timeline, within(0, 1)] = _constant(0)
     """Of the ground, from 0 for dry to 1 for soaked. Rain wets it too."""
     wind_east: Annotated[Timeline, within(-1000, 1000)] = _constant(0)
-    """The air's velocity towards +x, m/s. It carries gases, and pushes nothing."""
+    """The air's velocity towards +x, m/s. It carries gases and drags on rotors."""
     wind_north: Annotated[Timeline, within(-1000, 1000)] = _constant(0)
     """Likewise, towards +y."""
 
@@ -106,6 +106,11 @@ class Environment:
         changing = tuple((i, line) for i, line in enumerate(timelines) if len(line.times) > 1)
         knots = tuple(time for _, timeline in changing for time in timeline.times)
         return Environment(initial, changing, knots)
+
+    def steady(self, quantity: str) -> float | None:
+        """Return a quantity's value, or None if it has a timeline."""
+        column = QUANTITIES.index(quantity)
+        return None if column in dict(self.changing) else float(self.initial[column])
 
     def at(self, start: int, end: int) -> Floats:
         """Return every quantity at both times: (2, quantities)."""

@@ -57,6 +57,7 @@ class MotionContext:
     mass: float | None  # as the scenario gives it
     files: Files
     since: int = 0  # as in `MovingEntity`
+    gravity: float | None = None  # m/s², unless it changes with time
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ class Conditions(NamedTuple):
     time: int
     bodies: Floats  # (bodies, 24), in the world
     environment: Floats  # one value for each of `QUANTITIES`
+    flat: frozenset[str] = frozenset()  # the entities whose battery is empty
 
 
 class Motion(ABC):
@@ -128,6 +130,10 @@ class Motion(ABC):
     @abstractmethod
     def __len__(self) -> int:
         """Count its entities. The world does not step a motion that has none."""
+
+    def claims(self, command: Command) -> bool:
+        """Tell whether a command is for it, although another motion has that type of command."""
+        return False
 
     def check(self, command: Command) -> None:
         """Raise `ValueError` or `InputError` if it cannot obey a command of its `command_types`."""

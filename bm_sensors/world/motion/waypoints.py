@@ -15,7 +15,9 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.settings import PoseSettings, Seconds, Settings
 from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.truth.records import STATIC
 from bm_sensors.world.motion.base import CompiledMotion, MotionContext
+from bm_sensors.world.motion.multirotor_attitude import tilt_waypoints
 from bm_sensors.world.motion.scripted import TimedPath
 
 
@@ -37,6 +39,9 @@ class WaypointsSettings(Settings):
     """In rising time, relative to the entity's `pose`."""
     loop: bool = False
     """Go round without end. The last pose must equal the first."""
+    attitude: Literal["given", "multirotor"] = "given"
+    """With `multirotor`, the points give only the yaw. Roll and pitch follow from the acceleration,
+    so that the entity's z axis is the direction of the thrust that flies the path."""
 
 
 def compile_waypoints(settings: WaypointsSettings, context: MotionContext) -> CompiledMotion:
@@ -55,7 +60,25 @@ def compile_waypoints(settings: WaypointsSettings, context: MotionContext) -> Co
     values[1:, 3:] -= np.cumsum(long_way * np.sign(turns) * math.tau, axis=0)
     pieces = _quintics(np.array(times) / SECOND, values, settings.loop)
     pieces.flags.writeable = False
-    return CompiledMotion(Waypoints(times, pieces, settings.loop), context.joints, context.mount)
+    path: TimedPath = Waypoints(times, pieces, settings.loop)
+    if settings.attitude == "multirotor":
+        lift = _lift(points, context)
+        path = tilt_waypoints(times, pieces[..., [0, 1, 2, 5]], settings.loop, lift)
+    return CompiledMotion(path, context.joints, context.mount)
+
+
+def _lift(points: list[Waypoint], context: MotionContext) -> Floats:
+    """Return the specific force of a hover, for a path that a multirotor's attitude suits."""
+    for index, point in enumerate(points):
+        if any(point.angles()[:2]):
+            cause = "roll and pitch follow from the acceleration; give only a yaw"
+            raise setting_error(cause, "points", index, *point.given("rpy", "rpy_deg"))
+    if context.mount.body != STATIC:
+        raise setting_error("this cannot take a moving parent's motion into account", "attitude")
+    if not context.gravity:
+        raise setting_error("this needs a constant gravity above 0", "attitude")
+    lift: Floats = context.gravity * context.mount.offset.rotation[2]
+    return lift
 
 
 @dataclass(frozen=True, eq=False)

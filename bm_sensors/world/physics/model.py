@@ -17,6 +17,8 @@ from bm_sensors.truth.state import State
 from bm_sensors.world.joints import JointModel, all_driven
 from bm_sensors.world.motion.base import CompiledMotion, MotionContext, MotionModel, freeze
 from bm_sensors.world.physics.settings import DynamicsSettings
+from bm_sensors.world.rotors.model import Rotor, check_rotor_command, compile_rotors
+from bm_sensors.world.rotors.settings import MultirotorSettings
 
 SUBSTEP = 1_000_000  # nanoseconds: MuJoCo's own step
 
@@ -25,11 +27,24 @@ _NEEDS_FREE_BASE = "a fixed base does not move; give base: free"
 
 @dataclass(frozen=True, eq=False)
 class DynamicsModel(MotionModel):
-    """The model of the `dynamics` motion."""
+    """The model of the `dynamics` motion, and of the `multirotor` motion that builds on it."""
 
     settings: DynamicsSettings
     start: Pose | None  # of a free root, in the world
     joints: Mapping[str, JointModel]
+    rotors: tuple[Rotor, ...] = ()  # none for a multirotor with the default ones
+    multirotor: MultirotorSettings | None = None
+
+    @property
+    def flies(self) -> bool:
+        """Whether it has rotors."""
+        return bool(self.rotors or self.multirotor)
+
+    def spins(self, joint: JointModel | None) -> bool:
+        """Tell whether a joint is a rotor's. MuJoCo holds those fixed, and Truth turns them."""
+        return joint is not None and any(
+            rotor.settings.joint == joint.joint.name for rotor in self.rotors
+        )
 
     def initial_state(self) -> Floats:
         """Return the packed initial state of a free root link."""
@@ -42,6 +57,7 @@ class DynamicsModel(MotionModel):
 
     def check(self, command: Actuate) -> None:
         """Raise `InputError` if the entity cannot obey a command."""
+        check_rotor_command(command, self.rotors, controlled=self.multirotor is not None)
         for key, wrench in (("thrust", command.thrust), ("torque", command.torque)):
             if wrench is not None and self.start is None:
                 raise setting_error(_NEEDS_FREE_BASE, key)
@@ -66,17 +82,21 @@ def compile_dynamics(settings: DynamicsSettings, context: MotionContext) -> Comp
     if not free:
         if not context.joints:
             raise setting_error("with a fixed base and no movable joints, nothing can move")
-        keys = ("velocity", "angular_velocity", "thrust", "torque", "wrench_topic")
+        keys = ("velocity", "angular_velocity", "thrust", "torque", "wrench_topic", "rotors")
         _refuse(settings, keys, _NEEDS_FREE_BASE)
     if not context.joints:
         keys_of_joints = ("hold", "max_joint_acceleration", "joint_topic")
         _refuse(settings, keys_of_joints, "the entity has no movable joints")
+    if not settings.rotors:
+        _refuse(settings, ("rotor_topic",), "the entity has no rotors")
 
     joints = MappingProxyType(all_driven(context.joints))
     start, mount = None, context.mount
     if free:  # MuJoCo gives its state in the world
         start, mount = freeze(mount.offset), Anchor(STATIC, IDENTITY)
-    model = DynamicsModel(settings, start, joints)
+    model = DynamicsModel(settings, start, joints, compile_rotors(settings.rotors or (), context))
+    if settings.rotor_speeds is not None:
+        model.check(Actuate(context.entity, rotor_speeds=tuple(settings.rotor_speeds)))
     for index, entry in enumerate(settings.commands or ()):
         with under("commands", index):
             model.check(entry.command(context.entity))

@@ -10,7 +10,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import GRID
-from bm_sensors.truth.commands import Actuate, Command
+from bm_sensors.truth.commands import Actuate, Command, SetTwist
 from bm_sensors.truth.records import QUANTITIES, STATIC, Contact
 from bm_sensors.world.kinematics import Kinematics, subdivide
 from bm_sensors.world.meters import Efforts
@@ -18,6 +18,7 @@ from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.base import Conditions, Interactions, Motion, Stretch, Subdivision
 from bm_sensors.world.physics.model import SUBSTEP, DynamicsModel
 from bm_sensors.world.physics.stepper import Stepper
+from bm_sensors.world.rotors.flights import check_twist
 
 _GRAVITY = QUANTITIES.index("gravity")
 
@@ -43,8 +44,17 @@ class DynamicsMotion(Motion):
     def __len__(self) -> int:
         return len(self._entities)
 
+    def claims(self, command: Command) -> bool:
+        """Claim the twists of its multirotors, which would otherwise go to the drives."""
+        if not isinstance(command, SetTwist) or command.entity not in self._entities:
+            return False
+        return self._entities[command.entity].model.multirotor is not None
+
     def check(self, command: Command) -> None:
         """Refuse a command for an unknown or scripted entity, or one that it cannot obey."""
+        if isinstance(command, SetTwist):
+            check_twist(command, self._entities[command.entity].model)
+            return
         assert isinstance(command, Actuate)
         if command.entity not in self._entities:
             raise ValueError(unknown("entity with dynamics", command.entity, self._entities))
@@ -54,7 +64,10 @@ class DynamicsMotion(Motion):
         model.check(command)
 
     def apply(self, command: Command) -> None:
-        """Set the thrust, the torque and the joint targets, from the next substep on."""
+        """Set the thrust, the torque, the joint targets or the twist, from the next substep on."""
+        if isinstance(command, SetTwist):
+            self._stepper.flights.set_twist(command)
+            return
         assert isinstance(command, Actuate)
         self._stepper.command(command)
 
@@ -93,6 +106,7 @@ class DynamicsMotion(Motion):
             self._stepper.set_movers(self._bodies_after(stretch), self._now.environment[_GRAVITY])
         knots = [start, *range((start // SUBSTEP + 1) * SUBSTEP, end, SUBSTEP), end]
         roots, joints = subdivide(stretch, knots)
+        self._stepper.flights.set_conditions(self._now.environment, self._now.flat)
         substeps = self._stepper.advance(knots)
         self._stepper.write_states(knots, substeps, roots, joints)
         interactions = [

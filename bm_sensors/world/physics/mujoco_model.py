@@ -29,6 +29,7 @@ from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.physics.convex import convex_pieces
 from bm_sensors.world.physics.model import SUBSTEP
 from bm_sensors.world.physics.scenery import PieceId, Scenery
+from bm_sensors.world.rotors.model import swept_disc
 
 HEAVY = 1e7  # kg, and kg·m²
 MIN_FRICTION = 1e-12  # keeps the constraint that a joint's motor borrows
@@ -111,6 +112,13 @@ class MujocoModel:
         # A run changes gravity and its motors' force bounds.
         return CompiledModel(copy(compiled.model), compiled.geoms)
 
+    def is_rotor(self, body: int) -> bool:
+        """Tell whether one of the world's bodies is a rotor, which is a fixed disc to MuJoCo."""
+        if body == STATIC:
+            return False
+        dynamics = self._world.entities[self._world.bodies[body].entity].dynamics
+        return dynamics is not None and dynamics.spins(self._world.bodies[body].joint)
+
     def _with_scenery(self, pieces: Iterable[PieceId]) -> CompiledModel:
         spec = self._spec.copy()
         geoms = dict(self._geoms)
@@ -155,7 +163,8 @@ class MujocoModel:
             else:
                 node = self._add_body(index, self._node(above), self._mass(index))
                 node.pos, node.quat = body.mount.offset.position, wxyz(body.mount.offset.rotation)
-                self._add_joint(node, body.joint)
+                if not self.is_rotor(index):
+                    self._add_joint(node, body.joint)
             if index in self._weightless:
                 node.gravcomp = self._weightless[index].mass / self._mass(index).mass
             self.trees[index] = self.trees.get(above, index)
@@ -227,7 +236,10 @@ class MujocoModel:
         moving = [up.entity for up in link.ancestry() if entities[up.entity].settings.motion]
         if moving:
             self._exclusion_groups[moving[-1]][node.name] = None
-        for shape in link.link.collisions:
+        shapes = link.link.collisions
+        if link.moves and self.is_rotor(body):
+            shapes = tuple(map(swept_disc, shapes))
+        for shape in shapes:
             solid = isinstance(shape.geometry, Box | Sphere | Cylinder | Heightmap | Plane)
             if body == STATIC and not moving and not solid:
                 self._meshes.append((link, shape))

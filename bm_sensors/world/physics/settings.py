@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from bm_sensors.core.settings import Number, Positive, Seconds, Settings, Topic, Vector
 from bm_sensors.truth.commands import Actuate, ControlMode
+from bm_sensors.world.rotors.settings import Rotors, RotorSpeeds
 
 MODES: tuple[ControlMode, ...] = ("position", "velocity", "effort")
 
@@ -27,6 +28,8 @@ class Actuation(Settings):
     """By joint, rad/s or m/s."""
     effort: dict[str, Number] = Field(default={})
     """By joint, N·m or N."""
+    rotor_speeds: RotorSpeeds | None = None
+    """One for each of its `rotors`, rad/s."""
 
     @model_validator(mode="after")
     def _one_mode(self) -> Actuation:
@@ -45,7 +48,8 @@ class Actuation(Settings):
         """Return the command that makes these changes to `entity`."""
         thrust = None if self.thrust is None else tuple(self.thrust)
         torque = None if self.torque is None else tuple(self.torque)
-        return Actuate(entity, thrust, torque, tuple(self.targets()))
+        speeds = None if self.rotor_speeds is None else tuple(self.rotor_speeds)
+        return Actuate(entity, thrust, torque, tuple(self.targets()), rotor_speeds=speeds)
 
 
 class DynamicsCommand(Actuation):
@@ -56,7 +60,7 @@ class DynamicsCommand(Actuation):
 
 
 class DynamicsSettings(Settings):
-    """Moved by gravity, contacts, thrust and its joints' motors."""
+    """Moved by gravity, contacts, thrust, rotors and its joints' motors."""
 
     type: Literal["dynamics"]
     base: Literal["free", "fixed"] | None = None
@@ -69,6 +73,10 @@ class DynamicsSettings(Settings):
     """Until a command changes it: at the root's centre of mass, along its own axes, N."""
     torque: Vector = Field(default=[0.0, 0.0, 0.0])
     """Until a command changes it: about the root's own axes, N·m."""
+    rotors: Rotors | None = None
+    """Its propellers. `import_sensors` takes them from Gazebo's motor plug-ins."""
+    rotor_speeds: RotorSpeeds | None = None
+    """At the start, and until a command changes them: one for each rotor, rad/s."""
     hold: bool = True
     """Until commanded, motors keep the joints' starting position or velocity. Else they hang."""
     max_joint_acceleration: Positive = 10.0
@@ -79,10 +87,12 @@ class DynamicsSettings(Settings):
     """Takes thrust and torque as `WrenchStamped`. By default `ENTITY/wrench`."""
     joint_topic: Topic | None = None
     """Takes joint commands as `JointState`. By default `ENTITY/joint_commands`."""
+    rotor_topic: Topic | None = None
+    """Takes the rotors' speeds as `Float64MultiArray`. By default `ENTITY/rotor_speeds`."""
 
     @model_validator(mode="after")
     def _consistent(self) -> DynamicsSettings:
-        if self.commands is not None and self.given("wrench_topic", "joint_topic"):
+        if self.commands is not None and self.given("wrench_topic", "joint_topic", "rotor_topic"):
             raise ValueError("an entity with commands does not listen to topics; give only one")
         for before, after in pairwise(self.commands or ()):
             if after.t <= before.t:

@@ -29,6 +29,7 @@ from bm_sensors.world.physics.motors import Motor
 from bm_sensors.world.physics.mujoco_model import HEAVY, CompiledModel, mujoco_model, wxyz
 from bm_sensors.world.physics.scenery import NearbyScenery
 from bm_sensors.world.physics.settings import DynamicsSettings
+from bm_sensors.world.rotors.flights import Flights
 
 _H = SUBSTEP / SECOND
 _TRAVEL_MARGIN = 0.02  # metres that an impact or a thrust may add before the next grid line
@@ -40,6 +41,7 @@ class Substep(NamedTuple):
 
     middle: Floats  # MuJoCo's positions, which hold in the middle of the substep
     velocities: Floats  # (2, dofs): at its start and its end
+    spins: Floats  # (rotors' joints, 3): angle, rate and acceleration at its start
     in_impact: Bools  # by degree of freedom
     contacts: tuple[Contact, ...]
     impact: bool
@@ -78,7 +80,10 @@ class Stepper:
         self._motors: dict[tuple[str, str], Motor] = {}  # by entity and joint
         self._columns: list[int] = []  # of the motors' joints, in Truth
         self._tree_of_dof = np.full(self._model.nv, -1)
+        self.flights = Flights(world)
         for index, tree in description.trees.items():
+            if description.is_rotor(index):
+                continue
             joint = self._model.joint(str(index))
             self._tree_of_dof[self._model.dof_jntid == joint.id] = tree
             body = world.bodies[index]
@@ -110,7 +115,7 @@ class Stepper:
         for row, vector in enumerate((command.thrust, command.torque)):
             if vector is not None:
                 self._wrenches.setdefault(command.entity, np.zeros((2, 3)))[row] = vector
-        for mode, joint, target in command.targets:
+        for mode, joint, target in self.flights.actuate(command):
             self._motors[command.entity, joint].command(self._model, self._data, mode, target)
 
     def take_over(self, previous: Stepper, kept: Collection[str], now: int) -> None:
@@ -139,6 +144,7 @@ class Stepper:
                 self._motors[key] = earlier
         self._wrenches |= {name: w for name, w in previous._wrenches.items() if name in kept}
         self._script = [(t, c) for t, c in self._script if t >= now or c.entity not in kept]
+        self.flights.take_over(previous.flights, kept)
         self._contacts.take_over(previous._contacts)
         self._was_in_impact = previous._was_in_impact
 
@@ -148,6 +154,7 @@ class Stepper:
         self._set_free(joint, State.unpack(at_rest()).seen_from(X_WB))
         dofs = self._tree_of_dof == self._tree_of_dof[joint.dof]
         self._data.qvel[dofs] = self._data.qacc_warmstart[dofs] = self._acceleration[dofs] = 0
+        self.flights.restart(entity)
         self._latest = None
 
     def set_movers(self, bodies: Floats, gravity: float) -> None:
@@ -204,6 +211,7 @@ class Stepper:
             position = middle[..., indices] + (back + travel)[..., dofs]
             terms = (position, velocity[..., dofs], acceleration[..., dofs])
             joints[:, :, self._columns] = np.stack(terms, -1)
+        self.flights.write_joints([substep.spins for substep in substeps], t, joints)
         if self._free:
             free = self._free.values()
             qpos = np.array([[joint.qpos_index] for joint in free])
@@ -281,6 +289,7 @@ class Stepper:
         while self._script and self._script[-1][0] <= time:
             self.command(self._script.pop()[1])
         middle, before = data.qpos.copy(), data.qvel.copy()
+        self.flights.prepare(model, data)
         mujoco.mj_step1(model, data)
         if self._friction_varies:
             constraints.use_lower_friction(model, data, self._friction)
@@ -291,6 +300,7 @@ class Stepper:
         mujoco.mj_rne(model, data, 0, data.qfrc_bias)
         data.qvel = before
         self._actuate(middle.tolist(), before.tolist())
+        spins = self.flights.push(data, time)
         mujoco.mj_step2(model, data)
         self._acceleration = (data.qvel - before) / _H
 
@@ -300,7 +310,7 @@ class Stepper:
         impact = bool(trees) or self._was_in_impact
         self._was_in_impact = bool(trees)
         velocities = np.array((before, data.qvel))
-        return Substep(middle, velocities, in_impact, contacts, impact, *self._efforts())
+        return Substep(middle, velocities, spins, in_impact, contacts, impact, *self._efforts())
 
     def _efforts(self) -> tuple[dict[str, Floats], dict[int, float]]:
         if not self._reports_efforts:
@@ -313,6 +323,7 @@ class Stepper:
                 efforts[column] = float(self._data.qfrc_applied[motor.dof])
             else:
                 efforts[column] = forces[motor.dof]
+        self.flights.add_efforts(thrusts, efforts)
         return thrusts, efforts
 
     def _actuate(self, positions: list[float], velocities: list[float]) -> None:

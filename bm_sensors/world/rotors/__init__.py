@@ -1,0 +1,1 @@
+"""Rotors, and the flight controller of the `multirotor` motion."""
