@@ -12,18 +12,19 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from lxml import etree
 
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.meshes.collada_materials import ColladaMaterials
 from bm_sensors.formats.meshes.files import check_size
 from bm_sensors.formats.xml.parsing import parse_xml
 from bm_sensors.geometry.appearance import material_mesh
 from bm_sensors.geometry.polygons import Submesh, split_corners, transformed
+from bm_sensors.geometry.shapes import Mesh
 
 # Removed before pycollada sees them, so that an error in one cannot stop the geometry loading.
 _IRRELEVANT = (
@@ -32,12 +33,29 @@ _IRRELEVANT = (
     *("library_animations", "library_cameras", "library_lights"),
 )
 _NUMBERS = ("float_array", "matrix", "translate", "rotate", "scale", "bind_shape_matrix")
+NODE_MARK = "bm_node"  # an attribute that takes a node's number through pycollada
+
+
+class ColladaPart(NamedTuple):
+    """One use of a primitive, whose `mesh` is yet to be placed by `matrix`."""
+
+    name: str  # of its nearest named node
+    mesh: Mesh
+    matrix: Floats
+    node: int  # the `NODE_MARK` of the nearest node that has one, or 0
+    instance: Any  # the element that places it
+    positions: Ints  # for each vertex of the mesh, its number in the geometry
 
 
 def read_collada(data: bytes, path: Path) -> list[Submesh]:
     """Read the primitives of a COLLADA file's scene, each named after its nearest named node."""
-    import collada
+    root, unit = open_collada(data, path)
+    parts = collada_parts(root, path, unit)
+    return [Submesh(part.name, transformed(part.mesh, part.matrix)) for part in parts]
 
+
+def open_collada(data: bytes, path: Path) -> tuple[Any, float]:
+    """Parse a COLLADA file, and return its root element and its unit in metres."""
     declared = re.finditer(
         rb'<(?:triangles|polylist|polygons)\s[^<>]{0,999}?count="(\d{1,30})', data
     )
@@ -45,7 +63,13 @@ def read_collada(data: bytes, path: Path) -> list[Submesh]:
     root = parse_xml(data, path)
     if etree.QName(root).localname != "COLLADA":
         raise file_error(path, "not a COLLADA file: its root element is not <COLLADA>")
-    unit = _unit(root, path)
+    return root, _unit(root, path)
+
+
+def collada_parts(root: Any, path: Path, unit: float) -> Iterator[ColladaPart]:
+    """Yield the primitives of the scene. All but the geometry is stripped from `root`."""
+    import collada
+
     materials = ColladaMaterials(root, path)
     etree.strip_elements(root, *(f"{{*}}{tag}" for tag in _IRRELEVANT))
     for holed in root.iter("{*}ph"):
@@ -64,7 +88,8 @@ def read_collada(data: bytes, path: Path) -> list[Submesh]:
     sizes = [_size(node, known) for node in nodes]
     check_size(path, sum(triangles for triangles, _ in sizes), sum(parts for _, parts in sizes))
     positions = cache(_positions)
-    return [part for node in nodes for part in _parts(node, "", X_root, materials, positions)]
+    for node in nodes:
+        yield from _parts(node, "", 0, X_root, materials, positions)
 
 
 def _unit(root: Any, path: Path) -> float:
@@ -146,26 +171,29 @@ def _matrix(node: Any) -> Floats:
 def _parts(
     node: Any,
     name: str,
+    number: int,
     matrix: Floats,
     materials: ColladaMaterials,
     positions: Callable[[Any], Floats],
-) -> Iterator[Submesh]:
+) -> Iterator[ColladaPart]:
     children = getattr(node, "children", ())
     if children:
         inner = node.xmlnode.get("name", name)
         placed = matrix @ _matrix(node)
+        marked = int(node.xmlnode.get(NODE_MARK, number))
         for child in children:
-            yield from _parts(child, inner, placed, materials, positions)
+            yield from _parts(child, inner, marked, placed, materials, positions)
     matrix = matrix @ getattr(getattr(node, "controller", None), "bind_shape_matrix", np.eye(4))
     for primitive in _primitives(node):
         vertices = positions(primitive.xmlnode.getparent()).reshape(primitive.vertex.shape)
         corners = np.ravel(primitive.vertex_index).astype(np.int64)
         counts = np.asarray(getattr(primitive, "vcounts", np.full(len(corners) // 3, 3)))
         places = split_corners(vertices, corners, counts)
+        used = np.arange(len(vertices))
         if len(corners) < len(vertices):  # pieces often share one long list of vertices
             used, corners = np.unique(corners, return_inverse=True)
             vertices = vertices[used]
         mesh = material_mesh(
             vertices, corners[places], **materials.appearance_of(node, primitive, places)
         )
-        yield Submesh(name, transformed(mesh, matrix))
+        yield ColladaPart(name, mesh, matrix, number, node.xmlnode, used)

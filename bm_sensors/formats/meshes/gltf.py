@@ -11,16 +11,15 @@ import io
 import json
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bm_sensors.core.arrays import Array
+from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.core.errors import file_error
 from bm_sensors.formats.meshes.files import check_size, read_limited, referenced_file
 from bm_sensors.formats.text import decode
 from bm_sensors.geometry.appearance import Material, Texture, material_mesh, parse_color
-from bm_sensors.geometry.polygons import Submesh, transformed
 from bm_sensors.geometry.shapes import Mesh
 
 GLTF_SUFFIXES = (".gltf", ".glb")
@@ -30,38 +29,57 @@ _INSTANCING = {"EXT_mesh_gpu_instancing"}
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 
-def read_gltf(data: bytes, path: Path) -> list[Submesh]:
-    """Read the primitives of a glTF or GLB file's scene, each named after its node."""
-    header, chunk = _unpack(data, path)
-    # A file that only offers compression also holds plain data.
-    needed = set(header.get("extensionsRequired", []))
-    needed |= _INSTANCING.intersection(header.get("extensionsUsed", []))
-    unsupported = needed & (_COMPRESSIONS | _INSTANCING)
-    if unsupported:
-        cause = f"glTF with {min(unsupported)} is not supported; export plain triangles"
-        raise file_error(path, cause)
-    if any("sparse" in accessor for accessor in header.get("accessors", [])):
-        raise file_error(path, "glTF with sparse accessors is not supported; export without them")
-    buffers = [_buffer(buffer, chunk, path) for buffer in header.get("buffers", [])]
-    primitives = []
-    for mesh in header.get("meshes", []):
-        mesh["primitives"] = [p for p in mesh["primitives"] if p.get("mode", 4) >= _TRIANGLES]
-        primitives += mesh["primitives"]
+class GltfPart(NamedTuple):
+    """One use of a primitive, whose `mesh` is yet to be placed by `matrix`."""
 
-    geometries, graph = _geometry(header, buffers)
-    meshes = {
-        key: _mesh(geometries[key], primitive, header, buffers, path)
-        for key, primitive in zip(geometries, primitives, strict=True)
-    }
-    placed = [(node, *graph[node]) for node in graph.nodes_geometry]
-    check_size(path, sum(len(meshes[key].triangles) for _, _, key in placed), len(placed))
-    submeshes = []
-    for node, matrix, key in placed:
-        # A mesh of several primitives has them as children of its node.
-        owner = node if node.isdecimal() else graph.transforms.parents[node]
-        name = header["nodes"][int(owner)].get("name", "")
-        submeshes.append(Submesh(name, transformed(meshes[key], matrix)))
-    return submeshes
+    name: str  # of its node
+    mesh: Mesh
+    matrix: Floats
+    node: int
+    primitive: Any  # as the header has it
+    positions: Ints  # for each vertex of the mesh, its row in the primitive's attributes
+
+
+class GltfFile:
+    """The JSON header and the buffers of a glTF or GLB file."""
+
+    def __init__(self, data: bytes, path: Path) -> None:
+        header, chunk = _unpack(data, path)
+        # A file that only offers compression also holds plain data.
+        needed = set(header.get("extensionsRequired", []))
+        needed |= _INSTANCING.intersection(header.get("extensionsUsed", []))
+        unsupported = needed & (_COMPRESSIONS | _INSTANCING)
+        if unsupported:
+            cause = f"glTF with {min(unsupported)} is not supported; export plain triangles"
+            raise file_error(path, cause)
+        if any("sparse" in accessor for accessor in header.get("accessors", [])):
+            cause = "glTF with sparse accessors is not supported; export without them"
+            raise file_error(path, cause)
+        self.path = path
+        self.header = header
+        self.buffers = [_buffer(buffer, chunk, path) for buffer in header.get("buffers", [])]
+
+    def parts(self) -> list[GltfPart]:
+        """Read the primitives of its scene."""
+        header, buffers, path = self.header, self.buffers, self.path
+        primitives = []
+        for mesh in header.get("meshes", []):
+            mesh["primitives"] = [p for p in mesh["primitives"] if p.get("mode", 4) >= _TRIANGLES]
+            primitives += mesh["primitives"]
+
+        geometries, graph = _geometry(header, buffers)
+        by_key = dict(zip(geometries, primitives, strict=True))
+        meshes = {key: _mesh(geometries[key], by_key[key], header, buffers, path) for key in by_key}
+        placed = [(node, *graph[node]) for node in graph.nodes_geometry]
+        check_size(path, sum(len(meshes[key][0].triangles) for _, _, key in placed), len(placed))
+        parts = []
+        for node, matrix, key in placed:
+            # A mesh of several primitives has them as children of its node.
+            owner = int(node if node.isdecimal() else graph.transforms.parents[node])
+            name = header["nodes"][owner].get("name", "")
+            mesh, positions = meshes[key]
+            parts.append(GltfPart(name, mesh, matrix, owner, by_key[key], positions))
+        return parts
 
 
 def buffer_files(path: Path) -> list[Path]:
@@ -101,7 +119,10 @@ def _geometry(header: Any, buffers: list[bytes]) -> tuple[dict[str, Any], Any]:
     return loaded["geometry"], graph
 
 
-def _mesh(arrays: Any, primitive: Any, header: Any, buffers: list[bytes], path: Path) -> Mesh:
+def _mesh(
+    arrays: Any, primitive: Any, header: Any, buffers: list[bytes], path: Path
+) -> tuple[Mesh, Ints]:
+    """A primitive's mesh, and which of its vertices that has."""
     triangles = np.array(arrays["faces"], np.int64).reshape(-1, 3)
     if primitive.get("mode") == _FAN:  # It was decoded as a strip.
         triangles[1::2] = triangles[1::2, ::-1]
@@ -133,7 +154,7 @@ def _mesh(arrays: Any, primitive: Any, header: Any, buffers: list[bytes], path: 
         appearance = {
             "problems": (f"{path}: a material or its coordinates are not valid: {error!r}",)
         }
-    return material_mesh(vertices, corners.reshape(-1, 3), **appearance)
+    return material_mesh(vertices, corners.reshape(-1, 3), **appearance), used
 
 
 def _base_color(material: Any) -> tuple[Any, float, Any]:

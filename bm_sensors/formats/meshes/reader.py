@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import io
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from bm_sensors.core.errors import InputError, file_error, unknown
 from bm_sensors.formats.meshes.collada import read_collada
+from bm_sensors.formats.meshes.collada_figure import read_collada_figure
 from bm_sensors.formats.meshes.files import check_size, read_limited
-from bm_sensors.formats.meshes.gltf import GLTF_SUFFIXES, read_gltf
+from bm_sensors.formats.meshes.gltf import GLTF_SUFFIXES
+from bm_sensors.formats.meshes.gltf_figure import read_gltf, read_gltf_figure
 from bm_sensors.formats.meshes.obj import read_obj
 from bm_sensors.formats.meshes.ply import read_ply
 from bm_sensors.formats.text import decode
@@ -20,6 +23,9 @@ from bm_sensors.geometry.appearance import with_vertices
 from bm_sensors.geometry.polygons import Submesh, join
 from bm_sensors.geometry.primitives import scaled
 from bm_sensors.geometry.shapes import Mesh
+from bm_sensors.geometry.skeleton import Figure
+
+T = TypeVar("T")
 
 _Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 _STL_HEADER_BYTES = 84
@@ -46,7 +52,7 @@ def read_mesh(
     with np.errstate(all="ignore"):
         cache = {} if cache is None else cache
         if path not in cache:
-            cache[path] = _read_submeshes(path)
+            cache[path] = _read_with(_READERS, path)
         parts = cache[path]
         if submesh is not None:
             names = {part.name for part in parts if part.name}
@@ -67,6 +73,15 @@ def read_mesh(
     return mesh
 
 
+def read_figure(path: Path) -> Figure:
+    """Read the skeleton, skins and animations of a COLLADA or glTF file, in its own axes."""
+    with np.errstate(all="ignore"):
+        figure = _read_with(_FIGURE_READERS, path)
+    if not all(np.isfinite(skin.mesh.vertices).all() for skin in figure.skins):
+        raise file_error(path, "a vertex is NaN or infinite")
+    return figure
+
+
 def is_placeholder(path: Path) -> bool:
     """Tell whether a file is the bare STL header that CAD tools write for an empty link."""
     if path.suffix.lower() != ".stl" or path.stat().st_size not in (80, _STL_HEADER_BYTES):
@@ -74,18 +89,18 @@ def is_placeholder(path: Path) -> bool:
     return not any(read_limited(path)[80:])
 
 
-def _read_submeshes(path: Path) -> list[Submesh]:
+def _read_with(readers: Mapping[str, Callable[[bytes, Path], T]], path: Path) -> T:
     suffix = path.suffix.lower()
     data = read_limited(path)
-    if suffix not in _READERS:
-        cause = f"the mesh format '{suffix}' is not supported; convert it to {', '.join(_READERS)}"
+    if suffix not in readers:
+        cause = f"the mesh format '{suffix}' is not supported; convert it to {', '.join(readers)}"
         raise file_error(path, cause)
     if not data or data.isspace():
         raise file_error(path, "the file is empty")
     if data.startswith(b"version https://git-lfs"):
         raise file_error(path, "this is a Git LFS pointer, not the mesh; run `git lfs pull`")
     try:
-        return _READERS[suffix](data, path)
+        return readers[suffix](data, path)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # The libraries meet bad data with exceptions of any type.
@@ -127,3 +142,4 @@ _READERS: dict[str, Callable[[bytes, Path], list[Submesh]]] = {
     ".gltf": read_gltf,
     ".glb": read_gltf,
 }
+_FIGURE_READERS = {".dae": read_collada_figure, ".gltf": read_gltf_figure, ".glb": read_gltf_figure}
