@@ -5,20 +5,22 @@ project(bm_sensors)
 include(cmake/messages.cmake)
 generate_messages(builtin_interfaces geometry_msgs std_msgs)
 
-# rosidl makes one package per project, so a missing tf2_msgs needs a build of its own.
-find_package(tf2_msgs QUIET)
-if(NOT tf2_msgs_FOUND)
-  include(ExternalProject)
-  set(tf2_msgs_prefix "${PROJECT_BINARY_DIR}/tf2_msgs_install")
-  ExternalProject_Add(tf2_msgs
-    SOURCE_DIR "${PROJECT_SOURCE_DIR}/cmake/tf2_msgs"
-    CMAKE_CACHE_ARGS
-      "-DBUILD_TESTING:BOOL=OFF"
-      "-DCMAKE_BUILD_TYPE:STRING=${CMAKE_BUILD_TYPE}"
-      "-DCMAKE_INSTALL_PREFIX:PATH=${tf2_msgs_prefix}"
-      "-DPython3_EXECUTABLE:FILEPATH=${Python3_EXECUTABLE}")
-  install(DIRECTORY "${tf2_msgs_prefix}/" DESTINATION .)
-endif()
+# rosidl makes one package per project, so each standard one that is missing needs its own build.
+include(ExternalProject)
+foreach(package simulation_interfaces tf2_msgs)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    set(prefix "${PROJECT_BINARY_DIR}/${package}_install")
+    ExternalProject_Add(${package}
+      SOURCE_DIR "${PROJECT_SOURCE_DIR}/cmake/${package}"
+      CMAKE_CACHE_ARGS
+        "-DBUILD_TESTING:BOOL=OFF"
+        "-DCMAKE_BUILD_TYPE:STRING=${CMAKE_BUILD_TYPE}"
+        "-DCMAKE_INSTALL_PREFIX:PATH=${prefix}"
+        "-DPython3_EXECUTABLE:FILEPATH=${Python3_EXECUTABLE}")
+    install(DIRECTORY "${prefix}/" DESTINATION .)
+  endif()
+endforeach()
 
 # rosidl has already called ament_python_install_package, which allows one call per package.
 find_package(ament_cmake_python REQUIRED)

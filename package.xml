@@ -12,6 +12,7 @@
 
   <depend>builtin_interfaces</depend>
   <depend>geometry_msgs</depend>
+  <depend>simulation_interfaces</depend>
   <depend>std_msgs</depend>
   <depend>tf2_msgs</depend>
 

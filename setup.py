@@ -79,6 +79,7 @@ BUILD_WHEELS = {
     ],
 }
 BUILD_TOOLS = ["catkin-pkg", "cmake>=3.21,<4", "ninja", "numpy", "setuptools"]
+WITHOUT_WHEEL = ["simulation_interfaces", "tf2_msgs"]  # and so generated from cmake/
 
 # What the wheel takes from CMake's install tree. The rest is for C++ users, or names paths
 # that exist only during the build.
@@ -89,9 +90,10 @@ GENERATED = [
     "share/*/srv/*",
     "share/ament_index/resource_index/packages/*",
     "share/ament_index/resource_index/rosidl_interfaces/*",
-    "share/tf2_msgs/package.xml",
+    *(f"share/{name}/package.xml" for name in WITHOUT_WHEEL),
 ]
-GENERATED_PYTHON = ["*/*.so", "*/msg/*.py", "*/srv/*.py", "tf2_msgs/__init__.py"]
+GENERATED_PYTHON = ["*/*.so", "*/msg/*.py", "*/srv/*.py"]
+GENERATED_PYTHON += [f"{name}/__init__.py" for name in WITHOUT_WHEEL]
 
 
 def reason_to_omit_ros() -> str | None:
@@ -146,7 +148,7 @@ def build_with_cmake(build: Path, prefix: Path) -> None:
         "BM_SENSORS_INTERPRETER": '$(dirname "$(readlink -f "$0")")/../../bin/python3',
         "BUILD_TESTING": "OFF",
         "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_DISABLE_FIND_PACKAGE_tf2_msgs": "ON",
+        **{f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in WITHOUT_WHEEL},
         "CMAKE_INSTALL_PREFIX": prefix,
         "CMAKE_UNITY_BUILD": "ON",
         "CMAKE_UNITY_BUILD_BATCH_SIZE": "0",

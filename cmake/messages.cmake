@@ -30,3 +30,12 @@ macro(generate_messages)
   # With CMAKE_UNITY_BUILD, each library compiles its headers once. These files' names would clash.
   set_target_properties(${PROJECT_NAME}__rosidl_generator_c PROPERTIES UNITY_BUILD OFF)
 endmacro()
+
+# The same, without the C++ types, which take most of the time and which rclpy does not use.
+macro(generate_messages_for_python)
+  foreach(dependency ${ARGN})
+    find_package(${dependency} REQUIRED)
+  endforeach()
+  list(FILTER AMENT_EXTENSIONS_rosidl_generate_idl_interfaces EXCLUDE REGEX "_cpp:")
+  generate_messages(${ARGN})
+endmacro()
