@@ -1,6 +1,7 @@
 """pip and colcon are two descriptions of one package. These tests keep them in step."""
 
 import ast
+import json
 import re
 import runpy
 import sys
@@ -23,14 +24,28 @@ EXECUTABLES = {
     "lib/bm_sensors/sensor_node": "bm_sensors.cli.start:sensor_node",
     "lib/bm_sensors/world_node": "bm_sensors.cli.start:world_node",
 }
-# The sweep extra, and what pydantic, Jinja2 and rclpy each pin for themselves.
+# The extras, and what pydantic, Jinja2 and rclpy each pin for themselves.
 FROM_ELSEWHERE = {
     "dask",
     "distributed",
+    "gymnasium",
     "pydantic_core",
     "markupsafe",
     "rcl_interfaces",
     "rosidl_parser",
+}
+# As rosidl computes them from the source of simulation_interfaces 1.5.1 and 1.6.1.
+SERVICE_HASHES = {
+    "DeleteEntity": "ff7e96a5b83dc8e2bb34b8b034480028b3a24d9f8376b2c0590bac3704be3e28",
+    "GetEntities": "cb90004c48cd50f37732fb008e22c34c261dd680a723bf0f85d8437ea4498bf7",
+    "GetEntityState": "749c91f2a2353d98367b64f2995a0f5842ce92a08ec1ffb3e185540a91557fb5",
+    "GetSimulationState": "3362dcebee4b1afebbf9c4beee5c79c1455385aded62092a892d61fde8644f30",
+    "GetSimulatorFeatures": "abb9439c8cf196722a469fb6c68b44b484f198c2a1356ac38849a29c2a20a794",
+    "ResetSimulation": "4ce285d7ff9b8ac70dcc95161f32bf54c05a6f4b13427990e41ab40c36c39646",
+    "SetEntityState": "ca210e7d2b66629ae133c8e1edf5246e618106d75c78ed0556c0e7a33c59ee5e",
+    "SetSimulationState": "a868b916dce49974f637ba252141258c4b07b0c06858b88af560e3eb6bfbcb30",
+    "SpawnEntity": "d4c086345d4194a5fc4c9ae45095736ca4062b5cdac4d06a42dec93d683e03cf",
+    "StepSimulation": "913fe0653690ce6bf8f09f316e6a626747012e9fca31e26719910d417aa8565c",
 }
 
 
@@ -70,7 +85,7 @@ def test_pinned_wheels_cover_the_ros_dependencies(distro: str) -> None:
         for element in ElementTree.parse(ROOT / "package.xml").iter()
         if element.tag in ("depend", "exec_depend")
     }
-    without_wheel = {"launch", "launch-ros", "rviz2", "tf2-msgs"}
+    without_wheel = {"launch", "launch-ros", "rviz2", "simulation-interfaces", "tf2-msgs"}
     assert from_pip == declared - without_wheel - {"rosidl-default-runtime"}
 
 
@@ -152,6 +167,18 @@ def test_tf_message_has_the_upstream_type_hash() -> None:
         pytest.skip("this ROS distribution has no type hashes")
     upstream = get_typestore(Stores.ROS2_JAZZY).hash_rihs01("tf2_msgs/msg/TFMessage")
     assert str(publisher.topic_type_hash) == upstream
+
+
+@pytest.mark.live
+def test_the_simulation_services_have_the_upstream_type_hashes() -> None:
+    pytest.importorskip("rclpy")  # which, from a wheel, also sets up the ament index
+    packages = import_module("ament_index_python.packages")
+    folder = packages.get_package_share_path("simulation_interfaces") / "srv"
+    if not any(folder.glob("*.json")):
+        pytest.skip("this ROS distribution has no type hashes")
+    for name, upstream in SERVICE_HASHES.items():
+        own = json.loads((folder / f"{name}.json").read_text())["type_hashes"][0]
+        assert own["hash_string"] == f"RIHS01_{upstream}", name
 
 
 @pytest.mark.slow
