@@ -171,9 +171,9 @@ def test_tf_message_has_the_upstream_type_hash() -> None:
 
 @pytest.mark.live
 def test_the_simulation_services_have_the_upstream_type_hashes() -> None:
-    pytest.importorskip("rclpy")  # which, from a wheel, also sets up the ament index
-    packages = import_module("ament_index_python.packages")
-    folder = packages.get_package_share_path("simulation_interfaces") / "srv"
+    package = Path(pytest.importorskip("simulation_interfaces").__file__)
+    folders = (prefix / "share/simulation_interfaces/srv" for prefix in package.parents)
+    folder = next(filter(Path.is_dir, folders))
     if not any(folder.glob("*.json")):
         pytest.skip("this ROS distribution has no type hashes")
     for name, upstream in SERVICE_HASHES.items():

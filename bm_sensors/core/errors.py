@@ -6,10 +6,12 @@ import difflib
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 Key = tuple[str | int, ...]
+ProblemKind = Literal["missing_asset", "unreadable_asset", "xacro_forbidden"]
 
 OUT_OF_MEMORY = (
     "out of memory; use meshes and maps with less detail, smaller images, or a machine with more"
@@ -25,6 +27,7 @@ class Problem:
     file: Path | str | None = None
     line: int | None = None
     key: Key = ()
+    kind: ProblemKind | None = None  # for the few that a caller must tell from the others
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
@@ -41,6 +44,10 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+    def of_kind(self, kind: ProblemKind) -> InputError:
+        """The same error, with each of its problems marked as being of this kind."""
+        return InputError(*(replace(problem, kind=kind) for problem in self.problems))
 
 
 class RunError(Exception):
@@ -74,8 +81,8 @@ def under(*key: str | int) -> Iterator[None]:
 
 def _nested(problem: Problem, key: Key) -> Problem:
     if problem.file is None:
-        return Problem(problem.cause, key=key + problem.key)
-    return Problem(str(problem), key=key)
+        return replace(problem, line=None, key=key + problem.key)
+    return Problem(str(problem), key=key, kind=problem.kind)
 
 
 class Problems:

@@ -26,7 +26,7 @@ class MissingFileError(InputError):
     """A model or a mesh that cannot be found."""
 
     def __init__(self, element: Element, uri: str, cause: str) -> None:
-        super().__init__(*element.error(cause).problems)
+        super().__init__(*element.error(cause).of_kind("missing_asset").problems)
         self.element = element
         self.uri = uri.strip()
 
@@ -121,4 +121,5 @@ class GeometryFiles:
     def _unreadable(self, element: Element, path: Path, error: InputError) -> InputError:
         if self._locator.skip_missing:
             return UnreadableFileError(element, str(path), str(error))
-        return element.error(f"{error} (`skip_missing: true` leaves it out)")
+        cause = f"{error} (`skip_missing: true` leaves it out)"
+        return element.error(cause).of_kind("unreadable_asset")

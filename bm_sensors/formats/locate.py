@@ -35,9 +35,16 @@ class Locator:
     """Finds the file that a path or URI names.
 
     It looks in the ROS and Gazebo paths, then in `search_paths`, then around the referring file.
+    Without `expand_xacro`, readers refuse every file that holds xacro, which can run any code.
     """
 
-    def __init__(self, search_paths: Sequence[Path] = (), skip_missing: bool = False) -> None:
+    def __init__(
+        self,
+        search_paths: Sequence[Path] = (),
+        skip_missing: bool = False,
+        expand_xacro: bool = True,
+    ) -> None:
+        self.expand_xacro = expand_xacro
         self.skip_missing = skip_missing  # whether readers leave out what cannot be found
         self._search_paths = [Path(os.path.abspath(path)) for path in search_paths]
         self._shares = [prefix / "share" for prefix in _paths_in_variable("AMENT_PREFIX_PATH")]

@@ -13,6 +13,10 @@ from bm_sensors.formats.xml.element import Element, read_xml
 from bm_sensors.formats.xml.xacro_expansion import ExpandedXml, expand
 
 _SUBSTITUTION = re.compile(r"\$\{|\$\((arg|env|optenv|eval)\s")
+_FORBIDDEN = (
+    "it holds xacro, which can run any code; expand it before you send it, or give the scenario "
+    "`spawn_xacro: true`"
+)
 
 
 def read_expanded(path: Path, locator: Locator, arguments: Mapping[str, str]) -> ExpandedXml:
@@ -22,6 +26,8 @@ def read_expanded(path: Path, locator: Locator, arguments: Mapping[str, str]) ->
     tracked = _Arguments(arguments)
     expanded = ExpandedXml(root, (path,))
     if _is_xacro(root):
+        if not locator.expand_xacro:
+            raise file_error(path, _FORBIDDEN).of_kind("xacro_forbidden")
         expanded = expand(root, locator, tracked)
     unused = [name for name in arguments if name not in tracked.asked]
     if unused:

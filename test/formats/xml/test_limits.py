@@ -150,3 +150,19 @@ def test_a_damaged_robot_compiles_or_is_refused(bench, key):
             assert re.match(r".*(r\.xml|scenario\.yaml):\d+: ", str(error))
             outcomes.add("refused")
     assert outcomes == {"compiled", "refused"}
+
+
+@pytest.mark.parametrize("entry", ["inner.urdf", "outer.sdf"])
+def test_forbidden_xacro_runs_nothing_even_when_it_is_included(tmp_path, entry):
+    """If it were expanded, the expression would give another error."""
+    (tmp_path / "inner.urdf").write_text('<robot name="r"><link name="${1 / 0}"/></robot>')
+    include = "<include><uri>inner.urdf</uri></include>"
+    (tmp_path / "outer.sdf").write_text(
+        f'<sdf version="1.9"><model name="m">{include}</model></sdf>'
+    )
+    read = {"inner.urdf": read_urdf, "outer.sdf": read_sdf}[entry]
+    with pytest.raises(InputError, match="division by zero"):
+        read(tmp_path / entry, Locator())
+    with pytest.raises(InputError, match=r"inner\.urdf: it holds xacro") as refusal:
+        read(tmp_path / entry, Locator(expand_xacro=False))
+    assert [problem.kind for problem in refusal.value.problems] == ["xacro_forbidden"]
