@@ -33,12 +33,15 @@ from bm_sensors.truth.commands import (
     Command,
     ExternalJoints,
     ExternalPose,
+    FollowTrajectory,
+    ForwardCommand,
     SetSwitch,
     SetTwist,
     Transmit,
 )
 from bm_sensors.truth.records import Contact
 from bm_sensors.truth.state import State
+from bm_sensors.world.control.settings import PointSettings
 from bm_sensors.world.faults import FaultSettings
 from bm_sensors.world.motion.external import TimingCheck
 from bm_sensors.world.physics.settings import Actuation
@@ -137,6 +140,25 @@ class Simulation:
     def actuate(self, entity: str, **keys: Any) -> None:
         """Command an entity with dynamics from the next step, with the keys of its `commands`."""
         self._engine.submit(validate(Actuation, _plain(keys)).command(entity))
+
+    def control(self, entity: str, controller: str, values: Sequence[float]) -> None:
+        """Give a `forward` joint controller a value for each of its joints, from the next step."""
+        self._engine.submit(ForwardCommand(entity, controller, tuple(map(float, values))))
+
+    def follow(
+        self,
+        entity: str,
+        controller: str,
+        joints: Sequence[str],
+        points: Sequence[Mapping[str, Any]],
+    ) -> None:
+        """Give a `trajectory` joint controller a trajectory for `joints`, which starts now.
+
+        A point has `t`, in seconds from now, and lists of `positions`, and optionally of
+        `velocities`, `accelerations` and `efforts`.
+        """
+        checked = tuple(validate(PointSettings, _plain(point)).resolve() for point in points)
+        self._engine.submit(FollowTrajectory(entity, controller, tuple(joints), checked))
 
     def set_state(
         self,

@@ -7,7 +7,7 @@ records it. Times are nanoseconds since the start of the scenario.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 ControlMode = Literal["position", "velocity", "effort"]
 
@@ -24,17 +24,75 @@ class SetTwist:
 
 
 @dataclass(frozen=True)
+class SetWheels:
+    """Commands a drive's joints one by one, until the next command and with no time-out.
+
+    Each target is a joint's name, with a wheel's rate (rad/s, forward) or a steering angle (rad,
+    leftward), whichever way the joint's own axis points. Only joint controllers send it.
+    """
+
+    entity: str
+    targets: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
 class Actuate:
     """Changes the thrust (N), torque (N·m) or joint targets of an entity with dynamics.
 
     Each target is a control mode, a joint's name and a value. What is left out stays as it was.
+    `rates` has the speeds at which position targets move on, and `gains` a stiffness and a damping
+    for position targets, or None for an ideal servo. Both are by joint.
     """
 
     entity: str
     thrust: tuple[float, ...] | None = None
     torque: tuple[float, ...] | None = None
     targets: tuple[tuple[ControlMode, str, float], ...] = ()
+    rates: tuple[tuple[str, float], ...] = ()
+    gains: tuple[tuple[str, tuple[float, float] | None], ...] = ()
     rotor_speeds: tuple[float, ...] | None = None  # rad/s, one for each of its rotors
+
+
+@dataclass(frozen=True)
+class ForwardCommand:
+    """Gives an entity's forward controller one value for each of its joints."""
+
+    entity: str
+    controller: str
+    values: tuple[float, ...]
+
+
+class TrajectoryPoint(NamedTuple):
+    """A trajectory's values for each joint, `time` after its start. Any of them may be empty."""
+
+    time: int
+    positions: tuple[float, ...] = ()
+    velocities: tuple[float, ...] = ()
+    accelerations: tuple[float, ...] = ()
+    efforts: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class FollowTrajectory:
+    """Replaces the trajectory of an entity's trajectory controller. It starts now by default."""
+
+    entity: str
+    controller: str
+    joints: tuple[str, ...]
+    points: tuple[TrajectoryPoint, ...]
+    start: int | None = None
+
+
+@dataclass(frozen=True)
+class HardwareCommand:
+    """Gives an entity's topic hardware the fields of a `JointState`. NaN commands nothing."""
+
+    entity: str
+    controller: str
+    names: tuple[str, ...]
+    position: tuple[float, ...] = ()
+    velocity: tuple[float, ...] = ()
+    effort: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -107,7 +165,11 @@ class Transmit:
 
 Command = (
     SetTwist
+    | SetWheels
     | Actuate
+    | ForwardCommand
+    | FollowTrajectory
+    | HardwareCommand
     | SetSwitch
     | InjectFault
     | CorrectClock

@@ -18,6 +18,7 @@ from bm_sensors.formats.description import Description, Robot
 from bm_sensors.formats.locate import Files
 from bm_sensors.geometry.links import KinematicTree
 from bm_sensors.truth.records import STATIC, Anchor
+from bm_sensors.world.control.model import with_controllers
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.drive.wheels import implied_joints
 from bm_sensors.world.entity import EntitySettings
@@ -169,6 +170,9 @@ class WorldBuilder:
             self._warnings += [Problem(text, key=key) for text in motion.warnings]
             joints, anchor = motion.joints, motion.mount
         joints = resolve_mimics(joints)
+        joints = with_controllers(
+            settings.joint_controllers, motion.model if motion else None, joints
+        )
         for joint in joints.values():
             self._joints[joint.column : joint.column + 1] = [joint]
 

@@ -13,6 +13,7 @@ from bm_sensors.core.settings import (
     Settings,
     listed,
 )
+from bm_sensors.world.control.settings import AnyController
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.joints import JointSettings
 from bm_sensors.world.material import MaterialSettings
@@ -65,7 +66,7 @@ class EntitySettings(Settings):
     xacro_args: dict[str, str | bool | int | float] = Field(default={})
     """Arguments for a xacro file."""
     import_sensors: bool = False
-    """Take sensors and a drive from the robot's Gazebo elements. The scenario's own keys win.
+    """Take sensors, a drive and joint controllers from the robot's file. The scenario's keys win.
     On a world, it makes an entity of each model that has them."""
     controllers: Annotated[
         list[str], BeforeValidator(listed, json_schema_input_type=str | list[str])
@@ -96,6 +97,8 @@ class EntitySettings(Settings):
     """Without it the entity stays put."""
     joints: dict[str, JointSettings] = Field(default={})
     """By name. Others rest at 0, or at the limit nearest to it."""
+    joint_controllers: dict[Name, AnyController] = Field(default={})
+    """By name, what takes commands for its joints, as ros2_control's controllers do."""
     mass: Positive | None = None
     """kg. By default the sum of its links' masses, or else 1 for a drive or a free body."""
     material: MaterialSettings = MaterialSettings()

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
+from bm_sensors.truth.commands import Actuate, SetWheels
 from bm_sensors.world.contacts.finder import ContactFinder
+from bm_sensors.world.control.motion import ControlMotion
 from bm_sensors.world.drive.motion import DriveMotion
 from bm_sensors.world.drive.wheels import compile_drive
 from bm_sensors.world.kinematics import Kinematics
@@ -47,13 +49,17 @@ def new_motions(
 ) -> list[Motion]:
     """Return the motions of a new run, in the order in which they plan and advance.
 
+    Joint controllers come first, as they command drives and dynamics.
     Drives look for obstacles as far as the knots of the scripted motions allow. Dynamics comes
     last, as its bodies react to all the others.
     """
+    drives = DriveMotion(model, finder, seed, sensed)
+    dynamics = DynamicsMotion(model, kinematics, model.watched_entities(sensed))
     return [
+        ControlMotion(model, {SetWheels: drives.apply, Actuate: dynamics.apply}),
         ConstantMotion(model.moved_by(ConstantTwist)),
         PathMotion(model.moved_by(TimedPath)),  # type: ignore[type-abstract]
         ExternalMotion(model.moved_by(ExternalModel)),
-        DriveMotion(model, finder, seed, sensed),
-        DynamicsMotion(model, kinematics, model.watched_entities(sensed)),
+        drives,
+        dynamics,
     ]

@@ -231,7 +231,8 @@ class World:
             self._clocks[command.clock].correct(command, self.time)
 
     def _advance_to_next_knot(self, limit: int) -> list[Segment]:
-        now = Conditions(self.time, self.bodies, self._environment(self.time, self.time)[0])
+        environment = self._environment(self.time, self.time)[0]
+        now = Conditions(self.time, self.bodies, environment, self._joints)
         end = self._next_scripted_knot(limit)
         for motion in self._motions:
             end = motion.plan(now, end)

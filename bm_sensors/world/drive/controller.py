@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
+from collections.abc import Mapping
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.world.drive.belief import controller_belief
 from bm_sensors.world.drive.limits import Ramp, clip, linear_limits, turning_limits, within_speeds
 from bm_sensors.world.drive.model import DriveModel, Wheel
+from bm_sensors.world.drive.wheel_commands import ramp_targets
 
 # A value and its first two derivatives by time.
 Coordinate = tuple[float, float, float]
@@ -49,6 +51,7 @@ class Controller:
         self._steering_sign = belief.mean_sign(model.pivots)
         self._wheels = [(belief.placed(w).rolling, belief.signed_radius(w)) for w in model.wheels]
         self._wheel_angles = [0.0] * len(model.wheels)
+        self._direct: tuple[complex, float] | None = None  # the ramps' targets, for `SetWheels`
         if settings.cmd_vel.initial:
             linear, lateral, angular = settings.cmd_vel.initial
             self.command(linear, angular, lateral)
@@ -56,10 +59,16 @@ class Controller:
 
     def command(self, linear: float, angular: float, lateral: float) -> None:
         """Aim for these speeds from now until the time-out."""
+        self._direct = None
         velocity = complex(linear, lateral if self._settings.kind == "omni" else 0)
         self._script = [(self.time, velocity, angular)]
         if self._timeout:
             self._script.append((self.time + self._timeout, 0j, 0.0))
+
+    def command_wheels(self, targets: Mapping[str, float]) -> None:
+        """Aim for these wheel rates and steering angles, by joint, until the next command."""
+        self._script = []
+        self._direct = ramp_targets(self._belief, targets)
 
     @property
     def ramp_end(self) -> int:
@@ -73,7 +82,7 @@ class Controller:
         """
         index = bisect_right(self._script, self.time, key=itemgetter(0))
         _, velocity, angular = self._script[index - 1] if index else (0, 0j, 0.0)
-        velocity, turn = self._target(velocity, angular)
+        velocity, turn = self._direct or self._target(velocity, angular)
         if index < len(self._script):
             limit = min(limit, self._script[index][0])
         limit = self._velocity.aim(velocity, self.time, limit)

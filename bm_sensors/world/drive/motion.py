@@ -11,7 +11,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
-from bm_sensors.truth.commands import Command, SetTwist
+from bm_sensors.truth.commands import Command, SetTwist, SetWheels
 from bm_sensors.truth.records import QUANTITIES, Contact
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.ground import fixed_surfaces
@@ -36,7 +36,7 @@ _GRAVITY = QUANTITIES.index("gravity")
 class DriveMotion(Motion):
     """Advances all drives. Where two meet, the later one in the model gives way to the earlier."""
 
-    command_types = (SetTwist,)
+    command_types = (SetTwist, SetWheels)
 
     def __init__(
         self, world: WorldModel, finder: ContactFinder, seed: int, sensed: Collection[str]
@@ -90,7 +90,10 @@ class DriveMotion(Motion):
             raise ValueError(f"the command ({linear}, {angular}) is not a plausible speed")
 
     def apply(self, command: Command) -> None:
-        """Give a twist to its drive's controller."""
+        """Give a twist or wheel rates to its drive's controller."""
+        if isinstance(command, SetWheels):
+            self._controllers[command.entity].command_wheels(dict(command.targets))
+            return
         assert isinstance(command, SetTwist)
         self._controllers[command.entity].command(command.linear, command.angular, command.lateral)
 

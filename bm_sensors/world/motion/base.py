@@ -119,6 +119,7 @@ class Conditions(NamedTuple):
     time: int
     bodies: Floats  # (bodies, 24), in the world
     environment: Floats  # one value for each of `QUANTITIES`
+    joints: Floats  # (joints, 3): position, velocity and acceleration
     flat: frozenset[str] = frozenset()  # the entities whose battery is empty
 
 

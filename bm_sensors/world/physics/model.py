@@ -16,7 +16,7 @@ from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.truth.state import State
 from bm_sensors.world.joints import JointModel, all_driven
 from bm_sensors.world.motion.base import CompiledMotion, MotionContext, MotionModel, freeze
-from bm_sensors.world.physics.settings import DynamicsSettings
+from bm_sensors.world.physics.settings import EVERY_JOINT, DynamicsSettings, gain_pairs
 from bm_sensors.world.rotors.model import Rotor, check_rotor_command, compile_rotors
 from bm_sensors.world.rotors.settings import MultirotorSettings
 
@@ -61,6 +61,9 @@ class DynamicsModel(MotionModel):
         for key, wrench in (("thrust", command.thrust), ("torque", command.torque)):
             if wrench is not None and self.start is None:
                 raise setting_error(_NEEDS_FREE_BASE, key)
+        for name, _ in command.gains:
+            if name != EVERY_JOINT and name not in self.joints:
+                raise setting_error(unknown("movable joint", name, self.joints), "gains", name)
         for mode, name, value in command.targets:
             if name not in self.joints:
                 raise setting_error(unknown("movable joint", name, self.joints), mode, name)
@@ -85,7 +88,7 @@ def compile_dynamics(settings: DynamicsSettings, context: MotionContext) -> Comp
         keys = ("velocity", "angular_velocity", "thrust", "torque", "wrench_topic", "rotors")
         _refuse(settings, keys, _NEEDS_FREE_BASE)
     if not context.joints:
-        keys_of_joints = ("hold", "max_joint_acceleration", "joint_topic")
+        keys_of_joints = ("hold", "max_joint_acceleration", "gains", "joint_topic")
         _refuse(settings, keys_of_joints, "the entity has no movable joints")
     if not settings.rotors:
         _refuse(settings, ("rotor_topic",), "the entity has no rotors")
@@ -97,6 +100,7 @@ def compile_dynamics(settings: DynamicsSettings, context: MotionContext) -> Comp
     model = DynamicsModel(settings, start, joints, compile_rotors(settings.rotors or (), context))
     if settings.rotor_speeds is not None:
         model.check(Actuate(context.entity, rotor_speeds=tuple(settings.rotor_speeds)))
+    model.check(Actuate(context.entity, gains=tuple(gain_pairs(settings.gains))))
     for index, entry in enumerate(settings.commands or ()):
         with under("commands", index):
             model.check(entry.command(context.entity))

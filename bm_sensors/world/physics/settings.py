@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Literal
 
 from pydantic import Field, model_validator
 
-from bm_sensors.core.settings import Number, Positive, Seconds, Settings, Topic, Vector
+from bm_sensors.core.settings import NonNegative, Number, Positive, Seconds, Settings, Topic, Vector
 from bm_sensors.truth.commands import Actuate, ControlMode
 from bm_sensors.world.rotors.settings import Rotors, RotorSpeeds
 
 MODES: tuple[ControlMode, ...] = ("position", "velocity", "effort")
+EVERY_JOINT = "*"
+
+GainPair = tuple[float, float] | None
+
+
+class PositionGains(Settings):
+    """They turn a position command into the effort p·(target − position) − d·velocity."""
+
+    p: NonNegative
+    """Stiffness, N·m/rad or N/m."""
+    d: NonNegative = 0.0
+    """Damping, N·m·s/rad or N·s/m."""
+
+
+def gain_pairs(gains: Mapping[str, PositionGains | None]) -> Iterator[tuple[str, GainPair]]:
+    """Yield each joint's name with its stiffness and damping. The wildcard comes first."""
+    for name in sorted(gains, key=lambda name: name != EVERY_JOINT):
+        given = gains[name]
+        yield name, None if given is None else (given.p, given.d)
 
 
 class Actuation(Settings):
@@ -28,6 +47,8 @@ class Actuation(Settings):
     """By joint, rad/s or m/s."""
     effort: dict[str, Number] = Field(default={})
     """By joint, N·m or N."""
+    gains: dict[str, PositionGains | None] = Field(default={})
+    """By joint, or `*` for all, the gains of position commands. Null removes them."""
     rotor_speeds: RotorSpeeds | None = None
     """One for each of its `rotors`, rad/s."""
 
@@ -49,7 +70,8 @@ class Actuation(Settings):
         thrust = None if self.thrust is None else tuple(self.thrust)
         torque = None if self.torque is None else tuple(self.torque)
         speeds = None if self.rotor_speeds is None else tuple(self.rotor_speeds)
-        return Actuate(entity, thrust, torque, tuple(self.targets()), rotor_speeds=speeds)
+        targets, gains = tuple(self.targets()), tuple(gain_pairs(self.gains))
+        return Actuate(entity, thrust, torque, targets, gains=gains, rotor_speeds=speeds)
 
 
 class DynamicsCommand(Actuation):
@@ -81,6 +103,8 @@ class DynamicsSettings(Settings):
     """Until commanded, motors keep the joints' starting position or velocity. Else they hang."""
     max_joint_acceleration: Positive = 10.0
     """Of position and velocity commands, rad/s² or m/s²."""
+    gains: dict[str, PositionGains | None] = Field(default={})
+    """By joint, or `*` for all, the gains of position commands. Without them, servos are ideal."""
     commands: list[DynamicsCommand] | None = None
     """A script, in rising time. Without it the entity obeys its topics."""
     wrench_topic: Topic | None = None

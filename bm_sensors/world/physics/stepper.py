@@ -28,7 +28,7 @@ from bm_sensors.world.physics.model import SUBSTEP, DynamicsModel
 from bm_sensors.world.physics.motors import Motor
 from bm_sensors.world.physics.mujoco_model import HEAVY, CompiledModel, mujoco_model, wxyz
 from bm_sensors.world.physics.scenery import NearbyScenery
-from bm_sensors.world.physics.settings import DynamicsSettings
+from bm_sensors.world.physics.settings import EVERY_JOINT, DynamicsSettings, gain_pairs
 from bm_sensors.world.rotors.flights import Flights
 
 _H = SUBSTEP / SECOND
@@ -101,6 +101,8 @@ class Stepper:
         for entity in world.moved_by(DynamicsModel):
             settings = entity.model.settings
             script += [(nanoseconds(c.t), c.command(entity.name)) for c in settings.commands or ()]
+            if settings.gains:
+                self.command(Actuate(entity.name, gains=tuple(gain_pairs(settings.gains))))
             if settings.given("thrust", "torque"):
                 self.command(Actuate(entity.name, tuple(settings.thrust), tuple(settings.torque)))
         self._script = sorted(script, key=lambda entry: (entry[0], entry[1].entity), reverse=True)
@@ -115,8 +117,14 @@ class Stepper:
         for row, vector in enumerate((command.thrust, command.torque)):
             if vector is not None:
                 self._wrenches.setdefault(command.entity, np.zeros((2, 3)))[row] = vector
+        for name, gains in command.gains:
+            for (entity, joint), motor in self._motors.items():
+                if entity == command.entity and name in (joint, EVERY_JOINT):
+                    motor.set_gains(self._model, self._data, gains)
+        rates = dict(command.rates)
         for mode, joint, target in self.flights.actuate(command):
-            self._motors[command.entity, joint].command(self._model, self._data, mode, target)
+            motor = self._motors[command.entity, joint]
+            motor.command(self._model, self._data, mode, target, rates.get(joint, 0.0))
 
     def take_over(self, previous: Stepper, kept: Collection[str], now: int) -> None:
         """Go on with the `kept` entities as they are in the stepper of an earlier model."""
@@ -319,7 +327,7 @@ class Stepper:
         forces = constraints.joint_constraint_forces(self._data)
         efforts = {}
         for column, motor in zip(self._columns, self._motors.values(), strict=True):
-            if motor.mode == "effort":
+            if not motor.is_tied:
                 efforts[column] = float(self._data.qfrc_applied[motor.dof])
             else:
                 efforts[column] = forces[motor.dof]
@@ -335,6 +343,8 @@ class Stepper:
             accelerations = {
                 motor.dof: motor.acceleration(positions[motor.qpos_index], velocities[motor.dof])
                 for motor in self._motors.values()
-                if motor.mode != "effort"
+                if motor.is_tied
             }
+            for motor in self._motors.values():
+                motor.push(self._model, data, positions[motor.qpos_index], velocities[motor.dof])
             constraints.set_joint_accelerations(data, accelerations)

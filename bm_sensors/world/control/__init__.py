@@ -1,0 +1,1 @@
+"""Joint controllers, as ros2_control has them: forward, trajectory and topic hardware."""
