@@ -36,6 +36,7 @@ RUN_WHEELS = {
         "ros-sensor-msgs==5.5.1",
         "ros-std-msgs==5.5.1",
         "ros-std-srvs==5.5.1",
+        "ros-trajectory-msgs==5.5.1",
         "ros-visualization-msgs==5.5.1",
     ],
     "jazzy": [
@@ -48,6 +49,7 @@ RUN_WHEELS = {
         "ros-jazzy-sensor-msgs==5.3.6",
         "ros-jazzy-std-msgs==5.3.6",
         "ros-jazzy-std-srvs==5.3.6",
+        "ros-jazzy-trajectory-msgs==5.3.6",
         "ros-jazzy-visualization-msgs==5.3.6",
     ],
 }

@@ -13,6 +13,7 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import Field
 
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.messages.builder import MessageBuilder
 from bm_sensors.messages.codec import Message
@@ -22,6 +23,7 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.sensors.registry import SensorType
+from bm_sensors.truth.commands import ControlMode
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
@@ -31,6 +33,9 @@ class JointStateSettings(SensorSettings):
 
     joints: Annotated[list[str], Field(min_length=1)] | None = None
     """Of the parent entity. By default all that are movable."""
+    state_interfaces: dict[str, list[ControlMode]] = Field(default={})
+    """By joint, the only values that its message holds. The others are NaN, which ros2_control's
+    topic-based hardware needs where a joint has no such state interface."""
 
 
 class EncoderSettings(JointStateSettings):
@@ -63,6 +68,10 @@ class JointSensor(Sensor[S]):
                 raise setting_error(unknown("movable joint", name, movable), "joints", index)
             if name in self.names[:index]:
                 raise setting_error(f"'{name}' is listed twice", "joints", index)
+        for name in settings.state_interfaces:
+            if name not in self.names:
+                cause = unknown("joint of this sensor", name, self.names)
+                raise setting_error(cause, "state_interfaces", name)
         self._columns = [movable[name].column for name in self.names]
         units = {"m" if movable[name].joint.kind == "prismatic" else "rad" for name in self.names}
         position_unit = " or ".join(sorted(units))
@@ -104,10 +113,19 @@ class JointMessages(MessageBuilder[JointSensor[Any]]):
     message_type = "sensor_msgs/msg/JointState"
 
     def build(self, header: Message, measurement: Measurement) -> Message:
-        position = np.ascontiguousarray(measurement.values["position"])
-        velocity = np.ascontiguousarray(measurement.values["velocity"])
+        position = self._field(measurement, "position")
+        velocity = self._field(measurement, "velocity")
         message = self.codec.types[self.message_type]
         return message(header, self.sensor.names, position, velocity, np.empty(0))
+
+    def _field(self, measurement: Measurement, name: str) -> Floats:
+        """One array of the message, with NaN for the joints that lack this state interface."""
+        values = np.ascontiguousarray(measurement.values[name])
+        interfaces = self.sensor.settings.state_interfaces
+        if not interfaces:
+            return values
+        is_sent = [name in interfaces.get(joint, [name]) for joint in self.sensor.names]
+        return np.where(is_sent, values, np.nan)
 
 
 JOINT_STATE = SensorType(JointStateSettings, JointState, JointMessages)
