@@ -58,17 +58,17 @@ class Pair:
 def run_gazebo(pair: Pair, prefix: Path, folder: Path) -> dict[str, dict]:
     """By sensor name, its `type` and, if it sent any, a `message`."""
     folder.mkdir(parents=True, exist_ok=True)
-    environment = _environment(pair, prefix, folder)
-    robot = _parse(_shell('gz sdf -p "$1"', environment, pair.robot))
+    environment = gazebo_environment(pair, prefix, folder)
+    robot = parse_sdf(run_offline('gz sdf -p "$1"', environment, pair.robot))
     sensors = _prepare_robot(robot.find("model"), pair)
     (folder / "model.sdf").write_bytes(etree.tostring(robot))
     (folder / "model.config").write_text('<model><sdf version="1.7">model.sdf</sdf></model>')
-    document = _parse(Path(pair.world).read_bytes())
+    document = parse_sdf(Path(pair.world).read_bytes())
     _prepare_world(document.find("world"), pair)
     _set(etree.SubElement(document.find("world"), "include"), "uri", folder)
     (folder / "world.sdf").write_bytes(etree.tostring(document))
 
-    _shell(
+    run_offline(
         _RUN_CLASSIC if pair.classic else _RUN_NEW,
         environment,
         *(sensor.pop("listen") for sensor in sensors.values()),
@@ -82,7 +82,7 @@ def run_gazebo(pair: Pair, prefix: Path, folder: Path) -> dict[str, dict]:
     return sensors
 
 
-def _environment(pair: Pair, prefix: Path, folder: Path) -> dict[str, str]:
+def gazebo_environment(pair: Pair, prefix: Path, folder: Path) -> dict[str, str]:
     marks = [
         Path(path).rglob(name)
         for path in pair.search_paths
@@ -102,7 +102,7 @@ def _environment(pair: Pair, prefix: Path, folder: Path) -> dict[str, str]:
     }
 
 
-def _shell(script: str, environment: dict[str, str], *arguments: str) -> bytes:
+def run_offline(script: str, environment: dict[str, str], *arguments: str) -> bytes:
     """Runs with loopback alone. The end of the script ends all that it started."""
     alone = [
         "unshare",
@@ -119,17 +119,17 @@ def _shell(script: str, environment: dict[str, str], *arguments: str) -> bytes:
     return subprocess.run(line, stdout=subprocess.PIPE, check=False, **options).stdout
 
 
-def _parse(text: bytes) -> etree._Element:
+def parse_sdf(text: bytes) -> etree._Element:
     parser = etree.XMLParser(recover=True, remove_comments=True)
     return etree.fromstring(text[text.index(b"<sdf") :], parser)
 
 
 def _set(parent: etree._Element, tag: str, value: object) -> None:
-    _remove(parent, tag)
+    remove(parent, tag)
     etree.SubElement(parent, tag).text = str(value)
 
 
-def _remove(parent: etree._Element, path: str) -> None:
+def remove(parent: etree._Element, path: str) -> None:
     for element in parent.xpath(path):
         element.getparent().remove(element)
 
@@ -146,12 +146,12 @@ def _drop_missing_meshes(robot: etree._Element, pair: Pair) -> None:
     for uri in robot.xpath(".//mesh/uri"):
         name = Path(uri.text.strip()).name
         if not any(any(Path(folder).rglob(name)) for folder in pair.search_paths):
-            _remove(uri, "ancestor::visual | ancestor::collision")
+            remove(uri, "ancestor::visual | ancestor::collision")
 
 
 def _prepare_world(world: etree._Element, pair: Pair) -> None:
     world.set("name", "default")
-    _remove(world, ".//plugin | gui | physics | .//sensor | include[contains(uri, 'http')]")
+    remove(world, ".//plugin | gui | physics | .//sensor | include[contains(uri, 'http')]")
     _anchor_files(world, pair.world)
     for model in world.xpath("model | include"):
         _set(model, "static", "true")
@@ -165,7 +165,7 @@ def _prepare_world(world: etree._Element, pair: Pair) -> None:
 
 def _prepare_robot(robot: etree._Element, pair: Pair) -> dict[str, dict]:
     robot.set("name", "sensed")
-    _remove(robot, ".//plugin | .//noise | .//static | .//joint/axis | .//joint/axis2")
+    remove(robot, ".//plugin | .//noise | .//static | .//joint/axis | .//joint/axis2")
     _anchor_files(robot, pair.robot)
     _drop_missing_meshes(robot, pair)
     _set(robot, "pose", " ".join(map(str, pair.pose)))
@@ -177,7 +177,7 @@ def _prepare_robot(robot: etree._Element, pair: Pair) -> dict[str, dict]:
     if pair.classic:
         robot.append(etree.fromstring(f'<joint name="table" type="fixed">{ends}</joint>'))
     else:
-        _remove(robot, ".//link/collision")
+        remove(robot, ".//link/collision")
         axis = (
             f'<pose relative_to="__model__">0 {RADIUS} 0 0 0 0</pose><axis><xyz>0 0 1</xyz></axis>'
         )
@@ -197,7 +197,7 @@ def _prepare_robot(robot: etree._Element, pair: Pair) -> dict[str, dict]:
         _set(sensor, "topic", f"/sensed/{len(sensors)}")
         listen = sensor.findtext("topic") + ("/depth_image" if kind.startswith("rgbd") else "")
         if pair.classic:
-            _remove(sensor, "topic")
+            remove(sensor, "topic")
             tail = {"ray": "/scan", "imu": "/imu", "gps": ""}[kind]
             listen = f"/gazebo/default/sensed/{sensor.getparent().get('name')}/{name}{tail}"
         sensors[name] = {"type": kind, "listen": listen}

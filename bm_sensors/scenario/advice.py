@@ -14,15 +14,20 @@ from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.sensors.perception.light_detector import LightDetectorSettings
 from bm_sensors.sensors.perception.line_of_sight import LineOfSightSettings
 from bm_sensors.sensors.perception.signature import SignatureSensorSettings
+from bm_sensors.truth.records import QUANTITIES
 from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.environment.gases import WIND
+from bm_sensors.world.inertia import link_mass, payload
 from bm_sensors.world.model import Entity, WorldModel
+from bm_sensors.world.motion.multirotor_attitude import TiltedWaypoints
 from bm_sensors.world.world import World
 
 _UNREAD = "no sensor depends on this, so it appears only in truth"
 _USUAL_SETTLING = 0.25  # m; robots are commonly spawned a little above the floor
 _TOLERATED_DEPTH = 1e-6  # m
 _TOLERATED_DYNAMIC_DEPTH = 2e-3  # m; a body rests slightly inside what carries it
+_MIN_THRUST_TO_WEIGHT = 1.1
 _PLACED_NOTE = re.compile(r"(?P<file>.+?):(?P<line>\d+): (?P<remark>.+)", re.DOTALL)
 
 
@@ -76,6 +81,10 @@ def _unread_environment(
 ) -> Iterator[Problem]:
     read = {name for sensor in sensors for name in sensor.capability.environment_dependencies}
     read |= {name for drive in model.drives() for name in drive.environment_dependencies}
+    if any(entity.dynamics and entity.dynamics.flies for entity in model.entities.values()):
+        read |= {"gravity", *WIND}
+    if model.moved_by(TiltedWaypoints):
+        read.add("gravity")
     for quantity in sorted(settings.environment.model_fields_set - read):
         yield Problem(_UNREAD, key=("environment", quantity))
     for index, fault in enumerate(settings.faults):
@@ -99,6 +108,7 @@ def _entity_advice(entity: Entity, model: WorldModel, felt: Collection[str]) -> 
     """For an entity without a drive. `felt` names the entities whose contacts a sensor reads."""
     key = ("entities", entity.name)
     if entity.dynamics:
+        yield from _weak_rotors(entity, model)
         if entity.settings.material.given("stiffness"):
             yield Problem(
                 "dynamics treats every body as rigid", key=(*key, "material", "stiffness")
@@ -116,6 +126,19 @@ def _entity_advice(entity: Entity, model: WorldModel, felt: Collection[str]) -> 
             yield Problem(cause, key=(*key, "mass"))
     if entity.settings.tf.given("odometry"):
         yield Problem("only a drive has odometry", key=(*key, "tf", "odometry"))
+
+
+def _weak_rotors(entity: Entity, model: WorldModel) -> Iterator[Problem]:
+    multirotor = entity.dynamics.multirotor if entity.dynamics else None
+    if multirotor is None or multirotor.rotors is None:
+        return
+    links = [*entity.links.values(), *payload(model, entity)]
+    gravity = model.environment.initial[QUANTITIES.index("gravity")]
+    weight = gravity * sum(link_mass(model, link) for link in links)
+    thrust = sum(rotor.motor_constant * rotor.max_speed**2 for rotor in multirotor.rotors)
+    if thrust < _MIN_THRUST_TO_WEIGHT * weight:
+        cause = f"its rotors lift {thrust:.3g} N at most, and it weighs {weight:.3g} N"
+        yield Problem(f"{cause}, so it can hardly fly", key=("entities", entity.name, "motion"))
 
 
 def _has_collisions(entity: Entity) -> bool:

@@ -18,7 +18,8 @@ from bm_sensors.geometry.links import Joint, Link
 from bm_sensors.geometry.shapes import Sphere
 
 _DRIVE_PLUGIN = re.compile(
-    r"drive|steer|tracked.?vehicle|ros2?_control|velocity.?control|(planar|force_based)_move",
+    r"drive|steer|tracked.?vehicle|ros2?_control|velocity.?control|(planar|force_based)_move"
+    r"|multicopter|motor_model",
     re.IGNORECASE,
 )
 

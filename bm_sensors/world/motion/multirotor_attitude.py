@@ -26,6 +26,7 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.world.motion.scripted import TimedPath
 
 _MAX_BLEND = SECOND // 2
+_KNOT_SPACING = 5_000_000  # ns, in a blend, which Truth's usual 10 ms would follow less well
 _MIN_LIFT = 0.05  # of its weight; with no thrust at all, the attitude would be undefined
 _POWERS = np.arange(10)
 _ORDERS = np.arange(5)[:, None]  # position, velocity, acceleration, jerk and snap
@@ -58,7 +59,7 @@ class TiltedWaypoints(TimedPath):
         return _flat_state(self.derivatives(time), self.lift)
 
     def next_knot(self, after: int) -> int | None:
-        """Return when it next reaches a waypoint or the end of a blend, if it ever does."""
+        """Return the next waypoint's time, or an earlier one in a blend. None follows the last."""
         within = self._in_first_lap(after)
         index = bisect_right(self.times, within)
         if index == len(self.times):
@@ -66,7 +67,10 @@ class TiltedWaypoints(TimedPath):
         knots = [self.times[index]]
         if index:
             blend = self._blend(index - 1)
-            knots += [self.times[index - 1] + blend, self.times[index] - blend]
+            first, last = self.times[index - 1] + blend, self.times[index] - blend
+            knots += [first, last]
+            if not first <= within < last:
+                knots.append((within // _KNOT_SPACING + 1) * _KNOT_SPACING)
         return after + min(knot for knot in knots if knot > within) - within
 
     def derivatives(self, time: int) -> Floats:

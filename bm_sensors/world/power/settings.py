@@ -54,7 +54,8 @@ class LoadSettings(Settings):
     state: str | None = None
     """One of the entity's `states`. While that is off, the load draws nothing."""
     follows: Literal["travel", "joints", "thrust"] | None = None
-    """The motors of a drive or any scripted motion, or the joints or thrust of `dynamics`."""
+    """The motors of a drive or any scripted motion, or the joints or thrust of `dynamics` and
+    `multirotor`."""
     efficiency: float = Field(default=0.7, ge=0.001, le=1)
     """Mechanical power over electrical, before `motor_constant` is counted."""
     regeneration: Proportion = 0.0

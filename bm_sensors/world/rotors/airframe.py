@@ -73,7 +73,13 @@ class Airframe:
         self._shares = np.maximum(self._mixer[3], _TINY)
         self.max_thrust = float((self._limits / self._shares)[used].min())
         self._used = used
+        drags = [each.drag_coefficient / math.sqrt(each.motor_constant) for each in settings]
+        self._drag = float(np.sqrt(self._shares) @ drags)
         self.lag = max(max(each.time_constant_up, each.time_constant_down) for each in settings)
+
+    def drag(self, thrust: float) -> float:
+        """Return the rotors' drag for each m/s of airspeed, while they give this thrust, N·s/m."""
+        return self._drag * math.sqrt(max(thrust, 0.0))
 
     def spare_acceleration(self, gravity: float) -> Floats:
         """Return the angular acceleration about each axis that the rotors can add in a hover."""

@@ -2,12 +2,12 @@
 
 It is a cascade, as in an autopilot:
 
-    specific force  f = a_ref + Kv · (v_ref − v) + Kp · (p_ref − p) + g − d / m
+    specific force  f = a_ref + Kv · (v_ref − v) + Kp · (p_ref − p) + g + (drag − d) / m
     body rate       Ω = Kr · (the rotation that takes z to f) + the turn about the vertical
     moment          M = I · Kω · (Ω − ω) + ω × I·ω − D
 
-d and D are the force and the moment that the rotors' thrust does not explain, low-pass filtered.
-They take up wind, drag and a load off the centre. All gains follow from the motors' lag, so a
+d and D are the force and the moment that thrust and drag in still air do not explain, filtered.
+They take up the wind and a load off the centre. All gains follow from the motors' lag, so a
 vehicle needs no tuning.
 """
 
@@ -85,21 +85,25 @@ class FlightController:
         # What presses from above may be a load, which it must carry and not give way to.
         obstacles = [normal for normal in now.normals if normal[2] > -_SLOPE]
         gyroscopic = cross(now.spin, self.airframe.tensor @ now.spin)
-        self._observe(now, gyroscopic, bool(obstacles))
+        drag = self.airframe.drag(self.airframe.mass * now.gravity) * now.velocity * (1, 1, 0)
+        self._observe(now, gyroscopic, drag, obstacles)
 
         spare_tilt, spare_yaw = self._spare_accelerations(now.gravity)
         lead = reference.turn(command, heading, spare_yaw / 2)
         wanted, error = reference.travel(command, now.velocity, self._lags, obstacles)
         wanted += self._velocity_gain * error + self._position_gain * reference.offset
-        force = self._feasible(self.airframe.mass * wanted - self._disturbance[3:], now.gravity)
+        net = self.airframe.mass * wanted + drag - self._disturbance[3:]
+        force = self._feasible(net, now.gravity)
+        in_body = force @ now.rotation
 
         up = now.rotation[2]  # the vertical, in the vehicle's axes
         turn = reference.turn_rate + _closing_rate(lead, self._rate_gains[2] / 3, spare_yaw)
-        rates = turn * up + self._tilt_rates(force @ now.rotation, spare_tilt)
+        rates = turn * up + self._tilt_rates(in_body, spare_tilt)
         acceleration = self._rate_gains * (rates - now.spin) + reference.turn_acceleration * up
         moment = self.airframe.tensor @ acceleration + gyroscopic - self._disturbance[:3]
-        upright = float(up[2])
-        thrust = force[2] / upright if upright > 0.5 else force[2] * 4 * max(upright, 0.0)
+        # Holding its height at any tilt would tip it further over an edge that it leans on.
+        holds_height = up[2] > 0.5 and not obstacles
+        thrust = force[2] / up[2] if holds_height else max(in_body[2], 0.0)
         return self.airframe.allocate(moment, float(thrust))
 
     def _take_off_or_land(self, command: SetTwist, now: Sensed) -> None:
@@ -116,21 +120,28 @@ class FlightController:
             self._supported = max(self._supported - _DT, 0.0)
         self._landed = self._supported >= _TOUCHDOWN
 
-    def _observe(self, now: Sensed, gyroscopic: Floats, obstructed: bool) -> None:
+    def _observe(
+        self, now: Sensed, gyroscopic: Floats, drag: Floats, obstacles: Sequence[Floats]
+    ) -> None:
         """Estimate the disturbance, from the change of momentum since the last period."""
         airframe = self.airframe
         weight = airframe.mass * now.gravity
         effect = now.thrusts @ airframe.effects
-        force = effect[3] * now.rotation[:, 2] - (0.0, 0.0, weight)
+        force = effect[3] * now.rotation[:, 2] - drag - (0.0, 0.0, weight)
         explained = np.concatenate((effect[:3] - gyroscopic, force))
         momenta = np.concatenate((airframe.tensor @ now.spin, airframe.mass * now.velocity))
         if self._before is not None:
             rest = (momenta - self._before[0]) / _DT - (explained + self._before[1]) / 2
-            self._disturbance += (rest - self._disturbance) * (_DT * self._tilt_gain * 0.7)
+            change = (rest - self._disturbance) * (_DT * self._tilt_gain * 0.7)
+            # It gives way to an obstacle's push, but stays level against a wall.
+            if obstacles:
+                change[3:] = 0
+            if any(normal[2] > _SLOPE for normal in obstacles):
+                change[:3] = 0
+            self._disturbance += change
             limit = _MAX_DISTURBANCE * weight
             self._disturbance[3:] = np.minimum(np.maximum(self._disturbance[3:], -limit), limit)
-        # The push of a wall or of the ground is not to be fought.
-        self._before = None if obstructed else (momenta, explained)
+        self._before = momenta, explained
 
     def _spare_accelerations(self, gravity: float) -> tuple[float, float]:
         """Return the angular accelerations that it can count on, in tilt and in yaw."""
