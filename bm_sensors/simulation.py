@@ -31,12 +31,15 @@ from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import Override
 from bm_sensors.truth.commands import (
     Command,
+    Delete,
     ExternalJoints,
     ExternalPose,
     FollowTrajectory,
     ForwardCommand,
+    SetPose,
     SetSwitch,
     SetTwist,
+    Spawn,
     Transmit,
 )
 from bm_sensors.truth.records import Contact
@@ -197,6 +200,27 @@ class Simulation:
         if isinstance(payload, bytearray):
             payload = bytes(payload)  # as the caller may reuse it before the next step
         self._engine.submit(Transmit(radio, payload, frequency_hz))
+
+    def spawn(
+        self, name: str, entity: Mapping[str, Any], sensors: Mapping[str, Any] | None = None
+    ) -> None:
+        """Add an entity and its sensors, with the keys of a scenario's `entities` and `sensors`.
+
+        A sensor's `parent` is by default the entity. The times in its keys count from now.
+        """
+        for warning in self._engine.apply(Spawn(name, entity, {} if sensors is None else sensors)):
+            warnings.warn(str(warning), stacklevel=2)
+
+    def delete(self, name: str) -> None:
+        """Remove an entity, the entities that are attached to it, and the sensors of them all."""
+        self._engine.apply(Delete(name))
+
+    def set_pose(self, entity: str, xyz: Sequence[float], rpy: Sequence[float] = (0, 0, 0)) -> None:
+        """Put an entity at a pose in the world, at rest, in metres and radians.
+
+        Its IMU feels no jump, and its odometry does not know. A script that moved it ends.
+        """
+        self._engine.apply(SetPose(entity, _plain(xyz), _plain(rpy)))
 
     def reset(self, seed: int | None = None) -> None:
         """Start the world and the sensors again. No file is read, and no mesh is rebuilt.

@@ -10,10 +10,12 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.executors import LocalExecutor, SensorExecutor
+from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.engine.steps import StepOutput
 from bm_sensors.truth.records import Truth
 
@@ -21,13 +23,15 @@ from bm_sensors.truth.records import Truth
 class BackgroundExecutor(SensorExecutor):
     """A sensor executor whose thread works while the caller is in `wait`. Close it after the run.
 
-    It takes over the named sensors of `engine`, by `Engine.rebuild_sensors`.
+    It takes over the standalone sensors of `engine` that `is_large` chooses, by
+    `Engine.rebuild_sensors`.
     """
 
-    def __init__(self, engine: Engine, names: Collection[str]) -> None:
-        self.names = frozenset(names)
+    def __init__(self, engine: Engine, is_large: Callable[[SensorRunner], bool]) -> None:
+        self.names = frozenset(s.name for s in engine.standalone_sensors() if is_large(s))
+        self._is_large = is_large
         self.steps_done = 0
-        sensors = engine.rebuild_sensors(names, self._wait_for_turn)
+        sensors = engine.rebuild_sensors(self.names, self._wait_for_turn)
         self._worker = LocalExecutor(sensors, engine.scenario.lookback, engine.wants)
         self._thread = threading.Thread(target=self._work, daemon=True)
         # The condition guards everything below it.
@@ -67,6 +71,14 @@ class BackgroundExecutor(SensorExecutor):
 
     def has_undelivered(self) -> bool:
         return self._worker.has_undelivered()
+
+    def follow(self, changeover: Changeover, offered: Sequence[SensorRunner]) -> list[SensorRunner]:
+        """Drop the removed sensors, and take the offered ones that `is_large` chooses."""
+        large = [sensor for sensor in offered if self._is_large(sensor)]
+        for sensor in large:
+            changeover.slice_casts(sensor, self._wait_for_turn)
+        self._worker.follow(changeover, large)
+        return [sensor for sensor in offered if sensor not in large]
 
     def close(self) -> None:
         """End the thread, and abandon the capture that it is working on."""

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
+from bm_sensors.core.errors import InputError
 from bm_sensors.scenario.compiled import Scenario
-from bm_sensors.truth.commands import Command, SetTwist, Transmit
+from bm_sensors.truth.commands import Command, CorrectClock, SetTwist, Transmit
 from bm_sensors.world.world import World
 
 _MAX_PACKETS = 4000  # in one step, so that a flood of radio packets cannot stop time
@@ -15,7 +18,7 @@ class CommandQueue:
     """Checks each command as it comes, and keeps the accepted ones in order."""
 
     def __init__(self, scenario: Scenario, world: World) -> None:
-        self._radio_channel = scenario.perception.radio_channel
+        self._scenario = scenario
         self._world = world
         self._commands: list[Command] = []
         self._twist_index: dict[str, int] = {}  # by entity, where its twist is in `_commands`
@@ -27,13 +30,33 @@ class CommandQueue:
         for command in commands:
             self._world.check(command)
             if isinstance(command, Transmit):
-                self._radio_channel.check(command.radio, command.payload, command.frequency_hz)
+                channel = self._scenario.perception.radio_channel
+                channel.check(command.radio, command.payload, command.frequency_hz)
                 packets += 1
         if packets > _MAX_PACKETS:
             raise ValueError(f"{_MAX_PACKETS:,} packets are already waiting for the next step")
         self._packets = packets
         for command in commands:
             self._append(command)
+
+    def follow(self, scenario: Scenario) -> None:
+        """Take the scenario that a change has led to, and drop the commands for what is gone."""
+        clocks = list(self._scenario.model.clocks)
+        self._scenario = scenario
+        for command in self.take():
+            if isinstance(command, CorrectClock):
+                clock = scenario.model.clocks.get(clocks[command.clock])
+                if clock is None:
+                    continue
+                command = replace(command, clock=clock.column)
+            with suppress(InputError, ValueError):
+                self.add([command])
+
+    def drop_twist(self, entity: str) -> None:
+        """Forget a twist that waits for an entity."""
+        for command in self.take():
+            if not (isinstance(command, SetTwist) and command.entity == entity):
+                self.add([command])
 
     def take(self) -> list[Command]:
         """Remove and return the waiting commands."""

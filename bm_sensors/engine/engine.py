@@ -9,8 +9,12 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Collection, Iterable
 
+from bm_sensors.core.errors import InputError, Problem, under
+from bm_sensors.core.time import SECOND
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.command_queue import CommandQueue
 from bm_sensors.engine.executors import LocalExecutor, SensorExecutor
 from bm_sensors.engine.pacing import Pacing
@@ -20,13 +24,17 @@ from bm_sensors.engine.steps import WORLD_SOURCE, PendingSteps, StepOutput
 from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
-from bm_sensors.scenario.compiled import Scenario
-from bm_sensors.truth.commands import Command
+from bm_sensors.scenario.changes.editing import changed
+from bm_sensors.scenario.compiled import Scenario, refuse_followed_topics
+from bm_sensors.truth.commands import Change, Command, SetPose, Spawn
 from bm_sensors.truth.records import Truth
 from bm_sensors.world.world import World
 
 _SETTLE_POLL = 0.05  # s: the longest sleep while settling, so that a request to stop is noticed
 _SETTLE_AFTER_STOP = 2.0  # s that sensors get for the pending steps, once the run has to stop
+
+# Is told of a changeover, and given the latched messages that are new or different since.
+Follower = Callable[[Changeover, list[SerializedMessage]], None]
 
 
 class Engine:
@@ -35,6 +43,8 @@ class Engine:
     `seed` replaces the scenario's. With a `codec`, its steps hold serialised messages, and without
     one they hold `Measurement`s. Until it is told otherwise, it runs every sensor in the calling
     thread as part of `step`, never waits, and has no sinks.
+
+    `scenario` is the present one, with what has been spawned. A reset goes back to `initial`.
     """
 
     def __init__(
@@ -42,7 +52,7 @@ class Engine:
     ) -> None:
         if seed is not None:
             scenario = scenario.with_seed(seed)
-        self.scenario = scenario
+        self.scenario = self.initial = scenario
         self.codec = codec
         self.world = _new_world(scenario)
         self.world_outputs = WorldOutputs(scenario, codec) if codec else None
@@ -51,11 +61,13 @@ class Engine:
         self.pending = PendingSteps(scenario)
         self.clock = self.world.epoch  # the stamp at the end of the last completed step
         self._commands = CommandQueue(scenario, self.world)
-        self._has_stepped = False
+        self._timeline = list(reversed(scenario.timeline))  # what is still to come, last first
+        self._steps_taken = 0
+        self._followers: list[Follower] = []
         self._sinks: list[Sink] = []
-        self._executors: list[SensorExecutor] = [
-            LocalExecutor(self.sensors.values(), scenario.lookback, self.wants)
-        ]
+        local = LocalExecutor(self.sensors.values(), scenario.lookback, self.wants)
+        self._executors: list[SensorExecutor] = [local]
+        self._beside_world: LocalExecutor | None = local  # which takes each step as it comes
 
     # Stepping
 
@@ -63,11 +75,33 @@ class Engine:
         """Check commands now, and apply them from the next step. One refusal drops them all."""
         self._commands.add(commands)
 
+    def apply(self, change: Change) -> tuple[Problem, ...]:
+        """Spawn, delete or move an entity before the next step, and return any warnings.
+
+        If it raises `InputError`, nothing has changed.
+        """
+        if self.codec and isinstance(change, Spawn):
+            with under("entities", change.name):
+                refuse_followed_topics(change.entity)
+        scenario, change, remarks = changed(self.scenario, change, self.time)
+        if scenario is self.scenario:
+            assert isinstance(change, SetPose)
+            self.world.set_pose(change)
+            self._commands.drop_twist(change.entity)
+            return remarks
+        changeover = Changeover(scenario, self.sensors, self.codec)
+        self.settle()
+        self.world.change(change, scenario.model, scenario.contact_entities, scenario.faults)
+        self._change_over(changeover)
+        return remarks
+
     def step(self, commands: Iterable[Command] = ()) -> Truth:
         """Advance the world by one step, hand it to the sensors, and deliver what is ready."""
+        while self._timeline and self._timeline[-1].time <= self.world.time:
+            self._apply_scripted(self._timeline.pop().command)
         self.submit(*commands)
         truth = self.world.step(self._commands.take())
-        self._has_stepped = True
+        self._steps_taken += 1
 
         self.pending.append(truth)
         if self.world_outputs:
@@ -123,12 +157,18 @@ class Engine:
     def reset(self, epoch: int | None = None) -> None:
         """Start the world and the sensors again, and drop the commands that have yet to apply.
 
-        `epoch` is the stamp of the new start. By default, stamps keep rising.
+        The entities are the scenario's own again. `epoch` is the stamp of the new start.
+        By default, stamps keep rising.
         """
+        if self.scenario is not self.initial:
+            self.settle()
         self._commands.clear()
+        self._timeline = list(reversed(self.initial.timeline))
         self.world.reset(epoch)
-        if not self._has_stepped:
+        if not self._steps_taken:
             self.clock = self.world.epoch  # the run now begins there
+        if self.scenario is not self.initial:
+            self._change_over(Changeover(self.initial, self.sensors, self.codec))
 
     # Where the run stands
 
@@ -165,6 +205,10 @@ class Engine:
         """Send the coming steps to `sink` too."""
         self._sinks.append(sink)
 
+    def add_follower(self, follower: Follower) -> None:
+        """Call `follower` whenever the entities have changed. No step is pending then."""
+        self._followers.append(follower)
+
     def standalone_sensors(self) -> list[SensorRunner]:
         """The sensors that only read Truth, and so may run late, in batches or elsewhere."""
         return [sensor for sensor in self.sensors.values() if not sensor.description.in_world]
@@ -177,8 +221,10 @@ class Engine:
         """Leave the standalone sensors to these executors. Call it before the first step."""
         self._executors = list(executors)
         in_world = self.in_world_sensors()
+        self._beside_world = None
         if in_world:
-            self._executors.append(LocalExecutor(in_world, self.scenario.lookback, self.wants))
+            self._beside_world = LocalExecutor(in_world, self.scenario.lookback, self.wants)
+            self._executors.append(self._beside_world)
 
     def rebuild_sensors(
         self, names: Collection[str], pause: Callable[[], None]
@@ -215,6 +261,46 @@ class Engine:
             if sink.wants(spec):
                 return True
         return False
+
+    def _apply_scripted(self, change: Change) -> None:
+        """The timeline was checked, but a caller may since have taken or removed a name."""
+        try:
+            self.apply(change)
+        except InputError as error:
+            text = f"the timeline's entry at {self.time / SECOND:g} s is left out: {error}"
+            warnings.warn(text, stacklevel=1)
+
+    def _change_over(self, changeover: Changeover) -> None:
+        """Bring all but the world to a new scenario."""
+        changeover.commit()
+        self.scenario = scenario = changeover.scenario
+        self.sensors = changeover.sensors
+        self.pending.follow(scenario)
+        self._commands.follow(scenario)
+        self._share_out(changeover)
+        latched = []
+        if self.world_outputs:
+            before = self.world_outputs.latched(self.clock)
+            self.world_outputs.follow(scenario)
+            latched = [m for m in self.world_outputs.latched(self.clock) if m not in before]
+        for sensor in changeover.added:
+            latched += sensor.latched(self.clock)
+        for follower in self._followers:
+            follower(changeover, latched)
+
+    def _share_out(self, changeover: Changeover) -> None:
+        """Offer the new sensors to each executor. What none takes runs beside the world."""
+        beside = [sensor for sensor in changeover.added if sensor.description.in_world]
+        offered = [sensor for sensor in changeover.added if sensor not in beside]
+        for executor in self._executors:
+            if executor is not self._beside_world:
+                offered = executor.follow(changeover, offered)
+        if self._beside_world is None and (beside or offered):
+            self._beside_world = LocalExecutor((), 0, self.wants)
+            self._beside_world.steps_done = self._steps_taken
+            self._executors.append(self._beside_world)
+        if self._beside_world:
+            self._beside_world.follow(changeover, beside + offered)
 
     def _collect(self, flush: bool) -> None:
         for executor in self._executors:

@@ -6,11 +6,12 @@ The others are `background.BackgroundExecutor` and `ros.remote.executor.RemoteEx
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Protocol
 
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.engine.steps import StepOutput
 from bm_sensors.messages.topics import Wanted
@@ -35,6 +36,12 @@ class SensorExecutor(Protocol):
 
     def has_undelivered(self) -> bool:
         """Whether a living sensor still has something to capture or to deliver."""
+
+    def follow(self, changeover: Changeover, offered: Sequence[SensorRunner]) -> list[SensorRunner]:
+        """Drop the removed sensors, take any of the `offered`, and return those that it leaves.
+
+        It is called only while no step is pending.
+        """
 
 
 class LocalExecutor(SensorExecutor):
@@ -80,6 +87,15 @@ class LocalExecutor(SensorExecutor):
 
     def has_undelivered(self) -> bool:
         return any(sensor.pipeline.pending for sensor in self._sensors)
+
+    def follow(self, changeover: Changeover, offered: Sequence[SensorRunner]) -> list[SensorRunner]:
+        """Drop the removed sensors, and take all that are offered."""
+        self._sensors = [sensor for sensor in self._sensors if sensor not in changeover.removed]
+        if offered:
+            own = {*self._sensors, *offered}
+            self._sensors = [sensor for sensor in changeover.sensors.values() if sensor in own]
+            self._history.lookback = max(self._history.lookback, changeover.scenario.lookback)
+        return []
 
     def skip_to(self, step: int) -> None:
         """Go on from this step, and leave out the captures that need the Truth before it."""

@@ -73,6 +73,18 @@ class SensorOutputs:
         if self._markers:
             self.specs.append(self._markers)
 
+    def follow(self, scenario: Scenario) -> None:
+        """Take the scenario that a change has led to."""
+        self._scenario = scenario
+
+    def sealed_lengths(self) -> dict[TopicSpec, int]:
+        """What its privileged topics are padded to among the present entities."""
+        return {
+            spec: sensor_length(self._scenario, self._pipeline, spec.type, spec.size)
+            for spec in self.specs
+            if spec.privileged
+        }
+
     def capability_report(self) -> dict[str, Any]:
         """The sensor's capability, with its extrinsics, topics and message type."""
         report = asdict(self._sensor.capability)

@@ -14,6 +14,7 @@ from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.pipelines import PipelineBuilder
 from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.truth.history import History
 
@@ -22,6 +23,7 @@ class SensorRunner:
     """Advances one sensor's pipeline and the wheel odometry that it feeds.
 
     With a `codec` it returns serialised messages, and without one it returns measurements.
+    `pause` is what its pipeline was built with.
     """
 
     def __init__(
@@ -30,7 +32,9 @@ class SensorRunner:
         description: SensorDescription,
         pipeline: Pipeline,
         codec: Codec | None,
+        pause: Callable[[], None] | None = None,
     ) -> None:
+        self.pause = pause
         self.name = description.name
         self.description = description
         self.pipeline = pipeline
@@ -47,6 +51,21 @@ class SensorRunner:
     def prepare(self) -> None:
         """Do now what would otherwise hold up its first capture. It may refuse bad input."""
         self.pipeline.prepare()
+
+    def follow(
+        self, scenario: Scenario, description: SensorDescription, builder: PipelineBuilder
+    ) -> None:
+        """Go on, with the same topics, in the scenario that a change has led to."""
+        self.description = description
+        builder.adopt(self.pipeline)
+        if self._odometry:
+            self._odometry.follow(scenario)
+        if self._outputs:
+            self._outputs.follow(scenario)
+
+    def sealed_lengths(self) -> dict[TopicSpec, int]:
+        """What its privileged topics are padded to among the present entities."""
+        return self._outputs.sealed_lengths() if self._outputs else {}
 
     def latched(self, stamp: int) -> list[SerializedMessage]:
         """The messages that it sends once, before the first step."""
@@ -111,7 +130,7 @@ def new_sensor_runners(
     """
     pipelines = scenario.new_pipelines(names, pause)
     return {
-        sensor.name: SensorRunner(scenario, sensor, pipelines[sensor.name], codec)
+        sensor.name: SensorRunner(scenario, sensor, pipelines[sensor.name], codec, pause)
         for sensor in scenario.all_sensors
         if sensor.name in pipelines
     }

@@ -54,12 +54,16 @@ class PendingSteps:
     """The pending steps, oldest first, with what has been made of each so far."""
 
     def __init__(self, scenario: Scenario) -> None:
+        self._steps: deque[_PendingStep] = deque()
+        self.follow(scenario)
+
+    def follow(self, scenario: Scenario) -> None:
+        """Take the sensors of a scenario as the sources of the steps to come."""
         # Sources finish in any order, but several may write to /tf at one time. A fixed order
         # keeps a bag's bytes the same: the world, its own sensors, and then the others.
         sensors = sorted(scenario.all_sensors, key=lambda sensor: not sensor.in_world)
         sources = [WORLD_SOURCE, *(sensor.name for sensor in sensors)]
         self._rank = {source: rank for rank, source in enumerate(sources)}
-        self._steps: deque[_PendingStep] = deque()
 
     def __len__(self) -> int:
         return len(self._steps)

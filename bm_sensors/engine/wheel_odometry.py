@@ -12,6 +12,7 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.pipelines import PipelineBuilder
 from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.sensors.odometry import Odometer
 from bm_sensors.truth.history import History
@@ -31,6 +32,11 @@ class WheelOdometry:
             for name, columns in source.wheel_sensors
         ]
         self._run = 0
+
+    def follow(self, scenario: Scenario) -> None:
+        """Go on in the scenario that a change has led to."""
+        for sensor in self._wheel_sensors:
+            PipelineBuilder(scenario.surroundings, scenario.settings.seed).adopt(sensor.twin)
 
     def advance(
         self, history: History, delivered: Sequence[Measurement]
@@ -60,7 +66,7 @@ class _WheelSensor:
     """
 
     def __init__(self, twin: Pipeline, columns: Mapping[int, int]) -> None:
-        self._twin = twin
+        self.twin = twin
         self._targets = list(columns)
         self._sources = list(columns.values())
         self._delivered: deque[Measurement] = deque()
@@ -71,7 +77,7 @@ class _WheelSensor:
             self._run = history.run
             self._epoch = history.epoch
             self._delivered.clear()
-        self._delivered += self._twin.advance(history).measurements
+        self._delivered += self.twin.advance(history).measurements
 
     def merge_into(self, ideal: Measurement) -> Measurement | None:
         """`ideal` with the latest reading, carried forward at its velocity. None if overdue."""
@@ -79,10 +85,10 @@ class _WheelSensor:
         delivered = self._delivered
         while len(delivered) > 1 and delivered[1].delivery <= now:
             delivered.popleft()
-        if not (delivered and 0 <= now - delivered[0].delivery <= self._twin.lookback):
+        if not (delivered and 0 <= now - delivered[0].delivery <= self.twin.lookback):
             return None
         latest = delivered[0]
-        age = (now - self._epoch - self._twin.sampling.start(latest.sequence)) / SECOND
+        age = (now - self._epoch - self.twin.sampling.start(latest.sequence)) / SECOND
         values = {name: np.array(value) for name, value in ideal.values.items()}
         variance = {name: np.array(value) for name, value in ideal.variance.items()}
         for name in ("position", "velocity"):

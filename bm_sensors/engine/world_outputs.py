@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -32,23 +33,33 @@ class WorldOutputs:
     """Lists the world's topics, and serialises each step's Truth for them."""
 
     def __init__(self, scenario: Scenario, codec: Codec) -> None:
-        self._scenario = scenario
         self._codec = codec
         self.state_spec = replace(STATE, sealed_length=state_length(scenario))
         self._faults = replace(_FAULTS, sealed_length=faults_length(scenario))
+        self.specs: list[TopicSpec] = []
+        self.follow(scenario)
+
+    def follow(self, scenario: Scenario) -> None:
+        """Take the scenario that a change has led to. A topic that stays keeps its `TopicSpec`."""
+        known = {(spec.topic, spec.type): spec for spec in self.specs}
+
+        def spec(topic: str, type_name: str, **options: Any) -> TopicSpec:
+            return known.get((topic, type_name)) or TopicSpec(topic, type_name, **options)
+
+        self._scenario = scenario
         carriers = {sensor.entity.name for sensor in scenario.all_sensors}
         self._true_odometry = {
-            TopicSpec(f"truth/{name}/odom", ODOMETRY, privileged=True): entity.root
+            spec(f"truth/{name}/odom", ODOMETRY, privileged=True): entity.root
             for name, entity in scenario.model.entities.items()
             if entity.root.anchor.body != STATIC or name in carriers
         }
         self._clocks = [
-            TopicSpec(f"truth/{name}/clock", "bm_sensors/msg/TrueClock", privileged=True)
+            spec(f"truth/{name}/clock", "bm_sensors/msg/TrueClock", privileged=True)
             for name in scenario.model.clocks
         ]
         self._true_edges = () if scenario.sealed else scenario.frames.true_edges
         self._latched_texts = {
-            TopicSpec(topic, _STRING, 1, latched=True): urdf
+            spec(topic, _STRING, depth=1, latched=True): urdf
             for topic, urdf in scenario.robot_descriptions.items()
         }
         if scenario.labels.products:
@@ -59,6 +70,10 @@ class WorldOutputs:
         if self._true_edges:
             self.specs.append(_TRUE_TF)
         self.specs += self._latched_texts
+
+    def sealed_lengths(self) -> dict[TopicSpec, int]:
+        """What its topics of varying length are padded to among the present entities."""
+        return {self.state_spec: state_length(self._scenario)}
 
     def latched(self, stamp: int) -> list[SerializedMessage]:
         """The messages that are sent once: static tf, robot descriptions and the labels' legend."""

@@ -131,7 +131,7 @@ class RadioTraffic:
         """Return the latest step's packets: those commanded, then the beacons that fell due."""
         if (truth.run, truth.end) == (self._run, self._end):
             return self._sent
-        after = self._end if truth.run == self._run else -1
+        after = truth.start or -1
         self._run, self._end = truth.run, truth.end
         self._sent = []
         for _, command in truth.commands():

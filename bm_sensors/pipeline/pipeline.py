@@ -31,7 +31,7 @@ from bm_sensors.pipeline.latency import Latency
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.sampling import Captures, Sampling
-from bm_sensors.pipeline.sensor import Sensor, Signals
+from bm_sensors.pipeline.sensor import Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
 from bm_sensors.pipeline.stages import (
     bypassed_stages,
@@ -65,19 +65,21 @@ class Pipeline:
     """One sensor in one run: its model, its stages and the measurements that are on their way.
 
     It starts afresh, with the same random draws, whenever the truth shows a reset. `frame` is the
-    sensor's tf frame, and no capture ends after `duration`, in nanoseconds.
+    sensor's tf frame. Captures lie between `since` and `duration`, in nanoseconds.
 
     It also answers what callers ask about a sensor, such as `topic` or `in_world`, so that they
     need not know which optional interfaces the model has.
     """
 
-    def __init__(self, sensor: Sensor[Any], frame: str, duration: int | None) -> None:
+    def __init__(
+        self, sensor: Sensor[Any], frame: str, duration: int | None, since: int = 0
+    ) -> None:
         check_model(sensor)
         self.sensor = sensor
         self.name = sensor.context.name
         self.settings: SensorSettings = sensor.settings
         self.frame = self.data_frame[0] if self.data_frame else frame
-        self.sampling = Sampling(self.settings, sensor.capture_share, duration)
+        self.sampling = Sampling(self.settings, sensor.capture_share, duration, since)
         self._events = sensor if isinstance(sensor, EventDriven) else None
         self.triggered = self._events is not None  # whether events add captures
         self.periodic = self._events is None or self._events.periodic
@@ -92,9 +94,7 @@ class Pipeline:
         if "calibration" in self.active:
             self.revision = self.settings.calibration.revision
             self.time_offset = nanoseconds(self.settings.calibration.time_offset)
-        self._mount = self._nominal = sensor.mount
-        if self.settings.misalignment is not None:
-            self._nominal = sensor.context.link.anchor.at(self.settings.pose.resolve())
+        self._find_mounts()
 
         self.latest: list[Measurement] = []  # delivered in the latest step
         self.delivered = 0
@@ -201,6 +201,19 @@ class Pipeline:
         first = bisect_left(range(2**62), start, key=self.sampling.start) + 1
         self._next_sequence = self._next_scheduled = max(self._next_scheduled, first)
 
+    def follow(self, context: SensorContext) -> None:
+        """Go on, with the same draws, after an entity has been spawned, deleted or moved."""
+        channels = self.sensor.channels
+        self.sensor.follow(context)
+        self._find_mounts()
+        if self.sensor.channels != channels:  # they have an axis for each entity or sender
+            self._start_channels()
+
+    def _find_mounts(self) -> None:
+        self._mount = self._nominal = self.sensor.mount
+        if self.settings.misalignment is not None:
+            self._nominal = self.sensor.context.link.anchor.at(self.settings.pose.resolve())
+
     def _is_ideal(self) -> bool:
         imperfect = set(self.active) - set(ESSENTIAL)
         if not self.settings.saturation:
@@ -209,21 +222,27 @@ class Pipeline:
         return not (imperfect or self.sensor.datasheet.randomness or self.sensor.context.clock)
 
     def _restart(self, epoch: int) -> None:
-        settings, key, channels = self.settings, self.sensor.context.key, self.sensor.channels
+        settings, key = self.settings, self.sensor.context.key
         self._epoch = epoch
         self._next_sequence = 0  # counts all captures
         self._next_scheduled = 0  # counts those at its rate
         self.sensor.restart()
         self._queue: deque[Measurement] = deque()
         self._previous: dict[str, Floats] = {}  # the last row that each rate was derived from
-        self.channel_errors = [ChannelErrors(c, settings, self.active, key) for c in channels]
-        self._variance = {errors.channel.name: errors.variance for errors in self.channel_errors}
+        self._start_channels()
         latency = settings.latency if "latency" in self.active else LatencySettings()
         self._latency = Latency(latency, key.child("latency"))
         self._faults = FaultEffects(self.name, key.child("fault"))
-        self._packet_dropout = self._value_dropout = None
+        self._packet_dropout = None
         if "dropout" in self.active:
             self._packet_dropout = Dropout.of_packets(settings.dropout, key.child("dropout"))
+
+    def _start_channels(self) -> None:
+        settings, key, channels = self.settings, self.sensor.context.key, self.sensor.channels
+        self.channel_errors = [ChannelErrors(c, settings, self.active, key) for c in channels]
+        self._variance = {errors.channel.name: errors.variance for errors in self.channel_errors}
+        self._value_dropout = None
+        if "dropout" in self.active:
             self._value_dropout = Dropout.of_values(
                 settings.dropout, channels, key.child("dropout")
             )

@@ -10,6 +10,7 @@ At 4 Hz with a phase of 50 ms, an integration time of 100 ms and a latency of 20
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,7 @@ class Captures:
     period: float  # seconds
     request: Request = MEASUREMENTS  # what is wanted of them
     scheduled: bool = True  # or else triggered by an event
+    earliest: int = 0  # the first time that the sensor may ask about, as it may have been spawned
 
     @property
     def end(self) -> Ints:
@@ -65,10 +67,13 @@ class Captures:
 class Sampling:
     """A sensor's schedule of captures, in nanoseconds.
 
-    `share` is the part of a period that a capture lasts by default.
+    `share` is the part of a period that a capture lasts by default. A sensor that is spawned at
+    `since` keeps to the same times, and numbers its captures from the first that starts after it.
     """
 
-    def __init__(self, settings: SensorSettings, share: float, duration: int | None) -> None:
+    def __init__(
+        self, settings: SensorSettings, share: float, duration: int | None, since: int = 0
+    ) -> None:
         self._period = SECOND / exact(settings.rate)
         self._duration = duration
         self.period = 1 / settings.rate
@@ -83,11 +88,16 @@ class Sampling:
                 )
                 raise setting_error(cause, "integration_time")
             self.length = min(self.length, int(self._period))
+        self.since = since
+        self._earliest = since and since + 1  # as the sample at a knot belongs to the step before
+        self._skipped = 0
+        if since:
+            self._skipped = bisect_left(range(2**62), self._earliest, key=self.start)
 
     def start(self, k: int) -> int:
         """Return the time at which capture k starts."""
         numerator, denominator = self._period.numerator, self._period.denominator
-        return self.phase + (2 * k * numerator + denominator) // (2 * denominator)
+        return self.phase + (2 * (k + self._skipped) * numerator + denominator) // (2 * denominator)
 
     def exists(self, k: int) -> bool:
         """Return whether capture k starts before the run's duration and ends by it."""
@@ -112,5 +122,6 @@ class Sampling:
             starts.append(start)
         if not starts:
             return None
-        previous_end = max(0, self.start(first - 1) + self.length)
-        return Captures(first, np.array(starts), self.length, previous_end, self.period, request)
+        previous_end = max(self._earliest, self.start(first - 1) + self.length)
+        timing = (self.length, previous_end, self.period)
+        return Captures(first, np.array(starts), *timing, request, earliest=self._earliest)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
 from bm_sensors.core.arrays import Array
@@ -119,14 +120,19 @@ class SensorContext:
     """The lights, for cameras."""
     perception: PerceptionRun
     """Signatures, light emitters and the radio channel, for the sensors of the world's node."""
+    kept: dict[Hashable, Any]
+    """What `once` has made."""
 
     def once(self, label: Hashable, make: Callable[[], T]) -> T:
         """Return `make()`, which is called only the first time for this sensor and label.
 
         Use it for what is read from a file or slow to compute. Every run of the scenario gets the
-        same object, so it must not depend on the seed or change.
+        same object, so it must not change, or depend on the seed or on which entities there are.
         """
-        return self.scene.shared((SensorContext, self.name, label), make)
+        if label not in self.kept:
+            self.kept[label] = make()
+        value: T = self.kept[label]
+        return value
 
     def anchor(self, path: str, *key: str | int) -> Anchor:
         """Return the frame of `ENTITY` or `ENTITY/LINK`, whose motion a `History` gives.
@@ -152,7 +158,9 @@ class Sensor(ABC, Generic[S]):
     arrays that it is given. `interfaces.py` has what only some sensors need.
 
     A sensor is constructed once to check its settings, and again for each run. Its constructor
-    should be cheap, and raises `setting_error` if the settings do not suit the world.
+    also runs again when an entity is spawned or deleted. It should be cheap, and leave what is
+    remembered between captures to `restart`. It raises `setting_error` if the settings do not
+    suit the world.
     """
 
     channels: tuple[Channel, ...]
@@ -179,6 +187,17 @@ class Sensor(ABC, Generic[S]):
 
     def restart(self) -> None:
         """Set up what it remembers between captures, at the start and after each reset."""
+
+    def follow(self, context: SensorContext) -> None:
+        """Go on among other entities. This runs the constructor again, but not `restart`.
+
+        Extend it if what `restart` sets up has a place for each entity, or lies within something
+        that the constructor makes.
+        """
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
+        type(self).__init__(self, self.settings, context)
 
     @abstractmethod
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:

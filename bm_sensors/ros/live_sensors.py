@@ -41,10 +41,9 @@ class LiveSensors:
         self._remote: RemoteExecutor | None = None
         self._background: BackgroundExecutor | None = None
         self._on_time = options.pace() > 0 and not followed_entities(engine.scenario)
-        if options.layout == "composed" and self._on_time:
-            large = [s.name for s in engine.standalone_sensors() if any_large(s.specs)]
-            if large:
-                self._background = BackgroundExecutor(engine, large)
+        has_large = any(map(_is_large, engine.standalone_sensors()))
+        if options.layout == "composed" and self._on_time and has_large:
+            self._background = BackgroundExecutor(engine, _is_large)
 
     @property
     def remote_count(self) -> int:
@@ -148,3 +147,7 @@ class LiveSensors:
         deadline = time.monotonic() + _FLUSH_TIME
         for publishers in self._publishers.values():
             publishers.flush(deadline)
+
+
+def _is_large(sensor: SensorRunner) -> bool:
+    return any_large(sensor.specs)

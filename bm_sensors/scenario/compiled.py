@@ -7,11 +7,11 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from bm_sensors.core.errors import Key, Problem, setting_error, under
 from bm_sensors.core.resources import expand_home
@@ -20,6 +20,7 @@ from bm_sensors.core.time import nanoseconds
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.scenario.entity_files import EntityFiles
 from bm_sensors.scenario.evaluation_settings import no_contact_entities
 from bm_sensors.scenario.fidelity import Profile
 from bm_sensors.scenario.frames import FrameTree
@@ -29,18 +30,28 @@ from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.scenario.source import Override
 from bm_sensors.scene.labels import Labels
 from bm_sensors.scene.scene import Scene
+from bm_sensors.truth.commands import Change
 from bm_sensors.world.faults import FaultPlan
 from bm_sensors.world.model import WorldModel
 
 _FOLDER_KEYS = ("search_paths", "bag")
 
 
+class TimedChange(NamedTuple):
+    """A change, and the scenario time at which it is made, in nanoseconds."""
+
+    time: int
+    command: Change
+
+
 @dataclass(frozen=True, eq=False)
 class Scenario:
     """A checked scenario with its world and sensors. It holds no state of a run.
 
-    `all_sensors` includes the stand-ins. The sensors with nodes of their own come first in it,
-    and inputs come before the sensors that read them.
+    `all_sensors` includes the stand-ins. Inputs come before the sensors that read them in it.
+
+    Spawning, deleting or moving something fixed leads to another scenario. That has the same
+    `settings`, and its `changes` are the fewest that lead to it from the compiled file.
     """
 
     path: Path
@@ -50,17 +61,27 @@ class Scenario:
     surroundings: Surroundings
     frames: FrameTree
     all_sensors: tuple[SensorDescription, ...]
-    robot_descriptions: Mapping[str, str]  # URDF, by topic
+    described: Mapping[str, tuple[str, str]]  # by entity, a topic and its URDF
     faults: FaultPlan
     warnings: tuple[Problem, ...]
     files: tuple[Path, ...]  # all that were read to compile it
     expanded: str  # its keys as JSON, with overrides, imports and devices written out
     places: Mapping[Key, tuple[Path | str, int | None]]  # where each of those keys was written
+    entity_files: EntityFiles
+    timeline: tuple[TimedChange, ...] = ()
+    later_sensors: Mapping[str, SensorDescription] = field(default_factory=dict)  # the timeline's
+    changes: tuple[TimedChange, ...] = ()
+    spawned_files: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)  # by entity
 
     @cached_property
     def sensors(self) -> Mapping[str, SensorDescription]:
         """The sensors that the scenario names, by name."""
         return MappingProxyType({each.name: each for each in self.all_sensors if each.topic})
+
+    @property
+    def robot_descriptions(self) -> Mapping[str, str]:
+        """The URDF of each robot, by topic."""
+        return MappingProxyType(dict(self.described.values()))
 
     @property
     def model(self) -> WorldModel:
@@ -117,6 +138,10 @@ class Scenario:
                 names.add(sensor.entity.name)
         return frozenset(names)
 
+    def has(self, sensor: SensorDescription) -> bool:
+        """Return whether it has this sensor, and not just one of the same name."""
+        return any(own.settings is sensor.settings for own in self.all_sensors)
+
     def with_seed(self, seed: int) -> Scenario:
         """Return the same scenario with another seed. The two share all that was compiled."""
         validate(ScenarioSettings, {"version": 1, "seed": seed})
@@ -143,7 +168,7 @@ class Scenario:
             for source in sensor.settings.inputs().values():
                 build(source)
             if name not in builder.pipelines:
-                builder.build(name, sensor.settings, sensor.mount_frame)
+                builder.build(name, sensor.settings, sensor.mount_frame, sensor.since)
 
         if names is None:
             names = described
@@ -157,6 +182,9 @@ class Scenario:
 
     def check_sources(self, live: bool) -> None:
         """Refuse external motion that a live run, or else `record`, could not feed."""
+        for index, entry in enumerate(self.settings.timeline):
+            with self.locating(), under("timeline", index, "entity"):
+                refuse_followed_topics(entry.entity)
         for name, entity in self.model.entities.items():
             if entity.external is None or entity.external.settings.bag:
                 continue
@@ -198,3 +226,10 @@ class Scenario:
             return value
 
         return {key: absolute(value, key) for key, value in data.items()}
+
+
+def refuse_followed_topics(keys: Any) -> None:
+    """Refuse to spawn, anywhere but in Python, an entity whose states must come from outside."""
+    motion = keys.get("motion") if isinstance(keys, Mapping) else None
+    if isinstance(motion, Mapping) and motion.get("type") == "external" and not motion.get("bag"):
+        raise setting_error("only the scenario's own entities can follow topics", "motion")

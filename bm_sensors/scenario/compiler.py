@@ -3,49 +3,31 @@
 load      source.py   the YAML file, with `--set` applied
 import    inputs.py   the keys of Gazebo's files and of device files, beneath the user's
 validate  schema.py   the whole, once
-build     here        the world, then each sensor in it
+build     here        the world, then each sensor in it, then each change of its timeline
 """
 
 from __future__ import annotations
 
 import json
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
-from bm_sensors.core.errors import Problem, Problems, under
+from bm_sensors.core.errors import under
 from bm_sensors.core.resources import demo_scenario
-from bm_sensors.core.time import nanoseconds
-from bm_sensors.formats.urdf.writer import urdf_text
 from bm_sensors.formats.yaml_file import Document
-from bm_sensors.perception.models import PerceptionModels
-from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.advice import advice
+from bm_sensors.scenario.building import build_sensors, surround
+from bm_sensors.scenario.changes.timeline import compile_timeline
 from bm_sensors.scenario.compiled import Scenario
-from bm_sensors.scenario.dependencies import check_clocks, inputs_first
 from bm_sensors.scenario.evaluation_settings import check_limits
-from bm_sensors.scenario.extrinsics import with_extrinsics
-from bm_sensors.scenario.fidelity import Profile, load_profile
-from bm_sensors.scenario.frames import Edge, FrameTree, FrameTreeBuilder
+from bm_sensors.scenario.fidelity import load_profile
 from bm_sensors.scenario.inputs import Inputs, read_inputs
-from bm_sensors.scenario.joint_sources import JointSources, measured_joints
-from bm_sensors.scenario.pipelines import PipelineBuilder, Surroundings
-from bm_sensors.scenario.sensor_compiler import compile_sensor
-from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.scenario.source import MAPPING, Override, load
-from bm_sensors.scenario.topics import (
-    check_topics,
-    description_topic,
-    joint_states_topic,
-    odometry_topics,
-)
-from bm_sensors.scene.labels import Labels
-from bm_sensors.scene.lights import with_lights_of
 from bm_sensors.scene.scene import Scene
-from bm_sensors.sensors.perception.radio import antennas_of
 from bm_sensors.world.assembly import assemble
 from bm_sensors.world.faults import FaultPlan
 from bm_sensors.world.model import WorldModel
@@ -67,7 +49,8 @@ def compile_scenario(
     path = Path(MAPPING).absolute() if isinstance(source, Mapping) else source
     with document.locating():
         inputs = read_inputs(document, path.absolute().parent)
-        return _build(path, overrides, document, inputs, threads or len(os.sched_getaffinity(0)))
+        threads = threads or len(os.sched_getaffinity(0))
+        return _with_timeline(_build(path, overrides, document, inputs, threads), document)
 
 
 def _build(
@@ -77,27 +60,17 @@ def _build(
     settings = inputs.settings
     with under("fidelity"):
         profile = load_profile(settings.fidelity, inputs.files.base)
-    surroundings, light_warnings = _build_surroundings(inputs, threads)
-    model = surroundings.model
-
-    builder = PipelineBuilder(surroundings, settings.seed)
-    sensors, frames = _compile_sensors(inputs.sensors, model, builder, profile)
-    sensors = with_extrinsics(sensors)
-    check_clocks(settings, model, sensors)
-    check_limits(settings.evaluate, model)
-    sensors.sort(key=lambda sensor: sensor.in_world)
-    robots = _connect_robots(model, frames, sensors, builder)
-    check_topics(model, robots.sensors)
-    faults = FaultPlan(
-        MappingProxyType({sensor.name: sensor.channel_axes for sensor in sensors}),
-        tuple(settings.faults),
+    model = _build_world(inputs)
+    surroundings, light_warnings = surround(
+        settings, model, Scene(model, threads), inputs.sensors, inputs.files
     )
-    faults.scripted()  # which refuses an entry that fits no sensor
+    built = build_sensors(settings, profile, surroundings, inputs.sensors)
+    channels = {sensor.name: sensor.channel_axes for sensor in built.sensors if sensor.topic}
 
-    warnings = [*inputs.warnings, *model.warnings, *robots.warnings]
-    if any("color" in sensor.channel_axes for sensor in sensors):
+    warnings = [*inputs.warnings, *model.warnings, *built.warnings]
+    if any("color" in axes for axes in channels.values()):
         warnings += light_warnings
-    for hint in advice(settings, model, surroundings.perception, robots.sensors):
+    for hint in advice(settings, model, surroundings.perception, built.sensors):
         if hint.key not in model.used and hint.key not in inputs.world_defaults:
             warnings.append(hint)
 
@@ -109,136 +82,49 @@ def _build(
         settings=settings,
         profile=profile,
         surroundings=surroundings,
-        frames=frames,
-        all_sensors=robots.sensors,
-        robot_descriptions=MappingProxyType(robots.descriptions),
-        faults=faults,
+        frames=built.frames,
+        all_sensors=built.sensors,
+        described=MappingProxyType(built.descriptions),
+        faults=FaultPlan(MappingProxyType(channels), tuple(settings.faults)),
         warnings=tuple(map(document.locate, warnings)),
         files=tuple(dict.fromkeys((*own_file, profile.file, *read))),
         expanded=json.dumps(document.data),
         places=MappingProxyType(document.places),
+        entity_files=inputs.entity_files,
     )
 
 
-def _build_surroundings(inputs: Inputs, threads: int) -> tuple[Surroundings, Sequence[Problem]]:
-    """Also returns the warnings about imported lights, which matter only to a colour camera."""
+def _build_world(inputs: Inputs) -> WorldModel:
     settings = inputs.settings
-    files = inputs.files
     model = assemble(
         settings.entities,
         inputs.descriptions,
         settings.environment,
-        files,
+        inputs.files,
         settings.georeference,
         settings.gases,
     )
-    scene = Scene(model, threads)
-    worlds = {name for name, description in inputs.descriptions.items() if description.is_world}
-    declared = {name: sensor.label_declaration(name) for name, sensor in inputs.sensors.items()}
-    labels = Labels(settings.labels, model, scene, files, worlds, declared)
-    settings.lighting.check(model)
-    lighting, light_warnings = with_lights_of(inputs.descriptions, model, settings.lighting)
-    perception = PerceptionModels(
-        model,
-        scene,
-        settings.signature_domains,
-        settings.light_handlers,
-        antennas_of(inputs.sensors, model),
-        files.locator,
-        files.base,
+    # A sensor's `layers` may name one that only an entity of the timeline is on.
+    later = {
+        str(entry.entity.get("layer", "default")) for entry in settings.timeline if entry.spawn
+    }
+    return replace(model, layers=model.layers | later) if later - model.layers else model
+
+
+def _with_timeline(scenario: Scenario, document: Document) -> Scenario:
+    """Check the timeline, and then the keys that may name what it spawns."""
+    timeline = compile_timeline(scenario)
+    model = scenario.model
+    everything = replace(model, entities={**timeline.entities, **model.entities})
+    check_limits(scenario.settings.evaluate, everything)
+    later = {name: sensor.channel_axes for name, sensor in timeline.sensors.items()}
+    faults = replace(scenario.faults, later=MappingProxyType(later))
+    faults.scripted()  # which refuses an entry that fits no sensor
+    return replace(
+        scenario,
+        faults=faults,
+        timeline=timeline.changes,
+        later_sensors=MappingProxyType(timeline.sensors),
+        warnings=(*scenario.warnings, *map(document.locate, timeline.warnings)),
+        files=tuple(dict.fromkeys((*scenario.files, *timeline.files))),
     )
-    surroundings = Surroundings(
-        model=model,
-        scene=scene,
-        labels=labels,
-        perception=perception,
-        lighting=lighting,
-        georeference=settings.georeference,
-        files=files,
-        duration=None if settings.duration is None else nanoseconds(settings.duration),
-    )
-    return surroundings, light_warnings
-
-
-def _compile_sensors(
-    sensors: Mapping[str, SensorSettings],
-    model: WorldModel,
-    builder: PipelineBuilder,
-    profile: Profile,
-) -> tuple[list[SensorDescription], FrameTree]:
-    """Compile each sensor after its inputs, and report the problems of all of them at once."""
-    problems = Problems()
-    links = {}
-    for name, settings in sensors.items():
-        with problems.under("sensors", name, "parent"):
-            links[name] = model.find(settings.parent)
-    measured = measured_joints(model, ((link, sensors[name]) for name, link in links.items()))
-    frames = FrameTreeBuilder(model, links.values(), measured)
-
-    compiled = []
-    for name in inputs_first(sensors):
-        settings = sensors[name]
-        if name not in links or not set(settings.inputs().values()) <= set(builder.pipelines):
-            continue  # the cause is already among the problems
-        with problems.under("sensors", name):
-            mount_frame = frames.mount(name, settings, links[name])
-            sensor = compile_sensor(name, settings, mount_frame, builder, profile)
-            if sensor.data_frame:
-                frames.add_sensor_edge(name, Edge(mount_frame, *sensor.data_frame))
-            compiled.append(sensor)
-    problems.raise_any()
-    return compiled, frames.tree()
-
-
-class _Robots(NamedTuple):
-    sensors: tuple[SensorDescription, ...]  # with the stand-ins last
-    descriptions: dict[str, str]  # URDF, by topic
-    warnings: list[Problem]
-
-
-def _connect_robots(
-    model: WorldModel,
-    frames: FrameTree,
-    sensors: Sequence[SensorDescription],
-    builder: PipelineBuilder,
-) -> _Robots:
-    """Give each entity its odometry, joint tf, `joint_states` and `robot_description`."""
-    carried = defaultdict(list)
-    for sensor in sensors:
-        carried[sensor.entity.name].append(sensor)
-    edges = defaultdict(list)
-    for edge in frames.joints:
-        edges[edge.joint.entity].append(edge)
-    odometry = odometry_topics(model)
-    taken = {sensor.topic.removeprefix("/") for sensor in sensors if sensor.topic}
-
-    connected = {sensor.name: sensor for sensor in sensors}
-    descriptions = {}
-    warnings = []
-    for name, entity in model.entities.items():
-        sources = JointSources(entity, carried[name], frames, builder)
-        if entity.drive:
-            sources.connect_odometry(entity.drive, odometry[name])
-        for edge in edges[name]:
-            sources.connect_edge(edge)
-        if entity.robot is not None and frames.holds(entity):
-            topic = description_topic(entity, frames, taken)
-            if topic:
-                descriptions[topic] = urdf_text(entity.robot, name)
-            topic = joint_states_topic(entity, frames, taken)
-            if topic:
-                movable = [
-                    joint.name for joint in entity.robot.joints if joint.name in entity.joints
-                ]
-                sources.connect_joint_states(movable, topic)
-        connected |= sources.sensors
-        if sources.warning:
-            warnings.append(sources.warning)
-
-    # Messages of one instant are recorded in this order.
-    named = [sensor for sensor in connected.values() if sensor.topic]
-    stand_ins = [sensor for sensor in connected.values() if not sensor.topic]
-    stand_ins.sort(
-        key=lambda sensor: (not sensor.odometry, not (sensor.odometry or sensor.joint_edges))
-    )
-    return _Robots((*named, *stand_ins), descriptions, warnings)

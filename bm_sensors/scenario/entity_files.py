@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from bm_sensors.core.errors import InputError, Problems, setting_error, under, unknown
 from bm_sensors.core.resources import expand_home
@@ -18,6 +20,8 @@ from bm_sensors.geometry.shapes import Geometry, Shape
 from bm_sensors.scenario.schema import ScenarioSettings
 from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.shape_settings import ShapeSettings
+
+_MAX_SPAWNED = 32  # files and shapes that are kept for later spawns, besides the scenario's own
 
 
 class EntityFiles:
@@ -34,6 +38,19 @@ class EntityFiles:
         self.files = Files(Locator(folders, skip_missing=settings.skip_missing), base)
         self._descriptions: dict[tuple[object, ...], Description] = {}
         self._geometries: dict[str, tuple[Geometry, tuple[Path, ...]]] = {}
+        self._own: set[object] | None = None  # the keys of those from before the first spawn
+
+    def for_spawn(self, trusted: bool) -> EntityFiles:
+        """Return a reader for one spawn, which shares what this one and recent spawns have read."""
+        if self._own is None:
+            self._own = {*self._descriptions, *self._geometries}
+        caches: tuple[dict[Any, Any], ...] = (self._descriptions, self._geometries)
+        for cache in caches:
+            for key in [key for key in cache if key not in self._own][:-_MAX_SPAWNED]:
+                del cache[key]
+        reader = copy(self)
+        reader.files = Files(self.files.locator, self.files.base)
+        return reader
 
     def read_all(self, entities: Mapping[str, EntitySettings]) -> dict[str, Description]:
         """Return every entity's description, parents first. The errors of all are raised at once.
@@ -89,13 +106,14 @@ class EntityFiles:
             return False  # reading the entity gives the cause
 
     def _urdf(self, path: Path, entity: EntitySettings) -> Description:
-        key = ("urdf", path, frozenset(entity.arguments.items()))
+        key = ("urdf", *_version(path), frozenset(entity.arguments.items()))
         if key not in self._descriptions:
             self._descriptions[key] = read_urdf(path, self.files.locator, entity.arguments)
         return self._descriptions[key]
 
     def _sdf(self, path: Path, entity: EntitySettings) -> Description:
-        key = ("sdf", path, frozenset(entity.arguments.items()), entity.model, *entity.without)
+        choice = (frozenset(entity.arguments.items()), entity.model, *entity.without)
+        key = ("sdf", *_version(path), *choice)
         if key not in self._descriptions:
             self._descriptions[key] = read_sdf(
                 path,
@@ -111,6 +129,12 @@ class EntityFiles:
         if key not in self._geometries:
             self._geometries[key] = shape.read(self.files.locator, self.files.base)
         return self._geometries[key]
+
+
+def _version(path: Path) -> tuple[object, ...]:
+    """Tells a file from what stood at its path when an earlier spawn read it."""
+    status = path.stat()
+    return path, status.st_mtime_ns, status.st_size
 
 
 def _with_named_root(description: Description, name: str) -> Description:

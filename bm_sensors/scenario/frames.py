@@ -56,17 +56,18 @@ class TrueEdge:
 
 @dataclass(frozen=True, eq=False)
 class FrameNames:
-    """The tf names of links. The entities in `prefixed` have `ENTITY/` in front of theirs."""
+    """The tf names of links. An entity in `namespaces` has its own in front of them."""
 
     model: WorldModel
-    prefixed: frozenset[str]
+    namespaces: Mapping[str, str]
 
     def name(self, link: PlacedLink) -> str:
         """Return the frame of a link."""
         entity = self.model.entities[link.entity]
         name = link.link.name
         if name == WORLD:
-            is_world = link.parent is None and not link.moves and link.origin.close_to(IDENTITY)
+            origin = self.first_origin(link)
+            is_world = not (link.parent or link.moves) and origin and origin.close_to(IDENTITY)
             return name if is_world else f"{entity.name}/{name}"
         if link is entity.root and name == entity.name and not entity.settings.urdf:
             return name  # no file names this link, so it has its entity's name
@@ -82,8 +83,15 @@ class FrameNames:
         return self.prefix(entity) + frame
 
     def prefix(self, entity: Entity) -> str:
-        """Return `ENTITY/` for one of several robots, and otherwise nothing."""
-        return f"{entity.name}/" if entity.name in self.prefixed else ""
+        """Return `NAMESPACE/` for one of several robots, and otherwise nothing."""
+        namespace = self.namespaces.get(entity.name)
+        return f"{namespace}/" if namespace else ""
+
+    def first_origin(self, link: PlacedLink) -> Pose | None:
+        """Return where the scenario's file puts a link on its parent, or None if it was spawned."""
+        if link.entity in self.model.namespaces:
+            return None
+        return self.model.first.entities[link.entity].links[link.link.name].origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +105,7 @@ class FrameTree(FrameNames):
     true_edges: tuple[tuple[TrueEdge, Anchor], ...]
     through_odom: Mapping[str, TrueEdge]  # by entity, the edges that correct odometry
     truth_frames: Mapping[int, str]  # by body, for the robots that do not join `world`
+    above_world: str | None  # the robot that `world` hangs below
 
     def true_frame(self, link: PlacedLink) -> tuple[str, Pose]:
         """Return a frame that open truth joins to `world`, and the link's pose in it."""
@@ -116,14 +125,22 @@ class FrameTreeBuilder:
 
     `carriers` are the links that carry a sensor. `measured` holds the columns of the joints that
     a sensor reads. Their edges follow that sensor even at rest, as a true position would be truth.
+    `before` is the tree before a change, whose entities keep their places in this one.
     """
 
     def __init__(
-        self, model: WorldModel, carriers: Iterable[PlacedLink], measured: Collection[int]
+        self,
+        model: WorldModel,
+        carriers: Iterable[PlacedLink],
+        measured: Collection[int],
+        sealed: bool,
+        before: FrameTree | None = None,
     ) -> None:
         self._model = model
         self._measured = measured
-        self._names = FrameNames(model, _prefixed_entities(model))
+        self._sealed = sealed
+        self._names = FrameNames(model, _namespaces(model))
+        self._above_world: str | None = None
         self._static: list[Edge] = []
         self._joints: list[JointEdge] = []
         self._true_edges: list[tuple[TrueEdge, Anchor]] = []
@@ -138,7 +155,7 @@ class FrameTreeBuilder:
         for entity in model.entities.values():
             if entity.root in needed:
                 self._add_entity(entity, needed)
-        self._join_world(sensing)
+        self._join_world(sensing, before)
 
     def mount(self, sensor: str, settings: SensorSettings, link: PlacedLink) -> str:
         """Add a sensor's frame, and return its name. Sensors at one pose may share a frame."""
@@ -169,13 +186,14 @@ class FrameTreeBuilder:
         """Return the tree as it now stands."""
         return FrameTree(
             model=self._model,
-            prefixed=self._names.prefixed,
+            namespaces=self._names.namespaces,
             frames=frozenset(self._owners),
             static=tuple(self._static),
             joints=tuple(self._joints),
             true_edges=tuple(self._true_edges),
             through_odom=MappingProxyType(dict(self._through_odom)),
             truth_frames=MappingProxyType(dict(self._truth_frames)),
+            above_world=self._above_world,
         )
 
     def _add_entity(self, entity: Entity, needed: Collection[PlacedLink]) -> None:
@@ -195,18 +213,25 @@ class FrameTreeBuilder:
         parent = self._names.name(link.parent) if link.parent else WORLD
         if link is entity.root:
             # Only truth or odometry knows where a moving root is.
-            if not link.moves:
-                self._static.append(Edge(parent, frame, link.origin))
+            origin: Pose | None = link.origin
+            if self._sealed and link.anchor.body == STATIC:
+                origin = self._names.first_origin(link)  # as where a run puts it is truth too
+            if origin and not link.moves:
+                self._static.append(Edge(parent, frame, origin))
         elif entity.settings.tf.links:
             if joint is not None and (joint.moves or joint.column in self._measured):
                 self._joints.append(JointEdge(parent, frame, joint))
             else:
                 self._static.append(Edge(parent, frame, link.origin))
 
-    def _join_world(self, sensing: Collection[PlacedLink]) -> None:
+    def _join_world(self, sensing: Collection[PlacedLink], before: FrameTree | None) -> None:
         """`sensing` holds the links that carry a sensor, themselves or further down."""
         moving = [entity for entity in self._model.entities.values() if entity.root.moves]
-        world_has_parent = False
+        candidates = {entity.name for entity in moving}
+        if before is not None:
+            candidates -= before.model.entities.keys()
+            if before.above_world and before.above_world in self._model.entities:
+                candidates = {before.above_world}
         for entity in sorted(moving, key=lambda entity: entity.drive is None):
             tf = entity.settings.tf
             # An entity that follows tf already has this edge, and would hear its own echo.
@@ -215,9 +240,9 @@ class FrameTreeBuilder:
             is_robot = entity.drive is not None or entity.root in sensing
             if not is_robot or tf.given("true_pose"):
                 self._join(entity, above_world=False)
-            elif not world_has_parent:
+            elif self._above_world is None and entity.name in candidates:
                 self._join(entity, above_world=True)
-                world_has_parent = True
+                self._above_world = entity.name
             else:
                 self._add_truth_frames(entity)
 
@@ -242,6 +267,12 @@ class FrameTreeBuilder:
             cause = f"the frame '{frame}' would belong to both {self._owners[frame]} and {owner}"
             raise setting_error(cause, "entities", entity.name)
         self._owners[frame] = owner
+
+
+def _namespaces(model: WorldModel) -> dict[str, str]:
+    """Those of the scenario's own entities stay as they were at the start."""
+    namespaces = {name: name for name in _prefixed_entities(model.first)}
+    return namespaces | dict(model.namespaces)
 
 
 def _prefixed_entities(model: WorldModel) -> frozenset[str]:

@@ -31,22 +31,32 @@ class Inputs:
     settings: ScenarioSettings
     sensors: Mapping[str, SensorSettings]
     descriptions: Mapping[str, Description]  # by entity, parents first
-    files: Files
+    entity_files: EntityFiles
     warnings: tuple[Problem, ...]
     world_defaults: frozenset[Key]  # the keys that an SDF world supplied
 
+    @property
+    def files(self) -> Files:
+        """Finds further files, and lists those that were found."""
+        return self.entity_files.files
 
-def read_inputs(document: Document, base: Path) -> Inputs:
+
+def read_inputs(
+    document: Document,
+    base: Path,
+    entity_files: EntityFiles | None = None,
+    namespace: str | None = None,
+) -> Inputs:
     """Write the imported keys into `document`, validate it, and read its entities' files.
 
-    `base` is the folder from which relative paths count.
+    `base` is the folder from which relative paths count. A spawn gives the `entity_files` of its
+    scenario, and the `namespace` of its robot.
     """
-    entity_files = None
     report = ImportReport()
     if needs_import(document.data):
         sources = validate_sources(document.data)
-        entity_files = EntityFiles(sources, base)
-        report = import_gazebo(document, sources.entities, entity_files)
+        entity_files = entity_files or EntityFiles(sources, base)
+        report = import_gazebo(document, sources.entities, entity_files, namespace)
     device_files = expand_sensors(document, base)
 
     settings, sensors = validate_scenario(document.data)
@@ -64,7 +74,7 @@ def read_inputs(document: Document, base: Path) -> Inputs:
                 warnings.append(left_out_warning(name, entity, notes))
             descriptions[name] = replace(description, warnings=())
     return Inputs(
-        settings, sensors, descriptions, entity_files.files, tuple(warnings), report.world_defaults
+        settings, sensors, descriptions, entity_files, tuple(warnings), report.world_defaults
     )
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
@@ -31,28 +32,48 @@ class Surroundings:
     georeference: Georeference | None
     files: Files
     duration: int | None  # ns
+    sensor_data: Mapping[str, dict[Hashable, Any]]  # by sensor, what `SensorContext.once` keeps
 
 
 class PipelineBuilder:
     """Builds the pipelines of one run, which share its seed and its perception state.
 
-    With `pause`, ray casts are made in slices, and it is called before each.
+    With `pause`, ray casts are made in slices, and it is called before each. By default, a sensor
+    begins to capture at the scenario time `since`.
     """
 
     def __init__(
-        self, surroundings: Surroundings, seed: int, pause: Callable[[], None] | None = None
+        self,
+        surroundings: Surroundings,
+        seed: int,
+        pause: Callable[[], None] | None = None,
+        since: int = 0,
     ) -> None:
         self._surroundings = surroundings
         self._seed = seed
+        self._since = since
         self._scene = surroundings.scene.for_run(pause)
         self._perception = surroundings.perception.for_run(self._scene)
         self.pipelines: dict[str, Pipeline] = {}
 
-    def build(self, name: str, settings: SensorSettings, mount_frame: str) -> Pipeline:
+    def build(
+        self, name: str, settings: SensorSettings, mount_frame: str, since: int | None = None
+    ) -> Pipeline:
         """Build one sensor's pipeline. The sensors that it reads must have been built before."""
+        sensor = SENSOR_TYPES.load(settings.type).model(settings, self._context(name, settings))
+        since = self._since if since is None else since
+        self.pipelines[name] = Pipeline(sensor, mount_frame, self._surroundings.duration, since)
+        return self.pipelines[name]
+
+    def adopt(self, pipeline: Pipeline) -> None:
+        """Have a pipeline from before a change go on in these surroundings."""
+        pipeline.follow(self._context(pipeline.name, pipeline.settings))
+        self.pipelines[pipeline.name] = pipeline
+
+    def _context(self, name: str, settings: SensorSettings) -> SensorContext:
         shared = self._surroundings
         link = shared.model.find(settings.parent)
-        context = SensorContext(
+        return SensorContext(
             name=name,
             entity=shared.model.entities[link.entity],
             link=link,
@@ -66,7 +87,5 @@ class PipelineBuilder:
             files=shared.files,
             labels=shared.labels,
             lighting=shared.lighting,
+            kept=shared.sensor_data.get(name, {}),
         )
-        sensor = SENSOR_TYPES.load(settings.type).model(settings, context)
-        self.pipelines[name] = Pipeline(sensor, mount_frame, shared.duration)
-        return self.pipelines[name]

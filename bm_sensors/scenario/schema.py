@@ -14,6 +14,7 @@ from bm_sensors.core.settings import Name, Seconds, Settings, validate
 from bm_sensors.core.time import LAST_SECOND
 from bm_sensors.perception.light import LightHandlerSettings
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scenario.changes.settings import TimelineEntry
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
 from bm_sensors.scene.labels import LabelSettings
 from bm_sensors.scene.lighting import LightingSettings
@@ -84,6 +85,10 @@ class ScenarioSettings(Settings):
     """By entity, the limits for `bm-sensors evaluate`."""
     faults: list[FaultSettings] = Field(default=[])
     """What goes wrong, and when."""
+    timeline: list[TimelineEntry] = Field(default=[])
+    """What is spawned, deleted and moved, and when."""
+    spawn_xacro: bool = False
+    """Expand xacro in what the ROS service spawns. Anyone who can call that can then run code."""
 
 
 def validate_scenario(data: dict[str, Any]) -> tuple[ScenarioSettings, dict[str, SensorSettings]]:

@@ -77,6 +77,7 @@ def _describe(
         contacts_of=frozenset(pipeline.contacts_of),
         joints=tuple(sensor.names) if isinstance(sensor, JointSensor) else (),
         warnings=tuple(_warnings(pipeline)),
+        since=pipeline.sampling.since,
     )
 
 

@@ -74,6 +74,7 @@ class SensorDescription:
     contacts_of: frozenset[str]  # the entities whose contacts it reads
     joints: tuple[str, ...]  # that it reads, in the order of its columns
     warnings: tuple[str, ...]
+    since: int  # the scenario time at which it was spawned, ns
 
     # These depend on the other sensors, so the compiler fills them in last.
     odometry: OdometrySource | None = None

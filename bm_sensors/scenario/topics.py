@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from bm_sensors.core.errors import Key, Problems, setting_error
@@ -24,9 +24,10 @@ class _Claim(NamedTuple):
 
 def command_topics(model: WorldModel) -> dict[str, str]:
     """Return, by entity, the `cmd_vel` topic of each drive that has no script."""
-    drives = model.drives()
+    drives, first = model.drives(), model.first.drives()
     return {
-        drive.entity: drive.settings.cmd_vel.topic or _drive_topic(drive.entity, "cmd_vel", drives)
+        drive.entity: drive.settings.cmd_vel.topic
+        or _drive_topic(model, drive.entity, "cmd_vel", first)
         for drive in drives
         if drive.settings.commands is None
     }
@@ -34,9 +35,10 @@ def command_topics(model: WorldModel) -> dict[str, str]:
 
 def odometry_topics(model: WorldModel) -> dict[str, str]:
     """Return, by entity, the odometry topic of each drive."""
-    drives = model.drives()
+    drives, first = model.drives(), model.first.drives()
     return {
-        drive.entity: drive.settings.odometry.topic or _drive_topic(drive.entity, "odom", drives)
+        drive.entity: drive.settings.odometry.topic
+        or _drive_topic(model, drive.entity, "odom", first)
         for drive in drives
     }
 
@@ -57,10 +59,11 @@ def actuation_topics(model: WorldModel) -> list[tuple[str, str, str]]:
         if entity.dynamics is None or entity.dynamics.settings.commands is not None:
             continue
         settings = entity.dynamics.settings
+        namespace = model.namespaces.get(name) or name
         if entity.dynamics.start:
-            topics.append((name, "wrench", settings.wrench_topic or f"{name}/wrench"))
+            topics.append((name, "wrench", settings.wrench_topic or f"{namespace}/wrench"))
         if entity.joints:
-            topics.append((name, "joints", settings.joint_topic or f"{name}/joint_commands"))
+            topics.append((name, "joints", settings.joint_topic or f"{namespace}/joint_commands"))
     return topics
 
 
@@ -84,11 +87,22 @@ def joint_states_topic(entity: Entity, frames: FrameTree, taken: Collection[str]
     return topic
 
 
-def check_topics(model: WorldModel, sensors: Iterable[SensorDescription]) -> None:
-    """Raise `InputError` for each topic that has two owners or a reserved name."""
+def check_topics(
+    model: WorldModel,
+    sensors: Iterable[SensorDescription],
+    descriptions: Mapping[str, tuple[str, str]],
+) -> None:
+    """Raise `InputError` for each topic that has two owners or a reserved name.
+
+    `descriptions` has, by entity, the topic of its URDF first.
+    """
+    robots = [
+        _Claim(topic, f"the description of '{name}'", ("entities", name, "robot_description"))
+        for name, (topic, _) in descriptions.items()
+    ]
     owners = dict.fromkeys(_RESERVED, "ROS")
     problems = Problems()
-    for claim in (*_input_claims(model), *_output_claims(sensors)):
+    for claim in (*_input_claims(model), *_output_claims(sensors), *robots):
         topic = claim.topic.removeprefix("/")
         with problems.under(*claim.key):
             if topic.partition("/")[0] in ("truth", "world"):
@@ -100,9 +114,13 @@ def check_topics(model: WorldModel, sensors: Iterable[SensorDescription]) -> Non
     problems.raise_any()
 
 
-def _drive_topic(entity: str, topic: str, drives: Collection[object]) -> str:
-    """The only drive has the plain name, and each of several has its entity's in front."""
-    return f"{entity}/{topic}" if len(drives) > 1 else topic
+def _drive_topic(model: WorldModel, entity: str, topic: str, drives: Collection[object]) -> str:
+    """The only drive has the plain name, and each of several has its entity's in front.
+
+    `drives` are those at the start, so that no spawn renames a topic.
+    """
+    namespace = model.namespaces.get(entity, entity if len(drives) > 1 else "")
+    return f"{namespace}/{topic}" if namespace else topic
 
 
 def _input_claims(model: WorldModel) -> Iterator[_Claim]:

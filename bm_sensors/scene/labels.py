@@ -91,7 +91,8 @@ class Labels:
     """The instances of a scene, their classes, and what each sensor's labels mean.
 
     `worlds` names the entities whose models are instances of their own. `declarations` holds, by
-    sensor, what `SensorSettings.label_declaration` gives.
+    sensor, what `SensorSettings.label_declaration` gives. The settings may also name the entities
+    that come `later`. After a change that is None, and they may name anything.
     """
 
     def __init__(
@@ -102,12 +103,14 @@ class Labels:
         files: Files,
         worlds: Collection[str],
         declarations: Mapping[str, LabelDeclaration | None],
+        later: Collection[str] | None = (),
     ) -> None:
         self._settings = settings
         self._model = model
         self._scene = scene
         self._files = files
         self._worlds = worlds
+        self._later = later
         declared = {sensor: own for sensor, own in declarations.items() if own}
         self.products: Mapping[str, Mapping[str, Product]] = {
             sensor: own.products for sensor, own in declared.items()
@@ -212,6 +215,9 @@ class Labels:
                 if category is not None and category not in known:
                     where = f"in the taxonomy {taxonomy.name} {taxonomy.version} (labels.taxonomy)"
                     raise setting_error(f"{where}, " + unknown("class", category, known))
+        if self._later is None:
+            return
+        names = [*names, *self._later]
         for pattern in settings.classes:
             with problems.under("labels", "classes", pattern):
                 if not any(fnmatchcase(name, pattern) for name in names):

@@ -106,7 +106,7 @@ class ForceTorque(Sensor[ForceTorqueSettings], ContactSensing):
         R_WA = truth.pose(self._axes, times).rotation if self._axes else X_WS.rotation
         values = captures.mean(unrotate(R_WA[:, None], wrench).reshape(-1, 6))
         for before, after in pairwise(truth.segments(captures.previous_end, int(captures.end[-1]))):
-            if after.impact:
+            if after.impact and mount.body not in after.placed:
                 pose = mount.state(after.bodies[0]).pose
                 impulse = self._loads(((c, c.impulse) for c in after.contacts), pose.position)
                 impulse += self._momentum(before.bodies[1], pose.position)

@@ -6,6 +6,7 @@ records it. Times are nanoseconds since the start of the scenario.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -188,8 +189,8 @@ class Spawn:
     """
 
     name: str
-    entity: dict[str, Any]
-    sensors: dict[str, Any] = field(default_factory=dict)
+    entity: Mapping[str, Any]
+    sensors: Mapping[str, Any] = field(default_factory=dict)
     namespace: str | None = None
     trusted: bool = True
 

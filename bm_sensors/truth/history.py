@@ -29,7 +29,7 @@ class History:
     """
 
     def __init__(self, lookback: int) -> None:
-        self._lookback = lookback
+        self.lookback = lookback
         self._segments: list[Segment] = []
         self._ends: list[int] = []
         self._bodies: dict[int, State] = {}
@@ -47,7 +47,7 @@ class History:
         for fault in truth.faults:
             if fault.mode == "delayed":
                 self._delay = max(self._delay, round(fault.amount[0] * SECOND))
-        oldest = self.end - self._lookback - self._delay
+        oldest = self.end - self.lookback - self._delay
         is_new_run = truth.segments[0].start != self.end or truth.epoch != self.epoch
         self.run += is_new_run
         stale = len(self._ends) if is_new_run else bisect_left(self._ends, oldest)
@@ -59,6 +59,11 @@ class History:
         self._bodies = {}
         self._latest = truth.segments
         self.epoch, self.end = truth.epoch, truth.end
+
+    @property
+    def start(self) -> int:
+        """The scenario time at which the latest Truth begins."""
+        return self._latest[0].start
 
     def commands(self) -> list[tuple[int, Command]]:
         """Return the commands of the latest Truth, each after the time at which it was applied."""

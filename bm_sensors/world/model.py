@@ -163,6 +163,8 @@ class WorldModel:
     warnings: tuple[Problem, ...]
     next_id: int  # of the next entity to be added
     layers: frozenset[str]  # that an entity is on, or has been
+    before_changes: WorldModel | None = None  # as the scenario gives it, if this one differs
+    namespaces: Mapping[str, str] = field(default_factory=dict)  # of all spawned entities
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
@@ -175,6 +177,11 @@ class WorldModel:
             self._derived[key] = build()
         result: T = self._derived[key]
         return result
+
+    @property
+    def first(self) -> WorldModel:
+        """The model with which a run starts."""
+        return self.before_changes or self
 
     @cached_property
     def layout(self) -> Layout:

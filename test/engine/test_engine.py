@@ -124,7 +124,9 @@ def test_batches_give_the_same_bytes_in_the_same_steps(scenario, expected):
 def test_a_background_thread_gives_the_same_bytes_in_the_same_steps(scenario, expected):
     run = Run(scenario)
     engine = run.engine
-    with closing(BackgroundExecutor(engine, ["cloud", "cam", "wheels"])) as background:
+    with closing(
+        BackgroundExecutor(engine, lambda s: s.name in ("cloud", "cam", "wheels"))
+    ) as background:
         for name in background.names:
             engine.sensors[name].prepare()
         others = [each for each in engine.standalone_sensors() if each.name not in background.names]
@@ -203,7 +205,7 @@ def test_an_error_in_the_background_thread_reaches_the_caller(bench):
 
     engine = Engine(small_engine(bench)[0].scenario, codec=codec_in_use())
     engine.add_sink(Broken())
-    with closing(BackgroundExecutor(engine, ["beam"])) as background:
+    with closing(BackgroundExecutor(engine, lambda sensor: sensor.name == "beam")) as background:
         engine.use_executors(background)
         engine.step()
         with pytest.raises(OSError, match="asked in the thread"):
@@ -212,7 +214,7 @@ def test_an_error_in_the_background_thread_reaches_the_caller(bench):
 
 def test_the_background_thread_works_only_while_the_caller_waits(bench):
     engine, sink = small_engine(bench)
-    with closing(BackgroundExecutor(engine, ["beam"])) as background:
+    with closing(BackgroundExecutor(engine, lambda sensor: sensor.name == "beam")) as background:
         engine.use_executors(background)
         for _ in range(5):
             engine.step()

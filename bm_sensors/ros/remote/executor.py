@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import time
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 from rclpy.executors import SingleThreadedExecutor
 
 from bm_sensors.core.errors import RunError
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.executors import SensorExecutor
+from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.engine.steps import StepOutput
 from bm_sensors.messages.codec import Message
 from bm_sensors.messages.topics import SerializedMessage
@@ -58,6 +61,7 @@ class RemoteExecutor(SensorExecutor):
     ) -> None:
         self.steps_done = 0
         self._step_seconds = engine.scenario.settings.step
+        self._engine = engine
         self._options = options
         self._transport = transport
         self._world = world
@@ -110,6 +114,10 @@ class RemoteExecutor(SensorExecutor):
     def has_undelivered(self) -> bool:
         """Whether a living sensor last said that it has more to capture or to deliver."""
         return any(member.has_undelivered for member in self._members)
+
+    def follow(self, changeover: Changeover, offered: Sequence[SensorRunner]) -> list[SensorRunner]:
+        """Take back the scenario's own sensors, whose processes wait while they are deleted."""
+        return [sensor for sensor in offered if not self._engine.initial.has(sensor.description)]
 
     def health(self) -> list[SensorHealth]:
         """The health of each of its sensors."""

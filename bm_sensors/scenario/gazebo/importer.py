@@ -50,11 +50,15 @@ def needs_import(data: Keys) -> bool:
 
 
 def import_gazebo(
-    document: Document, sources: Mapping[str, EntitySettings], entity_files: EntityFiles
+    document: Document,
+    sources: Mapping[str, EntitySettings],
+    entity_files: EntityFiles,
+    namespace: str | None = None,
 ) -> ImportReport:
     """Add the imported keys to `document`, in place.
 
-    `sources` holds, by entity, the keys that say which files it comes from.
+    `sources` holds, by entity, the keys that say which files it comes from. A spawned robot
+    has a `namespace`, which may be empty. Otherwise each of several robots has its name for one.
     """
     data = document.data
     if add_world_robots(document, sources, entity_files):
@@ -72,11 +76,12 @@ def import_gazebo(
         robots = [
             name for name in descriptions if _is_robot(data["entities"][name], descriptions[name])
         ]
-        importer = _RobotImporter(document, entity_files.files, world, several=len(robots) > 1)
+        importer = _RobotImporter(document, entity_files.files, world)
         problems = Problems()
         for name in names:
             with problems.under("entities", name, "import_sensors"):
-                notes[name] = importer.add(name, descriptions[name])
+                own = namespace or (name if len(robots) > 1 else "")
+                notes[name] = importer.add(name, descriptions[name], own)
         problems.raise_any()
         importer.resolve_partial_sensors()
 
@@ -87,24 +92,21 @@ def import_gazebo(
 
 
 class _RobotImporter:
-    """Adds one robot after another to a scenario.
+    """Adds one robot after another to a scenario."""
 
-    With `several` robots, each one's sensors and topics start with its entity's name.
-    """
-
-    def __init__(
-        self, document: Document, files: Files, world: ImportedWorld, *, several: bool
-    ) -> None:
+    def __init__(self, document: Document, files: Files, world: ImportedWorld) -> None:
         self._document = document
         self._data: Keys = document.data
         self._files = files
         self._world = world
-        self._several = several
         self._has_own_georeference = bool(self._data.get("georeference"))
         self._offered: set[str] = set()  # the names of all sensors that the files have
 
-    def add(self, name: str, description: Description) -> list[str]:
-        """Import one entity's sensors and drive, and return notes on what is left out."""
+    def add(self, name: str, description: Description, namespace: str) -> list[str]:
+        """Import one entity's sensors and drive, and return notes on what is left out.
+
+        With a `namespace`, its topics start with that, and its sensors' names with its own.
+        """
         entity = self._data["entities"][name]
         entity["import_sensors"] = False
         if description.is_world:
@@ -116,9 +118,9 @@ class _RobotImporter:
         controllers = [self._files.find(path) for path in listed(entity.pop("controllers", []))]
         motion = entity.get("motion", {})
         found = RobotImport(
-            GazeboRobot(name, description, f"{name}/" if self._several else ""),
+            GazeboRobot(name, description, f"{namespace}/" if namespace else ""),
             self._files,
-            name_prefix=f"{name}_" if self._several else "",
+            name_prefix=f"{name}_" if namespace else "",
             unwanted=[sensor for sensor, keys in self._data["sensors"].items() if keys is None],
             drives=isinstance(motion, dict) and motion.get("type", "drive") == "drive",
             controllers=controllers,

@@ -40,7 +40,8 @@ class TextureSet:
             return
         try:
             self._sizes[texture] = texture_size(texture)
-            self._files.read.append(texture.file)
+            if texture.file not in self._files.read:
+                self._files.read.append(texture.file)
         except OversizedTextureError:
             raise
         except InputError as error:

@@ -123,6 +123,13 @@ class Gnss(Sensor[GnssSettings], RayCasting, MultiTopic):
         if self.tracking:
             self.context.scene.prepare(self.settings.receiver.layers)
 
+    def follow(self, context: SensorContext) -> None:
+        """Keep the receiver's state and the satellites' errors."""
+        before = self.tracking
+        super().follow(context)
+        if self.tracking and before:
+            self.tracking.take_over(before)
+
     def restart(self) -> None:
         if self.tracking:
             self.tracking.restart(1 / self.settings.rate, bool(self.settings.second_antenna))

@@ -77,6 +77,10 @@ class Tracking:
             for name, term in terms.items()
         ]
 
+    def take_over(self, previous: Tracking) -> None:
+        """Go on with what `restart` set up for an earlier one, whose scene was another."""
+        self._receiver, self._terms = previous._receiver, previous._terms
+
     def outputs(self) -> tuple[Output, ...]:
         """Describe what `values` gives."""
         each = (len(self.names),)

@@ -102,7 +102,7 @@ def inner_times(captures: Captures, count: int) -> Ints:
     if count == 1:
         return captures.end
     before = np.arange(count - 1, -1, -1) * int(captures.period * SECOND / count)
-    times: Ints = np.maximum((captures.end[:, None] - before).ravel(), 0)
+    times: Ints = np.maximum((captures.end[:, None] - before).ravel(), captures.earliest)
     return times
 
 

@@ -129,7 +129,7 @@ class Imu(Sensor[ImuSettings], Annotating):
             for name, block in self._blocks.items()
             if block.bandwidth_hz
         }
-        self._references: dict[Anchor, Floats] = {}  # for the nominal mount and the real one
+        self._references: dict[bool, Floats] = {}  # by whether the mount is the real one
         self._zero_yaw = None if self.settings.heading.reference == "start" else 0.0
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
@@ -158,9 +158,10 @@ class Imu(Sensor[ImuSettings], Annotating):
                 impacts[row] += unrotate(R_WS[row], jump) / captures.period
             accel = np.where(impacts == 0, accel, accel + impacts)
         if self.settings.orientation:
-            if mount not in self._references:
-                self._references[mount] = self._reference(R_WS[0])
-            R_RS = self._references[mount].T @ R_WS
+            is_real = mount is self.mount
+            if is_real not in self._references:
+                self._references[is_real] = self._reference(R_WS[0])
+            R_RS = self._references[is_real].T @ R_WS
             signals["orientation"] = np.array([mat2euler(rotation) for rotation in R_RS])
         return signals | {"gyro": gyro, "accel": accel}
 

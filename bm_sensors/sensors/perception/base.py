@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.messages.builder import MessageBuilder
 from bm_sensors.messages.codec import Message
@@ -20,6 +21,9 @@ from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 
 S = TypeVar("S", bound=SensorSettings)
+
+# Takes values whose last axis runs over the old entities, and a value for the new ones.
+Renumbering = Callable[[Array, object], Array]
 
 
 class PerceptionSensor(Sensor[S], RayCasting, RunsInWorld):
@@ -57,6 +61,21 @@ class EntityDetector(PerceptionSensor[S]):
         self.roots = context.perception.roots
         self.detectable = self.target_table.others(context.link)
         self.channels = (Channel.for_each(self.target_table.members, "strength", "1"),)
+
+    def follow(self, context: SensorContext) -> None:
+        """Keep what it remembers of each entity that is still there."""
+        before = {entity.id: row for row, entity in enumerate(self.target_table.entities)}
+        super().follow(context)
+        rows = [before.get(entity.id, -1) for entity in self.target_table.entities]
+
+        def renumbered(values: Array, default: object) -> Array:
+            padded = np.concatenate((values, np.full_like(values[..., :1], default)), -1)
+            return padded.take(rows, -1)
+
+        self.renumber(renumbered)
+
+    def renumber(self, renumbered: Renumbering) -> None:
+        """Pass all that it remembers by row of the target table through `renumbered`."""
 
     @abstractmethod
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:

@@ -27,7 +27,7 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.caster import Exclusions
-from bm_sensors.sensors.perception.base import DetectionsMessages, EntityDetector
+from bm_sensors.sensors.perception.base import DetectionsMessages, EntityDetector, Renumbering
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -145,12 +145,25 @@ class LineOfSight(EntityDetector[LineOfSightSettings], EventDriven):
         self._tests = np.zeros(count, int)  # of each entity since the input found it
         self._drawn = np.zeros(count, int)  # and in all
 
+    def renumber(self, renumbered: Renumbering) -> None:
+        self._pending = deque(
+            each._replace(strengths=renumbered(each.strengths, np.nan)) for each in self._pending
+        )
+        self._newest = renumbered(self._newest, np.nan)
+        self._strengths = renumbered(self._strengths, np.nan)
+        self._scores = renumbered(self._scores, 0)
+        self._tests = renumbered(self._tests, 0)
+        self._drawn = renumbered(self._drawn, 0)
+
     def begin_step(self, truth: History, mount: Anchor) -> None:
         """Queue the detections that the input has delivered in this step."""
         for measurement in self._input.latest:
             values = measurement.values
             strengths = np.full(len(self.detectable), np.nan)
-            strengths[self.target_table.names.searchsorted(values["entity"])] = values["strength"]
+            names = self.target_table.names
+            rows = names.searchsorted(values["entity"])
+            present = names.take(rows, mode="clip") == values["entity"]  # or deleted on the way
+            strengths[rows[present]] = values["strength"][present]
             strengths[~self.detectable] = np.nan
             any_new = bool((np.isnan(self._newest) & ~np.isnan(strengths)).any())
             time = measurement.delivery - truth.epoch

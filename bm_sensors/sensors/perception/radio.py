@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -157,6 +158,14 @@ class Radio(PerceptionSensor[RadioSettings], EventDriven, MultiTopic):
         self._arrivals: list[_Arrival] = []
         self._received = 0
         self._corrections: dict[int, CorrectClock] = {}  # by sequence, until delivery
+
+    def follow(self, context: SensorContext) -> None:
+        """Lose the packets in flight from radios that are gone."""
+        super().follow(context)
+        self._arrivals = sorted(a for a in self._arrivals if a.packet.sender.name in self._peers)
+        if context.clock:
+            for sequence, correction in self._corrections.items():
+                self._corrections[sequence] = replace(correction, clock=context.clock.column)
 
     def begin_step(self, truth: History, mount: Anchor) -> None:
         """Queue each of the step's packets that reaches it, by its time of arrival."""

@@ -27,7 +27,7 @@ from bm_sensors.pipeline.sensor import SensorContext, Signals
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scene.caster import Exclusions
 from bm_sensors.scene.scene import NEAREST
-from bm_sensors.sensors.perception.base import DetectionsMessages, EntityDetector
+from bm_sensors.sensors.perception.base import DetectionsMessages, EntityDetector, Renumbering
 from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -113,6 +113,9 @@ class SignatureSensor(EntityDetector[SignatureSensorSettings], MultiTopic):
 
     def restart(self) -> None:
         self._held = np.zeros(len(self.detectable), bool)
+
+    def renumber(self, renumbered: Renumbering) -> None:
+        self._held = renumbered(self._held, False)
 
     def find_targets(self, truth: History, mount: Anchor, time: int) -> Signals:
         """Return the apparent signature in clear air of each entity in range and in sight.

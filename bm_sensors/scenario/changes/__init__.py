@@ -1,0 +1,1 @@
+"""Spawning, deleting and moving: how one compiled scenario leads to the next."""

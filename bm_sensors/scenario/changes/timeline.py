@@ -1,0 +1,59 @@
+"""Checks a scenario's `timeline` before the run, by making each of its changes once."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bm_sensors.core.errors import InputError, Problem
+from bm_sensors.core.time import nanoseconds
+from bm_sensors.scenario.changes.editing import changed
+from bm_sensors.scenario.compiled import Scenario, TimedChange
+from bm_sensors.scenario.sensor_description import SensorDescription
+from bm_sensors.truth.commands import Spawn
+from bm_sensors.world.model import Entity
+
+
+class Timeline(NamedTuple):
+    """A checked timeline, with the entities, sensors and files that it brings into the run."""
+
+    changes: tuple[TimedChange, ...]  # in the order in which they are made
+    entities: dict[str, Entity]
+    sensors: dict[str, SensorDescription]
+    files: list[Path]
+    warnings: list[Problem]
+
+
+def compile_timeline(scenario: Scenario) -> Timeline:
+    """Return the scenario's timeline, or raise `InputError` for the first entry that must fail."""
+    changes = []
+    found = Timeline((), {}, {}, [], [])
+    entries = enumerate(scenario.settings.timeline)
+    for index, entry in sorted(entries, key=lambda indexed: indexed[1].t):
+        time = -(-nanoseconds(entry.t) // scenario.step) * scenario.step
+        try:
+            scenario, command, warnings = changed(scenario, entry.command(), time)
+        except InputError as error:
+            raise InputError(*(_at_entry(p, index, entry.spawn) for p in error.problems)) from None
+        changes.append(TimedChange(time, command))
+        found.warnings.extend(_at_entry(warning, index, entry.spawn) for warning in warnings)
+        if isinstance(command, Spawn):
+            found.entities[command.name] = scenario.model.entities[command.name]
+            found.files.extend(scenario.spawned_files[command.name])
+            for name, sensor in scenario.sensors.items():
+                if sensor.entity.name == command.name:
+                    found.sensors[name] = sensor
+    return found._replace(changes=tuple(changes))
+
+
+def _at_entry(problem: Problem, index: int, spawned: str | None) -> Problem:
+    """Give a problem of a change the key that it has in the timeline."""
+    if problem.file is not None:
+        return Problem(str(problem), key=("timeline", index))
+    key = problem.key
+    if key[:2] == ("entities", spawned):
+        key = ("entity", *key[2:])
+    elif key[:1] in (("delete",), ("set_pose",)):
+        key = (key[0], *key[2:])
+    return replace(problem, key=("timeline", index, *key))
