@@ -94,6 +94,7 @@ class Actions:
             raise setting_error("name at least one command, such as linear", "actions")
         self.space = spaces.Box(-1.0, 1.0, (len(ranges),), np.float32)
         self._entity = entity
+        self._rotors = sum(name.startswith("rotor_speeds.") for name in valid)
         self._names = list(ranges)
         self._low, self._high = np.transpose(limits)
 
@@ -115,6 +116,8 @@ class Actions:
             kind, _, part = name.partition(".")
             if kind in _WRENCH:
                 actuation.setdefault(kind, [0.0, 0.0, 0.0])[_AXES.index(part)] = value
+            elif kind == "rotor_speeds":
+                actuation.setdefault(kind, [0.0] * self._rotors)[int(part)] = value
             elif kind in MODES:
                 actuation.setdefault(kind, {})[part] = value
             else:
@@ -131,8 +134,13 @@ def _command_names(scenario: Scenario, name: str) -> list[str]:
         return list(_TWIST)
     if not entity.dynamics:
         return []
+    dynamics = entity.dynamics
+    others = [name for name, joint in entity.joints.items() if not dynamics.spins(joint)]
+    joints = [f"{mode}.{joint}" for mode in MODES for joint in others]
+    if dynamics.multirotor:
+        return [*_TWIST, "vertical", *joints]
     wrenches = [f"{kind}.{axis}" for kind in _WRENCH for axis in _AXES]
-    return wrenches + [f"{mode}.{joint}" for mode in MODES for joint in entity.joints]
+    return wrenches + joints + [f"rotor_speeds.{index}" for index in range(len(dynamics.rotors))]
 
 
 def _find_output(name: str, outputs: Mapping[str, Sequence[Output]]) -> Output:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from bm_sensors.core.errors import Key, Problems, setting_error
 from bm_sensors.scenario.frames import FrameTree
 from bm_sensors.scenario.sensor_description import SensorDescription
+from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.model import Entity, WorldModel
+from bm_sensors.world.rotors.settings import MultirotorSettings
 
 _RESERVED = ("clock", "tf", "tf_static", "diagnostics", "rosout", "parameter_events")
 # Several entities may listen to one topic of these kinds.
@@ -23,13 +25,22 @@ class _Claim(NamedTuple):
 
 
 def command_topics(model: WorldModel) -> dict[str, str]:
-    """Return, by entity, the `cmd_vel` topic of each drive that has no script."""
-    drives, first = model.drives(), model.first.drives()
+    """Return, by entity, the `cmd_vel` topic of each drive and multirotor that has no script."""
+    topics = {}
+    drives, vehicles = model.first.drives(), twist_takers(model.first)
+    for name, settings in twist_takers(model).items():
+        if settings.commands is None:
+            peers = drives if isinstance(settings, DriveSettings) else vehicles
+            topics[name] = settings.cmd_vel.topic or _drive_topic(model, name, "cmd_vel", peers)
+    return topics
+
+
+def twist_takers(model: WorldModel) -> dict[str, DriveSettings | MultirotorSettings]:
+    """Return, by entity, the settings of each motion that follows velocity commands."""
     return {
-        drive.entity: drive.settings.cmd_vel.topic
-        or _drive_topic(model, drive.entity, "cmd_vel", first)
-        for drive in drives
-        if drive.settings.commands is None
+        name: entity.settings.motion
+        for name, entity in model.entities.items()
+        if isinstance(entity.settings.motion, DriveSettings | MultirotorSettings)
     }
 
 
@@ -53,16 +64,20 @@ def switch_topics(model: WorldModel) -> dict[str, str]:
 
 
 def actuation_topics(model: WorldModel) -> list[tuple[str, str, str]]:
-    """Return the entity, the kind (`wrench` or `joints`) and the topic of each dynamics input."""
+    """Return the entity, the kind (`wrench`, `joints` or `rotors`) and the topic of each input."""
     topics = []
     for name, entity in model.entities.items():
         if entity.dynamics is None or entity.dynamics.settings.commands is not None:
             continue
         settings = entity.dynamics.settings
         namespace = model.namespaces.get(name) or name
-        if entity.dynamics.start:
+        is_multirotor = entity.dynamics.multirotor is not None
+        if entity.dynamics.start and not is_multirotor:
             topics.append((name, "wrench", settings.wrench_topic or f"{namespace}/wrench"))
-        if entity.joints:
+        if entity.dynamics.rotors and not is_multirotor:
+            topics.append((name, "rotors", settings.rotor_topic or f"{namespace}/rotor_speeds"))
+        joints = entity.joints.values()
+        if any(not (is_multirotor and entity.dynamics.spins(joint)) for joint in joints):
             topics.append((name, "joints", settings.joint_topic or f"{namespace}/joint_commands"))
     return topics
 

@@ -19,6 +19,11 @@ MOVERS = {
     | {"motion": {"type": "waypoints", "points": [{"t": 0}, {"t": 0.9, "xyz": [1, 1, 0]}]}},
     "drive": {"urdf": "rover.urdf", "motion": drive((0, 0.5, 0.4), (0.2, 0.2, -0.3))},
     "dynamics": box((0.2, 0.2, 0.2), (0, 0, 5), motion={"type": "dynamics"}),
+    "multirotor": box(
+        (0.3, 0.3, 0.1),
+        (0, 0, 7),
+        motion={"type": "multirotor", "commands": [{"t": 0, "linear": 1, "angular": 1}]},
+    ),
     "turret": {"urdf": "rover.urdf", "joints": {"turret_joint": {"velocity": 2}}},
 }
 

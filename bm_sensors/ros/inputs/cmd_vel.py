@@ -1,4 +1,4 @@
-"""Takes `cmd_vel` for the drives that have no script."""
+"""Takes `cmd_vel` for the drives and multirotors that have no script."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from bm_sensors.engine.engine import Engine
 from bm_sensors.ros.inputs.commands import OnCommand
-from bm_sensors.scenario.topics import command_topics
+from bm_sensors.scenario.topics import command_topics, twist_takers
 from bm_sensors.truth.commands import SetTwist
 from bm_sensors.world.motion.external_messages import stamp_of
 
@@ -41,13 +41,13 @@ class CmdVel:
         model = engine.scenario.model
         topics = command_topics(model)
         qos = _LOCKSTEP_QOS if on_command else _QOS
-        for drive in model.drives():
-            if drive.entity not in topics:
+        for entity, settings in twist_takers(model).items():
+            if entity not in topics:
                 continue
-            kind = _message_class(drive.settings.cmd_vel.type, distribution)
-            receive = partial(self._receive, drive.entity)
-            topic = node.create_subscription(kind, topics[drive.entity], receive, qos).topic_name
-            self._subscribed.append(_Subscribed(drive.entity, topic, kind.__name__))
+            kind = _message_class(settings.cmd_vel.type, distribution)
+            receive = partial(self._receive, entity, settings.type == "multirotor")
+            topic = node.create_subscription(kind, topics[entity], receive, qos).topic_name
+            self._subscribed.append(_Subscribed(entity, topic, kind.__name__))
 
     def mismatches(self) -> list[str]:
         """A warning for each publisher that cannot match, as the robot would only stand still."""
@@ -65,7 +65,7 @@ class CmdVel:
                     found.append(f"lockstep needs a reliable {topic}, but '{name}' is best effort")
         return found
 
-    def _receive(self, entity: str, message: Any) -> None:
+    def _receive(self, entity: str, flies: bool, message: Any) -> None:
         twist = message
         stamp = None
         if isinstance(message, TwistStamped):
@@ -74,7 +74,9 @@ class CmdVel:
         try:
             if not math.isfinite(twist.linear.z + twist.angular.x + twist.angular.y):
                 raise ValueError("the command holds NaN or infinity")
-            self._engine.submit(SetTwist(entity, twist.linear.x, twist.angular.z, twist.linear.y))
+            linear = twist.linear
+            vertical = linear.z if flies else 0.0
+            self._engine.submit(SetTwist(entity, linear.x, twist.angular.z, linear.y, vertical))
         except ValueError as error:
             self._node.get_logger().warning(f"refused: {error}", throttle_duration_sec=5)
         if self._on_command:

@@ -68,7 +68,8 @@ class CommandInputs:
     def _actuate(self, entity: str, read: Callable[[Any], dict[str, Any]], message: Any) -> None:
         self._engine.submit(validate(Actuation, read(message)).command(entity))
         if self._on_command:
-            self._on_command(stamp_of(message.header.stamp))
+            header = getattr(message, "header", None)
+            self._on_command(stamp_of(header.stamp) if header else None)
 
     def _inject(self, request: Any, response: Any) -> Any:
         keys = {key: getattr(request, key) for key in ("sensor", "mode", "channel", "duration")}
@@ -98,7 +99,12 @@ def _read_joints(message: Any) -> dict[str, Any]:
     return {mode: dict(zip(message.name, getattr(message, mode), strict=True))}
 
 
+def _read_rotors(message: Any) -> dict[str, Any]:
+    return {"rotor_speeds": list(message.data)}
+
+
 _ACTUATIONS = {
+    "rotors": ("std_msgs/msg/Float64MultiArray", _read_rotors),
     "wrench": ("geometry_msgs/msg/WrenchStamped", _read_wrench),
     "joints": ("sensor_msgs/msg/JointState", _read_joints),
 }
