@@ -62,6 +62,8 @@ class Simulation:
     raises at once, and changes nothing.
     """
 
+    _overshoot: int  # ns by which `advance` has stepped further than it was asked to
+
     def __init__(
         self,
         scenario: str | PathLike[str] | Mapping[str, Any] | None = None,
@@ -253,7 +255,7 @@ class Simulation:
         self._sink = ListSink()
         engine.add_sink(self._sink)
         self._timing_check = TimingCheck()
-        self._overshoot = 0  # ns by which `advance` has stepped further than it was asked to
+        self._overshoot = 0
 
 
 def _plain(value: Any) -> Any:

@@ -162,3 +162,15 @@ def test_an_error_in_a_mapping_names_its_key(entity, error):
 def test_an_empty_mapping_is_not_the_demo():
     with pytest.raises(InputError, match="<mapping>: the key 'version' is required"):
         Simulation({})
+
+
+@pytest.mark.parametrize("seed", [None, 0])
+def test_a_reset_undoes_spawns_deletions_and_moves(seed):
+    simulation = Simulation(SCENARIO)
+    first = [entry[-1] for entry in episode(simulation)]
+    simulation.spawn("crate", box((1, 1, 1), (1.5, 0, 0)))
+    simulation.delete("wall")
+    simulation.set_pose("cart", (0, 4, 0))
+    simulation.step()
+    simulation.reset(seed)
+    assert [entry[-1] for entry in episode(simulation)] == first

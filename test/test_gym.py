@@ -1,10 +1,11 @@
 """The Gymnasium environment."""
 
 import re
+import runpy
 
 import numpy as np
 import pytest
-from scenarios import G, box, by_sensor, drive, fan, wall
+from scenarios import ROOT, G, box, by_sensor, drive, fan, wall
 
 from bm_sensors.simulation import InputError, Simulation
 
@@ -138,3 +139,23 @@ def test_a_bad_action_takes_no_step(action):
     with pytest.raises(ValueError, match="a number for each of linear, angular"):
         env.step(action)
     assert env.simulation.time == time
+
+
+def test_actions_set_the_speeds_of_rotors():
+    rotors = [{"xyz": [0, 0, 0], "direction": way, "motor_constant": 1e-5} for way in ("cw", "ccw")]
+    body = box((0.1, 0.1, 0.1), (0, 0, 9), mass=1, motion={"type": "dynamics", "rotors": rotors})
+    imu = {"type": "imu", "parent": "body", "rate": 100}
+    scenario = {"version": 1, "entities": {"body": body}, "sensors": {"imu": imu}}
+    speeds = {"rotor_speeds.1": (0, 700), "rotor_speeds.0": (0, 1400)}
+    env = RobotEnv(scenario, "body", {"imu.accel": (-50, 50)}, speeds, period=0.2)
+    env.reset(seed=0)
+    assert env.step([1, 0])[0]["imu.accel"][2] == pytest.approx(2e-5 * 700**2, rel=0.02)
+
+
+@pytest.mark.slow
+def test_the_example_learns_and_reports(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["example", "--episodes", "2", "--tests", "1"])
+    runpy.run_path(str(ROOT / "examples" / "learn_to_avoid_walls.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "Before: 1 of 1 episodes collide" in printed  # as it only drives straight on
+    assert re.search(r"Learnt from \d+ actions.*\nAfter: ", printed)

@@ -41,15 +41,20 @@ class EntityFiles:
         self._own: set[object] | None = None  # the keys of those from before the first spawn
 
     def for_spawn(self, trusted: bool) -> EntityFiles:
-        """Return a reader for one spawn, which shares what this one and recent spawns have read."""
+        """Return a reader for one spawn, which shares what this one and recent spawns have read.
+
+        Unless it is `trusted`, it refuses xacro.
+        """
         if self._own is None:
             self._own = {*self._descriptions, *self._geometries}
         caches: tuple[dict[Any, Any], ...] = (self._descriptions, self._geometries)
         for cache in caches:
             for key in [key for key in cache if key not in self._own][:-_MAX_SPAWNED]:
                 del cache[key]
+        locator = copy(self.files.locator)
+        locator.expand_xacro = trusted
         reader = copy(self)
-        reader.files = Files(self.files.locator, self.files.base)
+        reader.files = Files(locator, self.files.base)
         return reader
 
     def read_all(self, entities: Mapping[str, EntitySettings]) -> dict[str, Description]:
@@ -106,14 +111,15 @@ class EntityFiles:
             return False  # reading the entity gives the cause
 
     def _urdf(self, path: Path, entity: EntitySettings) -> Description:
-        key = ("urdf", *_version(path), frozenset(entity.arguments.items()))
+        choice = frozenset(entity.arguments.items())
+        key = ("urdf", *_version(path), self.files.locator.expand_xacro, choice)
         if key not in self._descriptions:
             self._descriptions[key] = read_urdf(path, self.files.locator, entity.arguments)
         return self._descriptions[key]
 
     def _sdf(self, path: Path, entity: EntitySettings) -> Description:
         choice = (frozenset(entity.arguments.items()), entity.model, *entity.without)
-        key = ("sdf", *_version(path), *choice)
+        key = ("sdf", *_version(path), self.files.locator.expand_xacro, *choice)
         if key not in self._descriptions:
             self._descriptions[key] = read_sdf(
                 path,
