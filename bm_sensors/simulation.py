@@ -137,10 +137,19 @@ class Simulation:
             yield from self.step()
 
     def command(
-        self, entity: str, linear: float = 0.0, angular: float = 0.0, lateral: float = 0.0
+        self,
+        entity: str,
+        linear: float = 0.0,
+        angular: float = 0.0,
+        lateral: float = 0.0,
+        vertical: float = 0.0,
     ) -> None:
-        """Command a drive as `cmd_vel` does, in m/s and rad/s, until its time-out."""
-        self._engine.submit(SetTwist(entity, _plain(linear), _plain(angular), _plain(lateral)))
+        """Command a drive or multirotor as `cmd_vel` does until its time-out, in m/s and rad/s."""
+        found = self._engine.scenario.model.entities.get(entity)
+        if vertical and found and found.drive:
+            raise ValueError(f"'{entity}' is a drive, so it cannot climb")
+        speeds = (linear, angular, lateral, vertical)
+        self._engine.submit(SetTwist(entity, *map(_plain, speeds)))
 
     def actuate(self, entity: str, **keys: Any) -> None:
         """Command an entity with dynamics from the next step, with the keys of its `commands`."""

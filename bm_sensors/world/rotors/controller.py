@@ -32,6 +32,7 @@ _DT = PERIOD / SECOND
 _MIN_LAG = 0.025  # s; faster motors do not raise the gains
 _SLOPE = 0.7  # the upward part of the normal of what counts as ground, or of a ceiling's downward
 _TOUCHDOWN = 0.2  # seconds on the ground, while it is told to descend, until the rotors stop
+_STILL = 0.05  # m/s
 _FALLING = 1.5  # m/s, at which a vehicle whose ground has gone starts its rotors again
 _MIN_LIFT = 0.2  # of its weight: with less thrust it could not steer
 _MAX_DISTURBANCE = 0.7  # of its weight
@@ -82,8 +83,9 @@ class FlightController:
         heading = math.atan2(now.rotation[1, 0], now.rotation[0, 0])
         self._reference = self._reference or Reference(self._settings, heading, _DT)
         reference = self._reference
-        # What presses from above may be a load, which it must carry and not give way to.
-        obstacles = [normal for normal in now.normals if normal[2] > -_SLOPE]
+        # What presses from above is a load to carry, unless it stops a climb.
+        stopped = command.vertical > 0 and abs(now.velocity[2]) < _STILL
+        obstacles = [normal for normal in now.normals if stopped or normal[2] > -_SLOPE]
         gyroscopic = cross(now.spin, self.airframe.tensor @ now.spin)
         drag = self.airframe.drag(self.airframe.mass * now.gravity) * now.velocity * (1, 1, 0)
         self._observe(now, gyroscopic, drag, obstacles)
@@ -134,7 +136,7 @@ class FlightController:
             rest = (momenta - self._before[0]) / _DT - (explained + self._before[1]) / 2
             change = (rest - self._disturbance) * (_DT * self._tilt_gain * 0.7)
             # It gives way to an obstacle's push, but stays level against a wall.
-            if obstacles:
+            if obstacles or (now.normals and abs(rest[5]) > weight):
                 change[3:] = 0
             if any(normal[2] > _SLOPE for normal in obstacles):
                 change[:3] = 0
