@@ -33,8 +33,9 @@ _ORDERS = np.arange(5)[:, None]  # position, velocity, acceleration, jerk and sn
 _FACTORS = np.array([[math.perm(power, order) for power in range(10)] for order in range(5)], float)
 _S = Polynomial((0, 1))
 # On 0 to 1, with a unit jerk or a unit snap at 0. All else up to snap is 0 at both ends.
-_BLENDS = np.array(
-    ((_S**3 * (1 - _S) ** 5 * (1 + 5 * _S) / 6).coef, (_S**4 * (1 - _S) ** 5 / 24).coef)
+_BLENDS: Floats = np.array(
+    ((_S**3 * (1 - _S) ** 5 * (1 + 5 * _S) / 6).coef, (_S**4 * (1 - _S) ** 5 / 24).coef),
+    float,
 )
 
 

@@ -54,7 +54,8 @@ class RotorMotors:
 
     def thrusts(self, speeds: Floats) -> Floats:
         """Return each rotor's thrust in still air at these speeds, N."""
-        return self.constants * speeds * np.abs(speeds)
+        thrusts: Floats = self.constants * speeds * np.abs(speeds)
+        return thrusts
 
 
 def _closing(h: float, time_constant: float) -> float:

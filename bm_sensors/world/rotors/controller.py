@@ -30,9 +30,8 @@ from bm_sensors.world.rotors.settings import MultirotorSettings
 PERIOD = 5_000_000  # nanoseconds
 _DT = PERIOD / SECOND
 _MIN_LAG = 0.025  # s; faster motors do not raise the gains
-_SLOPE = 0.7  # the upward part of the normal of what counts as ground, or of a ceiling's downward
+_SLOPE = 0.7  # the upward part of the normal of what counts as ground
 _TOUCHDOWN = 0.2  # seconds on the ground, while it is told to descend, until the rotors stop
-_STILL = 0.05  # m/s
 _FALLING = 1.5  # m/s, at which a vehicle whose ground has gone starts its rotors again
 _MIN_LIFT = 0.2  # of its weight: with less thrust it could not steer
 _MAX_DISTURBANCE = 0.7  # of its weight
@@ -45,7 +44,7 @@ class Sensed(NamedTuple):
     velocity: Floats  # of the centre of mass, in the world
     spin: Floats  # about the root link's axes
     thrusts: Floats  # of each rotor
-    normals: Sequence[Floats]  # of its contacts, pointing at the vehicle
+    normals: Sequence[Floats]  # of the obstacles that it touches, pointing at the vehicle
     gravity: float
 
 
@@ -83,16 +82,13 @@ class FlightController:
         heading = math.atan2(now.rotation[1, 0], now.rotation[0, 0])
         self._reference = self._reference or Reference(self._settings, heading, _DT)
         reference = self._reference
-        # What presses from above is a load to carry, unless it stops a climb.
-        stopped = command.vertical > 0 and abs(now.velocity[2]) < _STILL
-        obstacles = [normal for normal in now.normals if stopped or normal[2] > -_SLOPE]
         gyroscopic = cross(now.spin, self.airframe.tensor @ now.spin)
         drag = self.airframe.drag(self.airframe.mass * now.gravity) * now.velocity * (1, 1, 0)
-        self._observe(now, gyroscopic, drag, obstacles)
+        self._observe(now, gyroscopic, drag)
 
         spare_tilt, spare_yaw = self._spare_accelerations(now.gravity)
         lead = reference.turn(command, heading, spare_yaw / 2)
-        wanted, error = reference.travel(command, now.velocity, self._lags, obstacles)
+        wanted, error = reference.travel(command, now.velocity, self._lags, now.normals)
         wanted += self._velocity_gain * error + self._position_gain * reference.offset
         net = self.airframe.mass * wanted + drag - self._disturbance[3:]
         force = self._feasible(net, now.gravity)
@@ -104,7 +100,7 @@ class FlightController:
         acceleration = self._rate_gains * (rates - now.spin) + reference.turn_acceleration * up
         moment = self.airframe.tensor @ acceleration + gyroscopic - self._disturbance[:3]
         # Holding its height at any tilt would tip it further over an edge that it leans on.
-        holds_height = up[2] > 0.5 and not obstacles
+        holds_height = up[2] > 0.5 and not now.normals
         thrust = force[2] / up[2] if holds_height else max(in_body[2], 0.0)
         return self.airframe.allocate(moment, float(thrust))
 
@@ -122,9 +118,7 @@ class FlightController:
             self._supported = max(self._supported - _DT, 0.0)
         self._landed = self._supported >= _TOUCHDOWN
 
-    def _observe(
-        self, now: Sensed, gyroscopic: Floats, drag: Floats, obstacles: Sequence[Floats]
-    ) -> None:
+    def _observe(self, now: Sensed, gyroscopic: Floats, drag: Floats) -> None:
         """Estimate the disturbance, from the change of momentum since the last period."""
         airframe = self.airframe
         weight = airframe.mass * now.gravity
@@ -136,9 +130,9 @@ class FlightController:
             rest = (momenta - self._before[0]) / _DT - (explained + self._before[1]) / 2
             change = (rest - self._disturbance) * (_DT * self._tilt_gain * 0.7)
             # It gives way to an obstacle's push, but stays level against a wall.
-            if obstacles or (now.normals and abs(rest[5]) > weight):
+            if now.normals:
                 change[3:] = 0
-            if any(normal[2] > _SLOPE for normal in obstacles):
+            if any(normal[2] > _SLOPE for normal in now.normals):
                 change[:3] = 0
             self._disturbance += change
             limit = _MAX_DISTURBANCE * weight

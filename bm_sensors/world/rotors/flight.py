@@ -84,7 +84,7 @@ class Flight:
         self._turns = np.array([self._rotors[row].turn for row in joints])
         self._angles = np.array([joint.position for joint in joints.values()])
         self.columns = [joint.column for joint in joints.values()]  # in Truth
-        self._thrusts = np.zeros(len(self._rotors))
+        self._thrusts: Floats = np.zeros(len(self._rotors))
 
         self._commands = None
         if self._settings:

@@ -36,13 +36,19 @@ def whole_mass(data: Any, root: int) -> Mass:
 
 
 def contact_normals(model: Any, data: Any, root: int) -> list[Floats]:
-    """Return the normals of a root body's contacts and of all that it carries, pointing at it."""
+    """Return the normals of the obstacles that a root body's tree touches, pointing at it.
+
+    A loose body that is lighter than it is no obstacle, but a load to carry or to push.
+    """
     if not data.ncon:
         return []
     contact = data.contact
-    ours = model.body_rootid[model.geom_bodyid[contact.geom]] == root
+    trees = model.body_rootid[model.geom_bodyid[contact.geom]]
+    ours = trees == root
+    masses = model.body_subtreemass
+    is_load = (model.body_dofnum[trees] > 0) & (masses[trees] < masses[root])
     sides = ours[:, 1].astype(float) - ours[:, 0]
-    touching = (sides != 0) & (contact.exclude == 0)
+    touching = (sides != 0) & (contact.exclude == 0) & ~is_load.any(1)
     return list(contact.frame[touching, :3] * sides[touching, None])
 
 
@@ -89,7 +95,7 @@ class Mounting:
         self._carriers = []
         for body in dict.fromkeys(bodies):
             rows = np.flatnonzero(np.equal(bodies, body))
-            carried = [rotors[row] for row in rows]
+            carried = [rotors[row] for row in rows.tolist()]
             group = RotorGroup(carried, hubs[rows], axes[rows], model.body_ipos[body])
             self._carriers.append(_Carrier(body, rows, group))
         X_RW = _pose(data, self.root).inverse()

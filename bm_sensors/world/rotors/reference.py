@@ -38,9 +38,9 @@ class Reference:
         self.heading = heading
         self.turn_rate = 0.0
         self.turn_acceleration = 0.0
-        self._ramp = np.zeros(3)  # the command, within the limits of acceleration
-        self._velocity = np.zeros(3)
-        self.offset = np.zeros(3)  # from the vehicle to where it should be
+        self._ramp: Floats = np.zeros(3)  # the command, within the limits of acceleration
+        self._velocity: Floats = np.zeros(3)
+        self.offset: Floats = np.zeros(3)  # from the vehicle to where it should be
 
     def turn(self, command: SetTwist, heading: float, max_acceleration: float) -> float:
         """Advance the heading, and return by how much it leads the vehicle's, rad."""
