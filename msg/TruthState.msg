@@ -35,3 +35,8 @@ TrueContact[] contacts
 
 # The faults that touch this step, each as JSON, as on truth/faults.
 string[] faults
+
+# What was spawned, deleted and moved before this step, in order, each as JSON. A body or a joint
+# that a deletion has left vacant has an empty name.
+string[] changes
+uint32[] placed  # the bodies that were put elsewhere as the step began, without any force

@@ -1,6 +1,7 @@
 # Internal: the world's answer to its isolated sensors.
 string[] admitted  # challenges
 uint64[] first_steps  # one for each admission
+string[] changes  # one for each admission: what was spawned, deleted and moved before, as JSON
 string[] refused
 string[] reasons   # one for each refusal
 bool paced

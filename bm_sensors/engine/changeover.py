@@ -8,23 +8,34 @@ from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.messages.codec import Codec
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.pipelines import PipelineBuilder
+from bm_sensors.scenario.sensor_description import SensorDescription
 
 
 class Changeover:
     """The sensors that a new scenario has `added` and `removed`, and all of its `sensors`.
 
     Making one builds the new sensors, which may raise, and changes nothing. `commit` does.
+    With `only`, it leaves out all sensors but that one.
     """
 
     def __init__(
-        self, scenario: Scenario, before: Mapping[str, SensorRunner], codec: Codec | None
+        self,
+        scenario: Scenario,
+        before: Mapping[str, SensorRunner],
+        codec: Codec | None,
+        only: SensorDescription | None = None,
     ) -> None:
         self.scenario = scenario
         self.sensors: dict[str, SensorRunner] = {}
         self.added: list[SensorRunner] = []
         self._builders: dict[Callable[[], None] | None, PipelineBuilder] = {}
+        self._described = [
+            sensor
+            for sensor in scenario.all_sensors
+            if not only or sensor.settings is only.settings
+        ]
         builder = self._builder(None)
-        for sensor in scenario.all_sensors:
+        for sensor in self._described:
             runner = before.get(sensor.name)
             # A deleted sensor's name may have gone to another.
             if runner is None or runner.description.settings is not sensor.settings:
@@ -40,7 +51,7 @@ class Changeover:
 
     def commit(self) -> None:
         """Have the sensors that remain go on in the new scenario. None may be at work."""
-        for sensor in self.scenario.all_sensors:
+        for sensor in self._described:
             runner = self.sensors[sensor.name]
             if runner not in self.added:
                 runner.follow(self.scenario, sensor, self._builder(runner.pause))

@@ -62,7 +62,8 @@ class Engine:
         self.clock = self.world.epoch  # the stamp at the end of the last completed step
         self._commands = CommandQueue(scenario, self.world)
         self._timeline = list(reversed(scenario.timeline))  # what is still to come, last first
-        self._steps_taken = 0
+        self.has_changed = False  # whether `apply` has done anything since the start or a reset
+        self.steps_taken = 0  # by the world, across resets
         self._followers: list[Follower] = []
         self._sinks: list[Sink] = []
         local = LocalExecutor(self.sensors.values(), scenario.lookback, self.wants)
@@ -88,11 +89,12 @@ class Engine:
             assert isinstance(change, SetPose)
             self.world.set_pose(change)
             self._commands.drop_twist(change.entity)
-            return remarks
-        changeover = Changeover(scenario, self.sensors, self.codec)
-        self.settle()
-        self.world.change(change, scenario.model, scenario.contact_entities, scenario.faults)
-        self._change_over(changeover)
+        else:
+            changeover = Changeover(scenario, self.sensors, self.codec)
+            self.settle()
+            self.world.change(change, scenario.model, scenario.contact_entities, scenario.faults)
+            self._change_over(changeover)
+        self.has_changed = True
         return remarks
 
     def step(self, commands: Iterable[Command] = ()) -> Truth:
@@ -101,7 +103,7 @@ class Engine:
             self._apply_scripted(self._timeline.pop().command)
         self.submit(*commands)
         truth = self.world.step(self._commands.take())
-        self._steps_taken += 1
+        self.steps_taken += 1
 
         self.pending.append(truth)
         if self.world_outputs:
@@ -163,9 +165,10 @@ class Engine:
         if self.scenario is not self.initial:
             self.settle()
         self._commands.clear()
+        self.has_changed = False
         self._timeline = list(reversed(self.initial.timeline))
         self.world.reset(epoch)
-        if not self._steps_taken:
+        if not self.steps_taken:
             self.clock = self.world.epoch  # the run now begins there
         if self.scenario is not self.initial:
             self._change_over(Changeover(self.initial, self.sensors, self.codec))
@@ -297,7 +300,7 @@ class Engine:
                 offered = executor.follow(changeover, offered)
         if self._beside_world is None and (beside or offered):
             self._beside_world = LocalExecutor((), 0, self.wants)
-            self._beside_world.steps_done = self._steps_taken
+            self._beside_world.steps_done = self.steps_taken
             self._executors.append(self._beside_world)
         if self._beside_world:
             self._beside_world.follow(changeover, beside + offered)

@@ -85,7 +85,7 @@ class WorldOutputs:
 
     def state_message(self, truth: Truth) -> SerializedMessage:
         """The message of `truth/state`, which holds the whole of a step's Truth."""
-        message = truth_message(self._codec, self._scenario.model, truth)
+        message = truth_message(self._codec, truth)
         return self._serialize(self.state_spec, truth.clock, message)
 
     def messages(self, truth: Truth, wanted: Wanted) -> list[SerializedMessage]:

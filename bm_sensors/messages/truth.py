@@ -7,17 +7,17 @@ import json
 import numpy as np
 
 from bm_sensors.core.frames import WORLD
+from bm_sensors.messages.changes import change_text, read_change
 from bm_sensors.messages.codec import Codec, Message
-from bm_sensors.truth.records import FOREVER, QUANTITIES, Contact, Fault, Segment, Truth
+from bm_sensors.truth.records import FOREVER, QUANTITIES, Contact, Fault, Layout, Segment, Truth
 from bm_sensors.truth.state import WIDTH
-from bm_sensors.world.model import WorldModel
 
 TRUTH_STATE = "bm_sensors/msg/TruthState"
 
 
-def truth_message(codec: Codec, model: WorldModel, truth: Truth) -> Message:
+def truth_message(codec: Codec, truth: Truth) -> Message:
     """Return one step's truth as a `TruthState` message."""
-    segments = truth.segments
+    segments, layout = truth.segments, truth.layout
     contacts = [
         codec.types["bm_sensors/msg/TrueContact"](
             **vars(contact)
@@ -34,20 +34,22 @@ def truth_message(codec: Codec, model: WorldModel, truth: Truth) -> Message:
         epoch=truth.epoch,
         knots=np.array([segments[0].start, *(segment.end for segment in segments)], np.int64),
         impacts=np.array([segment.impact for segment in segments]),
-        bodies=[body.name for body in model.bodies],
+        bodies=list(layout.bodies),
         body_states=np.array([segment.bodies for segment in segments]).ravel(),
-        joints=[f"{joint.entity}/{joint.joint.name}" for joint in model.joints],
+        joints=list(layout.joints),
         joint_states=np.array([segment.joints for segment in segments]).ravel(),
         quantities=list(QUANTITIES),
         environment=np.array([segment.environment for segment in segments]).ravel(),
-        clocks=list(model.clocks),
+        clocks=list(layout.clocks),
         clock_states=np.array([segment.clocks for segment in segments]).ravel(),
-        gauges=list(model.gauges),
+        gauges=list(layout.gauges),
         gauge_states=np.array([segment.gauges for segment in segments]).ravel(),
-        switches=list(model.switches),
+        switches=list(layout.switches),
         switch_states=np.array([segment.switches for segment in segments]).ravel(),
         contacts=contacts,
         faults=[fault_text(fault) for fault in truth.faults],
+        changes=[change_text(change) for change in truth.changes],
+        placed=np.array(segments[0].placed, np.uint32),
     )
 
 
@@ -72,10 +74,14 @@ def read_truth(message: Message) -> Truth:
             switches=switches[index],
             contacts=tuple(_contact(c) for c in message.contacts if c.segment == index),
             impact=bool(message.impacts[index]),
+            placed=() if index else tuple(message.placed.tolist()),
         )
         for index in range(count)
     )
-    return Truth(message.step, message.epoch, tuple(segments), tuple(map(_fault, message.faults)))
+    faults = tuple(map(_fault, message.faults))
+    layout = Layout._make(tuple(getattr(message, field)) for field in Layout._fields)
+    changes = tuple(map(read_change, message.changes))
+    return Truth(message.step, message.epoch, tuple(segments), faults, layout, changes)
 
 
 def fault_text(fault: Fault) -> str:

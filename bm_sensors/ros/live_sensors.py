@@ -5,14 +5,17 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from rclpy.node import Node
 
 from bm_sensors.engine.background import BackgroundExecutor
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.executors import LocalExecutor, SensorExecutor
 from bm_sensors.engine.sensor_runner import SensorRunner
+from bm_sensors.messages.topics import SerializedMessage
 from bm_sensors.ros.dds.transport import any_large
 from bm_sensors.ros.health import SensorHealth
 from bm_sensors.ros.inputs.external import followed_entities
@@ -31,6 +34,7 @@ class LiveSensors:
     """The sensors of a live run, whichever layout it has.
 
     Make it before anything else reads the engine's topics, as it replaces the large sensors.
+    A sensor that is spawned later publishes from the world's node, in every layout.
     """
 
     def __init__(self, engine: Engine, options: RunOptions, transport: TruthTransport) -> None:
@@ -38,6 +42,7 @@ class LiveSensors:
         self._options = options
         self._transport = transport
         self._publishers: dict[str, Publishers] = {}  # of the sensors in this process, by name
+        self._nodes: dict[str, Node] = {}  # of the scenario's own sensors, in the composed layout
         self._remote: RemoteExecutor | None = None
         self._background: BackgroundExecutor | None = None
         self._on_time = options.pace() > 0 and not followed_entities(engine.scenario)
@@ -48,7 +53,7 @@ class LiveSensors:
     @property
     def remote_count(self) -> int:
         """How many of them run in other processes."""
-        return len(self._engine.sensors) - len(self._publishers)
+        return len(self._remote.health()) if self._remote else 0
 
     def start(
         self, world: WorldNode, key_file: Path, arguments: Sequence[str], cleanup: ExitStack
@@ -62,6 +67,7 @@ class LiveSensors:
         for sensor in self._engine.in_world_sensors():
             self._advertise(sensor, world.node, world)
         self._engine.use_executors(*executors)
+        self._engine.add_follower(partial(self._follow, world))
 
     def prepare(self) -> None:
         """Do what would hold up the first capture of the sensors in this process."""
@@ -69,9 +75,10 @@ class LiveSensors:
             self._engine.sensors[name].prepare()
 
     def health(self) -> list[SensorHealth]:
-        """The health of the scenario's own sensors, without the stand-ins."""
+        """The health of the sensors that are present or dead, without the stand-ins."""
         found = self.health_by_name()
-        return [found[name] for name in self._engine.scenario.sensors]
+        present = [found.pop(name) for name in self._engine.scenario.sensors]
+        return present + [health for health in found.values() if health.death]
 
     def health_by_name(self) -> dict[str, SensorHealth]:
         """The health of every sensor, and of the stand-ins that feed odometry."""
@@ -110,6 +117,7 @@ class LiveSensors:
         sensors = engine.standalone_sensors()
         nodes = [named_node(sensor.name) for sensor in sensors]
         for sensor, node in zip(sensors, nodes, strict=True):
+            self._nodes[sensor.name] = node
             self._advertise(sensor, node, world)
         cleanup.enter_context(answering_parameters(nodes))
 
@@ -136,6 +144,21 @@ class LiveSensors:
         )
         cleanup.callback(self._remote.close)
         return self._remote
+
+    def _follow(
+        self, world: WorldNode, changeover: Changeover, latched: Sequence[SerializedMessage]
+    ) -> None:
+        """End the topics of the sensors that are gone, and begin those of the new ones."""
+        for sensor in changeover.removed:
+            if sensor.name in self._publishers:
+                world.topics.change(self._publishers.pop(sensor.name), ())
+        for sensor in changeover.added:
+            is_own = self._engine.initial.has(sensor.description)
+            if not (is_own and self._remote and not sensor.description.in_world):
+                node = self._nodes.get(sensor.name) if is_own else None
+                self._advertise(sensor, node or world.node, world)
+        for name in self._publishers:
+            self._transport.widen(changeover.sensors[name].sealed_lengths())
 
     def _advertise(self, sensor: SensorRunner, node: Node, world: WorldNode) -> None:
         publishers = Publishers(node, sensor.specs, self._transport, self._options.pace() > 0)

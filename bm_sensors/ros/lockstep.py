@@ -69,6 +69,12 @@ class Lockstep(Sink):
             raise file_error("--lockstep", cause)
         self._inputs = topics
 
+    def follow(self, specs: Iterable[TopicSpec]) -> None:
+        """Watch its topic again if it is among those of new sensors, as after a reset."""
+        for spec in specs:
+            if (spec.topic, spec.type) == (self.spec.topic, self.spec.type):
+                self.spec = spec
+
     def wants(self, spec: TopicSpec) -> bool:
         return spec is self.spec
 

@@ -14,12 +14,19 @@ from bm_sensors.world.model import PlacedLink
 
 
 class SceneMarkers:
-    """Publishes every visual once, latched, on `truth/markers`. Moving links follow tf."""
+    """Publishes every visual, latched, on `truth/markers`. Moving links follow tf."""
 
     def __init__(self, node: Node, scenario: Scenario) -> None:
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self.publisher = node.create_publisher(MarkerArray, "truth/markers", latched)
         self._scenario = scenario
+        self._sent = False
+        self._replaces = False  # whether subscribers may hold earlier markers
+
+    def follow(self, scenario: Scenario) -> None:
+        """Show the scenario that a change has led to, from the next `publish_once_subscribed`."""
+        self._scenario = scenario
+        self._replaces = self._replaces or self._sent
         self._sent = False
 
     def publish_once_subscribed(self) -> None:
@@ -28,6 +35,8 @@ class SceneMarkers:
             return
         shapes = [(link, s) for link in self._scenario.model.links() for s in link.link.visuals]
         markers = [self._marker(index, link, shape) for index, (link, shape) in enumerate(shapes)]
+        if self._replaces:
+            markers.insert(0, Marker(action=Marker.DELETEALL))
         self.publisher.publish(MarkerArray(markers=markers))
         self._sent = True
 

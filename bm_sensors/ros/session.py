@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import rclpy
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -105,8 +106,11 @@ def take_all(subscription: Any, limit: int) -> Iterator[Any]:
     costs a good part of a step even when nothing has come. This is called before every step.
     """
     for _ in range(limit):
-        with subscription.handle:
-            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        try:
+            with subscription.handle:
+                taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        except InvalidHandle:  # a message has just led to the end of this subscription
+            return
         if taken is None:
             return
         yield taken[0]

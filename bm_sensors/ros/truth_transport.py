@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rclpy.node import Node
@@ -69,6 +69,16 @@ class TruthTransport:
         if spec not in self._paddings:
             self._paddings[spec] = Padding(spec.sealed_length or 0)
         return self._paddings[spec]
+
+    def widen(self, lengths: Mapping[TopicSpec, int]) -> None:
+        """Pad topics to at least these lengths, as there are more entities to tell of."""
+        for spec, length in lengths.items():
+            if self.seals(spec):
+                self.padding(spec).length = max(self.padding(spec).length, length)
+
+    def forget(self, spec: TopicSpec) -> None:
+        """Drop the padding of a topic that has ended."""
+        self._paddings.pop(spec, None)
 
     def wire_class(self, spec: TopicSpec) -> object:
         """The rclpy message class that a topic is published as."""

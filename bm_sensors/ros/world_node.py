@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.sinks import Sink
 from bm_sensors.engine.steps import Step
-from bm_sensors.messages.topics import TopicSpec
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.ros.health import Diagnostics, SensorHealth
 from bm_sensors.ros.inputs.cmd_vel import CmdVel
 from bm_sensors.ros.inputs.commands import CommandInputs
 from bm_sensors.ros.inputs.external import ExternalSimulator
+from bm_sensors.ros.inputs.subscriptions import Subscriptions
 from bm_sensors.ros.lockstep import Lockstep
 from bm_sensors.ros.markers import SceneMarkers
 from bm_sensors.ros.options import RunOptions
@@ -52,21 +54,20 @@ class WorldNode(Sink):
         self._outputs = engine.world_outputs
         self._transport = transport
 
-        rclpy_subscriptions = list(node.subscriptions)
         on_command = lockstep.command_came if lockstep else None
-        self.external = ExternalSimulator(node, engine)
-        CommandInputs(node, engine, on_command)
+        self._of_simulator = Subscriptions(node)
+        self._of_entities = Subscriptions(node)
+        self.external = ExternalSimulator(self._of_simulator, engine)
+        self._commands = CommandInputs(node, engine, on_command)
         self.cmd_vel = CmdVel(node, engine, transport.codec.distribution, on_command)
-        self.subscriptions = [s for s in node.subscriptions if s not in rclpy_subscriptions]
+        self._subscribe()
         if lockstep:
             lockstep.expect([subscription.topic_name for subscription in self.subscriptions])
 
         self.wall_clock = WallClock(0)
-        specs = list(self._outputs.specs)
         if not self.external.owns_time:
             self.wall_clock.factor = options.pace()
-            specs.insert(0, _CLOCK)
-        self.publishers = Publishers(node, specs, transport, options.pace() > 0)
+        self.publishers = Publishers(node, self._specs(), transport, options.pace() > 0)
         # Sensors in other processes start from Truth, so it cannot wait for its time.
         early = None if options.layout == "composed" else self._outputs.state_spec
         queue = DeliveryQueue(transport, self.wall_clock, self._speed_source())
@@ -80,6 +81,7 @@ class WorldNode(Sink):
         node.create_service(Trigger, "world/step", _trigger(self._step))
         node.create_service(Trigger, "world/reset", _trigger(self._reset))
         transport.new_run()
+        engine.add_follower(self._follow)
 
     def write(self, step: Step) -> None:
         """Count a completed step's time, and show it on `/clock`."""
@@ -92,7 +94,7 @@ class WorldNode(Sink):
         self.publish_clock(step.truth.clock)
 
     def publish_latched(self) -> None:
-        """Send the world's messages that never change, such as `/tf_static`."""
+        """Send the world's messages that are not repeated, such as `/tf_static`."""
         self.publishers.publish_latched(self._outputs.latched(self._engine.clock))
 
     def publish_clock(self, stamp: int) -> None:
@@ -133,6 +135,28 @@ class WorldNode(Sink):
         if self._markers:
             self._markers.publish_once_subscribed()
 
+    def _specs(self) -> list[TopicSpec]:
+        if self.external.owns_time:
+            return self._outputs.specs
+        return [_CLOCK, *self._outputs.specs]
+
+    def _subscribe(self) -> None:
+        with self._of_entities.renewing():
+            self._commands.subscribe(self._of_entities)
+            self.cmd_vel.subscribe(self._of_entities)
+        self.subscriptions = [*self._of_simulator, *self._of_entities]
+
+    def _follow(self, changeover: Changeover, latched: Sequence[SerializedMessage]) -> None:
+        """Have the topics and the subscriptions of the entities that are now present."""
+        self._subscribe()
+        self.topics.change(self.publishers, self._specs())
+        self._transport.widen(self._outputs.sealed_lengths())
+        self.publishers.publish_latched(latched, self._engine.steps_taken)
+        if self.lockstep:
+            self.lockstep.follow(spec for sensor in changeover.added for spec in sensor.specs)
+        if self._markers:
+            self._markers.follow(changeover.scenario)
+
     def _speed_source(self) -> SpeedSource:
         if self.external.owns_time:
             return SpeedSource.OTHER_SIMULATOR
@@ -161,7 +185,7 @@ class WorldNode(Sink):
         return None
 
     def _reset(self) -> str | None:
-        if self._engine.time:
+        if self._engine.time or self._engine.has_changed:
             self._engine.settle()
             self._engine.reset()
             self._transport.new_run()

@@ -133,7 +133,7 @@ def test_humbles_definitions_encode_every_sensor(bench):
 def test_truth_crosses_the_wire_bit_for_bit(bench):
     scenario, codec = compile_scenario(bench.write(busy_world(), step=1.5)), codec_in_use()
     sent = Engine(scenario).world.step()
-    data = codec.serialize(truth_message(codec, scenario.model, sent))
+    data = codec.serialize(truth_message(codec, sent))
     received = read_truth(codec.deserialize(data, TRUTH_STATE))
     assert any(segment.impact and segment.contacts for segment in sent.segments)
     for ours, theirs in zip(sent.segments, received.segments, strict=True):

@@ -12,6 +12,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from bm_sensors.engine.engine import Engine
 from bm_sensors.ros.inputs.commands import OnCommand
+from bm_sensors.ros.inputs.subscriptions import Subscriptions
 from bm_sensors.scenario.topics import command_topics, twist_takers
 from bm_sensors.truth.commands import SetTwist
 from bm_sensors.world.motion.external_messages import stamp_of
@@ -38,15 +39,20 @@ class CmdVel:
         self._engine = engine
         self._on_command = on_command
         self._subscribed: list[_Subscribed] = []
-        model = engine.scenario.model
+        self._distribution = distribution
+
+    def subscribe(self, subscriptions: Subscriptions) -> None:
+        """Subscribe for the entities that are present."""
+        self._subscribed = []
+        model = self._engine.scenario.model
         topics = command_topics(model)
-        qos = _LOCKSTEP_QOS if on_command else _QOS
+        qos = _LOCKSTEP_QOS if self._on_command else _QOS
         for entity, settings in twist_takers(model).items():
             if entity not in topics:
                 continue
-            kind = _message_class(settings.cmd_vel.type, distribution)
+            kind = _message_class(settings.cmd_vel.type, self._distribution)
             receive = partial(self._receive, entity, settings.type == "multirotor")
-            topic = node.create_subscription(kind, topics[entity], receive, qos).topic_name
+            topic = subscriptions.add(topics[entity], kind, receive, qos).topic_name
             self._subscribed.append(_Subscribed(entity, topic, kind.__name__))
 
     def mismatches(self) -> list[str]:

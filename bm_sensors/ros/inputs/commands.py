@@ -12,6 +12,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.settings import validate
 from bm_sensors.engine.engine import Engine
+from bm_sensors.ros.inputs.subscriptions import Subscriptions
 from bm_sensors.ros.session import message_class
 from bm_sensors.scenario.topics import actuation_topics, switch_topics
 from bm_sensors.truth.commands import SetSwitch, Transmit
@@ -25,39 +26,27 @@ _RELIABLE = QoSProfile(depth=1000)
 _ANY_PUBLISHER = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
-def subscribe_checked(
-    node: Node, topic: str, type_name: str, take: Callable[[Any], None], qos: QoSProfile
-) -> None:
-    """Pass each message of a topic to `take`, and log why if that refuses it."""
-
-    def receive(message: Any) -> None:
-        try:
-            take(message)
-        except (InputError, ValueError) as error:
-            text = f"refused a message on {topic}: {error}"
-            node.get_logger().warning(text, throttle_duration_sec=5)
-
-    node.create_subscription(message_class(type_name), topic, receive, qos)
-
-
 class CommandInputs:
     """The world node's subscriptions for commands other than `cmd_vel`, and `world/inject`."""
 
     def __init__(self, node: Node, engine: Engine, on_command: OnCommand | None) -> None:
         self._engine = engine
         self._on_command = on_command
-        scenario = engine.scenario
+        node.create_service(message_class("bm_sensors/srv/Inject"), "world/inject", self._inject)
+
+    def subscribe(self, subscriptions: Subscriptions) -> None:
+        """Subscribe for the entities and radios that are present."""
+        scenario = self._engine.scenario
         for holder, topic in switch_topics(scenario.model).items():
             take = partial(self._switch, holder)
-            subscribe_checked(node, topic, "bm_sensors/msg/Switch", take, _RELIABLE)
+            subscriptions.add_checked(topic, "bm_sensors/msg/Switch", take, _RELIABLE)
         for radio in scenario.perception.radio_channel.names:
             take = partial(self._transmit, radio)
-            subscribe_checked(node, f"{radio}/tx", "bm_sensors/msg/RadioPacket", take, _RELIABLE)
+            subscriptions.add_checked(f"{radio}/tx", "bm_sensors/msg/RadioPacket", take, _RELIABLE)
         for entity, kind, topic in actuation_topics(scenario.model):
             type_name, read = _ACTUATIONS[kind]
             take = partial(self._actuate, entity, read)
-            subscribe_checked(node, topic, type_name, take, _ANY_PUBLISHER)
-        node.create_service(message_class("bm_sensors/srv/Inject"), "world/inject", self._inject)
+            subscriptions.add_checked(topic, type_name, take, _ANY_PUBLISHER)
 
     def _switch(self, holder: str, message: Any) -> None:
         self._engine.submit(SetSwitch(holder, message.name, message.on))

@@ -5,13 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.engine.engine import Engine
-from bm_sensors.ros.inputs.commands import subscribe_checked
 from bm_sensors.ros.inputs.silence import StateStream
+from bm_sensors.ros.inputs.subscriptions import Subscriptions
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.world.motion.external import ExternalModel
 from bm_sensors.world.motion.external_messages import (
@@ -41,7 +40,7 @@ class ExternalSimulator:
     The world starts at the other's first time, and again whenever that time goes back.
     """
 
-    def __init__(self, node: Node, engine: Engine) -> None:
+    def __init__(self, subscriptions: Subscriptions, engine: Engine) -> None:
         self._engine = engine
         self._sources = [_Source(external) for external in followed_entities(engine.scenario)]
         self.owns_time = bool(self._sources)
@@ -51,12 +50,12 @@ class ExternalSimulator:
         self._now: int | None = None  # the other simulator's latest time
         if not self._by_stamps:
             clock = "rosgraph_msgs/msg/Clock"
-            subscribe_checked(node, "/clock", clock, self._take_clock, _ANY_PUBLISHER)
+            subscriptions.add_checked("/clock", clock, self._take_clock, _ANY_PUBLISHER)
         for source in self._sources:
             for topic, type_name in source.settings.topics().items():
                 qos = _LATCHED if topic.endswith("_static") else _ANY_PUBLISHER
                 take = partial(self._take_state, source, topic)
-                subscribe_checked(node, topic, type_name, take, qos)
+                subscriptions.add_checked(topic, type_name, take, qos)
 
     @property
     def awaited(self) -> bool:
@@ -73,7 +72,12 @@ class ExternalSimulator:
         """What the other simulator has failed to send while time ran, in words."""
         if not self._engine.time:
             return []
-        return [text for source in self._sources for text in source.silences(self._engine.time)]
+        sources = filter(self._is_present, self._sources)
+        return [text for source in sources for text in source.silences(self._engine.time)]
+
+    def _is_present(self, source: _Source) -> bool:
+        model = self._engine.scenario.model
+        return source.entity in model.entities and source.entity not in model.namespaces
 
     def _take_clock(self, message: Any) -> None:
         self._advance_to(stamp_of(message.clock))
@@ -92,7 +96,7 @@ class ExternalSimulator:
         for stamp, sample in source.reader.samples(topic, message):
             if self._by_stamps:
                 self._advance_to(stamp)
-            if self._now is None:
+            if self._now is None or not self._is_present(source):
                 continue
             if abs(stamp - self._now) > _MAX_JUMP:
                 raise ValueError(

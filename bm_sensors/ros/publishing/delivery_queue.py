@@ -71,6 +71,12 @@ class DeliveryQueue:
         self._waiting.clear()
         self._held.clear()
 
+    def forget(self, spec: TopicSpec) -> None:
+        """Drop what is known of a topic that has ended, and any message that still waits for it."""
+        self._subscribed.pop(spec, None)
+        self._held.pop(spec, None)
+        self._waiting = sorted(entry for entry in self._waiting if entry.message.spec is not spec)
+
     def holds(self, stamp: float) -> bool:
         """Whether a message that is due by `stamp` is held back."""
         return self.backlog and any(queue[0].time <= stamp for queue in self._held.values())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -23,6 +23,7 @@ _CHECK_EVERY = 1.0  # s
 _PAUSE = 0.005  # s without a message, in which acknowledgements may have caught up
 _MAX_IN_FLIGHT = 4 * 2**20  # bytes, which leaves room in the shared-memory segment
 _LINGER = 0.2  # s for a best-effort subscriber to receive the last message
+_LAST_WAIT = 1.0  # s for subscribers to take the last messages of a deleted sensor
 _NO_TIME = Duration()
 
 
@@ -55,15 +56,27 @@ class Publishers:
     def __init__(
         self, node: Node, specs: Iterable[TopicSpec], transport: TruthTransport, paced: bool
     ) -> None:
-        self.specs = list(specs)
-        self.event_batches = [spec for spec in self.specs if transport.batches(spec)]
         self.paced = paced
         self._node = node
         self._transport = transport
-        self._topics = {
-            spec: _Topic(node.create_publisher(transport.wire_class(spec), spec.topic, qos(spec)))
-            for spec in self.specs
-        }
+        self._topics: dict[TopicSpec, _Topic] = {}
+        self.advertise(specs)
+
+    def advertise(self, specs: Iterable[TopicSpec]) -> None:
+        """Have publishers for just these topics. One that ends first delivers what it has sent."""
+        self.specs = list(specs)
+        ended = self._topics.keys() - set(self.specs)
+        self._flush(ended, time.monotonic() + _LAST_WAIT)
+        for spec in ended:
+            self._node.destroy_publisher(self._topics.pop(spec).publisher)
+            self._transport.forget(spec)
+        for spec in self.specs:
+            if spec not in self._topics:
+                kind = self._transport.wire_class(spec)
+                self._topics[spec] = _Topic(
+                    self._node.create_publisher(kind, spec.topic, qos(spec))
+                )
+        self.event_batches = [spec for spec in self.specs if self._transport.batches(spec)]
 
     def subscribers(self, spec: TopicSpec) -> int:
         """How many subscribers a topic has matched."""
@@ -110,10 +123,11 @@ class Publishers:
         """Count a message that was never made, because nobody subscribed."""
         self._topics[spec].missed += 1
 
-    def publish_latched(self, messages: Iterable[SerializedMessage]) -> None:
-        """Send the messages that come before the first step."""
+    def publish_latched(self, messages: Iterable[SerializedMessage], step: int = 0) -> None:
+        """Send those of the messages that are on its topics, before the step with this number."""
         for message in messages:
-            self.offer(message.spec, 0, message.data)
+            if message.spec in self._topics:
+                self.offer(message.spec, step, message.data)
 
     def offer(self, spec: TopicSpec, step: int, *messages: bytes) -> bool:
         """Send a message or a batch, if anyone can get it. Return whether it has a subscriber."""
@@ -157,10 +171,14 @@ class Publishers:
 
     def flush(self, deadline: float) -> None:
         """Let subscribers take the last messages, until `time.monotonic()` reaches `deadline`."""
-        for spec in self.event_batches:
+        self._flush(self.specs, deadline)
+
+    def _flush(self, specs: Collection[TopicSpec], deadline: float) -> None:
+        for spec in filter(self._transport.batches, specs):
             while events := self._transport.padding(spec).batch(math.inf):
                 self.offer(spec, self._topics[spec].last_step, *events)
-        for spec, topic in self._topics.items():
+        for spec in specs:
+            topic = self._topics[spec]
             if topic.unacknowledged:
                 self._wait_for_acknowledgement(topic, max(deadline - time.monotonic(), 0.001))
             if self.subscribers(spec):

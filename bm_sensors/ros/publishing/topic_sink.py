@@ -36,6 +36,16 @@ class TopicSink(Sink):
         if publishers.event_batches:
             self._with_events.append(publishers)
 
+    def change(self, publishers: Publishers, specs: Sequence[TopicSpec]) -> None:
+        """Give one of its nodes these topics in place of those it has. No message may wait."""
+        for spec in set(publishers.specs).difference(specs):
+            del self._publishers[spec]
+            self.queue.forget(spec)
+        if publishers in self._with_events:
+            self._with_events.remove(publishers)
+        publishers.advertise(specs)
+        self.add(publishers)
+
     def wants(self, spec: TopicSpec) -> bool:
         """Whether the topic has a subscriber."""
         return self._publishers[spec].subscribers(spec) > 0

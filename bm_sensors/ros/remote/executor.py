@@ -87,6 +87,7 @@ class RemoteExecutor(SensorExecutor):
                 member.busy_since = time.monotonic()
         self._unfinished.append(truth)
         self._submitted = truth.step + 1
+        self._membership.changes = self._engine.scenario.changes
 
     def collect(self, flush: bool) -> list[StepOutput]:
         """Read the sensors' statuses, answer them, and return the messages that they hold."""
@@ -117,7 +118,11 @@ class RemoteExecutor(SensorExecutor):
 
     def follow(self, changeover: Changeover, offered: Sequence[SensorRunner]) -> list[SensorRunner]:
         """Take back the scenario's own sensors, whose processes wait while they are deleted."""
-        return [sensor for sensor in offered if not self._engine.initial.has(sensor.description)]
+        own = [sensor for sensor in offered if self._engine.initial.has(sensor.description)]
+        for sensor in own:
+            specs = {(spec.topic, spec.privileged): spec for spec in sensor.specs}
+            self._membership.members[sensor.name].specs = specs
+        return [sensor for sensor in offered if sensor not in own]
 
     def health(self) -> list[SensorHealth]:
         """The health of each of its sensors."""
@@ -193,6 +198,7 @@ class RemoteExecutor(SensorExecutor):
     def _take_progress(self, member: Member, status: Message) -> None:
         steps = range(member.steps_done, status.steps_done)
         member.steps_done = status.steps_done
+        member.changes = ""  # which it has made
         member.busy_since = member.last_heard
         member.has_undelivered = status.pending
         health = member.health
@@ -215,6 +221,7 @@ class RemoteExecutor(SensorExecutor):
         status = codec.types[WORLD_STATUS.type](
             admitted=[member.challenge for member in self._members],
             first_steps=np.array([member.first_step for member in self._members], np.uint64),
+            changes=[member.changes for member in self._members],
             refused=[challenge for challenge, _ in refused],
             reasons=[reason for _, reason in refused],
             paced=self._options.pace() > 0,

@@ -15,6 +15,8 @@ from typing import Any
 from bm_sensors.messages.codec import Message
 from bm_sensors.messages.topics import TopicSpec
 from bm_sensors.ros.health import SensorHealth
+from bm_sensors.ros.remote.replica import changes_text
+from bm_sensors.scenario.compiled import TimedChange
 
 # The statuses need no padding. The truth that a sensor's status carries is padded by itself.
 SENSOR_STATUS = TopicSpec(
@@ -38,6 +40,7 @@ class Member:
     specs: dict[tuple[str, bool], TopicSpec]  # by topic, and whether it is privileged
     challenge: str = ""  # of the process that holds the place
     first_step: int = 0
+    changes: str = ""  # those before its first step, as `Replica.join` takes them
     steps_done: int = 0
     has_undelivered: bool = True
     last_heard: float = 0.0
@@ -61,6 +64,7 @@ class Membership:
         }
         self.refused: dict[str, str] = {}  # the reasons, by challenge
         self.changed = False  # whether the sensors have yet to be told of something
+        self.changes: tuple[TimedChange, ...] = ()  # of the scenario in the world's latest step
         self._fingerprint = fingerprint
         self._logger = logger
         self._rivals: dict[str, float] = {}  # by challenge, when it first asked for a taken place
@@ -120,6 +124,7 @@ class Membership:
         else:
             health.joined = False
         member.first_step = member.steps_done = next_step
+        member.changes = changes_text(self.changes)
         self.changed = True
 
     def _refuse(self, status: Message, reason: str) -> None:

@@ -13,6 +13,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from bm_sensors.core.errors import InputError, RunError
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.executors import LocalExecutor
 from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.engine.steps import PendingSteps
@@ -27,6 +28,7 @@ from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.publishing.spacing import SpeedSource
 from bm_sensors.ros.publishing.topic_sink import TopicSink
 from bm_sensors.ros.remote.membership import DEAD, HEARTBEAT, SENSOR_STATUS, WORLD_STATUS
+from bm_sensors.ros.remote.replica import Replica
 from bm_sensors.ros.session import answering_parameters, deliver_waiting, named_node
 from bm_sensors.ros.truth_transport import TruthTransport
 from bm_sensors.ros.wall_clock import WallClock
@@ -44,6 +46,7 @@ class RemoteSensor:
 
     It accepts only the next step, sealed with this run's key, so a replayed one is ignored. It
     takes its time from Truth, because a subscription to `/clock` would slow every step.
+    While its sensor is deleted it has no topics, and only keeps step until a reset.
     """
 
     def __init__(
@@ -52,6 +55,9 @@ class RemoteSensor:
         self._node = node
         self._scenario = scenario
         self._sensor = sensor
+        self._replica = Replica(scenario)
+        self._present = {sensor.name: sensor}  # or nothing, while it is deleted
+        self._followed = scenario  # by the sensor
         self._key_file = key_file
         self._key: bytes | None = None
         self._fingerprint = scenario.fingerprint()
@@ -114,12 +120,38 @@ class RemoteSensor:
         truths = self._received
         self._received = []
         for truth in truths:
+            truth = self._replica.follow(truth)
+            if self._replica.scenario is not self._followed:
+                self._collect()
+                self._change_over(_start_stamp(truth))
             self._unreported.append(truth)
             self._executor.submit(truth)
-        for output in self._executor.collect(flush=True):
-            self._topics.schedule(self._unreported.add(output), output.skipped)
+        self._collect()
         for truth in truths:
             self._topics.world_stepped(truth)
+
+    def _collect(self) -> None:
+        for output in self._executor.collect(flush=True):
+            self._topics.schedule(self._unreported.add(output), output.skipped)
+
+    def _change_over(self, stamp: int) -> None:
+        """Take the sensor into the replica's scenario, which may lack it or have it again."""
+        self._followed = self._replica.scenario
+        codec = self._transport.codec
+        changeover = Changeover(self._followed, self._present, codec, self._sensor.description)
+        changeover.commit()
+        self._present = changeover.sensors
+        self._executor.follow(changeover, changeover.added)
+        if changeover.removed:
+            self._topics.change(self._publishers, ())
+        for sensor in changeover.added:
+            self._delivered_before -= self._sensor.pipeline.delivered
+            self._dropped_before -= self._sensor.pipeline.dropped
+            self._sensor = sensor
+            self._topics.change(self._publishers, sensor.specs)
+            self._publishers.publish_latched(sensor.latched(stamp))
+        for sensor in self._present.values():
+            self._transport.widen(sensor.sealed_lengths())
 
     def _release(self, until: float) -> None:
         """Publish what is due by the stamp `until`, and report the steps whose messages are out."""
@@ -194,7 +226,9 @@ class RemoteSensor:
     def _follow(self, status: Message) -> None:
         """Take over the settings of the world that has admitted this sensor."""
         if self._world is None:
-            self._first_step = int(status.first_steps[status.admitted.index(self._challenge)])
+            place = status.admitted.index(self._challenge)
+            self._replica.join(status.changes[place])
+            self._first_step = int(status.first_steps[place])
             self._next_step = self._steps_reported = self._first_step
             self._executor.skip_to(self._first_step)
         self._world = status
@@ -229,7 +263,7 @@ class RemoteSensor:
             fingerprint=self._fingerprint,
             joined=self._world is not None,
             steps_done=self._steps_reported,
-            pending=pipeline.pending,
+            pending=self._executor.has_undelivered(),
             delivered=pipeline.delivered - self._delivered_before,
             dropped=pipeline.dropped - self._dropped_before,
             heard=[topic for topic, count in subscribers if count],

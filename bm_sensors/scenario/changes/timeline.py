@@ -50,7 +50,7 @@ def compile_timeline(scenario: Scenario) -> Timeline:
 def _at_entry(problem: Problem, index: int, spawned: str | None) -> Problem:
     """Give a problem of a change the key that it has in the timeline."""
     if problem.file is not None:
-        return Problem(str(problem), key=("timeline", index))
+        return Problem(str(problem), key=("timeline", index), kind=problem.kind)
     key = problem.key
     if key[:2] == ("entities", spawned):
         key = ("entity", *key[2:])
