@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bm_sensors.core.errors import Key, Problems, setting_error
 from bm_sensors.scenario.frames import FrameTree
 from bm_sensors.scenario.sensor_description import SensorDescription
+from bm_sensors.world.control.model import commanded_joints
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.rotors.settings import MultirotorSettings
@@ -16,6 +17,11 @@ _RESERVED = ("clock", "tf", "tf_static", "diagnostics", "rosout", "parameter_eve
 # Several entities may listen to one topic of these kinds.
 _DRIVE_COMMANDS = "drive commands"
 _EXTERNAL_TRUTH = "external truth"
+_CONTROLLER_TOPICS = {
+    "forward": "{name}/commands",
+    "trajectory": "{name}/joint_trajectory",
+    "hardware": "robot_joint_commands",
+}
 
 
 class _Claim(NamedTuple):
@@ -25,11 +31,15 @@ class _Claim(NamedTuple):
 
 
 def command_topics(model: WorldModel) -> dict[str, str]:
-    """Return, by entity, the `cmd_vel` topic of each drive and multirotor that has no script."""
+    """Return, by entity, the `cmd_vel` topic of each drive and multirotor that has no script.
+
+    Where a `controller_manager` turns the wheels, `cmd_vel` is meant for its base controller.
+    """
     topics = {}
     drives, vehicles = model.first.drives(), twist_takers(model.first)
     for name, settings in twist_takers(model).items():
-        if settings.commands is None:
+        is_overruled = _has_wheel_hardware(model.entities[name]) and not settings.given("cmd_vel")
+        if settings.commands is None and not is_overruled:
             peers = drives if isinstance(settings, DriveSettings) else vehicles
             topics[name] = settings.cmd_vel.topic or _drive_topic(model, name, "cmd_vel", peers)
     return topics
@@ -79,6 +89,19 @@ def actuation_topics(model: WorldModel) -> list[tuple[str, str, str]]:
         joints = entity.joints.values()
         if any(not (is_multirotor and entity.dynamics.spins(joint)) for joint in joints):
             topics.append((name, "joints", settings.joint_topic or f"{namespace}/joint_commands"))
+    return topics
+
+
+def controller_topics(model: WorldModel) -> list[tuple[str, str, str, str]]:
+    """Return the entity, the name, the type and the topic of each joint controller."""
+    topics: list[tuple[str, str, str, str]] = []
+    for name, entity in model.entities.items():
+        namespace = model.namespaces.get(name)
+        for key, controller in entity.settings.joint_controllers.items():
+            default = _CONTROLLER_TOPICS[controller.type].format(name=key)
+            if namespace or controller.type != "hardware":
+                default = f"{namespace or name}/{default}"
+            topics.append((name, key, controller.type, controller.topic or default))
     return topics
 
 
@@ -138,6 +161,12 @@ def _drive_topic(model: WorldModel, entity: str, topic: str, drives: Collection[
     return f"{namespace}/{topic}" if namespace else topic
 
 
+def _has_wheel_hardware(entity: Entity) -> bool:
+    controllers = entity.settings.joint_controllers.values()
+    commanded = commanded_joints(each for each in controllers if each.type == "hardware")
+    return entity.drive is not None and not commanded.isdisjoint(entity.drive.settings.joints())
+
+
 def _input_claims(model: WorldModel) -> Iterator[_Claim]:
     for name, topic in command_topics(model).items():
         yield _Claim(topic, _DRIVE_COMMANDS, ("entities", name, "motion", "cmd_vel"))
@@ -145,6 +174,9 @@ def _input_claims(model: WorldModel) -> Iterator[_Claim]:
         yield _Claim(topic, f"the switches of '{holder}'", ("entities", holder.partition("/")[0]))
     for name, _, topic in actuation_topics(model):
         yield _Claim(topic, f"the commands of '{name}'", ("entities", name, "motion"))
+    for name, key, _, topic in controller_topics(model):
+        owner = f"the controller '{key}' of '{name}'"
+        yield _Claim(topic, owner, ("entities", name, "joint_controllers", key))
     for name, entity in model.entities.items():
         if entity.external and entity.external.settings.live:
             for topic, message_type in entity.external.settings.topics().items():

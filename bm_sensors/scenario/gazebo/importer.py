@@ -16,7 +16,9 @@ from bm_sensors.formats.locate import Files
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.entity_files import EntityFiles
+from bm_sensors.scenario.gazebo.drives.control_motion import dynamics_keys, fitted, needs_dynamics
 from bm_sensors.scenario.gazebo.drives.precedence import drive_beneath
+from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError
 from bm_sensors.scenario.gazebo.partial_keys import importing_entities, is_whole_sensor
 from bm_sensors.scenario.gazebo.robot import Imported, RobotImport
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
@@ -27,6 +29,7 @@ from bm_sensors.scenario.gazebo.world_settings import ImportedWorld
 from bm_sensors.scenario.layers import merge, part, put
 from bm_sensors.scenario.schema import validate_sources
 from bm_sensors.sensors.registry import SENSOR_TYPES
+from bm_sensors.world.control.settings import JointControllerSettings
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.entity import EntitySettings, TfSettings
 
@@ -130,7 +133,7 @@ class _RobotImporter:
         if found.georeference and not self._has_own_georeference:
             self._data["georeference"] = found.georeference
 
-        notes = list(found.notes)
+        notes = [*found.notes, *self._add_controllers(name, found)]
         for sensor, imported in sensors.items():
             notes += self._add_sensor(sensor, imported)
         is_loose = "model" in entity and any(each.is_loose for each in description.robots)
@@ -174,6 +177,40 @@ class _RobotImporter:
         if found.motion.joints and isinstance(own_joints, dict):
             entity["joints"] = found.motion.joints | own_joints
         return encoder
+
+    def _add_controllers(self, name: str, found: RobotImport) -> list[str]:
+        """Add the joint controllers that the entity's motion can obey, and return any notes."""
+        entity = self._data["entities"][name]
+        own = entity.get("joint_controllers", {})
+        if own is None:
+            del entity["joint_controllers"]
+        if not (isinstance(own, dict) and found.motion.controllers):
+            return []
+        controllers = dict(found.motion.controllers)
+        for masked in [key for key in controllers if key in own and own[key] is None]:
+            del own[masked], controllers[masked]
+        entity["joint_controllers"] = own
+        if "motion" not in entity and needs_dynamics(keys for keys, _ in controllers.values()):
+            entity["motion"] = dynamics_keys(found.robot)
+            if entity.get("parent"):
+                entity["motion"]["base"] = "fixed"
+        notes = []
+        for key, (keys, element) in controllers.items():
+            try:
+                keys, remark = fitted(keys, entity.get("motion"))
+            except UnsupportedError as why:
+                notes.append(element.note(f"controller '{key}' is left out: {why}"))
+                continue
+            if remark:
+                notes.append(element.note(f"controller '{key}': {remark}"))
+            place = ("entities", name, "joint_controllers", key)
+            self._lay_beneath(place, keys, element, JointControllerSettings)
+            if found.motion.has_manager:
+                # The user's manager and robot_state_publisher send these.
+                self._lay_beneath(("entities", name, "tf"), {"links": False}, element, TfSettings)
+                entity.setdefault("robot_description", False)
+                entity.setdefault("joint_states", False)
+        return notes
 
     def _encoder(self, found: RobotImport, rate: float, element: Element) -> dict[str, Imported]:
         """An encoder of the wheels, which gives odometry its rate, unless the scenario has one."""

@@ -40,7 +40,7 @@ def may_be_imported(data: dict[str, Any], key: Sequence[str], *, removes: bool) 
             if not (importing and isinstance(sensors, dict)):
                 return False
             return not is_whole_sensor(sensors.get(name))
-        case ("entities", name, "motion", *_) if name in importing:
+        case ("entities", name, "motion" | "joint_controllers", *_) if name in importing:
             return True
         case ("entities", name):
             return removes and _may_be_world_robot(data, name) and name not in data["entities"]

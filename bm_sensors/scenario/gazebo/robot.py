@@ -9,6 +9,7 @@ from pathlib import Path
 from bm_sensors.formats.description import GazeboElement
 from bm_sensors.formats.locate import Files
 from bm_sensors.formats.xml.element import Element
+from bm_sensors.scenario.gazebo.drives.control_sensors import with_broadcast_calibration
 from bm_sensors.scenario.gazebo.drives.motion import import_motion, is_motion_plugin
 from bm_sensors.scenario.gazebo.plugins import identity, is_classic, label
 from bm_sensors.scenario.gazebo.sensors.hector import hector_georeference
@@ -71,6 +72,11 @@ class RobotImport:
             if not is_motion_plugin(placement.element):
                 self._add(placement)
         self.notes += self.motion.notes
+        for wanted, source in self.motion.sensors.items():
+            name = unused_name(name_prefix + wanted, self.names)
+            self.names.add(name)
+            if name not in unwanted:
+                self.sensors[name] = Imported(*source)
         if self.motion.joint_states:
             name = f"{name_prefix}joint_states"
             self.names.add(name)
@@ -108,7 +114,8 @@ class RobotImport:
             if self.name_prefix + name in self._unwanted:
                 source.plugin.take()
                 continue
-            keys = sensor_keys(source, name, {} if source.plugin else broadcast)
+            given = {} if source.plugin else broadcast
+            keys = with_broadcast_calibration(sensor_keys(source, name, given), given)
             if source.published_by("hectorgazeborosgps"):
                 self._set_georeference(source.plugin)
             self._claim_topics(tags, keys, name)

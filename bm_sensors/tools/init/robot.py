@@ -9,10 +9,13 @@ from pathlib import Path
 from bm_sensors.formats.description import Robot
 from bm_sensors.formats.locate import Files
 from bm_sensors.scenario.gazebo.drives.base import Drive
+from bm_sensors.scenario.gazebo.drives.control_motion import dynamics_keys
 from bm_sensors.scenario.gazebo.drives.guess import guess_layout
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError, Wheels
 from bm_sensors.scenario.gazebo.robot import RobotImport
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
+from bm_sensors.scenario.gazebo.tags import Keys
+from bm_sensors.tools.init.stance import Stance, find_stance
 
 _ENCODER_RATE = 50.0  # Hz
 
@@ -27,6 +30,8 @@ class RobotEquipment:
     imported: RobotImport
     measured: Drive | None = None
     why_not: str = "it has no wheels to drive"  # if it has neither kind of drive
+    dynamics: Keys | None = None  # the motion of one that has joint controllers and no drive
+    stance: Stance | None = None  # if that leaves it free to fall over
 
     @property
     def forward_deg(self) -> float:
@@ -44,6 +49,12 @@ def inspect_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> Ro
     imported = RobotImport(body, files, "", (), drives=True, controllers=controllers)
     if imported.drive:
         return RobotEquipment(imported)
+    if imported.motion.controllers:
+        dynamics, stance = dynamics_keys(body), None
+        if dynamics["base"] == "free":
+            given = {name: keys["position"] for name, keys in imported.motion.joints.items()}
+            stance = find_stance(robot, given)
+        return RobotEquipment(imported, dynamics=dynamics, stance=stance)
     try:
         layout = guess_layout(Wheels(body))
     except UnsupportedError as why:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from bm_sensors.formats.description import Description
 from bm_sensors.scenario.gazebo.drives.base import Drive
+from bm_sensors.scenario.gazebo.robot import RobotImport
 from bm_sensors.scenario.gazebo.tags import Keys, ros_name
 from bm_sensors.tools.init.placement import StartPose
 from bm_sensors.tools.init.robot import RobotEquipment
@@ -15,6 +16,11 @@ from bm_sensors.tools.init.robot import RobotEquipment
 _SCRIPT = "commands: [{t: 0, linear: 0.2, angular: 0.3}]"
 _BREAKS = "\x7f-\x9f\u2028\u2029\ufeff"  # which YAML takes for line ends, or refuses
 _PLAIN = re.compile(r"(?!(null|true|false)$)([^\W\d]|\.*/)[\w./-]*", re.IGNORECASE)
+_CONTROLLER_MESSAGES = {
+    "forward": "Float64MultiArray",
+    "trajectory": "JointTrajectory",
+    "hardware": "a controller_manager's JointState",
+}
 _GUESSES = {
     "scan": (
         "scan|laser|lidar",
@@ -61,7 +67,10 @@ def robot_in_world(
         yield "  # Something to see. In its place, give a world as `sdf`, `map` or a mesh `shape`."
         yield "  crate: {shape: {box: [1, 2, 1]}, pose: {xyz: [4, 0, 0.5]}}"
     yield from _entity("robot", entities["robot"])
-    pose = {"xyz": [start.x, start.y, start.z], "rpy_deg": [0, 0, start.yaw_deg]}
+    z = start.z
+    if equipment and equipment.stance:
+        z = round(z - equipment.stance.rise, 4)
+    pose = {"xyz": [start.x, start.y, z], "rpy_deg": [0, 0, start.yaw_deg]}
     yield f"    pose: {_flow(pose)}  # a free place on the floor"
     if equipment is None:
         yield from ("", "sensors:", "  imu: {type: imu, parent: robot, rate: 100}")
@@ -125,9 +134,30 @@ def _flow(value: object) -> str:
 
 def _motion(equipment: RobotEquipment) -> Iterator[str]:
     imported = equipment.imported
-    if imported.drive:
+    yield from _joint_controllers(imported)
+    if imported.drive and "cmd_vel" in imported.drive[0].motion:
         yield from _imported_drive(imported.drive[0])
-        return
+    elif imported.drive:
+        yield f"    # Its wheels make it a drive of the kind {imported.drive[0].motion['kind']}."
+    elif equipment.dynamics:
+        yield f"    motion: {_flow(equipment.dynamics)}"
+        if equipment.stance and equipment.stance.joints:
+            yield "    joints:  # it stands like this until it is commanded"
+            for name, position in equipment.stance.joints.items():
+                yield f"      {_flow(name)}: {_flow({'position': position})}"
+    else:
+        yield from _own_motion(equipment)
+
+
+def _joint_controllers(imported: RobotImport) -> Iterator[str]:
+    for name, (keys, _) in imported.motion.controllers.items():
+        message = _CONTROLLER_MESSAGES[keys["type"]]
+        yield f"    # Its controller {name} obeys {message} on /{keys['topic']}."
+
+
+def _own_motion(equipment: RobotEquipment) -> Iterator[str]:
+    """The motion of a robot that brings none."""
+    imported = equipment.imported
     if imported.robot.description.hardware and equipment.measured:
         yield "    # For its own base controller, give that file to init with --controllers."
     if equipment.measured is None:

@@ -207,7 +207,7 @@ def test_hardware_gives_initial_positions_and_the_broadcasters_joints(control):
       <gpio name="lamp"/></ros2_control>"""
     others = {
         "states": {"type": "joint_state_broadcaster/JointStateBroadcaster"},
-        "arm": {"type": "joint_trajectory_controller/JointTrajectoryController"},
+        "arm": {"type": "admittance_controller/AdmittanceController"},
     }
     text = controllers(DIFF, 25, others, **BASE, open_loop=True)
     robot = control(pair() + knuckle("pan", 0, 0) + hardware, text)
@@ -216,7 +216,7 @@ def test_hardware_gives_initial_positions_and_the_broadcasters_joints(control):
     for left_out in (
         "command_interface/max",
         "gpio 'lamp'",
-        "JointTrajectoryController",
+        "AdmittanceController",
         "open_loop",
     ):
         assert left_out in robot.notes

@@ -63,7 +63,8 @@ class DriveSource:
         """Return the movable joints that are named at any of these paths."""
         holders = (self.tags, *self.partners)
         written = [name for tags in holders for path in paths for name in tags.texts(path)]
-        names = list(dict.fromkeys(self.scope + name for name in written or [default] if name))
+        given = [self._unchained(name) for name in written or [default] if name]
+        names = list(dict.fromkeys(self.scope + name for name in given))
         if not names:
             raise self.tags.element.error(f"the drive must name a joint in '{paths[0]}'")
         for name in names:
@@ -73,6 +74,17 @@ class DriveSource:
                 raise UnsupportedError(f"'{name}' is fixed")
             raise self.tags.element.error(unknown("movable joint", name, self.robot.movable))
         return names
+
+    def _unchained(self, name: str) -> str:
+        """A base controller that is chained to another names a joint as `CONTROLLER/JOINT`."""
+        _, slash, joint = name.partition("/")
+        movable = self.robot.movable
+        if not (slash and self.tags.exact and self.scope + joint in movable):
+            return name
+        if self.scope + name in movable:
+            return name
+        self.tags.remark("it commands its joints directly, not through a chain of controllers")
+        return joint
 
     def rolling(self, *paths: str, default: str = "") -> list[str]:
         """Return the named wheel joints. One with two axes rolls about its second."""

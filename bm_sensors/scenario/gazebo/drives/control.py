@@ -15,7 +15,8 @@ from bm_sensors.formats.yaml_file import Document, read_yaml
 from bm_sensors.scenario.gazebo.plugins import Node
 from bm_sensors.scenario.gazebo.tags import Tags
 
-_MANAGER_RATE = 100.0  # Hz, controller_manager's default
+BEFORE_JAZZY = ("humble", "iron")
+MANAGER_RATE = 100.0  # Hz, controller_manager's default
 _WILDCARDS = {"**": "(/[^/]+)*", "*": "/[^/]+"}  # with what each stands for in a node's name
 _PARAMETERS = "ros__parameters"
 _NO_LIMIT = ("nan", "inf", "-inf")  # the ways to leave a limit unset
@@ -33,6 +34,7 @@ class Controller:
     tags: Tags
     node: Node
     rate: float  # of its updates, Hz
+    manager_rate: float
     is_ros1: bool
     shared: Sequence[str]  # the parameters that every node is given, so may be meant for another
 
@@ -87,7 +89,7 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
         return _parameters_of(name, _sections_of(name, namespace, sections), plugin.element)
 
     manager, for_all = parameters_of(manager_name)
-    manager_rate = manager.number("update_rate") or _MANAGER_RATE
+    manager_rate = manager.number("update_rate") or MANAGER_RATE
 
     given = [element.tag for element in manager.element.children]
     declared = [key.removesuffix(".type") for key in given if key.endswith(".type")]
@@ -102,7 +104,8 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
             rate = min(tags.number("update_rate") or manager_rate, manager_rate)
             is_ros1 = any(section.is_ros1 for section in sections)
             node = Node(plugin, name)
-            controllers.append(Controller(name, kind, tags, node, rate, is_ros1, shared))
+            found = Controller(name, kind, tags, node, rate, manager_rate, is_ros1, shared)
+            controllers.append(found)
     if not controllers:
         plugin.remark("its parameter files give no controller a type")
     manager.ignore(*for_all)

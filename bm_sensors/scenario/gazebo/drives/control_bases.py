@@ -16,13 +16,11 @@ from bm_sensors.scenario.gazebo.drives.base import (
     base_keys,
     connect,
 )
-from bm_sensors.scenario.gazebo.drives.control import Controller
+from bm_sensors.scenario.gazebo.drives.control import BEFORE_JAZZY, Controller
 from bm_sensors.scenario.gazebo.drives.limits import AxisLimits, limit_keys
 from bm_sensors.scenario.gazebo.drives.wheels import Wheels, steered, two_sided
 from bm_sensors.scenario.gazebo.plugins import check_tf_topic
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
-
-_BEFORE_JAZZY = ("humble", "iron")
 
 
 def is_base(controller: Controller) -> bool:
@@ -96,7 +94,7 @@ def _mecanum(controller: Controller, source: DriveSource) -> Drive:
     motion |= limit_keys(tags, "omni", *(_limits(controller, axis) for axis in axes))
     if is_husarions:
         return _on_cmd_vel(controller, source, motion)
-    has_prefix = distribution() not in _BEFORE_JAZZY
+    has_prefix = distribution() not in BEFORE_JAZZY
     frame = _odometry_frame(controller, has_prefix=has_prefix)
     _state_variances(tags, motion, default=[0.1] * 6)
     # Without a time-out it uses each command for a single update.
@@ -212,7 +210,7 @@ def _command_keys(is_stamped: bool, timeout: float) -> Keys:
 def _is_stamped(controller: Controller, *, before_jazzy: bool) -> bool:
     """From Jazzy on, every command is stamped."""
     tags = controller.tags
-    if distribution() in _BEFORE_JAZZY:
+    if distribution() in BEFORE_JAZZY:
         return tags.flag("use_stamped_vel", default=before_jazzy)
     if not tags.flag("use_stamped_vel", default=True):
         name = distribution().capitalize()
@@ -254,7 +252,7 @@ def _state_variances(tags: Tags, motion: Keys, default: Sequence[float] = ()) ->
 def _limits(controller: Controller, axis: str) -> AxisLimits:
     """A lower limit that is not given mirrors the upper one."""
     tags = controller.tags
-    is_old = controller.is_ros1 or distribution() in _BEFORE_JAZZY
+    is_old = controller.is_ros1 or distribution() in BEFORE_JAZZY
     has_switches = is_old or distribution() == "jazzy"
 
     def limit(quantity: str, *names: str) -> float | None:

@@ -1,18 +1,22 @@
-"""A robot's `<ros2_control>` elements: the joints that they report, and where those start."""
+"""A robot's `<ros2_control>` elements: their joints' interfaces, and where those start."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.geometry.links import Joint
+from bm_sensors.scenario.gazebo.plugins import topic_name
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
-from bm_sensors.scenario.gazebo.tags import Keys
+from bm_sensors.scenario.gazebo.tags import Keys, unused_name
+from bm_sensors.world.physics.settings import MODES
 
 # What chooses or configures the real or simulated device, and says nothing of the robot.
 _HARMLESS = ("hardware", "sensor")
 _OF_A_JOINT = ("state_interface", "command_interface", "param")
+# The class of joint_state_topic_hardware_interface, and its name in topic_based_ros2_control.
+_TOPIC_SYSTEMS = ("JointStateTopicSystem", "TopicBasedSystem")
 
 
 @dataclass
@@ -20,9 +24,21 @@ class Hardware:
     """What one `<ros2_control>` element says."""
 
     element: Element
-    reported: list[str] = field(default_factory=list)  # the joints that have a state interface
+    reported: dict[str, list[str]] = field(default_factory=dict)  # state interfaces, by joint
+    commanded: dict[str, list[str]] = field(default_factory=dict)  # command interfaces, by joint
     positions: Keys = field(default_factory=dict)  # as an entity's `joints`
     unread: list[str] = field(default_factory=list)
+
+    @property
+    def is_topic_based(self) -> bool:
+        """Whether a `controller_manager` of the user's reaches these joints through topics."""
+        return self.element.text_of("hardware", "plugin").rpartition("/")[2] in _TOPIC_SYSTEMS
+
+    def topic(self, parameter: str, default: str) -> str:
+        """Return the topic that one of its parameters names."""
+        holders = self.element.all("hardware")
+        given = [p.text for h in holders for p in h.all("param") if p.get("name") == parameter]
+        return topic_name(given[0].strip() if given else "") or default
 
 
 def read_hardware(robot: GazeboRobot, driven: Collection[str]) -> list[Hardware]:
@@ -41,9 +57,52 @@ def read_hardware(robot: GazeboRobot, driven: Collection[str]) -> list[Hardware]
     return found
 
 
+def topic_controllers(
+    robot: GazeboRobot, found: Iterable[Hardware]
+) -> dict[str, tuple[Keys, Element]]:
+    """Return the `hardware` controllers of topic-based hardware, by name: one for each topic."""
+    by_topic: dict[str, tuple[Keys, Element]] = {}
+    for hardware in found:
+        topic = robot.namespaced(hardware.topic("joint_commands_topic", "robot_joint_commands"))
+        if any(hardware.commanded.values()):
+            keys: Keys = {"type": "hardware", "topic": topic, "joints": {}}
+            keys, _ = by_topic.setdefault(topic, (keys, hardware.element))
+            keys["joints"] |= hardware.commanded
+    return _named("hardware", by_topic.values())
+
+
+def topic_sensors(
+    robot: GazeboRobot, found: Iterable[Hardware], rate: float
+) -> dict[str, tuple[Keys, Element]]:
+    """Return the sensors that topic-based hardware reads, by name: one for each topic."""
+    by_topic: dict[str, tuple[Keys, Element]] = {}
+    for hardware in found:
+        topic = robot.namespaced(hardware.topic("joint_states_topic", "robot_joint_states"))
+        if hardware.reported:
+            keys: Keys = {"type": "joint_state", "parent": robot.entity, "frame": robot.root}
+            keys |= {"rate": rate, "topic": topic, "joints": [], "state_interfaces": {}}
+            keys, _ = by_topic.setdefault(topic, (keys, hardware.element))
+            keys["state_interfaces"] |= hardware.reported
+            keys["joints"] = list(keys["state_interfaces"])
+    return _named("hardware_states", by_topic.values())
+
+
+def _named(name: str, found: Iterable[tuple[Keys, Element]]) -> dict[str, tuple[Keys, Element]]:
+    named: dict[str, tuple[Keys, Element]] = {}
+    for each in found:
+        named[unused_name(name, named)] = each
+    return named
+
+
+def _modes(element: Element, tag: str) -> list[str]:
+    names = [interface.get("name") for interface in element.all(tag)]
+    return [mode for mode in MODES if mode in names]
+
+
 def _read_joint(hardware: Hardware, element: Element, joint: Joint, *, is_driven: bool) -> None:
+    hardware.commanded[joint.name] = _modes(element, "command_interface")
     if element.find("state_interface"):
-        hardware.reported.append(joint.name)
+        hardware.reported[joint.name] = _modes(element, "state_interface")
     for holder in (element, *element.all("state_interface", "command_interface")):
         is_position = holder.tag == "state_interface" and holder.get("name") == "position"
         place = "joint" if holder is element else f"joint/{holder.tag}"

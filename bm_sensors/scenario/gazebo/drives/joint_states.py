@@ -1,4 +1,4 @@
-"""Joint-state plug-ins and ros2_control's broadcasters, as the keys of sensors."""
+"""Joint-state plug-ins and ros2_control's joint-state broadcaster, as the keys of sensors."""
 
 from __future__ import annotations
 
@@ -7,20 +7,12 @@ from collections.abc import Sequence
 from bm_sensors.scenario.gazebo.drives.control import Controller
 from bm_sensors.scenario.gazebo.plugins import Node, is_classic, topic_name
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
-from bm_sensors.scenario.gazebo.tags import Keys, Tags, present
+from bm_sensors.scenario.gazebo.tags import Keys, Tags
 
 _CLASSIC_RATE = 100.0  # Hz
 _EVERY_STEP_RATE = 50.0  # Hz, for a plug-in that sends at each step of Gazebo's physics
 
 JOINT_BROADCASTERS = ("JointStateBroadcaster", "JointStateController")
-# The topic of each broadcaster that repeats a <sensor>, by its class.
-SENSOR_BROADCASTERS = {
-    "IMUSensorBroadcaster": "~/imu",
-    "ForceTorqueSensorBroadcaster": "~/wrench",
-    "RangeSensorBroadcaster": "~/range",
-    "GPSSensorBroadcaster": "~/gps/fix",
-    "MagnetometerBroadcaster": "~/magnetic_field",
-}
 
 
 def publisher_keys(plugin: Tags, robot: GazeboRobot, scope: str) -> Keys:
@@ -56,14 +48,6 @@ def broadcaster_keys(controller: Controller, robot: GazeboRobot, reported: Seque
     if controller.is_ros1:
         rate = tags.number("publish_rate") or rate
     return _keys(tags, robot, joints, topic, rate)
-
-
-def sensor_broadcast(controller: Controller, topic: str) -> tuple[str, Keys]:
-    """Return the name of the <sensor> that a broadcaster repeats, and its topic and rate."""
-    tags = controller.tags
-    frame = tags.text("frame_id")
-    keys = present(topic=controller.node.topic(topic), frame=frame, rate=controller.rate)
-    return tags.text("sensor_name"), keys
 
 
 def _keys(tags: Tags, robot: GazeboRobot, listed: Sequence[str], topic: str, rate: float) -> Keys:
