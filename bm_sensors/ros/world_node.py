@@ -16,6 +16,7 @@ from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.ros.health import Diagnostics, SensorHealth
 from bm_sensors.ros.inputs.cmd_vel import CmdVel
 from bm_sensors.ros.inputs.commands import CommandInputs
+from bm_sensors.ros.inputs.controllers import ControllerInputs
 from bm_sensors.ros.inputs.external import ExternalSimulator
 from bm_sensors.ros.inputs.subscriptions import Subscriptions
 from bm_sensors.ros.lockstep import Lockstep
@@ -59,6 +60,7 @@ class WorldNode(Sink):
         self._of_entities = Subscriptions(node)
         self.external = ExternalSimulator(self._of_simulator, engine)
         self._commands = CommandInputs(node, engine, on_command)
+        self._controllers = ControllerInputs(engine, on_command)
         self.cmd_vel = CmdVel(node, engine, transport.codec.distribution, on_command)
         self._subscribe()
         if lockstep:
@@ -143,6 +145,7 @@ class WorldNode(Sink):
     def _subscribe(self) -> None:
         with self._of_entities.renewing():
             self._commands.subscribe(self._of_entities)
+            self._controllers.subscribe(self._of_entities)
             self.cmd_vel.subscribe(self._of_entities)
         self.subscriptions = [*self._of_simulator, *self._of_entities]
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from bm_sensors.formats.description import Description
 from bm_sensors.scenario.gazebo.drives.base import Drive
+from bm_sensors.scenario.gazebo.drives.control_motion import needs_dynamics
 from bm_sensors.scenario.gazebo.robot import RobotImport
 from bm_sensors.scenario.gazebo.tags import Keys, ros_name
 from bm_sensors.tools.init.placement import StartPose
@@ -81,6 +82,7 @@ def robot_in_world(
         yield "    import_sensors: true  # its <sensor> elements and its drive plug-in"
     yield from _motion(equipment)
     yield from _sensors(equipment)
+    yield from _step(imported)
 
 
 def world_of_robots(
@@ -153,6 +155,16 @@ def _joint_controllers(imported: RobotImport) -> Iterator[str]:
     for name, (keys, _) in imported.motion.controllers.items():
         message = _CONTROLLER_MESSAGES[keys["type"]]
         yield f"    # Its controller {name} obeys {message} on /{keys['topic']}."
+
+
+def _step(imported: RobotImport) -> Iterator[str]:
+    """A loop that is closed over topics on efforts must get to run at the rate of its states."""
+    controllers = [keys for keys, _ in imported.motion.controllers.values()]
+    sensors = [each.keys for each in imported.sensors.values()]
+    rate = max((keys["rate"] for keys in sensors if keys["type"] == "joint_state"), default=0)
+    if rate > 100 and needs_dynamics(keys for keys in controllers if keys["type"] != "trajectory"):
+        step = max(round(1 / rate, 3), 0.001)
+        yield from ("", f"step: {step:g}  # s; a command applies from the next step")
 
 
 def _own_motion(equipment: RobotEquipment) -> Iterator[str]:

@@ -39,3 +39,14 @@ def test_a_quadruped_stands_at_once_and_then_rises_under_its_effort_controller(t
     sag = 8.4 * 9.81 / 4 * 0.2 * math.sin(0.5) / 100
     height = 0.02 + 0.4 * math.cos(0.5 + sag / 2)
     assert simulation.true_state("robot").position[2] == pytest.approx(height, abs=1e-3)
+
+
+def test_the_step_suits_a_loop_that_is_closed_on_efforts(tmp_path):
+    others = {"states": {"type": "a/JointStateBroadcaster"}}
+    urdf, parameters = tmp_path / "dog.urdf", tmp_path / "c.yaml"
+    urdf.write_text(quadruped())
+    parameters.write_text(
+        controllers("a/JointGroupEffortController", 500, others, joints=LEG_JOINTS)
+    )
+    request = InitRequest(str(urdf), None, tmp_path, controllers=[str(parameters)])
+    assert "\nstep: 0.002 " in draft_scenario(request).text
