@@ -36,7 +36,7 @@ _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 def world_main() -> NoReturn:
     """Run the `world_node` executable, which takes its settings from ROS parameters."""
-    with exit_status(), session(sys.argv, large_messages=True) as ros:
+    with exit_status(), session(sys.argv, large_messages=True, large_inputs=True) as ros:
         parameters = _parameters("world", WorldParameters)
         scenario = _compile(parameters)
         for warning in scenario.warnings:

@@ -18,7 +18,7 @@ from bm_sensors.messages.encryption import fresh_key
 from bm_sensors.recording.layout import check_folder
 from bm_sensors.recording.recorder import Recorder, public_cause
 from bm_sensors.ros.barrier import Barrier
-from bm_sensors.ros.dds.transport import needs_large_segment
+from bm_sensors.ros.dds.transport import any_large, needs_large_segment
 from bm_sensors.ros.health import SensorHealth
 from bm_sensors.ros.live_pacing import LivePacing
 from bm_sensors.ros.live_sensors import LiveSensors
@@ -37,7 +37,10 @@ _FLUSH_TIME = 2.0  # s for subscribers to take the world's last messages
 def run_live(scenario: Scenario, options: RunOptions) -> None:
     """Run a scenario as ROS nodes, until it finishes or a signal stops it."""
     engine = live_engine(scenario, options)
-    with session([], needs_large_segment(engine.topic_specs())) as ros:
+    specs = engine.topic_specs()
+    # Isolated sensors send their messages to the world, for it to record them.
+    large_inputs = options.layout == "isolated" and bool(options.record) and any_large(specs)
+    with session([], needs_large_segment(specs), large_inputs) as ros:
         LiveRun(new_node("world"), engine, options, ros, []).run()
 
 

@@ -46,7 +46,7 @@ class Session(NamedTuple):
 
 @contextmanager
 def session(
-    arguments: Sequence[str], large_messages: bool, grace: int = _GRACE
+    arguments: Sequence[str], large_messages: bool, large_inputs: bool = False, grace: int = _GRACE
 ) -> Iterator[Session]:
     """Start ROS, as the last thing that a process does.
 
@@ -59,7 +59,7 @@ def session(
         ExitStack() as teardown,
         exit_afterwards(grace),
         closing(Mailbox()) as mailbox,
-        transport(large_messages, mailbox.port) as uses_mailbox,
+        transport(large_messages, large_inputs, mailbox.port) as uses_mailbox,
     ):
         try:
             rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from bag_messages import nanoseconds
 from diagnostic_msgs.msg import DiagnosticArray
@@ -43,6 +45,12 @@ def resident(process):
     )
 
 
+def listens_on_shared_memory(process_id):
+    """Whether it holds the lock of a Fast DDS port for topics, which a freeze can cost it."""
+    paths = " ".join(file.path for file in psutil.Process(process_id).open_files())
+    return any(int(port) > 7400 for port in re.findall(r"_port(\d+)_el", paths))
+
+
 def stamps(messages):
     return [nanoseconds(message.header.stamp) for message in messages]
 
@@ -71,6 +79,8 @@ def test_killed_and_frozen_sensors_are_named_and_rejoin_and_sigterm_keeps_the_re
     world = client.start("run", path, *flags, "--wait-for", "b")
     hear_more(client, b)
     ids = client.children(world)
+    assert listens_on_shared_memory(os.getpid())  # as this process has Fast DDS's defaults
+    assert not any(map(listens_on_shared_memory, [world.pid, *ids.values()]))
 
     os.kill(ids["b"], signal.SIGSTOP)
     client.until(lambda: "has kept the world waiting" in status("b"))
@@ -128,7 +138,7 @@ def test_a_stalled_or_late_subscriber_is_named_and_ctrl_c_keeps_the_recording(be
     out, status = bench.folder / "out", watch_diagnostics(client)
     sleeper = client.spawn(sys.executable, "-c", SUBSCRIBER)
     flags = ["--real-time-factor", 0, "--wait-for", "/cloud", "--record", out]
-    world = client.start("run", bench.write(*scenario, step=0.1), *flags)
+    world = client.start_afresh("run", bench.write(*scenario, step=0.1), *flags)
     client.until(lambda: "heard" in client.log(sleeper))
     sleeper.send_signal(signal.SIGSTOP)
     client.until(lambda: "a subscriber of /cloud has stalled" in status("cloud"))

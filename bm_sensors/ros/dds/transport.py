@@ -37,6 +37,7 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
   <participant profile_name="bm_sensors" is_default_profile="true">
     <rtps>
       {transports}
+      {inputs}
       <builtin>
         <discovery_config>
           <initialAnnouncements>
@@ -65,6 +66,12 @@ _SEGMENT = """<transport_descriptors>
     </transport_descriptor>
   </transport_descriptors>"""
 _TRANSPORTS = "<userTransports><transport_id>large_shared_memory</transport_id></userTransports>"
+# Shared memory is not safe to receive on. When a process has been frozen for a second or two, Fast
+# DDS deletes its port and makes another. The senders do the same, and if the two cross, the process
+# listens on a deleted port for good. This address makes others send to it by UDP. What it sends
+# still goes through shared memory. Linux grants as much of the buffer as `rmem_max` allows.
+_UDP_INPUTS = """<defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>
+      <listenSocketBufferSize>4194304</listenSocketBufferSize>"""
 _MAILBOX = """<metatraffic_external_unicast_locators>
           <udpv4 externality="1" cost="0" mask="31">
             <address>{address}</address><port>{port}</port>
@@ -83,12 +90,16 @@ def needs_large_segment(specs: Iterable[TopicSpec]) -> bool:
 
 
 @contextmanager
-def transport(large_messages: bool, mailbox_port: int) -> Iterator[bool]:
-    """Put the profile in place. Yield whether it names the mailbox of `discovery.py`."""
+def transport(large_messages: bool, large_inputs: bool, mailbox_port: int) -> Iterator[bool]:
+    """Put the profile in place. Yield whether it names the mailbox of `discovery.py`.
+
+    The process sends `large_messages`, or receives `large_inputs`, which UDP would slow down.
+    """
     if any(map(os.environ.get, _VARIABLES)) or Path("DEFAULT_FASTDDS_PROFILES.xml").exists():
         yield False
         return
     parts = dict.fromkeys(("segment", "transports", "mailbox"), "")
+    parts["inputs"] = "" if large_inputs else _UDP_INPUTS
     if _SHARED_MEMORY.is_dir():
         wanted = _LARGE_SEGMENT if large_messages else _SMALL_SEGMENT
         # A container's /dev/shm may be 64 MB in all, and a segment that does not fit is not made.
