@@ -28,6 +28,20 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Begin each worker's share with live tests, whose waits would leave cores idle at the end."""
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    if workers == 1:
+        return
+    live = [item for item in items if item.get_closest_marker("live")]
+    others = [item for item in items if not item.get_closest_marker("live")]
+    items.clear()
+    for worker in range(workers):
+        first, last = (len(others) * edge // workers for edge in (worker, worker + 1))
+        items += live[worker::workers] + others[first:last]
+
+
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path)

@@ -4,14 +4,13 @@ import itertools
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
 import rclpy
-from commands import COMMAND
+from commands import COMMAND, ForkedCommand
 from mcap.reader import make_reader
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -57,7 +56,7 @@ class Client:
         self._executor.add_node(self.node)
 
     def spawn(self, *line):
-        log = self.folder / f"process{len(self._logs)}.log"
+        log = self._new_log()
         with log.open("w") as file:
             process = subprocess.Popen(
                 list(map(str, line)),
@@ -70,14 +69,26 @@ class Client:
         self._logs[process] = log
         return process
 
-    def start(self, *arguments):
+    def start(self, *arguments, entry="main"):
+        """The command, as a fork that has its imports done."""
+        log = self._new_log()
+        process = ForkedCommand(entry, arguments, ROOT, self.environment, log)
+        self._logs[process] = log
+        return process
+
+    def start_afresh(self, *arguments):
+        """The command in a new interpreter, as a user's shell starts it."""
         return self.spawn(*COMMAND, *arguments)
+
+    def _new_log(self):
+        log = self.folder / f"process{len(self._logs)}.log"
+        log.touch()
+        return log
 
     def start_node(self, kind, *remaps, **parameters):
         words = [word for remap in remaps for word in ("-r", remap)]
         words += [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
-        code = f"from bm_sensors.cli.start import {kind}_node; {kind}_node()"
-        return self.spawn(sys.executable, "-c", code, "--ros-args", *words)
+        return self.start("--ros-args", *words, entry=f"{kind}_node")
 
     @staticmethod
     def children(process):

@@ -67,7 +67,7 @@ def test_a_subscriber_gets_the_recorded_bytes_of_every_sensor_and_resolves_its_f
     waits = [word for topic in topics for word in ("--wait-for", topic)]
     pace = 0 if layout else 1  # which gives the cloud a thread of its own
     flags = ["--real-time-factor", pace, "--threads", 1, "--record", live, "--ideal"]
-    process = client.start("run", path, *flags, *layout, *waits)
+    process = client.start_afresh("run", path, *flags, *layout, *waits)
     client.until(lambda: set(every_sensor()) | {"world"} <= set(client.node.get_node_names()))
     assert "/odom" in client.finish(process)
 
@@ -116,7 +116,7 @@ def test_a_camera_casts_only_for_a_subscriber_and_its_labels_are_sealed(bench, c
     camera |= {"hfov_deg": 90, "outputs": ["color", "depth"], "ground_truth": ["semantic"]}
     path = bench.write({"r": {}, "partition": wall(4)}, {"cam": camera})
     info = client.listen("/cam/camera_info", CameraInfo)
-    process = client.start("run", path)
+    process = client.start_afresh("run", path)
     client.until(lambda: len(info) > 3)
     reader = client.start("truth", "--topic", "/truth/labels", "--count", 1)
     assert "partition" in client.finish(reader)
