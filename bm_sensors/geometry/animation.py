@@ -9,15 +9,18 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.frames import Pose
 from bm_sensors.geometry.appearance import MaterialMesh, with_appearance
+from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.polygons import join
-from bm_sensors.geometry.shapes import Mesh
+from bm_sensors.geometry.shapes import Cylinder, Mesh, Shape
 from bm_sensors.geometry.skeleton import Clip, Figure, Skin
 
 FRAME_RATE = 30  # frames a second, at which Gazebo Classic shows an actor too
@@ -79,12 +82,13 @@ class Animation:
         self._skins = tuple(skins)
         self._counts = np.array([len(cycle.poses) for cycle in cycles])
         self._firsts = self._counts.cumsum() - self._counts
+        self._outlines: dict[int, Floats] = {}
 
     def frames(self, clocks: Floats) -> Ints:
         """Return the frame that is nearest to each value of an animation clock."""
-        cycles = (clocks / CYCLE_STEP + 1e-6).astype(np.int64)
+        cycles = np.rint(clocks / CYCLE_STEP).astype(np.int64)
         counts = self._counts.take(cycles, mode="clip")
-        within = ((clocks - cycles * CYCLE_STEP) * counts + 0.5).astype(np.int64) % counts
+        within = np.rint((clocks - cycles * CYCLE_STEP) * counts).astype(np.int64) % counts
         frames: Ints = self._firsts.take(cycles, mode="clip") + within
         return frames
 
@@ -93,6 +97,17 @@ class Animation:
         cycle, row = self._find(frame)
         skins = zip(self._skins, cycle.morph_weights, strict=True)
         return np.vstack([skin.vertices(cycle.poses[row], weights[row]) for skin, weights in skins])
+
+    def outline(self, frame: int) -> Floats:
+        """Return the vertices that bound one frame. Those of a frame are kept once asked for."""
+        from scipy.spatial import ConvexHull, QhullError
+
+        if frame not in self._outlines:
+            points = self.vertices(frame)[np.unique(self.mesh.triangles)]
+            with suppress(QhullError):  # a flat figure has no hull
+                points = points[ConvexHull(points).vertices]
+            self._outlines[frame] = points
+        return self._outlines[frame]
 
     def normals(self, frame: int) -> Floats:
         """Return the corner normals of `mesh` in one frame. Where it has none, they are zero."""
@@ -127,6 +142,20 @@ class Animation:
                     high = np.maximum(high, placed[:, :3].max((0, 2)))
         return low, high
 
+    @cached_property
+    def body(self) -> Shape:
+        """A cylinder along its greatest extent, which stands for the figure in contacts.
+
+        It is as wide as the figure with its limbs drawn in, and ends just clear of the floor.
+        """
+        frames = np.unique(np.linspace(0, self._counts[0] - 1, 8).astype(int)).tolist()
+        posed = [self.vertices(frame) for frame in frames]
+        boxes = np.array([(points.min(0), points.max(0)) for points in posed])
+        extents = np.maximum((boxes[:, 1] - boxes[:, 0]).min(0), 1e-3)
+        _, width, length = np.sort(extents).tolist()
+        rotation = np.roll(np.eye(3), int(extents.argmax()) + 1, axis=0)
+        return Shape("body", Cylinder(width / 2, 0.98 * length), Pose(boxes.mean((0, 1)), rotation))
+
     def _morph_reach(self, index: int) -> Floats:
         """How far along each axis its morph targets can move each vertex of one skin."""
         skin = self._skins[index]
@@ -148,3 +177,9 @@ class AnimatedMesh(MaterialMesh):
     """
 
     animation: Animation = field(kw_only=True)
+
+
+def animation_of(link: Link) -> Animation | None:
+    """Return the animation of a link's visuals, if one has any."""
+    meshes = (shape.geometry for shape in link.visuals)
+    return next((mesh.animation for mesh in meshes if isinstance(mesh, AnimatedMesh)), None)

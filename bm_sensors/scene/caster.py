@@ -57,7 +57,7 @@ class RayCaster(ABC):
     A caster holds only what follows from its surfaces, so many runs can share it. In every query:
 
     - Times are rising nanoseconds within `truth`, and each ray meets the bodies where they are at
-      its own time.
+      its own time. A surface that has an `animation` is then in the frame that `Frames` gives.
     - Only surfaces on `layers` are met. None stands for all layers.
     - Rays pass through `housing`, as `Housing.passage` says for each surface.
     - Both sides of a triangle are met, and no ray slips between triangles that share an edge.

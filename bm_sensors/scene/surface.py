@@ -12,11 +12,13 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.geometry.animation import AnimatedMesh, Animation
 from bm_sensors.geometry.appearance import with_vertices
 from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Mesh, Plane, Shape
 from bm_sensors.truth.records import STATIC
+from bm_sensors.world.joints import animation_clocks
 from bm_sensors.world.material import MaterialSettings
 from bm_sensors.world.model import PlacedLink, WorldModel
 
@@ -41,6 +43,12 @@ class Surface:
     is_target: bool  # whether lines of sight are likely to end on it
     infinite: bool  # whether it is the whole plane of its mesh
     is_original: bool  # or else its entity was spawned or moved, and may soon change again
+    clock: int | None = None  # if it is animated, the column of its clock among Truth's joints
+
+    @property
+    def animation(self) -> Animation | None:
+        """Its frames, if it has any. `mesh` is the first, and only vertices and normals change."""
+        return self.mesh.animation if isinstance(self.mesh, AnimatedMesh) else None
 
     @property
     def opacity(self) -> float:
@@ -49,7 +57,9 @@ class Surface:
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
-        """The lowest and the highest corner of its bounding box."""
+        """The lowest and the highest corner of its bounding box, which holds every frame."""
+        if self.animation:
+            return self.animation.bounds
         return bounds_of(self.mesh.vertices)
 
 
@@ -71,6 +81,7 @@ def surfaces_of(
 ) -> tuple[Surface, ...]:
     """Return every shape of one kind in the world. Those `known` from before a change are kept."""
     by_link = {link: list(own) for link, own in groupby(known, lambda surface: surface.link)}
+    clocks = animation_clocks(model.joints)
     surfaces: list[Surface] = []
     for link in model.links():
         if link in by_link:
@@ -94,6 +105,7 @@ def surfaces_of(
                 is_target=bool(settings.signatures or settings.los_targets),
                 infinite=sees == "collisions" and isinstance(shape.geometry, Plane),
                 is_original=entity.is_original,
+                clock=clocks[link.entity] if isinstance(shape.geometry, AnimatedMesh) else None,
             )
             surfaces.append(surface)
     return tuple(surfaces)

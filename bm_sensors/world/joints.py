@@ -12,6 +12,9 @@ from bm_sensors.core.frames import Pose, rotation_about
 from bm_sensors.core.settings import Number, Settings
 from bm_sensors.geometry.links import Joint
 
+# Truth keeps a figure's animation clock among the joints. It is none of its entity's own.
+ANIMATION_CLOCK = Joint("(animation)", "continuous", "", "")
+
 
 class JointSettings(Settings):
     """A joint that no drive turns."""
@@ -39,6 +42,11 @@ class JointModel:
     def moves(self) -> bool:
         """Whether its position can change in a run."""
         return self.velocity != 0 or self.wheel is not None or self.driven
+
+
+def animation_clocks(joints: Iterable[JointModel]) -> dict[str, int]:
+    """Return, by entity, the columns of the animation clocks among a world's joints."""
+    return {each.entity: each.column for each in joints if each.joint is ANIMATION_CLOCK}
 
 
 def joint_pose(joint: Joint, position: float) -> Pose:

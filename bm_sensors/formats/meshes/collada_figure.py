@@ -188,7 +188,7 @@ class _Binding:
         binds = document.numbers(joints, document.words(joints, "INV_BIND_MATRIX"))
         if not self._names or len(binds) != 16 * len(self._names):
             raise document.error(joints, "a skin needs a bind matrix for each of its bones")
-        self._shape = np.eye(4)
+        self._shape: Floats = np.eye(4)
         shape = skin.find("{*}bind_shape_matrix")
         if shape is not None:
             self._shape = document.numbers(shape, (shape.text or "").split()).reshape(4, 4)

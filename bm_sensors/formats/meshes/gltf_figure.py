@@ -96,7 +96,7 @@ class _Reader:
             return Skin.rigid(part.name, part.mesh, number, np.eye(4), morphs)
         skin = self._header["skins"][node["skin"]]
         bones = np.array([self._numbers[joint] for joint in skin["joints"]])
-        binds = np.tile(np.eye(4), (len(bones), 1, 1))
+        binds: Floats = np.tile(np.eye(4), (len(bones), 1, 1))
         if "inverseBindMatrices" in skin:
             by_columns = self._accessor(skin["inverseBindMatrices"]).reshape(-1, 4, 4)
             binds = by_columns[np.arange(len(bones))].swapaxes(1, 2)

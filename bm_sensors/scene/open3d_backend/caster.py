@@ -8,8 +8,10 @@ import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.scene.animation import Frames, frame_at
 from bm_sensors.scene.caster import Blockers, CastContext, Exclusions, RayCaster, resting_state
 from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.open3d_backend.animated import AnimatedPart
 from bm_sensors.scene.open3d_backend.culling import PartRays, cull_beams, cull_rays
 from bm_sensors.scene.open3d_backend.division import Division, PartPool
 from bm_sensors.scene.open3d_backend.lines import Lines, mark_blocked
@@ -42,7 +44,8 @@ class Open3dCaster(RayCaster):
     def prepare(self, layers: Collection[str] | None, lines: bool) -> None:
         if lines:
             for part in self._division.for_lines(Blockers(layers)):
-                part.plain.triangles.build()
+                if not isinstance(part, AnimatedPart):
+                    part.plain.triangles.build()
         else:
             for part in self._division.for_rays(layers):
                 part.build()
@@ -73,14 +76,16 @@ class Open3dCaster(RayCaster):
             # What is fixed to the sensor, or at rest while the sensor is, looks the same again.
             bodies = {sensor.body, *(part.body for part in group)}
             state = b"" if len(bodies) == 1 else resting_state(truth, times, bodies)
+            frames = _frames_of(group, truth, times)
+            if state is not None and frames:
+                state += frames.key()
             key = (*group, sensor, len(times), housing, fields)
             if state is not None and key in memory and memory[key][0] == state:
                 answers += memory[key][1]
                 continue
             found = [
                 part.cast(rays, context, housing, fields)
-                for part, rays in capture.rays_for(group)
-                if rays is not None
+                for part, rays in _posed(capture.rays_for(group), frames, beams.directions.shape[1])
             ]
             if state is not None:
                 if len(memory) >= _MAX_REMEMBERED:
@@ -141,6 +146,8 @@ class Open3dCaster(RayCaster):
         lines = Lines(start, ends)
         for part in parts:
             X_WB = None if part.body == STATIC else truth.bodies(time).pose[part.body]
+            if isinstance(part, AnimatedPart):
+                part = part.frame(frame_at(truth, time, part.surface))
             mark_blocked(part, X_WB, lines, exclude, context, blocked)
         return blocked
 
@@ -172,6 +179,24 @@ class _Capture:
         ]
 
 
+def _frames_of(parts: Sequence[Part], truth: History, times: Ints) -> Frames | None:
+    surfaces = [part.surface for part in parts if isinstance(part, AnimatedPart)]
+    return Frames(truth, times, surfaces) if surfaces else None
+
+
+def _posed(
+    culled: Iterable[tuple[Part, PartRays | None]], frames: Frames | None, width: int
+) -> Iterator[tuple[Part, PartRays]]:
+    """Yield the parts that have rays. An animated one is split into the frames that they meet."""
+    for part, rays in culled:
+        if rays is None:
+            continue
+        if frames and isinstance(part, AnimatedPart):
+            yield from part.split(rays, frames, width)
+        else:
+            yield part, rays
+
+
 def _world_rays_for(
     parts: Sequence[Part], truth: History, time: int | Ints, origins: Floats, directions: Floats
 ) -> Iterator[tuple[Part, PartRays]]:
@@ -179,6 +204,7 @@ def _world_rays_for(
         return
     by_time = (np.size(time), -1, 3)
     origins, directions = origins.reshape(by_time), directions.reshape(by_time)
+    frames = _frames_of(parts, truth, np.atleast_1d(time))
     poses: dict[int, Pose] = {}
     for part in parts:
         if part.body != STATIC and part.body not in poses:
@@ -187,5 +213,4 @@ def _world_rays_for(
             else:
                 poses[part.body] = truth.bodies(time).pose[[part.body]]
         rays = cull_rays(poses.get(part.body), part.centre, part.radius, origins, directions)
-        if rays is not None:
-            yield part, rays
+        yield from _posed([(part, rays)], frames, origins.shape[1])

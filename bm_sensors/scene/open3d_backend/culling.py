@@ -24,6 +24,20 @@ class PartRays(NamedTuple):
     R_PS: Floats | None  # from the frame that they were given in; None if that is P's
     rows: Ints | None = None  # each ray's row of `R_PS`; None if equal runs of rays share a row
 
+    def cut(self, start: int, stop: int) -> PartRays:
+        """Return a run of the rays."""
+        some, every = slice(start, stop), np.arange(len(self.rays))
+        rows = self.rows
+        if rows is None and self.R_PS is not None:
+            rows = every // (len(every) // len(self.R_PS))
+        return PartRays(
+            (every if self.indices is None else self.indices)[some],
+            self.rays[some],
+            None if self.head_start is None else self.head_start[some],
+            self.R_PS,
+            None if rows is None else rows[some],
+        )
+
     def rotate_back(self, vectors: Floats) -> Floats:
         """Rotate a vector for each ray from P into the frame that the rays were given in."""
         if self.R_PS is None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from bm_sensors.scene.caster import Blockers
 from bm_sensors.scene.housing import Housing
+from bm_sensors.scene.open3d_backend.animated import AnimatedPart, FrameStore
 from bm_sensors.scene.open3d_backend.part import InfinitePlane, Part
 from bm_sensors.scene.surface import Surface
 from bm_sensors.truth.records import STATIC
@@ -26,10 +27,12 @@ class PartPool:
     def __init__(self, max_joined: int = 500_000) -> None:
         self.max_joined = max_joined
         self._parts: dict[tuple[Surface, ...], Part] = {}
+        self._frames = FrameStore()
 
     def retaining(self, surfaces: Collection[Surface]) -> PartPool:
         """Return another pool, with the parts that are made of these surfaces alone."""
         pool = PartPool(self.max_joined)
+        pool._frames = self._frames
         for key, part in self._parts.copy().items():
             if all(surface in surfaces for surface in key):
                 pool._parts[key] = part
@@ -38,7 +41,9 @@ class PartPool:
     def part(self, surfaces: list[Surface]) -> Part:
         """Return the part that is made of these surfaces, which are on one body."""
         key = tuple(surfaces)
-        if key not in self._parts:
+        if key not in self._parts and surfaces[0].animation:
+            self._parts[key] = AnimatedPart(surfaces[0], self._frames)
+        elif key not in self._parts:
             kind = InfinitePlane if surfaces[0].infinite else Part
             self._parts[key] = kind(surfaces)
         return self._parts[key]
@@ -48,7 +53,7 @@ class _Group(NamedTuple):
     """What the surfaces of one part have in common."""
 
     body: int
-    place: object  # a moving link, an infinite plane, a cluster of scenery or a spawned entity
+    place: object  # a moving link, a skin, an infinite plane, some scenery or a spawned entity
     layer: str
     terrain: bool
     is_target: bool  # apart from scenery, which can then be tested without exclusions
@@ -63,7 +68,7 @@ class Division:
         first_centre = None
         for surface in surfaces:
             place: object = surface.link.path
-            if surface.infinite:
+            if surface.infinite or surface.animation:
                 place = surface
             elif surface.body == STATIC and not surface.is_original:
                 place = surface.entity_id  # so that the scenery's part need not be built again

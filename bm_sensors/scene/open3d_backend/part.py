@@ -32,15 +32,10 @@ class GeometryTable:
     """
 
     def __init__(
-        self, surfaces: Sequence[Surface], overlays: Sequence[Overlay], origin: Floats
+        self, surfaces: Sequence[Surface], overlays: Sequence[Overlay], triangles: TriangleScene
     ) -> None:
-        self.triangles = TriangleScene()
+        self.triangles = triangles
         self.has_overlays = bool(overlays)
-        for surface in surfaces:
-            self.triangles.add(surface.mesh.vertices, surface.mesh.triangles, origin)
-        for overlay in overlays:
-            vertices = overlay.vertices(surfaces[overlay.owner].mesh)
-            self.triangles.add(vertices, np.arange(len(vertices)).reshape(-1, 3), origin)
         count = len(surfaces)
         self.owner = np.array([*range(count), *(overlay.owner for overlay in overlays), count])
         self.surface = np.array([*(s.index for s in surfaces), -1], np.int32)[self.owner]
@@ -52,6 +47,19 @@ class GeometryTable:
         starts = np.cumsum([0, *map(len, originals)])[:-1]
         self._first_original = np.array([*[-1] * count, *starts, -1])
         self._originals = np.concatenate([np.empty(0, np.int32), *originals], dtype=np.int32)
+
+    @staticmethod
+    def of(
+        surfaces: Sequence[Surface], overlays: Sequence[Overlay], origin: Floats
+    ) -> GeometryTable:
+        """Make the table of some surfaces' own meshes, with coordinates counted from `origin`."""
+        triangles = TriangleScene()
+        for surface in surfaces:
+            triangles.add(surface.mesh.vertices, surface.mesh.triangles, origin)
+        for overlay in overlays:
+            vertices = overlay.vertices(surfaces[overlay.owner].mesh)
+            triangles.add(vertices, np.arange(len(vertices)).reshape(-1, 3), origin)
+        return GeometryTable(surfaces, overlays, triangles)
 
     def original_triangles(self, geometries: Ints, triangles: Ints) -> Ints:
         """Renumber hit triangles in place as in their surfaces' meshes, overlays' included."""
@@ -153,7 +161,7 @@ class Part:
     @cached_property
     def plain(self) -> GeometryTable:
         """Its geometry without overlays, which would block a line that grazes onto a surface."""
-        return GeometryTable(self.surfaces, (), self.centre)
+        return GeometryTable.of(self.surfaces, (), self.centre)
 
     @cached_property
     def isolated_boxes(self) -> tuple[Floats, Floats]:
@@ -172,7 +180,10 @@ class Part:
         """Return the geometry for rays that tell surfaces apart. Housed rays come `from_inside`."""
         if from_inside not in self._with_overlays:
             overlays = overlays_of(self.surfaces, self.centre, self.resolution, from_inside)
-            table = GeometryTable(self.surfaces, overlays, self.centre) if overlays else self.plain
+            if overlays:
+                table = GeometryTable.of(self.surfaces, overlays, self.centre)
+            else:
+                table = self.plain
             self._with_overlays[from_inside] = table
         return self._with_overlays[from_inside]
 

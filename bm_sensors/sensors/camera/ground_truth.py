@@ -16,6 +16,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose, rotate
 from bm_sensors.pipeline.sensor import SensorContext, Signals
+from bm_sensors.scene.animation import frame_at
 from bm_sensors.scene.scene import Scene
 from bm_sensors.scene.surface import TRIANGLES_AT_ONCE, Surface
 from bm_sensors.sensors.camera.buffers import GeometryBuffer
@@ -74,14 +75,20 @@ class _Outline:
     def alone(self) -> Scene:
         return self._scene.only(self._surfaces)
 
-    @cached_property
-    def points(self) -> dict[Anchor, Floats]:
-        return self._scene.shared((_Outline, *self._surfaces), self._points)
+    def points(self, truth: History, time: int) -> list[tuple[Anchor, Floats]]:
+        rigid = self._scene.shared((_Outline, *self._surfaces), self._points)
+        posed = [
+            (Anchor(skin.body, IDENTITY), skin.animation.outline(frame_at(truth, time, skin)))
+            for skin in self._surfaces
+            if skin.animation
+        ]
+        return [*rigid.items(), *posed]
 
     def _points(self) -> dict[Anchor, Floats]:
         by_body = defaultdict(list)
         for surface in self._surfaces:
-            by_body[surface.body].append(surface)
+            if not surface.animation:
+                by_body[surface.body].append(surface)
         return {Anchor(body, IDENTITY): _bounding_points(own) for body, own in by_body.items()}
 
 
@@ -142,7 +149,7 @@ class ObjectFinder:
         """Return an instance's pose in the world, and the corners of its box in its own frame."""
         X_WO = truth.pose_at(self._instances[number].links[0].anchor, time)
         X_OW = X_WO.inverse()
-        by_body = self._outlines[number].points.items()
+        by_body = self._outlines[number].points(truth, time)
         points = np.vstack([_moved(X_OW @ truth.pose_at(body, time), own) for body, own in by_body])
         return X_WO, points.min(0), points.max(0)
 
@@ -152,7 +159,7 @@ class ObjectFinder:
         corners = []
         farthest = 0.0
         X_CW = (buffer.X_WC if rolling else buffer.X_WC[0]).inverse()
-        for body, points in outline.points.items():
+        for body, points in outline.points(buffer.truth, int(buffer.times[len(buffer.times) // 2])):
             if rolling:
                 # Each point is seen when the shutter reaches the row that it then lies in.
                 X_CB = X_CW @ buffer.truth.pose(body, buffer.times)

@@ -12,13 +12,16 @@ and the ambient light together where they come to less than 1. A surface of opac
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.geometry.animation import Animation
 from bm_sensors.geometry.appearance import srgb_to_linear
 from bm_sensors.pipeline.sensor import SensorContext
+from bm_sensors.scene.animation import Frames
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.scene.rays import HitFields
@@ -51,6 +54,8 @@ class Shader:
             SurfaceColors, lambda: SurfaceColors(scene.surfaces, context.model, context.files)
         )
         self._bodies = np.array([surface.body for surface in scene.surfaces], int)
+        self._animated = {surface.index: surface for surface in scene.surfaces if surface.animation}
+        self._frame_normals = scene.shared(Animation, lambda: lru_cache(64)(Animation.normals))
 
         lighting = context.lighting
         sun, ambient, sky = lighting.sun, lighting.ambient, lighting.sky
@@ -182,6 +187,30 @@ class Shader:
         light *= albedo
         return light
 
+    def _pose_normals(
+        self,
+        smooth: Floats,
+        strip: Strip,
+        pixels: Ints,
+        surface: Ints,
+        triangle: Ints,
+        weights: Floats,
+    ) -> None:
+        """Give those of some pixels that show an animated surface the normals of its frame."""
+        if not self._animated:
+            return
+        for index in self._animated.keys() & np.unique(surface).tolist():
+            skin = self._animated[index]
+            assert skin.animation is not None
+            own = np.flatnonzero(surface == index)
+            by_row = Frames(strip.band.truth, strip.band.times[strip.rows], [skin]).of(skin)
+            frames = by_row.take(pixels[own] // strip.shape[1])
+            for frame in np.unique(frames).tolist():
+                shown = own[frames == frame]
+                corners = self._frame_normals(skin.animation, frame)[triangle[pixels[shown]]]
+                u, v = weights.take(pixels[shown], 1)
+                smooth[:, shown] = np.einsum("cn,nci->in", np.array((1 - u - v, u, v)), corners)
+
     def _smooth_normals(
         self,
         strip: Strip,
@@ -197,6 +226,7 @@ class Shader:
         band = strip.band
         which = np.arange(strip.size)[found[0]]
         smooth = blend(found[1], weights.take(which, 1))
+        self._pose_normals(smooth, strip, which, surface[which], triangle, weights)
         bodies = self._bodies.take(surface[which])
         for body in np.unique(bodies[bodies != STATIC]).tolist():
             if body not in rotations:
