@@ -12,7 +12,9 @@ from typing import Any
 from bm_sensors.core.errors import InputError, Problems, setting_error, under, unknown
 from bm_sensors.core.resources import expand_home
 from bm_sensors.formats.description import Description
+from bm_sensors.formats.figure_files import FigureFiles
 from bm_sensors.formats.locate import Files, Locator
+from bm_sensors.formats.sdf.actors import ActorFile
 from bm_sensors.formats.sdf.reader import read_sdf
 from bm_sensors.formats.urdf.reader import read_urdf
 from bm_sensors.geometry.links import Link
@@ -38,6 +40,8 @@ class EntityFiles:
         self.files = Files(Locator(folders, skip_missing=settings.skip_missing), base)
         self._descriptions: dict[tuple[object, ...], Description] = {}
         self._geometries: dict[str, tuple[Geometry, tuple[Path, ...]]] = {}
+        self._actor_files: dict[tuple[object, ...], ActorFile] = {}
+        self._figures = FigureFiles()
         self._own: set[object] | None = None  # the keys of those from before the first spawn
 
     def for_spawn(self, trusted: bool) -> EntityFiles:
@@ -46,8 +50,12 @@ class EntityFiles:
         Unless it is `trusted`, it refuses xacro.
         """
         if self._own is None:
-            self._own = {*self._descriptions, *self._geometries}
-        caches: tuple[dict[Any, Any], ...] = (self._descriptions, self._geometries)
+            self._own = {*self._descriptions, *self._geometries, *self._actor_files}
+        caches: tuple[dict[Any, Any], ...] = (
+            self._descriptions,
+            self._geometries,
+            self._actor_files,
+        )
         for cache in caches:
             for key in [key for key in cache if key not in self._own][:-_MAX_SPAWNED]:
                 del cache[key]
@@ -90,6 +98,9 @@ class EntityFiles:
                     walls = entity.map.describe(name, self.files.locator, self.files.base)
                 self._descriptions[key] = walls
             return self._descriptions[key]
+        if entity.person is not None:
+            with under("person"):
+                return entity.person.describe(name, self.files, self._figures)
         if entity.shape is None:
             return Description((Link(name),))
         with under("shape"):
@@ -97,16 +108,30 @@ class EntityFiles:
         shapes = (Shape(name, geometry),)
         return Description((Link(name, shapes, shapes),), files=files)
 
+    def actors(self, entity: EntitySettings) -> ActorFile:
+        """Return the actors of an entity's SDF file."""
+        assert entity.sdf is not None
+        path, locator = self.resolve(entity.sdf), self.files.locator
+        key = (*_version(path), locator.expand_xacro, frozenset(entity.arguments.items()))
+        if key not in self._actor_files:
+            self._actor_files[key] = ActorFile(path, locator, entity.arguments, self._figures)
+        return self._actor_files[key]
+
     def resolve(self, uri: str) -> Path:
         """Return the file at a path or URI of the scenario."""
         return self.files.locator.resolve(uri, self.files.base)
 
     def is_world_of(self, world: EntitySettings, robot: EntitySettings) -> bool:
         """Return whether `robot` is taken from the file that `world` has whole, however spelled."""
-        if world.sdf is None or world.model is not None or robot.sdf is None or robot.model is None:
+        is_whole = not world.given("model", "actor")
+        return is_whole and robot.model is not None and self.have_one_sdf(world, robot)
+
+    def have_one_sdf(self, one: EntitySettings, other: EntitySettings) -> bool:
+        """Return whether two entities come from the same SDF file, however spelled."""
+        if one.sdf is None or other.sdf is None:
             return False
         try:
-            return self.resolve(world.sdf).resolve() == self.resolve(robot.sdf).resolve()
+            return self.resolve(one.sdf).resolve() == self.resolve(other.sdf).resolve()
         except InputError:
             return False  # reading the entity gives the cause
 
@@ -118,6 +143,10 @@ class EntityFiles:
         return self._descriptions[key]
 
     def _sdf(self, path: Path, entity: EntitySettings) -> Description:
+        if entity.model is None:
+            file = self.actors(entity)
+            if actor := entity.actor or file.lone_actor:
+                return file.read(actor)
         choice = (frozenset(entity.arguments.items()), entity.model, *entity.without)
         key = ("sdf", *_version(path), self.files.locator.expand_xacro, *choice)
         if key not in self._descriptions:

@@ -20,6 +20,7 @@ from bm_sensors.scenario.advice import left_out_warning
 from bm_sensors.scenario.entity_files import EntityFiles
 from bm_sensors.scenario.expansion import expand_sensors
 from bm_sensors.scenario.gazebo.importer import ImportReport, import_gazebo, needs_import
+from bm_sensors.scenario.populating import populate
 from bm_sensors.scenario.schema import ScenarioSettings, validate_scenario, validate_sources
 from bm_sensors.world.entity import EntitySettings
 
@@ -52,6 +53,7 @@ def read_inputs(
     `base` is the folder from which relative paths count. A spawn gives the `entity_files` of its
     scenario, and the `namespace` of its robot.
     """
+    populate(document)
     report = ImportReport()
     if needs_import(document.data):
         sources = validate_sources(document.data)

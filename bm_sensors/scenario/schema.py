@@ -16,6 +16,7 @@ from bm_sensors.perception.light import LightHandlerSettings
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.changes.settings import TimelineEntry
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
+from bm_sensors.scenario.populating import CrowdSettings, ScatterSettings
 from bm_sensors.scene.labels import LabelSettings
 from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.sensors.registry import SENSOR_TYPES
@@ -30,7 +31,7 @@ LATEST_STAMP = LAST_SECOND - 3600
 
 _SEARCH_KEYS = ("version", "search_paths", "skip_missing", "entities")
 _SOURCE_KEYS = (
-    *("shape", "urdf", "sdf", "map", "xacro_args", "model", "without", "pose"),
+    *("shape", "urdf", "sdf", "map", "person", "xacro_args", "model", "actor", "without", "pose"),
     *("import_sensors", "controllers"),
 )
 
@@ -79,6 +80,10 @@ class ScenarioSettings(Settings):
     """By name."""
     entities: dict[Name, EntitySettings] = Field(default={})
     """By name."""
+    crowd: CrowdSettings | None = None
+    """People who walk about."""
+    scatter: dict[Name, ScatterSettings] = Field(default={})
+    """By name, props that each seed places anew."""
     sensors: dict[Name, dict[str, Any]] = Field(default={})
     """By name."""
     evaluate: dict[Name, LimitsSettings] = Field(default={})

@@ -16,6 +16,7 @@ from bm_sensors.core.settings import PoseSettings, Settings
 from bm_sensors.core.time import SECOND
 from bm_sensors.formats.description import Description, Robot
 from bm_sensors.formats.locate import Files
+from bm_sensors.geometry.animation import animation_of
 from bm_sensors.geometry.links import KinematicTree
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.control.model import with_controllers
@@ -26,7 +27,13 @@ from bm_sensors.world.environment.atmosphere import Atmosphere, at_altitude
 from bm_sensors.world.environment.gases import OUTDOOR_PPM, Background, Gas, GasSettings, GasSource
 from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.environment.timeline import Environment, EnvironmentSettings
-from bm_sensors.world.joints import JointModel, compile_joints, joint_pose, resolve_mimics
+from bm_sensors.world.joints import (
+    ANIMATION_CLOCK,
+    JointModel,
+    compile_joints,
+    joint_pose,
+    resolve_mimics,
+)
 from bm_sensors.world.meters import MeterModel
 from bm_sensors.world.model import (
     VACANT_BODY,
@@ -38,8 +45,8 @@ from bm_sensors.world.model import (
     find_link,
     vacant_joint,
 )
-from bm_sensors.world.motion.base import CompiledMotion, MotionContext, freeze
-from bm_sensors.world.motions import COMPILERS
+from bm_sensors.world.motion.base import MotionContext, freeze
+from bm_sensors.world.motions import COMPILERS, implied_motion
 from bm_sensors.world.power.meter import compile_electrics
 from bm_sensors.world.switches import Timelines
 
@@ -159,15 +166,16 @@ class WorldBuilder:
         anchor = anchor.at(pose)
         joints: Mapping[str, JointModel] = self._compile_joints(name, settings, tree)
 
-        motion: CompiledMotion | None = None
+        context = MotionContext(
+            name, tree, joints, anchor, settings.mass, self._files, since, self._gravity
+        )
+        motion = None if settings.motion else implied_motion(settings, context)
         if settings.motion:
-            context = MotionContext(
-                name, tree, joints, anchor, settings.mass, self._files, since, self._gravity
-            )
             with under("motion"):
                 motion = COMPILERS[settings.motion.type](_delayed(settings.motion, since), context)
             key = ("entities", name, "motion")
             self._warnings += [Problem(text, key=key) for text in motion.warnings]
+        if motion:
             joints, anchor = motion.joints, motion.mount
         joints = resolve_mimics(joints)
         joints = with_controllers(
@@ -175,6 +183,9 @@ class WorldBuilder:
         )
         for joint in joints.values():
             self._joints[joint.column : joint.column + 1] = [joint]
+        if animation_of(tree.links[0]):
+            column = self._first_column(name, len(joints) + 1) + len(joints)
+            self._joints[column : column + 1] = [JointModel(name, ANIMATION_CLOCK, column)]
 
         moves = motion is not None and motion.moves_root
         if moves:
@@ -201,7 +212,7 @@ class WorldBuilder:
         if isinstance(settings.motion, DriveSettings):
             reserved = settings.motion.joints()
             movable |= implied_joints(settings.motion, tree, from_urdf=settings.urdf is not None)
-        first = self._first_column(name, len(movable))
+        first = self._first_column(name, len(movable) + bool(animation_of(tree.links[0])))
         return compile_joints(name, movable.values(), settings.joints, reserved, first)
 
     def _first_column(self, entity: str, length: int) -> int:

@@ -15,12 +15,15 @@ from bm_sensors.core.settings import (
 )
 from bm_sensors.world.control.settings import AnyController
 from bm_sensors.world.drive.settings import DriveSettings
+from bm_sensors.world.floor.settings import RandomPose
 from bm_sensors.world.joints import JointSettings
 from bm_sensors.world.material import MaterialSettings
 from bm_sensors.world.motion.external_settings import ExternalSettings
 from bm_sensors.world.motion.scripted import ConstantSettings
 from bm_sensors.world.motion.trajectory import TrajectorySettings
 from bm_sensors.world.motion.waypoints import WaypointsSettings
+from bm_sensors.world.people.person import Person
+from bm_sensors.world.people.settings import WanderSettings
 from bm_sensors.world.perception_settings import (
     ClockSettings,
     LightEmitterSettings,
@@ -33,6 +36,8 @@ from bm_sensors.world.power.settings import BatterySettings, ComponentSettings, 
 from bm_sensors.world.rotors.settings import MultirotorSettings
 from bm_sensors.world.shape_settings import ShapeSettings
 from bm_sensors.world.walls import Map
+
+_PLACEABLE_MOTIONS = ("drive", "dynamics", "multirotor", "wander")
 
 
 class TfSettings(Settings):
@@ -48,7 +53,7 @@ class TfSettings(Settings):
 
 
 class EntitySettings(Settings):
-    """A thing in the world: a `shape`, `urdf`, `sdf` or `map`, or with none of them a point."""
+    """A thing in the world: a `shape`, `urdf`, `sdf`, `map` or `person`, or else a point."""
 
     shape: ShapeSettings | None = None
     """A primitive, a mesh or a heightmap."""
@@ -59,10 +64,15 @@ class EntitySettings(Settings):
     model: str | None = None
     """Take only this robot from the `sdf` world. By default it stands where it does there, and
     an entity with the whole of that world leaves it out."""
+    actor: str | None = None
+    """Take only this actor from the `sdf` world, which an entity with the whole of it leaves out.
+    It follows its script, in the frame of `pose`, unless it is given a `motion`."""
     without: list[str] = Field(default=[])
-    """Top-level models of the `sdf` world to leave out."""
+    """Top-level models and actors of the `sdf` world to leave out."""
     map: Map | None = None
     """An occupancy map's YAML file, as a path or URI, to raise into walls."""
+    person: Person = None
+    """A figure that walks as far as its `motion` moves it. `true` gives the shipped one."""
     xacro_args: dict[str, str | bool | int | float] = Field(default={})
     """Arguments for a xacro file."""
     import_sensors: bool = False
@@ -81,6 +91,9 @@ class EntitySettings(Settings):
     """`ENTITY` or `ENTITY/LINK` that carries this one."""
     pose: PoseSettings = PoseSettings()
     """In the parent's frame, or the world's."""
+    random_pose: RandomPose = None
+    """Start at a place on the free floor that the seed draws, or `true` for its defaults.
+    Of `pose`, only the height above the floor and the tilt then count."""
     motion: (
         Annotated[
             ConstantSettings
@@ -89,6 +102,7 @@ class EntitySettings(Settings):
             | DriveSettings
             | DynamicsSettings
             | MultirotorSettings
+            | WanderSettings
             | ExternalSettings,
             Field(discriminator="type"),
         ]
@@ -130,8 +144,8 @@ class EntitySettings(Settings):
 
     @model_validator(mode="after")
     def _one_source(self) -> EntitySettings:
-        if len(self.given("shape", "urdf", "sdf", "map")) > 1:
-            raise ValueError("give at most one of shape, urdf, sdf and map")
+        if len(self.given("shape", "urdf", "sdf", "map", "person")) > 1:
+            raise ValueError("give at most one of shape, urdf, sdf, map and person")
         if self.xacro_args and not self.given("urdf", "sdf"):
             raise ValueError("xacro_args needs a urdf or an sdf")
         if (self.model is not None or self.without) and self.sdf is None:
@@ -140,6 +154,18 @@ class EntitySettings(Settings):
             raise ValueError("controllers needs import_sensors: true")
         if self.model is not None and self.without:
             raise ValueError("give model or without, not both")
+        if self.actor is not None and (self.sdf is None or self.model or self.without):
+            raise ValueError("actor needs an sdf world, and cannot stand beside model or without")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_placed(self) -> EntitySettings:
+        if self.random_pose is None:
+            return self
+        if self.motion and self.motion.type not in _PLACEABLE_MOTIONS:
+            raise ValueError(f"random_pose cannot move the path of a {self.motion.type} motion")
+        if self.parent is not None or any(self.pose.xyz[:2]):
+            raise ValueError("random_pose draws x and y in the world; give neither, and no parent")
         return self
 
     @property

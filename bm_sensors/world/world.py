@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import pairwise
@@ -21,6 +21,7 @@ from bm_sensors.world.clocks import Clock
 from bm_sensors.world.contacts.continuous import ContinuousContacts
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.faults import FaultPlan, FaultSchedule
+from bm_sensors.world.floor.placement import draw_poses
 from bm_sensors.world.kinematics import Kinematics, subdivide
 from bm_sensors.world.meters import Efforts
 from bm_sensors.world.model import WorldModel
@@ -90,18 +91,7 @@ class World:
 
     def set_pose(self, command: SetPose) -> None:
         """Put an entity that has a motion at a pose. One that follows a script leaves it."""
-        row = self._model.entities[command.entity].root.anchor.body
-        X_WB = Pose.from_rpy(command.xyz, command.rpy)
-        X_WM = self._model.bodies[row].mount.state(self.bodies).pose
-        root = State.unpack(at_rest()).seen_from(X_WM.inverse() @ X_WB).pack()
-        roots, joints = self._roots.copy(), self._joints.copy()
-        roots[row] = root
-        if any(motion.set_pose(command.entity, X_WB) for motion in self._motions):
-            for joint in self._model.entities[command.entity].joints.values():
-                joints[joint.column, 1:] = (0 if joint.driven else joint.velocity, 0)
-        else:
-            self._held[row] = root
-        self._place(roots, joints)
+        self._put({command.entity: Pose.from_rpy(command.xyz, command.rpy)})
         self._continuous = ContinuousContacts(self._model, self.watched)
         self._note_placed(command.entity)
         self._changes.append(command)
@@ -184,6 +174,7 @@ class World:
         self._place(roots, joints)
         for motion in self._motions:
             motion.start(self.bodies)
+        self._put(draw_poses(model, self._seed, self.bodies, kept))
 
     def _take_over(self, old: World, kept: Collection[str]) -> None:
         """Move the state of the `kept` entities from the parts that `old` has to the new ones."""
@@ -211,6 +202,23 @@ class World:
         self._roots, self._joints = roots, joints
         self.bodies: Floats = self._kinematics.compose(roots, joints)
         self._finder.move(State.unpack(self.bodies).pose)
+
+    def _put(self, poses: Mapping[str, Pose]) -> None:
+        """Put entities that have a motion at rest, at these poses in the world."""
+        if not poses:
+            return
+        roots, joints = self._roots.copy(), self._joints.copy()
+        for name, X_WB in poses.items():
+            entity = self._model.entities[name]
+            row = entity.root.anchor.body
+            X_WM = self._model.bodies[row].mount.state(self.bodies).pose
+            roots[row] = State.unpack(at_rest()).seen_from(X_WM.inverse() @ X_WB).pack()
+            if any(motion.set_pose(name, X_WB) for motion in self._motions):
+                for joint in entity.joints.values():
+                    joints[joint.column, 1:] = (0 if joint.driven else joint.velocity, 0)
+            else:
+                self._held[row] = roots[row].copy()
+        self._place(roots, joints)
 
     def _note_placed(self, entity: str) -> None:
         moved = self._model.attached_to(entity, carried=True)

@@ -118,7 +118,7 @@ class Includes:
             _, root = self.open(element, base)
         except MissingFileError:
             return built_in_name(element) or _name_in_address(element.text_of("uri"))
-        return (root.find("model") or root.find("light") or root).get("name")
+        return (root.find("model") or root.find("light") or root.find("actor") or root).get("name")
 
     def check(self, elements: Iterable[Element], path: Path) -> None:
         """Refuse a file that would become too large or too deep, before any of it is built."""

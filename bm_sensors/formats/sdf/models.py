@@ -208,8 +208,9 @@ class Model:
             self.context.checked_for_unread.append(light)
             self._add_light(light, include, scope, "")
         elif root.find("actor"):
-            _accept_inside(include)
-            self.context.checked_for_unread.append(root)
+            _accept_inside(include)  # it becomes an entity of its own
+            if scope.prefix:
+                self.context.checked_for_unread.append(root)
         else:
             raise include.child("uri").error(f"{path} has no <model> to include")
 

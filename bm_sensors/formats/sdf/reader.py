@@ -78,6 +78,10 @@ class _SdfFile:
             for state in self._world.all("state"):
                 self._state.add(state)
 
+        # Each becomes an entity of its own, which accounts for its elements.
+        self._actors = {actor.get("name"): actor for actor in self._world.all("actor")}
+        for actor in self._actors.values():
+            actor.accept()
         members = self._world.all(*_MEMBERS)
         for population in self._world.all("population"):
             members += populate(population)
@@ -154,7 +158,7 @@ class _SdfFile:
 
     def all_but(self, without: Collection[str]) -> Description:
         """The whole file, less some of its models."""
-        unwanted = [self._named(name) for name in without]
+        unwanted = [self._named(name) for name in without if name not in self._actors]
         models = [model for model in self._models if model not in unwanted]
         self._read(models)
         self._context.checked_for_unread.append(self._root)

@@ -69,7 +69,7 @@ def read_spawn(spawn: Spawn, scenario: Scenario) -> Inputs:
 
     if len(inputs.settings.entities) > 1:
         others = ", ".join(f"'{other}'" for other in inputs.settings.entities if other != name)
-        cause = f"this would also add {others}; choose one model of the world with `model`"
+        cause = f"this would also add {others}; choose with `model`, `actor` or `without`"
         raise setting_error(cause, "entities", name)
     _check_sensors(inputs, name, scenario)
     entity = inputs.settings.entities[name].model_copy(update={"parent": parent})

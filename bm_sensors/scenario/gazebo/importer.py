@@ -24,6 +24,7 @@ from bm_sensors.scenario.gazebo.robot import Imported, RobotImport
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.sensors.precedence import sensor_beneath
 from bm_sensors.scenario.gazebo.tags import Keys, present
+from bm_sensors.scenario.gazebo.world_actors import add_world_actors
 from bm_sensors.scenario.gazebo.world_robots import add_world_robots
 from bm_sensors.scenario.gazebo.world_settings import ImportedWorld
 from bm_sensors.scenario.layers import merge, part, put
@@ -64,6 +65,8 @@ def import_gazebo(
     has a `namespace`, which may be empty. Otherwise each of several robots has its name for one.
     """
     data = document.data
+    if add_world_actors(document, sources, entity_files):
+        sources = validate_sources(data).entities
     if add_world_robots(document, sources, entity_files):
         sources = validate_sources(data).entities
     descriptions = entity_files.read_all(sources)

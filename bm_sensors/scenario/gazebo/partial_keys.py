@@ -25,7 +25,7 @@ def is_whole_sensor(sensor: object) -> bool:
 
 def has_own_file(entity: dict[str, Any]) -> bool:
     """Return whether an entity's keys say what it is, rather than only change a world's robot."""
-    return any(key in entity for key in ("shape", "urdf", "sdf", "map"))
+    return any(key in entity for key in ("shape", "urdf", "sdf", "map", "person"))
 
 
 def may_be_imported(data: dict[str, Any], key: Sequence[str], *, removes: bool) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
+from bm_sensors.geometry.animation import AnimatedMesh
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Box, Plane, Shape
 from bm_sensors.truth.records import STATIC
@@ -44,6 +45,8 @@ def _find_uncovered(model: WorldModel, watched: Collection[str]) -> tuple[Contac
         for visual in link.link.visuals:
             if visual.transparency >= 1 or not visual.visibility_flags:
                 continue
+            if isinstance(visual.geometry, AnimatedMesh):
+                continue  # its cylinder stands for it, as its limbs do not stay put
             if any(_covers(collision, visual) for collision in link.link.collisions):
                 continue
             if hull is None or not _contains(

@@ -7,8 +7,9 @@ if it is on steep terrain. Heights count from a heightmap, or where there is non
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +27,26 @@ from bm_sensors.world.floor.footprints import crossings
 from bm_sensors.world.model import WorldModel
 
 _MAX_CELLS = 8192**2
+_LEVEL = 0.7  # the least z of the normal of a surface that can be stood on
 _SUNK = 0.25  # metres by which a drive may start below its floor
+
+
+class Survey(NamedTuple):
+    """What is in each cell (rows, columns) of a grid, whose rows run along y."""
+
+    corner: Ints  # the least x and y, in cells
+    heights: Floats  # of the ground, m
+    blocked: Bools
+    known: Bools  # False beyond the terrain of a world that has some
+    facing: Ints  # the faces that are turned to a cell, less those that are turned away
+    find_supported: Callable[[], Bools]  # the cells that have a surface to stand on
+
+
+class _Scenery(NamedTuple):
+    triangles: Floats
+    terrains: list[tuple[Pose, Heightmap]]
+    planes: list[tuple[Floats, Floats]]
+    floor: float
 
 
 @dataclass(frozen=True)
@@ -42,39 +62,72 @@ class OccupancyMapper:
     high: float
     steepest: float  # rad
     margin: float
-    collisions: bool
+    collisions: bool | None  # or else visuals; None for both
     starts: Sequence[tuple[float, float]]
     finds_floor: bool = False  # or else the floor is at z = 0
 
     def map(self, model: WorldModel) -> Occupancy:
         """Make the occupancy map of a world."""
-        triangles, terrains, planes = self._scenery(model)
-        drives = _drive_starts(model)
-        starts = np.array(self.starts or drives[:, :2]).reshape(-1, 2)
-        floor = 0.0
-        if self.finds_floor and not terrains:
-            floor = _floor_level(triangles, drives)
-        if abs(floor) >= self.low:
-            lift = np.array((0, 0, floor))
-            triangles, planes = triangles - lift, [(p - lift, normal) for p, normal in planes]
-        corner, size = self._extent(triangles, terrains, starts)
-        ground, blocked, known = self._ground(terrains, corner, size)
-        facing = np.zeros(blocked.shape, np.int32)  # faces turned to a cell, less those turned away
-        scaled = triangles / self.resolution - (*corner, 0)
+        survey = self.survey(model)
+        size = np.array(survey.blocked.shape[::-1])
+        seeds = np.floor(self._starts(model) / self.resolution - survey.corner).astype(int)
+        greys, warnings = _regions(survey, seeds.clip(0, size - 1))
+        if not survey.blocked.any():
+            warnings.append(f"nothing stands between {self.low:g} and {self.high:g} m")
+        x, y = (survey.corner * self.resolution).tolist()
+        return Occupancy(greys, self.resolution, (x, y, 0.0), warnings=tuple(warnings))
+
+    def bounds(self, model: WorldModel) -> Floats | None:
+        """Return the least and the greatest x and y of a world's map, or None if it is empty."""
+        scenery = self._on_floor(model)
+        if not (len(scenery.triangles) or scenery.terrains):
+            return None
+        return self._bounds(scenery, self._starts(model))
+
+    def survey(self, model: WorldModel, bounds: Floats | None = None) -> Survey:
+        """Find what is in each cell, between the least and the greatest x and y of `bounds`."""
+        scenery = self._on_floor(model)
+        if bounds is None:
+            bounds = self._bounds(scenery, self._starts(model))
+        corner, size = self._cells_within(bounds)
+        ground, blocked, known = self._ground(scenery.terrains, corner, size)
+        facing = np.zeros(blocked.shape, np.int32)
+        scaled = scenery.triangles / self.resolution - (*corner, 0)
         band = self.low / self.resolution, self.high / self.resolution
         for cells, normals in crossings(scaled, ground / self.resolution, *band):
             blocked[cells[:, 1], cells[:, 0]] = True
             for side in (1, -1):
                 beside = (cells + side * np.rint(normals[:, :2]).astype(int)).clip(0, size - 1)
                 np.add.at(facing, (beside[:, 1], beside[:, 0]), side)
-        for point, normal in planes:
+        for point, normal in scenery.planes:
             blocked |= self._behind(point, normal, ground, corner)
-        seeds = np.floor(starts / self.resolution - corner).astype(int).clip(0, size - 1)
-        greys, warnings = _regions(blocked, known, facing, seeds)
-        if not blocked.any():
-            warnings.append(f"nothing stands between {self.low:g} and {self.high:g} m")
-        x, y = (corner * self.resolution).tolist()
-        return Occupancy(greys, self.resolution, (x, y, 0.0), warnings=tuple(warnings))
+
+        def supported() -> Bools:
+            found = np.full(blocked.shape, bool(scenery.terrains))
+            found |= any(
+                normal[2] > _LEVEL and abs(p[2]) < self.low for p, normal in scenery.planes
+            )
+            for cells, normals in crossings(scaled, ground / self.resolution, -band[0], band[0]):
+                level = cells[np.abs(normals[:, 2]) > _LEVEL]
+                found[level[:, 1], level[:, 0]] = True
+            return found
+
+        return Survey(corner, ground + scenery.floor, blocked, known, facing, supported)
+
+    def _starts(self, model: WorldModel) -> Floats:
+        starts = self.starts or drive_starts(model, fixed_only=True)[:, :2]
+        return np.array(starts).reshape(-1, 2)
+
+    def _on_floor(self, model: WorldModel) -> _Scenery:
+        """The world's scenery, with heights counted from its floor."""
+        triangles, terrains, planes = self._scenery(model)
+        if not self.finds_floor or terrains:
+            return _Scenery(triangles, terrains, planes, 0.0)
+        floor = _floor_level(triangles, drive_starts(model))
+        if abs(floor) < self.low:
+            return _Scenery(triangles, terrains, planes, floor)
+        lift = np.array((0, 0, floor))
+        return _Scenery(triangles - lift, [], [(p - lift, normal) for p, normal in planes], floor)
 
     def _scenery(
         self, model: WorldModel
@@ -86,14 +139,16 @@ class OccupancyMapper:
         for link in model.links():
             if link.anchor.body != STATIC:
                 continue
-            shapes = link.link.collisions if self.collisions else link.link.visuals
-            for shape in shapes:
-                pose, mesh = link.anchor.offset @ shape.pose, triangulate(shape.geometry)
+            X_WL = link.anchor.offset
+            solid = () if self.collisions is False else link.link.collisions
+            seen = () if self.collisions else link.link.visuals
+            for shape in dict.fromkeys(solid + seen):
+                pose, mesh = X_WL @ shape.pose, triangulate(shape.geometry)
                 if isinstance(mesh, Heightmap) and pose.rotation[2, 2] > 1 - 1e-9:
                     terrains.append((pose, mesh))
                 else:
                     triangles.append(pose.apply(mesh.vertices)[mesh.triangles])
-                if self.collisions and isinstance(mesh, Plane):
+                if isinstance(mesh, Plane) and shape in solid:
                     planes.append((pose.apply(mesh.vertices[0]), pose.rotation @ normal_of(mesh)))
         return np.concatenate(triangles), terrains, planes
 
@@ -106,10 +161,9 @@ class OccupancyMapper:
         behind: Bools = x * normal[0] + y * normal[1] + z * normal[2] < 0
         return behind
 
-    def _extent(
-        self, triangles: Floats, terrains: list[tuple[Pose, Heightmap]], starts: Floats
-    ) -> tuple[Ints, Ints]:
-        """The map's corner and size, in cells. A ground plane does not widen it."""
+    def _bounds(self, scenery: _Scenery, starts: Floats) -> Floats:
+        """A ground plane does not widen the map."""
+        triangles, terrains = scenery.triangles, scenery.terrains
         heights = triangles[..., 2]
         standing = triangles[(heights.max(1) > self.low) & (heights.min(1) < self.high)]
         outlines = [pose.apply(corners_of(bounds_of(mesh.vertices))) for pose, mesh in terrains]
@@ -119,8 +173,12 @@ class OccupancyMapper:
         points = np.vstack([*(outline[:, :2] for outline in shown), starts])
         if not len(points):
             points = np.zeros((1, 2))
-        corner = np.floor((points.min(0) - self.margin) / self.resolution + 1e-6)
-        far = np.ceil((points.max(0) + self.margin) / self.resolution - 1e-6)
+        return np.array((points.min(0) - self.margin, points.max(0) + self.margin))
+
+    def _cells_within(self, bounds: Floats) -> tuple[Ints, Ints]:
+        """The map's corner and size, in cells."""
+        corner = np.floor(bounds[0] / self.resolution + 1e-6)
+        far = np.ceil(bounds[1] / self.resolution - 1e-6)
         size = np.maximum(far - corner, 1)
         if size.prod() > _MAX_CELLS:
             cause = f"the map would have {size[0]:,.0f} × {size[1]:,.0f} cells; the most is "
@@ -157,8 +215,10 @@ class OccupancyMapper:
         return ground, steep, known
 
 
-def _drive_starts(model: WorldModel) -> Floats:
-    roots = (entity.root for entity in model.entities.values() if entity.drive)
+def drive_starts(model: WorldModel, fixed_only: bool = False) -> Floats:
+    """Return where each drive's `pose` puts it. `fixed_only` leaves out those placed at random."""
+    drives = [entity for entity in model.entities.values() if entity.drive]
+    roots = [each.root for each in drives if not (fixed_only and each.settings.random_pose)]
     positions = [model.bodies[root.anchor.body].mount.offset.position for root in roots]
     return np.reshape(positions, (-1, 3))
 
@@ -185,11 +245,12 @@ def _floor_level(triangles: Floats, drives: Floats) -> float:
     return float(floors[0]) if len(floors) else 0.0
 
 
-def _regions(blocked: Bools, known: Bools, facing: Ints, seeds: Ints) -> tuple[Array, list[str]]:
+def _regions(survey: Survey, seeds: Ints) -> tuple[Array, list[str]]:
     """The greys. A closed region is inside a solid if it mostly sees the backs of faces."""
     from scipy.ndimage import label
 
-    regions, count = label(~blocked)
+    known, facing = survey.known, survey.facing
+    regions, count = label(~survey.blocked)
     solid = np.bincount(regions.ravel(), facing.ravel(), count + 1) < 0
     solid[np.concatenate((regions[0], regions[-1], regions[:, 0], regions[:, -1]))] = False
     reached = regions[seeds[:, 1], seeds[:, 0]]

@@ -351,7 +351,7 @@ def test_what_no_reader_consumed_is_named_in_one_line_for_each_file(read):
     )
     own, included, loose = scene.unread
     assert own.endswith(
-        "w.world: not read: actor 'walker' (line 5), plugin 'gusts' (line 5), "
+        "w.world: not read: plugin 'gusts' (line 5), "
         "link/particle_emitter (lines 3, 4), link/psoe (line 4)"
     )
     assert included.endswith("model.sdf: not read: pose/@relativeto (line 1)")
