@@ -21,6 +21,7 @@ from bm_sensors.scenario.gazebo.drives.precedence import drive_beneath
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError
 from bm_sensors.scenario.gazebo.partial_keys import importing_entities, is_whole_sensor
 from bm_sensors.scenario.gazebo.robot import Imported, RobotImport
+from bm_sensors.scenario.gazebo.rotors import import_rotors
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.sensors.precedence import sensor_beneath
 from bm_sensors.scenario.gazebo.tags import Keys, present
@@ -33,6 +34,8 @@ from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.world.control.settings import JointControllerSettings
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.entity import EntitySettings, TfSettings
+from bm_sensors.world.physics.settings import DynamicsSettings
+from bm_sensors.world.rotors.settings import MultirotorSettings
 
 
 @dataclass(frozen=True)
@@ -136,7 +139,7 @@ class _RobotImporter:
         if found.georeference and not self._has_own_georeference:
             self._data["georeference"] = found.georeference
 
-        notes = [*found.notes, *self._add_controllers(name, found)]
+        notes = [*found.notes, *self._add_rotors(name, found), *self._add_controllers(name, found)]
         for sensor, imported in sensors.items():
             notes += self._add_sensor(sensor, imported)
         is_loose = "model" in entity and any(each.is_loose for each in description.robots)
@@ -180,6 +183,15 @@ class _RobotImporter:
         if found.motion.joints and isinstance(own_joints, dict):
             entity["joints"] = found.motion.joints | own_joints
         return encoder
+
+    def _add_rotors(self, name: str, found: RobotImport) -> list[str]:
+        """Add the motion that flies on the robot's rotors, if it has any, and return notes."""
+        rotors = import_rotors(found.robot, self._data["entities"][name])
+        if rotors.element:
+            flies = rotors.motion["type"] == "multirotor"
+            kind = MultirotorSettings if flies else DynamicsSettings
+            self._lay_beneath(("entities", name, "motion"), rotors.motion, rotors.element, kind)
+        return rotors.notes
 
     def _add_controllers(self, name: str, found: RobotImport) -> list[str]:
         """Add the joint controllers that the entity's motion can obey, and return any notes."""

@@ -12,6 +12,7 @@ from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.drives.control_sensors import with_broadcast_calibration
 from bm_sensors.scenario.gazebo.drives.motion import import_motion, is_motion_plugin
 from bm_sensors.scenario.gazebo.plugins import identity, is_classic, label
+from bm_sensors.scenario.gazebo.rotors import is_rotor_plugin
 from bm_sensors.scenario.gazebo.sensors.hector import hector_georeference
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.sensors.reader import find_sources, is_sensor, sensor_keys
@@ -69,7 +70,7 @@ class RobotImport:
         self.motion = import_motion(robot, files, drives=drives, controllers=controllers)
         self.drive = self.motion.drive
         for placement in robot.description.gazebo_elements:
-            if not is_motion_plugin(placement.element):
+            if not (is_motion_plugin(placement.element) or is_rotor_plugin(placement.element)):
                 self._add(placement)
         self.notes += self.motion.notes
         for wanted, source in self.motion.sensors.items():

@@ -13,6 +13,7 @@ from bm_sensors.scenario.gazebo.drives.control_motion import dynamics_keys
 from bm_sensors.scenario.gazebo.drives.guess import guess_layout
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError, Wheels
 from bm_sensors.scenario.gazebo.robot import RobotImport
+from bm_sensors.scenario.gazebo.rotors import import_rotors
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.tags import Keys
 from bm_sensors.tools.init.stance import Stance, find_stance
@@ -32,6 +33,7 @@ class RobotEquipment:
     why_not: str = "it has no wheels to drive"  # if it has neither kind of drive
     dynamics: Keys | None = None  # the motion of one that has joint controllers and no drive
     stance: Stance | None = None  # if that leaves it free to fall over
+    flight: Keys | None = None  # the imported motion of one that has rotors
 
     @property
     def forward_deg(self) -> float:
@@ -49,6 +51,9 @@ def inspect_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> Ro
     imported = RobotImport(body, files, "", (), drives=True, controllers=controllers)
     if imported.drive:
         return RobotEquipment(imported)
+    flight = import_rotors(body, {}).motion
+    if flight:
+        return RobotEquipment(imported, flight=flight)
     if imported.motion.controllers:
         dynamics, stance = dynamics_keys(body), None
         if dynamics["base"] == "free":

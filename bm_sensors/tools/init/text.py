@@ -15,6 +15,14 @@ from bm_sensors.tools.init.placement import StartPose
 from bm_sensors.tools.init.robot import RobotEquipment
 
 _SCRIPT = "commands: [{t: 0, linear: 0.2, angular: 0.3}]"
+_SQUARE = (
+    "{t: 0, vertical: 1}",
+    "{t: 2, linear: 1}",
+    "{t: 4, lateral: 1}",
+    "{t: 6, linear: -1}",
+    "{t: 8, lateral: -1}",
+    "{t: 10, vertical: -1}",
+)
 _BREAKS = "\x7f-\x9f\u2028\u2029\ufeff"  # which YAML takes for line ends, or refuses
 _PLAIN = re.compile(r"(?!(null|true|false)$)([^\W\d]|\.*/)[\w./-]*", re.IGNORECASE)
 _CONTROLLER_MESSAGES = {
@@ -67,6 +75,8 @@ def robot_in_world(
     if world is None:
         yield "  # Something to see. In its place, give a world as `sdf`, `map` or a mesh `shape`."
         yield "  crate: {shape: {box: [1, 2, 1]}, pose: {xyz: [4, 0, 0.5]}}"
+        if equipment and equipment.flight:
+            yield "  tower: {shape: {box: [4, 4, 20]}, pose: {xyz: [10, -15, 10]}}"
     yield from _entity("robot", entities["robot"])
     z = start.z
     if equipment and equipment.stance:
@@ -110,6 +120,10 @@ def world_of_robots(
         if imported.drive:
             parts.insert(0, f"a {imported.drive[0].motion['kind']} drive")
             keys = f"{{motion: {{{_SCRIPT}}}}}"
+        elif equipment.flight:
+            parts.insert(0, f"{len(equipment.flight['rotors'])} rotors")
+            if equipment.flight["type"] == "multirotor":
+                keys = f"{{motion: {{commands: [{_SQUARE[0]}]}}}}"
         if chosen is None:
             yield f"  # {_flow(names[model])}: {keys}  # it has {', '.join(parts) or 'nothing'}"
     yield ""
@@ -141,6 +155,8 @@ def _motion(equipment: RobotEquipment) -> Iterator[str]:
         yield from _imported_drive(imported.drive[0])
     elif imported.drive:
         yield f"    # Its wheels make it a drive of the kind {imported.drive[0].motion['kind']}."
+    elif equipment.flight:
+        yield from _flight(equipment.flight)
     elif equipment.dynamics:
         yield f"    motion: {_flow(equipment.dynamics)}"
         if equipment.stance and equipment.stance.joints:
@@ -149,6 +165,20 @@ def _motion(equipment: RobotEquipment) -> Iterator[str]:
                 yield f"      {_flow(name)}: {_flow({'position': position})}"
     else:
         yield from _own_motion(equipment)
+
+
+def _flight(motion: Keys) -> Iterator[str]:
+    count = len(motion["rotors"])
+    if motion["type"] == "dynamics":
+        topic = motion.get("rotor_topic", "robot/rotor_speeds")
+        yield f"    motion: {{type: dynamics}}  # its {count} rotors take their speeds on /{topic}"
+        return
+    topic = motion.get("cmd_vel", {}).get("topic", "cmd_vel")
+    yield f"    motion:  # its {count} rotors fly it by /{topic}, where linear.z climbs"
+    yield "      type: multirotor  # or dynamics, to set the rotors' speeds yourself"
+    yield "      # commands:  # a script instead: up, round a square of 2 m, and down"
+    for command in _SQUARE:
+        yield f"      #   - {command}"
 
 
 def _joint_controllers(imported: RobotImport) -> Iterator[str]:

@@ -103,5 +103,5 @@ class Airframe:
         thrusts = (tilt + thrust * self._mixer[3]).clip(0, self._limits)
         room = np.where(yaw > 0, self._limits - thrusts, thrusts)
         share = min(float(((room + _TINY) / (np.abs(yaw) + _TINY)).min()), 1.0)
-        thrusts = np.maximum(thrusts + share * yaw, 0)
-        return thrusts
+        allocated: Floats = np.maximum(thrusts + share * yaw, 0)
+        return allocated
