@@ -10,8 +10,9 @@ At 4 Hz with a phase of 50 ms, an integration time of 100 ms and a latency of 20
 
 from __future__ import annotations
 
-from bisect import bisect_left
+import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -64,6 +65,16 @@ class Captures:
         return int(self.end.searchsorted(time, side="right"))
 
 
+def captures_before(since: int, phase: int, period: Fraction) -> int:
+    """Return how many captures a sensor misses by being spawned at `since`. Times are in ns.
+
+    Those are the ones that start by then, with their times rounded to whole nanoseconds.
+    """
+    if not since:
+        return 0
+    return max(math.ceil((since - phase + Fraction(1, 2)) / period), 0)
+
+
 class Sampling:
     """A sensor's schedule of captures, in nanoseconds.
 
@@ -90,9 +101,7 @@ class Sampling:
             self.length = min(self.length, int(self._period))
         self.since = since
         self._earliest = since and since + 1  # as the sample at a knot belongs to the step before
-        self._skipped = 0
-        if since:
-            self._skipped = bisect_left(range(2**62), self._earliest, key=self.start)
+        self._skipped = captures_before(since, self.phase, self._period)
 
     def start(self, k: int) -> int:
         """Return the time at which capture k starts."""

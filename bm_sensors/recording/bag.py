@@ -54,6 +54,7 @@ class Bag:
         """
         stream = McapStream(self.path)
         listeners: dict[int, Listener | None] = {}
+        registered: set[int] = set()
         for channel, schema, message in stream.messages():
             self.time = message.log_time
             try:
@@ -61,7 +62,8 @@ class Bag:
                     raise ValueError("its type is not defined")
                 if channel.id not in listeners:
                     listeners[channel.id] = subscribe(Topic(channel.topic, schema.name))
-                    if listeners[channel.id]:
+                    if listeners[channel.id] and schema.id not in registered:
+                        registered.add(schema.id)
                         self._store.register(get_types_from_msg(schema.data.decode(), schema.name))
                 listener = listeners[channel.id]
                 if listener:

@@ -7,12 +7,14 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from mcap.writer import CompressionType, Writer
 from ruamel.yaml import YAML
 
+from bm_sensors.core.errors import RunError
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import TopicSpec
 from bm_sensors.recording.layout import METADATA, TRUTH, mcap_path
@@ -21,6 +23,7 @@ Entry = tuple[int, int, bytes]  # channel, time and a serialised message
 
 _NEVER = "{sec: 9223372036, nsec: 854775807}"
 _CHUNK_SIZE = 2**20
+_MAX_TOPICS = 2**16 - 1  # MCAP numbers them with 16 bits
 
 
 class _Topic(NamedTuple):
@@ -39,6 +42,7 @@ class BagWriter:
     def __init__(self, folder: Path, stream: IO[bytes]) -> None:
         self._folder = folder
         self._schemas: dict[str, int] = {}
+        self._hashes: dict[str, str] = {}  # by type
         self._topics: dict[int, _Topic] = {}
         self._counts: Counter[int] = Counter()
         self._first, self._last = sys.maxsize, 0
@@ -60,10 +64,8 @@ class BagWriter:
         if spec.type not in self._schemas:
             definition, _ = codec.typestore.generate_msgdef(spec.type, ros_version=2)
             self.add_type(spec.type, definition.encode())
-        metadata = {
-            "offered_qos_profiles": _qos(spec),
-            "topic_type_hash": codec.typestore.hash_rihs01(spec.type),
-        }
+            self._hashes[spec.type] = codec.typestore.hash_rihs01(spec.type)
+        metadata = _metadata(_qos(spec), self._hashes[spec.type])
         return self.add_topic("/" + spec.topic.removeprefix("/"), spec.type, metadata)
 
     def add_type(self, name: str, definition: bytes) -> None:
@@ -72,6 +74,9 @@ class BagWriter:
 
     def add_topic(self, name: str, type_name: str, metadata: dict[str, str]) -> int:
         """Declare a topic of a type that has been added, and return its channel."""
+        if len(self._topics) == _MAX_TOPICS:
+            cause = f"a bag holds at most {_MAX_TOPICS:,} topics"
+            raise RunError(f"{self._folder}: {cause}; spawn under the names of deleted entities")
         channel = self._writer.register_channel(name, "cdr", self._schemas[type_name], metadata)
         self._topics[channel] = _Topic(name, type_name, metadata)
         return channel
@@ -144,6 +149,12 @@ class BagWriter:
         yaml.default_flow_style = False
         yaml.dump(information, stream)
         return stream.getvalue()
+
+
+@cache
+def _metadata(qos: str, type_hash: str) -> dict[str, str]:
+    """Like topics share one, as a run that spawns under new names may have thousands."""
+    return {"offered_qos_profiles": qos, "topic_type_hash": type_hash}
 
 
 def _qos(spec: TopicSpec) -> str:

@@ -97,20 +97,21 @@ class ClockSteps:
 
 
 class ClockStepLog:
-    """Finds the clocks' steps in `/truth/state`, from synchronising and from resets."""
+    """Finds the clocks' steps in `/truth/state`, from synchronising, resets and spawns."""
 
     def __init__(self) -> None:
         self._sizes: dict[str, dict[int, int]] = defaultdict(dict)  # by entity, and then by time
-        self._errors: Floats | None = None  # as the last state ended
+        self._errors: dict[str, float] = {}  # as the last state that had each clock ended
 
     def add(self, state: Message) -> None:
         """Take the next `TruthState` message."""
         if not len(state.clocks):
             return
         errors = state.clock_states.reshape(-1, 2, len(state.clocks), 3)[..., ERROR]
-        before = errors[:1, 0] if self._errors is None else self._errors
-        jumps = errors[:, 0] - np.concatenate((before, errors[:-1, 1]))
-        self._errors = errors[-1:, 1]
+        first = zip(state.clocks, errors[0, 0].tolist(), strict=True)
+        before = [self._errors.get(name, error) for name, error in first]
+        jumps = errors[:, 0] - np.vstack((before, errors[:-1, 1]))
+        self._errors.update(zip(state.clocks, errors[-1, 1].tolist(), strict=True))
         for segment, clock in np.argwhere(np.abs(jumps) > _ROUNDING):
             # A run's first instant already has that run's clock.
             time = state.epoch + (int(state.knots[segment]) or -1)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.recording.settings import StoredEntity, StoredScenario, entity_of
-from bm_sensors.world.model import WorldModel
+from bm_sensors.world.model import Entity, WorldModel
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,23 @@ class RecordedEntity:
 _ENTITIES = TypeAdapter(dict[str, RecordedEntity])
 
 
+def recorded_entity(entity: Entity, watched: bool) -> RecordedEntity:
+    """Describe an entity. Truth holds its contacts if it is `watched`."""
+    holder, links = entity.root.parent, [placed.link for placed in entity.links.values()]
+    return RecordedEntity(
+        parent=holder.entity if holder else None,
+        links=list(entity.links),
+        solid=any(link.collisions for link in links),
+        visible=any(link.visuals for link in links),
+        watched=watched,
+    )
+
+
 def write_entities(path: Path, model: WorldModel, watched: Collection[str]) -> None:
     """Describe every entity of `model`. Truth holds the contacts of those in `watched`."""
-    entities = {}
-    for name, entity in model.entities.items():
-        holder, links = entity.root.parent, [placed.link for placed in entity.links.values()]
-        entities[name] = RecordedEntity(
-            parent=holder.entity if holder else None,
-            links=list(entity.links),
-            solid=any(link.collisions for link in links),
-            visible=any(link.visuals for link in links),
-            watched=name in watched,
-        )
+    entities = {
+        name: recorded_entity(entity, name in watched) for name, entity in model.entities.items()
+    }
     path.write_bytes(_ENTITIES.dump_json(entities, indent=1) + b"\n")
 
 

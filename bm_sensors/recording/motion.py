@@ -24,6 +24,7 @@ class LinkContact(NamedTuple):
     link: str
     other: str
     passed_through: bool
+    since: int = 0  # the stamp of the latest change before it, as a name may have gone to another
 
 
 @dataclass
@@ -46,6 +47,7 @@ class TrueMotion:
         self.episodes: list[Episode] = []
         self.cut_off = False  # whether the truth bag ends early
         self._bodies = {body: array("d") for body in bodies if body != STATIC}
+        self._changed = 0  # when an entity was last spawned, deleted or moved
         self._segment_starts = array("q")
         self._segment_ends = array("q")
 
@@ -64,16 +66,21 @@ class TrueMotion:
         if not episode.end == knots[0] < knots[-1] == stamp_of(state.header.stamp):
             raise ValueError(f"the step after {episode.end / SECOND:g} s is missing")
         episode.end = knots[-1]
+        if getattr(state, "changes", None):  # which older recordings lack
+            self._changed = knots[0]
         for contact in state.contacts:
             if contact.other != GROUND:
-                pair = LinkContact(contact.link, contact.other, contact.collision == UNFELT)
+                unfelt = contact.collision == UNFELT
+                pair = LinkContact(contact.link, contact.other, unfelt, self._changed)
                 episode.contacts.setdefault(pair, knots[contact.segment])
         if self._bodies:
             self._segment_starts.extend(knots[:-1])
             self._segment_ends.extend(knots[1:])
             states = state.body_states.reshape(len(knots) - 1, 2, len(state.bodies), WIDTH)
             for body, kept in self._bodies.items():
-                kept.frombytes(states[:, :, body].tobytes())
+                # The row of an entity that is spawned later may not be there yet.
+                own = states[:, :, body] if body < len(state.bodies) else at_rest(len(states), 2)
+                kept.frombytes(own.tobytes())
 
     def state(self, body: int, X_BF: Pose, times: Ints) -> State:
         """Return the world state of a frame F on a body B at `times`, which are as on `/clock`."""

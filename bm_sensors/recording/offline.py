@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.time import SECOND
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.executors import LocalExecutor
 from bm_sensors.engine.pacing import Pacing
+from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.messages.codec import Codec, codec_in_use
 from bm_sensors.recording.recorder import Recorder, public_cause
 from bm_sensors.scenario.compiled import Scenario
@@ -62,6 +64,13 @@ def record(
         sensor.prepare()  # which may refuse, while an earlier recording is still intact
     recorder = Recorder(folder, engine, ideal=ideal, force=force)
     engine.add_sink(recorder)
+    of_deleted = 0  # measurements
+
+    def count_deleted(changeover: Changeover, latched: object) -> None:
+        nonlocal of_deleted
+        of_deleted += _delivered(changeover.removed)
+
+    engine.add_follower(count_deleted)
     failure = ""
     try:
         engine.run()
@@ -71,8 +80,11 @@ def record(
     finally:
         stopped = engine.pacing.stop_requested()
         recorder.close(engine.clock, engine.finished, stopped=stopped, failure=failure)
-    delivered = (engine.sensors[name].pipeline.delivered for name in scenario.sensors)
-    return RecordingResult(engine.finished, sum(delivered))
+    return RecordingResult(engine.finished, of_deleted + _delivered(engine.sensors.values()))
+
+
+def _delivered(sensors: Iterable[SensorRunner]) -> int:
+    return sum(sensor.pipeline.delivered for sensor in sensors if sensor.description.topic)
 
 
 class _BatchPacing(Pacing):

@@ -27,6 +27,7 @@ class PoseLog:
 
     def __init__(self) -> None:
         self.frame = self.child_frame = ""
+        self._frames: list[tuple[int, str, str]] = []  # from which stamp on, and the two frames
         self._stamps = array("q")
         self._values = array("d")  # x, y, z and a quaternion for each message
 
@@ -46,6 +47,13 @@ class PoseLog:
         self.child_frame = getattr(message, "child_frame_id", "").removeprefix("/")
         self._stamps.append(stamp_of(message.header.stamp))
         self._values.extend((p.x, p.y, p.z, q.x, q.y, q.z, q.w))
+        if not self._frames or self._frames[-1][1:] != (self.frame, self.child_frame):
+            self._frames.append((self._stamps[-1], self.frame, self.child_frame))
+
+    def frames_at(self, stamp: int) -> tuple[str, str]:
+        """Return the frame and the child frame of the last message up to a stamp, or the first."""
+        earlier = (entry for entry in reversed(self._frames) if entry[0] <= stamp)
+        return next(earlier, self._frames[0])[1:]
 
     def as_received(self, times: Ints | None = None) -> PoseSeries:
         """Return the poses in the order of arrival. `times` replace the messages' stamps."""
@@ -88,24 +96,33 @@ class Transforms:
             if static:
                 self._static.add(log)
 
-    def fixed(self, parent: str, child: str) -> Pose | None:
-        """Return the pose of `child` in `parent`, or None unless static edges join them."""
+    def fixed(self, parent: str, child: str, before: int) -> Pose | None:
+        """Return the pose of `child` in `parent`, or None unless static edges join them.
+
+        An edge that has changed counts as it was just `before` that stamp.
+        """
         chain = self._chain(parent, child)
         if chain is None or not self._static.issuperset(chain):
             return None
         pose = IDENTITY
-        for edge in (log.poses() for log in chain):
+        for edge in (_latest(log.poses(), before) for log in chain):
             if not len(edge.stamps):
                 return None
             pose = pose @ edge.poses[-1]
         return pose
 
-    def moving(self, parent: str, child: str) -> list[tuple[PoseSeries, bool]] | None:
-        """Return the edges from `parent` down to `child`, each with whether it is static."""
+    def moving(self, parent: str, child: str, before: int) -> list[tuple[PoseSeries, bool]] | None:
+        """Return the edges from `parent` down to `child`, each with whether it is static.
+
+        A static edge that has changed counts as it was just `before` that stamp.
+        """
         chain = self._chain(parent, child)
         if chain is None:
             return None
-        return [(log.poses(), log in self._static) for log in chain]
+        return [
+            (_latest(log.poses(), before), True) if log in self._static else (log.poses(), False)
+            for log in chain
+        ]
 
     def _chain(self, parent: str, child: str) -> list[PoseLog] | None:
         """Search breadth first, because a frame may have had several parents."""
@@ -117,3 +134,11 @@ class Transforms:
                     chains[above] = [log, *chains[frame]]
                     frames.append(above)
         return chains.get(parent)
+
+
+def _latest(edge: PoseSeries, before: int) -> PoseSeries:
+    """A static edge's one pose. Other software may have stamped all of them by the wall clock."""
+    earlier = edge.stamps[edge.stamps < before]
+    if not len(earlier):
+        earlier = edge.stamps
+    return edge.within(earlier[-1], earlier[-1]) if len(earlier) else edge

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from bm_sensors.core.errors import file_error
 from bm_sensors.messages.codec import Message
 from bm_sensors.messages.truth import TRUTH_STATE
 from bm_sensors.recording.bag import Bag, Listener, Topic
+from bm_sensors.recording.changes import WORLD_CHANGES, WorldChanges, read_world_changes
 from bm_sensors.recording.checksums import CHECKED, verify_file
 from bm_sensors.recording.entities import RecordedEntity, entities_in_scenario, read_entities
 from bm_sensors.recording.layout import (
@@ -21,6 +23,7 @@ from bm_sensors.recording.layout import (
     TRUTH,
     bags_of,
 )
+from bm_sensors.recording.lifetimes import Lifetime, lifetimes_of
 from bm_sensors.recording.manifest import read_manifest
 from bm_sensors.recording.motion import TrueMotion
 from bm_sensors.recording.mounts import Mount, read_mounts
@@ -59,20 +62,34 @@ class Recording:
 
     @cached_property
     def sensors(self) -> Mapping[str, Mount]:
-        """Each sensor's place, topics and settings, in the order of their names."""
-        return read_mounts(self._verified(MOUNTS))
+        """Each sensor's places, topics and settings, by label and in the order of the names."""
+        return read_mounts(self._verified(MOUNTS), self._changes, self.manifest.start_ns)
 
     @cached_property
     def entities(self) -> Mapping[str, RecordedEntity]:
-        """Each entity's parent and links, and what the run knew of its contacts."""
+        """The entities at the start: their parents and links, and what is known of contacts."""
         if self.manifest.is_legacy:
             return entities_in_scenario(self.settings, self.manifest.inputs.values())
         return read_entities(self._verified(ENTITIES))
 
     @cached_property
+    def lifetimes(self) -> list[Lifetime]:
+        """Every entity that the run had at any time, in the order in which they came."""
+        try:
+            return lifetimes_of(self.entities, self._changes, self.manifest.start_ns)
+        except KeyError as error:
+            cause = f"damaged bag: {WORLD_CHANGES.topic} names {error}, which was not there"
+            raise file_error(self.truth_bag().path, cause) from None
+
+    @cached_property
     def scenery(self) -> Scenery:
         """The visible geometry at the start of the run."""
         return read_scenery(self.folder / TRUTH / SCENERY)
+
+    def clock_of(self, mount: Mount) -> str | None:
+        """Return the entity whose clock stamps a sensor's messages, or None if there is none."""
+        placement = mount.placements[0]
+        return placement.clock if placement.entity else self.settings.clock_of(mount.name)
 
     def measurement_bag(self) -> Bag:
         """Open the bag of the sensors' measurements, for one pass."""
@@ -91,10 +108,12 @@ class Recording:
         self,
         bodies: Iterable[int] = (),
         subscribe: Callable[[Topic], Listener | None] = lambda topic: None,
+        bag: Bag | None = None,
     ) -> TrueMotion:
         """Read the run's episodes and contacts, and the motion of `bodies`, from the truth bag.
 
-        `subscribe` can listen to any truth topic during the same pass, as with `Bag.play`.
+        `subscribe` can listen to any truth topic during the same pass, as with `Bag.play`. A
+        listener that needs the messages' times gives the `bag` that it has opened.
         """
         motion = TrueMotion(bodies)
 
@@ -110,7 +129,7 @@ class Recording:
 
             return add_state
 
-        bag = self.truth_bag()
+        bag = bag or self.truth_bag()
         bag.play(subscribe_with_motion)
         motion.cut_off = bag.cut_off
         return motion
@@ -126,6 +145,10 @@ class Recording:
         for name in CHECKED:
             self._verified(name)
         read_scenery(self.folder / TRUTH / SCENERY)
+
+    @cached_property
+    def _changes(self) -> list[WorldChanges]:
+        return [] if self.manifest.is_legacy else read_world_changes(self.truth_bag())
 
     def _verified(self, name: str) -> Path:
         path = self.folder / TRUTH / name

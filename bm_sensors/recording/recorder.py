@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from operator import itemgetter
@@ -22,6 +22,7 @@ from bm_sensors.engine.sinks import Sink
 from bm_sensors.engine.steps import Step
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.recording.bag_writer import BagWriter, Entry
+from bm_sensors.recording.change_log import ChangeLog
 from bm_sensors.recording.checksums import write_checksums
 from bm_sensors.recording.entities import write_entities
 from bm_sensors.recording.layout import (
@@ -67,7 +68,7 @@ class Recorder(Sink):
         self._codec = engine.codec
         self._manifest = new_manifest(engine.scenario, self._codec.distribution, engine.world.epoch)
         self._bags: dict[str, BagWriter] = {}
-        self._channels: dict[tuple[bool, str], int] = {}
+        self._channels: dict[tuple[bool, str, str], int] = {}  # by bag, topic and type
         self._user_channels: dict[TopicSpec, int] = {}
         self._next_flush = engine.world.epoch
         self._broken = False
@@ -86,12 +87,16 @@ class Recorder(Sink):
             self._reserve_space()
             self._write_messages(engine.latched_messages())
             unless_open.pop_all()
+        self._engine = engine
+        self._changes = ChangeLog(engine)
 
     def wants(self, spec: TopicSpec) -> bool:
         """Whether a topic is recorded: one that is made on request only with `ideal`."""
         return self._ideal or not spec.on_request
 
     def write(self, step: Step) -> None:
+        if changes := self._changes.messages(step.truth):
+            self._write_changes(changes)
         self._write_messages(step.messages)
 
     def write_user(self, spec: TopicSpec, time: int, data: bytes) -> None:
@@ -134,13 +139,21 @@ class Recorder(Sink):
             except OSError as error:
                 raise self._failure(error) from error
 
+    def _write_changes(self, messages: Sequence[SerializedMessage]) -> None:
+        """Write in the order given. No chunk ends here, which would tell that truth has changed."""
+        self._add_topics([*self._engine.topic_specs(), *(message.spec for message in messages)])
+        for spec, time, data in messages:
+            if channel := self._channels.get((spec.privileged, spec.topic, spec.type)):
+                bag = self._bags[TRUTH if spec.privileged else MEASUREMENTS]
+                bag.write([(channel, time, data)])
+
     def _write_messages(self, messages: Iterable[SerializedMessage]) -> None:
         """Write one step's messages by time and topic. Ties keep the order given."""
         public: list[Entry] = []
         privileged: list[Entry] = []
         latest = 0
         for spec, time, data in messages:
-            if channel := self._channels.get((spec.privileged, spec.topic)):
+            if channel := self._channels.get((spec.privileged, spec.topic, spec.type)):
                 entries = privileged if spec.privileged else public
                 entries.append((channel, time, data))
                 if time > latest:
@@ -179,14 +192,14 @@ class Recorder(Sink):
         yaml.representer.sort_base_mapping_type_on_output = False
         yaml.dump(scenario.resolved(), truth / SCENARIO)
         write_scenery(truth / SCENERY, scenario.model, engine.world.bodies)
-        write_mounts(truth / MOUNTS, scenario)
+        write_mounts(truth / MOUNTS, engine)
         write_entities(truth / ENTITIES, scenario.model, engine.world.watched)
         write_checksums(truth)
 
     def _add_topics(self, specs: Iterable[TopicSpec]) -> None:
-        # Channels are numbered in the order of their topics, which `_write_messages` relies on.
+        # Channels are numbered in a fixed order, which `_write_messages` relies on.
         for spec in sorted(filter(self.wants, specs), key=lambda spec: spec.topic):
-            key = (spec.privileged, spec.topic)
+            key = (spec.privileged, spec.topic, spec.type)
             if key not in self._channels:
                 bag = self._bags[TRUTH if spec.privileged else MEASUREMENTS]
                 self._channels[key] = bag.add(spec, self._codec)

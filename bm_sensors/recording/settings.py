@@ -92,13 +92,18 @@ class StoredSensor(Stored):
 
     type: str | None = None
     parent: str | None = None
-    latency: StoredLatency = Field(default_factory=StoredLatency)
 
 
 class StoredLimits(Stored):
     """The limits of one entity that decided which contacts the run recorded."""
 
     no_contact: bool = False
+
+
+class StoredTimelineEntry(Stored):
+    """A change that the scenario plans, which a short run may not reach."""
+
+    spawn: str | None = None
 
 
 class StoredScenario(Stored):
@@ -108,6 +113,7 @@ class StoredScenario(Stored):
     entities: dict[str, StoredEntity] = Field(default={})
     sensors: dict[str, StoredSensor] = Field(default={})
     evaluate: dict[str, StoredLimits] = Field(default={})
+    timeline: list[StoredTimelineEntry] = Field(default=[])
 
     def start_pose(self, name: str) -> Pose | None:
         """Return an entity's first pose in the world.
@@ -199,6 +205,7 @@ class StoredSensorSettings(Stored):
     type: str
     rate: float
     phase: float = 0.0
+    latency: StoredLatency = Field(default_factory=StoredLatency)
     bypass: list[str] = Field(default=[])
     noise: dict[str, StoredNoise] = Field(default={})
     camera: StoredCamera | None = None

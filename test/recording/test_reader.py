@@ -52,7 +52,7 @@ def test_it_describes_the_run_without_its_inputs(recording):
 
 
 def test_true_motion_is_known_between_steps(recording):
-    imu = recording.sensors["imu"]
+    [imu] = recording.sensors["imu"].placements
     motion = recording.read_motion([imu.body])
     assert [(each.start, each.end) for each in motion.episodes] == [(7e9, 7.2e9)]
     state = motion.state(imu.body, imu.true, np.array([7_123_000_000]))

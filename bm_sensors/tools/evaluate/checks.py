@@ -12,6 +12,7 @@ import numpy as np
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.time import SECOND
 from bm_sensors.recording.entities import carried_by
+from bm_sensors.recording.lifetimes import entities_at
 from bm_sensors.recording.manifest import Ending, Manifest
 from bm_sensors.recording.motion import Episode, LinkContact
 from bm_sensors.recording.reader import Recording
@@ -21,6 +22,7 @@ from bm_sensors.scenario.evaluation_settings import GoalSettings, LimitsSettings
 from bm_sensors.tools.evaluate.limits import read_limits
 from bm_sensors.tools.evaluate.pose_error import Finding, check_estimate
 from bm_sensors.tools.evaluate.recorded_run import RecordedRun
+from bm_sensors.tools.evaluate.stretch import Stretch, stretches_of
 from bm_sensors.tools.evaluate.verdict import Check, Verdict
 from bm_sensors.truth.pose_series import PoseSeries
 
@@ -54,7 +56,7 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
         suffix = f" (run {number})" if len(run.episodes) > 1 else ""
         for name, limit in limits.items():
             with document.locating(), under("evaluate", name):
-                for what, passed, finding in _judge(name, limit, recording, run, episode):
+                for what, passed, finding in _judge_each(name, limit, recording, run, episode):
                     checks.append(Check(name, what + suffix, passed, finding))
     return Verdict(recording.manifest.scenario, checks)
 
@@ -85,25 +87,43 @@ def _completeness(manifest: Manifest, run: RecordedRun) -> tuple[bool, str]:
     return False, f"it {cause}: {seconds:g} s recorded of {manifest.duration_ns / SECOND:g}"
 
 
-def _judge(
+def _judge_each(
     name: str,
     limit: LimitsSettings,
     recording: Recording,
     run: RecordedRun,
     episode: Episode,
 ) -> Iterator[Finding]:
-    """Yield the findings for one entity in one episode."""
+    """Yield the findings for each entity that had this name in one episode."""
+    stretches = stretches_of(name, recording.lifetimes, episode)
+    if not stretches:
+        yield "present", False, "it was never there, so nothing can be checked"
+    for stretch in stretches:
+        suffix = f" (from {stretch.seconds(stretch.start):g} s)" if len(stretches) > 1 else ""
+        for what, passed, finding in _judge(name, limit, recording, run, stretch):
+            yield what + suffix, passed, finding
+
+
+def _judge(
+    name: str,
+    limit: LimitsSettings,
+    recording: Recording,
+    run: RecordedRun,
+    stretch: Stretch,
+) -> Iterator[Finding]:
+    """Yield the findings for one entity, while it was there in one episode."""
+    episode = stretch.episode
     log = run.true_paths.get(name)
     needs_path = bool(limit.goal or limit.estimates)
     if log is None and needs_path and not run.cut_off:
         raise setting_error(f"'{name}' neither moves nor carries a sensor, so it has no path")
-    truth = log.poses().within(episode.start + 1, episode.end) if log else None
+    truth = stretch.true_path(log.poses()) if log else None
     if truth is not None and len(truth.invalid):
         time = (truth.invalid.min() - episode.start) / SECOND
         yield "true path", False, f"it is not finite at {time:.2f} s, so nothing can be checked"
         return
     if limit.no_contact:
-        yield _no_contact(recording, name, limit.may_touch, episode)
+        yield _no_contact(recording, name, limit.may_touch, stretch)
     if not needs_path:
         return
     if log is None or truth is None or not len(truth.stamps):
@@ -113,13 +133,20 @@ def _judge(
         yield _goal(limit.goal, truth, episode)
     for index, estimate in enumerate(limit.estimates):
         with under("estimates", index):
-            yield from check_estimate(estimate, truth, log.child_frame, run, episode)
+            _, root = log.frames_at(stretch.end)
+            yield from check_estimate(estimate, truth, root, run, stretch)
 
 
-def _no_contact(recording: Recording, name: str, allowed: list[str], episode: Episode) -> Finding:
-    own = carried_by({name}, recording.entities)
+def _no_contact(recording: Recording, name: str, allowed: list[str], stretch: Stretch) -> Finding:
+    episode = stretch.episode
+    carried: dict[int, set[str]] = {}  # by the time of a change, what it carried after that
     touches: dict[str, tuple[int, LinkContact]] = {}  # the first with each other link
     for contact, time in episode.contacts.items():  # in order of time
+        if not stretch.start <= time < stretch.end:
+            continue
+        if contact.since not in carried:
+            carried[contact.since] = carried_by({name}, entities_at(recording.lifetimes, time))
+        own = carried[contact.since]
         for link, other in ((contact.link, contact.other), (contact.other, contact.link)):
             if entity_of(link) in own and not {other, entity_of(other)}.intersection(allowed):
                 touches.setdefault(other, (time, LinkContact(link, other, contact.passed_through)))

@@ -11,6 +11,7 @@ from bm_sensors.core.errors import file_error, setting_error, under, unknown
 from bm_sensors.core.settings import Name, Settings, validate
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.recording.entities import RecordedEntity, carried_by
+from bm_sensors.recording.lifetimes import Lifetime, entities_at
 from bm_sensors.recording.reader import Recording
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
 from bm_sensors.scenario.source import load, parse_override
@@ -30,7 +31,7 @@ def read_limits(
     They are the `evaluate` key of `limits_file`, or else of the recording's scenario, as changed by
     the `--set` values in `sets`.
     """
-    entities = recording.entities
+    lifetimes = recording.lifetimes
     overrides = [parse_override(text) for text in sets]
     for override in overrides:
         if override.key.partition(".")[0] != "evaluate":
@@ -45,28 +46,39 @@ def read_limits(
             )
         for name, limit in limits.items():
             with under("evaluate", name):
-                _check_limit(entities, name, limit)
+                _check_limit(recording, lifetimes, name, limit)
     return limits, document
 
 
-def _check_limit(entities: Mapping[str, RecordedEntity], name: str, limit: LimitsSettings) -> None:
+def _check_limit(
+    recording: Recording, lifetimes: Sequence[Lifetime], name: str, limit: LimitsSettings
+) -> None:
     """Refuse a limit that names what the run did not have, or that could not fail."""
-    _check_exists(entities, name)
+    _check_exists(recording, name)
     for index, path in enumerate(limit.may_touch):
         with under("may_touch", index):
-            _check_exists(entities, path)
-    if limit.no_contact:
-        with under("no_contact"):
-            _check_contacts_recorded(entities, name)
+            _check_exists(recording, path)
+    if not limit.no_contact:
+        return
+    # What it carries changes only as an entity with a parent comes.
+    for time in {each.start for each in lifetimes if each.name == name or each.entity.parent}:
+        entities = entities_at(lifetimes, time)
+        if name in entities:
+            with under("no_contact"):
+                _check_contacts_recorded(entities, name)
 
 
-def _check_exists(entities: Mapping[str, RecordedEntity], path: str) -> None:
+def _check_exists(recording: Recording, path: str) -> None:
     name, slash, link = path.partition("/")
-    if name not in entities:
-        raise setting_error(unknown("entity", name, entities))
-    links = entities[name].links
-    if slash and links is not None and link not in links:
-        raise setting_error(f"in '{name}', " + unknown("link", link, links))
+    named = [each.entity for each in recording.lifetimes if each.name == name]
+    if not named:
+        if any(entry.spawn == name for entry in recording.settings.timeline):
+            return  # the run ended before it came
+        names = dict.fromkeys(each.name for each in recording.lifetimes)
+        raise setting_error(unknown("entity", name, names))
+    links = [own for entity in named for own in entity.links or ()]
+    if slash and links and link not in links:
+        raise setting_error(f"in '{name}', " + unknown("link", link, dict.fromkeys(links)))
 
 
 def _check_contacts_recorded(entities: Mapping[str, RecordedEntity], name: str) -> None:

@@ -16,10 +16,10 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose, rotation_about
 from bm_sensors.core.time import SECOND
-from bm_sensors.recording.motion import Episode
 from bm_sensors.recording.poses import POSE_TYPES
 from bm_sensors.scenario.evaluation_settings import EstimateSettings
 from bm_sensors.tools.evaluate.recorded_run import RecordedRun
+from bm_sensors.tools.evaluate.stretch import Stretch
 from bm_sensors.truth.pose_series import PoseSeries
 
 Finding = tuple[str, bool, str]  # a check's name, whether it passed, and why
@@ -30,7 +30,7 @@ class _UnusableError(Exception):
 
 
 def check_estimate(
-    settings: EstimateSettings, truth: PoseSeries, root: str, run: RecordedRun, episode: Episode
+    settings: EstimateSettings, truth: PoseSeries, root: str, run: RecordedRun, stretch: Stretch
 ) -> Iterator[Finding]:
     """Yield whether an estimate was published, and then a finding for each of its limits.
 
@@ -39,23 +39,23 @@ def check_estimate(
     name = settings.topic or f"tf from {settings.frame}"
     try:
         read = _from_topic if settings.topic else _from_tf
-        estimate, frame, updates = read(settings, root, run, episode)
+        estimate, frame, updates = read(settings, root, run, stretch)
     except _UnusableError as cause:
         yield f"{name} is published", False, str(cause)
         return
-    gaps = np.diff([episode.start, *updates, episode.end]) / SECOND
-    after = gaps[: gaps.argmax()].sum()
+    gaps = np.diff([stretch.start, *updates, stretch.end]) / SECOND
+    after = stretch.seconds(stretch.start) + gaps[: gaps.argmax()].sum()
     finding = (
         f"the longest gap is {gaps.max():.3f} s, from {after:.2f} s; limit {settings.max_gap:g}"
     )
     align = settings.align or ("world" if frame == WORLD else "start")
-    if not _can_be_wrong(estimate, align, episode):
+    if not _can_be_wrong(estimate, align, stretch):
         yield f"{name} is published", False, f"its one pose shows no error with align: {align}"
         return
     yield f"{name} is published", bool(gaps.max() <= settings.max_gap), finding
 
-    start = truth.at(np.array([episode.start]), episode.step)[0]
-    true, estimated = truth.at(estimate.stamps, episode.step), estimate.poses
+    start = truth.at(np.array([stretch.start]), stretch.episode.step)[0]
+    true, estimated = truth.at(estimate.stamps, stretch.episode.step), estimate.poses
     if settings.planar:
         start, true, estimated = map(_planar, (start, true, estimated))
     if align == "fit":
@@ -69,7 +69,7 @@ def check_estimate(
     angle = np.degrees(Rotation.from_matrix(error.rotation).magnitude())
 
     def worst(values: Floats, unit: str) -> tuple[float, str]:
-        time = (estimate.stamps[values.argmax()] - episode.start) / SECOND
+        time = stretch.seconds(estimate.stamps[values.argmax()])
         return float(values.max()), f"{unit} at {time:.2f} s"
 
     rmse = float(np.sqrt(np.mean(distance**2))), f" m over {len(distance)} poses"
@@ -83,15 +83,15 @@ def check_estimate(
             yield f"{name} {key}", value <= limit, finding
 
 
-def _can_be_wrong(estimate: PoseSeries, align: str, episode: Episode) -> bool:
+def _can_be_wrong(estimate: PoseSeries, align: str, stretch: Stretch) -> bool:
     """A single pose is right by definition if the alignment is taken from it."""
     if len(estimate.stamps) > 1 or align == "world":
         return True
-    return align == "start" and bool(estimate.stamps[0] > episode.start + episode.step)
+    return align == "start" and bool(estimate.stamps[0] > stretch.start + stretch.episode.step)
 
 
 def _from_topic(
-    settings: EstimateSettings, root: str, run: RecordedRun, episode: Episode
+    settings: EstimateSettings, root: str, run: RecordedRun, stretch: Stretch
 ) -> tuple[PoseSeries, str, Ints]:
     """Return the root's estimated poses, their frame, and the stamps of the estimate's updates."""
     topic = "/" + (settings.topic or "").removeprefix("/")
@@ -105,22 +105,23 @@ def _from_topic(
         known = ", ".join(kind.rpartition("/")[2] for kind in POSE_TYPES)
         raise setting_error(f"{topic} is {run.topic_types[topic]}, not one of {known}", "topic")
     log = run.estimates[topic]
-    child = settings.child_frame or log.child_frame or root
-    X_BC = run.transforms.fixed(root, child)
+    frame, named = log.frames_at(stretch.end)
+    child = settings.child_frame or named or root
+    X_BC = run.transforms.fixed(root, child, stretch.end)
     if X_BC is None:
         cause = f"/tf_static does not fix '{child}' to '{root}'; name a frame that it does"
         raise setting_error(cause, "child_frame")
-    poses = _during(log.poses(), episode)
-    return replace(poses, poses=poses.poses @ X_BC.inverse()), log.frame, poses.stamps
+    poses = _during(log.poses(), stretch)
+    return replace(poses, poses=poses.poses @ X_BC.inverse()), frame, poses.stamps
 
 
 def _from_tf(
-    settings: EstimateSettings, root: str, run: RecordedRun, episode: Episode
+    settings: EstimateSettings, root: str, run: RecordedRun, stretch: Stretch
 ) -> tuple[PoseSeries, str, Ints]:
     """As `_from_topic`, at the stamps of the lowest moving edge. The highest is under test."""
     frame = (settings.frame or "").removeprefix("/")
-    chain = run.transforms.moving(frame, root) or []
-    edges = [edge if static else _during(edge, episode) for edge, static in chain]
+    chain = run.transforms.moving(frame, root, stretch.end) or []
+    edges = [edge if static else _during(edge, stretch) for edge, static in chain]
     moving = [edge for edge, (_, static) in zip(edges, chain, strict=True) if not static]
     if not (moving and all(len(edge.stamps) for edge in edges)):
         cause = f"the recording's /tf does not lead from '{frame}' to '{root}'"
@@ -132,17 +133,17 @@ def _from_tf(
     pose = IDENTITY
     for edge in edges:
         pose = pose @ edge.at(stamps)
-    sparsest = max(moving, key=lambda e: np.diff([episode.start, *e.stamps, episode.end]).max())
+    sparsest = max(moving, key=lambda e: np.diff([stretch.start, *e.stamps, stretch.end]).max())
     return PoseSeries(stamps, pose, moving[0].invalid), frame, sparsest.stamps
 
 
-def _during(poses: PoseSeries, episode: Episode) -> PoseSeries:
-    own = poses.within(episode.start, episode.end)
+def _during(poses: PoseSeries, stretch: Stretch) -> PoseSeries:
+    own = poses.within(stretch.first, stretch.end)
     if len(own.invalid):
-        time = (own.invalid.min() - episode.start) / SECOND
+        time = stretch.seconds(own.invalid.min())
         raise _UnusableError(f"the pose at {time:.2f} s holds NaN, infinity or a zero quaternion")
     if not len(own.stamps):
-        span = f"{episode.start / SECOND:g} to {episode.end / SECOND:g} s"
+        span = f"{stretch.start / SECOND:g} to {stretch.end / SECOND:g} s"
         raise _UnusableError(f"no pose is stamped within the run, {span}; is use_sim_time set?")
     return own
 

@@ -45,9 +45,9 @@ def depth_topic(camera: Mount) -> str | None:
 def camera_info(source: ExportSource, camera: Mount) -> Message:
     """Return a camera's `CameraInfo` message."""
     topic = camera.topics["camera_info"]
-    if topic not in source.camera_infos:
+    if camera not in source.camera_infos:
         raise source.error(f"{topic} has no message")
-    return source.camera_infos[topic]
+    return source.camera_infos[camera]
 
 
 def unlabelled_note(names: Collection[str]) -> list[str]:

@@ -15,7 +15,7 @@ from bm_sensors.recording.mounts import Mount
 from bm_sensors.recording.sensor_data import pixels
 from bm_sensors.tools.export.cameras import color_streams, unlabelled_note
 from bm_sensors.tools.export.output import Output
-from bm_sensors.tools.export.source import ExportSource, Frame, FrameListener
+from bm_sensors.tools.export.source import ExportSource, Frame, TopicListener
 
 _Record = dict[str, Any]
 
@@ -31,8 +31,8 @@ def export(sources: Iterable[tuple[tuple[str, ...], ExportSource]], output: Outp
     for run, source in sources:
         part = _DatasetPart(source, output, run, len(images))
         part.play()
-        taxonomy = taxonomy or source.legend["taxonomy"]
-        if taxonomy != source.legend["taxonomy"]:
+        taxonomy = taxonomy or source.taxonomy
+        if taxonomy != source.taxonomy:
             raise source.error("its taxonomy is not that of the runs before it")
         images += part.images
         annotations += (part.annotations[key] for key in sorted(part.annotations))
@@ -64,7 +64,7 @@ class _DatasetPart:
         self._earlier = earlier
         self.images: list[_Record] = []
         self.annotations: dict[tuple[int, int], _Record] = {}  # by image and instance
-        self._instances = {entry["id"]: entry for entry in source.legend.get("instances", ())}
+        self._frames: list[Frame] = []  # of the images
         self._unlabelled: set[str] = set()
 
     def play(self) -> None:
@@ -79,7 +79,7 @@ class _DatasetPart:
             raise source.error("coco needs a colour camera with ground_truth: [instance, boxes_2d]")
         why = "coco needs colour images with labels"
         source.leave_out(cameras, ["camera"], why)
-        listeners: dict[str | None, tuple[list[Frame], FrameListener]] = {}
+        listeners: list[TopicListener] = []
         for camera in cameras:
             frames = source.frames(camera)
             first = self._add_images(camera, frames)
@@ -88,18 +88,19 @@ class _DatasetPart:
                 (source.truth_topic(camera, "instance"), self._add_masks),
                 (source.boxes_topic(camera), self._add_boxes),
             ):
-                listeners[topic] = (frames, partial(listener, first))
+                listeners.append((topic, frames, partial(listener, first)))
         source.play(listeners)
         self._output.notes += unlabelled_note(self._unlabelled)
 
     def _add_images(self, camera: Mount, frames: list[Frame]) -> int:
         """List a camera's images, and return the index of its first."""
         first = len(self.images)
+        self._frames += frames
         for number, frame in enumerate(frames):
             record = {
                 "id": self._earlier + first + number + 1,
-                "file_name": "_".join((*self._run, camera.name, f"{number:06}.png")),
-                "camera": camera.name,
+                "file_name": "_".join((*self._run, camera.label, f"{number:06}.png")),
+                "camera": camera.label,
                 "stamp_ns": frame.stamp,
             }
             if self._run:
@@ -129,7 +130,7 @@ class _DatasetPart:
                 record["truncation"] = round(label.truncation, 4)
 
     def _annotation(self, image: int, number: int) -> _Record | None:
-        instance = self._instances[number]
+        instance = self._source.instance(number, self._frames[image])
         if not instance["class_id"]:
             self._unlabelled.add(instance["name"])
         if instance["class"] not in self._source.classes:

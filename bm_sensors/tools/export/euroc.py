@@ -17,7 +17,7 @@ from bm_sensors.recording.sensor_data import pixels
 from bm_sensors.recording.settings import StoredNoise
 from bm_sensors.tools.export.cameras import ColorStream, color_streams
 from bm_sensors.tools.export.output import Output, numbers
-from bm_sensors.tools.export.source import ExportSource, Frame, FrameListener, times_of
+from bm_sensors.tools.export.source import ExportSource, Frame, TopicListener
 
 
 def _columns(name: str, unit: str, axes: str = "xyz") -> list[str]:
@@ -40,10 +40,8 @@ def export(source: ExportSource, output: Output) -> int:
     imus = source.of_type("imu")
     if not (imus or cameras):
         raise source.error("euroc needs an IMU or a colour camera")
-    body = next(
-        (imu for imu in imus if cameras and imu.body == cameras[0].body), (cameras + imus)[0]
-    )
-    cameras = [camera for camera in cameras if camera.body == body.body]
+    body = next((imu for imu in imus if cameras and imu.pose_of(cameras[0])), (cameras + imus)[0])
+    cameras = [camera for camera in cameras if body.pose_of(camera)]
     why = "euroc holds one IMU and the colour cameras that are fixed to it"
     source.leave_out([body, *cameras], ("imu", "camera"), why)
 
@@ -51,27 +49,29 @@ def export(source: ExportSource, output: Output) -> int:
         name = f"{frames[number].middle}.png"
         output.image(("mav0", folder, "data", name), pixels(message), grey=True)
 
-    listeners: dict[str | None, tuple[list[Frame], FrameListener]] = {}
+    listeners: list[TopicListener] = []
     for index, (camera, stream) in enumerate(
         (c, stream) for c in cameras for stream in color_streams(source, c)
     ):
         folder, frames = f"cam{index}", source.sequence(camera)
         rows = (f"{frame.middle},{frame.middle}.png" for frame in frames)
         output.lines(("mav0", folder, "data.csv"), ("#timestamp [ns],filename", *rows))
-        X_BC = body.nominal.inverse() @ camera.nominal @ stream.pose
+        X_BC = body.pose_of(camera)
+        assert X_BC is not None
+        X_BC = X_BC @ stream.pose
         _write_sensor_yaml(output, folder, "camera", camera, X_BC, _lens(stream, folder, output))
-        listeners[stream.topic] = (frames, partial(image, folder, frames))
+        listeners.append((stream.topic, frames, partial(image, folder, frames)))
 
     frames = source.sequence(body)
     readings, biases = np.zeros((2, len(frames), 6))
     if body.type == "imu":
-        listeners[body.topics[""]] = (frames, partial(_store_imu, readings))
-        listeners[source.truth_topic(body, "bias")] = (frames, partial(_store_imu, biases))
+        listeners.append((body.topics[""], frames, partial(_store_imu, readings)))
+        listeners.append((source.truth_topic(body, "bias"), frames, partial(_store_imu, biases)))
     source.play(listeners)
     if body.type == "imu":
         _write_table(output, "imu0", ",".join(_IMU), frames, readings)
         _write_sensor_yaml(output, "imu0", "imu", body, IDENTITY, _noise(body, output))
-    state = source.true_state(body, times_of(frames))
+    state = source.true_path(body, frames)
     wxyz = np.roll([quaternion(rotation) for rotation in state.rotation], 1, axis=1)
     truth = np.hstack((state.position, wxyz, state.velocity, biases))
     _write_table(output, "state_groundtruth_estimate0", ", ".join(_STATE), frames, truth)
@@ -164,7 +164,7 @@ def _write_sensor_yaml(
     rows = [*matrix(X_BS).ravel().tolist(), 0.0, 0.0, 0.0, 1.0]
     lines = [
         f"sensor_type: {kind}",
-        f"comment: {json.dumps(mount.name)}",
+        f"comment: {json.dumps(mount.label)}",
         "T_BS:",
         "  cols: 4",
         "  rows: 4",

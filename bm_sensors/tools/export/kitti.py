@@ -22,7 +22,7 @@ from bm_sensors.recording.mounts import Mount, matrix
 from bm_sensors.recording.sensor_data import SCAN, pixels, timed_points
 from bm_sensors.tools.export.cameras import ColorStream, color_streams, unlabelled_note
 from bm_sensors.tools.export.output import Output, numbers
-from bm_sensors.tools.export.source import ExportSource, Frame, FrameListener, times_of
+from bm_sensors.tools.export.source import ExportSource, Frame, TopicListener, times_of
 
 _SEQUENCE = ("sequences", "00")
 # A forward-looking optical frame in a LiDAR's, which stands in where there is no camera.
@@ -56,26 +56,26 @@ def export(source: ExportSource, output: Output) -> int:
     def label(label_writer: _LabelWriter, number: int, message: Message) -> None:
         output.lines(("training", "label_2", f"{number:06}.txt"), label_writer.lines(message))
 
-    listeners: dict[str | None, tuple[list[Frame], FrameListener]] = {}
+    listeners: list[TopicListener] = []
     folders = {f"image_{index}": "png" for index in range(2, 2 + len(streams))}
     for folder, stream in zip(folders, streams, strict=True):
-        listeners[stream.topic] = (frames, partial(image, folder))
+        listeners.append((stream.topic, frames, partial(image, folder)))
     if lidar:
         folders["velodyne"] = "bin"
-        listeners[lidar.topics[""]] = (scans, partial(cloud, lidar))
+        listeners.append((lidar.topics[""], scans, partial(cloud, lidar)))
     label_writer = None
     if camera and source.boxes_topic(camera):
         label_writer = _LabelWriter(source.classes, streams[0].info.width, streams[0].info.height)
-        listeners[source.boxes_topic(camera)] = (frames, partial(label, label_writer))
+        listeners.append((source.boxes_topic(camera), frames, partial(label, label_writer)))
     source.play(listeners)
 
-    X_LC = lidar.nominal.inverse() @ camera.nominal if camera and lidar else _X_LC
+    X_LC = (lidar.pose_of(camera) if camera and lidar else None) or _X_LC
     cameras, to_camera = list(_projections(streams)), matrix(X_LC.inverse())
     output.lines((*_SEQUENCE, "calib.txt"), [*cameras, _entry("Tr", to_camera)])
     times = (f"{(frame.middle - frames[0].middle) / SECOND:.9e}" for frame in frames)
     output.lines((*_SEQUENCE, "times.txt"), times)
     X_RC = IDENTITY if camera else _X_LC
-    X_WC = source.true_state(reference, times_of(frames)).pose @ X_RC
+    X_WC = source.true_path(reference, frames).pose @ X_RC
     poses = matrix(X_WC[0].inverse() @ X_WC)
     output.lines(("poses", "00.txt"), (numbers(pose.ravel(), ".9e") for pose in poses))
     if label_writer:
@@ -104,8 +104,8 @@ def _choose(source: ExportSource, output: Output) -> tuple[Mount | None, Mount |
     """A camera with labels, and a LiDAR with several beams, go before others."""
     cameras = [camera for camera in source.of_type("camera") if color_streams(source, camera)]
     camera = min(cameras, key=lambda camera: not source.boxes_topic(camera), default=None)
-    lidars = [lidar for lidar in source.of_type("lidar") if not camera or lidar.body == camera.body]
-    lidar = min(lidars, key=lambda lidar: source.topics[lidar.topics[""]] == SCAN, default=None)
+    lidars = [lidar for lidar in source.of_type("lidar") if not camera or lidar.pose_of(camera)]
+    lidar = min(lidars, key=lambda lidar: source.message_type(lidar) == SCAN, default=None)
     if not (camera or lidar):
         raise source.error("kitti needs a colour camera or a LiDAR")
     why = "kitti holds one colour camera and one LiDAR that is fixed to it"
@@ -150,7 +150,7 @@ def _deskewed(
         raise source.error(f"{cause}; record another cloud.layout, or with integration_time: 0")
     seconds = np.nan_to_num(seconds)
     times = scan.time + np.linspace(-half, half, _POSES_PER_SCAN).astype(np.int64)
-    X_WL = source.true_state(lidar, np.append(times, frame.time)).pose
+    X_WL = source.true_state(scan.placement, np.append(times, frame.time)).pose
     moves = matrix(X_WL[-1].inverse() @ X_WL).astype(np.float32)
     nearest = np.rint(seconds * (SECOND * (_POSES_PER_SCAN - 1) / max(2 * half, 1)))
     moves = moves.take(nearest.clip(0, _POSES_PER_SCAN - 1).astype(np.intp), 0)

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, groupby, pairwise
+from operator import attrgetter
 from statistics import median_high
 from typing import Any, NamedTuple
 
@@ -19,9 +21,10 @@ from bm_sensors.core.arrays import Ints
 from bm_sensors.core.errors import InputError, file_error, unknown
 from bm_sensors.core.time import SECOND, exact, nanoseconds
 from bm_sensors.messages.codec import Message
+from bm_sensors.pipeline.sampling import captures_before
 from bm_sensors.recording.bag import Bag, Listener, Topic, stamp_of
 from bm_sensors.recording.clocks import ClockStepLog
-from bm_sensors.recording.mounts import Mount
+from bm_sensors.recording.mounts import Mount, Placement
 from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.sensor_topics import Deliveries, InfoLog
 from bm_sensors.truth.state import State
@@ -37,6 +40,7 @@ class Frame(NamedTuple):
     middle: int  # of the capture, by the sensor's clock
     time: int  # the same instant in simulated time
     half: int  # of the capture's length
+    placement: Placement  # of the sensor
 
     @property
     def start(self) -> int:
@@ -44,7 +48,9 @@ class Frame(NamedTuple):
         return self.time - self.half
 
 
+Instance = dict[str, Any]  # as /truth/labels has it
 FrameListener = Callable[[int, Message], None]  # with the frame's number
+TopicListener = tuple[str | None, Sequence[Frame], FrameListener]
 
 
 class _PendingFrames:
@@ -85,27 +91,48 @@ class ExportSource:
             recording.sensors[name] for name in dict.fromkeys(names or recording.sensors)
         ]
         self.topics: dict[str, str] = {}  # the types of those that have a message
-        self.legend: dict[str, Any] = {}  # the JSON on /truth/labels
-        self.camera_infos: dict[str, Message] = {}  # by topic
+        self.taxonomy: dict[str, Any] = {}  # as /truth/labels has it
+        self.camera_infos: dict[Mount, Message] = {}
+        self._instances: dict[int, list[tuple[int, Instance]]] = {}  # by id, each from a time on
         self._steps = ClockStepLog()
         self._deliveries = self._read_deliveries()
+        truth = recording.truth_bag()
         truth_listeners: dict[str, Listener] = {
             "/truth/state": self._steps.add,
-            "/truth/labels": self._set_legend,
+            "/truth/labels": partial(self._add_legend, truth),
         }
-        bodies = [mount.body for mount in self.mounts]
-        self._motion = recording.read_motion(bodies, partial(self._subscribe, truth_listeners))
+        bodies = [placement.body for mount in self.mounts for placement in mount.placements]
+        self._motion = recording.read_motion(
+            bodies, partial(self._subscribe, truth_listeners), truth
+        )
         if not self._motion.episodes:
             raise self.error("the recording is empty")
-        known = self.legend.get("taxonomy", {}).get("classes", {})
+        known = self.taxonomy.get("classes", {})
         for name in classes:
             if name not in known:
                 raise file_error("--class", unknown("class", name, known))
         self.classes: dict[str, int] = {name: known[name] for name in classes or known}
 
-    def true_state(self, mount: Mount, times: Ints) -> State:
+    def true_state(self, placement: Placement, times: Ints) -> State:
         """Return the world state of a sensor's frame at simulated times, misalignment included."""
-        return self._motion.state(mount.body, mount.true, times)
+        return self._motion.state(placement.body, placement.true, times)
+
+    def true_path(self, mount: Mount, frames: Sequence[Frame]) -> State:
+        """Return that state in the middle of each of a sensor's frames."""
+        runs = groupby(frames, attrgetter("placement"))
+        states = [self.true_state(placement, times_of(list(own))).pack() for placement, own in runs]
+        carriers = {placement.entity for placement in mount.placements}
+        jumps = (each.jumps for each in self._recording.lifetimes if each.name in carriers)
+        if len(states) > 1 or any(frames[0].time <= t < frames[-1].time for t in chain(*jumps)):
+            self._note(f"{mount.label} was moved or spawned again, so its true poses jump")
+        return State.unpack(np.concatenate(states))
+
+    def instance(self, number: int, frame: Frame) -> Instance:
+        """Return the entry of the legend that an instance id had in a frame."""
+        entries = self._instances[number]
+        end = max(frame.time + frame.half, self._epoch_at(frame.time) + 1)
+        earlier = (entry for time, entry in reversed(entries) if time < end)
+        return next(earlier, entries[0][1])
 
     def error(self, cause: str) -> InputError:
         """Return an error that names the recording."""
@@ -114,11 +141,12 @@ class ExportSource:
     def of_type(self, kind: str) -> list[Mount]:
         """Return the sensors of a type that delivered at least one measurement."""
         mounts = [mount for mount in self.mounts if mount.type == kind]
-        return [mount for mount in mounts if len(self._deliveries[mount.name].stamp)]
+        return [mount for mount in mounts if len(self._deliveries[mount].stamp)]
 
     def leave_out(self, used: Collection[Mount], kinds: Collection[str], why: str) -> None:
         """Note the sensors of these kinds that are not `used`. One that was named is an error."""
-        others = [m.name for m in self.mounts if m not in used and (self._named or m.type in kinds)]
+        unused = (mount for mount in self.mounts if mount not in used)
+        others = [mount.label for mount in unused if self._named or mount.type in kinds]
         if others and self._named:
             raise file_error("--sensor", f"cannot export {', '.join(others)}: {why}")
         if others:
@@ -127,7 +155,12 @@ class ExportSource:
     def truth_topic(self, mount: Mount, *suffixes: str) -> str | None:
         """Return the first topic `/truth/SENSOR/SUFFIX` that was recorded, if any."""
         topics = (f"/truth/{mount.name}/{suffix}" for suffix in suffixes)
-        return next((topic for topic in topics if topic in self.topics), None)
+        own = mount.types or self.topics
+        return next((topic for topic in topics if topic in self.topics and topic in own), None)
+
+    def message_type(self, mount: Mount) -> str:
+        """Return the type of a sensor's main topic."""
+        return (mount.types or self.topics)[mount.topics[""]]
 
     def boxes_topic(self, camera: Mount) -> str | None:
         """Return the topic of a camera's object labels, if they were recorded."""
@@ -136,11 +169,11 @@ class ExportSource:
     def frames(self, mount: Mount) -> list[Frame]:
         """Return the frames that truth covers, in capture order. A clock may repeat their times."""
         frames = self._frames(mount)
-        skipped = len(self._deliveries[mount.name].stamp) - len(frames)
+        skipped = len(self._deliveries[mount].stamp) - len(frames)
         if skipped:
-            self._note(f"{mount.name}: left out {skipped:,} measurements that lack truth")
+            self._note(f"{mount.label}: left out {skipped:,} measurements that lack truth")
         if not frames:
-            raise self.error(f"'{mount.name}' has no measurement to export")
+            raise self.error(f"'{mount.label}' has no measurement to export")
         return frames
 
     def sequence(self, mount: Mount) -> list[Frame]:
@@ -165,12 +198,20 @@ class ExportSource:
             earliest = frames[number - 1].middle + _MIN_GAP
             if frames[number].middle < earliest:
                 frames[number] = frames[number]._replace(middle=earliest)
-                self._note(f"{mount.name}: times that would be equal are 2 µs apart")
+                self._note(f"{mount.label}: times that would be equal are 2 µs apart")
         return frames
 
-    def play(self, listeners: Mapping[str | None, tuple[Sequence[Frame], FrameListener]]) -> None:
-        """Give each topic's listener the messages of its frames, measurements first."""
-        waiting = {topic: _PendingFrames(*wanted) for topic, wanted in listeners.items() if topic}
+    def play(self, listeners: Iterable[TopicListener]) -> None:
+        """Give each listener its frames' messages on its topic, if it has one. Truth comes last."""
+        waiting: dict[str, list[_PendingFrames]] = defaultdict(list)  # sensors may share a name
+        for topic, frames, listener in listeners:
+            if topic:
+                waiting[topic].append(_PendingFrames(frames, listener))
+
+        def offer(bag: Bag, topic: str, message: Message) -> None:
+            for pending in waiting[topic]:
+                pending.offer(bag, message)
+
         private = [topic for topic in waiting if topic.startswith("/truth/")]
         public = [topic for topic in waiting if topic not in private]
         passes = (
@@ -179,20 +220,19 @@ class ExportSource:
         )
         for bag, topics in passes:
             if topics:
-                offers = {topic: partial(waiting[topic].offer, bag) for topic in topics}
+                offers = {topic: partial(offer, bag, topic) for topic in topics}
                 bag.play(partial(self._subscribe, offers))
-        for topic, left in waiting.items():
-            if left.count:
-                raise self.error(f"{topic} lacks {left.count} of its messages; record it again")
+        for topic, each in waiting.items():
+            if left := sum(pending.count for pending in each):
+                raise self.error(f"{topic} lacks {left} of its messages; record it again")
 
     def _frames(self, mount: Mount) -> list[Frame]:
-        table = self._deliveries[mount.name]
+        table = self._deliveries[mount]
         lengths = (table.capture_end - table.stamp).tolist()
         usual_length = median_high(lengths or [0])
         period = SECOND / exact(mount.settings.rate)
         phase = nanoseconds(mount.settings.phase)
         steps = self._steps.of(self._clock_of(mount))
-        epochs = [episode.start for episode in self._motion.episodes]
         frames = []
         rows = zip(
             table.stamp.tolist(),
@@ -202,40 +242,62 @@ class ExportSource:
             strict=True,
         )
         for stamp, length, sequence, delivery in rows:
-            epoch = epochs[max(bisect_right(epochs, delivery) - 1, 0)]
-            start = epoch + phase + round(sequence * period)
+            epoch = self._epoch_at(delivery)
+            placement = mount.placement_at(delivery)
+            assert placement is not None
+            skipped = captures_before(placement.since, phase, period)
+            start = epoch + phase + round((sequence + skipped) * period)
             if steps.any_within(start, start + usual_length):
                 length = (
                     usual_length  # a clock that is set during a capture does not tell its length
                 )
             half = length // 2
             if start + half <= self._motion.end:
-                frames.append(Frame(stamp, stamp + half, start + half, half))
+                # A fixed sensor may have been moved between the capture and its delivery.
+                placement = mount.placement_at(start + length) or placement
+                frames.append(Frame(stamp, stamp + half, start + half, half, placement))
         return frames
+
+    def _epoch_at(self, time: int) -> int:
+        episodes = self._motion.episodes
+        return episodes[max(bisect_right(episodes, time, key=attrgetter("start")) - 1, 0)].start
 
     def _clock_of(self, mount: Mount) -> str | None:
         """The entity whose clock stamps the sensor. It matters only if some clock has stepped."""
         if not self._steps.entities:
             return None
-        return self._recording.settings.clock_of(mount.name)
+        return self._recording.clock_of(mount)
 
     def _note(self, note: str) -> None:
         if note not in self._notes:
             self._notes.append(note)
 
-    def _read_deliveries(self) -> dict[str, Deliveries]:
+    def _read_deliveries(self) -> dict[Mount, Deliveries]:
         """Read each sensor's `/info`, and keep the cameras' `CameraInfo` on the way."""
-        logs = {mount.name: InfoLog() for mount in self.mounts}
-        listeners: dict[str, Listener] = {f"/{name}/info": log.add for name, log in logs.items()}
+        bag = self._recording.measurement_bag()
+        logs = {mount: InfoLog() for mount in self.mounts}
+        takers: dict[str, dict[Mount, Listener]] = defaultdict(dict)  # by topic
         for mount in self.mounts:
+            takers[f"/{mount.name}/info"][mount] = logs[mount].add
             topic = mount.topics.get("camera_info")
             if topic:
-                listeners[topic] = partial(self.camera_infos.__setitem__, topic)
-        self._recording.measurement_bag().play(partial(self._subscribe, listeners))
-        return {name: log.table() for name, log in logs.items()}
+                takers[topic][mount] = partial(self.camera_infos.__setitem__, mount)
 
-    def _set_legend(self, message: Message) -> None:
-        self.legend = json.loads(message.data)
+        def pass_on(topic: str, message: Message) -> None:
+            for mount, take in takers[topic].items():
+                if mount.placement_at(bag.time):
+                    take(message)
+
+        bag.play(partial(self._subscribe, {topic: partial(pass_on, topic) for topic in takers}))
+        return {mount: log.table() for mount, log in logs.items()}
+
+    def _add_legend(self, bag: Bag, message: Message) -> None:
+        legend = json.loads(message.data)
+        self.taxonomy = legend["taxonomy"]
+        for instance in legend["instances"]:
+            entries = self._instances.setdefault(instance["id"], [])
+            if not entries or entries[-1][1] != instance:
+                entries.append((bag.time, instance))
 
     def _subscribe(self, listeners: Mapping[str, Listener], topic: Topic) -> Listener | None:
         self.topics[topic.name] = topic.type

@@ -12,7 +12,7 @@ from bm_sensors.messages.codec import Message
 from bm_sensors.recording.sensor_data import pixels
 from bm_sensors.tools.export.cameras import camera_info, color_streams, depth_topic
 from bm_sensors.tools.export.output import Output, numbers
-from bm_sensors.tools.export.source import ExportSource, times_of
+from bm_sensors.tools.export.source import ExportSource
 
 _PER_METRE = 5000
 
@@ -26,7 +26,7 @@ def export(source: ExportSource, output: Output) -> int:
     source.leave_out([sensor], [sensor.type], "tum holds one sensor")
     frames = source.sequence(sensor)
     stamps = [f"{Decimal(frame.middle).scaleb(-9):.6f}" for frame in frames]
-    poses = source.true_state(sensor, times_of(frames)).pose
+    poses = source.true_path(sensor, frames).pose
     rows = (
         f"{stamp} {numbers((*position, *quaternion(rotation)), '.9f')}"
         for stamp, position, rotation in zip(stamps, poses.position, poses.rotation, strict=True)
@@ -61,7 +61,7 @@ def export(source: ExportSource, output: Output) -> int:
     if measured:
         topics["depth"] = measured
     writers = {"rgb": colour, "depth": depth}
-    source.play({topic: (frames, writers[kind]) for kind, topic in topics.items()})
+    source.play((topic, frames, writers[kind]) for kind, topic in topics.items())
     lists = {kind: [f"{stamp} {kind}/{stamp}.png" for stamp in stamps] for kind in topics}
     for kind, lines in lists.items():
         listing(f"{kind}.txt", f"{kind} images", "filename", lines)

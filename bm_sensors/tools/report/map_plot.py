@@ -10,7 +10,8 @@ from matplotlib.ticker import FuncFormatter
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import rotation_about
-from bm_sensors.tools.plotting import RED, WIDTH, color, extremes, literal, new_figure
+from bm_sensors.tools.plotting import INK, RED, WIDTH, color, extremes, literal, new_figure
+from bm_sensors.tools.report.changes import outlines
 from bm_sensors.tools.report.floor_plan import (
     CutHeights,
     View,
@@ -42,12 +43,16 @@ class Map:
         moving = [entity for entity in summary.paths if not entity.is_stationary]
         places = {entity.name: _positions(entity.tracks) for entity in moving}
         places |= {place.name: place.position[None] for place in marks if place.essential}
+        placed = outlines(summary)
+        for each in placed:
+            places[each.name] = np.vstack((places.get(each.name, each.position), each.position))
         self.remote = remote(places)
         left_out = set() if wide else self.remote
         self._paths = [
             (index, each) for index, each in enumerate(moving) if each.name not in left_out
         ]
         self._marks = [place for place in marks if place.name not in left_out]
+        self.outlines = [each for each in placed if each.name not in left_out]
         shown = [points for name, points in places.items() if name not in left_out]
         self.view: View = choose_view(scenery, np.vstack([np.empty((0, 3)), *shown]))
         self.level: CutHeights | None = None
@@ -88,6 +93,11 @@ class Map:
             lines |= self._draw_paths(axes, entity, index)
         names = [(entity.name, entity.tracks[0].position[0]) for _, entity in self._paths]
         names += mark(axes, view, self._marks, self.level.cut if self.level else -np.inf)
+        for outline in self.outlines:
+            x, y = np.vstack((outline.corners, outline.corners[:1])).T
+            marker = "" if len(outline.corners) > 1 else "x"
+            axes.plot(x, y, ":", marker=marker, color=INK, lw=1.3, zorder=1.7)
+            names.append((outline.name, outline.position))
         write_names(axes, view, names)
         lines = dict(list(lines.items())[: _MAX_NAMED - 1])
         for sensor in summary.sensors:
@@ -95,7 +105,7 @@ class Map:
             if fixes and summary.georeferenced:
                 R_EW = rotation_about(np.array((0, 0, summary.heading)))
                 x, y, _ = (fixes.values[:: len(fixes.values) // _MAX_FIXES + 1] @ R_EW).T
-                label = f"fixes of {literal(sensor.capability.name)}"
+                label = f"fixes of {literal(sensor.label)}"
                 (lines[label],) = axes.plot(x, y, ".", color=RED, ms=3, mew=0, zorder=1.5)
         axes.set(xlim=(view.left, view.right), ylim=(view.bottom, view.top), aspect="equal")
         return lines

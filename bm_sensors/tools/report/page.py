@@ -15,6 +15,7 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.recording.layout import REPORT, is_own_report
 from bm_sensors.recording.reader import Recording
 from bm_sensors.tools.plotting import plot_style, png
+from bm_sensors.tools.report.changes import changes_table
 from bm_sensors.tools.report.clock_section import clock_section
 from bm_sensors.tools.report.map_plot import Map
 from bm_sensors.tools.report.page_parts import NONE, Illustration, Section, Table
@@ -57,6 +58,7 @@ def _render(summary: Summary) -> str:
             totals=_totals(summary),
             notes=summary.notes,
             map=_map(summary),
+            changes=changes_table(summary),
             clocks=clock_section(summary),
             overview=overview_table(summary.sensors),
             sensors=[sensor_section(sensor, summary, names) for sensor in summary.sensors],
@@ -80,11 +82,15 @@ def _map(summary: Summary) -> Section | None:
     caption = []
     if overview_map.level is not None:
         caption.append(f"The scene at the start, cut at z = {overview_map.level.cut:.2f} m.")
+    if overview_map.outlines:
+        caption.append("Dotted outlines show where the run put things.")
     if overview_map.has_paths:
         caption.append("A ring marks a path's start, and an arrowhead its last pose.")
     if any(entity.odometry for entity in summary.paths):
         origin = "its own origin" if summary.scenery is None else "the true start pose"
         caption.append(f"Odometry starts from {origin}.")
+    if any(entity.odometry and entity.tracks[0].jumps for entity in summary.paths):
+        caption.append("Odometry does not know that its robot was moved, so the drift holds that.")
     maps = [
         Illustration(
             png(overview_map.figure()), "The scene and paths from above", " ".join(caption)

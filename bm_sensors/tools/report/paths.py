@@ -21,6 +21,7 @@ class Track:
     name: str
     frame: str
     series: PoseSeries
+    jumps: tuple[int, ...] = ()  # the times after which it was put elsewhere
 
     @staticmethod
     def from_log(name: str, log: PoseLog, times: Ints | None = None) -> Track | None:
@@ -50,8 +51,10 @@ class Track:
         return replace(self, series=replace(self.series, poses=X_WO @ self.series.poses))
 
     def pieces(self, episode_starts: list[int]) -> list[Floats]:
-        """Split the positions by episode, so that the jump of a reset is no part of the path."""
-        return np.split(self.position, self.stamps.searchsorted(episode_starts[1:]))
+        """Split the positions at each reset and each jump, which are no part of the path."""
+        breaks = sorted((*episode_starts[1:], *(time + 1 for time in self.jumps)))
+        pieces = np.split(self.position, self.stamps.searchsorted(breaks))
+        return [piece for piece in pieces if len(piece)]
 
     def length(self, episode_starts: list[int]) -> float:
         """Return the distance travelled, in metres."""
@@ -106,18 +109,21 @@ class EntityPaths:
 def pair_tracks(
     true: list[Track], odometry: list[Track], starts: Mapping[str, Pose]
 ) -> list[EntityPaths]:
-    """Match each odometry to the entity whose root is its child frame. Those with one come first.
+    """Match each odometry to the entity whose root was then its child frame. Those come first.
 
-    `starts` has the poses at time 0 by entity, since a true track begins one step later.
+    `starts` has the entities' first poses, since a true track begins one step later.
     """
-    unmatched = {track.frame: track for track in odometry}
+    unmatched = list(odometry)
     paths = []
     for truth in true:
-        own = unmatched.pop(truth.frame, None)
+        # An earlier entity with that frame has taken its own by now.
+        alike = (track for track in unmatched if track.frame == truth.frame)
+        own = next((track for track in alike if track.stamps[0] <= truth.stamps[-1]), None)
         if own:
+            unmatched.remove(own)
             own = own.placed(starts.get(truth.name, truth.series.poses[0]))
         paths.append(EntityPaths(truth, own))
-    paths += [EntityPaths(None, track) for track in unmatched.values()]
+    paths += [EntityPaths(None, track) for track in unmatched]
     return sorted(paths, key=lambda entity: (entity.odometry is None, entity.name))
 
 

@@ -15,9 +15,10 @@ from matplotlib.patches import Rectangle
 
 from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.messages.codec import Message
-from bm_sensors.recording.bag import Listener, Topic, stamp_of
+from bm_sensors.recording.bag import Bag, Listener, Topic, stamp_of
 from bm_sensors.recording.sensor_data import IMAGE, pixel_values, pixels
 from bm_sensors.tools.plotting import WIDTH, literal, new_figure
+from bm_sensors.tools.report.measurement_logs import SensorLog
 
 OBJECTS = "bm_sensors/msg/ObjectLabels"
 _MAX_SHOWN = 3
@@ -39,38 +40,49 @@ class Picture:
 class ImageSamples:
     """Keeps the first, middle and last capture of each imaging sensor from passes over the bags.
 
-    `stamps` has the stamps of each sensor's delivered captures, and `topics` each topic's sensor.
+    `stamps` has the stamps of each sensor's delivered captures.
     """
 
-    def __init__(self, stamps: Mapping[str, Ints], topics: Mapping[str, str]) -> None:
-        self._owners = topics
-        self._pictures: dict[str, dict[int, Picture]] = {}
-        for name, own in stamps.items():
+    def __init__(self, stamps: Mapping[SensorLog, Ints]) -> None:
+        self._pictures: dict[SensorLog, dict[int, Picture]] = {}
+        for sensor, own in stamps.items():
             places = np.linspace(0, len(own) - 1, min(len(own), _MAX_SHOWN)).astype(int)
-            self._pictures[name] = {stamp: Picture(stamp) for stamp in own[places].tolist()}
+            self._pictures[sensor] = {stamp: Picture(stamp) for stamp in own[places].tolist()}
 
-    def of(self, name: str) -> list[Picture]:
+    def of(self, sensor: SensorLog) -> list[Picture]:
         """Return the captures of a sensor for which an image was found."""
-        return [picture for picture in self._pictures.get(name, {}).values() if picture.images]
+        return [picture for picture in self._pictures.get(sensor, {}).values() if picture.images]
 
-    def subscribe(self, topic: Topic) -> Listener | None:
-        """Return the listener for a topic of either bag, as `Bag.play` asks for it."""
+    def read(self, bag: Bag) -> None:
+        """Make a pass over either bag."""
+        bag.play(partial(self._subscribe, bag))
+
+    def _subscribe(self, bag: Bag, topic: Topic) -> Listener | None:
         name, _, product = topic.name.removeprefix("/truth/").rpartition("/")
-        if topic.type == IMAGE and topic.name in self._owners:
-            return self._listener(self._owners[topic.name], partial(_keep_image, topic.name))
-        if topic.name.startswith("/truth/") and topic.type == OBJECTS:
-            return self._listener(name, _keep_objects)
-        if topic.name.startswith("/truth/") and product in ("semantic", "instance"):
-            return self._listener(name, partial(_keep_label, product))
-        return None
+        is_truth = topic.name.startswith("/truth/")
+        sensors = [sensor for sensor in self._pictures if sensor.capability.name == name]
+        keep: Callable[[Picture, Message], None]
+        if is_truth and topic.type == OBJECTS:
+            keep = _keep_objects
+        elif is_truth and product in ("semantic", "instance"):
+            keep = partial(_keep_label, product)
+        elif topic.type == IMAGE:
+            keep = partial(_keep_image, topic.name)
+            sensors = [
+                sensor
+                for sensor in self._pictures
+                if topic.name in (sensor.capability.topic, *sensor.capability.other_topics)
+            ]
+        else:
+            return None
 
-    def _listener(self, name: str, keep: Callable[[Picture, Message], None]) -> Listener | None:
         def listen(message: Message) -> None:
-            picture = self._pictures[name].get(stamp_of(message.header.stamp))
-            if picture:
-                keep(picture, message)
+            for sensor in sensors:
+                picture = self._pictures[sensor].get(stamp_of(message.header.stamp))
+                if picture and sensor.is_present(bag.time):
+                    keep(picture, message)
 
-        return listen if name in self._pictures else None
+        return listen if sensors else None
 
 
 def _keep_image(topic: str, picture: Picture, image: Message) -> None:

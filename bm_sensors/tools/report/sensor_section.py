@@ -28,6 +28,7 @@ _MAX_LISTED = 30
 class SensorSection:
     """The data of `templates/sensor.html.j2`."""
 
+    label: str
     capability: PublishedCapability
     figures: dict[str, str]
     notes: list[str]
@@ -40,7 +41,7 @@ def overview_table(sensors: list[SensorSummary]) -> Table:
     headings = ("Sensor", "Type", "Nominal", "Delivered", "Mean latency", "Lost", "Invalid")
     rows = [
         (
-            sensor.capability.name,
+            sensor.label,
             sensor.capability.type,
             _nominal(sensor),
             _hertz(sensor.timing.rate),
@@ -58,6 +59,7 @@ def sensor_section(sensor: SensorSummary, summary: Summary, names: list[str]) ->
     capability = sensor.capability
     tables = _target_tables(sensor, summary.start) + _emitter_tables(sensor.emitter)
     return SensorSection(
+        label=sensor.label,
         capability=capability,
         figures=_figures(sensor),
         notes=list(_notes(sensor)),
@@ -88,7 +90,7 @@ def _notes(sensor: SensorSummary) -> Iterator[str]:
 def _illustrations(
     sensor: SensorSummary, summary: Summary, names: list[str]
 ) -> Iterator[Illustration]:
-    capability, name = sensor.capability, sensor.capability.name
+    capability, name = sensor.capability, sensor.label
     scan = sensor.scan
     if scan:
         caption = (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -51,18 +50,22 @@ class IdealLog:
 class SensorLogs:
     """All that the passes over the bags collected of one sensor."""
 
+    label: str
     capability: PublishedCapability
     deliveries: Deliveries
     measured: SignalLog
     ideal: IdealLog
     emitter: Message | None
     pictures: list[Picture]
+    clock: TrueClock | None  # that stamps it, if truth tells
+    mean_latency: int  # as its settings give it, if truth tells
 
 
 @dataclass(frozen=True)
 class SensorSummary:
-    """What the report shows of one sensor."""
+    """What the report shows of one sensor. `label` is its name, numbered if another had that."""
 
+    label: str
     capability: PublishedCapability
     timing: Timing
     signals: list[Signal]
@@ -94,19 +97,15 @@ class SensorSummary:
 
 
 def summarise_sensor(
-    logs: SensorLogs,
-    spans: list[EpisodeSpan],
-    settings: StoredScenario,
-    clocks: Mapping[str, TrueClock],
+    logs: SensorLogs, spans: list[EpisodeSpan], settings: StoredScenario
 ) -> SensorSummary:
-    """Work out a sensor's timing, and put its signals on simulated time. `clocks` is by entity."""
+    """Work out a sensor's timing, and put its signals on simulated time."""
     capability, deliveries = logs.capability, logs.deliveries
-    clock = clocks.get(settings.clock_of(capability.name) or "")
+    clock = logs.clock
     true_times = None
     # The truth of a run that was killed may end before its measurements do.
     if clock and clock.stamps[-1] >= deliveries.delivery.max(initial=0):
-        latency = nanoseconds(settings.sensors[capability.name].latency.mean)
-        true_times = partial(clock.times_of, start=spans[0].start, latency=latency)
+        true_times = partial(clock.times_of, start=spans[0].start, latency=logs.mean_latency)
     timing = measure_timing(capability, deliveries, spans, true_times)
 
     measured, ideal = logs.measured, logs.ideal.signals
@@ -127,6 +126,7 @@ def summarise_sensor(
     convert = partial(_for_plotting, capability=capability, origin=settings.georeference)
     ideal_signals = map(convert, ideal.signals(ideal_times, plotted))
     return SensorSummary(
+        label=logs.label,
         capability=capability,
         timing=timing,
         signals=list(map(convert, measured.signals(times, plotted))),

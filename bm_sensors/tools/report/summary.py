@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 import math
-from array import array
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from bm_sensors.core.errors import file_error
-from bm_sensors.core.time import SECOND
+from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.messages.codec import Message
 from bm_sensors.messages.topics import ODOMETRY
 from bm_sensors.recording.bag import Bag, Listener, Topic
 from bm_sensors.recording.clocks import TRUE_CLOCK, ClockLog, TrueClock
 from bm_sensors.recording.layout import TRUTH
+from bm_sensors.recording.lifetimes import Lifetime
 from bm_sensors.recording.manifest import Ending, Manifest
 from bm_sensors.recording.poses import PoseLog
 from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.scenery import Scenery
 from bm_sensors.recording.sensor_data import IMAGE
 from bm_sensors.recording.sensor_topics import (
-    MEASUREMENT_INFO,
     Deliveries,
-    InfoLog,
     PublishedCapability,
-    parse_capability,
 )
 from bm_sensors.recording.settings import StoredScenario
+from bm_sensors.tools.report.measurement_logs import MeasurementLogs, SensorLog
 from bm_sensors.tools.report.paths import EntityPaths, Track, pair_tracks
 from bm_sensors.tools.report.pictures import ImageSamples
 from bm_sensors.tools.report.sensor_summary import (
@@ -37,8 +37,13 @@ from bm_sensors.tools.report.sensor_summary import (
     SensorSummary,
     summarise_sensor,
 )
-from bm_sensors.tools.report.signals import SignalLog
-from bm_sensors.tools.report.timing import derived_times, episode_spans, episode_starts, has_clock
+from bm_sensors.tools.report.timing import (
+    derived_times,
+    episode_spans,
+    episode_starts,
+    has_clock,
+    spans_within,
+)
 
 _ENDINGS: dict[Ending | None, str] = {
     Ending.STOPPED: "was stopped, and did not finish",
@@ -59,6 +64,7 @@ class Summary:
     settings: StoredScenario  # empty without truth
     clocks: list[TrueClock]
     scenery: Scenery | None  # None without truth
+    lifetimes: list[Lifetime]  # empty without truth
     notes: list[str]
 
     @property
@@ -78,122 +84,126 @@ class Summary:
         return math.radians(place.heading_deg) if place else 0.0
 
 
-class _MeasurementLogs:
-    """Collects the measurement bag's topics. A sensor's capability report precedes its data."""
-
-    def __init__(self, bag: Bag) -> None:
-        self._bag = bag
-        self.capabilities: dict[str, PublishedCapability] = {}  # by the topic of its data
-        self.infos: dict[str, InfoLog] = defaultdict(InfoLog)
-        self.signals: dict[str, SignalLog] = defaultdict(SignalLog)
-        self.odometry: list[tuple[str, PoseLog, array[int]]] = []  # topic, poses, delivery times
-        self.emitters: dict[str, Message] = {}
-        bag.play(self._subscribe)
-
-    def _subscribe(self, topic: Topic) -> Listener | None:
-        if topic.name in self.capabilities:
-            return self.signals[topic.name].add
-        if topic.type == MEASUREMENT_INFO:
-            return self.infos[topic.name].add
-        if topic.type == "std_msgs/msg/String" and topic.name.endswith("/capability"):
-            return self._add_capability
-        if topic.type == "bm_sensors/msg/EmitterSystem":
-            return lambda system: self.emitters.update({topic.name: system})
-        if topic.type == ODOMETRY:
-            return self._odometry_listener(topic.name)
-        return None
-
-    def _add_capability(self, message: Message) -> None:
-        capability = parse_capability(message)
-        self.capabilities[capability.topic] = capability
-
-    def _odometry_listener(self, topic: str) -> Listener:
-        log, deliveries = PoseLog(), array("q")
-        self.odometry.append((topic, log, deliveries))
-
-        def add(message: Message) -> None:
-            log.add(message)
-            deliveries.append(self._bag.time)
-
-        return add
-
-
 class _TruthLogs:
     """Collects true paths, clocks and ideal signals. All are empty if truth cannot be read."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, measured: MeasurementLogs) -> None:
         self.settings = StoredScenario()
         self.scenery: Scenery | None = None
-        self.ideal: dict[str, IdealLog] = defaultdict(IdealLog)  # by sensor
+        self.lifetimes: list[Lifetime] = []
+        self.ideal: dict[SensorLog, IdealLog] = defaultdict(IdealLog)
+        self.clocks: dict[str, TrueClock] = {}  # by entity
+        self._recording = recording
+        self._sensors = measured.named
         self._poses: dict[str, PoseLog] = defaultdict(PoseLog)  # by entity
-        self._clocks: dict[str, ClockLog] = defaultdict(ClockLog)
+        self._clock_logs: dict[str, ClockLog] = defaultdict(ClockLog)
         if recording.has_truth:
             self.settings = recording.settings
             self.scenery = recording.scenery
+            self.lifetimes = recording.lifetimes
             self._bag = recording.truth_bag()
             self._bag.play(self._subscribe)
+            self.clocks = self._finish_clocks()
 
-    def clocks(self) -> dict[str, TrueClock]:
-        clocks = {}
-        for name, log in sorted(self._clocks.items()):
-            settings = self.settings.entities[name].clock
-            clocks[name] = log.clock(name, settings.drift_ppm / 1e6 if settings else 0.0)
-        return clocks
+    def clock_and_latency(self, sensor: SensorLog) -> tuple[TrueClock | None, int]:
+        """The clock that stamps a sensor, and the mean of the sensor's latency."""
+        if not self.clocks:
+            return None, 0
+        time = max(sensor.presences[0].after + 1, self._recording.manifest.start_ns)
+        for mount in self._recording.sensors.values():
+            if mount.name == sensor.capability.name and mount.placement_at(time):
+                clock = self.clocks.get(self._recording.clock_of(mount) or "")
+                return clock, nanoseconds(mount.settings.latency.mean)
+        return None, 0
 
     def paths(self, odometry: list[Track]) -> list[EntityPaths]:
-        tracks = [Track.from_log(name, log) for name, log in self._poses.items()]
-        entities = self.settings.entities
-        starts = {name: each.pose.resolve() for name, each in entities.items() if not each.parent}
-        return pair_tracks([track for track in tracks if track], odometry, starts)
+        series = {name: log.as_received() for name, log in self._poses.items()}
+        tracks, starts = [], {}
+        for lifetime in self.lifetimes:
+            if lifetime.name not in series:
+                continue
+            own = series[lifetime.name].within(lifetime.start + 1, lifetime.end)
+            if len(own.stamps):
+                _, frame = self._poses[lifetime.name].frames_at(lifetime.end)
+                tracks.append(Track(lifetime.label, frame, own, tuple(lifetime.jumps)))
+            entity = self.settings.entities.get(lifetime.name)
+            if lifetime.start in lifetime.poses:
+                starts[lifetime.label] = lifetime.poses[lifetime.start]
+            elif entity and not entity.parent:
+                starts[lifetime.label] = entity.pose.resolve()
+        return pair_tracks(tracks, odometry, starts)
+
+    def _finish_clocks(self) -> dict[str, TrueClock]:
+        drifts = {each.name: each.added.drift_ppm for each in self.lifetimes if each.added}
+        for name, entity in self.settings.entities.items():
+            if entity.clock:
+                drifts[name] = entity.clock.drift_ppm
+        logs = sorted(self._clock_logs.items())
+        return {name: log.clock(name, drifts.get(name, 0.0) / 1e6) for name, log in logs}
 
     def _subscribe(self, topic: Topic) -> Listener | None:
         name, _, kind = topic.name.removeprefix("/truth/").rpartition("/")
         if kind == "ideal":
-            log = self.ideal[name]
-            return lambda message: log.add(message, self._bag.time)
-        if kind == "clock" and topic.type == TRUE_CLOCK and name in self.settings.entities:
-            return self._clocks[name].add
+            return partial(self._add_ideal, name)
+        if kind == "clock" and topic.type == TRUE_CLOCK:
+            return self._clock_logs[name].add
         if kind == "odom" and topic.type == ODOMETRY:
             return self._poses[name].add
         return None
+
+    def _add_ideal(self, name: str, message: Message) -> None:
+        for sensor in self._sensors.get(name, ()):
+            if sensor.is_present(self._bag.time):
+                self.ideal[sensor].add(message, self._bag.time)
 
 
 def summarise(recording: Recording) -> Summary:
     """Read a recording into the figures, signals and paths of its report."""
     manifest = recording.manifest
     bag = recording.measurement_bag()
-    measured = _MeasurementLogs(bag)
-    capabilities = sorted(measured.capabilities.values(), key=lambda capability: capability.name)
-    sensors = [(each, measured.infos[f"/{each.name}/info"].table()) for each in capabilities]
+    measured = MeasurementLogs(bag)
+    tables = {sensor: sensor.info.table() for sensor in measured.sensors}
+    sensors = [(sensor.capability, table) for sensor, table in tables.items()]
     _check_sequences(sensors, bag, manifest)
-    starts = episode_starts(manifest.start_ns, sensors)
+    if measured.resets is None:
+        starts = episode_starts(manifest.start_ns, sensors)
+        stops = starts[1:]
+    else:
+        starts = [manifest.start_ns, *(start for _, start in measured.resets)]
+        stops = [stop for stop, _ in measured.resets]
     end = max(starts[-1], bag.latest)
     if not bag.cut_off:
         end = max(end, manifest.end_ns)
 
-    truth = _TruthLogs(recording)
-    clocks = truth.clocks()
-    images = _sample_images(recording, sensors)
-    spans = episode_spans(starts, end, manifest.duration_ns, drained=manifest.finished)
-    summaries = []
-    for capability, deliveries in sensors:
+    truth = _TruthLogs(recording, measured)
+    images = _sample_images(recording, tables)
+    spans = episode_spans(starts, [*stops, end], manifest.duration_ns, drained=manifest.finished)
+    summaries, timings = [], []
+    for sensor, deliveries in tables.items():
+        own_spans = spans_within(spans, sensor.presences)
+        if not own_spans:
+            continue  # it was deleted before the first step
+        clock, latency = truth.clock_and_latency(sensor)
         logs = SensorLogs(
-            capability=capability,
+            label=sensor.label,
+            capability=sensor.capability,
             deliveries=deliveries,
-            measured=measured.signals[capability.topic],
-            ideal=truth.ideal[capability.name],
-            emitter=measured.emitters.get(f"/{capability.name}/emitter"),
-            pictures=images.of(capability.name),
+            measured=sensor.signals,
+            ideal=truth.ideal[sensor],
+            emitter=sensor.emitter,
+            pictures=images.of(sensor),
+            clock=clock,
+            mean_latency=latency,
         )
-        summaries.append(summarise_sensor(logs, spans, truth.settings, clocks))
+        summaries.append(summarise_sensor(logs, own_spans, truth.settings))
+        timings.append((deliveries, summaries[-1].timing))
 
-    timings = [(table, each.timing) for (_, table), each in zip(sensors, summaries, strict=True)]
     odometry = []
-    for topic, log, delivery_times in measured.odometry:
+    for log in measured.odometry:
         times = None
-        if clocks or any(map(has_clock, capabilities)):
-            times = derived_times(log.stamps, np.array(delivery_times), timings)
-        odometry.append(Track.from_log(topic, log, times))
+        if truth.clocks or any(has_clock(capability) for capability, _ in sensors):
+            times = derived_times(log.poses.stamps, np.array(log.deliveries), timings)
+        odometry.append(Track.from_log(log.topic, log.poses, times))
     return Summary(
         manifest=manifest,
         episode_starts=starts,
@@ -201,8 +211,9 @@ def summarise(recording: Recording) -> Summary:
         sensors=summaries,
         paths=truth.paths([track for track in odometry if track]),
         settings=truth.settings,
-        clocks=list(clocks.values()),
+        clocks=list(truth.clocks.values()),
         scenery=truth.scenery,
+        lifetimes=truth.lifetimes,
         notes=_notes(recording, bag.cut_off, len(starts)),
     )
 
@@ -220,17 +231,18 @@ def _check_sequences(
             raise file_error(bag.path, cause)
 
 
-def _sample_images(
-    recording: Recording, sensors: list[tuple[PublishedCapability, Deliveries]]
-) -> ImageSamples:
+def _sample_images(recording: Recording, tables: Mapping[SensorLog, Deliveries]) -> ImageSamples:
     """This takes passes of its own, since the first pass tells which images are in the middle."""
-    stamps = {each.name: table.stamp for each, table in sensors if each.message_type == IMAGE}
-    owners = {topic: each.name for each, _ in sensors for topic in (each.topic, *each.other_topics)}
-    images = ImageSamples(stamps, owners)
+    stamps = {
+        sensor: table.stamp
+        for sensor, table in tables.items()
+        if sensor.capability.message_type == IMAGE
+    }
+    images = ImageSamples(stamps)
     if stamps:
-        recording.measurement_bag().play(images.subscribe)
+        images.read(recording.measurement_bag())
         if recording.has_truth:
-            recording.truth_bag().play(images.subscribe)
+            images.read(recording.truth_bag())
     return images
 
 

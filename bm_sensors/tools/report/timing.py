@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,9 +21,18 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.time import SECOND, exact, nanoseconds
 from bm_sensors.pipeline.capability import Capability
 from bm_sensors.pipeline.measurement import Quality
+from bm_sensors.pipeline.sampling import captures_before
 from bm_sensors.recording.sensor_topics import Deliveries
+from bm_sensors.truth.records import FOREVER
 
 _SAME_RESET = 1000  # ns: sensors round their capture times differently
+
+
+class Presence(NamedTuple):
+    """A sensor was there `after` one stamp, `until` and including another."""
+
+    after: int
+    until: int
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,7 @@ class EpisodeSpan:
     start: int
     capturing_until: int
     delivering_until: int | None  # None if every queue was drained
+    since: int = 0  # how long after the start the sensor was spawned
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,17 +96,33 @@ def episode_starts(start: int, sensors: Sequence[tuple[Capability, Deliveries]])
 
 
 def episode_spans(
-    starts: Sequence[int], end: int, duration: int | None, drained: bool
+    starts: Sequence[int], stops: Sequence[int], duration: int | None, drained: bool
 ) -> list[EpisodeSpan]:
     """Return each episode's span. `drained` says whether the last delivered all it captured."""
     spans = []
-    for start, stop in pairwise([*starts, end]):
+    for start, stop in zip(starts, stops, strict=True):
         capturing_until = stop
         if duration is not None:
             capturing_until = min(stop, start + duration)
-        is_drained = drained and stop == end
+        is_drained = drained and stop == stops[-1]
         spans.append(EpisodeSpan(start, capturing_until, None if is_drained else stop))
     return spans
+
+
+def spans_within(spans: Sequence[EpisodeSpan], presences: Sequence[Presence]) -> list[EpisodeSpan]:
+    """Return the parts of the episodes in which a sensor was there."""
+    parts = []
+    following = [*(span.start for span in spans[1:]), FOREVER]
+    for after, until in presences:
+        for span, next_start in zip(spans, following, strict=True):
+            if after + 1 >= next_start or until < span.start:
+                continue
+            part = replace(span, since=max(after - span.start, 0))
+            if until + 1 < next_start:  # it was deleted, with what it had yet to deliver
+                capturing_until = min(span.capturing_until, until)
+                part = replace(part, capturing_until=capturing_until, delivering_until=until)
+            parts.append(part)
+    return parts
 
 
 def measure_timing(
@@ -110,14 +136,18 @@ def measure_timing(
     If truth has the sensor's clock, `true_times` turns its stamps and delivery times into simulated
     capture times.
     """
-    episode = np.searchsorted([span.start - _SAME_RESET for span in spans[1:]], deliveries.delivery)
+    borders = [span.start + (span.since or -_SAME_RESET) for span in spans[1:]]
+    episode = np.searchsorted(borders, deliveries.delivery)
     length = nanoseconds(capability.integration_time)
     is_latency_known = True
     if not has_clock(capability):
         times = deliveries.stamp
     elif not capability.triggered:
         starts = np.array([span.start for span in spans])
-        times = starts[episode] + _capture_offsets(capability, deliveries.sequence)
+        missed = np.array([_captures_missed(capability, span) for span in spans])
+        times = starts[episode] + _capture_offsets(
+            capability, deliveries.sequence + missed[episode]
+        )
     elif not any(s.name == "latency" and s.status == "active" for s in capability.stages):
         times = deliveries.delivery - length
     elif true_times:
@@ -137,7 +167,8 @@ def measure_timing(
         losses.append(_losses(capability, span, sequence, times[rows], int(delays.max(initial=0))))
     expected = sum(each.expected for each in losses)
     if capability.rate is None or capability.triggered:
-        seconds = sum(span.capturing_until - span.start for span in spans) / SECOND
+        lengths = (span.capturing_until - span.start - span.since for span in spans)
+        seconds = sum(max(length, 0) for length in lengths) / SECOND
     else:
         seconds = expected / capability.rate
     return Timing(
@@ -166,20 +197,22 @@ def _losses(
     if span.delivering_until is not None:  # what was still on its way is not lost
         until = min(until, span.delivering_until - longest_delay)
     counted = int(sequence.max(initial=-1)) + 1
-    due = _captures_due(capability, until - span.start)
+    missed = _captures_missed(capability, span)
+    due = _captures_due(capability, until - span.start) - missed
     if capability.triggered and len(times):
         # Up to the last message, its sequence number counts events and scheduled captures alike.
         last_end = int(times[-1]) + max(nanoseconds(capability.integration_time), 1)
-        due += counted - _captures_due(capability, last_end + _SAME_RESET - span.start)
+        due += counted + missed - _captures_due(capability, last_end + _SAME_RESET - span.start)
     due = max(due, counted)
     first_missing = np.append(0, sequence + 1)
     next_delivered = np.append(sequence, due)
     is_gap = next_delivered > first_missing
     if capability.triggered:
-        gaps = np.column_stack((np.append(span.start, times), np.append(times, until)))[is_gap]
+        begin = span.start + span.since
+        gaps = np.column_stack((np.append(begin, times), np.append(times, until)))[is_gap]
     else:
         missing = np.column_stack((first_missing, next_delivered))[is_gap]
-        gaps = span.start + _capture_offsets(capability, missing.ravel()).reshape(-1, 2)
+        gaps = span.start + _capture_offsets(capability, missing.ravel() + missed).reshape(-1, 2)
     return _Losses(due, gaps, int((next_delivered - first_missing).max()))
 
 
@@ -204,6 +237,14 @@ def _capture_offsets(capability: Capability, sequence: Ints) -> Ints:
     top, bottom = (SECOND / exact(capability.rate)).as_integer_ratio()
     since = [(2 * k * top + bottom) // (2 * bottom) for k in sequence.tolist()]
     return nanoseconds(capability.phase) + np.array(since, np.int64)
+
+
+def _captures_missed(capability: Capability, span: EpisodeSpan) -> int:
+    """How many scheduled captures of an episode came before the sensor was spawned."""
+    if capability.rate is None:
+        return 0
+    period = SECOND / exact(capability.rate)
+    return captures_before(span.since, nanoseconds(capability.phase), period)
 
 
 def _captures_due(capability: Capability, elapsed: int) -> int:
