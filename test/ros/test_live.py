@@ -3,8 +3,10 @@ import math
 import os
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from bag_messages import nanoseconds
 from bm_sensors.msg import MeasurementInfo
@@ -40,6 +42,14 @@ class TellingCamera(CAMERA.model):
 
 TYPE = SensorType(CAMERA.settings, TellingCamera, CAMERA.messages)
 """
+
+
+def dropped_datagrams():
+    """How many datagrams this process's open UDP sockets have had no room for."""
+    sockets = psutil.Process().net_connections("udp4")
+    inodes = {os.fstat(socket.fd).st_ino for socket in sockets}
+    rows = map(str.split, Path("/proc/net/udp").read_text().splitlines()[1:])
+    return sum(int(row[-1]) for row in rows if int(row[9]) in inodes)
 
 
 def twist(stamped, speed):
@@ -107,6 +117,7 @@ def test_every_2_mb_cloud_reaches_best_effort_and_reliable_subscribers(bench, cl
     for heard in sizes:
         assert len(heard) == 30
         assert min(heard) > 2 * 2**20
+    assert dropped_datagrams() == 0  # as a copy by UDP would overflow this process's socket
 
 
 def test_a_camera_casts_only_for_a_subscriber_and_its_labels_are_sealed(bench, client):

@@ -45,10 +45,13 @@ def resident(process):
     )
 
 
-def listens_on_shared_memory(process_id):
-    """Whether it holds the lock of a Fast DDS port for topics, which a freeze can cost it."""
-    paths = " ".join(file.path for file in psutil.Process(process_id).open_files())
-    return any(int(port) > 7400 for port in re.findall(r"_port(\d+)_el", paths))
+def udp_receptions(process_id):
+    """How often Fast DDS's threads for topics by UDP, whose ports are odd, have been woken."""
+    count = 0
+    for thread in Path(f"/proc/{process_id}/task").iterdir():
+        if re.fullmatch(r"dds\.udp\.\d+[13579]\n", (thread / "comm").read_text()):
+            count += psutil.Process(int(thread.name)).num_ctx_switches().voluntary
+    return count
 
 
 def stamps(messages):
@@ -79,8 +82,8 @@ def test_killed_and_frozen_sensors_are_named_and_rejoin_and_sigterm_keeps_the_re
     world = client.start("run", path, *flags, "--wait-for", "b")
     hear_more(client, b)
     ids = client.children(world)
-    assert listens_on_shared_memory(os.getpid())  # as this process has Fast DDS's defaults
-    assert not any(map(listens_on_shared_memory, [world.pid, *ids.values()]))
+    # A freeze can cost a process its shared-memory port, so the steps must come by UDP.
+    client.until(lambda: min(map(udp_receptions, [world.pid, *ids.values()])) > 20)
 
     os.kill(ids["b"], signal.SIGSTOP)
     client.until(lambda: "has kept the world waiting" in status("b"))

@@ -31,13 +31,14 @@ _SHARED_MEMORY = Path("/dev/shm")
 # the departure of another process's publisher (see `session.py`).
 # ROS matches types by name. Fast DDS 3.2 also exchanges their definitions, in a thread that can
 # crash when many processes start together.
+# Linux grants as much of the socket's buffer as `rmem_max` allows.
 _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   {segment}
   <participant profile_name="bm_sensors" is_default_profile="true">
     <rtps>
       {transports}
-      {inputs}
+      <listenSocketBufferSize>4194304</listenSocketBufferSize>
       <builtin>
         <discovery_config>
           <initialAnnouncements>
@@ -54,6 +55,7 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
   <data_writer profile_name="bm_sensors_writer" is_default_profile="true">
     <times><{heartbeat}><sec>0</sec><nanosec>20000000</nanosec></{heartbeat}></times>
   </data_writer>
+  {inputs}
 </profiles>
 """
 # The shared-memory segment is 512 kB by default. A cloud overruns it, and a best-effort
@@ -68,10 +70,14 @@ _SEGMENT = """<transport_descriptors>
 _TRANSPORTS = "<userTransports><transport_id>large_shared_memory</transport_id></userTransports>"
 # Shared memory is not safe to receive on. When a process has been frozen for a second or two, Fast
 # DDS deletes its port and makes another. The senders do the same, and if the two cross, the process
-# listens on a deleted port for good. This address makes others send to it by UDP. What it sends
-# still goes through shared memory. Linux grants as much of the buffer as `rmem_max` allows.
-_UDP_INPUTS = """<defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>
-      <listenSocketBufferSize>4194304</listenSocketBufferSize>"""
+# listens on a deleted port for good. This address makes others send to its subscriptions by UDP.
+# It must not be the participant's: a publisher that does not listen on shared memory sends
+# everything both ways, and a best-effort subscriber drops a cloud when the two copies cross.
+# ROS's own subscription to the graph asks for a port to itself, and so may not have an address.
+_UDP_INPUTS = """<data_reader profile_name="bm_sensors_reader" is_default_profile="true">
+    <unicastLocatorList><locator><udpv4/></locator></unicastLocatorList>
+  </data_reader>
+  <data_reader profile_name="ros_discovery_info"><topic/></data_reader>"""
 _MAILBOX = """<metatraffic_external_unicast_locators>
           <udpv4 externality="1" cost="0" mask="31">
             <address>{address}</address><port>{port}</port>
