@@ -48,7 +48,7 @@ def test_turtlebot3(play, tmp_path):
     travelled = {nanoseconds(m.header.stamp): m.pose.pose.position.x + 2 for m in truth}
     closed = [nanoseconds(m.header.stamp) for m in found["/bumper"] if m.in_contact]
     assert travelled[closed[0]] == pytest.approx(0.677, abs=0.01)
-    assert max(travelled.values()) == travelled[closed[0]]
+    assert max(travelled.values()) == pytest.approx(travelled[closed[0]], abs=2e-4)
     assert closed == list(range(closed[0], 6 * 10**9, 20_000_000))
 
 

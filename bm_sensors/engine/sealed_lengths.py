@@ -25,6 +25,7 @@ _FAULT = 320
 
 _LARGEST_PACKET = 2**16  # of a radio
 _SPARE_SEGMENTS = 4  # in a step, for impacts and changes of speed
+_CONTACTS_OF_A_PUSH = 8
 _SPARE_FAULTS = 4  # for those that a service injects
 
 
@@ -38,19 +39,24 @@ def state_length(scenario: Scenario) -> int:
 
     numbers = WIDTH * len(model.bodies) + 3 * (len(model.joints) + len(model.clocks))
     numbers += len(QUANTITIES) + len(model.gauges)
-    segment = 2 * 8 * numbers + len(model.switches) + 16
+    states = 2 * 8 * numbers + len(model.switches) + 16
 
     moving = sum(link.anchor.body != STATIC for link in model.links() if link.link.collisions)
     contacts = (
         8 + 4 * drives + moving + 8 * sum(bool(link.link.collisions) for link in dynamic_links)
     )
     longest_path = max((len(link.path.encode()) for link in model.links()), default=0)
-    segment += contacts * (_CONTACT + 3 * longest_path)
+    contact = _CONTACT + 3 * longest_path
+    length = segments * (states + contacts * contact)
+    if any(not drive.settings.kinematic for drive in model.drives()):
+        # A drive that touches something is stepped as dynamics is.
+        substeps = math.ceil(scenario.step / SUBSTEP) + _SPARE_SEGMENTS
+        length = max(length, substeps * (states + _CONTACTS_OF_A_PUSH * contact))
 
     names = [body.name for body in model.bodies]
     names += [f"{joint.entity}/{joint.joint.name}" for joint in model.joints]
     names += [*QUANTITIES, *model.clocks, *model.gauges, *model.switches]
-    return faults_length(scenario) + _named_items(names, 8) + segments * segment
+    return faults_length(scenario) + _named_items(names, 8) + length
 
 
 def faults_length(scenario: Scenario) -> int:

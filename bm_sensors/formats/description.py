@@ -103,6 +103,7 @@ class Description(KinematicTree):
     is_world: bool = False  # whether its top-level models are things of their own
     lights: tuple[Light, ...] = ()
     robots: tuple[EmbeddedRobot, ...] = ()  # a world's models that have sensors or a drive
+    loose: tuple[tuple[str, ...], ...] = ()  # the links of each world's model that can be pushed
     unread: tuple[str, ...] = ()  # for each file, the elements that no reader consumed
 
 

@@ -11,7 +11,7 @@ from numpy.lib.npyio import NpzFile
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.errors import file_error
 from bm_sensors.geometry.primitives import triangulate
-from bm_sensors.truth.records import STATIC
+from bm_sensors.world.loose import scenery_pose
 from bm_sensors.world.model import WorldModel
 
 
@@ -52,7 +52,7 @@ def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
         shape=np.arange(len(shapes), dtype=np.int32).repeat(sizes),
         entity=np.array([link.entity for link, _ in shapes], dtype=str),
         color=np.array([model.color(link, shape) for link, shape in shapes]).reshape(-1, 3),
-        moves=np.array([link.anchor.body != STATIC for link, _ in shapes], dtype=bool),
+        moves=np.array([scenery_pose(model, link) is None for link, _ in shapes], dtype=bool),
     )
     np.savez(path, **vars(scenery))
 

@@ -19,6 +19,7 @@ from bm_sensors.core.frames import IDENTITY, WORLD, Pose
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.joints import JointModel
+from bm_sensors.world.loose import scenery_pose
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 
@@ -109,8 +110,9 @@ class FrameTree(FrameNames):
 
     def true_frame(self, link: PlacedLink) -> tuple[str, Pose]:
         """Return a frame that open truth joins to `world`, and the link's pose in it."""
-        if link.anchor.body == STATIC:
-            return WORLD, link.anchor.offset
+        fixed = scenery_pose(self.model, link)
+        if fixed is not None:
+            return WORLD, fixed
         if link.anchor.body in self.truth_frames:
             return self.truth_frames[link.anchor.body], link.anchor.offset
         return self.name(link), IDENTITY
@@ -149,7 +151,7 @@ class FrameTreeBuilder:
         self._owners = {WORLD: "the world"}  # by frame, as an error names them
         self._mounts: dict[str, Edge] = {}
 
-        moving = [link for link in model.links() if link.anchor.body != STATIC]
+        moving = [link for link in model.links() if scenery_pose(model, link) is None]
         sensing = {above for link in carriers for above in link.ancestry()}
         needed = sensing | {above for link in moving for above in link.ancestry()}
         for entity in model.entities.values():

@@ -13,6 +13,7 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.errors import setting_error, unknown
 from bm_sensors.core.frames import Pose
+from bm_sensors.scene import resting
 from bm_sensors.scene.caster import Blockers, CastContext, Exclusions, RayCaster
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.open3d_backend.caster import Open3dCaster
@@ -42,6 +43,7 @@ class _StaticData:
         """Return the data of a changed world, with all that still holds of the surfaces."""
         surfaces = {sees: surfaces_of(model, sees, old) for sees, old in self._surfaces.items()}
         remaining = {surface for some in surfaces.values() for surface in some}
+        remaining |= {surface.at_rest for surface in remaining if surface.rest_pose}
         data = _StaticData(model, self.caster.successor(remaining))
         data._surfaces |= surfaces
         return data
@@ -78,7 +80,7 @@ class _Selection:
     @cached_property
     def caster(self) -> RayCaster:
         shown = list(filter(self.shows, self._static.surfaces(self.sees)))
-        return self._static.caster.select(shown)
+        return resting.select(self._static.caster, shown)
 
 
 class Scene:

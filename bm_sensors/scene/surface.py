@@ -19,6 +19,7 @@ from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Mesh, Plane, Shape
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.joints import animation_clocks
+from bm_sensors.world.loose import scenery_pose
 from bm_sensors.world.material import MaterialSettings
 from bm_sensors.world.model import PlacedLink, WorldModel
 
@@ -43,6 +44,7 @@ class Surface:
     is_target: bool  # whether lines of sight are likely to end on it
     infinite: bool  # whether it is the whole plane of its mesh
     is_original: bool  # or else its entity was spawned or moved, and may soon change again
+    rest_pose: Pose | None = None  # of its body, if that stays there until it is pushed
     clock: int | None = None  # if it is animated, the column of its clock among Truth's joints
 
     @property
@@ -61,6 +63,13 @@ class Surface:
         if self.animation:
             return self.animation.bounds
         return bounds_of(self.mesh.vertices)
+
+    @cached_property
+    def at_rest(self) -> Surface:
+        """A loose surface as fixed scenery, where it begins. Any other is returned as it is."""
+        if self.rest_pose is None:
+            return self
+        return replace(self, mesh=_placed(self.mesh, self.rest_pose), body=STATIC, rest_pose=None)
 
 
 def bounds_of(points: Floats) -> tuple[Floats, Floats]:
@@ -91,6 +100,8 @@ def surfaces_of(
         entity = model.entities[link.entity]
         settings = entity.settings
         body = link.anchor.body
+        is_scenery = scenery_pose(model, link) is not None
+        rest_pose = model.bodies[body].mount.offset if is_scenery and body != STATIC else None
         for shape in shapes_of(link.link, sees):
             surface = Surface(
                 index=len(surfaces),
@@ -101,11 +112,12 @@ def surfaces_of(
                 entity_id=entity.id,
                 body=body,
                 layer=settings.layer,
-                terrain=body == STATIC if settings.terrain is None else settings.terrain,
+                terrain=is_scenery if settings.terrain is None else settings.terrain,
                 is_target=bool(settings.signatures or settings.los_targets),
                 infinite=sees == "collisions" and isinstance(shape.geometry, Plane),
                 is_original=entity.is_original,
                 clock=clocks[link.entity] if isinstance(shape.geometry, AnimatedMesh) else None,
+                rest_pose=rest_pose,
             )
             surfaces.append(surface)
     return tuple(surfaces)

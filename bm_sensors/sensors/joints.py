@@ -26,10 +26,15 @@ from bm_sensors.sensors.registry import SensorType
 from bm_sensors.truth.commands import ControlMode
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
+from bm_sensors.world.drive.efforts import WheelEfforts
+from bm_sensors.world.physics.efforts import effort_gauge
 
 
 class JointStateSettings(SensorSettings):
-    """Channels: `position` (rad or m) and `velocity` (rad/s or m/s), with an axis a joint."""
+    """Channels: `position` (rad or m) and `velocity` (rad/s or m/s), with an axis a joint.
+
+    On a drive, or with dynamics, there is also `effort` (N·m or N).
+    """
 
     joints: Annotated[list[str], Field(min_length=1)] | None = None
     """Of the parent entity. By default all that are movable."""
@@ -39,7 +44,7 @@ class JointStateSettings(SensorSettings):
 
 
 class EncoderSettings(JointStateSettings):
-    """Channels as for `joint_state`, but velocity comes from successive positions."""
+    """Channels as for `joint_state`, but velocity comes from positions, and there is no effort."""
 
     counts_per_revolution: Annotated[int, Field(ge=1, le=2**40)] | None = None
     """After quadrature and gearing. It sets the quantization of `position`."""
@@ -54,7 +59,7 @@ class JointSensor(Sensor[S]):
     datasheet = Datasheet(
         has_pose=False,
         truth_dependencies=("joint states",),
-        envelope=("rigid joints, with no backlash, eccentricity or missed counts", "no effort"),
+        envelope=("rigid joints, with no backlash, eccentricity or missed counts",),
     )
 
     def __init__(self, settings: S, context: SensorContext) -> None:
@@ -88,7 +93,42 @@ class JointSensor(Sensor[S]):
 
 
 class JointState(JointSensor[JointStateSettings]):
-    """A sensor that measures the position and the velocity of joints separately."""
+    """A sensor that measures the position, the velocity and the effort of joints separately.
+
+    Only a drive's wheels and the joints with dynamics have an effort. A drive's others read 0.
+    """
+
+    def __init__(self, settings: JointStateSettings, context: SensorContext) -> None:
+        super().__init__(settings, context)
+        entity, model = context.entity, context.model
+        self._wheels = None
+        self._gauges = []
+        if entity.dynamics:
+            self._gauges = [model.gauges[effort_gauge(entity.joints[name])] for name in self.names]
+        elif entity.drive:
+            key = (WheelEfforts, entity.name)
+            self._wheels = model.derived(key, lambda: WheelEfforts(model, entity))
+        else:
+            return
+        units = {"m": "N", "rad": "N·m"}
+        unit = " or ".join(units[each] for each in self.channels[0].unit.split(" or "))
+        self.channels = (*self.channels, Channel("effort", unit, len(self.names)))
+
+    def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
+        """Return each joint's position, velocity and any effort, averaged over each capture."""
+        signals = super().sense(truth, mount, captures)
+        if not (self._wheels or self._gauges):
+            return signals
+        efforts = []
+        for time in captures.instants().tolist():
+            [segment] = truth.segments(time, time)
+            if self._wheels:
+                torques = zip(self._wheels.columns, self._wheels.torques(segment), strict=True)
+                by_column = dict(torques)
+                efforts.append([by_column.get(column, 0.0) for column in self._columns])
+            else:
+                efforts.append(segment.gauges[1, self._gauges].tolist())
+        return {**signals, "effort": captures.mean(np.array(efforts))}
 
 
 class Encoder(JointSensor[EncoderSettings]):
@@ -108,15 +148,18 @@ class Encoder(JointSensor[EncoderSettings]):
 
 
 class JointMessages(MessageBuilder[JointSensor[Any]]):
-    """Builds a `sensor_msgs/JointState` without efforts."""
+    """Builds a `sensor_msgs/JointState`."""
 
     message_type = "sensor_msgs/msg/JointState"
 
     def build(self, header: Message, measurement: Measurement) -> Message:
         position = self._field(measurement, "position")
         velocity = self._field(measurement, "velocity")
+        effort: Floats = np.empty(0)
+        if "effort" in measurement.values:
+            effort = self._field(measurement, "effort")
         message = self.codec.types[self.message_type]
-        return message(header, self.sensor.names, position, velocity, np.empty(0))
+        return message(header, self.sensor.names, position, velocity, effort)
 
     def _field(self, measurement: Measurement, name: str) -> Floats:
         """One array of the message, with NaN for the joints that lack this state interface."""

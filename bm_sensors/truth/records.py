@@ -28,6 +28,8 @@ FOREVER = 2**62
 UNFELT = "(visible)"
 # The `other` of a contact in which a drive's wheel carries weight, which is no collision.
 GROUND = "(ground)"
+# The `collision` and the `other` of a contact that says that a drive has fallen or tipped over.
+FALL = "(fall)"
 
 
 class Anchor(NamedTuple):

@@ -47,6 +47,7 @@ from bm_sensors.world.model import (
 )
 from bm_sensors.world.motion.base import MotionContext, freeze
 from bm_sensors.world.motions import COMPILERS, implied_motion
+from bm_sensors.world.physics.efforts import EffortMeter
 from bm_sensors.world.power.meter import compile_electrics
 from bm_sensors.world.switches import Timelines
 
@@ -151,7 +152,7 @@ class WorldBuilder:
             layers=frozenset(self._layers),
         )
         # A load may depend on what an entity carries, so these need all entities in place.
-        return _with_gases(_with_electrics(mechanics), gases)
+        return _with_gases(_with_electrics(_with_efforts(mechanics)), gases)
 
     def _compile_entity(
         self, name: str, settings: EntitySettings, tree: Description, since: int
@@ -191,10 +192,14 @@ class WorldBuilder:
         if moves:
             anchor = self._add_body(name, tree.links[0].name, anchor, None)
         root = PlacedLink(name, tree.links[0], anchor, parent, pose, moves)
+        links = self._place_links(root, tree, joints)
+        if anchor.body == STATIC and not (motion or settings.static):
+            for names in tree.loose:
+                links |= self._let_loose([links[each] for each in names])
         return Entity(
             name=name,
             settings=settings,
-            links=MappingProxyType(self._place_links(root, tree, joints)),
+            links=MappingProxyType(links),
             joints=MappingProxyType(joints),
             motion=motion.model if motion else None,
             chassis=motion.chassis if motion else None,
@@ -244,9 +249,25 @@ class WorldBuilder:
             freeze(link.origin)
         return links
 
-    def _add_body(self, entity: str, link: str, mount: Anchor, joint: JointModel | None) -> Anchor:
+    def _let_loose(self, links: list[PlacedLink]) -> dict[str, PlacedLink]:
+        """Return a fixed model's links, put on one body of their own."""
+        first = links[0]
+        on_body = self._add_body(first.entity, first.link.name, first.anchor, None, is_loose=True)
+        X_BW = first.anchor.offset.inverse()
+        anchors = [Anchor(on_body.body, freeze(X_BW @ link.anchor.offset)) for link in links[1:]]
+        placed = zip(links, (on_body, *anchors), strict=True)
+        return {link.link.name: replace(link, anchor=at, moves=True) for link, at in placed}
+
+    def _add_body(
+        self,
+        entity: str,
+        link: str,
+        mount: Anchor,
+        joint: JointModel | None,
+        is_loose: bool = False,
+    ) -> Anchor:
         freeze(mount.offset)
-        body = Body(f"{entity}/{link}", entity, mount, joint)
+        body = Body(f"{entity}/{link}", entity, mount, joint, is_loose)
         names = [*(other.name for other in self._bodies), ""]
         row = names.index(body.name if body.name in names else "", mount.body + 1)
         self._bodies[row : row + 1] = [body]
@@ -286,6 +307,11 @@ def _with_meters(model: WorldModel, meters: list[MeterModel], used: set[Key]) ->
     names = [*model.gauges, *(name for meter in meters for name in meter.gauges)]
     gauges = MappingProxyType({name: column for column, name in enumerate(names)})
     return replace(model, meters=(*model.meters, *meters), gauges=gauges, used=model.used | used)
+
+
+def _with_efforts(model: WorldModel) -> WorldModel:
+    simulated = (entity for entity in model.entities.values() if entity.dynamics and entity.joints)
+    return _with_meters(model, [EffortMeter(tuple(e.joints.values())) for e in simulated], set())
 
 
 def _with_electrics(model: WorldModel) -> WorldModel:

@@ -69,6 +69,8 @@ class EntitySettings(Settings):
     It follows its script, in the frame of `pose`, unless it is given a `motion`."""
     without: list[str] = Field(default=[])
     """Top-level models and actors of the `sdf` world to leave out."""
+    static: bool = False
+    """Hold all models of the `sdf` world in place, also those that are not `<static>`."""
     map: Map | None = None
     """An occupancy map's YAML file, as a path or URI, to raise into walls."""
     person: Person = None
@@ -150,6 +152,8 @@ class EntitySettings(Settings):
             raise ValueError("xacro_args needs a urdf or an sdf")
         if (self.model is not None or self.without) and self.sdf is None:
             raise ValueError("model and without need an sdf world")
+        if self.static and (self.sdf is None or self.motion):
+            raise ValueError("static needs an sdf world without a motion")
         if self.controllers and not self.import_sensors:
             raise ValueError("controllers needs import_sensors: true")
         if self.model is not None and self.without:

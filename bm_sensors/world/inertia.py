@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -59,15 +60,25 @@ def body_masses(model: WorldModel, links: Iterable[PlacedLink]) -> dict[int, Mas
 
 
 def link_mass(model: WorldModel, link: PlacedLink) -> float:
-    """Return a link's mass. An entity's `mass` scales its links', or else is its root's."""
+    """Return a link's mass. An entity's `mass` scales those that its file gives.
+
+    If there are none, it is the root's, or with dynamics it is spread evenly over all shapes.
+    """
     entity = model.entities[link.entity]
     stated = sum(each.link.mass for each in entity.links.values())
     if stated:
         return link.link.mass * (entity.settings.mass or stated) / stated
-    if link is not entity.root:
-        return 0.0
     is_free_body = entity.dynamics and entity.dynamics.start
-    return entity.settings.mass or (1.0 if is_free_body else 0.0)
+    whole = entity.settings.mass or (1.0 if is_free_body else 0.0)
+    if whole and entity.dynamics and entity.joints:
+        volume = sum(map(_volume, entity.links.values()))
+        if volume:
+            return whole * _volume(link) / volume
+    return whole if link is entity.root else 0.0
+
+
+def _volume(link: PlacedLink) -> float:
+    return link.derived(_volume, lambda: _distribution(link.link).mass)
 
 
 def payload(model: WorldModel, carrier: Entity) -> list[PlacedLink]:
@@ -83,6 +94,31 @@ def payload(model: WorldModel, carrier: Entity) -> list[PlacedLink]:
         return False
 
     return [link for link in model.links() if link.entity != carrier.name and rides(link)]
+
+
+def drive_mass(model: WorldModel, entity: Entity, load: Iterable[PlacedLink]) -> Mass:
+    """Return a drive and a load on it as one rigid body, in its root link's frame."""
+    drive = entity.drive
+    assert drive is not None
+
+    def in_root(link: PlacedLink) -> Mass:
+        mass = _distribution(link.link)
+        for above in takewhile(lambda above: above is not entity.root, link.ancestry()):
+            mass = mass.seen_from(above.origin)
+        return mass
+
+    links = entity.links.values()
+    if any(link.link.mass for link in links):
+        own = total(in_root(link).scaled_to(link.link.mass) for link in links)
+    else:
+        own = total(map(in_root, links))
+    if not (own.mass and own.tensor.any()):
+        # Without shapes it is a ball between its wheels.
+        ball, axle = _solid(Sphere(drive.settings.wheels.separation / 2)), drive.axle_in_root
+        middle = np.array((axle.real, axle.imag, drive.ground_level + drive.settings.wheels.radius))
+        own = ball._replace(centre=own.centre if own.mass else middle)
+    carried = (in_root(link).scaled_to(link_mass(model, link)) for link in load)
+    return total((own.scaled_to(drive.mass), *carried))
 
 
 def _distribution(link: Link) -> Mass:

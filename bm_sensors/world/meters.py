@@ -12,7 +12,6 @@ from bm_sensors.truth.records import Segment
 class Efforts(NamedTuple):
     """What motors exert throughout a segment, where the motion does not show it."""
 
-    stalls: Mapping[str, float]  # by entity, its push against obstacles, N
     thrusts: Mapping[str, Floats]  # by entity, along its own axes, N
     joints: Mapping[int, float]  # by column, of the joints that dynamics moves
 

@@ -80,6 +80,7 @@ class Body:
     entity: str
     mount: Anchor
     joint: JointModel | None  # that moves it; None for a root link, which its entity's motion moves
+    is_loose: bool = False  # whether it is a world's model, which only a push moves
 
 
 VACANT_BODY = Body("", "", Anchor(STATIC, IDENTITY), None)

@@ -70,11 +70,10 @@ def new_motions(
     """Return the motions of a new run, in the order in which they plan and advance.
 
     Joint controllers come first, as they command drives and dynamics.
-    Drives look for obstacles as far as the knots of the scripted motions allow. Dynamics comes
-    last, as its bodies react to all the others.
+    Dynamics comes last, as its bodies react to all the others.
     """
     drives = DriveMotion(model, finder, seed, sensed)
-    dynamics = DynamicsMotion(model, kinematics, model.watched_entities(sensed))
+    dynamics = DynamicsMotion(model, kinematics, model.watched_entities(sensed), finder, drives)
     return [
         ControlMotion(model, {SetWheels: drives.apply, Actuate: dynamics.apply}),
         ConstantMotion(model.moved_by(ConstantTwist)),

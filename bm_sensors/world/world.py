@@ -15,7 +15,7 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
 from bm_sensors.truth.commands import Change, Command, CorrectClock, InjectFault, SetPose, SetSwitch
-from bm_sensors.truth.records import GROUND, UNFELT, Contact, Segment, Truth
+from bm_sensors.truth.records import FALL, GROUND, UNFELT, Contact, Segment, Truth
 from bm_sensors.truth.state import State, at_rest
 from bm_sensors.world.clocks import Clock
 from bm_sensors.world.contacts.continuous import ContinuousContacts
@@ -27,6 +27,7 @@ from bm_sensors.world.meters import Efforts
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.base import Conditions, Interactions, Motion, Stretch, Subdivision
 from bm_sensors.world.motions import new_motions
+from bm_sensors.world.power.meter import ElectricsMeter
 from bm_sensors.world.switches import Switchboard
 
 _NO_GAUGES = np.empty((2, 0))
@@ -58,7 +59,8 @@ class World:
     @property
     def contacts(self) -> tuple[Contact, ...]:
         """The collisions at the end of the latest step."""
-        return tuple(c for c in self._contacts if c.collision != UNFELT and c.other != GROUND)
+        felt = (c for c in self._contacts if c.collision not in (UNFELT, FALL))
+        return tuple(contact for contact in felt if contact.other != GROUND)
 
     def reset(self, epoch: int | None = None) -> None:
         """Start again, with the first model.
@@ -154,6 +156,7 @@ class World:
         self._clocks = [Clock(c.settings, key.child(c.entity)) for c in model.clocks.values()]
         self._switches = Switchboard(model.switches)
         self._meters = [meter.new_meter() for meter in model.meters]
+        self._batteries = {m.entity: m for m in self._meters if isinstance(m, ElectricsMeter)}
         self._scripted_knots = sorted((*model.environment.knots, *self._switches.knots))
         self._contacts: tuple[Contact, ...] = ()
         self._finder = ContactFinder(model, sensed)
@@ -240,7 +243,7 @@ class World:
 
     def _advance_to_next_knot(self, limit: int) -> list[Segment]:
         environment = self._environment(self.time, self.time)[0]
-        now = Conditions(self.time, self.bodies, environment, self._joints)
+        now = Conditions(self.time, self.bodies, environment, self._joints, self._flat())
         end = self._next_scripted_knot(limit)
         for motion in self._motions:
             end = motion.plan(now, end)
@@ -265,6 +268,12 @@ class World:
         self._finder.move(State.unpack(self.bodies).pose)
         return segments
 
+    def _flat(self) -> frozenset[str]:
+        """The entities whose battery is empty."""
+        if not self._meters:
+            return frozenset()
+        return frozenset(name for name, meter in self._batteries.items() if meter.is_flat)
+
     def _next_scripted_knot(self, limit: int) -> int:
         # A knot on each line of the grid keeps interpolation accurate however long the step is.
         end = min(limit, (self.time // GRID + 1) * GRID, self._faults.next_knot(self.time))
@@ -288,7 +297,7 @@ class World:
             bodies = self._kinematics.compose(roots, joints)
 
         contacts, impact = stretch.contacts, stretch.impact
-        efforts = Efforts(stretch.stalls, {}, {})
+        efforts = Efforts({}, {})
         segments = []
         for index, (start, end) in enumerate(pairwise(knots)):
             if index:

@@ -42,12 +42,12 @@ def test_links_collisions_and_a_threshold_narrow_what_is_felt(bench):
         "any": sensor(),
         "hull": sensor(collisions=["hull"]),
         "link": sensor("r/base_link"),
-        # Each wheel carries half of the 4 kg, 19.6 N, and none of the 4 N push against the wall.
+        # Each wheel carries half of the 4 kg, 19.6 N, and none of the 31.4 N push against the wall.
         "wheel": sensor("r/left", threshold=19.7),
         "wheels": sensor(collisions=["left", "right"], threshold=39.3),
         "weight": sensor(collisions=["left", "right"], threshold=39.2),
-        "light": sensor(threshold=3.9),
-        "heavy": sensor(threshold=4.1),
+        "light": sensor(threshold=31),
+        "heavy": sensor(threshold=32),
     }
     entities = {"r": {"urdf": "rover.urdf", "motion": drive((0, 0.5, 0))}, "w": wall(0.3)}
     closed = {

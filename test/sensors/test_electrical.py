@@ -78,13 +78,15 @@ def test_a_drive_pays_for_speeding_up_and_rolling_and_gets_some_back(bench):
     assert power[35] == 0
 
 
-def test_turning_on_the_spot_and_stalling_draw_current(bench):
+def test_turning_on_the_spot_and_pushing_a_wall_draw_current(bench):
     motors = {"m": {"follows": "travel", "efficiency": 1, "motor_constant": 2}}
     body = box((0.4, 0.3, 0.1), (0, 0, 0.1), mass=10)
     turning = bench.one(POWER, powered(motors, body | {"motion": drive((0, 0, 1))})).power
     assert turning[-1] == pytest.approx(0.3 * G * 0.2 + (0.3 * G / 2) ** 2)
     pushing = powered(motors, body | {"motion": drive((0, 1, 0))})
-    assert bench.one(POWER, pushing, {"wall": wall(0.3)}).power[-1] == pytest.approx((10 / 2) ** 2)
+    blocked = bench.one(POWER, pushing, {"wall": wall(0.3)}, duration=1.2).power
+    force = (0.8 + 0.03) * 10 * G  # on tyres that skid at 1 m/s
+    assert blocked[-1] == pytest.approx(force + (force / 2) ** 2, rel=1e-3)
 
 
 def test_a_scripted_climb_pays_for_its_height(bench):

@@ -62,6 +62,11 @@ class Model:
         """Whether Gazebo would let some of it fall or be pushed."""
         return any(not part.scope.static for part in self._parts)
 
+    @property
+    def is_wholly_loose(self) -> bool:
+        """Whether none of it is static."""
+        return not any(part.scope.static for part in self._parts)
+
     def declare(self, scope: Scope) -> None:
         """Add the model's frames to those of the world."""
         self.context.checked_for_unread.append(self.element)

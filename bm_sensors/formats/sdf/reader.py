@@ -1,4 +1,4 @@
-"""SDF worlds and models. A robot becomes a tree; in all else, every link is fixed in its place."""
+"""SDF worlds and models. A robot becomes a tree; in all else, every link hangs from the root."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.sdf.frames import FrameGraph, Scope
 from bm_sensors.formats.sdf.includes import Includes, model_file, version_of
+from bm_sensors.formats.sdf.loose import can_be_pushed
 from bm_sensors.formats.sdf.models import Model
 from bm_sensors.formats.sdf.population import populate
 from bm_sensors.formats.sdf.shapes import read_flag
@@ -183,6 +184,8 @@ class _SdfFile:
         scenery = [model for model in models if model not in robots]
         for model in scenery:
             model.builder.accept_joints()
+        loose = [model for model in scenery if self._properties and can_be_pushed(model)]
+        held = [model for model in scenery if model not in loose]
         read = self._context.description(bare.links, bare.joints)
         return replace(
             read,
@@ -190,7 +193,8 @@ class _SdfFile:
             is_world=not alone,
             lights=lights,
             robots=tuple(robots.values()),
-            unread=read.unread + self._loose_model_warnings(scenery),
+            loose=tuple(tuple(link.name for link, _ in model.links) for model in loose),
+            unread=read.unread + self._loose_model_warnings(held),
         )
 
     def _lone_robot(self, model: Model) -> Robot:

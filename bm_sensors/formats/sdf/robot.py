@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.core.frames import IDENTITY, WORLD, Pose
 from bm_sensors.formats.description import FRAME_TAGS, MAX_LINKS, GazeboElement, Robot, check_mimics
 from bm_sensors.formats.read_context import ReadContext, UnknownFrameError
 from bm_sensors.formats.sdf.frames import FrameGraph, Scope
@@ -96,6 +96,13 @@ class RobotBuilder:
         plugins = [item.element for item in self._attachments if item.element.tag == "plugin"]
         drives = any(_DRIVE_PLUGIN.search(plugin.get("filename")) for plugin in plugins)
         return self._senses or (drives and not self.scope.static)
+
+    @property
+    def is_fastened(self) -> bool:
+        """Whether a joint holds the model to the world."""
+        ends = [joint.text_of(end) for joint, _ in self._joints for end in ("parent", "child")]
+        ends += [self._local(joint.parent) for joint, _ in self._urdf_joints]
+        return WORLD in ends
 
     @property
     def _senses(self) -> bool:

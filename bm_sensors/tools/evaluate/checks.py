@@ -25,6 +25,7 @@ from bm_sensors.tools.evaluate.recorded_run import RecordedRun
 from bm_sensors.tools.evaluate.stretch import Stretch, stretches_of
 from bm_sensors.tools.evaluate.verdict import Check, Verdict
 from bm_sensors.truth.pose_series import PoseSeries
+from bm_sensors.truth.records import FALL
 
 
 def evaluate_folder(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
@@ -158,6 +159,8 @@ def _no_contact(recording: Recording, name: str, allowed: list[str], stretch: St
     time, first = next(iter(touches.values()))
     when = f"at {(time - episode.start) / SECOND:.2f} s"
     finding = f"{first.link} touched {first.other} {when}"
+    if first.other == FALL:
+        finding = f"{first.link} fell {when}"
     if first.passed_through:
         finding = f"{first.link} passed through {first.other} {when}, for lack of a collision shape"
     if len(touches) > 1:

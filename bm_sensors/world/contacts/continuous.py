@@ -22,11 +22,13 @@ from bm_sensors.truth.state import Instants, State, at_rest
 from bm_sensors.world.contacts.pairs import BroadPhase
 from bm_sensors.world.contacts.shapes import ContactShape, contact_shapes
 from bm_sensors.world.contacts.visuals import uncovered_visuals
+from bm_sensors.world.loose import loose_bodies
 from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.physics.model import SUBSTEP
 
 _STRIDE_RANGE = (0.0005, 0.01)  # the shortest and the longest, m
 _LEAP = 8  # strides of clear way from which measuring a gap is cheaper than testing each
+_MAX_STRIDES = 512  # in a stretch, which bounds the cost of a part that spins wildly
 _BATCH = 64  # strides whose poses are worked out together
 _REPEAT = 0.1  # metres of travel after which passing through a visual is reported again
 _JUMP = 1e-6  # a larger change of pose at a knot is no round-off
@@ -132,7 +134,7 @@ class ContinuousContacts:
         return sorted(touches, key=lambda touch: touch.time)
 
     def _needs_following(self, own: Ints, other: Ints) -> Bools:
-        """Leave out what a chassis tests itself: solids that are fixed or on another chassis."""
+        """Leave out the solids that are fixed, or that MuJoCo takes over before they touch."""
         solid, fixed = self._solid, self._fixed
         fixed_or_chassis = fixed | self._looks_ahead
         tested = solid[own] & solid[other] & fixed_or_chassis[own] & fixed_or_chassis[other]
@@ -169,6 +171,7 @@ class ContinuousContacts:
         """Return the pair's first touch, and a bound of its gap before `closing` is taken off."""
         ours, theirs = self._shapes[own], self._shapes[other]
         stride = float(min(self._strides[own], self._strides[other]))
+        stride = max(stride, closing / _MAX_STRIDES)
         shape_pair = _ShapePair(ours, theirs, float(min(self._widths[own], self._widths[other])))
 
         def touch(fraction: float, X_WO: Pose, X_WT: Pose) -> tuple[Touch, float]:
@@ -203,10 +206,15 @@ class ContinuousContacts:
 
 
 def _looks_ahead(model: WorldModel, shape: ContactShape) -> bool:
-    """Whether a shape is fixed to a chassis or a wheel, which move only where the way is free."""
-    if shape.chassis is None:
+    """Whether MuJoCo takes a shape over before it can touch: a loose one, a chassis or a wheel."""
+    if shape.anchor.body == STATIC:
         return False
     body = model.bodies[shape.anchor.body]
+    if shape.chassis is None:
+        return shape.anchor.body in loose_bodies(model)
+    drive = model.entities[shape.chassis.entity].drive
+    if drive is None or drive.settings.kinematic:
+        return False
     if body.joint:
         return body.joint.wheel is not None
     return body.entity == shape.chassis.entity

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,17 +24,6 @@ from bm_sensors.world.model import WorldModel
 Pair = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class ContactLoad:
-    """The force (N) and the impulse (N·s) that a motion puts on a pair of shapes."""
-
-    force: float = 0.0
-    impulse: float = 0.0
-
-
-_NO_LOAD = ContactLoad()
-
-
 @dataclass
 class _Clearance:
     """How a chassis meets fixed things at present."""
@@ -48,7 +37,7 @@ class _Clearance:
 class ContactFinder:
     """Finds the contacts at each knot, of whatever is on a chassis and of the `sensed` entities.
 
-    Call `move` before the first query. Motions put their loads for the coming stretch in `loads`.
+    Call `move` before the first query.
     """
 
     def __init__(self, model: WorldModel, sensed: Collection[str]) -> None:
@@ -58,7 +47,6 @@ class ContactFinder:
         shapes: Sequence[ContactShape] = ()
         if model.watched_entities(sensed):
             shapes = contact_shapes(model)
-        self.loads: Mapping[Pair, ContactLoad] = {}
         self._shapes = shapes
         self._pairs = BroadPhase(shapes, sensed)
         self._carriers = [shape.chassis.entity if shape.chassis else "" for shape in shapes]
@@ -108,20 +96,19 @@ class ContactFinder:
                 np.isin(pairs.own, clearance.shapes) | np.isin(pairs.other, clearance.shapes)
             ] = 0
 
-    def near(self, reach: float, entity: str | None = None) -> dict[Pair, Gap]:
-        """Return the pairs within `reach` metres: all of them, or those of one chassis."""
-        pairs = self._pairs
+    def near(self, reach: float) -> dict[Pair, Gap]:
+        """Return the pairs within `reach` metres."""
+        pairs, poses = self._pairs, self._poses
         found = {}
         if pairs.unlisted <= reach:
-            pairs.renew(self._poses.position, reach)
-        rows = pairs.rows.get(entity, slice(0, 0)) if entity else slice(0, None)
-        for row in (pairs.bounds[rows] <= reach).nonzero()[0].tolist():
-            row += rows.start
+            pairs.renew(poses.position, reach)
+        for row in (pairs.bounds <= reach).nonzero()[0].tolist():
             pair = (int(pairs.own[row]), int(pairs.other[row]))
             bound = self._gap_bound(*pair, reach)
             if bound <= reach:
                 if pair not in self._gaps:
-                    self._gaps[pair] = self.gap_after(pair, {})
+                    own, theirs = map(self._collider, pair)
+                    self._gaps[pair] = own.gap(poses[pair[0]], theirs, poses[pair[1]])
                 # A facet may lie inside the solid that it stands for.
                 bound = self._gaps[pair].distance * 0.99 - SKIN
                 if self._gaps[pair].distance <= reach:
@@ -129,19 +116,13 @@ class ContactFinder:
             pairs.bounds[row] = bound
         return found
 
-    def gap_after(self, pair: Pair, moves: Mapping[str, Pose]) -> Gap:
-        """Return a pair's gap if the entities in `moves` were so displaced in the world."""
+    def lift(self, entity: str) -> float:
+        """Return how far a chassis's underside is raised at present."""
+        return self._clearances[entity].lift
 
-        def pose(index: int) -> Pose:
-            move = moves.get(self._carriers[index])
-            return move @ self._poses[index] if move else self._poses[index]
-
-        own, theirs = map(self._collider, pair)
-        return own.gap(pose(pair[0]), theirs, pose(pair[1]))
-
-    def carrier(self, shape: int) -> str:
-        """Return the entity whose chassis carries a shape, or an empty name."""
-        return self._carriers[shape]
+    def body(self, shape: int) -> int:
+        """Return the body of a shape's link."""
+        return self._shapes[shape].link.anchor.body
 
     def extent(self, entity: str, point: Floats) -> float:
         """Return how far from `point` the shapes on an entity's chassis can reach."""
@@ -150,7 +131,7 @@ class ContactFinder:
         return float((np.sqrt((apart * apart).sum(1)) + self._radii[shapes]).max(initial=0.0))
 
     def contacts(self) -> tuple[Contact, ...]:
-        """Return a contact for every touching pair, with its load."""
+        """Return a contact for every touching pair, with the load of their overlap."""
         contacts = []
         touched = self._touching
         self._touching = set()
@@ -164,8 +145,6 @@ class ContactFinder:
                 continue
             self._touching.add(pair)
             depth = max(0.0, -gap.distance)
-            ours, theirs = self.loads.get(pair, _NO_LOAD), self.loads.get(pair[::-1], _NO_LOAD)
-            force = max(ours.force, theirs.force, depth * min(own.stiffness, other.stiffness))
             contacts.append(
                 Contact(
                     link=own.link.path,
@@ -174,8 +153,8 @@ class ContactFinder:
                     point=tuple(gap.point.tolist()),
                     normal=tuple(gap.normal.tolist()),
                     depth=depth,
-                    force=force,
-                    impulse=max(ours.impulse, theirs.impulse),
+                    force=depth * min(own.stiffness, other.stiffness),
+                    impulse=0.0,
                 )
             )
         return tuple(contacts)

@@ -15,9 +15,9 @@ from itertools import takewhile
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import Pose
+from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.primitives import triangulate
-from bm_sensors.geometry.shapes import Mesh, Plane, Shape
+from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Mesh, Plane, Shape
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.contacts.collision import Collider, HalfSpace
 from bm_sensors.world.contacts.ground import upward
@@ -25,8 +25,8 @@ from bm_sensors.world.contacts.tiles import Tile, tiles_of
 from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.motion.base import Chassis
 
-# A drive stops this far from an obstacle, which counts as touching it. The slack lets a round
-# robot turn on the spot although its facets come nearer.
+# A drive this near to something counts as touching it. The slack keeps the bumper of a round robot
+# closed while it turns on the spot, although its facets come and go.
 SKIN = 1e-3
 TOUCH = 1e-5
 
@@ -40,7 +40,7 @@ class Underside:
     """Presses all of a shape that lies below `level`, measured along `up`, on to that plane."""
 
     def __init__(self, whole: Collider, up: Floats, level: float) -> None:
-        self._whole, self._up = whole, up
+        self._whole, self._up, self._level = whole, up, level
         self._depths = level - whole.mesh.vertices @ up
         self._by_lift: dict[float, Collider] = {}
 
@@ -54,6 +54,27 @@ class Underside:
             pressed = Mesh(vertices, mesh.triangles[areas >= 1e-9 * areas.max()])
             self._by_lift[lift] = Collider(pressed) if depths.any() else self._whole
         return self._by_lift[lift]
+
+    def trimmed(self, lift: float) -> tuple[Geometry, Pose] | Floats:
+        """Return the shape of `raised` and its pose, or the corners of a hull that stands for it.
+
+        An upright box or cylinder stays one, so that a round robot has no facets.
+        """
+        geometry, up, depths = self._whole.geometry, self._up, self._depths + lift
+        if depths.max() <= 0:
+            return geometry, IDENTITY
+        pressed = self.raised(lift).mesh
+        if depths.min() > -SKIN:
+            return np.vstack((pressed.vertices, pressed.vertices + 2 * SKIN * up))
+        height, axis = -float(depths.min()), int(np.abs(up).argmax())
+        if abs(up[axis]) > 1 - 1e-9:
+            middle = Pose(up * (self._level + lift + height / 2))
+            if isinstance(geometry, Cylinder) and axis == 2:
+                return Cylinder(geometry.radius, height), middle
+            if isinstance(geometry, Box):
+                x, y, z = (height if i == axis else side for i, side in enumerate(geometry.size))
+                return Box((x, y, z)), middle
+        return (pressed, IDENTITY) if isinstance(geometry, Mesh) else pressed.vertices
 
 
 @dataclass(frozen=True, eq=False)

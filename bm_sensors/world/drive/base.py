@@ -1,48 +1,51 @@
-"""The kinematic back end of a drive: a base that rolls as its controller turns the wheels.
+"""A drive's base in closed form: it rolls as its controller turns the wheels, on the ground.
 
-It follows the ground, its tyres may slip, and obstacles stop it. A stop is immediate, with the
-impulse m·v. The base then stalls, and pushes with the force m·a that it would accelerate with. It
-neither slides along obstacles nor moves them.
+That is exact while it touches nothing and the ground carries it. Otherwise MuJoCo moves it, holds
+it to this motion as far as the tyres grip, and reports to `deflect` where it has got to.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import Pose, cross, rotate
+from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
-from bm_sensors.core.time import SECOND
-from bm_sensors.truth.records import QUANTITIES
+from bm_sensors.core.time import GRID, SECOND
 from bm_sensors.truth.state import State
-from bm_sensors.world.contacts.collision import Gap
-from bm_sensors.world.contacts.finder import ContactFinder, ContactLoad, Pair
+from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.ground import Surfaces
-from bm_sensors.world.contacts.shapes import SKIN, TOUCH
 from bm_sensors.world.drive.controller import Controller, Coordinate, Twist
 from bm_sensors.world.drive.ground_following import GroundFollower
 from bm_sensors.world.drive.model import DriveModel
-from bm_sensors.world.drive.path import TICK, AxleState, Tilt
+from bm_sensors.world.drive.path import TICK, AxleState, Tilt, gradient_of
 from bm_sensors.world.drive.slip import Slip
 from bm_sensors.world.drive.wheels import drive_frame
 
-_MAX_TRIAL = 0.02  # metres between tests near an obstacle, so that none is jumped over
-_GRAVITY = QUANTITIES.index("gravity")
+_MIN_FALL = 5 * TICK  # before it may stand again, so that a robot on the brink does not flicker
+_SETTLED_SPEED = 0.05  # m/s, towards or from the ground
+_SETTLED_RATE = 0.2  # rad/s, of roll or pitch
+_TIPPED = math.radians(45)  # from the plane in which it lost its footing
 
 
-class KinematicBase:
+class Base:
     """One robot's base. For each stretch, `plan` is called and then `advance`.
 
-    With `ramp_knots`, a stretch ends wherever a speed ramp does. Without, that happens only near
-    an obstacle, and elsewhere `advance` integrates across the end of the ramp.
+    `centre` is its centre of mass in the root link's frame. With `ramp_knots`, or while MuJoCo
+    holds it, a stretch ends wherever a speed ramp does. Else `advance` integrates across that.
     """
+
+    _now: AxleState
+    _predicted: tuple[int, AxleState]  # the latest time that was asked for, and its state
+    _extent: float | None  # how far its shapes reach from the axle
 
     def __init__(
         self,
         model: DriveModel,
+        centre: Floats,
         controller: Controller,
         surfaces: Surfaces,
         finder: ContactFinder,
@@ -50,9 +53,8 @@ class KinematicBase:
         ramp_knots: bool,
     ) -> None:
         self.model = model
-        self.loads: dict[Pair, ContactLoad] = {}  # on the obstacles that stop it in this stretch
-        self.impact = False
-        self.max_travel = 0.0  # of this base or an earlier one, in this stretch
+        self.placements = 0  # how often it has been put somewhere
+        self.is_held = False  # whether MuJoCo moves it
         self._controller = controller
         self._finder = finder
         self._ramp_knots = ramp_knots
@@ -62,10 +64,20 @@ class KinematicBase:
             self._slip = Slip(model, model.settings.slip, key)
 
         # G is the ground follower's frame, S the starting pose, D the drive frame and R the root.
-        self._X_RD = None
-        if model.settings.forward_deg:
-            self._X_RD = drive_frame(model.settings)
+        self._X_RD = drive_frame(model.settings)
+        self._centre = complex(*self._X_RD.inverse().apply(centre)[:2]) - model.axle
+        self._min_upward = math.cos(math.radians(model.settings.max_slope_deg)) - 1e-4
         self._stand(model)
+
+    @property
+    def floor(self) -> Pose | None:
+        """The pose of its implied floor, if it was put where there is no ground."""
+        return self._ground.floor
+
+    @property
+    def is_falling(self) -> bool:
+        """Whether it has lost its footing. It may yet hang on the brink, and back off."""
+        return self._brink is not None
 
     def begin(self, now: int) -> None:
         """Let its time begin at `now`, as that of a spawned drive does."""
@@ -77,60 +89,33 @@ class KinematicBase:
         self._surfaces, self._finder, self._ramp_knots = surfaces, finder, ramp_knots
         self._ground.use(surfaces)
         finder.set_clearance(self.model.entity, self._ground.lift, self._ground.lowest_step)
-        self._approach_normals, self._last_trial = {}, (None, [])
 
     def set_pose(self, X_WR: Pose) -> None:
         """Put the root link at a pose, at rest. The wheels keep their angles."""
         self._controller.halt()
         self._controller.command(0.0, 0.0, 0.0)
-        self._stand(replace(self.model, start=X_WR @ drive_frame(self.model.settings)))
+        self._stand(replace(self.model, start=X_WR @ self._X_RD))
+        self.placements += 1
 
-    def _stand(self, posed: DriveModel) -> None:
-        """Rest on the ground at the start of `posed`."""
-        time = self._controller.time
-        self._ground = GroundFollower(posed, self._surfaces)
-        self._X_SG = None
-        if self._ground.X_WG is not self.model.start:
-            self._X_SG = self.model.start.inverse() @ self._ground.X_WG
-        self._now = self._ground.start
-        self._predicted = (time, self._now)  # the latest time that was asked for, and its state
-        self._smooth_until = time  # when the present accelerations end
-        self._last_tick = time - TICK
-        self._extent: float | None = None  # how far its shapes reach from the axle
-        self._approach_normals: dict[Pair, Floats] = {}  # as they were before any overlap
-        self._last_trial: tuple[object, list[Pair]] = (None, [])
-
-    def plan(
-        self,
-        limit: int,
-        earlier: Mapping[str, KinematicBase],
-        earlier_travel: float,
-        environment: Floats,
-    ) -> int:
-        """Choose the accelerations, and return the time of the next knot, at most `limit`.
-
-        It gives way to the `earlier` bases, which have already planned this stretch, and none of
-        which travels farther than `earlier_travel`.
-        """
+    def plan(self, limit: int, environment: Floats) -> int:
+        """Choose the accelerations, and return the time of the next knot, at most `limit`."""
         if self._controller.time >= self._last_tick + TICK:
             self._tick(environment)
-        self.loads = {}
-        self.impact = False
-        end, blockers = self._free_until(self._ramp(limit), earlier, earlier_travel)
-        if blockers and (self._now.twist.velocity or self._now.twist.turn_rate):
-            self.impact = True
-            for pair, gap in blockers.items():
-                impulse = self.model.mass * self._closing_speed(gap) / len(blockers)
-                self.loads[pair] = ContactLoad(impulse=impulse)
-            self._controller.halt()
-            end, blockers = self._free_until(self._ramp(limit), earlier, earlier_travel)
-        if blockers:
-            self._controller.halt()
-            self._update_rates()
-            force = self.model.mass * self.model.settings.max_acceleration / len(blockers)
-            for pair in blockers:
-                self.loads[pair] = ContactLoad(force, self.loads.get(pair, ContactLoad()).impulse)
-        return end
+        return self._ramp(limit)
+
+    def travel(self) -> float:
+        """Return the farthest that any point of it can move before the next grid line, m."""
+        seconds = (GRID - self._controller.time % GRID) / SECOND
+        now = self._now.twist
+        speed = abs(now.velocity) + abs(now.acceleration) * seconds
+        turn_rate = abs(now.turn_rate) + abs(now.turn_acceleration) * seconds
+        if turn_rate or (speed and self._ground.sway):
+            if self._extent is None:
+                place, height = self._now.place, self._now.climb + self._now.heave[0]
+                axle = self._ground.X_WG.apply(np.array((place.real, place.imag, height)))
+                self._extent = self._finder.extent(self.model.entity, axle)
+            speed += (turn_rate + self._ground.sway) * self._extent
+        return speed * seconds
 
     def advance(self, end: int) -> tuple[list[list[float]], list[Coordinate], list[Coordinate]]:
         """Move to `end`.
@@ -150,26 +135,104 @@ class KinematicBase:
         states = [first.packed(arm, height), self._now.packed(arm, height)]
         if self._X_SG:
             states = State.unpack(np.array(states)).seen_from(self._X_SG).pack().tolist()
-        if self._X_RD:
+        if self.model.settings.forward_deg:
             root = State.unpack(np.array(states)).at(self._X_RD.inverse())
             states = root.seen_from(self._X_RD).pack().tolist()
         return states, before, after
+
+    def is_ground(self, normal: Floats) -> bool:
+        """Return whether a fixed surface that has this normal in the world is one to drive on."""
+        return bool(normal @ self._ground.X_WG.rotation[:, 2] >= self._min_upward)
+
+    def deflect(self, root: State, is_carried: bool) -> None:
+        """Go on from the root link's state in the world, which contacts have left it in.
+
+        `is_carried` says whether the underside of a falling drive rests on anything.
+        """
+        actual = root.at(self._X_RD)
+        if self._brink is not None:
+            self._fall(actual, is_carried)
+            if self._brink is not None:
+                return
+        now, model = self._now, self.model
+        stance, q = self._ground.axle_at(actual.pose, now.tilt[0])
+        climb = now.climb + (gradient_of(q).conjugate() * (stance.place - now.place)).real
+        heading = now.heading + math.remainder(stance.heading - now.heading, math.tau)
+        now = now._replace(place=stance.place, climb=climb, heading=heading)
+        self._now = now.after(0.0, now.twist, now.tilt, now.heave)
+        self._predicted = (self._controller.time, self._now)
+
+        rolled = State.unpack(np.array(self._now.packed(0j, 0.0)))
+        axle = actual.at(Pose(np.array((model.axle.real, model.axle.imag, model.ground_level))))
+        forward, left, _ = axle.velocity @ axle.rotation - rolled.velocity @ rolled.rotation
+        turning = float(axle.angular_velocity[2] - rolled.angular_velocity[2])
+        self._skid = complex(forward, left), turning
+        self.skid = abs(self._skid[0]) + abs(turning) * model.settings.wheels.separation / 2
+
+    def _fall(self, actual: State, is_carried: bool) -> None:
+        """Judge whether it has really fallen, and let it stand again once it has come down."""
+        assert self._brink is not None
+        since, X_WB = self._brink
+        model, up = self.model, actual.rotation[:, 2]
+        axle = actual.pose.apply(np.array((model.axle.real, model.axle.imag, model.ground_level)))
+        drop = (X_WB.position - axle) @ X_WB.rotation[:, 2]
+        if drop > self._ground.max_drop or up @ X_WB.rotation[:, 2] < math.cos(_TIPPED):
+            self.has_fallen = True
+        time = self._controller.time
+        is_settled = abs(actual.velocity @ up) < _SETTLED_SPEED
+        is_settled &= math.hypot(*actual.angular_velocity[:2]) < _SETTLED_RATE
+        if is_carried and is_settled and self.is_ground(up) and time >= since + _MIN_FALL:
+            standing = self._ground.resume(actual.pose)
+            if standing is not None:
+                self._rest_at(standing)
+                self._update_rates()
+
+    def _stand(self, posed: DriveModel) -> None:
+        """Rest on the ground at the start of `posed`."""
+        self._ground = GroundFollower(posed, self._surfaces, self._centre)
+        self._X_SG = None
+        if self._ground.X_WG is not self.model.start:
+            self._X_SG = self.model.start.inverse() @ self._ground.X_WG
+        self._rest_at(self._ground.start)
+
+    def _rest_at(self, axle: AxleState) -> None:
+        time = self._controller.time
+        self._now = axle
+        self._predicted = (time, axle)
+        self._smooth_until = time  # when the present accelerations end
+        self._last_tick = time - TICK
+        self._extent = None
+        self._skid = (0j, 0.0)  # its velocity and turn rate, beyond what the wheels roll
+        self.skid = 0.0  # how fast that makes a tyre slide, m/s
+        self._brink: tuple[int, Pose] | None = None  # when and where the axle lost its footing
+        self.has_fallen = False  # since then
 
     def _tick(self, environment: Floats) -> None:
         """Sample the ground and the tyres' grip."""
         self._last_tick = self._controller.time
         self._extent = None
-        self._ground.tick(self._now, float(environment[_GRAVITY]))
-        self._finder.set_clearance(self.model.entity, self._ground.lift, self._ground.lowest_step)
+        now, ground = self._now, self._ground
+        if self._brink is None:
+            ground.tick(self._with_skid(now) if self.skid else now)
+            if not (ground.is_supported or self.model.settings.kinematic):
+                axle = State.unpack(np.array(now.packed(0j, 0.0))).pose
+                self._brink = (self._controller.time, ground.X_WG @ axle)
+                ground.hold(now)
+            self._finder.set_clearance(self.model.entity, ground.lift, ground.lowest_step)
         if self._slip:
-            self._slip.tick(self._now, self._controller.twist(0.0), environment)
+            self._slip.tick(now, self._controller.twist(0.0), environment)
+
+    def _with_skid(self, now: AxleState) -> AxleState:
+        velocity, turn_rate = now.twist[:2]
+        velocity, turn_rate = velocity + self._skid[0], turn_rate + self._skid[1]
+        return now._replace(twist=now.twist._replace(velocity=velocity, turn_rate=turn_rate))
 
     def _ramp(self, limit: int) -> int:
         """Let the controller choose its accelerations, and return the knot that they call for."""
         end = self._controller.ramp(limit)
         self._smooth_until = min(end, self._controller.ramp_end)
         self._update_rates()
-        return self._smooth_until if self._ramp_knots else end
+        return self._smooth_until if self._ramp_knots or self.is_held else end
 
     def _update_rates(self) -> None:
         time, now = self._controller.time, self._now
@@ -191,109 +254,3 @@ class KinematicBase:
         if self._slip:
             twist = self._slip.apply(twist, since_tick)
         return twist, self._ground.tilt.at(since_tick), self._ground.heave.at(since_tick)
-
-    def _in_world(self, axle: AxleState) -> State:
-        return State.unpack(np.array(axle.packed(0j, 0.0))).seen_from(self._ground.X_WG)
-
-    def _travel(self, end: int) -> float:
-        """Return the farthest that any point of it can move by `end`, or 0 if its wheels rest."""
-        now = self._now.twist
-        # A ramp that ends earlier stays within its extrapolation, so this still bounds the speeds.
-        then = self._rates(end)[0] if end > self._smooth_until else self._at(end).twist
-        speed = max(abs(now.velocity), abs(then.velocity))
-        turn_rate = max(abs(now.turn_rate), abs(then.turn_rate))
-        if turn_rate or (speed and self._ground.sway):
-            if self._extent is None:
-                place, height = self._now.place, self._now.climb + self._now.heave[0]
-                axle = self._ground.X_WG.apply(np.array((place.real, place.imag, height)))
-                self._extent = self._finder.extent(self.model.entity, axle)
-            speed += (turn_rate + self._ground.sway) * self._extent
-        return speed * (end - self._controller.time) / SECOND
-
-    def _displacement(self, time: int) -> Pose:
-        return self._in_world(self._at(time)).pose @ self._in_world(self._now).pose.inverse()
-
-    def _free_until(
-        self, end: int, earlier: Mapping[str, KinematicBase], earlier_travel: float
-    ) -> tuple[int, dict[Pair, Gap]]:
-        """Return until when the way is free, and the pairs that forbid any move at all."""
-        start, travel = self._controller.time, self._travel(end)
-        self.max_travel = max(travel, earlier_travel)
-        normals = self._approach_normals
-        if not travel:
-            if normals:
-                overlaps = self._finder.near(0, self.model.entity)
-                self._approach_normals = {p: n for p, n in normals.items() if p in overlaps}
-            return end, {}
-        travel += earlier_travel
-        near = self._finder.near(SKIN + TOUCH + travel, self.model.entity)
-        self._approach_normals = {pair: gap.normal for pair, gap in near.items()}
-        if not near:
-            return end, {}
-        for pair, gap in near.items():
-            if gap.distance <= 0 and pair in normals:
-                self._approach_normals[pair] = normals[pair]
-
-        # Trial moves are exact only while the accelerations of all who take part hold.
-        met = {self._finder.carrier(other) for _, other in near}
-        neighbours = [earlier[name] for name in met if name in earlier]
-        smooth_until = min(base._smooth_until for base in (self, *neighbours))
-        if smooth_until < end:
-            return self._free_until(smooth_until, earlier, earlier_travel)
-        if travel > _MAX_TRIAL:
-            end = start + max(1, int((end - start) * _MAX_TRIAL / travel))
-        return self._try_move(end, near, neighbours)
-
-    def _try_move(
-        self, end: int, near: Mapping[Pair, Gap], neighbours: list[KinematicBase]
-    ) -> tuple[int, dict[Pair, Gap]]:
-        """Test the move until `end` against the shapes that are near. Returns as `_free_until`."""
-        course = self._now.twist.velocity + self._at(end).twist.velocity
-        forward = self._in_world(self._now).rotation @ (course.real, course.imag, 0)
-        # Where something has moved into the base, only the way that it came from is barred.
-        barred = {
-            pair: gap
-            for pair, gap in near.items()
-            if gap.distance < 0 and forward @ self._approach_normals[pair] < -1e-9
-        }
-        if barred:
-            return end, barred
-
-        apart = {pair: gap for pair, gap in near.items() if gap.distance >= 0}
-        min_gaps: dict[Pair, float] = {}
-        touching = set()
-        for pair, gap in apart.items():
-            min_gaps[pair] = SKIN if forward @ gap.normal < 0 else SKIN / 20
-            if gap.distance <= min_gaps[pair] + TOUCH:
-                touching.add(pair)
-                min_gaps[pair] = gap.distance - 1e-9
-
-        def too_close(time: int, pairs: list[Pair]) -> list[Pair]:
-            moves = {base.model.entity: base._displacement(time) for base in (self, *neighbours)}
-            return [p for p in pairs if self._finder.gap_after(p, moves).distance < min_gaps[p]]
-
-        # A stalled base tries the same move against the same gaps again and again.
-        trial = (self._at(end), *apart.values())
-        if trial != self._last_trial[0] or neighbours:
-            self._last_trial = (trial, too_close(end, list(apart)))
-        blockers = self._last_trial[1]
-        if not blockers:
-            return end, {}
-        if touching.intersection(blockers):
-            return end, {pair: apart[pair] for pair in blockers if pair in touching}
-
-        free, blocked = self._controller.time, end
-        while blocked - free > 1:
-            middle = (free + blocked) // 2
-            if too_close(middle, blockers):
-                blocked = middle
-            else:
-                free = middle
-        if free > self._controller.time:
-            return free, {}
-        return end, {pair: apart[pair] for pair in blockers}
-
-    def _closing_speed(self, gap: Gap) -> float:
-        axle = self._in_world(self._now)
-        swing = cross(rotate(axle.rotation, axle.angular_velocity), gap.point - axle.position)
-        return abs(float((axle.velocity + swing) @ gap.normal))

@@ -31,7 +31,7 @@ class Controller:
     """Turns commanded twists into wheel speeds and steering angles, within the drive's limits.
 
     It ramps the commanded velocity, and `turn`: the turn rate, or an Ackermann drive's steering
-    angle. It knows nothing of the ground or of obstacles, which are the back end's concern.
+    angle. It knows nothing of the ground or of obstacles, which are the base's concern.
     """
 
     def __init__(self, model: DriveModel) -> None:
@@ -43,6 +43,7 @@ class Controller:
         ]
         self._timeout = nanoseconds(settings.cmd_vel.timeout)
         self.is_scripted = settings.commands is not None
+        self.is_powered = True  # or else it brakes, whatever the command
         self.time = 0
         self._velocity = Ramp(0j, linear_limits(settings))
         self._turn = Ramp(0.0, turning_limits(settings))
@@ -83,6 +84,8 @@ class Controller:
         index = bisect_right(self._script, self.time, key=itemgetter(0))
         _, velocity, angular = self._script[index - 1] if index else (0, 0j, 0.0)
         velocity, turn = self._direct or self._target(velocity, angular)
+        if not self.is_powered:
+            velocity, turn = 0j, self._turn.value if self._model.pivots else 0.0
         if index < len(self._script):
             limit = min(limit, self._script[index][0])
         limit = self._velocity.aim(velocity, self.time, limit)

@@ -14,7 +14,14 @@ import numpy as np
 from bm_sensors.core.frames import Pose
 from bm_sensors.world.contacts.ground import Ground, Surfaces
 from bm_sensors.world.drive.model import DriveModel
-from bm_sensors.world.drive.path import TICK_SECONDS, AxleState, Spline, tilt_of, tilted
+from bm_sensors.world.drive.path import (
+    TICK_SECONDS,
+    AxleState,
+    Spline,
+    gradient_of,
+    tilt_of,
+    tilted,
+)
 from bm_sensors.world.drive.stance import Stance, StanceSolver
 
 _LOOK_AHEAD = 2 * TICK_SECONDS
@@ -27,7 +34,8 @@ class GroundFollower:
     steep for any ground, as on a wall, keeps to that plane, which is then G's.
     """
 
-    def __init__(self, model: DriveModel, surfaces: Surfaces) -> None:
+    def __init__(self, model: DriveModel, surfaces: Surfaces, centre: complex) -> None:
+        """`centre` is the drive's centre of mass, from its axle."""
         start = model.start
         nx, ny, nz = start.rotation[:, 2].tolist()
         self._follows = nz >= math.cos(math.radians(model.settings.max_slope_deg)) - 1e-9
@@ -41,12 +49,15 @@ class GroundFollower:
             )
             q /= facing
         self._ground = ground = Ground(surfaces, self.X_WG)
-        self._solver = StanceSolver(model, ground)
+        self._solver = StanceSolver(model, ground, centre)
+        self._model = model
         self._step = model.settings.step_height
         place, height = tilted(q, model.axle, model.ground_level)
-        posed = Stance(place, 0.0, height, -2 * q / (1 - abs(q) ** 2))
+        posed = Stance(place, 0.0, height, gradient_of(q))
         settled = self._solver.settle(posed) if self._follows else None
+        self.floor: Pose | None = None  # the implied floor in the world, if it has one
         if settled is None:
+            self.floor = start @ Pose(np.array((0, 0, model.ground_level)))
             ground.add_plane(posed.height_at(0j), posed.gradient)
         self._stance = stance = settled or posed
         self._stances = [stance] * 4
@@ -71,7 +82,42 @@ class GroundFollower:
         ground = min(s.height - radius * abs(s.gradient) for s in self._stances)
         return float(self.X_WG.position[2]) + ground + self._step
 
-    def tick(self, now: AxleState, gravity: float) -> None:
+    @property
+    def is_supported(self) -> bool:
+        """Whether the ground carries the drive where it is now, as of the latest tick."""
+        return self._stances[1].is_supported
+
+    @property
+    def max_drop(self) -> float:
+        """The highest step that it rolls down, m."""
+        return self._solver.max_drop
+
+    def axle_at(self, X_WD: Pose, q: complex | None = None) -> tuple[Stance, complex]:
+        """Return the stance and the tilt of a drive frame. `q` replaces that tilt."""
+        X_GD, model = self.X_WG.inverse() @ X_WD, self._model
+        (fx, _, nx), (fy, _, ny), (fz, _, nz) = X_GD.rotation.tolist()
+        if q is None:
+            q = complex(nx, ny) / (1 + nz)
+        heading = cmath.phase(tilted(-q, complex(fx, fy), fz)[0])
+        x, y, z = X_GD.apply(np.array((model.axle.real, model.axle.imag, model.ground_level)))
+        return Stance(complex(x, y), heading, float(z), gradient_of(q)), q
+
+    def hold(self, now: AxleState) -> None:
+        """Keep the present tilt and heave, while the ground does not carry the drive."""
+        self.tilt, self.heave = Spline(now.tilt[0]), Spline(now.heave[0])
+        self.lift = self.sway = 0.0
+
+    def resume(self, X_WD: Pose) -> AxleState | None:
+        """Follow the ground again from a pose of the drive frame, if the ground carries it."""
+        stance, q = self.axle_at(X_WD)
+        if not self._solver.regain(stance):
+            return None
+        self._stance, self._stances, self._resting = stance, [stance] * 4, False
+        self.tilt, self.heave = Spline(q), Spline(stance.height)
+        tilt, heave = self.tilt.at(0), self.heave.at(0)
+        return AxleState(stance.place, 0.0, stance.heading, tilt=tilt, heave=heave)
+
+    def tick(self, now: AxleState) -> None:
         """Sample the ground ahead, and add the result to the splines of tilt and heave."""
         if not self._follows:
             return
@@ -83,8 +129,7 @@ class GroundFollower:
         heading = now.heading + turn
         last = self._stance
         if not (self._resting and (place, heading) == last[:2]):
-            fall = gravity * TICK_SECONDS**2
-            self._stance = self._solver.move(last, place, heading, self.lift, fall)
+            self._stance = self._solver.move(last, place, heading, self.lift)
         stance = self._stance
         self._resting = stance == last
         self._stances = [*self._stances[1:], stance]

@@ -1,4 +1,4 @@
-"""The `drive` motion: for each robot, a controller on a kinematic base."""
+"""The `drive` motion: for each robot, a controller on a base."""
 
 from __future__ import annotations
 
@@ -11,14 +11,16 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
+from bm_sensors.core.time import GRID
 from bm_sensors.truth.commands import Command, SetTwist, SetWheels
 from bm_sensors.truth.records import QUANTITIES, Contact
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.ground import fixed_surfaces
-from bm_sensors.world.drive.base import KinematicBase
+from bm_sensors.world.drive.base import Base
 from bm_sensors.world.drive.controller import Controller, Coordinate
 from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.drive.wheel_loads import WheelLoads, sensed_wheel_loads
+from bm_sensors.world.inertia import drive_mass, payload
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.base import Conditions, Motion, Stretch
 
@@ -34,7 +36,7 @@ _GRAVITY = QUANTITIES.index("gravity")
 
 
 class DriveMotion(Motion):
-    """Advances all drives. Where two meet, the later one in the model gives way to the earlier."""
+    """Advances all drives in closed form. `DynamicsMotion` overrules those that it deflects."""
 
     command_types = (SetTwist, SetWheels)
 
@@ -47,8 +49,9 @@ class DriveMotion(Motion):
         self._sensed = sensed
         self._controllers = {drive.name: Controller(drive.model) for drive in drives}
         self._bases = [
-            KinematicBase(
+            Base(
                 drive.model,
+                _centre_of_mass(world, drive.name),
                 self._controllers[drive.name],
                 fixed_surfaces(world),
                 finder,
@@ -60,6 +63,7 @@ class DriveMotion(Motion):
         self._bodies = np.array([drive.body for drive in drives], int)
         self._wheel_loads: list[WheelLoads] = []
         self._ground_contacts: tuple[Contact, ...] = ()
+        self._flat: frozenset[str] | None = None  # as the controllers last heard
 
         # The wheel and steering angles of all drives are gathered in one array.
         columns, angles, gains = [], [], []
@@ -77,6 +81,11 @@ class DriveMotion(Motion):
 
     def __len__(self) -> int:
         return len(self._bases)
+
+    def deflectable(self) -> dict[int, Base]:
+        """Return the bases that are not `kinematic`, by the body of each one's root link."""
+        bases = zip(self._bodies.tolist(), self._bases, strict=True)
+        return {body: base for body, base in bases if not base.model.settings.kinematic}
 
     def check(self, command: Command) -> None:
         """Refuse a twist for an unknown or scripted drive, or at an implausible speed."""
@@ -121,21 +130,24 @@ class DriveMotion(Motion):
         return entity in self._controllers
 
     def plan(self, now: Conditions, limit: int) -> int:
-        """Let each drive choose its accelerations in turn, and return the earliest knot."""
-        earlier: dict[str, KinematicBase] = {}
-        travel = 0.0
+        """Let each drive choose its accelerations, and return the earliest knot."""
+        if now.flat != self._flat and now.time % GRID == 0:
+            self._flat = now.flat
+            for name, controller in self._controllers.items():
+                controller.is_powered = name not in now.flat
         for base in self._bases:
-            limit = base.plan(limit, earlier, travel, now.environment)
-            travel = base.max_travel
-            earlier[base.model.entity] = base
-        self._finder.loads = {p: load for base in self._bases for p, load in base.loads.items()}
+            limit = base.plan(limit, now.environment)
         self._ground_contacts = ()
         for loads in self._wheel_loads:
-            self._ground_contacts += loads.contacts(now.bodies, float(now.environment[_GRAVITY]))
+            base = next(base for base in self._bases if base.model.entity == loads.entity)
+            if not base.is_falling:
+                loads.use_floor(base.floor)
+                gravity = float(now.environment[_GRAVITY])
+                self._ground_contacts += loads.contacts(now.bodies, gravity)
         return limit
 
     def advance(self, stretch: Stretch) -> None:
-        """Move the drives, and write their roots, wheels, steering and pushes on obstacles."""
+        """Move the drives, and write their roots, wheels and steering."""
         roots = []
         angles_before: list[Coordinate] = []
         angles_after: list[Coordinate] = []
@@ -144,10 +156,14 @@ class DriveMotion(Motion):
             roots.append(states)
             angles_before += before
             angles_after += after
-            if base.loads:
-                stretch.stalls[base.model.entity] = sum(load.force for load in base.loads.values())
-                stretch.impact |= base.impact
         stretch.roots[:, self._bodies] = np.array(roots).swapaxes(0, 1)
         angles = np.array((angles_before, angles_after)).take(self._joint_angles, 1)
         stretch.joints[:, self._joint_columns] += self._joint_gains * angles
         stretch.contacts += self._ground_contacts
+
+
+def _centre_of_mass(world: WorldModel, name: str) -> Floats:
+    entity = world.entities[name]
+    return world.derived(
+        (_centre_of_mass, name), lambda: drive_mass(world, entity, payload(world, entity)).centre
+    )

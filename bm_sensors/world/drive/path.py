@@ -29,6 +29,11 @@ def tilt_of(gradient: complex) -> complex:
     return -gradient / (1 + math.sqrt(1 + abs(gradient) ** 2))
 
 
+def gradient_of(q: complex) -> complex:
+    """Return the gradient of the height of a plane that has this tilt."""
+    return -2 * q / (1 - abs(q) ** 2)
+
+
 def tilted(q: complex, along: complex, up: float = 0.0) -> Vector:
     """Return a vector of T in the level frame. With −q it converts the other way."""
     if not q:

@@ -118,7 +118,7 @@ class SlipSettings(Settings):
 
 
 class DriveSettings(Settings):
-    """A wheeled base that follows the ground, and that obstacles stop."""
+    """A wheeled base that follows the ground, slides along walls and pushes what is light."""
 
     type: Literal["drive"]
     kind: Literal["differential", "skid_steer", "omni", "ackermann"] = "differential"
@@ -134,7 +134,7 @@ class DriveSettings(Settings):
     slip: SlipSettings | None = None
     """Without it the wheels grip perfectly. `{}` takes the defaults."""
     max_acceleration: Positive = 1.0
-    """m/s². Times the mass, it is also the force with which a stalled drive pushes."""
+    """m/s²."""
     max_deceleration: Positive | None = None
     """m/s². By default `max_acceleration`."""
     max_jerk: Positive | None = None
@@ -157,6 +157,11 @@ class DriveSettings(Settings):
     """The highest step that it drives up, m."""
     max_slope_deg: float = Field(default=30.0, ge=0, le=80)
     """Steeper ground is an obstacle."""
+    traction: float = Field(default=0.8, gt=0, le=100)
+    """The tyres' coefficient of friction. Times the weight, it is the hardest that it can push."""
+    kinematic: bool = False
+    """Let nothing deflect it. It passes through obstacles and over edges, and pushes free bodies
+    aside whatever their mass. Its contacts are still reported."""
     commands: list[DriveCommand] | None = None
     """A script, in rising time. Without it the drive obeys `cmd_vel`."""
     cmd_vel: CmdVelSettings = CmdVelSettings()
@@ -217,6 +222,8 @@ class DriveSettings(Settings):
     def _consistent(self) -> DriveSettings:
         if self.commands is not None and self.given("cmd_vel"):
             raise ValueError("a drive with commands does not listen to cmd_vel; give only one")
+        if self.kinematic and self.given("traction"):
+            raise ValueError("nothing resists a kinematic drive, so traction has no effect")
         joints = self.joints()
         if twice := [name for name in joints if joints.count(name) > 1]:
             raise ValueError(f"the wheels must be different joints, but '{twice[0]}' comes twice")

@@ -2,7 +2,8 @@
 
 The wheels set height, roll and pitch by least squares; with one axle, the nose and the tail set
 the pitch. A probe takes the highest surface that would pass beneath the body. One that finds none
-within reach stays in the plane, and when no probe finds any, the drive falls.
+within reach stays in the plane. The drive is *supported* while the others surround its centre of
+mass.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.core.arrays import Array, Bools, Floats
 from bm_sensors.world.contacts.ground import Ground
 from bm_sensors.world.contacts.shapes import clearance
 from bm_sensors.world.drive.model import DriveModel
@@ -21,6 +22,7 @@ from bm_sensors.world.drive.path import tilt_of, tilted
 
 _PROBES = 5  # along each side of the body
 _MAX_STRIDES = 64
+_MAX_LEAN = 0.2  # the gradient by which a robot may rest tipped on to a caster or a skid
 _EPSILON = 1e-9
 
 
@@ -35,7 +37,7 @@ class Stance(NamedTuple):
     height: float
     gradient: complex
     bulge: float = 0.0
-    falling: float = 0.0  # metres a tick
+    is_supported: bool = True
 
     def height_at(self, place: complex) -> float:
         """Return the plane's height at a place."""
@@ -49,7 +51,8 @@ class Stance(NamedTuple):
 class StanceSolver:
     """Fits one drive's stance to the ground beneath it."""
 
-    def __init__(self, model: DriveModel, ground: Ground) -> None:
+    def __init__(self, model: DriveModel, ground: Ground, centre: complex) -> None:
+        """`centre` is its centre of mass, from the axle."""
         self._model, self._ground = model, ground
         self._step = clearance(model.settings.step_height)
         self._max_gradient = math.tan(math.radians(model.settings.max_slope_deg)) + 1e-6
@@ -71,6 +74,11 @@ class StanceSolver:
         self._terms = _terms(self._probes)
         self.radius = float(abs(self._probes).max())
         self.max_bulge = self.radius * self._max_gradient
+        self.max_drop = self._step + model.settings.wheels.radius  # that it rolls down
+        # A centre of mass beyond its own outline is a mistake in the robot's file.
+        x = np.clip(centre.real, 0.9 * rear, 0.9 * front)
+        y = np.clip(centre.imag, 0.9 * sideways[0], 0.9 * sideways[-1])
+        self._bearings = np.angle(self._probes - complex(x, y))
 
     def settle(self, stance: Stance) -> Stance | None:
         """Return the stance on the ground that a robot is put over or sunk in, if any."""
@@ -87,24 +95,30 @@ class StanceSolver:
         height = float(np.sort(found)[len(found) // 2])
         stance = stance._replace(height=height, gradient=0j)
         for _ in range(8):
-            stance = self._fit(stance, self.radius, stance.bulge, 0.0)[0]
+            stance = self._fit(stance, self.radius, stance.bulge)[0]
         return stance
 
-    def move(
-        self, stance: Stance, place: complex, heading: float, lift: float, fall: float
-    ) -> Stance:
-        """Return the stance at the next tick. `lift` raises the body; `fall` is g·tick²."""
+    def regain(self, stance: Stance) -> bool:
+        """Return whether the ground carries a robot that has come down in about this stance."""
+        fitted = stance
+        for _ in range(4):
+            fitted = self._fit(fitted, 0.0, fitted.bulge)[0]
+        is_level = abs(fitted.gradient - stance.gradient) <= _MAX_LEAN
+        is_down = abs(fitted.height - stance.height) <= self.max_drop
+        return fitted.is_supported and is_level and is_down
+
+    def move(self, stance: Stance, place: complex, heading: float, lift: float) -> Stance:
+        """Return the stance at the next tick. `lift` raises the body."""
         shift, turn = place - stance.place, heading - stance.heading
         travel = abs(shift) + abs(turn) * self.radius
-        result, refused = self._fit(stance.moved(place, heading), travel, lift, fall)
+        result, refused = self._fit(stance.moved(place, heading), travel, lift)
         if not refused:
             return result
         # Something too high for a step lies ahead. Short strides tell whether a slope leads there.
         strides = min(math.ceil(travel * self._max_gradient / self._step), _MAX_STRIDES)
         for left in reversed(range(strides)):
             stance = stance.moved(place - shift * left / strides, heading - turn * left / strides)
-            drop = 0.0 if left else fall
-            stance, _ = self._fit(stance, travel / strides, max(lift, stance.bulge), drop)
+            stance, _ = self._fit(stance, travel / strides, max(lift, stance.bulge))
         return stance
 
     def _offsets(self, stance: Stance) -> tuple[Array, complex, complex]:
@@ -113,7 +127,7 @@ class StanceSolver:
         forward, left = tilted(q, facing)[0], tilted(q, 1j * facing)[0]
         return self._probes.real * forward + self._probes.imag * left, forward, left
 
-    def _fit(self, stance: Stance, travel: float, lift: float, fall: float) -> tuple[Stance, bool]:
+    def _fit(self, stance: Stance, travel: float, lift: float) -> tuple[Stance, bool]:
         """Fit the plane to the probes once.
 
         Also return whether a surface was refused that a slope within `travel` could have led to.
@@ -130,18 +144,12 @@ class StanceSolver:
         highest = rise
         rise = np.where(above <= allowed[:, None], above, -np.inf).max(0, initial=-np.inf)
         refused = bool((highest > rise).any())
-        nearest = float(rise.max())
-        if nearest == -np.inf:  # past the edge of the world
-            return Stance(*stance[:3], 0j), refused
-        height, reach = stance.height, stride + self.max_bulge
-        if stance.falling or nearest < -reach:
-            falling = stance.falling + fall
-            if falling < -nearest:
-                if fall:
-                    height -= falling
-                return stance._replace(height=height, bulge=0.0, falling=falling), refused
-            height, rise = height + min(nearest, 0.0), rise - min(nearest, 0.0)
+        # The ground may fall away by a step, and by as much more as a change of slope explains.
+        bend = abs(gradients[np.isfinite(heights).any(1)] - stance.gradient).max(initial=0.0)
+        reach = self.max_drop + min(2 * self.radius * bend, self.max_bulge + stride - self._step)
         in_reach = rise >= -reach
+        if not in_reach.any():
+            return Stance(*stance[:3], 0j, is_supported=False), refused
         rise = np.where(in_reach, np.maximum(rise, -stride), 0.0)
         change = self._weights @ rise[: self._weights.shape[1]]
         rest = (rise - self._terms @ change)[in_reach]
@@ -152,7 +160,15 @@ class StanceSolver:
         gradient += stance.gradient
         if abs(gradient) <= _EPSILON:
             gradient = 0j
-        return Stance(stance.place, stance.heading, height + up, gradient, bulge), refused
+        is_supported = self._surround_centre(in_reach)
+        return Stance(*stance[:2], stance.height + up, gradient, bulge, is_supported), refused
+
+    def _surround_centre(self, chosen: Bools) -> bool:
+        """Whether no line through the centre of mass has all the chosen probes on one side."""
+        if chosen.all():
+            return True
+        bearings = np.sort(self._bearings[chosen])
+        return bool(np.diff(bearings, append=bearings[0] + math.tau).max() < math.pi - 1e-6)
 
 
 def _terms(points: Array) -> Floats:

@@ -14,12 +14,12 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.primitives import triangulate
-from bm_sensors.truth.records import GROUND, Anchor, Contact
+from bm_sensors.truth.records import GROUND, Contact
 from bm_sensors.world.contacts.ground import Ground, fixed_surfaces
 from bm_sensors.world.contacts.shapes import clearance
 from bm_sensors.world.contacts.tiles import bounds_of
 from bm_sensors.world.drive.model import DriveModel
-from bm_sensors.world.inertia import body_masses, link_mass, payload, total
+from bm_sensors.world.inertia import drive_mass, payload
 from bm_sensors.world.model import PlacedLink, WorldModel
 
 _CASTER_GAP = 0.01  # metres above the wheels' plane, as a robot tips that far on to a caster
@@ -50,6 +50,7 @@ class WheelLoads:
         self, model: WorldModel, drive: DriveModel, sensed: Collection[str], bodies: Floats
     ) -> None:
         entity = model.entities[drive.entity]
+        self.entity = drive.entity
         self._root = entity.root
         X_WR = entity.root.anchor.state(bodies).pose
         self._supports = list(_supports(model, drive, X_WR.inverse(), bodies))
@@ -58,24 +59,24 @@ class WheelLoads:
         # This is as far as a wheel reaches for uneven ground.
         self._travel = clearance(drive.settings.step_height)
 
-        carried = payload(model, entity)
-        links = [*entity.links.values(), *carried]
-        self._mass = drive.mass + sum(link_mass(model, link) for link in carried)
-        whole = total(
-            mass.seen_from(X_WR.inverse() @ Anchor(body, IDENTITY).state(bodies).pose)
-            for body, mass in body_masses(model, links).items()
-        )
-        axle = drive.axle_in_root
-        self._centre = whole.centre[:2] if whole.mass else np.array((axle.real, axle.imag))
+        whole = drive_mass(model, entity, payload(model, entity))
+        self._mass, self._centre = whole.mass, whole.centre[:2]
         self._shares: dict[bytes, Floats] = {}
 
-        self._ground = Ground(fixed_surfaces(model), IDENTITY)
+        self._surfaces = fixed_surfaces(model)
+        self._ground = Ground(self._surfaces, IDENTITY)
         self._on_wall = X_WR.rotation[2, 2] < np.cos(np.radians(drive.settings.max_slope_deg))
-        if self.wanted and not self._on_wall and not self._grounded(X_WR).any():
-            # A drive that starts on no ground has the plane of its pose for a floor.
-            normal, point = X_WR.rotation[:, 2], X_WR.apply(self._places[0])
+        self._floor: Pose | None = None
+
+    def use_floor(self, floor: Pose | None) -> None:
+        """Count the drive's implied floor, if it has one, as ground."""
+        if floor is self._floor or self._on_wall:
+            return
+        self._floor, self._ground = floor, Ground(self._surfaces, IDENTITY)
+        if floor is not None:
+            normal = floor.rotation[:, 2]
             gradient = -complex(*normal[:2] / normal[2])
-            self._ground.add_plane(float(point @ normal / normal[2]), gradient)
+            self._ground.add_plane(float(floor.position @ normal / normal[2]), gradient)
 
     def contacts(self, bodies: Floats, gravity: float) -> tuple[Contact, ...]:
         """Return the ground contacts of the sensed supports, given every body's state."""

@@ -20,10 +20,10 @@ from bm_sensors.formats.occupancy import FREE, OCCUPIED, UNKNOWN, Occupancy
 from bm_sensors.geometry.heightmap import Heightmap
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Plane
-from bm_sensors.truth.records import STATIC
 from bm_sensors.world.contacts.collision import normal_of
 from bm_sensors.world.contacts.tiles import bounds_of, corners_of
 from bm_sensors.world.floor.footprints import crossings
+from bm_sensors.world.loose import scenery_pose
 from bm_sensors.world.model import WorldModel
 
 _MAX_CELLS = 8192**2
@@ -137,9 +137,9 @@ class OccupancyMapper:
         terrains = []
         planes: list[tuple[Floats, Floats]] = []
         for link in model.links():
-            if link.anchor.body != STATIC:
+            X_WL = scenery_pose(model, link)
+            if X_WL is None:
                 continue
-            X_WL = link.anchor.offset
             solid = () if self.collisions is False else link.link.collisions
             seen = () if self.collisions else link.link.visuals
             for shape in dict.fromkeys(solid + seen):

@@ -16,7 +16,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from bm_sensors.core.arrays import Floats
@@ -109,7 +109,6 @@ class Stretch:
     joints: Floats  # (2, joints, 3): position, velocity and acceleration
     contacts: tuple[Contact, ...] = ()  # at the start
     impact: bool = False  # whether a velocity jumps at the start
-    stalls: dict[str, float] = field(default_factory=dict)  # by entity, its push on obstacles, N
     subdivision: Subdivision | None = None
 
 

@@ -20,23 +20,55 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
+from bm_sensors.core.time import SECOND
+from bm_sensors.world.physics.model import SUBSTEP
+
+_H = SUBSTEP / SECOND
 
 
-def use_lower_friction(model: Any, data: Any, geom_friction: Floats) -> None:
-    """Give each contact the lower coefficient of its two geoms, where MuJoCo takes the higher."""
-    import mujoco
+def use_lower_friction(data: Any, geom_friction: Floats) -> bool:
+    """Give each contact the lower coefficient of its two geoms, where MuJoCo takes the higher.
 
-    if not data.ncon:
-        return
+    Return whether any has changed.
+    """
     contact = data.contact
     lower = geom_friction[contact.geom].min(1)
     changes = (contact.friction[:, 0] != lower).any()
     contact.friction[:, :2] = lower[:, None]
-    if changes:
-        mujoco.mj_makeConstraint(model, data)
-        mujoco.mj_island(model, data)
-        mujoco.mj_projectConstraint(model, data)
-        mujoco.mj_referenceConstraint(model, data)
+    return bool(changes)
+
+
+def rebuild_rows(model: Any, data: Any) -> None:
+    """Make the solver's rows again, after contacts have been changed or excluded."""
+    import mujoco
+
+    data.contact.efc_address[:] = -1
+    mujoco.mj_makeConstraint(model, data)
+    mujoco.mj_island(model, data)
+    mujoco.mj_projectConstraint(model, data)
+    mujoco.mj_referenceConstraint(model, data)
+
+
+def stop_at_surface(data: Any, row: int, distance: float, max_parting: float = np.inf) -> None:
+    """Make a contact hard, so that its two sides close by at most `distance` in this substep.
+
+    If they overlap, they part at no more than `max_parting`, m/s.
+    """
+    parting = float(data.efc_vel[row])
+    needed = (-max(distance, 0.0) / _H - parting) / _H
+    if distance <= 0:
+        needed = min(max(needed, float(data.efc_aref[row])), (max_parting - parting) / _H)
+    data.efc_aref[row] = needed
+
+
+def change_parting_speed(data: Any, row: int, change: float) -> None:
+    """Make a contact's two sides part faster by at least `change` m/s, whatever their overlap."""
+    data.efc_aref[row] = change / _H
+
+
+def move_surface(data: Any, row: int, along_tangents: Floats) -> None:
+    """Make friction aim for a relative velocity, as on a conveyor, and not for rest."""
+    data.efc_aref[row + 1 : row + 3] += data.efc_KBIP[row, 1] * along_tangents
 
 
 def keep_sliding_flat(data: Any) -> None:

@@ -7,58 +7,69 @@ impulses and its motion as jumps of velocity, which sensors add to their next sa
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from bm_sensors.core.time import SECOND
-from bm_sensors.truth.records import STATIC, Contact
+from bm_sensors.truth.records import GROUND, STATIC, Contact
+from bm_sensors.world.physics.geoms import Geom, Role
 from bm_sensors.world.physics.model import SUBSTEP
-from bm_sensors.world.physics.mujoco_model import Geom, MujocoModel
 
 _IMPACT_ACCELERATION = 20.0  # m/s²: the change of load, for each kilogram, that counts as an impact
 _FORGETTING = 0.1  # of the recent load, each substep
 _QUIET_SUBSTEPS = 5  # substeps without such a change, after which the impact is over
+_APART = 1e-6  # metres, beyond which a contact without a load was only foreseen
 
 
 class ContactReader:
     """Reads MuJoCo's contacts after each substep, and reports those of the `watched` entities."""
 
-    def __init__(self, model: MujocoModel, geoms: Sequence[Geom], watched: Collection[str]) -> None:
+    def __init__(self, watched: Collection[str]) -> None:
         self._watched = watched
-        self.geoms = geoms  # of the compiled model that is being stepped
-        self._recent_load = dict.fromkeys(model.trees.values(), 0.0)
-        self._quiet_substeps = dict.fromkeys(model.trees.values(), _QUIET_SUBSTEPS)
-        self._impact_load = dict.fromkeys(model.trees.values(), 0.0)
-        for body, tree in model.trees.items():
-            if body in model.masses:
-                self._impact_load[tree] += _IMPACT_ACCELERATION * model.masses[body].mass
+        self._geoms: Sequence[Geom] = ()
+        self._recent_load: dict[int, float] = {}
+        self._quiet_substeps: dict[int, int] = {}
+        self._impact_load: dict[int, float] = {}
+
+    def use(self, geoms: Sequence[Geom], masses: Mapping[int, float]) -> None:
+        """Read another compiled model from now on. `masses` has that of each of its trees."""
+        self._geoms = geoms
+        self._recent_load = {tree: self._recent_load.get(tree, 0.0) for tree in masses}
+        self._quiet_substeps = {t: self._quiet_substeps.get(t, _QUIET_SUBSTEPS) for t in masses}
+        self._impact_load = {tree: _IMPACT_ACCELERATION * mass for tree, mass in masses.items()}
 
     def take_over(self, previous: ContactReader) -> None:
-        """Keep the recent loads of the trees that an earlier model had too."""
-        for tree in self._recent_load.keys() & previous._recent_load.keys():
-            self._recent_load[tree] = previous._recent_load[tree]
-            self._quiet_substeps[tree] = previous._quiet_substeps[tree]
+        """Take the recent loads of an earlier model's trees. The next `use` keeps its own."""
+        self._recent_load |= previous._recent_load
+        self._quiet_substeps |= previous._quiet_substeps
 
-    def read(self, data: Any) -> tuple[tuple[Contact, ...], list[int]]:
-        """Return the contacts, and the trees that are in an impact."""
+    def read(self, data: Any, on_ground: Collection[int]) -> tuple[tuple[Contact, ...], list[int]]:
+        """Return the contacts, and the trees that are in an impact.
+
+        In the contacts with the numbers `on_ground`, a drive only stands on the ground.
+        """
         loads = dict.fromkeys((STATIC, *self._recent_load), 0.0)
         active = []
         if data.ncon:
             contact, forces = data.contact, data.efc_force.tolist()
             columns = (contact.efc_address, contact.geom, contact.frame, contact.pos, contact.dist)
-            for row, pair, *rest in zip(*(column.tolist() for column in columns), strict=True):
-                if row >= 0:
+            rows = zip(*(column.tolist() for column in columns), strict=True)
+            for index, (row, pair, frame, point, distance) in enumerate(rows):
+                if row >= 0 and (distance < _APART or forces[row]):
                     for geom in pair:
-                        loads[self.geoms[geom].tree] += forces[row]
-                    active.append((pair, forces[row : row + 3], *rest))
+                        loads[self._geoms[geom].tree] += forces[row]
+                    active.append((index, pair, forces[row : row + 3], frame, point, distance))
         in_impact = self._trees_in_impact(loads)
 
         contacts = []
-        for (first, second), (load, u, v), frame, point, distance in active:
+        for index, (first, second), (load, u, v), frame, point, distance in active:
             # The frame's rows are the normal, from the first to the second, and two tangents.
             for own, other, sign in ((second, first, 1.0), (first, second, -1.0)):
-                ours, theirs = self.geoms[own], self.geoms[other]
-                if ours.link.entity not in self._watched:
+                ours, theirs = self._geoms[own], self._geoms[other]
+                is_ground = index in on_ground or Role.FLOOR in (ours.role, theirs.role)
+                if ours.piece.link.entity not in self._watched:
+                    continue
+                if is_ground and ours.tree == STATIC:
                     continue
                 force, impulse = load, 0.0
                 if (theirs.tree if ours.tree == STATIC else ours.tree) in in_impact:
@@ -67,9 +78,9 @@ class ContactReader:
                 friction = [(u * frame[i] + v * frame[i + 3]) * scale for i in (3, 4, 5)]
                 contacts.append(
                     Contact(
-                        link=ours.link.path,
-                        collision=ours.name,
-                        other=theirs.link.path,
+                        link=ours.piece.link.path,
+                        collision=ours.piece.name,
+                        other=GROUND if is_ground else theirs.piece.link.path,
                         point=tuple(point),
                         normal=(sign * frame[0], sign * frame[1], sign * frame[2]),
                         depth=max(-distance, 0.0),

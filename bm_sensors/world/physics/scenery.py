@@ -1,125 +1,127 @@
-"""Chooses the pieces of fixed meshes that MuJoCo holds: those nearest to what dynamics moves.
+"""Chooses the pieces of the fixed world that MuJoCo holds: those near what it moves.
 
 A furnished house has hundreds of thousands of convex pieces, which MuJoCo would take minutes to
-compile. So a tile is cut into pieces only when a body comes near, and the model is compiled again
+compile. So a shape is cut into pieces only where a body comes near, and the model is compiled again
 whenever a body could reach a piece that it lacks.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.errors import RunError
-from bm_sensors.geometry.shapes import Mesh, Shape
-from bm_sensors.world.contacts.tiles import bounds_of, posed_bounds, tiles_of
-from bm_sensors.world.model import PlacedLink
-from bm_sensors.world.physics.convex import convex_pieces
+from bm_sensors.geometry.heightmap import Heightmap
+from bm_sensors.geometry.shapes import Mesh, Plane, Shape
+from bm_sensors.truth.records import STATIC
+from bm_sensors.world.contacts.collision import HalfSpace
+from bm_sensors.world.contacts.tiles import Tile, posed_bounds, tiles_of
+from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.physics.convex import Cluster
+from bm_sensors.world.physics.geoms import (
+    TERRAIN_BASE,
+    Piece,
+    friction_of,
+    half_space,
+    pieces_of,
+    terrain_solid,
+    walls_around,
+)
 
-_MAX_PIECES = 50_000
-_MIN_ROOM = 0.1  # metres that a body may move between two choices
+_ROOMS = (0.02, 0.1, 0.3, 1.0)  # metres around a body within which pieces may be chosen
+_ENOUGH = 40  # pieces for one body, from which the room around it grows no further
 
 
-class Piece(NamedTuple):
-    """A convex part of a link's shape. Its corners are in the world."""
-
-    link: PlacedLink
-    shape: Shape
-    corners: Floats
-
-
-PieceId = tuple[int, int]  # the number of a tile, and of a piece in that tile
+def is_scenery(model: WorldModel, link: PlacedLink) -> bool:
+    """Return whether a link is fixed, and no part of a robot that is bolted down."""
+    if link.anchor.body != STATIC:
+        return False
+    return not any(model.entities[above.entity].settings.motion for above in link.ancestry())
 
 
-class Scenery:
-    """The fixed meshes, cut into convex pieces on demand. All runs share it.
+def scenery_of(model: WorldModel) -> Cluster[Piece]:
+    """Return the pieces of a world's scenery, posed in the world. All runs share them."""
 
-    A closed mesh that holds one of the points `inside` is a room, not a solid.
-    """
-
-    def __init__(self, meshes: Sequence[tuple[PlacedLink, Shape]], inside: Floats) -> None:
-        self._inside = inside
-        self._tiles = [
-            (link, shape, link.anchor.offset @ shape.pose, tile)
-            for link, shape in meshes
-            for tile in tiles_of(shape.geometry)
+    def build() -> Cluster[Piece]:
+        shapes = [
+            link.derived(_FixedShapes, partial(_FixedShapes, link, entity.settings))
+            for entity in model.entities.values()
+            for link in entity.links.values()
+            if link.link.collisions and is_scenery(model, link)
         ]
-        boxes = [posed_bounds(pose, tile.bounds) for _, _, pose, tile in self._tiles]
-        self.tile_bounds = np.array(boxes).reshape(-1, 2, 3)
-        self._cut: dict[int, tuple[list[Piece], Floats]] = {}
+        return Cluster(np.array([each.box for each in shapes]), lambda index: shapes[index].pieces)
 
-    def pieces(self, tile_index: int) -> tuple[list[Piece], Floats]:
-        """Return a tile's pieces, and their bounds (pieces, 2, 3)."""
-        if tile_index not in self._cut:
-            link, shape, pose, tile = self._tiles[tile_index]
-            mesh = tile.cut()
-            placed = Mesh(pose.apply(mesh.vertices), mesh.triangles)
-            parts = list(convex_pieces(placed, True, self._inside))
-            boxes = np.array([bounds_of(corners) for corners in parts]).reshape(-1, 2, 3)
-            self._cut[tile_index] = [Piece(link, shape, corners) for corners in parts], boxes
-        return self._cut[tile_index]
+    return model.derived(scenery_of, build)
+
+
+class _FixedShapes:
+    """The collision shapes of one fixed link, in tiles."""
+
+    def __init__(self, link: PlacedLink, settings: EntitySettings) -> None:
+        self._link, self._settings = link, settings
+        self._tiles = [(s, tile) for s in link.link.collisions for tile in tiles_of(s.geometry)]
+        boxes = np.array([self._bounds(*each) for each in self._tiles])
+        self.box = np.array((boxes[:, 0].min(0), boxes[:, 1].max(0)))
+        self.pieces = Cluster(boxes, self._cut)
+
+    def _bounds(self, shape: Shape, tile: Tile) -> Floats:
+        pose = self._link.anchor.offset @ shape.pose
+        if isinstance(shape.geometry, Plane):
+            return HalfSpace(shape.geometry).bounds_at(pose)
+        bounds = tile.bounds.copy()
+        if isinstance(shape.geometry, Heightmap):
+            bounds[0, 2] -= TERRAIN_BASE
+        return posed_bounds(pose, bounds)
+
+    def _cut(self, index: int) -> Piece | Cluster[Piece]:
+        shape, tile = self._tiles[index]
+        geometry, pose = shape.geometry, self._link.anchor.offset @ shape.pose
+        piece = partial(Piece, self._link, shape.name, friction_of(self._settings, shape))
+        if isinstance(geometry, Plane):
+            return piece(half_space(geometry, pose))
+        if isinstance(geometry, Heightmap):
+            return piece(terrain_solid(tile.cut().vertices, pose))
+        return pieces_of(tile.cut() if isinstance(geometry, Mesh) else geometry, pose, True, piece)
+
+
+class _Choice(NamedTuple):
+    box: Floats  # (2, 3), within which no piece is left out
+    pieces: list[Piece]
 
 
 class NearbyScenery:
-    """One run's choice of pieces: the nearest `count`, or more if more are within reach."""
+    """One run's choice of pieces."""
 
-    def __init__(self, scenery: Scenery, count: int = 1000) -> None:
-        self._scenery = scenery
-        self._count = count
-        self._chosen: tuple[PieceId, ...] = ()
-        self._centres: Floats = np.empty((0, 3))  # of the bodies, when they were chosen
-        # The distance from a body to the nearest piece that was left out.
-        self._room = -np.inf if len(scenery.tile_bounds) else np.inf
+    def __init__(self, model: WorldModel) -> None:
+        self._model = model
+        self._choices: dict[int, _Choice] = {}
+        self._pieces: dict[Piece, None] = {}
 
-    @property
-    def complete(self) -> bool:
-        """Whether every piece has been chosen, so that the choice never changes."""
-        return self._room == np.inf
+    def choose(self, boxes: Mapping[int, Floats]) -> tuple[Piece, ...]:
+        """Return all pieces that bodies can touch while each stays in its box (2, 3)."""
+        is_renewed = False
+        for body, box in boxes.items():
+            old = self._choices.get(body)
+            if old is None or (box[0] < old.box[0]).any() or (box[1] > old.box[1]).any():
+                self._choices[body] = choice = self._around(box)
+                is_renewed |= any(piece not in self._pieces for piece in choice.pieces)
+        if is_renewed:
+            self._choices = {body: self._choices[body] for body in boxes}
+            self._pieces = {p: None for choice in self._choices.values() for p in choice.pieces}
+        return tuple(self._pieces)
 
-    def choose(self, centres: Floats, radii: Floats, travel: float) -> tuple[PieceId, ...] | None:
-        """Return the pieces for bodies in these spheres that will move by up to `travel`.
-
-        The result is None if the previous choice will still do.
-        """
-        if self._room > 0:
-            moved = float(np.linalg.norm(centres - self._centres, axis=1).max())
-            if moved + travel < self._room:
-                return None
-        needed = _MIN_ROOM + 4 * travel
-        room = np.inf
-        found: list[tuple[float, int, int]] = []  # gap, tile and piece
-        tile_gaps = _gaps(self._scenery.tile_bounds, centres, radii)
-        for tile in np.argsort(tile_gaps, kind="stable").tolist():
-            if len(found) >= self._count and tile_gaps[tile] > needed:
-                room = float(tile_gaps[tile])
+    def _around(self, box: Floats) -> _Choice:
+        centre = box.mean(0, keepdims=True)
+        for room in _ROOMS:
+            wider = box + np.array(((-room,), (room,)))
+            pieces: list[Piece] = []
+            for piece in scenery_of(self._model).within(*wider):
+                walls = walls_around(piece, centre)
+                pieces += walls.within(*wider) if walls else [piece]
+            if len(pieces) >= _ENOUGH:
                 break
-            gaps = _gaps(self._scenery.pieces(tile)[1], centres, radii).tolist()
-            found += [(gap, tile, index) for index, gap in enumerate(gaps)]
-        found.sort()
-        count = max(self._count, sum(gap <= needed for gap, _, _ in found))
-        if count > _MAX_PIECES:
-            entity = self._scenery.pieces(found[0][1])[0][0].link.entity
-            raise RunError(
-                f"more than {_MAX_PIECES:,} convex pieces of '{entity}' and other fixed meshes lie "
-                f"within {needed:.2g} m of what dynamics moves; simplify their collisions"
-            )
-        if count < len(found):
-            room = min(room, found[count][0])
-        self._centres, self._room = centres.copy(), room
-        chosen = tuple(sorted((tile, index) for _, tile, index in found[:count]))
-        if chosen == self._chosen:
-            return None
-        self._chosen = chosen
-        return chosen
-
-
-def _gaps(boxes: Floats, centres: Floats, radii: Floats) -> Floats:
-    """Return the distance from each box to the nearest sphere."""
-    gaps = np.full(len(boxes), np.inf)
-    for centre, radius in zip(centres, radii, strict=True):
-        outside = centre - np.clip(centre, boxes[:, 0], boxes[:, 1])
-        gaps = np.minimum(gaps, np.linalg.norm(outside, axis=1) - radius)
-    return gaps
+        return _Choice(wider, pieces)

@@ -5,6 +5,7 @@
 W is mechanical power. While braking, `regeneration` · W takes the place of W / efficiency.
 
     travel   W = m(a + g)·v + ω·Iα + c·m·g·s, with s the mean speed of the wheels' rims
+             or, while a drive pushes something, W = torque × rate, summed over its wheels
     joints   W = effort × velocity, for each joint on its own
     thrust   W = T·(u/2 + √(u²/4 + T / 2ρA)), an ideal rotor climbing at u ≥ 0 (momentum theory)
 
@@ -23,6 +24,7 @@ from bm_sensors.core.errors import Key, setting_error, unknown
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.truth.records import QUANTITIES, Anchor, Segment
 from bm_sensors.truth.state import State
+from bm_sensors.world.drive.efforts import ROLLING_RESISTANCE, WheelEfforts
 from bm_sensors.world.environment.atmosphere import GAS_CONSTANT, KELVIN
 from bm_sensors.world.inertia import Mass, body_masses, link_mass, payload, total
 from bm_sensors.world.meters import Efforts
@@ -38,7 +40,6 @@ _AIR_COLUMNS = [QUANTITIES.index(name) for name in _AIR]
 _GRAVITY = QUANTITIES.index("gravity")
 _MIN_SPEED = 1e-9  # m/s
 _MIN_DENSITY = 1e-9  # kg/m³
-_ROLLING_RESISTANCE = 0.03
 
 
 class _Motors(Protocol):
@@ -103,13 +104,13 @@ class _Travel:
             self._mass += sum(link_mass(model, link) for link in carried)
             hull = total((hull, fixed)).scaled_to(self._mass)
             self.used |= {("entities", link.entity, "mass") for link in carried}
-        self._name = entity.name
+        self._wheels = WheelEfforts(model, entity) if drive else None
         self._centre = Anchor(body, freeze(Pose(hull.centre)))
         self._tensor = hull.tensor
         self._tensor.flags.writeable = False
         axle = 0j
         self._half_track = 0.0
-        self._rolling = _ROLLING_RESISTANCE
+        self._rolling = ROLLING_RESISTANCE
         if drive:
             axle = drive.axle_in_root
             self._half_track = drive.settings.wheels.separation / 2
@@ -120,9 +121,12 @@ class _Travel:
         self._axle = (axle.real - hull.centre[0], axle.imag - hull.centre[1])
 
     def work(self, segment: Segment, efforts: Efforts) -> _Work:
-        stall = efforts.stalls.get(self._name)
-        if stall:
-            return [([0.0, 0.0], [stall, stall])]
+        wheels = self._wheels
+        if wheels and wheels.pushes(segment):
+            # Its tyres may skid, so the work is the wheels' and not the body's.
+            torques = np.array(wheels.torques(segment, self._rolling))
+            works = segment.joints[:, wheels.columns, 1] @ torques
+            return [(works.tolist(), [float(np.abs(torques / wheels.radii).sum())] * 2)]
         state = self._centre.state(segment.bodies.swapaxes(0, 1))
         gravity = segment.environment[:, _GRAVITY]
         velocity, spin = state.velocity, state.angular_velocity

@@ -4,8 +4,8 @@
     τ · dT/dt = T_air + thermal_resistance · heat − T
 
 q is the charge from 0 to 1, and P each load's power. The battery gives at most E² / 4R, and the
-loads then share what there is. Empty, it gives 0 V; full, it takes no charge. Neither slows the
-robot. It has no memory, ageing or dependence on temperature.
+loads then share what there is. Empty, it gives 0 V, and a drive stops. Full, it takes no charge.
+It has no memory, ageing or dependence on temperature.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ class Electrics:
 
     def new_meter(self) -> Meter:
         """Return a meter with the initial charge and temperatures."""
-        return _ElectricsMeter(self)
+        return ElectricsMeter(self)
 
 
 def compile_electrics(entity: Entity, model: WorldModel) -> Electrics:
@@ -146,7 +146,9 @@ class _Battery:
         return _Supply(voltage, given / voltage, shares)
 
 
-class _ElectricsMeter:
+class ElectricsMeter:
+    """One entity's charge and temperatures during a run."""
+
     def __init__(self, model: Electrics) -> None:
         settings = model.entity.settings
         self._battery = _Battery(settings.battery, model.loads) if settings.battery else None
@@ -154,8 +156,15 @@ class _ElectricsMeter:
         self._temperatures = [component.temperature_c for component in self._components]
         self._root = model.entity.root.anchor
         self._atmosphere = model.atmosphere
+        self.entity = model.entity.name
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it has a battery, and that is empty."""
+        return self._battery is not None and self._battery._charge <= 0
 
     def advance(self, segment: Segment, efforts: Efforts) -> Floats:
+        """Return its gauges at both ends of a segment."""
         gauges: list[list[float]] = [[], []]
         heats: list[dict[str, float]] = [{}, {}]
         if self._battery:
@@ -164,7 +173,8 @@ class _ElectricsMeter:
             self._warm(segment, heats, gauges)
         return np.array(gauges)
 
-    def take_over(self, previous: _ElectricsMeter) -> None:
+    def take_over(self, previous: ElectricsMeter) -> None:
+        """Go on from the charge and the temperatures of an earlier model's meter."""
         self._temperatures = previous._temperatures
         if self._battery and previous._battery:
             self._battery._charge = previous._battery._charge

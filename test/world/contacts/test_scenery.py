@@ -16,7 +16,7 @@ from bm_sensors.geometry.shapes import Mesh
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.world.contacts.tiles import tiles_of
 from bm_sensors.world.floor.occupancy import OccupancyMapper
-from bm_sensors.world.physics.convex import convex_pieces
+from bm_sensors.world.physics.convex import cut, flattened
 
 IMU = {"imu": {"type": "imu", "parent": "ball", "rate": 10}}
 BUMPER = {"bump": {"type": "contact", "parent": "robot", "rate": 100}}
@@ -226,7 +226,9 @@ def test_what_starts_on_a_plane_feels_its_weight_from_the_first_sample(bench):
 def test_each_convex_part_of_a_mesh_is_one_piece(keep_concave):
     cubes = [trimesh.creation.box(bounds=[(x, 0, 0), (x + 1, 1, 1)]) for x in (0, 3)]
     both = trimesh.util.concatenate(cubes)
-    pieces = convex_pieces(Mesh(both.vertices, both.faces), keep_concave, np.empty((0, 3)))
+    pieces = flattened(
+        cut(Mesh(both.vertices, both.faces), keep_concave, lambda corners, _: corners)
+    )
     assert sorted(sorted(piece.tolist()) for piece in pieces) == [
         sorted(cube.vertices.tolist()) for cube in cubes
     ]

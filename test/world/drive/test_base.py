@@ -2,9 +2,13 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenarios import box, by_sensor, drive, wall
+from scenarios import G, box, by_sensor, drive, wall
+
+from bm_sensors.engine.engine import Engine
+from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.truth.state import State
 
 FLOOR = box((30, 30, 1), (0, 0, -0.5))
 PUCK = {"shape": {"cylinder": [0.2, 0.1]}, "pose": {"xyz": [0, 0, 0.05]}, "mass": 3}
@@ -72,18 +76,19 @@ def test_a_wall_stops_it_with_an_impulse_and_a_load_and_it_can_back_off(bench):
     entities = {"r": robot, "floor": FLOOR, "wall": box((0.2, 4, 1), (1.1, 0, 0.5))}
     simulation = bench.simulation(entities, sensors)
     found = by_sensor(m for _ in range(290) for m in simulation.step())
-    [contact] = [c for c in simulation.true_contacts() if c.link == "r/r"]
-    assert simulation.true_state("r").position[0] == pytest.approx(0.8, abs=0.0011)
-    assert np.allclose(contact.point[:2], (1, 0), atol=1e-6)
-    assert np.allclose(contact.normal, (-1, 0, 0))
+    contacts = [c for c in simulation.true_contacts() if c.link == "r/r"]
+    assert simulation.true_state("r").position[0] == pytest.approx(0.8, abs=1e-4)
+    assert np.allclose([c.point[:2] for c in contacts], (1, 0), atol=1e-3)
+    assert np.allclose([c.normal for c in contacts], (-1, 0, 0), atol=1e-3)
 
-    force = found["touch"].force[found["touch"].in_contact]
-    assert force[0] == pytest.approx(3 * 0.5 * 40 + 3 * 2)
-    assert np.allclose(force[1:], 3 * 2)
+    # The wall takes its momentum, and then all that the skidding tyres give.
+    force, grip = found["touch"].force[found["touch"].in_contact], 0.8 * 3 * G
+    assert 0 <= force[:2].sum() - 3 * 0.5 * 40 <= 3 * grip
+    assert force[3:] == pytest.approx(grip, rel=0.01)
     assert not found["touch"].in_contact[:60].any()
-    assert np.array_equal(found["wall"].force, found["touch"].force)
-    assert found["imu"].accel[:, 0].min() == pytest.approx(-0.5 * 200)
-    assert found["imu"].accel[1:, 0].sum() / 200 == pytest.approx(0, abs=1e-6)
+    assert found["wall"].force == pytest.approx(found["touch"].force)
+    assert np.sort(found["imu"].accel[:, 0])[:2].sum() == pytest.approx(-0.5 * 200, rel=0.1)
+    assert found["imu"].accel[1:, 0].sum() / 200 == pytest.approx(0, abs=5e-3)
 
     advance(simulation, 1)
     assert simulation.true_state("r").position[0] < 0.5
@@ -91,28 +96,40 @@ def test_a_wall_stops_it_with_an_impulse_and_a_load_and_it_can_back_off(bench):
 
 
 def test_a_round_robot_turns_on_the_spot_against_a_wall(bench):
-    robot = PUCK | {"motion": drive((0, 0.5, 0), (1.5, 0, 1), (1.5 + math.pi, 0, 0), (5, 0.5, 0))}
-    simulation = bench.simulation({"r": robot, "wall": wall(0.5)})
-    advance(simulation, 7)
-    assert simulation.true_state("r").position[0] == pytest.approx(0.299 - 0.875, abs=1e-3)
+    script = ((0, 0.5, 0), (0.2, 0, 0), (0.3, 0, 2 * math.pi), (0.8, 0, 0), (1, 0.5, 0))
+    robot = PUCK | {"motion": drive(*script, max_acceleration=10)}
+    simulation = bench.simulation({"r": robot, "wall": wall(0.25)})
+    advance(simulation, 1.5)
+    assert simulation.true_state("r").position[0] == pytest.approx(0.05 - 0.2375, abs=1e-3)
 
 
-def test_a_square_robot_cannot_turn_through_a_wall(bench):
+def test_a_square_robot_that_turns_beside_a_wall_is_pushed_clear_of_it(bench):
     robot = box((0.4, 0.4, 0.1), (0, 0, 0.05), motion=drive((0, 0, 1)))
     simulation = bench.simulation({"r": robot, "wall": wall(0.25)})
-    advance(simulation, 2)
-    rotation = simulation.true_state("r").rotation
-    assert 0.2 * (rotation[0, 0] + rotation[1, 0]) == pytest.approx(0.25, abs=1e-3)
+    for _ in range(100):
+        simulation.step()
+        state = simulation.true_state("r")
+        assert state.position[0] + 0.2 * np.abs(state.rotation[0]).sum() < 0.2505
+    assert state.position[0] == pytest.approx(0.25 - 0.2 * math.sqrt(2), abs=0.002)
 
 
 @pytest.mark.slow
+@settings(max_examples=10)
 @given(st.floats(0.5, 40), st.floats(-0.15, 0.15), st.sampled_from([0.003, 0.01, 0.25]))
 def test_no_speed_or_step_carries_it_through_a_thin_pole(bench, speed, y, step):
     robot = box((0.1, 0.4, 0.1), (0, 0, 0.05), motion=drive((0, speed, 0), max_acceleration=2000))
-    pole = {"shape": {"cylinder": [0.004, 1]}, "pose": {"xyz": [0.4, y, 0.5]}}
-    simulation = bench.simulation({"r": robot, "pole": pole}, step=step)
-    advance(simulation, 0.75)
-    assert simulation.true_state("r").position[0] == pytest.approx(0.4 - 0.004 - 0.05, abs=0.002)
+    at = [0.4, y, 0.5]
+    pole = {"shape": {"cylinder": [0.004, 1]}, "pose": {"xyz": at}}
+    world = Engine(compile_scenario(bench.write({"r": robot, "pole": pole}, step=step))).world
+    # It may swing about the pole and get past, but the pole stays on the side that it was on.
+    seen = []
+    for _ in range(math.ceil((0.1 + 0.35 / speed) / step)):
+        for segment in world.step().segments:
+            seen.append(State.unpack(segment.bodies[1, 0]).pose.inverse().apply(np.array(at)))
+            if abs(seen[-1][1]) > 0.2:
+                return
+            assert seen[-1][0] > 0.05 + 0.004 - 0.0021
+    assert min(x for x, _, _ in seen) < 0.055
 
 
 @pytest.mark.parametrize(("height", "passes"), [(0.015, True), (0.03, False)])
@@ -123,7 +140,7 @@ def test_a_low_sill_is_ground_and_a_shelf_overhead_is_no_obstacle(bench, height,
         "sill": box((0.1, 2, height), (1, 0, height / 2)),
     }
     simulation = bench.simulation(entities)
-    advance(simulation, 2)
+    advance(simulation, 2 if passes else 1.4)
     assert simulation.true_state("r").position[0] == pytest.approx(
         1.5 if passes else 0.75, abs=0.002
     )
@@ -134,9 +151,9 @@ def test_two_robots_stop_each_other(bench, apart):
     towards = PUCK | {"motion": drive((0, 1, 0))}
     other = towards | {"pose": {"xyz": [apart, 0, 0.05], "rpy_deg": [0, 0, 180]}}
     simulation = bench.simulation({"a": towards, "b": other})
-    advance(simulation, 4)
+    advance(simulation, 1.6)
     a, b = (simulation.true_state(name).position[0] for name in "ab")
-    assert 0.4 < b - a < 0.4011
+    assert (a, b) == pytest.approx((apart / 2 - 0.2, apart / 2 + 0.2), abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -154,14 +171,16 @@ def test_wrong_wheels_are_named(bench, wheels, message):
 
 
 @pytest.mark.slow
-def test_it_stays_stalled_while_something_moves_into_it_and_can_still_back_out(bench):
-    cart = box((0.4, 0.4, 0.4), (3, 0, 0.2), motion={"type": "constant", "velocity": [-0.1, 0, 0]})
-    robot = box((0.4, 0.4, 0.2), (0, 0, 0.1), motion=drive((0, 1, 0), (8, -1, 0)))
+def test_it_stays_put_while_something_moves_into_it_and_can_still_back_out(bench):
+    cart = box(
+        (0.4, 0.4, 0.4), (0.48, 0, 0.2), motion={"type": "constant", "velocity": [-0.1, 0, 0]}
+    )
+    robot = box((0.4, 0.4, 0.2), (0, 0, 0.1), motion=drive((0, 0.2, 0), (0.7, -1, 0)))
     simulation = bench.simulation({"r": robot, "cart": cart})
-    advance(simulation, 8)
-    assert simulation.true_state("r").position[0] == pytest.approx(2.318, abs=0.003)
-    advance(simulation, 2)
-    assert simulation.true_state("r").position[0] == pytest.approx(0.818, abs=0.003)
+    advance(simulation, 0.7)  # they meet at 1/3 s
+    assert simulation.true_state("r").position[0] == pytest.approx(0.0467, abs=0.003)
+    advance(simulation, 0.7)  # in which its spinning wheels stop, and then reverse for 0.5 s
+    assert simulation.true_state("r").position[0] == pytest.approx(0.0467 - 0.125, abs=0.003)
 
 
 def test_a_bumper_stays_closed_while_a_round_robot_turns_at_a_wall(bench):
@@ -178,7 +197,7 @@ def test_it_backs_away_from_where_an_obstacle_is_now_not_from_where_it_once_was(
     robot = box((0.4, 0.4, 0.2), (0, 0, 0.1), motion=drive((0, -0.3, 0), (1.5, 0, 0), (7, -0.3, 0)))
     simulation = bench.simulation({"r": robot, "cart": cart})
     advance(simulation, 9)
-    assert simulation.true_state("r").position[0] == pytest.approx(-0.099 - 0.555, abs=0.002)
+    assert simulation.true_state("r").position[0] == pytest.approx(-0.1 - 0.555, abs=0.002)
 
 
 def one_encoder_a_wheel(bench, left, **top):

@@ -107,5 +107,5 @@ def test_in_a_large_fleet_two_robots_whose_ramps_end_as_they_meet_stop_each_othe
         simulation = bench.simulation({"a": a, "b": b, **fleet(others)}, duration=0.15)
         list(simulation.run())
         places.append([simulation.true_state(name).position[0] for name in "ab"])
-    assert 0.2 < places[0][1] - places[0][0] < 0.2011
+    assert places[0][1] - places[0][0] == pytest.approx(0.2, abs=1e-4)
     assert places[1] == pytest.approx(places[0], abs=1e-6)

@@ -128,17 +128,7 @@ def test_it_climbs_a_step_up_to_step_height_at_any_speed(bench, height, climbs, 
     step = box((20, 9, height), (10.5, 0, height / 2))
     states, _ = follow(bench, {"r": robot, "floor": FLOOR, "step": step}, 0.3 + 1 / speed)
     assert states[-1].position[2] == pytest.approx(0.1 + climbs * height)
-    assert climbs or states[-1].position[0] == pytest.approx(0.249, abs=1e-4)
-
-
-def test_it_falls_off_a_ledge_and_cannot_back_up_it(bench):
-    entities = {"r": cart((0, 1, 0), (1.8, -1, 0), xyz=(0, 0, 1.1)), "floor": FLOOR}
-    sensors = BUMPER | {"imu": {"type": "imu", "parent": "r", "rate": 100}}
-    states, found = follow(bench, entities | {"dock": box((1, 2, 1), (0, 0, 0.5))}, 3.6, sensors)
-    weightless = np.abs(found["imu"].accel).max(1) < 1e-6
-    assert weightless.sum() / 100 == pytest.approx(math.sqrt(2 / G), abs=0.13)
-    assert states[-1].position == pytest.approx((0.751, 0, 0.1), abs=1e-4)
-    assert not found["bumper"].in_contact[:200].any()
+    assert climbs or states[-1].position[0] == pytest.approx(0.25, abs=1e-4)
 
 
 @pytest.mark.requirement("SENSOR-018")

@@ -61,7 +61,7 @@ def test_mecanum_wheels_turn_as_the_textbook_has_them(bench, command, rims):
     assert found["j"].velocity[-1] * 0.05 == pytest.approx(np.array(rims) * 0.5)
 
 
-def test_an_omni_drive_limits_its_whole_speed_and_a_wall_beside_it_stops_it(bench):
+def test_an_omni_drive_limits_its_whole_speed_and_slides_along_a_wall_beside_it(bench):
     robot = box((0.4, 0.4, 0.1), (0, 0, 0.05), motion=base("omni", max_speed=0.5))
     beside = box((9, 0.2, 1), (0, 0.7, 0.5))
     simulation = bench.simulation({"r": robot, "wall": beside})
@@ -70,7 +70,11 @@ def test_an_omni_drive_limits_its_whole_speed_and_a_wall_beside_it_stops_it(benc
         simulation.step()
         if step == 70:
             assert simulation.true_state("r").velocity == pytest.approx((0.3, 0.4, 0))
-    assert simulation.true_state("r").position[:2] == pytest.approx((0.3, 0.4), abs=0.0011)
+    state = simulation.true_state("r")
+    assert state.position[1] == pytest.approx(0.4, abs=1e-4)
+    assert state.velocity[0] == pytest.approx(
+        0.3 - 0.2 * 0.4, abs=0.005
+    )  # less the wall's friction
 
 
 def test_every_wheel_of_a_car_rolls_without_sliding_even_while_it_steers(bench):
@@ -214,8 +218,8 @@ def test_robots_from_afar_queue_behind_one_another_and_see_the_one_ahead(bench):
     simulation = bench.simulation(entities | {"wall": wall(1)}, {"eye": eye}, duration=3.1)
     found = by_sensor(simulation.run())
     places = [simulation.true_state(name).position[0] for name in entities]
-    assert places == pytest.approx([0.799 - 0.401 * i for i in range(5)], abs=1e-3)
-    assert found["eye"].range[[0, -1]] == pytest.approx((1.3, 0.201), abs=1e-3)
+    assert places == pytest.approx([0.8 - 0.4 * i for i in range(5)], abs=1e-3)
+    assert found["eye"].range[[0, -1]] == pytest.approx((1.3, 0.2), abs=1e-3)
     for i, name in enumerate(entities):
         odometry = found[f"{name}/odom"][-1]
         assert odometry.frame == f"{name}/odom"

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenarios import ACCEPTANCE, G, box, by_sensor, drive, needs_acceptance
@@ -220,7 +221,7 @@ def test_the_step_changes_nothing(bench):
     assert (runs[2] == runs[0]).all()
 
 
-def test_a_drive_stops_at_a_free_body_and_feels_it(bench):
+def test_a_drive_meets_a_free_body_and_feels_it(bench):
     entities = {"rover": {"urdf": "rover.urdf", "motion": drive((0, 0.5, 0))}, **FLOOR}
     entities["crate"] = box((0.2, 0.2, 0.2), (0.4, 0, 0.1), motion=free())
     found = bench.run(
@@ -301,3 +302,61 @@ def test_a_sliding_box_stays_on_the_floor_and_feels_steady_friction(bench):
     sled = box((0.3, 0.3, 0.1), (0, 0, 0.05), motion=free(velocity=[3, 0, 0]))
     accel = bench.one({"type": "imu", "rate": 100}, sled, FLOOR, duration=0.3).accel
     assert np.abs(accel[6:] - (-0.8 * G, 0, G)).max() < 0.05
+
+
+def test_a_floor_without_thickness_carries_a_body(bench):
+    sheet = '<link name="s"><collision><geometry><box size="5 5 0"/></geometry></collision></link>'
+    (bench.folder / "sheet.urdf").write_text(f'<robot name="sheet">{sheet}</robot>')
+    entities = {"floor": {"urdf": "sheet.urdf"}, "c": box((0.1,) * 3, (0, 0, 0.06), motion=free())}
+    assert final(bench, entities, "c", 0.15).position[2] == pytest.approx(0.05, abs=1e-3)
+
+
+BAR = """<collision><origin xyz="0.25 0 0"/>
+  <geometry><box size="0.5 0.04 0.04"/></geometry></collision>"""
+
+
+def test_a_link_without_mass_keeps_to_its_limits_and_pushes_with_its_motor(bench):
+    parts = (f'<link name="bar">{BAR}</link>', joint("j", "bar", effort=10))
+    driven = robot(bench, *parts, motion=free(commands=[{"t": 0, "effort": {"j": 1}}]))
+    assert bench.one(JOINTS, driven, duration=0.4).position[-1] == pytest.approx(2, abs=0.01)
+    servo = robot(bench, *parts, motion=free(commands=[{"t": 0, "position": {"j": 1}}]))
+    blocked = bench.one(JOINTS, servo, {"floor": box((4, 4, 1), (0, 0, -0.54))}, duration=0.3)
+    assert blocked.position[-1] == pytest.approx(0.04, abs=0.002)
+    assert blocked.effort[-1] == pytest.approx(10, rel=0.01)
+
+
+def test_the_mass_of_a_robot_whose_file_has_none_is_spread_over_its_shapes(bench):
+    parts = (f'<link name="bar">{BAR}</link>', joint("j", "bar"))
+    held = bench.one(JOINTS, robot(bench, *parts, motion=free(), mass=2), duration=0.1)
+    assert held.effort[-1] == pytest.approx(-2 * G * 0.25, rel=1e-3)
+
+
+@settings(max_examples=4)
+@given(st.floats(0.002, 0.02), st.floats(2, 40), st.sampled_from(["box", "sphere"]))
+def test_a_small_body_does_not_pass_through_a_sheet(bench, size, speed, kind):
+    (bench.folder / "sheet.obj").write_text(
+        "v -1 -1 0\nv 1 -1 0\nv 1 1 0\nv -1 1 0\nf 1 2 3\nf 1 3 4"
+    )
+    shape = {"box": [size] * 3} if kind == "box" else {"sphere": size / 2}
+    body = {
+        "shape": shape,
+        "pose": {"xyz": [0.3, 0, 0.05]},
+        "motion": free(velocity=[0, 0, -speed]),
+    }
+    entities = {"sheet": {"shape": {"mesh": "sheet.obj"}}, "body": body}
+    assert final(bench, entities, "body", 0.1).position[2] > 0.45 * size
+
+
+@pytest.mark.slow
+def test_a_crate_rests_on_the_highest_points_of_rough_ground_of_many_triangles(bench):
+    side = 161
+    x, y = np.mgrid[:side, :side] / 10 - 8
+    z = np.random.default_rng(0).uniform(0, 0.03, x.shape)
+    z[np.ix_((79, 81), (79, 81))] = 0.05
+    first = np.arange(side * side).reshape(side, side)[:-1, :-1].reshape(-1, 1)
+    faces = np.vstack((first + np.array((0, side, side + 1)), first + np.array((0, side + 1, 1))))
+    assert len(faces) > 50_000
+    trimesh.Trimesh(np.dstack((x, y, z)).reshape(-1, 3), faces).export(bench.folder / "rough.ply")
+    crate = box((0.4, 0.4, 0.4), (0, 0, 0.26), motion=free())
+    state = final(bench, {"ground": {"shape": {"mesh": "rough.ply"}}, "crate": crate}, "crate", 0.3)
+    assert state.position == pytest.approx((0, 0, 0.25), abs=1e-3)

@@ -1,0 +1,116 @@
+"""Holds a drive's base to the motion that its wheels roll for, as far as its tyres grip.
+
+The base is a free body, and each of its degrees of freedom has dry friction that aims for the
+rolled velocity. Along the ground, that friction is Coulomb's, against the direction of the skid:
+
+    |force| ≤ traction · m · g          |torque| ≤ traction · m · g · (the wheels' mean arm)
+
+Height, roll and pitch are held without limit to those of the closed form, which follows the ground.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bm_sensors.core.arrays import Floats
+from bm_sensors.core.frames import rotation_about
+from bm_sensors.core.time import SECOND
+from bm_sensors.truth.state import State
+from bm_sensors.world.drive.base import Base
+from bm_sensors.world.inertia import Mass
+from bm_sensors.world.physics.free_joints import FreeJoint
+from bm_sensors.world.physics.model import SUBSTEP
+
+_H = SUBSTEP / SECOND
+_RECOVERY = 100.0  # 1/s: how fast an error of height or tilt is closed
+_CREEP = 1e-4  # m/s of skid, below which friction has no one direction
+_SKIDDING = 1e-3  # m/s or rad/s
+_UNLIMITED = 1e6  # m/s²
+_MIN_GRAVITY = 1e-3  # m/s², which keeps the constraints
+
+
+class Traction:
+    """The grip of one base, in one compiled model."""
+
+    def __init__(self, base: Base, mass: Mass, joint: FreeJoint) -> None:
+        self.base = base
+        self._qpos_index, self._dof = joint.qpos_index, joint.dof
+        self.rotation = np.eye(3)  # of its root link, in the present substep
+        self._mass = mass.mass
+        self._inertia = float(mass.about(np.zeros(3))[2, 2])
+        wheels = base.model.wheels + base.model.pivots
+        arm = float(np.mean([abs(wheel.hub) for wheel in wheels]))
+        self._arm = max(arm, base.model.settings.wheels.separation / 2)
+        self._piece = 0
+
+    def follow(self, rolled: State) -> None:
+        """Take the closed form's states in the world, at the start of each coming piece."""
+        self._rotations = rolled.rotation @ rotation_about(rolled.angular_velocity * _H / 2)
+        self._positions = rolled.position + rolled.velocity * _H / 2
+        self._accelerations = rolled.acceleration
+        self._velocities = rolled.velocity + rolled.acceleration * _H
+        self._spins = rolled.angular_velocity + rolled.angular_acceleration * _H
+        self._turn_accelerations = rolled.angular_acceleration[:, 2].tolist()
+
+    def begin(self, data: Any, piece: int) -> None:
+        """Begin the substep that starts with one of those pieces."""
+        import mujoco
+
+        self._piece = piece
+        quaternion = data.qpos[self._qpos_index + 3 : self._qpos_index + 7]
+        mujoco.mju_quat2Mat(self.rotation.reshape(9), quaternion)
+
+    def hold(self, model: Any, data: Any) -> dict[int, float]:
+        """Set the bounds of its friction. Return the accelerations to aim for, by dof."""
+        piece, dof, R_WB = self._piece, self._dof, self.rotation
+        R_WR = self._rotations[piece]
+        up, deviation = R_WR[:, 2], R_WB @ R_WR.T
+        velocities = data.qvel[dof : dof + 6].copy()
+        velocity, acceleration = velocities[:3], deviation @ self._accelerations[piece]
+        wanted = deviation @ self._velocities[piece]
+
+        # The joint's axes are the world's. The one nearest to `up` keeps the base on the ground.
+        held = int(np.abs(up).argmax())
+        skid = velocity - wanted + acceleration * _H
+        skid[held] = 0
+        skid_speed = math.sqrt(skid @ skid)
+        gravity = max(-float(model.opt.gravity[2]), _MIN_GRAVITY)
+        grip = self.base.model.settings.traction * self._mass * gravity
+        bounds = grip * np.hypot(skid, _CREEP) / math.hypot(skid_speed, _CREEP)
+        if skid_speed < _SKIDDING:  # the drive's own limits say how fast it may speed up
+            bounds += self._mass * np.abs(acceleration)
+        bounds[held] = _UNLIMITED * self._mass
+        sunk = self._positions[piece] - data.qpos[self._qpos_index : self._qpos_index + 3]
+        rise = up @ (self._velocities[piece] + _RECOVERY * sunk - wanted - skid)
+        wanted[held] += rise / up[held]
+
+        turn_rate, turning = float(self._spins[piece, 2]), self._turn_accelerations[piece]
+        torque = grip * self._arm
+        if abs(velocities[5] - turn_rate + turning * _H) < _SKIDDING:
+            torque += self._inertia * abs(turning)
+        roll_rate, pitch_rate, _ = (R_WB.T @ (R_WR @ self._spins[piece])).tolist()
+        up_x, up_y, _ = (up @ R_WB).tolist()
+        spin = (roll_rate - _RECOVERY * up_y, pitch_rate + _RECOVERY * up_x, turn_rate)
+
+        model.dof_frictionloss[dof : dof + 6] = (*bounds, bounds[held], bounds[held], torque)
+        changes = (np.concatenate((wanted, spin)) - velocities) / _H
+        return dict(enumerate(changes.tolist(), dof))
+
+    def velocity_at(self, data: Any, point: Floats) -> Floats:
+        """Return the velocity of the base's point that is at a place in the world."""
+        velocities = data.qvel[self._dof : self._dof + 6]
+        return self._moved(data, velocities[:3], velocities[3:], point)
+
+    def rolled_velocity_at(self, data: Any, point: Floats) -> Floats:
+        """Return the velocity that its wheels would give to that point, however it is tilted."""
+        along = self._velocities[self._piece] @ self._rotations[self._piece] * (1, 1, 0)
+        return self._moved(data, self.rotation @ along, self._spins[self._piece] * (0, 0, 1), point)
+
+    def _moved(self, data: Any, velocity: Floats, spin: Floats, point: Floats) -> Floats:
+        x, y, z = (self.rotation @ spin).tolist()
+        a, b, c = (point - data.qpos[self._qpos_index : self._qpos_index + 3]).tolist()
+        moved: Floats = velocity + np.array((y * c - z * b, z * a - x * c, x * b - y * a))
+        return moved

@@ -1,0 +1,104 @@
+"""The models of an SDF world that are not static."""
+
+import numpy as np
+import pytest
+from scenarios import G, box, by_sensor, drive, fan
+
+from bm_sensors.engine.engine import Engine
+from bm_sensors.scenario.compiler import compile_scenario
+
+SCAN = {"type": "lidar", "parent": "post", "rate": 10, "horizontal": fan(3, -1, 1)}
+BOLT = '<joint name="j" type="fixed"><parent>world</parent><child>link</child></joint>'
+POST = {"pose": {"xyz": [2, 0, 0.05], "rpy_deg": [0, 0, 180]}}
+
+
+def model(name, xyz, size=(0.2, 0.2, 0.1), mass=1, more=""):
+    shape = f"<geometry><box><size>{' '.join(map(str, size))}</size></box></geometry>"
+    surface = "<surface><friction><ode><mu>0.5</mu></ode></friction></surface>"
+    return f"""<model name="{name}"><pose>{" ".join(map(str, xyz))} 0 0 0</pose>{more}
+      <link name="link"><inertial><mass>{mass}</mass></inertial>
+        <collision name="c">{shape}{surface}</collision><visual name="v">{shape}</visual>
+      </link></model>"""
+
+
+def room(bench, *models, **keys):
+    ground = "<include><uri>model://ground_plane</uri></include>"
+    text = f'<sdf version="1.7"><world name="w">{ground}{"".join(models)}</world></sdf>'
+    (bench.folder / "room.sdf").write_text(text)
+    return {"room": {"sdf": "room.sdf", **keys}, "post": POST}
+
+
+def robot(*commands):
+    return {"r": box((0.4, 0.4, 0.1), (0, 0, 0.05), mass=10, motion=drive(*commands))}
+
+
+def push(bench, entities, duration=0.6):
+    sensors = {"scan": SCAN, "bumper": {"type": "contact", "parent": "r", "rate": 100}}
+    simulation = bench.simulation(entities | robot((0, 0.2, 0)), sensors, duration=duration)
+    return simulation, by_sensor(simulation.run())
+
+
+@pytest.mark.slow
+def test_a_drive_pushes_a_row_of_them_and_rays_follow_until_a_reset(bench):
+    models = (model("a", (0.32, 0, 0.05)), model("b", (0.53, 0, 0.05), mass=2))
+    simulation, found = push(bench, room(bench, *models, model("far", (0, 3, 0.05))))
+    front = simulation.true_state("r").position[0] + 0.2
+    assert front == pytest.approx(0.3, abs=2e-3)
+    assert found["bumper"].force[-5:].mean() == pytest.approx(0.5 * 3 * G, rel=0.02)
+    ranges = found["scan"].range[:, 1].ravel()
+    assert ranges[0] == pytest.approx(2 - 0.63, abs=1e-5)
+    assert ranges[-1] == pytest.approx(2 - front - 0.4, abs=0.025)
+    simulation.reset()
+    assert np.array_equal(by_sensor(simulation.run())["scan"].range, found["scan"].range)
+
+
+@pytest.mark.parametrize(
+    ("keys", "entity"),
+    [
+        ({"mass": 50}, {}),
+        ({"more": "<static>true</static>"}, {}),
+        ({"more": BOLT}, {}),
+        ({}, {"static": True}),
+    ],
+    ids=["heavy", "static", "fastened", "held by the scenario"],
+)
+def test_these_stop_it(bench, keys, entity):
+    simulation, _ = push(bench, room(bench, model("a", (0.32, 0, 0.05), **keys), **entity), 0.4)
+    assert simulation.true_state("r").position[0] == pytest.approx(0.02, abs=1e-3)
+
+
+@pytest.mark.parametrize("size", [(9, 9, 0.2), (1, 1, 0.01)], ids=["floor", "mat"])
+def test_what_serves_as_ground_stays_ground(bench, size):
+    entities = room(bench, model("a", (0, 0, size[2] / 2), size)) | robot((0, 0.2, 0))
+    entities["r"]["pose"]["xyz"][2] += size[2]
+    simulation = bench.simulation(entities, duration=0.4)
+    list(simulation.run())
+    assert simulation.true_state("r").position == pytest.approx((0.06, 0, 0.05 + size[2]))
+    assert not simulation.true_contacts()
+
+
+def test_they_are_simulated_only_from_a_push_until_they_rest(bench):
+    entities = room(bench, model("a", (0.34, 0, 0.05))) | robot((0, 0.2, 0), (0.3, -0.2, 0))
+    world = Engine(compile_scenario(bench.write(entities))).world
+    segments = [len(world.step().segments) for _ in range(110)]
+    assert set(segments[:25]) == set(segments[-10:]) == {1}
+    assert segments[40] == 10
+
+
+def test_at_rest_they_look_exactly_as_static_ones_do(bench):
+    models = (model("a", (0.7, 0.01, 0.05)), model("b", (1, 1, 0.05)))
+    loose, fixed = (
+        push(bench, room(bench, *models, static=static), 0.2)[1]["scan"] for static in (False, True)
+    )
+    assert np.isfinite(fixed.range).all()
+    assert np.array_equal(loose.range, fixed.range)
+
+
+def test_a_falling_body_knocks_one_off_another(bench):
+    stack = (model("a", (0, 0, 0.05)), model("b", (0, 0, 0.15), mass=0.1))
+    ball = {"shape": {"sphere": 0.04}, "pose": {"xyz": [-0.2, 0, 0.17]}, "mass": 1}
+    ball["motion"] = {"type": "dynamics", "velocity": [3, 0, 0]}
+    simulation = bench.simulation(room(bench, *stack) | {"ball": ball}, duration=0.3)
+    list(simulation.run())
+    assert simulation.true_state("room/b::link").position[0] > 0.3
+    assert abs(simulation.true_state("room/a::link").position[0]) < 0.05
