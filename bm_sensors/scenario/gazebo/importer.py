@@ -16,7 +16,12 @@ from bm_sensors.formats.locate import Files
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.entity_files import EntityFiles
-from bm_sensors.scenario.gazebo.drives.control_motion import dynamics_keys, fitted, needs_dynamics
+from bm_sensors.scenario.gazebo.drives.control_motion import (
+    add_passive_joints,
+    dynamics_keys,
+    fitted,
+    needs_dynamics,
+)
 from bm_sensors.scenario.gazebo.drives.precedence import drive_beneath
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError
 from bm_sensors.scenario.gazebo.partial_keys import importing_entities, is_whole_sensor
@@ -147,7 +152,7 @@ class _RobotImporter:
             notes.append(
                 "held in place, though not <static>; `motion: {type: dynamics}` lets it fall"
             )
-        if not (description.gazebo_elements or controllers):
+        if not (description.gazebo_elements or controllers or found.motion.has_manager):
             notes.append(
                 "the file has no <sensor> or <plugin>; they may be in a separate Gazebo file"
             )
@@ -209,6 +214,7 @@ class _RobotImporter:
             entity["motion"] = dynamics_keys(found.robot)
             if entity.get("parent"):
                 entity["motion"]["base"] = "fixed"
+        add_passive_joints(entity.get("motion"), found.motion.passive)
         notes = []
         for key, (keys, element) in controllers.items():
             try:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
-from bm_sensors.formats.description import Description
+from bm_sensors.core.frames import WORLD
+from bm_sensors.formats.description import Description, Robot
 from bm_sensors.tools.init.shapes import GENTLE, coarse_meshes, endless_floors, triangles_of
 
 _STEP = 0.02  # m
@@ -81,8 +82,12 @@ def find_start(robot: Description, world: Description, forward_deg: float) -> St
 
 
 def _lowest_point(robot: Description) -> float:
+    """The height that goes on the floor. A robot that is tied to `world` is not lowered."""
     solid = triangles_of(robot, solid=True)
-    return float(solid[..., 2].min()) if len(solid) else 0.0
+    lowest = float(solid[..., 2].min()) if len(solid) else 0.0
+    if isinstance(robot, Robot) and robot.links[0].name == WORLD:
+        return min(lowest, 0.0)
+    return lowest
 
 
 class _Faces:

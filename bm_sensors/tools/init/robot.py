@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from bm_sensors.scenario.gazebo.tags import Keys
 from bm_sensors.tools.init.stance import Stance, find_stance
 
 _ENCODER_RATE = 50.0  # Hz
+_MAX_TRAVEL = 50.0  # m; files write huge numbers for no limit
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,18 @@ class RobotEquipment:
     dynamics: Keys | None = None  # the motion of one that has joint controllers and no drive
     stance: Stance | None = None  # if that leaves it free to fall over
     flight: Keys | None = None  # the imported motion of one that has rotors
+
+    @property
+    def reach(self) -> float:
+        """How far from its root link a joint can get at the most, m."""
+        robot = self.imported.robot.description
+        reaches = {robot.links[0].name: 0.0}
+        for joint in robot.joints:
+            step = math.hypot(*joint.origin.position)
+            if joint.kind == "prismatic" and joint.limits:
+                step += min(max(map(abs, joint.limits)), _MAX_TRAVEL)
+            reaches[joint.child] = reaches[joint.parent] + step
+        return max(reaches.values())
 
     @property
     def forward_deg(self) -> float:

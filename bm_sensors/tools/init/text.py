@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 
@@ -74,7 +75,10 @@ def robot_in_world(
         yield "  floor: {shape: {box: [200, 200, 0.2]}, pose: {xyz: [0, 0, -0.1]}}"
     if world is None:
         yield "  # Something to see. In its place, give a world as `sdf`, `map` or a mesh `shape`."
-        yield "  crate: {shape: {box: [1, 2, 1]}, pose: {xyz: [4, 0, 0.5]}}"
+        x = 4
+        if equipment and equipment.dynamics:
+            x = max(x, math.ceil(equipment.reach) + 2)  # out of the way of its joints
+        yield f"  crate: {{shape: {{box: [1, 2, 1]}}, pose: {{xyz: [{x}, 0, 0.5]}}}}"
         if equipment and equipment.flight:
             yield "  tower: {shape: {box: [4, 4, 20]}, pose: {xyz: [10, -15, 10]}}"
     yield from _entity("robot", entities["robot"])

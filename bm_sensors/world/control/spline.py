@@ -125,4 +125,5 @@ def _coefficients(first: Waypoint, second: Waypoint) -> Floats:
             break
         starts.append(start * duration**order)
         ends.append(end * duration**order)
-    return _HERMITE[len(starts)] @ np.array(starts + ends)
+    coefficients: Floats = _HERMITE[len(starts)] @ np.array(starts + ends)
+    return coefficients

@@ -88,10 +88,13 @@ def compile_dynamics(settings: DynamicsSettings, context: MotionContext) -> Comp
         keys = ("velocity", "angular_velocity", "thrust", "torque", "wrench_topic", "rotors")
         _refuse(settings, keys, _NEEDS_FREE_BASE)
     if not context.joints:
-        keys_of_joints = ("hold", "max_joint_acceleration", "gains", "joint_topic")
+        keys_of_joints = ("hold", "passive", "max_joint_acceleration", "gains", "joint_topic")
         _refuse(settings, keys_of_joints, "the entity has no movable joints")
     if not settings.rotors:
         _refuse(settings, ("rotor_topic",), "the entity has no rotors")
+    for name in settings.passive:
+        if name not in context.joints:
+            raise setting_error(unknown("movable joint", name, context.joints), "passive")
 
     joints = MappingProxyType(all_driven(context.joints))
     start, mount = None, context.mount

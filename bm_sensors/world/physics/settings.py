@@ -101,6 +101,8 @@ class DynamicsSettings(Settings):
     """At the start, and until a command changes them: one for each rotor, rad/s."""
     hold: bool = True
     """Until commanded, motors keep the joints' starting position or velocity. Else they hang."""
+    passive: list[str] = Field(default=[])
+    """The joints that hang freely until commanded, while the others `hold`."""
     max_joint_acceleration: Positive = 10.0
     """Of position and velocity commands, rad/s² or m/s²."""
     gains: dict[str, PositionGains | None] = Field(default={})

@@ -249,7 +249,7 @@ class Stepper:
         motor = Motor(joint.joint, qpos_index, dof, settings.max_joint_acceleration)
         self._motors[joint.entity, joint.joint.name] = motor
         self.columns.append(joint.column)
-        if settings.hold and not joint.joint.mimic:
+        if settings.hold and not (joint.joint.mimic or joint.joint.name in settings.passive):
             if joint.velocity:
                 motor.command(self._model, self._data, "velocity", joint.velocity)
             else:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from arms import FIXED, JOINTS, joint, ros2_control
+from arms import FIXED, INERTIA, JOINTS, joint, ros2_control
 from bases import FOUR, Imported, car, controllers, pair, plugin
 from scenarios import by_sensor
 
@@ -204,3 +204,40 @@ def test_topic_hardware_without_a_parameter_file_finds_the_wheels(bench):
     hardware = ros2_control(TOPIC_BASED, **dict.fromkeys(("fl", "fr", "rl", "rr"), "velocity"))
     assert Imported(bench, FOUR, hardware).motion.kind == "skid_steer"
     assert Imported(bench, FOUR, hardware, motion={"kind": "omni"}).motion.kind == "omni"
+
+
+@pytest.mark.parametrize(
+    ("hold_joints", "motion", "swinging"),
+    [
+        ("true", {}, [False, True]),
+        ("false", {}, [True, True]),
+        ("true", {"hold": True}, [False, False]),
+        ("true", {"passive": ["a"]}, [True, False]),
+    ],
+)
+def test_a_joint_without_a_command_interface_swings_freely(bench, hold_joints, motion, swinging):
+    centre = '<inertial><origin xyz="0.1 0 0"/>'
+    arms = (joint("a", axis="0 1 0") + joint("b", axis="0 1 0")).replace("<inertial>", centre)
+    element = plugin("gz_ros2_control-system", parameters="control.yaml", hold_joints=hold_joints)
+    text = controllers(EFFORT, 100, {"j": {"type": "a/JointStateBroadcaster"}}, joints=["a"])
+    hardware = ros2_control(a="effort", b="")
+    robot = Imported(bench, arms, hardware, element, control=text, motion=FIXED | motion)
+    velocity = by_sensor(robot.simulation(duration=0.05).run())["joint_states"].velocity[-1]
+    falling = 9.80665 * 0.1 / (INERTIA + 0.1**2) * 0.04  # at the last sample
+    np.testing.assert_allclose(velocity, np.multiply(swinging, falling), atol=1e-4)
+    assert not robot.notes
+
+
+def test_joint_state_broadcasters_keep_their_own_topics(control):
+    kind = "a/JointStateBroadcaster"
+    local = {"type": kind, "use_local_topics": True, "joints": ["b"], "interfaces": ["position"]}
+    robot = control(JOINTS, controllers(kind, others={"wrist": local}))
+    found = {each.topic: each.settings.joints for each in robot.scenario.sensors.values()}
+    assert found == {"joint_states": ["a", "b"], "wrist/joint_states": ["b"]}
+    assert not robot.notes
+
+
+def test_topic_hardware_alone_needs_no_warning(bench):
+    limited = 'position"><param name="max">1</param></command_interface>'
+    hardware = ros2_control(TOPIC_BASED, a="position").replace('position"/>', limited, 1)
+    assert not Imported(bench, JOINTS, hardware).notes

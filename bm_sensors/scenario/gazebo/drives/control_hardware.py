@@ -26,6 +26,7 @@ class Hardware:
     element: Element
     reported: dict[str, list[str]] = field(default_factory=dict)  # state interfaces, by joint
     commanded: dict[str, list[str]] = field(default_factory=dict)  # command interfaces, by joint
+    actuated: list[str] = field(default_factory=list)  # the joints with any command interface
     positions: Keys = field(default_factory=dict)  # as an entity's `joints`
     unread: list[str] = field(default_factory=list)
 
@@ -101,6 +102,8 @@ def _modes(element: Element, tag: str) -> list[str]:
 
 def _read_joint(hardware: Hardware, element: Element, joint: Joint, *, is_driven: bool) -> None:
     hardware.commanded[joint.name] = _modes(element, "command_interface")
+    if element.find("command_interface"):
+        hardware.actuated.append(joint.name)
     if element.find("state_interface"):
         hardware.reported[joint.name] = _modes(element, "state_interface")
     for holder in (element, *element.all("state_interface", "command_interface")):
@@ -122,4 +125,6 @@ def _read_joint(hardware: Hardware, element: Element, joint: Joint, *, is_driven
                     continue
             if name in ("mimic", "multiplier") and joint.mimic:
                 continue  # it repeats the joint's own <mimic>
+            if name in ("min", "max") and hardware.is_topic_based:
+                continue  # the user's manager applies them
             hardware.unread.append(f"{place}/{name}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from bm_sensors.core.frames import WORLD
 from bm_sensors.core.settings import listed
@@ -66,6 +66,14 @@ def dynamics_keys(robot: GazeboRobot) -> Keys:
     is_free = len(limbs) > 1 and robot.root != WORLD
     base = "free" if is_free else "fixed"
     return {"type": "dynamics", "base": base, "max_joint_acceleration": _JOINT_ACCELERATION}
+
+
+def add_passive_joints(motion: object, joints: Sequence[str]) -> None:
+    """Let these joints hang freely under dynamics, unless the scenario says what holds."""
+    if not (isinstance(motion, dict) and motion.get("type") == "dynamics" and joints):
+        return
+    if motion.keys().isdisjoint(("hold", "passive", "commands")):
+        motion["passive"] = list(joints)
 
 
 def fitted(controller: Keys, motion: object) -> tuple[Keys, str]:

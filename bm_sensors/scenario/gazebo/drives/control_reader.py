@@ -50,6 +50,7 @@ class ControlReader:
         self._robot = wheels.robot
         self._files = files
         self._hardware = read_hardware(self._robot, ())
+        self._holds_joints = True
 
     def read_plugins(self, placements: Sequence[GazeboElement], given: Sequence[Path]) -> None:
         """Read ros2_control's plug-ins. The `given` parameter files need none."""
@@ -64,9 +65,11 @@ class ControlReader:
                 self._read_plugin(plugin, placement, given)
         self._add_wheel_drive(None)
 
-    def read_start_positions(self) -> None:
-        """Read the joints' start positions in `<ros2_control>`."""
+    def read_joints(self) -> None:
+        """Read from `<ros2_control>` where the joints start, and which of them are passive."""
         found = self._found
+        if self._hardware:
+            found.passive = self._passive_joints()
         driven = found.drive[0].joints() if found.drive else []
         for hardware in read_hardware(self._robot, driven):
             found.joints |= hardware.positions
@@ -74,6 +77,12 @@ class ControlReader:
                 names = ", ".join(dict.fromkeys(hardware.unread))
                 text = f"<ros2_control> '{hardware.element.get('name')}': left out {names}"
                 found.notes.append(hardware.element.note(text))
+
+    def _passive_joints(self) -> list[str]:
+        """As in Gazebo, only a joint with a command interface is held until it is commanded."""
+        held = {name for each in self._hardware for name in each.actuated if self._holds_joints}
+        movable = self._robot.movable
+        return [name for name, joint in movable.items() if not (name in held or joint.mimic)]
 
     def _read_plugin(self, plugin: Tags, placement: GazeboElement, given: Sequence[Path]) -> None:
         plugin.ignore("robot_param", "robot_param_node", "robot_sim_type")  # they find the robot
@@ -90,9 +99,9 @@ class ControlReader:
         unused = unused_shared(controllers)
         if unused:
             plugin.remark("left out the shared parameters " + ", ".join(unused))
-        plugin.accept("hold_joints", "true")
+        self._holds_joints &= plugin.flag("hold_joints", default=True)
         if not self._found.controllers:
-            plugin.ignore("hold_joints", "position_proportional_gain")
+            plugin.ignore("position_proportional_gain")
 
     def _read_controller(self, controller: Controller, placement: GazeboElement) -> None:
         found, robot = self._found, self._robot
@@ -108,9 +117,7 @@ class ControlReader:
             name = unused_name(ros_name(controller.name), found.controllers)
             found.controllers[name] = keys, element
         elif controller.class_name in joint_states.JOINT_BROADCASTERS:
-            reported = [name for each in self._hardware for name in each.reported]
-            keys = joint_states.broadcaster_keys(controller, robot, reported)
-            found.add_joint_states(controller.tags, keys)
+            self._read_joint_broadcaster(controller)
         elif is_sensor_broadcaster(controller):
             self._read_broadcaster(controller)
         else:
@@ -120,6 +127,21 @@ class ControlReader:
         if all(child.tag in ("type", "use_sim_time") for child in controller.tags.element.children):
             raise UnsupportedError("no file gives its parameters")
         return read_base(controller, self._wheels, placement.prefix)
+
+    def _read_joint_broadcaster(self, controller: Controller) -> None:
+        """One with a topic of its own is a sensor of its own."""
+        found, tags = self._found, controller.tags
+        reported = [name for each in self._hardware for name in each.reported]
+        keys = joint_states.broadcaster_keys(controller, self._robot, reported)
+        if (
+            keys["joints"]
+            and found.joint_states
+            and found.joint_states[0]["topic"] != keys["topic"]
+        ):
+            name = unused_name(ros_name(controller.name), found.sensors)
+            found.sensors[name] = keys, tags.element
+        else:
+            found.add_joint_states(tags, keys)
 
     def _read_broadcaster(self, controller: Controller) -> None:
         name, broadcast = sensor_broadcast(controller)

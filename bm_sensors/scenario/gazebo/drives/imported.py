@@ -23,6 +23,7 @@ class ImportedMotion:
     broadcasters: dict[str, Keys] = field(default_factory=dict)  # topic, frame and rate by sensor
     sensors: dict[str, tuple[Keys, Element]] = field(default_factory=dict)  # with no <sensor>
     controllers: dict[str, tuple[Keys, Element]] = field(default_factory=dict)  # of joints
+    passive: list[str] = field(default_factory=list)  # the joints that nothing holds
     has_manager: bool = False  # whether the user's own controller_manager runs the controllers
     notes: list[str] = field(default_factory=list)
 

@@ -49,7 +49,7 @@ def import_motion(
     reader.read_joint_state_plugins()
     control.read_plugins(reader.with_role(_CONTROL), controllers)
     reader.read_refinements()
-    control.read_start_positions()
+    control.read_joints()
     return found
 
 

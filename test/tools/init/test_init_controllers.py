@@ -1,9 +1,9 @@
-"""What `init` makes of a legged robot with ros2_control."""
+"""What `init` makes of a robot with ros2_control."""
 
 import math
 
 import pytest
-from arms import LEG_JOINTS, quadruped
+from arms import LEG_JOINTS, joint, quadruped
 from bases import controllers
 from scenarios import by_sensor
 
@@ -50,3 +50,23 @@ def test_the_step_suits_a_loop_that_is_closed_on_efforts(tmp_path):
     )
     request = InitRequest(str(urdf), None, tmp_path, controllers=[str(parameters)])
     assert "\nstep: 0.002 " in draft_scenario(request).text
+
+
+def test_a_cart_on_a_rail_keeps_its_height_and_has_the_whole_rail_free(tmp_path):
+    box = '<collision><geometry><box size="0.5 0.5 0.2"/></geometry></collision></link>'
+    cart = joint("cart", "world", "prismatic", axis="1 0 0").replace("</link>", box)
+    cart = cart.replace('lower="-2" upper="2"', 'lower="-5" upper="5"')
+    urdf, parameters = tmp_path / "rail.urdf", tmp_path / "c.yaml"
+    urdf.write_text(f'<robot name="rail"><link name="world"/>{cart}</robot>')
+    others = {"states": {"type": "a/JointStateBroadcaster"}}
+    parameters.write_text(
+        controllers("a/JointGroupPositionController", 10, others, joints=["cart"])
+    )
+    request = InitRequest(str(urdf), None, tmp_path, controllers=[str(parameters)])
+    (tmp_path / "rail.yaml").write_text(draft_scenario(request).text)
+
+    simulation = Simulation(tmp_path / "rail.yaml", overrides={"step": 0.1})
+    simulation.control("robot", "base", [5])
+    position = by_sensor(simulation.advance(2))["joint_states"].position[-1]
+    assert position == pytest.approx([5], abs=1e-3)
+    assert simulation.true_state("robot").position[2] == 0
