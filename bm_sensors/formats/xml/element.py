@@ -17,6 +17,9 @@ from bm_sensors.formats.xml.parsing import parse_xml
 MAX_DEPTH = 256  # lxml's own limit
 _MAX_MEGABYTES = 32
 _MAX_ELEMENTS = 500_000
+# A limit or a range may be as large as a float, to mean none. A shape or a place overflows then.
+_LENGTHS = ("xyz", "pose", "pos", "size", "radius", "radii", "length", "height", "point", "scale")
+_MAX_LENGTH = 1e12  # m, as in a scenario
 
 Vector = tuple[float, float, float]
 
@@ -134,6 +137,8 @@ class Element:
             taken = " ".join(f"{value:g}" for value in values)
             self.usage.remark = f"{subject} '{text:.80}' is read as '{taken}', as in Gazebo"
         if len(values) in counts and all(map(math.isfinite, values)):
+            if (attribute or self.tag) in _LENGTHS and any(abs(v) > _MAX_LENGTH for v in values):
+                raise self.error(f"{subject} must be within ±{_MAX_LENGTH:g}, not '{text:.80}'")
             return values
 
         wanted = " or ".join(map(str, counts)) + " finite numbers"

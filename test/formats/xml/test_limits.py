@@ -34,6 +34,9 @@ URDFS = {
         + robot('<b c="&e0;"/>')
     ),
     "not well-formed": lambda: robot("<!--" * 100_000),
+    "'size' of <box> must be within ±1e.12": lambda: robot(
+        '<link name="b"><visual><geometry><box size="1e300 1 1"/></geometry></visual></link>'
+    ),
     "at most 2,000 links": lambda: robot(each(2000, '<link name="lTHIS"/>')),
     "more than 50 joints mimic": lambda: robot(
         each(60, f'<link name="lTHIS"/>{HINGE}<mimic joint="jNEXT"/></joint>')
