@@ -30,9 +30,10 @@ EXECUTABLES = {
 LOAD_MESSAGES = """
 from rclpy.serialization import deserialize_message, serialize_message
 from bm_sensors.msg import Contact
+from simulation_interfaces.srv import SpawnEntity
 from tf2_msgs.msg import TFMessage
 
-for message in (Contact(force=2.0), TFMessage()):
+for message in (Contact(force=2.0), TFMessage(), SpawnEntity.Request(name="a")):
     assert deserialize_message(serialize_message(message), type(message)) == message
 """
 

@@ -60,3 +60,8 @@ def distribution() -> str:
     except PackageNotFoundError:
         return "kilted"
     return "jazzy"
+
+
+def own_ros_folder() -> Path:
+    """Return the folder in ROS's home where live runs keep their files."""
+    return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "bm_sensors"

@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from rosbags.serde import SerdeError
 
 from bm_sensors.core.errors import file_error
+from bm_sensors.core.resources import own_ros_folder
 from bm_sensors.messages.codec import Codec
 
 SEALED = "bm_sensors/msg/Sealed"
@@ -28,9 +29,8 @@ def default_key_file(namespace: str) -> Path:
 
     Runs that cannot meet therefore never share one.
     """
-    home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
     parts = ("truth", os.environ.get("ROS_DOMAIN_ID") or "0", *filter(None, namespace.split("/")))
-    return home / "bm_sensors" / ("-".join(parts) + ".key")
+    return own_ros_folder() / ("-".join(parts) + ".key")
 
 
 @contextmanager

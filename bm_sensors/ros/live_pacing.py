@@ -21,6 +21,7 @@ _REPORT_EVERY = 1.0  # wall-clock seconds between diagnostics
 _SERVE_EVERY = 0.05  # and between looks for service calls, each of which costs as much as a step
 _MAX_SLEEP = 0.05  # s, so that a signal is noticed
 _MAX_PENDING = 50  # steps: half of Truth's queue
+_ANSWER_TIME = 5.0  # s for a controller in lockstep, while a service call steps a paused run
 _AWAITING_CLOCK = "waiting for the other simulator's /clock"
 
 
@@ -113,6 +114,17 @@ class LivePacing(Pacing):
         )
         self._deliver()
         self._record_and_report(state)
+
+    def prepare_paused_step(self) -> None:
+        """Within a service call, take the latest commands and await any answer in lockstep."""
+        deadline = time.monotonic() + _ANSWER_TIME
+        while True:
+            deliver_waiting(self._world.subscriptions)
+            self._record_and_report("stepping")
+            holding = self._lockstep and self._lockstep.holding
+            if not holding or self._stop.requested or time.monotonic() > deadline:
+                return
+            time.sleep(0.001)
 
     def _wait_until_due(self) -> bool:
         """Return True if the next step is due, having taken the latest commands for it."""

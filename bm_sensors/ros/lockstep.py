@@ -11,6 +11,7 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import RunError, file_error, unknown
 from bm_sensors.core.time import SECOND
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.sinks import Sink
 from bm_sensors.engine.steps import Step
 from bm_sensors.messages.codec import Codec
@@ -69,9 +70,11 @@ class Lockstep(Sink):
             raise file_error("--lockstep", cause)
         self._inputs = topics
 
-    def follow(self, specs: Iterable[TopicSpec]) -> None:
-        """Watch its topic again if it is among those of new sensors, as after a reset."""
-        for spec in specs:
+    def follow(self, changeover: Changeover) -> None:
+        """Await no answer to a deleted sensor, and watch a new one that has the same topic."""
+        if any(spec is self.spec for sensor in changeover.removed for spec in sensor.specs):
+            self.reset()
+        for spec in (spec for sensor in changeover.added for spec in sensor.specs):
             if (spec.topic, spec.type) == (self.spec.topic, self.spec.type):
                 self.spec = spec
 
@@ -105,7 +108,7 @@ class Lockstep(Sink):
             self.idle = False
 
     def reset(self) -> None:
-        """Forget the deliveries that wait for an answer, after a reset of the world."""
+        """Forget the deliveries that wait for an answer, as after a reset of the world."""
         self._unanswered.clear()
         self.restart_timeout()
 

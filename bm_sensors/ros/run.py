@@ -24,6 +24,7 @@ from bm_sensors.ros.live_pacing import LivePacing
 from bm_sensors.ros.live_sensors import LiveSensors
 from bm_sensors.ros.lockstep import Lockstep, watched_spec
 from bm_sensors.ros.options import RunOptions
+from bm_sensors.ros.services.server import offer_services
 from bm_sensors.ros.session import Session, new_node, session
 from bm_sensors.ros.truth_transport import TruthTransport, key_path
 from bm_sensors.ros.user_topics import UserTopics, topics_to_record
@@ -92,6 +93,7 @@ class LiveRun:
             engine, self._world, self._sensors, self._user_topics, options, ros.stop
         )
         engine.pacing = self._pacing
+        offer_services(engine, self._world, self._pacing, ros.stop)
 
     def run(self) -> None:
         """Run to the end and print a summary. Raises `RunError` if the run cannot be trusted."""

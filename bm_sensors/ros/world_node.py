@@ -48,6 +48,7 @@ class WorldNode(Sink):
         self.node = node
         self.lockstep = lockstep
         self.paused = options.paused
+        self.stopped = False  # whether it is paused by `stop`, and has not moved since
         self.started = False
         self.run_time = 0  # simulated nanoseconds in all completed steps, across resets
         self.capture_time = 0  # the part of that in which sensors captured
@@ -78,10 +79,10 @@ class WorldNode(Sink):
 
         self._diagnostics = Diagnostics(node)
         self._markers = None if transport.sealed else SceneMarkers(node, engine.scenario)
-        node.create_service(Trigger, "world/pause", _trigger(self._pause))
-        node.create_service(Trigger, "world/resume", _trigger(self._resume))
-        node.create_service(Trigger, "world/step", _trigger(self._step))
-        node.create_service(Trigger, "world/reset", _trigger(self._reset))
+        node.create_service(Trigger, "world/pause", _trigger(self.pause))
+        node.create_service(Trigger, "world/resume", _trigger(self.resume))
+        node.create_service(Trigger, "world/step", _trigger(self.step))
+        node.create_service(Trigger, "world/reset", _trigger(self.reset))
         transport.new_run()
         engine.add_follower(self._follow)
 
@@ -137,6 +138,43 @@ class WorldNode(Sink):
         if self._markers:
             self._markers.publish_once_subscribed()
 
+    def pause(self) -> None:
+        """Hold time, once the pending steps are complete."""
+        self.paused, self.stopped = True, False
+        self._engine.settle()
+
+    def resume(self) -> None:
+        """Let time run."""
+        self.paused = self.stopped = False
+
+    def stop(self) -> None:
+        """Pause and reset."""
+        self.pause()
+        self.reset()
+        self.stopped = True
+
+    def step(self) -> str | None:
+        """Take one step of a paused run, or return why that cannot be done."""
+        if not self.paused:
+            return "the world is running; pause it first"
+        if not self.started:
+            return "the run has not begun; it is waiting for sensors or subscribers"
+        if self.lockstep and self.lockstep.holding:
+            return f"lockstep is waiting for {self.lockstep.awaited()}"
+        self.stopped = False
+        self._engine.step()
+        self._engine.settle()
+        return None
+
+    def reset(self) -> None:
+        """Start the scenario again. The clock keeps counting."""
+        if self._engine.time or self._engine.has_changed:
+            self._engine.settle()
+            self._engine.reset()
+            self._transport.new_run()
+            if self.lockstep:
+                self.lockstep.reset()
+
     def _specs(self) -> list[TopicSpec]:
         if self.external.owns_time:
             return self._outputs.specs
@@ -156,7 +194,7 @@ class WorldNode(Sink):
         self._transport.widen(self._outputs.sealed_lengths())
         self.publishers.publish_latched(latched, self._engine.steps_taken)
         if self.lockstep:
-            self.lockstep.follow(spec for sensor in changeover.added for spec in sensor.specs)
+            self.lockstep.follow(changeover)
         if self._markers:
             self._markers.follow(changeover.scenario)
 
@@ -166,35 +204,6 @@ class WorldNode(Sink):
         if self.lockstep:
             return SpeedSource.LOCKSTEP
         return SpeedSource.PROCESSOR
-
-    def _pause(self) -> str | None:
-        self.paused = True
-        self._engine.settle()
-        return None
-
-    def _resume(self) -> str | None:
-        self.paused = False
-        return None
-
-    def _step(self) -> str | None:
-        if not self.paused:
-            return "the world is running; pause it first"
-        if not self.started:
-            return "the run has not begun; it is waiting for sensors or subscribers"
-        if self.lockstep and self.lockstep.holding:
-            return f"lockstep is waiting for {self.lockstep.awaited()}"
-        self._engine.step()
-        self._engine.settle()
-        return None
-
-    def _reset(self) -> str | None:
-        if self._engine.time or self._engine.has_changed:
-            self._engine.settle()
-            self._engine.reset()
-            self._transport.new_run()
-            if self.lockstep:
-                self.lockstep.reset()
-        return None
 
 
 def _trigger(handler: Callable[[], str | None]) -> Callable[[Any, Any], Any]:

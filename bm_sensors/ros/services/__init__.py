@@ -1,0 +1,1 @@
+"""The world node's services of the standard `simulation_interfaces`."""
