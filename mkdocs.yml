@@ -69,11 +69,13 @@ nav:
       - light_and_radio.md
   - Run and record:
       - live.md
+      - services.md
       - truth.md
       - recordings.md
       - export.md
       - sweeps.md
       - python.md
+      - learning.md
   - Reference:
       - reference/commands.md
       - reference/keys.md

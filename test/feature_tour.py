@@ -12,6 +12,7 @@ import threading
 import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from ruamel.yaml import YAML
 from bm_sensors.cli.main import app
 from bm_sensors.core.resources import share_folder
 from bm_sensors.sensors.registry import SENSOR_TYPES
+from bm_sensors.simulation import Simulation
 
 CONFIG = share_folder() / "config"
 MESHES = ("stl", "obj", "ply", "dae", "glb")
@@ -128,6 +130,20 @@ def record(name, scenario, *flags):
     return {sensor["type"] for sensor in recorded.get("sensors", {}).values()}
 
 
+def run_episodes():
+    """From a mapping, and through Gymnasium where that extra is installed."""
+    scenario = YAML(typ="safe").load(Path("rover.yaml"))
+    simulation = Simulation(scenario)
+    simulation.reset(seed=1)
+    assert simulation.advance(0.2)
+    if find_spec("gymnasium"):
+        from bm_sensors.gym import RobotEnv
+
+        env = RobotEnv(CONFIG / "warehouse.yaml", "robot", {"scan.range": None}, {"linear": (0, 1)})
+        env.reset(seed=1)
+        env.step([1])
+
+
 def main():
     write_scenery()
     fetch_world()
@@ -144,6 +160,7 @@ def main():
     record(
         "rover", "rover.yaml", "--duration", 0.3, "--set", "evaluate={robot: {no_contact: true}}"
     )
+    run_episodes()
     command("evaluate", "rover")
     command("recover", "rover")
     command("report", "demo")
