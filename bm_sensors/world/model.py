@@ -237,6 +237,13 @@ class WorldModel:
                 return chassis
         return None
 
+    def is_rotor(self, body: int) -> bool:
+        """Tell whether a body is a rotor, which collides as the disc that it sweeps."""
+        if body == STATIC:
+            return False
+        dynamics = self.entities[self.bodies[body].entity].dynamics
+        return dynamics is not None and dynamics.spins(self.bodies[body].joint)
+
     def watched_entities(self, sensed: Collection[str]) -> frozenset[str]:
         """Return the entities whose contacts are found: the `sensed`, and all on a chassis."""
         return frozenset(

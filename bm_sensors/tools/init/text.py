@@ -14,6 +14,7 @@ from bm_sensors.scenario.gazebo.robot import RobotImport
 from bm_sensors.scenario.gazebo.tags import Keys, ros_name
 from bm_sensors.tools.init.placement import StartPose
 from bm_sensors.tools.init.robot import RobotEquipment
+from bm_sensors.world.rotors.multirotor import CANNOT_HOVER
 
 _SCRIPT = "commands: [{t: 0, linear: 0.2, angular: 0.3}]"
 _SQUARE = (
@@ -172,12 +173,13 @@ def _motion(equipment: RobotEquipment) -> Iterator[str]:
 
 
 def _flight(motion: Keys) -> Iterator[str]:
-    count = len(motion["rotors"])
     if motion["type"] == "dynamics":
         topic = motion.get("rotor_topic", "robot/rotor_speeds")
-        yield f"    motion: {{type: dynamics}}  # its {count} rotors take their speeds on /{topic}"
+        yield f"    # It takes no cmd_vel, as {CANNOT_HOVER}."
+        yield f"    motion: {{type: dynamics}}  # its rotors take their speeds on /{topic}"
         return
     topic = motion.get("cmd_vel", {}).get("topic", "cmd_vel")
+    count = len(motion["rotors"])
     yield f"    motion:  # its {count} rotors fly it by /{topic}, where linear.z climbs"
     yield "      type: multirotor  # or dynamics, to set the rotors' speeds yourself"
     yield "      # commands:  # a script instead: up, round a square of 2 m, and down"

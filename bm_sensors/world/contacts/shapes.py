@@ -24,6 +24,7 @@ from bm_sensors.world.contacts.ground import upward
 from bm_sensors.world.contacts.tiles import Tile, tiles_of
 from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.motion.base import Chassis
+from bm_sensors.world.rotors.model import swept_disc
 
 # A drive this near to something counts as touching it. The slack keeps the bumper of a round robot
 # closed while it turns on the spot, although its facets come and go.
@@ -145,6 +146,10 @@ def _with_proxies(
     )
     stiffness = model.entities[link.entity].settings.material.stiffness
     anchor = link.anchor.at(source.pose)
+    if model.is_rotor(anchor.body):
+        # The disc need not turn, and following blades at 100 m/s would be very costly.
+        source = swept_disc(replace(source, pose=anchor.offset))
+        anchor = model.bodies[anchor.body].mount.at(source.pose)
     # A visual is only a surface, as a sky or a room may be a box that holds everything.
     geometry = source.geometry if solid else triangulate(source.geometry)
     if anchor.body != STATIC:

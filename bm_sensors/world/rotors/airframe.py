@@ -16,7 +16,7 @@ _G = 9.80665
 _THRUST_TO_WEIGHT = 2.5  # of the default rotors
 _HOVER_SPEED = 600.0  # rad/s, likewise
 _MOMENT_PER_ARM = 0.1  # their moment constant over the length of their arms
-_MIN_LIFT = 0.5  # the least upward part of the axis of a rotor that the controller uses
+_MIN_LIFT = 0.8  # the least upward part of the axis of a rotor that the controller uses
 _CONTROLLED = [0, 1, 2, 5]  # of a wrench: the three moments, and the force along z
 _TINY = 1e-12
 

@@ -18,7 +18,7 @@ from bm_sensors.world.rotors.airframe import can_hover
 from bm_sensors.world.rotors.model import Rotor
 from bm_sensors.world.rotors.settings import MultirotorSettings
 
-CANNOT_HOVER = "its rotors cannot set the thrust, roll, pitch and yaw each on its own"
+CANNOT_HOVER = "its upward rotors cannot set the thrust, roll, pitch and yaw each on its own"
 
 
 def compile_multirotor(settings: MultirotorSettings, context: MotionContext) -> CompiledMotion:

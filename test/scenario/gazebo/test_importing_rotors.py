@@ -4,7 +4,7 @@ import math
 
 import pytest
 from gazebo_files import loader, motion, notes, plugin
-from scenarios import ROOT, G, by_sensor
+from scenarios import ROOT, G, box, by_sensor
 
 from bm_sensors.core.errors import InputError
 from bm_sensors.scenario.topics import actuation_topics, command_topics
@@ -94,6 +94,27 @@ def test_rotors_that_cannot_hover_get_dynamics(load):
     assert "cannot set the thrust, roll, pitch and yaw" in notes(scenario)
 
 
+def canted(angle):
+    """The body, with each rotor leaning about its arm so that it adds to its own yaw moment."""
+    body = BODY
+    for xyz, yaw, lean in zip(PLACES, (-45, 135, 45, -135), (1, 1, -1, -1), strict=True):
+        rpy = f"{math.radians(lean * angle)} 0 {math.radians(yaw)}"
+        body = body.replace(f'xyz="{xyz}"', f'xyz="{xyz}" rpy="{rpy}"')
+    return body
+
+
+@pytest.mark.slow
+def test_rotors_that_lean_a_little_fly_by_velocity_and_an_omnicopters_do_not(bench):
+    assert motion(loader(bench)(motors(), body=canted(55))).type == "dynamics"
+    loader(bench)(motors(), body=canted(35))
+    script = {"commands": [{"t": 0, "linear": 1, "vertical": 0.5}]}
+    robot = {"urdf": "robot.urdf", "import_sensors": True, "motion": script}
+    joints = {"s": {"type": "joint_state", "parent": "r", "rate": 10}}
+    simulation = bench.simulation({"r": robot}, joints, step=0.1)
+    simulation.advance(1.5)
+    assert simulation.true_state("r").velocity == pytest.approx((1, 0, 0.5), abs=0.06)
+
+
 @pytest.mark.parametrize(
     ("tags", "robot", "note"),
     [
@@ -110,6 +131,15 @@ def test_a_motor_that_is_left_out_is_named(load, tags, robot, note):
 def test_a_bad_value_is_refused_with_its_place(load, tags):
     with pytest.raises(InputError, match=r"robot\.urdf:\d"):
         load(motors(**tags))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_propeller_touches_what_is_within_its_disc_wherever_its_blades_point(bench):
+    drone = {"sdf": str(ROOT / "config/quadcopter/quadcopter.sdf.xacro"), "import_sensors": True}
+    post = box((0.02, 0.02, 0.02), (0.16, 0.16 + 0.127 + 0.01 - 0.0005, 0.165))
+    simulation = bench.simulation({"drone": drone, "post": post}, step=0.002)
+    simulation.step()
+    assert {contact.link for contact in simulation.true_contacts()} == {"drone/front_left_rotor"}
 
 
 @pytest.mark.skipif(not CASE.exists(), reason="no shared cases")
