@@ -46,14 +46,6 @@ class Extents(NamedTuple):
     travel: Floats  # (bodies,), by which the box has been widened
 
 
-def is_rotor(model: WorldModel, body: int) -> bool:
-    """Tell whether one of the world's bodies is a rotor, which is a fixed disc to MuJoCo."""
-    if body == STATIC:
-        return False
-    dynamics = model.entities[model.bodies[body].entity].dynamics
-    return dynamics is not None and dynamics.spins(model.bodies[body].joint)
-
-
 def moving_bodies(model: WorldModel) -> MovingBodies:
     """Return the description of a world's bodies, which all runs share."""
     return model.derived(MovingBodies, lambda: MovingBodies(model))
@@ -135,7 +127,7 @@ class MovingBodies:
     def _cut(self, link: PlacedLink, role: Role) -> Iterator[Piece]:
         settings = self._model.entities[link.entity].settings
         shapes = link.link.collisions
-        if link.moves and is_rotor(self._model, link.anchor.body):
+        if link.moves and self._model.is_rotor(link.anchor.body):
             shapes = tuple(map(swept_disc, shapes))
         for shape in shapes:
             piece = partial(Piece, link, shape.name, friction_of(settings, shape))

@@ -22,7 +22,7 @@ from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.inertia import Mass, body_masses, drive_mass, payload, total
 from bm_sensors.world.joints import JointModel
 from bm_sensors.world.model import PlacedLink, WorldModel
-from bm_sensors.world.physics.bodies import is_rotor, moving_bodies
+from bm_sensors.world.physics.bodies import moving_bodies
 from bm_sensors.world.physics.geoms import SOLREF, Geom, Piece, Role, add_geom, wxyz
 from bm_sensors.world.physics.model import SUBSTEP
 from bm_sensors.world.physics.scenery import is_scenery
@@ -190,7 +190,7 @@ class MujocoModel:
             else:
                 node = self._node(above).add_body(name=str(index))
                 node.pos, node.quat = body.mount.offset.position, wxyz(body.mount.offset.rotation)
-                if not is_rotor(model, index):
+                if not model.is_rotor(index):
                     self._add_joint(node, body.joint)
             self._nodes[index] = node
             self.masses[index] = self._weigh(node, index)
@@ -200,7 +200,7 @@ class MujocoModel:
             above = model.bodies[index].mount.body
             if above in carried:
                 carried[above] += carried[index]
-            if model.bodies[index].joint and not (carried[index] or is_rotor(model, index)):
+            if model.bodies[index].joint and not (carried[index] or model.is_rotor(index)):
                 self._draft.spec.joint(str(index)).armature = _BARE_INERTIA
 
     def _weigh(self, node: Any, body: int) -> Mass:

@@ -20,7 +20,6 @@ from bm_sensors.world.drive.base import Base
 from bm_sensors.world.joints import JointModel
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.physics import constraints
-from bm_sensors.world.physics.bodies import is_rotor
 from bm_sensors.world.physics.contacts import ContactReader
 from bm_sensors.world.physics.drive_contacts import DriveContacts
 from bm_sensors.world.physics.fast_bodies import FastBodies
@@ -72,7 +71,7 @@ class Stepper:
             if body.joint is None:
                 self._free[body.entity] = FreeJoint.of(self._model, index)
                 self._free[body.entity].set(self._data, State.unpack(bodies[index]))
-            elif not is_rotor(world, index):
+            elif not world.is_rotor(index):
                 dynamics = world.entities[body.entity].dynamics
                 assert dynamics is not None
                 self._add_motor(body.joint, self._model.joint(str(index)), dynamics.settings)
