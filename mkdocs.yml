@@ -47,6 +47,7 @@ nav:
   - Use it with your robot:
       - bring_your_robot.md
       - gazebo.md
+      - ros2_control.md
       - keep_your_simulator.md
       - test_in_ci.md
   - Describe a world:
@@ -81,6 +82,7 @@ nav:
       - reference/keys.md
       - reference/formats.md
       - reference/gazebo.md
+      - reference/ros2_control.md
       - reference/motion.md
       - reference/sensor_models.md
       - reference/rendering.md

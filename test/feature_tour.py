@@ -120,6 +120,26 @@ def everything():
     }
 
 
+def control_an_arm():
+    """ros2_control's controllers, imported by `init` and commanded from Python."""
+    nodes = {
+        "push": {"type": "effort_controllers/JointGroupEffortController"},
+        "move": {
+            "type": "joint_trajectory_controller/JointTrajectoryController",
+            "command_interfaces": ["position"],
+        },
+    }
+    text = {name: {"ros__parameters": keys | {"joints": ["wrist"]}} for name, keys in nodes.items()}
+    Path("controllers.yaml").write_text(json.dumps(text))
+    command("init", "arm.urdf", "--controllers", "controllers.yaml", "-o", "arm.yaml")
+    simulation = Simulation("arm.yaml", overrides={"entities.robot.pose.xyz": [0, 0, 2]})
+    simulation.actuate("robot", gains={"*": {"p": 400, "d": 40}})
+    simulation.follow("robot", "move", ["wrist"], [{"t": 0.1, "positions": [0.1]}])
+    simulation.advance(0.1)
+    simulation.control("robot", "push", [1.0])
+    assert simulation.advance(0.1)[-1].values["position"][0] > 0.05
+
+
 def record(name, scenario, *flags):
     """Record it, and return the types of its sensors."""
     if isinstance(scenario, dict):
@@ -147,6 +167,7 @@ def run_episodes():
 def main():
     write_scenery()
     fetch_world()
+    control_an_arm()
     used = record("everything", everything())
     for name in ("demo", "docking", "patrol", "satellite"):
         used |= record(name, CONFIG / f"{name}.yaml", "--duration", 0.3)

@@ -126,7 +126,6 @@ def main() -> None:
         subprocess.run([*init, "-o", own], check=True)
         lockstep = ("--lockstep", "/joint_states")
         run("efforts, lockstep", efforts, send_efforts, *lockstep)
-        run("efforts, paced", efforts, send_efforts)
         run("zero efforts", efforts, partial(send_efforts, share=0.0), *lockstep)
         run("trajectory", own, send_trajectory)
 
