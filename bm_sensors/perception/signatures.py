@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -172,11 +173,16 @@ class _RuleReader:
         return rules
 
 
+@cache
+def _shipped_domains() -> Mapping[str, dict[str, Any]]:
+    """They are read once, as each spawn and deletion needs them again."""
+    return dict(read_yaml(share_folder() / "config" / "signature_domains.yaml").data)
+
+
 def _propagators(domains: Mapping[str, dict[str, Any]]) -> dict[str, Propagator[Any]]:
-    shipped = read_yaml(share_folder() / "config" / "signature_domains.yaml").data
     propagators = {}
     problems = Problems()
-    for name, data in {**shipped, **domains}.items():
+    for name, data in {**_shipped_domains(), **domains}.items():
         with problems.under("signature_domains", name):
             with under("propagator"):
                 kind = PROPAGATORS.load(str(data.get("propagator", "standard")))
