@@ -213,13 +213,20 @@ class Simulation:
         self._engine.submit(Transmit(radio, payload, frequency_hz))
 
     def spawn(
-        self, name: str, entity: Mapping[str, Any], sensors: Mapping[str, Any] | None = None
+        self,
+        name: str,
+        entity: Mapping[str, Any],
+        sensors: Mapping[str, Any] | None = None,
+        *,
+        namespace: str | None = None,
     ) -> None:
         """Add an entity and its sensors, with the keys of a scenario's `entities` and `sensors`.
 
         A sensor's `parent` is by default the entity. The times in its keys count from now.
+        `namespace` is as in a `timeline`: by default none for the only robot, and else its name.
         """
-        for warning in self._engine.apply(Spawn(name, entity, {} if sensors is None else sensors)):
+        command = Spawn(name, entity, {} if sensors is None else sensors, namespace)
+        for warning in self._engine.apply(command):
             warnings.warn(str(warning), stacklevel=2)
 
     def delete(self, name: str) -> None:

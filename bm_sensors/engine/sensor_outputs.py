@@ -8,7 +8,6 @@ from functools import cache, partial
 from typing import Any
 
 from bm_sensors.core.errors import under
-from bm_sensors.engine.sealed_lengths import sensor_length
 from bm_sensors.messages.builder import Companion
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.info import INFO, InfoTemplate
@@ -18,6 +17,7 @@ from bm_sensors.pipeline.pipeline import Pipeline, Products
 from bm_sensors.pipeline.request import MAIN_TOPIC, Request
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.extrinsics import extrinsics_report
+from bm_sensors.scenario.sealed_lengths import sensor_length
 from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.sensors.registry import SENSOR_TYPES
 

@@ -11,11 +11,11 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import WORLD, unrotate
 from bm_sensors.core.time import SECOND
-from bm_sensors.engine.sealed_lengths import faults_length, state_length
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE, SerializedMessage, TopicSpec, Wanted
 from bm_sensors.messages.truth import TRUTH_STATE, fault_text, truth_message
 from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.sealed_lengths import faults_length, state_length
 from bm_sensors.truth.records import STATIC, Truth
 from bm_sensors.world.clocks import ERROR, STRATUM
 from bm_sensors.world.model import PlacedLink
@@ -26,6 +26,8 @@ _STATIC_TF = TopicSpec("/tf_static", TF_MESSAGE, 1, latched=True)
 _TRUE_TF = TopicSpec("/tf", TF_MESSAGE, privileged=True)
 _FAULTS = TopicSpec("truth/faults", _STRING, privileged=True, on_events=True)
 _LABELS = TopicSpec("truth/labels", _STRING, 1, latched=True, privileged=True)
+_TRUE_CLOCK = "bm_sensors/msg/TrueClock"
+_PASSING = {"odom": ODOMETRY, "clock": _TRUE_CLOCK}
 _ZERO_COVARIANCES = (np.zeros(36), np.zeros(36))
 
 
@@ -36,7 +38,12 @@ class WorldOutputs:
         self._codec = codec
         self.state_spec = replace(STATE, sealed_length=state_length(scenario))
         self._faults = replace(_FAULTS, sealed_length=faults_length(scenario))
-        self.specs: list[TopicSpec] = []
+        # Sealed, these are there throughout and may be empty, lest they tell who comes and goes.
+        self._passing = [
+            TopicSpec(topic, _PASSING[topic.rpartition("/")[2]], privileged=True, on_events=True)
+            for topic in sorted(scenario.passing_topics if scenario.sealed else ())
+        ]
+        self.specs = list(self._passing)
         self.follow(scenario)
 
     def follow(self, scenario: Scenario) -> None:
@@ -54,7 +61,7 @@ class WorldOutputs:
             if entity.root.anchor.body != STATIC or name in carriers
         }
         self._clocks = [
-            spec(f"truth/{name}/clock", "bm_sensors/msg/TrueClock", privileged=True)
+            spec(f"truth/{name}/clock", _TRUE_CLOCK, privileged=True)
             for name in scenario.model.clocks
         ]
         self._true_edges = () if scenario.sealed else scenario.frames.true_edges
@@ -69,7 +76,7 @@ class WorldOutputs:
         self.specs += self._clocks
         if self._true_edges:
             self.specs.append(_TRUE_TF)
-        self.specs += self._latched_texts
+        self.specs = list(dict.fromkeys((*self.specs, *self._latched_texts, *self._passing)))
 
     def sealed_lengths(self) -> dict[TopicSpec, int]:
         """What its topics of varying length are padded to among the present entities."""

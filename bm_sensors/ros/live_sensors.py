@@ -24,6 +24,7 @@ from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.remote.executor import RemoteExecutor
 from bm_sensors.ros.remote.processes import SensorProcesses
 from bm_sensors.ros.session import answering_parameters, named_node
+from bm_sensors.ros.tally import Tallies
 from bm_sensors.ros.truth_transport import TruthTransport
 from bm_sensors.ros.world_node import WorldNode
 
@@ -44,6 +45,9 @@ class LiveSensors:
         self._publishers: dict[str, Publishers] = {}  # of the sensors in this process, by name
         self._nodes: dict[str, Node] = {}  # of the scenario's own sensors, in the composed layout
         self._remote: RemoteExecutor | None = None
+        self._remote_topics = {each.name: each.main_topics for each in engine.standalone_sensors()}
+        self._tallies = Tallies()  # of the sensors that are gone
+        self._began: dict[str, int] = {}  # by spawned sensor, the run's time of capture then
         self._background: BackgroundExecutor | None = None
         self._on_time = options.pace() > 0 and not followed_entities(engine.scenario)
         has_large = any(map(_is_large, engine.standalone_sensors()))
@@ -85,18 +89,17 @@ class LiveSensors:
         found = {}
         if self._remote:
             found = {health.name: health for health in self._remote.health()}
-        for name, publishers in self._publishers.items():
-            pipeline = self._engine.sensors[name].pipeline
-            found[name] = SensorHealth(
-                name=name,
-                joined=True,
-                delivered=pipeline.delivered,
-                dropped=pipeline.dropped,
-                warnings=publishers.warnings(),
-                misses=publishers.misses(),
-                stalls=publishers.stalls(),
-            )
+        for name in self._publishers:
+            found[name] = self._local_health(self._engine.sensors[name])
         return found
+
+    def final_tallies(self, capture_time: int) -> Tallies:
+        """Count each main topic's messages, once, after a run in which sensors captured so long."""
+        for sensor in self._engine.sensors.values():
+            self._count(sensor, capture_time)
+        for health in self._remote.health() if self._remote else ():
+            self._tallies.count(self._remote_topics[health.name], health)
+        return self._tallies
 
     def subscriber_counts(self) -> list[tuple[str, int]]:
         """Before the start: the topic of each publisher, with the subscribers that it has."""
@@ -150,15 +153,37 @@ class LiveSensors:
     ) -> None:
         """End the topics of the sensors that are gone, and begin those of the new ones."""
         for sensor in changeover.removed:
+            self._count(sensor, world.capture_time)
             if sensor.name in self._publishers:
                 world.topics.change(self._publishers.pop(sensor.name), ())
         for sensor in changeover.added:
+            self._began[sensor.name] = world.capture_time
             is_own = self._engine.initial.has(sensor.description)
             if not (is_own and self._remote and not sensor.description.in_world):
                 node = self._nodes.get(sensor.name) if is_own else None
                 self._advertise(sensor, node or world.node, world)
         for name in self._publishers:
             self._transport.widen(changeover.sensors[name].sealed_lengths())
+
+    def _count(self, sensor: SensorRunner, capture_time: int) -> None:
+        """Add up a sensor that ends. One in another process keeps its own count throughout."""
+        present_for = capture_time - self._began.pop(sensor.name, 0)
+        for topic in sensor.main_topics:
+            self._tallies[topic].nanoseconds += present_for
+        if sensor.name in self._publishers:
+            self._tallies.count(sensor.main_topics, self._local_health(sensor))
+
+    def _local_health(self, sensor: SensorRunner) -> SensorHealth:
+        publishers = self._publishers[sensor.name]
+        return SensorHealth(
+            name=sensor.name,
+            joined=True,
+            delivered=sensor.pipeline.delivered,
+            dropped=sensor.pipeline.dropped,
+            warnings=publishers.warnings(),
+            misses=publishers.misses(),
+            stalls=publishers.stalls(),
+        )
 
     def _advertise(self, sensor: SensorRunner, node: Node, world: WorldNode) -> None:
         publishers = Publishers(node, sensor.specs, self._transport, self._options.pace() > 0)

@@ -19,13 +19,13 @@ from bm_sensors.recording.layout import check_folder
 from bm_sensors.recording.recorder import Recorder, public_cause
 from bm_sensors.ros.barrier import Barrier
 from bm_sensors.ros.dds.transport import any_large, needs_large_segment
-from bm_sensors.ros.health import SensorHealth
 from bm_sensors.ros.live_pacing import LivePacing
 from bm_sensors.ros.live_sensors import LiveSensors
 from bm_sensors.ros.lockstep import Lockstep, watched_spec
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.services.server import offer_services
 from bm_sensors.ros.session import Session, new_node, session
+from bm_sensors.ros.tally import Tally
 from bm_sensors.ros.truth_transport import TruthTransport, key_path
 from bm_sensors.ros.user_topics import UserTopics, topics_to_record
 from bm_sensors.ros.world_node import WorldNode
@@ -194,27 +194,25 @@ class LiveRun:
             f"{'topic':24}{'messages':>10}{'lost':>8}{'Hz':>10}",
         ]
 
-        def add_row(topic: str, count: int, lost: str = "", remark: str = "") -> None:
-            lines.append(f"{topic:24}{count:10}{lost:>8}{count / (seconds or 1):10.1f}{remark}")
+        def add_row(topic: str, count: int, span: float, lost: str = "", remark: str = "") -> None:
+            lines.append(f"{topic:24}{count:10}{lost:>8}{count / (span or 1):10.1f}{remark}")
 
-        health = self._sensors.health_by_name()
-        for name, sensor in self._engine.sensors.items():
-            for topic in sensor.main_topics:
-                resolved = self._node.resolve_topic_name(topic)
-                add_row(resolved, health[name].delivered, *self._losses(health[name], topic))
+        for topic, tally in self._sensors.final_tallies(self._world.capture_time).items():
+            resolved = self._node.resolve_topic_name(topic)
+            add_row(resolved, tally.delivered, tally.nanoseconds / SECOND, *self._losses(tally))
         for topic, count in self._user_topics.counts.items():
-            add_row(topic, count)
+            add_row(topic, count, seconds)
             if not count:
                 self._node.get_logger().warning(f"nothing came on {topic} to record")
         if self._lockstep:
             lines.append(self._lockstep.summary())
         return "\n".join(lines)
 
-    def _losses(self, sensor: SensorHealth, topic: str) -> tuple[str, str]:
+    def _losses(self, tally: Tally) -> tuple[str, str]:
         """The number of messages that dropped out or had no subscriber, and a remark on them."""
-        missed = sensor.misses.get(topic, 0)
-        lost = str(sensor.dropped + missed)
-        if topic in sensor.stalls:
+        missed = tally.missed
+        lost = str(tally.dropped + missed)
+        if tally.stalled:
             return f"{lost}+", "  a subscriber stalled"
         if not missed:
             return lost, ""

@@ -69,7 +69,8 @@ class Scenario:
     places: Mapping[Key, tuple[Path | str, int | None]]  # where each of those keys was written
     entity_files: EntityFiles
     timeline: tuple[TimedChange, ...] = ()
-    later_sensors: Mapping[str, SensorDescription] = field(default_factory=dict)  # the timeline's
+    timeline_room: Mapping[str, int] = field(default_factory=dict)  # see `room_for_entities`
+    passing_topics: frozenset[str] = frozenset()  # of truth, that the timeline begins or ends
     changes: tuple[TimedChange, ...] = ()
     spawned_files: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)  # by entity
 

@@ -124,7 +124,8 @@ def _with_timeline(scenario: Scenario, document: Document) -> Scenario:
         scenario,
         faults=faults,
         timeline=timeline.changes,
-        later_sensors=MappingProxyType(timeline.sensors),
+        timeline_room=MappingProxyType(timeline.room),
+        passing_topics=frozenset(timeline.passing_topics),
         warnings=(*scenario.warnings, *map(document.locate, timeline.warnings)),
         files=tuple(dict.fromkeys((*scenario.files, *timeline.files))),
     )

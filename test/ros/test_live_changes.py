@@ -1,9 +1,11 @@
 """Spawning, deleting and moving in a live run, as another process sees it."""
 
 import os
+import re
 import signal
 
 import pytest
+from bm_sensors.msg import Sealed
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from ros_clients import LATCHED
@@ -44,9 +46,18 @@ def test_a_timeline_gives_the_recorded_bytes_live(bench, client, layout):
     offline, live = bench.folder / "offline", bench.folder / "live"
     command("record", path, "-o", offline)
     ring = client.listen("/ring", LaserScan)
+    sealed = {
+        topic: client.listen(topic, Sealed) for topic in ("/truth/state", "/truth/flyer/odom")
+    }
     flags = ["--real-time-factor", 0 if layout else 1, "--record", live, "--wait-for", "/ring"]
+    flags += [word for topic in sealed for word in ("--wait-for", topic)]
     log = client.finish(client.start("run", path, *flags, *layout))
+    for messages in sealed.values():  # which tell nothing of what came and went
+        assert len(messages) == 100
+        assert len({len(message.ciphertext) for message in messages}) == 1
     assert "outgrown" not in log
+    assert re.search(r"^/scan +6 +6 +8\.0 ", log, re.M), log  # 6 in 0.75 s
+    assert re.search(r"^/beam +33 ", log, re.M), log
     assert len(ring) == 10
     assert len(read_bag(live / "measurements")["/scan"]) == 6
     for name in ("measurements/measurements.mcap", "truth/truth.mcap"):

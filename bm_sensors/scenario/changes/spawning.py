@@ -33,6 +33,8 @@ def checked_spawn(spawn: Spawn, scenario: Scenario) -> Spawn:
         raise setting_error("should be a mapping of keys to values", "entities", spawn.name)
     if not isinstance(sensors, dict):
         raise setting_error("should be a mapping of names to sensors", "sensors")
+    if not isinstance(spawn.namespace, str | None):
+        raise setting_error(f"should be text, not {spawn.namespace!r:.60}", "namespace")
     namespace = spawn.namespace and spawn.namespace.strip("/")
     if namespace and not _NAMESPACE.fullmatch(namespace):
         cause = f"'{spawn.namespace}' is no namespace; use letters, digits, _ and /"

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from bm_sensors.core.errors import InputError, Problem
 from bm_sensors.core.time import nanoseconds
+from bm_sensors.messages.changes import change_text
+from bm_sensors.messages.truth import TRUTH_STATE
 from bm_sensors.scenario.changes.editing import changed
 from bm_sensors.scenario.compiled import Scenario, TimedChange
+from bm_sensors.scenario.sealed_lengths import room_for_entities
 from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.truth.commands import Spawn
+from bm_sensors.truth.records import STATIC
 from bm_sensors.world.model import Entity
 
 
@@ -23,12 +28,16 @@ class Timeline(NamedTuple):
     sensors: dict[str, SensorDescription]
     files: list[Path]
     warnings: list[Problem]
+    room: dict[str, int]  # the most that `room_for_entities` gives at any time
+    passing_topics: set[str]  # those of `_unseen_topics` that are not there throughout
 
 
 def compile_timeline(scenario: Scenario) -> Timeline:
     """Return the scenario's timeline, or raise `InputError` for the first entry that must fail."""
     changes = []
-    found = Timeline((), {}, {}, [], [])
+    found = Timeline((), {}, {}, [], [], {}, set())
+    first_topics = _unseen_topics(scenario)
+    text_bytes: Counter[int] = Counter()  # of the changes in each step
     entries = enumerate(scenario.settings.timeline)
     for index, entry in sorted(entries, key=lambda indexed: indexed[1].t):
         time = -(-nanoseconds(entry.t) // scenario.step) * scenario.step
@@ -37,6 +46,11 @@ def compile_timeline(scenario: Scenario) -> Timeline:
         except InputError as error:
             raise InputError(*(_at_entry(p, index, entry.spawn) for p in error.problems)) from None
         changes.append(TimedChange(time, command))
+        text_bytes[time] += len(change_text(command)) + 8
+        room = room_for_entities(scenario)
+        room[TRUTH_STATE] += text_bytes[time] + 4 * len(scenario.model.bodies)
+        found.room.update({kind: max(n, found.room.get(kind, 0)) for kind, n in room.items()})
+        found.passing_topics.update(first_topics ^ _unseen_topics(scenario))
         found.warnings.extend(_at_entry(warning, index, entry.spawn) for warning in warnings)
         if isinstance(command, Spawn):
             found.entities[command.name] = scenario.model.entities[command.name]
@@ -45,6 +59,15 @@ def compile_timeline(scenario: Scenario) -> Timeline:
                 if sensor.entity.name == command.name:
                     found.sensors[name] = sensor
     return found._replace(changes=tuple(changes))
+
+
+def _unseen_topics(scenario: Scenario) -> set[str]:
+    """The truth topics of the entities without sensors, of which no public topic tells."""
+    model = scenario.model
+    unseen = model.entities.keys() - {sensor.entity.name for sensor in scenario.all_sensors}
+    moving = (name for name in unseen if model.entities[name].root.anchor.body != STATIC)
+    topics = {f"truth/{name}/odom" for name in moving}
+    return topics | {f"truth/{name}/clock" for name in unseen if name in model.clocks}
 
 
 def _at_entry(problem: Problem, index: int, spawned: str | None) -> Problem:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import takewhile
 
 import numpy as np
@@ -130,7 +130,9 @@ def placed_shapes(
     shapes: list[ContactShape] = []
     for link in model.links():
         for source in shapes_of(link):
-            shapes += _with_proxies(model, link, source, slopes, solid)
+            # The link keeps them, so that a spawn makes only those of the new entity.
+            make = partial(tuple, _with_proxies(model, link, source, slopes, solid))
+            shapes += link.derived((placed_shapes, id(source), solid, *slopes), make)
     return tuple(shapes)
 
 
