@@ -56,6 +56,7 @@ nav:
       - drives.md
       - trajectories.md
       - dynamics.md
+      - spawning.md
       - weather.md
   - Sensors:
       - sensors.md

@@ -80,6 +80,16 @@ def fetch_world():
         server.shutdown()
 
 
+def timeline():
+    crate = {"shape": {"box": [1, 1, 1]}, **at(-3, 3, 0.5)}
+    sensors = {"shake": {"type": "imu", "rate": 50}}
+    return [
+        {"t": 0.05, "spawn": "crate", "entity": crate, "sensors": sensors},
+        {"t": 0.1, "set_pose": "crate", **at(-4, 3, 0.5)},
+        {"t": 0.2, "delete": "crate"},
+    ]
+
+
 def everything():
     """What the shipped scenarios leave out."""
     rows = [(t, t, 20, 1, 0, 0, 0, 1) for t in np.arange(0, 2, 0.1)]
@@ -117,6 +127,7 @@ def everything():
         "gases": {"ch4": {"sources": [{"parent": "pad", "flow": 1e-4}]}},
         "entities": entities,
         "sensors": {k: {"type": k, "parent": "rig", "rate": 10} | s for k, s in sensors.items()},
+        "timeline": timeline(),
     }
 
 
