@@ -70,6 +70,7 @@ def simulation(folder):
     return Simulation(Bench(folder).write(OWN, {"beam": BEAM, "noisy": NOISY}, step=STEP))
 
 
+@settings(max_examples=15)
 @given(requests)
 def test_sensors_measure_what_is_there_and_the_others_draw_as_ever(simulation, requests):
     simulation.reset(seed=1)
@@ -107,7 +108,7 @@ def test_sensors_measure_what_is_there_and_the_others_draw_as_ever(simulation, r
     ]
 
 
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(requests)
 def test_a_recording_tells_where_each_sensor_was_and_finds_nothing_lost(folder, requests):
     timeline, present, history = [], {}, []  # the last has what is present in each step

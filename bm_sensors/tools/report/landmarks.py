@@ -107,7 +107,8 @@ def write_names(axes: Axes, view: View, places: Sequence[tuple[str, Floats]]) ->
         for anchor, names in labels:
             across, up = np.abs(position - anchor)[:2] / inch
             if up < 0.16 and across < 0.035 * (len(literal(name)) + len(names[0])) + 0.05:
-                names.append(literal(name))
+                if literal(name) not in names:  # as it may have been put in several places
+                    names.append(literal(name))
                 break
         else:
             if len(labels) < _MAX_NAMES:
