@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
 """Learns to drive round a room without touching anything, from a noisy scan alone.
 
-It is Q-learning in a table, with nothing but NumPy and the extra `gym`. The robot cannot stop: it
-only chooses among left, straight on and right. Driving straight earns a little, and a collision
-costs a lot and ends the episode.
+The robot cannot stop. It steers by a weighted sum of how near things are to its right, ahead and
+to its left, and the cross-entropy method finds the weights. It needs NumPy and the extra `gym`.
 """
 
 import argparse
@@ -14,10 +13,10 @@ import numpy as np
 
 from bm_sensors.gym import RobotEnv
 
-SECTORS = 5  # of the scan, each with three beams
-DISTANCES = (0.5, 0.9)  # m: a sector's nearest return is near, middling or far
-ACTIONS = np.array([(1, 0), (-1, 1), (-1, -1)], np.float32)  # straight on, left, right
-DISCOUNT = 0.9
+SECTORS = 3  # of the scan, each with one weight
+REACH = 1.0  # m, beyond which the robot ignores what it sees
+MARGIN = 0.4  # m that it should keep free round its centre
+SPREAD = 5.0  # of the weights that are tried first
 TEST_SEEDS = 1_000_000  # and up. Training uses the seeds from 0
 
 
@@ -38,7 +37,11 @@ ROOM = {
         "partition": block(-2.2, -1.5, 1.6, 0.2),
         "robot": {
             "shape": {"cylinder": {"radius": 0.15, "length": 0.2}},
-            "motion": {"type": "drive", "wheels": {"radius": 0.05, "separation": 0.25}},
+            "motion": {
+                "type": "drive",
+                "wheels": {"radius": 0.05, "separation": 0.25},
+                "max_acceleration": 2,
+            },
         },
     },
     "sensors": {
@@ -48,7 +51,7 @@ ROOM = {
             "parent": "robot",
             "pose": {"xyz": [0, 0, 0.3]},
             "rate": 10,
-            "horizontal": {"samples": 3 * SECTORS, "min_deg": -84, "max_deg": 84},
+            "horizontal": {"samples": 10 * SECTORS, "min_deg": -84, "max_deg": 84},
             "min_range": 0.05,
             "noise": {"range": {"stddev": 0.02}},
         },
@@ -63,79 +66,75 @@ def start_anywhere(simulation, random):
 
 
 def reward(simulation, info):
-    """Truth may judge the robot, which never sees it."""
+    """The metres moved forward. Truth may judge the robot, which never sees it."""
     return -5.0 if info["collided"] else info["moved"][0]
 
 
-def state_of(observation):
-    """The row of the table for a scan."""
-    nearest = observation["scan.range"].reshape(SECTORS, -1).min(axis=1)
-    return np.ravel_multi_index(np.digitize(nearest, DISTANCES), [3] * SECTORS)
+def policy(weights, ranges):
+    """The action for a scan: the harder it turns, the slower it goes."""
+    nearness = 1 - ranges.reshape(SECTORS, -1).min(axis=1) / REACH
+    turn = math.tanh(weights @ nearness)
+    return np.array([1 - 2 * abs(turn), turn], np.float32)
 
 
-def run_episode(env, table, seed, exploration=0.0):
-    """Return the episode's transitions, and the metres that the robot covered."""
-    random = np.random.default_rng(seed)
-    state = state_of(env.reset(seed=seed)[0])
-    transitions, metres = [], 0.0
-    while True:
-        action = table[state].argmax()
-        if random.random() < exploration:
-            action = random.integers(len(ACTIONS))
-        observation, earned, collided, out_of_time, info = env.step(ACTIONS[action])
-        following = state_of(observation)
-        transitions.append((state, action, earned, following, collided))
+def run_episode(env, weights, seed):
+    """Return the episode's score, whether it ended in a collision, and the metres covered."""
+    observation, _ = env.reset(seed=seed)
+    score = metres = 0.0
+    collided = out_of_time = False
+    while not (collided or out_of_time):
+        action = policy(weights, observation["scan.range"])
+        observation, earned, collided, out_of_time, info = env.step(action)
+        # Collisions are too rare to learn from alone, so a near miss costs something too.
+        score += earned - 3 * max(MARGIN - observation["scan.range"].min(), 0)
         metres += np.linalg.norm(info["moved"])
-        state = following
-        if collided or out_of_time:
-            return transitions, metres
+    return score, collided, metres
 
 
-def fit_table(transitions):
-    """Each entry becomes the mean, over all experience, of the reward plus the value to come."""
-    states, actions, earned, following, collided = map(np.array, zip(*transitions, strict=True))
-    table = np.zeros((3**SECTORS, len(ACTIONS)))
-    cells = np.ravel_multi_index((states, actions), table.shape)
-    visits = np.bincount(cells, minlength=table.size).clip(1)
-    for _ in range(50):
-        targets = earned + DISCOUNT * table[following].max(axis=1) * ~collided
-        table = (np.bincount(cells, targets, table.size) / visits).reshape(table.shape)
-    return table
+def learn(env, generations, candidates, random):
+    """Try weights from a normal distribution, and fit it to the best quarter, again and again."""
+    mean, spread = np.zeros(SECTORS), np.full(SECTORS, SPREAD)
+    for generation in range(generations):
+        tried = random.normal(mean, spread, (candidates, SECTORS))
+        # One seed gives all of them the same start and the same noise, so the contest is fair.
+        scores = [run_episode(env, weights, seed=generation)[0] for weights in tried]
+        best = tried[np.argsort(scores)[-math.ceil(candidates / 4) :]]
+        mean, spread = best.mean(axis=0), best.std(axis=0) + SPREAD / 10
+        print(f"Generation {generation + 1}: the mean score is {np.mean(scores):.1f}", flush=True)
+    return mean
 
 
-def report(title, env, table, episodes, exploration=0.0):
-    runs = [run_episode(env, table, TEST_SEEDS + n, exploration) for n in range(episodes)]
-    collisions = sum(transitions[-1][-1] for transitions, _ in runs)
-    metres = np.mean([metres for _, metres in runs])
-    print(f"{title}: {collisions} of {episodes} episodes collide; they cover {metres:.1f} m each")
+def report(title, env, policies):
+    """Run each set of weights on a seed that training has not seen."""
+    runs = [run_episode(env, weights, TEST_SEEDS + n) for n, weights in enumerate(policies)]
+    _, collisions, metres = np.sum(runs, axis=0)
+    text = f"{collisions:.0f} of {len(runs)} episodes collide, and they cover"
+    print(f"{title}: {text} {metres / len(runs):.1f} m each", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--episodes", type=int, default=100, help="to learn from")
-    parser.add_argument("--tests", type=int, default=20, help="episodes with unseen seeds")
+    parser.add_argument("--generations", type=int, default=4)
+    parser.add_argument("--candidates", type=int, default=16, help="in each generation")
+    parser.add_argument("--tests", type=int, default=20, help="episodes before and after")
+    parser.add_argument("--seed", type=int, default=0, help="of the weights that are tried")
     options = parser.parse_args()
     env = RobotEnv(
         ROOM,
         "robot",
-        observations={"scan.range": (0, 3)},
+        observations={"scan.range": (0, REACH)},
         actions={"linear": (0.15, 0.6), "angular": (-1.5, 1.5)},
         period=0.3,
         start=start_anywhere,
         reward=reward,
     )
-    table = np.zeros((3**SECTORS, len(ACTIONS)))
-    report("Before", env, table, options.tests)
-    report("At random", env, table, options.tests, exploration=1)
+    random = np.random.default_rng(options.seed)
+    report("Before", env, random.normal(0, SPREAD, (options.tests, SECTORS)))
 
     began = time.process_time()
-    experience = []
-    for seed in range(options.episodes):
-        exploration = max(0.1, 0.5 - seed / options.episodes)
-        experience += run_episode(env, table, seed, exploration)[0]
-        table = fit_table(experience)
-    print(f"Learnt from {len(experience)} actions in {time.process_time() - began:.0f} s of CPU")
-    report("After", env, table, options.tests)
+    weights = learn(env, options.generations, options.candidates, random)
+    print(f"Learnt the weights {weights.round(1)} in {time.process_time() - began:.0f} s of CPU")
+    report("After", env, [weights] * options.tests)
 
 
 if __name__ == "__main__":

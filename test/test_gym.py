@@ -154,8 +154,19 @@ def test_actions_set_the_speeds_of_rotors():
 
 @pytest.mark.slow
 def test_the_example_learns_and_reports(monkeypatch, capsys):
-    monkeypatch.setattr("sys.argv", ["example", "--episodes", "2", "--tests", "1"])
-    runpy.run_path(str(ROOT / "examples" / "learn_to_avoid_walls.py"), run_name="__main__")
-    printed = capsys.readouterr().out
-    assert "Before: 1 of 1 episodes collide" in printed  # as it only drives straight on
-    assert re.search(r"Learnt from \d+ actions.*\nAfter: ", printed)
+    line = ["example", "--generations", "1", "--candidates", "2", "--tests", "1"]
+    monkeypatch.setattr("sys.argv", line)
+    example = runpy.run_path(str(ROOT / "examples" / "learn_to_avoid_walls.py"))
+    example["ROOM"]["duration"] = 3
+    example["main"]()
+    assert re.search(r"(?s)Before: .*Learnt the weights.*After: . of 1 ", capsys.readouterr().out)
+
+    # Driving straight on meets a wall. Turning away from what is near does not.
+    example["ROOM"]["duration"] = 9
+    ranges = {"linear": (0.15, 0.6), "angular": (-1.5, 1.5)}
+    start = example["start_anywhere"]
+    env = RobotEnv(
+        example["ROOM"], "robot", {"scan.range": (0, 1)}, ranges, period=0.3, start=start
+    )
+    straight, turning = (example["run_episode"](env, np.array(w), 0) for w in ([0] * 3, [5, 8, -2]))
+    assert straight[1] and not turning[1] and turning[0] > straight[0]
