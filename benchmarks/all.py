@@ -26,6 +26,7 @@ import lidar
 import maps
 import peers
 import refusals
+import reset
 from lidar import Row
 
 
@@ -73,6 +74,11 @@ def demo_rows() -> Iterator[Row]:
     yield Row("Demo: times real time, live", speed, "≥ 5", speed >= 5, "")
 
 
+def episode_rows() -> Iterator[Row]:
+    milliseconds, step = reset.measure()
+    yield at_most("A reset with a new seed, ms", milliseconds, 20, f"first step {step:.1f} ms")
+
+
 def start_rows() -> Iterator[Row]:
     line = [sys.executable, "-X", "importtime", "-m", "bm_sensors.cli", "--help"]
     log = subprocess.run(line, capture_output=True, text=True, check=True).stderr
@@ -97,6 +103,7 @@ def main(folder: Path) -> None:
         "memory": memory_rows,
         "maps": map_rows,
         "demo": demo_rows,
+        "episodes": episode_rows,
         "start": start_rows,
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
