@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from transforms3d.euler import euler2mat
 
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Array, Floats
 
 WORLD = "world"
 
@@ -38,7 +38,7 @@ class Pose:
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.apply(other.position), self.rotation @ other.rotation)
 
-    def __getitem__(self, index: int | list[int]) -> Pose:
+    def __getitem__(self, index: int | list[int] | slice | Array) -> Pose:
         return Pose(self.position[index], self.rotation[index])
 
     def apply(self, points: Floats) -> Floats:

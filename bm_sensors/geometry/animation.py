@@ -27,6 +27,7 @@ FRAME_RATE = 30  # frames a second, at which Gazebo Classic shows an actor too
 CYCLE_STEP = 1000.0
 _MAX_MATRICES = 4_000_000  # frames times nodes of one cycle, which take 0.5 GB
 _MIN_TRAVEL = 0.05  # metres, below which a cycle stays in its place
+_SECTORS = 32
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
 
 
@@ -83,6 +84,7 @@ class Animation:
         self._counts = np.array([len(cycle.poses) for cycle in cycles])
         self._firsts = self._counts.cumsum() - self._counts
         self._outlines: dict[int, Floats] = {}
+        self._level_reach = np.full((self._counts.sum(), _SECTORS), np.nan)
 
     def frames(self, clocks: Floats) -> Ints:
         """Return the frame that is nearest to each value of an animation clock."""
@@ -108,6 +110,17 @@ class Animation:
                 points = points[ConvexHull(points).vertices]
             self._outlines[frame] = points
         return self._outlines[frame]
+
+    def level_reach(self, frames: Ints, bearings: Floats) -> Floats:
+        """Return the most that each frame reaches from the middle of `bounds` along a bearing."""
+        sectors = np.floor(bearings * (_SECTORS / math.tau)).astype(np.int64) % _SECTORS
+        for frame in set(frames[np.isnan(self._level_reach[frames, sectors])].tolist()):
+            edges = np.linspace(0, math.tau, _SECTORS + 1)
+            offsets = (self.vertices(frame) - np.mean(self.bounds, axis=0))[:, :2]
+            along = (offsets @ np.array((np.cos(edges), np.sin(edges)))).max(0, initial=0)
+            within = np.maximum(along[:-1], along[1:]) / math.cos(math.pi / _SECTORS)
+            self._level_reach[frame] = within
+        return np.asarray(self._level_reach[frames, sectors])
 
     def normals(self, frame: int) -> Floats:
         """Return the corner normals of `mesh` in one frame. Where it has none, they are zero."""

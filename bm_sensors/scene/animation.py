@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bm_sensors.core.arrays import Ints
+from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.scene.surface import Surface
 from bm_sensors.truth.history import History
 
@@ -20,17 +20,24 @@ class Frames:
         self._segment = knots[1:].searchsorted(times)
         self._share = (times - knots.take(self._segment)) / np.diff(knots).take(self._segment)
         ends = np.array([segment.joints[..., 0] for segment in segments])
-        self._ends = {surface: ends[..., surface.clock] for surface in surfaces}
+        self._ends = ends
+        self._surfaces = surfaces
 
     def of(self, surface: Surface, rows: Ints | slice = slice(None)) -> Ints:
         """Return a surface's frame at each of the times, or at those in `rows`."""
         assert surface.animation is not None
-        first, last = self._ends[surface].take(self._segment[rows], 0).T
-        return surface.animation.frames(first + self._share[rows] * (last - first))
+        assert surface.clock is not None
+        return surface.animation.frames(self.clocks(surface.clock, rows))
+
+    def clocks(self, columns: Ints | int, rows: Ints | slice) -> Floats:
+        """Return the animation clocks in some columns of the joints, each at the time of a row."""
+        segment = self._segment[rows]
+        first, last = self._ends[segment, 0, columns], self._ends[segment, 1, columns]
+        return np.asarray(first + self._share[rows] * (last - first))
 
     def key(self) -> bytes:
         """Return bytes that are equal whenever all the frames are."""
-        return b"".join(self.of(surface).tobytes() for surface in self._ends)
+        return b"".join(self.of(surface).tobytes() for surface in self._surfaces)
 
 
 def frame_at(truth: History, time: int, surface: Surface) -> int:

@@ -79,13 +79,18 @@ class Open3dCaster(RayCaster):
             frames = _frames_of(group, truth, times)
             if state is not None and frames:
                 state += frames.key()
-            key = (*group, sensor, len(times), housing, fields)
+            key = (*static, *group, sensor, len(times), housing, fields)
             if state is not None and key in memory and memory[key][0] == state:
                 answers += memory[key][1]
                 continue
+            # What the scenery hides needs no rays.
+            reach = None
+            if answers and answers[0].indices is None:
+                reach = answers[0].values["distance"].reshape(len(times), -1)
+            culled = capture.rays_for(group, reach, frames)
             found = [
                 part.cast(rays, context, housing, fields)
-                for part, rays in _posed(capture.rays_for(group), frames, beams.directions.shape[1])
+                for part, rays in _posed(culled, frames, beams.directions.shape[1])
             ]
             if state is not None:
                 if len(memory) >= _MAX_REMEMBERED:
@@ -162,7 +167,9 @@ class _Capture:
         self._beams = beams
         self._X_WS: Pose | None = None
 
-    def rays_for(self, parts: list[Part]) -> Iterable[tuple[Part, PartRays | None]]:
+    def rays_for(
+        self, parts: list[Part], reach: Floats | None, frames: Frames | None
+    ) -> Iterable[tuple[Part, PartRays | None]]:
         """Cull for parts that are all static, all on the sensor's body, or all on other bodies."""
         body, beams = parts[0].body, self._beams
         if body == self._sensor.body:
@@ -171,7 +178,9 @@ class _Capture:
             if self._X_WS is None:
                 self._X_WS = self._truth.pose(self._sensor, self._times)
             if body != STATIC:
-                return cull_for_moving_parts(self._truth, self._times, self._X_WS, beams, parts)
+                return cull_for_moving_parts(
+                    self._truth, self._times, self._X_WS, beams, parts, reach, frames
+                )
             X_BS = self._X_WS
         return [
             (part, cull_beams(Pose(X_BS.position - part.centre, X_BS.rotation), beams, part.radius))

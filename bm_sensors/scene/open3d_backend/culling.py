@@ -14,6 +14,8 @@ from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.scene.rays import Beams
 
+_TIE = 0.02  # m, more than the distance within which two hits may count as one
+
 
 class PartRays(NamedTuple):
     """The rays of a query that may meet one part, in the part's frame P."""
@@ -85,8 +87,26 @@ def may_meet(X_PS: Pose, beams: Beams, centres: Floats, radii: Floats) -> Bools:
     return near
 
 
-def cull_bundles(X_PS: Pose, beams: Beams, bundles: Ints, radii: Floats) -> PartRays:
-    """Cull each of `bundles` for a sphere of its own, from the pose in the same row of `X_PS`."""
+def planes_of(X_PS: Pose, beams: Beams, bundles: Ints, radii: Floats) -> tuple[Floats, Floats]:
+    """Return the normals in P of the planes that `bundles` lie near, and their gaps to P's origin.
+
+    A bundle misses whatever reaches less far than its gap along its normal, within its radius.
+    """
+    _, _, normals, thickness = beams.bounds
+    normal = np.einsum("nij,jn->ni", X_PS.rotation, normals.take(bundles, 1, mode="clip"))
+    farthest = np.sqrt(np.einsum("ni,ni->n", X_PS.position, X_PS.position)) + radii + beams.girth
+    margin = farthest * np.sin(thickness.take(bundles, mode="clip")) + beams.girth
+    offset = np.einsum("ni,ni->n", normal, X_PS.position)
+    return normal * np.copysign(1, offset)[:, None], np.abs(offset) - margin
+
+
+def cull_bundles(
+    X_PS: Pose, beams: Beams, bundles: Ints, radii: Floats, reach: Floats | None = None
+) -> PartRays:
+    """Cull each of `bundles` for a sphere of its own, from the pose in the same row of `X_PS`.
+
+    `reach` (times, beams) is how far each ray gets before something else stops it.
+    """
     width = beams.directions.shape[1]
     radii = radii + beams.girth
     local = beams.homogeneous
@@ -96,7 +116,10 @@ def cull_bundles(X_PS: Pose, beams: Beams, bundles: Ints, radii: Floats) -> Part
     square = (centres * centres).sum(1)
     along = (local[..., :3] @ centres[:, :, None].astype(np.float32))[..., 0]
     edge = np.sqrt(np.maximum(square - radii * radii, 0)) * (1 - 1e-6) - 1e-6
-    picked = np.flatnonzero(along >= np.where(square > radii * radii, edge, -np.inf)[:, None])
+    meets = along >= np.where(square > radii * radii, edge, -np.inf)[:, None]
+    if reach is not None:
+        meets &= along - reach.take(bundles, 0) <= (radii + _TIE).astype(np.float32)[:, None]
+    picked = np.flatnonzero(meets)
     row, beam = np.divmod(picked, width)
     head_start = np.maximum(along.ravel().take(picked) - radii.take(row), 0)
     # Origins are added in float64, after the head start has cancelled most of them.

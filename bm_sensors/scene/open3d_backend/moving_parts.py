@@ -13,7 +13,9 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND
-from bm_sensors.scene.open3d_backend.culling import PartRays, cull_bundles, may_meet
+from bm_sensors.scene.animation import Frames
+from bm_sensors.scene.open3d_backend.animated import AnimatedPart
+from bm_sensors.scene.open3d_backend.culling import PartRays, cull_bundles, may_meet, planes_of
 from bm_sensors.scene.open3d_backend.part import Part
 from bm_sensors.scene.rays import Beams
 from bm_sensors.truth.history import History
@@ -24,9 +26,19 @@ _MAX_AT_ONCE = 2**20  # rays, which bounds the memory in use
 
 
 def cull_for_moving_parts(
-    truth: History, times: Ints, X_WS: Pose, beams: Beams, parts: Sequence[Part]
+    truth: History,
+    times: Ints,
+    X_WS: Pose,
+    beams: Beams,
+    parts: Sequence[Part],
+    reach: Floats | None,
+    frames: Frames | None,
 ) -> Iterator[tuple[Part, PartRays]]:
-    """Yield the parts that beams come near, with those beams. `X_WS` has a pose for each time."""
+    """Yield the parts that beams come near, with those beams.
+
+    `X_WS` has a pose for each time. `reach` is as for `cull_bundles`. Animated parts, which
+    need `frames`, come as the frames that the beams meet.
+    """
     segments = truth.segments(int(times[0]), int(times[-1]))
     knots = np.array([segments[0].start, *(segment.end for segment in segments)])
     span = (knots[1:] - knots[:-1]) / SECOND
@@ -48,36 +60,74 @@ def cull_for_moving_parts(
     X_WB = interpolate_pose(State.unpack(ends.transpose(2, 0, 1, 3).reshape(-1, 2, WIDTH)), at)
     X_BS = X_WB.inverse() @ Pose(X_WS.position.take(bundles, 0), X_WS.rotation.take(bundles, 0))
     position = X_BS.position - centres.take(which, 0)
-    first_rows = which.searchsorted(np.arange(len(parts) + 1))
+    X_PS = Pose(position, X_BS.rotation)
+    shown: Ints = np.zeros(len(which), np.int64)
+    if frames:
+        shown, near = _frames_met(parts, which, bundles, frames, X_PS, beams, radii.take(which))
+        which, bundles, shown, X_PS = which[near], bundles[near], shown[near], X_PS[near]
+    # A run of rows has one part in one frame.
+    firsts = np.flatnonzero(np.diff(which, prepend=-1) | np.diff(shown, prepend=-1))
+    runs = [
+        (parts[i], frame)
+        for i, frame in zip(which[firsts].tolist(), shown[firsts].tolist(), strict=True)
+    ]
+    first_rows = np.append(firsts, len(which))
     max_rows = max(_MAX_AT_ONCE // beams.directions.shape[1], len(times))
 
     start = 0
-    while start < len(parts):
+    while start < len(runs):
         stop = int(first_rows.searchsorted(first_rows[start] + max_rows, side="right")) - 1
         rows = slice(first_rows[start], first_rows[stop])
-        X_PS = Pose(position[rows], X_BS.rotation[rows])
-        culled = cull_bundles(X_PS, beams, bundles[rows], radii.take(which[rows]))
+        culled = cull_bundles(X_PS[rows], beams, bundles[rows], radii.take(which[rows]), reach)
         row_cuts = (first_rows[start : stop + 1] - first_rows[start]).tolist()
-        yield from _by_part(culled, parts[start:stop], row_cuts)
+        yield from _by_part(culled, runs[start:stop], row_cuts)
         start = stop
 
 
+def _frames_met(
+    parts: Sequence[Part],
+    which: Ints,
+    bundles: Ints,
+    frames: Frames,
+    X_PS: Pose,
+    beams: Beams,
+    radii: Floats,
+) -> tuple[Ints, Ints]:
+    """Return the frame that each row's bundle finds its part in, and the rows that may meet it.
+
+    Of the fans that meet the sphere about a person, three in four pass beside the body.
+    """
+    skins = [part.surfaces[0] for part in parts]
+    clocks = frames.clocks(np.array([skin.clock or 0 for skin in skins]).take(which), bundles)
+    normals, gaps = planes_of(X_PS, beams, bundles, radii)
+    shown = np.zeros(len(which), np.int64)
+    for animation in {skin.animation for skin in skins if skin.animation}:
+        own = np.array([skin.animation is animation for skin in skins]).take(which).nonzero()[0]
+        shown[own] = animation.frames(clocks[own])
+        x, y, z = normals[own].T
+        level = animation.level_reach(shown[own], np.arctan2(y, x))
+        gaps[own] -= np.hypot(x, y) * level + (np.abs(z) + 0.002) * radii[own]
+    is_rigid = np.array([skin.animation is None for skin in skins]).take(which)
+    return shown, np.flatnonzero(is_rigid | (gaps <= 0))
+
+
 def _by_part(
-    culled: PartRays, parts: Sequence[Part], row_cuts: list[int]
+    culled: PartRays, runs: Sequence[tuple[Part, int]], row_cuts: list[int]
 ) -> Iterator[tuple[Part, PartRays]]:
-    """Split rays among parts, whose rows of `R_PS` lie between successive `row_cuts`."""
+    """Split rays among parts in frames, whose rows of `R_PS` lie between successive `row_cuts`."""
     indices, rays, head_start, R_PS, rows = culled
     assert indices is not None
     assert head_start is not None
     assert R_PS is not None
     assert rows is not None
     ray_cuts = rows.searchsorted(row_cuts).tolist()
-    for index, part in enumerate(parts):
+    for index, (part, frame) in enumerate(runs):
         if ray_cuts[index] < ray_cuts[index + 1]:
             own = slice(ray_cuts[index], ray_cuts[index + 1])
             rotations = R_PS[row_cuts[index] : row_cuts[index + 1]]
             own_rows = rows[own] - row_cuts[index]
-            yield part, PartRays(indices[own], rays[own], head_start[own], rotations, own_rows)
+            posed = part.frame(frame) if isinstance(part, AnimatedPart) else part
+            yield posed, PartRays(indices[own], rays[own], head_start[own], rotations, own_rows)
 
 
 def _swept_spheres(ends: State, centres: Floats, span: float) -> tuple[Floats, Floats]:
