@@ -63,4 +63,5 @@ sensors:
 evaluate:
   robot:
     no_contact: true
+    min_clearance: {person: 0.2, box: 0.3}
     goal: {position: [8, 1.7], radius: 0.4, by: 21, stay: true}

@@ -24,6 +24,7 @@ from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.recording.bag_writer import BagWriter, Entry
 from bm_sensors.recording.change_log import ChangeLog
 from bm_sensors.recording.checksums import write_checksums
+from bm_sensors.recording.clearances import ClearanceLog
 from bm_sensors.recording.entities import write_entities
 from bm_sensors.recording.layout import (
     ENTITIES,
@@ -89,13 +90,14 @@ class Recorder(Sink):
             unless_open.pop_all()
         self._engine = engine
         self._changes = ChangeLog(engine)
+        self._clearances = ClearanceLog(engine)
 
     def wants(self, spec: TopicSpec) -> bool:
         """Whether a topic is recorded: one that is made on request only with `ideal`."""
         return self._ideal or not spec.on_request
 
     def write(self, step: Step) -> None:
-        if changes := self._changes.messages(step.truth):
+        if changes := self._changes.messages(step.truth) + self._clearances.messages(step.truth):
             self._write_changes(changes)
         self._write_messages(step.messages)
 

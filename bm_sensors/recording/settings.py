@@ -95,9 +95,10 @@ class StoredSensor(Stored):
 
 
 class StoredLimits(Stored):
-    """The limits of one entity that decided which contacts the run recorded."""
+    """The limits of one entity that decided which contacts and clearances the run recorded."""
 
     no_contact: bool = False
+    min_clearance: dict[str, float] = Field(default={})
 
 
 class StoredTimelineEntry(Stored):

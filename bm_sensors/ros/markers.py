@@ -42,7 +42,7 @@ class SceneMarkers:
 
     def _marker(self, index: int, link: PlacedLink, shape: Shape) -> Marker:
         model = self._scenario.model
-        group = model.entities[link.entity].settings.category or link.entity
+        group = model.entities[link.entity].category or link.entity
         marker = Marker(ns=group, id=index, frame_locked=True)
         marker.header.frame_id, X_FL = self._scenario.frames.true_frame(link)
         pose = X_FL @ shape.pose

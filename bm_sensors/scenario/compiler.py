@@ -22,6 +22,7 @@ from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.advice import advice
 from bm_sensors.scenario.building import build_sensors, surround
 from bm_sensors.scenario.changes.timeline import compile_timeline
+from bm_sensors.scenario.clearances import check_clearances
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.evaluation_settings import check_limits
 from bm_sensors.scenario.fidelity import load_profile
@@ -117,6 +118,7 @@ def _with_timeline(scenario: Scenario, document: Document) -> Scenario:
     model = scenario.model
     everything = replace(model, entities={**timeline.entities, **model.entities})
     check_limits(scenario.settings.evaluate, everything)
+    check_clearances(scenario.settings.evaluate, everything, scenario.labels)
     later = {name: sensor.channel_axes for name, sensor in timeline.sensors.items()}
     faults = replace(scenario.faults, later=MappingProxyType(later))
     faults.scripted()  # which refuses an entry that fits no sensor

@@ -81,6 +81,8 @@ class LimitsSettings(Settings):
     """It touches nothing. The ground that a drive rides on does not count."""
     may_touch: list[str] = Field(default=[])
     """Exceptions to `no_contact`, as `ENTITY` or `ENTITY/LINK`."""
+    min_clearance: dict[str, Positive] = Field(default={})
+    """By entity, `ENTITY/LINK` or class, the least distance to keep from its surface, m."""
     goal: GoalSettings | None = None
     """Where it must get to."""
     estimates: Annotated[
@@ -93,8 +95,8 @@ class LimitsSettings(Settings):
     def _checks_something(self) -> LimitsSettings:
         if self.may_touch and not self.no_contact:
             raise ValueError("may_touch applies only with no_contact: true")
-        if not (self.no_contact or self.goal or self.estimates):
-            raise ValueError("give a limit: no_contact, goal or estimates")
+        if not (self.no_contact or self.min_clearance or self.goal or self.estimates):
+            raise ValueError("give a limit: no_contact, min_clearance, goal or estimates")
         return self
 
 

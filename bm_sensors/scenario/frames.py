@@ -16,8 +16,10 @@ from types import MappingProxyType
 
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose
+from bm_sensors.formats.sdf.actor_script import Actor
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.records import STATIC, Anchor
+from bm_sensors.world.floor.placement import Standing
 from bm_sensors.world.joints import JointModel
 from bm_sensors.world.loose import scenery_pose
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
@@ -277,12 +279,27 @@ def _namespaces(model: WorldModel) -> dict[str, str]:
     return namespaces | dict(model.namespaces)
 
 
+def is_extra(entity: Entity) -> bool:
+    """Return whether an entity has a body only as an actor, or as a prop that is put somewhere."""
+    if isinstance(entity.description, Actor):
+        return True
+    return isinstance(entity.motion, Standing) and not entity.joints
+
+
 def _prefixed_entities(model: WorldModel) -> frozenset[str]:
-    """All entities with a description or a drive, except the scenario's only robot."""
-    described = [entity for entity in model.entities.values() if entity.robot or entity.drive]
+    """All entities with a description or a drive, except the scenario's only robot.
+
+    Actors and scattered props are among them too, as many have links of the same names.
+    """
+    extras = frozenset(name for name, entity in model.entities.items() if is_extra(entity))
+    described = [
+        entity
+        for name, entity in model.entities.items()
+        if (entity.robot or entity.drive) and name not in extras
+    ]
     # Furniture that happens to be a URDF must not rename the frames of the only robot.
     robots = [entity for entity in described if entity.joints or entity.root.moves] or described
-    names = frozenset(entity.name for entity in described)
+    names = frozenset(entity.name for entity in described) | extras
     if len(robots) == 1:
         return names - {robots[0].name}
     return names

@@ -20,9 +20,9 @@ from bm_sensors.scenario.advice import left_out_warning
 from bm_sensors.scenario.entity_files import EntityFiles
 from bm_sensors.scenario.expansion import expand_sensors
 from bm_sensors.scenario.gazebo.importer import ImportReport, import_gazebo, needs_import
-from bm_sensors.scenario.populating import populate
 from bm_sensors.scenario.schema import ScenarioSettings, validate_scenario, validate_sources
 from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.floor.population import populate
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from bm_sensors.perception.light import LightHandlerSettings
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.changes.settings import TimelineEntry
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
-from bm_sensors.scenario.populating import CrowdSettings, ScatterSettings
 from bm_sensors.scene.labels import LabelSettings
 from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.sensors.registry import SENSOR_TYPES
@@ -25,6 +24,7 @@ from bm_sensors.world.environment.gases import GasSettings
 from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.environment.timeline import EnvironmentSettings
 from bm_sensors.world.faults import FaultSettings
+from bm_sensors.world.floor.population import CrowdSettings, ScatterSettings
 
 # Seconds. ROS stamps end in 2038, and an hour is kept free for latencies and clock errors.
 LATEST_STAMP = LAST_SECOND - 3600

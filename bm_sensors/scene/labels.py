@@ -173,9 +173,9 @@ class Labels:
         problems.raise_any()
         found: dict[int, Instance] = {}
         for name, links in sorted(groups.items()):
-            chosen = (c for pattern, c in settings.classes.items() if fnmatchcase(name, pattern))
-            own = self._model.entities[links[0].entity].settings.category
-            category = next(chosen, own or UNLABELLED)
+            category = self.category_of(links[0], self._model)
+            if category not in self.taxonomy.classes:
+                category = UNLABELLED  # a figure, in a taxonomy without people
             number = settings.instance_ids.get(name, hashed_id(name))
             class_id = self.taxonomy.classes.get(category, 0)
             instance = Instance(name, number, category, class_id, tuple(links))
@@ -191,12 +191,21 @@ class Labels:
         problems.raise_any()
         return tuple(found.values())
 
+    def category_of(self, link: PlacedLink, model: WorldModel) -> str:
+        """Return the class of a link's instance, whether or not the taxonomy has it."""
+        name, patterns = self.instance_name(link), self._settings.classes.items()
+        chosen = (category for pattern, category in patterns if fnmatchcase(name, pattern))
+        return next(chosen, model.entities[link.entity].category or UNLABELLED)
+
+    def instance_name(self, link: PlacedLink) -> str:
+        """Return the name of the instance that a link belongs to."""
+        model, nested, _ = link.link.name.partition("::")
+        return f"{link.entity}/{model}" if nested and link.entity in self._worlds else link.entity
+
     def _groups(self) -> dict[str, list[PlacedLink]]:
         groups = defaultdict(list)
         for link in self._model.links():
-            model, nested, _ = link.link.name.partition("::")
-            apart = nested and link.entity in self._worlds
-            groups[f"{link.entity}/{model}" if apart else link.entity].append(link)
+            groups[self.instance_name(link)].append(link)
         return {name: links for name, links in groups.items() if any(map(self._is_seen, links))}
 
     def _is_seen(self, link: PlacedLink) -> bool:

@@ -85,6 +85,11 @@ class State(NamedTuple):
         )
 
 
+def resting_at(pose: Pose) -> Floats:
+    """Return the packed state of one frame that rests at a pose."""
+    return np.concatenate((pose.position, pose.rotation.ravel(), np.zeros(WIDTH - 12)))
+
+
 def at_rest(*shape: int) -> Floats:
     """Return an array of packed states that rest at the origin."""
     rows = np.zeros((*shape, WIDTH))

@@ -168,6 +168,10 @@ class EntitySettings(Settings):
             return self
         if self.motion and self.motion.type not in _PLACEABLE_MOTIONS:
             raise ValueError(f"random_pose cannot move the path of a {self.motion.type} motion")
+        if self.motion and (
+            moving := self.motion.given("commands", "velocity", "angular_velocity")
+        ):
+            raise ValueError(f"random_pose puts it at rest, so its motion can have no {moving[0]}")
         if self.parent is not None or any(self.pose.xyz[:2]):
             raise ValueError("random_pose draws x and y in the world; give neither, and no parent")
         return self

@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from bm_sensors.core.errors import Key, Problem, setting_error, unknown
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Description, Robot
+from bm_sensors.geometry.animation import animation_of
 from bm_sensors.geometry.links import Joint, Link
 from bm_sensors.geometry.shapes import Shape
 from bm_sensors.truth.records import STATIC, Anchor, Layout
@@ -107,10 +108,16 @@ class Entity:
     since: int = 0  # the scenario time at which it was spawned, ns
     is_original: bool = True  # whether it is as the scenario placed it
 
-    @property
+    @cached_property
     def root(self) -> PlacedLink:
         """Its root link."""
         return next(iter(self.links.values()))
+
+    @property
+    def category(self) -> str | None:
+        """Its `class`. Without one, an animated figure is a person."""
+        is_figure = animation_of(self.root.link) is not None
+        return self.settings.category or ("person" if is_figure else None)
 
     @property
     def drive(self) -> DriveModel | None:

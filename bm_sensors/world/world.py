@@ -15,8 +15,8 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
 from bm_sensors.truth.commands import Change, Command, CorrectClock, InjectFault, SetPose, SetSwitch
-from bm_sensors.truth.records import FALL, GROUND, UNFELT, Contact, Segment, Truth
-from bm_sensors.truth.state import State, at_rest
+from bm_sensors.truth.records import FALL, GROUND, STATIC, UNFELT, Contact, Segment, Truth
+from bm_sensors.truth.state import State, resting_at
 from bm_sensors.world.clocks import Clock
 from bm_sensors.world.contacts.continuous import ContinuousContacts
 from bm_sensors.world.contacts.finder import ContactFinder
@@ -214,8 +214,9 @@ class World:
         for name, X_WB in poses.items():
             entity = self._model.entities[name]
             row = entity.root.anchor.body
-            X_WM = self._model.bodies[row].mount.state(self.bodies).pose
-            roots[row] = State.unpack(at_rest()).seen_from(X_WM.inverse() @ X_WB).pack()
+            mount = self._model.bodies[row].mount
+            X_WM = mount.offset if mount.body == STATIC else mount.state(self.bodies).pose
+            roots[row] = resting_at(X_WM.inverse() @ X_WB)
             if any(motion.set_pose(name, X_WB) for motion in self._motions):
                 for joint in entity.joints.values():
                     joints[joint.column, 1:] = (0 if joint.driven else joint.velocity, 0)

@@ -50,6 +50,11 @@ class Script:
     opening: tuple[Piece, ...]
     repeated: tuple[Piece, ...]
 
+    @property
+    def start(self) -> Floats:
+        """The position at which it begins."""
+        return np.array((*self.opening, *self.repeated)[0].terms[0, POSITION])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Actor(Description):
@@ -98,6 +103,13 @@ def read_script(
     if classic and delay:
         pieces.append(pieces[-1].held(delay, at_end=True))
     return Script(opening, tuple(pieces))
+
+
+def standing_script(X_WA: Pose, playing: Playing) -> Script:
+    """Return a script that stays at one pose. An animation that follows distance stands still."""
+    if playing.stride:
+        playing = Playing(playing.cycle)
+    return Script((), (_without_waypoints(X_WA, playing),))
 
 
 def _seconds(element: Element, tag: str) -> float:

@@ -48,6 +48,7 @@ class ActorSkin:
         self._context = context
         self._figures = figures
         self._classic = classic
+        self._is_held_by_root = not classic  # or else it keeps its height above its waypoints
         skin = actor.child("skin")
         self._path = self._open(skin)
         self._scale = self._read_scale(skin)
@@ -75,7 +76,7 @@ class ActorSkin:
             self._figure,
             self._figures.read(source.path),
             self._scale,
-            self._classic,
+            self._is_held_by_root,
             source,
             is_led,
         )
@@ -86,6 +87,11 @@ class ActorSkin:
         if cycle not in self._cycles:
             self._cycles.append(cycle)
         return Playing(self._cycles.index(cycle), cycle.duration, cycle.stride, tuple(travel))
+
+    def for_plugin(self) -> Playing:
+        """Return its first animation, with the root bone at the pose as plug-ins have it."""
+        self._is_held_by_root = True
+        return self.choose(next(iter(self._sources), None), 1.0)
 
     def animation(self) -> Animation:
         """Return the cycles that have been chosen."""
@@ -144,10 +150,10 @@ class ActorSkin:
         if not is_led:
             travel = (root[-1] - root[0]) * (1, 1, 0)
             shift = np.linspace(0, 1, len(times))[:, None] * travel
-        elif self._classic:
-            shift = root * (1, 0, 0)
-        else:
+        elif self._is_held_by_root:
             shift = root.copy()
+        else:
+            shift = root * (1, 0, 0)
         if clip.channels:
             poses[..., :3, 3] -= shift[:, None]
         return new_cycle(figure, clip, times, poses, stride), travel

@@ -13,7 +13,7 @@ from bm_sensors.formats.figure_files import FIGURE_SUFFIXES, FigureFiles
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.recognise import refuse_unsupported
-from bm_sensors.formats.sdf.actor_script import Actor, Playing, read_script
+from bm_sensors.formats.sdf.actor_script import Actor, Playing, read_script, standing_script
 from bm_sensors.formats.sdf.actor_skin import ActorSkin
 from bm_sensors.formats.sdf.includes import Includes, model_file
 from bm_sensors.formats.sdf.links import LinkReader
@@ -118,7 +118,14 @@ def read_actor(
         for element in actor.all("skin", "animation"):
             element.accept()  # the cause is already noted
     choose = skin.choose if skin else lambda kind, distance: Playing()
-    script = read_script(actor.find("script"), X_WA, choose, classic=classic)
+    plugins = [*actor.all("plugin"), *(include.all("plugin") if include else ())]
+    if skin and plugins and not actor.find("script", "trajectory"):
+        script = standing_script(X_WA, skin.for_plugin())
+        context.warn(
+            plugins[0], "no plug-in moves it, so it stands; `motion: {type: wander}` walks"
+        )
+    else:
+        script = read_script(actor.find("script"), X_WA, choose, classic=classic)
     if not classic and (written := actor.find("script")) and not written.flag("auto_start", True):
         context.warn(written, "it starts despite <auto_start>, as in the new Gazebo")
     if skin:

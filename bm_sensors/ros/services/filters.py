@@ -46,7 +46,7 @@ def _pattern(text: str) -> SchemaValidator:
 
 
 def _category(entity: Entity) -> Any:
-    if entity.settings.category == "person":
+    if entity.category == "person":
         return EntityCategory.CATEGORY_HUMAN
     if entity.drive or (entity.robot and entity.joints) or entity.settings.category == "robot":
         return EntityCategory.CATEGORY_ROBOT

@@ -9,6 +9,7 @@ from typing import Any
 from bm_sensors.core.errors import InputError, Problem, setting_error, under
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.frames import is_extra
 from bm_sensors.scenario.gazebo.partial_keys import is_whole_sensor
 from bm_sensors.scenario.inputs import Inputs, read_inputs
 from bm_sensors.scenario.source import MAPPING, load
@@ -44,7 +45,8 @@ def checked_spawn(spawn: Spawn, scenario: Scenario) -> Spawn:
 
 def is_robot(entity: Entity) -> bool:
     """Return whether an entity is one whose topics and frames could clash with another's."""
-    return bool(entity.drive or (entity.robot and (entity.joints or entity.root.moves)))
+    moves = entity.root.moves and not is_extra(entity)
+    return bool(entity.drive or (entity.robot and (entity.joints or moves)))
 
 
 def read_spawn(spawn: Spawn, scenario: Scenario) -> Inputs:

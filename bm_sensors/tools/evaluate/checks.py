@@ -19,6 +19,7 @@ from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.settings import entity_of
 from bm_sensors.recording.sweep_folder import runs_in
 from bm_sensors.scenario.evaluation_settings import GoalSettings, LimitsSettings
+from bm_sensors.tools.evaluate.clearance import check_clearances
 from bm_sensors.tools.evaluate.limits import read_limits
 from bm_sensors.tools.evaluate.pose_error import Finding, check_estimate
 from bm_sensors.tools.evaluate.recorded_run import RecordedRun
@@ -125,6 +126,7 @@ def _judge(
         return
     if limit.no_contact:
         yield _no_contact(recording, name, limit.may_touch, stretch)
+    yield from check_clearances(limit.min_clearance, run.clearances, stretch)
     if not needs_path:
         return
     if log is None or truth is None or not len(truth.stamps):

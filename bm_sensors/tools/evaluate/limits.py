@@ -47,6 +47,7 @@ def read_limits(
         for name, limit in limits.items():
             with under("evaluate", name):
                 _check_limit(recording, lifetimes, name, limit)
+                _check_clearances_measured(recording, name, limit)
     return limits, document
 
 
@@ -66,6 +67,14 @@ def _check_limit(
         if name in entities:
             with under("no_contact"):
                 _check_contacts_recorded(entities, name)
+
+
+def _check_clearances_measured(recording: Recording, name: str, limit: LimitsSettings) -> None:
+    for target in limit.min_clearance:
+        stated = recording.settings.evaluate.get(name)
+        if stated is None or target not in stated.min_clearance:
+            cause = f"the run did not measure this clearance; {_RECORD_AGAIN}"
+            raise setting_error(cause, "min_clearance", target)
 
 
 def _check_exists(recording: Recording, path: str) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 
 from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE
 from bm_sensors.recording.bag import Listener, Topic
+from bm_sensors.recording.clearances import CLEARANCES, Clearance
 from bm_sensors.recording.poses import POSE_TYPES, PoseLog, Transforms
 from bm_sensors.recording.reader import Recording
 
@@ -23,6 +24,7 @@ class RecordedRun:
         self.true_paths: dict[str, PoseLog] = {}  # by entity
         self.estimates: dict[str, PoseLog] = {}  # by topic
         self.topic_types: dict[str, str] = {}  # of every topic that is not truth
+        self.clearances: list[Clearance] = []
         self.transforms = Transforms()
         self._entities = {f"/truth/{name}/odom": name for name in entities}
         self._topics = {"/" + topic.removeprefix("/") for topic in topics}
@@ -36,6 +38,8 @@ class RecordedRun:
     def _subscribe_truth(self, topic: Topic) -> Listener | None:
         if topic.type == ODOMETRY and topic.name in self._entities:
             return self.true_paths.setdefault(self._entities[topic.name], PoseLog()).add
+        if topic.name == CLEARANCES.topic:
+            return lambda text: self.clearances.append(Clearance.model_validate_json(text.data))
         if topic.type == TF_MESSAGE and "/tf" in self._topics:
             return self.transforms.mark_true
         return None

@@ -92,7 +92,7 @@ class ContinuousContacts:
         radii = np.array([shape.collider.radius for shape in shapes])
         self._arms = (np.linalg.norm(self._offsets, axis=1) + radii)[self._moving]
         self._carriers = self._bodies[self._moving]
-        widths = np.array([np.ptp(shape.collider.tile.bounds, axis=0).min() for shape in shapes])
+        widths = np.ptp([shape.collider.tile.bounds for shape in shapes], axis=1).min(1)
         self._widths = np.where(self._fixed, np.inf, widths)
         self._strides = np.clip(self._widths / 2, *_STRIDE_RANGE)
         self._travel = np.zeros(len(shapes))

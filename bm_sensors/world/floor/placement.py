@@ -11,7 +11,7 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
-from bm_sensors.truth.state import State, at_rest
+from bm_sensors.truth.state import at_rest, resting_at
 from bm_sensors.world.floor.extent import extent_of, standing_height
 from bm_sensors.world.floor.free import free_floor
 from bm_sensors.world.model import Entity, WorldModel
@@ -113,7 +113,7 @@ class StandingMotion(Motion):
             return False
         row = self._rows[entity]
         X_MB = self._model.bodies[self._bodies[row]].mount.offset.inverse() @ X_WB
-        self._states[row] = State.unpack(at_rest()).seen_from(X_MB).pack()
+        self._states[row] = resting_at(X_MB)
         return True
 
     def advance(self, stretch: Stretch) -> None:

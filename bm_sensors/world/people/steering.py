@@ -96,7 +96,7 @@ def _urgency(
     """How pressing each encounter is: it rises as it nears, and as the miss would be narrower."""
     speeds = np.maximum(np.abs(relative), 1e-6)
     along = offsets * relative.conj() / speeds
-    reach = np.abs(offsets) - np.where(np.isfinite(gaps), gaps, 0)
+    reach = np.maximum(np.abs(offsets) - np.where(np.isfinite(gaps), gaps, 0), 1e-9)
     intrusion = np.maximum(1 - np.abs(along.imag) / reach, 0)
     time = np.maximum(along.real - np.sqrt(np.maximum(reach**2 - along.imag**2, 0)), 0) / speeds
     soon = np.maximum(1 / (time + 0.4) - 1 / (_HORIZON + 0.4), 0)

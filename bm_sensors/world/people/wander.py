@@ -17,6 +17,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.formats.sdf.actor_script import Actor
 from bm_sensors.geometry.animation import animation_of
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.truth.state import WIDTH, State
@@ -31,6 +32,7 @@ from bm_sensors.world.motion.base import (
     MotionContext,
     MotionModel,
     Stretch,
+    freeze,
 )
 from bm_sensors.world.people.settings import WanderSettings
 from bm_sensors.world.people.steering import INTERVAL, Discs, Planar, choose_velocities
@@ -47,13 +49,20 @@ class WanderModel(MotionModel):
     """The model of the `wander` motion."""
 
     settings: WanderSettings
+    start: Pose
 
 
 def compile_wander(settings: WanderSettings, context: MotionContext) -> CompiledMotion:
     """Compile the `wander` motion, which gives its states in the world's frame."""
     if context.mount.offset.rotation[2, 2] < 1 - 1e-9:
         raise setting_error("a wanderer stays upright, so its pose can have no roll or pitch")
-    return CompiledMotion(WanderModel(settings), context.joints, Anchor(STATIC, IDENTITY))
+    if context.mount.body != STATIC:
+        raise setting_error("a wanderer walks on the fixed floor, so its parent cannot move")
+    start = context.mount.offset
+    if isinstance(context.tree, Actor):
+        start = start @ Pose(context.tree.script.start)
+    model = WanderModel(settings, freeze(start))
+    return CompiledMotion(model, context.joints, Anchor(STATIC, IDENTITY))
 
 
 class WanderMotion(Motion):
@@ -61,9 +70,10 @@ class WanderMotion(Motion):
 
     def __init__(self, model: WorldModel, seed: int) -> None:
         self._walkers: dict[str, Walker] = {}
-        self._bodies = np.array([each.body for each in model.moved_by(WanderModel)], int)
+        wanderers = model.moved_by(WanderModel)
+        self._bodies = np.array([each.body for each in wanderers], int)
         self._rows_by_floor: dict[FreeFloor, list[int]] = defaultdict(list)
-        for row, each in enumerate(model.moved_by(WanderModel)):
+        for row, each in enumerate(wanderers):
             with under("entities", each.name, "motion"):
                 walker = Walker(model, model.entities[each.name], each.model.settings, seed)
             self._walkers[each.name] = walker
@@ -73,11 +83,12 @@ class WanderMotion(Motion):
         self._points = np.zeros((3, len(self), 4))  # x, y, z and yaw, the newest last
         if not self._walkers:
             return
-        for name, walker in self._walkers.items():
-            origin = model.entities[name].root.origin
-            self.set_pose(name, origin)
-            ground = walker.floor.height_under(complex(*origin.position[:2]))
-            self._points[:, self._rows[name], 2] = ground + walker.lift
+        for row, each in enumerate(wanderers):
+            if not model.entities[each.name].settings.random_pose:
+                walker, start = self._walkers[each.name], each.model.start
+                self.set_pose(each.name, start)
+                ground = walker.floor.height_under(complex(*start.position[:2]))
+                self._points[:, row, 2] = ground + walker.lift
         walkers = self._walkers.values()
         self._radii = np.array([walker.radius for walker in walkers])
         self._lifts = np.array([walker.lift for walker in walkers])

@@ -78,7 +78,7 @@ def _people(crowd: CrowdSettings, written: Keys) -> Iterator[Keys]:
         _refuse(crowd.entity, _SET_BY_CROWD)
         validate(EntitySettings, crowd.entity | {"person": True})
     motion = {"type": "wander"} | _keys_of(WalkSettings, written)
-    common = {"class": "person", "motion": motion, "random_pose": {"area": crowd.area}}
+    common = {"motion": motion, "random_pose": {"area": crowd.area}}
     figures = listed(written["person"]) if crowd.person else []
     for index in range(crowd.count):
         height, shirt = _HEIGHTS[index % len(_HEIGHTS)], _SHIRTS[index % len(_SHIRTS)]
