@@ -57,6 +57,7 @@ nav:
       - trajectories.md
       - dynamics.md
       - spawning.md
+      - multirotors.md
       - weather.md
   - Sensors:
       - sensors.md

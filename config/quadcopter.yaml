@@ -44,6 +44,7 @@ sensors:
   gps: {device: zed_f9p, parent: drone, pose: {xyz: [-0.05, 0, 0.17]}}
   scan: {device: rplidar_a2, parent: drone, pose: {xyz: [0, 0, 0.2]}}
   baro: {type: pressure, parent: drone, rate: 25, noise: {pressure: {stddev: 1.5}}}
+  rotors: {type: joint_state, parent: drone, rate: 50}
   battery: {type: battery, parent: drone, rate: 5}
 
 evaluate:

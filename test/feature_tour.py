@@ -94,6 +94,7 @@ def everything():
     """What the shipped scenarios leave out."""
     rows = [(t, t, 20, 1, 0, 0, 0, 1) for t in np.arange(0, 2, 0.1)]
     np.savetxt("path.csv", rows, delimiter=",", header="t,x,y,z,qx,qy,qz,qw", comments="")
+    hop = [{"t": 0, "xyz": [0, 0, 30]}, {"t": 2, "xyz": [1, 0, 30]}]
     terrain = {"size": [8, 8, 1]}
     falling = {"mass": 1, "motion": {"type": "dynamics"}}
     battery = {"capacity_ah": 1, "voltage": [[0, 10], [1, 12]], "loads": {"pc": {"power": 5}}}
@@ -107,6 +108,7 @@ def everything():
         "pad": {"shape": {"box": [0.2, 0.2, 0.2]}, **falling, **at(0, -8, 0.1)},
         "arm": {"urdf": "arm.urdf", "motion": {"type": "dynamics", "base": "fixed"}, **at(0, 9, 2)},
         "walker": {"motion": {"type": "trajectory", "file": "path.csv"}},
+        "hopper": {"motion": {"type": "waypoints", "attitude": "multirotor", "points": hop}},
         "rig": {"battery": battery, **at(0, 0, 0.5)},
     }
     sensors = {
@@ -180,7 +182,7 @@ def main():
     fetch_world()
     control_an_arm()
     used = record("everything", everything())
-    for name in ("demo", "docking", "patrol", "satellite"):
+    for name in ("demo", "docking", "patrol", "quadcopter", "satellite"):
         used |= record(name, CONFIG / f"{name}.yaml", "--duration", 0.3)
     pinhole = ("--set", "sensors.cam.distortion=null")
     used |= record("yard", CONFIG / "yard.yaml", "--duration", 0.3, *pinhole)

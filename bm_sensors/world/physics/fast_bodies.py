@@ -34,7 +34,8 @@ class FastBodies:
         thickest: dict[int, int] = {}
         for index in np.argsort(halves, kind="stable").tolist():
             if geoms[index].tree != STATIC:
-                thickest[int(model.geom_bodyid[index])] = index
+                body = model.geom_bodyid[index]  # a rotor's disc counts with what it is fixed to
+                thickest[int(model.body_weldid[body] or body)] = index
         is_drive = np.array([geom.role in _DRIVES for geom in geoms], bool)
         self._guarded = np.union1d(list(thickest.values()), np.flatnonzero(is_drive)).astype(int)
         self._safe_travel = np.where(is_drive, _DRIVE_TRAVEL, halves / _SINKING)[self._guarded]
