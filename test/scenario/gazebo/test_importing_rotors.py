@@ -35,7 +35,9 @@ def motors(library=NEW, order=(0, 1, 2, 3), **more):
 
 
 def controller(**tags):
-    return f"<gazebo>{plugin('gz-sim-multicopter-control-system', **tags)}</gazebo>"
+    element = plugin("gz-sim-multicopter-control-system", **tags)
+    element = element.replace('"p"', '"gz::sim::systems::MulticopterVelocityControl"')
+    return f"<gazebo>{element}</gazebo>"
 
 
 @pytest.fixture

@@ -54,6 +54,8 @@ def import_motion(
 
 
 def _drive_word(plugin: Element) -> str | None:
+    if "multicopter" in identity(plugin):
+        return None  # MulticopterVelocityControl is not the drive VelocityControl
     words = CLASSIC if is_classic(plugin) else SYSTEMS
     return next((word for word in words if word in identity(plugin)), None)
 
