@@ -6,9 +6,11 @@ import json
 
 import numpy as np
 
+from bm_sensors.core.arrays import Array
 from bm_sensors.core.frames import WORLD
 from bm_sensors.messages.changes import change_text, read_change
 from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.truth.corners import Corner, between
 from bm_sensors.truth.records import FOREVER, QUANTITIES, Contact, Fault, Layout, Segment, Truth
 from bm_sensors.truth.state import WIDTH
 
@@ -38,6 +40,8 @@ def truth_message(codec: Codec, truth: Truth) -> Message:
         body_states=np.array([segment.bodies for segment in segments]).ravel(),
         joints=list(layout.joints),
         joint_states=np.array([segment.joints for segment in segments]).ravel(),
+        **_corner_fields("body", [c for segment in segments for c in segment.body_corners]),
+        **_corner_fields("joint", [c for segment in segments for c in segment.joint_corners]),
         quantities=list(QUANTITIES),
         environment=np.array([segment.environment for segment in segments]).ravel(),
         clocks=list(layout.clocks),
@@ -62,6 +66,7 @@ def read_truth(message: Message) -> Truth:
     clocks = message.clock_states.reshape(count, 2, len(message.clocks), 3)
     gauges = message.gauge_states.reshape(count, 2, len(message.gauges))
     switches = message.switch_states.reshape(count, len(message.switches))
+    body_corners, joint_corners = _corners(message, "body", WIDTH), _corners(message, "joint", 3)
     segments = (
         Segment(
             start=knots[index],
@@ -75,6 +80,8 @@ def read_truth(message: Message) -> Truth:
             contacts=tuple(_contact(c) for c in message.contacts if c.segment == index),
             impact=bool(message.impacts[index]),
             placed=() if index else tuple(message.placed.tolist()),
+            body_corners=between(body_corners, *knots[index : index + 2]),
+            joint_corners=between(joint_corners, *knots[index : index + 2]),
         )
         for index in range(count)
     )
@@ -87,6 +94,21 @@ def read_truth(message: Message) -> Truth:
 def fault_text(fault: Fault) -> str:
     """Return a fault as JSON, as `TruthState` and `truth/faults` carry it."""
     return json.dumps(fault._asdict() | {"end": None if fault.end == FOREVER else fault.end})
+
+
+def _corner_fields(kind: str, corners: list[Corner]) -> dict[str, Array]:
+    return {
+        f"{kind}_corner_times": np.array([corner.time for corner in corners], np.int64),
+        f"{kind}_corner_rows": np.array([corner.row for corner in corners], np.uint32),
+        f"{kind}_corner_states": np.array([corner.sides for corner in corners], float).ravel(),
+    }
+
+
+def _corners(message: Message, kind: str, width: int) -> list[Corner]:
+    times, rows, states = (
+        getattr(message, f"{kind}_corner_{field}") for field in ("times", "rows", "states")
+    )
+    return list(map(Corner, times.tolist(), rows.tolist(), states.reshape(-1, 2, width)))
 
 
 def _fault(text: str) -> Fault:

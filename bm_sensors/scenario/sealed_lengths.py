@@ -16,6 +16,7 @@ from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.truth.records import QUANTITIES, STATIC
 from bm_sensors.truth.state import WIDTH
+from bm_sensors.world.drive.motion import MAX_DRIVES_WITH_RAMP_KNOTS
 from bm_sensors.world.physics.model import SUBSTEP
 
 # The bytes of one item, without its names.
@@ -27,6 +28,7 @@ _PER_ENTITY = {"bm_sensors/msg/Detections": 48, _MARKERS: 384, _OBJECT_LABELS: 2
 
 _LARGEST_PACKET = 2**16  # of a radio
 _SPARE_SEGMENTS = 4  # in a step, for impacts and changes of speed
+_CORNERS = 2  # of a drive in a step: one for each of its ramps
 _CONTACTS_OF_A_PUSH = 8
 _SPARE_FAULTS = 4  # for those that a service injects
 
@@ -100,6 +102,9 @@ def _state_bytes(scenario: Scenario) -> int:
         # A drive that touches something is stepped as dynamics is.
         substeps = math.ceil(scenario.step / SUBSTEP) + _SPARE_SEGMENTS
         length = max(length, substeps * (states + _CONTACTS_OF_A_PUSH * contact))
+
+    if drives > MAX_DRIVES_WITH_RAMP_KNOTS:
+        length += _CORNERS * (drives * (16 * WIDTH + 12) + len(model.joints) * (16 * 3 + 12))
 
     names = [body.name for body in model.bodies]
     names += [f"{joint.entity}/{joint.joint.name}" for joint in model.joints]

@@ -12,6 +12,7 @@ from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.commands import Command
+from bm_sensors.truth.corners import instants, split
 from bm_sensors.truth.interpolation import interpolate_pose, mounted
 from bm_sensors.truth.layout import Rearrangement
 from bm_sensors.truth.records import QUANTITIES, STATIC, Anchor, Fault, Layout, Segment, Truth
@@ -127,9 +128,14 @@ class History:
         """Return the joints' positions and velocities, each (times, columns)."""
         segments, at = self._find(times)
         ends = np.array([segment.joints for segment in segments])[:, :, columns]
-        position, velocity, acceleration = ends[..., 0], ends[..., 1], ends[..., 2]
-        cubics = at.cubic(position, velocity), at.cubic(velocity, acceleration)
-        return cubics[0].value(at.t), cubics[1].value(at.t)
+        positions, velocities = _joint_values(ends, at)
+        corners = [c for segment in segments for c in segment.joint_corners if c.row in columns]
+        for column in {corner.row for corner in corners}:
+            index, own = columns.index(column), (c for c in corners if c.row == column)
+            knots, pieces = split(_knots(segments), ends[:, :, index], own)
+            values = _joint_values(pieces[:, :, None], instants(knots, times))
+            positions[:, [index]], velocities[:, [index]] = values
+        return positions, velocities
 
     def environment(self, quantity: str, times: Ints) -> Floats:
         """Return one of `QUANTITIES` at each time."""
@@ -163,11 +169,22 @@ class History:
 
     def _body(self, body: int, times: Ints) -> tuple[State, Instants]:
         segments, at = self._find(times)
-        return State.unpack(np.array([segment.bodies[:, body] for segment in segments])), at
+        ends = np.array([segment.bodies[:, body] for segment in segments])
+        corners = [c for segment in segments for c in segment.body_corners if c.row == body]
+        if corners:
+            knots, ends = split(_knots(segments), ends, corners)
+            at = instants(knots, times)
+        return State.unpack(ends), at
 
     def _find(self, times: Ints) -> tuple[list[Segment], Instants]:
         segments = self.segments(int(times[0]), int(times[-1]))
-        knots = np.array([segments[0].start, *(segment.end for segment in segments)])
-        index = knots[1:].searchsorted(times)
-        span, t = (knots[1:] - knots[:-1]) / SECOND, (times - knots[index]) / SECOND
-        return segments, Instants(span[:, None], index, t[:, None])
+        return segments, instants(np.array(_knots(segments)), times)
+
+
+def _knots(segments: list[Segment]) -> list[int]:
+    return [segments[0].start, *(segment.end for segment in segments)]
+
+
+def _joint_values(ends: Floats, at: Instants) -> tuple[Floats, Floats]:
+    position, velocity, acceleration = ends[..., 0], ends[..., 1], ends[..., 2]
+    return at.cubic(position, velocity).value(at.t), at.cubic(velocity, acceleration).value(at.t)

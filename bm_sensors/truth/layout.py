@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bm_sensors.core.arrays import Array
+from bm_sensors.truth.corners import Corner
 from bm_sensors.truth.records import Layout, Segment
 from bm_sensors.truth.state import at_rest
 
@@ -43,6 +44,8 @@ class Rearrangement:
             gauges=_filled(gauges, segment.gauges, moves["gauges"]),
             switches=_filled(switches, segment.switches[None], moves["switches"])[0],
             placed=tuple(rows[body] for body in segment.placed if body in rows),
+            body_corners=_renumbered(segment.body_corners, moves["bodies"]),
+            joint_corners=_renumbered(segment.joint_corners, moves["joints"]),
         )
 
 
@@ -51,6 +54,13 @@ def _moves(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[list[int], list[
     before = {name: index for index, name in enumerate(old) if name}
     after = [index for index, name in enumerate(new) if name in before]
     return [before[new[index]] for index in after], after
+
+
+def _renumbered(
+    corners: tuple[Corner, ...], moves: tuple[list[int], list[int]]
+) -> tuple[Corner, ...]:
+    rows = dict(zip(*moves, strict=True))
+    return tuple(corner._replace(row=rows[corner.row]) for corner in corners if corner.row in rows)
 
 
 def _filled(target: Array, source: Array, moves: tuple[list[int], list[int]]) -> Array:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.truth.commands import Change, Command
+from bm_sensors.truth.corners import Corner
 from bm_sensors.truth.state import State, at_rest
 
 # The columns of `Segment.environment`, named as in a scenario's `environment`.
@@ -93,7 +94,7 @@ NO_LAYOUT = Layout()
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """A span of scenario time in which all motion is smooth.
+    """A span of scenario time in which all motion is smooth, but for its corners.
 
     Each array holds its values at the start and then at the end. `impact` says that a velocity
     jumps at the start.
@@ -111,6 +112,8 @@ class Segment:
     impact: bool
     commands: tuple[Command, ...] = ()  # applied at the start, so only where a step begins
     placed: tuple[int, ...] = ()  # the bodies that were put elsewhere at the start, without force
+    body_corners: tuple[Corner, ...] = ()  # each body's in time order
+    joint_corners: tuple[Corner, ...] = ()
 
     def __post_init__(self) -> None:
         states = (self.bodies, self.joints, self.environment, self.clocks, self.gauges)

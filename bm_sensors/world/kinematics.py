@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose, rotation_about
 from bm_sensors.core.time import SECOND
+from bm_sensors.truth.corners import Corner, instants, split
 from bm_sensors.truth.records import STATIC
 from bm_sensors.truth.state import Instants, State, at_rest, interpolate
 from bm_sensors.world.model import WorldModel
@@ -53,6 +56,14 @@ class Kinematics:
         joints[..., 0] += joints[..., 1] * (np.array(((start,), (end,))) / SECOND)
         return Stretch(start, end, self._at_rest.copy(), joints)
 
+    def in_world(self, corners: Sequence[Corner]) -> list[Corner]:
+        """Return the corners of root links on fixed mounts, with their states in the world."""
+        if not corners:
+            return []
+        sides = State.unpack(np.stack([corner.sides for corner in corners], 1))
+        placed = sides.seen_from(self._mounts[[corner.row for corner in corners]]).pack()
+        return [corner._replace(sides=placed[:, i]) for i, corner in enumerate(corners)]
+
     def compose(self, roots: Floats, joints: Floats) -> Floats:
         """Return the bodies' states in the world. The arguments may have any leading axes.
 
@@ -88,10 +99,36 @@ def subdivide(stretch: Stretch, knots: list[int]) -> tuple[Floats, Floats]:
     states = interpolate(State.unpack(roots.swapaxes(0, 1)), each_body).pack()
     states = states.reshape(len(t), count, -1)
 
-    instants = Instants(t[-1:], np.zeros(len(t), int), t)
-    position = instants.cubic(joints[None, ..., 0], joints[None, ..., 1])
-    velocity = instants.cubic(joints[None, ..., 1], joints[None, ..., 2])
-    terms = np.stack((position.value(t), velocity.value(t), velocity.slope(t)), -1)
+    whole = Instants(t[-1:], np.zeros(len(t), int), t)
+    terms = _joint_terms(joints[None], whole)
     states[[0, -1]] = roots
     terms[[0, -1]] = joints
-    return np.stack((states[:-1], states[1:]), 1), np.stack((terms[:-1], terms[1:]), 1)
+    root_ends = np.stack((states[:-1], states[1:]), 1)
+    joint_ends = np.stack((terms[:-1], terms[1:]), 1)
+    _follow_corners(root_ends, knots, stretch.body_corners, _body_states)
+    _follow_corners(joint_ends, knots, stretch.joint_corners, _joint_terms)
+    return root_ends, joint_ends
+
+
+def _body_states(ends: Floats, at: Instants) -> Floats:
+    return interpolate(State.unpack(ends[:, :, 0]), at).pack()[:, None]
+
+
+def _joint_terms(ends: Floats, at: Instants) -> Floats:
+    position, velocity = (at.cubic(ends[..., i], ends[..., i + 1]) for i in (0, 1))
+    return np.stack((position.value(at.t), velocity.value(at.t), velocity.slope(at.t)), -1)
+
+
+def _follow_corners(
+    ends: Floats,
+    knots: list[int],
+    corners: Sequence[Corner],
+    evaluate: Callable[[Floats, Instants], Floats],
+) -> None:
+    """Interpolate again, piece by piece, the rows of `ends` that have corners."""
+    inner = np.array(knots[1:-1], int)
+    for row in {corner.row for corner in corners} if len(inner) else ():
+        outer = np.array([(ends[0, 0, row], ends[-1, 1, row])])
+        own, pieces = split((knots[0], knots[-1]), outer, (c for c in corners if c.row == row))
+        ends[:-1, 1, row] = evaluate(pieces[:, :, None], instants(own, inner, "left"))[:, 0]
+        ends[1:, 0, row] = evaluate(pieces[:, :, None], instants(own, inner, "right"))[:, 0]

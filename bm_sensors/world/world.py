@@ -15,6 +15,7 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
 from bm_sensors.truth.commands import Change, Command, CorrectClock, InjectFault, SetPose, SetSwitch
+from bm_sensors.truth.corners import between
 from bm_sensors.truth.records import FALL, GROUND, STATIC, UNFELT, Contact, Segment, Truth
 from bm_sensors.truth.state import State, resting_at
 from bm_sensors.world.clocks import Clock
@@ -261,6 +262,8 @@ class World:
         else:
             segments = self._smooth_segments(stretch)
             self._roots = stretch.roots[1]
+        if stretch.body_corners or stretch.joint_corners:
+            segments = self._with_corners(segments, stretch)
 
         self._joints = segments[-1].joints[1]
         self.time = end
@@ -268,6 +271,17 @@ class World:
         self._contacts = segments[-1].contacts
         self._finder.move(State.unpack(self.bodies).pose)
         return segments
+
+    def _with_corners(self, segments: list[Segment], stretch: Stretch) -> list[Segment]:
+        of_bodies = self._kinematics.in_world(stretch.body_corners)
+        return [
+            replace(
+                segment,
+                body_corners=between(of_bodies, segment.start, segment.end),
+                joint_corners=between(stretch.joint_corners, segment.start, segment.end),
+            )
+            for segment in segments
+        ]
 
     def _flat(self) -> frozenset[str]:
         """The entities whose battery is empty."""

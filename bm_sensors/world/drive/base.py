@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,11 +32,20 @@ _SETTLED_RATE = 0.2  # rad/s, of roll or pitch
 _TIPPED = math.radians(45)  # from the plane in which it lost its footing
 
 
+class Roll(NamedTuple):
+    """A smooth piece of a base's motion, until the time `end`."""
+
+    end: int
+    states: list[list[float]]  # the root link's, packed, at both ends
+    before: list[Coordinate]  # the angles of the wheels and the steering, at the start
+    after: list[Coordinate]
+
+
 class Base:
     """One robot's base. For each stretch, `plan` is called and then `advance`.
 
     `centre` is its centre of mass in the root link's frame. With `ramp_knots`, or while MuJoCo
-    holds it, a stretch ends wherever a speed ramp does. Else `advance` integrates across that.
+    holds it, a stretch ends wherever a speed ramp does. Else `advance` returns several pieces.
     """
 
     _now: AxleState
@@ -117,28 +127,13 @@ class Base:
             speed += (turn_rate + self._ground.sway) * self._extent
         return speed * seconds
 
-    def advance(self, end: int) -> tuple[list[list[float]], list[Coordinate], list[Coordinate]]:
-        """Move to `end`.
-
-        Return the root link's packed states at both ends, then the angles of the wheels and the
-        steering at the start, and then those at the end.
-        """
-        first = self._now
-        self._now = self._at(min(end, self._smooth_until))
-        before, after = self._controller.advance(min(end, self._smooth_until))
+    def advance(self, end: int) -> list[Roll]:
+        """Move to `end`, and return the smooth pieces of the way."""
+        rolls = [self._roll(min(end, self._smooth_until))]
         while self._controller.time < end:
             self._ramp(end)
-            self._now = self._at(self._smooth_until)
-            _, after = self._controller.advance(self._smooth_until)
-
-        arm, height = -self.model.axle, -self.model.ground_level
-        states = [first.packed(arm, height), self._now.packed(arm, height)]
-        if self._X_SG:
-            states = State.unpack(np.array(states)).seen_from(self._X_SG).pack().tolist()
-        if self.model.settings.forward_deg:
-            root = State.unpack(np.array(states)).at(self._X_RD.inverse())
-            states = root.seen_from(self._X_RD).pack().tolist()
-        return states, before, after
+            rolls.append(self._roll(self._smooth_until))
+        return rolls
 
     def is_ground(self, normal: Floats) -> bool:
         """Return whether a fixed surface that has this normal in the world is one to drive on."""
@@ -168,6 +163,19 @@ class Base:
         turning = float(axle.angular_velocity[2] - rolled.angular_velocity[2])
         self._skid = complex(forward, left), turning
         self.skid = abs(self._skid[0]) + abs(turning) * model.settings.wheels.separation / 2
+
+    def _roll(self, end: int) -> Roll:
+        first = self._now
+        self._now = self._at(end)
+        before, after = self._controller.advance(end)
+        arm, height = -self.model.axle, -self.model.ground_level
+        states = [first.packed(arm, height), self._now.packed(arm, height)]
+        if self._X_SG:
+            states = State.unpack(np.array(states)).seen_from(self._X_SG).pack().tolist()
+        if self.model.settings.forward_deg:
+            root = State.unpack(np.array(states)).at(self._X_RD.inverse())
+            states = root.seen_from(self._X_RD).pack().tolist()
+        return Roll(end, states, before, after)
 
     def _fall(self, actual: State, is_carried: bool) -> None:
         """Judge whether it has really fallen, and let it stand again once it has come down."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
 from bm_sensors.truth.commands import Command, SetTwist, SetWheels
+from bm_sensors.truth.corners import Corner
 from bm_sensors.truth.records import QUANTITIES, Contact
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.ground import fixed_surfaces
-from bm_sensors.world.drive.base import Base
+from bm_sensors.world.drive.base import Base, Roll
 from bm_sensors.world.drive.controller import Controller, Coordinate
 from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.drive.wheel_loads import WheelLoads, sensed_wheel_loads
@@ -25,10 +27,8 @@ from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.base import Conditions, Motion, Stretch
 
 # Every knot costs a state of every body, so a knot at the end of each speed ramp makes the cost
-# of a fleet grow with the square of its size. A larger fleet than this does without those knots.
-# Its robots take the same paths; Truth only smooths the end of a ramp over the segment around it.
-# docs/reference/motion.md has what that does to readings. Interpolating the other bodies to those
-# knots is no cure, because meters, ray casters and `TruthState` also pay for every segment.
+# of a fleet grow with the square of its size. In a larger fleet than this, a ramp ends in a
+# corner of the robot's root link and wheels instead.
 MAX_DRIVES_WITH_RAMP_KNOTS = 8
 
 _MAX_COMMAND = 1000.0  # m/s or rad/s
@@ -48,6 +48,8 @@ class DriveMotion(Motion):
         self._finder = finder
         self._sensed = sensed
         self._controllers = {drive.name: Controller(drive.model) for drive in drives}
+        is_small = len(drives) <= MAX_DRIVES_WITH_RAMP_KNOTS
+        self._ramp_knots = {d.name: is_small or _needs_knots(world, d.name) for d in drives}
         self._bases = [
             Base(
                 drive.model,
@@ -56,7 +58,7 @@ class DriveMotion(Motion):
                 fixed_surfaces(world),
                 finder,
                 RandomKey((seed, "/drive", drive.name)),
-                ramp_knots=len(drives) <= MAX_DRIVES_WITH_RAMP_KNOTS,
+                ramp_knots=self._ramp_knots[drive.name],
             )
             for drive in drives
         ]
@@ -113,12 +115,12 @@ class DriveMotion(Motion):
     def take_over(self, previous: DriveMotion, kept: Collection[str], now: int) -> None:
         """Take the base and the controller of each drive that was there before."""
         old = {base.model.entity: base for base in previous._bases}
-        ramp_knots = len(self._bases) <= MAX_DRIVES_WITH_RAMP_KNOTS
         for index, name in enumerate(self._controllers):
             if name in kept:
                 self._bases[index] = old[name]
                 self._controllers[name] = previous._controllers[name]
-                old[name].move_into(fixed_surfaces(self._world), self._finder, ramp_knots)
+                surfaces = fixed_surfaces(self._world)
+                old[name].move_into(surfaces, self._finder, self._ramp_knots[name])
             else:
                 self._bases[index].begin(now)
 
@@ -152,14 +154,36 @@ class DriveMotion(Motion):
         angles_before: list[Coordinate] = []
         angles_after: list[Coordinate] = []
         for base in self._bases:
-            states, before, after = base.advance(stretch.end)
-            roots.append(states)
-            angles_before += before
-            angles_after += after
+            rolls = base.advance(stretch.end)
+            roots.append((rolls[0].states[0], rolls[-1].states[1]))
+            angles_before += rolls[0].before
+            angles_after += rolls[-1].after
+            if len(rolls) > 1:
+                self._add_corners(stretch, base.model.entity, rolls)
         stretch.roots[:, self._bodies] = np.array(roots).swapaxes(0, 1)
         angles = np.array((angles_before, angles_after)).take(self._joint_angles, 1)
         stretch.joints[:, self._joint_columns] += self._joint_gains * angles
         stretch.contacts += self._ground_contacts
+
+    def _add_corners(self, stretch: Stretch, name: str, rolls: list[Roll]) -> None:
+        entity = self._world.entities[name]
+        for first, second in pairwise(rolls):
+            sides = np.array((first.states[1], second.states[0]))
+            stretch.body_corners += (Corner(first.end, entity.root.anchor.body, sides),)
+            for joint in entity.joints.values():
+                if joint.wheel is not None:
+                    angles = np.array((first.after[joint.wheel], second.before[joint.wheel]))
+                    sides = stretch.joints[:, joint.column] + joint.gain * angles
+                    stretch.joint_corners += (Corner(first.end, joint.column, sides),)
+
+
+def _needs_knots(world: WorldModel, name: str) -> bool:
+    """Whether a drive has what corners do not serve: a battery, or moving parts besides wheels."""
+    carried = world.attached_to(name, carried=True)
+    root = world.entities[name].root.anchor.body
+    parts = (b for row, b in enumerate(world.bodies) if b.entity in carried and row != root)
+    has_battery = any(world.entities[each].settings.battery for each in carried)
+    return has_battery or any(part.joint is None or part.joint.wheel is None for part in parts)
 
 
 def _centre_of_mass(world: WorldModel, name: str) -> Floats:

@@ -24,6 +24,7 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.formats.locate import Files
 from bm_sensors.geometry.links import KinematicTree
 from bm_sensors.truth.commands import Command
+from bm_sensors.truth.corners import Corner
 from bm_sensors.truth.records import Anchor, Contact
 from bm_sensors.world.joints import JointModel
 from bm_sensors.world.meters import Efforts
@@ -110,6 +111,8 @@ class Stretch:
     contacts: tuple[Contact, ...] = ()  # at the start
     impact: bool = False  # whether a velocity jumps at the start
     subdivision: Subdivision | None = None
+    body_corners: tuple[Corner, ...] = ()  # of root links on fixed mounts, relative to those
+    joint_corners: tuple[Corner, ...] = ()
 
 
 class Conditions(NamedTuple):

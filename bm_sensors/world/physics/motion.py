@@ -161,6 +161,8 @@ class DynamicsMotion(Motion):
         substeps = stepper.advance(knots)
         stepper.write_states(knots, substeps, roots, joints)
 
+        free = (c for c in stretch.body_corners if c.row not in stepper.guests.simulated)
+        stretch.body_corners = tuple(free)
         touching = self._share_contacts(stretch)
         interactions = []
         for step in substeps:

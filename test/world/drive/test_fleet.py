@@ -1,10 +1,12 @@
-"""Robots that never meet keep their paths, and their readings but for the end of a ramp."""
+"""Robots that never meet keep their paths, and their readings."""
 
 import numpy as np
 import pytest
 from scenarios import box, by_sensor, drive, wall
 
 from bm_sensors.engine.engine import Engine
+from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.messages.truth import TRUTH_STATE, read_truth, truth_message
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.world.drive.motion import MAX_DRIVES_WITH_RAMP_KNOTS
 
@@ -55,36 +57,59 @@ def test_distant_robots_do_not_alter_a_robots_path(bench, keys, scenery):
         assert found["joints"].position == pytest.approx(readings["joints"].position, abs=1e-7)
 
 
-def imu_readings(bench, others, rate, **keys):
-    motion = drive((0, 0.1234, 0.11), (0.2537, 0.0421, -0.07))
-    robot = box((0.2, 0.2, 0.1), (0, 0, 0.05), motion=motion)
-    sensors = {"imu": {"type": "imu", "parent": "r", "rate": rate}}
-    simulation = bench.simulation({"r": robot, **fleet(others)}, sensors, duration=0.4, **keys)
-    return by_sensor(list(simulation.run()))["imu"]
+def readings(bench, others, **keys):
+    motion = drive((0, 0.1234, 0.11), (0.2537, 0.0421, -0.07), (0.35, 0.0441, -0.07))
+    robot = box((0.2, 0.2, 0.1), (1, 2, 0.05), motion=motion, **keys)
+    robot["pose"]["rpy"] = [0, 0, 1]
+    sensors = {
+        "imu": {"type": "imu", "parent": "r", "rate": 2000, "pose": {"xyz": [0.1, 0.05, 0]}},
+        "joints": {"type": "joint_state", "parent": "r", "rate": 730},
+    }
+    if "battery" in keys:
+        sensors["power"] = {"type": "power", "parent": "r", "rate": 730}
+    return bench.run({"r": robot, **others}, sensors, duration=0.4)
+
+
+CRASH = {
+    "crash": box((0.2, 0.2, 0.1), (20, 0, 0.05), motion=drive((0, 1, 0))),
+    "wall": wall(20.105),
+}
 
 
 @pytest.mark.parametrize(
-    ("others", "rate", "step"),
-    [(4, 730, 0.01), (LARGE - 2, 730, 0.01), (LARGE - 1, 100, 0.01), (LARGE - 1, 200, 0.005)],
-    ids=["five robots", "eight robots", "nine robots at 100 Hz", "nine robots at 200 Hz"],
+    "others", [fleet(4), fleet(LARGE), fleet(LARGE) | CRASH], ids=["few", "many", "one in a wall"]
 )
-def test_distant_robots_do_not_alter_what_an_imu_feels(bench, others, rate, step):
-    alone, in_fleet = (imu_readings(bench, count, rate, step=step) for count in (0, others))
-    # A large fleet's heading is off by up to 5 rad/s² × step² / 12, which turns 1 m/s² with it.
-    tolerance = 5 * step**2 / 12 if others + 1 == LARGE else 1e-5
-    assert in_fleet.accel == pytest.approx(alone.accel, abs=tolerance)
-    assert in_fleet.gyro == pytest.approx(alone.gyro, abs=ROUND_OFF)
+def test_distant_robots_do_not_alter_what_its_sensors_read(bench, others):
+    alone, in_fleet = readings(bench, {}), readings(bench, others)
+    assert in_fleet["imu"].accel == pytest.approx(alone["imu"].accel, abs=1e-5)
+    assert in_fleet["imu"].gyro == pytest.approx(alone["imu"].gyro, abs=ROUND_OFF)
+    assert in_fleet["joints"].position == pytest.approx(alone["joints"].position, abs=1e-7)
+    assert in_fleet["joints"].velocity == pytest.approx(alone["joints"].velocity, abs=1e-7)
 
 
-def test_a_large_fleet_smooths_the_end_of_a_ramp_within_the_documented_bounds(bench):
-    alone, in_fleet = (imu_readings(bench, count, 2000) for count in (0, LARGE - 1))
-    accel = np.abs(in_fleet.accel - alone.accel).max(1)
-    gyro = np.abs(in_fleet.gyro - alone.gyro).max(1)
-    # The jumps are 1 m/s² and 5 rad/s². A cubic Hermite spline weighs a slope by at most 4/27.
-    assert accel.max() <= 1
-    assert gyro.max() <= 4 / 27 * 5 * 0.01
-    # Two commands end two ramps each, and 10 ms hold 20 samples.
-    assert np.count_nonzero((accel > 1e-5) | (gyro > ROUND_OFF)) <= 4 * 20
+def test_distant_robots_do_not_alter_what_its_motors_draw(bench):
+    battery = {"capacity_ah": 1, "voltage": [[0, 10], [1, 13]]}
+    battery["loads"] = {"motors": {"follows": "travel"}}
+    alone, in_fleet = (readings(bench, each, battery=battery) for each in ({}, fleet(LARGE)))
+    assert in_fleet["power"].power == pytest.approx(alone["power"].power, abs=1e-6)
+
+
+def test_the_ends_of_a_large_fleets_ramps_cross_the_wire(bench):
+    world, codec = (
+        Engine(compile_scenario(bench.write(fleet(LARGE), step=0.3))).world,
+        codec_in_use(),
+    )
+    sent = world.step()
+    received = read_truth(
+        codec.deserialize(codec.serialize(truth_message(codec, sent)), TRUTH_STATE)
+    )
+    for kind in ("body_corners", "joint_corners"):
+        ours, theirs = (
+            [[(c.time, c.row, c.sides.tolist()) for c in getattr(s, kind)] for s in truth.segments]
+            for truth in (sent, received)
+        )
+        assert any(ours)
+        assert ours == theirs
 
 
 @pytest.mark.parametrize("others", [4, LARGE])
