@@ -12,6 +12,7 @@ from bm_sensors.scenario.entity_files import EntityFiles
 from bm_sensors.scenario.schema import validate_sources
 from bm_sensors.scenario.source import load
 from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.floor.population import populate
 
 
 def missing_from_scenario(path: Path) -> list[FuelModel]:
@@ -19,17 +20,22 @@ def missing_from_scenario(path: Path) -> list[FuelModel]:
     document = load(path, ())
     missing: list[FuelModel] = []
     with document.locating():
+        populate(document)
         settings = validate_sources(document.data)
         entity_files = EntityFiles(settings, path.absolute().parent)
         for name, entity in settings.entities.items():
             with under("entities", name):
                 missing += _missing_from_entity(entity, entity_files)
-    return missing
+    return list(dict.fromkeys(missing))
 
 
 def _missing_from_entity(entity: EntitySettings, entity_files: EntityFiles) -> list[FuelModel]:
     description = entity.sdf or entity.urdf
-    uri = description or (entity.shape and entity.shape.mesh)
+    uri = (
+        description
+        or (entity.shape and entity.shape.mesh)
+        or (entity.person and entity.person.skin)
+    )
     if not uri:
         return []
     try:
