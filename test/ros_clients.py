@@ -95,7 +95,7 @@ class Client:
         """By sensor, the ids of a run's own child processes."""
         ids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         lines = {int(i): Path(f"/proc/{i}/cmdline").read_text() for i in ids}
-        return {line.split(":=")[-1].strip("\0"): i for i, line in lines.items()}
+        return {line.split(":=")[-1].strip("\0 "): i for i, line in lines.items()}
 
     def log(self, process):
         return self._logs[process].read_text()

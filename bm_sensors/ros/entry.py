@@ -21,7 +21,6 @@ from bm_sensors.formats.yaml_file import Document
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.ros.dds.transport import needs_large_segment
 from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
-from bm_sensors.ros.remote.processes import wake_when_orphaned
 from bm_sensors.ros.remote.sensor import RemoteSensor
 from bm_sensors.ros.run import LiveRun, live_engine
 from bm_sensors.ros.session import named_node, new_node, session
@@ -68,7 +67,6 @@ def child_main(
     parent: int,
 ) -> None:
     """Run one sensor of an isolated run, as a child of the process with the id `parent`."""
-    wake_when_orphaned()
     with exit_status():
         scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
         runner = _sensor_runner(scenario, sensor)
