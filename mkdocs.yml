@@ -53,6 +53,7 @@ nav:
   - Describe a world:
       - scenarios.md
       - worlds.md
+      - people.md
       - drives.md
       - trajectories.md
       - dynamics.md

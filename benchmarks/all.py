@@ -25,6 +25,7 @@ import imu
 import lidar
 import maps
 import peers
+import people
 import refusals
 import reset
 from lidar import Row
@@ -97,6 +98,7 @@ def main(folder: Path) -> None:
     groups: dict[str, Callable[[], Iterator[Row]]] = {
         "lidar": lambda: lidar.rows(folder),
         "peers": lambda: peers.rows(folder, options.gazebo),
+        "people": people.rows,
         "camera": camera_rows,
         "imu": imu_rows,
         "scaling": scaling_rows,

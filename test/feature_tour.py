@@ -29,6 +29,9 @@ from bm_sensors.simulation import Simulation
 CONFIG = share_folder() / "config"
 MESHES = ("stl", "obj", "ply", "dae", "glb")
 PLANE = "<geometry><plane><size>1 1</size></plane></geometry>"
+ACTOR = """<actor name="extra"><skin><filename>cube.glb</filename></skin><script>
+  <trajectory id="0" type="go"><waypoint><time>0</time><pose>9 9 1 0 0 0</pose></waypoint>
+  <waypoint><time>1</time><pose>9 8 1 0 0 1</pose></waypoint></trajectory></script></actor>"""
 ARM = """<robot name="arm"><link name="base"/><link name="tool">
   <inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial>
   <collision><geometry><mesh filename="cube.stl"/></geometry></collision></link>
@@ -74,7 +77,9 @@ def fetch_world():
     ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         include = f"<uri>http://127.0.0.1:{server.server_port}/1.0/acme/models/floor/1</uri>"
-        world = f'<sdf version="1.9"><world name="w"><include>{include}</include></world></sdf>'
+        world = (
+            f'<sdf version="1.9"><world name="w"><include>{include}</include>{ACTOR}</world></sdf>'
+        )
         Path("world.sdf").write_text(world)
         command("fetch", "world.sdf")
         server.shutdown()
@@ -182,7 +187,7 @@ def main():
     fetch_world()
     control_an_arm()
     used = record("everything", everything())
-    for name in ("demo", "docking", "patrol", "quadcopter", "satellite"):
+    for name in ("demo", "docking", "patrol", "quadcopter", "satellite", "crowd"):
         used |= record(name, CONFIG / f"{name}.yaml", "--duration", 0.3)
     pinhole = ("--set", "sensors.cam.distortion=null")
     used |= record("yard", CONFIG / "yard.yaml", "--duration", 0.3, *pinhole)
