@@ -4,6 +4,7 @@ import gc
 import math
 import random
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -273,6 +274,8 @@ def test_a_bad_request_is_refused_and_changes_nothing(bench):
         ("/beam is already used", spawn, "b", {}, {"s": BEAM | {"topic": "beam"}}),
         ("already belongs to", spawn, "b", {}, {"s": BEAM | {"frame": "base_link"}}),
         ("georeference", spawn, "b", {}, {"s": {"type": "gnss", "rate": 1}}),
+        ("namespace: should be text", partial(spawn, namespace=1), "b", {}),
+        ("name is text", delete, ["wall"]),
         ("unknown entity 'b'", delete, "b"),
         ("sensors.wrench.axes_of", delete, "wall"),
         ("unknown entity 'b'", set_pose, "b", (0, 0, 0)),

@@ -39,6 +39,8 @@ def changed(scenario: Scenario, command: Change, now: int) -> Changed:
     """Return what a command at the time `now` leads to, or raise `InputError`."""
     if isinstance(command, Spawn):
         return _spawn(scenario, checked_spawn(command, scenario), now)
+    if not isinstance(command.entity, str):
+        raise setting_error(f"an entity's name is text, not {command.entity!r:.60}")
     if isinstance(command, Delete):
         return Changed(_delete(scenario, command, now), command)
     return _set_pose(scenario, command, now)
