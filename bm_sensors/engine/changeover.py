@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Mapping
+from itertools import count
 
 from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.messages.codec import Codec
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.pipelines import PipelineBuilder
 from bm_sensors.scenario.sensor_description import SensorDescription
+
+# A scenario that has been left holds reference cycles, and ray-casting structures that Python does
+# not know to be large. Its own collections would come hundreds of megabytes too late.
+_COLLECT_EVERY = 32
+_commits = count(1)
 
 
 class Changeover:
@@ -55,6 +62,8 @@ class Changeover:
             runner = self.sensors[sensor.name]
             if runner not in self.added:
                 runner.follow(self.scenario, sensor, self._builder(runner.pause))
+        if next(_commits) % _COLLECT_EVERY == 0:
+            gc.collect()
 
     def slice_casts(self, added: SensorRunner, pause: Callable[[], None]) -> None:
         """Have a new sensor cast in slices, and call `pause` before each, for another thread."""

@@ -98,6 +98,12 @@ def named_node(name: str, **options: Any) -> Node:
     return new_node(name, cli_args=["--ros-args", "-r", f"__node:={name}"], **options)
 
 
+def forget_ended_topics(node: Node) -> None:
+    """Drop the references that rclpy would keep to every publisher and subscription ever made."""
+    references = node.default_callback_group.entities
+    references.difference_update([each for each in references if each() is None])
+
+
 def take_all(subscription: Any, limit: int) -> Iterator[Any]:
     """Take the messages that wait in a subscription, up to `limit` of them.
 

@@ -26,6 +26,7 @@ from bm_sensors.ros.publishing.delivery_queue import DeliveryQueue
 from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.publishing.spacing import SpeedSource
 from bm_sensors.ros.publishing.topic_sink import TopicSink
+from bm_sensors.ros.session import forget_ended_topics
 from bm_sensors.ros.truth_transport import TruthTransport
 from bm_sensors.ros.wall_clock import WallClock
 from bm_sensors.truth.records import Truth
@@ -189,6 +190,7 @@ class WorldNode(Sink):
 
     def _follow(self, changeover: Changeover, latched: Sequence[SerializedMessage]) -> None:
         """Have the topics and the subscriptions of the entities that are now present."""
+        forget_ended_topics(self.node)
         self._subscribe()
         self.topics.change(self.publishers, self._specs())
         self._transport.widen(self._outputs.sealed_lengths())
