@@ -42,6 +42,10 @@ class World:
     Where `sensed` holds the `ENTITY/LINK` of a wheel or a caster, Truth also has the weight on it.
     """
 
+    _changes: list[Change]  # since the latest step
+    _placed: set[str]  # the bodies that those have moved
+    _faults: FaultSchedule
+
     def __init__(
         self,
         model: WorldModel,
@@ -139,8 +143,7 @@ class World:
     def _start(self, epoch: int) -> None:
         self.epoch = epoch
         self.time = 0
-        self._changes: list[Change] = []  # since the latest step
-        self._placed: set[str] = set()  # the bodies that those have moved
+        self._changes, self._placed = [], set()
         self._held: dict[int, Floats] = {}  # by body, a state on its mount in place of its script's
         self._build(*self._initial, kept=())
         self._faults = FaultSchedule(self._fault_plan)
