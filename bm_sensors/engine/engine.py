@@ -64,6 +64,7 @@ class Engine:
         self._timeline = list(reversed(scenario.timeline))  # what is still to come, last first
         self.has_changed = False  # whether `apply` has done anything since the start or a reset
         self.steps_taken = 0  # by the world, across resets
+        self._checks: list[Callable[[Changeover], None]] = []
         self._followers: list[Follower] = []
         self._sinks: list[Sink] = []
         local = LocalExecutor(self.sensors.values(), scenario.lookback, self.wants)
@@ -91,6 +92,8 @@ class Engine:
             self._commands.drop_twist(change.entity)
         else:
             changeover = Changeover(scenario, self.sensors, self.codec)
+            for check in self._checks:
+                check(changeover)
             self.settle()
             self.world.change(change, scenario.model, scenario.contact_entities, scenario.faults)
             self._change_over(changeover)
@@ -207,6 +210,10 @@ class Engine:
     def add_sink(self, sink: Sink) -> None:
         """Send the coming steps to `sink` too."""
         self._sinks.append(sink)
+
+    def add_check(self, check: Callable[[Changeover], None]) -> None:
+        """Call `check` before the entities change. It may refuse that, by raising `InputError`."""
+        self._checks.append(check)
 
     def add_follower(self, follower: Follower) -> None:
         """Call `follower` whenever the entities have changed. No step is pending then."""

@@ -89,6 +89,7 @@ class LiveRun:
             engine.add_sink(self._lockstep)
         self._world = WorldNode(node, engine, self._transport, options, self._lockstep)
         self._user_topics = UserTopics(topics_to_record(node, engine, options), codec_in_use())
+        engine.add_check(self._user_topics.check)
         self._pacing = LivePacing(
             engine, self._world, self._sensors, self._user_topics, options, ros.stop
         )

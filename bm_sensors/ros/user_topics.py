@@ -9,7 +9,8 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from rosidl_parser import definition as idl
 
-from bm_sensors.core.errors import RunError, file_error
+from bm_sensors.core.errors import RunError, file_error, setting_error
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import TF_MESSAGE, TopicSpec
@@ -49,6 +50,16 @@ class UserTopics:
     def record_into(self, recorder: Recorder) -> None:
         """Begin to record. Until now, it has only subscribed."""
         self._recorder = recorder
+
+    def check(self, changeover: Changeover) -> None:
+        """Refuse a new sensor whose topic is being recorded with another type."""
+        recorded = {spec.topic: spec.type for spec in self._subscriptions}
+        for sensor in changeover.added:
+            for spec in sensor.specs:
+                topic = "/" + spec.topic.removeprefix("/")
+                if recorded.get(topic, spec.type) != spec.type:
+                    cause = f"the topic {topic} is being recorded as a {recorded[topic]}"
+                    raise setting_error(cause, "sensors", sensor.description.name)
 
     def record(self, stamp: int) -> bool:
         """Write what has come with the time `stamp`, and return whether there was anything."""

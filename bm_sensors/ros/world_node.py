@@ -85,6 +85,7 @@ class WorldNode(Sink):
         node.create_service(Trigger, "world/step", _trigger(self.step))
         node.create_service(Trigger, "world/reset", _trigger(self.reset))
         transport.new_run()
+        engine.add_check(self.cmd_vel.check)
         engine.add_follower(self._follow)
 
     def write(self, step: Step) -> None:

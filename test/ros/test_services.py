@@ -22,6 +22,8 @@ from simulation_interfaces.msg import (
 )
 from std_msgs.msg import Header
 
+from bm_sensors.messages.codec import distribution
+
 pytestmark = pytest.mark.live
 OK = Result.RESULT_OK
 UNSUPPORTED = Result.RESULT_FEATURE_UNSUPPORTED
@@ -307,3 +309,30 @@ def test_in_lockstep_steps_wait_for_each_answer_but_not_for_a_deleted_sensors(be
     result = services.call(srv.StepSimulation, steps=2**63).result
     assert result.result == FAILED and "the run has ended" in result.error_message
     assert "answered nothing" not in client.finish(process)
+
+
+def test_a_topic_may_change_its_type_but_never_has_two(bench, client):
+    other = "twist_stamped" if distribution() in ("humble", "iron", "jazzy") else "twist"
+    odometry = {"topic": "own", "frame": "own"}
+    cart = box((0.3, 0.3, 0.2), motion=drive(cmd_vel={"type": other}, odometry=odometry))
+    sensors = {"turns": {"type": "encoder", "parent": "cart", "rate": 10}}
+    sensors["scan"] = {"type": "imu", "parent": "cart", "rate": 10}
+    mine = client.node.create_publisher(Twist, "/mine/scan", 10)
+    recording = ("--record", bench.folder / "out", "--record-topic", "/mine/scan")
+    process = client.start("run", bench.write({"cart": cart}, sensors), "--paused", *recording)
+    services = Services(client)
+    client.until(mine.get_subscription_count)
+    for namespace, robot, cause in [
+        ("/", ROBOT.replace(">scan<", ">ranges<"), "both Twist and TwistStamped"),
+        ("mine", ROBOT, "/mine/scan is being recorded as a geometry_msgs/msg/Twist"),
+    ]:
+        response = services.call(srv.SpawnEntity, resource_string=robot, entity_namespace=namespace)
+        assert cause in response.result.error_message
+
+    services.do(srv.DeleteEntity, entity="cart")
+    services.do(srv.SpawnEntity, resource_string=ROBOT)
+    services.do(srv.StepSimulation)
+    services.do(srv.ResetSimulation)
+    services.do(srv.StepSimulation)
+    assert services.names() == ["cart"]
+    client.interrupt(process)

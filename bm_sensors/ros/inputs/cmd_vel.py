@@ -10,6 +10,8 @@ from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
+from bm_sensors.core.errors import setting_error
+from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.ros.inputs.commands import OnCommand
 from bm_sensors.ros.inputs.subscriptions import Subscriptions
@@ -54,6 +56,18 @@ class CmdVel:
             receive = partial(self._receive, entity, settings.type == "multirotor")
             topic = subscriptions.add(topics[entity], kind, receive, qos).topic_name
             self._subscribed.append(_Subscribed(entity, topic, kind.__name__))
+
+    def check(self, changeover: Changeover) -> None:
+        """Refuse a change after which two entities would take different types on one topic."""
+        model = changeover.scenario.model
+        takers = twist_takers(model)
+        kinds: dict[str, Any] = {}
+        for entity, topic in command_topics(model).items():
+            kind = _message_class(takers[entity].cmd_vel.type, self._distribution)
+            name = self._node.resolve_topic_name(topic)
+            if kinds.setdefault(name, kind) is not kind:
+                cause = f"{name} cannot take both Twist and TwistStamped; choose another namespace"
+                raise setting_error(cause, "entities", entity, "motion", "cmd_vel")
 
     def mismatches(self) -> list[str]:
         """A warning for each publisher that cannot match, as the robot would only stand still."""

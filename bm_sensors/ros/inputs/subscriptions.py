@@ -40,6 +40,7 @@ class Subscriptions:
             subscription = spare.pop(0)
             subscription.callback = take
         else:
+            self._end_other_types(topic, kind)
             subscription = self.node.create_subscription(kind, topic, take, qos)
         self._present.append(subscription)
         return subscription
@@ -57,6 +58,13 @@ class Subscriptions:
                 self.node.get_logger().warning(text, throttle_duration_sec=5)
 
         self.add(topic, message_class(type_name), receive, qos)
+
+    def _end_other_types(self, topic: str, kind: Any) -> None:
+        """A process has one type for a topic, so a deleted entity's subscription must go first."""
+        name = self.node.resolve_topic_name(topic)
+        for (_, other), spare in self._spare.items():
+            while other is not kind and spare and spare[-1].topic_name == name:
+                self.node.destroy_subscription(spare.pop())
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._present)
