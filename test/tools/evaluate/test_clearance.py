@@ -31,6 +31,7 @@ def outcomes(folder, *sets):
     return found
 
 
+@pytest.mark.slow
 def test_the_least_distance_is_between_surfaces_and_may_fall_within_a_step(bench):
     entities = {
         "near": box((0.1, 0.1, 1), (0.6, 0.55, 0.5), **POST),

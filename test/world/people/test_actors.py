@@ -163,6 +163,7 @@ def test_actors_can_be_spawned_stopped_and_deleted(bench):
     assert simulation.true_state("late").position == pytest.approx([2, 0, 1])
 
 
+@pytest.mark.slow
 def test_a_skinned_actor_is_labelled_a_person_and_its_box_follows_its_leg(bench):
     stays = trajectory((0, 0, 0, 1, 0), (10, 0, 0, 1, 0))
     write_world(bench, actor(stays, skin(write_figure(bench.folder, "gltf"))))
