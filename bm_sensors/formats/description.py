@@ -104,6 +104,7 @@ class Description(KinematicTree):
     lights: tuple[Light, ...] = ()
     robots: tuple[EmbeddedRobot, ...] = ()  # a world's models that have sensors or a drive
     loose: tuple[tuple[str, ...], ...] = ()  # the links of each world's model that can be pushed
+    is_loose_prop: bool = False  # whether it is one such model alone, without joints or sensors
     unread: tuple[str, ...] = ()  # for each file, the elements that no reader consumed
 
 

@@ -7,7 +7,7 @@ import pytest
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Twist, Vector3
 from ros_clients import decoded_by_rclpy
 from rosgraph_msgs.msg import Clock
-from scenarios import box, drive, fan, wall
+from scenarios import G, box, drive, fan, wall
 from sensor_msgs.msg import LaserScan
 from simulation_interfaces import srv
 from simulation_interfaces.msg import (
@@ -268,13 +268,25 @@ def test_with_open_truth_the_services_step_locate_and_reset_the_world(bench, cli
     services.do(srv.ResetSimulation)  # although no step has been taken since the last
     assert services.true_state("roller").pose.position == Point()
 
+    # A model that is not static falls, once there is ground.
+    loose = prop(name="loose").replace("<static>true</static>", "")
+    loose = loose.replace("<collision", "<inertial><mass>2</mass></inertial><collision")
+    high = PoseStamped(pose=Pose(position=Point(y=3.0, z=2.0)))
+    services.do(srv.SpawnEntity, name="held", resource_string=loose, initial_pose=high)
+    services.do(srv.SpawnEntity, name="ground", resource_string=prop("<plane/>"))
+    high.pose.position.y = 5.0
+    services.do(srv.SpawnEntity, resource_string=loose, initial_pose=high)
+    services.do(srv.StepSimulation, steps=10)
+    assert services.true_state("held").pose.position.z == 2
+    assert services.true_state("loose").twist.linear.z == pytest.approx(-G / 10, rel=0.01)
+
     codes = srv.SetSimulationState.Response
     assert services.state() == SimulationState.STATE_PAUSED
     assert services.set_state(SimulationState.STATE_PAUSED) == codes.ALREADY_IN_TARGET_STATE
     assert services.set_state(SimulationState.STATE_NO_WORLD) == codes.INCORRECT_TRANSITION
     assert services.set_state(SimulationState.STATE_PLAYING) == OK
     assert services.code(srv.StepSimulation) == FAILED
-    client.until(lambda: clock[-1].clock.sec or clock[-1].clock.nanosec > 400_000_000)
+    client.until(lambda: clock[-1].clock.sec or clock[-1].clock.nanosec > 500_000_000)
     assert services.set_state(SimulationState.STATE_STOPPED) == OK
     assert services.state() == SimulationState.STATE_STOPPED
     assert services.true_state("roller").pose.position == Point()

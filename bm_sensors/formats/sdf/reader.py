@@ -194,6 +194,7 @@ class _SdfFile:
             lights=lights,
             robots=tuple(robots.values()),
             loose=tuple(tuple(link.name for link, _ in model.links) for model in loose),
+            is_loose_prop=alone and any(map(can_be_pushed, scenery)),
             unread=read.unread + self._loose_model_warnings(held),
         )
 

@@ -50,7 +50,8 @@ def _category(entity: Entity) -> Any:
         return EntityCategory.CATEGORY_HUMAN
     if entity.drive or (entity.robot and entity.joints) or entity.settings.category == "robot":
         return EntityCategory.CATEGORY_ROBOT
-    if entity.root.anchor.body == STATIC:
+    is_scattered = entity.settings.random_pose and not entity.settings.motion
+    if entity.root.anchor.body == STATIC or is_scattered:
         return EntityCategory.CATEGORY_STATIC_OBJECT
     return EntityCategory.CATEGORY_DYNAMIC_OBJECT
 

@@ -25,7 +25,9 @@ from bm_sensors.formats.xml.element import Element, read_xml
 from bm_sensors.ros.services.poses import world_pose
 from bm_sensors.ros.services.results import RequestError, apply, failed
 from bm_sensors.truth.commands import Spawn
+from bm_sensors.world.contacts.ground import fixed_surfaces
 from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.model import WorldModel
 
 _CODES = SpawnEntity.Response
 _KEY_OF_ROOT = {"robot": "urdf", "sdf": "sdf", "gazebo": "sdf"}
@@ -96,7 +98,13 @@ class SpawnService:
         keys["pose"] = pose
         if isinstance(description, Robot) and (description.gazebo_elements or description.hardware):
             keys["import_sensors"] = True
-        for warning in apply(engine, Spawn(name, keys, namespace=namespace, trusted=False)):
+        falls = description.is_loose_prop and _has_ground(engine.scenario.model)
+        if falls:
+            keys["motion"] = {"type": "dynamics"}
+        warnings = apply(engine, Spawn(name, keys, namespace=namespace, trusted=False))
+        if description.is_loose_prop and not falls:
+            self._warn(f"'{name}' is held in place, though not <static>, as there is no ground")
+        for warning in warnings:
             self._warn(str(warning).replace(str(_stored_path(path.name)), "resource_string"))
         return name
 
@@ -112,6 +120,14 @@ class SpawnService:
             if root.tag in _KEY_OF_ROOT:
                 return root
         raise RequestError(_CODES.UNSUPPORTED_FORMAT, f"{path}: it is neither URDF nor SDF")
+
+
+def _has_ground(model: WorldModel) -> bool:
+    """Whether it has any. To look beneath the prop would let a caller probe sealed scenery."""
+    if any(entity.description.world for entity in model.entities.values()):
+        return True
+    surfaces = fixed_surfaces(model)
+    return bool(surfaces.planes or len(surfaces.within(0j, 0.0).corners))
 
 
 def _stored_path(name: str) -> Path:
