@@ -4,6 +4,9 @@ Each candidate is within one step's acceleration of the present velocity. It cos
 from the preferred velocity, and more the sooner it would lead into a neighbour or a wall. A walker
 may close at most half of the gap to another in one step, and can always stop dead, so no two
 overlap however dense the crowd.
+
+No library fits. JuPedSim 1.4 needs Qt, VTK and NumPy 2.2, pyrvo 0.4 is an alpha that needs another
+simulator, and PySocialForce needs numba.
 """
 
 from __future__ import annotations
