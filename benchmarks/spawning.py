@@ -128,7 +128,7 @@ def live(cycles: int, timeline: list[dict[str, Any]], weigh: Weigh, mode: str) -
     with tempfile.TemporaryDirectory() as folder, listener() as node:
         path = Path(folder, "scenario.yaml")
         path.write_text(json.dumps(scenario(cycles, timeline)))
-        flags: list[object] = ["--real-time-factor", 0]
+        flags: list[object] = ["--real-time-factor", 0, "--key-file", Path(folder, "key")]
         if mode == "isolated":
             flags.append("--isolated")
         if mode == "live-record":

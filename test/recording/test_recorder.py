@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import json
 import os
@@ -5,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
 
 import pytest
 from commands import TIMEOUT, started_command
@@ -12,8 +14,13 @@ from rosbags.rosbag2 import Reader
 from scenarios import PLACE, ROOT, box, busy_world, command, every_sensor, read_bag
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.engine.engine import Engine
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
+from bm_sensors.recording.reader import Recording
+from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.truth.commands import Delete, Spawn
 
 IMU = {"s": {"type": "imu", "parent": "e", "rate": 100}}
 
@@ -135,3 +142,25 @@ print([name for name in ("rclpy", "sensor_msgs", "bm_sensors.msg") if name in sy
         subprocess.check_output([sys.executable, "-c", code, path, bench.folder / "out"], cwd=ROOT)
         == b"[]\n"
     )
+
+
+@pytest.mark.slow
+def test_a_recorded_run_frees_what_it_deletes_without_waiting_for_python(tmp_path):
+    engine = Engine(compile_scenario({"version": 1}), codec=codec_in_use())
+    recorder = Recorder(tmp_path / "out", engine)
+    engine.add_sink(recorder)
+    models, sensors = weakref.WeakSet(), weakref.WeakSet()
+    gc.disable()
+    try:
+        for number in range(40):
+            beam = {f"beam{number}": {"type": "range", "rate": 100}}
+            engine.apply(Spawn("crate", {"shape": {"box": [1, 1, 1]}}, beam))
+            engine.step()
+            models.add(engine.scenario.model)
+            sensors.update(engine.sensors.values())
+            engine.apply(Delete("crate"))
+        assert max(len(models), len(sensors)) <= 18  # half of 32 changes, and the latest
+    finally:
+        gc.enable()
+    recorder.close(engine.clock, finished=False, stopped=True)
+    assert len(Recording(tmp_path / "out").sensors) == 40
