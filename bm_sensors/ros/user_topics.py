@@ -116,6 +116,7 @@ def topics_to_record(node: Node, engine: Engine, options: RunOptions) -> list[st
         return []
     resolve = node.resolve_topic_name
     ours = {resolve(spec.topic) for spec in engine.topic_specs() if spec.type != TF_MESSAGE}
+    ours.update(map(resolve, engine.scenario.later_odometry))
     for topic in options.record_topic:
         if resolve(topic) in ours:
             raise file_error("--record-topic", f"{topic} is the simulator's own; leave it out")

@@ -71,6 +71,7 @@ class Scenario:
     timeline: tuple[TimedChange, ...] = ()
     timeline_room: Mapping[str, int] = field(default_factory=dict)  # see `room_for_entities`
     passing_topics: frozenset[str] = frozenset()  # of truth, that the timeline begins or ends
+    later_odometry: frozenset[str] = frozenset()  # the topics that there are after its spawns
     changes: tuple[TimedChange, ...] = ()
     spawned_files: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)  # by entity
 

@@ -42,7 +42,9 @@ def test_a_timeline_gives_the_recorded_bytes_live(bench, client, layout):
     ]
     entities = {"post": {"pose": {"xyz": [0, 0, 0.1]}}, "wall": wall(5), "mast": {}}
     sensors = {"ring": SCAN | {"parent": "post"}, "beam": BEAM | NOISY | {"parent": "mast"}}
-    path = bench.write(entities | {"flyer": FLYER | at(4)}, sensors, timeline=timeline, duration=1)
+    limits = {"rover": {"estimates": {"topic": "odom", "max_error": 9}}}
+    top = {"timeline": timeline, "duration": 1, "evaluate": limits}
+    path = bench.write(entities | {"flyer": FLYER | at(4)}, sensors, **top)
     offline, live = bench.folder / "offline", bench.folder / "live"
     command("record", path, "-o", offline)
     ring = client.listen("/ring", LaserScan)
@@ -56,6 +58,7 @@ def test_a_timeline_gives_the_recorded_bytes_live(bench, client, layout):
         assert len(messages) == 100
         assert len({len(message.ciphertext) for message in messages}) == 1
     assert "outgrown" not in log
+    assert not (live / "user").exists()  # the rover's odometry is the simulator's own
     assert re.search(r"^/scan +6 +6 +8\.0 ", log, re.M), log  # 6 in 0.75 s
     assert re.search(r"^/beam +33 ", log, re.M), log
     assert len(ring) == 10

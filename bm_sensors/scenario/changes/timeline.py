@@ -15,6 +15,7 @@ from bm_sensors.scenario.changes.editing import changed
 from bm_sensors.scenario.compiled import Scenario, TimedChange
 from bm_sensors.scenario.sealed_lengths import room_for_entities
 from bm_sensors.scenario.sensor_description import SensorDescription
+from bm_sensors.scenario.topics import odometry_topics
 from bm_sensors.truth.commands import Spawn
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.model import Entity
@@ -30,12 +31,13 @@ class Timeline(NamedTuple):
     warnings: list[Problem]
     room: dict[str, int]  # the most that `room_for_entities` gives at any time
     passing_topics: set[str]  # those of `_unseen_topics` that are not there throughout
+    odometry_topics: set[str]  # those of the drives that it spawns among them
 
 
 def compile_timeline(scenario: Scenario) -> Timeline:
     """Return the scenario's timeline, or raise `InputError` for the first entry that must fail."""
     changes = []
-    found = Timeline((), {}, {}, [], [], {}, set())
+    found = Timeline((), {}, {}, [], [], {}, set(), set())
     first_topics = _unseen_topics(scenario)
     text_bytes: Counter[int] = Counter()  # of the changes in each step
     entries = enumerate(scenario.settings.timeline)
@@ -54,6 +56,7 @@ def compile_timeline(scenario: Scenario) -> Timeline:
         found.warnings.extend(_at_entry(warning, index, entry.spawn) for warning in warnings)
         if isinstance(command, Spawn):
             found.entities[command.name] = scenario.model.entities[command.name]
+            found.odometry_topics.update(odometry_topics(scenario.model).values())
             found.files.extend(scenario.spawned_files[command.name])
             for name, sensor in scenario.sensors.items():
                 if sensor.entity.name == command.name:
