@@ -15,15 +15,6 @@ float64[] body_states
 string[] joints
 float64[] joint_states
 
-# Corners: times within a segment at which the acceleration of one body or joint jumps, as at the
-# end of a speed ramp in a large fleet. Each has its number, and its states just before and after.
-int64[] body_corner_times
-uint32[] body_corner_rows
-float64[] body_corner_states
-int64[] joint_corner_times
-uint32[] joint_corner_rows
-float64[] joint_corner_states
-
 # S x 2 x quantities, in the units of the scenario's environment keys.
 string[] quantities
 float64[] environment
@@ -49,3 +40,12 @@ string[] faults
 # that a deletion has left vacant has an empty name.
 string[] changes
 uint32[] placed  # the bodies that were put elsewhere as the step began, without any force
+
+# Corners: times within a segment at which the acceleration of one body or joint jumps, as at the
+# end of a speed ramp in a large fleet. Each has its number, and its states just before and after.
+int64[] body_corner_times
+uint32[] body_corner_rows
+float64[] body_corner_states
+int64[] joint_corner_times
+uint32[] joint_corner_rows
+float64[] joint_corner_states

@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 from bm_sensors.core.errors import Key, Problem, setting_error, unknown
@@ -172,7 +173,8 @@ class WorldModel:
     next_id: int  # of the next entity to be added
     layers: frozenset[str]  # that an entity is on, or has been
     before_changes: WorldModel | None = None  # as the scenario gives it, if this one differs
-    namespaces: Mapping[str, str] = field(default_factory=dict)  # of all spawned entities
+    # Those of all spawned entities.
+    namespaces: Mapping[str, str] = field(default_factory=lambda: MappingProxyType({}))
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
