@@ -50,6 +50,7 @@ class Base:
 
     _now: AxleState
     _predicted: tuple[int, AxleState]  # the latest time that was asked for, and its state
+    _packed: tuple[AxleState | None, list[float]] = (None, [])  # the latest piece's end
     _extent: float | None  # how far its shapes reach from the axle
 
     def __init__(
@@ -169,7 +170,10 @@ class Base:
         self._now = self._at(end)
         before, after = self._controller.advance(end)
         arm, height = -self.model.axle, -self.model.ground_level
-        states = [first.packed(arm, height), self._now.packed(arm, height)]
+        known, packed = self._packed
+        states = [packed if known is first else first.packed(arm, height)]
+        states.append(self._now.packed(arm, height))
+        self._packed = (self._now, states[1])
         if self._X_SG:
             states = State.unpack(np.array(states)).seen_from(self._X_SG).pack().tolist()
         if self.model.settings.forward_deg:

@@ -101,6 +101,29 @@ def test_a_heavy_robot_shoves_a_light_one(bench):
     assert found["bumper"].force[-1] == pytest.approx(TRACTION * 2 * G, rel=0.02)
 
 
+@pytest.mark.slow
+def test_a_walking_person_stops_it_without_shoving_it(bench):
+    walk = {"type": "constant", "velocity": [-0.3, 0, 0]}
+    person = {"person": True, "pose": {"xyz": [0.5, 0, 0]}, "motion": walk}
+    simulation = bench.simulation({"r": pusher(0.2), "person": person}, SENSORS)
+    places, felt = [], []
+    for _ in range(30):
+        felt += [m.values["in_contact"] for m in simulation.step() if m.sensor == "bumper"]
+        places.append(simulation.true_state("r").position[0])
+    met = felt.index(True)
+    assert 0 < met < 25
+    assert places[met + 1 :] == pytest.approx([places[-1]] * (29 - met), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_it_blocks_a_multirotor_and_pushes_it_along(bench):
+    flight = {"type": "multirotor", "commands": [{"t": 0, "linear": -0.5}]}
+    drone = box((0.2, 0.2, 0.04), (0.31, 0, 0.07), mass=1, motion=flight)
+    simulation, _ = run(bench, {"r": pusher(0.1), "drone": drone}, 0.3)
+    assert simulation.true_state("r").velocity[0] == pytest.approx(0.1, abs=2e-3)
+    assert simulation.true_state("drone").position[0] == pytest.approx(0.33, abs=5e-3)
+
+
 def test_nothing_deflects_a_kinematic_drive(bench):
     entities = {"r": pusher(1, kinematic=True), "crate": crate(1000), "wall": wall(0.7)}
     entities["floor"] = box((2, 2, 1), (0, 0, -0.5))

@@ -5,6 +5,9 @@ import pytest
 from scenarios import G, box, by_sensor, drive, fan
 
 from bm_sensors.engine.engine import Engine
+from bm_sensors.engine.executors import LocalExecutor
+from bm_sensors.engine.sinks import ListSink
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
 
 SCAN = {"type": "lidar", "parent": "post", "rate": 10, "horizontal": fan(3, -1, 1)}
@@ -102,3 +105,38 @@ def test_a_falling_body_knocks_one_off_another(bench):
     list(simulation.run())
     assert simulation.true_state("room/b::link").position[0] > 0.3
     assert abs(simulation.true_state("room/a::link").position[0]) < 0.05
+
+
+def test_batches_give_the_same_readings_as_one_begins_to_move(bench):
+    sensors = {"scan": SCAN, "eye": {"type": "range", "parent": "post", "rate": 300, "fov_deg": 1}}
+    entities = room(bench, model("a", (0.31, 0.013, 0.05))) | robot((0, 0.2, 0))
+    scenario = compile_scenario(bench.write(entities, sensors, duration=0.25), threads=1)
+
+    def messages(batched):
+        engine, sink = Engine(scenario, codec=codec_in_use()), ListSink()
+        engine.add_sink(sink)
+        own = engine.standalone_sensors()
+        engine.use_executors(LocalExecutor(own, scenario.lookback, engine.wants, batched=batched))
+        for _ in range(25):
+            engine.step()
+        engine.settle()
+        return sorted((s.topic, t, data) for step in sink.take() for s, t, data in step.messages)
+
+    single = messages(batched=False)
+    assert sum(topic == "eye" for topic, _, _ in single) == 75
+    assert messages(batched=True) == single
+
+
+def test_a_pushed_one_stays_through_a_spawn_and_goes_with_its_world(bench):
+    entities = room(bench, model("a", (0.31, 0, 0.05))) | robot((0, 0.2, 0))
+    simulation = bench.simulation(entities, {"scan": SCAN})
+    simulation.advance(0.3)
+    pushed = simulation.true_state("room/a::link").position
+    assert pushed[0] > 0.33
+    simulation.delete("r")
+    simulation.spawn("thing", box((1, 1, 1), (5, 5, 0.5)))
+    seen = by_sensor(simulation.advance(0.2))["scan"].range[-1].ravel()
+    assert simulation.true_state("room/a::link").position == pytest.approx(pushed, abs=0.005)
+    assert seen[1] == pytest.approx(2 - pushed[0] - 0.1, abs=0.005)
+    simulation.delete("room")
+    assert np.isinf(by_sensor(simulation.advance(0.2))["scan"].range[-1]).all()
