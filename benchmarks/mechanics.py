@@ -4,7 +4,8 @@
 
 The MuJoCo base is as cheap as one can be that follows the ground: a free body on three
 frictionless balls, with a velocity servo on each of its planar degrees of freedom. It stands on a
-plane, with no scenery. Neither side has a sensor, and MuJoCo's side makes no Truth.
+plane, with no scenery, and makes no Truth. The last figure is the package's own use of MuJoCo, with
+Coulomb tyres and Truth for each millisecond, as its drives slide along a wall. None has a sensor.
 """
 
 import json
@@ -19,13 +20,15 @@ import numpy as np
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.world.world import World
 
-SECONDS = 2
+SECONDS = 1
 STEP = 0.01
 SPEED, TURN_RATE = 0.5, 0.5
 
 
-def our_world(robots: int, folder: str) -> World:
+def our_world(robots: int, folder: str, at_wall: bool) -> World:
     entities = {"floor": {"shape": {"box": [400, 400, 1]}, "pose": {"xyz": [0, 0, -0.5]}}}
+    if at_wall:
+        entities["wall"] = {"shape": {"box": [1, 400, 1]}, "pose": {"xyz": [0.7001, 0, 0.5]}}
     for index in range(robots):
         entities[f"r{index}"] = {
             "shape": {"cylinder": [0.2, 0.1]},
@@ -69,9 +72,11 @@ def drive_mujoco(model: mujoco.MjModel, data: mujoco.MjData) -> None:
 
 def measure(robots: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        world = our_world(robots, folder)
+        world, touching = (our_world(robots, folder, at_wall) for at_wall in (False, True))
+    for _ in range(5):  # loads MuJoCo's model
+        touching.step()
     peers = [mujoco_world(robots, timestep) for timestep in (0.001, 0.005)]
-    jobs = [world.step, *(partial(drive_mujoco, *peer) for peer in peers)]
+    jobs = [world.step, *(partial(drive_mujoco, *peer) for peer in peers), touching.step]
     spent = np.zeros(len(jobs))
     for _ in range(round(SECONDS / STEP)):
         for index, job in enumerate(jobs):
@@ -80,9 +85,10 @@ def measure(robots: int) -> None:
             spent[index] += time.process_time() - start
     micros = spent / (SECONDS / STEP) * 1e6
     print(f"{robots} robots: closed form {micros[0]:.0f} µs a step")
-    for (model, data), cost in zip(peers, micros[1:], strict=True):
+    for (model, data), cost in zip(peers, micros[1:-1], strict=True):
         error = np.linalg.norm(data.qpos[:2] - world.bodies[0, :2])
         print(f"  MuJoCo at {model.opt.timestep:g} s: {cost:.0f} µs, {error * 1e3:.2g} mm off")
+    print(f"  touching a wall: {micros[-1]:.0f} µs")
 
 
 if __name__ == "__main__":
