@@ -209,21 +209,22 @@ def test_a_car_needs_its_rear_wheels(bench):
 @pytest.mark.slow
 def test_robots_from_afar_queue_behind_one_another_and_see_the_one_ahead(bench):
     entities = {
-        f"r{i}": box((0.4, 0.4, 0.2), (-1.5 * i, 0, 0.1), motion=drive((0, 2 + i / 7, 0)))
+        f"r{i}": box((0.4, 0.4, 0.2), (-0.5 * i, 0, 0.1), motion=drive((0, 2 + i / 7, 0)))
         for i in range(5)
     }
     for entity in entities.values():
         entity["motion"]["max_acceleration"] = 8
-    eye = {"type": "range", "parent": "r4", "rate": 1, "fov_deg": 1, "max_range": 9}
-    simulation = bench.simulation(entities | {"wall": wall(1)}, {"eye": eye}, duration=3.1)
+    eye = {"type": "range", "parent": "r4", "rate": 10, "fov_deg": 1, "max_range": 9}
+    simulation = bench.simulation(entities | {"wall": wall(1)}, {"eye": eye}, duration=0.91)
     found = by_sensor(simulation.run())
     places = [simulation.true_state(name).position[0] for name in entities]
     assert places == pytest.approx([0.8 - 0.4 * i for i in range(5)], abs=1e-3)
-    assert found["eye"].range[[0, -1]] == pytest.approx((1.3, 0.2), abs=1e-3)
+    assert found["eye"].range[[0, -1]] == pytest.approx((0.3, 0.2), abs=1e-3)
     for i, name in enumerate(entities):
         odometry = found[f"{name}/odom"][-1]
         assert odometry.frame == f"{name}/odom"
-        assert odometry.values["pose"][0] == pytest.approx(places[i] + 1.5 * i)
+        speed = 2 + i / 7  # of wheels that spin on
+        assert odometry.values["pose"][0] == pytest.approx(speed * 0.9 - speed**2 / 16)
 
 
 @pytest.mark.parametrize(
