@@ -91,7 +91,8 @@ def test_a_wall_stops_it_with_an_impulse_and_a_load_and_it_can_back_off(bench):
     assert found["imu"].accel[1:, 0].sum() / 200 == pytest.approx(0, abs=5e-3)
 
     advance(simulation, 1)
-    assert simulation.true_state("r").position[0] < 0.5
+    # Its spinning wheels stop, and then reverse for 0.65 s.
+    assert simulation.true_state("r").position[0] == pytest.approx(0.8 - 0.2625, abs=1e-3)
     assert not [c for c in simulation.true_contacts() if c.link == "r/r"]
 
 
