@@ -221,7 +221,11 @@ class World:
             mount = self._model.bodies[row].mount
             X_WM = mount.offset if mount.body == STATIC else mount.state(self.bodies).pose
             roots[row] = resting_at(X_WM.inverse() @ X_WB)
-            if any(motion.set_pose(name, X_WB) for motion in self._motions):
+            mover = next((each for each in self._motions if each.set_pose(name, X_WB)), None)
+            if mover is not None:
+                settled = mover.settled(name)
+                if settled is not None:
+                    roots[row] = settled
                 for joint in entity.joints.values():
                     joints[joint.column, 1:] = (0 if joint.driven else joint.velocity, 0)
             else:

@@ -136,3 +136,26 @@ def test_the_rows_of_deleted_entities_are_taken_again(tmp_path):
         ids.append(run.model.entities[name].id)
     assert (len(run.model.bodies), len(run.model.joints)) == sizes
     assert ids == [3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("height", [0, 2])
+def test_a_drive_stands_on_the_ground_as_soon_as_it_is_put_over_it(tmp_path, height):
+    step = box((2, 2, 0.04), (3, -2, 0.02))
+    run = Changing(tmp_path, {"step": step, "b": CUBE | {"motion": drive()}})
+    run.world.set_pose(SetPose("b", (3, -2, height), (0, 0, 1)))
+    assert run.state("b").position == pytest.approx([3, -2, 0.14], abs=1e-6)
+    assert run.state("b").rotation[:2, 0] == pytest.approx([np.cos(1), np.sin(1)])
+
+
+@pytest.mark.parametrize(
+    ("absent", "kinematic", "falls"),
+    [([], False, True), (["floor"], False, False), ([], True, False)],
+)
+def test_a_drive_that_is_taken_off_its_floor_falls(tmp_path, absent, kinematic, falls):
+    motion = drive() | {"kinematic": kinematic}
+    run = Changing(tmp_path, {"b": CUBE | {"motion": motion}}, absent)
+    run.world.set_pose(SetPose("b", (50, 0, 2)))
+    run.run(40, "b")
+    # It finds that it has lost its footing within two ticks of 10 ms.
+    drop = falls * G * 0.39**2 / 2
+    assert run.state("b").position == pytest.approx([50, 0, 2 - drop], abs=0.05 * falls + 1e-9)

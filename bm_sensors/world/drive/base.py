@@ -78,7 +78,9 @@ class Base:
         self._X_RD = drive_frame(model.settings)
         self._centre = complex(*self._X_RD.inverse().apply(centre)[:2]) - model.axle
         self._min_upward = math.cos(math.radians(model.settings.max_slope_deg)) - 1e-4
-        self._stand(model)
+        self._stand(model, needs_ground=False)
+        # One that starts on real ground falls if it is later put where there is none.
+        self._needs_ground = self.floor is None and not model.settings.kinematic
 
     @property
     def floor(self) -> Pose | None:
@@ -105,8 +107,13 @@ class Base:
         """Put the root link at a pose, at rest. The wheels keep their angles."""
         self._controller.halt()
         self._controller.command(0.0, 0.0, 0.0)
-        self._stand(replace(self.model, start=X_WR @ self._X_RD))
+        self._stand(replace(self.model, start=X_WR @ self._X_RD), self._needs_ground)
         self.placements += 1
+
+    def root_state(self) -> Floats:
+        """Return the packed state of the root link on its mount, where it has just been put."""
+        state: Floats = np.array(self._roll(self._controller.time).states[1])
+        return state
 
     def plan(self, limit: int, environment: Floats) -> int:
         """Choose the accelerations, and return the time of the next knot, at most `limit`."""
@@ -199,9 +206,9 @@ class Base:
                 self._rest_at(standing)
                 self._update_rates()
 
-    def _stand(self, posed: DriveModel) -> None:
+    def _stand(self, posed: DriveModel, needs_ground: bool) -> None:
         """Rest on the ground at the start of `posed`."""
-        self._ground = GroundFollower(posed, self._surfaces, self._centre)
+        self._ground = GroundFollower(posed, self._surfaces, self._centre, needs_ground)
         self._X_SG = None
         if self._ground.X_WG is not self.model.start:
             self._X_SG = self.model.start.inverse() @ self._ground.X_WG

@@ -34,8 +34,10 @@ class GroundFollower:
     steep for any ground, as on a wall, keeps to that plane, which is then G's.
     """
 
-    def __init__(self, model: DriveModel, surfaces: Surfaces, centre: complex) -> None:
-        """`centre` is the drive's centre of mass, from its axle."""
+    def __init__(
+        self, model: DriveModel, surfaces: Surfaces, centre: complex, needs_ground: bool
+    ) -> None:
+        """`centre` is the centre of mass, from the axle. With `needs_ground`, none is implied."""
         start = model.start
         nx, ny, nz = start.rotation[:, 2].tolist()
         self._follows = nz >= math.cos(math.radians(model.settings.max_slope_deg)) - 1e-9
@@ -56,7 +58,9 @@ class GroundFollower:
         posed = Stance(place, 0.0, height, gradient_of(q))
         settled = self._solver.settle(posed) if self._follows else None
         self.floor: Pose | None = None  # the implied floor in the world, if it has one
-        if settled is None:
+        if settled is None and needs_ground and self._follows:
+            posed = posed._replace(is_supported=False)
+        elif settled is None:
             self.floor = start @ Pose(np.array((0, 0, model.ground_level)))
             ground.add_plane(posed.height_at(0j), posed.gradient)
         self._stance = stance = settled or posed

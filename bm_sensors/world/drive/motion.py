@@ -131,6 +131,11 @@ class DriveMotion(Motion):
                 base.set_pose(X_WB)
         return entity in self._controllers
 
+    def settled(self, entity: str) -> Floats | None:
+        """Return the state in which a drive stands on the ground."""
+        [base] = [base for base in self._bases if base.model.entity == entity]
+        return base.root_state()
+
     def plan(self, now: Conditions, limit: int) -> int:
         """Let each drive choose its accelerations, and return the earliest knot."""
         if now.flat != self._flat and now.time % GRID == 0:

@@ -168,6 +168,10 @@ class Motion(ABC):
         """
         return False
 
+    def settled(self, entity: str) -> Floats | None:
+        """Return the root link's state on its mount, if `set_pose` has let it settle elsewhere."""
+        return None
+
     def plan(self, now: Conditions, limit: int) -> int:
         """Return the time of its next knot, at most `limit`."""
         return limit
