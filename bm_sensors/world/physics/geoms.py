@@ -22,7 +22,7 @@ SOLREF = (0.005, 1.0)  # of contacts and limits: time constant in seconds, and d
 TERRAIN_BASE = 1.0  # metres of solid under a heightmap
 MIN_CONTACT_FRICTION = 1e-4
 _SOLIMP = (0.99, 0.999, 0.001, 0.5, 2)  # MuJoCo's impedance curve
-_PLANE_MARGIN = 1e-9  # metres: what starts exactly on a plane rests there from the first instant
+_MARGIN = 1e-9  # metres: what starts exactly on a surface rests there from the first instant
 _MIN_SIZE = 1e-6  # metres: files give a floor no thickness, which MuJoCo refuses
 _MAX_FRICTION = 10.0  # files say 100000 for "no slip", which the solver does not bear
 
@@ -165,7 +165,10 @@ def add_geom(spec: Any, node: Any, name: str, geom: Geom) -> None:
     solid = geom.piece.solid
     shape: dict[str, Any] = {"size": solid.size}
     if solid.kind == "plane":
-        shape["margin"] = _PLANE_MARGIN
+        shape["margin"] = _MARGIN
+    elif solid.points is None:
+        # MuJoCo's own margin would cost a box its several contacts with a mesh.
+        shape["size"] = [size + _MARGIN if size else 0 for size in solid.size]
     elif solid.points is not None and solid.kind == "mesh":
         mesh = spec.add_mesh(name=name, uservert=solid.points.ravel())
         mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL

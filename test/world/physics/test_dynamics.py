@@ -360,3 +360,18 @@ def test_a_crate_rests_on_the_highest_points_of_rough_ground_of_many_triangles(b
     crate = box((0.4, 0.4, 0.4), (0, 0, 0.26), motion=free())
     state = final(bench, {"ground": {"shape": {"mesh": "rough.ply"}}, "crate": crate}, "crate", 0.3)
     assert state.position == pytest.approx((0, 0, 0.25), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [{"box": [0.4, 0.4, 0.1]}, {"sphere": 0.05}, {"cylinder": {"radius": 0.2, "length": 0.1}}],
+)
+def test_what_is_put_exactly_on_a_floor_feels_its_weight_at_once(bench, shape):
+    body = {"shape": shape, "pose": {"xyz": [1, 2, 0.05]}, "motion": free()}
+    imu = {"type": "imu", "parent": "body", "rate": 1000}
+    simulation = bench.simulation(FLOOR | {"body": body}, {"imu": imu})
+    samples = simulation.advance(0.02)
+    simulation.set_pose("body", (3, 0, 0.05))
+    samples += simulation.advance(0.02)
+    # A soft contact takes up 99 % of a new load at once.
+    assert by_sensor(samples)["imu"].accel[:, 2] == pytest.approx(G, rel=0.011)
