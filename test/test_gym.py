@@ -60,6 +60,19 @@ def test_an_observation_is_the_latest_delivery_of_the_run_with_that_seed():
     assert second["scan.range"].ravel() == pytest.approx([1, 5, 5])  # no return is the top
 
 
+def test_it_takes_the_render_mode_that_libraries_pass():
+    assert make(render_mode=None).render_mode is None
+    with pytest.raises(TypeError, match="render_mode must be None"):
+        make(render_mode="rgb_array")
+
+
+def test_to_be_carried_between_periods_earns_no_reward():
+    env = make()
+    env.reset(seed=0)
+    env.simulation.set_pose("cart", (0.5, 0, 0))
+    assert env.step([-1, 0])[1] == pytest.approx(0)
+
+
 def test_a_drawn_seed_replays_its_episode():
     draws = []
     env = make(start=lambda simulation, random: draws.append(random.random()))
@@ -124,6 +137,8 @@ def test_the_vector_wrappers_give_each_seeds_own_episode(mode):
         ({"observations": {"cart/odom.pose": None}}, "no bounds of its own, so give (low, high)"),
         ({"observations": {"scan.range": (0, np.inf)}}, "should be (low, high), finite and rising"),
         ({"actions": {"thrust.z": (0, 1)}}, "actions.thrust.z: for 'cart', unknown command"),
+        ({"observations": ["beam.range"]}, "observations: should be a mapping of names to (low"),
+        ({"actions": ["linear"]}, "actions: should be a mapping of names to (low, high)"),
         ({"overrides": {"sensors.beam.latency.mean": 20}}, "beam delivered nothing in an episode"),
     ],
 )

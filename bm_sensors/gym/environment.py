@@ -57,7 +57,14 @@ class RobotEnv(gymnasium.Env[Observation, Array]):
         terminated: Callable[[Simulation, Info], bool] = collided,
         overrides: Mapping[str, Any] | None = None,
         threads: int = 1,
+        render_mode: None = None,
     ) -> None:
+        if render_mode is not None:
+            # Libraries that ask for pictures try again without them after this type of error.
+            raise TypeError(f"render_mode must be None, not {render_mode!r}; observe a camera")
+        for key, ranges in (("observations", observations), ("actions", actions)):
+            if not isinstance(ranges, Mapping):
+                raise setting_error("should be a mapping of names to (low, high)", key)
         self.simulation = _WatchedSimulation(scenario, threads=threads, overrides=overrides)
         compiled = self.simulation.scenario
         if entity not in compiled.model.entities:
@@ -71,7 +78,7 @@ class RobotEnv(gymnasium.Env[Observation, Array]):
         self._start = start
         self._reward = reward
         self._terminated = terminated
-        self._position: Array | None = None  # of the entity, as the last period ended
+        self._has_begun = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -98,29 +105,31 @@ class RobotEnv(gymnasium.Env[Observation, Array]):
                 cause = f"{names} delivered nothing in an episode's first {simulation.time:g} s"
                 raise setting_error(cause, "observations")
             self._observations.take(simulation.step())
-        self._position = None
-        return self._observations.current(), self._info() | {"seed": seed}
+        self._has_begun = True
+        return self._observations.current(), self._info(self._position()) | {"seed": seed}
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, Info]:
         """Hold an action for one period. Returns the usual five values."""
-        if self._position is None:
+        if not self._has_begun:
             raise gymnasium.error.ResetNeeded("call reset before step")
         simulation = self.simulation
         commands = self._actions.commands(action)
+        before = self._position()
         for _ in range(self._steps):
             self._actions.send(simulation, commands)  # each step, or a drive would time out
             self._observations.take(simulation.step())
-        info = self._info()
+        info = self._info(before)
         reward = float(self._reward(simulation, info))
         terminated = bool(self._terminated(simulation, info))
         truncated = simulation.time >= (simulation.duration or math.inf) - 1e-9
         return self._observations.current(), reward, terminated, truncated, info
 
-    def _info(self) -> Info:
-        """The truth about the entity, and about what it has done since the last call."""
+    def _position(self) -> Array:
+        return self.simulation.true_state(self._entity).position.copy()
+
+    def _info(self, before: Array) -> Info:
+        """The truth about the entity, and about what it has done since it was at `before`."""
         state = self.simulation.true_state(self._entity)
-        before = state.position if self._position is None else self._position
-        self._position = state.position.copy()
         return {
             "time": self.simulation.time,
             "position": state.position.copy(),
