@@ -81,8 +81,10 @@ class _ControlledEntity:
             setpoints = self._hardware[name].setpoints(command)
         else:
             assert isinstance(settings, ForwardSettings)
-            targets = zip(settings.joints, command.values, strict=True)
-            setpoints = {joint: Setpoint(settings.interface, value) for joint, value in targets}
+            setpoints = {
+                joint: Setpoint(settings.interface, settings.clipped(joint, value))
+                for joint, value in zip(settings.joints, command.values, strict=True)
+            }
         yield from self._take_joints(setpoints, name)
         yield from self.actuate(name, setpoints)
 

@@ -41,7 +41,32 @@ class JointControllerSettings(Settings):
         raise NotImplementedError
 
 
-class ForwardSettings(JointControllerSettings):
+class LimitedControllerSettings(JointControllerSettings):
+    """A controller whose commands no manager of the user's has limited."""
+
+    limits: dict[str, Bounds] = Field(default={})
+    """By joint, the lowest and the highest command, in its interface's unit. Null is no limit."""
+
+    def clipped(self, joint: str, command: float) -> float:
+        """Return a joint's command within its limits."""
+        low, high = self.limits.get(joint, (None, None))
+        if low is not None:
+            command = max(command, low)
+        if high is not None:
+            command = min(command, high)
+        return command
+
+    @model_validator(mode="after")
+    def _known_and_ordered(self) -> LimitedControllerSettings:
+        for name, (low, high) in self.limits.items():
+            if name not in self.interfaces():
+                raise ValueError(unknown("joint of this controller", name, self.interfaces()))
+            if low is not None and high is not None and low > high:
+                raise ValueError(f"the lowest command of '{name}', {low:g}, is above its highest")
+        return self
+
+
+class ForwardSettings(LimitedControllerSettings):
     """Passes a `Float64MultiArray` on to its joints, which keep to it until the next one."""
 
     type: Literal["forward"]
@@ -93,7 +118,7 @@ class ToleranceSettings(Settings):
     """s. With 0 the joints may take any time to arrive."""
 
 
-class TrajectoryControllerSettings(JointControllerSettings):
+class TrajectoryControllerSettings(LimitedControllerSettings):
     """Follows a `JointTrajectory`, as `joint_trajectory_controller` does."""
 
     type: Literal["trajectory"]

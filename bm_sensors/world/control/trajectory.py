@@ -108,6 +108,7 @@ class TrajectoryController:
         self._path_tolerance = np.array([tolerances.path.get(name, math.inf) for name in names])
         self._goal_tolerance = np.array([tolerances.goal.get(name, math.inf) for name in names])
         self._pid = _Pid([settings.gains[name] for name in names]) if settings.gains else None
+        self._limits = _bounds([settings.limits.get(name, (None, None)) for name in names])
         self._waiting: FollowTrajectory | None = None
         self._spline: Spline | None = None
         self._is_holding = False  # after it has given a trajectory up
@@ -149,6 +150,7 @@ class TrajectoryController:
         coming = self._spline.at(self.next_update)
         if self._pid:
             values = self._pid.output(*errors, coming.velocity, seconds) + coming.effort
+            values = values.clip(*self._limits)
             setpoints = [Setpoint(self.settings.interface, value) for value in values.tolist()]
         else:
             setpoints = self._positions(desired, coming, seconds)
@@ -159,10 +161,10 @@ class TrajectoryController:
 
     def _positions(self, desired: Sample, coming: Sample, seconds: float) -> list[Setpoint]:
         """Targets that move on, so as to reach the `coming` positions at the next update."""
+        start, end = desired.position.clip(*self._limits), coming.position.clip(*self._limits)
         if self.settings.interpolation == "none":
-            return [Setpoint("position", target) for target in coming.position.tolist()]
-        rates = (coming.position - desired.position) / seconds
-        pairs = zip(desired.position.tolist(), rates.tolist(), strict=True)
+            return [Setpoint("position", target) for target in end.tolist()]
+        pairs = zip(start.tolist(), ((end - start) / seconds).tolist(), strict=True)
         return [Setpoint("position", target, rate) for target, rate in pairs]
 
     def _gives_up(self, overtime: float, error: Floats, rate_error: Floats) -> bool:

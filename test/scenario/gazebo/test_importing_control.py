@@ -214,7 +214,7 @@ def test_hardware_gives_initial_positions_and_the_broadcasters_joints(control):
     states = [m for m in robot.simulation(duration=0.2).run() if m.sensor == "joint_states"]
     assert [m.values["position"].tolist() for m in states] == [[0.7]] * 5
     for left_out in (
-        "command_interface/max",
+        "min or max for pan",
         "gpio 'lamp'",
         "AdmittanceController",
         "open_loop",

@@ -241,3 +241,60 @@ def test_topic_hardware_alone_needs_no_warning(bench):
     limited = 'position"><param name="max">1</param></command_interface>'
     hardware = ros2_control(TOPIC_BASED, a="position").replace('position"/>', limited, 1)
     assert not Imported(bench, JOINTS, hardware).notes
+
+
+def limited(mode, low, high, *joints, more=""):
+    """A <ros2_control> whose command interfaces have a `min` and a `max`."""
+    bounds = f'<param name="min">{low}</param><param name="max">{high}</param>{more}'
+    interface = f'<command_interface name="{mode}"'
+    element = ros2_control(**dict.fromkeys(joints, mode))
+    return element.replace(f"{interface}/>", f"{interface}>{bounds}</command_interface>")
+
+
+@pytest.mark.parametrize(
+    ("distribution", "enforce", "more", "speed"),
+    [
+        ("kilted", None, "", 0.5),
+        ("kilted", False, "", 2),
+        ("kilted", None, '<limits enable="false"/>', 2),
+        ("jazzy", None, "", 2),
+        ("jazzy", True, "", 0.5),
+    ],
+)
+def test_commands_keep_to_their_interfaces_limits_where_the_manager_enforces_them(
+    control, distribution, enforce, more, speed
+):
+    others = {"joints": {"type": "joint_state_broadcaster/JointStateBroadcaster"}}
+    if enforce is not None:
+        others["controller_manager"] = {"enforce_command_limits": enforce}
+    body = JOINTS + limited("velocity", -0.5, 1, "b", more=more)
+    robot = control(body, controllers(VELOCITY, others=others, joints=["b"]), distribution)
+    simulation = robot.simulation()
+    simulation.control("r", "base", [2])
+    assert simulation.advance(0.4)[-1].values["velocity"] == pytest.approx([speed])
+    assert ("min or max for b" in robot.notes) == (speed == 2 and not more)
+
+
+def test_a_trajectory_stops_at_its_interfaces_limit(control):
+    text = controllers(TRAJECTORY, joints=["b"], command_interfaces=["position"])
+    simulation = control(
+        JOINTS + limited("position", "-inf", 0.2, "b"), text, "kilted"
+    ).simulation()
+    for goal, reached in ((0.4, 0.2), (-0.3, -0.3)):
+        simulation.follow("r", "base", ["b"], [{"t": 0.5, "positions": [goal]}])
+        simulation.advance(1)
+        cos, sin, _ = simulation.true_state("r/b").rotation[:, 0]
+        assert np.arctan2(sin, cos) == pytest.approx(reached, abs=1e-4)
+
+
+def test_a_bases_wheels_take_their_limits_and_any_other_limit_is_named(control):
+    body = pair() + joint("a") + limited("velocity", -3, 3, "l", "r", "a")
+    parameters = {key: value for key, value in DIFF.items() if key != "type"}
+    robot = control(body, controllers(DIFF["type"], wheel_separation=0.4, **parameters), "kilted")
+    assert robot.motion.wheels.max_rate == 3
+    assert robot.notes.endswith("left out a command interface's min or max for a")
+
+
+def test_the_note_on_a_gripper_says_how_to_move_it(control):
+    text = controllers("position_controllers/GripperActionController", joint="a")
+    assert "by a `forward` entry of `joint_controllers`" in control(JOINTS, text).notes

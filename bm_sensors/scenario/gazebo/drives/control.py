@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.core.resources import distribution
 from bm_sensors.core.settings import listed
 from bm_sensors.formats.locate import Files
 from bm_sensors.formats.xml.element import Element
@@ -35,6 +36,7 @@ class Controller:
     node: Node
     rate: float  # of its updates, Hz
     manager_rate: float
+    is_limited: bool  # whether the manager holds its commands to their interfaces' min and max
     is_ros1: bool
     shared: Sequence[str]  # the parameters that every node is given, so may be meant for another
 
@@ -90,6 +92,9 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
 
     manager, for_all = parameters_of(manager_name)
     manager_rate = manager.number("update_rate") or MANAGER_RATE
+    is_limited = False
+    if distribution() not in BEFORE_JAZZY:
+        is_limited = manager.flag("enforce_command_limits", default=distribution() != "jazzy")
 
     given = [element.tag for element in manager.element.children]
     declared = [key.removesuffix(".type") for key in given if key.endswith(".type")]
@@ -104,8 +109,9 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
             rate = min(tags.number("update_rate") or manager_rate, manager_rate)
             is_ros1 = any(section.is_ros1 for section in sections)
             node = Node(plugin, name)
-            found = Controller(name, kind, tags, node, rate, manager_rate, is_ros1, shared)
-            controllers.append(found)
+            controllers.append(
+                Controller(name, kind, tags, node, rate, manager_rate, is_limited, is_ros1, shared)
+            )
     if not controllers:
         plugin.remark("its parameter files give no controller a type")
     manager.ignore(*for_all)

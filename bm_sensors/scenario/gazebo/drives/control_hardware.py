@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
@@ -14,9 +15,11 @@ from bm_sensors.world.physics.settings import MODES
 
 # What chooses or configures the real or simulated device, and says nothing of the robot.
 _HARMLESS = ("hardware", "sensor")
-_OF_A_JOINT = ("state_interface", "command_interface", "param")
+_OF_A_JOINT = ("state_interface", "command_interface", "param", "limits")
 # The class of joint_state_topic_hardware_interface, and its name in topic_based_ros2_control.
 _TOPIC_SYSTEMS = ("JointStateTopicSystem", "TopicBasedSystem")
+
+Limits = list[float | None]  # the lowest and the highest command
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Hardware:
     commanded: dict[str, list[str]] = field(default_factory=dict)  # command interfaces, by joint
     actuated: list[str] = field(default_factory=list)  # the joints with any command interface
     positions: Keys = field(default_factory=dict)  # as an entity's `joints`
+    limits: dict[tuple[str, str], Limits] = field(default_factory=dict)  # by joint and interface
     unread: list[str] = field(default_factory=list)
 
     @property
@@ -100,12 +104,42 @@ def _modes(element: Element, tag: str) -> list[str]:
     return [mode for mode in MODES if mode in names]
 
 
+def _limits(joint: Element, interface: Element) -> Limits | None:
+    """An interface's `min` and `max`. Of a velocity or an effort, the smaller size counts."""
+    switches = (*joint.all("limits"), *interface.all("limits"))
+    if any(switch.get("enable").lower() == "false" for switch in switches):
+        return None
+    given = {
+        parameter.get("name"): parameter.numbers(None, 1)[0]
+        for parameter in interface.all("param")
+        if parameter.get("name") in ("min", "max") and _is_finite(parameter.text)
+    }
+    if not given:
+        return None
+    if interface.get("name") != "position":
+        size = min(abs(value) for value in given.values())
+        return [-size, size]
+    return [given.get("min"), given.get("max")]
+
+
+def _is_finite(text: str) -> bool:
+    """Any other text, such as an expression that is not expanded, is no limit."""
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False
+
+
 def _read_joint(hardware: Hardware, element: Element, joint: Joint, *, is_driven: bool) -> None:
     hardware.commanded[joint.name] = _modes(element, "command_interface")
     if element.find("command_interface"):
         hardware.actuated.append(joint.name)
     if element.find("state_interface"):
         hardware.reported[joint.name] = _modes(element, "state_interface")
+    for interface in element.all("command_interface"):
+        limits = _limits(element, interface)
+        if limits:
+            hardware.limits[joint.name, interface.get("name")] = limits
     for holder in (element, *element.all("state_interface", "command_interface")):
         is_position = holder.tag == "state_interface" and holder.get("name") == "position"
         place = "joint" if holder is element else f"joint/{holder.tag}"
@@ -125,6 +159,6 @@ def _read_joint(hardware: Hardware, element: Element, joint: Joint, *, is_driven
                     continue
             if name in ("mimic", "multiplier") and joint.mimic:
                 continue  # it repeats the joint's own <mimic>
-            if name in ("min", "max") and hardware.is_topic_based:
-                continue  # the user's manager applies them
+            if name in ("min", "max") and holder.tag == "command_interface":
+                continue  # in `limits`
             hardware.unread.append(f"{place}/{name}")

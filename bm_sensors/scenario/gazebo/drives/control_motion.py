@@ -100,7 +100,7 @@ def fitted(controller: Keys, motion: object) -> tuple[Keys, str]:
         return controller, ""
     if controller["type"] != "trajectory":
         raise UnsupportedError("efforts need `motion: {type: dynamics}`")
-    plain = {key: value for key, value in controller.items() if key != "gains"}
+    plain = {key: value for key, value in controller.items() if key not in ("gains", "limits")}
     return plain | {"interface": "position"}, "without dynamics, it commands positions"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ from bm_sensors.scenario.gazebo.drives.control import (
 )
 from bm_sensors.scenario.gazebo.drives.control_bases import is_base, read_base
 from bm_sensors.scenario.gazebo.drives.control_hardware import (
+    Limits,
     read_hardware,
     topic_controllers,
     topic_sensors,
@@ -38,7 +40,7 @@ from bm_sensors.scenario.gazebo.drives.control_sensors import (
 from bm_sensors.scenario.gazebo.drives.imported import ImportedMotion
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError, Wheels
 from bm_sensors.scenario.gazebo.plugins import is_classic, label
-from bm_sensors.scenario.gazebo.tags import Tags, ros_name, unused_name
+from bm_sensors.scenario.gazebo.tags import Tags, present, ros_name, unused_name
 
 
 class ControlReader:
@@ -51,6 +53,8 @@ class ControlReader:
         self._files = files
         self._hardware = read_hardware(self._robot, ())
         self._holds_joints = True
+        self._limits = {key: pair for each in self._hardware for key, pair in each.limits.items()}
+        self._applied: set[tuple[str, str]] = set()  # of the command interfaces' limits
 
     def read_plugins(self, placements: Sequence[GazeboElement], given: Sequence[Path]) -> None:
         """Read ros2_control's plug-ins. The `given` parameter files need none."""
@@ -73,6 +77,10 @@ class ControlReader:
         driven = found.drive[0].joints() if found.drive else []
         for hardware in read_hardware(self._robot, driven):
             found.joints |= hardware.positions
+            unapplied = [joint for joint, mode in hardware.limits.keys() - self._applied]
+            if unapplied and not hardware.is_topic_based:  # or the user's manager applies them
+                names = ", ".join(sorted(set(unapplied)))
+                hardware.unread.append(f"a command interface's min or max for {names}")
             if hardware.unread:
                 names = ", ".join(dict.fromkeys(hardware.unread))
                 text = f"<ros2_control> '{hardware.element.get('name')}': left out {names}"
@@ -111,9 +119,13 @@ class ControlReader:
             drive = self._base(controller, placement)
             if not is_classic(placement.element):
                 limit_wheel_rates(drive.motion, robot)
+            if controller.is_limited:
+                self._limit_wheels(drive)
             found.drive = drive, element
         elif is_joint_controller(controller):
             keys = read_joint_controller(controller, robot, placement.prefix)
+            if controller.is_limited:
+                keys |= present(limits=self._apply_limits(keys["joints"], keys["interface"]))
             name = unused_name(ros_name(controller.name), found.controllers)
             found.controllers[name] = keys, element
         elif controller.class_name in joint_states.JOINT_BROADCASTERS:
@@ -121,7 +133,24 @@ class ControlReader:
         elif is_sensor_broadcaster(controller):
             self._read_broadcaster(controller)
         else:
+            if "Gripper" in controller.class_name:
+                hint = "command its joint by a `forward` entry of `joint_controllers`"
+                raise UnsupportedError(f"it takes only an action, and none is offered; {hint}")
             raise UnsupportedError(f"there is nothing like {controller.type}")
+
+    def _apply_limits(self, joints: Sequence[str], mode: str) -> dict[str, Limits]:
+        """Return the limits of those of the joints that have any for this interface."""
+        self._applied |= {(joint, mode) for joint in joints}
+        return {
+            joint: self._limits[joint, mode] for joint in joints if (joint, mode) in self._limits
+        }
+
+    def _limit_wheels(self, drive: Drive) -> None:
+        wheels = drive.motion["wheels"]
+        names = [name for side in ("left", "right", "middle") for name in wheels.get(side, ())]
+        rates = [high for _, high in self._apply_limits(names, "velocity").values() if high]
+        if rates:
+            wheels["max_rate"] = min(*rates, wheels.get("max_rate", math.inf))
 
     def _base(self, controller: Controller, placement: GazeboElement) -> Drive:
         if all(child.tag in ("type", "use_sim_time") for child in controller.tags.element.children):
