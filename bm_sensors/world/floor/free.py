@@ -23,6 +23,8 @@ _FINEST, _COARSEST = 0.1, 0.5  # of a cell, m
 _CELLS = 250_000  # beyond which the cells grow
 _SURROUNDINGS = 2.0  # metres around the fixed shapes, where no area is given
 _MIN_SHARE = 0.1  # of the free cells, that a floor or a room must have to count
+_MAT = 4.0  # m², above which a surface is a floor whatever its share
+_BUILDING_SHARE = 0.25  # of a room that must be walled in, for the rest to be outdoors
 
 
 class FreeFloor:
@@ -31,7 +33,7 @@ class FreeFloor:
     A cell's number is `row × columns + column`, and rows run along y.
     """
 
-    def __init__(self, survey: Survey, resolution: float, starts: Floats) -> None:
+    def __init__(self, survey: Survey, resolution: float, starts: Floats, has_area: bool) -> None:
         from scipy.ndimage import distance_transform_edt
 
         self.resolution = resolution
@@ -40,7 +42,8 @@ class FreeFloor:
         self._heights = survey.heights
         self._is_level = not np.ptp(survey.heights)
         self._derived: dict[Hashable, Any] = {}
-        free = _standing_room(survey)
+        self._walled_in = None if has_area else _walled_in(survey.blocked)
+        free = _standing_room(survey, resolution)
         self.shape: tuple[int, int] = free.shape
         self._starts = self.cells(starts[self._holds(starts)])
         # Beyond the grid is no floor. Within an obstacle the distance is negative, to lead out.
@@ -117,7 +120,20 @@ class FreeFloor:
         indoors = np.where(np.isin(np.arange(count + 1), rim), 0, sizes)
         largest = indoors.argmax() if indoors.max() > _MIN_SHARE * sizes.max() else sizes.argmax()
         chosen = next((room for room in rooms.take(self._starts) if room), largest)
-        return np.asarray((rooms == chosen) & (rooms > 0))
+        room: Bools = (rooms == chosen) & (rooms > 0)
+        # An open door joins a building to its surroundings.
+        if self._walled_in is not None and self._walled_in.take(self._starts[:1]).all():
+            inside: Bools = room & self._walled_in
+            if inside.sum() > _BUILDING_SHARE * room.sum():
+                return inside
+        return room
+
+    def area_around(self, points: Floats) -> list[list[float]] | None:
+        """Return its area, widened to hold these points (n, 2), or None if it already does."""
+        if self._holds(points).all():
+            return None
+        corners = np.vstack((self._ends(), points - _SURROUNDINGS, points + _SURROUNDINGS))
+        return [corners.min(0).tolist(), corners.max(0).tolist()]
 
     def _ends(self) -> Floats:
         return self.centres(np.array((0, self.clearance.size - 1)))
@@ -133,7 +149,16 @@ class FreeFloor:
         return np.asarray(map_coordinates(grid, places, order=1, mode="nearest"))
 
 
-def _standing_room(survey: Survey) -> Bools:
+def _walled_in(blocked: Bools) -> Bools:
+    """The cells that have an obstacle in at least three of the four directions of the grid."""
+    sides = np.zeros(blocked.shape, np.uint8)
+    for axis in (0, 1):
+        sides += np.logical_or.accumulate(blocked, axis)
+        sides += np.flip(np.logical_or.accumulate(np.flip(blocked, axis), axis), axis)
+    return sides >= 3
+
+
+def _standing_room(survey: Survey, resolution: float) -> Bools:
     """The cells that are neither blocked, nor inside a solid, nor over a drop."""
     from scipy.ndimage import label
 
@@ -142,7 +167,8 @@ def _standing_room(survey: Survey) -> Bools:
     free = ~survey.blocked & survey.known & ~solid[regions]
     supported = free & survey.find_supported()
     # A scenario may leave its floor out.
-    return np.asarray(supported if supported.sum() > _MIN_SHARE * free.sum() else free)
+    has_floor = supported.sum() > min(_MIN_SHARE * free.sum(), _MAT / resolution**2)
+    return np.asarray(supported if has_floor or survey.has_lower_ground else free)
 
 
 def free_floor(model: WorldModel, area: list[list[float]] | None) -> FreeFloor:
@@ -178,4 +204,5 @@ def _build(model: WorldModel, area: list[list[float]] | None) -> FreeFloor:
             f"a floor of {width:,.0f} × {depth:,.0f} m is too large; give a smaller area"
         )
     survey = replace(mapper, resolution=resolution).survey(model, bounds)
-    return FreeFloor(survey, resolution, drive_starts(model, fixed_only=True)[:, :2])
+    starts = drive_starts(model, fixed_only=True)[:, :2]
+    return FreeFloor(survey, resolution, starts, has_area=area is not None)

@@ -28,6 +28,7 @@ from bm_sensors.world.model import WorldModel
 
 _MAX_CELLS = 8192**2
 _LEVEL = 0.7  # the least z of the normal of a surface that can be stood on
+_SLAB = 0.15  # the greatest thickness of a bare floor, as a share of its width
 _SUNK = 0.25  # metres by which a drive may start below its floor
 
 
@@ -40,6 +41,7 @@ class Survey(NamedTuple):
     known: Bools  # False beyond the terrain of a world that has some
     facing: Ints  # the faces that are turned to a cell, less those that are turned away
     find_supported: Callable[[], Bools]  # the cells that have a surface to stand on
+    has_lower_ground: bool  # whether any such surface lies beneath the floor
 
 
 class _Scenery(NamedTuple):
@@ -112,7 +114,10 @@ class OccupancyMapper:
                 found[level[:, 1], level[:, 0]] = True
             return found
 
-        return Survey(corner, ground + scenery.floor, blocked, known, facing, supported)
+        lower = scenery.triangles[scenery.triangles[..., 2].min(1) < -self.low]
+        normals = np.cross(lower[:, 1] - lower[:, 0], lower[:, 2] - lower[:, 0])
+        has_lower = bool((normals[:, 2] > _LEVEL * np.linalg.norm(normals, axis=1)).any())
+        return Survey(corner, ground + scenery.floor, blocked, known, facing, supported, has_lower)
 
     def _starts(self, model: WorldModel) -> Floats:
         starts = self.starts or drive_starts(model, fixed_only=True)[:, :2]
@@ -226,7 +231,8 @@ def drive_starts(model: WorldModel, fixed_only: bool = False) -> Floats:
 def _floor_level(triangles: Floats, drives: Floats) -> float:
     """The height of the level surface that the first drive stands on, or 0 if there is none.
 
-    Without a drive, it is the lowest one that covers half of the world and has something on it.
+    Without a drive, it is the lowest one that covers half of the world, and either has something
+    on it or tops a slab.
     """
     level = triangles[np.ptp(triangles[..., 2], axis=1) < 1e-3]
     heights = level[:, 0, 2]
@@ -241,7 +247,8 @@ def _floor_level(triangles: Floats, drives: Floats) -> float:
     levels, which = np.unique(heights.round(2), return_inverse=True)
     extent = np.ptp(triangles.reshape(-1, 3), axis=0)
     is_wide = np.bincount(which, upward_areas) >= extent[0] * extent[1] / 2
-    floors = levels[is_wide & (levels < triangles[..., 2].max() - 0.01)]
+    is_slab = extent[2] <= _SLAB * extent[:2].min()
+    floors = levels[is_wide & (is_slab | (levels < triangles[..., 2].max() - 0.01))]
     return float(floors[0]) if len(floors) else 0.0
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,20 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.truth.state import at_rest, resting_at
 from bm_sensors.world.floor.extent import extent_of, standing_height
-from bm_sensors.world.floor.free import free_floor
+from bm_sensors.world.floor.free import FreeFloor, free_floor
 from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.motion.base import Motion, MotionModel, MovingEntity, Stretch
+from bm_sensors.world.people.settings import WanderSettings
 
 _TRIES = 16  # places that are drawn before the whole floor is searched
-_Disc = tuple[complex, float]  # its centre as x + iy, and its radius
+_CLEARANCE = 0.3  # m
+_SQUEEZED = 0.08  # m
+
+
+class _Disc(NamedTuple):
+    centre: complex  # as x + iy
+    radius: float
+    wanders: bool
 
 
 def draw_poses(
@@ -33,17 +42,16 @@ def draw_poses(
     if not waiting:
         return {}
     names = {entity.name for entity in waiting}
-    taken = [
-        (*entity.root.anchor.state(bodies).position[:2], _radius(entity))
+    discs = [
+        _disc(entity, entity.root.anchor.state(bodies).position)
         for entity in model.entities.values()
         if entity.root.moves and entity.name not in names
     ]
-    discs = [(complex(x, y), radius) for x, y, radius in taken]
     poses = {}
     for entity in sorted(waiting, key=lambda entity: (-_radius(entity), entity.name)):
         with under("entities", entity.name, "random_pose"):
             poses[entity.name] = pose = _draw(model, entity, seed, discs)
-        discs.append((complex(*pose.position[:2]), _radius(entity)))
+        discs.append(_disc(entity, pose.position))
     return poses
 
 
@@ -52,38 +60,67 @@ def _radius(entity: Entity) -> float:
     return extent.radius if extent else 0.0
 
 
+def _wanders(entity: Entity) -> bool:
+    return isinstance(entity.settings.motion, WanderSettings)
+
+
+def _disc(entity: Entity, position: Floats) -> _Disc:
+    return _Disc(complex(*position[:2]), _radius(entity), _wanders(entity))
+
+
 def _draw(model: WorldModel, entity: Entity, seed: int, discs: Sequence[_Disc]) -> Pose:
     settings = entity.settings.random_pose
     assert settings is not None
     floor = free_floor(model, settings.area)
-    reach = _radius(entity) + settings.clearance
-    # A cell's clearance is that of its centre, and only about right along a diagonal.
-    cells = floor.room_for(round(reach + floor.resolution, 3))
+    radius = _radius(entity)
+    roomy = reach = radius + (_CLEARANCE if settings.clearance is None else settings.clearance)
     random = RandomKey((seed, "/random_pose", entity.name, entity.since)).generator()
     x, y, turn = (random.random(3) - 0.5).tolist()
     off_centre = complex(x, y) * floor.resolution
-
-    def place_among(candidates: Ints, tries: int) -> complex | None:
-        for _ in range(tries if len(candidates) else 0):
-            point = floor.centre(int(candidates[random.integers(len(candidates))])) + off_centre
-            if all(abs(point - centre) >= reach + radius for centre, radius in discs):
-                return point
-        return None
-
-    point = place_among(cells, _TRIES)
-    if point is None:
-        points = floor.centres(cells) @ (1, 1j) + off_centre
-        for centre, radius in discs:
-            is_clear = np.abs(points - centre) >= reach + radius
-            cells, points = cells[is_clear], points[is_clear]
-        point = place_among(cells, _TRIES)
+    point = _free_point(
+        floor, reach, [(d.centre, d.radius + reach) for d in discs], off_centre, random
+    )
+    may_squeeze = settings.clearance is None and _wanders(entity)
+    if point is None and may_squeeze:
+        reach = radius + _SQUEEZED
+        taken = [(d.centre, d.radius + (reach if d.wanders else roomy)) for d in discs]
+        point = _free_point(floor, reach, taken, off_centre, random)
     if point is None:
         cause = f"the free floor has no room left for something that needs {2 * reach:.2f} m across"
-        raise setting_error(cause + "; place fewer, or give a larger area or a smaller clearance")
+        advice = "; place fewer, or give a larger area"
+        raise setting_error(cause + advice + ("" if may_squeeze else " or a smaller clearance"))
     z = floor.height_under(point) + standing_height(entity)
     cos, sin = math.cos(math.tau * turn), math.sin(math.tau * turn)
     heading = np.array(((cos, -sin, 0), (sin, cos, 0), (0, 0, 1)))
     return Pose(np.array((point.real, point.imag, z)), heading @ entity.root.origin.rotation)
+
+
+def _free_point(
+    floor: FreeFloor,
+    reach: float,
+    taken: Sequence[tuple[complex, float]],
+    off_centre: complex,
+    random: np.random.Generator,
+) -> complex | None:
+    """Draw a point that is `reach` from the walls, and outside the `taken` circles."""
+
+    def among(candidates: Ints) -> complex | None:
+        for _ in range(_TRIES if len(candidates) else 0):
+            point = floor.centre(int(candidates[random.integers(len(candidates))])) + off_centre
+            if all(abs(point - centre) >= radius for centre, radius in taken):
+                return point
+        return None
+
+    # A cell's clearance is that of its centre, and only about right along a diagonal.
+    cells = floor.room_for(round(reach + floor.resolution, 3))
+    point = among(cells)
+    if point is not None:
+        return point
+    points = floor.centres(cells) @ (1, 1j) + off_centre
+    for centre, radius in taken:
+        is_clear = np.abs(points - centre) >= radius
+        cells, points = cells[is_clear], points[is_clear]
+    return among(cells)
 
 
 class Standing(MotionModel):

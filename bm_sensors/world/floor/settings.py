@@ -26,8 +26,9 @@ class RandomPoseSettings(Settings):
     area: Area | None = None
     """`[[least x, least y], [greatest x, greatest y]]` in the world, m. By default the floor
     among the fixed shapes."""
-    clearance: float = Field(default=0.3, ge=0, le=1000)
-    """The least gap to walls and to other entities, m."""
+    clearance: float | None = Field(default=None, ge=0, le=1000)
+    """The least gap to walls and to other entities, m. By default 0.3, but where that leaves no
+    room, a wanderer starts closer to walls and to other wanderers."""
 
 
 def true_as_defaults(value: object) -> object:

@@ -11,7 +11,7 @@ from bm_sensors.core.errors import setting_error
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.world.floor.extent import extent_of, standing_height
-from bm_sensors.world.floor.free import free_floor
+from bm_sensors.world.floor.free import FreeFloor, free_floor
 from bm_sensors.world.floor.routes import Routes
 from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.people.settings import WanderSettings
@@ -32,7 +32,7 @@ class Walker:
         self.settings = settings
         self.radius = round((extent.radius if extent else 0.0) + MARGIN, 3)
         self.lift = standing_height(entity)
-        self.floor = floor = free_floor(model, settings.area)
+        self.floor = floor = _floor_for(model, settings)
         self._routes = floor.derived((Routes, self.radius), lambda: Routes(floor, self.radius))
         self._goals = floor.derived((self.radius, repr(settings.goals)), self._goal_cells)
         self._random = RandomKey((seed, "/wander", entity.name, entity.since)).generator()
@@ -94,3 +94,11 @@ class Walker:
                 cause = f"no way for someone who is {across} leads here from the first goal"
                 raise setting_error(cause, "goals", index)
         return cells
+
+
+def _floor_for(model: WorldModel, settings: WanderSettings) -> FreeFloor:
+    """The free floor, which by default reaches as far as the goals."""
+    floor = free_floor(model, settings.area)
+    if settings.area is None and settings.goals:
+        return free_floor(model, floor.area_around(np.array(settings.goals, float)))
+    return floor

@@ -90,6 +90,49 @@ def test_two_who_meet_head_on_pass_each_other(bench):
     assert places[-1, :, 0] == pytest.approx([2, -2], abs=0.5)
 
 
+def starts(bench, entities, **crowd):
+    scenario = compile_scenario(bench.write(entities, crowd=crowd))
+    return walk(scenario, 0.01).position[0]
+
+
+def test_a_crowd_fits_a_corridor_and_still_starts_clear_of_a_robot(bench):
+    robot = box((0.2, 0.2, 0.2), (0, 0, 0.1), motion={"type": "constant"})
+    entities = {"floor": box((10, 1.1, 0.1), (0, 0, -0.05)), "robot": robot}
+    places = starts(bench, entities, count=8)[:, :2]
+    assert (np.abs(places) < (5 - RADIUS, 0.55 - RADIUS)).all()
+    assert pdist(places).min() > 2 * RADIUS
+    assert np.linalg.norm(places, axis=1).min() > RADIUS + 0.1 + 0.3
+
+
+def test_a_crowd_starts_indoors_though_the_front_door_is_open(bench):
+    house = ROOM | {"south": box((7, 0.2, 2), (-0.7, -3.1, 1))}
+    assert (np.abs(starts(bench, house, count=12)[:, :2]) < (4, 3.2)).all()
+
+
+@pytest.mark.parametrize("top", [0.1, 3])
+def test_a_crowd_stands_on_a_bare_floor_at_any_height(bench, top):
+    places = starts(bench, {"floor": box((8, 8, 0.2), (0, 0, top - 0.1))}, count=4)
+    assert places[:, 2] == pytest.approx(top)
+    assert np.abs(places[:, :2]).max() < 4
+
+
+def test_nobody_walks_on_air_beside_a_small_mezzanine(bench):
+    entities = {
+        "ground": box((20, 20, 1), (0, 0, -0.5)),
+        "deck": box((5, 5, 0.2), (0, 0, 2.9)),
+        "robot": box((0.3, 0.3, 0.1), (0, 0, 3.05), motion=drive()),
+    }
+    places = starts(bench, entities, count=4)
+    assert places[:, 2] == pytest.approx(3)
+    assert np.abs(places[:, :2]).max() < 2.5
+
+
+def test_a_goal_may_lie_far_from_all_that_stands_on_the_floor(bench):
+    entities = {"floor": box((14, 4, 1), (0, 0, -0.5)), "post": box((0.2, 0.2, 2), (0, 1, 1))}
+    scenario = compile_scenario(bench.write(entities | {"p": wanderer(0, 0, [5, 0])}, step=0.1))
+    assert walk(scenario, 5).position[-1, 0] == pytest.approx([5, 0, 0], abs=0.5)
+
+
 @pytest.mark.parametrize("avoids", [True, False])
 def test_a_robot_is_avoided_unless_that_is_switched_off_and_a_prop_always(bench, avoids):
     entities = {
@@ -157,7 +200,10 @@ def test_a_new_seed_gives_the_bytes_of_compiling_with_it(bench):
     [
         ({"count": 200}, "no room left"),
         ({"count": 1, "speed": [2, 1]}, "crowd.speed"),
-        ({"count": 1, "goals": [[0, 2], [30, 0]]}, "not on the free floor"),
+        (
+            {"count": 1, "goals": [[0, 2], [30, 0]], "area": [[-4, -3], [4, 3]]},
+            "not on the free floor",
+        ),
         ({"count": 1, "goals": [[0, 2], [5.5, 0]]}, "no way"),
         ({"count": 1, "entity": {"pose": {}}}, "crowd.entity.pose"),
         ({"count": 1, "entity": {"colour": 1}}, "colour"),
