@@ -11,6 +11,8 @@ from bm_sensors.geometry.animation import AnimatedMesh
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.world.model import Entity
 
+_MARGIN = 0.04  # metres around a walker, which cover the corners that its smooth path cuts
+
 
 class Extent(NamedTuple):
     """How far an entity's shapes reach from its origin, in metres, as its `pose` tilts it."""
@@ -23,6 +25,17 @@ class Extent(NamedTuple):
 def extent_of(entity: Entity) -> Extent | None:
     """Return the extent of an entity whose joints are at 0, or None if it has no shape."""
     return entity.root.derived(Extent, lambda: _measure(entity))
+
+
+def radius_of(entity: Entity) -> float:
+    """Return the radius of an entity's extent, which is 0 if it has no shape."""
+    extent = extent_of(entity)
+    return extent.radius if extent else 0.0
+
+
+def walking_radius(entity: Entity) -> float:
+    """Return the radius that an entity keeps clear as it wanders."""
+    return round(radius_of(entity) + _MARGIN, 3)
 
 
 def standing_height(entity: Entity) -> float:

@@ -24,6 +24,7 @@ _CELLS = 250_000  # beyond which the cells grow
 _SURROUNDINGS = 2.0  # metres around the fixed shapes, where no area is given
 _MIN_SHARE = 0.1  # of the free cells, that a floor or a room must have to count
 _MAT = 4.0  # m², above which a surface is a floor whatever its share
+_DOOR = 1.5  # metres of width
 _BUILDING_SHARE = 0.25  # of a room that must be walled in, for the rest to be outdoors
 
 
@@ -42,7 +43,7 @@ class FreeFloor:
         self._heights = survey.heights
         self._is_level = not np.ptp(survey.heights)
         self._derived: dict[Hashable, Any] = {}
-        self._walled_in = None if has_area else _walled_in(survey.blocked)
+        self._walled_in = None if has_area else _walled_in(survey.blocked, resolution)
         free = _standing_room(survey, resolution)
         self.shape: tuple[int, int] = free.shape
         self._starts = self.cells(starts[self._holds(starts)])
@@ -149,13 +150,15 @@ class FreeFloor:
         return np.asarray(map_coordinates(grid, places, order=1, mode="nearest"))
 
 
-def _walled_in(blocked: Bools) -> Bools:
-    """The cells that have an obstacle in at least three of the four directions of the grid."""
-    sides = np.zeros(blocked.shape, np.uint8)
+def _walled_in(blocked: Bools, resolution: float) -> Bools:
+    """The cells that have an obstacle or a door in all four directions of the grid."""
+    from scipy.ndimage import grey_closing
+
+    inside = np.ones(blocked.shape, bool)
     for axis in (0, 1):
-        sides += np.logical_or.accumulate(blocked, axis)
-        sides += np.flip(np.logical_or.accumulate(np.flip(blocked, axis), axis), axis)
-    return sides >= 3
+        inside &= np.logical_or.accumulate(blocked, axis)
+        inside &= np.flip(np.logical_or.accumulate(np.flip(blocked, axis), axis), axis)
+    return np.asarray(grey_closing(inside, round(_DOOR / resolution)))
 
 
 def _standing_room(survey: Survey, resolution: float) -> Bools:

@@ -13,8 +13,9 @@ from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.truth.state import at_rest, resting_at
-from bm_sensors.world.floor.extent import extent_of, standing_height
+from bm_sensors.world.floor.extent import radius_of, standing_height, walking_radius
 from bm_sensors.world.floor.free import FreeFloor, free_floor
+from bm_sensors.world.floor.routes import routes_for
 from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.motion.base import Motion, MotionModel, MovingEntity, Stretch
 from bm_sensors.world.people.settings import WanderSettings
@@ -48,16 +49,11 @@ def draw_poses(
         if entity.root.moves and entity.name not in names
     ]
     poses = {}
-    for entity in sorted(waiting, key=lambda entity: (-_radius(entity), entity.name)):
+    for entity in sorted(waiting, key=lambda entity: (-radius_of(entity), entity.name)):
         with under("entities", entity.name, "random_pose"):
             poses[entity.name] = pose = _draw(model, entity, seed, discs)
         discs.append(_disc(entity, pose.position))
     return poses
-
-
-def _radius(entity: Entity) -> float:
-    extent = extent_of(entity)
-    return extent.radius if extent else 0.0
 
 
 def _wanders(entity: Entity) -> bool:
@@ -65,26 +61,25 @@ def _wanders(entity: Entity) -> bool:
 
 
 def _disc(entity: Entity, position: Floats) -> _Disc:
-    return _Disc(complex(*position[:2]), _radius(entity), _wanders(entity))
+    return _Disc(complex(*position[:2]), radius_of(entity), _wanders(entity))
 
 
 def _draw(model: WorldModel, entity: Entity, seed: int, discs: Sequence[_Disc]) -> Pose:
     settings = entity.settings.random_pose
     assert settings is not None
     floor = free_floor(model, settings.area)
-    radius = _radius(entity)
+    radius = radius_of(entity)
     roomy = reach = radius + (_CLEARANCE if settings.clearance is None else settings.clearance)
     random = RandomKey((seed, "/random_pose", entity.name, entity.since)).generator()
     x, y, turn = (random.random(3) - 0.5).tolist()
     off_centre = complex(x, y) * floor.resolution
-    point = _free_point(
-        floor, reach, [(d.centre, d.radius + reach) for d in discs], off_centre, random
-    )
+    taken = [(d.centre, d.radius + reach) for d in discs]
+    point = _free_point(floor, _room_for(floor, entity, reach), taken, off_centre, random)
     may_squeeze = settings.clearance is None and _wanders(entity)
     if point is None and may_squeeze:
         reach = radius + _SQUEEZED
         taken = [(d.centre, d.radius + (reach if d.wanders else roomy)) for d in discs]
-        point = _free_point(floor, reach, taken, off_centre, random)
+        point = _free_point(floor, _room_for(floor, entity, reach), taken, off_centre, random)
     if point is None:
         cause = f"the free floor has no room left for something that needs {2 * reach:.2f} m across"
         advice = "; place fewer, or give a larger area"
@@ -95,14 +90,35 @@ def _draw(model: WorldModel, entity: Entity, seed: int, discs: Sequence[_Disc]) 
     return Pose(np.array((point.real, point.imag, z)), heading @ entity.root.origin.rotation)
 
 
+def _room_for(floor: FreeFloor, entity: Entity, reach: float) -> Ints:
+    """The cells that are `reach` from the walls, and for a wanderer have a way to its goals."""
+    # A cell's clearance is that of its centre, and only about right along a diagonal.
+    clearance = round(reach + floor.resolution, 3)
+    cells, motion = floor.room_for(clearance), entity.settings.motion
+    if not isinstance(motion, WanderSettings):
+        return cells
+    routes = routes_for(floor, walking_radius(entity))
+    part = routes.main_part
+    if motion.goals:
+        part = int(routes.parts(floor.cell(complex(*motion.goals[0]))))
+
+    def connected() -> Ints:
+        pool = (
+            cells if part in routes.parts(cells) else np.flatnonzero(floor.clearance >= clearance)
+        )
+        return np.asarray(pool[routes.parts(pool) == part])
+
+    return floor.derived((routes, clearance, part), connected)
+
+
 def _free_point(
     floor: FreeFloor,
-    reach: float,
+    cells: Ints,
     taken: Sequence[tuple[complex, float]],
     off_centre: complex,
     random: np.random.Generator,
 ) -> complex | None:
-    """Draw a point that is `reach` from the walls, and outside the `taken` circles."""
+    """Draw a point in one of the `cells`, and outside the `taken` circles."""
 
     def among(candidates: Ints) -> complex | None:
         for _ in range(_TRIES if len(candidates) else 0):
@@ -111,8 +127,6 @@ def _free_point(
                 return point
         return None
 
-    # A cell's clearance is that of its centre, and only about right along a diagonal.
-    cells = floor.room_for(round(reach + floor.resolution, 3))
     point = among(cells)
     if point is not None:
         return point

@@ -30,21 +30,32 @@ class Routes:
         self._floor = floor
         self._radius = radius
         self._routes: dict[int, Route] = {}
+        self._default_goals: dict[int, Ints] = {}  # by part
 
     @cached_property
-    def default_goals(self) -> Ints:
-        """Cells all over the main room that can be reached from one another, away from walls."""
-        from scipy.sparse.csgraph import connected_components
+    def main_part(self) -> int:
+        """The part that holds most of the main room."""
+        parts = self.parts(self._floor.room_for(self._radius))
+        return int(np.bincount(parts, minlength=1).argmax())
 
-        cells = self._floor.room_for(self._radius)
-        if not len(cells):
-            return cells
-        parts = connected_components(self._graph, directed=False)[1][cells]
-        cells = cells[parts == np.bincount(parts).argmax()]
-        roomy = cells[self._floor.clearance.take(cells) >= self._radius + _ELBOW_ROOM]
-        if len(roomy) > len(cells) / 4:
-            cells = roomy
-        return np.asarray(RandomKey(("goals",)).generator().choice(cells, _DEFAULT_GOALS))
+    def parts(self, cells: Ints | int) -> Ints:
+        """Return the part of the floor that each cell is in. No way leads from one to another."""
+        return np.asarray(self._parts.take(cells))
+
+    def default_goals(self, part: int) -> Ints:
+        """Return cells all over a part, away from walls, and in the main room if it is there."""
+        if part not in self._default_goals:
+            floor = self._floor
+            cells = floor.room_for(self._radius)
+            if part not in self.parts(cells):
+                cells = np.flatnonzero(floor.clearance >= self._radius)
+            cells = cells[self.parts(cells) == part]
+            roomy = cells[floor.clearance.take(cells) >= self._radius + _ELBOW_ROOM]
+            if len(roomy) > len(cells) / 4:
+                cells = roomy
+            random = RandomKey(("goals",)).generator()
+            self._default_goals[part] = random.choice(cells, _DEFAULT_GOALS)
+        return self._default_goals[part]
 
     def nearest(self, cells: Ints) -> Ints:
         """Return the nearest cell to each in which there is room to stand."""
@@ -65,6 +76,12 @@ class Routes:
                 cost.astype(np.float32).take(self._nearest), ahead.take(self._nearest)
             )
         return self._routes[goal]
+
+    @cached_property
+    def _parts(self) -> Ints:
+        from scipy.sparse.csgraph import connected_components
+
+        return np.asarray(connected_components(self._graph, directed=False)[1].take(self._nearest))
 
     @cached_property
     def _nearest(self) -> Ints:
@@ -96,3 +113,8 @@ class Routes:
             edges.append((weights[passable], numbers[here][passable], numbers[there][passable]))
         weights, starts, ends = map(np.concatenate, zip(*edges, strict=True))
         return csr_matrix((weights, (starts, ends)), shape=(clearance.size,) * 2)
+
+
+def routes_for(floor: FreeFloor, radius: float) -> Routes:
+    """Return the routes of a floor for something of a radius, m."""
+    return floor.derived((Routes, radius), lambda: Routes(floor, radius))

@@ -23,7 +23,6 @@ from bm_sensors.core.arrays import Bools, Floats
 Planar = NDArray[np.complex128]  # points or velocities seen from above, as x + iy
 
 INTERVAL = 0.1  # seconds between choices
-MARGIN = 0.04  # metres around a walker, which cover the corners that its smooth path cuts
 _ACCELERATION = 2.5  # m/s²
 _NEIGHBOURS = 8
 _HORIZON = 3.0  # seconds, beyond which a collision does not matter

@@ -10,12 +10,11 @@ from bm_sensors.core.arrays import Ints
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import SECOND, nanoseconds
-from bm_sensors.world.floor.extent import extent_of, standing_height
+from bm_sensors.world.floor.extent import standing_height, walking_radius
 from bm_sensors.world.floor.free import FreeFloor, free_floor
-from bm_sensors.world.floor.routes import Routes
+from bm_sensors.world.floor.routes import routes_for
 from bm_sensors.world.model import Entity, WorldModel
 from bm_sensors.world.people.settings import WanderSettings
-from bm_sensors.world.people.steering import MARGIN
 
 _ARRIVED = 0.5  # metres from a goal
 _PROGRESS = 0.3  # metres that a walker must gain within `_PATIENCE`, or it takes another goal
@@ -28,12 +27,11 @@ class Walker:
     def __init__(
         self, model: WorldModel, entity: Entity, settings: WanderSettings, seed: int
     ) -> None:
-        extent = extent_of(entity)
         self.settings = settings
-        self.radius = round((extent.radius if extent else 0.0) + MARGIN, 3)
+        self.radius = walking_radius(entity)
         self.lift = standing_height(entity)
         self.floor = floor = _floor_for(model, settings)
-        self._routes = floor.derived((Routes, self.radius), lambda: Routes(floor, self.radius))
+        self._routes = routes_for(floor, self.radius)
         self._goals = floor.derived((self.radius, repr(settings.goals)), self._goal_cells)
         self._random = RandomKey((seed, "/wander", entity.name, entity.since)).generator()
         self.speed = float(self._random.uniform(settings.speed[0], settings.speed[1]))
@@ -59,13 +57,15 @@ class Walker:
         """Return the velocity that it would have if it were alone, as x + iy."""
         if now < self._rests_until:
             return 0j
+        cell = self.floor.cell(position)
         if not self._has_goal:
+            if self.settings.goals is None:
+                self._goals = self._routes.default_goals(int(self._routes.parts(cell)))
             others = max(len(self._goals) - (self._goal >= 0), 1)
             self._goal = (self._goal + 1 + int(self._random.integers(others))) % len(self._goals)
             self._has_goal = True
             self._best, self._best_time = math.inf, now
         route = self._routes.to(int(self._goals[self._goal]))
-        cell = self.floor.cell(position)
         remaining = float(route.remaining[cell])
         if remaining < self._best - _PROGRESS:
             self._best, self._best_time = remaining, now
@@ -83,7 +83,7 @@ class Walker:
         if not len(floor.room_for(self.radius)):
             raise setting_error(f"the free floor has no room for someone who is {across}")
         if self.settings.goals is None:
-            return self._routes.default_goals
+            return self._routes.default_goals(self._routes.main_part)
         points = np.array(self.settings.goals, float)
         cells = self._routes.nearest(floor.cells(points))
         ways = self._routes.to(int(cells[0])).remaining.take(cells)

@@ -109,6 +109,21 @@ def test_a_crowd_starts_indoors_though_the_front_door_is_open(bench):
     assert (np.abs(starts(bench, house, count=12)[:, :2]) < (4, 3.2)).all()
 
 
+SLIT = ROOM | {"partition": box((0.2, 5.6, 2), (1, -0.2, 1))}  # which leaves a gap of 0.4 m
+
+
+@pytest.mark.parametrize(("keys", "side"), [({}, -1), ({"goals": [[3, 2], [3, -2]]}, 1)])
+def test_a_crowd_starts_where_it_can_reach_its_goals(bench, keys, side):
+    assert (np.sign(starts(bench, SLIT, count=6, **keys)[:, 0] - 1) == side).all()
+
+
+def test_someone_put_in_a_side_room_wanders_there(bench):
+    alone = {"person": True, "pose": {"xyz": [3, 2, 0]}, "motion": {"type": "wander", "pause": 0}}
+    places = walk(compile_scenario(bench.write(SLIT | {"p": alone}, step=0.1)), 4).position[:, 0]
+    assert np.ptp(places[:, 1]) > 1
+    assert places[:, 0].min() > 1
+
+
 @pytest.mark.parametrize("top", [0.1, 3])
 def test_a_crowd_stands_on_a_bare_floor_at_any_height(bench, top):
     places = starts(bench, {"floor": box((8, 8, 0.2), (0, 0, top - 0.1))}, count=4)
