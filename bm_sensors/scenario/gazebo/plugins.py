@@ -59,10 +59,14 @@ def topic_name(text: str) -> str:
 
 
 class Node:
-    """The ROS node of a Gazebo Classic plug-in. `name` replaces the plug-in's as the node's."""
+    """The ROS node of a Gazebo Classic plug-in. `name` replaces the plug-in's as the node's.
 
-    def __init__(self, plugin: Tags, name: str = "") -> None:
+    `prefix` is the robot's namespace, with its slash. It goes before the node's private topics.
+    """
+
+    def __init__(self, plugin: Tags, name: str = "", prefix: str = "") -> None:
         self._plugin = plugin
+        self._prefix = prefix
         self._name = name or plugin.element.get("name")
         self.namespace = plugin.text("ros/namespace", "robot_namespace").strip("/")
         self._rules = [
@@ -85,7 +89,10 @@ class Node:
                 if old == self._full(name):
                     rule.take()
                     return topic_name(new)
-        return topic_name(self._full(written or default))
+        topic = topic_name(self._full(written or default))
+        if (written or default).startswith("~") and not self.namespace:
+            return self._prefix + topic  # even if the node has the namespace's name
+        return topic
 
     def qos(self, topic: str) -> Keys:
         """Return the QoS keys that `<ros><qos>` gives a topic, named as after remapping."""

@@ -298,3 +298,12 @@ def test_a_bases_wheels_take_their_limits_and_any_other_limit_is_named(control):
 def test_the_note_on_a_gripper_says_how_to_move_it(control):
     text = controllers("position_controllers/GripperActionController", joint="a")
     assert "by a `forward` entry of `joint_controllers`" in control(JOINTS, text).notes
+
+
+@pytest.mark.parametrize("ros", [[], {"namespace": "base"}])
+def test_a_controller_with_its_robots_name_is_still_in_its_namespace(control, ros):
+    simulation = control(JOINTS, controllers(VELOCITY, joints=["b"]), ros=ros).simulation()
+    simulation.delete("r")
+    simulation.spawn("base", {"urdf": "robot.urdf", "import_sensors": True}, namespace="base")
+    [(*_, found)] = controller_topics(simulation._engine.scenario.model)
+    assert found == "base/base/commands"

@@ -77,8 +77,13 @@ def parameter_files(plugin: Tags, files: Files) -> list[Path]:
     return paths
 
 
-def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[Controller]:
-    """Return every controller that has a type. Later files override earlier ones, as in ROS."""
+def read_controllers(
+    paths: Sequence[Path], plugin: Tags, files: Files, prefix: str
+) -> list[Controller]:
+    """Return every controller that has a type, for a robot whose topics have this `prefix`.
+
+    Later files override earlier ones, as in ROS.
+    """
     sections: list[_Section] = []
     for path in paths:
         files.read.append(path)
@@ -108,7 +113,7 @@ def read_controllers(paths: Sequence[Path], plugin: Tags, files: Files) -> list[
         if name != manager_name and kind:
             rate = min(tags.number("update_rate") or manager_rate, manager_rate)
             is_ros1 = any(section.is_ros1 for section in sections)
-            node = Node(plugin, name)
+            node = Node(plugin, name, prefix)
             controllers.append(
                 Controller(name, kind, tags, node, rate, manager_rate, is_limited, is_ros1, shared)
             )

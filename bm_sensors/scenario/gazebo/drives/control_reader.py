@@ -99,7 +99,7 @@ class ControlReader:
         paths = given or parameter_files(plugin, self._files)
         if not paths:
             raise UnsupportedError("; ".join(plugin.remarks) or "it names no parameter file")
-        controllers = read_controllers(paths, plugin, self._files)
+        controllers = self._controllers(paths, plugin)
         for controller in controllers:
             what = f"controller '{controller.name}'"
             with self._found.reading(controller.tags, what, controller.shared):
@@ -110,6 +110,9 @@ class ControlReader:
         self._holds_joints &= plugin.flag("hold_joints", default=True)
         if not self._found.controllers:
             plugin.ignore("position_proportional_gain")
+
+    def _controllers(self, paths: Sequence[Path], plugin: Tags) -> list[Controller]:
+        return read_controllers(paths, plugin, self._files, self._robot.namespaced(""))
 
     def _read_controller(self, controller: Controller, placement: GazeboElement) -> None:
         found, robot = self._found, self._robot
@@ -190,7 +193,7 @@ class ControlReader:
         for placement in placements:
             plugin = Tags(placement.element)
             paths = given or parameter_files(plugin, self._files)
-            for controller in read_controllers(paths, plugin, self._files):
+            for controller in self._controllers(paths, plugin):
                 rate = controller.manager_rate
                 if base is None and is_base(controller):
                     with suppress(UnsupportedError):  # the wheels themselves may still tell
