@@ -26,10 +26,12 @@ ROOT = Path(__file__).absolute().parents[1]
 STORED = Path(__file__).with_suffix(".json")
 ACCEPTANCE = ROOT.parent / "shared" / "acceptance"
 SHIPPED_SECONDS = {
+    "crowd": 2,
     "demo": 10,
     "docking": 16,
     "nav2": 3,
     "patrol": 20,
+    "quadcopter": 3,
     "satellite": 20,
     "warehouse": 5,
     "yard": 0.5,
