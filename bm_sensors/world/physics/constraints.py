@@ -23,6 +23,8 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.time import SECOND
 from bm_sensors.world.physics.model import SUBSTEP
 
+MAX_PARTING = 0.3  # m/s, at which a body is pushed out of what it overlaps
+_DEEP = 0.002  # metres
 _H = SUBSTEP / SECOND
 
 
@@ -61,6 +63,15 @@ def stop_at_surface(data: Any, row: int, distance: float, max_parting: float = n
     data.efc_aref[row] = needed
 
 
+def ease_out_of_overlaps(data: Any) -> None:
+    """Part shapes that overlap deeply at `MAX_PARTING`. Their spring would throw them apart."""
+    if not data.ncon or data.contact.dist.min() > -_DEEP:
+        return
+    contact = data.contact
+    rows = contact.efc_address[(contact.dist <= -_DEEP) & (contact.efc_address >= 0)]
+    data.efc_aref[rows] = np.minimum(data.efc_aref[rows], (MAX_PARTING - data.efc_vel[rows]) / _H)
+
+
 def change_parting_speed(data: Any, row: int, change: float) -> None:
     """Make a contact's two sides part faster by at least `change` m/s, whatever their overlap."""
     data.efc_aref[row] = change / _H
@@ -82,8 +93,8 @@ def keep_sliding_flat(data: Any) -> None:
     contact, reference = data.contact, data.efc_aref
     active = contact.efc_address >= 0
     rows, mu = contact.efc_address[active], contact.friction[active, 0]
-    # In an impact, friction takes up some of the slip at once.
-    slip = np.hypot(reference[rows + 1], reference[rows + 2]) - mu * np.maximum(reference[rows], 0)
+    slip = np.hypot(reference[rows + 1], reference[rows + 2] * (contact.friction[active, 1] / mu))
+    slip -= mu * np.maximum(reference[rows], 0)  # which friction takes up at once in an impact
     reference[rows] -= mu * np.maximum(slip, 0)
 
 

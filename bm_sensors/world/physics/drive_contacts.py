@@ -1,7 +1,8 @@
 """The rules for the contacts of drives, applied to those that MuJoCo has found.
 
 - A drive that stands ignores the ground, which its closed form follows.
-- Its sides are smooth, as a bumper is, and they do not yield.
+- Its sides are smooth, as a bumper is, and they do not yield. They neither lift a load nor press
+  it down.
 - A scripted body stops it from driving in, but does not shove it. Nothing could resist such a
   body, so it would throw the robot, or press it through a wall.
 - A drive that has lost its footing is pulled along by whatever its underside rests on.
@@ -16,13 +17,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
+from bm_sensors.core.frames import cross
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.physics import constraints
 from bm_sensors.world.physics.geoms import MIN_CONTACT_FRICTION, Geom, Role
 from bm_sensors.world.physics.traction import Traction
 
 SIDE_FRICTION = 0.2  # unless the entity's material gives one
-_MAX_PARTING = 0.3  # m/s, at which it is pushed out of what it overlaps
 _UPRIGHT = math.sqrt(0.5)  # a normal with more of "up" than this is on its top or its underside
 _SHALLOW = 0.005  # metres. The normal of a deeper overlap no longer says from where it began
 
@@ -91,6 +92,10 @@ class DriveContacts:
                 material = self._world.entities[base.model.entity].settings.material
                 if not material.given("friction"):
                     friction[index, :2] = min(friction[index, 0], SIDE_FRICTION)
+                if other.role is not Role.FIXED and abs(upward) < _UPRIGHT:
+                    along = cross(up, frames[index, :3]) / math.sqrt(1 - upward**2)
+                    frames[index, 3:] = (*along, *cross(frames[index, :3], along))
+                    friction[index, 1] = MIN_CONTACT_FRICTION
             self._touches.append(_Touch(index, traction, sign, other.role))
         return True
 
@@ -113,7 +118,7 @@ class DriveContacts:
                 else:
                     constraints.change_parting_speed(data, row, min(approach, 0.0) - retreat)
                 continue
-            constraints.stop_at_surface(data, row, distances[index], _MAX_PARTING)
+            constraints.stop_at_surface(data, row, distances[index], constraints.MAX_PARTING)
             if index in self.underfoot:
                 rolled = traction.rolled_velocity_at(data, contact.pos[index])
                 tangents = contact.frame[index, 3:].reshape(2, 3)

@@ -3,11 +3,13 @@
 MuJoCo's contacts begin only once two shapes overlap, and yield for some substeps. A body that sinks
 past its middle is then pushed out on the far side. So a body that could do that looks ahead along
 its path, and its contact with what it finds there begins early, and stops it at the surface.
+A coin or a rod could swing through about that one point, so a second contact holds its middle.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,13 +17,14 @@ import numpy as np
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.physics import constraints
-from bm_sensors.world.physics.geoms import Geom, Role
+from bm_sensors.world.physics.geoms import MIN_CONTACT_FRICTION, Geom, Role
 from bm_sensors.world.physics.model import SUBSTEP
 
 _H = SUBSTEP / SECOND
 _SINKING = 3  # substeps' travel, which a soft contact does not let a body sink by
 _NOT_SIMULATED = np.array((1, 0, 0, 0, 0, 0), np.uint8)  # the groups of geoms that a ray meets
 _DRIVE_TRAVEL = 0.002  # metres. A drive that sinks farther into a kerb would be lifted over it
+_CORE = 0.5  # of its least half width: how near to a surface a geom's middle may come
 _ANY = -1
 _DRIVES = (Role.STANDING, Role.LIMB)
 
@@ -39,7 +42,7 @@ class FastBodies:
         is_drive = np.array([geom.role in _DRIVES for geom in geoms], bool)
         self._guarded = np.union1d(list(thickest.values()), np.flatnonzero(is_drive)).astype(int)
         self._safe_travel = np.where(is_drive, _DRIVE_TRAVEL, halves / _SINKING)[self._guarded]
-        self._geoms = geoms
+        self._geoms, self._cores = geoms, _CORE * halves
         self._targets: dict[int, int] = {}  # by geom that looks ahead, what it has found
         self._indices: list[int] = []  # of their contacts
         # It need not look while no joint is this fast, in m/s or in rad/s on arms of a metre.
@@ -79,6 +82,7 @@ class FastBodies:
         if not self._targets:
             return False
         contact = data.contact
+        met: dict[int, int] = {}  # by geom, a contact with what it has found
         for index, pair in enumerate(contact.geom.tolist()):
             targets = [self._targets[geom] for geom in pair if geom in self._targets]
             if not targets:
@@ -89,10 +93,31 @@ class FastBodies:
                 self._indices.append(index)
             else:
                 contact.exclude[index] = 1
+            for geom, other in (pair, pair[::-1]):
+                if self._targets.get(geom) == other:
+                    met[geom] = index
+        for geom, index in met.items():
+            self._hold_middle(model, data, geom, index)
         for geom in self._targets:
             model.geom_margin[geom] = model.body_margin[model.geom_bodyid[geom]] = 0
         self._targets = {}
         return True
+
+    def _hold_middle(self, model: Any, data: Any, geom: int, index: int) -> None:
+        """Add a smooth contact at a geom's middle, with the surface of one of its contacts."""
+        import mujoco
+
+        found, middle = data.contact[index], data.geom_xpos[geom]
+        outward = found.frame[:3] * (1 if found.geom[1] == geom else -1)
+        height = float((middle - found.pos) @ outward + found.dist / 2)
+        if height <= 0:
+            return
+        added = copy(found)
+        added.pos, added.dist = middle, height - self._cores[geom]
+        added.includemargin = max(added.dist, 0.0) + 1e-9
+        added.friction[:2] = MIN_CONTACT_FRICTION
+        self._indices.append(data.ncon)
+        mujoco.mj_addContact(model, data, added)
 
     def aim(self, data: Any) -> None:
         """Make the contacts that are left stop their bodies at the surface."""

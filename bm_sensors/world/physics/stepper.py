@@ -35,6 +35,7 @@ from bm_sensors.world.physics.substeps import Substep, SubstepMotion
 from bm_sensors.world.rotors.flights import Flights
 
 _H = SUBSTEP / SECOND
+_MAX_SPIN = 0.3 / _H  # rad/s, beyond which a substep cannot follow gyroscopic forces
 
 
 class _JointState(NamedTuple):
@@ -265,7 +266,7 @@ class Stepper:
         mujoco.mj_step1(model, data)
         self._edit_contacts()
         # Gyroscopic forces from the velocity at the start would feed energy into a tumbling body.
-        data.qvel += self._acceleration * (_H / 2)
+        data.qvel = (before + self._acceleration * (_H / 2)).clip(-_MAX_SPIN, _MAX_SPIN)
         mujoco.mj_comVel(model, data)
         mujoco.mj_rne(model, data, 0, data.qfrc_bias)
         data.qvel = before
@@ -284,12 +285,14 @@ class Stepper:
 
     def _edit_contacts(self) -> None:
         model, data = self._model, self._data
-        changed = self._fast_bodies.edit(model, data)
+        changed = False
         if self._friction_varies and data.ncon:
-            changed |= constraints.use_lower_friction(data, self._friction)
+            changed = constraints.use_lower_friction(data, self._friction)
+        changed |= self._fast_bodies.edit(model, data)
         changed |= self._drive_contacts.edit(data)
         if changed:
             constraints.rebuild_rows(model, data)
+        constraints.ease_out_of_overlaps(data)
         self._fast_bodies.aim(data)
         self._drive_contacts.aim(data)
         constraints.keep_sliding_flat(data)

@@ -77,6 +77,15 @@ def test_it_pushes_what_its_tyres_can_move_at_full_speed(bench, mass):
     assert found["wheels"].effort[-5:].mean(0) == pytest.approx([torque, torque], rel=0.02)
 
 
+@pytest.mark.slow
+def test_a_front_with_friction_pushes_nine_tenths_of_what_its_tyres_can(bench):
+    robot = puck(0.05) | {"shape": {"box": [0.4, 0.4, 0.1]}}
+    entities = {"r": robot, "crate": crate(9, friction=TRACTION), "floor": FLOOR}
+    simulation, found = run(bench, entities, 0.6, SENSORS)
+    assert simulation.true_state("crate").velocity[0] == pytest.approx(0.05, abs=1e-3)
+    assert found["bumper"].force[-10:] == pytest.approx(TRACTION * 9 * G, rel=0.01)
+
+
 def test_what_is_too_heavy_stops_it_and_its_wheels_spin(bench):
     entities = {"r": pusher(0.1), "crate": crate(17), "floor": FLOOR}
     simulation, found = run(bench, entities, 0.4, SENSORS)

@@ -347,6 +347,28 @@ def test_a_small_body_does_not_pass_through_a_sheet(bench, size, speed, kind):
     assert final(bench, entities, "body", 0.1).position[2] > 0.45 * size
 
 
+@pytest.mark.parametrize(
+    ("shape", "velocity"),
+    [({"cylinder": [0.012, 0.002]}, [3, 1, -9]), ({"cylinder": [0.004, 0.02]}, [10, 5, -30])],
+)
+def test_a_coin_or_a_pin_that_strikes_a_sheet_with_its_edge_stays_above_it(bench, shape, velocity):
+    (bench.folder / "sheet.obj").write_text(
+        "v -5 -5 0\nv 5 -5 0\nv 5 5 0\nv -5 5 0\nf 1 2 3\nf 1 3 4"
+    )
+    pose = {"xyz": [-1, 0, 0.3], "rpy_deg": [30, 20, 0]}
+    body = {"shape": shape, "mass": 0.01, "pose": pose, "motion": free(velocity=velocity)}
+    entities = {"sheet": {"shape": {"mesh": "sheet.obj"}}, "body": body}
+    state = final(bench, entities, "body", 0.1)
+    assert state.position[2] > 0
+    assert np.linalg.norm(state.velocity) < np.linalg.norm(velocity)
+
+
+def test_a_rod_that_spins_too_fast_for_the_substeps_does_not_blow_up(bench):
+    rod = box((0.003, 0.003, 0.1), motion=free(angular_velocity=[1500, 0, 3000]))
+    spin = final(bench, {"rod": rod}, "rod", 0.1).angular_velocity
+    assert np.linalg.norm(spin) < 2 * np.hypot(1500, 3000)
+
+
 @pytest.mark.slow
 def test_a_crate_rests_on_the_highest_points_of_rough_ground_of_many_triangles(bench):
     side = 161

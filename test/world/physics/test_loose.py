@@ -140,3 +140,10 @@ def test_a_pushed_one_stays_through_a_spawn_and_goes_with_its_world(bench):
     assert seen[1] == pytest.approx(2 - pushed[0] - 0.1, abs=0.005)
     simulation.delete("room")
     assert np.isinf(by_sensor(simulation.advance(0.2))["scan"].range[-1]).all()
+
+
+@pytest.mark.slow
+def test_one_that_is_half_sunk_in_the_ground_rises_out_and_is_not_thrown(bench):
+    sunk = model("a", (0.32, 0, 0), size=(0.2, 0.2, 0.2))
+    simulation, _ = push(bench, room(bench, sunk), duration=0.7)
+    assert simulation.true_state("room/a::link").position[2] == pytest.approx(0.1, abs=2e-3)
