@@ -45,13 +45,18 @@ def advice(
             yield Problem(cause, key=("sensors", sensor.name))
     felt = {name for sensor in sensors for name in sensor.contacts_of}
     for entity in model.entities.values():
-        if entity.drive:
-            yield from _drive_advice(entity, entity.drive)
-        else:
-            yield from _entity_advice(entity, model, felt)
+        yield from entity_advice(entity, model, felt)
     yield from _unperceived(settings, perception, sensor_settings)
     yield from _bad_starts(model)
     yield from _unsensed(settings, sensor_settings)
+
+
+def entity_advice(entity: Entity, model: WorldModel, felt: Collection[str]) -> Iterator[Problem]:
+    """Yield the warnings about one entity. Sensors feel the contacts of those that are `felt`."""
+    if entity.drive:
+        yield from _drive_advice(entity, entity.drive)
+    else:
+        yield from _undriven_advice(entity, model, felt)
 
 
 def left_out_warning(name: str, entity: EntitySettings, notes: Iterable[str]) -> Problem:
@@ -104,7 +109,7 @@ def _drive_advice(entity: Entity, drive: DriveModel) -> Iterator[Problem]:
         yield Problem(cause, key=(*key, "motion", "wheels", "separation"))
 
 
-def _entity_advice(entity: Entity, model: WorldModel, felt: Collection[str]) -> Iterator[Problem]:
+def _undriven_advice(entity: Entity, model: WorldModel, felt: Collection[str]) -> Iterator[Problem]:
     """For an entity without a drive. `felt` names the entities whose contacts a sensor reads."""
     key = ("entities", entity.name)
     if entity.dynamics:
@@ -130,10 +135,15 @@ def _entity_advice(entity: Entity, model: WorldModel, felt: Collection[str]) -> 
 
 def _weak_rotors(entity: Entity, model: WorldModel) -> Iterator[Problem]:
     multirotor = entity.dynamics.multirotor if entity.dynamics else None
-    if multirotor is None or multirotor.rotors is None:
+    if multirotor is None:
+        return
+    gravity = model.environment.initial[QUANTITIES.index("gravity")]
+    if not gravity:
+        cause = "it steers by tilting against its weight, so without gravity it cannot fly level"
+        yield Problem(cause, key=("entities", entity.name, "motion"))
+    if multirotor.rotors is None:
         return
     links = [*entity.links.values(), *payload(model, entity)]
-    gravity = model.environment.initial[QUANTITIES.index("gravity")]
     weight = gravity * sum(link_mass(model, link) for link in links)
     thrust = sum(rotor.motor_constant * rotor.max_speed**2 for rotor in multirotor.rotors)
     if thrust < _MIN_THRUST_TO_WEIGHT * weight:

@@ -18,6 +18,7 @@ from transforms3d.euler import mat2euler
 from bm_sensors.core.errors import InputError, Problem, setting_error, under
 from bm_sensors.core.settings import PoseSettings, validate
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scenario.advice import entity_advice
 from bm_sensors.scenario.building import build_sensors, surround
 from bm_sensors.scenario.changes.spawning import checked_spawn, is_robot, read_spawn
 from bm_sensors.scenario.compiled import Scenario, TimedChange
@@ -71,6 +72,8 @@ def _spawn_in_namespace(scenario: Scenario, spawn: Spawn, now: int) -> Changed:
     result, warnings = _with_model(placed, model, history, inputs.sensors, now)
     files = tuple(dict.fromkeys((*model.files, *inputs.files.read)))
     result = replace(result, spawned_files={**result.spawned_files, name: files})
+    felt = {each for sensor in result.all_sensors for each in sensor.contacts_of}
+    warnings += entity_advice(model.entities[name], model, felt)
     return Changed(result, spawn, (*inputs.warnings, *model.warnings, *warnings))
 
 

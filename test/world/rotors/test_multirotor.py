@@ -188,6 +188,17 @@ def test_rotors_that_cannot_steer_are_refused_and_weak_ones_get_a_warning(bench)
         Simulation(bench.write(drone(rotors=ring(4), mass=5)))
 
 
+def test_a_spawned_one_gets_the_same_warnings():
+    simulation = Simulation({"version": 1})
+    with pytest.warns(UserWarning, match=r"entities\.d\.motion: its rotors lift 28\.1 N at most"):
+        simulation.spawn("d", drone(rotors=ring(4), mass=5)["d"])
+
+
+def test_it_warns_that_it_cannot_steer_without_gravity(bench):
+    with pytest.warns(UserWarning, match="without gravity it cannot fly level"):
+        Simulation(bench.write(drone(), environment={"gravity": 0}))
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_the_shipped_quadcopter_takes_off():
     simulation = Simulation(ROOT / "config/quadcopter.yaml", overrides={"step": 0.1})
