@@ -5,6 +5,9 @@ rolled velocity. Along the ground, that friction is Coulomb's, against the direc
 
     |force| ≤ traction · m · g          |torque| ≤ traction · m · g · (the wheels' mean arm)
 
+Tyres that skid along a wall have little grip left to resist a turn towards the way that the base
+really goes. There force and torque share one limit, so a grazing corner swings it parallel.
+
 Height, roll and pitch are held without limit to those of the closed form, which follows the ground.
 """
 
@@ -16,11 +19,12 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import rotation_about
+from bm_sensors.core.frames import cross, rotation_about
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.state import State
 from bm_sensors.world.drive.base import Base
 from bm_sensors.world.inertia import Mass
+from bm_sensors.world.physics.constraints import joint_constraint_forces
 from bm_sensors.world.physics.free_joints import FreeJoint
 from bm_sensors.world.physics.model import SUBSTEP
 
@@ -28,6 +32,7 @@ _H = SUBSTEP / SECOND
 _RECOVERY = 100.0  # 1/s: how fast an error of height or tilt is closed
 _CREEP = 1e-4  # m/s of skid, below which friction has no one direction
 _SKIDDING = 1e-3  # m/s or rad/s
+_SLOW_SKID = 0.02  # m/s, below which a shared limit would chatter from substep to substep
 _UNLIMITED = 1e6  # m/s²
 _MIN_GRAVITY = 1e-3  # m/s², which keeps the constraints
 
@@ -79,7 +84,9 @@ class Traction:
         skid_speed = math.sqrt(skid @ skid)
         gravity = max(-float(model.opt.gravity[2]), _MIN_GRAVITY)
         grip = self.base.model.settings.traction * self._mass * gravity
-        bounds = grip * np.hypot(skid, _CREEP) / math.hypot(skid_speed, _CREEP)
+        # A skid that one substep could stop would flip its direction, and make the base chatter.
+        creep = max(_CREEP, 2 * grip / self._mass * _H - skid_speed)
+        bounds = grip * np.hypot(skid, creep) / math.hypot(skid_speed, creep)
         if skid_speed < _SKIDDING:  # the drive's own limits say how fast it may speed up
             bounds += self._mass * np.abs(acceleration)
         bounds[held] = _UNLIMITED * self._mass
@@ -89,7 +96,11 @@ class Traction:
 
         turn_rate, turning = float(self._spins[piece, 2]), self._turn_accelerations[piece]
         torque = grip * self._arm
-        if abs(velocities[5] - turn_rate + turning * _H) < _SKIDDING:
+        turn_skid = abs(velocities[5] - turn_rate + turning * _H)
+        if skid_speed > _SLOW_SKID and self._resists_veering(data, up @ cross(wanted, velocity)):
+            rim_skid = self._arm * turn_skid + _CREEP
+            torque *= rim_skid / math.hypot(rim_skid, skid_speed - _SLOW_SKID)
+        elif turn_skid < _SKIDDING:
             torque += self._inertia * abs(turning)
         roll_rate, pitch_rate, _ = (R_WB.T @ (R_WR @ self._spins[piece])).tolist()
         up_x, up_y, _ = (up @ R_WB).tolist()
@@ -108,6 +119,11 @@ class Traction:
         """Return the velocity that its wheels would give to that point, however it is tilted."""
         along = self._velocities[self._piece] @ self._rotations[self._piece] * (1, 1, 0)
         return self._moved(data, self.rotation @ along, self._spins[self._piece] * (0, 0, 1), point)
+
+    def _resists_veering(self, data: Any, veer: float) -> bool:
+        """Whether the tyres' latest torque was against a veer, which is positive to the left."""
+        torque = joint_constraint_forces(data).get(self._dof + 5, 0.0)
+        return abs(veer) > _SKIDDING**2 and torque * veer < 0
 
     def _moved(self, data: Any, velocity: Floats, spin: Floats, point: Floats) -> Floats:
         x, y, z = (self.rotation @ spin).tolist()

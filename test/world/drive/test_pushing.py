@@ -64,6 +64,22 @@ def test_a_rough_wall_slows_it_as_coulomb_friction_on_wall_and_tyres_says(bench)
     assert found["bumper"].force[-1] == pytest.approx(load, rel=0.02)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("speed", [1, -1])
+def test_a_corner_that_grazes_a_wall_swings_it_parallel(bench, speed):
+    robot = pusher(speed, yaw_deg=70 if speed > 0 else 250)
+    simulation, _ = run(bench, {"r": robot, "wall": wall(0.26)}, 0.8)
+    state = simulation.true_state("r")
+    assert abs(state.rotation[0, 0]) < math.sin(math.radians(3))
+    assert state.velocity == pytest.approx((0, 1, 0), abs=0.02)
+
+
+def test_a_slow_shallow_graze_does_not_shake_its_imu(bench):
+    entities = {"r": puck(0.15, yaw_deg=89), "wall": wall(0.2002)}
+    _, found = run(bench, entities, 0.3, {"imu": {"type": "imu", "parent": "r", "rate": 1000}})
+    assert np.abs(found["imu"].accel[-50:, :2]).max() < 0.05
+
+
 @pytest.mark.requirement("SENSOR-020", "SENSOR-021")
 @pytest.mark.parametrize("mass", [0.01, 12])
 def test_it_pushes_what_its_tyres_can_move_at_full_speed(bench, mass):
