@@ -1,8 +1,9 @@
 """Chooses what MuJoCo simulates, besides the entities with dynamics.
 
 A drive rolls in closed form until it could touch something, or loses the ground. A loose model
-sleeps until something that moves comes near. Scripted bodies and scenery are loaded only near what
-is simulated. So while nothing is near anything, MuJoCo is not stepped, or even imported.
+sleeps until something that moves comes near, unless it starts in mid-air. Scripted bodies and
+scenery are loaded only near what is simulated. So while nothing is near anything, MuJoCo is not
+stepped, or even imported.
 """
 
 from __future__ import annotations
@@ -21,10 +22,11 @@ from bm_sensors.world.drive.base import Base
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.physics.bodies import Extents, moving_bodies
 from bm_sensors.world.physics.geoms import Piece, Role, Solid
-from bm_sensors.world.physics.scenery import NearbyScenery
+from bm_sensors.world.physics.scenery import NearbyScenery, scenery_of
 
 _MARGIN = 0.02  # metres that an impact or a thrust may add to a body's travel
 _NEIGHBOUR = 0.005  # metres within which a loose model wakes with another
+_SUPPORT = 0.01  # metres within which something must be, for a loose model to start at rest
 _LINGER = 0.5  # metres within which a scripted body stays loaded, to save compiling
 _RESTING = 0.002  # m/s
 _GRIPPING = 1e-3  # m/s of skid, below which a drive can go back to its closed form
@@ -54,6 +56,7 @@ class Selector:
         self._floors: dict[int, Piece] = {}
         self._dynamic = np.flatnonzero(kinds.dynamic & kinds.solid)
         self._loose = np.flatnonzero(kinds.loose)
+        self._newcomers = self._loose  # which may yet be found in mid-air
         self._scripted = kinds.solid & ~kinds.dynamic & ~kinds.loose
         # A drive's own shapes wake a loose model by their exact gap, and not by their box.
         self._wakers = np.flatnonzero(self._scripted & ((kinds.base == STATIC) | kinds.limb))
@@ -63,9 +66,14 @@ class Selector:
     def take_over(self, previous: Selector, bodies: Collection[int]) -> None:
         """Go on simulating those of these bodies that an earlier model's selector needed."""
         self.needed = {body: until for body, until in previous.needed.items() if body in bodies}
+        known = np.setdiff1d(list(bodies), previous._newcomers)
+        self._newcomers = np.setdiff1d(self._loose, known)
 
     def select(self, time: int, bodies: Floats) -> Selection | None:
         """Return what is needed until the next grid line, or None if MuJoCo is not."""
+        if len(self._newcomers):
+            self.needed |= dict.fromkeys(self._in_mid_air(bodies), time + _SLEEP)
+            self._newcomers = self._loose[:0]
         extents = None
         if self._is_running or self.needed or self._may_wake:
             extents = self._bodies.extents(bodies)
@@ -81,6 +89,21 @@ class Selector:
         if not (self._is_running or self.needed):
             return None
         return self._selection(extents)
+
+    def _in_mid_air(self, bodies: Floats) -> list[int]:
+        """Return the new loose models that nothing holds up, and that have somewhere to land."""
+        extents, scenery = self._bodies.extents(bodies), scenery_of(self._model)
+        lows, highs = extents.low - _SUPPORT, extents.high + _SUPPORT
+        new = self._newcomers
+        held = np.array([any(scenery.within(lows[body], highs[body])) for body in new])
+        supports = np.concatenate((new[held], np.setdiff1d(self._loose, new)))
+        while len(supports):
+            found = _overlap(extents, supports, new, _SUPPORT) & ~held
+            held |= found
+            supports = new[found]
+        lows[:, 2] = -np.inf
+        free = new[~held].tolist()
+        return [body for body in free if any(scenery.within(lows[body], highs[body]))]
 
     def _engage_drives(self, time: int, extents: Extents | None) -> list[int]:
         """Note the drives that MuJoCo must move. Return the loose models that they may push."""

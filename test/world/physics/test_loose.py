@@ -88,6 +88,41 @@ def test_they_are_simulated_only_from_a_push_until_they_rest(bench):
     assert segments[40] == 10
 
 
+def test_a_stack_in_mid_air_falls_and_lands_while_one_on_a_table_stays(bench):
+    falling = (model("a", (0, 0, 0.25)), model("b", (0, 0, 0.35)))
+    table = model("table", (1, 0, 0.25), (0.5, 0.5, 0.5), more="<static>true</static>")
+    resting = (table, model("c", (1, 0, 0.555)), model("d", (1, 0, 0.66)))
+    simulation = bench.simulation(room(bench, *falling, *resting))
+
+    def heights():
+        return [simulation.true_state(f"room/{name}::link").position[2] for name in "abcd"]
+
+    for _ in range(2):
+        simulation.advance(0.15)
+        assert heights()[0] == pytest.approx(0.25 - G * 0.15**2 / 2, abs=1e-3)
+        simulation.advance(0.3)
+        assert heights()[:2] == pytest.approx([0.05, 0.15], abs=2e-3)
+        assert heights()[2:] == pytest.approx([0.555, 0.66], abs=1e-12)
+        simulation.reset()
+
+
+def test_one_in_a_world_that_is_spawned_falls_too(bench):
+    entities = room(bench, model("a", (0, 0, 1)))
+    simulation = bench.simulation(robot((0, 0, 0)))
+    simulation.advance(0.05)
+    simulation.spawn("room", entities["room"])
+    simulation.advance(0.1)
+    height = simulation.true_state("room/a::link").position[2]
+    assert height == pytest.approx(1 - G * 0.1**2 / 2, abs=1e-3)
+
+
+def test_one_without_gravity_floats(bench):
+    balloon = model("a", (0, 0, 1)).replace("<inertial>", "<gravity>false</gravity><inertial>")
+    simulation = bench.simulation(room(bench, balloon))
+    simulation.advance(0.1)
+    assert simulation.true_state("room/a::link").position[2] == pytest.approx(1)
+
+
 def test_at_rest_they_look_exactly_as_static_ones_do(bench):
     models = (model("a", (0.7, 0.01, 0.05)), model("b", (1, 1, 0.05)))
     loose, fixed = (
