@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from pacings import Lead
 from scenarios import PLACE, Bench, G, box, busy_world, by_sensor, drive, every_sensor, fan, wall
 
 from bm_sensors.engine.background import BackgroundExecutor
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.executors import LocalExecutor
-from bm_sensors.engine.pacing import Pacing
 from bm_sensors.engine.sinks import ListSink
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.scenario.compiler import compile_scenario
@@ -314,19 +314,6 @@ def test_tf_tells_where_a_run_puts_a_fixed_sensor_only_if_truth_is_open(bench, a
     places = {edge.child_frame_id: edge.transform.translation.x for edge in edges}
     mounts = {"beam_link": 0, "more_link": 0}
     assert places == mounts | ({"post": 2, "mast": 3} if access == "open" else {"post": 1})
-
-
-class Lead(Pacing):
-    """Lets the world lead the sensors by three steps."""
-
-    def __init__(self, engine):
-        self.engine = engine
-
-    def wait_for_step(self):
-        if len(self.engine.pending) < (1 if self.engine.past_duration else 3):
-            return True
-        self.engine.settle()
-        return False
 
 
 class Choosy(LocalExecutor):

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from pacings import Lead
 from scenarios import PLACE, Bench, busy_world, every_sensor, fan, wall
 
 from bm_sensors.engine.background import BackgroundExecutor
@@ -70,19 +71,6 @@ class Run:
         # Only the order within a topic counts. The sort is stable.
         steps = [sorted(step, key=lambda each: (each.spec.topic, each.time)) for step in steps]
         return [[(spec.topic, time, data) for spec, time, data in step] for step in steps]
-
-
-class Lead(Pacing):
-    """Lets the world lead the sensors by three steps."""
-
-    def __init__(self, engine):
-        self.engine = engine
-
-    def wait_for_step(self):
-        if len(self.engine.pending) < (1 if self.engine.past_duration else 3):
-            return True
-        self.engine.settle()
-        return False
 
 
 @pytest.mark.slow
