@@ -25,7 +25,14 @@ endforeach()
 # rosidl has already called ament_python_install_package, which allows one call per package.
 find_package(ament_cmake_python REQUIRED)
 ament_get_python_install_dir(python_folder)
-install(DIRECTORY bm_sensors DESTINATION "${python_folder}" PATTERN "__pycache__" EXCLUDE)
+install(DIRECTORY bm_sensors DESTINATION "${python_folder}"
+  PATTERN "__pycache__" EXCLUDE PATTERN "*.so" EXCLUDE)
+
+option(BM_SENSORS_NATIVE "Build the compiled library. pip builds it in a step of its own." ON)
+if(BM_SENSORS_NATIVE)
+  add_subdirectory(native)
+  install(TARGETS native LIBRARY DESTINATION "${python_folder}/bm_sensors/core")
+endif()
 
 foreach(folder config launch)
   if(IS_DIRECTORY "${PROJECT_SOURCE_DIR}/${folder}")

@@ -30,34 +30,44 @@ INSTALL_uv := uv pip install
 # The install is editable, so only these files call for another one.
 BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml requirements.txt setup.py $(shell find cmake msg srv)
 INSTALLED := $(VENV)/.installed
+NATIVE_INPUTS := $(shell find native -type f)
+READY := $(VENV)/.compiled
 
-.PHONY: docs demo test test-quick test-install lint setup
+.PHONY: docs demo native test test-quick test-install lint setup
 
-demo: $(INSTALLED)
+demo: $(READY)
 	$(ACTIVATE) && bm-sensors run --duration 5
 	$(ACTIVATE) && bm-sensors record -o out/demo --force
 	$(ACTIVATE) && bm-sensors report out/demo
 
-test: $(INSTALLED)
+test: $(READY)
 	$(ACTIVATE) && python -m pytest $(PYTEST_ARGS)
 
-test-quick: $(INSTALLED)
+test-quick: $(READY)
 	$(ACTIVATE) && python -m pytest -m 'not live and not slow' $(PYTEST_ARGS)
 
-test-install: $(INSTALLED)
+test-install: $(READY)
 	$(ACTIVATE) && BM_SENSORS_TEST_INSTALL=1 python -m pytest test/test_install.py
 
-lint: $(INSTALLED)
+lint: $(READY)
 	$(ACTIVATE) && ruff check .
 	$(ACTIVATE) && ruff format --check .
 	$(ACTIVATE) && mypy --strict bm_sensors
 	$(ACTIVATE) && lint-imports --no-cache
 
-docs: $(INSTALLED)
+docs: $(READY)
 	$(ACTIVATE) && mkdocs build
 	@echo 'Open out/site/index.html in a browser.'
 
-setup: $(INSTALLED)
+setup native: $(READY)
+
+# The install compiles native/ too, so this only follows later changes to it.
+$(READY): $(NATIVE_INPUTS) | $(INSTALLED)
+	$(ACTIVATE) && cmake -S native -B build/native -G Ninja -DCMAKE_BUILD_TYPE=Release \
+		-DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$(CURDIR)/bm_sensors/core" \
+		-DPython3_EXECUTABLE="$(abspath $(VENV))/bin/python" --log-level=WARNING
+	$(ACTIVATE) && cmake --build build/native
+	touch $@
 
 $(INSTALLED): $(BUILD_INPUTS)
 	sh tools/install_system_packages.sh
@@ -74,4 +84,4 @@ ifeq ($(ROS_VERSION),2)
 endif
 	@$(ACTIVATE) && python -c 'import rclpy' 2>/dev/null || \
 		echo 'Installed without ROS: live nodes will not run here. See docs/install.md.'
-	touch $@
+	touch $@ $(READY)

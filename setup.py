@@ -14,7 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
-from setuptools import Command, Distribution, setup
+from setuptools import Command, Distribution, Extension, setup
+from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).absolute().parent
 DEFAULT_DISTRO = "kilted"
@@ -149,6 +150,7 @@ def build_with_cmake(build: Path, prefix: Path) -> None:
     settings = {
         # Relative, because the wheel may be installed in any environment.
         "BM_SENSORS_INTERPRETER": '$(dirname "$(readlink -f "$0")")/../../bin/python3',
+        "BM_SENSORS_NATIVE": "OFF",
         "BUILD_TESTING": "OFF",
         "CMAKE_BUILD_TYPE": "Release",
         **{f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in WITHOUT_WHEEL},
@@ -174,11 +176,21 @@ def copy_matching(patterns: list[str], source: Path, destination: Path) -> None:
             shutil.copy(path, target)
 
 
-class BinaryDistribution(Distribution):
-    def has_ext_modules(self) -> bool:
-        """Tags the wheel with this platform and Python version."""
-        return True
+class BuildNative(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        """Builds `native/` as colcon does."""
+        folder = Path(self.get_ext_fullpath(ext.name)).absolute().parent
+        settings = [
+            "-DCMAKE_BUILD_TYPE=Release",
+            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={folder}",
+            f"-DPython3_EXECUTABLE={sys.executable}",
+        ]
+        configure = ["-S", str(ROOT / "native"), "-B", self.build_temp, "-G", "Ninja", *settings]
+        for arguments in (configure, ["--build", self.build_temp]):
+            subprocess.run(["cmake", *arguments], check=True)
 
+
+class DistributionWithMessages(Distribution):
     def has_data(self) -> bool:
         """Makes an editable install run `install_data` too."""
         return True
@@ -216,8 +228,10 @@ def main() -> None:
             install_requires=LIBRARIES + (RUN_WHEELS[distro] if distro else []),
             setup_requires=BUILD_TOOLS + BUILD_WHEELS[distro] if distro else [],
             data_files=shared_files(),
-            distclass=BinaryDistribution if distro else Distribution,
-            cmdclass={"install_data": install_data_with_messages()} if distro else {},
+            distclass=DistributionWithMessages if distro else Distribution,
+            ext_modules=[Extension("bm_sensors.core.native", sources=[])],
+            cmdclass={"build_ext": BuildNative}
+            | ({"install_data": install_data_with_messages()} if distro else {}),
             options={"build": {"build_base": build}},
         )
 

@@ -1,0 +1,9 @@
+"""The types of the compiled library, whose source is in `native/`."""
+
+# truth/
+
+# motion/
+
+# sensing/
+
+# caster/
