@@ -1,6 +1,32 @@
 """The types of the compiled library, whose source is in `native/`."""
 
+from bm_sensors.core.arrays import Floats, Ints
+
 # truth/
+
+def carry(parents: Floats, children: Floats, /) -> Floats: ...
+def interpolate(ends: Floats, spans: Floats, pieces: Ints, t: Floats, /) -> Floats: ...
+
+class Timeline:
+    def append(
+        self,
+        start: int,
+        end: int,
+        bodies: Floats,
+        body_corners: tuple[tuple[int, int, Floats], ...],
+        joints: Floats,
+        joint_corners: tuple[tuple[int, int, Floats], ...],
+        environment: Floats,
+        clocks: Floats,
+        gauges: Floats,
+        /,
+    ) -> None: ...
+    def drop(self, count: int, /) -> None: ...
+    def poses(self, body: int, p_BS: Floats, R_BS: Floats, times: Ints, /) -> Floats: ...
+    def states(self, body: int, p_BS: Floats, R_BS: Floats, times: Ints, /) -> Floats: ...
+    def bodies(self, time: int, /) -> Floats: ...
+    def joints(self, rows: Ints | list[int], times: Ints, /) -> Floats: ...
+    def levels(self, kind: int, row: int, times: Ints, /) -> Floats: ...
 
 # motion/
 

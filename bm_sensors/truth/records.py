@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.core.records import quick_init
 from bm_sensors.truth.commands import Change, Command
 from bm_sensors.truth.corners import Corner
 from bm_sensors.truth.state import State, at_rest
@@ -92,6 +93,7 @@ class Layout(NamedTuple):
 NO_LAYOUT = Layout()
 
 
+@quick_init
 @dataclass(frozen=True, eq=False)
 class Segment:
     """A span of scenario time in which all motion is smooth, but for its corners.
@@ -118,9 +120,10 @@ class Segment:
     def __post_init__(self) -> None:
         states = (self.bodies, self.joints, self.environment, self.clocks, self.gauges)
         for array in (*states, self.switches):
-            array.flags.writeable = False
+            array.setflags(False)  # read-only
 
 
+@quick_init
 @dataclass(frozen=True, eq=False)
 class Truth:
     """All that happened in one step. `epoch` is the stamp of scenario time 0; a reset moves it."""
