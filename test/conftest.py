@@ -52,5 +52,7 @@ def client(tmp_path):
     from ros_clients import Client  # needs rclpy, which most tests do not
 
     client = Client(tmp_path)
+    gc.disable()  # a collection after thousands of tests can stall for longer than a run waits
     yield client
+    gc.enable()
     client.close()

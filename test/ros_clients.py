@@ -105,9 +105,11 @@ class Client:
         return self.heard[topic]
 
     def spin(self, seconds):
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        """Time in which a busy machine holds this process up does not count."""
+        while seconds > 0:
+            began = time.monotonic()
             self._executor.spin_once(timeout_sec=0.01)
+            seconds -= min(time.monotonic() - began, 0.015)
 
     def until(self, condition, patience=90):
         deadline = time.monotonic() + patience

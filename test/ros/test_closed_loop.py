@@ -70,6 +70,7 @@ def test_the_example_ends_on_a_signal_even_as_a_background_job(client, number, r
 
 class Driver:
     def __init__(self, client):
+        self._client = client
         self.imu, self._clock = client.listen("/imu", Imu), client.listen("/clock", Clock)
         self._publisher = client.node.create_publisher(TwistStamped, "/cmd_vel", 10)
 
@@ -80,6 +81,7 @@ class Driver:
         message = TwistStamped()
         message.header.stamp.sec, rest = divmod(milliseconds, 1000)
         message.header.stamp.nanosec, message.twist.linear.x = rest * 10**6, speed
+        self._client.until(self._publisher.get_subscription_count)
         self._publisher.publish(message)
 
 

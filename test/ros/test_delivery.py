@@ -1,6 +1,5 @@
 """What subscribers get of a run with default settings."""
 
-import gc
 import json
 import os
 import signal
@@ -41,15 +40,6 @@ def summary_line(log, topic):
     return next(line.split() for line in log.splitlines() if line.startswith(topic + " "))
 
 
-@pytest.fixture
-def without_collections():
-    """A garbage collection after thousands of tests can stall for longer than a run waits."""
-    gc.disable()
-    yield
-    gc.enable()
-
-
-@pytest.mark.usefixtures("without_collections")
 @pytest.mark.parametrize(
     ("rate", "flags"),
     [(1000, []), (200, ["--real-time-factor", 0]), (1000, ["--real-time-factor", 0, "--isolated"])],

@@ -20,6 +20,7 @@ def test_a_recording_begins_at_a_first_clock_that_comes_late(bench, client, tmp_
     odometry = client.node.create_publisher(Odometry, "/sim/odom", 1000)
     world = client.start("run", path, "--record", tmp_path / "run")
     client.until(lambda: "running" in client.log(world) and odometry.get_subscription_count())
+    client.until(clock.get_subscription_count)
     for tick in range(60):
         message = Odometry()
         message.header.stamp = Time(nanoseconds=START + tick * 10**7).to_msg()

@@ -71,14 +71,14 @@ def test_a_subscriber_gets_the_recorded_bytes_of_every_sensor_and_resolves_its_f
         decoded_by_rclpy(offline / "measurements"),
     )
     topics = ["/odom", *(f"/{name}{tail}" for name in every_sensor() for tail in ("", "/info"))]
-    for topic in topics:
-        client.listen(topic, type(messages[topic][0]), raw=True)
     edges = client.listen("/tf", TFMessage), client.listen("/tf_static", TFMessage, LATCHED)
     waits = [word for topic in topics for word in ("--wait-for", topic)]
     pace = 0 if layout else 1  # which gives the cloud a thread of its own
     flags = ["--real-time-factor", pace, "--threads", 1, "--record", live, "--ideal"]
     process = client.start_afresh("run", path, *flags, *layout, *waits)
     client.until(lambda: set(every_sensor()) | {"world"} <= set(client.node.get_node_names()))
+    for topic in topics:  # only now, as the run would otherwise be over before its nodes are seen
+        client.listen(topic, type(messages[topic][0]), raw=True)
     assert "/odom" in client.finish(process)
 
     for topic in topics:

@@ -55,8 +55,10 @@ def test_a_timeline_gives_the_recorded_bytes_live(bench, client, layout):
     flags += [word for topic in sealed for word in ("--wait-for", topic)]
     log = client.finish(client.start("run", path, *flags, *layout))
     for messages in sealed.values():  # which tell nothing of what came and went
-        assert len(messages) == 100
+        # A step is sent again if an isolated sensor takes long over it.
+        assert {message.step for message in messages} == set(range(100))
         assert len({len(message.ciphertext) for message in messages}) == 1
+    assert len(sealed["/truth/flyer/odom"]) == 100
     assert "outgrown" not in log
     assert not (live / "user").exists()  # the rover's odometry is the simulator's own
     assert re.search(r"^/scan +6 +6 +8\.0 ", log, re.M), log  # 6 in 0.75 s

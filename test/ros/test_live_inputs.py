@@ -25,6 +25,7 @@ def test_it_follows_another_simulator_through_a_reset_of_its_clock(bench, client
     odometry = client.node.create_publisher(Odometry, "/sim/odom", 1000)
     world = client.start("run", path, "--wait-for", "/imu")
     client.until(lambda: "running" in client.log(world) and odometry.get_subscription_count())
+    client.until(clock.get_subscription_count)
 
     def simulate(first, count):
         for k in range(first, first + count):
