@@ -24,3 +24,5 @@ set_target_properties(native PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD
 # Optimised in every build type, as colcon sets none. Fused multiply-adds would round differently
 # on each instruction set.
 target_compile_options(native PRIVATE -O2 -ffp-contract=off -fno-math-errno -Wall -Wextra)
+# These let loops with comparisons use vector instructions. They change no result, and add no library.
+target_compile_options(native PRIVATE -fopenmp-simd -fno-trapping-math)

@@ -1,6 +1,6 @@
 """The types of the compiled library, whose source is in `native/`."""
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.arrays import Bools, Floats, Ints
 
 # truth/
 
@@ -31,5 +31,13 @@ class Timeline:
 # motion/
 
 # sensing/
+
+def stages_float32(
+    values: Floats, axes: Floats, white: Floats, drift: Floats, first: int, /
+) -> tuple[Floats, Bools | None]: ...
+def stages_float64(
+    values: Floats, axes: Floats, white: Floats, drift: Floats, first: int, /
+) -> tuple[Floats, Bools | None]: ...
+def low_pass(rows: Floats, step: Floats, state: Floats, /) -> Floats: ...
 
 # caster/

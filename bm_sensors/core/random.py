@@ -122,10 +122,14 @@ class Stream:
 
     def take(self, first: int, count: int) -> Array:
         """Return the rows of `count` samples, from sample number `first` on."""
+        return self.take_at_least(first, count)[:count]
+
+    def take_at_least(self, first: int, count: int) -> Array:
+        """Return those rows, and the further ones that were drawn along with them."""
         rows = self._shape[0]
         begin = first - self._index * rows
         if begin >= 0 and begin + count <= rows:
-            return self._chunk[begin : begin + count]
+            return self._chunk[begin:]
         pieces = []
         for index in range(first // rows, (first + count - 1) // rows + 1):
             if index < self._index:
@@ -133,8 +137,7 @@ class Stream:
             while self._index < index:
                 self._index += 1
                 self._chunk = self._draw(self._generator(), self._shape)
-            begin = first - index * rows
-            pieces.append(self._chunk[max(begin, 0) : begin + count])
+            pieces.append(self._chunk[max(first - index * rows, 0) :])
         if len(pieces) == 1:
             return pieces[0]
         return np.concatenate(pieces)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import math
+from collections.abc import Callable, Collection
 
 import numpy as np
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.random import RandomKey
-from bm_sensors.pipeline.noise import Noise, per_axis
+from bm_sensors.pipeline.noise import Noise, no_draws, per_axis
 from bm_sensors.pipeline.sensor import Channel
 from bm_sensors.pipeline.settings import NoiseSettings, SensorSettings, Stage
 
@@ -51,38 +53,50 @@ class ChannelErrors:
             self.variance = self.variance + self._step.astype(float) ** 2 / 12
         self.variance.flags.writeable = False
 
+        self._kernel, dtype = _kernel(channel.dtype)
+        self._axes = self._active_axes().astype(dtype)
+        # The noise that is ready, for the captures from `_first` up to `_end`.
+        self._white, self._drift = no_draws(dtype), no_draws("float64")
+        self._first = self._row = 0
+        self._end: float = 0 if "noise" in active else math.inf
+        self._is_exact = np.array_equal(self._axes, _axes(channel.axes, None, False)) and not (
+            "noise" in active and name in settings.noise
+        )
+
     def apply(self, values: Floats, first: int) -> tuple[Floats, Bools | None]:
-        """Return the rows after the stages, and which of them saturated.
+        """Return the rows after the stages, and which of them saturated, or None if none did.
 
         `first` is the number of the first row's capture. `values` is left unchanged.
         """
-        if "calibration" in self._active:
-            if self._scale is not None:
-                values = values * self._scale
-            if self._bias is not None:
-                values = values + self._bias
-        if "noise" in self._active:
-            values = self._noise.add(values, first)
-        if "quantization" in self._active and self._step is not None:
-            values = np.rint(values / self._step) * self._step
-        if self.limits is None:
+        if self._is_exact:
             return values, None
-        if self.channel.reach:
-            # A device cannot tell a target beyond its reach from none, so that sets no flag.
-            values = within_reach(values, self.limits)
-            return values, (values == -np.inf).any(1)
-        low, high = self.limits
-        saturated = np.logical_or.reduce((values < low) | (values > high), 1)
-        return np.minimum(np.maximum(values, low), high), saturated
+        if first + len(values) > self._end or first < self._first:
+            self._draw(first, len(values))
+        self._row = row = first - self._first
+        return self._kernel(values, self._axes, self._white, self._drift, row)
 
     def bias(self, count: int) -> Floats:
         """Return the true fixed and wandering bias in the `count` rows that were last applied."""
         total = np.zeros((count, self.channel.axes))
         if "calibration" in self._active and self._bias is not None:
             total += self._bias
-        if "noise" in self._active:
-            total += self._noise.bias
+        if len(self._drift):
+            total += self._drift[self._row : self._row + count]
         return total
+
+    def _draw(self, first: int, count: int) -> None:
+        self._white, self._drift = terms = self._noise.draws(first, count)
+        self._first = first
+        self._end = first + min(len(term) or math.inf for term in terms)
+
+    def _active_axes(self) -> Floats:
+        axes = _axes(self.channel.axes, self.limits, bool(self.channel.reach))
+        calibrates, quantizes = "calibration" in self._active, "quantization" in self._active
+        terms = ((calibrates, self._scale), (calibrates, self._bias), (quantizes, self._step))
+        for column, (is_active, values) in enumerate(terms):
+            if is_active and values is not None:
+                axes[:, column] = values
+        return axes
 
     def _per_axis(self, by_channel: dict[str, list[float]], *key: str) -> Floats | None:
         channel = self.channel
@@ -114,7 +128,20 @@ class ChannelErrors:
 
 def within_reach(ranges: Floats, reach: tuple[float, float]) -> Floats:
     """Return the ranges with -inf for too near and +inf for too far, as in REP 117."""
-    limited = ranges.copy()
-    limited[ranges < reach[0]] = -np.inf
-    limited[ranges > reach[1]] = np.inf
-    return limited
+    kernel, dtype = _kernel(ranges.dtype.name)
+    return kernel(ranges, _axes(1, reach, True), no_draws(dtype), no_draws("float64"), 0)[0]
+
+
+def _axes(count: int, limits: tuple[float, float] | None, is_reach: bool) -> Floats:
+    """Return the settings of axes that only have limits, as rows of `Axis` in `stages.hpp`."""
+    unlimited = (-math.inf, math.inf)
+    limits = limits or unlimited
+    # Adding −0 changes nothing, not even the sign of a zero.
+    return np.tile((1.0, -0.0, 0.0, *limits, *(unlimited if is_reach else limits)), (count, 1))
+
+
+def _kernel(dtype: str) -> tuple[Callable[..., tuple[Floats, Bools | None]], str]:
+    """Return the compiled stages for a channel of this type, and the type that they compute in."""
+    if dtype == "float32":
+        return native.stages_float32, dtype
+    return native.stages_float64, "float64"

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bm_sensors.core.arrays import Bools
+from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.random import RandomKey, Stream, many_events
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.pipeline.sampling import Captures
@@ -76,6 +76,16 @@ class Dropout:
         for begin, end in self._windows:
             lost = lost | ((begin <= captures.start) & (captures.start < end))[:, None]
         return lost
+
+    @staticmethod
+    def erase(values: Floats, lost: Bools) -> Floats:
+        """Return a copy of a channel's rows with NaN for what is `lost`."""
+        erased = values.copy()
+        if lost.shape == values.shape:
+            erased.put(lost.ravel().nonzero()[0], np.nan)
+        else:
+            np.copyto(erased, np.nan, where=lost)
+        return erased
 
     def _draw(self, generator: np.random.Generator, shape: tuple[int, int]) -> Bools:
         share, length = self._settings.probability, self._settings.burst_length

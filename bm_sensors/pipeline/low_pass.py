@@ -11,10 +11,10 @@ from __future__ import annotations
 
 import cmath
 import math
-from itertools import accumulate
 
 import numpy as np
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats
 
 
@@ -30,8 +30,8 @@ class LowPass:
         step = pole * interval
         self._decay = cmath.exp(step)
         self._gain = (1 - 1j) * complex(np.expm1(step)) / step
-        self._state: list[complex] = []
-        self._last: Floats | None = None
+        self._step = np.array((self._decay, self._gain)).view(float)
+        self._state: Floats | None = None  # for each column, the last u and both parts of z
 
     @property
     def noise_gain(self) -> float:
@@ -42,14 +42,7 @@ class LowPass:
 
     def __call__(self, rows: Floats) -> Floats:
         """Return the next rows, filtered."""
-        if self._last is None:
-            self._last, self._state = rows[:1], [0j] * rows.shape[1]
-        changes = rows - np.concatenate((self._last, rows[:-1]))
-        decay, gain = self._decay, self._gain
-        lags = [
-            list(accumulate(column, lambda z, change: decay * z + gain * change, initial=state))
-            for column, state in zip(changes.T.tolist(), self._state, strict=True)
-        ]
-        self._last, self._state = rows[-1:].copy(), [column[-1] for column in lags]
-        filtered: Floats = rows - np.array(lags).real.T[1:]
-        return filtered
+        if self._state is None:
+            self._state = np.zeros((rows.shape[1], 3))
+            self._state[:, 0] = rows[0]
+        return native.low_pass(rows, self._step, self._state)

@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -38,6 +38,12 @@ def per_axis(values: Sequence[float], channel: Channel, *key: str) -> Floats:
     return np.broadcast_to(np.array(values, dtype=float), channel.axes)
 
 
+@cache
+def no_draws(dtype: str) -> Floats:
+    """Return the rows of a term that is absent."""
+    return np.empty((0, 0), dtype)
+
+
 class Noise:
     """The white noise and the random biases of one channel, sampled every `period` seconds.
 
@@ -48,7 +54,6 @@ class Noise:
         self, settings: NoiseSettings, channel: Channel, period: float, key: RandomKey
     ) -> None:
         self.variance: Floats = np.zeros(channel.axes)
-        self.bias: Floats = np.zeros(channel.axes)  # in the rows last added to
         self._channel, self._key = channel, key
         self._white = self._white_stream(settings, period)
         self._biases: list[Stream] = []
@@ -69,14 +74,24 @@ class Noise:
                 "flicker", size * math.sqrt(math.log(4) / math.pi), period / _FLICKER_TIMES
             )
 
+    def draws(self, first: int, count: int) -> tuple[Floats, Floats]:
+        """Return the white noise and the sum of the biases, each without rows if it is absent.
+
+        They have a row for each capture from number `first` on: `count` or more.
+        """
+        white = no_draws(self._channel.dtype)
+        if self._white:
+            white = self._white.take_at_least(first, count)
+        if not self._biases:
+            return white, no_draws("float64")
+        biases = [bias.take_at_least(first, count)[: len(white) or None] for bias in self._biases]
+        return white, reduce(np.add, biases)
+
     def add(self, values: Floats, first: int) -> Floats:
         """Return the rows with noise added. `first` is the number of the first row's capture."""
-        count = len(values)
-        if self._white:
-            values = values + self._white.take(first, count).astype(self._channel.dtype, copy=False)
-        if self._biases:
-            self.bias = reduce(np.add, [stream.take(first, count) for stream in self._biases])
-            values = values + self.bias.astype(self._channel.dtype, copy=False)
+        for term in self.draws(first, len(values)):
+            if len(term):
+                values = values + term[: len(values)]
         return values
 
     def _white_stream(self, settings: NoiseSettings, period: float) -> Stream | None:
