@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import io
-import sys
 import textwrap
-from collections import Counter
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from mcap.writer import CompressionType, Writer
 from ruamel.yaml import YAML
 
 from bm_sensors.core.errors import RunError
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import TopicSpec
 from bm_sensors.recording.layout import METADATA, TRUTH, mcap_path
-
-Entry = tuple[int, int, bytes]  # channel, time and a serialised message
+from bm_sensors.recording.mcap_writer import McapWriter
 
 _NEVER = "{sec: 9223372036, nsec: 854775807}"
 _CHUNK_SIZE = 2**20
@@ -35,7 +30,7 @@ class _Topic(NamedTuple):
 class BagWriter:
     """Writes the bag in `folder`, whose MCAP file goes to `stream`.
 
-    Messages wait in memory until `flush` writes them as one chunk, with its checksum. The same
+    Messages given to `write` wait in memory until `flush` writes them as one chunk. The same
     calls give the same bytes, which is how `recover` can continue a file in place.
     """
 
@@ -44,20 +39,14 @@ class BagWriter:
         self._schemas: dict[str, int] = {}
         self._hashes: dict[str, str] = {}  # by type
         self._topics: dict[int, _Topic] = {}
-        self._counts: Counter[int] = Counter()
-        self._first, self._last = sys.maxsize, 0
-        self._waiting = 0  # bytes
         # Truth repeats itself from step to step. Noisy measurements would gain little.
-        compression = CompressionType.ZSTD if folder.name == TRUTH else CompressionType.NONE
-        self._writer = Writer(
-            stream, chunk_size=sys.maxsize, compression=compression, enable_data_crcs=True
-        )
-        self._writer.start("ros2", "bm_sensors")
+        self._writer = McapWriter(stream, "ros2", "bm_sensors", compress=folder.name == TRUTH)
+        self.write = self._writer.add_messages
 
     @property
     def is_full(self) -> bool:
         """Whether a chunk's worth of messages is waiting."""
-        return self._waiting >= _CHUNK_SIZE
+        return self._writer.waiting >= _CHUNK_SIZE
 
     def add(self, spec: TopicSpec, codec: Codec) -> int:
         """Declare a topic and its type, and return the channel for its messages."""
@@ -70,33 +59,20 @@ class BagWriter:
 
     def add_type(self, name: str, definition: bytes) -> None:
         """Embed a message definition."""
-        self._schemas[name] = self._writer.register_schema(name, "ros2msg", definition)
+        self._schemas[name] = self._writer.add_schema(name, "ros2msg", definition)
 
     def add_topic(self, name: str, type_name: str, metadata: dict[str, str]) -> int:
         """Declare a topic of a type that has been added, and return its channel."""
         if len(self._topics) == _MAX_TOPICS:
             cause = f"a bag holds at most {_MAX_TOPICS:,} topics"
             raise RunError(f"{self._folder}: {cause}; spawn under the names of deleted entities")
-        channel = self._writer.register_channel(name, "cdr", self._schemas[type_name], metadata)
+        channel = self._writer.add_channel(name, "cdr", self._schemas[type_name], metadata)
         self._topics[channel] = _Topic(name, type_name, metadata)
         return channel
 
-    def write(self, entries: Iterable[Entry]) -> None:
-        """Add messages to the chunk that is waiting."""
-        add_message, counts = self._writer.add_message, self._counts
-        for channel, time, data in entries:
-            add_message(channel, time, data, time)
-            counts[channel] += 1
-            self._waiting += len(data)
-            if time < self._first:
-                self._first = time
-            if time > self._last:
-                self._last = time
-
     def flush(self) -> None:
         """Hand the waiting messages to the operating system, where they outlive this process."""
-        self._writer.flush()  # type: ignore[no-untyped-call]
-        self._waiting = 0
+        self._writer.flush()
 
     def close(self) -> None:
         """Write the metadata and the index. The stream stays open."""
@@ -106,19 +82,17 @@ class BagWriter:
         (self._folder / METADATA).write_text(
             "rosbag2_bagfile_information:\n" + textwrap.indent(text, "  "), encoding="utf-8"
         )
-        self._writer.add_metadata("rosbag2", {"serialized_metadata": text.strip()})
-        self._writer.finish()  # type: ignore[no-untyped-call]
-        self.flush()
+        self._writer.finish("rosbag2", {"serialized_metadata": text.strip()})
 
     def _information(self) -> str:
         name = mcap_path(self._folder).name
-        first = min(self._first, self._last)
+        first, last, counts = self._writer.first, self._writer.last, self._writer.counts
 
         def extent() -> dict[str, object]:
             return {
                 "starting_time": {"nanoseconds_since_epoch": first},
-                "duration": {"nanoseconds": self._last - first},
-                "message_count": self._counts.total(),
+                "duration": {"nanoseconds": last - first},
+                "message_count": sum(counts.values()),
             }
 
         topics = [
@@ -130,7 +104,7 @@ class BagWriter:
                     "offered_qos_profiles": topic.metadata["offered_qos_profiles"],
                     "type_description_hash": topic.metadata["topic_type_hash"],
                 },
-                "message_count": self._counts[channel],
+                "message_count": counts.get(channel, 0),
             }
             for channel, topic in self._topics.items()
         ]

@@ -21,7 +21,7 @@ from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.sinks import Sink
 from bm_sensors.engine.steps import Step
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
-from bm_sensors.recording.bag_writer import BagWriter, Entry
+from bm_sensors.recording.bag_writer import BagWriter
 from bm_sensors.recording.change_log import ChangeLog
 from bm_sensors.recording.checksums import write_checksums
 from bm_sensors.recording.clearances import ClearanceLog
@@ -40,6 +40,7 @@ from bm_sensors.recording.layout import (
     remove_recording,
 )
 from bm_sensors.recording.manifest import MANIFEST, Ending, new_manifest
+from bm_sensors.recording.mcap_writer import Entry
 from bm_sensors.recording.mounts import write_mounts
 from bm_sensors.recording.scenery import write_scenery
 
@@ -70,6 +71,7 @@ class Recorder(Sink):
         self._manifest = new_manifest(engine.scenario, self._codec.distribution, engine.world.epoch)
         self._bags: dict[str, BagWriter] = {}
         self._channels: dict[tuple[bool, str, str], int] = {}  # by bag, topic and type
+        self._of_specs: dict[TopicSpec, int] = {}  # the same, quicker to look up; 0 for none
         self._user_channels: dict[TopicSpec, int] = {}
         self._next_flush = engine.world.epoch
         self._broken = False
@@ -144,8 +146,9 @@ class Recorder(Sink):
     def _write_changes(self, messages: Sequence[SerializedMessage]) -> None:
         """Write in the order given. No chunk ends here, which would tell that truth has changed."""
         self._add_topics([*self._engine.topic_specs(), *(message.spec for message in messages)])
+        self._of_specs.clear()  # which may hold the topics of deleted sensors
         for spec, time, data in messages:
-            if channel := self._channels.get((spec.privileged, spec.topic, spec.type)):
+            if channel := self._channel(spec):
                 bag = self._bags[TRUTH if spec.privileged else MEASUREMENTS]
                 bag.write([(channel, time, data)])
 
@@ -153,19 +156,26 @@ class Recorder(Sink):
         """Write one step's messages by time and topic. Ties keep the order given."""
         public: list[Entry] = []
         privileged: list[Entry] = []
-        latest = 0
+        channels, latest = self._of_specs, 0
         for spec, time, data in messages:
-            if channel := self._channels.get((spec.privileged, spec.topic, spec.type)):
-                entries = privileged if spec.privileged else public
-                entries.append((channel, time, data))
+            channel = channels.get(spec) or self._channel(spec)
+            if channel:
+                (privileged if spec.privileged else public).append((channel, time, data))
                 if time > latest:
                     latest = time
+        privileged.sort(key=_TIME_AND_CHANNEL)
+        public.sort(key=_TIME_AND_CHANNEL)
+        self._bags[TRUTH].write(privileged)
+        self._bags[MEASUREMENTS].write(public)
         try:
-            self._bags[TRUTH].write(sorted(privileged, key=_TIME_AND_CHANNEL))
-            self._bags[MEASUREMENTS].write(sorted(public, key=_TIME_AND_CHANNEL))
             self._flush_if_due(latest)
         except OSError as error:
             raise self._failure(error) from error
+
+    def _channel(self, spec: TopicSpec) -> int:
+        """A topic's channel in its bag, or 0 if it is not recorded."""
+        self._of_specs[spec] = self._channels.get((spec.privileged, spec.topic, spec.type), 0)
+        return self._of_specs[spec]
 
     def _flush_if_due(self, now: int) -> None:
         """Chunks hold whole steps, and truth goes first, so that it covers every measurement.
