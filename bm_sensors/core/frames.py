@@ -82,18 +82,26 @@ def rotation_about(vectors: Floats) -> Floats:
 
 
 def quaternion(rotation: Floats) -> tuple[float, float, float, float]:
-    """Convert one rotation matrix to (x, y, z, w) with w >= 0, by Shepperd's method.
+    """Convert one rotation matrix to (x, y, z, w) with w >= 0."""
+    return quaternion_of_elements(*rotation.ravel().tolist())
+
+
+def quaternion_of_elements(*elements: float) -> tuple[float, float, float, float]:
+    """Convert a rotation matrix's nine elements, row by row, by Shepperd's method.
 
     The transforms3d function solves an eigenproblem, which is too slow for every message.
     """
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
-    rows = (
-        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
-        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
-        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
-        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
-    )
-    x, y, z, w = rows[max(range(4), key=lambda i: rows[i][i])]
+    xx, xy, xz, yx, yy, yz, zx, zy, zz = elements
+    trace = xx + yy + zz
+    # Start from the largest of the four components.
+    if trace > xx and trace > yy and trace > zz:
+        x, y, z, w = zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz
+    elif xx >= yy and xx >= zz:
+        x, y, z, w = 1 + xx - yy - zz, xy + yx, xz + zx, zy - yz
+    elif yy >= zz:
+        x, y, z, w = xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx
+    else:
+        x, y, z, w = xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy
     norm = (x * x + y * y + z * z + w * w) ** 0.5
     if w < 0:
         norm = -norm

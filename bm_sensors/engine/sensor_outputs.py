@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
@@ -12,9 +13,10 @@ from bm_sensors.messages.builder import Companion
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.info import INFO, InfoTemplate
 from bm_sensors.messages.sightlines import MARKERS, sightline_markers
-from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted, new_message
+from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Pipeline, Products
-from bm_sensors.pipeline.request import MAIN_TOPIC, Request
+from bm_sensors.pipeline.request import MAIN_TOPIC, MEASUREMENTS, Request
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.extrinsics import extrinsics_report
 from bm_sensors.scenario.sealed_lengths import sensor_length
@@ -111,12 +113,11 @@ class SensorOutputs:
             topics = frozenset(self._wanted_companions(wanted))
             if wanted(self._main):
                 topics |= {MAIN_TOPIC}
-        return Request(
-            ideal=ideal,
-            sightlines=self._markers is not None and wanted(self._markers),
-            annotations=tuple(name for name, spec in self._annotations.items() if wanted(spec)),
-            topics=topics,
-        )
+        sightlines = self._markers is not None and wanted(self._markers)
+        if not (ideal or sightlines or self._annotations) and topics is None:
+            return MEASUREMENTS
+        annotations = tuple(name for name, spec in self._annotations.items() if wanted(spec))
+        return Request(ideal, sightlines, annotations, topics)
 
     def messages(
         self, products: Products, request: Request, wanted: Wanted
@@ -125,28 +126,38 @@ class SensorOutputs:
 
         It also returns the main topic once for each measurement whose message was not made.
         """
-        messages = self._privileged_messages(products)
+        messages = []
+        if products.ideal or products.annotations or products.sightlines:
+            messages = self._privileged_messages(products)
         skipped: list[TopicSpec] = []
-        if not (self._sensor.topic and products.measurements):
+        measurements = products.measurements
+        if not (measurements and self._sensor.topic):
             return messages, skipped
-        # A subscriber that has come since the request must wait for the next measurement.
-        companions = [suffix for suffix in self._wanted_companions(wanted) if request.takes(suffix)]
-        sends_info = self._info.latched or wanted(self._info)
-        for measurement in products.measurements:
-            time = measurement.delivery
-            header = self._codec.header(measurement.stamp, measurement.frame)
-            message = self._builder.build(header, measurement)
-            if message is not None:
-                messages.append(self._serialize(self._main, time, message))
+        main, serialize = self._main, self._builder.serialize
+        for measurement in measurements:
+            data = serialize(measurement)
+            if data is not None:
+                messages.append(new_message((main, measurement.delivery, data)))
             elif self._builder.on_demand:
-                skipped.append(self._main)
-            if sends_info:
-                template = self._info_template(measurement.frame, measurement.calibration_revision)
-                messages.append(SerializedMessage(self._info, time, template.fill(measurement)))
-            for suffix in companions:
-                if companion := self._builder.build_companion(suffix, header, measurement):
-                    messages.append(self._serialize(self._companions[suffix], time, companion))
+                skipped.append(main)
+        info = self._info
+        if info.latched or wanted(info):
+            first = measurements[0]
+            fill = self._info_template(first.frame, first.calibration_revision).fill
+            messages += [new_message((info, each.delivery, fill(each))) for each in measurements]
+        for suffix, spec in self._companions.items():
+            # A subscriber that has come since the request must wait for the next measurement.
+            if request.takes(suffix) and (spec.latched or wanted(spec)):
+                messages += self._companion_messages(suffix, measurements)
         return messages, skipped
+
+    def _companion_messages(
+        self, suffix: str, measurements: Iterable[Measurement]
+    ) -> Iterator[SerializedMessage]:
+        for measurement in measurements:
+            header = self._codec.header(measurement.stamp, measurement.frame)
+            if companion := self._builder.build_companion(suffix, header, measurement):
+                yield self._serialize(self._companions[suffix], measurement.delivery, companion)
 
     def _privileged_messages(self, products: Products) -> list[SerializedMessage]:
         codec = self._codec

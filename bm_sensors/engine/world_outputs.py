@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import WORLD, unrotate
+from bm_sensors.core.frames import IDENTITY, WORLD, quaternion_of_elements
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Codec, Message
-from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE, SerializedMessage, TopicSpec, Wanted
-from bm_sensors.messages.truth import TRUTH_STATE, fault_text, truth_message
+from bm_sensors.messages.robot import odometry_template, pose_bytes, twist_bytes
+from bm_sensors.messages.template import Template, stamp_bytes
+from bm_sensors.messages.topics import (
+    ODOMETRY,
+    TF_MESSAGE,
+    SerializedMessage,
+    TopicSpec,
+    Wanted,
+    new_message,
+)
+from bm_sensors.messages.truth import TRUTH_STATE, TruthSerializer, fault_text
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.sealed_lengths import faults_length, state_length
-from bm_sensors.truth.records import STATIC, Truth
+from bm_sensors.truth.records import STATIC, Anchor, Truth
 from bm_sensors.world.clocks import ERROR, STRATUM
-from bm_sensors.world.model import PlacedLink
 
 _STRING = "std_msgs/msg/String"
 STATE = TopicSpec("truth/state", TRUTH_STATE, privileged=True)
@@ -28,7 +36,6 @@ _FAULTS = TopicSpec("truth/faults", _STRING, privileged=True, on_events=True)
 _LABELS = TopicSpec("truth/labels", _STRING, 1, latched=True, privileged=True)
 _TRUE_CLOCK = "bm_sensors/msg/TrueClock"
 _PASSING = {"odom": ODOMETRY, "clock": _TRUE_CLOCK}
-_ZERO_COVARIANCES = (np.zeros(36), np.zeros(36))
 
 
 class WorldOutputs:
@@ -36,6 +43,7 @@ class WorldOutputs:
 
     def __init__(self, scenario: Scenario, codec: Codec) -> None:
         self._codec = codec
+        self._states = TruthSerializer(codec)
         self.state_spec = replace(STATE, sealed_length=state_length(scenario))
         self._faults = replace(_FAULTS, sealed_length=faults_length(scenario))
         # Sealed, these are there throughout and may be empty, lest they tell who comes and goes.
@@ -56,7 +64,9 @@ class WorldOutputs:
         self._scenario = scenario
         carriers = {sensor.entity.name for sensor in scenario.all_sensors}
         self._true_odometry = {
-            spec(f"truth/{name}/odom", ODOMETRY, privileged=True): entity.root
+            spec(f"truth/{name}/odom", ODOMETRY, privileged=True): _TrueOdometry(
+                self._codec, entity.root.anchor, scenario.frames.name(entity.root)
+            )
             for name, entity in scenario.model.entities.items()
             if entity.root.anchor.body != STATIC or name in carriers
         }
@@ -92,42 +102,73 @@ class WorldOutputs:
 
     def state_message(self, truth: Truth) -> SerializedMessage:
         """The message of `truth/state`, which holds the whole of a step's Truth."""
-        message = truth_message(self._codec, truth)
-        return self._serialize(self.state_spec, truth.clock, message)
+        return new_message((self.state_spec, truth.clock, self._states.serialize(truth)))
 
     def messages(self, truth: Truth, wanted: Wanted) -> list[SerializedMessage]:
         """The messages of one step, all stamped with its end."""
-        codec = self._codec
-        stamp = truth.clock
-        start = truth.segments[0].start
-        bodies = truth.segments[-1].bodies[1]
-        clocks = truth.segments[-1].clocks[1].tolist()
+        last = truth.segments[-1]
+        stamp = truth.epoch + last.end
         messages = []
         if wanted(self.state_spec):
-            messages.append(self.state_message(truth))
+            messages.append(new_message((self.state_spec, stamp, self._states.serialize(truth))))
         for fault in truth.faults:
+            start = truth.segments[0].start
             if fault.start > start or start == 0:  # it began in this step
-                text = codec.types[_STRING](fault_text(fault))
+                text = self._codec.types[_STRING](fault_text(fault))
                 messages.append(self._serialize(self._faults, stamp, text))
-        for spec, root in self._true_odometry.items():
+        for spec, odometry in self._true_odometry.items():
             if wanted(spec):
-                messages.append(self._serialize(spec, stamp, self._odometry(root, bodies, stamp)))
-        for spec, clock in zip(self._clocks, clocks, strict=True):
-            if wanted(spec):
-                header = codec.header(stamp, WORLD)
-                reading = codec.types[spec.type](header, clock[ERROR] / SECOND, int(clock[STRATUM]))
-                messages.append(self._serialize(spec, stamp, reading))
+                messages.append(new_message((spec, stamp, odometry.serialize(stamp, last.bodies))))
+        if self._clocks:
+            messages += self._clock_messages(stamp, last.clocks[1], wanted)
         if self._true_edges:
+            bodies = last.bodies[1]
             edges = [edge.at(anchor.state(bodies).pose) for edge, anchor in self._true_edges]
-            messages.append(self._serialize(_TRUE_TF, stamp, codec.transforms(stamp, edges)))
+            messages.append(self._serialize(_TRUE_TF, stamp, self._codec.transforms(stamp, edges)))
         return messages
 
-    def _odometry(self, root: PlacedLink, bodies: Floats, stamp: int) -> Message:
-        state = root.anchor.state(bodies)
-        twist = [*unrotate(state.rotation, state.velocity), *state.angular_velocity]
-        header = self._codec.header(stamp, WORLD)
-        frame = self._scenario.frames.name(root)
-        return self._codec.odometry(header, frame, state.pose, twist, _ZERO_COVARIANCES)
+    def _clock_messages(
+        self, stamp: int, clocks: Floats, wanted: Wanted
+    ) -> Iterator[SerializedMessage]:
+        for spec, clock in zip(self._clocks, clocks.tolist(), strict=True):
+            if wanted(spec):
+                header = self._codec.header(stamp, WORLD)
+                values = (clock[ERROR] / SECOND, int(clock[STRATUM]))
+                yield self._serialize(spec, stamp, self._codec.types[spec.type](header, *values))
 
     def _serialize(self, spec: TopicSpec, time: int, message: Message) -> SerializedMessage:
         return SerializedMessage(spec, time, self._codec.serialize(message))
+
+
+class _TrueOdometry:
+    """Serialises the true pose and twist of an entity's root link, whose frame is `frame`."""
+
+    def __init__(self, codec: Codec, anchor: Anchor, frame: str) -> None:
+        self._codec = codec
+        self._anchor = anchor
+        self._frame = frame
+        self._is_body = anchor.body != STATIC and anchor.offset is IDENTITY
+        self._at_rest: list[float] = []  # the state of a link that is fixed to the world
+
+    @cached_property
+    def _template(self) -> Template:
+        return odometry_template(self._codec, WORLD, self._frame, "pose.pose", "twist.twist")
+
+    def serialize(self, stamp: int, bodies: Floats) -> bytes:
+        """Return the `Odometry` at the end of a segment, given that segment's `bodies`."""
+        if self._is_body:
+            state = bodies[1, self._anchor.body].tolist()
+        else:
+            state = self._at_rest or self._anchor.state(bodies[1]).pack().tolist()
+            if self._anchor.body == STATIC:
+                self._at_rest = state
+        x, y, z, xx, xy, xz, yx, yy, yz, zx, zy, zz, vx, vy, vz, _, _, _, wx, wy, wz = state[:21]
+        qx, qy, qz, qw = quaternion_of_elements(xx, xy, xz, yx, yy, yz, zx, zy, zz)
+        forward = xx * vx + yx * vy + zx * vz
+        left = xy * vx + yy * vy + zy * vz
+        up = xz * vx + yz * vy + zz * vz
+        return self._template.fill(
+            stamp_bytes(stamp),
+            pose_bytes(x, y, z, qx, qy, qz, qw),
+            twist_bytes(forward, left, up, wx, wy, wz),
+        )

@@ -51,6 +51,11 @@ class MessageBuilder(ABC, Generic[S]):
         With `on_demand`, return None if the sensor did not compute it.
         """
 
+    def serialize(self, measurement: Measurement) -> bytes | None:
+        """Return the bytes of a measurement's message, or None if it has none."""
+        message = self.build(self.codec.header(measurement.stamp, measurement.frame), measurement)
+        return None if message is None else self.codec.serialize(message)
+
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
         """Return the message of a further topic, or None if this measurement has none."""
         raise KeyError(suffix)
@@ -58,3 +63,15 @@ class MessageBuilder(ABC, Generic[S]):
     def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:
         """Return the message of a ground-truth product, whose values come from `annotate`."""
         raise KeyError(name)
+
+
+class TemplateBuilder(MessageBuilder[S]):
+    """A builder that fills a `Template`, and so has no use for a header."""
+
+    @abstractmethod
+    def serialize(self, measurement: Measurement) -> bytes | None:
+        """Return the bytes of a measurement's message, or None if it has none."""
+
+    def build(self, header: Message, measurement: Measurement) -> Message:
+        """Return what `serialize` does."""
+        return self.serialize(measurement)

@@ -1,8 +1,4 @@
-"""Builds and serialises messages with `rosbags`, so that none of it needs ROS.
-
-The most frequent messages are filled into templates: `rosbags` serialises one of each, and later
-ones reuse its bytes around their own numbers. Those methods return bytes.
-"""
+"""Builds and serialises messages with `rosbags`, so that none of it needs ROS."""
 
 from __future__ import annotations
 
@@ -13,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose, quaternion
 from bm_sensors.core.resources import distribution as distribution
 from bm_sensors.core.resources import share_folder
@@ -25,7 +20,6 @@ CDR = b"\0\1\0\0"  # how a little-endian message starts
 _STAMPED = struct.Struct("<4siI")
 _STAMP = struct.Struct("<iI")
 _POSE = struct.Struct("<7d")
-_TWIST = struct.Struct("<6d")
 _TRANSFORM = "geometry_msgs/msg/TransformStamped"
 
 
@@ -54,7 +48,6 @@ class Codec:
         self.point = self.types["geometry_msgs/msg/Point"]
         self.quaternion = self.types["geometry_msgs/msg/Quaternion"]
         self._edge = lru_cache(4096)(self._edge_names)
-        self._frames = lru_cache(4096)(self._odometry_names)
 
     def define(self, name: str, definition: str) -> None:
         """Add a message type from the text of its `.msg` file."""
@@ -123,27 +116,6 @@ class Codec:
         for parent, child, pose in edges:
             parts.append(time + self._edge(parent, child)[bool(parts)] + _pose(pose))
         return b"".join((CDR, len(parts).to_bytes(4, "little"), *parts))
-
-    def odometry(
-        self,
-        header: Message,
-        child: str,
-        pose: Pose,
-        twist: list[float],
-        covariances: tuple[Floats, Floats],
-    ) -> bytes:
-        """Return a serialised `nav_msgs/Odometry`.
-
-        `twist` is linear then angular, in the child frame. Each covariance has 36 elements.
-        """
-        start = _STAMPED.pack(CDR, header.stamp.sec, header.stamp.nanosec)
-        start += self._frames(header.frame_id, child)
-        of_pose, of_twist = covariances[0].tobytes(), covariances[1].tobytes()
-        return b"".join((start, _pose(pose), of_pose, _TWIST.pack(*twist), of_twist))
-
-    def _odometry_names(self, parent: str, child: str) -> bytes:
-        tail = _POSE.size + _TWIST.size + 2 * 36 * 8
-        return self.template("nav_msgs/msg/Odometry", parent, tail, child_frame_id=child)
 
     def _edge_names(self, parent: str, child: str) -> tuple[bytes, bytes]:
         """Return an edge's names as the first of a message and as a later one.

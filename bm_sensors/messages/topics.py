@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 SHORT = 1024  # bytes, within which most messages stay
@@ -37,6 +38,11 @@ class SerializedMessage(NamedTuple):
     time: int  # of delivery
     data: bytes
 
+
+# Takes the three fields as one tuple, at half the cost of the class's own constructor.
+new_message: Callable[[tuple[TopicSpec, int, bytes]], SerializedMessage] = partial(
+    tuple.__new__, SerializedMessage
+)
 
 Wanted = Callable[[TopicSpec], bool]  # whether anyone takes a topic, so it is worth making
 

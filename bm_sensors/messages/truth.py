@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import struct
 
 import numpy as np
 
@@ -10,11 +11,54 @@ from bm_sensors.core.arrays import Array
 from bm_sensors.core.frames import WORLD
 from bm_sensors.messages.changes import change_text, read_change
 from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.truth.corners import Corner, between
 from bm_sensors.truth.records import FOREVER, QUANTITIES, Contact, Fault, Layout, Segment, Truth
 from bm_sensors.truth.state import WIDTH
 
 TRUTH_STATE = "bm_sensors/msg/TruthState"
+_STEP = struct.Struct("<Q").pack
+_KNOT = struct.Struct("<q").pack
+_OF_SEGMENTS = (
+    *("knots", "impacts", "body_states", "joint_states", "environment"),
+    *("clock_states", "gauge_states", "switch_states"),
+)
+
+
+class TruthSerializer:
+    """Serialises a run's steps as `TruthState`, from a template where only the states differ."""
+
+    def __init__(self, codec: Codec) -> None:
+        self._codec = codec
+        self._fixed: object = None  # what the templates have in common
+        self._templates: dict[int, Template] = {}  # by the number of segments
+
+    def serialize(self, truth: Truth) -> bytes:
+        """Return the bytes of `truth_message`."""
+        codec, segments = self._codec, truth.segments
+        first = segments[0]
+        eventful: object = truth.changes or first.placed
+        for segment in segments:
+            eventful = eventful or segment.contacts or segment.body_corners or segment.joint_corners
+        if eventful:
+            return codec.serialize(truth_message(codec, truth))
+
+        fixed = (truth.layout, truth.epoch, truth.faults)
+        if fixed != self._fixed:
+            self._fixed, self._templates = fixed, {}
+        template = self._templates.get(len(segments))
+        if template is None:
+            message = truth_message(codec, truth)
+            template = Template(codec, message, "header.stamp", "step", *_OF_SEGMENTS)
+            self._templates[len(segments)] = template
+
+        arrays = _segment_bytes(first)
+        if len(segments) > 1:
+            later = map(_segment_bytes, segments[1:])
+            arrays = list(map(b"".join, zip(arrays, *later, strict=True)))
+        arrays[0] = _KNOT(first.start) + arrays[0]
+        stamp = stamp_bytes(truth.epoch + segments[-1].end)
+        return template.fill(stamp, _STEP(truth.step), *arrays)
 
 
 def truth_message(codec: Codec, truth: Truth) -> Message:
@@ -94,6 +138,20 @@ def read_truth(message: Message) -> Truth:
 def fault_text(fault: Fault) -> str:
     """Return a fault as JSON, as `TruthState` and `truth/faults` carry it."""
     return json.dumps(fault._asdict() | {"end": None if fault.end == FOREVER else fault.end})
+
+
+def _segment_bytes(segment: Segment) -> list[bytes]:
+    """Return a segment's part of each of the fields `_OF_SEGMENTS`."""
+    return [
+        _KNOT(segment.end),
+        b"\1" if segment.impact else b"\0",
+        segment.bodies.tobytes(),
+        segment.joints.tobytes(),
+        segment.environment.tobytes(),
+        segment.clocks.tobytes(),
+        segment.gauges.tobytes(),
+        segment.switches.tobytes(),
+    ]
 
 
 def _corner_fields(kind: str, corners: list[Corner]) -> dict[str, Array]:

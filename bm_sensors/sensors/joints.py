@@ -15,8 +15,9 @@ from pydantic import Field
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error, unknown
-from bm_sensors.messages.builder import MessageBuilder
-from bm_sensors.messages.codec import Message
+from bm_sensors.messages.builder import TemplateBuilder
+from bm_sensors.messages.robot import JOINT_STATE_TYPE, joint_state_template
+from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
@@ -147,26 +148,30 @@ class Encoder(JointSensor[EncoderSettings]):
         )
 
 
-class JointMessages(MessageBuilder[JointSensor[Any]]):
+class JointMessages(TemplateBuilder[JointSensor[Any]]):
     """Builds a `sensor_msgs/JointState`."""
 
-    message_type = "sensor_msgs/msg/JointState"
+    message_type = JOINT_STATE_TYPE
+    _template: Template | None = None
 
-    def build(self, header: Message, measurement: Measurement) -> Message:
-        position = self._field(measurement, "position")
-        velocity = self._field(measurement, "velocity")
-        effort: Floats = np.empty(0)
-        if "effort" in measurement.values:
-            effort = self._field(measurement, "effort")
-        message = self.codec.types[self.message_type]
-        return message(header, self.sensor.names, position, velocity, effort)
+    def serialize(self, measurement: Measurement) -> bytes:
+        values = measurement.values
+        if self.sensor.settings.state_interfaces:
+            values = {name: self._sent(name, values[name]) for name in values}
+        if self._template is None:
+            self._template = joint_state_template(
+                self.codec, measurement.frame, self.sensor.names, efforts="effort" in values
+            )
+        return self._template.fill(
+            stamp_bytes(measurement.stamp),
+            values["position"].tobytes(),
+            values["velocity"].tobytes(),
+            values["effort"].tobytes() if "effort" in values else b"",
+        )
 
-    def _field(self, measurement: Measurement, name: str) -> Floats:
+    def _sent(self, name: str, values: Floats) -> Floats:
         """One array of the message, with NaN for the joints that lack this state interface."""
-        values = np.ascontiguousarray(measurement.values[name])
         interfaces = self.sensor.settings.state_interfaces
-        if not interfaces:
-            return values
         is_sent = [name in interfaces.get(joint, [name]) for joint in self.sensor.names]
         return np.where(is_sent, values, np.nan)
 
