@@ -29,6 +29,77 @@ class Timeline:
     def levels(self, kind: int, row: int, times: Ints, /) -> Floats: ...
 
 # motion/
+# A pose is 12 numbers: its position, and its rotation by rows. A state is 24, as `State.pack` gives.
+
+def compose(roots: Floats, joints: Floats, tree: Ints, mounts: Floats) -> Floats:
+    """Return the bodies' states (n, bodies, 24) in the world, by forward kinematics.
+
+    `tree` has each body's parent and its joint's column, or −1. `mounts` has the pose of each on
+    its parent, the axis along which it slides, and the one about which it turns.
+    """
+
+def place_shapes(
+    bodies: Floats, moving: Ints, shapes: Floats, poses: Floats, travel: Floats
+) -> float:
+    """Update the `poses` of shapes, and write how far any point of each has moved to `travel`.
+
+    `moving` has the index and the body of each shape that is on one. `shapes` has the pose of each
+    on its body, and its radius. Return the farthest that a shape's origin has moved.
+    """
+
+def sweep_shapes(
+    bodies: Floats, before: Floats, span: float, moving: Ints, arms: Floats, travel: Floats
+) -> tuple[float, float]:
+    """Write to `travel` how far any point of each moving shape can go in `span` seconds.
+
+    `bodies` (n, bodies, 24) samples that time, and `arms` says how far each shape reaches from its
+    body. Return the farthest travel, and the largest change of a pose's numbers since `before`.
+    """
+
+def shrink_gaps(bounds: Floats, pairs: Ints, harmless: Floats, travel: Floats) -> float:
+    """Take the travel of both shapes off the bound of each pair (2, n).
+
+    Return the least bound of the pairs that have closed by more than is `harmless` to them.
+    """
+
+def probe(
+    surfaces: Floats,
+    probes: Floats,
+    centre: complex,
+    forward: complex,
+    left: complex,
+    height: float,
+    gradient: complex,
+    ceiling: float,
+) -> tuple[Floats, float]:
+    """Measure surfaces (n, 4, 3) from a plane, as `Ground.above` describes."""
+
+class Roller:
+    """A drive's closed form. `roller.hpp` describes its terms."""
+
+    time: int
+    tick_began: int
+    def __init__(
+        self,
+        body: int,
+        wheels: Floats,
+        response: Floats,
+        wheelbase: float,
+        tick: float,
+        X_AR: Floats,
+    ) -> None: ...
+    def mount(self, X_MG: Floats) -> None: ...
+    def put(self, place: complex, climb: float, heading: float) -> None: ...
+    def ramp(self, velocity: complex, turn: float, rate: complex, turn_rate: float) -> None: ...
+    def follow(self, points: Floats | list[tuple[float, float, float]]) -> None: ...
+    def grip(self, gains: Floats) -> None: ...
+    def rolled(self) -> tuple[complex, float, complex, float]: ...
+    def axle(self) -> tuple[complex, float, float, complex, float, complex, float]: ...
+    def axle_state(self) -> Floats: ...
+    def travel(self, seconds: float, extent: float, sway: float) -> float: ...
+
+def roll(rollers: list[Roller], time: int, side: int, roots: Floats, joints: Floats) -> None:
+    """Move drives on to a time, and write their states to `roots[side]` and `joints[side]`."""
 
 # sensing/
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import Pose, rotation_about
+from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.corners import Corner, instants, split
-from bm_sensors.truth.records import STATIC
-from bm_sensors.truth.state import Instants, State, at_rest, interpolate
+from bm_sensors.truth.state import WIDTH, Instants, State, at_rest, interpolate, resting_at
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.base import Stretch
 
@@ -27,62 +28,49 @@ class Kinematics:
             since = model.entities[joint.entity].since / SECOND if joint.entity else 0.0
             initial.append((joint.position - joint.velocity * since, joint.velocity, 0))
         self._initial_joints = np.array((initial, initial), float).reshape(2, -1, 3)
+        self._has_spinning = bool(self._initial_joints[..., 1].any())
 
-        joints = {index: body.joint for index, body in enumerate(bodies) if body.joint}
-        self._jointed = np.array(list(joints), int)
-        self._columns = np.array([joint.column for joint in joints.values()], int)
-        axes = np.array([joint.joint.axis for joint in joints.values()], float).reshape(-1, 3)
-        slides = np.array([joint.joint.kind == "prismatic" for joint in joints.values()], bool)
-        self._slide_axes = axes * slides[:, None]
-        self._turn_axes = axes * ~slides[:, None]
-
-        self._mounts = Pose(
-            np.array([body.mount.offset.position for body in bodies]).reshape(-1, 3),
-            np.array([body.mount.offset.rotation for body in bodies]).reshape(-1, 3, 3),
-        )
-        depths: list[int] = []
-        for body in bodies:
-            depths.append(0 if body.mount.body == STATIC else depths[body.mount.body] + 1)
-        # All bodies at one depth of the tree are put on their parents together.
-        self._levels = []
-        for depth in range(1, max(depths, default=0) + 1):
-            children = np.flatnonzero(np.equal(depths, depth))
-            parents = np.array([bodies[child].mount.body for child in children])
-            self._levels.append((children, parents))
+        parents = [(body.mount.body, body.joint.column if body.joint else -1) for body in bodies]
+        self._tree = np.array(parents, int).reshape(-1, 2)
+        self._mounts = np.array([resting_at(b.mount.offset) for b in bodies]).reshape(-1, WIDTH)
+        axes = np.zeros((len(bodies), 2, 3))  # along which each slides, and about which it turns
+        for row, body in enumerate(bodies):
+            if body.joint:
+                axes[row, int(body.joint.joint.kind != "prismatic")] = body.joint.joint.axis
+        self._geometry = np.hstack((self._mounts[:, :12], axes.reshape(-1, 6)))
 
     def new_stretch(self, start: int, end: int) -> Stretch:
         """Return a stretch in which the roots rest, and the joints keep their initial velocity."""
         joints = self._initial_joints.copy()
-        joints[..., 0] += joints[..., 1] * (np.array(((start,), (end,))) / SECOND)
+        if self._has_spinning:
+            joints[..., 0] += joints[..., 1] * ((start / SECOND,), (end / SECOND,))
         return Stretch(start, end, self._at_rest.copy(), joints)
 
     def in_world(self, corners: Sequence[Corner]) -> list[Corner]:
         """Return the corners of root links on fixed mounts, with their states in the world."""
         if not corners:
             return []
-        sides = State.unpack(np.stack([corner.sides for corner in corners], 1))
-        placed = sides.seen_from(self._mounts[[corner.row for corner in corners]]).pack()
-        return [corner._replace(sides=placed[:, i]) for i, corner in enumerate(corners)]
+        mounts = self._mounts[[corner.row for corner in corners]].repeat(2, 0)
+        sides = np.concatenate([corner.sides for corner in corners])
+        placed = native.carry(mounts, sides).reshape(-1, 2, WIDTH)
+        return [Corner(c.time, c.row, each) for c, each in zip(corners, placed, strict=True)]
 
     def compose(self, roots: Floats, joints: Floats) -> Floats:
         """Return the bodies' states in the world. The arguments may have any leading axes.
 
         `roots` (..., bodies, 24) holds each root link's state relative to its mount. The rows of
-        the other bodies are overwritten, from `joints` (..., joints, 3).
+        the other bodies are not read: those follow from `joints` (..., joints, 3).
         """
-        if not roots.shape[-2]:
-            return roots
-        if len(self._jointed):
-            terms = joints.take(self._columns, -2).transpose(-1, *range(joints.ndim - 1))[..., None]
-            slide, turn = terms * self._slide_axes, terms * self._turn_axes
-            local = State(slide[0], rotation_about(turn[0]), slide[1], slide[2], turn[1], turn[2])
-            roots[..., self._jointed, :] = local.pack()
-        bodies = State.unpack(roots).seen_from(self._mounts).pack()
-        for children, parents in self._levels:
-            parent = State.unpack(bodies.take(parents, -2))
-            child = State.unpack(bodies.take(children, -2))
-            bodies[..., children, :] = parent.carry(child).pack()
-        return bodies
+        if roots.ndim == 3:
+            return native.compose(roots, joints, self._tree, self._geometry)
+        count = math.prod(roots.shape[:-2])
+        flat = (each.reshape(count, *each.shape[-2:]) for each in (roots, joints))
+        return self.compose(*flat).reshape(roots.shape)
+
+
+def packed_pose(pose: Pose) -> Floats:
+    """Return a pose as the compiled library takes it: the position, and the rotation by rows."""
+    return np.concatenate((pose.position, pose.rotation.ravel()))
 
 
 def subdivide(stretch: Stretch, knots: list[int]) -> tuple[Floats, Floats]:

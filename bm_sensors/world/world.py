@@ -17,7 +17,7 @@ from bm_sensors.core.time import GRID
 from bm_sensors.truth.commands import Change, Command, CorrectClock, InjectFault, SetPose, SetSwitch
 from bm_sensors.truth.corners import between
 from bm_sensors.truth.records import FALL, GROUND, STATIC, UNFELT, Contact, Segment, Truth
-from bm_sensors.truth.state import State, resting_at
+from bm_sensors.truth.state import resting_at
 from bm_sensors.world.clocks import Clock
 from bm_sensors.world.contacts.continuous import ContinuousContacts
 from bm_sensors.world.contacts.finder import ContactFinder
@@ -26,12 +26,15 @@ from bm_sensors.world.floor.placement import draw_poses
 from bm_sensors.world.kinematics import Kinematics, subdivide
 from bm_sensors.world.meters import Efforts
 from bm_sensors.world.model import WorldModel
-from bm_sensors.world.motion.base import Conditions, Interactions, Motion, Stretch, Subdivision
+from bm_sensors.world.motion.base import Conditions, Motion, Stretch, Subdivision
 from bm_sensors.world.motions import new_motions
 from bm_sensors.world.power.meter import ElectricsMeter
 from bm_sensors.world.switches import Switchboard
 
 _NO_GAUGES = np.empty((2, 0))
+_NO_CLOCKS = np.empty((2, 0, 3))
+_NO_EFFORTS = Efforts({}, {})
+_NOBODY: frozenset[str] = frozenset()
 
 
 class World:
@@ -44,6 +47,7 @@ class World:
 
     _changes: list[Change]  # since the latest step
     _placed: set[str]  # the bodies that those have moved
+    _commands: tuple[Command, ...]  # of this step, until its first segment has them
     _faults: FaultSchedule
 
     def __init__(
@@ -123,11 +127,10 @@ class World:
             self._apply(command)
         end = self.time + self._step
         self._faults.begin_step(self.time, end)
-        segments = []
+        self._commands = tuple(commands)
+        segments = self._advance_to_next_knot(end)
         while self.time < end:
             segments += self._advance_to_next_knot(end)
-        if commands:
-            segments[0] = replace(segments[0], commands=tuple(commands))
         changes: tuple[Change, ...] = ()
         if self._changes:
             rows = (
@@ -208,7 +211,7 @@ class World:
         """Set the present state from that of each root link on its mount, and each joint's."""
         self._roots, self._joints = roots, joints
         self.bodies: Floats = self._kinematics.compose(roots, joints)
-        self._finder.move(State.unpack(self.bodies).pose)
+        self._finder.move(self.bodies)
 
     def _put(self, poses: Mapping[str, Pose]) -> None:
         """Put entities that have a motion at rest, at these poses in the world."""
@@ -251,18 +254,19 @@ class World:
             self._clocks[command.clock].correct(command, self.time)
 
     def _advance_to_next_knot(self, limit: int) -> list[Segment]:
-        environment = self._environment(self.time, self.time)[0]
-        now = Conditions(self.time, self.bodies, environment, self._joints, self._flat())
+        start, motions = self.time, self._motions
+        flat = self._flat() if self._batteries else _NOBODY
+        now = Conditions(start, self.bodies, self._environment(start, start)[0], self._joints, flat)
         end = self._next_scripted_knot(limit)
-        for motion in self._motions:
+        for motion in motions:
             end = motion.plan(now, end)
 
-        stretch = self._kinematics.new_stretch(self.time, end)
+        stretch = self._kinematics.new_stretch(start, end)
         stretch.contacts = self._finder.contacts()
-        for motion in self._motions:
+        for motion in motions:
             motion.advance(stretch)
-            for row, state in self._held.items():
-                stretch.roots[:, row] = state
+            if self._held:
+                stretch.roots[:, list(self._held)] = list(self._held.values())
         if stretch.subdivision:
             segments = self._substep_segments(stretch, stretch.subdivision)
             self._roots = stretch.subdivision.roots[-1, 1]
@@ -272,11 +276,10 @@ class World:
         if stretch.body_corners or stretch.joint_corners:
             segments = self._with_corners(segments, stretch)
 
-        self._joints = segments[-1].joints[1]
-        self.time = end
-        self.bodies = segments[-1].bodies[1]
-        self._contacts = segments[-1].contacts
-        self._finder.move(State.unpack(self.bodies).pose)
+        last = segments[-1]
+        self.time, self.bodies, self._joints = end, last.bodies[1], last.joints[1]
+        self._contacts = last.contacts
+        self._finder.move(self.bodies)
         return segments
 
     def _with_corners(self, segments: list[Segment], stretch: Stretch) -> list[Segment]:
@@ -292,41 +295,38 @@ class World:
 
     def _flat(self) -> frozenset[str]:
         """The entities whose battery is empty."""
-        if not self._meters:
-            return frozenset()
         return frozenset(name for name, meter in self._batteries.items() if meter.is_flat)
 
     def _next_scripted_knot(self, limit: int) -> int:
         # A knot on each line of the grid keeps interpolation accurate however long the step is.
-        end = min(limit, (self.time // GRID + 1) * GRID, self._faults.next_knot(self.time))
-        index = bisect_right(self._scripted_knots, self.time)
-        if index < len(self._scripted_knots):
-            end = min(end, self._scripted_knots[index])
+        end = min(limit, (self.time // GRID + 1) * GRID)
+        if self._faults.current:
+            end = min(end, self._faults.next_knot(self.time))
+        if self._scripted_knots and self._scripted_knots[-1] > self.time:
+            end = min(end, self._scripted_knots[bisect_right(self._scripted_knots, self.time)])
         return end
 
     def _smooth_segments(self, stretch: Stretch) -> list[Segment]:
         """Make one segment of a stretch, or several if touches begin within it."""
-        knots = [stretch.start, stretch.end]
-        bodies = self._kinematics.compose(stretch.roots, stretch.joints)[None]
-        joints = stretch.joints[None]
-        touches = self._continuous.touches(knots, bodies, stretch.contacts)
-        if touches:
-            # No sensor feels a visual, so none may notice a knot there either.
-            felt = {touch.time for touch in touches if touch.contact.collision != UNFELT}
-            knots = sorted({*knots, *felt})
+        start, end, contacts, impact = stretch.start, stretch.end, stretch.contacts, stretch.impact
+        bodies = self._kinematics.compose(stretch.roots, stretch.joints)
+        touches = self._continuous.touches((start, end), bodies, contacts)
+        if not touches:
+            return [self._segment(start, end, bodies, stretch.joints, contacts, impact)]
+
+        # No sensor feels a visual, so none may notice a knot there either.
+        felt = {touch.time for touch in touches if touch.contact.collision != UNFELT}
+        knots = sorted({start, end, *felt})
+        bodies, joints = bodies[None], stretch.joints[None]
         if len(knots) > 2:
             roots, joints = subdivide(stretch, knots)
             bodies = self._kinematics.compose(roots, joints)
-
-        contacts, impact = stretch.contacts, stretch.impact
-        efforts = Efforts({}, {})
         segments = []
-        for index, (start, end) in enumerate(pairwise(knots)):
-            if index:
+        for i, (start, end) in enumerate(pairwise(knots)):
+            if i:
                 contacts, impact = _without_impulses(contacts), False
             contacts += tuple(touch.contact for touch in touches if start <= touch.time < end)
-            events = Interactions(contacts, impact, efforts)
-            segments.append(self._segment(start, end, bodies[index], joints[index], events))
+            segments.append(self._segment(start, end, bodies[i], joints[i], contacts, impact))
         return segments
 
     def _substep_segments(self, stretch: Stretch, subdivision: Subdivision) -> list[Segment]:
@@ -334,40 +334,56 @@ class World:
         knots, roots, joints, substeps = subdivision
         bodies = self._kinematics.compose(roots, joints)
         held, impact = stretch.contacts, stretch.impact
-        touches = self._continuous.touches(knots, bodies, held + substeps[0].contacts)
+        ends = bodies.reshape(-1, *bodies.shape[2:])
+        touches = self._continuous.touches(knots, ends, held + substeps[0].contacts)
         segments = []
-        for index, substep in enumerate(substeps):
-            start, end = knots[index : index + 2]
-            found = tuple(touch.contact for touch in touches if start <= touch.time < end)
-            contacts = held + substep.contacts + found
-            events = Interactions(contacts, impact or substep.impact, substep.efforts)
-            segments.append(self._segment(start, end, bodies[index], joints[index], events))
-            held, impact = _without_impulses(held), False
+        for i, (contacts, is_hit, efforts) in enumerate(substeps):
+            start, end = knots[i], knots[i + 1]
+            contacts = held + contacts
+            if touches:
+                contacts += tuple(touch.contact for touch in touches if start <= touch.time < end)
+            segments.append(
+                self._segment(start, end, bodies[i], joints[i], contacts, impact or is_hit, efforts)
+            )
+            held, impact = held and _without_impulses(held), False
         return segments
 
     def _segment(
-        self, start: int, end: int, bodies: Floats, joints: Floats, events: Interactions
+        self,
+        start: int,
+        end: int,
+        bodies: Floats,
+        joints: Floats,
+        contacts: tuple[Contact, ...],
+        impact: bool,
+        efforts: Efforts = _NO_EFFORTS,
     ) -> Segment:
-        clocks = np.array([clock.states(start, end) for clock in self._clocks]).reshape(-1, 2, 3)
+        clocks = _NO_CLOCKS
+        if self._clocks:
+            clocks = np.array([clock.states(start, end) for clock in self._clocks]).swapaxes(0, 1)
+        environment, switches = self._environment(start, end), self._switches.at(start)
+        commands, self._commands = self._commands, ()
         segment = Segment(
-            start=start,
-            end=end,
-            bodies=bodies,
-            joints=joints,
-            environment=self._environment(start, end),
-            clocks=clocks.swapaxes(0, 1),
-            gauges=_NO_GAUGES,
-            switches=self._switches.at(start),
-            contacts=events.contacts,
-            impact=events.impact,
+            start,
+            end,
+            bodies,
+            joints,
+            environment,
+            clocks,
+            _NO_GAUGES,
+            switches,
+            contacts,
+            impact,
+            commands,
         )
         if not self._meters:
             return segment
-        gauges = np.hstack([meter.advance(segment, events.efforts) for meter in self._meters])
+        gauges = np.hstack([meter.advance(segment, efforts) for meter in self._meters])
         return replace(segment, gauges=gauges)
 
     def _environment(self, start: int, end: int) -> Floats:
-        return self._faults.weather(start, self._model.environment.at(start, end))
+        values = self._model.environment.at(start, end)
+        return self._faults.weather(start, values) if self._faults.current else values
 
 
 def _without_impulses(contacts: tuple[Contact, ...]) -> tuple[Contact, ...]:

@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.interpolation import interpolate_pose
 from bm_sensors.truth.records import STATIC, UNFELT, Anchor, Contact
 from bm_sensors.truth.state import Instants, State, at_rest
-from bm_sensors.world.contacts.pairs import BroadPhase
+from bm_sensors.world.contacts.pairs import BroadPhase, moving_shapes
 from bm_sensors.world.contacts.shapes import ContactShape, contact_shapes
 from bm_sensors.world.contacts.visuals import uncovered_visuals
 from bm_sensors.world.loose import loose_bodies
@@ -83,15 +84,15 @@ class ContinuousContacts:
         self._solid = np.array([shape.solid for shape in shapes], bool)
         self._looks_ahead = np.array([_looks_ahead(model, shape) for shape in shapes], bool)
         self._simulated = np.array([_is_simulated(model, shape.link) for shape in shapes], bool)
+        self._moving = moving_shapes(shapes)
         self._idle = bool((self._solid & (self._fixed | self._looks_ahead)).all())
+        self._idle |= not len(self._moving)
         if self._idle:
             return
-        self._pairs = BroadPhase(shapes, watched, self._needs_following)
+        self._pairs = BroadPhase(shapes, watched, self._needs_following, self._harmless)
         self._offsets = np.array([shape.anchor.offset.position for shape in shapes])
-        self._moving = np.flatnonzero(~self._fixed)
         radii = np.array([shape.collider.radius for shape in shapes])
-        self._arms = (np.linalg.norm(self._offsets, axis=1) + radii)[self._moving]
-        self._carriers = self._bodies[self._moving]
+        self._arms = np.linalg.norm(self._offsets, axis=1) + radii
         widths = np.ptp([shape.collider.tile.bounds for shape in shapes], axis=1).min(1)
         self._widths = np.where(self._fixed, np.inf, widths)
         self._strides = np.clip(self._widths / 2, *_STRIDE_RANGE)
@@ -103,34 +104,37 @@ class ContinuousContacts:
     ) -> list[Touch]:
         """Return what touches between `knots`, besides the `known` contacts, in time order.
 
-        `bodies` holds the states at both ends of each piece between the knots.
+        `bodies` (2 · pieces, bodies, 24) holds the states at both ends of each piece in turn.
         """
-        if self._idle or not len(self._moving):
+        if self._idle:
             return []
         pairs, travel = self._pairs, self._travel
         span = (knots[-1] - knots[0]) / SECOND
-        travel[self._moving] = self._max_travel(bodies, span)
-        reach = float(travel.max())
-        if self._last is not None and np.abs(bodies[0, 0, :, :12] - self._last).max() > _JUMP:
+        last = bodies[0] if self._last is None else self._last
+        reach, jump = native.sweep_shapes(bodies, last, span, self._moving, self._arms, travel)
+        self._last = bodies[-1]
+        if jump > _JUMP:
             pairs.forget()
-        self._last = bodies[-1, 1, :, :12]
         if pairs.unlisted <= 2 * reach:
-            pairs.renew(self._positions(bodies[0, 0]), 2 * reach)
-
-        closing = travel[pairs.own] + travel[pairs.other]
-        rows = (pairs.bounds <= closing).nonzero()[0]
-        touches = []
-        if len(rows):
-            pieces = _Pieces(knots, bodies)
-            touching = {(contact.link, contact.collision, contact.other) for contact in known}
-            for row in rows[self._could_miss(rows, closing[rows], span)].tolist():
-                own, other = int(pairs.own[row]), int(pairs.other[row])
-                ours, theirs = self._shapes[own], self._shapes[other]
-                if (ours.link.path, ours.name, theirs.link.path) not in touching:
-                    touch, pairs.bounds[row] = self._follow(own, other, pieces, float(closing[row]))
-                    if touch:
-                        touches.append(touch)
+            pairs.renew(self._positions(bodies[0]), 2 * reach)
         pairs.shrink(travel, reach)
+        if pairs.least > 0:
+            return []
+
+        rows = (pairs.bounds <= 0).nonzero()[0]
+        closings = travel[pairs.own[rows]] + travel[pairs.other[rows]]
+        chosen = self._could_miss(rows, closings, span)
+        pieces = _Pieces(knots, bodies.reshape(-1, 2, *bodies.shape[1:]))
+        touching = {(contact.link, contact.collision, contact.other) for contact in known}
+        touches = []
+        for row, closing in zip(rows[chosen].tolist(), closings[chosen].tolist(), strict=True):
+            own, other = int(pairs.own[row]), int(pairs.other[row])
+            ours, theirs = self._shapes[own], self._shapes[other]
+            if (ours.link.path, ours.name, theirs.link.path) not in touching:
+                touch, bound = self._follow(own, other, pieces, closing)
+                pairs.bounds[row] = bound - closing
+                if touch:
+                    touches.append(touch)
         return sorted(touches, key=lambda touch: touch.time)
 
     def _needs_following(self, own: Ints, other: Ints) -> Bools:
@@ -141,19 +145,14 @@ class ContinuousContacts:
         needed: Bools = ~(tested | (fixed[own] & fixed[other]))
         return needed
 
-    def _max_travel(self, bodies: Floats, span: float) -> Floats:
-        """How far any point of each moving shape can travel."""
-        rates = bodies[..., 12:]
-        squares = (rates * rates).reshape(-1, bodies.shape[2], 4, 3).sum(3).max(0)
-        speed, acceleration, spin, spin_rate = np.sqrt(squares)[self._carriers].T
-        swing = (spin + span / 2 * spin_rate) * self._arms
-        travel: Floats = span * (speed + span / 2 * acceleration + swing)
-        return travel
+    def _harmless(self, own: Ints, other: Ints) -> Floats:
+        """How far pairs may close between two tests of solids, and not slip through them."""
+        strides = np.minimum(self._strides[own], self._strides[other])
+        return np.where(self._solid[own] & self._solid[other], strides, -np.inf)
 
     def _positions(self, bodies: Floats) -> Floats:
-        positions = self._offsets.copy()
-        carriers = State.unpack(bodies[self._carriers]).pose
-        positions[self._moving] = carriers.apply(self._offsets[self._moving])
+        positions, (shapes, carriers) = self._offsets.copy(), self._moving.T
+        positions[shapes] = State.unpack(bodies[carriers]).pose.apply(self._offsets[shapes])
         return positions
 
     def _could_miss(self, rows: Ints, closing: Floats, span: float) -> Bools:
@@ -161,8 +160,7 @@ class ContinuousContacts:
         own, other = self._pairs.own[rows], self._pairs.other[rows]
         simulated = self._simulated[own] | self._simulated[other]
         unseen = closing * np.where(simulated, min(SUBSTEP / SECOND / span, 1), 1)
-        fast = unseen > np.minimum(self._strides[own], self._strides[other])
-        missed: Bools = fast | ~(self._solid[own] & self._solid[other])
+        missed: Bools = unseen > self._harmless(own, other)
         return missed
 
     def _follow(

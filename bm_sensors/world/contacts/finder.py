@@ -13,12 +13,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core import native
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
-from bm_sensors.truth.records import STATIC, Contact
+from bm_sensors.truth.records import Contact
 from bm_sensors.world.contacts.collision import Collider, Gap
-from bm_sensors.world.contacts.pairs import BroadPhase
+from bm_sensors.world.contacts.pairs import BroadPhase, moving_shapes
 from bm_sensors.world.contacts.shapes import SKIN, TOUCH, ContactShape, contact_shapes
+from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import WorldModel
 
 Pair = tuple[int, int]
@@ -47,38 +49,30 @@ class ContactFinder:
         shapes: Sequence[ContactShape] = ()
         if model.watched_entities(sensed):
             shapes = contact_shapes(model)
-        self._shapes = shapes
+        self._model, self._shapes = model, shapes
         self._pairs = BroadPhase(shapes, sensed)
         self._carriers = [shape.chassis.entity if shape.chassis else "" for shape in shapes]
         self._clearances: dict[str, _Clearance] = defaultdict(lambda: _Clearance([]))
         for index, carrier in enumerate(self._carriers):
             self._clearances[carrier].shapes.append(index)
-        self._moving: Ints = np.flatnonzero([shape.anchor.body != STATIC for shape in shapes])
-        self._bodies = np.array([shapes[i].anchor.body for i in self._moving.tolist()], int)
+        self._moving = moving_shapes(shapes)
         self._radii = np.array([shape.collider.radius for shape in shapes])
-        self._poses = Pose(
-            np.array([shape.anchor.offset.position for shape in shapes]).reshape(-1, 3),
-            np.array([shape.anchor.offset.rotation for shape in shapes]).reshape(-1, 3, 3),
+        self._placed = np.array([packed_pose(shape.anchor.offset) for shape in shapes]).reshape(
+            -1, 12
         )
-        self._offsets = self._poses[self._moving.tolist()]
-        self._placed = self._offsets
+        self._offsets = np.column_stack((self._placed, self._radii))
+        self._poses = Pose(self._placed[:, :3], self._placed[:, 3:].reshape(-1, 3, 3))  # views
+        self._travel = np.zeros(len(shapes))
         self._gaps: dict[Pair, Gap] = {}
         self._touching: set[Pair] = set()
 
-    def move(self, bodies: Pose) -> None:
-        """Take the bodies' new poses."""
-        moving, old = self._moving, self._placed
-        if not len(moving):
-            return
-        carriers = Pose(bodies.position[self._bodies], bodies.rotation[self._bodies])
-        self._placed = new = carriers @ self._offsets
-        step, turn = new.position - old.position, new.rotation - old.rotation
-        shift = np.sqrt((step * step).sum(1))
-        travel = np.zeros(len(self._shapes))
-        travel[moving] = shift + self._radii[moving] * np.sqrt((turn * turn).sum((1, 2)) / 2)
-        self._poses.position[moving], self._poses.rotation[moving] = new.position, new.rotation
-        self._pairs.shrink(travel, float(shift.max()))
-        self._gaps = {p: gap for p, gap in self._gaps.items() if travel[p[0]] + travel[p[1]] == 0}
+    def move(self, bodies: Floats) -> None:
+        """Take the bodies' new states."""
+        travel = self._travel
+        shift = native.place_shapes(bodies, self._moving, self._offsets, self._placed, travel)
+        self._pairs.shrink(travel, shift)
+        if self._gaps:
+            self._gaps = {p: g for p, g in self._gaps.items() if travel[p[0]] + travel[p[1]] == 0}
 
     def set_clearance(self, entity: str, lift: float, lowest_step: float) -> None:
         """Raise a chassis's underside by `lift`, and let it pass over all below `lowest_step`."""
@@ -87,11 +81,12 @@ class ContactFinder:
         lift = 2e-3 * 1.5 ** math.ceil(math.log(lift / 2e-3, 1.5)) if lift > 2e-3 else 0.0
         if lift != clearance.lift:
             pairs.bounds[pairs.rows.get(entity, slice(0, 0))] -= abs(lift - clearance.lift)
+            pairs.least = -np.inf
             self._gaps.clear()
             clearance.lift = lift
         clearance.lowest_step = lowest_step + TOUCH
         if clearance.lowest_step < clearance.ignored:
-            clearance.ignored = -np.inf
+            clearance.ignored = pairs.least = -np.inf
             pairs.bounds[
                 np.isin(pairs.own, clearance.shapes) | np.isin(pairs.other, clearance.shapes)
             ] = 0
@@ -99,9 +94,11 @@ class ContactFinder:
     def near(self, reach: float) -> dict[Pair, Gap]:
         """Return the pairs within `reach` metres."""
         pairs, poses = self._pairs, self._poses
-        found = {}
+        found: dict[Pair, Gap] = {}
         if pairs.unlisted <= reach:
             pairs.renew(poses.position, reach)
+        if pairs.least > reach:
+            return found
         for row in (pairs.bounds <= reach).nonzero()[0].tolist():
             pair = (int(pairs.own[row]), int(pairs.other[row]))
             bound = self._gap_bound(*pair, reach)
@@ -114,6 +111,7 @@ class ContactFinder:
                 if self._gaps[pair].distance <= reach:
                     found[pair] = self._gaps[pair]
             pairs.bounds[row] = bound
+        pairs.least = float(pairs.bounds.min(initial=np.inf))
         return found
 
     def lift(self, entity: str) -> float:
@@ -130,12 +128,30 @@ class ContactFinder:
         apart = self._poses.position[shapes] - point
         return float((np.sqrt((apart * apart).sum(1)) + self._radii[shapes]).max(initial=0.0))
 
+    def max_extent(self, entity: str) -> float:
+        """Return how far from its root link those shapes can reach, however its joints turn.
+
+        It is infinite if a part can slide, or has a motion of its own.
+        """
+        root, extent = self._model.entities[entity].root.anchor.body, 0.0
+        for shape in (self._shapes[index] for index in self._clearances[entity].shapes):
+            anchor, reach = shape.anchor, shape.collider.radius
+            while anchor.body != root:
+                body = self._model.bodies[anchor.body]
+                if body.joint is None or body.joint.joint.kind == "prismatic":
+                    return math.inf
+                anchor, reach = body.mount, reach + math.hypot(*anchor.offset.position)
+            extent = max(extent, reach + math.hypot(*anchor.offset.position))
+        return extent
+
     def contacts(self) -> tuple[Contact, ...]:
         """Return a contact for every touching pair, with the load of their overlap."""
+        gaps, touched = self.near(2 * SKIN), self._touching
+        if not (gaps or touched):
+            return ()
         contacts = []
-        touched = self._touching
         self._touching = set()
-        for pair, gap in self.near(2 * SKIN).items():
+        for pair, gap in gaps.items():
             own, other = self._shapes[pair[0]], self._shapes[pair[1]]
             margin = 0.0
             if own.chassis or other.chassis:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.geometry.shapes import Plane
@@ -89,8 +90,17 @@ def fixed_surfaces(model: WorldModel) -> Surfaces:
     return model.derived(Surfaces, lambda: Surfaces(model.links()))
 
 
+class Probes(NamedTuple):
+    """Places (n, 2) at which to look for the ground, all within `reach` of their origin."""
+
+    places: Floats
+    reach: float
+
+
 class Ground:
     """Answers height queries in the level frame `X_WG`, from a cached patch of the surfaces."""
+
+    gradients: Array  # of the surfaces in the latest answer
 
     def __init__(self, surfaces: Surfaces, X_WG: Pose) -> None:
         self._X_GW = X_WG.inverse()
@@ -123,18 +133,37 @@ class Ground:
         self._unbounded = np.concatenate((self._unbounded, plane), axis=1)
         self._reach = -1.0
 
-    def under(self, centre: complex, offsets: Array, reach: float) -> tuple[Floats, Array]:
-        """Return the nearby surfaces' heights (surfaces, offsets) and their gradients.
+    def under(self, centre: complex, offsets: Array, reach: float) -> Floats:
+        """Return the nearby surfaces' heights (surfaces, offsets).
 
         `offsets` are complex, and within `reach` of `centre`. A height is −inf where the surface
         does not extend.
         """
-        if abs(centre - self._centre) + reach > self._reach:
-            self._gather(centre, 2 * reach)
-        places = offsets + (centre - self._centre)
-        columns = np.array((places.real, places.imag, np.ones(len(places))))
-        values = (self._planes @ columns).reshape(4, -1, len(offsets))
-        return np.where(values[:3].min(0) >= -1e-9, values[3], -np.inf), self._gradients
+        probes = np.column_stack((offsets.real, offsets.imag))
+        return self.above(Probes(probes, reach), centre, 1, 1j, 0.0, 0j, 0.0)[0]
+
+    def above(
+        self,
+        probes: Probes,
+        centre: complex,
+        forward: complex,
+        left: complex,
+        height: float,
+        gradient: complex,
+        ceiling: float,
+    ) -> tuple[Floats, float]:
+        """Return how far the nearby surfaces lie above a plane, at each probe: (surfaces, probes).
+
+        The plane has `height` at `centre`, and the probes' axes are `forward` and `left`. The
+        second result is the unevenness: over all probes, the greatest distance from the plane to
+        the highest surface that is no more than `ceiling` above it.
+        """
+        if abs(centre - self._centre) + probes.reach > self._reach:
+            self._gather(centre, 2 * probes.reach)
+        centre -= self._centre
+        return native.probe(
+            self._planes, probes.places, centre, forward, left, height, gradient, ceiling
+        )
 
     def _gather(self, centre: complex, reach: float) -> None:
         """Make each triangle's three barycentric weights and its height linear in x and y."""
@@ -153,5 +182,5 @@ class Ground:
         unbounded = self._unbounded.copy()
         unbounded[3, :, 2] += unbounded[3, :, :2] @ (centre.real, centre.imag)
         planes = np.concatenate((np.concatenate((weights, height[None])), unbounded), axis=1)
-        self._planes = planes.reshape(-1, 3)
-        self._gradients = planes[3, :, 0] + 1j * planes[3, :, 1]
+        self._planes = np.ascontiguousarray(planes.swapaxes(0, 1))
+        self.gradients = planes[3, :, 0] + 1j * planes[3, :, 1]

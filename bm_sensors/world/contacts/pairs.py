@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.contacts.shapes import ContactShape
@@ -24,7 +25,8 @@ class BroadPhase:
     """The pairs of shapes to watch: `own[i]` and `other[i]` are at least `bounds[i]` apart.
 
     `own` holds shapes on a chassis and shapes of `sensed` entities. `rows` has the pairs of each
-    chassis. `wanted` says, given the indices of two shapes, whether to list them at all.
+    chassis. `wanted` says, given the indices of two shapes, whether to list them at all, and
+    `harmless` by how much they may close in one go without counting for `least`.
     """
 
     def __init__(
@@ -32,8 +34,9 @@ class BroadPhase:
         shapes: Sequence[ContactShape],
         sensed: Collection[str],
         wanted: Callable[[Ints, Ints], Bools] | None = None,
+        harmless: Callable[[Ints, Ints], Floats] | None = None,
     ) -> None:
-        self._wanted = wanted
+        self._wanted, self._harmless_of = wanted, harmless
         groups: dict[PlacedLink, list[int]] = defaultdict(list)
         for index, shape in enumerate(shapes):
             if shape.chassis or shape.link.entity in sensed:
@@ -45,20 +48,22 @@ class BroadPhase:
         self._fixed = np.array([shape.anchor.body == STATIC for shape in shapes], bool)
         self._on_chassis = np.array([shape.chassis is not None for shape in shapes], bool)
         self._boxes = np.array([shape.box for shape in shapes]).reshape(-1, 2, 3)
-        self.own: Ints = np.empty(0, np.int64)
-        self.other: Ints = np.empty(0, np.int64)
+        self._pairs: Ints = np.empty((2, 0), np.int64)
+        self.own, self.other = self._pairs
         self.bounds: Floats = np.empty(0)
+        self._harmless: Floats = np.empty(0)
         self.rows: dict[str, slice] = {}
         self.unlisted = -np.inf if groups else np.inf  # no other pair has a smaller gap
+        self.least = -np.inf  # no bound is smaller. Who lowers one must lower this too
 
     def shrink(self, travel: Floats, shift: float) -> None:
         """Lower the bounds, given how far each shape's surface moved, and any origin at most."""
-        self.bounds -= travel[self.own] + travel[self.other]
+        self.least = native.shrink_gaps(self.bounds, self._pairs, self._harmless, travel)
         self.unlisted -= 2 * shift
 
     def forget(self) -> None:
         """Give up every bound, as after a jump."""
-        self.bounds[:] = -np.inf
+        self.bounds[:] = self.least = -np.inf
         self.unlisted = min(self.unlisted, 0.0) if self._groups else np.inf
 
     def renew(self, positions: Floats, reach: float) -> None:
@@ -66,7 +71,7 @@ class BroadPhase:
         self.unlisted = margin = _MARGIN + 2 * reach
         boxes = self._boxes + (positions * ~self._fixed[:, None])[:, None]
         low, high = boxes[:, 0], boxes[:, 1]
-        known = dict(zip(self._codes(), self.bounds.tolist(), strict=True))
+        known, bounds = self._codes(), self.bounds
         found = []
         count = 0
         for chassis, group in self._groups:
@@ -77,14 +82,20 @@ class BroadPhase:
             if chassis:
                 self.rows[chassis.entity] = slice(count, count + len(rows))
             count += len(rows)
-        self.own, self.other = own, other = np.hstack(found)
+        self._pairs = np.hstack(found)
+        self.own, self.other = own, other = self._pairs
         apart = np.maximum(low[own] - high[other], low[other] - high[own]).max(1)
-        apart = np.where(apart > 0, apart * 0.99, -np.inf)
-        self.bounds = np.maximum(apart, [known.get(code, -np.inf) for code in self._codes()])
+        self.bounds = np.where(apart > 0, apart * 0.99, -np.inf)
+        _, new, old = np.intersect1d(self._codes(), known, assume_unique=True, return_indices=True)
+        self.bounds[new] = np.maximum(self.bounds[new], bounds[old])
+        self.least = -np.inf
+        self._harmless = np.full(count, -np.inf)
+        if self._harmless_of:
+            self._harmless = self._harmless_of(own, other)
 
-    def _codes(self) -> list[int]:
+    def _codes(self) -> Ints:
         """Return a number that identifies each listed pair."""
-        codes: list[int] = (self.own * len(self._tops) + self.other).tolist()
+        codes: Ints = self.own * len(self._tops) + self.other
         return codes
 
     def _can_collide(self, a: Ints, b: Ints) -> Bools:
@@ -95,3 +106,9 @@ class BroadPhase:
         if self._wanted:
             meet &= self._wanted(a, b)
         return meet
+
+
+def moving_shapes(shapes: Sequence[ContactShape]) -> Ints:
+    """Return a row for each shape that is on a body: its own index, and the body's."""
+    rows = [(i, shape.anchor.body) for i, shape in enumerate(shapes) if shape.anchor.body != STATIC]
+    return np.array(rows, np.int64).reshape(-1, 2)

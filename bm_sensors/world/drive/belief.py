@@ -29,19 +29,6 @@ def body_from_wheels(wheels: Sequence[Wheel]) -> Floats:
 
 
 @dataclass(frozen=True)
-class Response:
-    """The matrix from a commanded twist (forward, left, turn) to the one that the wheels roll."""
-
-    rows: Sequence[Sequence[float]]
-
-    def __call__(self, velocity: complex, turn: float) -> tuple[complex, float]:
-        forward, left, turn = (
-            a * velocity.real + b * velocity.imag + c * turn for a, b, c in self.rows
-        )
-        return complex(forward, left), turn
-
-
-@dataclass(frozen=True)
 class Belief:
     """A drive's geometry as its controller or its odometry assumes it, or as it truly is."""
 
@@ -91,8 +78,9 @@ class Belief:
         forward, left, turn = (body_from_wheels(wheels) @ rims).tolist()
         return complex(forward, left), turn
 
-    def response(self) -> Response | None:
-        """Return what a controller with this belief makes the robot do; None if as told."""
+    def response(self) -> Floats:
+        """Return the matrix from a twist (forward, left, turn) that a controller with this belief
+        is given to the one that the wheels roll."""
         model, true = self.model, self.model.settings.wheels
         if model.pivots:
             speed = true.radius / self.radius * self.mean_sign(model.wheels)
@@ -105,8 +93,8 @@ class Belief:
             if model.settings.kind != "omni":
                 matrix[1, 1] = 1.0
         if np.allclose(matrix, np.eye(3), rtol=0, atol=1e-12):
-            return None
-        return Response(matrix.round(15).tolist())
+            return np.eye(3)
+        return matrix.round(15)
 
 
 def true_belief(model: DriveModel) -> Belief:

@@ -8,20 +8,14 @@ from __future__ import annotations
 
 import cmath
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from bm_sensors.core.frames import Pose
 from bm_sensors.world.contacts.ground import Ground, Surfaces
 from bm_sensors.world.drive.model import DriveModel
-from bm_sensors.world.drive.path import (
-    TICK_SECONDS,
-    AxleState,
-    Spline,
-    gradient_of,
-    tilt_of,
-    tilted,
-)
+from bm_sensors.world.drive.path import TICK_SECONDS, AxleState, gradient_of, tilt_of, tilted
 from bm_sensors.world.drive.stance import Stance, StanceSolver
 
 _LOOK_AHEAD = 2 * TICK_SECONDS
@@ -33,6 +27,10 @@ class GroundFollower:
     A drive that starts on no ground has the plane of its pose for a floor. One that starts too
     steep for any ground, as on a wall, keeps to that plane, which is then G's.
     """
+
+    _tilts: list[complex]  # the points of the splines
+    _heaves: list[float]
+    _even_ticks: int  # for how many ticks in a row the ground has been the same
 
     def __init__(
         self, model: DriveModel, surfaces: Surfaces, centre: complex, needs_ground: bool
@@ -66,9 +64,9 @@ class GroundFollower:
         self._stance = stance = settled or posed
         self._stances = [stance] * 4
         self._resting = False
-        self.tilt = Spline(tilt_of(stance.gradient))
-        self.heave = Spline(stance.height if abs(stance.height - height) > 1e-9 else height)
-        self.start = AxleState(place, 0.0, 0.0, tilt=self.tilt.at(0), heave=self.heave.at(0))
+        heave = stance.height if abs(stance.height - height) > 1e-9 else height
+        self._keep(tilt_of(stance.gradient), heave)
+        self.start = AxleState(place, 0.0, 0.0)
         self.lift = stance.bulge  # how far the underside must be raised to clear the ground
         self.sway = 0.0  # a turn rate that moves its parts as fast as the splines do
 
@@ -78,12 +76,17 @@ class GroundFollower:
         self._resting = False
 
     @property
+    def points(self) -> list[tuple[float, float, float]]:
+        """The four points of the spline, each with the tilt as x and y and the heave as z."""
+        return [(q.real, q.imag, z) for q, z in zip(self._tilts, self._heaves, strict=True)]
+
+    @property
     def lowest_step(self) -> float:
         """The height in the world up to which nothing is an obstacle before the next tick."""
         if not self._follows:
             return -np.inf
         radius = self._solver.radius
-        ground = min(s.height - radius * abs(s.gradient) for s in self._stances)
+        ground = min([s.height - radius * abs(s.gradient) for s in self._stances])
         return float(self.X_WG.position[2]) + ground + self._step
 
     @property
@@ -108,7 +111,7 @@ class GroundFollower:
 
     def hold(self, now: AxleState) -> None:
         """Keep the present tilt and heave, while the ground does not carry the drive."""
-        self.tilt, self.heave = Spline(now.tilt[0]), Spline(now.heave[0])
+        self._keep(now.tilt, now.heave)
         self.lift = self.sway = 0.0
 
     def resume(self, X_WD: Pose) -> AxleState | None:
@@ -117,39 +120,56 @@ class GroundFollower:
         if not self._solver.regain(stance):
             return None
         self._stance, self._stances, self._resting = stance, [stance] * 4, False
-        self.tilt, self.heave = Spline(q), Spline(stance.height)
-        tilt, heave = self.tilt.at(0), self.heave.at(0)
-        return AxleState(stance.place, 0.0, stance.heading, tilt=tilt, heave=heave)
+        self._keep(q, stance.height)
+        return AxleState(stance.place, 0.0, stance.heading)
 
-    def tick(self, now: AxleState) -> None:
-        """Sample the ground ahead, and add the result to the splines of tilt and heave."""
+    def tick(self, now: AxleState) -> bool:
+        """Sample the ground ahead, and add the result to the splines of tilt and heave.
+
+        Return False if all is as before: `points`, `lift`, `lowest_step` and `is_supported`.
+        """
         if not self._follows:
-            return
-        turn = now.twist.turn_rate * _LOOK_AHEAD
-        chord = now.twist.velocity * cmath.rect(_LOOK_AHEAD, now.heading + turn / 2)
+            self._even_ticks += 1
+            return self._even_ticks == 1
+        turn = now.turn_rate * _LOOK_AHEAD
+        chord = now.velocity * cmath.rect(_LOOK_AHEAD, now.heading + turn / 2)
         chord *= math.sin(turn / 2) / (turn / 2) if turn else 1  # the chord of an arc
-        _, _, earlier, q = self.tilt.points
+        _, _, earlier, q = self._tilts
         place = now.place + tilted(q, chord)[0]
         heading = now.heading + turn
         last = self._stance
-        if not (self._resting and (place, heading) == last[:2]):
+        if not (self._resting and place == last.place and heading == last.heading):
             self._stance = self._solver.move(last, place, heading, self.lift)
         stance = self._stance
         self._resting = stance == last
         self._stances = [*self._stances[1:], stance]
 
-        self.tilt.push(q if stance.gradient == last.gradient else tilt_of(stance.gradient))
-        shift, climb = tilted((earlier + 2 * q + self.tilt.points[3]) / 4, chord)
-        heave = stance.height_at(now.place + shift) - now.climb - climb
-        held = self.heave.points[3]
-        self.heave.push(held if abs(heave - held) < 1e-9 else heave)
+        tilt = q if stance.gradient == last.gradient else tilt_of(stance.gradient)
+        shift, climb = tilted((earlier + 2 * q + tilt) / 4, chord)
+        heave, held = stance.height_at(now.place + shift) - now.climb - climb, self._heaves[3]
+        if abs(heave - held) < 1e-9:
+            heave = held
+        self._even_ticks = self._even_ticks + 1 if heave == held and stance[2:] == last[2:] else 0
+        if self._even_ticks > 4:
+            return False
+        self._tilts, self._heaves = [*self._tilts[1:], tilt], [*self._heaves[1:], heave]
 
-        self.lift = max(s.bulge for s in self._stances)
-        self.sway = 0.0
-        if not (self.tilt.steady and self.heave.steady):
-            # Where a spline cuts a corner, it passes beneath the stances.
-            radius = self._solver.radius
-            points = np.array((self.heave.points, self.tilt.points)) * ((1,), (2 * radius,))
-            bend = float(abs(np.diff(points, 2)).max(1).sum())
-            self.lift = min(self.lift + bend / 4, self._solver.max_bulge)
-            self.sway = float(abs(np.diff(points)).max(1).sum()) / radius / TICK_SECONDS
+        # Where a spline cuts a corner, it passes beneath the stances.
+        radius = self._solver.radius
+        (lean, leaning), (rise, rising) = _roughness(self._tilts), _roughness(self._heaves)
+        self.lift = max([each.bulge for each in self._stances])
+        self.lift = min(self.lift + (rising + 2 * radius * leaning) / 4, self._solver.max_bulge)
+        self.sway = (rise + 2 * radius * lean) / radius / TICK_SECONDS
+        return True
+
+    def _keep(self, tilt: complex, heave: float) -> None:
+        self._tilts, self._heaves = [tilt] * 4, [heave] * 4
+        self._even_ticks = 0
+
+
+def _roughness(points: Sequence[complex]) -> tuple[float, float]:
+    """Return the largest first difference of four points, and the largest second one."""
+    a, b, c, d = points
+    first, second, third = b - a, c - b, d - c
+    bend = max(abs(second - first), abs(third - second))
+    return max(abs(first), abs(second), abs(third)), bend

@@ -121,6 +121,8 @@ class Ramp(Generic[V]):
         self.rate = error / needed * SECOND
         if is_slowing and not self._is_symmetric:
             end = min(end, time + math.ceil(slowing / abs(self.rate) * SECOND))
+            if self.value.imag:  # sliding sideways, it may pass from forwards to backwards
+                end = min(end, time + GRID - time % GRID)
         return end
 
     def _stepped_rate(self, target: V, cell: int) -> float:

@@ -22,9 +22,8 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.random import RandomKey
 from bm_sensors.truth.records import QUANTITIES
 from bm_sensors.world.drive.belief import body_from_wheels
-from bm_sensors.world.drive.controller import Twist
 from bm_sensors.world.drive.model import DriveModel, Wheel
-from bm_sensors.world.drive.path import AxleState, Spline, tilted
+from bm_sensors.world.drive.path import AxleState, tilted
 from bm_sensors.world.drive.settings import SlipSettings
 
 _PATCH_SIZE = 0.5  # metres
@@ -52,10 +51,16 @@ class Slip:
             spread = np.mean([w.hub.real**2 for w in self._wheels]) or model.wheelbase**2 / 12
             self._body[2] /= 1 + 4 * spread / self._sideways / model.settings.wheels.separation**2
         self._patches: dict[Wheel, tuple[tuple[int, int], float]] = {}
-        self._gain = Spline(self._body @ self._rolling)
+        # The points of the matrix's spline: (rows, points, columns).
+        self.gains: Floats = np.stack([self._body @ self._rolling] * 4, 1)
 
-    def tick(self, now: AxleState, rolled: Twist, environment: Floats) -> None:
-        """Work out the slip for the present loads and weather, and add it to the spline."""
+    def tick(
+        self, now: AxleState, rolled: tuple[complex, float, complex, float], environment: Floats
+    ) -> None:
+        """Work out the slip for the present loads and weather, and add it to the spline.
+
+        `rolled` is the velocity and the turn rate that the wheels roll for, and their derivatives.
+        """
         settings, facing = self._settings, cmath.rect(1, now.heading)
         gravity, wetness, rain = environment[_COLUMNS].tolist()
         dryness = (1 - wetness) * math.exp(-rain / _SOAKING_RAIN)
@@ -67,7 +72,7 @@ class Slip:
         )
         v, omega, a, alpha = rolled
         gravity = max(gravity, 1e-6)
-        load = (a + 1j * omega * v) / gravity + tilted(-now.tilt[0], 0j, 1.0)[0] / facing
+        load = (a + 1j * omega * v) / gravity + tilted(-now.tilt, 0j, 1.0)[0] / facing
         direction = np.sign(self._rolling @ (v.real, v.imag, omega))
         traction = self._rolling @ (load.real, load.imag, alpha / gravity) * direction
         slip = np.clip(by_wheel * (traction + settings.rolling_resistance), -_MAX_SLIP, _MAX_SLIP)
@@ -78,16 +83,8 @@ class Slip:
             sideways = float(by_wheel.mean()) * self._sideways * load.imag
             sideways = min(max(sideways, -_MAX_SLIP), _MAX_SLIP)
             gain[1, 0] = -sideways * np.sign(v.real)
-        self._gain.push(gain)
-
-    def apply(self, rolled: Twist, t: float) -> Twist:
-        """Return the twist over the ground, `t` seconds after the tick."""
-        gain, change, _ = self._gain.at(t)
-        v, omega, a, alpha = rolled
-        speeds = np.array((v.real, v.imag, omega))
-        vx, vy, omega = (gain @ speeds).tolist()
-        ax, ay, alpha = (gain @ (a.real, a.imag, alpha) + change @ speeds).tolist()
-        return Twist(complex(vx, vy), omega, complex(ax, ay), alpha)
+        self.gains[:, :3] = self.gains[:, 1:]
+        self.gains[:, 3] = gain
 
     def _patch_factor(self, wheel: Wheel, place: complex) -> float:
         """Return the log-normal factor, with a mean of 1, of the ground under a wheel."""

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bm_sensors.core.arrays import Array, Bools, Floats
-from bm_sensors.world.contacts.ground import Ground
+from bm_sensors.world.contacts.ground import Ground, Probes
 from bm_sensors.world.contacts.shapes import clearance
 from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.drive.path import tilt_of, tilted
@@ -45,7 +45,8 @@ class Stance(NamedTuple):
 
     def moved(self, place: complex, heading: float) -> Stance:
         """Return the stance at another place in the same plane."""
-        return Stance(place, heading, self.height_at(place), *self[3:])
+        height = self.height_at(place)
+        return Stance(place, heading, height, self.gradient, self.bulge, self.is_supported)
 
 
 class StanceSolver:
@@ -70,20 +71,21 @@ class StanceSolver:
             across = 1 / (wheels[0] - wheels[1]).imag
             along = 1 / (front - rear)
             weights = np.array(((0.5, 0.5, 0, 0), (0, 0, along, -along), (across, -across, 0, 0)))
-        self._probes, self._weights = np.concatenate((supports, body)), weights
-        self._terms = _terms(self._probes)
-        self.radius = float(abs(self._probes).max())
+        probes, self._weights = np.concatenate((supports, body)), weights
+        self._terms = _terms(probes)
+        self.radius = float(abs(probes).max())
+        self._probes = Probes(self._terms[:, 1:].copy(), self.radius)
         self.max_bulge = self.radius * self._max_gradient
         self.max_drop = self._step + model.settings.wheels.radius  # that it rolls down
         # A centre of mass beyond its own outline is a mistake in the robot's file.
         x = np.clip(centre.real, 0.9 * rear, 0.9 * front)
         y = np.clip(centre.imag, 0.9 * sideways[0], 0.9 * sideways[-1])
-        self._bearings = np.angle(self._probes - complex(x, y))
+        self._bearings = np.angle(probes - complex(x, y))
 
     def settle(self, stance: Stance) -> Stance | None:
         """Return the stance on the ground that a robot is put over or sunk in, if any."""
-        model, offsets = self._model, self._offsets(stance)[0]
-        heights = self._ground.under(stance.place, offsets, self.radius)[0]
+        model, offsets = self._model, self._probes.places @ np.array(_axes(stance))
+        heights = self._ground.under(stance.place, offsets, self.radius)
         top = stance.height + max(model.height, 2 * model.settings.wheels.radius, self._step)
         found = np.where(heights <= top, heights, -np.inf).max(0, initial=-np.inf)
         if np.isfinite(found).mean() <= 0.5:
@@ -121,31 +123,27 @@ class StanceSolver:
             stance, _ = self._fit(stance, travel / strides, max(lift, stance.bulge))
         return stance
 
-    def _offsets(self, stance: Stance) -> tuple[Array, complex, complex]:
-        """Return, seen from above, the probes' offsets and the unit vectors forward and left."""
-        q, facing = tilt_of(stance.gradient), cmath.rect(1, stance.heading)
-        forward, left = tilted(q, facing)[0], tilted(q, 1j * facing)[0]
-        return self._probes.real * forward + self._probes.imag * left, forward, left
-
     def _fit(self, stance: Stance, travel: float, lift: float) -> tuple[Stance, bool]:
         """Fit the plane to the probes once.
 
         Also return whether a surface was refused that a slope within `travel` could have led to.
         """
-        offsets, forward, left = self._offsets(stance)
-        heights, gradients = self._ground.under(stance.place, offsets, self.radius)
-        above = heights - (stance.height + (offsets * stance.gradient.conjugate()).real)
+        place, heading, height, gradient, _, _ = stance
+        forward, left = _axes(stance)
         stride = self._step + travel * self._max_gradient
-        rise = np.where(above <= stride + lift, above, -np.inf).max(0, initial=-np.inf)
-        if abs(rise).max() < _EPSILON:
-            return Stance(*stance[:4]), False
+        above, unevenness = self._ground.above(
+            self._probes, place, forward, left, height, gradient, stride + lift
+        )
+        if unevenness < _EPSILON:
+            return Stance(place, heading, height, gradient), False
+        gradients = self._ground.gradients
+        highest = np.where(above <= stride + lift, above, -np.inf).max(0, initial=-np.inf)
         allowed = self._step + lift + travel * abs(gradients - stance.gradient)
         allowed = np.where(abs(gradients) <= self._max_gradient, allowed, _EPSILON)
-        highest = rise
         rise = np.where(above <= allowed[:, None], above, -np.inf).max(0, initial=-np.inf)
         refused = bool((highest > rise).any())
         # The ground may fall away by a step, and by as much more as a change of slope explains.
-        bend = abs(gradients[np.isfinite(heights).any(1)] - stance.gradient).max(initial=0.0)
+        bend = abs(gradients[np.isfinite(above).any(1)] - stance.gradient).max(initial=0.0)
         reach = self.max_drop + min(2 * self.radius * bend, self.max_bulge + stride - self._step)
         in_reach = rise >= -reach
         if not in_reach.any():
@@ -169,6 +167,15 @@ class StanceSolver:
             return True
         bearings = np.sort(self._bearings[chosen])
         return bool(np.diff(bearings, append=bearings[0] + math.tau).max() < math.pi - 1e-6)
+
+
+def _axes(stance: Stance) -> tuple[complex, complex]:
+    """Return the unit vectors forward and left, as seen from above."""
+    facing = cmath.rect(1, stance.heading)
+    if not stance.gradient:
+        return facing, 1j * facing
+    q = tilt_of(stance.gradient)
+    return tilted(q, facing)[0], tilted(q, 1j * facing)[0]
 
 
 def _terms(points: Array) -> Floats:

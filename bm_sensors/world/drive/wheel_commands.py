@@ -41,9 +41,7 @@ def ramp_targets(belief: Belief, targets: Mapping[str, float]) -> tuple[complex,
         else:
             for_unit_speed.append(course.real / sizes.radius)
     speed = _fitted_factor(for_unit_speed, rates.tolist())
-    response = belief.response()
-    if response:
-        speed = _fitted_factor([response(1, 0)[0].real], [speed])
+    speed = _fitted_factor([float(belief.response()[0, 0])], [speed])
     return within_speeds(model.settings, complex(speed), 0.0)[0], angle
 
 

@@ -111,7 +111,7 @@ class WheelLoads:
         x, y, z = X_WR.apply(self._places).T
         centre = complex(*X_WR.position[:2])
         offsets = x + 1j * y - centre
-        heights = self._ground.under(centre, offsets, float(abs(offsets).max()) + 0.1)[0]
+        heights = self._ground.under(centre, offsets, float(abs(offsets).max()) + 0.1)
         grounded: Bools = np.asarray((np.abs(heights - z) <= self._travel).any(0))
         return grounded
 

@@ -100,7 +100,7 @@ class Subdivision(NamedTuple):
     substeps: list[Interactions]
 
 
-@dataclass
+@dataclass(slots=True)
 class Stretch:
     """The time between two knots, as the motions fill it in. Times are scenario nanoseconds."""
 

@@ -108,18 +108,16 @@ class Selector:
     def _engage_drives(self, time: int, extents: Extents | None) -> list[int]:
         """Note the drives that MuJoCo must move. Return the loose models that they may push."""
         kinds, finder, needed = self._bodies, self._finder, self.needed
-        travel = {}
+        seconds, farthest = (GRID - time % GRID) / SECOND, 0.0
         for body, base in self._bases.items():
-            travel[body] = base.travel()
+            farthest = max(farthest, base.max_travel(seconds))
             if base.is_falling or base.skid > _GRIPPING:
                 needed[body] = time + _RELEASE
-        if not travel:
-            return []
-        if extents is not None:
-            for body in (*needed, *self._dynamic.tolist()):
-                travel[body] = max(travel.get(body, 0.0), float(extents.travel[body]))
-        farthest = max(travel.values())
-        if not (farthest or needed or self._is_running):
+        travel: dict[int, float] = {}  # of what MuJoCo moves
+        if extents is not None and self._bases:
+            travel = {b: float(extents.travel[b]) for b in (*needed, *self._dynamic.tolist())}
+            farthest = max((farthest, *travel.values()))
+        if not (self._bases and (farthest or needed or self._is_running)):
             return []
         touched = []
         for pair, gap in finder.near(SKIN + 2 * farthest).items():
@@ -132,13 +130,17 @@ class Selector:
                 is_free = kinds.dynamic[other] or (kinds.loose[other] and other in needed)
                 if kinds.base[other] != STATIC:
                     other = int(kinds.base[other])
-            closing = travel[own] + travel.get(other, 0.0)
+            closing = self._travel(own, travel) + self._travel(other, travel)
             is_closing = closing > _CREEP
             if gap.distance <= SKIN + closing and (is_closing or is_free):
                 needed[own] = time + _RELEASE
                 if other != STATIC and kinds.loose[other] and is_closing:
                     touched.append(other)
         return touched
+
+    def _travel(self, body: int, simulated: Mapping[int, float]) -> float:
+        rolled = self._bases[body].travel() if body in self._bases else 0.0
+        return max(rolled, simulated.get(body, 0.0))
 
     def _wake(self, time: int, extents: Extents, touched: list[int]) -> None:
         """Keep awake each loose model that moves or is near what does, and all that touch those."""
