@@ -22,7 +22,7 @@ unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 unexport PYTHONDONTWRITEBYTECODE
 
 # OpenBLAS's idle threads spin, which takes time from the tests that run beside them.
-test test-quick test-install: export OPENBLAS_NUM_THREADS := 1
+test test-quick test-install test-sanitizers: export OPENBLAS_NUM_THREADS := 1
 
 INSTALL_pip := pip install
 INSTALL_uv := uv pip install
@@ -33,7 +33,7 @@ INSTALLED := $(VENV)/.installed
 NATIVE_INPUTS := $(shell find native -type f)
 READY := $(VENV)/.compiled
 
-.PHONY: docs demo native test test-quick test-install lint setup
+.PHONY: docs demo test test-quick test-install test-sanitizers lint setup
 
 demo: $(READY)
 	$(ACTIVATE) && bm-sensors run --duration 5
@@ -49,9 +49,13 @@ test-quick: $(READY)
 test-install: $(READY)
 	$(ACTIVATE) && BM_SENSORS_TEST_INSTALL=1 python -m pytest test/test_install.py
 
+test-sanitizers: $(READY)
+	$(ACTIVATE) && sh tools/run_sanitizers.sh $(VENV)/sanitized
+
 lint: $(READY)
 	$(ACTIVATE) && ruff check .
 	$(ACTIVATE) && ruff format --check .
+	$(ACTIVATE) && clang-format --dry-run --Werror $(filter %pp,$(NATIVE_INPUTS))
 	$(ACTIVATE) && mypy --strict bm_sensors
 	$(ACTIVATE) && lint-imports --no-cache
 
@@ -59,14 +63,12 @@ docs: $(READY)
 	$(ACTIVATE) && mkdocs build
 	@echo 'Open out/site/index.html in a browser.'
 
-setup native: $(READY)
+setup: $(READY)
 
 # The install compiles native/ too, so this only follows later changes to it.
 $(READY): $(NATIVE_INPUTS) | $(INSTALLED)
-	$(ACTIVATE) && cmake -S native -B build/native -G Ninja -DCMAKE_BUILD_TYPE=Release \
-		-DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$(CURDIR)/bm_sensors/core" \
-		-DPython3_EXECUTABLE="$(abspath $(VENV))/bin/python" --log-level=WARNING
-	$(ACTIVATE) && cmake --build build/native
+	$(ACTIVATE) && if [ -n "$$(find native -newer $@)" ]; then \
+		sh tools/build_native.sh $(VENV)/native bm_sensors/core; fi
 	touch $@
 
 $(INSTALLED): $(BUILD_INPUTS)

@@ -1,4 +1,4 @@
-# The compiled library, `bm_sensors.core.native`. colcon, pip and `make native` all build this file.
+# The compiled library, `bm_sensors.core.native`. colcon, pip and make all build this file.
 cmake_minimum_required(VERSION 3.21)
 project(bm_sensors_native CXX)
 
@@ -23,6 +23,8 @@ target_link_libraries(native PRIVATE Threads::Threads)
 set_target_properties(native PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 # Optimised in every build type, as colcon sets none. Fused multiply-adds would round differently
 # on each instruction set.
-target_compile_options(native PRIVATE -O2 -ffp-contract=off -fno-math-errno -Wall -Wextra)
+set(BM_SENSORS_OPTIMISATION -O2 CACHE STRING "The compiled library's level of optimisation")
+target_compile_options(native PRIVATE
+  ${BM_SENSORS_OPTIMISATION} -ffp-contract=off -fno-math-errno -Wall -Wextra)
 # These let loops with comparisons use vector instructions. They change no result, and add no library.
 target_compile_options(native PRIVATE -fopenmp-simd -fno-trapping-math)

@@ -21,6 +21,7 @@ pytestmark = [
 TOUR = ROOT / "test" / "feature_tour.py"
 DOMAIN = 99  # which no other test uses, as they may be running beside these
 SETUP = runpy.run_path(str(ROOT / "setup.py"))
+UNTRACKED = (".*", "*.egg-info", "*.so", "__pycache__", "build", "dist", "install", "log", "out")
 UV_INSTALL = (sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python")
 EXECUTABLES = {
     "bin/bm-sensors": "main",
@@ -81,19 +82,22 @@ def test_every_feature_works_with_the_lowest_allowed_versions(tmp_path: Path) ->
 
 
 @pytest.mark.live
-def test_a_wheel_and_a_colcon_build_each_run_the_demo(tmp_path: Path) -> None:
+def test_a_wheel_from_a_git_url_and_a_colcon_build_each_run_the_demo(tmp_path: Path) -> None:
     """One test, because filling the environment that both use is the slowest part."""
     if reason := SETUP["reason_to_omit_ros"]():
         pytest.skip(reason)
     workspace, venv = tmp_path / "workspace", tmp_path / "venv"
     source = workspace / "src" / "bm_sensors"
-    untracked = (".*", "*.egg-info", "__pycache__", "build", "dist", "install", "log", "out")
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(*untracked))
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(*UNTRACKED))
     python = venv / "bin" / "python"
     pip = (sys.executable, "-m", "pip", "--quiet", "--python", python)
     demo = ("run", "--duration", "0.3")
 
-    build = (sys.executable, "-m", "pip", "--quiet", "wheel", "--no-deps", source)
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    for arguments in (["init"], ["add", "."], ["commit", "--quiet", "--message", "All"]):
+        run("git", *author, *arguments, cwd=source)
+    url = f"git+{source.as_uri()}"
+    build = (sys.executable, "-m", "pip", "--quiet", "wheel", "--no-deps", url)
     run(*build, cwd=tmp_path, PIP_COMPILE="0")
     run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=tmp_path)
     [wheel] = tmp_path.glob("*.whl")
