@@ -1,6 +1,6 @@
 """The types of the compiled library, whose source is in `native/`."""
 
-from bm_sensors.core.arrays import Bools, Floats, Ints
+from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 
 # truth/
 
@@ -110,5 +110,11 @@ def stages_float64(
     values: Floats, axes: Floats, white: Floats, drift: Floats, first: int, /
 ) -> tuple[Floats, Bools | None]: ...
 def low_pass(rows: Floats, step: Floats, state: Floats, /) -> Floats: ...
+def scan_points(
+    ranges: Floats, intensities: Floats, directions: Floats, origins: Floats, /
+) -> Floats: ...
+def pack_points(
+    head: bytes, rays: Ints, step: int, fields: list[tuple[int, Array]], tail: bytes, /
+) -> bytes: ...
 
 # caster/

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from bm_sensors.core.arrays import Bools, Floats
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.settings import Settings
 from bm_sensors.messages.builder import MessageBuilder
-from bm_sensors.messages.codec import Message
+from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, SensorContext, Signals
 from bm_sensors.scene.rays import Beams
+from bm_sensors.sensors.optical.echoes import LaserEchoes
 from bm_sensors.sensors.optical.model import OpticalSensor, check_load
 from bm_sensors.sensors.optical.settings import OpticalSettings
 from bm_sensors.sensors.registry import SensorType
@@ -106,8 +109,11 @@ class Range(OpticalSensor[RangeSettings]):
         echoes = self.tracer.trace(truth, mount, times, self._beams, surfaces=False)
         return self.signals_of(echoes.reshape(count, len(times) // count, -1))
 
-    def pool(self, values: Floats, found: Bools) -> Floats:
+    def pool(self, values: Floats, returned: LaserEchoes) -> Floats:
         """Return the mean over those instants of a capture that have an echo."""
+        found = returned.distance < np.inf
+        if values.shape[1] == 1:
+            return np.where(found, values, np.inf)[:, 0].astype(float)
         total = np.where(found, values, 0).sum(1, dtype=float)
         count = found.sum(1)
         return np.where(count, total / np.maximum(count, 1), np.inf)
@@ -135,13 +141,24 @@ class RangeMessages(MessageBuilder[Any]):
 
     message_type = "sensor_msgs/msg/Range"
 
+    def __init__(self, sensor: Any, codec: Codec) -> None:
+        super().__init__(sensor, codec)
+        self._template = cache(self._make_template)
+
     def build(self, header: Message, measurement: Measurement) -> Message:
+        template = self._template(measurement.frame, float(measurement.variance["range"][0]))
+        return template.fill(
+            stamp_bytes(measurement.stamp), np.float32(measurement.values["range"])
+        )
+
+    def _make_template(self, frame: str, variance: float) -> Template:
         settings, message = self.sensor.settings, self.codec.types[self.message_type]
         kind = message.INFRARED if settings.radiation == "infrared" else message.ULTRASOUND
-        fields = [math.radians(settings.fov_deg), *self.sensor.reach, measurement.values["range"]]
+        fields = [math.radians(settings.fov_deg), *self.sensor.reach, 0.0]
         if "variance" in message.__dataclass_fields__:  # not in Humble
-            fields.append(measurement.variance["range"][0])
-        return message(header, kind, *fields)
+            fields.append(variance)
+        blank = message(self.codec.header(0, frame), kind, *fields)
+        return Template(self.codec, blank, "header.stamp", "range")
 
 
 RANGE = SensorType(RangeSettings, Range, RangeMessages)

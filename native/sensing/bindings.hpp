@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "arrays.hpp"
+#include "sensing/points.hpp"
 #include "sensing/stages.hpp"
 
 namespace sensing {
@@ -65,4 +66,6 @@ inline void bind_sensing(py::module_& module) {
   module.def("stages_float32", sensing::stages<float>);
   module.def("stages_float64", sensing::stages<double>);
   module.def("low_pass", sensing::low_pass);
+  module.def("scan_points", sensing::scan_points);
+  module.def("pack_points", sensing::pack_points);
 }

@@ -5,7 +5,7 @@ PCL matches a field by name and type, so a variant differs in just those.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -73,6 +73,10 @@ _LAYOUTS: dict[Layout, tuple[tuple[Field, ...], int]] = {  # with the bytes of a
     "livox_custom": (_CUSTOM_POINT, 20),
     "gazebo": (_GAZEBO_POINT, 18),
 }
+LABELLED_POINT = (
+    _fields(("instance", "<i4", 12, "instance"), ("semantic", "<u2", 16, "semantic")),
+    18,
+)
 
 CUSTOM_MESSAGE = "livox_ros_driver2/msg/CustomMsg"
 CUSTOM_DEFINITIONS = {
@@ -86,8 +90,8 @@ CUSTOM_DEFINITIONS = {
 }
 
 
-def point_type(layout: Layout, exact: bool) -> tuple[np.dtype[Any], tuple[Field, ...]]:
-    """Return the NumPy type of a layout's point, and its fields.
+def point_fields(layout: Layout, exact: bool) -> tuple[tuple[Field, ...], int]:
+    """Return the fields of a layout's point, and its size in bytes.
 
     Unless `exact`, the default layout's fields follow wherever this one lacks them.
     """
@@ -98,6 +102,4 @@ def point_type(layout: Layout, exact: bool) -> tuple[np.dtype[Any], tuple[Field,
             end = fields[-1].offset + np.dtype(fields[-1].type).itemsize
             fields += (common._replace(offset=end),)
             size = max(size, end + np.dtype(common.type).itemsize)
-    names, formats, offsets, _ = map(list, zip(*fields, strict=True))
-    point = np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
-    return point, fields
+    return fields, size

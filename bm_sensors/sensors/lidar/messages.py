@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+import struct
+from functools import cache
 
 import numpy as np
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Array, Ints
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.builder import Companion, MessageBuilder
 from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.pipeline.measurement import Measurement
-from bm_sensors.sensors.lidar.layouts import CUSTOM_DEFINITIONS, CUSTOM_MESSAGE, point_type
+from bm_sensors.sensors.lidar.layouts import (
+    CUSTOM_DEFINITIONS,
+    CUSTOM_MESSAGE,
+    LABELLED_POINT,
+    Field,
+    point_fields,
+)
 from bm_sensors.sensors.lidar.model import Lidar
 from bm_sensors.sensors.lidar.settings import CloudSettings
 
@@ -20,7 +29,24 @@ _CLOUD, _SCAN = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/LaserScan"
 # The codes of PointField.
 _DATATYPES = {"uint8": 2, "uint16": 4, "int32": 5, "uint32": 6, "float32": 7, "float64": 8}
 _SECOND_RETURN = 0x10  # in a Livox tag
-_LABELLED = np.dtype([*((axis, "<f4") for axis in "xyz"), ("instance", "<i4"), ("semantic", "<u2")])
+_AXES = {"x": 0, "y": 1, "z": 2}
+_FLOAT32, _UINT32 = struct.Struct("<f").pack, struct.Struct("<I").pack
+
+
+class _Points:
+    """The fields of a point of `step` bytes. Those whose source is in `fixed` never change."""
+
+    def __init__(
+        self, fields: tuple[Field, ...], step: int, fixed: dict[str, Array], shape: tuple[int, ...]
+    ) -> None:
+        self.fields = fields
+        self.step = step
+        self.varying = [field for field in fields if field.source not in fixed]
+        self.fixed = [
+            (field.offset, np.broadcast_to(fixed[field.source], shape).astype(field.type).ravel())
+            for field in fields
+            if field.source in fixed and fixed[field.source].any()
+        ]
 
 
 class LidarMessages(MessageBuilder[Lidar]):
@@ -33,25 +59,28 @@ class LidarMessages(MessageBuilder[Lidar]):
     def __init__(self, sensor: Lidar, codec: Codec) -> None:
         super().__init__(sensor, codec)
         settings, cloud = sensor.settings, sensor.settings.cloud
+        self._count = math.prod(sensor.shape)
         self._grid: tuple[int, int] | None = (1, sensor.pulses)  # None keeps only the returns
-        self._order: Ints | None = None
-        self._described: dict[np.dtype[Any], list[Message]] = {}
-        size = math.prod(sensor.shape) * _LABELLED.itemsize
-        self.annotations = dict.fromkeys(sensor.annotations, Companion(_CLOUD, size))
+        self._order: Ints = np.arange(sensor.pulses)  # the ray in each slot of the grid
+        self._scan_template = cache(self._make_scan_template)
+        self._cloud_template = cache(self._make_cloud_template)
+        self._labelled = _Points(*LABELLED_POINT, {}, sensor.shape)
+        labels = Companion(_CLOUD, self._count * self._labelled.step)
+        self.annotations = dict.fromkeys(sensor.annotations, labels)
         scan = Companion(_SCAN, sensor.scanner.columns * 8)
         if settings.is_cloud:
             self._lay_out(cloud)
             self.message_type = CUSTOM_MESSAGE if cloud.layout == "livox_custom" else _CLOUD
-            self.size = self._points.nbytes
+            self.size = self._count * self._points.step
             self.companions = dict.fromkeys(sensor.extra_topics, scan)
             return
         self.message_type, self.size = scan.type, scan.size
         if sensor.extra_topics:
             self._lay_out(CloudSettings(layout="gazebo"))
-            self.companions = {"points": Companion(_CLOUD, self._points.nbytes)}
+            self.companions = {"points": Companion(_CLOUD, self._count * self._points.step)}
 
     def _lay_out(self, cloud: CloudSettings) -> None:
-        """Prepare the points of a cloud, with the fields that never change filled in."""
+        """Prepare the order of a cloud's points, and their fields that never change."""
         sensor = self.sensor
         if cloud.layout == "livox_custom":
             for name, definition in CUSTOM_DEFINITIONS.items():
@@ -64,106 +93,117 @@ class LidarMessages(MessageBuilder[Lidar]):
             slots = self._slots(cloud.layout)
             self._grid = (slots.shape[0], slots.shape[1])
             self._order = slots.ravel()
-        point, fields = point_type(cloud.layout, cloud.exact)
-        self._points = np.zeros((*sensor.scanner.shape, len(sensor.shape) - 1), point)
-        fixed = self._fixed_values()
-        self._varying = [field for field in fields if field.source not in fixed]
-        for field in fields:
-            self._points[field.name] = fixed.get(field.source, 0)
+        shape = (*sensor.scanner.shape, len(sensor.shape) - 1)
+        times = sensor.scanner.column_times[:, None] + sensor.scanner.delays
+        self._times = times[..., None].repeat(shape[2], 2)
+        # An Ouster counts its ranges from its axis.
+        inside = np.hypot(*sensor.scanner.offset.T[:2]).astype(np.float32)
+        self._inside = inside.repeat(shape[2])
+        self._points = _Points(
+            *point_fields(cloud.layout, cloud.exact), self._fixed_values(), shape
+        )
 
     def build(self, header: Message, measurement: Measurement) -> Message:
         """Return the scan as a `LaserScan`, or as a cloud in the chosen layout."""
         if self.message_type == _SCAN:
-            return self._scan(header, measurement)
-        return self._points_message(header, measurement)
+            return self._scan(measurement)
+        if self.message_type == CUSTOM_MESSAGE:
+            return self._custom_message(measurement)
+        return self._cloud(self._points, measurement)
 
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
         """Return the same scan in the other form, for `scan_and_cloud`."""
         if suffix == "scan":
-            return self._scan(header, measurement)
-        return self._points_message(header, measurement)
-
-    def _points_message(self, header: Message, measurement: Measurement) -> Message:
-        points = self._points
-        for field in self._varying:
-            points[field.name] = self._measured(field.source, measurement).reshape(points.shape)
-        if self.message_type != CUSTOM_MESSAGE:
-            return self._cloud(header, points, measurement.values["range"])
-        kept = self._published(points, measurement.values["range"])
-        message = self.codec.types[CUSTOM_MESSAGE](
-            header, max(measurement.stamp, 0), len(kept), 0, np.zeros(3, np.uint8), []
-        )
-        # CDR pads each point of 19 bytes to 20, except the last.
-        count, data = len(kept).to_bytes(4, "little"), kept.view(np.uint8)[:-1]
-        return b"".join((self.codec.serialize(message)[:-4], count, data.data))
+            return self._scan(measurement)
+        return self._cloud(self._points, measurement)
 
     def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:
         """Return a cloud of the published points, each with its instance and class."""
-        points = np.empty(self.sensor.shape, _LABELLED)
-        for field in _LABELLED.names or ():
-            points[field] = self._measured(field, product)
-        return self._cloud(header, points, product.values["range"])
+        return self._cloud(self._labelled, product)
 
-    def _scan(self, header: Message, measurement: Measurement) -> Message:
+    def _scan(self, measurement: Measurement) -> bytes:
+        columns, lasers = self.sensor.scanner.shape
+        ranges, intensities = measurement.values["range"], measurement.values["intensity"]
+        if self._count > columns:  # the first return of the middle ring
+            ranges = ranges.reshape(columns, lasers, -1)[:, lasers // 2, 0]
+            intensities = intensities.reshape(columns, lasers, -1)[:, lasers // 2, 0]
+        increment = _FLOAT32((measurement.capture_end - measurement.stamp) / SECOND / columns)
+        return self._scan_template(measurement.frame).fill(
+            stamp_bytes(measurement.stamp), increment, ranges.tobytes(), intensities.tobytes()
+        )
+
+    def _make_scan_template(self, frame: str) -> Template:
         settings, scanner = self.sensor.settings, self.sensor.scanner
         first, increment = math.radians(scanner.first_deg), math.radians(scanner.step_deg)
-        ranges, intensities = (
-            # The first return of the middle ring.
-            measurement.values[name].reshape(*scanner.shape, -1)[:, scanner.shape[1] // 2, 0]
-            for name in ("range", "intensity")
-        )
-        return self.codec.types[_SCAN](
-            header=header,
+        scan = self.codec.types[_SCAN](
+            header=self.codec.header(0, frame),
             angle_min=first,
             angle_max=first + increment * (scanner.columns - 1),
             angle_increment=increment,
-            time_increment=(measurement.capture_end - measurement.stamp) / SECOND / scanner.columns,
+            time_increment=0.0,
             scan_time=1 / settings.rate,
             range_min=settings.min_range,
             range_max=settings.max_range,
-            ranges=np.ascontiguousarray(ranges),
-            intensities=np.ascontiguousarray(intensities),
+            ranges=np.zeros(scanner.columns, np.float32),
+            intensities=np.zeros(scanner.columns, np.float32),
         )
+        return Template(self.codec, scan, "header.stamp", "time_increment", "ranges", "intensities")
 
-    def _cloud(self, header: Message, points: Array, ranges: Array) -> bytes:
-        """Return a cloud's bytes. Serialising it here copies the points once, not three times."""
-        kept, step = self._published(points, ranges), points.itemsize
-        height, width = self._grid or (1, len(kept))
-        empty = self.codec.types[_CLOUD](
-            header=header,
-            height=height,
-            width=width,
-            fields=self._fields(points.dtype),
-            is_bigendian=False,
-            point_step=step,
-            row_step=width * step,
-            data=np.empty(0, np.uint8),
-            is_dense=self._grid is None or bool(np.isfinite(ranges).all()),
+    def _cloud(self, points: _Points, measurement: Measurement) -> bytes:
+        rays, is_dense = self._published(measurement)
+        width = self._grid[1] if self._grid else len(rays)
+        empty = self._cloud_template(measurement.frame, points).fill(
+            stamp_bytes(measurement.stamp), _UINT32(width), _UINT32(width * points.step)
         )
-        shell = self.codec.serialize(empty)  # it ends with the data's length, and is_dense
-        length = kept.nbytes.to_bytes(4, "little")
-        return b"".join((shell[:-5], length, kept.view(np.uint8).data, shell[-1:]))
+        # An empty cloud ends with the length of its data, and `is_dense`.
+        head = empty[:-5] + _UINT32(len(rays) * points.step)
+        return self._packed(head, rays, points, measurement, bytes([is_dense]))
 
-    def _fields(self, point: np.dtype[Any]) -> list[Message]:
-        if point not in self._described:
-            field = self.codec.types["sensor_msgs/msg/PointField"]
-            self._described[point] = [
-                field(name, at, _DATATYPES[kind.name], 1)
-                for name, (kind, at, *_) in (point.fields or {}).items()
-            ]
-        return self._described[point]
+    def _make_cloud_template(self, frame: str, points: _Points) -> Template:
+        describe = self.codec.types["sensor_msgs/msg/PointField"]
+        cloud = self.codec.blank(
+            _CLOUD,
+            header=self.codec.header(0, frame),
+            height=self._grid[0] if self._grid else 1,
+            fields=[
+                describe(field.name, field.offset, _DATATYPES[np.dtype(field.type).name], 1)
+                for field in points.fields
+            ],
+            point_step=points.step,
+        )
+        return Template(self.codec, cloud, "header.stamp", "width", "row_step")
 
-    def _published(self, points: Array, ranges: Array) -> Array:
-        """Return the points to publish, in order, as opaque bytes.
+    def _custom_message(self, measurement: Measurement) -> bytes:
+        rays, _ = self._published(measurement)
+        header = self.codec.header(measurement.stamp, measurement.frame)
+        empty = self.codec.types[CUSTOM_MESSAGE](
+            header, max(measurement.stamp, 0), len(rays), 0, np.zeros(3, np.uint8), []
+        )
+        head = self.codec.serialize(empty)[:-4] + _UINT32(len(rays))
+        if not len(rays):
+            return head
+        # CDR pads each point of 19 bytes to 20, except the last.
+        return self._packed(head, rays, self._points, measurement, b"")[:-1]
 
-        Those are copied whole, padding included, and several times faster than fields.
-        """
-        opaque = points.reshape(-1).view(f"V{points.itemsize}")
+    def _published(self, measurement: Measurement) -> tuple[Ints, bool]:
+        """Return the rays to publish, in order, and whether all of those have a point."""
+        found = np.isfinite(measurement.values["range"]).ravel()
         if self._grid is None:
-            return opaque[np.isfinite(ranges).ravel()]
-        if self._order is None:
-            return opaque
-        return opaque.take(self._order)
+            return found.nonzero()[0], True
+        return self._order, bool(np.count_nonzero(found) == len(found))
+
+    def _packed(
+        self, head: bytes, rays: Ints, points: _Points, measurement: Measurement, tail: bytes
+    ) -> bytes:
+        xyz = measurement.values["points"].reshape(-1, 3)
+        fields = points.fixed.copy()
+        for _, kind, offset, source in points.varying:
+            if source in _AXES:
+                values = xyz[:, _AXES[source]]
+            else:
+                values = self._measured(source, measurement).astype(kind, copy=False).ravel()
+            fields.append((offset, values))
+        return native.pack_points(head, rays, points.step, fields, tail)
 
     def _slots(self, layout: str) -> Ints:
         """Return the index of the ray in each slot of an organized cloud."""
@@ -180,25 +220,24 @@ class LidarMessages(MessageBuilder[Lidar]):
                 rays[:, laser] = np.roll(rays[:, laser], int(shift), 0)
         return rays[:, rising[::-1]].T.reshape(-1, scanner.columns)
 
-    def _fixed_values(self) -> dict[str, Array | int]:
-        scanner = self.sensor.scanner
-        self._times = (scanner.column_times[:, None] + scanner.delays)[..., None]
+    def _fixed_values(self) -> dict[str, Array]:
+        ring = self.sensor.scanner.ring[:, None]
         return {
-            "ring": scanner.ring[:, None],
-            "row": len(scanner.ring) - 1 - scanner.ring[:, None],
+            "ring": ring,
+            "row": len(ring) - 1 - ring,
             "seconds": self._times / SECOND,
             "microseconds": self._times / 1000,
             "nanoseconds": self._times,
-            "tag": np.arange(self._points.shape[2]) * _SECOND_RETURN,
-            "zero": 0,
+            "tag": np.arange(self._times.shape[2]) * _SECOND_RETURN,
+            "zero": np.zeros(1),
         }
 
     def _measured(self, source: str, measurement: Measurement) -> Array:
         values, sensor = measurement.values, self.sensor
-        if source in "xyz":
-            return values["points"][..., "xyz".index(source)]
+        if source in values:
+            return values[source]
         if source == "stamp":
-            return np.broadcast_to(self._times + measurement.stamp, self._points.shape)
+            return self._times + measurement.stamp
         # A byte repeats the intensity, unless that runs only from 0 to 1.
         if source == "byte" and sensor.settings.intensity_scale > 1:
             level: Array = np.rint(values["intensity"].clip(0, 255))
@@ -206,10 +245,7 @@ class LidarMessages(MessageBuilder[Lidar]):
         if source in ("percent", "byte"):
             percent = values["intensity"] * np.float32(100 / sensor.settings.intensity_scale)
             return np.rint(percent.clip(0, 255, out=percent), out=percent)
-        if source == "millimetres":
-            # An Ouster counts from its axis, and gives 0 for no return.
-            inside = np.hypot(*sensor.scanner.offset.T[:2]).astype(np.float32)[:, None]
-            ranges: Array = (values["range"].reshape(self._points.shape) + inside) * 1000
-            np.copyto(ranges, 0, where=~np.isfinite(ranges))
-            return np.rint(ranges.clip(0, 4e9, out=ranges), out=ranges)
-        return values[source]
+        millimetres: Array = values["range"].reshape(sensor.scanner.columns, -1) + self._inside
+        millimetres *= 1000
+        millimetres[~np.isfinite(millimetres)] = 0  # for no return
+        return np.rint(millimetres.clip(0, 4e9, out=millimetres), out=millimetres)

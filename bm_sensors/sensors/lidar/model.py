@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bm_sensors.core.arrays import Bools, Floats
+from bm_sensors.core import native
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.interfaces import Annotating, MultiTopic
@@ -93,20 +94,22 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
         times = start + scanner.column_times
         beams = scanner.moving_beams(scanner.rays(start), truth, mount, times)
         labelled = "labels" in captures.request.annotations
-        echoes = self.tracer.trace(truth, mount, times, beams, labelled).reshape(self.pulses, -1)
-        if echoes.distance.shape[1] > 1:
-            echoes = merge_echoes(echoes, self.settings.beam.separation, 1 / scanner.rays_per_beam)
-        return self.signals_of(echoes.reshape(1, self.pulses, -1))
+        echoes = self.tracer.trace(truth, mount, times, beams, labelled).reshape(1, self.pulses, -1)
+        if echoes.distance.shape[2] > 1:
+            separation, share = self.settings.beam.separation, 1 / scanner.rays_per_beam
+            merged = merge_echoes(echoes.reshape(self.pulses, -1), separation, share)
+            echoes = merged.reshape(1, self.pulses, -1)
+        return self.signals_of(echoes)
 
-    def pool(self, values: Floats, found: Bools) -> Floats:
+    def pool(self, values: Floats, returned: LaserEchoes) -> Floats:
         """Return the values as one flat row, as each return is a value of its own."""
         return values.reshape(1, -1)
 
-    def own_channels(self, returned: LaserEchoes, found: Bools) -> Signals:
+    def own_channels(self, returned: LaserEchoes) -> Signals:
         """Return each return's intensity, times `intensity_scale`."""
-        intensity = returned.intensity * np.float32(self.settings.intensity_scale)
+        intensity = returned.intensity * self.settings.intensity_scale
         # A miss has no intensity for noise to push over a limit.
-        np.copyto(intensity, np.nan, where=~found)
+        intensity[returned.distance == np.inf] = np.nan
         return {"intensity": intensity.reshape(1, -1)}
 
     def annotate(
@@ -138,17 +141,12 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
         A point is in metres, in the sensor's frame as its beam fired. A miss has a NaN point and an
         intensity of 0.
         """
-        ranges = signals["range"]
-        missing = ~np.isfinite(ranges)
-        finite, intensity = ranges.copy(), signals["intensity"].copy()
-        np.copyto(finite, np.nan, where=missing)
-        np.copyto(intensity, 0, where=missing)
-        rays = self.scanner.rays(int(captures.start[0]))
-        points = rays.directions.reshape(3, -1, 1) * finite.reshape(self.pulses, -1)
-        if rays.origins is not None:
-            points += rays.origins.reshape(3, -1, 1)
-        return self._timing | {
-            "range": ranges.reshape(1, *self.shape),
-            "intensity": intensity.reshape(1, *self.shape),
-            "points": points.reshape(3, -1).T.reshape(1, *self.shape, 3),
+        ranges, rays = signals["range"], self.scanner.rays(int(captures.start[0]))
+        points = native.scan_points(ranges, signals["intensity"], rays.directions, rays.origins)
+        shape = (1, *self.shape)
+        return {
+            **self._timing,
+            "range": ranges.reshape(shape),
+            "intensity": points[3].reshape(shape),
+            "points": points[:3].T.reshape((*shape, 3)),
         }

@@ -7,6 +7,7 @@ which the rotor turns on. Azimuth runs counter-clockwise from +x.
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,18 +24,21 @@ from bm_sensors.truth.history import History
 from bm_sensors.truth.records import STATIC, Anchor
 
 _TWIST_EVERY = 32  # columns
+_DEGREE = math.pi / 180
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
 class Rays(NamedTuple):
     """The rays of one scan, in the sensor's frame.
 
-    The axes come first, because NumPy is several times faster that way.
+    The first two have a column for each return, and give its point.
     """
 
-    directions: Floats  # (3, columns, lasers)
-    origins: Floats | None  # the same, unless all are 0
+    directions: Floats  # (3, returns)
+    origins: Floats  # the same, or without columns if all are 0
     beams: Beams  # with each laser's rays side by side
+    # The beams' directions and any origins, as (3, columns, rays). NumPy is faster that way.
+    axes: tuple[Floats, Floats | None]
 
 
 class Scanner:
@@ -76,6 +80,8 @@ class Scanner:
         self.elevation_deg, self.azimuth_deg, delay, self.offset = self._lasers(count)
         self.delays: Ints = np.rint(self._within_a_column(delay) * SECOND).astype(np.int64)
         self.ring: Ints = self.elevation_deg.argsort(kind="stable").argsort()
+        self._ray_delays = (self.delays.repeat(self.rays_per_beam) / SECOND).astype(np.float32)
+        self._fires_at_once = not self.delays.any()
         self._latest: tuple[int, Rays] | None = None
 
     def rays(self, start: int) -> Rays:
@@ -91,24 +97,25 @@ class Scanner:
 
         Within one column, the sensor keeps its velocities and the targets stand still.
         """
-        if mount.body == STATIC or not self.delays.any():
+        if mount.body == STATIC or self._fires_at_once:
             return rays.beams
         state = truth.state(mount, times[::_TWIST_EVERY])
         twist = np.hstack((unrotate(state.rotation, state.velocity), state.angular_velocity))
         if not twist.any():
             return rays.beams
-        twist = twist.T.repeat(_TWIST_EVERY, 1)[:, : len(times), None].astype(np.float32)
-        delays = (self.delays.repeat(self.rays_per_beam) / SECOND).astype(np.float32)
-        (wx, wy, wz), (x, y, z) = twist[3:], rays.beams.directions.transpose(2, 0, 1)
-        swing = (wy * z - wz * y, wz * x - wx * z, wx * y - wy * x)
-        directions = [axis + delays * rate for axis, rate in zip((x, y, z), swing, strict=True)]
-        origins = twist[:3] * delays
-        if rays.origins is not None:
-            origins += rays.origins.repeat(self.rays_per_beam, 2)
-        beams = Beams(np.stack(directions, -1), np.moveaxis(origins, 0, -1))
-        if not self._settings.pattern:
-            beams.bounds = rays.beams.bounds  # whose slack is far more than this shift
-        return beams
+        # How far the sensor has moved and turned as each laser fires, for each group of columns.
+        shifts = twist.T.astype(np.float32)[..., None] * self._ray_delays
+        origins, (wx, wy, wz) = np.split(shifts.repeat(_TWIST_EVERY, 1)[:, : len(times)], 2)
+        fixed, starts = rays.axes
+        x, y, z = fixed
+        directions = np.empty_like(fixed)
+        np.subtract(wy * z, wz * y, out=directions[0])
+        np.subtract(wz * x, wx * z, out=directions[1])
+        np.subtract(wx * y, wy * x, out=directions[2])
+        directions += fixed
+        if starts is not None:
+            origins += starts
+        return _beams(directions, origins)
 
     def _lasers(self, count: int) -> tuple[Floats, Floats, Floats, Floats]:
         """Return each laser's elevation, azimuth, delay and offset."""
@@ -147,32 +154,55 @@ class Scanner:
         return rotor, rotor + self.azimuth_deg, self.elevation_deg
 
     def _nodding(self, pattern: PatternSettings, start: int) -> tuple[Floats, Floats, Floats]:
+        # Each angle is that at the scan's start plus a fixed one, which single precision can add.
+        turns = np.array((pattern.spin_hz, pattern.nod_hz)) * (start / SECOND) % 1
+        spin, nod = self._turns_in_a_scan + turns.astype(np.float32)[:, None, None]
+        azimuth = (spin - np.rint(spin)) * (360 * self._turn)
+        sway = float((pattern.max_deg - pattern.min_deg) / 2 - self.elevation_deg[-1])
+        middle = (pattern.max_deg + pattern.min_deg) / 2 + self.elevation_deg
+        elevation = sway * np.cos(math.tau * (nod - np.rint(nod))) + middle.astype(np.float32)
+        return azimuth, azimuth, elevation
+
+    @cached_property
+    def _turns_in_a_scan(self) -> Floats:
+        """By how much of a turn the spin and the nod have gone on as each point fires."""
+        pattern = self._settings.pattern
+        assert pattern is not None
         # A snapshot still draws a whole period of the pattern.
         points = np.arange(math.prod(self.shape)).reshape(self.shape)
-        t = start / SECOND + points / (points.size * self._settings.rate)
-        azimuth = 360 * self._turn * (pattern.spin_hz * t % 1)
-        sway = (pattern.max_deg - pattern.min_deg) / 2 - self.elevation_deg[-1]
-        middle = (pattern.max_deg + pattern.min_deg) / 2
-        nod = middle + sway * np.cos(math.tau * (pattern.nod_hz * t % 1))
-        return azimuth, azimuth, nod + self.elevation_deg
+        t = points / (points.size * self._settings.rate)
+        turns = np.array((pattern.spin_hz * t, pattern.nod_hz * t))
+        return np.asarray(turns - np.rint(turns), np.float32)
 
     def _rays_at(self, rotor_deg: Floats, azimuth_deg: Floats, elevation_deg: Floats) -> Rays:
-        azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
+        azimuth, elevation = np.broadcast_arrays(azimuth_deg * _DEGREE, elevation_deg * _DEGREE)
         east, north, level, rise = (f(a) for a in (azimuth, elevation) for f in (np.cos, np.sin))
         directions = rays = np.array((level * east, level * north, rise))
-        origins = starts = None
+        origins, starts = np.empty((3, 0), np.float32), None
         if self.offset.any():
-            cos, sin = np.cos(np.radians(rotor_deg)), np.sin(np.radians(rotor_deg))
+            cos, sin = np.cos(rotor_deg * _DEGREE), np.sin(rotor_deg * _DEGREE)
             x, y, z = self.offset.T
             origins = np.array((x * cos - y * sin, x * sin + y * cos, z + 0 * cos), np.float32)
-            starts = np.moveaxis(origins.repeat(self.rays_per_beam, 2), 0, -1)
+            starts = origins.repeat(self.rays_per_beam, 2)
         if self.rays_per_beam > 1:
             left = np.array((-north, east, 0 * east))
             up = np.array((-rise * east, -rise * north, level))
             spots = _spots(self.rays_per_beam, math.radians(self._settings.beam.divergence_deg) / 2)
             rays = rays[..., None] + left[..., None] * spots.real + up[..., None] * spots.imag
             rays = (rays / np.sqrt(1 + np.abs(spots) ** 2)).reshape(3, self.columns, -1)
-        return Rays(directions.astype(np.float32), origins, Beams(np.moveaxis(rays, 0, -1), starts))
+        rays = rays.astype(np.float32, copy=False)
+        directions = directions.astype(np.float32, copy=False).reshape(3, -1)
+        origins = origins.reshape(3, -1)
+        if self._settings.returns == "dual":
+            directions, origins = directions.repeat(2, 1), origins.repeat(2, 1)
+        return Rays(directions, origins, _beams(rays, starts), (rays, starts))
+
+
+def _beams(directions: Floats, origins: Floats | None) -> Beams:
+    """Return the beams of vectors (3, columns, rays)."""
+    if origins is None:
+        return Beams(directions.transpose(1, 2, 0))
+    return Beams(directions.transpose(1, 2, 0), origins.transpose(1, 2, 0))
 
 
 def _spots(count: int, radius: float) -> Floats:

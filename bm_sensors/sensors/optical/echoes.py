@@ -14,7 +14,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -56,9 +55,10 @@ class LaserEchoes(NamedTuple):
 
     def take(self, index: Ints) -> LaserEchoes:
         """Return the echoes at these indices of the last axis."""
-        distance, intensity = (np.take_along_axis(values, index, -1) for values in self[:2])
-        surface = None if self.surface is None else np.take_along_axis(self.surface, index, -1)
-        return LaserEchoes(distance, intensity, surface)
+        starts = np.arange(0, self.distance.size, self.distance.shape[-1])
+        flat = index + starts.reshape(*index.shape[:-1], 1)
+        surface = None if self.surface is None else self.surface.take(flat)
+        return LaserEchoes(self.distance.take(flat), self.intensity.take(flat), surface)
 
 
 class Tracer:
@@ -95,6 +95,10 @@ class Tracer:
         table = np.array([*rows, (0, 0, 0)], np.float32).T
         return table if self._light and table.any() else None
 
+    @cached_property
+    def _has_glass(self) -> bool:
+        return self._materials is not None and bool(self._materials[1].any())
+
     def _fixed_intensity(self, surface: Surface) -> float:
         """Return that of `laser_retro`, or 0 if the scenario sets how the entity reflects."""
         retro = max(surface.shape.laser_retro or 0.0, 0.0)
@@ -120,7 +124,7 @@ class Tracer:
         """
         materials = self._materials
         key = None
-        has_glass = materials is not None and materials[1].any()
+        has_glass = self._has_glass
         if has_glass:
             bodies = range(truth.segments(truth.end, truth.end)[0].bodies.shape[1])
             state = resting_state(truth, times, bodies)
@@ -137,11 +141,13 @@ class Tracer:
             exclude=self._housing,
             surfaces=surfaces or materials is not None,
         )
+        distance = hits.distance
         if self._near_clip:
-            hits = replace(hits, distance=hits.distance + np.float32(self._near_clip))
+            distance += self._near_clip
         if materials is None:
-            plain = LaserEchoes(hits.distance, hits.reflectivity * hits.incidence, hits.surface)
-            return plain.reshape(len(times), -1, 1)
+            intensity = hits.reflectivity
+            intensity *= hits.incidence
+            return LaserEchoes(distance, intensity, hits.surface).reshape(len(times), -1, 1)
         if not has_glass:
             retro, _, fixed = materials.take(np.asarray(hits.surface), 1)
             intensity = _intensity(hits.reflectivity, retro, fixed, hits.incidence)

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from bm_sensors.core.arrays import Array, Bools, Floats
+from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.random import Draw, many_normals
 from bm_sensors.pipeline.datasheet import Datasheet
@@ -99,10 +99,10 @@ class OpticalSensor(Sensor[S], RayCasting):
         self._scene.prepare(self.settings.layers)
 
     @abstractmethod
-    def pool(self, values: Floats, found: Bools) -> Floats:
+    def pool(self, values: Floats, returned: LaserEchoes) -> Floats:
         """Return values (captures, beams, returns) in the shape of the `range` channel."""
 
-    def own_channels(self, returned: LaserEchoes, found: Bools) -> Signals:
+    def own_channels(self, returned: LaserEchoes) -> Signals:
         """Return the channels besides `range`."""
         return {}
 
@@ -117,7 +117,10 @@ class OpticalSensor(Sensor[S], RayCasting):
         signals = self._signals(returned)
         if self.settings.range_noise.at_threshold:
             signals["faintness"] = self._faintness(returned, None)
-        return signals | {f"echo_{k}": v for k, v in echoes._asdict().items() if v is not None}
+        signals["echo_distance"], signals["echo_intensity"], surface = echoes
+        if surface is not None:
+            signals["echo_surface"] = surface
+        return signals
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         """Weaken the echoes, add those of raindrops, and add the weather's noise."""
@@ -154,18 +157,18 @@ class OpticalSensor(Sensor[S], RayCasting):
         if not self.datasheet.own_stages:
             return signals
         terms = self.settings.range_noise
-        square = _finite(signals["range"]) ** 2
-        variance = square * (terms.proportional**2 + terms.quadratic**2 * square)
-        if terms.at_threshold:
-            variance += terms.at_threshold**2 * signals["faintness"]
+        if terms.proportional or terms.quadratic:
+            square = _finite(signals["range"]) ** 2
+            variance = square * (terms.proportional**2 + terms.quadratic**2 * square)
+            if terms.at_threshold:
+                variance += terms.at_threshold**2 * signals["faintness"]
+        else:
+            variance = terms.at_threshold**2 * signals["faintness"]
         return self._with_range_noise(signals, variance, captures, "target")
 
     def _signals(self, returned: LaserEchoes) -> Signals:
-        found = returned.distance < np.inf
-        signals = {
-            "range": self.pool(returned.distance, found),
-            **self.own_channels(returned, found),
-        }
+        signals = self.own_channels(returned)
+        signals["range"] = self.pool(returned.distance, returned)
         if returned.surface is not None:
             signals["surface"] = returned.surface
         return signals
@@ -189,7 +192,7 @@ class OpticalSensor(Sensor[S], RayCasting):
             faintness = threshold * square / np.maximum(clear, np.float32(1e-12))
         else:
             faintness = square / np.float32(self.settings.max_range**2)
-        return _finite(self.pool(np.minimum(faintness, 1), returned.distance < np.inf))
+        return _finite(self.pool(np.minimum(faintness, 1), returned))
 
     def _with_drops(
         self, echoes: LaserEchoes, nearest: Floats, chance: Floats, captures: Captures
