@@ -1,5 +1,8 @@
 """The types of the compiled library, whose source is in `native/`."""
 
+from collections.abc import Callable
+from typing import Any
+
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 
 # truth/
@@ -118,3 +121,51 @@ def pack_points(
 ) -> bytes: ...
 
 # caster/
+
+INSTRUCTION_SETS: tuple[str, ...]  # those of this processor, the fastest first
+
+class Tree:
+    # A mesh is its vertices, its triangles, their patches or none, and its first patch in the tree.
+    def __init__(
+        self,
+        meshes: list[tuple[Floats, Ints, Ints, int]],
+        patch_count: int,
+        box: Floats,
+        infinite: bool,
+        /,
+    ) -> None: ...
+    def build(self) -> None: ...
+
+class Stage:
+    # A part is its tree, its body, its first patch in `ranks`, and its row of `frames` or -1.
+    def __init__(
+        self,
+        parts: list[tuple[Tree, int, int, int]],
+        ranks: Ints,
+        surface: Ints,
+        reflectivity: Floats,
+        /,
+    ) -> None: ...
+
+class Sweep:
+    def __init__(self, stage: Stage, timeline: Timeline, first: int, last: int, /) -> None: ...
+    @property
+    def moves(self) -> bool: ...
+    # Returns the fields of `Hits` in order, with None for those that are not wanted.
+    def cast(
+        self,
+        timeline: Timeline,
+        times: Ints,
+        sensor: tuple[int, Floats, Floats] | None,  # its body, p_BS and R_BS; None for the world
+        directions: Floats,  # (times or 1, rays, 3)
+        origins: Floats | None,  # likewise
+        reach: Floats | None,  # (times or 1, rays, 1), within which any hit will do
+        walls: Floats,  # (ranks, 6) as `Wall` in cast.hpp, or empty
+        frames: Ints,  # (animated parts, times): indices of `frame_trees`
+        frame_trees: tuple[Tree, ...],
+        fields: tuple[bool, bool, bool],  # as `HitFields`
+        threads: int,
+        pause: Callable[[], None] | None,
+        instruction_set: int,
+        /,
+    ) -> list[Any]: ...

@@ -117,7 +117,7 @@ class Reflections:
 
     def _spots(self, end: Endpoint) -> _Spots:
         beams = end.pattern.beams
-        hits = self._scene.cast(
+        hits = self._scene.scattered().cast(
             self._truth,
             end.anchor,
             np.array([self._time]),

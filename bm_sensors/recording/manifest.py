@@ -53,6 +53,7 @@ class Manifest:
     packages: dict[str, str]
     ending: Ending | None = None  # None in recordings from before the key existed
     failure: str = ""  # the cause, where the ending is FAILED
+    caster: str = "open3d"  # as the scenario's key. Recordings without it are from Open3D
 
     @property
     def is_legacy(self) -> bool:
@@ -108,6 +109,7 @@ def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
         inputs=inputs,
         packages=packages,
         ending=Ending.OPEN,
+        caster=scenario.settings.caster,
     )
 
 

@@ -28,7 +28,7 @@ from bm_sensors.scenario.evaluation_settings import check_limits
 from bm_sensors.scenario.fidelity import load_profile
 from bm_sensors.scenario.inputs import Inputs, read_inputs
 from bm_sensors.scenario.source import MAPPING, Override, load
-from bm_sensors.scene.scene import Scene
+from bm_sensors.scene.scene import Scene, new_caster
 from bm_sensors.world.assembly import assemble
 from bm_sensors.world.faults import FaultPlan
 from bm_sensors.world.model import WorldModel
@@ -63,7 +63,11 @@ def _build(
         profile = load_profile(settings.fidelity, inputs.files.base)
     model = _build_world(inputs)
     surroundings, light_warnings = surround(
-        settings, model, Scene(model, threads), inputs.sensors, inputs.files
+        settings,
+        model,
+        Scene(model, threads, new_caster(settings.caster)),
+        inputs.sensors,
+        inputs.files,
     )
     built = build_sensors(settings, profile, surroundings, inputs.sensors)
     channels = {sensor.name: sensor.channel_axes for sensor in built.sensors if sensor.topic}

@@ -18,6 +18,7 @@ from bm_sensors.scenario.changes.settings import TimelineEntry
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
 from bm_sensors.scene.labels import LabelSettings
 from bm_sensors.scene.lighting import LightingSettings
+from bm_sensors.scene.scene import CasterName
 from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.environment.gases import GasSettings
@@ -74,6 +75,9 @@ class ScenarioSettings(Settings):
     """Folders searched, recursively, for `package://`, `model://` and `$(find ...)`."""
     skip_missing: bool = False
     """Leave out, and list, the models and meshes that cannot be found."""
+    caster: CasterName = "tiles"
+    """What casts the rays of LiDARs, cameras, range sensors, radars, sonars and GNSS. `open3d` is
+    slower, and serves as a check. Lines of sight and light always go through Open3D."""
     signature_domains: dict[Name, dict[str, Any]] = Field(default={})
     """By name, each domain's propagator, beside or in place of the four shipped."""
     light_handlers: dict[Name, LightHandlerSettings] = Field(default={})

@@ -35,6 +35,14 @@ class Frames:
         first, last = self._ends[segment, 0, columns], self._ends[segment, 1, columns]
         return np.asarray(first + self._share[rows] * (last - first))
 
+    def all_clocks(self) -> Floats:
+        """Return every surface's animation clock at each time: (surfaces, times)."""
+        first, last = self._ends[..., [surface.clock for surface in self._surfaces]].T.swapaxes(
+            0, 1
+        )
+        change = (last - first).take(self._segment, 1)
+        return np.asarray(first.take(self._segment, 1) + self._share * change)
+
     def key(self) -> bytes:
         """Return bytes that are equal whenever all the frames are."""
         return b"".join(self.of(surface).tobytes() for surface in self._surfaces)

@@ -80,6 +80,11 @@ class RayCaster(ABC):
         """
         return self
 
+    @property
+    def scattered(self) -> RayCaster:
+        """A caster of the same surfaces for rays that have no neighbours, as bounced light has."""
+        return self
+
     @abstractmethod
     def prepare(self, layers: Collection[str] | None, lines: bool) -> None:
         """Build now what the first cast or, with `lines`, the first `blocked` would wait for."""

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from bm_sensors.core.arrays import Array, Bools, Floats, Ints
+from bm_sensors.core import native
+from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.geometry.shapes import Mesh
-from bm_sensors.scene.open3d_backend.triangles import TriangleScene
+from bm_sensors.scene.tile_backend.trees import plain_tree
+from bm_sensors.truth.records import STATIC
 
 REACH = 0.06  # metres from a sensor, which holds the window of a spinning LiDAR
 _PROBES = 256
@@ -31,43 +31,6 @@ class Passage(NamedTuple):
     sensor: Floats | None = None  # its position, in the frame of the surface's body
 
 
-@dataclass(frozen=True, eq=False)
-class Walls:
-    """The passages of several surfaces, as arrays. Each array has a last row for a miss."""
-
-    whole: Bools  # whether they pass all of it
-    outward: Floats  # as `Enclosure.outward`, or 0 where the surface is no enclosure
-    sensor: Floats  # its position, in the frame of the rays
-
-    @staticmethod
-    def of(passages: Sequence[Passage | None], origin: Floats) -> Walls:
-        """Return the walls for rays that are given from `origin`, in the surfaces' body's frame."""
-        rows = len(passages) + 1
-        walls = Walls(np.zeros(rows, bool), np.zeros(rows, np.float32), np.zeros((rows, 3)))
-        for row, passage in enumerate(passages):
-            if passage is not None:
-                walls.whole[row] = passage.whole
-                walls.outward[row] = passage.outward
-                if passage.sensor is not None:
-                    walls.sensor[row] = passage.sensor - origin
-        return walls
-
-    def passed(self, which: Ints, surfaces: Ints, rays: Floats, found: list[Array]) -> Bools:
-        """Return whether the rays `which` go on beyond their hits in `found`, on `surfaces`."""
-        passed: Bools = self.whole.take(surfaces)
-        rows = np.flatnonzero(self.outward.take(surfaces))
-        if len(rows):
-            which, surfaces = which[rows], surfaces[rows]
-            distance, normals = found[0][which], found[2][which]
-            origins, directions = rays[which, :3], rays[which, 3:]
-            leaving = np.einsum("ij,ij->i", normals, directions) * self.outward[surfaces] > 0
-            offsets = origins + directions * np.minimum(distance, 1e9)[:, None]
-            offsets -= self.sensor[surfaces]
-            near = np.einsum("ij,ij->i", offsets, offsets) < REACH**2
-            passed[rows] = leaving | near
-        return passed
-
-
 class Enclosure(NamedTuple):
     """A mesh that a sensor is in or on. Rays pass its faces within `REACH`, and from inside."""
 
@@ -77,24 +40,38 @@ class Enclosure(NamedTuple):
 
 def enclosure_of(mesh: Mesh, sensor: Floats, may_be_inverted: bool) -> Enclosure | None:
     """Probe a mesh with rays from a point in its frame. Return None if the point is clear of it."""
-    triangles = TriangleScene()
-    triangles.add(mesh.vertices, mesh.triangles, sensor)
-    directions = _probe_directions()
-    rays = np.hstack((directions * 1e-4, directions)).astype(np.float32)
-    found = triangles.cast(rays)
-    distance, ids, normals = found
-    hit = np.isfinite(distance)
+    probe, directions = _Probe(mesh, sensor), _probe_directions()
+    distance = probe.distances(directions * 1e-4, directions)
     # A point that lies exactly on a face meets nothing there, so it looks back at itself too.
-    backward = np.hstack((directions * 1e-3, -directions)).astype(np.float32)
-    touching = triangles.cast(backward)[0] < 2e-3
-    surrounded = hit.mean() > _SHUT_IN
+    touching = probe.distances(directions * 1e-3, -directions) < 2e-3
+    surrounded = np.isfinite(distance).mean() > _SHUT_IN
     outward = -1 if may_be_inverted and surrounded and _volume(mesh) < 0 else 1
-    inside = np.einsum("ij,ij->i", normals, directions) * outward > 0
-    if (inside | touching | (distance < REACH)).mean() < _MIN_COVERED and not surrounded:
+    beyond = probe.distances(directions * 1e-4, directions, outward)
+    is_passed = beyond > distance
+    if (is_passed | touching).mean() < _MIN_COVERED and not surrounded:
         return None
-    walls = Walls(np.zeros(2, bool), np.array([outward, 0]), np.zeros((2, 3)))
-    triangles.cast_on(rays, found, lambda i: walls.passed(i, np.minimum(ids[i], 1), rays, found))
-    return Enclosure(outward, bool(np.isfinite(distance).mean() > _SHUT_IN))
+    return Enclosure(outward, bool(np.isfinite(beyond).mean() > _SHUT_IN))
+
+
+class _Probe:
+    """Casts rays at one mesh, in a frame that has its axes and begins at `sensor`."""
+
+    def __init__(self, mesh: Mesh, sensor: Floats) -> None:
+        tree = plain_tree(mesh, np.array((sensor, sensor)))
+        first = np.zeros(1, np.int64)
+        stage = native.Stage([(tree, STATIC, 0, -1)], first, first, np.zeros(1))
+        self._timeline = native.Timeline()
+        self._sweep = native.Sweep(stage, self._timeline, 0, 0)
+        self._frame = (STATIC, sensor, np.eye(3))
+
+    def distances(self, origins: Floats, directions: Floats, outward: int = 0) -> Array:
+        """Return how far each ray goes. With `outward`, the mesh is a housing that they pass."""
+        walls = np.array([[0, outward, REACH, 0, 0, 0]], np.float32)
+        times, no_frames = np.zeros(1, np.int64), np.empty(0, np.int64)
+        rays = (self._timeline, times, self._frame, directions[None], origins[None], None)
+        found = self._sweep.cast(*rays, walls, no_frames, (), (False,) * 3, 1, None, 0)
+        distances: Array = found[0][0]
+        return distances
 
 
 def _probe_directions() -> Floats:

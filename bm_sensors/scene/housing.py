@@ -22,7 +22,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.shapes import Box, Cylinder, Geometry, Mesh, Plane, Shape, Sphere
 from bm_sensors.scene.enclosure import REACH, Enclosure, Passage, enclosure_of
-from bm_sensors.scene.surface import Sees, Surface, bounds_of, shapes_of
+from bm_sensors.scene.surface import Sees, Surface, mesh_bounds, shapes_of
 from bm_sensors.world.model import PlacedLink, WorldModel
 
 LARGEST_BODY = 6.0  # metres, beyond which a shape about a sensor may well be the room
@@ -30,7 +30,6 @@ _DEVICE = (0.16, 0.16, 0.3)  # metres: holds a SICK LMS1xx or a Kinect
 _TOUCHING = 5e-3  # metres
 
 # Robots of one kind share their meshes, and so these results.
-_BOUNDS: WeakKeyDictionary[Mesh, tuple[Floats, Floats]] = WeakKeyDictionary()
 _PROBED: WeakKeyDictionary[Mesh, dict[tuple[float, ...], Enclosure | None]] = WeakKeyDictionary()
 
 
@@ -159,9 +158,7 @@ def _carrier(link: PlacedLink, sees: Sees) -> PlacedLink | None:
 
 def _bounds(geometry: Geometry) -> tuple[Floats, Floats]:
     if isinstance(geometry, Mesh):
-        if geometry not in _BOUNDS:
-            _BOUNDS[geometry] = bounds_of(geometry.vertices)
-        return _BOUNDS[geometry]
+        return mesh_bounds(geometry)
     if isinstance(geometry, Box):
         half = np.array(geometry.size) / 2
     elif isinstance(geometry, Cylinder):

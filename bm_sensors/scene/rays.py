@@ -19,29 +19,39 @@ class Beams:
     With a single bundle, every instant uses the same directions. `origins`, which broadcast to
     the same shape, are where the beams start in that frame, and distances count from there.
 
-    `homogeneous` holds each beam as (direction, 1) or (direction, 1, origin), so that one matrix
-    product moves it into another frame. `girth` is the farthest that one starts from the sensor.
+    Both are kept as float32, in any layout and without a copy, so do not change them afterwards.
     """
 
     def __init__(self, directions: Floats, origins: Floats | None = None) -> None:
-        self.directions = np.ascontiguousarray(directions, dtype=np.float32)
-        shape = (*directions.shape[:2], 4 if origins is None else 7)
-        self.homogeneous = np.ones(shape, np.float32)
-        self._fill(0, directions)
-        self.girth = 0.0
+        self.directions = np.asarray(directions, np.float32)
+        self.origins = None
         if origins is not None:
-            self._fill(4, origins)
-            self.girth = float(np.sqrt(np.max(sum(origins[..., i] ** 2 for i in range(3)))))
+            self.origins = np.broadcast_to(np.asarray(origins, np.float32), self.directions.shape)
 
     def advanced(self, distance: Floats | float) -> Beams:
         """Return the same beams, started farther along by one distance or by one each."""
         origins = self.directions * np.asarray(distance, np.float32)[..., None]
-        if self.homogeneous.shape[2] > 4:
-            origins += self.homogeneous[..., 4:]
+        if self.origins is not None:
+            origins += self.origins
         beams = Beams(self.directions, origins)
         if "bounds" in vars(self):
             beams.bounds = self.bounds
         return beams
+
+    @cached_property
+    def homogeneous(self) -> Floats:
+        """Each beam as (direction, 1) or (direction, 1, origin), for a matrix product to move."""
+        columns = [self.directions, np.ones((*self.directions.shape[:2], 1), np.float32)]
+        if self.origins is not None:
+            columns.append(self.origins)
+        return np.ascontiguousarray(np.concatenate(columns, 2))
+
+    @cached_property
+    def girth(self) -> float:
+        """The farthest that a beam starts from the sensor."""
+        if self.origins is None:
+            return 0.0
+        return float(np.sqrt(np.max(sum(self.origins[..., i] ** 2 for i in range(3)))))
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats, Floats, Floats]:
@@ -58,11 +68,6 @@ class Beams:
         off_plane = np.abs(directions @ normal[:, :, None]).max((1, 2))
         thickness = np.arcsin(np.minimum(off_plane, 1))
         return axis.T.copy(), spread + _SLACK, normal.T.copy(), thickness + _SLACK
-
-    def _fill(self, first: int, vectors: Floats) -> None:
-        # A moving LiDAR makes new beams for each scan, and NumPy is slow over rows of three.
-        for axis in range(3):
-            self.homogeneous[..., first + axis] = vectors[..., axis]
 
 
 class HitFields(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from copy import copy
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,9 +16,9 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.scene import resting
 from bm_sensors.scene.caster import Blockers, CastContext, Exclusions, RayCaster
 from bm_sensors.scene.housing import Housing
-from bm_sensors.scene.open3d_backend.caster import Open3dCaster
 from bm_sensors.scene.rays import Beams, HitFields, Hits
 from bm_sensors.scene.surface import Sees, Surface, surfaces_of
+from bm_sensors.scene.tile_backend.caster import TileCaster
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
 from bm_sensors.world.model import PlacedLink, WorldModel
@@ -27,6 +27,16 @@ NEAREST = 1e-3  # metres: what the inverse-distance laws take zero distance for
 ALL_FLAGS = 0xFFFFFFFF
 
 T = TypeVar("T")
+CasterName = Literal["tiles", "open3d"]
+
+
+def new_caster(name: CasterName) -> RayCaster:
+    """Return the back end that a scenario's `caster` names."""
+    if name == "tiles":
+        return TileCaster()
+    from bm_sensors.scene.open3d_backend.caster import Open3dCaster
+
+    return Open3dCaster()
 
 
 class _StaticData:
@@ -76,11 +86,20 @@ class _Selection:
         self._static = static
         self.sees: Sees = sees
         self.shows = shows
+        self._is_scattered = False
 
     @cached_property
     def caster(self) -> RayCaster:
         shown = list(filter(self.shows, self._static.surfaces(self.sees)))
-        return resting.select(self._static.caster, shown)
+        back_end = self._static.caster
+        return resting.select(back_end.scattered if self._is_scattered else back_end, shown)
+
+    @cached_property
+    def scattered(self) -> _Selection:
+        """The same surfaces, with the back end for rays that have no neighbours."""
+        selection = _Selection(self._static, self.sees, self.shows)
+        selection._is_scattered = True
+        return selection
 
 
 class Scene:
@@ -91,7 +110,7 @@ class Scene:
     """
 
     def __init__(self, model: WorldModel, threads: int, caster: RayCaster | None = None) -> None:
-        self._static = _StaticData(model, caster or Open3dCaster())
+        self._static = _StaticData(model, caster or TileCaster())
         self._selection = self._static.selection("visuals", ALL_FLAGS, shadows=False)
         self._context = CastContext(threads)
 
@@ -124,6 +143,10 @@ class Scene:
     def only(self, surfaces: Iterable[Surface]) -> Scene:
         """Return a scene of these surfaces alone."""
         return self._showing(_Selection(self._static, self.sees, set(surfaces).__contains__))
+
+    def scattered(self) -> Scene:
+        """Return this scene for rays that go all ways, as `RayCaster.scattered` casts them."""
+        return self._showing(self._selection.scattered)
 
     @property
     def threads(self) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Literal
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from bm_sensors.geometry.animation import AnimatedMesh, Animation
 from bm_sensors.geometry.appearance import with_vertices
 from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.primitives import triangulate
-from bm_sensors.geometry.shapes import Mesh, Plane, Shape
+from bm_sensors.geometry.shapes import Geometry, Mesh, Plane, Shape
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.joints import animation_clocks
 from bm_sensors.world.loose import scenery_pose
@@ -26,6 +27,9 @@ from bm_sensors.world.model import PlacedLink, WorldModel
 Sees = Literal["visuals", "collisions"]
 
 TRIANGLES_AT_ONCE = 2**12  # in loops over a mesh, so that temporary arrays stay in the cache
+
+_MESHES: WeakValueDictionary[tuple[Geometry, bytes, bytes], Mesh] = WeakValueDictionary()
+_BOUNDS: WeakKeyDictionary[Mesh, tuple[Floats, Floats]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,7 @@ class Surface:
         """The lowest and the highest corner of its bounding box, which holds every frame."""
         if self.animation:
             return self.animation.bounds
-        return bounds_of(self.mesh.vertices)
+        return mesh_bounds(self.mesh)
 
     @cached_property
     def at_rest(self) -> Surface:
@@ -76,6 +80,13 @@ def bounds_of(points: Floats) -> tuple[Floats, Floats]:
     """Return the lowest and the highest corner of the box about points (n, 3)."""
     # Axis by axis is several times faster than over rows of three.
     return np.array([axis.min() for axis in points.T]), np.array([axis.max() for axis in points.T])
+
+
+def mesh_bounds(mesh: Mesh) -> tuple[Floats, Floats]:
+    """Return `bounds_of` a mesh's vertices, which is worked out once for each mesh."""
+    if mesh not in _BOUNDS:
+        _BOUNDS[mesh] = bounds_of(mesh.vertices)
+    return _BOUNDS[mesh]
 
 
 def shapes_of(link: Link, sees: Sees) -> tuple[Shape, ...]:
@@ -108,7 +119,7 @@ def surfaces_of(
                 link=link,
                 shape=shape,
                 material=settings.material,
-                mesh=_placed(triangulate(shape.geometry), link.anchor.offset @ shape.pose),
+                mesh=_mesh_of(shape.geometry, link.anchor.offset @ shape.pose),
                 entity_id=entity.id,
                 body=body,
                 layer=settings.layer,
@@ -121,6 +132,17 @@ def surfaces_of(
             )
             surfaces.append(surface)
     return tuple(surfaces)
+
+
+def _mesh_of(geometry: Geometry, X_BM: Pose) -> Mesh:
+    """Return a shape's triangles on its body. Robots of one kind get the same object."""
+    if isinstance(geometry, Mesh) and X_BM.close_to(IDENTITY):
+        return geometry
+    key = (geometry, X_BM.position.tobytes(), X_BM.rotation.tobytes())
+    mesh = _MESHES.get(key)
+    if mesh is None:
+        mesh = _MESHES[key] = _placed(triangulate(geometry), X_BM)
+    return mesh
 
 
 def _placed(mesh: Mesh, X_BM: Pose) -> Mesh:

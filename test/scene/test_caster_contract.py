@@ -14,8 +14,9 @@ from bm_sensors.scene.caster import Exclusions
 from bm_sensors.scene.open3d_backend.caster import Open3dCaster
 from bm_sensors.scene.rays import Beams
 from bm_sensors.scene.scene import Scene
+from bm_sensors.scene.tile_backend.caster import TileCaster
 
-BACK_ENDS = [Open3dCaster]
+BACK_ENDS = [TileCaster, Open3dCaster]
 NOW = np.array([0])
 AHEAD = np.array([1.0, 0, 0])
 ORIGIN = np.zeros(3)

@@ -49,7 +49,7 @@ def test_nothing_is_cast_again_while_sensor_and_scene_rest(bench):
     path = bench.write(entities, {"s": BEAM | {"parent": "e"}}, duration=1)
     found, casts = counting_casts(path)
     assert np.allclose(found["s"].range, [1.5] * 10)
-    assert casts == 2  # one for the scenery and one for the van
+    assert casts == 1
 
 
 @pytest.mark.slow

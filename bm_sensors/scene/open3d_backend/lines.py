@@ -7,8 +7,8 @@ import numpy as np
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.scene.caster import CastContext, Exclusions
-from bm_sensors.scene.enclosure import Walls
 from bm_sensors.scene.open3d_backend.part import Part
+from bm_sensors.scene.open3d_backend.walls import Walls
 
 _COARSE = 200.0  # metres of radius, from which float32 misplaces a surface by 0.02 mm
 

@@ -13,12 +13,12 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.scene.caster import CastContext
-from bm_sensors.scene.enclosure import Walls
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.open3d_backend.coincidence import Overlay, overlays_of
 from bm_sensors.scene.open3d_backend.culling import PartRays
 from bm_sensors.scene.open3d_backend.merging import PartHits
 from bm_sensors.scene.open3d_backend.triangles import TriangleScene
+from bm_sensors.scene.open3d_backend.walls import Walls
 from bm_sensors.scene.rays import HitFields
 from bm_sensors.scene.surface import Surface
 

@@ -68,7 +68,7 @@ class LightDetector(PerceptionSensor[LightDetectorSettings]):
     def prepare(self) -> None:
         super().prepare()
         if self._transport.settings.reflections:
-            self.context.scene.prepare(self._transport.settings.layers)
+            self.context.scene.scattered().prepare(self._transport.settings.layers)
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """Return, for each coding, the direct and reflected light of the emitters that send it."""

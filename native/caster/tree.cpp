@@ -1,0 +1,186 @@
+#include "caster/tree.hpp"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+namespace caster {
+namespace {
+
+using truth::Vector;
+constexpr int BINS = 16;
+
+float area(const Box& box) {
+  const Point size = box.high - box.low;
+  return size[0] * size[1] + size[1] * size[2] + size[2] * size[0];
+}
+
+// Consecutive items, the box about them, and the box about their doubled centres.
+struct Group {
+  Item *first = nullptr, *last = nullptr;
+  Box box, centres;
+
+  Group() = default;
+  Group(Item* from, Item* to) : first(from), last(to) {
+    for (const Item* item = from; item < to; ++item) {
+      const Point centre = item->box.low + item->box.high;
+      box.add(item->box), centres.add({centre, centre});
+    }
+  }
+  std::size_t size() const { return last - first; }
+};
+
+// Sorts a group into two, and returns where the second begins. Of some evenly spaced planes, it
+// takes the one for which area × count, summed over both sides, is least (the binned "SAH").
+Item* split(const Group& group) {
+  const int count = group.size() > 32 ? BINS : 4;
+  const Point scale = (count - 0.01f) / (group.centres.high - group.centres.low + 1e-20f);
+  const auto bins_of = [&](const Item& item) {
+    using Bins = int __attribute__((vector_size(16)));
+    const Point place = (item.box.low + item.box.high - group.centres.low) * scale;
+    return __builtin_convertvector(place, Bins);
+  };
+  struct Bin {
+    Box box;
+    int items = 0;
+    void add(const Bin& other) { box.add(other.box), items += other.items; }
+  } bins[3][BINS];
+  for (const Item* item = group.first; item < group.last; ++item) {
+    const auto at = bins_of(*item);
+    for (int axis = 0; axis < 3; ++axis) bins[axis][at[axis]].add({item->box, 1});
+  }
+  float least = INFINITY, above[BINS];
+  int best_axis = 0, best_bin = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    Bin lower, upper;
+    for (int i = count - 1; i > 0; --i) {
+      upper.add(bins[axis][i]);
+      above[i] = upper.items ? area(upper.box) * upper.items : INFINITY;
+    }
+    for (int i = 1; i < count; ++i) {
+      lower.add(bins[axis][i - 1]);
+      const float cost = area(lower.box) * lower.items + above[i];
+      if (lower.items && cost < least) least = cost, best_axis = axis, best_bin = i;
+    }
+  }
+  if (!best_bin) return group.first + group.size() / 2;
+  return std::partition(group.first, group.last,
+                        [&](const Item& item) { return bins_of(item)[best_axis] < best_bin; });
+}
+
+// Appends the node of a group and all below it, and returns its number.
+std::size_t add_node(std::vector<Node>& nodes, const Item* items, const Group& whole,
+                     std::size_t leaf_size, int depth) {
+  // Ten levels of even splits bring any group down to leaves, whatever its shape.
+  const bool evenly = depth >= MAX_DEPTH - 11;
+  std::array<Group, 8> groups{whole};
+  for (std::size_t count = 1; count < 8; ++count) {
+    const auto urgency = [&](const Group& group) {
+      if (group.size() <= (leaf_size + 1) / 2) return -1.f;
+      return evenly ? group.size() : area(group.box);
+    };
+    Group& next = *std::max_element(&groups[0], &groups[count],
+                                    [&](auto& a, auto& b) { return urgency(a) < urgency(b); });
+    if (urgency(next) < 0) break;
+    Item* middle = evenly ? next.first + next.size() / 2 : split(next);
+    groups[count] = Group(middle, next.last), next = Group(next.first, middle);
+  }
+  const std::size_t number = nodes.size();
+  Node node = nodes.emplace_back();
+  for (int i = 0; i < 8; ++i) {
+    const Box& box = groups[i].box;
+    const Point size = box.high - box.low, reach = box.high > -box.low ? box.high : -box.low;
+    const float extent = size[0] + size[1] + size[2] + std::max({reach[0], reach[1], reach[2]});
+    node.margin[i] = groups[i].size() ? 1e-6f + ROUNDING * extent : 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      node.planes[0][axis][i] = box.low[axis] - node.margin[i];
+      node.planes[1][axis][i] = box.high[axis] + node.margin[i];
+    }
+    if (groups[i].size() > leaf_size) {
+      node.child[i] = 8 * add_node(nodes, items, groups[i], leaf_size, depth + 1);
+    } else if (groups[i].size()) {
+      node.child[i] = 8 * (groups[i].first - items) + groups[i].size();
+    }
+  }
+  nodes[number] = node;
+  return number;
+}
+
+// A triangle's corners, rounded to floats first, so that neighbours agree on those they share.
+std::array<Point, 3> corners_of(const Mesh& mesh, std::size_t number, Vector centre) {
+  std::array<Point, 3> corners;
+  for (int i = 0; i < 3; ++i) {
+    const std::size_t vertex = mesh.triangles[3 * number + i];
+    if (vertex >= mesh.vertex_count) throw std::out_of_range("a triangle has no such vertex");
+    const double* p = mesh.vertices + 3 * vertex;
+    corners[i] = Point{float(p[0] - centre.x), float(p[1] - centre.y), float(p[2] - centre.z)};
+  }
+  return corners;
+}
+
+// One without an area gets a NaN normal, and so is never met.
+Triangle triangle_of(const std::array<Point, 3>& corners) {
+  Vector p[3], sides[3];  // each side is opposite the corner of its number
+  double lengths[3];
+  for (int i = 0; i < 3; ++i) p[i] = {corners[i][0], corners[i][1], corners[i][2]};
+  for (int i = 0; i < 3; ++i) {
+    sides[i] = p[(i + 1) % 3] - p[(i + 2) % 3], lengths[i] = std::sqrt(dot(sides[i], sides[i]));
+  }
+  const unsigned a = std::max_element(lengths, lengths + 3) - lengths;
+  const unsigned b = (a + 1) % 3, c = (a + 2) % 3;
+  const Vector normal = cross(sides[b], sides[c]);
+  const double twice_area = std::sqrt(dot(normal, normal)), both = lengths[b] + lengths[c];
+  const auto put = [](float* into, Vector v) { into[0] = v.x, into[1] = v.y, into[2] = v.z; };
+  Triangle triangle{};
+  put(triangle.a, p[a]), put(triangle.normal, 1 / twice_area * normal);
+  put(triangle.along_ac, 1 / lengths[b] * sides[b]);
+  put(triangle.along_ba, 1 / lengths[c] * sides[c]);
+  triangle.share = lengths[b] / both, triangle.height = twice_area / both, triangle.corner = a;
+  return triangle;
+}
+
+}  // namespace
+
+std::vector<Node> build_nodes(std::vector<Item>& items, std::size_t leaf_size) {
+  std::vector<Node> nodes;
+  nodes.reserve(items.size() / 6 + 1);
+  add_node(nodes, items.data(), Group(items.data(), items.data() + items.size()), leaf_size, 0);
+  return nodes;
+}
+
+void Tree::build() {
+  if (built_) return;
+  const std::lock_guard lock(mutex_);
+  if (built_) return;
+  std::vector<std::size_t> firsts{0};  // the triangles of all meshes are numbered through
+  for (const Mesh& mesh : meshes) firsts.push_back(firsts.back() + mesh.triangle_count);
+  if (firsts.back() >= 1u << 29) throw std::length_error("a tree has too many triangles");
+  std::vector<Item> items;
+  items.reserve(firsts.back());
+  for (std::size_t m = 0; m < meshes.size(); ++m) {
+    for (std::size_t i = 0; i < meshes[m].triangle_count; ++i) {
+      Item item{{}, std::uint32_t(firsts[m] + i)};
+      Point squares{};
+      for (const Point p : corners_of(meshes[m], i, centre)) item.box.add({p, p}), squares += p * p;
+      if (squares[0] + squares[1] + squares[2] < FAR * FAR) items.push_back(item);
+    }
+  }
+  if (infinite && !items.empty()) items = {{{Point{} - 1e9f, Point{} + 1e9f}, items[0].number}};
+  nodes = build_nodes(items, 4);
+  triangles.clear(), triangles.reserve(items.size());
+  for (const Item& item : items) {
+    const auto first = std::upper_bound(firsts.begin(), firsts.end(), item.number) - 1;
+    const Mesh& mesh = meshes[first - firsts.begin()];
+    const std::size_t number = item.number - *first;
+    const std::size_t patch = mesh.first_patch + (mesh.patches ? mesh.patches[number] : 0);
+    if (patch >= patch_count) throw std::out_of_range("a triangle has no such patch");
+    Triangle& made = triangles.emplace_back(triangle_of(corners_of(mesh, number, centre)));
+    made.number = number, made.patch = patch;
+    if (infinite) {  // without edges, every ray passes the test of being between them
+      std::fill_n(made.along_ac, 3, 0), std::fill_n(made.along_ba, 3, 0), nodes[0].margin[0] = 0;
+    }
+  }
+  built_ = true;
+}
+
+}  // namespace caster

@@ -1,0 +1,77 @@
+// A bounding volume hierarchy: a tree of boxes, eight to a node, whose leaves hold triangles.
+
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "truth/state.hpp"
+
+namespace caster {
+
+constexpr float FAR = 1e15f;         // metres. Triangles and rays beyond are ignored.
+constexpr float ROUNDING = 2.5e-7f;  // how far float arithmetic may move a ray, for each metre
+constexpr int MAX_DEPTH = 32;        // of any tree, which bounds the stack of a descent
+
+using Point = float __attribute__((vector_size(16)));  // x, y, z and a spare number
+
+struct Box {
+  Point low{FAR, FAR, FAR}, high{-FAR, -FAR, -FAR};  // empty
+
+  void add(const Box& box) {
+    low = box.low < low ? box.low : low, high = box.high > high ? box.high : high;
+  }
+};
+
+struct alignas(64) Node {
+  float planes[2][3][8];  // low or high, axis, child
+  float margin[8];        // the rounding error within each child, m
+  // 8 × the number of a node, or 8 × a leaf's first item + its count of items. 0 is no child.
+  std::uint32_t child[8];
+};
+
+// What a leaf holds while a tree is built. `number` is the caller's own.
+struct Item {
+  Box box;
+  std::uint32_t number;
+};
+
+// Returns the nodes, root first, and sorts the items into leaves of at most `leaf_size` ≤ 7.
+std::vector<Node> build_nodes(std::vector<Item>& items, std::size_t leaf_size);
+
+// A triangle ABC, whose longest side is BC.
+struct alignas(64) Triangle {
+  float a[3], along_ac[3], along_ba[3], normal[3];  // A, and three unit vectors
+  float share, height;                              // |AC| and twice the area, over |AB| + |AC|
+  std::uint32_t number : 30, corner : 2;  // in its mesh, and which of its corners there is A
+  std::uint32_t patch;
+};
+
+// A view of a caller's arrays. A *patch* is the triangles of a mesh that have one material.
+struct Mesh {
+  const double* vertices;
+  const std::int64_t *triangles, *patches;  // `patches` is null if all are in the first
+  std::size_t vertex_count, triangle_count, first_patch;
+};
+
+// Meshes in one rigid frame, counted from `centre` so that floats are accurate wherever they lie.
+struct Tree {
+  std::vector<Mesh> meshes;
+  std::size_t patch_count = 0;
+  truth::Vector centre, half;  // of a box that holds them
+  bool infinite = false;       // whether it is the whole plane of its first triangle
+  std::vector<Node> nodes;
+  std::vector<Triangle> triangles;
+
+  // Fills `nodes` and `triangles` on the first call, from any thread. Most robots' trees are large,
+  // and many are never reached by a ray.
+  void build();
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> built_{false};
+};
+
+}  // namespace caster
