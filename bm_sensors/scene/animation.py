@@ -37,9 +37,8 @@ class Frames:
 
     def all_clocks(self) -> Floats:
         """Return every surface's animation clock at each time: (surfaces, times)."""
-        first, last = self._ends[..., [surface.clock for surface in self._surfaces]].T.swapaxes(
-            0, 1
-        )
+        columns = np.array([surface.clock for surface in self._surfaces])
+        first, last = self._ends.take(columns, 2).transpose(1, 2, 0)
         change = (last - first).take(self._segment, 1)
         return np.asarray(first.take(self._segment, 1) + self._share * change)
 

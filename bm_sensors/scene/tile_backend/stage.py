@@ -135,7 +135,7 @@ def _parts_of(surfaces: Sequence[Surface]) -> list[list[Surface]]:
             if first_centre is None:
                 first_centre = centre
             scenery[tuple(np.round((centre - first_centre) / _CLUSTER).tolist())].append(surface)
-    parts = []
+    parts: list[list[Surface]] = []
     for cluster in scenery.values():
         # Each choice of layers has its own tree of a joined cluster, and so a copy of it.
         is_large = sum(len(surface.mesh.triangles) for surface in cluster) > _MAX_JOINED
