@@ -52,6 +52,7 @@ from bm_sensors.world.physics.settings import Actuation
 __all__ = ["Capability", "Contact", "InputError", "Measurement", "Quality", "Simulation", "State"]
 
 _ROUNDING = 1000  # ns that `advance` overlooks, as a time such as 1/30 s is no whole number of them
+_DELIVERY = attrgetter("delivery")
 
 
 class Simulation:
@@ -113,8 +114,11 @@ class Simulation:
         A drive's odometry comes as the sensor `ENTITY/odom`.
         """
         self._engine.step()
-        delivered = [each for step in self._sink.take() for each in step.measurements]
-        return sorted(delivered, key=attrgetter("delivery"))
+        delivered = []
+        for step in self._sink.take():
+            delivered += step.measurements
+        delivered.sort(key=_DELIVERY)
+        return delivered
 
     def advance(self, seconds: float) -> list[Measurement]:
         """Step for `seconds`, and return what is delivered, in order of delivery.
@@ -279,6 +283,8 @@ def _plain(value: Any) -> Any:
 
     An array is copied, so the caller may reuse it before the step that applies a command.
     """
+    if type(value) is float:
+        return value
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):

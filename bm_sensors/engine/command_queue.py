@@ -61,6 +61,8 @@ class CommandQueue:
     def take(self) -> list[Command]:
         """Remove and return the waiting commands."""
         commands = self._commands
+        if not commands:
+            return []
         self.clear()
         return commands
 

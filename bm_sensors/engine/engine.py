@@ -67,6 +67,7 @@ class Engine:
         self._checks: list[Callable[[Changeover], None]] = []
         self._followers: list[Follower] = []
         self._sinks: list[Sink] = []
+        self._early_sinks: list[Sink] = []  # those that take messages as soon as they are made
         local = LocalExecutor(self.sensors.values(), scenario.lookback, self.wants)
         self._executors: list[SensorExecutor] = [local]
         self._beside_world: LocalExecutor | None = local  # which takes each step as it comes
@@ -104,7 +105,8 @@ class Engine:
         """Advance the world by one step, hand it to the sensors, and deliver what is ready."""
         while self._timeline and self._timeline[-1].time <= self.world.time:
             self._apply_scripted(self._timeline.pop().command)
-        self.submit(*commands)
+        if commands:
+            self.submit(*commands)
         truth = self.world.step(self._commands.take())
         self.steps_taken += 1
 
@@ -203,13 +205,18 @@ class Engine:
 
     def sensors_finished(self, truth: Truth) -> bool:
         """Whether every living sensor is known to have finished this step."""
-        return all(executor.steps_done > truth.step for executor in self._executors)
+        for executor in self._executors:  # noqa: SIM110 (`all` costs three times as much)
+            if executor.steps_done <= truth.step:
+                return False
+        return True
 
     # Setting up
 
     def add_sink(self, sink: Sink) -> None:
         """Send the coming steps to `sink` too."""
         self._sinks.append(sink)
+        if type(sink).schedule is not Sink.schedule:
+            self._early_sinks.append(sink)
 
     def add_check(self, check: Callable[[Changeover], None]) -> None:
         """Call `check` before the entities change. It may refuse that, by raising `InputError`."""
@@ -320,22 +327,26 @@ class Engine:
     def _take(self, output: StepOutput) -> None:
         if output.commands:
             self.submit(*output.commands)
-        messages = self.pending.add(output)
-        for sink in self._sinks:
+        messages = self.pending.add(output, numbered=bool(self._early_sinks))
+        for sink in self._early_sinks:
             sink.schedule(messages, output.skipped)
 
     def _complete(self, until: float) -> None:
         """Complete the steps that end by the stamp `until`, as far as sensors and sinks allow."""
         while self.pending:
             truth = self.pending.oldest
-            if truth.clock > until or not self.sensors_finished(truth):
+            if not self.sensors_finished(truth):
                 return
-            if not all(sink.release(truth.clock) for sink in self._sinks):
+            clock = truth.clock
+            if clock > until:
                 return
+            for sink in self._sinks:
+                if not sink.release(clock):
+                    return
             step = self.pending.pop()
             for sink in self._sinks:
                 sink.write(step)
-            self.clock = truth.clock
+            self.clock = clock
 
 
 def _new_world(scenario: Scenario) -> World:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 from typing import Protocol
 
 from bm_sensors.engine.changeover import Changeover
@@ -16,7 +17,7 @@ from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.engine.steps import StepOutput
 from bm_sensors.messages.topics import Wanted
 from bm_sensors.truth.history import History
-from bm_sensors.truth.records import Truth
+from bm_sensors.truth.records import FOREVER, Truth
 
 
 class SensorExecutor(Protocol):
@@ -71,14 +72,21 @@ class LocalExecutor(SensorExecutor):
             return
         truths = self._waiting
         self._waiting = []
+        history = self._history
         for steps, truth in merge_steps(truths):
-            self._history.append(truth)
+            run = history.run
+            history.append(truth)
+            due_by = history.end
+            if self._resuming or history.run != run:
+                due_by = FOREVER  # each sensor has to start again
             if self._resuming:
                 self._resuming = False
                 for sensor in self._sensors:
-                    sensor.pipeline.resume(self._history, truth.segments[0].start)
+                    sensor.pipeline.resume(history, truth.segments[0].start)
             for sensor in self._sensors:
-                if output := sensor.advance(self._history, steps, self._wanted):
+                if sensor.due <= due_by and (
+                    output := sensor.advance(history, steps, self._wanted)
+                ):
                     yield output
         self.steps_done = truths[-1].step + 1
 
@@ -104,16 +112,20 @@ class LocalExecutor(SensorExecutor):
         self.steps_done = step
 
 
-def merge_steps(truths: Iterable[Truth]) -> Iterator[tuple[range, Truth]]:
+def merge_steps(truths: Sequence[Truth]) -> list[tuple[range, Truth]]:
     """Merge consecutive steps into long ones, each with the numbers of the steps that it holds.
 
     A reset or a change of faults begins a new one. The segments stay as they are, and so do a
     sensor's results.
     """
-    for _, group in groupby(truths, key=lambda truth: (truth.epoch, truth.faults)):
+    if len(truths) == 1:
+        return [(range(truths[0].step, truths[0].step + 1), truths[0])]
+    merged = []
+    for _, group in groupby(truths, key=attrgetter("epoch", "faults")):
         steps = list(group)
-        merged = steps[0]
-        if len(steps) > 1:
-            segments = tuple(segment for step in steps for segment in step.segments)
-            merged = replace(merged, segments=segments)
-        yield range(merged.step, merged.step + len(steps)), merged
+        first = steps[0]
+        segments = tuple(segment for step in steps for segment in step.segments)
+        merged.append(
+            (range(first.step, first.step + len(steps)), replace(first, segments=segments))
+        )
+    return merged

@@ -11,7 +11,6 @@ from bm_sensors.engine.steps import StepOutput
 from bm_sensors.engine.wheel_odometry import WheelOdometry
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
-from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.pipelines import PipelineBuilder
@@ -23,7 +22,8 @@ class SensorRunner:
     """Advances one sensor's pipeline and the wheel odometry that it feeds.
 
     With a `codec` it returns serialised messages, and without one it returns measurements.
-    `pause` is what its pipeline was built with.
+    `pause` is what its pipeline was built with. `due` is the scenario time before which it has
+    nothing to do in the present run.
     """
 
     def __init__(
@@ -35,6 +35,7 @@ class SensorRunner:
         pause: Callable[[], None] | None = None,
     ) -> None:
         self.pause = pause
+        self.due = 0
         self.name = description.name
         self.description = description
         self.pipeline = pipeline
@@ -84,6 +85,7 @@ class SensorRunner:
         products = self.pipeline.advance(history, request)
         delivered = products.measurements
         estimates = self._odometry.advance(history, delivered) if self._odometry else None
+        self._note_due()
         messages, skipped = self._outputs.messages(products, request, wanted)
         if self._robot_outputs and delivered:
             messages += self._robot_outputs.messages(delivered, estimates, history, wanted)
@@ -93,14 +95,19 @@ class SensorRunner:
 
     def _measure(self, history: History, steps: range) -> StepOutput | None:
         products = self.pipeline.advance(history)
-        measurements: list[Measurement] = []
-        if self.description.topic:
-            measurements += products.measurements
+        measurements = products.measurements if self.description.topic else []
         if self._odometry:
-            measurements += filter(None, self._odometry.advance(history, products.measurements))
+            estimates = self._odometry.advance(history, products.measurements)
+            measurements = [*measurements, *filter(None, estimates)]
+        self._note_due()
         if not (measurements or products.commands):
             return None
         return StepOutput(self.name, steps, (), measurements, products.commands)
+
+    def _note_due(self) -> None:
+        self.due = self.pipeline.due
+        if self._odometry and self._odometry.reads_other_sensors:
+            self.due = 0
 
     def _add_outputs(self, scenario: Scenario, codec: Codec) -> None:
         sensor = self.description

@@ -8,9 +8,9 @@ sensor which is slow for a moment holds up neither the world nor the other senso
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
@@ -43,11 +43,14 @@ class Step(NamedTuple):
     measurements: list[Measurement]
 
 
-@dataclass
 class _PendingStep:
-    truth: Truth
-    messages: dict[str, list[SerializedMessage]] = field(default_factory=lambda: defaultdict(list))
-    measurements: list[Measurement] = field(default_factory=list)
+    __slots__ = ("clock", "measurements", "messages", "truth")
+
+    def __init__(self, truth: Truth) -> None:
+        self.truth = truth
+        self.clock = truth.clock
+        self.messages: dict[str, list[SerializedMessage]] = {}  # by source
+        self.measurements: list[Measurement] = []
 
 
 class PendingSteps:
@@ -82,24 +85,37 @@ class PendingSteps:
         """Add the step that the world has just taken."""
         self._steps.append(_PendingStep(truth))
 
-    def add(self, output: StepOutput) -> list[StepMessage]:
-        """File each result under the step that delivers it, and return the messages so numbered."""
-        first = self.oldest.step
-        steps = [self._steps[number - first] for number in output.steps]
-        ends = [step.truth.clock for step in steps[:-1]]
-        for measurement in output.measurements:
+    def add(self, output: StepOutput, numbered: bool = True) -> list[StepMessage]:
+        """File each result under the step that delivers it.
+
+        If `numbered`, it returns the messages with the numbers of those steps.
+        """
+        source, numbers, messages, measurements = output[:4]
+        offset = numbers.start - self._steps[0].truth.step
+        if len(numbers) == 1:
+            step = self._steps[offset]
+            step.measurements += measurements
+            if not messages:
+                return []
+            step.messages.setdefault(source, []).extend(messages)
+            return [(numbers.start, message) for message in messages] if numbered else []
+
+        steps = list(islice(self._steps, offset, offset + len(numbers)))
+        ends = [step.clock for step in steps[:-1]]
+        for measurement in measurements:
             steps[bisect_left(ends, measurement.delivery)].measurements.append(measurement)
-        numbered = []
-        for message in output.messages:
-            step = steps[bisect_left(ends, message.time)]
-            step.messages[output.source].append(message)
-            numbered.append((step.truth.step, message))
-        return numbered
+        lists = [step.messages.setdefault(source, []) for step in steps]
+        for message in messages:
+            lists[bisect_left(ends, message.time)].append(message)
+        if not numbered:
+            return []
+        return [(numbers[bisect_left(ends, message.time)], message) for message in messages]
 
     def pop(self) -> Step:
         """Remove the oldest step, and return it as a completed one."""
         step = self._steps.popleft()
         messages = []
-        for source in sorted(step.messages, key=self._rank.__getitem__):
-            messages += step.messages[source]
+        if step.messages:
+            for source in sorted(step.messages, key=self._rank.__getitem__):
+                messages += step.messages[source]
         return Step(step.truth, messages, step.measurements)

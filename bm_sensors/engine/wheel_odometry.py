@@ -31,6 +31,7 @@ class WheelOdometry:
             _WheelSensor(scenario.new_pipelines([name])[name], columns)
             for name, columns in source.wheel_sensors
         ]
+        self.reads_other_sensors = bool(self._wheel_sensors)
         self._run = 0
 
     def follow(self, scenario: Scenario) -> None:
@@ -45,6 +46,8 @@ class WheelOdometry:
         if history.run != self._run:
             self._run = history.run
             self.odometer.restart()
+        if not self._wheel_sensors:
+            return list(map(self.odometer.update, delivered))
         for sensor in self._wheel_sensors:
             sensor.advance(history)
         return [self._estimate(measurement) for measurement in delivered]

@@ -47,7 +47,7 @@ class FaultEffects:
         self, batch: list[Measurement], truth: History, captures: Captures
     ) -> tuple[list[Measurement], list[bool] | None]:
         """Return the measurements as stuck and delayed, and which are dead, if any may be."""
-        faults = self._own_faults(truth)
+        faults = self._own_faults(truth) if truth.faults else ()
         if not faults and self._last_delivery <= batch[0].delivery:
             self._last_values = batch[-1].values
             return batch, None

@@ -9,7 +9,6 @@ import numpy as np
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.random import RandomKey, Stream
 from bm_sensors.core.time import SECOND, nanoseconds
-from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.settings import LatencySettings
 
 
@@ -22,14 +21,20 @@ class Latency:
         self._stream = Stream(key, 1, self._draw)
         self._last_delivery = 0
 
-    def deliveries(self, captures: Captures) -> Ints:
-        """Return when each capture arrives. One that is held up holds up those behind it."""
+    def deliveries(self, first: int, ends: list[int]) -> list[int]:
+        """Return when captures arrive, given the number of the first and the times of their ends.
+
+        One that is held up holds up those behind it.
+        """
+        if not self.longest:
+            return ends
         if not self._settings.jitter:
-            return captures.end + self.longest
-        times = captures.end + self._stream.take(captures.first, len(captures.start))[:, 0]
-        ordered: Ints = np.maximum.accumulate(np.maximum(times, self._last_delivery))
-        self._last_delivery = int(ordered[-1])
-        return ordered
+            return [end + self.longest for end in ends]
+        arrivals = []
+        for end, [delay] in zip(ends, self._stream.take(first, len(ends)).tolist(), strict=True):
+            self._last_delivery = max(self._last_delivery, end + delay)
+            arrivals.append(self._last_delivery)
+        return arrivals
 
     def _draw(self, generator: np.random.Generator, shape: tuple[int, int]) -> Ints:
         mean, jitter = self._settings.mean, self._settings.jitter

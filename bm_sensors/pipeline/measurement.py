@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import IntFlag
 
 from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.core.records import quick_init
 
 
 class Quality(IntFlag):
@@ -17,6 +18,7 @@ class Quality(IntFlag):
     INVALID = 4
 
 
+@quick_init
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """One capture of one sensor, as it is delivered.

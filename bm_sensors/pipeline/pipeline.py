@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.pipeline.channel_errors import ChannelErrors, within_reach
@@ -42,7 +42,10 @@ from bm_sensors.pipeline.stages import (
 from bm_sensors.scene.housing import Housing
 from bm_sensors.truth.commands import Command
 from bm_sensors.truth.history import History
+from bm_sensors.truth.records import FOREVER
 from bm_sensors.world.clocks import ERROR
+
+_IDEAL, _SATURATED, _INVALID = int(Quality.IDEAL), int(Quality.SATURATED), int(Quality.INVALID)
 
 
 @dataclass(eq=False, slots=True)
@@ -66,6 +69,9 @@ class Pipeline:
 
     It starts afresh, with the same random draws, whenever the truth shows a reset. `frame` is the
     sensor's tf frame. Captures lie between `since` and `duration`, in nanoseconds.
+
+    `due` is the scenario time of its next capture or delivery. Within a run, a step that ends
+    before then may be left out.
 
     It also answers what callers ask about a sensor, such as `topic` or `in_world`, so that they
     need not know which optional interfaces the model has.
@@ -178,16 +184,24 @@ class Pipeline:
             products.annotations[name] = []
         if self._events:
             self._events.begin_step(truth, self._mount)
-        while captures := self._next_captures(truth.end, request):
-            self._capture(truth, captures, products)
+            while captures := self._next_event_or_scheduled(truth.end, request):
+                self._capture(truth, captures, products)
+        while self._capture_due <= truth.end:
+            self._capture(truth, self._next_scheduled_block(truth.end, request), products)
 
+        queue, now = self._queue, self._epoch + truth.end
         self.latest = delivered = products.measurements
-        while self._queue and self._queue[0].delivery <= self._epoch + truth.end:
-            delivered.append(self._queue.popleft())
+        while queue and queue[0].delivery <= now:
+            delivered.append(queue.popleft())
         self.delivered += len(delivered)
+        self.due = self._capture_due
+        if queue:
+            self.due = min(self.due, queue[0].delivery - self._epoch)
         if self._events:
             for measurement in delivered:
                 products.commands += self._events.delivered(measurement)
+        if self._events or self.in_world:
+            self.due = 0  # an event may come in any step, and other sensors may read `latest`
         return products
 
     def resume(self, truth: History, start: int) -> None:
@@ -200,6 +214,7 @@ class Pipeline:
         self._queue.clear()
         first = bisect_left(range(2**62), start, key=self.sampling.start) + 1
         self._next_sequence = self._next_scheduled = max(self._next_scheduled, first)
+        self._schedule()
 
     def follow(self, context: SensorContext) -> None:
         """Go on, with the same draws, after an entity has been spawned, deleted or moved."""
@@ -224,8 +239,9 @@ class Pipeline:
     def _restart(self, epoch: int) -> None:
         settings, key = self.settings, self.sensor.context.key
         self._epoch = epoch
-        self._next_sequence = 0  # counts all captures
+        self._next_sequence = 0  # counts all captures of a sensor that has events
         self._next_scheduled = 0  # counts those at its rate
+        self._schedule()
         self.sensor.restart()
         self._queue: deque[Measurement] = deque()
         self._previous: dict[str, Floats] = {}  # the last row that each rate was derived from
@@ -247,22 +263,36 @@ class Pipeline:
                 settings.dropout, channels, key.child("dropout")
             )
 
-    def _next_captures(self, now: int, request: Request) -> Captures | None:
+    def _schedule(self) -> None:
+        self.due = 0
+        self._capture_due = FOREVER  # when the next scheduled capture ends, unless it has events
+        if not self._events:
+            self._capture_due = self.sampling.due(self._next_scheduled)
+
+    def _next_scheduled_block(self, now: int, request: Request) -> Captures:
+        first = self._next_scheduled
+        captures = self.sampling.finished(first, now, self.sensor.largest_block, request)
+        assert captures is not None
+        self._next_scheduled = first + len(captures.start)
+        self._capture_due = self.sampling.due(self._next_scheduled)
+        return captures
+
+    def _next_event_or_scheduled(self, now: int, request: Request) -> Captures | None:
         """Return the next scheduled block, unless an event comes before it."""
+        assert self._events is not None
         captures = None
         if self.periodic:
             limit = self.sensor.largest_block
             captures = self.sampling.finished(self._next_scheduled, now, limit, request)
-        if self._events:
-            event = self._events.next_event()
-            due = event is not None and event <= self.sampling.latest_start(now)
-            # A scheduled capture at the time of an event serves that event too.
-            if event is not None and due and not (captures and captures.start[0] <= event):
-                period = self.sampling.period
-                captures = Captures(0, np.array([event]), 0, event, period, request, False)
-            if captures:
-                captures = replace(captures, first=self._next_sequence)
+        event = self._events.next_event()
+        due = event is not None and event <= self.sampling.latest_start(now)
+        # A scheduled capture at the time of an event serves that event too.
+        if event is not None and due and not (captures and captures.start[0] <= event):
+            captures = Captures(
+                0, np.array([event]), 0, event, self.sampling.period, request, False
+            )
         if captures:
+            captures = replace(captures, first=self._next_sequence)
             self._next_sequence += len(captures.start)
             if captures.scheduled:
                 self._next_scheduled += len(captures.start)
@@ -288,14 +318,15 @@ class Pipeline:
         if "noise" in self.active:
             signals = sensor.add_noise(signals, truth, captures)
         signals, flags = self._add_channel_errors(signals, truth, captures)
-        deliveries = self._latency.deliveries(captures)
+        ends = captures.end.tolist()
         for name in request.annotations:
             assert isinstance(sensor, Annotating)
             product = sensor.annotate(name, signals, truth, self._mount, captures)
             products.annotations[name] += self._measurements(
-                product, truth, captures, captures.end, flags, {}, "truth"
+                product, truth, captures, ends, flags, {}, "truth"
             )
         values = sensor.values(signals, captures)
+        deliveries = self._latency.deliveries(captures.first, ends)
         batch = self._measurements(
             values, truth, captures, deliveries, flags, self._variance, self.revision
         )
@@ -303,10 +334,10 @@ class Pipeline:
 
     def _add_channel_errors(
         self, signals: Signals, truth: History, captures: Captures
-    ) -> tuple[Signals, Ints]:
+    ) -> tuple[Signals, list[int]]:
         """Return the signals with the errors that every type has, and each capture's flags."""
         signals = dict(signals)
-        flags = np.full(len(captures.start), int(Quality.IDEAL) if self.ideal else 0)
+        flags = [_IDEAL if self.ideal else 0] * len(captures.start)
         for errors in self.channel_errors:
             name, source = errors.channel.name, errors.channel.rate_of
             values = signals[name]
@@ -318,13 +349,13 @@ class Pipeline:
             if "bias" in captures.request.annotations:
                 signals[f"{name}_bias"] = errors.bias(len(flags))
             if saturated is not None:
-                flags[saturated] |= int(Quality.SATURATED)
+                _set_flag(flags, saturated, _SATURATED)
         if self._value_dropout:
             invalid = self._value_dropout.lost(captures)
             first = self.sensor.channels[0]
             if first.members is not None:
                 invalid = invalid & ~np.isnan(signals[first.name])  # the absent are not lost
-            flags[invalid.any(1)] |= int(Quality.INVALID)
+            _set_flag(flags, invalid.any(1), _INVALID)
             for name in self._variance:
                 signals[name] = signals[name].copy()
                 np.copyto(signals[name], np.nan, where=invalid)
@@ -348,8 +379,11 @@ class Pipeline:
     def _derived_rate(self, signals: Signals, name: str, source: str, captures: Captures) -> Floats:
         """Difference the measured `source`. The very first capture keeps its ideal rate."""
         measured = signals[source]
-        first = measured[:1] - signals[name][:1] * captures.period
-        before = np.concatenate((self._previous.get(name, first), measured[:-1]))
+        before = self._previous.get(name)
+        if before is None:
+            before = measured[:1] - signals[name][:1] * captures.period
+        if len(measured) > 1:
+            before = np.concatenate((before, measured[:-1]))
         self._previous[name] = measured[-1:].copy()
         rates: Floats = (measured - before) / captures.period
         return rates
@@ -362,17 +396,20 @@ class Pipeline:
         signals = signals | {
             c.name: within_reach(signals[c.name], c.reach) for c in channels if c.reach
         }
-        flags = np.full(len(captures.start), int(Quality.IDEAL))
+        flags = [_IDEAL] * len(captures.start)
         exact: dict[str, Floats] = {c.name: np.zeros(c.axes) for c in channels}
         values = self.sensor.values(signals, captures)
-        return self._measurements(values, truth, captures, captures.end, flags, exact, "ideal")
+        ends = captures.end.tolist()
+        return self._measurements(values, truth, captures, ends, flags, exact, "ideal")
 
     def _stamps(self, truth: History, times: Ints) -> list[int]:
         """Return what the sensor's own clock reads at these times."""
         clock = self.sensor.context.clock
         if clock:
             times = times + np.rint(truth.clock(clock.column, times)[:, ERROR]).astype(np.int64)
-        stamps: list[int] = (times + (self._epoch + self.time_offset)).tolist()
+        stamps: list[int] = times.tolist()
+        if offset := self._epoch + self.time_offset:
+            stamps = [time + offset for time in stamps]
         return stamps
 
     def _measurements(
@@ -380,28 +417,40 @@ class Pipeline:
         values: Signals,
         truth: History,
         captures: Captures,
-        deliveries: Ints,
-        flags: Ints,
+        deliveries: list[int],
+        flags: list[int],
         variance: Mapping[str, Floats],
         revision: str,
     ) -> list[Measurement]:
         """Split a block of values into a measurement for each capture."""
+        starts = ends = self._stamps(truth, captures.start)
+        if captures.length:
+            ends = self._stamps(truth, captures.end)
+        name, frame, first, epoch = self.name, self.frame, captures.first, self._epoch
         blocks = values.items()
-        starts = self._stamps(truth, captures.start)
-        ends = self._stamps(truth, captures.end)
-        rows = zip(starts, ends, deliveries.tolist(), flags.tolist(), strict=True)
-        return [
-            Measurement(
-                sensor=self.name,
-                frame=self.frame,
-                sequence=captures.first + row,
-                stamp=start,
-                capture_end=end,
-                delivery=self._epoch + delivery,
-                values={name: block[row] for name, block in blocks},
-                variance=variance,
-                calibration_revision=revision,
-                flags=flag,
+        batch = []
+        for row, start in enumerate(starts):
+            own = {}
+            for key, block in blocks:
+                own[key] = block[row]
+            delivery = epoch + deliveries[row]
+            batch.append(
+                Measurement(
+                    name,
+                    frame,
+                    first + row,
+                    start,
+                    ends[row],
+                    delivery,
+                    own,
+                    variance,
+                    revision,
+                    flags[row],
+                )
             )
-            for row, (start, end, delivery, flag) in enumerate(rows)
-        ]
+        return batch
+
+
+def _set_flag(flags: list[int], rows: Bools, flag: int) -> None:
+    for row in rows.nonzero()[0].tolist():
+        flags[row] |= flag

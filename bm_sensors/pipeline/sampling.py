@@ -18,11 +18,14 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error
+from bm_sensors.core.records import quick_init
 from bm_sensors.core.time import SECOND, exact, nanoseconds
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.truth.records import FOREVER
 
 
+@quick_init
 @dataclass(frozen=True, eq=False)
 class Captures:
     """A block of consecutive captures. Times are nanoseconds since the scenario's start."""
@@ -39,6 +42,8 @@ class Captures:
     @property
     def end(self) -> Ints:
         """The time at which each capture ends."""
+        if not self.length:
+            return self.start
         return self.start + self.length
 
     def instants(self) -> Ints:
@@ -86,7 +91,6 @@ class Sampling:
         self, settings: SensorSettings, share: float, duration: int | None, since: int = 0
     ) -> None:
         self._period = SECOND / exact(settings.rate)
-        self._duration = duration
         self.period = 1 / settings.rate
         self.longest_gap = int(self._period) + 1
         self.phase = nanoseconds(settings.phase)
@@ -101,36 +105,44 @@ class Sampling:
             self.length = min(self.length, int(self._period))
         self.since = since
         self._earliest = since and since + 1  # as the sample at a knot belongs to the step before
-        self._skipped = captures_before(since, self.phase, self._period)
+        self._last_start = FOREVER
+        if duration is not None:
+            self._last_start = duration - max(self.length, 1)
+        # Capture k starts at (first + k·stride) // unit, which rounds to the nearest nanosecond.
+        self._stride, self._unit = 2 * self._period.numerator, 2 * self._period.denominator
+        skipped = captures_before(since, self.phase, self._period)
+        self._first = self.phase * self._unit + skipped * self._stride + self._unit // 2
 
     def start(self, k: int) -> int:
         """Return the time at which capture k starts."""
-        numerator, denominator = self._period.numerator, self._period.denominator
-        return self.phase + (2 * (k + self._skipped) * numerator + denominator) // (2 * denominator)
+        return (self._first + k * self._stride) // self._unit
 
     def exists(self, k: int) -> bool:
         """Return whether capture k starts before the run's duration and ends by it."""
-        return self._duration is None or self.start(k) + max(self.length, 1) <= self._duration
+        return self.start(k) <= self._last_start
+
+    def due(self, k: int) -> int:
+        """Return the time at which capture k ends, or `FOREVER` if it does not exist."""
+        start = self.start(k)
+        if start > self._last_start:
+            return FOREVER
+        return start + self.length
 
     def latest_start(self, now: int) -> int:
         """Return the latest start of a capture that has ended by `now` and by the duration."""
-        if self._duration is None:
-            return now - self.length
-        return min(now - self.length, self._duration - max(self.length, 1))
+        return min(now - self.length, self._last_start)
 
     def finished(
         self, first: int, now: int, limit: int, request: Request = MEASUREMENTS
     ) -> Captures | None:
         """Return up to `limit` captures, from `first` on, that have ended by `now`."""
-        latest = self.latest_start(now)
-        starts: list[int] = []
-        while len(starts) < limit:
-            start = self.start(first + len(starts))
-            if start > latest:
-                break
-            starts.append(start)
-        if not starts:
+        stride, unit = self._stride, self._unit
+        begin = self._first + first * stride
+        end = min((self.latest_start(now) + 1) * unit, begin + limit * stride)
+        if end <= begin:
             return None
-        previous_end = max(self._earliest, self.start(first - 1) + self.length)
-        timing = (self.length, previous_end, self.period)
-        return Captures(first, np.array(starts), *timing, request, earliest=self._earliest)
+        starts = np.array([time // unit for time in range(begin, end, stride)])
+        previous_end = max(self._earliest, (begin - stride) // unit + self.length)
+        return Captures(
+            first, starts, self.length, previous_end, self.period, request, True, self._earliest
+        )

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import cmath
 import math
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,16 @@ def is_stacked(X_RL: Pose) -> bool:
     return Pose(X_RL.position * (1, 1, 0), X_RL.rotation).close_to(IDENTITY)
 
 
+class _FittedWheel(NamedTuple):
+    """One wheel, and what a metre that it rolls adds to the fit."""
+
+    column: int
+    metres_per_radian: float
+    forward: float
+    move: complex  # in the root link's frame
+    turn: float
+
+
 class Odometer:
     """Estimates the pose of a drive's root link by dead reckoning, starting from zero.
 
@@ -55,10 +65,6 @@ class Odometer:
         self._name = f"{entity.name}/odom"
         self._frame = frame
         self._period = period
-        self._columns = np.array([joints.index(wheel.joint) for wheel in wheels])
-        self._metres_per_radian = np.array([entity.joints[wheel.joint].gain for wheel in wheels])
-        self._metres_per_radian *= [belief.signed_radius(wheel) for wheel in wheels]
-        self._fit = body_from_wheels([belief.placed(wheel) for wheel in wheels])
         self._pivots = [
             (
                 joints.index(pivot.joint),
@@ -70,9 +76,15 @@ class Odometer:
         ]
         self._steering_sign = belief.mean_sign(drive.pivots)
         self._variance_per_metre = odometry.variance_per_metre
-        self._axle, self._forward = belief.axle, belief.forward
-        cos, sin = belief.forward.real, belief.forward.imag
-        self._root_fit = np.array(((cos, -sin, 0), (sin, cos, 0), (0, 0, 1))) @ self._fit
+        self._axle = belief.axle
+        fit = body_from_wheels([belief.placed(wheel) for wheel in wheels])
+        self._wheels = []
+        for wheel, (forward, left, turn) in zip(wheels, fit.T.tolist(), strict=True):
+            metres = entity.joints[wheel.joint].gain * belief.signed_radius(wheel)
+            move = complex(forward, left) * belief.forward
+            self._wheels.append(
+                _FittedWheel(joints.index(wheel.joint), metres, forward, move, turn)
+            )
         self._stated = (odometry.pose_variance or (), odometry.twist_variance or ())
         self.restart()
 
@@ -81,37 +93,39 @@ class Odometer:
         self._position = self._axle  # in the plane, as a complex number
         self._heading = 0.0
         self._curvature = 0.0
-        self._rolled: Floats | None = None
-        self._covariance: Floats = np.eye(3) * _MIN_VARIANCE
+        self._angles: list[float] | None = None  # of the latest valid reading
+        # The covariance of x, y and the heading h: xx, xy, xh, yy, yh and hh.
+        self._covariance = (_MIN_VARIANCE, 0.0, 0.0, _MIN_VARIANCE, 0.0, _MIN_VARIANCE)
 
     def update(self, encoder: Measurement) -> Measurement | None:
         """Return the next estimate, with the encoder's times, or None for an invalid reading."""
-        rolled = encoder.values["position"][self._columns] * self._metres_per_radian
-        speeds = encoder.values["velocity"][self._columns] * self._metres_per_radian
-        curvature = self._steering(encoder.values["position"])
-        if math.isnan(rolled.sum() + curvature):
+        angles = encoder.values["position"].tolist()
+        curvature = total = self._steering(angles) if self._pivots else 0.0
+        for wheel in self._wheels:
+            total += angles[wheel.column]
+        if math.isnan(total):
             return None
-        if self._rolled is not None:
-            self._move(rolled - self._rolled, (curvature + self._curvature) / 2)
-        self._rolled, self._curvature = rolled, curvature
+        if self._angles is not None:
+            self._move(self._angles, angles, (curvature + self._curvature) / 2)
+        self._angles, self._curvature = angles, curvature
 
-        velocity, turn_rate = self._twist(speeds, curvature)
-        velocity -= 1j * turn_rate * self._axle
         position = self._position - cmath.rect(1, self._heading) * self._axle
-        counting = encoder.variance["position"] * 2 / self._period**2 + encoder.variance["velocity"]
-        wheels = (
-            counting[self._columns] * self._metres_per_radian**2
-            + self._variance_per_metre * abs(speeds) / self._period
-        )
-        values = {
-            "pose": np.array((position.real, position.imag, self._heading)),
-            "twist": np.array((velocity.real, velocity.imag, turn_rate)),
-            "pose_covariance": self._covariance,
-        }
-        twist_variance = self._root_fit**2 @ wheels + _MIN_VARIANCE
-        variance = {"pose": self._covariance.diagonal(), "twist": twist_variance}
-        return replace(
-            encoder, sensor=self._name, frame=self._frame, values=values, variance=variance
+        xx, xy, xh, yy, yh, hh = self._covariance
+        pose = (position.real, position.imag, self._heading, xx, yy, hh)
+        covariance = (xx, xy, xh, xy, yy, yh, xh, yh, hh)
+        # One array is cheaper to make than five.
+        rows = np.array(pose + self._twist(encoder, curvature) + covariance).reshape(7, 3)
+        return Measurement(
+            self._name,
+            self._frame,
+            encoder.sequence,
+            encoder.stamp,
+            encoder.capture_end,
+            encoder.delivery,
+            {"pose": rows[0], "twist": rows[2], "pose_covariance": rows[4:]},
+            {"pose": rows[1], "twist": rows[3]},
+            encoder.calibration_revision,
+            encoder.flags,
         )
 
     def state_variances(self, pose: Floats, twist: Floats) -> None:
@@ -122,7 +136,7 @@ class Odometer:
                     covariance[axis, :] = covariance[:, axis] = 0.0
                     covariance[axis, axis] = variance
 
-    def _steering(self, positions: Floats) -> float:
+    def _steering(self, positions: list[float]) -> float:
         """Return the mean of the curvatures that the steering joints give."""
         total = 0.0
         for column, gain, hub in self._pivots:
@@ -130,22 +144,62 @@ class Odometer:
             total += tangent / (hub.real + hub.imag * tangent) / len(self._pivots)
         return total * self._steering_sign
 
-    def _twist(self, wheels: Floats, curvature: float) -> tuple[complex, float]:
-        forward, left, turn = (self._fit * wheels).sum(1).tolist()
-        velocity = complex(forward, left) * self._forward
-        return velocity, forward * curvature if self._pivots else turn
+    def _twist(self, encoder: Measurement, curvature: float) -> tuple[float, ...]:
+        """Return the root link's forward and leftward speed and turn rate, then their variances."""
+        rates, period = encoder.values["velocity"].tolist(), self._period
+        of_angles = encoder.variance["position"].tolist()
+        of_rates = encoder.variance["velocity"].tolist()
+        velocity, ahead, turn_rate = 0j, 0.0, 0.0
+        xx = yy = hh = _MIN_VARIANCE
+        for column, metres, forward, move, turn in self._wheels:
+            speed = rates[column] * metres
+            velocity += move * speed
+            ahead += forward * speed
+            turn_rate += turn * speed
+            counting = of_angles[column] * 2 / (period * period) + of_rates[column]
+            variance = counting * metres * metres + self._variance_per_metre * abs(speed) / period
+            xx += move.real * move.real * variance
+            yy += move.imag * move.imag * variance
+            hh += turn * turn * variance
+        if self._pivots:
+            turn_rate = ahead * curvature
+        velocity -= 1j * turn_rate * self._axle
+        return velocity.real, velocity.imag, turn_rate, xx, yy, hh
 
-    def _move(self, rolled: Floats, curvature: float) -> None:
-        arc, turn = self._twist(rolled, curvature)
-        facing = cmath.rect(1, self._heading + turn / 2)
-        chord = facing * arc * (math.sin(turn / 2) / (turn / 2) if turn else 1)
+    def _move(self, before: list[float], after: list[float], curvature: float) -> None:
+        """Follow the arc between two readings of the joints' angles."""
+        arc, ahead, angle = 0j, 0.0, 0.0
+        for column, metres, forward, move, turn in self._wheels:
+            rolled = after[column] * metres - before[column] * metres
+            arc += move * rolled
+            ahead += forward * rolled
+            angle += turn * rolled
+        if self._pivots:
+            angle = ahead * curvature
+        facing = cmath.rect(1, self._heading + angle / 2)
+        chord = facing * arc * (math.sin(angle / 2) / (angle / 2) if angle else 1)
         self._position += chord
-        self._heading += turn
-        c, s, x, y = facing.real, facing.imag, chord.real, chord.imag
-        by_pose = np.array(((1, 0, -y), (0, 1, x), (0, 0, 1)))
-        by_wheels = np.array(((c, -s, -y / 2), (s, c, x / 2), (0, 0, 1))) @ self._root_fit
-        added = (by_wheels * (self._variance_per_metre * abs(rolled))) @ by_wheels.T
-        self._covariance = by_pose @ self._covariance @ by_pose.T + added
+        self._heading += angle
+
+        # An error of the heading swings the chord, which moves its end by (dx, dy) a radian.
+        dx, dy = -chord.imag, chord.real
+        xx, xy, xh, yy, yh, hh = self._covariance
+        xx += dx * (2 * xh + dx * hh)
+        xy += dx * yh + dy * (xh + dx * hh)
+        yy += dy * (2 * yh + dy * hh)
+        xh += dx * hh
+        yh += dy * hh
+        for column, metres, _, move, turn in self._wheels:
+            variance = self._variance_per_metre * abs((after[column] - before[column]) * metres)
+            shift = facing * move  # of the pose, for each metre of this wheel's error
+            x, y = shift.real + dx * turn / 2, shift.imag + dy * turn / 2
+            xx += x * x * variance
+            xy += x * y * variance
+            xh += x * turn * variance
+            yy += y * y * variance
+            yh += y * turn * variance
+            hh += turn * turn * variance
+        self._covariance = (xx, xy, xh, yy, yh, hh)
 
 
 def planar_pose(odometry: Measurement) -> Pose:

@@ -10,9 +10,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from bm_sensors.core.records import quick_init
+
 ControlMode = Literal["position", "velocity", "effort"]
 
 
+@quick_init
 @dataclass(frozen=True)
 class SetTwist:
     """Commands a drive or a multirotor until its time-out, as `cmd_vel` does, in m/s and rad/s."""

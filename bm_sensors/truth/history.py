@@ -45,6 +45,7 @@ class History:
         self.run = 0  # counts starts and resets
         self.end = 0
         self.faults: tuple[Fault, ...] = ()
+        self._last_impact = -1
         self._delay = 0  # the longest that a fault has held a measurement back
 
     def append(self, truth: Truth) -> None:
@@ -55,7 +56,9 @@ class History:
                 self._delay = max(self._delay, round(fault.amount[0] * SECOND))
         oldest = self.end - self.lookback - self._delay
         is_new_run = truth.segments[0].start != self.end or truth.epoch != self.epoch
-        self.run += is_new_run
+        if is_new_run:
+            self.run += 1
+            self._last_impact = -1
         stale = len(self._ends) if is_new_run else bisect_left(self._ends, oldest)
         if stale:
             del self._segments[:stale], self._ends[:stale]
@@ -65,7 +68,7 @@ class History:
         self._extend(truth.segments)
         self._bodies = {}
         self._latest = truth.segments
-        self.epoch, self.end = truth.epoch, truth.end
+        self.epoch, self.end = truth.epoch, self._ends[-1]
 
     @property
     def start(self) -> int:
@@ -138,7 +141,7 @@ class History:
 
         An impact at `first` counts, and one at `last` does not.
         """
-        if anchor.body == STATIC:
+        if anchor.body == STATIC or self._last_impact < first:
             return []
         jumps = []
         segments = self.segments(first, last)
@@ -173,3 +176,5 @@ class History:
             )
             self._segments.append(s)
             self._ends.append(s.end)
+            if s.impact:
+                self._last_impact = s.start

@@ -148,4 +148,4 @@ class Truth:
     @property
     def clock(self) -> int:
         """The stamp of the step's end, as `/clock` gives it."""
-        return self.epoch + self.end
+        return self.epoch + self.segments[-1].end

@@ -68,7 +68,7 @@ struct Timeline {
     const auto found = std::partition_point(segments.begin(), segments.end(),
                                             [=](const Segment& s) { return s.bodies.end < time; });
     if (found != segments.end() && time >= found->bodies.start) return *found;
-    throw std::invalid_argument("truth at " + std::to_string(time) + " ns is not in the history");
+    throw std::invalid_argument("truth from " + std::to_string(time) + " ns is not in the history");
   }
 
   Joint joint(std::int64_t row, Time time) const {

@@ -11,9 +11,9 @@ the samples still integrate to the true path.
 from __future__ import annotations
 
 import math
+from math import atan2, cos, sin, sqrt
 
 import numpy as np
-from transforms3d.euler import euler2quat, mat2euler
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error, under
@@ -36,6 +36,7 @@ from bm_sensors.truth.records import Anchor
 
 _EARTH_RATE = 7.292115e-5  # rad/s
 _FREE_AIR = 3.086e-6  # m/s² lost for each metre of height
+_GIMBAL_LOCK = 4 * 2.0**-52  # the cosine of a pitch that is a right angle but for rounding
 _COMPASS_RPY = {"enu": (0, 0, 0), "ned": (math.pi, 0, math.pi / 2), "nwu": (0, 0, math.pi / 2)}
 
 
@@ -129,7 +130,7 @@ class Imu(Sensor[ImuSettings], Annotating):
             for name, block in self._blocks.items()
             if block.bandwidth_hz
         }
-        self._references: dict[bool, Floats] = {}  # by whether the mount is the real one
+        self._references: dict[bool, Floats] = {}  # R_RW, by whether the mount is the real one
         self._zero_yaw = None if self.settings.heading.reference == "start" else 0.0
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
@@ -144,12 +145,14 @@ class Imu(Sensor[ImuSettings], Annotating):
             signals = {"gyro_inner": gyro, "accel_inner": accel}
             last = slice(self._inner - 1, None, self._inner)  # of each capture's inner samples
             gyro, accel, R_WS = gyro[last], accel[last], R_WS[last]
-        if captures.length or not self._filtered:
+        if captures.length:
             gyro, accel, R_WS = self._motion(truth, mount, captures.instants())
             gyro = captures.mean(gyro)
             accel = captures.mean(accel)
             per_capture = len(R_WS) // len(captures.start)
             R_WS = R_WS[per_capture // 2 :: per_capture]  # at the middle of each
+        elif not self._filtered:
+            gyro, accel, R_WS = self._motion(truth, mount, captures.start)
         jumps = truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1]))
         if jumps:
             signals["impacts"] = impacts = np.zeros_like(accel)
@@ -160,10 +163,11 @@ class Imu(Sensor[ImuSettings], Annotating):
         if self.settings.orientation:
             is_real = mount is self.mount
             if is_real not in self._references:
-                self._references[is_real] = self._reference(R_WS[0])
-            R_RS = self._references[is_real].T @ R_WS
-            signals["orientation"] = np.array([mat2euler(rotation) for rotation in R_RS])
-        return signals | {"gyro": gyro, "accel": accel}
+                self._references[is_real] = self._reference(R_WS[0]).T.copy()
+            R_RS = self._references[is_real] @ R_WS
+            signals["orientation"] = _roll_pitch_yaw(R_RS)
+        signals["gyro"], signals["accel"] = gyro, accel
+        return signals
 
     def _reference(self, first: Floats) -> Floats:
         """Return the axes that the orientation is given in. `first` is the first attitude."""
@@ -180,11 +184,12 @@ class Imu(Sensor[ImuSettings], Annotating):
     def _motion(self, truth: History, mount: Anchor, times: Ints) -> tuple[Floats, Floats, Floats]:
         """Return the angular velocity, the specific force and the attitude at each time."""
         state = truth.state(mount, times)
-        gyro, force = state.angular_velocity, state.acceleration.copy()
+        gyro, force = state.angular_velocity, state.acceleration
+        up = force[:, 2]
         if self._gravity is None:
-            force[:, 2] += truth.environment("gravity", times)
+            up += truth.environment("gravity", times)
         else:
-            force[:, 2] += self._gravity - _FREE_AIR * state.position[:, 2]
+            up += self._gravity - _FREE_AIR * state.position[:, 2]
         if self._earth_rate is not None:
             force += 2 * cross(self._earth_rate, state.velocity)
             gyro = gyro + unrotate(state.rotation, self._earth_rate)
@@ -235,6 +240,28 @@ class Imu(Sensor[ImuSettings], Annotating):
         """Return the channels, and the measured orientation as a quaternion (x, y, z, w) too."""
         values = super().values(signals, captures)
         if self.settings.orientation:
-            wxyz = np.array([euler2quat(*angles) for angles in signals["orientation"].tolist()])
-            values["quaternion"] = wxyz[:, [1, 2, 3, 0]]
+            values["quaternion"] = _quaternions(signals["orientation"])
         return values
+
+
+def _roll_pitch_yaw(rotations: Floats) -> Floats:
+    """Return angles about fixed axes. Pointing straight up or down, the yaw is taken as 0."""
+    angles: list[float] = []
+    for xx, _, _, yx, yy, yz, zx, zy, zz in rotations.reshape(-1, 9).tolist():
+        level = sqrt(xx * xx + yx * yx)
+        if level > _GIMBAL_LOCK:
+            angles += (atan2(zy, zz), atan2(-zx, level), atan2(yx, xx))
+        else:
+            angles += (atan2(-yz, yy), atan2(-zx, level), 0.0)
+    return np.array(angles).reshape(-1, 3)
+
+
+def _quaternions(angles: Floats) -> Floats:
+    """Return (x, y, z, w) for each row of roll, pitch and yaw."""
+    parts: list[float] = []
+    for roll, pitch, yaw in angles.tolist():
+        cr, sr, cp, sp = cos(roll / 2), sin(roll / 2), cos(pitch / 2), sin(pitch / 2)
+        cy, sy = cos(yaw / 2), sin(yaw / 2)
+        cc, cs, sc, ss = cr * cy, cr * sy, sr * cy, sr * sy
+        parts += (cp * sc - sp * cs, cp * ss + sp * cc, cp * cs - sp * sc, cp * cc + sp * ss)
+    return np.array(parts).reshape(-1, 4)
