@@ -17,6 +17,27 @@ using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 using Floats = Array<double>;
 using Ints = Array<std::int64_t>;
 
+// pybind11's own conversion makes an empty array for each argument, and then asks NumPy to convert
+// one that needs no change. For a few rows, that costs more than the kernel.
+namespace pybind11::detail {
+template <typename T>
+struct array_caster {
+  PYBIND11_TYPE_CASTER(Array<T>, const_name("numpy.ndarray"));
+  array_caster() : value(reinterpret_steal<Array<T>>(handle())) {}
+  bool load(handle source, bool convert) {
+    if (Array<T>::check_(source)) return bool(value = reinterpret_borrow<Array<T>>(source));
+    return convert && (value = Array<T>::ensure(source));
+  }
+  static handle cast(const handle& array, return_value_policy, handle) { return array.inc_ref(); }
+};
+template <>
+struct type_caster<Floats> : array_caster<double> {};
+template <>
+struct type_caster<Array<float>> : array_caster<float> {};
+template <>
+struct type_caster<Ints> : array_caster<std::int64_t> {};
+}  // namespace pybind11::detail
+
 constexpr py::ssize_t ANY = -1;  // the length of an axis that may have any
 
 // Raises ValueError unless an argument has this shape.

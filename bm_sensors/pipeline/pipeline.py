@@ -107,6 +107,8 @@ class Pipeline:
         self.dropped = 0
         self._run = 0
         self._next_scheduled = 0
+        self._capture_due = 0
+        self.due = 0
         self._restart(0)
 
     @property
@@ -355,7 +357,7 @@ class Pipeline:
             first = self.sensor.channels[0]
             if first.members is not None:
                 invalid = invalid & ~np.isnan(signals[first.name])  # the absent are not lost
-            _set_flag(flags, invalid.any(1), _INVALID)
+            _set_flag(flags, np.logical_or.reduce(invalid, 1), _INVALID)
             for name in self._variance:
                 signals[name] = signals[name].copy()
                 np.copyto(signals[name], np.nan, where=invalid)

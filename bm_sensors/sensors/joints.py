@@ -78,7 +78,7 @@ class JointSensor(Sensor[S]):
             if name not in self.names:
                 cause = unknown("joint of this sensor", name, self.names)
                 raise setting_error(cause, "state_interfaces", name)
-        self._columns = [movable[name].column for name in self.names]
+        self._columns = np.array([movable[name].column for name in self.names])
         units = {"m" if movable[name].joint.kind == "prismatic" else "rad" for name in self.names}
         position_unit = " or ".join(sorted(units))
         velocity_unit = " or ".join(f"{unit}/s" for unit in sorted(units))
@@ -126,7 +126,7 @@ class JointState(JointSensor[JointStateSettings]):
             if self._wheels:
                 torques = zip(self._wheels.columns, self._wheels.torques(segment), strict=True)
                 by_column = dict(torques)
-                efforts.append([by_column.get(column, 0.0) for column in self._columns])
+                efforts.append([by_column.get(column, 0.0) for column in self._columns.tolist()])
             else:
                 efforts.append(segment.gauges[1, self._gauges].tolist())
         return {**signals, "effort": captures.mean(np.array(efforts))}

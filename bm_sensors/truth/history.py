@@ -127,8 +127,7 @@ class History:
 
     def joints(self, columns: Ints | list[int], times: Ints) -> tuple[Floats, Floats]:
         """Return the joints' positions and velocities, each (times, columns)."""
-        terms = self.timeline.joints(columns, times)
-        return terms[..., 0], terms[..., 1]
+        return self.timeline.joints(columns, times)
 
     def environment(self, quantity: str, times: Ints) -> Floats:
         """Return one of `QUANTITIES` at each time."""

@@ -13,6 +13,7 @@ from bm_sensors.truth.corners import Corner
 from bm_sensors.truth.state import State, at_rest
 
 # The columns of `Segment.environment`, named as in a scenario's `environment`.
+# The compiled IMU reads gravity from the first.
 QUANTITIES = (
     "gravity",
     "rain_mm_h",
@@ -120,7 +121,7 @@ class Segment:
     def __post_init__(self) -> None:
         states = (self.bodies, self.joints, self.environment, self.clocks, self.gauges)
         for array in (*states, self.switches):
-            array.setflags(False)  # read-only
+            array.setflags(False)  # type: ignore[call-arg]  # read-only; a keyword is slower
 
 
 @quick_init

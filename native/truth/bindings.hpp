@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "arrays.hpp"
+#include "truth/inertial.hpp"
 #include "truth/timeline.hpp"
 
 namespace truth {
@@ -74,6 +75,39 @@ inline void append(Timeline& timeline, Time start, Time end, const Floats& bodie
         load_rows<double>(start, end, gauges)}});
 }
 
+// Returns the positions and the velocities, each (times, rows).
+inline py::tuple joints(const Timeline& timeline, const Ints& rows, const Ints& times) {
+  require_shape(rows, "rows", {ANY}), require_shape(times, "times", {ANY});
+  Floats positions({times.size(), rows.size()}), velocities({times.size(), rows.size()});
+  for (py::ssize_t i = 0, count = rows.size(); i < times.size() * count; ++i) {
+    const Joint joint = timeline.joint(rows.data()[i % count], times.data()[i / count]);
+    positions.mutable_data()[i] = joint.position, velocities.mutable_data()[i] = joint.velocity;
+  }
+  return py::make_tuple(positions, velocities);
+}
+
+// Returns an IMU's gyro, accelerometer and angles in a reference frame R, each (times, 3). `earth`
+// has its rate, gravity at z = 0 or else NaN for the environment's, and gravity's loss a metre up.
+inline py::tuple imu(const Timeline& timeline, std::int64_t body, const Floats& p_BS,
+                     const Floats& R_BS, const Floats& R_RW, const Floats& earth,
+                     const Ints& times) {
+  require_shape(R_RW, "R_RW", {3, 3}), require_shape(earth, "earth", {5});
+  const Pose X_BS = load_pose(p_BS, R_BS);
+  BodyPath path(timeline, body);
+  require_shape(times, "times", {ANY});
+  Floats gyro({times.size(), WIDTH<Vector>}), accel({times.size(), WIDTH<Vector>});
+  Floats angles = tabulate(times.size(), [&](py::ssize_t i) {
+    const State sensor = path.state(times.data()[i]).at(X_BS);
+    double gravity = load<double>(earth, 3) - load<double>(earth, 4) * sensor.pose.position.z;
+    if (std::isnan(load<double>(earth, 3))) gravity = timeline.level(0, 0, times.data()[i]);
+    const Inertial reading = inertial(sensor, gravity, load<Vector>(earth));
+    std::memcpy(gyro.mutable_data(i), &reading.gyro, sizeof(Vector));
+    std::memcpy(accel.mutable_data(i), &reading.accel, sizeof(Vector));
+    return roll_pitch_yaw(load<Rotation>(R_RW) * sensor.pose.rotation);
+  });
+  return py::make_tuple(gyro, accel, angles);
+}
+
 }  // namespace truth
 
 inline void bind_truth(py::module_& module) {
@@ -98,8 +132,12 @@ inline void bind_truth(py::module_& module) {
       return BodyCurve(first, last, load<double>(spans, piece)).state(load<double>(t, i));
     });
   });
+  module.def("quaternions", [](const Floats& angles) {
+    require_shape(angles, "angles", {ANY, 3});
+    return tabulate(angles.shape(0), [&](Row i) { return quaternion(load<Vector>(angles, i)); });
+  });
   py::class_<Timeline> timeline(module, "Timeline");
-  timeline.def(py::init()).def("append", append);
+  timeline.def(py::init()).def("append", append).def("joints", joints).def("imu", imu);
   timeline.def("drop", [](Timeline& self, std::size_t count) {
     while (count-- && !self.segments.empty()) self.segments.pop_front();
   });
@@ -119,15 +157,6 @@ inline void bind_truth(py::module_& module) {
     const Row count = self.segment(time).bodies.count();
     return tabulate(count + 1,
                     [&](Row i) { return BodyPath(self, i < count ? i : STATIC).state(time); });
-  });
-  timeline.def("joints", [](const Timeline& self, const Ints& rows, const Ints& times) {
-    require_shape(rows, "rows", {ANY}), require_shape(times, "times", {ANY});
-    const py::ssize_t count = rows.size();
-    return tabulate(times.size() * count,
-                    [&](py::ssize_t i) {
-                      return self.joint(rows.data()[i % count], times.data()[i / count]);
-                    })
-        .reshape({times.size(), count, WIDTH<Joint>});
   });
   timeline.def("levels", [](const Timeline& self, std::size_t kind, Row row, const Ints& times) {
     if (kind > 2) throw py::index_error("no such kind of level");

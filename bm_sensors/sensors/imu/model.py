@@ -5,19 +5,19 @@
 R turns the sensor's frame into the world's, and v and a are the sensor's own motion, lever arm
 included. g = (0, 0, −gravity), so a level IMU at rest reads +9.81 m/s² on z. Ω is the Earth's
 rotation, or 0. An impact's change of velocity is added to the next sample as Δv / period, so that
-the samples still integrate to the true path.
+the samples still integrate to the true path. The equations are evaluated in `native/truth/`.
 """
 
 from __future__ import annotations
 
 import math
-from math import atan2, cos, sin, sqrt
 
 import numpy as np
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core import native
+from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.errors import setting_error, under
-from bm_sensors.core.frames import Pose, cross, unrotate
+from bm_sensors.core.frames import IDENTITY, Pose, unrotate
 from bm_sensors.core.time import SECOND
 from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.interfaces import Annotating
@@ -36,7 +36,6 @@ from bm_sensors.truth.records import Anchor
 
 _EARTH_RATE = 7.292115e-5  # rad/s
 _FREE_AIR = 3.086e-6  # m/s² lost for each metre of height
-_GIMBAL_LOCK = 4 * 2.0**-52  # the cosine of a pitch that is a right angle but for rounding
 _COMPASS_RPY = {"enu": (0, 0, 0), "ned": (math.pi, 0, math.pi / 2), "nwu": (0, 0, math.pi / 2)}
 
 
@@ -78,8 +77,8 @@ class Imu(Sensor[ImuSettings], Annotating):
 
     def _place_on_earth(self) -> None:
         settings, place = self.settings, self.context.georeference
-        self._earth_rate: Floats | None = None
-        self._gravity: float | None = None  # at z = 0
+        # Its angular velocity, gravity at z = 0 or NaN for the environment's, and that's gradient.
+        self._earth = np.array((0, 0, 0, math.nan, _FREE_AIR))
         if not (settings.earth_rate or settings.gravity == "wgs84"):
             return
         if place is None:
@@ -88,11 +87,11 @@ class Imu(Sensor[ImuSettings], Annotating):
         latitude = math.radians(place.latitude_deg)
         if settings.earth_rate:
             axis = np.array((0, math.cos(latitude), math.sin(latitude)))
-            self._earth_rate = _EARTH_RATE * axis @ place.R_EW
+            self._earth[:3] = _EARTH_RATE * axis @ place.R_EW
         if settings.gravity == "wgs84":
             if place.altitude > 50_000:
                 raise setting_error("wgs84 gravity holds only to an altitude of 50 km", "gravity")
-            self._gravity = normal_gravity(latitude) - _FREE_AIR * place.altitude
+            self._earth[3] = normal_gravity(latitude) - _FREE_AIR * place.altitude
 
     def _datasheet(self, calibrated: bool) -> Datasheet:
         settings = self.settings
@@ -105,7 +104,7 @@ class Imu(Sensor[ImuSettings], Annotating):
             if calibrated and term.endswith("_stddev")
         )
         environment = []
-        if self._gravity is None:
+        if settings.gravity != "wgs84":
             environment.append("gravity")
         if self._thermal:
             environment.append("temperature_c")
@@ -139,61 +138,49 @@ class Imu(Sensor[ImuSettings], Annotating):
         `orientation` is roll, pitch and yaw in the reference frame, in radians. With a bandwidth,
         the signals also hold the faster samples that feed its filter.
         """
+        is_real = mount is self.mount
+        if is_real not in self._references:
+            self._references[is_real] = self._reference(truth, mount, captures)
+        body, X_BS = mount
+        unit = (body, X_BS.position, X_BS.rotation, self._references[is_real], self._earth)
+
         signals: Signals = {}
         if self._filtered:
-            gyro, accel, R_WS = self._motion(truth, mount, inner_times(captures, self._inner))
+            gyro, accel, angles = truth.timeline.imu(*unit, inner_times(captures, self._inner))
             signals = {"gyro_inner": gyro, "accel_inner": accel}
             last = slice(self._inner - 1, None, self._inner)  # of each capture's inner samples
-            gyro, accel, R_WS = gyro[last], accel[last], R_WS[last]
+            gyro, accel, angles = gyro[last], accel[last], angles[last]
         if captures.length:
-            gyro, accel, R_WS = self._motion(truth, mount, captures.instants())
+            gyro, accel, angles = truth.timeline.imu(*unit, captures.instants())
             gyro = captures.mean(gyro)
             accel = captures.mean(accel)
-            per_capture = len(R_WS) // len(captures.start)
-            R_WS = R_WS[per_capture // 2 :: per_capture]  # at the middle of each
+            angles = _middles(angles, captures)
         elif not self._filtered:
-            gyro, accel, R_WS = self._motion(truth, mount, captures.start)
-        jumps = truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1]))
-        if jumps:
+            gyro, accel, angles = truth.timeline.imu(*unit, captures.start)
+        if jumps := truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1])):
+            R_WS = truth.pose(mount, _middles(captures.instants(), captures)).rotation
             signals["impacts"] = impacts = np.zeros_like(accel)
             for time, jump in jumps:
                 row = captures.first_after(time)
                 impacts[row] += unrotate(R_WS[row], jump) / captures.period
             accel = np.where(impacts == 0, accel, accel + impacts)
         if self.settings.orientation:
-            is_real = mount is self.mount
-            if is_real not in self._references:
-                self._references[is_real] = self._reference(R_WS[0]).T.copy()
-            R_RS = self._references[is_real] @ R_WS
-            signals["orientation"] = _roll_pitch_yaw(R_RS)
+            signals["orientation"] = angles
         signals["gyro"], signals["accel"] = gyro, accel
         return signals
 
-    def _reference(self, first: Floats) -> Floats:
-        """Return the axes that the orientation is given in. `first` is the first attitude."""
+    def _reference(self, truth: History, mount: Anchor, first: Captures) -> Floats:
+        """Return `R_RW`, for the axes R that the orientation is given in."""
         settings, place = self.settings, self.context.georeference
-        R_WR: Floats = np.eye(3)
+        R_WR = IDENTITY.rotation
         if settings.orientation_reference == "start":
-            R_WR = first
+            R_WR = truth.pose(mount, _middles(first.instants(), first)).rotation[0]
         elif settings.orientation_reference != "world":
             R_WR = Pose.from_rpy(rpy=_COMPASS_RPY[settings.orientation_reference]).rotation
             if place:
                 R_WR = place.R_EW.T @ R_WR
-        return R_WR @ Pose.from_rpy(rpy=settings.reference_rpy or (0, 0, 0)).rotation
-
-    def _motion(self, truth: History, mount: Anchor, times: Ints) -> tuple[Floats, Floats, Floats]:
-        """Return the angular velocity, the specific force and the attitude at each time."""
-        state = truth.state(mount, times)
-        gyro, force = state.angular_velocity, state.acceleration
-        up = force[:, 2]
-        if self._gravity is None:
-            up += truth.environment("gravity", times)
-        else:
-            up += self._gravity - _FREE_AIR * state.position[:, 2]
-        if self._earth_rate is not None:
-            force += 2 * cross(self._earth_rate, state.velocity)
-            gyro = gyro + unrotate(state.rotation, self._earth_rate)
-        return gyro, unrotate(state.rotation, force), state.rotation
+        R_WR = R_WR @ Pose.from_rpy(rpy=settings.reference_rpy or (0, 0, 0)).rotation
+        return R_WR.T.copy()
 
     def calibrate(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         """Apply the bandwidth, each triad's errors, and the drift of the heading."""
@@ -240,28 +227,11 @@ class Imu(Sensor[ImuSettings], Annotating):
         """Return the channels, and the measured orientation as a quaternion (x, y, z, w) too."""
         values = super().values(signals, captures)
         if self.settings.orientation:
-            values["quaternion"] = _quaternions(signals["orientation"])
+            values["quaternion"] = native.quaternions(signals["orientation"])
         return values
 
 
-def _roll_pitch_yaw(rotations: Floats) -> Floats:
-    """Return angles about fixed axes. Pointing straight up or down, the yaw is taken as 0."""
-    angles: list[float] = []
-    for xx, _, _, yx, yy, yz, zx, zy, zz in rotations.reshape(-1, 9).tolist():
-        level = sqrt(xx * xx + yx * yx)
-        if level > _GIMBAL_LOCK:
-            angles += (atan2(zy, zz), atan2(-zx, level), atan2(yx, xx))
-        else:
-            angles += (atan2(-yz, yy), atan2(-zx, level), 0.0)
-    return np.array(angles).reshape(-1, 3)
-
-
-def _quaternions(angles: Floats) -> Floats:
-    """Return (x, y, z, w) for each row of roll, pitch and yaw."""
-    parts: list[float] = []
-    for roll, pitch, yaw in angles.tolist():
-        cr, sr, cp, sp = cos(roll / 2), sin(roll / 2), cos(pitch / 2), sin(pitch / 2)
-        cy, sy = cos(yaw / 2), sin(yaw / 2)
-        cc, cs, sc, ss = cr * cy, cr * sy, sr * cy, sr * sy
-        parts += (cp * sc - sp * cs, cp * ss + sp * cc, cp * cs - sp * sc, cp * cc + sp * ss)
-    return np.array(parts).reshape(-1, 4)
+def _middles(rows: Array, captures: Captures) -> Array:
+    """Return the middle one of each capture's rows, which were taken at its `instants`."""
+    count = len(rows) // len(captures.start)
+    return rows[count // 2 :: count]
