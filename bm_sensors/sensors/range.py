@@ -106,14 +106,14 @@ class Range(OpticalSensor[RangeSettings]):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """Return the distance to the nearest echo of any of its rays, in metres, in clear air."""
         times, count = captures.instants(), len(captures.start)
-        echoes = self.tracer.trace(truth, mount, times, self._beams, surfaces=False)
-        return self.signals_of(echoes.reshape(count, len(times) // count, -1))
+        shape = (count, len(times) // count)
+        return self.signals_of(self.tracer.trace(truth, mount, times, self._beams, shape, False))
 
     def pool(self, values: Floats, returned: LaserEchoes) -> Floats:
         """Return the mean over those instants of a capture that have an echo."""
-        found = returned.distance < np.inf
         if values.shape[1] == 1:
-            return np.where(found, values, np.inf)[:, 0].astype(float)
+            return values[:, 0].astype(float)
+        found = returned.distance < np.inf
         total = np.where(found, values, 0).sum(1, dtype=float)
         count = found.sum(1)
         return np.where(count, total / np.maximum(count, 1), np.inf)

@@ -60,8 +60,11 @@ class GeometryBuffer:
 
     def add(self, rows: slice, hits: Hits) -> None:
         """Take in the hits of one band."""
-        self.distance[rows] = hits.distance
-        self.incidence[rows] = hits.incidence
+        if hits.distance.shape == self.distance.shape:
+            self.distance, self.incidence = hits.distance, hits.incidence
+        else:
+            self.distance[rows] = hits.distance
+            self.incidence[rows] = hits.incidence
         if self.surface.size and hits.surface is not None:
             self.surface[rows] = hits.surface
 
@@ -85,7 +88,7 @@ class Strip:
         distance = band.hits.distance[rows]
         self.shape, self.size = distance.shape, distance.size
         self.distance = distance.flatten()
-        self.missed = np.flatnonzero(self.distance == np.inf)
+        self.missed = (self.distance == np.inf).nonzero()[0]
         self.distance[self.missed] = 0
         self._position = band.X_WC.position[rows]
         self._rotation = band.X_WC.rotation[rows].astype(np.float32)

@@ -130,7 +130,7 @@ class SurfaceColors:
 
     def base_albedo(self, surface: Ints) -> Floats:
         """Return linear colours (3, n), which are complete for surfaces of a single colour."""
-        return self._albedo.by_surface.take(surface, 1)
+        return self._albedo.by_surface.take(surface, 1, mode="wrap")
 
     def add_detail(
         self, albedo: Floats, surface: Ints, triangle: Ints, weights: Floats, footprint: Floats

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import quaternion
 from bm_sensors.messages.builder import Companion, MessageBuilder
 from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.sensors.camera.model import Camera
 
@@ -31,6 +34,7 @@ class CameraMessages(MessageBuilder[Camera]):
         color = pixels * _BYTES_A_PIXEL.get(settings.color_encoding, 1)
         depth = pixels * (2 if settings.depth_encoding == "16UC1" else 4)
         sizes = {"image_raw": color, "right/image_raw": color, "depth": depth}
+        self._info_template = cache(self._make_info_template)
         self.size = sizes[sensor.main]
         self.companions = {
             suffix: Companion(_IMAGE, sizes[suffix]) if suffix in sizes else Companion(_INFO)
@@ -53,25 +57,26 @@ class CameraMessages(MessageBuilder[Camera]):
         A `16UC1` depth is in millimetres, with 0 where there is none or it does not fit.
         """
         if suffix not in _VALUES:
-            return self._info(header, right=suffix.startswith("right/"))
+            template = self._info_template(measurement.frame, suffix.startswith("right/"))
+            return template.fill(stamp_bytes(measurement.stamp))
         settings = self.sensor.settings
         pixels = measurement.values.get(_VALUES[suffix])
         if pixels is None:  # nobody took it when it was captured
             return None
         if suffix != "depth":
             encoding = settings.color_encoding
-            return self._image(header, _encoded(pixels, encoding), encoding)
+            return self._image(measurement, _encoded(pixels, encoding), encoding)
         if settings.depth_encoding == "16UC1":
             millimetres = np.rint(pixels * np.float32(1000))
             fits = (millimetres > 0) & (millimetres <= 65_535)
             pixels = np.where(fits, millimetres, np.float32(0)).astype(np.uint16)
-        return self._image(header, pixels, settings.depth_encoding)
+        return self._image(measurement, pixels, settings.depth_encoding)
 
     def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:
         """Return an `Image` of true depths or ids, or the `ObjectLabels` of what is in view."""
         values, codec, context = product.values, self.codec, self.sensor.context
         if name in _LABEL_IMAGES:
-            return self._image(header, values["image"], _LABEL_IMAGES[name][0])
+            return self._image(product, values["image"], _LABEL_IMAGES[name][0])
         objects = []
         for row, number in enumerate(values["instance"].tolist()):
             instance = context.labels.instances[number]
@@ -100,21 +105,25 @@ class CameraMessages(MessageBuilder[Camera]):
             objects=objects,
         )
 
-    def _image(self, header: Message, pixels: Array, encoding: str) -> Message:
+    def _image(self, measurement: Measurement, pixels: Array, encoding: str) -> bytes:
+        """Return an image's bytes. Serialising it here copies the pixels once, not three times."""
         height, width = pixels.shape[:2]
-        data = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8)
-        return self.codec.types[_IMAGE](
-            header, height, width, encoding, 0, len(data) // height, data
+        header = self.codec.header(measurement.stamp, measurement.frame)
+        empty = self.codec.types[_IMAGE](
+            header, height, width, encoding, 0, pixels.nbytes // height, np.empty(0, np.uint8)
         )
+        head = self.codec.serialize(empty)[:-4]  # it ends with the length of its data
+        length = pixels.nbytes.to_bytes(4, "little")
+        return b"".join((head, length, np.ascontiguousarray(pixels).data))
 
-    def _info(self, header: Message, *, right: bool) -> Message:
+    def _make_info_template(self, frame: str, right: bool) -> Template:
         lens, stereo = self.sensor.lens, self.sensor.settings.stereo
         projection = lens.P.copy()
         if right and stereo:
             projection[0, 3] = -projection[0, 0] * stereo.baseline
-        return self.codec.blank(
+        info = self.codec.blank(
             _INFO,
-            header=header,
+            header=self.codec.header(0, frame),
             height=lens.height,
             width=lens.width,
             distortion_model="plumb_bob" if lens.model == "pinhole" else lens.model,
@@ -123,6 +132,7 @@ class CameraMessages(MessageBuilder[Camera]):
             r=lens.R.ravel(),
             p=projection.ravel(),
         )
+        return Template(self.codec, info, "header.stamp")
 
     def _pose(self, position: Floats, rotation: Floats) -> Message:
         orientation = self.codec.quaternion(*quaternion(rotation.reshape(3, 3)))
@@ -134,7 +144,7 @@ class CameraMessages(MessageBuilder[Camera]):
 def _encoded(pixels: Array, encoding: str) -> Array:
     """Convert an 8-bit RGB or grey image to an encoding. 16 bits hold the same 256 levels."""
     if encoding == "bgr8":
-        return pixels[..., ::-1]
+        return np.stack([pixels[..., plane] for plane in (2, 1, 0)], -1)
     if encoding.endswith("16"):
         widened: Array = pixels.astype("<u2") * np.uint16(257)
         return widened

@@ -120,9 +120,10 @@ class Shader:
         step = max(_STRIP // width, 1)
         for first in range(0, height, step):
             strip = Strip(band, slice(first, first + step))
-            light = np.empty((3, strip.size), np.float32)
             if len(strip.missed) < strip.size:
                 light = self._lit(strip, lamps, rotations)
+            else:
+                light = np.empty((3, strip.size), np.float32)
             path = strip.distance
             if len(strip.missed):
                 up = np.maximum(strip.directions[2].take(strip.missed), 0)
@@ -163,7 +164,7 @@ class Shader:
 
         shares = np.empty((2, strip.size), np.float32)
         np.add(normals[2], 3, out=shares[0])
-        np.maximum(self._to_sun @ normals, 0, out=shares[1])
+        (self._to_sun @ normals).clip(0, np.inf, out=shares[1])
         if self._sun_shadows:
             reach = np.where(shares[1] > 0, np.inf, 0)
             shares[1] *= self._unshadowed(strip, self._to_sun, reach, Housing())

@@ -94,7 +94,7 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
         times = start + scanner.column_times
         beams = scanner.moving_beams(scanner.rays(start), truth, mount, times)
         labelled = "labels" in captures.request.annotations
-        echoes = self.tracer.trace(truth, mount, times, beams, labelled).reshape(1, self.pulses, -1)
+        echoes = self.tracer.trace(truth, mount, times, beams, (1, self.pulses), labelled)
         if echoes.distance.shape[2] > 1:
             separation, share = self.settings.beam.separation, 1 / scanner.rays_per_beam
             merged = merge_echoes(echoes.reshape(self.pulses, -1), separation, share)

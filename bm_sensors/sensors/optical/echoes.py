@@ -50,8 +50,7 @@ class LaserEchoes(NamedTuple):
 
     def reshape(self, *shape: int) -> LaserEchoes:
         """Return the echoes with every array in this shape."""
-        surface = None if self.surface is None else self.surface.reshape(shape)
-        return LaserEchoes(self.distance.reshape(shape), self.intensity.reshape(shape), surface)
+        return _reshaped(*self, shape)
 
     def take(self, index: Ints) -> LaserEchoes:
         """Return the echoes at these indices of the last axis."""
@@ -59,6 +58,14 @@ class LaserEchoes(NamedTuple):
         flat = index + starts.reshape(*index.shape[:-1], 1)
         surface = None if self.surface is None else self.surface.take(flat)
         return LaserEchoes(self.distance.take(flat), self.intensity.take(flat), surface)
+
+
+def _reshaped(
+    distance: Floats, intensity: Floats, surface: Ints | None, shape: tuple[int, ...]
+) -> LaserEchoes:
+    if surface is not None:
+        surface = surface.reshape(shape)
+    return LaserEchoes(distance.reshape(shape), intensity.reshape(shape), surface)
 
 
 class Tracer:
@@ -116,9 +123,15 @@ class Tracer:
         return self._clipped[1]
 
     def trace(
-        self, truth: History, mount: Anchor, times: Ints, beams: Beams, surfaces: bool
+        self,
+        truth: History,
+        mount: Anchor,
+        times: Ints,
+        beams: Beams,
+        shape: tuple[int, int],
+        surfaces: bool,
     ) -> LaserEchoes:
-        """Return the echoes, as (times, rays, echoes).
+        """Return the echoes as (*shape, any number), in the order of their times and rays.
 
         Do not change them, because they are given again while nothing moves.
         """
@@ -129,7 +142,7 @@ class Tracer:
             bodies = range(truth.segments(truth.end, truth.end)[0].bodies.shape[1])
             state = resting_state(truth, times, bodies)
             if state is not None:
-                key = (state, mount, beams, len(times))
+                key = (state, mount, beams, len(times), shape)
             if self._at_rest and self._at_rest[0] == key:
                 return self._at_rest[1]
         hits = self._scene.cast(
@@ -147,12 +160,14 @@ class Tracer:
         if materials is None:
             intensity = hits.reflectivity
             intensity *= hits.incidence
-            return LaserEchoes(distance, intensity, hits.surface).reshape(len(times), -1, 1)
+            return _reshaped(distance, intensity, hits.surface, (*shape, -1))
         if not has_glass:
             retro, _, fixed = materials.take(np.asarray(hits.surface), 1)
             intensity = _intensity(hits.reflectivity, retro, fixed, hits.incidence)
-            return LaserEchoes(hits.distance, intensity, hits.surface).reshape(len(times), -1, 1)
-        echoes = self._through_glass(truth, mount, times, beams, hits, materials)
+            return _reshaped(distance, intensity, hits.surface, (*shape, -1))
+        echoes = self._through_glass(truth, mount, times, beams, hits, materials).reshape(
+            *shape, -1
+        )
         self._at_rest = None if key is None else (key, echoes)
         return echoes
 
@@ -196,7 +211,7 @@ class Tracer:
         for depth, (rays, *values_at_depth) in enumerate(layers):
             for into, layer in zip(whole, values_at_depth, strict=True):
                 into[rays, depth] = layer
-        return LaserEchoes(*whole).reshape(count, width, -1)
+        return LaserEchoes(*whole)
 
     def _cast_onward(
         self, truth: History, mount: Anchor, times: Ints, beams: Beams, rays: Ints, start: Floats

@@ -68,6 +68,7 @@ class OpticalSensor(Sensor[S], RayCasting):
             self._scene, settings.layers, self.housing, settings.near_clip, light, intensity_scale
         )
         self.datasheet = self._datasheet()
+        self._latest_draws: dict[str, tuple[int, Floats]] = {}  # a chunk's number and its rows
 
     def _datasheet(self) -> Datasheet:
         settings = self.settings
@@ -126,7 +127,7 @@ class OpticalSensor(Sensor[S], RayCasting):
         """Weaken the echoes, add those of raindrops, and add the weather's noise."""
         settings = self.settings
         air = weather.Air.at(settings.environment, settings.wavelength_nm, truth, captures.start)
-        if air.clear:
+        if air is None:
             return signals
         true = signals["echo_distance"]
         extinction = air.extinction[..., None]
@@ -184,15 +185,16 @@ class OpticalSensor(Sensor[S], RayCasting):
 
     def _faintness(self, returned: LaserEchoes, passed: Floats | None) -> Floats:
         """Return P_min / P as in clear air, from echoes that kept the share `passed`."""
-        square = _finite(returned.distance) ** 2
+        faintness = _finite(returned.distance)
+        faintness *= faintness
         detection = self.settings.detection
         if detection:
             clear = returned.intensity if passed is None else returned.intensity / passed
-            threshold = np.float32(detection.reflectivity / detection.range**2)
-            faintness = threshold * square / np.maximum(clear, np.float32(1e-12))
+            faintness *= detection.reflectivity / detection.range**2
+            faintness /= clear.clip(1e-12, np.inf)
         else:
-            faintness = square / np.float32(self.settings.max_range**2)
-        return _finite(self.pool(np.minimum(faintness, 1), returned))
+            faintness /= self.settings.max_range**2
+        return _finite(self.pool(faintness.clip(0, 1, out=faintness), returned))
 
     def _with_drops(
         self, echoes: LaserEchoes, nearest: Floats, chance: Floats, captures: Captures
@@ -216,8 +218,11 @@ class OpticalSensor(Sensor[S], RayCasting):
     def _with_range_noise(
         self, signals: Signals, variance: Floats, captures: Captures, stream: str
     ) -> Signals:
-        error = np.sqrt(variance) * self._draws(many_normals, variance.shape[1], captures, stream)
-        return signals | {"range": signals["range"] + error}
+        """Return the signals with white noise on the range. This overwrites `variance`."""
+        noisy = np.sqrt(variance, out=variance)
+        noisy *= self._draws(many_normals, variance.shape[1], captures, stream)
+        noisy += signals["range"]
+        return signals | {"range": noisy}
 
     def _draws(self, draw: Draw, width: int, captures: Captures, name: str) -> Floats:
         """Return a row of draws for each capture.
@@ -225,10 +230,14 @@ class OpticalSensor(Sensor[S], RayCasting):
         Unlike a `Stream`, it spends nothing on the captures that it skips.
         """
         rows = max(_CHUNK_VALUES // width, 1)
-        key = self.context.key.child("optical", name)
         first, count = captures.first, len(captures.start)
-        chunks = range(first // rows, (first + count - 1) // rows + 1)
-        values = [draw(key.child(chunk).generator(), (rows, width)) for chunk in chunks]
+        values = []
+        for chunk in range(first // rows, (first + count - 1) // rows + 1):
+            latest = self._latest_draws.get(name)
+            if latest is None or latest[0] != chunk:
+                generator = self.context.key.child("optical", name, chunk).generator()
+                latest = self._latest_draws[name] = (chunk, draw(generator, (rows, width)))
+            values.append(latest[1])
         joined = values[0] if len(values) == 1 else np.concatenate(values)
         return joined[first % rows :][:count]
 

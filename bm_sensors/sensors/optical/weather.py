@@ -68,27 +68,35 @@ class Air:
     drops: Floats  # the probability that a beam meets one
 
     @staticmethod
-    def at(settings: WeatherSettings, wavelength_nm: float, truth: History, times: Ints) -> Air:
-        """Return the air at these times, by the models that the settings choose."""
+    def at(
+        settings: WeatherSettings, wavelength_nm: float, truth: History, times: Ints
+    ) -> Air | None:
+        """Return the air at these times, by the models that the settings choose.
+
+        It is None if the air does nothing at any of them.
+        """
         none: Floats = np.zeros(len(times))
         rate = rain = fog = none
         if settings.rain:
-            rate = np.maximum(truth.environment("rain_mm_h", times), 0)
-            rain = rain_extinction(settings.rain, rate) * settings.extinction_factor
+            rainfall = truth.environment("rain_mm_h", times)
+            if max(rainfall.tolist()) > 0:
+                rate = np.maximum(rainfall, 0)
+                rain = rain_extinction(settings.rain, rate) * settings.extinction_factor
         if settings.fog:
-            fog = fog_extinction(truth.environment("visibility", times), wavelength_nm)
-            fog = fog * settings.extinction_factor
+            visibility = truth.environment("visibility", times)
+            if min(visibility.tolist()) < _CLEAR:
+                fog = fog_extinction(visibility, wavelength_nm) * settings.extinction_factor
+        if rate is none and fog is none:
+            return None
         blurring: Floats = rain + fog
         range_error = none
         if settings.rain == "goodin":  # which has its own range error for rain
             blurring, range_error = fog, 0.02 * np.expm1(-rate) ** 2
         terms = (rain + fog, blurring, range_error, drop_probability(settings) * rate)
-        return Air(*(term.astype(np.float32)[:, None] for term in terms))
-
-    @property
-    def clear(self) -> bool:
-        """Whether it does nothing at any of the captures."""
-        return not (self.extinction.any() or self.range_error.any() or self.drops.any())
+        air = Air(*(term.astype(np.float32)[:, None] for term in terms))
+        if air.extinction.any() or air.range_error.any() or air.drops.any():
+            return air
+        return None
 
 
 def transmission(extinction: Floats, distance: Floats) -> Floats:

@@ -27,6 +27,7 @@ _RAYS = 768
 _EXTENT = 3.0  # beam widths, where the two-way gain is down by 39 dB
 _LOBE = 0.7  # beam widths: wide enough for the rays and a mesh's facets to sample it
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+_ONES = np.ones(3)
 _CLEARANCE = 1e-3  # metres
 _BED_ROUGHNESS = 5e-3  # metres: of what lies under water, unless its material says
 
@@ -73,7 +74,7 @@ class Beam:
         self._directions = np.column_stack((along, across * np.cos(turn), across * np.sin(turn)))
         self._gain = self._gain_at(along)
         self._sent = self._gain * math.tau * cap / _RAYS
-        self._in_cone = along >= math.cos(fov / 2)
+        self._rays_in_cone = np.count_nonzero(along >= math.cos(fov / 2))  # which come first
 
     def listen(self, truth: History, mount: Anchor, time: int) -> tuple[float, SonarEchoes]:
         """Return the distance to the nearest surface within the cone, and the echoes."""
@@ -82,31 +83,30 @@ class Beam:
             return math.inf, SonarEchoes(np.empty(0), np.empty(0))
         directions = self._directions @ X_WS.rotation.T
         first = self._cast(truth, time, X_WS.position, directions)
-        found = [(first.distance, self._sent * self._gain * self._back(first, first.distance))]
+        nearest = float(first.distance[: self._rays_in_cone].min())
+        direct = self._sent * self._gain * self._back(first, first.distance)
+        rays = (first.mirrored > 1e-6).nonzero()[0]
+        if not len(rays):
+            return nearest, _sorted(first.distance, direct)
 
-        rays = np.flatnonzero(first.mirrored > 1e-6)
-        directions, normal, near = directions[rays], first.normal[rays], first.distance[rays]
-        onward = directions + 2 * first.incidence[rays, None] * normal
+        directions, normal = directions.take(rays, 0), first.normal.take(rays, 0)
+        near, share = first.distance[rays], first.mirrored[rays]
+        onward = directions + (2 * first.incidence[rays])[:, None] * normal
         starts = directions * near[:, None] + _CLEARANCE * normal
         second = self._cast(truth, time, X_WS.position + starts, onward)
-        share, path = first.mirrored[rays], near + second.distance
-        sent = self._sent[rays] * share
-        found.append((path, sent * share * self._gain[rays] * self._back(second, path)))
+        path, sent = near + second.distance, self._sent[rays] * share
+        retraced = sent * share * self._gain[rays] * self._back(second, path)
 
-        ends = starts + onward * np.where(np.isfinite(path), second.distance, 0)[:, None]
-        home = np.maximum(np.linalg.norm(ends, axis=1), NEAREST)
-        leaving, arrival = (
-            onward + 2 * second.incidence[:, None] * second.normal,
-            ends / home[:, None],
-        )
-        miss = np.arccos(np.clip(-(leaving * arrival).sum(1), -1, 1))
-        power = sent * second.mirrored * self._gain_at(arrival @ X_WS.rotation[:, 0])
-        found.append(
-            ((path + home) / 2, power * self._in_lobe(miss / 2) * (2 / (path + home)) ** 2)
-        )
+        ends = starts + onward * np.where(path < np.inf, second.distance, 0)[:, None]
+        home = np.maximum(np.sqrt(_dot(ends, ends)), NEAREST)
+        leaving = onward + (2 * second.incidence)[:, None] * second.normal
+        miss = _angle(-_dot(leaving, ends) / home)
+        around = (path + home) / 2
+        cornered = sent * second.mirrored * self._gain_at(ends @ X_WS.rotation[:, 0] / home)
+        cornered *= self._in_lobe(miss / 2) / (around * around)
 
-        distance, power = (np.concatenate(column) for column in zip(*found, strict=True))
-        return float(first.distance[self._in_cone].min()), _sorted(distance, power)
+        distance = np.concatenate((first.distance, path, around))
+        return nearest, _sorted(distance, np.concatenate((direct, retraced, cornered)))
 
     def wall(self, distance: float, rough: bool) -> SonarEchoes:
         """Return the echoes of a hard plane that faces it, and mirrors or scatters all sound."""
@@ -117,11 +117,11 @@ class Beam:
 
     def _gain_at(self, cosine: Floats) -> Floats:
         """Return the one-way gain at the cosine of an angle off the axis."""
-        gain: Floats = np.exp(-((np.arccos(np.clip(cosine, -1, 1)) / self._width) ** 2) / 2)
+        gain: Floats = np.exp(np.square(_angle(cosine)) * (-0.5 / self._width**2))
         return gain
 
     def _in_lobe(self, angle: Floats) -> Floats:
-        density: Floats = np.exp(-((angle / self.lobe) ** 2)) / (4 * math.pi * self.lobe**2)
+        density: Floats = np.exp(angle * angle * (-1 / self.lobe**2)) / (4 * math.pi * self.lobe**2)
         return density
 
     def _back(self, found: _Reflections, path: Floats) -> Floats:
@@ -136,14 +136,14 @@ class Beam:
         )
         assert hits.surface is not None and hits.normals is not None
         distance, normal = hits.distance.astype(float), hits.normals.astype(float)
-        reflected, roughness = self._materials[:, hits.surface]
+        reflected, roughness = self._materials.take(hits.surface, 1)
         if self._surface is not None:
             rising = np.maximum(directions[:, 2], 1e-12)
             to_air = np.maximum(self._surface - origins[..., 2], 0) / rising
             top = (directions[:, 2] > 1e-6) & (to_air < distance)
             distance[top], normal[top] = to_air[top], (0, 0, -1)
             reflected[top], roughness[top] = 1, 1  # ripples are longer than the waves of sound
-        incidence = np.minimum(np.abs((normal * directions).sum(1)), 1)
+        incidence = np.minimum(np.abs(_dot(normal, directions)), 1)
         mirrored = reflected * np.exp(-((2 * self._wavenumber * roughness * incidence) ** 2))
         return _Reflections(distance, normal, incidence, mirrored, reflected - mirrored)
 
@@ -152,7 +152,7 @@ class Beam:
         """The share reflected and the roughness by surface, and last for a miss."""
         materials = (surface.material for surface in self._scene.surfaces)
         rows = [(1 - m.sound_absorption, self._roughness(m)) for m in materials]
-        return np.array([*rows, (0.0, 0.0)]).T
+        return np.array([*rows, (0.0, 0.0)]).T.copy()
 
     def _roughness(self, material: MaterialSettings) -> float:
         if self._surface is None or material.given("roughness"):
@@ -160,7 +160,17 @@ class Beam:
         return _BED_ROUGHNESS
 
 
+def _dot(first: Floats, second: Floats) -> Floats:
+    products: Floats = (first * second) @ _ONES
+    return products
+
+
+def _angle(cosine: Floats) -> Floats:
+    angle: Floats = np.arccos(np.minimum(np.maximum(cosine, -1), 1))
+    return angle
+
+
 def _sorted(distance: Floats, power: Floats) -> SonarEchoes:
-    audible = np.flatnonzero(power > 0)
-    order = audible[np.argsort(distance[audible], kind="stable")]
+    audible = (power > 0).nonzero()[0]
+    order = audible[distance[audible].argsort()]
     return SonarEchoes(distance[order], power[order])

@@ -99,13 +99,13 @@ class Sonar(ScalarSensor[SonarSettings], RayCasting):
         if sea:
             fluid = self._water(sea, sea.surface - signals["height"][0])
         else:
-            state = (truth.environment(name, captures.start)[0] for name in _AIR)
+            state = (truth.environment(name, captures.start).item() for name in _AIR)
             fluid = air(self._frequency, *state)
         return signals | {"fluid": np.array([fluid])}
 
     def detect(self, signals: Signals, captures: Captures) -> Signals:
         """Return the first loud echo's distance · assumed speed / true speed, or +inf."""
-        echoes, fluid = SonarEchoes(*signals["echoes"][0]), Fluid(*signals["fluid"][0])
+        echoes, fluid = SonarEchoes(*signals["echoes"][0]), Fluid(*signals["fluid"][0].tolist())
         loud = echoes.distance[self._levels(echoes, fluid) >= self._threshold]
         scale = (self.settings.speed_of_sound or fluid.speed) / fluid.speed
         reading = loud[0] * scale if len(loud) else np.inf
@@ -118,7 +118,9 @@ class Sonar(ScalarSensor[SonarSettings], RayCasting):
     def _levels(self, echoes: SonarEchoes, fluid: Fluid) -> Floats:
         """Return the power as each echo arrives, with that of those that still sound."""
         distance = echoes.distance
-        total = np.append(0, (echoes.power * 10 ** (-0.2 * fluid.absorption * distance)).cumsum())
+        total = np.zeros(len(distance) + 1)
+        kept = np.exp(distance * (-0.2 * math.log(10) * fluid.absorption))
+        np.cumsum(echoes.power * kept, out=total[1:])
         # The lobe smears a wall's one echo over a little distance, which is added to the pulse.
         length = fluid.speed * _PULSE / 2 + 2 * self._beam.lobe**2 * distance
         levels: Floats = total[1:] - total[distance.searchsorted(distance - length)]
