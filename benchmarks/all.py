@@ -28,17 +28,13 @@ import peers
 import people
 import refusals
 import reset
-from lidar import Row
-
-
-def at_most(work: str, value: float, limit: float, detail: str = "") -> Row:
-    return Row(work, value, f"≤ {limit:g}", value <= limit, detail)
+from lidar import Row, at_most
 
 
 def camera_rows() -> Iterator[Row]:
     ours, bare, ratio = camera.run(cases=[camera.HEADLINE])[camera.HEADLINE]
     detail = f"{ours * 1000:.1f} ms against {bare * 1000:.1f} ms"
-    yield at_most("640 × 480, against the bare cast", ratio, 2, detail)
+    yield at_most("640 × 480, against the bare cast", ratio, 0.7, detail)
 
 
 def imu_rows() -> Iterator[Row]:

@@ -4,7 +4,8 @@
 
 A scan's time covers taking in the Truth of every step of its sweep, all ten stages, and the CDR
 bytes of the cloud and its info. The world's own steps are timed apart. Whatever is compared takes
-turns scan by scan, so that both see the same machine, and a ratio is the median over scans.
+turns scan by scan, so that both see the same machine, and a ratio is the median over scans. That
+of a `record` run is between the totals, and takes in the world's steps and the bag.
 """
 
 from __future__ import annotations
@@ -24,11 +25,15 @@ from warehouse import bare_scene, write_warehouse
 
 from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.recording.offline import record
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.scenario.source import parse_override
+from bm_sensors.sensors.lidar.scanner import Scanner
 from bm_sensors.truth.history import History
 
 SPEED, TURN_RATE, HEIGHT, START, PERIOD = 2.0, 0.02, 1.5, -10.0, 0.1
 SIZES = ((64, 1024), (128, 2048))
+LIMITS = {SIZES[0]: 0.55, SIZES[1]: 0.45, "vlp16": 0.9, "os1_64": 0.7, "mid360": 1.5}
 Clock = Callable[[], float]
 
 
@@ -38,6 +43,10 @@ class Row(NamedTuple):
     target: str
     met: bool
     detail: str
+
+
+def at_most(work: str, value: float, limit: float, detail: str = "") -> Row:
+    return Row(work, value, f"≤ {limit:g}", value <= limit, detail)
 
 
 def write_scenario(
@@ -77,15 +86,29 @@ def write_scenario(
     return path
 
 
+def write_device_scenario(folder: Path, device: str) -> Path:
+    """The same cart with a catalogue device, whose IMU is not timed."""
+    scenario = json.loads(write_scenario(folder, *SIZES[0]).read_text())
+    scenario["sensors"] = {"lidar": {"device": device, "parent": "cart"}}
+    path = folder / f"{device}.yaml"
+    path.write_text(json.dumps(scenario))
+    return path
+
+
 def rays_of_scan(scan: int, columns: int, beams: int) -> np.ndarray:
     """From the closed form of the cart's circle, independently of the simulator."""
-    share = np.arange(columns)[:, None] / columns
-    heading = TURN_RATE * PERIOD * (scan + share)
-    azimuth = heading + (share - 0.5) * 2 * np.pi
+    azimuth = (np.arange(columns)[:, None] / columns - 0.5) * 2 * np.pi
     elevation = np.radians(np.linspace(-22.5, 22.5, beams))
-    radius, level = SPEED / TURN_RATE, np.cos(elevation)
-    origin = (START + radius * np.sin(heading), radius * (1 - np.cos(heading)), HEIGHT)
-    direction = (level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation))
+    level = np.cos(elevation)
+    return _from_cart(scan, level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation))
+
+
+def _from_cart(scan: int, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """World rays, for directions (columns, beams) in the cart's frame as each column fires."""
+    heading = TURN_RATE * PERIOD * (scan + np.arange(len(x))[:, None] / len(x))
+    cos, sin, radius = np.cos(heading), np.sin(heading), SPEED / TURN_RATE
+    origin = (START + radius * sin, radius * (1 - cos), HEIGHT)
+    direction = (x * cos - y * sin, x * sin + y * cos, z)
     return np.stack(np.broadcast_arrays(*origin, *direction), -1).astype(np.float32).reshape(-1, 6)
 
 
@@ -106,26 +129,64 @@ def scans_of(path: Path, threads: int, clock: Clock) -> Iterator[tuple[float, fl
         yield ours, stepping, output.messages[0].data
 
 
-def against_bare_cast(folder: Path, beams: int, columns: int, scans: int, clock: Clock) -> Row:
+def against_bare_cast(folder: Path, work: tuple[int, int] | str, scans: int, clock: Clock) -> Row:
+    """For a catalogue device, or a LiDAR of (beams, columns)."""
     bare = bare_scene(write_warehouse(folder / "warehouse.ply"))
-    simulated, seconds = scans_of(write_scenario(folder, beams, columns), 1, clock), []
+    if isinstance(work, str):
+        name, path = work, write_device_scenario(folder, work)
+        scanner = Scanner(compile_scenario(path).sensors["lidar"].settings)
+    else:
+        name, path = f"{work[0]} × {work[1]}", write_scenario(folder, *work)
+    simulated, seconds = scans_of(path, 1, clock), []
     for scan in range(scans + 1):
-        rays = open3d.core.Tensor(rays_of_scan(scan, columns, beams))
+        if isinstance(work, str):
+            directions = scanner.rays(round(scan * PERIOD * 1e9)).beams.directions
+            rays = open3d.core.Tensor(_from_cart(scan, *np.moveaxis(directions, -1, 0)))
+        else:
+            rays = open3d.core.Tensor(rays_of_scan(scan, *work[::-1]))
         ours, stepping, data = next(simulated)
         began = clock()
         result = bare.cast_rays(rays, nthreads=1)
         seconds.append((ours, stepping, clock() - began))
 
-        # The comparison is fair only if both cast the same rays.
+        # The comparison is fair only if both cast the same rays. Devices lose faint echoes.
         cloud = codec_in_use().deserialize(data, "sensor_msgs/msg/PointCloud2")
-        points = cloud.data.reshape(cloud.width, -1)[:, :12].copy().view(np.float32)
-        mean, theirs = np.linalg.norm(points, axis=1).mean(), result["t_hit"].numpy().mean()
-        if abs(mean - theirs) > 0.05 or cloud.width < 0.98 * len(rays):
+        points = cloud.data.reshape(-1, cloud.point_step)[:, :12].copy().view(np.float32)
+        ranges = np.linalg.norm(points[np.isfinite(points[:, 0])], axis=1)
+        mean, theirs = ranges.mean(), result["t_hit"].numpy().mean()
+        tolerance, share = (0.1 * theirs, 0.9) if isinstance(work, str) else (0.05, 0.98)
+        if abs(mean - theirs) > tolerance or len(ranges) < share * len(rays):
             raise SystemExit(f"scan {scan}: mean range {mean:.3f} m, but {theirs:.3f} m bare")
     ours, stepping, cast = np.array(seconds[1:]).T  # the first scan builds both scenes
     ratio, whole = np.median(ours / cast), np.median((ours + stepping) / cast)
     detail = f"{_ms(ours)} against {_ms(cast)}; {whole:.2f} with the world's steps"
-    return Row(f"{beams} × {columns}, against the bare cast", ratio, "≤ 1.3", ratio <= 1.3, detail)
+    return at_most(f"{name}, against the bare cast", ratio, LIMITS[work], detail)
+
+
+def when_recorded(folder: Path, beams: int, columns: int, scans: int, clock: Clock) -> Row:
+    """The bare casts take their turns between the steps of the run."""
+    bare = bare_scene(write_warehouse(folder / "warehouse.ply"))
+    duration = parse_override(f"duration={(scans + 2) * PERIOD:.1f}")
+    scenario = compile_scenario(write_scenario(folder, beams, columns), [duration], threads=1)
+    turns = []  # when the run paused, the bare cast began, and the run went on
+
+    def take_turn(nanoseconds: int) -> bool:
+        if nanoseconds >= round(len(turns) * PERIOD * 1e9):
+            paused = clock()
+            rays = open3d.core.Tensor(rays_of_scan(len(turns), columns, beams))
+            began = clock()
+            bare.cast_rays(rays, nthreads=1)
+            turns.append((paused, began, clock()))
+        return True
+
+    with tempfile.TemporaryDirectory(dir=folder) as output:
+        result = record(scenario, Path(output, "run"), go_on=take_turn)
+    if result.measurements != scans + 2:
+        raise SystemExit(f"the recording has {result.measurements} scans, not {scans + 2}")
+    paused, began, resumed = np.array(turns[2 : scans + 3]).T
+    ours, cast = (paused[1:] - resumed[:-1]).mean(), (resumed - began).mean()
+    detail = f"{_ms(ours)} against {_ms(cast)}"
+    return at_most(f"{beams} × {columns}, a whole record run", ours / cast, 0.8, detail)
 
 
 def on_two_threads(folder: Path, beams: int, columns: int, scans: int) -> Row:
@@ -135,7 +196,7 @@ def on_two_threads(folder: Path, beams: int, columns: int, scans: int) -> Row:
     # Other work on the machine takes the second core first. The quickest scans escape it.
     best = one[0].min() / two[0].min()
     detail = f"{_ms(two[0])} against {_ms(one[0])}; {best:.2f} between the quickest scans"
-    return Row(f"{beams} × {columns}, gain on two threads", gain, "≥ 1.5", gain >= 1.5, detail)
+    return Row(f"{beams} × {columns}, gain on two threads", gain, "≥ 1.7", gain >= 1.7, detail)
 
 
 def with_movers(folder: Path, beams: int, columns: int, scans: int, clock: Clock) -> Row:
@@ -143,7 +204,7 @@ def with_movers(folder: Path, beams: int, columns: int, scans: int, clock: Clock
     none, many = _in_turns([scans_of(path, 1, clock) for path in paths], scans)
     ratio, whole = np.median(many[0] / none[0]), np.median(many.sum(0) / none.sum(0))
     detail = f"{_ms(many[0])} against {_ms(none[0])}; {whole:.2f} with the world's steps"
-    return Row(f"{beams} × {columns}, 100 moving bodies", ratio, "≤ 2.5", ratio <= 2.5, detail)
+    return at_most(f"{beams} × {columns}, 100 moving bodies", ratio, 1.4, detail)
 
 
 def when_still(folder: Path, scans: int, clock: Clock) -> Row:
@@ -166,8 +227,9 @@ def when_still(folder: Path, scans: int, clock: Clock) -> Row:
 
 def rows(folder: Path, scans: int = 60, clock: Clock = time.perf_counter) -> Iterator[Row]:
     """Every LiDAR row. Those for two threads always use the wall clock."""
-    for size in SIZES:
-        yield against_bare_cast(folder, *size, scans, clock)
+    for work in LIMITS:
+        yield against_bare_cast(folder, work, scans, clock)
+    yield when_recorded(folder, *SIZES[0], scans, clock)
     for size in SIZES:
         yield on_two_threads(folder, *size, scans)
     for size in SIZES:

@@ -13,8 +13,8 @@ from pydantic import Field
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.settings import Settings
-from bm_sensors.messages.builder import MessageBuilder
-from bm_sensors.messages.codec import Codec, Message
+from bm_sensors.messages.builder import TemplateBuilder
+from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
@@ -136,7 +136,7 @@ def _cone(half_deg: float, rings: int) -> Floats:
     return np.array(directions)
 
 
-class RangeMessages(MessageBuilder[Any]):
+class RangeMessages(TemplateBuilder[Any]):
     """Builds the `sensor_msgs/Range` of a range sensor or a sonar."""
 
     message_type = "sensor_msgs/msg/Range"
@@ -145,7 +145,7 @@ class RangeMessages(MessageBuilder[Any]):
         super().__init__(sensor, codec)
         self._template = cache(self._make_template)
 
-    def build(self, header: Message, measurement: Measurement) -> Message:
+    def serialize(self, measurement: Measurement) -> bytes:
         template = self._template(measurement.frame, float(measurement.variance["range"][0]))
         return template.fill(
             stamp_bytes(measurement.stamp), np.float32(measurement.values["range"])

@@ -11,7 +11,7 @@ import numpy as np
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Array, Ints
 from bm_sensors.core.time import SECOND
-from bm_sensors.messages.builder import Companion, MessageBuilder
+from bm_sensors.messages.builder import Companion, TemplateBuilder
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.pipeline.measurement import Measurement
@@ -49,7 +49,7 @@ class _Points:
         ]
 
 
-class LidarMessages(MessageBuilder[Lidar]):
+class LidarMessages(TemplateBuilder[Lidar]):
     """Builds a LiDAR's `LaserScan`, point cloud and labels.
 
     A `LaserScan` and an organized cloud keep a slot for every ray. Other clouds hold only the
@@ -103,7 +103,7 @@ class LidarMessages(MessageBuilder[Lidar]):
             *point_fields(cloud.layout, cloud.exact), self._fixed_values(), shape
         )
 
-    def build(self, header: Message, measurement: Measurement) -> Message:
+    def serialize(self, measurement: Measurement) -> bytes:
         """Return the scan as a `LaserScan`, or as a cloud in the chosen layout."""
         if self.message_type == _SCAN:
             return self._scan(measurement)

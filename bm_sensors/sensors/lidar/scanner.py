@@ -41,6 +41,18 @@ class Rays(NamedTuple):
     axes: tuple[Floats, Floats | None]
 
 
+class _ShiftedBeams(Beams):
+    """Beams that lie within the bounds of `fixed` ones, whose slack far exceeds their shift."""
+
+    def __init__(self, fixed: Beams, directions: Floats, origins: Floats) -> None:
+        super().__init__(directions, origins)
+        self._fixed = fixed
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self._fixed.bounds
+
+
 class Scanner:
     """The firing pattern of a LiDAR: the direction, origin and time of every beam.
 
@@ -115,7 +127,7 @@ class Scanner:
         directions += fixed
         if starts is not None:
             origins += starts
-        return _beams(directions, origins)
+        return _ShiftedBeams(rays.beams, directions.transpose(1, 2, 0), origins.transpose(1, 2, 0))
 
     def _lasers(self, count: int) -> tuple[Floats, Floats, Floats, Floats]:
         """Return each laser's elevation, azimuth, delay and offset."""
@@ -195,14 +207,10 @@ class Scanner:
         origins = origins.reshape(3, -1)
         if self._settings.returns == "dual":
             directions, origins = directions.repeat(2, 1), origins.repeat(2, 1)
-        return Rays(directions, origins, _beams(rays, starts), (rays, starts))
-
-
-def _beams(directions: Floats, origins: Floats | None) -> Beams:
-    """Return the beams of vectors (3, columns, rays)."""
-    if origins is None:
-        return Beams(directions.transpose(1, 2, 0))
-    return Beams(directions.transpose(1, 2, 0), origins.transpose(1, 2, 0))
+        beams = Beams(
+            rays.transpose(1, 2, 0), None if starts is None else starts.transpose(1, 2, 0)
+        )
+        return Rays(directions, origins, beams, (rays, starts))
 
 
 def _spots(count: int, radius: float) -> Floats:
