@@ -16,7 +16,8 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from bm_sensors.ros.session import deliver_waiting, message_class
+from bm_sensors.ros.polling import deliver_waiting
+from bm_sensors.ros.session import message_class
 
 
 @contextmanager

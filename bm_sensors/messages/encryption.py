@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,10 @@ from rosbags.serde import SerdeError
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.resources import own_ros_folder
 from bm_sensors.messages.codec import Codec
+from bm_sensors.messages.template import Template
 
 SEALED = "bm_sensors/msg/Sealed"
+_NONCE = 12  # bytes
 _KEY_TEXT = re.compile(rb"\s*[0-9a-fA-F]{64}\s*")
 
 
@@ -92,13 +95,15 @@ class Cipher:
     def __init__(self, key: bytes, codec: Codec) -> None:
         self._aes = AESGCM(key)
         self._codec = codec
+        self._template = lru_cache(1024)(partial(_sealed_template, codec))
 
     def encrypt(self, topic: str, run: str, step: int, type_name: str, data: bytes) -> bytes:
         """Return a serialised `Sealed` message that holds `data`."""
-        nonce = os.urandom(12)
+        nonce = os.urandom(_NONCE)
         ciphertext = self._aes.encrypt(nonce, data, _associated_data(topic, run, step, type_name))
-        arrays = (np.frombuffer(part, np.uint8) for part in (nonce, ciphertext))
-        return self._codec.serialize(self._codec.types[SEALED](run, step, type_name, *arrays))
+        empty = self._template(run, type_name).fill(step.to_bytes(8, "little"), nonce)
+        # The message ends with the ciphertext's length, and then its bytes.
+        return b"".join((empty[:-4], len(ciphertext).to_bytes(4, "little"), ciphertext))
 
     def decrypt(self, topic: str, sealed: bytes) -> Decrypted | None:
         """Return the contents, or None unless they were encrypted for this topic with this key."""
@@ -110,6 +115,11 @@ class Cipher:
         except (InvalidTag, SerdeError, ValueError):
             return None
         return Decrypted(message.run, message.step, message.type, data)
+
+
+def _sealed_template(codec: Codec, run: str, type_name: str) -> Template:
+    message = codec.blank(SEALED, run=run, type=type_name, nonce=np.zeros(_NONCE))
+    return Template(codec, message, "step", "nonce")
 
 
 def _associated_data(topic: str, run: str, step: int, type_name: str) -> bytes:

@@ -12,13 +12,15 @@ from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.pacing import Pacing
 from bm_sensors.ros.live_sensors import LiveSensors
 from bm_sensors.ros.options import RunOptions
-from bm_sensors.ros.session import deliver_waiting
+from bm_sensors.ros.polling import deliver_waiting, wait_for_input
+from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.user_topics import UserTopics
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.truth.records import Truth
 
 _REPORT_EVERY = 1.0  # wall-clock seconds between diagnostics
-_SERVE_EVERY = 0.05  # and between looks for service calls, each of which costs as much as a step
+_SERVE_EVERY = 0.05  # and between looks for service calls
+_SPIN_EVERY = 0.25  # and between rounds of the executor without a call, for its events
 _MAX_SLEEP = 0.05  # s, so that a signal is noticed
 _MAX_PENDING = 50  # steps: half of Truth's queue
 _ANSWER_TIME = 5.0  # s for a controller in lockstep, while a service call steps a paused run
@@ -52,7 +54,7 @@ class LivePacing(Pacing):
         self._lead = min(max(lead, 1), _MAX_PENDING)  # steps
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(world.node)
-        self._served_at = 0.0
+        self._served_at = self._spun_at = 0.0
         self._reported_at = 0.0
         self._reported_run_time = 0
         self._has_commands = True  # whether anything publishes to the world
@@ -106,12 +108,19 @@ class LivePacing(Pacing):
         `state` says in words what the run is doing, for diagnostics.
         """
         world = self._world
-        self._executor.spin_once(timeout_sec=seconds)
+        if world.started:
+            called = wait_for_input(world.node, world.subscriptions, seconds)
+            Publishers.count_again()  # whoever calls or commands may have subscribed just before
+            if called or time.monotonic() - self._spun_at > _SPIN_EVERY:
+                self._spin(0)
+        else:
+            self._spin(seconds)  # which leaves alone the calls that must wait for the start
         deliver_waiting(world.subscriptions)
         self._served_at = time.monotonic()
-        self._has_commands = any(
-            world.node.count_publishers(each.topic_name) for each in world.subscriptions
-        )
+        if not (self._lockstep or self._wall_clock.factor):
+            self._has_commands = any(
+                world.node.count_publishers(each.topic_name) for each in world.subscriptions
+            )
         self._deliver()
         self._record_and_report(state)
 
@@ -125,6 +134,10 @@ class LivePacing(Pacing):
             if not holding or self._stop.requested or time.monotonic() > deadline:
                 return
             time.sleep(0.001)
+
+    def _spin(self, seconds: float) -> None:
+        self._executor.spin_once(timeout_sec=seconds)
+        self._spun_at = time.monotonic()
 
     def _wait_until_due(self) -> bool:
         """Return True if the next step is due, having taken the latest commands for it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 import time
 from collections import deque
@@ -20,6 +21,7 @@ from bm_sensors.ros.options import RunOptions
 
 _STAMP = struct.Struct("<4xiI")  # how the CDR of a message with a header begins
 _DEFAULT_TIMEOUT = 30.0  # s
+_WARN_EVERY = 10.0  # s
 _REMEMBERED = 1000  # deliveries that an idle controller may still answer
 
 
@@ -57,6 +59,7 @@ class Lockstep(Sink):
         self._inputs: list[str] = []
         self._held_since: float | None = None
         self._wrong_stamp: int | None = None
+        self._warned_at = -math.inf
 
     @property
     def holding(self) -> bool:
@@ -158,10 +161,11 @@ class Lockstep(Sink):
     def _count_stray(self, stamp: int | None) -> None:
         self.strays += 1
         self._wrong_stamp = stamp if self._unanswered else None
-        if not self.idle:
+        # rclpy's own throttle inspects the stack, and a fleet sends strays at every delivery.
+        if not self.idle and time.monotonic() - self._warned_at > _WARN_EVERY:
+            self._warned_at = time.monotonic()
             self._node.get_logger().warning(
-                f"a command answers no message on {self.topic}, so the run may not repeat",
-                throttle_duration_sec=10,
+                f"a command answers no message on {self.topic}, so the run may not repeat"
             )
 
 

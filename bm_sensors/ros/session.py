@@ -11,7 +11,6 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import rclpy
-from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -22,7 +21,6 @@ from bm_sensors.messages.codec import distribution
 from bm_sensors.ros.dds.discovery import Discovery, Mailbox
 from bm_sensors.ros.dds.transport import transport
 
-_MAX_AT_ONCE = 200
 # Fast DDS 3.2 can deadlock when another process's publisher leaves: the thread that unmatches it
 # holds the discovery lock and waits for the timer thread, which needs that lock to announce us.
 # Destroying a node then never returns.
@@ -102,31 +100,6 @@ def forget_ended_topics(node: Node) -> None:
     """Drop the references that rclpy would keep to every publisher and subscription ever made."""
     references = node.default_callback_group.entities
     references.difference_update([each for each in references if each() is None])
-
-
-def take_all(subscription: Any, limit: int) -> Iterator[Any]:
-    """Take the messages that wait in a subscription, up to `limit` of them.
-
-    This is the package's only use of rclpy's undocumented `take_message`, and `setup.py` pins rclpy
-    for it. The public route is an executor, whose round takes one message of each subscription and
-    costs a good part of a step even when nothing has come. This is called before every step.
-    """
-    for _ in range(limit):
-        try:
-            with subscription.handle:
-                taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-        except InvalidHandle:  # a message has just led to the end of this subscription
-            return
-        if taken is None:
-            return
-        yield taken[0]
-
-
-def deliver_waiting(subscriptions: Iterable[Any]) -> None:
-    """Call back for the waiting messages, up to a limit, so that a flood cannot stop time."""
-    for subscription in subscriptions:
-        for message in take_all(subscription, _MAX_AT_ONCE):
-            subscription.callback(message)
 
 
 @contextmanager

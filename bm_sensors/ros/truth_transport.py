@@ -84,10 +84,8 @@ class TruthTransport:
         """The rclpy message class that a topic is published as."""
         return message_class(SEALED if self.seals(spec) else spec.type)
 
-    def pack(self, spec: TopicSpec, step: int, messages: Sequence[bytes]) -> bytes:
-        """The bytes to publish for one message, or for a batch, of the step with this number."""
-        if not self.seals(spec):
-            return messages[0]
+    def seal(self, spec: TopicSpec, step: int, messages: Sequence[bytes]) -> bytes:
+        """The bytes to publish on a sealed topic for a message or a batch of the numbered step."""
         assert self._cipher is not None
         padded = self.padding(spec).fill(messages) if spec.sealed_length else pad(messages)
         return self._cipher.encrypt(spec.topic, self.run, step, spec.type, padded)

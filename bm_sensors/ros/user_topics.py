@@ -16,7 +16,8 @@ from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import TF_MESSAGE, TopicSpec
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.ros.options import RunOptions
-from bm_sensors.ros.session import message_class, named_node, take_all
+from bm_sensors.ros.polling import take_all
+from bm_sensors.ros.session import message_class, named_node
 from bm_sensors.ros.truth_transport import qos
 
 _DEPTH = 1000

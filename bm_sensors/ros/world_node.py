@@ -12,6 +12,8 @@ from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.sinks import Sink
 from bm_sensors.engine.steps import Step
+from bm_sensors.messages.codec import CDR
+from bm_sensors.messages.template import stamp_bytes
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.ros.health import Diagnostics, SensorHealth
 from bm_sensors.ros.inputs.cmd_vel import CmdVel
@@ -104,11 +106,8 @@ class WorldNode(Sink):
 
     def publish_clock(self, stamp: int) -> None:
         """Send `/clock`, unless another simulator does."""
-        if self.external.owns_time:
-            return
-        codec = self._transport.codec
-        message = codec.types[_CLOCK.type](codec.time(stamp))
-        self.publishers.send(_CLOCK, 0, codec.serialize(message))
+        if not self.external.owns_time and self.publishers.subscribers(_CLOCK):
+            self.publishers.send(_CLOCK, 0, CDR + stamp_bytes(stamp))
 
     def resend(self, truth: Truth) -> None:
         """Publish a step's Truth again, for a sensor in another process that has not answered."""

@@ -11,10 +11,13 @@ for.
 
 from __future__ import annotations
 
+import math
 import os
 import time
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import psutil
@@ -24,8 +27,10 @@ _WIDE_WINDOW = 8  # for reliable subscribers, which queue 10 by default
 _LONGEST_WAIT = 0.25  # seconds: time enough to take that many
 _SAVING = 0.15  # of each budget; less than a paced run can catch up
 _MAX_SAVED = 0.1  # seconds
-_POLL = 0.0003
+_POLL = 0.0003  # seconds between looks, or this share of the wait so far if that is more:
+_POLL_SHARE = 0.25
 _REFRESH = 1.0  # seconds between searches for the subscribers' processes
+_OPEN_FILES = 128  # at most, of the usual 1,024 that a process may have
 _FAST_DDS = b"\x01\x0f"  # how its endpoints' ids begin
 
 
@@ -43,7 +48,8 @@ class Backpressure:
         self.allows_bursts = False  # whether every subscriber is reliable, and can be watched
         self._subscriptions = subscriptions
         self._processes: dict[int, _Process] = {}
-        self._refresh_at = self._poll_at = self._window_began = now
+        self._refresh_at = self._poll_at = self._window_began = self._sent_at = now
+        self._held_since: float | None = None
         self._unconfirmed = 1
 
     def sent(self, now: float, budget: float) -> None:
@@ -51,6 +57,7 @@ class Backpressure:
         if not self._unconfirmed:
             self._window_began = now
         self._unconfirmed += 1
+        self._sent_at = now
         for process in self._processes.values():
             process.budget += budget
 
@@ -64,11 +71,14 @@ class Backpressure:
             self._find_processes()
             self._refresh_at = now + _REFRESH
         recent = now - self._window_began < _LONGEST_WAIT
-        if recent and any(process.behind() for process in self._processes.values()):
-            self._poll_at = time.monotonic() + _POLL
-            return _POLL
+        if recent and any(process.behind(self._sent_at) for process in self._processes.values()):
+            self._held_since = self._held_since or now
+            pause = max(_POLL, _POLL_SHARE * (now - self._held_since))
+            self._poll_at = time.monotonic() + pause
+            return pause
         for process in self._processes.values():
             process.close_window()
+        self._held_since = None
         self._unconfirmed = 0
         return 0.0
 
@@ -85,8 +95,7 @@ class _Process:
     """A subscriber's process, and the processor time that it may still take."""
 
     def __init__(self, pid: int) -> None:
-        self._main_thread = str(pid)
-        self._threads = f"/proc/{pid}/task"
+        self._threads = _threads_of(pid)
         self._clock = (~pid << 3) | 2  # what clock_getcpuclockid gives, which Python lacks
         self.budget = 0.0  # for the messages of this window
         self._saved = _MAX_SAVED
@@ -94,12 +103,12 @@ class _Process:
         self._used: float | None = None  # and at the last look in this window
         self._idle = False
 
-    def behind(self) -> bool:
-        """Whether it is at work, and has time left."""
+    def behind(self, since: float) -> bool:
+        """Whether it has been at work since the topic's last message left, and has time left."""
         with suppress(OSError):  # it has ended, or is not ours to look at
             self._used = time.clock_gettime(self._clock)
             self._before = self._before or self._used
-            self._idle = not self._at_work()
+            self._idle = self._threads.were_idle(since)
             return not self._idle and self._used - self._before < self.budget + self._saved
         return False
 
@@ -113,6 +122,25 @@ class _Process:
         self._before = self._used
         self._used = None
 
+
+class _Threads:
+    """A process's threads. All topics share them, as one look serves all that was sent before."""
+
+    def __init__(self, pid: int) -> None:
+        self._main_thread = str(pid)
+        self._threads = f"/proc/{pid}/task"
+        self._idle_at = -math.inf
+
+    def were_idle(self, since: float) -> bool:
+        """Whether none could run at some time after `since`. Unless that is known, it looks now."""
+        if self._idle_at > since:
+            return True
+        now = time.monotonic()
+        if self._at_work():
+            return False
+        self._idle_at = now
+        return True
+
     def _at_work(self) -> bool:
         if self._can_run(self._main_thread):  # the usual answer, at a tenth of the cost
             return True
@@ -121,11 +149,27 @@ class _Process:
         return any(map(self._can_run, threads))
 
     def _can_run(self, thread: str) -> bool:
-        descriptor = os.open(f"{self._threads}/{thread}/stat", os.O_RDONLY)
         try:
-            return os.read(descriptor, 64).rpartition(b") ")[2].startswith(b"R")
-        finally:
-            os.close(descriptor)
+            return _stat_file(f"{self._threads}/{thread}/stat").state() == b"R"
+        except ProcessLookupError:  # the thread has ended, and another may come to have its number
+            _stat_file.cache_clear()
+            raise
+
+
+class _StatFile:
+    """A thread's `stat` file. It stays open, as opening it costs more than reading it."""
+
+    def __init__(self, path: str) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def state(self) -> bytes:
+        """The letter that follows the thread's name."""
+        return os.pread(self._descriptor, 64, 0).rpartition(b") ")[2][:1]
+
+
+_threads_of = lru_cache(1024)(_Threads)
+_stat_file = lru_cache(_OPEN_FILES)(_StatFile)
 
 
 def _low_bits_of_pid(gid: bytes) -> int | None:

@@ -96,7 +96,7 @@ class DeliveryQueue:
 
     def release(self, until: float) -> None:
         """Publish, without waiting, what is due by the stamp `until` and may leave."""
-        for spec, queue in list(self._held.items()):
+        for spec, queue in list(self._held.items()) if self._held else ():
             while queue and self._hold_time(queue[0]) <= 0:
                 self._send(queue.popleft())
             if not queue:
@@ -119,13 +119,12 @@ class DeliveryQueue:
         spacing, backpressure = self._subscribed[entry.message.spec]
         factor = self._wall_clock.factor
         now = time.monotonic()
-        early = spacing.due(entry.time, factor, self.speed_source) - now
         if self.speed_source is SpeedSource.OTHER_SIMULATOR:  # which would not wait for us
-            return early
-        burst = backpressure.allows_bursts and not factor
-        if early > 0 and not burst:
-            return early
-        return backpressure.delay(now, burst)
+            return spacing.due(entry.time, factor, self.speed_source) - now
+        if backpressure.allows_bursts and not factor:
+            return backpressure.delay(now, burst=True)
+        early = spacing.due(entry.time, factor, self.speed_source) - now
+        return early if early > 0 else backpressure.delay(now, burst=False)
 
     def _send(self, entry: _Entry) -> None:
         spec, stamp, data = entry.message

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -24,6 +24,7 @@ _PAUSE = 0.005  # s without a message, in which acknowledgements may have caught
 _MAX_IN_FLIGHT = 4 * 2**20  # bytes, which leaves room in the shared-memory segment
 _LINGER = 0.2  # s for a best-effort subscriber to receive the last message
 _LAST_WAIT = 1.0  # s for subscribers to take the last messages of a deleted sensor
+_COUNT_FOR = 0.005  # s for which a count of subscribers holds; matching one takes longer
 _NO_TIME = Duration()
 
 
@@ -32,6 +33,9 @@ class _Topic:
     """One publisher, and what is known of its subscribers. Times are wall-clock seconds."""
 
     publisher: Any
+    sealed: bool
+    subscribers: int = 0
+    counted_at: float = -math.inf
     unacknowledged: int = 0  # messages
     in_flight: int = 0  # their bytes
     sent_at: float = 0.0
@@ -52,6 +56,7 @@ class Publishers:
     """
 
     _last_stall: ClassVar[float] = -math.inf  # in this process, whose nodes all hold up one loop
+    _counts_from: ClassVar[float] = 0.0  # earlier counts of subscribers no longer hold
 
     def __init__(
         self, node: Node, specs: Iterable[TopicSpec], transport: TruthTransport, paced: bool
@@ -73,14 +78,22 @@ class Publishers:
         for spec in self.specs:
             if spec not in self._topics:
                 kind = self._transport.wire_class(spec)
-                self._topics[spec] = _Topic(
-                    self._node.create_publisher(kind, spec.topic, qos(spec))
-                )
+                publisher = self._node.create_publisher(kind, spec.topic, qos(spec))
+                self._topics[spec] = _Topic(publisher, self._transport.seals(spec))
         self.event_batches = [spec for spec in self.specs if self._transport.batches(spec)]
 
+    @classmethod
+    def count_again(cls) -> None:
+        """Have every topic's subscribers counted anew, however recent its last count."""
+        cls._counts_from = time.monotonic()
+
     def subscribers(self, spec: TopicSpec) -> int:
-        """How many subscribers a topic has matched."""
-        return int(self._topics[spec].publisher.get_subscription_count())
+        """How many subscribers a topic has matched. A fast run asks far too often to ask DDS."""
+        topic, now = self._topics[spec], time.monotonic()
+        if now - topic.counted_at > _COUNT_FOR or topic.counted_at <= Publishers._counts_from:
+            topic.subscribers = topic.publisher.get_subscription_count()
+            topic.counted_at = now
+        return topic.subscribers
 
     def subscriptions(self, spec: TopicSpec) -> list[Subscription]:
         """The topic's subscriptions, as discovery knows them."""
@@ -94,6 +107,7 @@ class Publishers:
 
     def subscriber_counts(self) -> list[tuple[str, int]]:
         """Each topic's full name, and how many subscribers it has matched."""
+        self.count_again()
         return [
             (topic.publisher.topic_name, self.subscribers(spec))
             for spec, topic in self._topics.items()
@@ -154,12 +168,7 @@ class Publishers:
         now = time.monotonic()
         # Before sending and not after, so that the last message travelled while this was made.
         self._make_room(spec, topic, now)
-        data = self._transport.pack(spec, step, messages)
-        if self._transport.seals(spec) and self._transport.padding(spec).outgrown:
-            self._transport.padding(spec).outgrown = False
-            self._node.get_logger().warning(
-                f"{topic.publisher.topic_name} has outgrown its padding, which an observer can see"
-            )
+        data = self._seal(spec, step, messages) if topic.sealed else messages[0]
         try:
             topic.publisher.publish(data)
         except RuntimeError as error:
@@ -172,6 +181,17 @@ class Publishers:
     def flush(self, deadline: float) -> None:
         """Let subscribers take the last messages, until `time.monotonic()` reaches `deadline`."""
         self._flush(self.specs, deadline)
+
+    def _seal(self, spec: TopicSpec, step: int, messages: Sequence[bytes]) -> bytes:
+        data = self._transport.seal(spec, step, messages)
+        padding = self._transport.padding(spec)
+        if padding.outgrown:
+            padding.outgrown = False
+            name = self._topics[spec].publisher.topic_name
+            self._node.get_logger().warning(
+                f"{name} has outgrown its padding, which an observer can see"
+            )
+        return data
 
     def _flush(self, specs: Collection[TopicSpec], deadline: float) -> None:
         for spec in filter(self._transport.batches, specs):

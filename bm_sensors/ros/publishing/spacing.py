@@ -69,12 +69,12 @@ class Spacing:
         """The least wall time between the last message and the one for `stamp`."""
         speed = _CATCH_UP * (factor or 1)
         shortest = min((self._period or _SHORTEST) / speed, _SHORTEST)
+        if source is SpeedSource.LOCKSTEP and not factor:
+            return shortest  # the mean would include the controller's own time
         simulated = min((stamp - self._stamp) / SECOND, self._period or math.inf)
         paced = min(simulated / speed, _LONGEST)
         if factor:
             return max(paced, shortest)
-        if source is SpeedSource.LOCKSTEP:
-            return shortest  # the mean would include the controller's own time
         even = min(self._seconds / (self._messages or 1) / _PEAK, paced)
         if source is SpeedSource.OTHER_SIMULATOR:
             return even  # any floor could leave the run further and further behind it

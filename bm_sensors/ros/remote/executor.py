@@ -23,6 +23,7 @@ from bm_sensors.messages.codec import Message
 from bm_sensors.messages.topics import SerializedMessage
 from bm_sensors.ros.health import SensorHealth
 from bm_sensors.ros.options import RunOptions
+from bm_sensors.ros.polling import deliver_waiting
 from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.remote.membership import (
     HEARTBEAT,
@@ -32,7 +33,7 @@ from bm_sensors.ros.remote.membership import (
     Membership,
 )
 from bm_sensors.ros.remote.processes import SensorProcesses
-from bm_sensors.ros.session import deliver_waiting, named_node
+from bm_sensors.ros.session import named_node
 from bm_sensors.ros.truth_transport import TruthTransport
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.truth.records import Truth

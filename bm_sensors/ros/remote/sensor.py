@@ -23,13 +23,14 @@ from bm_sensors.messages.encryption import read_key
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.messages.truth import read_truth
 from bm_sensors.ros.dds.discovery import Discovery
+from bm_sensors.ros.polling import deliver_waiting
 from bm_sensors.ros.publishing.delivery_queue import DeliveryQueue
 from bm_sensors.ros.publishing.publishers import Publishers
 from bm_sensors.ros.publishing.spacing import SpeedSource
 from bm_sensors.ros.publishing.topic_sink import TopicSink
 from bm_sensors.ros.remote.membership import DEAD, HEARTBEAT, SENSOR_STATUS, WORLD_STATUS
 from bm_sensors.ros.remote.replica import Replica
-from bm_sensors.ros.session import answering_parameters, deliver_waiting, named_node
+from bm_sensors.ros.session import answering_parameters, named_node
 from bm_sensors.ros.truth_transport import TruthTransport
 from bm_sensors.ros.wall_clock import WallClock
 from bm_sensors.scenario.compiled import Scenario
