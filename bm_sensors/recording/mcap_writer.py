@@ -209,9 +209,9 @@ class McapWriter:
 
 
 def _encoded(record: records.McapRecord) -> bytes:
-    builder = RecordBuilder()  # type: ignore[no-untyped-call]
+    builder = RecordBuilder()
     record.write(builder)
-    return bytes(builder.end())
+    return bytes(builder.end())  # type: ignore[no-untyped-call]
 
 
 def _string(text: bytes) -> bytes:
