@@ -16,11 +16,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     ValidationError,
     model_validator,
 )
-from pydantic_core import ErrorDetails, PydanticCustomError
+from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError
 
+from bm_sensors.core.docstrings import attribute_docstring
 from bm_sensors.core.errors import InputError, Key, Problem, unknown
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import LAST_SECOND
@@ -36,7 +38,6 @@ class Settings(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
     # Pairs of keys, either of which displaces the other from a device or a calibration file.
@@ -53,6 +54,19 @@ class Settings(BaseModel):
         if causes:
             raise PydanticCustomError("unknown_keys", "unknown keys", {"causes": causes})
         return data
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler, /
+    ) -> dict[str, Any]:
+        # pydantic's `use_attribute_docstrings` would parse the sources in every run, on import.
+        schema = handler(core_schema)
+        keys = handler.resolve_ref_schema(schema)["properties"]
+        for name, field in cls.model_fields.items():
+            docstring = attribute_docstring(cls, name)
+            if docstring and not field.description and (field.alias or name) in keys:
+                keys[field.alias or name]["description"] = docstring
+        return schema
 
     def given(self, *names: str) -> list[str]:
         """List those of `names` that the user wrote, with a value other than null."""
