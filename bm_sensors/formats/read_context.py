@@ -20,6 +20,7 @@ from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.meshes.reader import is_placeholder
 from bm_sensors.formats.xml.element import Element, Vector
 from bm_sensors.formats.xml.unread import remarks_in, unread_in
+from bm_sensors.formats.xml.xacro_expansion import ExpandedXml
 from bm_sensors.formats.xml.xacro_file import read_expanded
 from bm_sensors.geometry.links import Joint, Link
 from bm_sensors.geometry.shapes import Geometry, Mesh, Shape
@@ -74,7 +75,10 @@ class ReadContext:
 
     def document(self, path: Path, xacro_args: Mapping[str, str]) -> Element:
         """Read an XML file, expand any xacro, and return its root."""
-        document = read_expanded(path, self.locator, xacro_args)
+        return self.adopt(read_expanded(path, self.locator, xacro_args))
+
+    def adopt(self, document: ExpandedXml) -> Element:
+        """Note the files and warnings of a document that has been read, and return its root."""
         self.files += document.files
         self.warnings += document.warnings
         return document.root

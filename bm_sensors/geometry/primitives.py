@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,18 +26,26 @@ _SIDES = np.array(
     [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
 )
 
+_meshes: WeakKeyDictionary[Box | Sphere | Cylinder, Mesh] = WeakKeyDictionary()
+
 
 def triangulate(geometry: Geometry) -> Mesh:
-    """Convert any geometry to a mesh. A mesh is returned as it is."""
+    """Convert any geometry to a mesh, which equal primitives share. A mesh is returned as it is."""
+    if isinstance(geometry, Mesh):
+        return geometry
+    mesh = _meshes.get(geometry)
+    if mesh is None:
+        mesh = _meshes[geometry] = _primitive_mesh(geometry)
+    return mesh
+
+
+def _primitive_mesh(geometry: Box | Sphere | Cylinder) -> Mesh:
     if isinstance(geometry, Box):
         return Mesh(_CORNERS * geometry.size, _SIDES[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3))
     if isinstance(geometry, Sphere):
         return capsule(geometry.radius, 0.0)
-    if isinstance(geometry, Cylinder):
-        radius, half = geometry.radius, geometry.length / 2
-        outline = [(0, -half), (radius, -half), (radius, half), (0, half)]
-        return _revolve_shaded(outline, radius)
-    return geometry
+    radius, half = geometry.radius, geometry.length / 2
+    return _revolve_shaded([(0, -half), (radius, -half), (radius, half), (0, half)], radius)
 
 
 def capsule(radius: float, length: float) -> Mesh:

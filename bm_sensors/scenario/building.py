@@ -10,7 +10,6 @@ from typing import NamedTuple
 from bm_sensors.core.errors import Problem, Problems
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.formats.locate import Files
-from bm_sensors.formats.urdf.writer import urdf_text
 from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.compiled import Scenario
@@ -41,7 +40,7 @@ class Built(NamedTuple):
 
     sensors: tuple[SensorDescription, ...]
     frames: FrameTree
-    descriptions: dict[str, tuple[str, str]]  # by entity, a topic and its URDF
+    descriptions: dict[str, str]  # by entity, the topic of its URDF
     warnings: list[Problem]
 
 
@@ -195,7 +194,7 @@ def _after_change(
     added = model.entities.keys() - before.model.entities.keys()
     built = _connect_robots(model, added, frames, list(again.values()), builder)
     descriptions = {
-        name: entry for name, entry in before.described.items() if name in model.entities
+        name: topic for name, topic in before.described.items() if name in model.entities
     }
     return Built((*kept, *built.sensors), frames, descriptions | built.descriptions, built.warnings)
 
@@ -230,7 +229,7 @@ def _connect_robots(
         if entity.robot is not None and frames.holds(entity):
             topic = description_topic(entity, frames, taken)
             if topic:
-                descriptions[name] = (topic, urdf_text(entity.robot, name))
+                descriptions[name] = topic
             topic = joint_states_topic(entity, frames, taken)
             if topic:
                 movable = [

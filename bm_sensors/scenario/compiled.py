@@ -17,6 +17,7 @@ from bm_sensors.core.errors import Key, Problem, setting_error, under
 from bm_sensors.core.resources import expand_home
 from bm_sensors.core.settings import validate
 from bm_sensors.core.time import nanoseconds
+from bm_sensors.formats.urdf.writer import urdf_text
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.pipeline import Pipeline
@@ -61,7 +62,7 @@ class Scenario:
     surroundings: Surroundings
     frames: FrameTree
     all_sensors: tuple[SensorDescription, ...]
-    described: Mapping[str, tuple[str, str]]  # by entity, a topic and its URDF
+    described: Mapping[str, str]  # by entity, the topic of its URDF
     faults: FaultPlan
     warnings: tuple[Problem, ...]
     files: tuple[Path, ...]  # all that were read to compile it
@@ -80,10 +81,15 @@ class Scenario:
         """The sensors that the scenario names, by name."""
         return MappingProxyType({each.name: each for each in self.all_sensors if each.topic})
 
-    @property
+    @cached_property
     def robot_descriptions(self) -> Mapping[str, str]:
         """The URDF of each robot, by topic."""
-        return MappingProxyType(dict(self.described.values()))
+        texts = {}
+        for name, topic in self.described.items():
+            robot = self.model.entities[name].robot
+            assert robot is not None
+            texts[topic] = urdf_text(robot, name)
+        return MappingProxyType(texts)
 
     @property
     def model(self) -> WorldModel:

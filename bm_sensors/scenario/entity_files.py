@@ -143,10 +143,12 @@ class EntityFiles:
         return self._descriptions[key]
 
     def _sdf(self, path: Path, entity: EntitySettings) -> Description:
+        document = None
         if entity.model is None:
             file = self.actors(entity)
             if actor := entity.actor or file.lone_actor:
                 return file.read(actor)
+            document = file.document
         choice = (frozenset(entity.arguments.items()), entity.model, *entity.without)
         key = ("sdf", *_version(path), self.files.locator.expand_xacro, *choice)
         if key not in self._descriptions:
@@ -156,6 +158,7 @@ class EntityFiles:
                 entity.arguments,
                 model=entity.model,
                 without=entity.without,
+                document=document,
             )
         return self._descriptions[key]
 

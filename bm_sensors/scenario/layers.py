@@ -17,7 +17,7 @@ def part(document: Document, *key: str) -> Document:
     data = document.data
     for name in key:
         data = data[name]
-    places = {k[len(key) :]: at for k, at in document.places.items() if k[: len(key)] == key}
+    places = {k[len(key) :]: at for k, at in _places_in(document, data, key)}
     places[()] = _place(document, key)
     return Document(document.file, deepcopy(data), places)
 
@@ -27,9 +27,10 @@ def put(document: Document, key: tuple[str, ...], layer: Document) -> None:
     holder = document.data
     for name in key[:-1]:
         holder = holder[name]
+    for replaced, _ in list(_places_in(document, holder.get(key[-1]), key)):
+        del document.places[replaced]
     holder[key[-1]] = layer.data
-    kept = {k: at for k, at in document.places.items() if k[: len(key)] != key}
-    document.places = kept | {key + k: at for k, at in layer.places.items()}
+    document.places.update((key + k, at) for k, at in layer.places.items())
 
 
 def merge(below: Document, above: Document, model: type[Settings]) -> Document:
@@ -43,7 +44,7 @@ def merge(below: Document, above: Document, model: type[Settings]) -> Document:
 
     def take(source: Document, value: Any, key: Key) -> Any:
         merged.places[key] = _place(source, key)
-        merged.places |= {k: at for k, at in source.places.items() if k[: len(key)] == key}
+        merged.places.update(_places_in(source, value, key))
         return deepcopy(value)
 
     def combine(lower: Any, upper: Any, kind: Any, key: Key) -> Any:
@@ -69,6 +70,18 @@ def merge(below: Document, above: Document, model: type[Settings]) -> Document:
 
     merged.data = combine(below.data, above.data, model, ())
     return merged
+
+
+def _places_in(document: Document, value: Any, key: Key) -> Iterator[tuple[Key, Any]]:
+    """The known places of `key`, which has this `value`, and of the keys inside it."""
+    if key in document.places:
+        yield key, document.places[key]
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _places_in(document, inner, (*key, name))
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            yield from _places_in(document, inner, (*key, index))
 
 
 def _place(document: Document, key: Key) -> Any:

@@ -128,15 +128,15 @@ def joint_states_topic(entity: Entity, frames: FrameTree, taken: Collection[str]
 def check_topics(
     model: WorldModel,
     sensors: Iterable[SensorDescription],
-    descriptions: Mapping[str, tuple[str, str]],
+    descriptions: Mapping[str, str],
 ) -> None:
     """Raise `InputError` for each topic that has two owners or a reserved name.
 
-    `descriptions` has, by entity, the topic of its URDF first.
+    `descriptions` has, by entity, the topic of its URDF.
     """
     robots = [
         _Claim(topic, f"the description of '{name}'", ("entities", name, "robot_description"))
-        for name, (topic, _) in descriptions.items()
+        for name, topic in descriptions.items()
     ]
     owners = dict.fromkeys(_RESERVED, "ROS")
     problems = Problems()

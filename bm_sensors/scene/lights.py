@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Mapping
 from typing import Any
 
@@ -133,7 +134,7 @@ def _dimming(world: Description, model: WorldModel, entity: str) -> float:
         readings += reached * max(lamp.color) * cosine / fading
     ambients = [max(light.color) for light in world.lights if light.kind == "ambient"]
     headroom = max(1 - max(ambients, default=AmbientSettings().intensity), _MIN_HEADROOM)
-    return headroom / max(float(np.median(readings)), headroom)
+    return headroom / max(statistics.median(readings.tolist()), headroom)
 
 
 def _place(light: Light, model: WorldModel, entity: str) -> Floats:

@@ -21,6 +21,7 @@ from bm_sensors.formats.sdf.materials import MaterialReader
 from bm_sensors.formats.sdf.shapes import read_pose
 from bm_sensors.formats.sdf.world import is_classic
 from bm_sensors.formats.xml.element import Element
+from bm_sensors.formats.xml.xacro_file import read_expanded
 from bm_sensors.geometry.links import Joint, Link
 from bm_sensors.geometry.shapes import Shape
 
@@ -49,7 +50,8 @@ class ActorFile:
         self._context = ReadContext(locator, path, gltf_y_up=False)
         self._read: dict[str, Actor] = {}
         file = model_file(path, self._context)
-        self._root = root = self._context.document(file, xacro_args)
+        self.document = read_expanded(file, locator, xacro_args)
+        self._root = root = self._context.adopt(self.document)
         world = root.find("world") or root
         self.actors = find_actors(world, file.parent, Includes(self._context))
         self.lone_actor: str | None = None  # its name, if the file holds nothing else

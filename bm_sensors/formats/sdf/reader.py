@@ -21,6 +21,7 @@ from bm_sensors.formats.sdf.shapes import read_flag
 from bm_sensors.formats.sdf.state import SavedState
 from bm_sensors.formats.sdf.world import has_new_plugins, read_properties, scene_color
 from bm_sensors.formats.xml.element import Element
+from bm_sensors.formats.xml.xacro_expansion import ExpandedXml
 from bm_sensors.geometry.links import Joint, Link
 
 _MEMBERS = ("model", "include", "light", "road")
@@ -34,6 +35,7 @@ def read_sdf(
     *,
     model: str | None = None,
     without: Collection[str] = (),
+    document: ExpandedXml | None = None,
 ) -> Description:
     """Read an SDF world, a model or a model's folder.
 
@@ -41,12 +43,13 @@ def read_sdf(
     Other links are named `model::nested::link`, and hang from a nameless root.
 
     `model` takes one top-level model as a `Robot`, whose one entry in `robots` has its pose.
-    `without` names top-level models to leave out.
+    `without` names top-level models to leave out. `document` is the file's XML, if that has been
+    read already.
     """
     refuse_unsupported(path)
     context = ReadContext(locator, path, gltf_y_up=False)
     file = model_file(path, context)
-    root = context.document(file, xacro_args)
+    root = context.adopt(document).unread_copy() if document else context.document(file, xacro_args)
     if root.tag not in ("sdf", "gazebo"):
         hint = "; give URDF files as `urdf`" if root.tag == "robot" else ""
         raise root.error(f"an SDF file's root element is <sdf>, not <{root.tag}>{hint}")

@@ -99,6 +99,11 @@ class Element:
         for child in self.children:
             yield from child.walk()
 
+    def unread_copy(self) -> Element:
+        """Copy it and all inside it, for another reader to leave its own marks on."""
+        children = tuple([child.unread_copy() for child in self.children])
+        return Element(self.tag, self.attributes, self.text, children, self.file, self.line)
+
     def get(self, attribute: str, default: str = "") -> str:
         """Return an attribute's text without the spaces around it, or `default`."""
         if attribute in self.attributes and attribute not in self.usage.attributes:

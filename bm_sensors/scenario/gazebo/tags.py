@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from bm_sensors.formats.xml.element import Element
@@ -18,6 +19,7 @@ _IDENTIFYING = ("name", "type", "filename")
 _UNSET = ("__default__", "__default_topic__")
 
 
+@lru_cache(maxsize=1024)
 def plain(tag: str) -> str:
     """Return a tag's name in a form in which ROS 1's `frameName` equals ROS 2's `frame_name`."""
     return tag.replace("_", "").lower()
@@ -68,16 +70,18 @@ class Tags:
         spelling = str if self.exact else plain
         elements = [self.element]
         for tag in path.split("/"):
-            children = [child for element in elements for child in element.children]
-            elements = [child for child in children if spelling(child.tag) == spelling(tag)]
+            wanted = spelling(tag)
+            elements = [c for each in elements for c in each.children if spelling(c.tag) == wanted]
             self._visited.update(elements)
-        return [replace(self, element=element) for element in elements]
+        return [self._at(element, self.found) for element in elements]
 
     def first(self, *paths: str) -> Tags:
         """Return the first element at one of these paths, or an absent one."""
-        empty = replace(self.element, children=(), text="", attributes={})
-        absent = replace(self, element=empty, found=False)
-        return next((tags for path in paths for tags in self.all(path)), absent)
+        for path in paths:
+            for tags in self.all(path):
+                return tags
+        own = self.element
+        return self._at(Element(own.tag, {}, "", (), own.file, own.line, own.usage), found=False)
 
     def take(self) -> str:
         """Return its text, and count it and everything inside it as carried over."""
@@ -152,6 +156,9 @@ class Tags:
         """What the XML reader says of numbers that are not written cleanly."""
         return [element.usage.remark for element in self.element.walk() if element.usage.remark]
 
+    def _at(self, element: Element, found: bool) -> Tags:
+        return Tags(element, found, self.remarks, self.exact, self._read, self._visited)
+
     def _unread_in(self, element: Element) -> Iterator[str]:
         if element in self._read:
             return
@@ -168,6 +175,7 @@ class Tags:
                 yield from (f"{child.tag}/{path}" for path in self._unread_in(child))
 
 
+@lru_cache(maxsize=1024, typed=True)
 def _meaning(value: str | float) -> tuple[str | float, ...]:
     """Equal for two ways to write one value, such as `0 0 0` and `0.0 0 0`, or `false` and `0`."""
     return tuple(map(_word_meaning, str(value).lower().split()))

@@ -154,27 +154,34 @@ def _with_proxies(
         anchor = model.bodies[anchor.body].mount.at(source.pose)
     # A visual is only a surface, as a sky or a room may be a box that holds everything.
     geometry = source.geometry if solid else triangulate(source.geometry)
+    # Links with the same geometry, as those of a fleet are, share its colliders.
     if anchor.body != STATIC:
-        colliders = [Collider(geometry)]
+        colliders = [model.derived((Collider, geometry), lambda: Collider(geometry))]
     elif solid and isinstance(geometry, Plane):
         colliders = [HalfSpace(geometry)]
     else:
-        colliders = [Collider(geometry, tile) for tile in tiles_of(geometry)]
+        colliders = model.derived((Tile, geometry), lambda: _tiled(geometry))
     for collider in colliders:
         shape = ContactShape(link, source.name, anchor, collider, top, chassis, stiffness, solid)
         yield shape
         if chassis:
-            yield _raised(shape, chassis, source.pose)
+            yield _raised(model, shape, chassis, source.pose)
         elif anchor.body == STATIC:
             yield from filter(None, (_obstacle(shape, slope) for slope in slopes))
 
 
-def _raised(shape: ContactShape, chassis: Chassis, X_LS: Pose) -> ContactShape:
+def _tiled(geometry: Geometry) -> list[Collider]:
+    return [Collider(geometry, tile) for tile in tiles_of(geometry)]
+
+
+def _raised(model: WorldModel, shape: ContactShape, chassis: Chassis, X_LS: Pose) -> ContactShape:
     """Return a chassis's proxy. A part below the underside is held still on the root."""
     chain = takewhile(lambda link: link is not shape.top, shape.link.ancestry())
     X_RS = reduce(lambda pose, link: link.origin @ pose, chain, X_LS)
     level = chassis.ground_level + clearance(chassis.step_height) - float(X_RS.position[2])
-    underside = Underside(shape.collider, X_RS.rotation[2], level)
+    up = X_RS.rotation[2]
+    key = (Underside, shape.collider, up.tobytes(), level)
+    underside = model.derived(key, lambda: Underside(shape.collider, up, level))
     collider = underside.raised(0.0)
     anchor = shape.anchor if collider is shape.collider else shape.top.anchor.at(X_RS)
     slope = chassis.max_slope_deg
