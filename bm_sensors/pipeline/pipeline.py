@@ -359,8 +359,7 @@ class Pipeline:
                 invalid = invalid & ~np.isnan(signals[first.name])  # the absent are not lost
             _set_flag(flags, np.logical_or.reduce(invalid, 1), _INVALID)
             for name in self._variance:
-                signals[name] = signals[name].copy()
-                np.copyto(signals[name], np.nan, where=invalid)
+                signals[name] = Dropout.erase(signals[name], invalid)
         return signals, flags
 
     def _surviving(
