@@ -121,7 +121,7 @@ def scan_points(
     ranges: Floats, intensities: Floats, directions: Floats, origins: Floats, /
 ) -> Floats: ...
 def pack_points(
-    head: bytes, rays: Ints, step: int, fields: list[tuple[int, Array]], tail: bytes, /
+    head: bytes, rays: Ints, step: int, fields: dict[int, Array], tail: bytes, /
 ) -> bytes: ...
 
 # caster/

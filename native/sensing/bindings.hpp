@@ -3,9 +3,7 @@
 #include <complex>
 #include <optional>
 
-#include "arrays.hpp"
 #include "sensing/points.hpp"
-#include "sensing/stages.hpp"
 
 namespace sensing {
 
@@ -19,26 +17,25 @@ py::tuple stages(Array<T> values, Array<T> axes, Array<T> white, Floats drift, p
   const auto rays = count ? width / count : 0;
   require_shape(values, "values", {rows, count * rays});
   const auto covers = [&](const py::array& noise, py::ssize_t columns) {
+    require_shape(noise, "noise", {ANY, ANY});
     if (noise.size() && (first < 0 || first > noise.shape(0) - rows || noise.shape(1) < columns))
       throw py::value_error("the noise does not cover the values");
     return noise.size() > 0;
   };
-  require_shape(white, "white", {ANY, ANY});
-  require_shape(drift, "drift", {ANY, ANY});
   const bool has_white = covers(white, width), has_drift = covers(drift, count);
   Array<T> out({rows, width});
   std::optional<Array<bool>> saturated;
-  for (py::ssize_t row = 0; row < rows && rays; ++row) {
-    for (py::ssize_t axis = 0; axis < count; ++axis) {
-      const auto at = row * width + axis * rays;
-      if (!apply_stages(reinterpret_cast<const Axis<T>*>(axes.data())[axis], values.data() + at,
-                        has_white ? white.data(first + row, axis * rays) : nullptr,
-                        has_drift ? drift.data(first + row, axis) : nullptr,
-                        out.mutable_data() + at, rays))
-        continue;
-      if (!saturated) std::fill_n(saturated.emplace(rows).mutable_data(), rows, false);
-      saturated->mutable_at(row) = true;
-    }
+  for (py::ssize_t i = 0; rays && i < rows * count; ++i) {
+    const auto row = i / count, axis = i % count;
+    auto unlocked = release_gil_for(rays);
+    if (!apply_stages(reinterpret_cast<const Axis<T>*>(axes.data())[axis], values.data() + i * rays,
+                      has_white ? white.data(first + row, axis * rays) : nullptr,
+                      has_drift ? drift.data(first + row, axis) : nullptr,
+                      out.mutable_data() + i * rays, rays))
+      continue;
+    unlocked.reset();
+    if (!saturated) std::fill_n(saturated.emplace(rows).mutable_data(), rows, false);
+    saturated->mutable_at(row) = true;
   }
   return py::make_tuple(out, saturated ? py::object(*saturated) : py::none());
 }

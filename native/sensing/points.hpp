@@ -2,13 +2,15 @@
 
 #pragma once
 
-#include <cstring>
-#include <vector>
-
 #include "arrays.hpp"
 #include "sensing/stages.hpp"
 
 namespace sensing {
+
+// For a large job, lets other Python threads run while the result lives.
+inline std::unique_ptr<py::gil_scoped_release> release_gil_for(py::ssize_t values) {
+  return values > 20'000 ? std::make_unique<py::gil_scoped_release>() : nullptr;
+}
 
 // Returns the rows x, y, z and intensity of the points origin + range · direction. Without a finite
 // range, those are NaN and 0. `origins` has no columns if all are 0.
@@ -23,6 +25,7 @@ inline Array<float> scan_points(Array<float> ranges, Array<float> intensities,
     return std::abs(range[i]) < INFINITY ? value : otherwise;
   };
   float* out = points.mutable_data();
+  const auto unlocked = release_gil_for(count);
   for (int axis = 0; axis < 3; ++axis, out += count) {
     const float *range = ranges.data(), *along = directions.data() + axis * count;
     each(count, [=](auto i) { out[i] = along[i] * if_met(i, range[i], NAN); });
@@ -32,42 +35,44 @@ inline Array<float> scan_points(Array<float> ranges, Array<float> intensities,
   return points;
 }
 
-// Returns `head`, a point of `step` bytes for each index in `rays`, and `tail`. A point is zero but
-// for its `fields`: pairs of an offset and an array that has a number for every ray.
-inline py::bytes pack_points(std::string_view head, Ints rays, std::uint8_t step, py::list fields,
+// Returns `head`, `step` bytes for each index in `rays` (rows, width), and `tail`. A point is zero
+// but for its `fields`: by offset, an array that has a number for every ray.
+inline py::bytes pack_points(std::string_view head, Ints rays, std::uint8_t step, py::dict fields,
                              std::string_view tail) {
-  constexpr py::ssize_t BLOCK = 512;  // points, which stay in the cache while their fields are set
-  py::bytes message(nullptr, head.size() + rays.size() * step + tail.size());
-  char* out = std::copy(head.begin(), head.end(), PyBytes_AS_STRING(message.ptr()));
-  std::vector<std::pair<std::uint8_t, py::array>> columns;
-  for (const py::handle field : fields)
-    columns.push_back(field.cast<decltype(columns)::value_type>());
-  for (py::ssize_t first = 0; first < rays.size(); first += BLOCK) {
-    const auto count = std::min(BLOCK, rays.size() - first);
-    const auto* const ray = rays.data() + first;
-    std::uint64_t last = 0;  // which a negative index makes huge
-    for (py::ssize_t i = 0; i < count; ++i) last = std::max<std::uint64_t>(last, ray[i]);
-    std::memset(out, 0, count * step);
-    for (const auto& [offset, values] : columns) {
-      const auto size = values.itemsize();
-      if (values.ndim() != 1 || last >= std::uint64_t(values.size()) || offset + size > step)
-        throw py::value_error("a field does not fit the rays or the point");
-      const auto copy = [=, to = out + offset, from = static_cast<const char*>(values.data()),
-                         stride = values.strides(0)](std::size_t bytes) {
-#pragma GCC unroll 4
-        for (py::ssize_t i = 0; i < count; ++i)
-          std::memcpy(to + i * step, from + ray[i] * stride, bytes);
-      };
-      // A copy of a known size is one instruction.
-      size == 4   ? copy(4)
-      : size == 2 ? copy(2)
-      : size == 1 ? copy(1)
-      : size == 8 ? copy(8)
-                  : copy(size);
-    }
-    out += count * step;
+  require_shape(rays, "rays", {ANY, ANY});
+  std::vector<std::tuple<py::ssize_t, py::ssize_t, py::array>> columns;
+  std::uint64_t length = INT64_MAX;  // of the shortest array
+  for (const auto [key, field] : fields) {
+    const auto values = field.cast<py::array>();
+    require_shape(values, "a field", {ANY});
+    const py::ssize_t offset = key.cast<std::uint8_t>(), size = values.itemsize();
+    if (size < 1 || 8 % size || offset + size > step) throw py::value_error("a field does not fit");
+    columns.emplace_back(offset, size, values);
+    length = std::min<std::uint64_t>(length, values.size());
   }
-  std::copy(tail.begin(), tail.end(), out);
+  py::bytes message(nullptr, head.size() + rays.size() * step + tail.size());
+  char* const data = std::copy(head.begin(), head.end(), PyBytes_AS_STRING(message.ptr()));
+  std::copy(tail.begin(), tail.end(), data + rays.size() * step);
+  const auto total = rays.size(), width = rays.shape(1);
+  const auto unlocked = release_gil_for(total);
+  // A few points of every row in turn, so that what they read and write stays in the cache.
+  for (py::ssize_t left = 0; left < width; left += 128) {
+    const auto count = std::min<py::ssize_t>(128, width - left);
+    for (py::ssize_t first = left; first < total; first += width) {
+      const auto* const ray = rays.data() + first;
+      if (std::any_of(ray, ray + count, [=](std::uint64_t index) { return index >= length; }))
+        throw py::value_error("a ray does not fit the fields");
+      std::memset(data + first * step, 0, count * step);
+      for (const auto& [offset, size, values] : columns) {
+        const char* const from = static_cast<const char*>(values.data());
+        const auto copy = [=, to = data + first * step + offset, by = values.strides()[0]](int n) {
+#pragma GCC unroll 4
+          for (py::ssize_t i = 0; i < count; ++i) std::memcpy(to + i * step, from + ray[i] * by, n);
+        };
+        size == 4 ? copy(4) : size == 2 ? copy(2) : size == 1 ? copy(1) : copy(8);
+      }
+    }
+  }
   return message;
 }
 

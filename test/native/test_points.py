@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bm_sensors.core import native
 
 SEEDS = st.integers(0, 2**32)
-COUNTS = st.sampled_from([0, 1, 3, 511, 512, 513, 20_001])
+COUNTS = st.sampled_from([0, 1, 3, 127, 128, 129, 20_001])
 
 
 @given(COUNTS, st.booleans(), SEEDS)
@@ -33,19 +33,19 @@ def test_points_refuse_arrays_of_other_lengths(shapes):
         native.scan_points(np.ones((1, 5)), *map(np.ones, shapes))
 
 
-@given(COUNTS, st.lists(st.sampled_from(["u1", "<u2", "<f4", "<f8", "V3"]), max_size=5), SEEDS)
+@given(COUNTS, st.lists(st.sampled_from(["u1", "<u2", "<f4", "<f8"]), max_size=5), SEEDS)
 def test_packed_points_are_numpys_records_in_the_order_asked_for(count, kinds, seed):
     random = np.random.default_rng(seed)
-    fields, step = [], 0
+    fields, step = {}, 0
     for kind in map(np.dtype, kinds):
         offset = step + int(random.integers(3))
         values = np.frombuffer(random.bytes(2 * 700 * kind.itemsize), kind)
-        fields.append((offset, values[:: random.choice([2, -2])]))
+        fields[offset] = values[:: random.choice([2, -2])]
         step = offset + kind.itemsize
-    rays = random.integers(0, 700, count)
-    expected = np.zeros((count, step), np.uint8)
-    for offset, values in fields:
-        columns = values[rays].view(np.uint8).reshape(count, values.itemsize)
+    rays = random.integers(0, 700, (random.integers(4), count))
+    expected = np.zeros((rays.size, step), np.uint8)
+    for offset, values in fields.items():
+        columns = values[rays].view(np.uint8).reshape(rays.size, values.itemsize)
         expected[:, offset : offset + values.itemsize] = columns
     found = native.pack_points(b"he\0ad", rays, step, fields, b"\0")
     assert found == b"he\0ad" + expected.tobytes() + b"\0"
@@ -56,5 +56,11 @@ def test_packed_points_are_numpys_records_in_the_order_asked_for(count, kinds, s
     [(5, 8, 0, 5), (-1, 8, 0, 5), (2**62, 8, 0, 5), (0, 8, 1, 5), (0, 8, 0, 0), (0, 8, 0, (5, 1))],
 )
 def test_packing_refuses_what_lies_outside_an_array_or_a_point(ray, step, offset, shape):
+    with pytest.raises(ValueError, match=r"does not fit|shape"):
+        native.pack_points(b"", np.array([[0] * 600 + [ray]]), step, {offset: np.ones(shape)}, b"")
+
+
+@pytest.mark.parametrize("kind", ["V0", "V3", "c16"])
+def test_packing_refuses_a_field_that_is_no_single_number(kind):
     with pytest.raises(ValueError, match="does not fit"):
-        native.pack_points(b"", np.array([0] * 600 + [ray]), step, [(offset, np.ones(shape))], b"")
+        native.pack_points(b"", np.array([[0]]), 32, {0: np.zeros(1, kind)}, b"")

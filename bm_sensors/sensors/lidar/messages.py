@@ -42,11 +42,11 @@ class _Points:
         self.fields = fields
         self.step = step
         self.varying = [field for field in fields if field.source not in fixed]
-        self.fixed = [
-            (field.offset, np.broadcast_to(fixed[field.source], shape).astype(field.type).ravel())
+        self.fixed = {
+            field.offset: np.broadcast_to(fixed[field.source], shape).astype(field.type).ravel()
             for field in fields
             if field.source in fixed and fixed[field.source].any()
-        ]
+        }
 
 
 class LidarMessages(TemplateBuilder[Lidar]):
@@ -61,7 +61,7 @@ class LidarMessages(TemplateBuilder[Lidar]):
         settings, cloud = sensor.settings, sensor.settings.cloud
         self._count = math.prod(sensor.shape)
         self._grid: tuple[int, int] | None = (1, sensor.pulses)  # None keeps only the returns
-        self._order: Ints = np.arange(sensor.pulses)  # the ray in each slot of the grid
+        self._order: Ints = np.arange(sensor.pulses)[None]  # the ray in each slot of the grid
         self._scan_template = cache(self._make_scan_template)
         self._cloud_template = cache(self._make_cloud_template)
         self._labelled = _Points(*LABELLED_POINT, {}, sensor.shape)
@@ -92,7 +92,7 @@ class LidarMessages(TemplateBuilder[Lidar]):
         if organized:
             slots = self._slots(cloud.layout)
             self._grid = (slots.shape[0], slots.shape[1])
-            self._order = slots.ravel()
+            self._order = np.ascontiguousarray(slots)
         shape = (*sensor.scanner.shape, len(sensor.shape) - 1)
         times = sensor.scanner.column_times[:, None] + sensor.scanner.delays
         self._times = times[..., None].repeat(shape[2], 2)
@@ -151,12 +151,12 @@ class LidarMessages(TemplateBuilder[Lidar]):
 
     def _cloud(self, points: _Points, measurement: Measurement) -> bytes:
         rays, is_dense = self._published(measurement)
-        width = self._grid[1] if self._grid else len(rays)
+        width = rays.shape[1]
         empty = self._cloud_template(measurement.frame, points).fill(
             stamp_bytes(measurement.stamp), _UINT32(width), _UINT32(width * points.step)
         )
         # An empty cloud ends with the length of its data, and `is_dense`.
-        head = empty[:-5] + _UINT32(len(rays) * points.step)
+        head = empty[:-5] + _UINT32(rays.size * points.step)
         return self._packed(head, rays, points, measurement, bytes([is_dense]))
 
     def _make_cloud_template(self, frame: str, points: _Points) -> Template:
@@ -177,19 +177,19 @@ class LidarMessages(TemplateBuilder[Lidar]):
         rays, _ = self._published(measurement)
         header = self.codec.header(measurement.stamp, measurement.frame)
         empty = self.codec.types[CUSTOM_MESSAGE](
-            header, max(measurement.stamp, 0), len(rays), 0, np.zeros(3, np.uint8), []
+            header, max(measurement.stamp, 0), rays.size, 0, np.zeros(3, np.uint8), []
         )
-        head = self.codec.serialize(empty)[:-4] + _UINT32(len(rays))
-        if not len(rays):
+        head = self.codec.serialize(empty)[:-4] + _UINT32(rays.size)
+        if not rays.size:
             return head
         # CDR pads each point of 19 bytes to 20, except the last.
         return self._packed(head, rays, self._points, measurement, b"")[:-1]
 
     def _published(self, measurement: Measurement) -> tuple[Ints, bool]:
-        """Return the rays to publish, in order, and whether all of those have a point."""
+        """Return the rays to publish (height, width), and whether all of those have a point."""
         found = np.isfinite(measurement.values["range"]).ravel()
         if self._grid is None:
-            return found.nonzero()[0], True
+            return found.nonzero()[0][None], True
         return self._order, bool(np.count_nonzero(found) == len(found))
 
     def _packed(
@@ -202,7 +202,7 @@ class LidarMessages(TemplateBuilder[Lidar]):
                 values = xyz[:, _AXES[source]]
             else:
                 values = self._measured(source, measurement).astype(kind, copy=False).ravel()
-            fields.append((offset, values))
+            fields[offset] = values
         return native.pack_points(head, rays, points.step, fields, tail)
 
     def _slots(self, layout: str) -> Ints:
