@@ -327,7 +327,10 @@ class Engine:
     def _take(self, output: StepOutput) -> None:
         if output.commands:
             self.submit(*output.commands)
-        messages = self.pending.add(output, numbered=bool(self._early_sinks))
+        if not self._early_sinks:
+            self.pending.add(output, numbered=False)
+            return
+        messages = self.pending.add(output)
         for sink in self._early_sinks:
             sink.schedule(messages, output.skipped)
 

@@ -12,6 +12,7 @@ from bm_sensors.engine.wheel_odometry import WheelOdometry
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
 from bm_sensors.pipeline.pipeline import Pipeline
+from bm_sensors.pipeline.request import MEASUREMENTS
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.pipelines import PipelineBuilder
 from bm_sensors.scenario.sensor_description import SensorDescription
@@ -79,35 +80,30 @@ class SensorRunner:
 
     def advance(self, history: History, steps: range, wanted: Wanted) -> StepOutput | None:
         """Run through `steps`, which `history` ends with. None if nothing came of them."""
-        if self._outputs is None:
-            return self._measure(history, steps)
-        request = self._outputs.request(wanted)
-        products = self.pipeline.advance(history, request)
-        delivered = products.measurements
-        estimates = self._odometry.advance(history, delivered) if self._odometry else None
-        self._note_due()
-        messages, skipped = self._outputs.messages(products, request, wanted)
+        pipeline, odometry, outputs = self.pipeline, self._odometry, self._outputs
+        request = outputs.request(wanted) if outputs else MEASUREMENTS
+        products = pipeline.advance(history, request)
+        delivered, commands = products.measurements, products.commands
+        self.due = pipeline.due
+        estimates = None
+        if odometry:
+            estimates = odometry.advance(history, delivered)
+            if odometry.reads_other_sensors:
+                self.due = 0
+
+        if outputs is None:
+            measurements = delivered if self.description.topic else []
+            if estimates:
+                measurements = measurements + [each for each in estimates if each]
+            if not (measurements or commands):
+                return None
+            return StepOutput(self.name, steps, (), measurements, commands)
+        messages, skipped = outputs.messages(products, request, wanted)
         if self._robot_outputs and delivered:
             messages += self._robot_outputs.messages(delivered, estimates, history, wanted)
-        if not (messages or skipped or products.commands):
+        if not (messages or skipped or commands):
             return None
-        return StepOutput(self.name, steps, messages, (), products.commands, skipped)
-
-    def _measure(self, history: History, steps: range) -> StepOutput | None:
-        products = self.pipeline.advance(history)
-        measurements = products.measurements if self.description.topic else []
-        if self._odometry:
-            estimates = self._odometry.advance(history, products.measurements)
-            measurements = [*measurements, *filter(None, estimates)]
-        self._note_due()
-        if not (measurements or products.commands):
-            return None
-        return StepOutput(self.name, steps, (), measurements, products.commands)
-
-    def _note_due(self) -> None:
-        self.due = self.pipeline.due
-        if self._odometry and self._odometry.reads_other_sensors:
-            self.due = 0
+        return StepOutput(self.name, steps, messages, (), commands, skipped)
 
     def _add_outputs(self, scenario: Scenario, codec: Codec) -> None:
         sensor = self.description

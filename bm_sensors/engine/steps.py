@@ -10,6 +10,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -24,7 +25,8 @@ WORLD_SOURCE = "/world"  # which no sensor can be called
 StepMessage = tuple[int, SerializedMessage]  # with the number of the step that delivers it
 
 
-class StepOutput(NamedTuple):
+@dataclass(eq=False, slots=True)
+class StepOutput:
     """What one sensor, or the world, made in one or more consecutive steps."""
 
     source: str
@@ -90,11 +92,11 @@ class PendingSteps:
 
         If `numbered`, it returns the messages with the numbers of those steps.
         """
-        source, numbers, messages, measurements = output[:4]
+        source, numbers, messages = output.source, output.steps, output.messages
         offset = numbers.start - self._steps[0].truth.step
         if len(numbers) == 1:
             step = self._steps[offset]
-            step.measurements += measurements
+            step.measurements += output.measurements
             if not messages:
                 return []
             step.messages.setdefault(source, []).extend(messages)
@@ -102,7 +104,7 @@ class PendingSteps:
 
         steps = list(islice(self._steps, offset, offset + len(numbers)))
         ends = [step.clock for step in steps[:-1]]
-        for measurement in measurements:
+        for measurement in output.measurements:
             steps[bisect_left(ends, measurement.delivery)].measurements.append(measurement)
         lists = [step.messages.setdefault(source, []) for step in steps]
         for message in messages:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -30,7 +29,7 @@ from bm_sensors.pipeline.interfaces import (
 from bm_sensors.pipeline.latency import Latency
 from bm_sensors.pipeline.measurement import Measurement, Quality
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
-from bm_sensors.pipeline.sampling import Captures, Sampling
+from bm_sensors.pipeline.sampling import Captures, Sampling, Schedule
 from bm_sensors.pipeline.sensor import Sensor, SensorContext, Signals
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
 from bm_sensors.pipeline.stages import (
@@ -94,10 +93,13 @@ class Pipeline:
         self.meaningless = meaningless_stages(sensor)
         self.bypassed = bypassed_stages(sensor)
         self.active = tuple(stage for stage in STAGES if stage not in self.bypassed)
+        self._weathers = "environment" in self.active
+        self._calibrates = "calibration" in self.active
+        self._adds_noise = "noise" in self.active
         self.ideal = self._is_ideal()
         self.revision = "nominal"
         self.time_offset = 0
-        if "calibration" in self.active:
+        if self._calibrates:
             self.revision = self.settings.calibration.revision
             self.time_offset = nanoseconds(self.settings.calibration.time_offset)
         self._find_mounts()
@@ -106,8 +108,6 @@ class Pipeline:
         self.delivered = 0
         self.dropped = 0
         self._run = 0
-        self._next_scheduled = 0
-        self._capture_due = 0
         self.due = 0
         self._restart(0)
 
@@ -170,7 +170,7 @@ class Pipeline:
     @property
     def pending(self) -> bool:
         """Whether anything is still to be captured or delivered."""
-        return bool(self._queue) or (self.periodic and self.sampling.exists(self._next_scheduled))
+        return bool(self._queue) or (self.periodic and self._schedule.due < FOREVER)
 
     def prepare(self) -> None:
         """Do the slow work that would otherwise hold up the first capture."""
@@ -184,25 +184,30 @@ class Pipeline:
         products = Products([], [], [], {}, [])
         for name in request.annotations:
             products.annotations[name] = []
-        if self._events:
-            self._events.begin_step(truth, self._mount)
-            while captures := self._next_event_or_scheduled(truth.end, request):
+        now, schedule, events = truth.end, self._schedule, self._events
+        if events:
+            events.begin_step(truth, self._mount)
+            while captures := self._next_event_or_block(events, now, request):
                 self._capture(truth, captures, products)
-        while self._capture_due <= truth.end:
-            self._capture(truth, self._next_scheduled_block(truth.end, request), products)
+        else:
+            while schedule.due <= now:
+                captures = schedule.take(now, self.sensor.largest_block, request)
+                self._capture(truth, captures, products)
 
-        queue, now = self._queue, self._epoch + truth.end
-        self.latest = delivered = products.measurements
-        while queue and queue[0].delivery <= now:
-            delivered.append(queue.popleft())
+        self.due = schedule.due
+        delivered, stamp = products.measurements, self._epoch + now
+        for measurement in self._queue:
+            if measurement.delivery > stamp:
+                self.due = min(self.due, measurement.delivery - self._epoch)
+                break
+            delivered.append(measurement)
+        del self._queue[: len(delivered)]
+        self.latest = delivered
         self.delivered += len(delivered)
-        self.due = self._capture_due
-        if queue:
-            self.due = min(self.due, queue[0].delivery - self._epoch)
-        if self._events:
+        if events:
             for measurement in delivered:
-                products.commands += self._events.delivered(measurement)
-        if self._events or self.in_world:
+                products.commands += events.delivered(measurement)
+        if events or self.in_world:
             self.due = 0  # an event may come in any step, and other sensors may read `latest`
         return products
 
@@ -215,8 +220,8 @@ class Pipeline:
         self.sensor.restart()
         self._queue.clear()
         first = bisect_left(range(2**62), start, key=self.sampling.start) + 1
-        self._next_sequence = self._next_scheduled = max(self._next_scheduled, first)
-        self._schedule()
+        self._schedule = Schedule(self.sampling, max(self._schedule.next, first))
+        self._next_sequence = self._schedule.next
 
     def follow(self, context: SensorContext) -> None:
         """Go on, with the same draws, after an entity has been spawned, deleted or moved."""
@@ -242,10 +247,9 @@ class Pipeline:
         settings, key = self.settings, self.sensor.context.key
         self._epoch = epoch
         self._next_sequence = 0  # counts all captures of a sensor that has events
-        self._next_scheduled = 0  # counts those at its rate
-        self._schedule()
+        self._schedule = Schedule(self.sampling)
         self.sensor.restart()
-        self._queue: deque[Measurement] = deque()
+        self._queue: list[Measurement] = []  # on their way
         self._previous: dict[str, Floats] = {}  # the last row that each rate was derived from
         self._start_channels()
         latency = settings.latency if "latency" in self.active else LatencySettings()
@@ -265,39 +269,23 @@ class Pipeline:
                 settings.dropout, channels, key.child("dropout")
             )
 
-    def _schedule(self) -> None:
-        self.due = 0
-        self._capture_due = FOREVER  # when the next scheduled capture ends, unless it has events
-        if not self._events:
-            self._capture_due = self.sampling.due(self._next_scheduled)
-
-    def _next_scheduled_block(self, now: int, request: Request) -> Captures:
-        first = self._next_scheduled
-        captures = self.sampling.finished(first, now, self.sensor.largest_block, request)
-        assert captures is not None
-        self._next_scheduled = first + len(captures.start)
-        self._capture_due = self.sampling.due(self._next_scheduled)
-        return captures
-
-    def _next_event_or_scheduled(self, now: int, request: Request) -> Captures | None:
+    def _next_event_or_block(
+        self, events: EventDriven, now: int, request: Request
+    ) -> Captures | None:
         """Return the next scheduled block, unless an event comes before it."""
-        assert self._events is not None
-        captures = None
-        if self.periodic:
-            limit = self.sensor.largest_block
-            captures = self.sampling.finished(self._next_scheduled, now, limit, request)
-        event = self._events.next_event()
-        due = event is not None and event <= self.sampling.latest_start(now)
+        schedule, sampling = self._schedule, self.sampling
+        event = events.next_event()
+        if event is None or event > sampling.latest_start(now):
+            event = FOREVER
         # A scheduled capture at the time of an event serves that event too.
-        if event is not None and due and not (captures and captures.start[0] <= event):
-            captures = Captures(
-                0, np.array([event]), 0, event, self.sampling.period, request, False
-            )
-        if captures:
-            captures = replace(captures, first=self._next_sequence)
-            self._next_sequence += len(captures.start)
-            if captures.scheduled:
-                self._next_scheduled += len(captures.start)
+        if self.periodic and schedule.due <= now and sampling.start(schedule.next) <= event:
+            captures = schedule.take(now, self.sensor.largest_block, request)
+        elif event < FOREVER:
+            captures = Captures(0, np.array([event]), 0, event, sampling.period, request, False)
+        else:
+            return None
+        captures.first = self._next_sequence
+        self._next_sequence += len(captures.start)
         return captures
 
     def _capture(self, truth: History, captures: Captures, products: Products) -> None:
@@ -308,16 +296,16 @@ class Pipeline:
             check_signals(sensor, signals, len(captures.start))
         if request.ideal:
             products.ideal += self._ideal(signals, truth, captures)
-        if "environment" in self.active:
+        if self._weathers:
             signals = sensor.apply_environment(signals, truth, captures)
         signals = sensor.detect(signals, captures)
         if request.sightlines and isinstance(sensor, RunsInWorld):
             time = int(captures.start[0])
             lines = sensor.sightlines(signals, truth, self._mount, time)
             products.sightlines.append((self._epoch + time, lines))
-        if "calibration" in self.active:
+        if self._calibrates:
             signals = sensor.calibrate(signals, truth, captures)
-        if "noise" in self.active:
+        if self._adds_noise:
             signals = sensor.add_noise(signals, truth, captures)
         signals, flags = self._add_channel_errors(signals, truth, captures)
         ends = captures.end.tolist()
@@ -332,13 +320,16 @@ class Pipeline:
         batch = self._measurements(
             values, truth, captures, deliveries, flags, self._variance, self.revision
         )
-        self._queue += self._surviving(batch, truth, captures)
+        batch, dead = self._faults.alter_delivery(batch, truth, captures)
+        if dead or self._packet_dropout:
+            batch = self._surviving(batch, dead, captures)
+        self._queue += batch
 
     def _add_channel_errors(
         self, signals: Signals, truth: History, captures: Captures
     ) -> tuple[Signals, list[int]]:
         """Return the signals with the errors that every type has, and each capture's flags."""
-        signals = dict(signals)
+        signals = {**signals}
         flags = [_IDEAL if self.ideal else 0] * len(captures.start)
         for errors in self.channel_errors:
             name, source = errors.channel.name, errors.channel.rate_of
@@ -348,10 +339,11 @@ class Pipeline:
             if truth.faults:
                 values = self._faults.add_errors(name, values, truth, captures)
             signals[name], saturated = errors.apply(values, captures.first)
-            if "bias" in captures.request.annotations:
-                signals[f"{name}_bias"] = errors.bias(len(flags))
             if saturated is not None:
                 _set_flag(flags, saturated, _SATURATED)
+        if "bias" in captures.request.annotations:
+            for errors in self.channel_errors:
+                signals[f"{errors.channel.name}_bias"] = errors.bias(len(flags))
         if self._value_dropout:
             invalid = self._value_dropout.lost(captures)
             first = self.sensor.channels[0]
@@ -363,14 +355,12 @@ class Pipeline:
         return signals, flags
 
     def _surviving(
-        self, batch: list[Measurement], truth: History, captures: Captures
+        self, batch: list[Measurement], dead: list[bool] | None, captures: Captures
     ) -> list[Measurement]:
         """Return the measurements that neither a fault nor the dropout stage loses."""
-        batch, lost = self._faults.alter_delivery(batch, truth, captures)
+        lost = dead or []
         if self._packet_dropout:
             lost = (self._packet_dropout.lost(captures)[:, 0] | np.array(lost or False)).tolist()
-        if not lost:
-            return batch
         self.dropped += sum(lost)
         if self._events:
             for measurement in compress(batch, lost):
@@ -382,10 +372,10 @@ class Pipeline:
         measured = signals[source]
         before = self._previous.get(name)
         if before is None:
-            before = measured[:1] - signals[name][:1] * captures.period
+            before = measured[0] - signals[name][0] * captures.period
         if len(measured) > 1:
-            before = np.concatenate((before, measured[:-1]))
-        self._previous[name] = measured[-1:].copy()
+            before = np.concatenate((before[None], measured[:-1]))
+        self._previous[name] = measured[-1].copy()
         rates: Floats = (measured - before) / captures.period
         return rates
 

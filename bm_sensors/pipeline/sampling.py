@@ -18,17 +18,18 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error
-from bm_sensors.core.records import quick_init
 from bm_sensors.core.time import SECOND, exact, nanoseconds
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.records import FOREVER
 
 
-@quick_init
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Captures:
-    """A block of consecutive captures. Times are nanoseconds since the scenario's start."""
+    """A block of consecutive captures, which no hook may change.
+
+    Times are nanoseconds since the scenario's start.
+    """
 
     first: int  # the number of the first
     start: Ints
@@ -104,45 +105,54 @@ class Sampling:
                 raise setting_error(cause, "integration_time")
             self.length = min(self.length, int(self._period))
         self.since = since
-        self._earliest = since and since + 1  # as the sample at a knot belongs to the step before
-        self._last_start = FOREVER
+        self.last_start = FOREVER  # of a capture that ends by the duration
         if duration is not None:
-            self._last_start = duration - max(self.length, 1)
+            self.last_start = duration - max(self.length, 1)
         # Capture k starts at (first + k·stride) // unit, which rounds to the nearest nanosecond.
-        self._stride, self._unit = 2 * self._period.numerator, 2 * self._period.denominator
+        stride, unit = 2 * self._period.numerator, 2 * self._period.denominator
         skipped = captures_before(since, self.phase, self._period)
-        self._first = self.phase * self._unit + skipped * self._stride + self._unit // 2
+        self.terms = (self.phase * unit + skipped * stride + unit // 2, stride, unit)
 
     def start(self, k: int) -> int:
         """Return the time at which capture k starts."""
-        return (self._first + k * self._stride) // self._unit
+        first, stride, unit = self.terms
+        return (first + k * stride) // unit
 
     def exists(self, k: int) -> bool:
         """Return whether capture k starts before the run's duration and ends by it."""
-        return self.start(k) <= self._last_start
-
-    def due(self, k: int) -> int:
-        """Return the time at which capture k ends, or `FOREVER` if it does not exist."""
-        start = self.start(k)
-        if start > self._last_start:
-            return FOREVER
-        return start + self.length
+        return self.start(k) <= self.last_start
 
     def latest_start(self, now: int) -> int:
         """Return the latest start of a capture that has ended by `now` and by the duration."""
-        return min(now - self.length, self._last_start)
+        return min(now - self.length, self.last_start)
 
-    def finished(
-        self, first: int, now: int, limit: int, request: Request = MEASUREMENTS
-    ) -> Captures | None:
-        """Return up to `limit` captures, from `first` on, that have ended by `now`."""
-        stride, unit = self._stride, self._unit
-        begin = self._first + first * stride
-        end = min((self.latest_start(now) + 1) * unit, begin + limit * stride)
-        if end <= begin:
-            return None
-        starts = np.array([time // unit for time in range(begin, end, stride)])
-        previous_end = max(self._earliest, (begin - stride) // unit + self.length)
+
+class Schedule:
+    """The captures that a sensor has yet to make in one run, from number `next` on.
+
+    `due` is the time at which the next one ends, or `FOREVER` if there is none.
+    """
+
+    def __init__(self, sampling: Sampling, first: int = 0) -> None:
+        self._sampling = sampling
+        self.next = first
+        self.due = sampling.start(first) + sampling.length if sampling.exists(first) else FOREVER
+        # The sample at a knot belongs to the step before, in which a spawned sensor was not there.
+        self._earliest = sampling.since and sampling.since + 1
+        self._previous_end = max(self._earliest, sampling.start(first - 1) + sampling.length)
+
+    def take(self, now: int, limit: int, request: Request) -> Captures:
+        """Return up to `limit` captures that have ended by `now`, which is at least `due`."""
+        sampling, number, due = self._sampling, self.next, self.due
+        length, (first, stride, unit) = sampling.length, sampling.terms
+        previous_end, starts, k = self._previous_end, [], number
+        while due <= now and k - number < limit:
+            starts.append(due - length)
+            k += 1
+            start = (first + k * stride) // unit
+            due = start + length if start <= sampling.last_start else FOREVER
+        self.next, self.due, self._previous_end = k, due, starts[-1] + length
+        times = np.array(starts, np.int64)
         return Captures(
-            first, starts, self.length, previous_end, self.period, request, True, self._earliest
+            number, times, length, previous_end, sampling.period, request, True, self._earliest
         )

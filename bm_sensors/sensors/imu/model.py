@@ -157,7 +157,7 @@ class Imu(Sensor[ImuSettings], Annotating):
             angles = _middles(angles, captures)
         elif not self._filtered:
             gyro, accel, angles = truth.timeline.imu(*unit, captures.start)
-        if jumps := truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1])):
+        if jumps := truth.velocity_jumps(mount, captures.previous_end, captures.end.item(-1)):
             R_WS = truth.pose(mount, _middles(captures.instants(), captures)).rotation
             signals["impacts"] = impacts = np.zeros_like(accel)
             for time, jump in jumps:
@@ -225,9 +225,10 @@ class Imu(Sensor[ImuSettings], Annotating):
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
         """Return the channels, and the measured orientation as a quaternion (x, y, z, w) too."""
-        values = super().values(signals, captures)
+        values = {"gyro": signals["gyro"], "accel": signals["accel"]}
         if self.settings.orientation:
-            values["quaternion"] = native.quaternions(signals["orientation"])
+            values["orientation"] = angles = signals["orientation"]
+            values["quaternion"] = native.quaternions(angles)
         return values
 
 
