@@ -1,6 +1,6 @@
 """Measures every speed target, and says which are met. It takes about five minutes.
 
-    python benchmarks/all.py [--gazebo PREFIX] [--only GROUP]...
+    python benchmarks/all.py [--gazebo PREFIX] [--world FILE] [--robot FILE] [--only GROUP]...
 
 Run it on an idle machine. Each group's own script says how it measures, and prints more.
 """
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import big_scene
 import camera
+import closed_loop
 import demo
 import duration
 import fleet
@@ -92,6 +93,7 @@ def stolen_seconds() -> float:
 
 def main(folder: Path) -> None:
     groups: dict[str, Callable[[], Iterator[Row]]] = {
+        "closed_loop": lambda: closed_loop.rows(folder, options.world, options.robot),
         "lidar": lambda: lidar.rows(folder),
         "peers": lambda: peers.rows(folder, options.gazebo),
         "people": people.rows,
@@ -106,6 +108,8 @@ def main(folder: Path) -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--gazebo", type=Path, metavar="PREFIX", help="as for peers.py")
+    parser.add_argument("--world", type=Path, metavar="FILE", help="as for closed_loop.py")
+    parser.add_argument("--robot", type=Path, metavar="FILE", help="as for closed_loop.py")
     parser.add_argument("--only", action="append", choices=groups)
     options = parser.parse_args()
     if not options.only:
@@ -116,7 +120,7 @@ def main(folder: Path) -> None:
     began, stolen = time.monotonic(), stolen_seconds()
     for row in (row for name in options.only for row in groups[name]()):
         verdict = ("met" if row.met else "MISSED") * bool(row.target)
-        print(f"{row.work:38}{row.value:7.2f}  {row.target:7}{verdict:8}{row.detail}", flush=True)
+        print(f"{row.work:44}{row.value:7.2f}  {row.target:7}{verdict:8}{row.detail}", flush=True)
     if (share := (stolen_seconds() - stolen) / (time.monotonic() - began)) > 0.05:
         print(f"  The machine was not idle: its host took {share:.0%} of a core.")
 
