@@ -23,7 +23,7 @@ from bm_sensors.sensors.camera.settings import CameraSettings
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _STEPS = 2**16 - 1
-_BLOCK = 2**16  # values that are worked on together, so that they stay in the cache
+_BLOCK = 2**15  # values that are worked on together, so that they stay in the cache
 
 Subpixel = tuple[float, float]  # a place in a pixel, from its centre
 CENTRE = (0.0, 0.0)
@@ -106,7 +106,7 @@ class ImageSensor:
             for first in range(0, len(plane), _BLOCK):
                 steps = plane[first : first + _BLOCK].clip(0, full)
                 steps *= np.float32(_STEPS)
-                codes = table.take(steps.astype(np.intp), mode="clip")
+                codes = table.take(steps.astype(np.uint16), mode="wrap")
                 pixels[first : first + _BLOCK, channel] = codes
         return pixels
 

@@ -29,7 +29,7 @@ _CLOUD, _SCAN = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/LaserScan"
 # The codes of PointField.
 _DATATYPES = {"uint8": 2, "uint16": 4, "int32": 5, "uint32": 6, "float32": 7, "float64": 8}
 _SECOND_RETURN = 0x10  # in a Livox tag
-_AXES = {"x": 0, "y": 1, "z": 2}
+_AXES = ("x", "y", "z")
 _FLOAT32, _UINT32 = struct.Struct("<f").pack, struct.Struct("<I").pack
 
 
@@ -41,7 +41,12 @@ class _Points:
     ) -> None:
         self.fields = fields
         self.step = step
-        self.varying = [field for field in fields if field.source not in fixed]
+        self.others = [  # than x, y and z
+            (field.offset, field.source, np.dtype(field.type))
+            for field in fields
+            if field.source not in fixed and field.source not in _AXES
+        ]
+        self.xyz_offsets = [field.offset for field in fields if field.source in _AXES]
         self.fixed = {
             field.offset: np.broadcast_to(fixed[field.source], shape).astype(field.type).ravel()
             for field in fields
@@ -187,22 +192,19 @@ class LidarMessages(TemplateBuilder[Lidar]):
 
     def _published(self, measurement: Measurement) -> tuple[Ints, bool]:
         """Return the rays to publish (height, width), and whether all of those have a point."""
-        found = np.isfinite(measurement.values["range"]).ravel()
+        found = np.isfinite(measurement.values["range"])
         if self._grid is None:
-            return found.nonzero()[0][None], True
-        return self._order, bool(np.count_nonzero(found) == len(found))
+            return found.ravel().nonzero()[0][None], True
+        return self._order, 0 not in found.tobytes()
 
     def _packed(
         self, head: bytes, rays: Ints, points: _Points, measurement: Measurement, tail: bytes
     ) -> bytes:
         xyz = measurement.values["points"].reshape(-1, 3)
-        fields = points.fixed.copy()
-        for _, kind, offset, source in points.varying:
-            if source in _AXES:
-                values = xyz[:, _AXES[source]]
-            else:
-                values = self._measured(source, measurement).astype(kind, copy=False).ravel()
-            fields[offset] = values
+        x, y, z = points.xyz_offsets
+        fields = {**points.fixed, x: xyz[:, 0], y: xyz[:, 1], z: xyz[:, 2]}
+        for offset, source, kind in points.others:
+            fields[offset] = self._measured(source, measurement).astype(kind, copy=False).ravel()
         return native.pack_points(head, rays, points.step, fields, tail)
 
     def _slots(self, layout: str) -> Ints:

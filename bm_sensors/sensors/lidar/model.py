@@ -107,9 +107,13 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
 
     def own_channels(self, returned: LaserEchoes) -> Signals:
         """Return each return's intensity, times `intensity_scale`."""
-        intensity = returned.intensity * self.settings.intensity_scale
-        # A miss has no intensity for noise to push over a limit.
-        intensity[returned.distance == np.inf] = np.nan
+        intensity, scale = returned.intensity, self.settings.intensity_scale
+        if "intensity" in self.settings.saturation:
+            # A miss has no intensity for noise to push over a limit.
+            intensity = intensity * scale
+            intensity[returned.distance == np.inf] = np.nan
+        elif scale != 1:
+            intensity = intensity * scale
         return {"intensity": intensity.reshape(1, -1)}
 
     def annotate(

@@ -161,13 +161,12 @@ class Tracer:
             intensity = hits.reflectivity
             intensity *= hits.incidence
             return _reshaped(distance, intensity, hits.surface, (*shape, -1))
-        if not has_glass:
-            retro, _, fixed = materials.take(np.asarray(hits.surface), 1)
+        retro, passes, fixed = materials.take(np.asarray(hits.surface), 1, mode="wrap")
+        if not (has_glass and passes.any()):
             intensity = _intensity(hits.reflectivity, retro, fixed, hits.incidence)
             return _reshaped(distance, intensity, hits.surface, (*shape, -1))
-        echoes = self._through_glass(truth, mount, times, beams, hits, materials).reshape(
-            *shape, -1
-        )
+        echoes = self._through_glass(truth, mount, times, beams, hits, materials)
+        echoes = echoes.reshape(*shape, -1)
         self._at_rest = None if key is None else (key, echoes)
         return echoes
 
@@ -224,15 +223,18 @@ class Tracer:
         used, first, sizes = np.unique(bundle, return_index=True, return_counts=True)
         slots = np.arange(sizes.max())
         padded = first[:, None] + np.minimum(slots, sizes[:, None] - 1)
-        local = beams.homogeneous[bundle % len(beams.homogeneous), beam].astype(float)
-        origins = local[:, :3] * start[:, None] + (local[:, 4:] if beams.girth else 0)
+        chosen = (bundle % len(beams.directions), beam)
+        directions = beams.directions[chosen].astype(float)
+        origins = directions * start[:, None]
+        if beams.origins is not None:
+            origins += beams.origins[chosen]
         X_WS = truth.pose(mount, times[used])
         R_WS = X_WS.rotation[:, None]
         hits = self._scene.cast_rays(
             truth,
             times[used],
             X_WS.position[:, None] + rotate(R_WS, origins[padded]),
-            rotate(R_WS, local[padded, :3]),
+            rotate(R_WS, directions[padded]),
             layers=self._layers,
             exclude=self._housing,
         )
