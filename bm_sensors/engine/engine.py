@@ -111,7 +111,7 @@ class Engine:
         self.steps_taken += 1
 
         self.pending.append(truth)
-        if self.world_outputs:
+        if self.world_outputs and self._early_sinks:
             messages = self.world_outputs.messages(truth, self.wants)
             self._take(StepOutput(WORLD_SOURCE, range(truth.step, truth.step + 1), messages))
         for sink in self._sinks:
@@ -347,6 +347,8 @@ class Engine:
                 if not sink.release(clock):
                     return
             step = self.pending.pop()
+            if self.world_outputs and not self._early_sinks:  # cheaper now, for a batch in a row
+                step.messages[:0] = self.world_outputs.messages(truth, self.wants)
             for sink in self._sinks:
                 sink.write(step)
             self.clock = clock

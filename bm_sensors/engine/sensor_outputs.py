@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cache, partial
+from itertools import compress
 from typing import Any
 
 from bm_sensors.core.errors import under
@@ -13,7 +14,7 @@ from bm_sensors.messages.builder import Companion
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.info import INFO, InfoTemplate
 from bm_sensors.messages.sightlines import MARKERS, sightline_markers
-from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted, new_message
+from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted, new_messages
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Pipeline, Products
 from bm_sensors.pipeline.request import MAIN_TOPIC, MEASUREMENTS, Request
@@ -133,18 +134,19 @@ class SensorOutputs:
         measurements = products.measurements
         if not (measurements and self._sensor.topic):
             return messages, skipped
-        main, serialize = self._main, self._builder.serialize
-        for measurement in measurements:
-            data = serialize(measurement)
-            if data is not None:
-                messages.append(new_message((main, measurement.delivery, data)))
-            elif self._builder.on_demand:
-                skipped.append(main)
+        times = [measurement.delivery for measurement in measurements]
+        made: Sequence[Any] = self._builder.serialize_all(measurements)
+        if all(made):
+            messages += new_messages(self._main, times, made)
+        else:
+            messages += new_messages(self._main, compress(times, made), filter(None, made))
+            if self._builder.on_demand:
+                skipped = [self._main] * made.count(None)
         info = self._info
         if info.latched or wanted(info):
             first = measurements[0]
-            fill = self._info_template(first.frame, first.calibration_revision).fill
-            messages += [new_message((info, each.delivery, fill(each))) for each in measurements]
+            template = self._info_template(first.frame, first.calibration_revision)
+            messages += new_messages(info, times, template.fill(measurements))
         for suffix, spec in self._companions.items():
             # A subscriber that has come since the request must wait for the next measurement.
             if request.takes(suffix) and (spec.latched or wanted(spec)):

@@ -12,8 +12,8 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, WORLD, quaternion_of_elements
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Codec, Message
-from bm_sensors.messages.robot import odometry_template, pose_bytes, twist_bytes
-from bm_sensors.messages.template import Template, stamp_bytes
+from bm_sensors.messages.robot import odometry_template
+from bm_sensors.messages.template import Packer
 from bm_sensors.messages.topics import (
     ODOMETRY,
     TF_MESSAGE,
@@ -151,8 +151,9 @@ class _TrueOdometry:
         self._at_rest: list[float] = []  # the state of a link that is fixed to the world
 
     @cached_property
-    def _template(self) -> Template:
-        return odometry_template(self._codec, WORLD, self._frame, "pose.pose", "twist.twist")
+    def _packer(self) -> Packer:
+        template = odometry_template(self._codec, WORLD, self._frame, "pose.pose", "twist.twist")
+        return template.packer("iI", "7d", "6d")
 
     def serialize(self, stamp: int, bodies: Floats) -> bytes:
         """Return the `Odometry` at the end of a segment, given that segment's `bodies`."""
@@ -167,8 +168,11 @@ class _TrueOdometry:
         forward = xx * vx + yx * vy + zx * vz
         left = xy * vx + yy * vy + zy * vz
         up = xz * vx + yz * vy + zz * vz
-        return self._template.fill(
-            stamp_bytes(stamp),
-            pose_bytes(x, y, z, qx, qy, qz, qw),
-            twist_bytes(forward, left, up, wx, wy, wz),
-        )
+        seconds, nanoseconds = divmod(stamp, SECOND)
+        pack, start, frames, of_pose, of_twist = self._packer
+        data: bytes = pack(
+            start, seconds, nanoseconds, frames,
+            x, y, z, qx, qy, qz, qw, of_pose,
+            forward, left, up, wx, wy, wz, of_twist,
+        )  # fmt: skip
+        return data

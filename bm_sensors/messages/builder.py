@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -55,6 +55,10 @@ class MessageBuilder(ABC, Generic[S]):
         """Return the bytes of a measurement's message, or None if it has none."""
         message = self.build(self.codec.header(measurement.stamp, measurement.frame), measurement)
         return None if message is None else self.codec.serialize(message)
+
+    def serialize_all(self, measurements: Sequence[Measurement]) -> Sequence[bytes | None]:
+        """Return what `serialize` does for each of some measurements, which share a frame."""
+        return list(map(self.serialize, measurements))
 
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
         """Return the message of a further topic, or None if this measurement has none."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterable
 
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import CDR, Codec
@@ -25,19 +26,22 @@ class InfoTemplate:
             f"<4siI{len(self._frame)}s{_NUMBERS}{len(self._revision)}sI"
         ).pack
 
-    def fill(self, measurement: Measurement) -> bytes:
-        """Return the serialised message for one measurement."""
-        stamp, end, delivery = measurement.stamp, measurement.capture_end, measurement.delivery
-        return self._pack(
-            CDR,
-            stamp // SECOND,
-            stamp % SECOND,
-            self._frame,
-            measurement.sequence,
-            end // SECOND,
-            end % SECOND,
-            delivery // SECOND,
-            delivery % SECOND,
-            self._revision,
-            measurement.flags,
-        )
+    def fill(self, measurements: Iterable[Measurement]) -> list[bytes]:
+        """Return the serialised message for each measurement."""
+        pack, frame, revision = self._pack, self._frame, self._revision
+        return [
+            pack(
+                CDR,
+                each.stamp // SECOND,
+                each.stamp % SECOND,
+                frame,
+                each.sequence,
+                each.capture_end // SECOND,
+                each.capture_end % SECOND,
+                each.delivery // SECOND,
+                each.delivery % SECOND,
+                revision,
+                each.flags,
+            )
+            for each in measurements
+        ]

@@ -11,6 +11,8 @@ import numpy as np
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Codec, Message
 
+Packer = tuple[Any, ...]  # see `Template.packer`
+
 _STAMP = struct.Struct("<iI").pack
 
 
@@ -50,6 +52,19 @@ class Template:
         self._parts.append(data[end:])
         if differs.count(1) != sum(sizes):
             raise ValueError("a field's value is also that of another field")
+
+    def packer(self, *formats: str) -> Packer:
+        """Return a quicker form for the most frequent messages, given each field's `struct` format.
+
+        It is a function, and then the fixed bytes. Call the function with those and the fields'
+        values in turn.
+        """
+        fixed = self._parts[::2]
+        pairs = zip(fixed, (*formats, ""), strict=True)
+        layout = struct.Struct("<" + "".join(f"{len(part)}s{field}" for part, field in pairs))
+        if layout.size != self._size:
+            raise ValueError(f"the formats make a message of {layout.size} bytes, not {self._size}")
+        return (layout.pack, *fixed)
 
     def fill(self, *values: Any) -> bytes:
         """Return the serialised message, given each field as bytes or as a contiguous array."""

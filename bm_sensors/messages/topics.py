@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 SHORT = 1024  # bytes, within which most messages stay
+LARGE = 64 * 1024  # bytes, from which a message no longer fits one datagram
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,3 +50,16 @@ Wanted = Callable[[TopicSpec], bool]  # whether anyone takes a topic, so it is w
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"
+
+
+def new_messages(
+    spec: TopicSpec, times: Iterable[int], data: Iterable[bytes]
+) -> Iterator[SerializedMessage]:
+    """Make one topic's messages, without a Python call for each."""
+    fields = zip(repeat(spec), times, data)
+    return map(tuple.__new__, repeat(SerializedMessage), fields)
+
+
+def any_large(specs: Iterable[TopicSpec]) -> bool:
+    """Whether any of these topics has large messages, such as clouds or images."""
+    return any(spec.size >= LARGE for spec in specs)

@@ -44,9 +44,14 @@ class BagWriter:
         self.write = self._writer.add_messages
 
     @property
+    def room(self) -> int:
+        """The bytes of messages that would make the waiting chunk full."""
+        return _CHUNK_SIZE - self._writer.waiting
+
+    @property
     def is_full(self) -> bool:
         """Whether a chunk's worth of messages is waiting."""
-        return self._writer.waiting >= _CHUNK_SIZE
+        return self.room <= 0
 
     def add(self, spec: TopicSpec, codec: Codec) -> int:
         """Declare a topic and its type, and return the channel for its messages."""

@@ -8,6 +8,7 @@ message and copies a large one five times.
 from __future__ import annotations
 
 import struct
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import IO
@@ -52,7 +53,6 @@ class McapWriter:
 
         # The chunk that is waiting.
         self._pieces: list[bytes] = []
-        self._large: list[int] = []  # which of them are
         self._size = 0
         self._indexes: dict[int, list[int]] = defaultdict(list)  # times and offsets, by channel
 
@@ -82,19 +82,16 @@ class McapWriter:
     def add_messages(self, entries: Iterable[Entry]) -> None:
         """Add messages to the chunk that is waiting."""
         pieces, indexes, offset = self._pieces, self._indexes, self._size
-        head, opcode, overhead = _MESSAGE.pack, int(Opcode.MESSAGE), _MESSAGE.size
-        fields = overhead - _PREFIX.size
-        total = 0
+        head, opcode = _MESSAGE.pack, int(Opcode.MESSAGE)
+        prefix, fields = _PREFIX.size, _MESSAGE.size - _PREFIX.size
+        before = len(pieces)
         for channel, time, data in entries:
-            size = len(data)
-            pieces += (head(opcode, fields + size, channel, 0, time, time), data)
+            length = fields + len(data)
+            pieces += (head(opcode, length, channel, 0, time, time), data)
             indexes[channel] += (time, offset)
-            offset += overhead + size
-            total += size
-            if size >= _LARGE:
-                self._large.append(len(pieces) - 1)
+            offset += prefix + length
+        self.waiting += offset - self._size - (len(pieces) - before) // 2 * _MESSAGE.size
         self._size = offset
-        self.waiting += total
 
     def flush(self) -> None:
         """Write the waiting messages, if there are any, and hand all to the operating system."""
@@ -145,15 +142,16 @@ class McapWriter:
         if self._compressor:
             blocks = [self._compressor.compress(b"".join(blocks))]
             stored = len(blocks[0])
-        times = [time for index in self._indexes.values() for time in index[::2]]
+        times: list[int] = []
+        for index in self._indexes.values():
+            times += index[::2]
         first, last = min(times), max(times)
         fields = _CHUNK.pack(first, last, self._size, crc) + self._compression + _SIZE.pack(stored)
-        blocks[0] = b"".join((_PREFIX.pack(Opcode.CHUNK, len(fields) + stored), fields, blocks[0]))
+        head = _PREFIX.pack(Opcode.CHUNK, len(fields) + stored) + fields
 
-        start, length = self._position, _PREFIX.size + len(fields) + stored
+        start, length = self._position, len(head) + stored
         indexes, offsets = self._message_indexes(start + length)
-        blocks[-1] += indexes
-        for block in blocks:
+        for block in (head, *blocks, indexes):
             self._write(block)
 
         fields = _CHUNK_INDEX.pack(first, last, start, length, len(offsets)) + offsets
@@ -169,11 +167,12 @@ class McapWriter:
     def _take_blocks(self) -> list[bytes]:
         """The chunk's contents: each large message, between blocks that join all else."""
         pieces, blocks, start = self._pieces, [], 0
-        for place in self._large:
-            blocks += [b"".join(pieces[start:place]), pieces[place]]
-            start = place + 1
+        for place, piece in enumerate(pieces if self._size >= _LARGE else ()):
+            if len(piece) >= _LARGE:
+                blocks += [b"".join(pieces[start:place]), piece]
+                start = place + 1
         blocks.append(b"".join(pieces[start:]))
-        self._pieces, self._large = [], []
+        self._pieces = []
         return blocks
 
     def _message_indexes(self, position: int) -> tuple[bytes, bytes]:
@@ -182,7 +181,7 @@ class McapWriter:
         index_parts, offset_parts = [], []
         for channel, index in self._indexes.items():
             counts[channel] = counts.get(channel, 0) + len(index) // 2
-            numbers = struct.pack(f"<{len(index)}Q", *index)
+            numbers = array("Q", index).tobytes()
             length = _MESSAGE_INDEX.size - _PREFIX.size + len(numbers)
             index_parts += [_MESSAGE_INDEX.pack(opcode, length, channel, len(numbers)), numbers]
             offset_parts.append(_OFFSET.pack(channel, position))

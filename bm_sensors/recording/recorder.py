@@ -45,11 +45,23 @@ from bm_sensors.recording.mounts import write_mounts
 from bm_sensors.recording.scenery import write_scenery
 
 _RESERVED_BYTES = 2**19  # kept free, so that `recover` can work on a full disk
-_TIME_AND_CHANNEL = itemgetter(1, 0)
+_DATA = itemgetter(2)  # of a `SerializedMessage`
+_CHANNEL, _TIME = itemgetter(0), itemgetter(1)  # of an `Entry`
 # A kill loses what has not been flushed, but each flush adds to the index, which is held in memory.
 # So the interval is a thousandth of the simulated time recorded, within these bounds.
 _MIN_FLUSH_INTERVAL = SECOND // 10
 _MAX_FLUSH_INTERVAL = SECOND
+
+
+class _Channels(dict[TopicSpec, int]):
+    """Each topic's channel in its bag, or 0 if it is not recorded."""
+
+    def __init__(self) -> None:
+        self.declared: dict[tuple[bool, str, str], int] = {}  # by bag, topic and type
+
+    def __missing__(self, spec: TopicSpec) -> int:
+        self[spec] = self.declared.get((spec.privileged, spec.topic, spec.type), 0)
+        return self[spec]
 
 
 class Recorder(Sink):
@@ -70,8 +82,9 @@ class Recorder(Sink):
         self._codec = engine.codec
         self._manifest = new_manifest(engine.scenario, self._codec.distribution, engine.world.epoch)
         self._bags: dict[str, BagWriter] = {}
-        self._channels: dict[tuple[bool, str, str], int] = {}  # by bag, topic and type
-        self._of_specs: dict[TopicSpec, int] = {}  # the same, quicker to look up; 0 for none
+        self._channels = _Channels()
+        self._waiting: list[SerializedMessage] = []  # of whole steps, that no bag has been given
+        self._room = 0  # the bytes that may yet wait, before a chunk could be full
         self._user_channels: dict[TopicSpec, int] = {}
         self._next_flush = engine.world.epoch
         self._broken = False
@@ -88,7 +101,7 @@ class Recorder(Sink):
             except OSError as error:
                 raise file_error(folder, f"cannot write a recording: {error.strerror}") from error
             self._reserve_space()
-            self._write_messages(engine.latched_messages())
+            self._write_messages(engine.latched_messages(), engine.clock)
             unless_open.pop_all()
         self._engine = engine
         self._changes = ChangeLog(engine)
@@ -101,7 +114,7 @@ class Recorder(Sink):
     def write(self, step: Step) -> None:
         if changes := self._changes.messages(step.truth) + self._clearances.messages(step.truth):
             self._write_changes(changes)
-        self._write_messages(step.messages)
+        self._write_messages(step.messages, step.truth.clock)
 
     def write_user(self, spec: TopicSpec, time: int, data: bytes) -> None:
         """Write a message of the software under test, into a bag apart: its bytes do not repeat."""
@@ -136,6 +149,7 @@ class Recorder(Sink):
             if self._broken:
                 return
             try:
+                self._hand_to_bags()
                 for bag in self._bags.values():
                     bag.close()
                 (self.folder / RESERVE).unlink(missing_ok=True)
@@ -145,37 +159,41 @@ class Recorder(Sink):
 
     def _write_changes(self, messages: Sequence[SerializedMessage]) -> None:
         """Write in the order given. No chunk ends here, which would tell that truth has changed."""
+        self._hand_to_bags()
         self._add_topics([*self._engine.topic_specs(), *(message.spec for message in messages)])
-        self._of_specs.clear()  # which may hold the topics of deleted sensors
         for spec, time, data in messages:
-            if channel := self._channel(spec):
+            if channel := self._channels[spec]:
                 bag = self._bags[TRUTH if spec.privileged else MEASUREMENTS]
                 bag.write([(channel, time, data)])
+        self._room = 0
 
-    def _write_messages(self, messages: Iterable[SerializedMessage]) -> None:
-        """Write one step's messages by time and topic. Ties keep the order given."""
-        public: list[Entry] = []
-        privileged: list[Entry] = []
-        channels, latest = self._of_specs, 0
-        for spec, time, data in messages:
-            channel = channels.get(spec) or self._channel(spec)
-            if channel:
-                (privileged if spec.privileged else public).append((channel, time, data))
-                if time > latest:
-                    latest = time
-        privileged.sort(key=_TIME_AND_CHANNEL)
-        public.sort(key=_TIME_AND_CHANNEL)
-        self._bags[TRUTH].write(privileged)
-        self._bags[MEASUREMENTS].write(public)
+    def _write_messages(self, messages: Sequence[SerializedMessage], now: int) -> None:
+        """Take the messages of the step that ends at `now`. They wait until a chunk may end."""
+        self._waiting += messages
+        self._room -= sum(map(len, map(_DATA, messages)))
+        if self._room > 0 and now < self._next_flush:
+            return
+        self._hand_to_bags()
         try:
-            self._flush_if_due(latest)
+            self._flush_if_due(now)
         except OSError as error:
             raise self._failure(error) from error
+        self._room = min(self._bags[TRUTH].room, self._bags[MEASUREMENTS].room)
 
-    def _channel(self, spec: TopicSpec) -> int:
-        """A topic's channel in its bag, or 0 if it is not recorded."""
-        self._of_specs[spec] = self._channels.get((spec.privileged, spec.topic, spec.type), 0)
-        return self._of_specs[spec]
+    def _hand_to_bags(self) -> None:
+        """Write the waiting messages by time and topic. Ties keep the order given."""
+        public: list[Entry] = []
+        privileged: list[Entry] = []
+        channels = self._channels
+        for spec, time, data in self._waiting:
+            channel = channels[spec]
+            if channel:
+                (privileged if spec.privileged else public).append((channel, time, data))
+        self._waiting = []
+        for name, entries in ((TRUTH, privileged), (MEASUREMENTS, public)):
+            entries.sort(key=_CHANNEL)
+            entries.sort(key=_TIME)  # two sorts of numbers are quicker than one of pairs
+            self._bags[name].write(entries)
 
     def _flush_if_due(self, now: int) -> None:
         """Chunks hold whole steps, and truth goes first, so that it covers every measurement.
@@ -209,12 +227,13 @@ class Recorder(Sink):
         write_checksums(truth)
 
     def _add_topics(self, specs: Iterable[TopicSpec]) -> None:
-        # Channels are numbered in a fixed order, which `_write_messages` relies on.
+        # Channels are numbered in a fixed order, which `_hand_to_bags` relies on.
+        self._channels.clear()  # which may hold the topics of deleted sensors
         for spec in sorted(filter(self.wants, specs), key=lambda spec: spec.topic):
             key = (spec.privileged, spec.topic, spec.type)
-            if key not in self._channels:
+            if key not in self._channels.declared:
                 bag = self._bags[TRUTH if spec.privileged else MEASUREMENTS]
-                self._channels[key] = bag.add(spec, self._codec)
+                self._channels.declared[key] = bag.add(spec, self._codec)
 
     def _move_in(self, staging: Path) -> None:
         """The manifest goes first, so that a mix of two runs never counts as finished."""

@@ -15,8 +15,7 @@ from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.executors import LocalExecutor, SensorExecutor
 from bm_sensors.engine.sensor_runner import SensorRunner
-from bm_sensors.messages.topics import SerializedMessage
-from bm_sensors.ros.dds.transport import any_large
+from bm_sensors.messages.topics import SerializedMessage, any_large
 from bm_sensors.ros.health import SensorHealth
 from bm_sensors.ros.inputs.external import followed_entities
 from bm_sensors.ros.options import RunOptions

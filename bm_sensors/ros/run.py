@@ -15,10 +15,11 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.messages.encryption import fresh_key
+from bm_sensors.messages.topics import any_large
 from bm_sensors.recording.layout import check_folder
 from bm_sensors.recording.recorder import Recorder, public_cause
 from bm_sensors.ros.barrier import Barrier
-from bm_sensors.ros.dds.transport import any_large, needs_large_segment
+from bm_sensors.ros.dds.transport import needs_large_segment
 from bm_sensors.ros.live_pacing import LivePacing
 from bm_sensors.ros.live_sensors import LiveSensors
 from bm_sensors.ros.lockstep import Lockstep, watched_spec

@@ -107,7 +107,7 @@ def test_info(stamp, end, delivery, frame, revision):
     )
     times = codec.time(end), codec.time(delivery)
     expected = codec.types[INFO](codec.header(stamp, frame), 2**40, *times, revision, 5)
-    assert InfoTemplate(codec, frame, revision).fill(m) == codec.serialize(expected)
+    assert InfoTemplate(codec, frame, revision).fill([m]) == [codec.serialize(expected)]
 
 
 @given(STAMPS, NAMES)

@@ -10,10 +10,8 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from bm_sensors.messages.topics import TopicSpec
+from bm_sensors.messages.topics import LARGE, TopicSpec
 from bm_sensors.ros.dds.discovery import LOOPBACK
-
-LARGE = 64 * 1024  # bytes, from which a message no longer fits one datagram
 
 _VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 # Major versions of rclpy. From Iron, Fast DDS has external locators; from Kilted, it is version 3.
@@ -83,11 +81,6 @@ _MAILBOX = """<metatraffic_external_unicast_locators>
             <address>{address}</address><port>{port}</port>
           </udpv4>
         </metatraffic_external_unicast_locators>"""
-
-
-def any_large(specs: Iterable[TopicSpec]) -> bool:
-    """Whether any of these topics has large messages, such as clouds or images."""
-    return any(spec.size >= LARGE for spec in specs)
 
 
 def needs_large_segment(specs: Iterable[TopicSpec]) -> bool:
