@@ -59,7 +59,7 @@ class ChannelErrors:
         self._white, self._drift = no_draws(dtype), no_draws("float64")
         self._first = self._row = 0
         self._end: float = 0 if "noise" in active else math.inf
-        self._is_exact = np.array_equal(self._axes, _axes(channel.axes, None, False)) and not (
+        self.is_exact = np.array_equal(self._axes, _axes(channel.axes, None, False)) and not (
             "noise" in active and name in settings.noise
         )
 
@@ -68,7 +68,7 @@ class ChannelErrors:
 
         `first` is the number of the first row's capture. `values` is left unchanged.
         """
-        if self._is_exact:
+        if self.is_exact:
             return values, None
         if first + len(values) > self._end or first < self._first:
             self._draw(first, len(values))

@@ -195,13 +195,15 @@ class Pipeline:
                 self._capture(truth, captures, products)
 
         self.due = schedule.due
-        delivered, stamp = products.measurements, self._epoch + now
-        for measurement in self._queue:
+        delivered, stamp = self._queue, self._epoch + now
+        self._queue = []
+        for measurement in delivered:
             if measurement.delivery > stamp:
+                count = delivered.index(measurement)
+                delivered, self._queue = delivered[:count], delivered[count:]
                 self.due = min(self.due, measurement.delivery - self._epoch)
                 break
-            delivered.append(measurement)
-        del self._queue[: len(delivered)]
+        products.measurements = delivered
         self.latest = delivered
         self.delivered += len(delivered)
         if events:
@@ -263,6 +265,12 @@ class Pipeline:
         settings, key, channels = self.settings, self.sensor.context.key, self.sensor.channels
         self.channel_errors = [ChannelErrors(c, settings, self.active, key) for c in channels]
         self._variance = {errors.channel.name: errors.variance for errors in self.channel_errors}
+        self._all_channels = [(e.channel.name, e.channel.rate_of, e) for e in self.channel_errors]
+        self._inexact_channels = [
+            (name, source, errors)
+            for name, source, errors in self._all_channels
+            if source or not errors.is_exact
+        ]
         self._value_dropout = None
         if "dropout" in self.active:
             self._value_dropout = Dropout.of_values(
@@ -331,12 +339,12 @@ class Pipeline:
         """Return the signals with the errors that every type has, and each capture's flags."""
         signals = {**signals}
         flags = [_IDEAL if self.ideal else 0] * len(captures.start)
-        for errors in self.channel_errors:
-            name, source = errors.channel.name, errors.channel.rate_of
+        faults = truth.faults
+        for name, source, errors in self._all_channels if faults else self._inexact_channels:
             values = signals[name]
             if source is not None:
                 values = self._derived_rate(signals, name, source, captures)
-            if truth.faults:
+            if faults:
                 values = self._faults.add_errors(name, values, truth, captures)
             signals[name], saturated = errors.apply(values, captures.first)
             if saturated is not None:

@@ -11,6 +11,7 @@ At 4 Hz with a phase of 50 ms, an integration time of 100 ms and a latency of 20
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -22,6 +23,8 @@ from bm_sensors.core.time import SECOND, exact, nanoseconds
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.records import FOREVER
+
+_PLANNED = 1024  # the most captures whose times are worked out together
 
 
 @dataclass(eq=False, slots=True)
@@ -105,26 +108,29 @@ class Sampling:
                 raise setting_error(cause, "integration_time")
             self.length = min(self.length, int(self._period))
         self.since = since
-        self.last_start = FOREVER  # of a capture that ends by the duration
+        self._last_start = FOREVER  # of a capture that ends by the duration
         if duration is not None:
-            self.last_start = duration - max(self.length, 1)
+            self._last_start = duration - max(self.length, 1)
         # Capture k starts at (first + k·stride) // unit, which rounds to the nearest nanosecond.
         stride, unit = 2 * self._period.numerator, 2 * self._period.denominator
         skipped = captures_before(since, self.phase, self._period)
-        self.terms = (self.phase * unit + skipped * stride + unit // 2, stride, unit)
+        self._terms = (self.phase * unit + skipped * stride + unit // 2, stride, unit)
 
     def start(self, k: int) -> int:
         """Return the time at which capture k starts."""
-        first, stride, unit = self.terms
+        first, stride, unit = self._terms
         return (first + k * stride) // unit
 
-    def exists(self, k: int) -> bool:
-        """Return whether capture k starts before the run's duration and ends by it."""
-        return self.start(k) <= self.last_start
+    def starts(self, k: int, count: int) -> list[int]:
+        """Return the starts of `count` captures from k on, or of fewer if the run ends first."""
+        first, stride, unit = self._terms
+        begin = first + k * stride
+        end = min(begin + count * stride, (self._last_start + 1) * unit)
+        return [time // unit for time in range(begin, end, stride)]
 
     def latest_start(self, now: int) -> int:
         """Return the latest start of a capture that has ended by `now` and by the duration."""
-        return min(now - self.length, self.last_start)
+        return min(now - self.length, self._last_start)
 
 
 class Schedule:
@@ -136,23 +142,39 @@ class Schedule:
     def __init__(self, sampling: Sampling, first: int = 0) -> None:
         self._sampling = sampling
         self.next = first
-        self.due = sampling.start(first) + sampling.length if sampling.exists(first) else FOREVER
         # The sample at a knot belongs to the step before, in which a spawned sensor was not there.
         self._earliest = sampling.since and sampling.since + 1
         self._previous_end = max(self._earliest, sampling.start(first - 1) + sampling.length)
+        self._plan(16)
 
     def take(self, now: int, limit: int, request: Request) -> Captures:
         """Return up to `limit` captures that have ended by `now`, which is at least `due`."""
-        sampling, number, due = self._sampling, self.next, self.due
-        length, (first, stride, unit) = sampling.length, sampling.terms
-        previous_end, starts, k = self._previous_end, [], number
-        while due <= now and k - number < limit:
-            starts.append(due - length)
-            k += 1
-            start = (first + k * stride) // unit
-            due = start + length if start <= sampling.last_start else FOREVER
-        self.next, self.due, self._previous_end = k, due, starts[-1] + length
-        times = np.array(starts, np.int64)
-        return Captures(
-            number, times, length, previous_end, sampling.period, request, True, self._earliest
+        sampling, ends, begin = self._sampling, self._ends, self._row
+        end = bisect_right(ends, now, begin)
+        if end > begin + limit:
+            end = begin + limit
+        captures = Captures(
+            self.next,
+            self._starts[begin:end],
+            sampling.length,
+            self._previous_end,
+            sampling.period,
+            request,
+            True,
+            self._earliest,
         )
+        self.next += end - begin
+        self._previous_end = ends[end - 1]
+        if end < len(ends):
+            self._row, self.due = end, ends[end]
+        else:
+            self._plan(min(4 * end, _PLANNED))
+        return captures
+
+    def _plan(self, count: int) -> None:
+        """Work out the times of the coming captures. A short run needs few, so it starts small."""
+        self._starts = np.array(self._sampling.starts(self.next, count), np.int64)
+        self._starts.flags.writeable = False
+        self._ends: list[int] = (self._starts + self._sampling.length).tolist()
+        self._row = 0
+        self.due = self._ends[0] if self._ends else FOREVER

@@ -9,9 +9,7 @@ Encoder positions are totals, so a lost message only lengthens the next arc.
 
 from __future__ import annotations
 
-import cmath
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -42,16 +40,6 @@ def is_stacked(X_RL: Pose) -> bool:
     return Pose(X_RL.position * (1, 1, 0), X_RL.rotation).close_to(IDENTITY)
 
 
-class _FittedWheel(NamedTuple):
-    """One wheel, and what a metre that it rolls adds to the fit."""
-
-    column: int
-    metres_per_radian: float
-    forward: float
-    move: complex  # in the root link's frame
-    turn: float
-
-
 class Odometer:
     """Estimates the pose of a drive's root link by dead reckoning, starting from zero.
 
@@ -76,25 +64,25 @@ class Odometer:
         ]
         self._steering_sign = belief.mean_sign(drive.pivots)
         self._variance_per_metre = odometry.variance_per_metre
-        self._axle = belief.axle
+        self._axle = (belief.axle.real, belief.axle.imag)
         fit = body_from_wheels([belief.placed(wheel) for wheel in wheels])
-        self._wheels = []
+        # Each wheel's column and metres a radian, and what a metre that it rolls adds to the fit:
+        # forwards, along the root link's x and y, and as a turn.
+        self._wheels: list[tuple[int, float, float, float, float, float]] = []
         for wheel, (forward, left, turn) in zip(wheels, fit.T.tolist(), strict=True):
             metres = entity.joints[wheel.joint].gain * belief.signed_radius(wheel)
             move = complex(forward, left) * belief.forward
-            self._wheels.append(
-                _FittedWheel(joints.index(wheel.joint), metres, forward, move, turn)
-            )
+            column = joints.index(wheel.joint)
+            self._wheels.append((column, metres, forward, move.real, move.imag, turn))
         self._stated = (odometry.pose_variance or (), odometry.twist_variance or ())
         self.restart()
 
     def restart(self) -> None:
         """Start again from zero."""
-        self._position = self._axle  # in the plane, as a complex number
-        self._heading = 0.0
+        self._pose = (*self._axle, 0.0)  # x, y and the heading h of the middle of the axle
         self._curvature = 0.0
         self._angles: list[float] | None = None  # of the latest valid reading
-        # The covariance of x, y and the heading h: xx, xy, xh, yy, yh and hh.
+        # The covariance of x, y and h: xx, xy, xh, yy, yh and hh.
         self._covariance = (_MIN_VARIANCE, 0.0, 0.0, _MIN_VARIANCE, 0.0, _MIN_VARIANCE)
 
     def update(self, encoder: Measurement) -> Measurement | None:
@@ -102,19 +90,21 @@ class Odometer:
         angles = encoder.values["position"].tolist()
         curvature = total = self._steering(angles) if self._pivots else 0.0
         for wheel in self._wheels:
-            total += angles[wheel.column]
+            total += angles[wheel[0]]
         if math.isnan(total):
             return None
         if self._angles is not None:
             self._move(self._angles, angles, (curvature + self._curvature) / 2)
         self._angles, self._curvature = angles, curvature
 
-        position = self._position - cmath.rect(1, self._heading) * self._axle
+        (x, y, heading), (axle_x, axle_y) = self._pose, self._axle
+        c, s = math.cos(heading), math.sin(heading)
         xx, xy, xh, yy, yh, hh = self._covariance
-        pose = (position.real, position.imag, self._heading, xx, yy, hh)
+        pose = (x - (c * axle_x - s * axle_y), y - (s * axle_x + c * axle_y), heading, xx, yy, hh)
         covariance = (xx, xy, xh, xy, yy, yh, xh, yh, hh)
         # One array is cheaper to make than five.
-        rows = np.array(pose + self._twist(encoder, curvature) + covariance).reshape(7, 3)
+        rows = np.fromiter(pose + self._twist(encoder, curvature) + covariance, float, 21)
+        rows = rows.reshape(7, 3)
         return Measurement(
             self._name,
             self._frame,
@@ -149,50 +139,58 @@ class Odometer:
         rates, period = encoder.values["velocity"].tolist(), self._period
         of_angles = encoder.variance["position"].tolist()
         of_rates = encoder.variance["velocity"].tolist()
-        velocity, ahead, turn_rate = 0j, 0.0, 0.0
+        vx = vy = ahead = turn_rate = 0.0
         xx = yy = hh = _MIN_VARIANCE
-        for column, metres, forward, move, turn in self._wheels:
+        for column, metres, forward, x, y, turn in self._wheels:
             speed = rates[column] * metres
-            velocity += move * speed
+            vx += x * speed
+            vy += y * speed
             ahead += forward * speed
             turn_rate += turn * speed
-            counting = of_angles[column] * 2 / (period * period) + of_rates[column]
+            counting = of_angles[column] * 2.0 / (period * period) + of_rates[column]
             variance = counting * metres * metres + self._variance_per_metre * abs(speed) / period
-            xx += move.real * move.real * variance
-            yy += move.imag * move.imag * variance
+            xx += x * x * variance
+            yy += y * y * variance
             hh += turn * turn * variance
         if self._pivots:
             turn_rate = ahead * curvature
-        velocity -= 1j * turn_rate * self._axle
-        return velocity.real, velocity.imag, turn_rate, xx, yy, hh
+        axle_x, axle_y = self._axle
+        return vx + turn_rate * axle_y, vy - turn_rate * axle_x, turn_rate, xx, yy, hh
 
     def _move(self, before: list[float], after: list[float], curvature: float) -> None:
         """Follow the arc between two readings of the joints' angles."""
-        arc, ahead, angle = 0j, 0.0, 0.0
-        for column, metres, forward, move, turn in self._wheels:
-            rolled = after[column] * metres - before[column] * metres
-            arc += move * rolled
+        arc_x = arc_y = ahead = angle = 0.0
+        for column, metres, forward, x, y, turn in self._wheels:
+            rolled = (after[column] - before[column]) * metres
+            arc_x += x * rolled
+            arc_y += y * rolled
             ahead += forward * rolled
             angle += turn * rolled
         if self._pivots:
             angle = ahead * curvature
-        facing = cmath.rect(1, self._heading + angle / 2)
-        chord = facing * arc * (math.sin(angle / 2) / (angle / 2) if angle else 1)
-        self._position += chord
-        self._heading += angle
+        x, y, heading = self._pose
+        half = 0.5 * angle
+        c, s = math.cos(heading + half), math.sin(heading + half)
+        shortening = math.sin(half) / half if half else 1.0
+        chord_x, chord_y = (
+            (c * arc_x - s * arc_y) * shortening,
+            (s * arc_x + c * arc_y) * shortening,
+        )
+        self._pose = (x + chord_x, y + chord_y, heading + angle)
 
         # An error of the heading swings the chord, which moves its end by (dx, dy) a radian.
-        dx, dy = -chord.imag, chord.real
+        dx, dy = -chord_y, chord_x
         xx, xy, xh, yy, yh, hh = self._covariance
-        xx += dx * (2 * xh + dx * hh)
+        xx += dx * (2.0 * xh + dx * hh)
         xy += dx * yh + dy * (xh + dx * hh)
-        yy += dy * (2 * yh + dy * hh)
+        yy += dy * (2.0 * yh + dy * hh)
         xh += dx * hh
         yh += dy * hh
-        for column, metres, _, move, turn in self._wheels:
+        for column, metres, _, own_x, own_y, turn in self._wheels:
             variance = self._variance_per_metre * abs((after[column] - before[column]) * metres)
-            shift = facing * move  # of the pose, for each metre of this wheel's error
-            x, y = shift.real + dx * turn / 2, shift.imag + dy * turn / 2
+            # How far a metre of this wheel's error moves the pose.
+            x = c * own_x - s * own_y + 0.5 * dx * turn
+            y = s * own_x + c * own_y + 0.5 * dy * turn
             xx += x * x * variance
             xy += x * y * variance
             xh += x * turn * variance
