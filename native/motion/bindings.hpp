@@ -30,10 +30,10 @@ struct Output {
   Floats array;
   char* data = reinterpret_cast<char*>(array.mutable_data());
 
-  Output(const py::array& given, const char* name, std::initializer_list<py::ssize_t> shape)
-      : array(given) {
-    require_shape(given, name, shape);
-    if (!array.is(given)) throw py::value_error(std::string(name) + " has the wrong type");
+  Output(py::handle given, const char* name, std::initializer_list<py::ssize_t> shape)
+      : array(Floats::check_(given) ? py::reinterpret_borrow<Floats>(given)
+                                    : throw py::type_error(std::string(name) + " is no output")) {
+    require_shape(array, name, shape);
   }
   void store(py::ssize_t index, const T& value) {
     std::memcpy(data + index * sizeof(T), &value, sizeof(T));
@@ -71,11 +71,11 @@ inline Floats compose(const Floats& roots, const Floats& joints, const Ints& tre
   return result;
 }
 
-inline void roll(const py::list& rollers, Time time, int side, const py::array& roots,
-                 const py::array& joints) {
+inline void roll(const py::list& rollers, Time time, int side, py::handle roots,
+                 py::handle joints) {
   Output<State> states(roots, "roots", {2, ANY, WIDTH<State>});
   Output<Joint> angles(joints, "joints", {2, ANY, WIDTH<Joint>});
-  const py::ssize_t rows = roots.shape(1), columns = joints.shape(1);
+  const py::ssize_t rows = states.array.shape(1), columns = angles.array.shape(1);
   for (const py::handle each : rollers) {
     Roller& roller = each.cast<Roller&>();
     roller.advance(time);
@@ -128,7 +128,7 @@ struct Shape {
 };
 
 inline double place_shapes(const Floats& bodies, const Ints& moving, const Floats& shapes,
-                           const py::array& poses, const py::array& travel) {
+                           py::handle poses, py::handle travel) {
   require_shape(bodies, "bodies", {ANY, WIDTH<State>}), require_shape(moving, "moving", {ANY, 2});
   require_shape(shapes, "shapes", {ANY, WIDTH<Shape>});
   Output<Pose> placed(poses, "poses", {shapes.shape(0), WIDTH<Pose>});
@@ -150,7 +150,7 @@ inline double place_shapes(const Floats& bodies, const Ints& moving, const Float
 }
 
 inline py::tuple sweep_shapes(const Floats& bodies, const Floats& before, double span,
-                              const Ints& moving, const Floats& arms, const py::array& travel) {
+                              const Ints& moving, const Floats& arms, py::handle travel) {
   require_shape(bodies, "bodies", {ANY, ANY, WIDTH<State>});
   const py::ssize_t instants = bodies.shape(0), count = bodies.shape(1);
   require_shape(before, "before", {count, WIDTH<State>}), require_shape(moving, "moving", {ANY, 2});
@@ -172,7 +172,7 @@ inline py::tuple sweep_shapes(const Floats& bodies, const Floats& before, double
     }
   }
   for (py::ssize_t i = 0, n = moving.shape(0); i < n; ++i) {
-    const py::ssize_t index = checked(moving.data()[2 * i], travel.shape(0));
+    const py::ssize_t index = checked(moving.data()[2 * i], arms.size());
     const auto [shift, turn] = sweeps[checked(moving.data()[2 * i + 1], count)];
     const double distance = shift + turn * load<double>(arms, index);
     moved.store(index, distance);
@@ -181,7 +181,7 @@ inline py::tuple sweep_shapes(const Floats& bodies, const Floats& before, double
   return py::make_tuple(farthest, jump);
 }
 
-inline double shrink_gaps(const py::array& bounds, const Ints& pairs, const Floats& harmless,
+inline double shrink_gaps(py::handle bounds, const Ints& pairs, const Floats& harmless,
                           const Floats& travel) {
   require_shape(pairs, "pairs", {2, ANY}), require_shape(travel, "travel", {ANY});
   const py::ssize_t count = pairs.shape(1), shapes = travel.size();

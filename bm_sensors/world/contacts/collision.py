@@ -41,6 +41,7 @@ class Collider:
         self.geometry = geometry
         self.tile = tile or whole(geometry)
         self._low, self._high = self.tile.bounds
+        self._corners = self.tile.bounds.ravel().tolist()
         if tile:
             self.radius = math.hypot(*np.abs(tile.bounds).max(0).tolist())
         else:
@@ -61,9 +62,10 @@ class Collider:
             return other.gap_bound(other_pose, self, pose)
         if other.radius < self.radius / 4:
             return other.gap_bound(other_pose, self, pose)
-        centre = other_pose.rotation.T @ (pose.position - other_pose.position)
-        outside = centre - np.clip(centre, other._low, other._high)
-        return float(np.sqrt(outside @ outside)) - self.radius
+        x, y, z = ((pose.position - other_pose.position) @ other_pose.rotation).tolist()
+        x0, y0, z0, x1, y1, z1 = other._corners
+        outside = max(x0 - x, x - x1, 0.0), max(y0 - y, y - y1, 0.0), max(z0 - z, z - z1, 0.0)
+        return math.hypot(*outside) - self.radius
 
     def overlaps(self, pose: Pose, other: Collider, other_pose: Pose) -> bool:
         """Return whether the two shapes intersect."""

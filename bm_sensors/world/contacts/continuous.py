@@ -21,7 +21,7 @@ from bm_sensors.truth.interpolation import interpolate_pose
 from bm_sensors.truth.records import STATIC, UNFELT, Anchor, Contact
 from bm_sensors.truth.state import Instants, State, at_rest
 from bm_sensors.world.contacts.pairs import BroadPhase, moving_shapes
-from bm_sensors.world.contacts.shapes import ContactShape, contact_shapes
+from bm_sensors.world.contacts.shapes import NEARBY, ContactShape, contact_shapes
 from bm_sensors.world.contacts.visuals import uncovered_visuals
 from bm_sensors.world.loose import loose_bodies
 from bm_sensors.world.model import PlacedLink, WorldModel
@@ -242,7 +242,8 @@ class _ShapePair:
         """Return a lower bound of the gap, which is exact unless it exceeds `enough`."""
         ours, theirs = self._ours.collider, self._theirs.collider
         gap = ours.gap_bound(X_WO, theirs, X_WT)
-        if gap > enough:
+        # The box of a floor is always near, though its steep faces may be far away.
+        if gap > enough + (NEARBY if self._theirs.anchor.body == STATIC else 0.0):
             return gap
         if -np.inf in (self._ours.max_height, self._theirs.max_height):
             return np.inf  # it is all ground

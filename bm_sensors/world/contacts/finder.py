@@ -14,16 +14,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from bm_sensors.core import native
-from bm_sensors.core.arrays import Floats
+from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.truth.records import Contact
 from bm_sensors.world.contacts.collision import Collider, Gap
 from bm_sensors.world.contacts.pairs import BroadPhase, moving_shapes
-from bm_sensors.world.contacts.shapes import SKIN, TOUCH, ContactShape, contact_shapes
+from bm_sensors.world.contacts.shapes import NEARBY, SKIN, TOUCH, ContactShape, contact_shapes
 from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import WorldModel
 
 Pair = tuple[int, int]
+
+_FEW = 2  # pairs, whose bounds are found faster one by one than as arrays
 
 
 @dataclass
@@ -62,6 +64,8 @@ class ContactFinder:
         )
         self._offsets = np.column_stack((self._placed, self._radii))
         self._poses = Pose(self._placed[:, :3], self._placed[:, 3:].reshape(-1, 3, 3))  # views
+        self._spheres = np.full(len(shapes), np.inf)
+        self._spheres[self._moving[:, 0]] = 1.01 * self._radii[self._moving[:, 0]]
         self._travel = np.zeros(len(shapes))
         self._gaps: dict[Pair, Gap] = {}
         self._touching: set[Pair] = set()
@@ -91,15 +95,21 @@ class ContactFinder:
                 np.isin(pairs.own, clearance.shapes) | np.isin(pairs.other, clearance.shapes)
             ] = 0
 
+    def is_clear(self, reach: float) -> bool:
+        """Return True if it is known, without measuring, that no pair is within `reach` metres."""
+        return self._pairs.least > reach and self._pairs.unlisted > reach
+
     def near(self, reach: float) -> dict[Pair, Gap]:
         """Return the pairs within `reach` metres."""
         pairs, poses = self._pairs, self._poses
         found: dict[Pair, Gap] = {}
         if pairs.unlisted <= reach:
             pairs.renew(poses.position, reach)
-        if pairs.least > reach:
-            return found
-        for row in (pairs.bounds <= reach).nonzero()[0].tolist():
+        rows = (pairs.bounds <= reach).nonzero()[0]
+        if len(rows) > _FEW:
+            pairs.bounds[rows] = bounds = self._sphere_gaps(pairs.own[rows], pairs.other[rows])
+            rows = rows[bounds <= reach]
+        for row in rows.tolist():
             pair = (int(pairs.own[row]), int(pairs.other[row]))
             bound = self._gap_bound(*pair, reach)
             if bound <= reach:
@@ -146,12 +156,11 @@ class ContactFinder:
 
     def contacts(self) -> tuple[Contact, ...]:
         """Return a contact for every touching pair, with the load of their overlap."""
-        gaps, touched = self.near(2 * SKIN), self._touching
-        if not (gaps or touched):
+        contacts, touched = [], self._touching
+        if not touched and self.is_clear(2 * SKIN):
             return ()
-        contacts = []
         self._touching = set()
-        for pair, gap in gaps.items():
+        for pair, gap in self.near(2 * SKIN).items():
             own, other = self._shapes[pair[0]], self._shapes[pair[1]]
             margin = 0.0
             if own.chassis or other.chassis:
@@ -179,11 +188,17 @@ class ContactFinder:
         shape, lift = self._shapes[index], self._clearances[self._carriers[index]].lift
         return shape.underside.raised(lift) if shape.underside else shape.collider
 
+    def _sphere_gaps(self, own: Ints, other: Ints) -> Floats:
+        """Return the gaps between the spheres about moving shapes, and −inf for fixed ones."""
+        apart = self._poses.position[own] - self._poses.position[other]
+        gaps: Floats = np.sqrt((apart * apart).sum(1)) - self._spheres[own] - self._spheres[other]
+        return gaps
+
     def _gap_bound(self, own: int, other: int, reach: float) -> float:
         """Return a cheap lower bound. It is infinite for what a chassis now passes over."""
         shapes, poses = self._shapes, self._poses
         bound = self._collider(own).gap_bound(poses[own], self._collider(other), poses[other])
-        if bound > reach:
+        if bound > reach + NEARBY:
             return bound
         clearance = self._clearances[self._carriers[own] or self._carriers[other]]
         max_height = min(shapes[own].max_height, shapes[other].max_height)

@@ -54,6 +54,7 @@ class BroadPhase:
         self._harmless: Floats = np.empty(0)
         self.rows: dict[str, slice] = {}
         self.unlisted = -np.inf if groups else np.inf  # no other pair has a smaller gap
+        self._listed_at: tuple[Floats, float] | None = None  # the positions and the margin then
         self.least = -np.inf  # no bound is smaller. Who lowers one must lower this too
 
     def shrink(self, travel: Floats, shift: float) -> None:
@@ -64,11 +65,19 @@ class BroadPhase:
     def forget(self) -> None:
         """Give up every bound, as after a jump."""
         self.bounds[:] = self.least = -np.inf
+        self._listed_at = None
         self.unlisted = min(self.unlisted, 0.0) if self._groups else np.inf
 
     def renew(self, positions: Floats, reach: float) -> None:
-        """List the pairs again, so that all within `reach` and a margin are among them."""
-        self.unlisted = margin = _MARGIN + 2 * reach
+        """See to it that all pairs within `reach` and a margin are listed."""
+        margin = _MARGIN + 2 * reach
+        if self._listed_at is not None:
+            # What spins, circles or goes to and fro has got less far than it has travelled.
+            before, old_margin = self._listed_at
+            self.unlisted = old_margin - 2 * float(np.abs(positions - before).max())
+            if self.unlisted > margin / 2:
+                return
+        self.unlisted, self._listed_at = margin, (positions.copy(), margin)
         boxes = self._boxes + (positions * ~self._fixed[:, None])[:, None]
         low, high = boxes[:, 0], boxes[:, 1]
         known, bounds = self._codes(), self.bounds

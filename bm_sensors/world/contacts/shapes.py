@@ -30,6 +30,8 @@ from bm_sensors.world.rotors.model import swept_disc
 # closed while it turns on the spot, although its facets come and go.
 SKIN = 1e-3
 TOUCH = 1e-5
+# A cheap bound of a gap that is less than this, in metres, would soon have to be found again.
+NEARBY = 0.1
 
 
 def clearance(step_height: float) -> float:

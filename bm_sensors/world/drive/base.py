@@ -228,12 +228,14 @@ class Base:
         """Sample the ground and the tyres' grip."""
         roller, ground = self.roller, self._ground
         now = AxleState(*roller.axle())
-        if not self.is_falling and ground.tick(self._with_skid(now) if self.skid else now):
+        if not self.is_falling:
+            ground.tick(self._with_skid(now) if self.skid else now)
             if not (ground.is_supported or self.model.settings.kinematic):
                 self._brink = (time, ground.X_WG @ State.unpack(roller.axle_state()[0]).pose)
                 self.is_falling = True
                 ground.hold(now)
-            roller.follow(ground.points)
+            if not ground.is_steady:
+                roller.follow(ground.points)
             self._finder.set_clearance(self.model.entity, ground.lift, ground.lowest_step)
         if self._slip:
             self._slip.tick(now, roller.rolled(), environment)
@@ -242,4 +244,4 @@ class Base:
 
     def _with_skid(self, now: AxleState) -> AxleState:
         velocity, turn_rate = self._skid
-        return now._replace(velocity=now.velocity + velocity, turn_rate=now.turn_rate + turn_rate)
+        return replace(now, velocity=now.velocity + velocity, turn_rate=now.turn_rate + turn_rate)

@@ -28,9 +28,13 @@ class GroundFollower:
     steep for any ground, as on a wall, keeps to that plane, which is then G's.
     """
 
+    is_steady: bool  # whether the latest tick has left the `points` as they were
+    _stances: list[Stance]  # of the latest four ticks
+    _steps: list[float]  # `_step_over` each of those
+    _resting: bool
     _tilts: list[complex]  # the points of the splines
     _heaves: list[float]
-    _even_ticks: int  # for how many ticks in a row the ground has been the same
+    _even_ticks: int  # in how many ticks in a row they have had the same point added
 
     def __init__(
         self, model: DriveModel, surfaces: Surfaces, centre: complex, needs_ground: bool
@@ -51,7 +55,7 @@ class GroundFollower:
         self._ground = ground = Ground(surfaces, self.X_WG)
         self._solver = StanceSolver(model, ground, centre)
         self._model = model
-        self._step = model.settings.step_height
+        self._step = float(self.X_WG.position[2]) + model.settings.step_height  # in the world
         place, height = tilted(q, model.axle, model.ground_level)
         posed = Stance(place, 0.0, height, gradient_of(q))
         settled = self._solver.settle(posed) if self._follows else None
@@ -61,12 +65,13 @@ class GroundFollower:
         elif settled is None:
             self.floor = start @ Pose(np.array((0, 0, model.ground_level)))
             ground.add_plane(posed.height_at(0j), posed.gradient)
-        self._stance = stance = settled or posed
-        self._stances = [stance] * 4
-        self._resting = False
+        stance = settled or posed
+        self._begin_at(stance)
         heave = stance.height if abs(stance.height - height) > 1e-9 else height
         self._keep(tilt_of(stance.gradient), heave)
         self.start = AxleState(place, 0.0, 0.0)
+        # The height in the world up to which nothing is an obstacle before the next tick.
+        self.lowest_step = self._steps[0] if self._follows else -math.inf
         self.lift = stance.bulge  # how far the underside must be raised to clear the ground
         self.sway = 0.0  # a turn rate that moves its parts as fast as the splines do
 
@@ -79,15 +84,6 @@ class GroundFollower:
     def points(self) -> list[tuple[float, float, float]]:
         """The four points of the spline, each with the tilt as x and y and the heave as z."""
         return [(q.real, q.imag, z) for q, z in zip(self._tilts, self._heaves, strict=True)]
-
-    @property
-    def lowest_step(self) -> float:
-        """The height in the world up to which nothing is an obstacle before the next tick."""
-        if not self._follows:
-            return -np.inf
-        radius = self._solver.radius
-        ground = min([s.height - radius * abs(s.gradient) for s in self._stances])
-        return float(self.X_WG.position[2]) + ground + self._step
 
     @property
     def is_supported(self) -> bool:
@@ -119,52 +115,60 @@ class GroundFollower:
         stance, q = self.axle_at(X_WD)
         if not self._solver.regain(stance):
             return None
-        self._stance, self._stances, self._resting = stance, [stance] * 4, False
+        self._begin_at(stance)
         self._keep(q, stance.height)
         return AxleState(stance.place, 0.0, stance.heading)
 
-    def tick(self, now: AxleState) -> bool:
-        """Sample the ground ahead, and add the result to the splines of tilt and heave.
-
-        Return False if all is as before: `points`, `lift`, `lowest_step` and `is_supported`.
-        """
+    def tick(self, now: AxleState) -> None:
+        """Sample the ground ahead, and add the result to the splines of tilt and heave."""
         if not self._follows:
-            self._even_ticks += 1
-            return self._even_ticks == 1
+            return
         turn = now.turn_rate * _LOOK_AHEAD
         chord = now.velocity * cmath.rect(_LOOK_AHEAD, now.heading + turn / 2)
         chord *= math.sin(turn / 2) / (turn / 2) if turn else 1  # the chord of an arc
         _, _, earlier, q = self._tilts
         place = now.place + tilted(q, chord)[0]
         heading = now.heading + turn
-        last = self._stance
+        stance = last = self._stances[3]
         if not (self._resting and place == last.place and heading == last.heading):
-            self._stance = self._solver.move(last, place, heading, self.lift)
-        stance = self._stance
+            stance = self._solver.move(last, place, heading, self.lift)
         self._resting = stance == last
-        self._stances = [*self._stances[1:], stance]
+        del self._stances[0], self._steps[0]
+        self._stances.append(stance)
+        self._steps.append(self._step_over(stance))
+        self.lowest_step = min(self._steps)
 
         tilt = q if stance.gradient == last.gradient else tilt_of(stance.gradient)
         shift, climb = tilted((earlier + 2 * q + tilt) / 4, chord)
         heave, held = stance.height_at(now.place + shift) - now.climb - climb, self._heaves[3]
         if abs(heave - held) < 1e-9:
             heave = held
-        self._even_ticks = self._even_ticks + 1 if heave == held and stance[2:] == last[2:] else 0
-        if self._even_ticks > 4:
-            return False
-        self._tilts, self._heaves = [*self._tilts[1:], tilt], [*self._heaves[1:], heave]
+        is_even = heave == held and tilt == q and stance.bulge == last.bulge
+        self._even_ticks = self._even_ticks + 1 if is_even else 0
+        self.is_steady = self._even_ticks > 4
+        if not self.is_steady:
+            self._push(tilt, heave)
 
+    def _push(self, tilt: complex, heave: float) -> None:
+        self._tilts, self._heaves = [*self._tilts[1:], tilt], [*self._heaves[1:], heave]
         # Where a spline cuts a corner, it passes beneath the stances.
         radius = self._solver.radius
         (lean, leaning), (rise, rising) = _roughness(self._tilts), _roughness(self._heaves)
         self.lift = max([each.bulge for each in self._stances])
         self.lift = min(self.lift + (rising + 2 * radius * leaning) / 4, self._solver.max_bulge)
         self.sway = (rise + 2 * radius * lean) / radius / TICK_SECONDS
-        return True
+
+    def _begin_at(self, stance: Stance) -> None:
+        self._stances, self._steps = [stance] * 4, [self._step_over(stance)] * 4
+        self._resting = False
+
+    def _step_over(self, stance: Stance) -> float:
+        """Return the height in the world of a step at the lowest edge of a stance."""
+        return self._step + stance.height - self._solver.radius * abs(stance.gradient)
 
     def _keep(self, tilt: complex, heave: float) -> None:
         self._tilts, self._heaves = [tilt] * 4, [heave] * 4
-        self._even_ticks = 0
+        self._even_ticks, self.is_steady = 0, False
 
 
 def _roughness(points: Sequence[complex]) -> tuple[float, float]:

@@ -8,7 +8,7 @@ The plane's frame T is the level frame, turned the shortest way to the plane's n
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from bm_sensors.core.time import GRID, SECOND
 
@@ -36,14 +36,15 @@ def tilted(q: complex, along: complex, up: float = 0.0) -> Vector:
     """Return a vector of T in the level frame. With −q it converts the other way."""
     if not q:
         return along, up
-    square, across = abs(q) ** 2, (q.conjugate() * along).real
+    square, across = abs(q) ** 2, q.real * along.real + q.imag * along.imag
     return (
-        (along - q * q * along.conjugate() + 2 * q * up) / (1 + square),
+        along + q * (2 * (up - across) / (1 + square)),
         (up * (1 - square) - 2 * across) / (1 + square),
     )
 
 
-class AxleState(NamedTuple):
+@dataclass(slots=True)
+class AxleState:
     """The pose and the speeds of the axle at one time. Its height is `climb` plus `heave`."""
 
     place: complex

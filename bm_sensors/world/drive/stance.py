@@ -44,9 +44,8 @@ class Stance(NamedTuple):
         return self.height + (self.gradient.conjugate() * (place - self.place)).real
 
     def moved(self, place: complex, heading: float) -> Stance:
-        """Return the stance at another place in the same plane."""
-        height = self.height_at(place)
-        return Stance(place, heading, height, self.gradient, self.bulge, self.is_supported)
+        """Return a stance at another place in the same plane, as on even ground."""
+        return Stance(place, heading, self.height_at(place), self.gradient)
 
 
 class StanceSolver:
@@ -119,8 +118,8 @@ class StanceSolver:
         # Something too high for a step lies ahead. Short strides tell whether a slope leads there.
         strides = min(math.ceil(travel * self._max_gradient / self._step), _MAX_STRIDES)
         for left in reversed(range(strides)):
-            stance = stance.moved(place - shift * left / strides, heading - turn * left / strides)
-            stance, _ = self._fit(stance, travel / strides, max(lift, stance.bulge))
+            ahead = stance.moved(place - shift * left / strides, heading - turn * left / strides)
+            stance, _ = self._fit(ahead, travel / strides, max(lift, stance.bulge))
         return stance
 
     def _fit(self, stance: Stance, travel: float, lift: float) -> tuple[Stance, bool]:
@@ -128,14 +127,14 @@ class StanceSolver:
 
         Also return whether a surface was refused that a slope within `travel` could have led to.
         """
-        place, heading, height, gradient, _, _ = stance
+        place, _, height, gradient, bulge, is_supported = stance
         forward, left = _axes(stance)
         stride = self._step + travel * self._max_gradient
         above, unevenness = self._ground.above(
             self._probes, place, forward, left, height, gradient, stride + lift
         )
         if unevenness < _EPSILON:
-            return Stance(place, heading, height, gradient), False
+            return (stance if is_supported and not bulge else Stance(*stance[:4])), False
         gradients = self._ground.gradients
         highest = np.where(above <= stride + lift, above, -np.inf).max(0, initial=-np.inf)
         allowed = self._step + lift + travel * abs(gradients - stance.gradient)

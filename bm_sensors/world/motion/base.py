@@ -115,7 +115,8 @@ class Stretch:
     joint_corners: tuple[Corner, ...] = ()
 
 
-class Conditions(NamedTuple):
+@dataclass(slots=True)
+class Conditions:
     """The state of the world as a stretch begins."""
 
     time: int

@@ -110,7 +110,9 @@ class Selector:
         kinds, finder, needed = self._bodies, self._finder, self.needed
         seconds, farthest = (GRID - time % GRID) / SECOND, 0.0
         for body, base in self._bases.items():
-            farthest = max(farthest, base.max_travel(seconds))
+            distance = base.max_travel(seconds)
+            if distance > farthest:
+                farthest = distance
             if base.is_falling or base.skid > _GRIPPING:
                 needed[body] = time + _RELEASE
         travel: dict[int, float] = {}  # of what MuJoCo moves
@@ -118,6 +120,8 @@ class Selector:
             travel = {b: float(extents.travel[b]) for b in (*needed, *self._dynamic.tolist())}
             farthest = max((farthest, *travel.values()))
         if not (self._bases and (farthest or needed or self._is_running)):
+            return []
+        if finder.is_clear(SKIN + 2 * farthest):
             return []
         touched = []
         for pair, gap in finder.near(SKIN + 2 * farthest).items():
