@@ -242,11 +242,15 @@ class _ShapePair:
         """Return a lower bound of the gap, which is exact unless it exceeds `enough`."""
         ours, theirs = self._ours.collider, self._theirs.collider
         gap = ours.gap_bound(X_WO, theirs, X_WT)
-        # The box of a floor is always near, though its steep faces may be far away.
-        if gap > enough + (NEARBY if self._theirs.anchor.body == STATIC else 0.0):
+        is_fixed = self._theirs.anchor.body == STATIC
+        if gap > enough + NEARBY * is_fixed:
             return gap
         if -np.inf in (self._ours.max_height, self._theirs.max_height):
             return np.inf  # it is all ground
+        if is_fixed:
+            gap = max(gap, ours.mesh_gap_bound(X_WO, theirs, X_WT))
+            if gap > enough:
+                return gap
         for X_WA, X_WB in self._trials(X_WO, X_WT):
             gap = max(gap, ours.gap(X_WA, theirs, X_WB).distance * _FACETS)
             if gap > enough:

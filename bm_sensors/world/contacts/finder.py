@@ -197,7 +197,9 @@ class ContactFinder:
     def _gap_bound(self, own: int, other: int, reach: float) -> float:
         """Return a cheap lower bound. It is infinite for what a chassis now passes over."""
         shapes, poses = self._shapes, self._poses
-        bound = self._collider(own).gap_bound(poses[own], self._collider(other), poses[other])
+        ours, theirs = self._collider(own), self._collider(other)
+        X_WO, X_WT = poses[own], poses[other]
+        bound = ours.gap_bound(X_WO, theirs, X_WT)
         if bound > reach + NEARBY:
             return bound
         clearance = self._clearances[self._carriers[own] or self._carriers[other]]
@@ -205,4 +207,6 @@ class ContactFinder:
         if max_height <= clearance.lowest_step:
             clearance.ignored = max(clearance.ignored, max_height)
             return np.inf
+        if shapes[other].anchor.body == STATIC:
+            return max(bound, ours.mesh_gap_bound(X_WO, theirs, X_WT))
         return bound

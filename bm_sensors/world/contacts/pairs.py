@@ -18,7 +18,9 @@ from bm_sensors.truth.records import STATIC
 from bm_sensors.world.contacts.shapes import ContactShape
 from bm_sensors.world.model import PlacedLink
 
-_MARGIN = 1.0  # metres
+# Metres. A wider list is made less often, but a fleet's would grow with the square of its width.
+_MARGIN, _WIDE_MARGIN = 1.0, 3.0
+_MAX_WIDE_GROUPS = 8
 
 
 class BroadPhase:
@@ -70,7 +72,7 @@ class BroadPhase:
 
     def renew(self, positions: Floats, reach: float) -> None:
         """See to it that all pairs within `reach` and a margin are listed."""
-        margin = _MARGIN + 2 * reach
+        margin = 2 * reach + (_MARGIN if len(self._groups) > _MAX_WIDE_GROUPS else _WIDE_MARGIN)
         if self._listed_at is not None:
             # What spins, circles or goes to and fro has got less far than it has travelled.
             before, old_margin = self._listed_at
