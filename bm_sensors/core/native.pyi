@@ -81,6 +81,9 @@ def probe(
 ) -> tuple[Floats, float]:
     """Measure surfaces (n, 4, 3) from a plane, as `Ground.above` describes."""
 
+def freeze(*arrays: object) -> None:
+    """Make arrays read-only."""
+
 class Roller:
     """A drive's closed form. `roller.hpp` describes its terms."""
 

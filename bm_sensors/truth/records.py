@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.records import quick_init
@@ -119,9 +120,9 @@ class Segment:
     joint_corners: tuple[Corner, ...] = ()
 
     def __post_init__(self) -> None:
-        states = (self.bodies, self.joints, self.environment, self.clocks, self.gauges)
-        for array in (*states, self.switches):
-            array.setflags(False)  # type: ignore[call-arg]  # read-only; a keyword is slower
+        native.freeze(
+            self.bodies, self.joints, self.environment, self.clocks, self.gauges, self.switches
+        )
 
 
 @quick_init

@@ -145,10 +145,9 @@ class FaultSchedule:
         return min((time for time in times if time > after), default=FOREVER)
 
     def weather(self, start: int, values: Floats) -> Floats:
-        """Return `values` (2, quantities) as they are in the segment from `start`."""
+        """Overwrite `values` (2, quantities) as they are in the segment from `start`."""
         for fault in self.current:
             if fault.mode == "weather" and fault.start - 1 <= start < fault.end - 1:
-                values = values.copy()
                 values[:, QUANTITIES.index(fault.channel)] = fault.amount[0]
         return values
 

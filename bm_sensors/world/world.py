@@ -49,6 +49,7 @@ class World:
     _placed: set[str]  # the bodies that those have moved
     _commands: tuple[Command, ...]  # of this step, until its first segment has them
     _faults: FaultSchedule
+    _is_steady: bool  # whether the environment is `_steady` throughout this step
 
     def __init__(
         self,
@@ -127,6 +128,7 @@ class World:
             self._apply(command)
         end = self.time + self._step
         self._faults.begin_step(self.time, end)
+        self._is_steady = not (self._faults.current or self._model.environment.changing)
         self._commands = tuple(commands)
         segments = self._advance_to_next_knot(end)
         while self.time < end:
@@ -164,6 +166,7 @@ class World:
         self._switches = Switchboard(model.switches)
         self._meters = [meter.new_meter() for meter in model.meters]
         self._batteries = {m.entity: m for m in self._meters if isinstance(m, ElectricsMeter)}
+        self._steady = model.environment.at(0, 0)
         self._scripted_knots = sorted((*model.environment.knots, *self._switches.knots))
         self._contacts: tuple[Contact, ...] = ()
         self._finder = ContactFinder(model, sensed)
@@ -256,8 +259,14 @@ class World:
     def _advance_to_next_knot(self, limit: int) -> list[Segment]:
         start, motions = self.time, self._motions
         flat = self._flat() if self._batteries else _NOBODY
-        now = Conditions(start, self.bodies, self._environment(start, start)[0], self._joints, flat)
-        end = self._next_scripted_knot(limit)
+        environment = self._steady if self._is_steady else self._environment(start, start)
+        now = Conditions(start, self.bodies, environment[0], self._joints, flat)
+        # A knot on each line of the grid keeps interpolation accurate however long the step is.
+        end = start - start % GRID + GRID
+        if limit < end:
+            end = limit
+        if self._scripted_knots or not self._is_steady:
+            end = self._next_scripted_knot(end)
         for motion in motions:
             end = motion.plan(now, end)
 
@@ -298,12 +307,10 @@ class World:
         return frozenset(name for name, meter in self._batteries.items() if meter.is_flat)
 
     def _next_scripted_knot(self, limit: int) -> int:
-        # A knot on each line of the grid keeps interpolation accurate however long the step is.
-        end = min(limit, (self.time // GRID + 1) * GRID)
-        if self._faults.current:
-            end = min(end, self._faults.next_knot(self.time))
-        if self._scripted_knots and self._scripted_knots[-1] > self.time:
-            end = min(end, self._scripted_knots[bisect_right(self._scripted_knots, self.time)])
+        end = min(limit, self._faults.next_knot(self.time))
+        index = bisect_right(self._scripted_knots, self.time)
+        if index < len(self._scripted_knots):
+            end = min(end, self._scripted_knots[index])
         return end
 
     def _smooth_segments(self, stretch: Stretch) -> list[Segment]:
@@ -361,7 +368,8 @@ class World:
         clocks = _NO_CLOCKS
         if self._clocks:
             clocks = np.array([clock.states(start, end) for clock in self._clocks]).swapaxes(0, 1)
-        environment, switches = self._environment(start, end), self._switches.at(start)
+        environment = self._steady if self._is_steady else self._environment(start, end)
+        switches = self._switches.at(start)
         commands, self._commands = self._commands, ()
         segment = Segment(
             start,
@@ -382,8 +390,7 @@ class World:
         return replace(segment, gauges=gauges)
 
     def _environment(self, start: int, end: int) -> Floats:
-        values = self._model.environment.at(start, end)
-        return self._faults.weather(start, values) if self._faults.current else values
+        return self._faults.weather(start, self._model.environment.at(start, end))
 
 
 def _without_impulses(contacts: tuple[Contact, ...]) -> tuple[Contact, ...]:

@@ -197,6 +197,14 @@ inline double shrink_gaps(py::handle bounds, const Ints& pairs, const Floats& ha
   return least;
 }
 
+// Makes arrays read-only, as NumPy's `setflags` does one at a time and far more slowly.
+inline void freeze(const py::args& arrays) {
+  for (const py::handle each : arrays) {
+    if (!py::isinstance<py::array>(each)) throw py::type_error("only an array can be frozen");
+    py::detail::array_proxy(each.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
+  }
+}
+
 // Reads a whole array as one T.
 template <typename T>
 T whole(const Floats& array) {
@@ -220,7 +228,7 @@ inline void bind_motion(py::module_& module) {
   using namespace motion;
   module.def("compose", compose).def("roll", roll).def("probe", probe);
   module.def("place_shapes", place_shapes).def("sweep_shapes", sweep_shapes);
-  module.def("shrink_gaps", shrink_gaps);
+  module.def("shrink_gaps", shrink_gaps).def("freeze", freeze);
   py::class_<Roller> roller(module, "Roller");
   roller.def(py::init(&new_roller)).def("travel", &Roller::travel);
   roller.def_readwrite("time", &Roller::time).def_readwrite("tick_began", &Roller::tick_began);

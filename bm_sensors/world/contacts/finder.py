@@ -16,7 +16,7 @@ import numpy as np
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
-from bm_sensors.truth.records import Contact
+from bm_sensors.truth.records import STATIC, Contact
 from bm_sensors.world.contacts.collision import Collider, Gap
 from bm_sensors.world.contacts.pairs import BroadPhase, moving_shapes
 from bm_sensors.world.contacts.shapes import NEARBY, SKIN, TOUCH, ContactShape, contact_shapes
@@ -52,7 +52,7 @@ class ContactFinder:
         if model.watched_entities(sensed):
             shapes = contact_shapes(model)
         self._model, self._shapes = model, shapes
-        self._pairs = BroadPhase(shapes, sensed)
+        self.pairs = BroadPhase(shapes, sensed)
         self._carriers = [shape.chassis.entity if shape.chassis else "" for shape in shapes]
         self._clearances: dict[str, _Clearance] = defaultdict(lambda: _Clearance([]))
         for index, carrier in enumerate(self._carriers):
@@ -74,13 +74,13 @@ class ContactFinder:
         """Take the bodies' new states."""
         travel = self._travel
         shift = native.place_shapes(bodies, self._moving, self._offsets, self._placed, travel)
-        self._pairs.shrink(travel, shift)
+        self.pairs.shrink(travel, shift)
         if self._gaps:
             self._gaps = {p: g for p, g in self._gaps.items() if travel[p[0]] + travel[p[1]] == 0}
 
     def set_clearance(self, entity: str, lift: float, lowest_step: float) -> None:
         """Raise a chassis's underside by `lift`, and let it pass over all below `lowest_step`."""
-        clearance, pairs = self._clearances[entity], self._pairs
+        clearance, pairs = self._clearances[entity], self.pairs
         # Each height needs colliders of its own, so there are few: 2 mm, 3 mm, 4.5 mm and so on.
         lift = 2e-3 * 1.5 ** math.ceil(math.log(lift / 2e-3, 1.5)) if lift > 2e-3 else 0.0
         if lift != clearance.lift:
@@ -95,13 +95,9 @@ class ContactFinder:
                 np.isin(pairs.own, clearance.shapes) | np.isin(pairs.other, clearance.shapes)
             ] = 0
 
-    def is_clear(self, reach: float) -> bool:
-        """Return True if it is known, without measuring, that no pair is within `reach` metres."""
-        return self._pairs.least > reach and self._pairs.unlisted > reach
-
     def near(self, reach: float) -> dict[Pair, Gap]:
         """Return the pairs within `reach` metres."""
-        pairs, poses = self._pairs, self._poses
+        pairs, poses = self.pairs, self._poses
         found: dict[Pair, Gap] = {}
         if pairs.unlisted <= reach:
             pairs.renew(poses.position, reach)
@@ -121,7 +117,7 @@ class ContactFinder:
                 if self._gaps[pair].distance <= reach:
                     found[pair] = self._gaps[pair]
             pairs.bounds[row] = bound
-        pairs.least = float(pairs.bounds.min(initial=np.inf))
+        pairs.least = float(pairs.bounds.min(initial=pairs.unlisted))
         return found
 
     def lift(self, entity: str) -> float:
@@ -157,7 +153,7 @@ class ContactFinder:
     def contacts(self) -> tuple[Contact, ...]:
         """Return a contact for every touching pair, with the load of their overlap."""
         contacts, touched = [], self._touching
-        if not touched and self.is_clear(2 * SKIN):
+        if self.pairs.least > 2 * SKIN and not touched:
             return ()
         self._touching = set()
         for pair, gap in self.near(2 * SKIN).items():

@@ -57,12 +57,13 @@ class BroadPhase:
         self.rows: dict[str, slice] = {}
         self.unlisted = -np.inf if groups else np.inf  # no other pair has a smaller gap
         self._listed_at: tuple[Floats, float] | None = None  # the positions and the margin then
-        self.least = -np.inf  # no bound is smaller. Who lowers one must lower this too
+        self.least = -np.inf  # no gap at all is smaller. Who lowers a bound must lower this too
 
     def shrink(self, travel: Floats, shift: float) -> None:
         """Lower the bounds, given how far each shape's surface moved, and any origin at most."""
-        self.least = native.shrink_gaps(self.bounds, self._pairs, self._harmless, travel)
-        self.unlisted -= 2 * shift
+        least = native.shrink_gaps(self.bounds, self._pairs, self._harmless, travel)
+        self.unlisted = unlisted = self.unlisted - 2 * shift
+        self.least = least if least < unlisted else unlisted
 
     def forget(self) -> None:
         """Give up every bound, as after a jump."""

@@ -124,7 +124,7 @@ class Base:
             self._tick(time, environment)
         if time >= self.smooth_until:
             self.ramp()
-        self.due = min(self._next_tick, self.smooth_until)
+        self.due = self._next_tick if self._next_tick < self.smooth_until else self.smooth_until
 
     def ramp(self) -> None:
         """Let the controller choose its accelerations, at the roller's time."""

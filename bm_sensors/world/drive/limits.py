@@ -70,7 +70,7 @@ def within_speeds(drive: DriveSettings, velocity: complex, turn: float) -> tuple
 
 def clip(value: float, limit: float) -> float:
     """Return `value`, limited to ±`limit`."""
-    return math.copysign(min(abs(value), limit), value)
+    return math.copysign(limit, value) if abs(value) > limit else value
 
 
 class Ramp(Generic[V]):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -113,17 +112,9 @@ class Environment:
         column = QUANTITIES.index(quantity)
         return None if column in dict(self.changing) else float(self.initial[column])
 
-    @cached_property
-    def _at_first(self) -> Floats:
-        values = np.array((self.initial, self.initial))
-        values.flags.writeable = False
-        return values
-
     def at(self, start: int, end: int) -> Floats:
-        """Return every quantity at both times: (2, quantities). The result may be shared."""
-        if not self.changing:
-            return self._at_first
-        values = self._at_first.copy()
+        """Return every quantity at both times: (2, quantities)."""
+        values = np.array((self.initial, self.initial))
         for column, timeline in self.changing:
             values[:, column] = timeline.at(start, end)
         return values

@@ -71,6 +71,10 @@ class Selector:
 
     def select(self, time: int, bodies: Floats) -> Selection | None:
         """Return what is needed until the next grid line, or None if MuJoCo is not."""
+        if not (self._is_running or self._may_wake or self.needed or len(self._newcomers)):
+            is_clear = self._finder.pairs.least > SKIN + 2 * self._farthest(time)
+            if is_clear and not self.needed:
+                return None
         if len(self._newcomers):
             self.needed |= dict.fromkeys(self._in_mid_air(bodies), time + _SLEEP)
             self._newcomers = self._loose[:0]
@@ -105,23 +109,26 @@ class Selector:
         free = new[~held].tolist()
         return [body for body in free if any(scenery.within(lows[body], highs[body]))]
 
-    def _engage_drives(self, time: int, extents: Extents | None) -> list[int]:
-        """Note the drives that MuJoCo must move. Return the loose models that they may push."""
-        kinds, finder, needed = self._bodies, self._finder, self.needed
+    def _farthest(self, time: int) -> float:
+        """Note the drives that fall or skid. Return a bound of any drive's travel by the grid."""
         seconds, farthest = (GRID - time % GRID) / SECOND, 0.0
         for body, base in self._bases.items():
             distance = base.max_travel(seconds)
             if distance > farthest:
                 farthest = distance
             if base.is_falling or base.skid > _GRIPPING:
-                needed[body] = time + _RELEASE
+                self.needed[body] = time + _RELEASE
+        return farthest
+
+    def _engage_drives(self, time: int, extents: Extents | None) -> list[int]:
+        """Note the drives that MuJoCo must move. Return the loose models that they may push."""
+        kinds, finder, needed = self._bodies, self._finder, self.needed
+        farthest = self._farthest(time)
         travel: dict[int, float] = {}  # of what MuJoCo moves
         if extents is not None and self._bases:
             travel = {b: float(extents.travel[b]) for b in (*needed, *self._dynamic.tolist())}
             farthest = max((farthest, *travel.values()))
         if not (self._bases and (farthest or needed or self._is_running)):
-            return []
-        if finder.is_clear(SKIN + 2 * farthest):
             return []
         touched = []
         for pair, gap in finder.near(SKIN + 2 * farthest).items():
