@@ -111,6 +111,7 @@ class FaultSchedule:
         self._plan = plan
         self._waiting = plan.scripted()
         self.current: tuple[Fault, ...] = ()  # those that touch the step
+        self.has_weather = False  # among those
 
     def inject(self, entry: InjectFault, now: int) -> None:
         """Begin a fault one nanosecond after `now`, as the sample at `now` has been taken."""
@@ -135,6 +136,7 @@ class FaultSchedule:
                     current[index] = old._replace(end=min(old.end, new.start))
             current.append(new)
         self.current = tuple(current)
+        self.has_weather = any(fault.mode == "weather" for fault in current)
 
     def next_knot(self, after: int) -> int:
         """Return the time of the next sudden change of weather.

@@ -28,7 +28,7 @@ class Kinematics:
             since = model.entities[joint.entity].since / SECOND if joint.entity else 0.0
             initial.append((joint.position - joint.velocity * since, joint.velocity, 0))
         self._initial_joints = np.array((initial, initial), float).reshape(2, -1, 3)
-        self._has_spinning = bool(self._initial_joints[..., 1].any())
+        self.has_spinning = bool(self._initial_joints[..., 1].any())  # at a constant velocity
 
         parents = [(body.mount.body, body.joint.column if body.joint else -1) for body in bodies]
         self._tree = np.array(parents, int).reshape(-1, 2)
@@ -42,7 +42,7 @@ class Kinematics:
     def new_stretch(self, start: int, end: int) -> Stretch:
         """Return a stretch in which the roots rest, and the joints keep their initial velocity."""
         joints = self._initial_joints.copy()
-        if self._has_spinning:
+        if self.has_spinning:
             joints[..., 0] += joints[..., 1] * ((start / SECOND,), (end / SECOND,))
         return Stretch(start, end, self._at_rest.copy(), joints)
 

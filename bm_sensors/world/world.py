@@ -19,6 +19,7 @@ from bm_sensors.truth.corners import between
 from bm_sensors.truth.records import FALL, GROUND, STATIC, UNFELT, Contact, Segment, Truth
 from bm_sensors.truth.state import resting_at
 from bm_sensors.world.clocks import Clock
+from bm_sensors.world.coasting import Coasting
 from bm_sensors.world.contacts.continuous import ContinuousContacts
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.faults import FaultPlan, FaultSchedule
@@ -105,6 +106,7 @@ class World:
         """Put an entity that has a motion at a pose. One that follows a script leaves it."""
         self._put({command.entity: Pose.from_rpy(command.xyz, command.rpy)})
         self._continuous = ContinuousContacts(self._model, self.watched)
+        self._coasting = self._new_coasting()
         self._note_placed(command.entity)
         self._changes.append(command)
 
@@ -128,7 +130,7 @@ class World:
             self._apply(command)
         end = self.time + self._step
         self._faults.begin_step(self.time, end)
-        self._is_steady = not (self._faults.current or self._model.environment.changing)
+        self._is_steady = not (self._faults.has_weather or self._model.environment.changing)
         self._commands = tuple(commands)
         segments = self._advance_to_next_knot(end)
         while self.time < end:
@@ -188,6 +190,11 @@ class World:
         for motion in self._motions:
             motion.start(self.bodies)
         self._put(draw_poses(model, self._seed, self.bodies, kept))
+        self._coasting = self._new_coasting()
+
+    def _new_coasting(self) -> Coasting:
+        parts = (self._motions, self._finder, self._continuous)
+        return Coasting(self._model, self._kinematics, *parts)
 
     def _take_over(self, old: World, kept: Collection[str]) -> None:
         """Move the state of the `kept` entities from the parts that `old` has to the new ones."""
@@ -243,8 +250,10 @@ class World:
         self._placed |= {body.name for body in self._model.bodies if body.entity in moved}
 
     def _receiver(self, command: Command) -> Motion:
-        claiming = (motion for motion in self._motions if motion.claims(command))
-        return next(claiming, self._receivers[type(command)])
+        for motion in self._motions:
+            if motion.claims(command):
+                return motion
+        return self._receivers[type(command)]
 
     def _apply(self, command: Command) -> None:
         if type(command) in self._receivers:
@@ -257,16 +266,33 @@ class World:
             self._clocks[command.clock].correct(command, self.time)
 
     def _advance_to_next_knot(self, limit: int) -> list[Segment]:
-        start, motions = self.time, self._motions
-        flat = self._flat() if self._batteries else _NOBODY
-        environment = self._steady if self._is_steady else self._environment(start, start)
-        now = Conditions(start, self.bodies, environment[0], self._joints, flat)
         # A knot on each line of the grid keeps interpolation accurate however long the step is.
+        start = self.time
         end = start - start % GRID + GRID
         if limit < end:
             end = limit
         if self._scripted_knots or not self._is_steady:
             end = self._next_scripted_knot(end)
+        coasting = self._coasting
+        if coasting.is_on:
+            rolled = coasting.advance(start, end, self.bodies) if self._is_steady else None
+            if rolled:
+                end, roots, joints, bodies = rolled
+                self.time, self.bodies = end, bodies[1]
+                self._roots, self._joints = roots[1], joints[1]
+                return [self._segment(start, end, bodies, joints, (), False)]
+            coasting.end(self.bodies)
+        segments = self._advance_all(start, end)
+        if self._is_steady and not self._contacts:
+            coasting.try_to_begin(self._roots, self._joints, self._steady[0])
+        return segments
+
+    def _advance_all(self, start: int, end: int) -> list[Segment]:
+        """Let every motion plan and advance, to `end` or an earlier knot, and find contacts."""
+        motions = self._motions
+        flat = self._flat() if self._batteries else _NOBODY
+        environment = self._steady if self._is_steady else self._environment(start, start)
+        now = Conditions(start, self.bodies, environment[0], self._joints, flat)
         for motion in motions:
             end = motion.plan(now, end)
 

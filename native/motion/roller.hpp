@@ -181,12 +181,18 @@ struct Roller {
   }
 
   // The farthest that a point within `extent` of the axle can move in `t` seconds, if the ground
-  // adds `sway` to the turn rate.
-  double travel(double t, double extent, double sway) const {
+  // adds `sway` to the turn rate, and the point is within `arm` of the joints that carry it.
+  double travel(double t, double extent, double sway, double arm) const {
     const auto [v, a] = twist(time);
-    const double speed = std::hypot(v.x, v.y) + std::hypot(a.x, a.y) * t;
+    double speed = std::hypot(v.x, v.y) + std::hypot(a.x, a.y) * t;
     const double turn_rate = std::abs(v.z) + std::abs(a.z) * t;
-    return speed == 0 && turn_rate == 0 ? 0 : (speed + (turn_rate + sway) * extent) * t;
+    if (speed != 0 || turn_rate != 0) speed += (turn_rate + sway) * extent;
+    for (const Wheel& wheel : wheels) {
+      const Joint joint = arm > 0 ? turning(wheel, time) : Joint{};
+      speed += arm * (std::abs(joint.velocity) + std::abs(joint.acceleration) * t) *
+               std::abs(wheel.gain);
+    }
+    return speed * t;
   }
 };
 

@@ -20,7 +20,7 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.truth.interpolation import interpolate_pose
 from bm_sensors.truth.records import STATIC, UNFELT, Anchor, Contact
 from bm_sensors.truth.state import Instants, State, at_rest
-from bm_sensors.world.contacts.pairs import BroadPhase, moving_shapes
+from bm_sensors.world.contacts.pairs import BroadPhase, PlacedShapes
 from bm_sensors.world.contacts.shapes import NEARBY, ContactShape, contact_shapes
 from bm_sensors.world.contacts.visuals import uncovered_visuals
 from bm_sensors.world.loose import loose_bodies
@@ -78,21 +78,21 @@ class ContinuousContacts:
         shapes: Sequence[ContactShape] = ()
         if watched:
             shapes = contact_shapes(model) + uncovered_visuals(model, watched)
-        self._shapes = shapes
+        self.shapes = shapes
         self._bodies = np.array([shape.anchor.body for shape in shapes], int)
         self._fixed = self._bodies == STATIC
         self._solid = np.array([shape.solid for shape in shapes], bool)
         self._looks_ahead = np.array([_looks_ahead(model, shape) for shape in shapes], bool)
         self._simulated = np.array([_is_simulated(model, shape.link) for shape in shapes], bool)
-        self._moving = moving_shapes(shapes)
-        self._idle = bool((self._solid & (self._fixed | self._looks_ahead)).all())
-        self._idle |= not len(self._moving)
+        self._idle = bool(
+            (self._solid & (self._fixed | self._looks_ahead)).all() or self._fixed.all()
+        )
         if self._idle:
             return
         self._pairs = BroadPhase(shapes, watched, self._needs_following, self._harmless)
-        self._offsets = np.array([shape.anchor.offset.position for shape in shapes])
-        radii = np.array([shape.collider.radius for shape in shapes])
-        self._arms = np.linalg.norm(self._offsets, axis=1) + radii
+        self._placed = placed = PlacedShapes(shapes)
+        self._moving = placed.moving
+        self._arms = np.linalg.norm(placed.poses.position, axis=1) + placed.radii
         widths = np.ptp([shape.collider.tile.bounds for shape in shapes], axis=1).min(1)
         self._widths = np.where(self._fixed, np.inf, widths)
         self._strides = np.clip(self._widths / 2, *_STRIDE_RANGE)
@@ -116,7 +116,8 @@ class ContinuousContacts:
         if jump > _JUMP:
             pairs.forget()
         if pairs.unlisted <= 2 * reach:
-            pairs.renew(self._positions(bodies[0]), 2 * reach)
+            self._placed.move(bodies[0])
+            pairs.renew(self._placed.poses.position, 2 * reach)
         pairs.shrink(travel, reach)
         if pairs.least > 0:
             return []
@@ -129,13 +130,26 @@ class ContinuousContacts:
         touches = []
         for row, closing in zip(rows[chosen].tolist(), closings[chosen].tolist(), strict=True):
             own, other = int(pairs.own[row]), int(pairs.other[row])
-            ours, theirs = self._shapes[own], self._shapes[other]
+            ours, theirs = self.shapes[own], self.shapes[other]
             if (ours.link.path, ours.name, theirs.link.path) not in touching:
                 touch, bound = self._follow(own, other, pieces, closing)
                 pairs.bounds[row] = bound - closing
                 if touch:
                     touches.append(touch)
         return sorted(touches, key=lambda touch: touch.time)
+
+    def least_gap(self) -> float:
+        """Return a lower bound of the gaps of all pairs that it follows."""
+        if self._idle:
+            return math.inf
+        return float(self._pairs.bounds.min(initial=self._pairs.unlisted))
+
+    def skip_to(self, bodies: Floats) -> None:
+        """Go on from these states, to which the bodies have got without closing any gap."""
+        if not self._idle and self._last is not None:
+            self._placed.move(self._last)
+            self._pairs.shrink(self._placed.travel, self._placed.move(bodies))
+            self._last = bodies
 
     def _needs_following(self, own: Ints, other: Ints) -> Bools:
         """Leave out the solids that are fixed, or that MuJoCo takes over before they touch."""
@@ -150,11 +164,6 @@ class ContinuousContacts:
         strides = np.minimum(self._strides[own], self._strides[other])
         return np.where(self._solid[own] & self._solid[other], strides, -np.inf)
 
-    def _positions(self, bodies: Floats) -> Floats:
-        positions, (shapes, carriers) = self._offsets.copy(), self._moving.T
-        positions[shapes] = State.unpack(bodies[carriers]).pose.apply(self._offsets[shapes])
-        return positions
-
     def _could_miss(self, rows: Ints, closing: Floats, span: float) -> Bools:
         """Say which pairs could slip between the tests of solids at each knot or substep."""
         own, other = self._pairs.own[rows], self._pairs.other[rows]
@@ -167,7 +176,7 @@ class ContinuousContacts:
         self, own: int, other: int, pieces: _Pieces, closing: float
     ) -> tuple[Touch | None, float]:
         """Return the pair's first touch, and a bound of its gap before `closing` is taken off."""
-        ours, theirs = self._shapes[own], self._shapes[other]
+        ours, theirs = self.shapes[own], self.shapes[other]
         stride = float(min(self._strides[own], self._strides[other]))
         stride = max(stride, closing / _MAX_STRIDES)
         shape_pair = _ShapePair(ours, theirs, float(min(self._widths[own], self._widths[other])))

@@ -13,14 +13,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats, Ints
-from bm_sensors.core.frames import Pose
 from bm_sensors.truth.records import STATIC, Contact
 from bm_sensors.world.contacts.collision import Collider, Gap
-from bm_sensors.world.contacts.pairs import BroadPhase, moving_shapes
+from bm_sensors.world.contacts.pairs import BroadPhase, PlacedShapes, levers
 from bm_sensors.world.contacts.shapes import NEARBY, SKIN, TOUCH, ContactShape, contact_shapes
-from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import WorldModel
 
 Pair = tuple[int, int]
@@ -51,30 +48,28 @@ class ContactFinder:
         shapes: Sequence[ContactShape] = ()
         if model.watched_entities(sensed):
             shapes = contact_shapes(model)
-        self._model, self._shapes = model, shapes
+        self._model, self.shapes = model, shapes
         self.pairs = BroadPhase(shapes, sensed)
         self._carriers = [shape.chassis.entity if shape.chassis else "" for shape in shapes]
         self._clearances: dict[str, _Clearance] = defaultdict(lambda: _Clearance([]))
         for index, carrier in enumerate(self._carriers):
             self._clearances[carrier].shapes.append(index)
-        self._moving = moving_shapes(shapes)
-        self._radii = np.array([shape.collider.radius for shape in shapes])
-        self._placed = np.array([packed_pose(shape.anchor.offset) for shape in shapes]).reshape(
-            -1, 12
-        )
-        self._offsets = np.column_stack((self._placed, self._radii))
-        self._poses = Pose(self._placed[:, :3], self._placed[:, 3:].reshape(-1, 3, 3))  # views
+        self._placed = placed = PlacedShapes(shapes)
+        self._poses, self._radii = placed.poses, placed.radii
         self._spheres = np.full(len(shapes), np.inf)
-        self._spheres[self._moving[:, 0]] = 1.01 * self._radii[self._moving[:, 0]]
-        self._travel = np.zeros(len(shapes))
+        self._spheres[placed.moving[:, 0]] = 1.01 * self._radii[placed.moving[:, 0]]
         self._gaps: dict[Pair, Gap] = {}
         self._touching: set[Pair] = set()
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it is known, without measuring, that nothing touches or has just ceased to."""
+        return self.pairs.least > 2 * SKIN and not self._touching
+
     def move(self, bodies: Floats) -> None:
         """Take the bodies' new states."""
-        travel = self._travel
-        shift = native.place_shapes(bodies, self._moving, self._offsets, self._placed, travel)
-        self.pairs.shrink(travel, shift)
+        travel = self._placed.travel
+        self.pairs.shrink(travel, self._placed.move(bodies))
         if self._gaps:
             self._gaps = {p: g for p, g in self._gaps.items() if travel[p[0]] + travel[p[1]] == 0}
 
@@ -126,7 +121,7 @@ class ContactFinder:
 
     def body(self, shape: int) -> int:
         """Return the body of a shape's link."""
-        return self._shapes[shape].link.anchor.body
+        return self.shapes[shape].link.anchor.body
 
     def extent(self, entity: str, point: Floats) -> float:
         """Return how far from `point` the shapes on an entity's chassis can reach."""
@@ -139,25 +134,16 @@ class ContactFinder:
 
         It is infinite if a part can slide, or has a motion of its own.
         """
-        root, extent = self._model.entities[entity].root.anchor.body, 0.0
-        for shape in (self._shapes[index] for index in self._clearances[entity].shapes):
-            anchor, reach = shape.anchor, shape.collider.radius
-            while anchor.body != root:
-                body = self._model.bodies[anchor.body]
-                if body.joint is None or body.joint.joint.kind == "prismatic":
-                    return math.inf
-                anchor, reach = body.mount, reach + math.hypot(*anchor.offset.position)
-            extent = max(extent, reach + math.hypot(*anchor.offset.position))
-        return extent
+        return levers(self._model, (self.shapes[i] for i in self._clearances[entity].shapes))[0]
 
     def contacts(self) -> tuple[Contact, ...]:
         """Return a contact for every touching pair, with the load of their overlap."""
         contacts, touched = [], self._touching
-        if self.pairs.least > 2 * SKIN and not touched:
+        if self.is_open:
             return ()
         self._touching = set()
         for pair, gap in self.near(2 * SKIN).items():
-            own, other = self._shapes[pair[0]], self._shapes[pair[1]]
+            own, other = self.shapes[pair[0]], self.shapes[pair[1]]
             margin = 0.0
             if own.chassis or other.chassis:
                 # A touch ends farther out than it begins, or a turning robot's facets chatter.
@@ -181,7 +167,7 @@ class ContactFinder:
         return tuple(contacts)
 
     def _collider(self, index: int) -> Collider:
-        shape, lift = self._shapes[index], self._clearances[self._carriers[index]].lift
+        shape, lift = self.shapes[index], self._clearances[self._carriers[index]].lift
         return shape.underside.raised(lift) if shape.underside else shape.collider
 
     def _sphere_gaps(self, own: Ints, other: Ints) -> Floats:
@@ -192,7 +178,7 @@ class ContactFinder:
 
     def _gap_bound(self, own: int, other: int, reach: float) -> float:
         """Return a cheap lower bound. It is infinite for what a chassis now passes over."""
-        shapes, poses = self._shapes, self._poses
+        shapes, poses = self.shapes, self._poses
         ours, theirs = self._collider(own), self._collider(other)
         X_WO, X_WT = poses[own], poses[other]
         bound = ours.gap_bound(X_WO, theirs, X_WT)

@@ -20,6 +20,8 @@ from bm_sensors.world.model import PlacedLink, WorldModel
 _UPRIGHT = 0.02  # a normal with less z than this is a wall's
 _REGION = 4.0  # metres beyond a patch within which the next patches are sought
 _KEPT_TILES = 512
+_MAX_EVEN = 2.0  # metres within which even ground is sought
+_COPLANAR = 1e-9  # metres of height, for each metre of distance
 
 
 def upward(corners: Floats) -> Floats:
@@ -165,14 +167,48 @@ class Ground:
             self._planes, probes.places, centre, forward, left, height, gradient, ceiling
         )
 
+    def even_radius(
+        self, centre: complex, height: float, gradient: complex, ceiling: float
+    ) -> float:
+        """Return how far around `centre` the ground is one plane, which it is known to be there.
+
+        Within that, no other surface lies above the plane by `ceiling` or less.
+        """
+        place, radius, is_covered = self._origin + self._facing * centre, _MAX_EVEN, False
+        for x, y, z in self._unbounded[3].tolist():
+            above = x * centre.real + y * centre.imag + z - height
+            spread = abs(complex(x, y) - gradient) * radius
+            if abs(above) + spread < _COPLANAR * radius:
+                is_covered = True
+            elif -spread < above <= ceiling + spread:
+                return 0.0
+        corners = self._X_GW.apply(self._nearby(centre, radius).within(place, radius).corners)
+        points = corners[..., 0] + 1j * corners[..., 1] - centre
+        rises = corners[..., 2] - height - (points * gradient.conjugate()).real
+        tolerance = _COPLANAR * (1 + abs(points))
+        in_plane = (abs(rises) < tolerance).all(1)
+        others = points[(rises >= tolerance).any(1) & (rises.min(1) <= ceiling)]
+        apart = [
+            np.maximum(each.min(1), -each.max(1)).clip(0) for each in (others.real, others.imag)
+        ]
+        radius = float(np.hypot(*apart).min(initial=radius))
+        return radius if is_covered else min(radius, _distance_to_rim(points[in_plane]))
+
+    def _nearby(self, centre: complex, reach: float) -> Surfaces | Triangles:
+        """Return a region that holds all triangles within `reach` of `centre`."""
+        if abs(centre - self._region_centre) + reach > self._region_reach:
+            self._region_centre, self._region_reach = centre, 2 * reach + _REGION
+            self._region = self._all.within(
+                self._origin + self._facing * centre, self._region_reach
+            )
+        return self._region
+
     def _gather(self, centre: complex, reach: float) -> None:
         """Make each triangle's three barycentric weights and its height linear in x and y."""
         place = self._origin + self._facing * centre
-        if abs(centre - self._region_centre) + reach > self._region_reach:
-            self._region_centre, self._region_reach = centre, 2 * reach + _REGION
-            self._region = self._all.within(place, self._region_reach)
         self._centre, self._reach = centre, reach
-        corners = self._X_GW.apply(self._region.within(place, reach).corners).swapaxes(0, 1)
+        near = self._nearby(centre, reach).within(place, reach)
+        corners = self._X_GW.apply(near.corners).swapaxes(0, 1)
         points, z = corners[..., 0] + 1j * corners[..., 1] - centre, corners[..., 2]
         first, edges = points[[1, 2, 0]], points[[2, 0, 1]] - points[[1, 2, 0]]
         normals = 1j * edges / (edges[0].conj() * edges[1]).imag
@@ -184,3 +220,17 @@ class Ground:
         planes = np.concatenate((np.concatenate((weights, height[None])), unbounded), axis=1)
         self._planes = np.ascontiguousarray(planes.swapaxes(0, 1))
         self.gradients = planes[3, :, 0] + 1j * planes[3, :, 1]
+
+
+def _distance_to_rim(triangles: Array) -> float:
+    """From the origin to the nearest edge of complex triangles (n, 3) that has one side bare."""
+    a, b, c = triangles.T
+    clockwise = ((b - a).conj() * (c - a)).imag < 0
+    starts = np.where(clockwise[:, None], triangles[:, ::-1], triangles)
+    edges = set(zip(starts.ravel().tolist(), starts[:, [1, 2, 0]].ravel().tolist(), strict=True))
+    rim = [(start, end) for start, end in edges if (end, start) not in edges]
+    if not rim:
+        return 0.0  # there are no triangles
+    start, end = np.array(rim).T
+    along = (-start / (end - start)).real.clip(0, 1)
+    return float(abs(start + along * (end - start)).min())

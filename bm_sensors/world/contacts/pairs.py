@@ -7,16 +7,19 @@ neighbours, not the square of the number of shapes.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats, Ints
+from bm_sensors.core.frames import Pose
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.contacts.shapes import ContactShape
-from bm_sensors.world.model import PlacedLink
+from bm_sensors.world.kinematics import packed_pose
+from bm_sensors.world.model import PlacedLink, WorldModel
 
 # Metres. A wider list is made less often, but a fleet's would grow with the square of its width.
 _MARGIN, _WIDE_MARGIN = 1.0, 3.0
@@ -120,7 +123,41 @@ class BroadPhase:
         return meet
 
 
-def moving_shapes(shapes: Sequence[ContactShape]) -> Ints:
-    """Return a row for each shape that is on a body: its own index, and the body's."""
-    rows = [(i, shape.anchor.body) for i, shape in enumerate(shapes) if shape.anchor.body != STATIC]
-    return np.array(rows, np.int64).reshape(-1, 2)
+class PlacedShapes:
+    """The `poses` of shapes in the world, and how far any point of each went in the latest move."""
+
+    def __init__(self, shapes: Sequence[ContactShape]) -> None:
+        rows = [(i, s.anchor.body) for i, s in enumerate(shapes) if s.anchor.body != STATIC]
+        self.moving = np.array(rows, np.int64).reshape(-1, 2)  # each one's index, and its body
+        self.radii = np.array([shape.collider.radius for shape in shapes])
+        self._packed = np.array([packed_pose(s.anchor.offset) for s in shapes]).reshape(-1, 12)
+        self._offsets = np.column_stack((self._packed, self.radii))
+        self.poses = Pose(self._packed[:, :3], self._packed[:, 3:].reshape(-1, 3, 3))  # views
+        self.travel = np.zeros(len(shapes))
+
+    def move(self, bodies: Floats) -> float:
+        """Take the bodies' new states, and return the farthest that any shape's origin went."""
+        return native.place_shapes(bodies, self.moving, self._offsets, self._packed, self.travel)
+
+
+def levers(model: WorldModel, shapes: Iterable[ContactShape]) -> tuple[float, float]:
+    """Return how far moving shapes reach from their root links, and from any joint.
+
+    That holds however the joints turn. The first is infinite if a shape is on a part that slides,
+    or that has a motion of its own. Loose models do not count.
+    """
+    extent = arm = 0.0
+    for shape in shapes:
+        anchor, reach = shape.anchor, shape.collider.radius
+        if anchor.body == STATIC or model.bodies[anchor.body].is_loose:
+            continue
+        while anchor.body != STATIC:
+            body = model.bodies[anchor.body]
+            reach += math.hypot(*anchor.offset.position.tolist())
+            anchor = body.mount
+            if body.joint and body.joint.joint.kind != "prismatic":
+                arm = max(arm, reach)
+            elif body.joint or anchor.body != STATIC:
+                return math.inf, arm
+        extent = max(extent, reach)
+    return extent, arm

@@ -29,6 +29,7 @@ from bm_sensors.world.drive.wheels import drive_frame
 from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import Entity
 
+_CELL = GRID / SECOND
 _MIN_FALL = 5 * TICK  # before it may stand again, so that a robot on the brink does not flicker
 _SETTLED_SPEED = 0.05  # m/s, towards or from the ground
 _SETTLED_RATE = 0.2  # rad/s, of roll or pitch
@@ -67,6 +68,7 @@ class Base:
         self.roller = new_roller(entity, self._controller.belief)
         self._finder = finder
         self._surfaces = surfaces
+        self._offset = math.hypot(abs(model.axle), model.ground_level)  # of the root from the axle
         self._measure()
         self._slip = None
         if model.settings.slip:
@@ -140,13 +142,20 @@ class Base:
             axle = self._ground.X_WG.apply(np.array((place.real, place.imag, climb + heave)))
             self._extent = self._finder.extent(self.model.entity, axle)
         seconds = (GRID - self.roller.time % GRID) / SECOND
-        return self.roller.travel(seconds, self._extent, self._ground.sway)
+        return self.roller.travel(seconds, self._extent, self._ground.sway, 0.0)
 
     def max_travel(self, seconds: float) -> float:
         """Return an upper bound of `travel` that is cheaper to find, given the time to go."""
         if self._max_extent == math.inf:
             return self.travel()
-        return self.roller.travel(seconds, self._max_extent, self._ground.sway)
+        return self.roller.travel(seconds, self._max_extent, self._ground.sway, 0.0)
+
+    def sweep(self, extent: float, arm: float) -> float:
+        """Return how far any point can move in a whole cell of the grid, with the wheels' spin.
+
+        It is within `extent` of the root link, and within `arm` of each joint that carries it.
+        """
+        return self.roller.travel(_CELL, extent + self._offset, self._ground.sway, arm)
 
     def is_ground(self, normal: Floats) -> bool:
         """Return whether a fixed surface that has this normal in the world is one to drive on."""
@@ -182,9 +191,7 @@ class Base:
         return self._controller
 
     def _measure(self) -> None:
-        model = self.model
-        arm = math.hypot(abs(model.axle), model.ground_level)
-        self._max_extent = self._finder.max_extent(model.entity) + arm
+        self._max_extent = self._finder.max_extent(self.model.entity) + self._offset
 
     def _fall(self, actual: State, is_carried: bool) -> None:
         """Judge whether it has really fallen, and let it stand again once it has come down."""

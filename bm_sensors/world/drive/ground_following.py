@@ -1,7 +1,8 @@
 """Carries a drive smoothly over the ground.
 
 At each tick it finds the stance at the place where the drive will be two ticks later, which is
-the next point of the splines of its tilt and heave. So it neither lags nor overshoots.
+the next point of the splines of its tilt and heave. So it neither lags nor overshoots. On a level
+floor it finds out how far that extends, and takes no samples until it nears the end.
 """
 
 from __future__ import annotations
@@ -19,6 +20,9 @@ from bm_sensors.world.drive.path import TICK_SECONDS, AxleState, gradient_of, ti
 from bm_sensors.world.drive.stance import Stance, StanceSolver
 
 _LOOK_AHEAD = 2 * TICK_SECONDS
+_LEVEL = 1e-6  # a gradient so slight that the height of a step is the same all around
+_SURVEY = 25  # ticks on even ground, between two tries to find out how far it extends
+_SPARE = 0.05  # metres before the end of even ground at which it is sampled again
 
 
 class GroundFollower:
@@ -32,6 +36,8 @@ class GroundFollower:
     _stances: list[Stance]  # of the latest four ticks
     _steps: list[float]  # `_step_over` each of those
     _resting: bool
+    _room: float  # how far from the latest stance the ground is known to be even
+    _pace: float  # and up to what speed of its probes
     _tilts: list[complex]  # the points of the splines
     _heaves: list[float]
     _even_ticks: int  # in how many ticks in a row they have had the same point added
@@ -78,7 +84,7 @@ class GroundFollower:
     def use(self, surfaces: Surfaces) -> None:
         """Stand on these surfaces from the next tick on."""
         self._ground.use(surfaces)
-        self._resting = False
+        self._resting, self._pace = False, 0.0
 
     @property
     def points(self) -> list[tuple[float, float, float]]:
@@ -123,6 +129,13 @@ class GroundFollower:
         """Sample the ground ahead, and add the result to the splines of tilt and heave."""
         if not self._follows:
             return
+        if self._room:
+            speed, last = abs(now.velocity), self._stances[3]
+            is_inside = abs(now.place - last.place) + 2 * _LOOK_AHEAD * speed < self._room
+            if is_inside and speed + abs(now.turn_rate) * self._solver.radius < self._pace:
+                return
+            self._begin_at(last.moved(now.place, now.heading))
+            self._even_ticks = _SURVEY - 1 if abs(now.place - last.place) > _SPARE else 5
         turn = now.turn_rate * _LOOK_AHEAD
         chord = now.velocity * cmath.rect(_LOOK_AHEAD, now.heading + turn / 2)
         chord *= math.sin(turn / 2) / (turn / 2) if turn else 1  # the chord of an arc
@@ -148,6 +161,14 @@ class GroundFollower:
         self.is_steady = self._even_ticks > 4
         if not self.is_steady:
             self._push(tilt, heave)
+        elif self._even_ticks % _SURVEY == 0 and abs(stance.gradient) < _LEVEL:
+            self._survey(now, stance)
+
+    def _survey(self, now: AxleState, stance: Stance) -> None:
+        if stance.is_supported and not stance.bulge and self._solver.is_even:
+            self._pace = 0.5 + 2 * (abs(now.velocity) + abs(now.turn_rate) * self._solver.radius)
+            room = self._solver.even_room(stance, 2 * _LOOK_AHEAD * self._pace) - _SPARE
+            self._room = max(room, 0.0)
 
     def _push(self, tilt: complex, heave: float) -> None:
         self._tilts, self._heaves = [*self._tilts[1:], tilt], [*self._heaves[1:], heave]
@@ -160,7 +181,7 @@ class GroundFollower:
 
     def _begin_at(self, stance: Stance) -> None:
         self._stances, self._steps = [stance] * 4, [self._step_over(stance)] * 4
-        self._resting = False
+        self._resting, self._room = False, 0.0
 
     def _step_over(self, stance: Stance) -> float:
         """Return the height in the world of a step at the lowest edge of a stance."""

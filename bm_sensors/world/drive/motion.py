@@ -48,7 +48,7 @@ class DriveMotion(Motion):
         self._finder = finder
         self._sensed = sensed
         is_small = len(drives) <= MAX_DRIVES_WITH_RAMP_KNOTS
-        self._bases = {
+        self.bases = {
             drive.name: Base(
                 world.entities[drive.name],
                 _centre_of_mass(world, drive.name),
@@ -59,7 +59,7 @@ class DriveMotion(Motion):
             )
             for drive in drives
         }
-        self._rollers = [base.roller for base in self._bases.values()]
+        self._rollers = [base.roller for base in self.bases.values()]
         self._bodies = {drive.name: drive.body for drive in drives}
         self._wheel_loads: list[WheelLoads] = []
         self._ground_contacts: tuple[Contact, ...] = ()
@@ -69,20 +69,25 @@ class DriveMotion(Motion):
         self._spare = at_rest(2, len(world.bodies)), np.zeros((2, len(world.joints), 3))
 
     def __len__(self) -> int:
-        return len(self._bases)
+        return len(self.bases)
+
+    @property
+    def has_wheel_loads(self) -> bool:
+        """Whether a sensor reads the weight on any wheel or caster."""
+        return bool(self._wheel_loads)
 
     def deflectable(self) -> dict[int, Base]:
         """Return the bases that are not `kinematic`, by the body of each one's root link."""
-        bases = self._bases.items()
+        bases = self.bases.items()
         return {self._bodies[name]: b for name, b in bases if not b.model.settings.kinematic}
 
     def check(self, command: Command) -> None:
         """Refuse a twist for an unknown or scripted drive, or at an implausible speed."""
         assert isinstance(command, SetTwist)
         entity, linear, angular = command.entity, command.linear, command.angular
-        if entity not in self._bases:
-            raise ValueError(unknown("drive", entity, self._bases))
-        if self._bases[entity].is_scripted:
+        if entity not in self.bases:
+            raise ValueError(unknown("drive", entity, self.bases))
+        if self.bases[entity].is_scripted:
             raise ValueError(f"'{entity}' follows its scripted commands")
         if not math.hypot(linear, angular, command.lateral) <= _MAX_COMMAND:
             raise ValueError(f"the command ({linear}, {angular}) is not a plausible speed")
@@ -90,10 +95,10 @@ class DriveMotion(Motion):
     def apply(self, command: Command) -> None:
         """Give a twist or wheel rates to its drive's controller."""
         if isinstance(command, SetWheels):
-            self._bases[command.entity].command_wheels(dict(command.targets))
+            self.bases[command.entity].command_wheels(dict(command.targets))
             return
         assert isinstance(command, SetTwist)
-        self._bases[command.entity].command(command.linear, command.angular, command.lateral)
+        self.bases[command.entity].command(command.linear, command.angular, command.lateral)
 
     def start(self, bodies: Floats) -> None:
         """Find the wheels and casters whose share of the weight a sensor reads."""
@@ -101,23 +106,23 @@ class DriveMotion(Motion):
 
     def take_over(self, previous: DriveMotion, kept: Collection[str], now: int) -> None:
         """Take the base of each drive that was there before."""
-        for name, new in self._bases.items():
+        for name, new in self.bases.items():
             if name in kept:
-                self._bases[name] = old = previous._bases[name]
+                self.bases[name] = old = previous.bases[name]
                 old.move_into(fixed_surfaces(self._world), self._finder, new.ramp_knots)
             else:
                 new.begin(now)
-        self._rollers = [base.roller for base in self._bases.values()]
+        self._rollers = [base.roller for base in self.bases.values()]
 
     def set_pose(self, entity: str, X_WB: Pose) -> bool:
         """Stand a drive at a pose. One with scripted commands leaves them."""
-        if entity in self._bases:
-            self._bases[entity].set_pose(X_WB)
-        return entity in self._bases
+        if entity in self.bases:
+            self.bases[entity].set_pose(X_WB)
+        return entity in self.bases
 
     def settled(self, entity: str) -> Floats | None:
         """Return the state in which a drive stands on the ground."""
-        roller = self._bases[entity].roller
+        roller = self.bases[entity].roller
         native.roll([roller], roller.time, 0, *self._spare)
         state: Floats = self._spare[0][0, self._bodies[entity]].copy()
         return state
@@ -127,9 +132,9 @@ class DriveMotion(Motion):
         time = now.time
         if now.flat != self._flat and time % GRID == 0:
             self._flat = now.flat
-            for name, base in self._bases.items():
+            for name, base in self.bases.items():
                 base.set_power(name not in now.flat)
-        for base in self._bases.values():
+        for base in self.bases.values():
             if time >= base.due:
                 base.plan(time, now.environment)
             if base.smooth_until < limit:
@@ -153,7 +158,7 @@ class DriveMotion(Motion):
     def _weigh(self, now: Conditions) -> None:
         self._ground_contacts = ()
         for loads in self._wheel_loads:
-            base = self._bases[loads.entity]
+            base = self.bases[loads.entity]
             if not base.is_falling:
                 loads.use_floor(base.floor)
                 gravity = float(now.environment[_GRAVITY])

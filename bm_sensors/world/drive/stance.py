@@ -54,6 +54,7 @@ class StanceSolver:
     def __init__(self, model: DriveModel, ground: Ground, centre: complex) -> None:
         """`centre` is its centre of mass, from the axle."""
         self._model, self._ground = model, ground
+        self.is_even = False  # whether the latest fit found all probes in the plane
         self._step = clearance(model.settings.step_height)
         self._max_gradient = math.tan(math.radians(model.settings.max_slope_deg)) + 1e-6
         wheels = np.array([w.hub for w in model.wheels + model.pivots if not w.steered])
@@ -122,6 +123,15 @@ class StanceSolver:
             stance, _ = self._fit(ahead, travel / strides, max(lift, stance.bulge))
         return stance
 
+    def even_room(self, stance: Stance, travel: float) -> float:
+        """Return how far the axle may get from a stance on even ground, and find the same plane.
+
+        That holds while no probe moves by more than `travel` in a tick.
+        """
+        ceiling = self._step + travel * self._max_gradient
+        even = self._ground.even_radius(stance.place, stance.height, stance.gradient, ceiling)
+        return even - self.radius
+
     def _fit(self, stance: Stance, travel: float, lift: float) -> tuple[Stance, bool]:
         """Fit the plane to the probes once.
 
@@ -133,7 +143,8 @@ class StanceSolver:
         above, unevenness = self._ground.above(
             self._probes, place, forward, left, height, gradient, stride + lift
         )
-        if unevenness < _EPSILON:
+        self.is_even = unevenness < _EPSILON
+        if self.is_even:
             return (stance if is_supported and not bulge else Stance(*stance[:4])), False
         gradients = self._ground.gradients
         highest = np.where(above <= stride + lift, above, -np.inf).max(0, initial=-np.inf)

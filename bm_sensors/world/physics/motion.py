@@ -60,6 +60,11 @@ class DynamicsMotion(Motion):
     def __len__(self) -> int:
         return len(self._entities) + len(self._loose) + len(self._drives.deflectable())
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether MuJoCo holds nothing, and only a drive that nears something could change that."""
+        return self._selection is None and not self._is_new and self._selector.is_idle
+
     def claims(self, command: Command) -> bool:
         """Claim the twists of its multirotors, which would otherwise go to the drives."""
         if not isinstance(command, SetTwist) or command.entity not in self._entities:

@@ -63,6 +63,11 @@ class Selector:
         self._is_running = bool(kinds.dynamic.any())
         self._may_wake = bool(len(self._loose) and len(self._wakers))
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether nothing is needed, and only a drive could change that."""
+        return not (self._is_running or self._may_wake or self.needed or len(self._newcomers))
+
     def take_over(self, previous: Selector, bodies: Collection[int]) -> None:
         """Go on simulating those of these bodies that an earlier model's selector needed."""
         self.needed = {body: until for body, until in previous.needed.items() if body in bodies}
@@ -71,7 +76,7 @@ class Selector:
 
     def select(self, time: int, bodies: Floats) -> Selection | None:
         """Return what is needed until the next grid line, or None if MuJoCo is not."""
-        if not (self._is_running or self._may_wake or self.needed or len(self._newcomers)):
+        if self.is_idle:
             is_clear = self._finder.pairs.least > SKIN + 2 * self._farthest(time)
             if is_clear and not self.needed:
                 return None

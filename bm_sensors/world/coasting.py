@@ -1,0 +1,106 @@
+"""Stretches in which a few drives roll through open space, and nothing else moves.
+
+There no other motion has anything to plan, MuJoCo has nothing to hold, and no contact can begin.
+So the bounds of the gaps are not lowered pair by pair. One sum of how far anything can have moved
+is held against the least of them, and they catch up when that is no longer enough.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bm_sensors.core import native
+from bm_sensors.core.arrays import Floats
+from bm_sensors.world.contacts.continuous import ContinuousContacts
+from bm_sensors.world.contacts.finder import ContactFinder
+from bm_sensors.world.contacts.pairs import levers
+from bm_sensors.world.contacts.shapes import SKIN
+from bm_sensors.world.drive.motion import MAX_DRIVES_WITH_RAMP_KNOTS, DriveMotion
+from bm_sensors.world.kinematics import Kinematics
+from bm_sensors.world.model import WorldModel
+from bm_sensors.world.motion.base import Motion
+from bm_sensors.world.physics.motion import DynamicsMotion
+
+
+class Coasting:
+    """Advances a run's drives while `is_on`. `motions` are all that have entities."""
+
+    def __init__(
+        self,
+        model: WorldModel,
+        kinematics: Kinematics,
+        motions: Sequence[Motion],
+        finder: ContactFinder,
+        continuous: ContinuousContacts,
+    ) -> None:
+        self.is_on = False
+        self._kinematics, self._finder, self._continuous = kinematics, finder, continuous
+        self._drives = [each for each in motions if isinstance(each, DriveMotion)]
+        self._dynamics = [each for each in motions if isinstance(each, DynamicsMotion)]
+        # A larger fleet shares the cost of a stretch, and some bound of its gaps is always low.
+        self._is_possible = (
+            0 < sum(map(len, self._drives)) <= MAX_DRIVES_WITH_RAMP_KNOTS
+            and len(motions) == len(self._drives) + len(self._dynamics)
+            and not (kinematics.has_spinning or model.meters)
+        )
+        if self._is_possible:
+            self._extent, self._arm = levers(model, [*finder.shapes, *continuous.shapes])
+            self._is_possible = self._extent < math.inf
+
+    def try_to_begin(self, roots: Floats, joints: Floats, environment: Floats) -> None:
+        """Turn it on if all is quiet, given the states of the roots and the joints."""
+        if not (self._is_possible and self._finder.is_open):
+            return
+        [drives] = self._drives
+        if drives.has_wheel_loads or not all(each.is_idle for each in self._dynamics):
+            return
+        self._room = self._continuous.least_gap()
+        if self._room > 0:
+            self.is_on, self._moved = True, 0.0
+            self._bases = list(drives.bases.values())
+            self._rollers = [base.roller for base in self._bases]
+            self._roots, self._joints = np.array((roots, roots)), np.array((joints, joints))
+            self._environment = environment
+
+    def end(self, bodies: Floats) -> None:
+        """Turn it off, and let the bounds catch up with the bodies' present states."""
+        if self.is_on:
+            self._catch_up(bodies)
+        self.is_on = False
+
+    def advance(
+        self, start: int, end: int, bodies: Floats
+    ) -> tuple[int, Floats, Floats, Floats] | None:
+        """Move on from the states `bodies` to the next knot, which is `end` at the latest.
+
+        Return that knot, and the roots, joints and bodies at both ends. Return None instead, and
+        leave the time as it is, if something may come near or a drive has lost its footing.
+        """
+        farthest = 0.0
+        for base in self._bases:
+            if start >= base.due:
+                base.plan(start, self._environment)
+            if base.smooth_until < end:
+                end = base.smooth_until
+            travel = math.inf if base.is_falling else base.sweep(self._extent, self._arm)
+            if travel > farthest:
+                farthest = travel
+        closing = 2 * (self._moved + farthest + SKIN)
+        if closing >= self._room or closing >= self._finder.pairs.least:
+            self._catch_up(bodies)
+            if 2 * (farthest + SKIN) >= min(self._room, self._finder.pairs.least):
+                return None
+        self._moved += farthest
+        roots, joints = self._roots, self._joints.copy()
+        native.roll(self._rollers, start, 0, roots, joints)
+        native.roll(self._rollers, end, 1, roots, joints)
+        return end, roots, joints, self._kinematics.compose(roots, joints)
+
+    def _catch_up(self, bodies: Floats) -> None:
+        if self._moved:
+            self._finder.move(bodies)
+            self._continuous.skip_to(bodies)
+            self._moved, self._room = 0.0, self._continuous.least_gap()
