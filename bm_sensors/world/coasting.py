@@ -17,12 +17,15 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.world.contacts.continuous import ContinuousContacts
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.pairs import levers
-from bm_sensors.world.contacts.shapes import SKIN
 from bm_sensors.world.drive.motion import MAX_DRIVES_WITH_RAMP_KNOTS, DriveMotion
 from bm_sensors.world.kinematics import Kinematics
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.base import Motion
 from bm_sensors.world.physics.motion import DynamicsMotion
+
+_SLACK = 0.01  # metres, for a contact's skin and for accelerations that grow within a stretch
+_MIN_ROOM = 0.1  # metres, below which the bounds would have to catch up too often
+_PAUSE = 25  # stretches between two tries, while there is less
 
 
 class Coasting:
@@ -37,6 +40,7 @@ class Coasting:
         continuous: ContinuousContacts,
     ) -> None:
         self.is_on = False
+        self._pause = 0
         self._kinematics, self._finder, self._continuous = kinematics, finder, continuous
         self._drives = [each for each in motions if isinstance(each, DriveMotion)]
         self._dynamics = [each for each in motions if isinstance(each, DynamicsMotion)]
@@ -52,13 +56,13 @@ class Coasting:
 
     def try_to_begin(self, roots: Floats, joints: Floats, environment: Floats) -> None:
         """Turn it on if all is quiet, given the states of the roots and the joints."""
-        if not (self._is_possible and self._finder.is_open):
+        self._pause -= 1
+        if not self._is_possible or self._pause > 0 or not self._finder.is_open:
             return
         [drives] = self._drives
         if drives.has_wheel_loads or not all(each.is_idle for each in self._dynamics):
             return
-        self._room = self._continuous.least_gap()
-        if self._room > 0:
+        if self._find_room():
             self.is_on, self._moved = True, 0.0
             self._bases = list(drives.bases.values())
             self._rollers = [base.roller for base in self._bases]
@@ -79,21 +83,21 @@ class Coasting:
         Return that knot, and the roots, joints and bodies at both ends. Return None instead, and
         leave the time as it is, if something may come near or a drive has lost its footing.
         """
-        farthest = 0.0
+        farthest = second = 0.0  # a gap closes by the travel of two drives at most
         for base in self._bases:
             if start >= base.due:
                 base.plan(start, self._environment)
             if base.smooth_until < end:
                 end = base.smooth_until
             travel = math.inf if base.is_falling else base.sweep(self._extent, self._arm)
-            if travel > farthest:
-                farthest = travel
-        closing = 2 * (self._moved + farthest + SKIN)
+            if travel > second:
+                farthest, second = (travel, farthest) if travel > farthest else (farthest, travel)
+        closing = self._moved + farthest + second + _SLACK
         if closing >= self._room or closing >= self._finder.pairs.least:
             self._catch_up(bodies)
-            if 2 * (farthest + SKIN) >= min(self._room, self._finder.pairs.least):
+            if not self._find_room() or farthest + second + _SLACK >= self._room:
                 return None
-        self._moved += farthest
+        self._moved += farthest + second
         roots, joints = self._roots, self._joints.copy()
         native.roll(self._rollers, start, 0, roots, joints)
         native.roll(self._rollers, end, 1, roots, joints)
@@ -103,4 +107,12 @@ class Coasting:
         if self._moved:
             self._finder.move(bodies)
             self._continuous.skip_to(bodies)
-            self._moved, self._room = 0.0, self._continuous.least_gap()
+            self._moved = 0.0
+
+    def _find_room(self) -> bool:
+        """Bound all gaps afresh, and return whether there is room enough."""
+        self._room = self._finder.widen(_MIN_ROOM)
+        if self._room > _MIN_ROOM:
+            self._room = min(self._room, self._continuous.widen(_MIN_ROOM))
+        self._pause = 0 if self._room > _MIN_ROOM else _PAUSE
+        return not self._pause

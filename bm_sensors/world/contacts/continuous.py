@@ -138,11 +138,19 @@ class ContinuousContacts:
                     touches.append(touch)
         return sorted(touches, key=lambda touch: touch.time)
 
-    def least_gap(self) -> float:
-        """Return a lower bound of the gaps of all pairs that it follows."""
-        if self._idle:
-            return math.inf
-        return float(self._pairs.bounds.min(initial=self._pairs.unlisted))
+    def widen(self, room: float) -> float:
+        """Return a lower bound of all gaps, which exceeds `room` if that is easily shown."""
+        if self._idle or self._last is None:
+            return math.inf if self._idle else 0.0
+        pairs, poses = self._pairs, self._placed.poses
+        self._placed.move(self._last)
+        if pairs.unlisted <= 2 * room:
+            pairs.renew(poses.position, room)
+
+        def fine(own: int, other: int) -> float:
+            return _gap_bound(self.shapes[own], poses[own], self.shapes[other], poses[other], room)
+
+        return pairs.widen(room, self._placed.gap_bounds(pairs.own, pairs.other), fine)
 
     def skip_to(self, bodies: Floats) -> None:
         """Go on from these states, to which the bodies have got without closing any gap."""
@@ -212,6 +220,19 @@ class ContinuousContacts:
         return None, 0.0
 
 
+def _gap_bound(
+    ours: ContactShape, X_WO: Pose, theirs: ContactShape, X_WT: Pose, enough: float
+) -> float:
+    """Return a lower bound of a gap, with no more effort than it takes to exceed `enough`."""
+    is_fixed = theirs.anchor.body == STATIC
+    gap = ours.collider.gap_bound(X_WO, theirs.collider, X_WT)
+    if gap > enough + NEARBY * is_fixed:
+        return gap
+    if -np.inf in (ours.max_height, theirs.max_height):
+        return np.inf  # it is all ground
+    return max(gap, ours.collider.mesh_gap_bound(X_WO, theirs.collider, X_WT)) if is_fixed else gap
+
+
 def _looks_ahead(model: WorldModel, shape: ContactShape) -> bool:
     """Whether MuJoCo takes a shape over before it can touch: a loose one, a chassis or a wheel."""
     if shape.anchor.body == STATIC:
@@ -250,16 +271,9 @@ class _ShapePair:
     def gap(self, X_WO: Pose, X_WT: Pose, enough: float) -> float:
         """Return a lower bound of the gap, which is exact unless it exceeds `enough`."""
         ours, theirs = self._ours.collider, self._theirs.collider
-        gap = ours.gap_bound(X_WO, theirs, X_WT)
-        is_fixed = self._theirs.anchor.body == STATIC
-        if gap > enough + NEARBY * is_fixed:
+        gap = _gap_bound(self._ours, X_WO, self._theirs, X_WT, enough)
+        if gap > enough:
             return gap
-        if -np.inf in (self._ours.max_height, self._theirs.max_height):
-            return np.inf  # it is all ground
-        if is_fixed:
-            gap = max(gap, ours.mesh_gap_bound(X_WO, theirs, X_WT))
-            if gap > enough:
-                return gap
         for X_WA, X_WB in self._trials(X_WO, X_WT):
             gap = max(gap, ours.gap(X_WA, theirs, X_WB).distance * _FACETS)
             if gap > enough:

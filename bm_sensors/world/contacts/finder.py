@@ -56,8 +56,6 @@ class ContactFinder:
             self._clearances[carrier].shapes.append(index)
         self._placed = placed = PlacedShapes(shapes)
         self._poses, self._radii = placed.poses, placed.radii
-        self._spheres = np.full(len(shapes), np.inf)
-        self._spheres[placed.moving[:, 0]] = 1.01 * self._radii[placed.moving[:, 0]]
         self._gaps: dict[Pair, Gap] = {}
         self._touching: set[Pair] = set()
 
@@ -98,7 +96,7 @@ class ContactFinder:
             pairs.renew(poses.position, reach)
         rows = (pairs.bounds <= reach).nonzero()[0]
         if len(rows) > _FEW:
-            pairs.bounds[rows] = bounds = self._sphere_gaps(pairs.own[rows], pairs.other[rows])
+            pairs.bounds[rows] = bounds = self._rough_bounds(pairs.own[rows], pairs.other[rows])
             rows = rows[bounds <= reach]
         for row in rows.tolist():
             pair = (int(pairs.own[row]), int(pairs.other[row]))
@@ -114,6 +112,14 @@ class ContactFinder:
             pairs.bounds[row] = bound
         pairs.least = float(pairs.bounds.min(initial=pairs.unlisted))
         return found
+
+    def widen(self, room: float) -> float:
+        """Return a lower bound of all gaps, which exceeds `room` if that is easily shown."""
+        pairs = self.pairs
+        if pairs.unlisted <= 2 * room:
+            pairs.renew(self._poses.position, room)
+        rough = self._rough_bounds(pairs.own, pairs.other)
+        return pairs.widen(room, rough, lambda own, other: self._gap_bound(own, other, room))
 
     def lift(self, entity: str) -> float:
         """Return how far a chassis's underside is raised at present."""
@@ -170,11 +176,9 @@ class ContactFinder:
         shape, lift = self.shapes[index], self._clearances[self._carriers[index]].lift
         return shape.underside.raised(lift) if shape.underside else shape.collider
 
-    def _sphere_gaps(self, own: Ints, other: Ints) -> Floats:
-        """Return the gaps between the spheres about moving shapes, and −inf for fixed ones."""
-        apart = self._poses.position[own] - self._poses.position[other]
-        gaps: Floats = np.sqrt((apart * apart).sum(1)) - self._spheres[own] - self._spheres[other]
-        return gaps
+    def _rough_bounds(self, own: Ints, other: Ints) -> Floats:
+        lift = max([clearance.lift for clearance in self._clearances.values()], default=0.0)
+        return self._placed.gap_bounds(own, other) - lift
 
     def _gap_bound(self, own: int, other: int, reach: float) -> float:
         """Return a cheap lower bound. It is infinite for what a chassis now passes over."""

@@ -21,7 +21,7 @@ _UPRIGHT = 0.02  # a normal with less z than this is a wall's
 _REGION = 4.0  # metres beyond a patch within which the next patches are sought
 _KEPT_TILES = 512
 _MAX_EVEN = 2.0  # metres within which even ground is sought
-_COPLANAR = 1e-9  # metres of height, for each metre of distance
+_COPLANAR = 1e-8  # metres of height, for each metre of distance
 
 
 def upward(corners: Floats) -> Floats:

@@ -17,6 +17,7 @@ from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.truth.records import STATIC
+from bm_sensors.world.contacts.collision import HalfSpace
 from bm_sensors.world.contacts.shapes import ContactShape
 from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import PlacedLink, WorldModel
@@ -67,6 +68,19 @@ class BroadPhase:
         least = native.shrink_gaps(self.bounds, self._pairs, self._harmless, travel)
         self.unlisted = unlisted = self.unlisted - 2 * shift
         self.least = least if least < unlisted else unlisted
+
+    def widen(self, room: float, rough: Floats, fine: Callable[[int, int], float]) -> float:
+        """Try to raise all bounds above `room`, and return the least.
+
+        `rough` holds a bound for each pair, and `fine` finds a better one for two shapes.
+        """
+        bounds = np.maximum(self.bounds, rough, out=self.bounds)
+        for row in (bounds <= room).nonzero()[0].tolist():
+            bounds[row] = max(bounds[row], fine(int(self.own[row]), int(self.other[row])))
+            if bounds[row] <= room:
+                break
+        self.least = float(bounds.min(initial=self.unlisted))
+        return self.least
 
     def forget(self) -> None:
         """Give up every bound, as after a jump."""
@@ -134,10 +148,24 @@ class PlacedShapes:
         self._offsets = np.column_stack((self._packed, self.radii))
         self.poses = Pose(self._packed[:, :3], self._packed[:, 3:].reshape(-1, 3, 3))  # views
         self.travel = np.zeros(len(shapes))
+        boxes = np.array([shape.collider.tile.bounds for shape in shapes]).reshape(-1, 2, 3)
+        self._centres, self._halves = boxes.mean(1), (boxes[:, 1] - boxes[:, 0]) / 2
+        self._spheres = 1.01 * self.radii  # a facet may lie inside the solid that it stands for
+        unbounded = [i for i, shape in enumerate(shapes) if isinstance(shape.collider, HalfSpace)]
+        self._spheres[unbounded] = self._halves[unbounded] = np.inf
 
     def move(self, bodies: Floats) -> float:
         """Take the bodies' new states, and return the farthest that any shape's origin went."""
         return native.place_shapes(bodies, self.moving, self._offsets, self._packed, self.travel)
+
+    def gap_bounds(self, own: Ints, other: Ints) -> Floats:
+        """Return lower bounds of pairs' gaps, from the sphere of one to the box of the other."""
+        theirs = self._packed.take(other, 0)
+        apart = self._packed.take(own, 0)[:, None, :3] - theirs[:, None, :3]
+        centres = (apart @ theirs[:, 3:].reshape(-1, 3, 3))[:, 0] - self._centres.take(other, 0)
+        outside = np.maximum(np.abs(centres) - self._halves.take(other, 0), 0.0)
+        gaps: Floats = 0.99 * np.sqrt((outside * outside).sum(1)) - self._spheres.take(own)
+        return gaps
 
 
 def levers(model: WorldModel, shapes: Iterable[ContactShape]) -> tuple[float, float]:
