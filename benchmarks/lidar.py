@@ -23,6 +23,7 @@ import numpy as np
 import open3d
 from warehouse import bare_scene, write_warehouse
 
+from bm_sensors.core import native
 from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording.offline import record
@@ -209,14 +210,14 @@ def with_movers(folder: Path, beams: int, columns: int, scans: int, clock: Clock
 
 def when_still(folder: Path, scans: int, clock: Clock) -> Row:
     simulated = scans_of(write_scenario(folder, *SIZES[0], still=True), 1, clock)
-    kind, calls = open3d.t.geometry.RaycastingScene, []
-    cast_rays = kind.cast_rays
+    kind, calls = native.Sweep, []
+    cast = kind.cast
 
     def counted(*arguments: Any, **options: Any) -> Any:
         calls.append(None)
-        return cast_rays(*arguments, **options)
+        return cast(*arguments, **options)
 
-    with patch.object(kind, "cast_rays", counted):
+    with patch.object(kind, "cast", counted):
         next(simulated)
         if not (first := len(calls)):
             raise SystemExit("the first scan made no cast, so later ones cannot be counted")

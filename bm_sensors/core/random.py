@@ -44,6 +44,22 @@ class RandomKey:
         return np.random.Generator(np.random.SFC64(self.digest()))
 
 
+class ChunkGenerators:
+    """The generators of a key's numbered chunks, which are asked for in rising order."""
+
+    def __init__(self, key: RandomKey) -> None:
+        self._key = key
+        self._seeded: dict[int, np.random.Generator] = {}
+
+    def pop(self, index: int) -> np.random.Generator:
+        """Return a generator at the beginning of this chunk's stream."""
+        if index not in self._seeded:
+            # After a scan has emptied the caches, the first seeding costs as much as ten more.
+            ahead = range(index, index + min(index + 1, _SEEDED_AT_ONCE))
+            self._seeded = {number: self._key.child(number).generator() for number in ahead}
+        return self._seeded.pop(index)
+
+
 class Lanes:
     """A stream for each of many named members, such as targets, all drawn at once.
 
@@ -113,12 +129,11 @@ class Stream:
         rows: int | None = None,
     ) -> None:
         self._lanes = None if members is None else Lanes(key, members)
-        self._key = key
+        self._generators = ChunkGenerators(key)
         self._draw = draw
         self._shape = (rows or max(1, _CHUNK_VALUES // max(width, 1)), width)
         self._index = -1
         self._chunk: Array = np.empty(0)
-        self._seeded: list[np.random.Generator] = []  # for the chunks to come, last first
 
     def take(self, first: int, count: int) -> Array:
         """Return the rows of `count` samples, from sample number `first` on."""
@@ -145,11 +160,7 @@ class Stream:
     def _generator(self) -> np.random.Generator:
         if self._lanes is not None:
             return cast(np.random.Generator, _LaneRows(self._lanes, self._index * self._shape[0]))
-        if not self._seeded:
-            # After a scan has emptied the caches, the first seeding costs as much as ten more.
-            ahead = range(self._index, self._index + min(self._index + 1, _SEEDED_AT_ONCE))
-            self._seeded = [self._key.child(index).generator() for index in reversed(ahead)]
-        return self._seeded.pop()
+        return self._generators.pop(self._index)
 
 
 _LEVELS = 2**16

@@ -109,14 +109,14 @@ class Range(OpticalSensor[RangeSettings]):
         shape = (count, len(times) // count)
         return self.signals_of(self.tracer.trace(truth, mount, times, self._beams, shape, False))
 
-    def pool(self, values: Floats, returned: LaserEchoes) -> Floats:
+    def pool(self, values: Floats, returned: LaserEchoes, missing: float) -> Floats:
         """Return the mean over those instants of a capture that have an echo."""
         if values.shape[1] == 1:
             return values[:, 0].astype(float)
         found = returned.distance < np.inf
         total = np.where(found, values, 0).sum(1, dtype=float)
         count = found.sum(1)
-        return np.where(count, total / np.maximum(count, 1), np.inf)
+        return np.where(count, total / np.maximum(count, 1), missing)
 
     def outputs(self) -> tuple[Output, ...]:
         return (Output("range", "m", "float64", ()),)

@@ -101,7 +101,7 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
             echoes = merged.reshape(1, self.pulses, -1)
         return self.signals_of(echoes)
 
-    def pool(self, values: Floats, returned: LaserEchoes) -> Floats:
+    def pool(self, values: Floats, returned: LaserEchoes, missing: float) -> Floats:
         """Return the values as one flat row, as each return is a value of its own."""
         return values.reshape(1, -1)
 

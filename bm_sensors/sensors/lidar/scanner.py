@@ -24,7 +24,6 @@ from bm_sensors.truth.history import History
 from bm_sensors.truth.records import STATIC, Anchor
 
 _TWIST_EVERY = 32  # columns
-_DEGREE = math.pi / 180
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
@@ -112,12 +111,15 @@ class Scanner:
         if mount.body == STATIC or self._fires_at_once:
             return rays.beams
         state = truth.state(mount, times[::_TWIST_EVERY])
-        twist = np.hstack((unrotate(state.rotation, state.velocity), state.angular_velocity))
-        if not twist.any():
+        twist = np.concatenate(
+            (unrotate(state.rotation, state.velocity), state.angular_velocity), 1
+        )
+        if not np.count_nonzero(twist):
             return rays.beams
         # How far the sensor has moved and turned as each laser fires, for each group of columns.
         shifts = twist.T.astype(np.float32)[..., None] * self._ray_delays
-        origins, (wx, wy, wz) = np.split(shifts.repeat(_TWIST_EVERY, 1)[:, : len(times)], 2)
+        shifts = shifts.repeat(_TWIST_EVERY, 1)[:, : len(times)]
+        origins, (wx, wy, wz) = shifts[:3], shifts[3:]
         fixed, starts = rays.axes
         x, y, z = fixed
         directions = np.empty_like(fixed)
@@ -160,39 +162,45 @@ class Scanner:
         return shortened
 
     def _spinning(self) -> tuple[Floats, Floats, Floats]:
-        """Return the rotor's azimuth, and the beam's azimuth and elevation, in degrees."""
+        """Return the rotor's azimuth, and the beam's azimuth and elevation, as `_phasors`."""
         late = self.delays * self.columns / max(self.length, 1)
         rotor = self.first_deg + self.step_deg * (np.arange(self.columns)[:, None] + late)
-        return rotor, rotor + self.azimuth_deg, self.elevation_deg
+        elevation = np.broadcast_to(self.elevation_deg, self.shape)
+        rotor, azimuth, elevation = np.radians((rotor, rotor + self.azimuth_deg, elevation))
+        return _phasors(rotor), _phasors(azimuth), _phasors(elevation)
 
     def _nodding(self, pattern: PatternSettings, start: int) -> tuple[Floats, Floats, Floats]:
-        # Each angle is that at the scan's start plus a fixed one, which single precision can add.
-        turns = np.array((pattern.spin_hz, pattern.nod_hz)) * (start / SECOND) % 1
-        spin, nod = self._turns_in_a_scan + turns.astype(np.float32)[:, None, None]
-        azimuth = (spin - np.rint(spin)) * (360 * self._turn)
-        sway = float((pattern.max_deg - pattern.min_deg) / 2 - self.elevation_deg[-1])
-        middle = (pattern.max_deg + pattern.min_deg) / 2 + self.elevation_deg
-        elevation = sway * np.cos(math.tau * (nod - np.rint(nod))) + middle.astype(np.float32)
-        return azimuth, azimuth, elevation
+        # Turning the first scan's angles by those at this one's start spares most of the sines.
+        spins, nods, middle = self._first_scan
+        spin = math.tau * self._turn * (pattern.spin_hz * start / SECOND % 1)
+        nod = math.tau * (pattern.nod_hz * start / SECOND % 1)
+        cos, sin = math.cos(spin), math.sin(spin)
+        azimuth = np.array(((cos, -sin), (sin, cos)), np.float32) @ spins
+        sway = math.radians((pattern.max_deg - pattern.min_deg) / 2 - self.elevation_deg[-1])
+        elevation = middle + sway * math.cos(nod) * nods[0] - sway * math.sin(nod) * nods[1]
+        azimuth = azimuth.reshape(2, *self.shape)
+        return azimuth, azimuth, _phasors(elevation.reshape(self.shape))
 
     @cached_property
-    def _turns_in_a_scan(self) -> Floats:
-        """By how much of a turn the spin and the nod have gone on as each point fires."""
+    def _first_scan(self) -> tuple[Floats, Floats, Floats]:
+        """For each point of a pattern, the phasors of spin and nod, and the mean elevation."""
         pattern = self._settings.pattern
         assert pattern is not None
         # A snapshot still draws a whole period of the pattern.
-        points = np.arange(math.prod(self.shape)).reshape(self.shape)
-        t = points / (points.size * self._settings.rate)
-        turns = np.array((pattern.spin_hz * t, pattern.nod_hz * t))
-        return np.asarray(turns - np.rint(turns), np.float32)
+        count = math.prod(self.shape)
+        t = np.arange(count) / (count * self._settings.rate)
+        spins = _phasors(math.tau * self._turn * (pattern.spin_hz * t % 1))
+        nods = _phasors(math.tau * (pattern.nod_hz * t % 1))
+        middle = np.radians((pattern.max_deg + pattern.min_deg) / 2 + self.elevation_deg)
+        middle = np.tile(middle, self.columns)
+        return spins.astype(np.float32), nods.astype(np.float32), middle.astype(np.float32)
 
-    def _rays_at(self, rotor_deg: Floats, azimuth_deg: Floats, elevation_deg: Floats) -> Rays:
-        azimuth, elevation = np.broadcast_arrays(azimuth_deg * _DEGREE, elevation_deg * _DEGREE)
-        east, north, level, rise = (f(a) for a in (azimuth, elevation) for f in (np.cos, np.sin))
+    def _rays_at(self, rotor: Floats, azimuth: Floats, elevation: Floats) -> Rays:
+        (east, north), (level, rise) = azimuth, elevation
         directions = rays = np.array((level * east, level * north, rise))
         origins, starts = np.empty((3, 0), np.float32), None
         if self.offset.any():
-            cos, sin = np.cos(rotor_deg * _DEGREE), np.sin(rotor_deg * _DEGREE)
+            cos, sin = rotor
             x, y, z = self.offset.T
             origins = np.array((x * cos - y * sin, x * sin + y * cos, z + 0 * cos), np.float32)
             starts = origins.repeat(self.rays_per_beam, 2)
@@ -211,6 +219,14 @@ class Scanner:
             rays.transpose(1, 2, 0), None if starts is None else starts.transpose(1, 2, 0)
         )
         return Rays(directions, origins, beams, (rays, starts))
+
+
+def _phasors(angles: Floats) -> Floats:
+    """Return the cosines and sines (2, ...) of angles in radians."""
+    phasors = np.empty((2, *angles.shape), angles.dtype)
+    np.cos(angles, out=phasors[0])
+    np.sin(angles, out=phasors[1])
+    return phasors
 
 
 def _spots(count: int, radius: float) -> Floats:

@@ -17,7 +17,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.errors import setting_error
-from bm_sensors.core.random import Draw, many_normals
+from bm_sensors.core.random import ChunkGenerators, Draw, RandomKey, many_normals
 from bm_sensors.pipeline.datasheet import Datasheet
 from bm_sensors.pipeline.interfaces import RayCasting
 from bm_sensors.pipeline.sampling import Captures
@@ -68,7 +68,7 @@ class OpticalSensor(Sensor[S], RayCasting):
             self._scene, settings.layers, self.housing, settings.near_clip, light, intensity_scale
         )
         self.datasheet = self._datasheet()
-        self._latest_draws: dict[str, tuple[int, Floats]] = {}  # a chunk's number and its rows
+        self._streams: dict[str, _SkippingStream] = {}
 
     def _datasheet(self) -> Datasheet:
         settings = self.settings
@@ -100,8 +100,11 @@ class OpticalSensor(Sensor[S], RayCasting):
         self._scene.prepare(self.settings.layers)
 
     @abstractmethod
-    def pool(self, values: Floats, returned: LaserEchoes) -> Floats:
-        """Return values (captures, beams, returns) in the shape of the `range` channel."""
+    def pool(self, values: Floats, returned: LaserEchoes, missing: float) -> Floats:
+        """Return values (captures, beams, returns) in the shape of the `range` channel.
+
+        Where there is no echo, both they and the result are `missing`.
+        """
 
     def own_channels(self, returned: LaserEchoes) -> Signals:
         """Return the channels besides `range`."""
@@ -169,7 +172,7 @@ class OpticalSensor(Sensor[S], RayCasting):
 
     def _signals(self, returned: LaserEchoes) -> Signals:
         signals = self.own_channels(returned)
-        signals["range"] = self.pool(returned.distance, returned)
+        signals["range"] = self.pool(returned.distance, returned, np.inf)
         if returned.surface is not None:
             signals["surface"] = returned.surface
         return signals
@@ -194,7 +197,7 @@ class OpticalSensor(Sensor[S], RayCasting):
             faintness /= clear.clip(1e-12, np.inf)
         else:
             faintness /= self.settings.max_range**2
-        return _finite(self.pool(faintness.clip(0, 1, out=faintness), returned))
+        return self.pool(faintness.clip(0, 1, out=faintness), returned, 0)
 
     def _with_drops(
         self, echoes: LaserEchoes, nearest: Floats, chance: Floats, captures: Captures
@@ -225,20 +228,31 @@ class OpticalSensor(Sensor[S], RayCasting):
         return signals | {"range": noisy}
 
     def _draws(self, draw: Draw, width: int, captures: Captures, name: str) -> Floats:
-        """Return a row of draws for each capture.
+        """Return a row of draws for each capture."""
+        if name not in self._streams:
+            key = self.context.key.child("optical", name)
+            self._streams[name] = _SkippingStream(key, width, draw)
+        return self._streams[name].take(captures.first, len(captures.start))
 
-        Unlike a `Stream`, it spends nothing on the captures that it skips.
-        """
-        rows = max(_CHUNK_VALUES // width, 1)
-        first, count = captures.first, len(captures.start)
-        values = []
-        for chunk in range(first // rows, (first + count - 1) // rows + 1):
-            latest = self._latest_draws.get(name)
-            if latest is None or latest[0] != chunk:
-                generator = self.context.key.child("optical", name, chunk).generator()
-                latest = self._latest_draws[name] = (chunk, draw(generator, (rows, width)))
-            values.append(latest[1])
-        joined = values[0] if len(values) == 1 else np.concatenate(values)
+
+class _SkippingStream:
+    """Rows of random values. Unlike a `Stream`, it spends nothing on the rows that it skips."""
+
+    def __init__(self, key: RandomKey, width: int, draw: Draw) -> None:
+        self._generators = ChunkGenerators(key)
+        self._shape = (max(_CHUNK_VALUES // width, 1), width)
+        self._draw = draw
+        self._index = -1
+        self._chunk: Floats = np.empty(0)
+
+    def take(self, first: int, count: int) -> Floats:
+        rows, chunks = self._shape[0], []
+        for index in range(first // rows, (first + count - 1) // rows + 1):
+            if index != self._index:
+                self._chunk = self._draw(self._generators.pop(index), self._shape)
+                self._index = index
+            chunks.append(self._chunk)
+        joined = chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
         return joined[first % rows :][:count]
 
 
