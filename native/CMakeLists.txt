@@ -28,3 +28,7 @@ target_compile_options(native PRIVATE
   ${BM_SENSORS_OPTIMISATION} -ffp-contract=off -fno-math-errno -Wall -Wextra)
 # These let loops with comparisons use vector instructions. They change no result, and add no library.
 target_compile_options(native PRIVATE -fopenmp-simd -fno-trapping-math)
+# The caster's many short loops over axes and lanes must be unrolled.
+if(BM_SENSORS_OPTIMISATION STREQUAL "-O2")
+  set_source_files_properties(caster/cast.cpp caster/tree.cpp PROPERTIES COMPILE_OPTIONS -O3)
+endif()

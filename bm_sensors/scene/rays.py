@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.records import quick_init
 
 _SLACK = 1e-3  # radians
 
@@ -78,6 +79,7 @@ class HitFields(NamedTuple):
     triangles: bool = False  # with their barycentric weights
 
 
+@quick_init
 @dataclass(frozen=True, eq=False)
 class Hits:
     """What each ray met first. The arrays are the caller's to change.

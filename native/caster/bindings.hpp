@@ -49,8 +49,10 @@ inline OwningStage new_stage(const py::list& parts, const Ints& ranks, const Int
   require(surface.size() == count && reflectivity.size() == count, "each rank needs its values");
   OwningStage stage;
   stage.ranks.assign(ranks.data(), ranks.data() + count);
-  stage.surface.assign(surface.data(), surface.data() + count);
-  stage.reflectivity.assign(reflectivity.data(), reflectivity.data() + count);
+  stage.surface = {-1}, stage.reflectivity = {0};
+  stage.surface.insert(stage.surface.end(), surface.data(), surface.data() + count);
+  stage.reflectivity.insert(stage.reflectivity.end(), reflectivity.data(),
+                            reflectivity.data() + count);
   for (const std::int32_t rank : stage.ranks) require(0 <= rank && rank < count, "no such rank");
   for (const py::handle part : parts) {
     const auto [tree, body, first, animation] =
@@ -73,7 +75,7 @@ Strided view_of(const py::object& given, const Query& query, py::ssize_t axes, p
   require(has_rows || array.shape(0) == 1, "the rays need a row for each time, or one for all");
   kept.append(array);
   return {reinterpret_cast<const char*>(array.data()), has_rows ? array.strides(0) : 0,
-          array.strides(1), array.strides(2)};
+          array.strides(1), array.strides(2), axes};
 }
 
 // Appends a new array for one field of the hits, or None, and returns its numbers.
@@ -98,6 +100,7 @@ inline py::list cast_query(const Sweep& sweep, const truth::Timeline& timeline, 
   query.rows = times.size(), query.columns = directions.shape(1), query.body = truth::STATIC;
   const auto [first, last] = std::minmax_element(query.times, query.times + query.rows);
   require(!query.rows || (sweep.first <= *first && *last <= sweep.last), "a time is not swept");
+  require(query.rows * query.columns < 1u << 30, "too many rays for one cast");
   query.in_world = sensor.is_none();
   if (query.in_world) {
     require(!origins.is_none(), "rays in the world need origins");

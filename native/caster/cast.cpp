@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 #include <numeric>
+#include <optional>
 
 #include "parallel.hpp"
 
@@ -17,19 +18,14 @@ using truth::Pose;
 using truth::Vector;
 
 template <typename T>
-T read(const Strided& array, std::ptrdiff_t row, std::ptrdiff_t column, int axis) {
+T read(const char* address) {
   T value;
-  const std::ptrdiff_t offset = row * array.row + column * array.column + axis * array.axis;
-  std::memcpy(&value, array.data + offset, sizeof value);
-  return value;
+  return std::memcpy(&value, address, sizeof value), value;
 }
-
-double length(Vector v) { return std::sqrt(dot(v, v)); }
 
 // Returns a box, counted from `origin`, that holds a part throughout some pieces of its motion.
 Box swept_box(const Tree& tree, const std::vector<truth::Piece<truth::State>>& pieces,
               Vector origin) {
-  const auto point = [](Vector v) { return Point{float(v.x), float(v.y), float(v.z)}; };
   const auto span = [&](Vector r) {
     return dot({std::abs(r.x), std::abs(r.y), std::abs(r.z)}, tree.half);
   };
@@ -46,11 +42,11 @@ Box swept_box(const Tree& tree, const std::vector<truth::Piece<truth::State>>& p
                   dot(b.angular_velocity, b.angular_velocity)});
     const double turn = 3 * third * std::sqrt(fastest);
     const truth::Rotation& R = a.pose.rotation;
-    const Point half = point({span(R.x), span(R.y), span(R.z)}) +
+    const Point half = point_of({span(R.x), span(R.y), span(R.z)}) +
                        float(1e-3 + radius * std::min(turn + turn * turn, 2.));
     const Vector p = a.pose.position, q = b.pose.position, shift = R * tree.centre - origin;
     for (const Vector place : {p, p + third * a.velocity, q - third * b.velocity, q}) {
-      box.add({point(place + shift) - half, point(place + shift) + half});
+      box.add({point_of(place + shift) - half, point_of(place + shift) + half});
     }
   }
   return box;
@@ -66,8 +62,8 @@ struct Tiling {
   Tiling(const Query& query, std::size_t lanes) : order(query.columns) {
     // Rays are near if they start together and point alike: 10 m counts as a radian.
     const auto place = [&](std::size_t row, std::size_t column, int axis) {
-      const double start = query.in_world ? read<double>(query.origins, row, column, axis) : 0;
-      return read<float>(query.directions, row, column, axis) + start / 10;
+      const double start = query.in_world ? read<double>(query.origins.at(row, column, axis)) : 0;
+      return read<float>(query.directions.at(row, column, axis)) + start / 10;
     };
     const std::size_t middle = query.rows / 2;
     std::iota(order.begin(), order.end(), 0);

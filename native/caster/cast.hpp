@@ -25,8 +25,8 @@ struct Part {
 struct Stage {
   std::vector<Part> parts;
   std::vector<std::int32_t> ranks;    // by patch
-  std::vector<std::int32_t> surface;  // by rank
-  std::vector<float> reflectivity;    // by rank
+  std::vector<std::int32_t> surface;  // for a miss, and then by rank
+  std::vector<float> reflectivity;    // likewise
 };
 
 // A tree over a stage's parts, in boxes that hold them from time `first` to `last`.
@@ -50,7 +50,11 @@ struct Wall {
 // A caller's array (rows, columns, axes), with any steps in bytes.
 struct Strided {
   const char* data = nullptr;
-  std::ptrdiff_t row = 0, column = 0, axis = 0;
+  std::ptrdiff_t row = 0, column = 0, axis = 0, axes = 0;
+
+  const char* at(std::ptrdiff_t i, std::ptrdiff_t j, std::ptrdiff_t k = 0) const {
+    return data + i * row + j * column + k * axis;
+  }
 };
 
 // Rays (rows, columns) with a time for each row, and the arrays for their hits.

@@ -4,6 +4,7 @@
 using Floats = float __attribute__((vector_size(4 * LANES)));
 using Ints = std::int32_t __attribute__((vector_size(4 * LANES)));  // or a mask of 0 and −1
 
+// If either argument of `min` or `max` is NaN, it returns the second.
 #if LANES == 8
 inline unsigned bits(Ints mask) { return _mm256_movemask_ps(Floats(mask)); }
 inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
@@ -20,7 +21,8 @@ inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
 inline Floats all(float value) { return value - Floats{}; }
 inline Floats abs(Floats a) { return Floats(Ints(a) & INT32_MAX); }
 inline Floats flip(Floats a, Floats sign) { return Floats(Ints(a) ^ (Ints(sign) & INT32_MIN)); }
-inline Floats dot(const Floats* a, const float* b) {
+template <typename Number>
+Floats dot(const Floats* a, const Number* b) {
   return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
 inline Floats load(const float* values) {
@@ -30,12 +32,28 @@ inline Floats load(const float* values) {
 }
 inline float largest(Floats a) {
 #if LANES == 8
-  a = max(a, Floats{a[4], a[5], a[6], a[7], a[0], a[1], a[2], a[3]});
-  a = max(a, Floats{a[2], a[3], a[0], a[1], a[6], a[7], a[4], a[5]});
+  const Point half = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));
 #else
-  a = max(a, Floats{a[2], a[3], a[0], a[1]});
+  const Point half = a;
 #endif
-  return a[0] > a[1] ? a[0] : a[1];
+  const Point other{half[2], half[3], half[0], half[1]}, pair = half > other ? half : other;
+  return pair[0] > pair[1] ? pair[0] : pair[1];
+}
+inline Floats only(Ints mask, Floats a) { return Floats(Ints(a) | ~mask); }  // else NaN: see `min`
+template <typename Vector>
+void put(Vector& into, Ints mask, Vector values) {
+  into = Vector((Ints(values) & mask) | (Ints(into) & ~mask));
+}
+template <typename Vector, typename Make>
+Vector lanes(Make make) {
+#if LANES == 8
+  return Vector{make(0), make(1), make(2), make(3), make(4), make(5), make(6), make(7)};
+#else
+  return Vector{make(0), make(1), make(2), make(3)};
+#endif
+}
+inline Ints lane_numbers() {
+  return lanes<Ints>([](int lane) { return lane; });
 }
 inline int lowest_bit(unsigned set) { return __builtin_ctz(set); }
 
@@ -46,14 +64,13 @@ struct Packet {
 
   // Says which rays are within a child's box before `limit`, and from where to where.
   Ints crosses(const Node& node, int child, Floats limit, Floats& near, Floats& far) const {
-    near = start, far = all(INFINITY);
-#pragma GCC unroll 3
+    Floats from = start, to = all(INFINITY);
     for (int axis = 0; axis < 3; ++axis) {
       const Floats low = (node.planes[0][axis][child] - origin[axis]) * inverse[axis];
       const Floats high = (node.planes[1][axis][child] - origin[axis]) * inverse[axis];
-      near = max(min(low, high), near), far = min(max(low, high), far);
+      from = max(min(low, high), from), to = min(max(low, high), to);
     }
-    far *= 1 + 4 * ROUNDING;
+    near = from, far = to * (1 + 4 * ROUNDING);
     return near <= min(far, limit);
   }
 };
@@ -67,7 +84,6 @@ struct Frustum {
   unsigned meets(const Floats* box_low, const Floats* box_high, Floats far, Floats& near) const {
     near = max(box_low[2] - high[2], all(0)), far = min(box_high[2] - low[2], far);
     Ints inside = near <= far;
-#pragma GCC unroll 2
     for (int i = 0; i < 2; ++i) {
       inside &= box_low[i] - high[i] <= max(high[3 + i] * near, high[3 + i] * far);
       inside &= box_high[i] - low[i] >= min(low[3 + i] * near, low[3 + i] * far);
@@ -83,13 +99,20 @@ struct Stack {
     float near;
   } entries[8 * MAX_DEPTH], *top = entries;
 
-  void push(std::uint32_t first_slot, unsigned children, const float* near) {
-    for (const Entry* const siblings = top; children; children &= children - 1) {
-      const Entry entry{first_slot + lowest_bit(children), near[lowest_bit(children)]};
-      Entry* place = top++;
-      for (; place > siblings && place[-1].near < entry.near; --place) *place = place[-1];
-      *place = entry;
+  // Each child's place is the count of those behind it, which takes no branch to find.
+  void push(std::uint32_t first_slot, unsigned children, const Floats* near) {
+    Ints keys[8 / LANES];  // positive floats are in the order of their bits. These all differ.
+    for (int i = 0; i < 8 / LANES; ++i) {
+      keys[i] = (Ints(near[i]) & ~7) | (lane_numbers() + i * LANES);
     }
+    for (unsigned rest = children; rest; rest &= rest - 1) {
+      const int child = lowest_bit(rest), key = keys[child / LANES][child % LANES];
+      unsigned behind = 0;
+      for (int i = 0; i < 8 / LANES; ++i) behind |= bits(keys[i] > key) << i * LANES;
+      top[__builtin_popcount(behind & children)] = {first_slot + child,
+                                                    near[child / LANES][child % LANES]};
+    }
+    top += __builtin_popcount(children);
   }
 };
 
@@ -98,16 +121,17 @@ struct Stack {
 template <typename Visit>
 class Descent {
  public:
-  Descent(const Node* nodes, const Packet* rays, const Floats* limits, Visit& visit)
-      : nodes_(nodes), rays_(rays), limits_(limits), visit_(visit) {}
+  Descent(const Node* nodes, const Triangle* triangles, const Packet* rays, const Floats* limits,
+          Visit& visit)
+      : nodes_(nodes), triangles_(triangles), rays_(rays), limits_(limits), visit_(visit) {}
 
-  // The rays go down together. Where few of them are left, they go on one by one if they `scatter`.
-  void run(unsigned packets, bool scatter) {
+  // The rays go down together. Where few of them are left, they go on one by one.
+  void run(unsigned packets) {
     const bool is_bounded = bound(packets);
     Stack stack;
     for (std::uint32_t next = 0;;) {
-      alignas(Floats) float near[8] = {};
-      stack.push(next, is_bounded ? children_met(nodes_[next / 8], near) : 255, near);
+      Floats near[8 / LANES] = {};
+      push(stack, next, is_bounded ? children_met(nodes_[next / 8], near) : 255, near);
       for (next = 0; !next;) {
         if (stack.top == stack.entries) return;
         const auto [slot, distance] = *--stack.top;
@@ -120,8 +144,9 @@ class Descent {
           shorten(visit_(node, child, met));
           continue;
         }
+        if (is_bounded && __builtin_popcount(met) > FEW) next = node.child[child];
         std::uint64_t few = 0;  // a bit for each ray that crosses the box
-        const int most = !scatter ? 0 : is_bounded ? FEW : 64;
+        const int most = !triangles_ ? 0 : is_bounded ? FEW : 64;
         for (unsigned rest = met; rest && !next; rest &= rest - 1) {
           const int p = lowest_bit(rest);
           Floats from, to;
@@ -141,6 +166,19 @@ class Descent {
  private:
   static constexpr int FEW = 3;
 
+  // Also asks for the children's memory, which is slow to come.
+  void push(Stack& stack, std::uint32_t node, unsigned children, const Floats* near) {
+    for (unsigned rest = triangles_ ? children : 0; rest; rest &= rest - 1) {
+      const std::uint32_t child = nodes_[node / 8].child[lowest_bit(rest)];
+      const auto* const at =
+          child % 8 ? triangles_ + child / 8 : (const Triangle*)(nodes_ + child / 8);
+      const int last = (child - 1) % 4;
+      __builtin_prefetch(at), __builtin_prefetch(at + last);
+      __builtin_prefetch(at + last / 2), __builtin_prefetch(at + (last + 1) / 2);
+    }
+    stack.push(node, children, near);
+  }
+
   unsigned run_alone(std::uint32_t next, int packet, int lane) {
     const Packet& rays = rays_[packet];
     Floats origin[3], inverse[3];
@@ -156,7 +194,6 @@ class Descent {
       unsigned children = 0;
       for (int i = 0; i < 8; i += LANES) {
         Floats from = all(0), to = all(INFINITY);
-#pragma GCC unroll 3
         for (int axis = 0; axis < 3; ++axis) {
           from = max((load(planes[side[axis]][axis] + i) - origin[axis]) * inverse[axis], from);
           to = min((load(planes[!side[axis]][axis] + i) - origin[axis]) * inverse[axis], to);
@@ -164,7 +201,7 @@ class Descent {
         children |= bits(from <= min(to * (1 + 4 * ROUNDING), all(limits_[packet][lane]))) << i;
         near[i / LANES] = from;
       }
-      stack.push(next, children, reinterpret_cast<float*>(near));
+      push(stack, next, children, near);
       for (next = 0; !next;) {
         if (stack.top == stack.entries) return changed;
         const auto [slot, distance] = *--stack.top;
@@ -199,7 +236,6 @@ class Descent {
       const Floats values[5] = {rays.origin[axes_[0]], rays.origin[axes_[1]],
                                 rays.origin[main] * sign_, rays.direction[axes_[0]] * run,
                                 rays.direction[axes_[1]] * run};
-#pragma GCC unroll 5
       for (int i = 0; i < 5; ++i) {
         const float slack = i < 3 ? 0 : 3e-5f;  // for the rounding of both kinds of test
         const Floats below = values[i] - slack, above = values[i] + slack;
@@ -221,9 +257,9 @@ class Descent {
     for (; packets; packets &= packets - 1) {
       const int p = lowest_bit(packets);
       const Floats depth = limits_[p] * abs(rays_[p].direction[axes_[2]]);
-      far_[p] = largest(depth) * 1.00001f;
+      put(far_[p / LANES], lane_numbers() == p % LANES, all(largest(depth) * 1.00001f));
     }
-    farthest_ = largest(max(load(far_), load(far_ + 8 - LANES)));
+    farthest_ = largest(max(far_[0], far_[8 / LANES - 1]));
   }
 
   // Tests boxes, which `read` makes of a node's planes, with z pointing along the rays.
@@ -237,13 +273,11 @@ class Descent {
     return frustum.meets(low, high, far, near);
   }
 
-  unsigned children_met(const Node& node, float* near) {
+  unsigned children_met(const Node& node, Floats* near) {
     unsigned met = 0;
     for (int i = 0; i < 8; i += LANES) {
-      Floats from;
-      met |=
-          meets(tile_, node, [i](auto* row) { return load(row + i); }, all(farthest_), from) << i;
-      std::memcpy(near + i, &from, sizeof from);
+      const auto read = [i](auto* row) { return load(row + i); };
+      met |= meets(tile_, node, read, all(farthest_), near[i / LANES]) << i;
     }
     return met;
   }
@@ -253,17 +287,19 @@ class Descent {
     unsigned met = 0;
     for (int i = 0; i < 8; i += LANES) {
       Floats from;
-      met |= meets(packets_[i / LANES], node, read, load(far_ + i), from) << i;
+      met |= meets(packets_[i / LANES], node, read, far_[i / LANES], from) << i;
     }
     return met;
   }
 
   const Node* nodes_;
+  const Triangle* triangles_;  // or null, if the leaves hold parts
   const Packet* rays_;
   const Floats* limits_;
   Visit& visit_;
   Frustum tile_, packets_[8 / LANES] = {};
   int axes_[3];
   bool is_bounded_ = false, backward_;
-  float sign_, far_[8] = {}, farthest_ = INFINITY;  // how far along z each packet goes, and any
+  Floats far_[8 / LANES] = {};  // how far along z each packet goes
+  float sign_, farthest_ = INFINITY;
 };

@@ -6,15 +6,45 @@ constexpr std::int32_t BACK = 1 << 30;  // added to the rank of a face that look
 
 // What a packet has met so far. Surfaces that rounding cannot tell apart are *tied*: those met
 // before `limit`, which is just behind the nearest. The one of the lowest `rank` wins, and then the
-// nearer and the lower triangle, so that the order of the tests does not matter.
+// nearer and the lower face, so that the order of the tests does not matter.
 struct Hits {
   Floats distance, nearest, cosine, normal[3], weights[2];
-  Ints rank, triangle;
+  Ints rank, face, triangle;  // `face` is the first triangle of a pair
 };
 
 // The poses X_PS for the rays of a packet. For world rays, `position` + `rest` is P's in the world.
 struct Poses {
   Floats rotation[3][3], position[3], rest[3];
+};
+
+// A packet in the box of a leaf.
+struct Entry {
+  Ints inside;
+  Floats near, far, margin;
+};
+
+// Where the lines of a packet cross a triangle or a pair.
+struct Crossing {
+  Ints hit;
+  Floats facing, depth;  // the normal's parts along the ray, and along the way from its start to A
+  Floats u, v;           // how far within the sides AC and AB each ray passes
+
+  // The test of Möller and Trumbore, scaled to metres. A ray that misses by less than its margin
+  // for rounding hits, so that none slips between neighbours.
+  bool test(const Entry& entry, const Packet& rays, const Triangle& t) {
+    const Floats *const o = rays.origin, *const d = rays.direction;
+    const Floats a[3] = {t.a[0] - o[0], t.a[1] - o[1], t.a[2] - o[2]};
+    const Floats moment[3] = {a[1] * d[2] - a[2] * d[1], a[2] * d[0] - a[0] * d[2],
+                              a[0] * d[1] - a[1] * d[0]};
+    facing = dot(d, t.normal), depth = dot(a, t.normal);
+    u = flip(dot(moment, t.along_ac), facing), v = flip(dot(moment, t.along_ba), facing);
+    const Floats short_of_b = abs(facing) * t.height_b - u;
+    const float share = t.height_c / (t.height_b + t.height_c);
+    const Floats w = t.is_paired
+                         ? min(short_of_b, abs(facing) * t.height_c - v)
+                         : short_of_b * share - v * (t.height_b / (t.height_b + t.height_c));
+    return bits(hit = entry.inside & (min(min(u, v), w) >= -entry.margin));
+  }
 };
 
 class Tile {
@@ -36,7 +66,7 @@ class Tile {
     Packet rays[8];
     place(sweep.home, packets_, rays);
     do {
-      is_unsure_ = false;
+      unsure_ = Ints{};
       for (Hits& hits : hits_) hits.distance = hits.nearest = all(INFINITY), hits.rank = Ints{};
       if (sweep.home) trace(*sweep.home, *sweep.home->tree, packets_, rays);
       auto visit = [&](const Node& node, int child, unsigned packets) {
@@ -48,8 +78,9 @@ class Tile {
         if (packets) enter(sweep.stage.parts[sweep.items[node.child[child] / 8].number], packets);
         return packets;
       };
-      if (!sweep.items.empty()) Descent(&sweep.nodes[0], rays, limits_, visit).run(packets_, false);
-    } while (is_unsure_);  // a second round starts with the final limits, and so is sure
+      if (!sweep.items.empty())
+        Descent(&sweep.nodes[0], nullptr, rays, limits_, visit).run(packets_);
+    } while (bits(unsure_));  // a second round starts with the final limits, and so is sure
     scatter();
   }
 
@@ -70,24 +101,31 @@ class Tile {
     for (int p = 0; p < 8; ++p) {
       if (top + down_[p][0] >= q.rows || left + right_[p][0] >= q.columns) continue;
       packets_ |= 1 << p;
-      Floats* const direction = directions_[p];
-      Floats reach = all(FAR);
-      for (int lane = 0; lane < LANES; ++lane) {
-        const std::size_t row = std::min(top + down_[p][lane], q.rows - 1);
-        const std::size_t column = tiling_.order[std::min(left + right_[p][lane], q.columns - 1)];
-        index_[p][lane] = row * q.columns + column;
-#pragma GCC unroll 3
-        for (int i = 0; i < 3; ++i) {
-          direction[i][lane] = read<float>(q.directions, row, column, i);
-          if (q.in_world) {
-            const double origin = read<double>(q.origins, row, column, i);
-            origins_[p][i][lane] = origin, rests_[p][i][lane] = origin - float(origin);
-          } else if (q.origins.data) {
-            origins_[p][i][lane] = read<float>(q.origins, row, column, i);
-          }
+      const int last_row = q.rows - 1, last_column = q.columns - 1;
+      Ints rows = int(top) + down_[p], columns = int(left) + right_[p];
+      rows = rows < last_row ? rows : last_row;
+      columns = columns < last_column ? columns : last_column;
+      columns = lanes<Ints>([&](int lane) { return int(tiling_.order[columns[lane]]); });
+      index_[p] = rows * int(q.columns) + columns;
+      const auto fetch = [&](auto type, const Strided& array, auto use) {
+        const char* at[LANES];
+        for (int i = 0; i < LANES; ++i) at[i] = array.at(rows[i], columns[i]);
+        for (int axis = 0; axis < array.axes; ++axis) {
+          use(axis, [&](int lane) { return read<decltype(type)>(at[lane] + axis * array.axis); });
         }
-        if (q.reach.data) reach[lane] = read<float>(q.reach, row, column, 0);
+      };
+      fetch(0.f, q.directions,
+            [&](int i, auto value) { directions_[p][i] = lanes<Floats>(value); });
+      if (q.in_world) {
+        fetch(0., q.origins, [&](int i, auto value) {
+          origins_[p][i] = lanes<Floats>([&](int lane) { return float(value(lane)); });
+          rests_[p][i] = lanes<Floats>([&](int l) { return float(value(l) - origins_[p][i][l]); });
+        });
+      } else if (q.origins.data) {
+        fetch(0.f, q.origins, [&](int i, auto value) { origins_[p][i] = lanes<Floats>(value); });
       }
+      Floats reach = all(FAR);
+      if (q.reach.data) fetch(0.f, q.reach, [&](int, auto value) { reach = lanes<Floats>(value); });
       limits_[p] = reach > 0 ? min(reach, all(FAR)) : all(-1);
     }
   }
@@ -103,14 +141,15 @@ class Tile {
     kept.levels |= 1 << level_[p];
     const std::int64_t body = part ? part->body : truth::STATIC;
     const Vector centre = part ? part->tree->centre : Vector{};
-    truth::BodyPath path(*q.timeline, body);
+    std::optional<truth::BodyPath> path;
+    if (body != truth::STATIC && body != q.body) path.emplace(*q.timeline, body);
     Pose X;
     for (std::size_t lane = 0, before = 0; lane < LANES; ++lane) {
       const std::size_t row = std::min(top_ + down_[p][lane], q.rows - 1);
       if (!lane || q.times[row] != q.times[before]) {
         X = q.in_world ? Pose{} : body == q.body ? q.X_BS : X_WS_[row - top_];
-        if (body != truth::STATIC && body != q.body) {
-          const auto [p_WB, R_WB] = path.pose(q.times[row]);
+        if (path) {
+          const auto [p_WB, R_WB] = path->pose(q.times[row]);
           const truth::Rotation R_BW{{R_WB.x.x, R_WB.y.x, R_WB.z.x},
                                      {R_WB.x.y, R_WB.y.y, R_WB.z.y},
                                      {R_WB.x.z, R_WB.y.z, R_WB.z.z}};
@@ -123,7 +162,6 @@ class Tile {
       before = row;
       double numbers[4][3];
       std::memcpy(numbers, &X, sizeof numbers);
-#pragma GCC unroll 3
       for (int i = 0; i < 3; ++i) {
         poses.position[i][lane] = numbers[0][i];
         poses.rest[i][lane] = numbers[0][i] - float(numbers[0][i]);
@@ -140,20 +178,18 @@ class Tile {
       const Poses& X = poses_in(part, p);
       const Floats* const d = directions_[p];
       Floats o[3] = {}, reach{}, square{};
-      for (int i = 0; i < 3 && query_.origins.data; ++i) {
-        o[i] = origins_[p][i];
+      Packet& packet = rays[p];
+      for (int i = 0; i < 3; ++i) {
+        if (query_.origins.data) o[i] = origins_[p][i];
         if (query_.in_world) o[i] = (o[i] - X.position[i]) + (rests_[p][i] - X.rest[i]);
       }
-      Packet& packet = rays[p];
-#pragma GCC unroll 3
       for (int i = 0; i < 3; ++i) {
-        const Floats* const R = X.rotation[i];
-        const Floats direction = R[0] * d[0] + R[1] * d[1] + R[2] * d[2];
-        packet.origin[i] = R[0] * o[0] + R[1] * o[1] + R[2] * o[2];
-        if (!query_.in_world) packet.origin[i] += X.position[i];
-        packet.direction[i] = direction;
+        const Floats direction = dot(X.rotation[i], d);
+        Floats origin = query_.in_world ? all(0) : X.position[i];
+        if (query_.origins.data) origin += dot(X.rotation[i], o);
+        packet.origin[i] = origin, packet.direction[i] = direction;
         packet.inverse[i] = 1 / flip(max(abs(direction), all(1e-18f)), direction);
-        reach += abs(packet.origin[i]), square += direction * direction;
+        reach += abs(origin), square += direction * direction;
       }
       const Ints is_sound = (reach < FAR) & (square > 0.25f) & (square < 4);
       packet.start = is_sound ? all(0) : all(INFINITY);
@@ -188,74 +224,78 @@ class Tile {
 
   void trace(const Part& part, Tree& tree, unsigned packets, const Packet* rays) {
     tree.build();
+    // Each of the three tests first lists what passes it, as a branch would often be mispredicted.
     auto visit = [&](const Node& node, int child, unsigned packets) {
-      const Triangle* const triangles = &tree.triangles[node.child[child] / 8];
-      unsigned changed = 0;
+      Entry entries[8];
+      Crossing crossings[8 * LEAF_SIZE];
+      unsigned inside = 0, crossed = 0, changed = 0;
       for (; packets; packets &= packets - 1) {
         const int p = lowest_bit(packets);
         Floats near, far;
-        const Ints inside = rays[p].crosses(node, child, limits_[p], near, far);
-        if (!bits(inside)) continue;
-        const Floats margin = node.margin[child] + ROUNDING * near;
-        for (unsigned i = 0; i < node.child[child] % 8; ++i) {
-          changed |= test(part, triangles[i], p, rays[p], inside, near, far, margin) << p;
+        const Ints within = rays[p].crosses(node, child, limits_[p], near, far);
+        entries[p] = {within, near, far, node.margin[child] + ROUNDING * near};
+        inside |= (bits(within) != 0) << p;
+      }
+      const Triangle* const triangles = &tree.triangles[node.child[child] / 8];
+      for (unsigned t = 0; inside && t < node.child[child] % 8; t += 1 + triangles[t].is_paired) {
+        for (unsigned rest = inside; rest; rest &= rest - 1) {
+          const int p = lowest_bit(rest);
+          crossed |= unsigned(crossings[8 * t + p].test(entries[p], rays[p], triangles[t]))
+                     << (8 * t + p);
         }
+      }
+      for (; crossed; crossed &= crossed - 1) {
+        const int i = lowest_bit(crossed), p = i % 8;
+        record(part, triangles[i / 8], p, rays[p], entries[p], crossings[i]), changed |= 1 << p;
       }
       return changed;
     };
-    Descent(tree.nodes.data(), rays, limits_, visit).run(packets, true);
+    Descent(tree.nodes.data(), tree.triangles.data(), rays, limits_, visit).run(packets);
   }
 
-  // The test of Möller and Trumbore, scaled so that u, v and w are how far within each edge a ray
-  // passes. One that misses by less than its rounding `margin` hits, so that none can slip between
-  // neighbours. The hit is kept within the leaf's box, so that culling by boxes loses none.
-  __attribute__((always_inline)) bool test(const Part& part, const Triangle& triangle, int p,
-                                           const Packet& rays, Ints hit, Floats near, Floats far,
-                                           Floats margin) {
-    const Floats *const o = rays.origin, *const d = rays.direction;
-    const Floats a[3] = {triangle.a[0] - o[0], triangle.a[1] - o[1], triangle.a[2] - o[2]};
-    const Floats moment[3] = {a[1] * d[2] - a[2] * d[1], a[2] * d[0] - a[0] * d[2],
-                              a[0] * d[1] - a[1] * d[0]};
-    const Floats facing = dot(d, triangle.normal), cosine = abs(facing);
-    const Floats u = flip(dot(moment, triangle.along_ac), facing);
-    const Floats v = flip(dot(moment, triangle.along_ba), facing);
-    const Floats whole = cosine * triangle.height;
-    const Floats weights[2] = {u * triangle.share, v * (1 - triangle.share)};
-    const Floats w = whole - weights[0] - weights[1];
-    hit &= min(min(u, v), w) >= -margin;
-    if (!bits(hit)) return false;
-
-    const Floats in_plane = dot(a, triangle.normal) / facing, t = min(max(in_plane, near), far);
-    hit &= (in_plane > 0) & (t <= limits_[p]) & (cosine > 1e-6f);
+  // Updates a packet's hits. Each is kept within its leaf's box, so that culling by boxes loses
+  // none.
+  void record(const Part& part, const Triangle& triangle, int p, const Packet& rays,
+              const Entry& entry, const Crossing& crossing) {
+    const auto& [inside, near, far, margin] = entry;
+    const Floats facing = crossing.facing, cosine = abs(facing), inverse = 1 / facing;
+    const Floats in_plane = crossing.depth * inverse, t = min(max(in_plane, near), far);
+    Ints hit = crossing.hit & (in_plane > 0) & (t <= limits_[p]) & (cosine > 1e-6f);
     const std::int32_t patch_rank = query_.sweep->stage.ranks[part.first_patch + triangle.patch];
     if (query_.walls) hit &= ~passes(query_.walls[patch_rank], rays, t, facing);
-    if (!bits(hit)) return false;
 
     Hits& hits = hits_[p];
-    const Floats behind = t + (5e-6f + margin) / max(cosine, all(0.01f));
-    const Floats limit = hit ? min(query_.reach.data ? all(-1) : behind, limits_[p]) : limits_[p];
+    const Floats behind = t + (5e-6f + margin) * min(abs(inverse), all(100));
+    limits_[p] = min(only(hit, query_.reach.data ? all(-1) : behind), limits_[p]);
     // If a winner is no longer tied, one that it has beaten may be.
-    const Ints is_out = hit & (hits.distance > limit);
-    is_unsure_ |= bits(is_out & (hits.nearest <= limit));
-    limits_[p] = limit, hits.nearest = hit ? min(t, hits.nearest) : hits.nearest;
-    const Ints rank = patch_rank + ((facing > 0) & BACK), number = Ints{} + int(triangle.number);
-    const Ints is_first = (t < hits.distance) | ((t == hits.distance) & (number < hits.triangle));
+    const Ints is_out = hit & (hits.distance > limits_[p]);
+    unsure_ |= is_out & (hits.nearest <= limits_[p]);
+    hits.nearest = min(only(hit, t), hits.nearest);
+    const Ints rank = patch_rank + ((facing > 0) & BACK), face = Ints{} + int(triangle.number);
+    const Ints is_first = (t < hits.distance) | ((t == hits.distance) & (face < hits.face));
     const Ints wins = is_out | (hit & ((rank < hits.rank) | ((rank == hits.rank) & is_first)));
-    hits.distance = wins ? t : hits.distance, hits.cosine = wins ? cosine : hits.cosine;
-    hits.rank = wins ? rank : hits.rank, hits.triangle = wins ? number : hits.triangle;
+    put(hits.distance, wins, t), put(hits.cosine, wins, cosine);
+    put(hits.rank, wins, rank), put(hits.face, wins, face);
     if (query_.normals) {
       const auto& R_PS = poses_in(&part, p).rotation;
       for (int i = 0; i < 3; ++i) {
         const Floats column[3] = {R_PS[0][i], R_PS[1][i], R_PS[2][i]};
-        hits.normal[i] = wins ? flip(dot(column, triangle.normal), -facing) : hits.normal[i];
+        put(hits.normal[i], wins, flip(dot(column, triangle.normal), -facing));
       }
     }
-    for (int i = 0; i < 2 && query_.barycentric; ++i) {
-      const int corner = (4 + i - triangle.corner) % 3;  // A, B or C
-      const Floats weight = min(max((corner ? weights[corner - 1] : w) / whole, all(0)), all(1));
-      hits.weights[i] = wins ? weight : hits.weights[i];
+    if (!query_.triangle) return;
+    const Floats b = crossing.u * abs(inverse) / triangle.height_b;
+    const Floats c = crossing.v * abs(inverse) / triangle.height_c;
+    const Floats weights[2][3] = {{1 - b - c, b, c}, {b + c - 1, 1 - b, 1 - c}};
+    for (int second = 0; second <= triangle.is_paired; ++second) {
+      const Triangle& own = (&triangle)[second];
+      const Ints is_on = second ? wins & (b + c > 1) : wins;
+      put(hits.triangle, is_on, Ints{} + int(own.number));
+      for (int i = 0; i < 2; ++i) {
+        put(hits.weights[i], is_on,
+            min(max(weights[second][(4 + i - own.corner) % 3], all(0)), all(1)));
+      }
     }
-    return true;
   }
 
   static Ints passes(const Wall& wall, const Packet& rays, Floats t, Floats facing) {
@@ -269,26 +309,25 @@ class Tile {
   }
 
   void scatter() {
-    const Query q = query_;
+    const Query& q = query_;
     const Stage& stage = q.sweep->stage;
     for (unsigned rest = packets_; rest; rest &= rest - 1) {
-      const int p = lowest_bit(rest);
-      const Hits& hits = hits_[p];
-      for (int lane = 0; lane < LANES; ++lane) {
-        const std::size_t at = index_[p][lane], rank = hits.rank[lane] & (BACK - 1);
-        const bool hit = hits.distance[lane] < INFINITY;
-        q.distance[at] = hits.distance[lane];
-        if (q.incidence) q.incidence[at] = hit ? hits.cosine[lane] : 0;
-        if (q.reflectivity) q.reflectivity[at] = hit ? stage.reflectivity[rank] : 0;
-        if (q.surface) q.surface[at] = hit ? stage.surface[rank] : -1;
-        if (q.triangle) q.triangle[at] = hit ? hits.triangle[lane] : -1;
-        for (int i = 0; i < 3 && q.normals; ++i) {
-          q.normals[3 * at + i] = hit ? hits.normal[i][lane] : 0;
-        }
-        for (int i = 0; i < 2 && q.barycentric; ++i) {
-          q.barycentric[2 * at + i] = hit ? hits.weights[i][lane] : 0;
-        }
-      }
+      const Hits& hits = hits_[lowest_bit(rest)];
+      const Ints at = index_[lowest_bit(rest)], hit = hits.distance < INFINITY;
+      const Ints row = hit & ((hits.rank & (BACK - 1)) + 1);
+      const auto write = [&](auto* field, std::size_t axes, int axis, auto values) {
+        for (int lane = 0; lane < LANES; ++lane) field[axes * at[lane] + axis] = values[lane];
+      };
+      write(q.distance, 1, 0, hits.distance);
+      if (q.reach.data) continue;
+      write(q.incidence, 1, 0, hit ? hits.cosine : 0);
+      write(q.reflectivity, 1, 0, lanes<Floats>([&](int i) { return stage.reflectivity[row[i]]; }));
+      if (q.surface)
+        write(q.surface, 1, 0, lanes<Ints>([&](int i) { return stage.surface[row[i]]; }));
+      if (q.triangle) write(q.triangle, 1, 0, hits.triangle | ~hit);
+      for (int i = 0; i < 3 && q.normals; ++i) write(q.normals, 3, i, hit ? hits.normal[i] : 0);
+      for (int i = 0; i < 2 && q.triangle; ++i)
+        write(q.barycentric, 2, i, hit ? hits.weights[i] : 0);
     }
   }
 
@@ -305,10 +344,10 @@ class Tile {
   } kept_[8];
 
   unsigned packets_;  // a bit for each that is in use
-  std::size_t index_[8][LANES];
+  Ints index_[8];     // of each ray in the hits
   Floats directions_[8][3], origins_[8][3], rests_[8][3], limits_[8];  // a double is two floats
   Hits hits_[8] = {};
-  bool is_unsure_;
+  Ints unsure_;
 };
 
 void cast_tiles(const Query& query, const Tiling& tiling, std::size_t first, std::size_t last) {

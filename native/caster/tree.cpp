@@ -44,14 +44,14 @@ Item* split(const Group& group) {
     Box box;
     int items = 0;
     void add(const Bin& other) { box.add(other.box), items += other.items; }
-  } bins[3][BINS];
+  } bins[4][BINS];
   for (const Item* item = group.first; item < group.last; ++item) {
     const auto at = bins_of(*item);
-    for (int axis = 0; axis < 3; ++axis) bins[axis][at[axis]].add({item->box, 1});
+    for (int axis = 0; axis < 4; ++axis) bins[axis][at[axis]].add({item->box, 1});
   }
   float least = INFINITY, above[BINS];
   int best_axis = 0, best_bin = 0;
-  for (int axis = 0; axis < 3; ++axis) {
+  for (int axis = 0; axis < 4; ++axis) {
     Bin lower, upper;
     for (int i = count - 1; i > 0; --i) {
       upper.add(bins[axis][i]);
@@ -106,6 +106,8 @@ std::size_t add_node(std::vector<Node>& nodes, const Item* items, const Group& w
   return number;
 }
 
+Vector vector_of(Point p) { return {p[0], p[1], p[2]}; }
+
 // A triangle's corners, rounded to floats first, so that neighbours agree on those they share.
 std::array<Point, 3> corners_of(const Mesh& mesh, std::size_t number, Vector centre) {
   std::array<Point, 3> corners;
@@ -113,31 +115,36 @@ std::array<Point, 3> corners_of(const Mesh& mesh, std::size_t number, Vector cen
     const std::size_t vertex = mesh.triangles[3 * number + i];
     if (vertex >= mesh.vertex_count) throw std::out_of_range("a triangle has no such vertex");
     const double* p = mesh.vertices + 3 * vertex;
-    corners[i] = Point{float(p[0] - centre.x), float(p[1] - centre.y), float(p[2] - centre.z)};
+    corners[i] = point_of(Vector{p[0], p[1], p[2]} - centre);
   }
   return corners;
 }
 
-// One without an area gets a NaN normal, and so is never met.
-Triangle triangle_of(const std::array<Point, 3>& corners) {
-  Vector p[3], sides[3];  // each side is opposite the corner of its number
-  double lengths[3];
-  for (int i = 0; i < 3; ++i) p[i] = {corners[i][0], corners[i][1], corners[i][2]};
-  for (int i = 0; i < 3; ++i) {
-    sides[i] = p[(i + 1) % 3] - p[(i + 2) % 3], lengths[i] = std::sqrt(dot(sides[i], sides[i]));
-  }
-  const unsigned a = std::max_element(lengths, lengths + 3) - lengths;
-  const unsigned b = (a + 1) % 3, c = (a + 2) % 3;
-  const Vector normal = cross(sides[b], sides[c]);
-  const double twice_area = std::sqrt(dot(normal, normal)), both = lengths[b] + lengths[c];
-  const auto put = [](float* into, Vector v) { into[0] = v.x, into[1] = v.y, into[2] = v.z; };
+// A triangle with its corners. One without an area gets a NaN normal, and so is never met.
+struct Face {
   Triangle triangle{};
-  put(triangle.a, p[a]), put(triangle.normal, 1 / twice_area * normal);
-  put(triangle.along_ac, 1 / lengths[b] * sides[b]);
-  put(triangle.along_ba, 1 / lengths[c] * sides[c]);
-  triangle.share = lengths[b] / both, triangle.height = twice_area / both, triangle.corner = a;
-  return triangle;
-}
+  Vector a, b, c;
+
+  Face(const std::array<Point, 3>& p, std::uint32_t number, std::uint32_t patch) {
+    const auto side = [&](int i) { return length(vector_of(p[(i + 1) % 3] - p[(i + 2) % 3])); };
+    const double sides[3] = {side(0), side(1), side(2)};
+    const int first = std::max_element(sides, sides + 3) - sides;
+    a = vector_of(p[first]), b = vector_of(p[(first + 1) % 3]), c = vector_of(p[(first + 2) % 3]);
+    const Vector normal = cross(b - a, c - a);
+    const double twice_area = length(normal), ab = length(b - a), ac = length(c - a);
+    const auto put = [](float* into, Vector v) { into[0] = v.x, into[1] = v.y, into[2] = v.z; };
+    put(triangle.a, a), put(triangle.normal, 1 / twice_area * normal);
+    put(triangle.along_ac, 1 / ac * (c - a)), put(triangle.along_ba, 1 / ab * (a - b));
+    triangle.height_b = twice_area / ac, triangle.height_c = twice_area / ab;
+    triangle.number = number, triangle.corner = first, triangle.patch = patch;
+  }
+
+  // Whether the two are a parallelogram, to well within the margin for rounding.
+  bool pairs_with(const Face& other) const {
+    const double gap = length(other.b - c) + length(other.c - b) + length(other.a - (b + c - a));
+    return gap < 5e-7 + ROUNDING / 4 * length(a) && triangle.patch == other.triangle.patch;
+  }
+};
 
 }  // namespace
 
@@ -162,23 +169,37 @@ void Tree::build() {
       Item item{{}, std::uint32_t(firsts[m] + i)};
       Point squares{};
       for (const Point p : corners_of(meshes[m], i, centre)) item.box.add({p, p}), squares += p * p;
+      const Point size = item.box.high - item.box.low;
+      item.box.low[3] = item.box.high[3] = size[0] + size[1] + size[2];
       if (squares[0] + squares[1] + squares[2] < FAR * FAR) items.push_back(item);
     }
   }
   if (infinite && !items.empty()) items = {{{Point{} - 1e9f, Point{} + 1e9f}, items[0].number}};
-  nodes = build_nodes(items, 4);
-  triangles.clear(), triangles.reserve(items.size());
-  for (const Item& item : items) {
-    const auto first = std::upper_bound(firsts.begin(), firsts.end(), item.number) - 1;
-    const Mesh& mesh = meshes[first - firsts.begin()];
-    const std::size_t number = item.number - *first;
-    const std::size_t patch = mesh.first_patch + (mesh.patches ? mesh.patches[number] : 0);
-    if (patch >= patch_count) throw std::out_of_range("a triangle has no such patch");
-    Triangle& made = triangles.emplace_back(triangle_of(corners_of(mesh, number, centre)));
-    made.number = number, made.patch = patch;
-    if (infinite) {  // without edges, every ray passes the test of being between them
-      std::fill_n(made.along_ac, 3, 0), std::fill_n(made.along_ba, 3, 0), nodes[0].margin[0] = 0;
+  nodes = build_nodes(items, LEAF_SIZE);
+  triangles.resize(items.size());
+  std::vector<Face> faces;
+  for (const Node& node : nodes) {
+    for (const std::uint32_t leaf : node.child) {
+      faces.clear();
+      for (std::size_t i = leaf / 8; i < leaf / 8 + leaf % 8; ++i) {
+        const auto first = std::upper_bound(firsts.begin(), firsts.end(), items[i].number) - 1;
+        const Mesh& mesh = meshes[first - firsts.begin()];
+        const std::size_t number = items[i].number - *first;
+        const std::size_t patch = mesh.first_patch + (mesh.patches ? mesh.patches[number] : 0);
+        if (patch >= patch_count) throw std::out_of_range("a triangle has no such patch");
+        faces.emplace_back(corners_of(mesh, number, centre), number, patch);
+      }
+      for (auto face = faces.begin(); face < faces.end(); face += 1 + face->triangle.is_paired) {
+        const auto other =
+            std::find_if(face + 1, faces.end(), [&](auto& f) { return face->pairs_with(f); });
+        if (other < faces.end()) std::swap(face[1], *other), face->triangle.is_paired = true;
+      }
+      for (std::size_t i = 0; i < faces.size(); ++i) triangles[leaf / 8 + i] = faces[i].triangle;
     }
+  }
+  if (infinite && !items.empty()) {  // without edges, every ray is between them
+    std::fill_n(triangles[0].along_ac, 3, 0), std::fill_n(triangles[0].along_ba, 3, 0);
+    nodes[0].margin[0] = 0;
   }
   built_ = true;
 }

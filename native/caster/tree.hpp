@@ -14,11 +14,15 @@ namespace caster {
 constexpr float FAR = 1e15f;         // metres. Triangles and rays beyond are ignored.
 constexpr float ROUNDING = 2.5e-7f;  // how far float arithmetic may move a ray, for each metre
 constexpr int MAX_DEPTH = 32;        // of any tree, which bounds the stack of a descent
+constexpr int LEAF_SIZE = 4;         // triangles at most
 
 using Point = float __attribute__((vector_size(16)));  // x, y, z and a spare number
 
+inline Point point_of(truth::Vector v) { return Point{float(v.x), float(v.y), float(v.z)}; }
+inline double length(truth::Vector v) { return std::sqrt(dot(v, v)); }
+
 struct Box {
-  Point low{FAR, FAR, FAR}, high{-FAR, -FAR, -FAR};  // empty
+  Point low = Point{} + FAR, high = Point{} - FAR;  // empty
 
   void add(const Box& box) {
     low = box.low < low ? box.low : low, high = box.high > high ? box.high : high;
@@ -41,12 +45,13 @@ struct Item {
 // Returns the nodes, root first, and sorts the items into leaves of at most `leaf_size` ≤ 7.
 std::vector<Node> build_nodes(std::vector<Item>& items, std::size_t leaf_size);
 
-// A triangle ABC, whose longest side is BC.
+// A triangle ABC, whose longest side is BC. If it `is_paired`, the next one completes a
+// parallelogram with it, as on most things that people make, and one test serves both.
 struct alignas(64) Triangle {
   float a[3], along_ac[3], along_ba[3], normal[3];  // A, and three unit vectors
-  float share, height;                              // |AC| and twice the area, over |AB| + |AC|
-  std::uint32_t number : 30, corner : 2;  // in its mesh, and which of its corners there is A
-  std::uint32_t patch;
+  float height_b, height_c;                         // of B over AC, and of C over AB
+  std::uint32_t number : 30, corner : 2;            // in its mesh, and which corner there is A
+  std::uint32_t patch : 31, is_paired : 1;
 };
 
 // A view of a caller's arrays. A *patch* is the triangles of a mesh that have one material.
