@@ -94,4 +94,4 @@ class TrueMotion:
         spans = (ends[rows] - starts[rows]) / SECOND
         elapsed = (times - starts[rows][segment]) / SECOND
         instants = Instants(spans[:, None], segment, elapsed[:, None])
-        return interpolate(State.unpack(states), instants).at(X_BF)
+        return interpolate(states, instants).at(X_BF)

@@ -14,6 +14,7 @@ from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import Pose
 
 WIDTH = 24
+_ALONG_X = [0, 12, 15]  # of a packed state: position, velocity and acceleration
 
 
 class State(NamedTuple):
@@ -59,10 +60,6 @@ class State(NamedTuple):
         """Return the state of a frame C that is fixed to B, with the lever-arm terms."""
         return _carried(self.pack(), resting_at(X_BC))
 
-    def carry(self, child: State) -> State:
-        """Return the state in A of a frame that moves in B, with the Coriolis terms."""
-        return _carried(self.pack(), child.pack())
-
 
 def _carried(parents: Floats, children: Floats) -> State:
     if parents.shape != children.shape:
@@ -88,35 +85,6 @@ def at_rest(*shape: int) -> Floats:
     return rows
 
 
-class Cubic(NamedTuple):
-    """Polynomials c0 + c1·t + c2·t² + c3·t³, with a row for each segment or time."""
-
-    c0: Floats
-    c1: Floats
-    c2: Floats
-    c3: Floats
-
-    @staticmethod
-    def hermite(values: Floats, slopes: Floats, span: Floats) -> Cubic:
-        """Fit values and slopes (segments, 2, n) at both ends, `span` (segments, 1) apart."""
-        first, last = slopes[:, 0], slopes[:, 1]
-        mean = (values[:, 1] - values[:, 0]) / span
-        bend = first + last - 2 * mean
-        return Cubic(values[:, 0], first, (mean - first - bend) / span, bend / (span * span))
-
-    def rows(self, index: Ints) -> Cubic:
-        """Return the polynomials in these rows."""
-        return Cubic(*(coefficient.take(index, 0) for coefficient in self))
-
-    def value(self, t: Floats) -> Floats:
-        """Evaluate each row at its own `t`."""
-        return self.c0 + t * (self.c1 + t * (self.c2 + t * self.c3))
-
-    def slope(self, t: Floats) -> Floats:
-        """Evaluate each row's derivative at its own `t`."""
-        return self.c1 + t * (2 * self.c2 + 3 * t * self.c3)
-
-
 class Instants(NamedTuple):
     """Times, each as its segment and the seconds since that began."""
 
@@ -124,14 +92,24 @@ class Instants(NamedTuple):
     segment: Ints  # (times,)
     t: Floats  # (times, 1)
 
-    def cubic(self, values: Floats, slopes: Floats) -> Cubic:
-        """Return a cubic for each time, from values and slopes at the ends of each segment."""
-        return Cubic.hermite(values, slopes, self.span).rows(self.segment)
+
+def interpolate(ends: Floats, at: Instants) -> State:
+    """Return the states at some instants, from the packed ones (segments, 2) at both ends."""
+    return State.unpack(native.interpolate(ends, at.span[:, 0], at.segment, at.t[:, 0]))
 
 
-def interpolate(ends: State, at: Instants) -> State:
-    """Return the states at some instants, given those at both ends of each segment.
+def interpolate_joints(ends: Floats, at: Instants) -> Floats:
+    """Return (instants, joints, 3): position, velocity and acceleration, from both ends' own.
 
-    `ends` has the leading axes (segments, 2).
+    `ends` is (segments, 2, joints, 3). A joint follows the same curve as a body that slides.
     """
-    return State.unpack(native.interpolate(ends.pack(), at.span[:, 0], at.segment, at.t[:, 0]))
+    segments, _, joints, _ = ends.shape
+    sliders = at_rest(segments, joints, 2)
+    sliders[..., _ALONG_X] = ends.swapaxes(1, 2)
+    rows = native.interpolate(
+        sliders.reshape(-1, 2, WIDTH),
+        at.span.repeat(joints),
+        (at.segment[:, None] * joints + np.arange(joints)).ravel(),
+        at.t.repeat(joints),
+    )
+    return rows[:, _ALONG_X].reshape(len(at.t), joints, 3)

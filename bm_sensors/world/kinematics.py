@@ -12,7 +12,14 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.corners import Corner, instants, split
-from bm_sensors.truth.state import WIDTH, Instants, State, at_rest, interpolate, resting_at
+from bm_sensors.truth.state import (
+    WIDTH,
+    Instants,
+    at_rest,
+    interpolate,
+    interpolate_joints,
+    resting_at,
+)
 from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.base import Stretch
 
@@ -84,27 +91,22 @@ def subdivide(stretch: Stretch, knots: list[int]) -> tuple[Floats, Floats]:
     # Each body counts as a segment of its own, so that one call interpolates them all.
     spans = np.full((count, 1), t[-1])
     each_body = Instants(spans, np.tile(np.arange(count), len(t)), t.repeat(count, 0))
-    states = interpolate(State.unpack(roots.swapaxes(0, 1)), each_body).pack()
+    states = interpolate(roots.swapaxes(0, 1), each_body).pack()
     states = states.reshape(len(t), count, -1)
 
     whole = Instants(t[-1:], np.zeros(len(t), int), t)
-    terms = _joint_terms(joints[None], whole)
+    terms = interpolate_joints(joints[None], whole)
     states[[0, -1]] = roots
     terms[[0, -1]] = joints
     root_ends = np.stack((states[:-1], states[1:]), 1)
     joint_ends = np.stack((terms[:-1], terms[1:]), 1)
     _follow_corners(root_ends, knots, stretch.body_corners, _body_states)
-    _follow_corners(joint_ends, knots, stretch.joint_corners, _joint_terms)
+    _follow_corners(joint_ends, knots, stretch.joint_corners, interpolate_joints)
     return root_ends, joint_ends
 
 
 def _body_states(ends: Floats, at: Instants) -> Floats:
-    return interpolate(State.unpack(ends[:, :, 0]), at).pack()[:, None]
-
-
-def _joint_terms(ends: Floats, at: Instants) -> Floats:
-    position, velocity = (at.cubic(ends[..., i], ends[..., i + 1]) for i in (0, 1))
-    return np.stack((position.value(at.t), velocity.value(at.t), velocity.slope(at.t)), -1)
+    return interpolate(ends[:, :, 0], at).pack()[:, None]
 
 
 def _follow_corners(

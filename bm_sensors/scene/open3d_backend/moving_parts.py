@@ -19,8 +19,7 @@ from bm_sensors.scene.open3d_backend.culling import PartRays, cull_bundles, may_
 from bm_sensors.scene.open3d_backend.part import Part
 from bm_sensors.scene.rays import Beams
 from bm_sensors.truth.history import History
-from bm_sensors.truth.interpolation import interpolate_pose
-from bm_sensors.truth.state import WIDTH, Instants, State
+from bm_sensors.truth.state import WIDTH, Instants, State, interpolate
 
 _MAX_AT_ONCE = 2**20  # rays, which bounds the memory in use
 
@@ -57,7 +56,7 @@ def cull_for_moving_parts(
         which * len(segments) + segment,
         ((times.take(bundles) - knots.take(segment)) / SECOND)[:, None],
     )
-    X_WB = interpolate_pose(State.unpack(ends.transpose(2, 0, 1, 3).reshape(-1, 2, WIDTH)), at)
+    X_WB = interpolate(ends.transpose(2, 0, 1, 3).reshape(-1, 2, WIDTH), at).pose
     X_BS = X_WB.inverse() @ Pose(X_WS.position.take(bundles, 0), X_WS.rotation.take(bundles, 0))
     position = X_BS.position - centres.take(which, 0)
     X_PS = Pose(position, X_BS.rotation)

@@ -17,9 +17,8 @@ from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND
-from bm_sensors.truth.interpolation import interpolate_pose
 from bm_sensors.truth.records import STATIC, UNFELT, Anchor, Contact
-from bm_sensors.truth.state import Instants, State, at_rest
+from bm_sensors.truth.state import Instants, State, at_rest, interpolate
 from bm_sensors.world.contacts.pairs import BroadPhase, PlacedShapes
 from bm_sensors.world.contacts.shapes import NEARBY, ContactShape, contact_shapes
 from bm_sensors.world.contacts.visuals import uncovered_visuals
@@ -68,7 +67,7 @@ class _Pieces(NamedTuple):
         times = fractions * knots[-1]
         piece = knots[1:-1].searchsorted(times)
         at = Instants(np.diff(knots)[:, None], piece, (times - knots[piece])[:, None])
-        return interpolate_pose(State.unpack(self.bodies[:, :, anchor.body]), at) @ anchor.offset
+        return interpolate(self.bodies[:, :, anchor.body], at).pose @ anchor.offset
 
 
 class ContinuousContacts:
