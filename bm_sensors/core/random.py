@@ -41,7 +41,10 @@ class RandomKey:
 
     def generator(self) -> np.random.Generator:
         """Make a generator that starts at the beginning of this key's stream."""
-        return np.random.Generator(np.random.SFC64(self.digest()))
+        # NumPy would split the integer into the same words, but slowly.
+        seed = self.digest()
+        words = np.frombuffer(seed.to_bytes((seed.bit_length() + 31) // 32 * 4, "little"), "<u4")
+        return np.random.Generator(np.random.SFC64(words))
 
 
 class ChunkGenerators:

@@ -56,8 +56,8 @@ inline py::bytes pack_points(std::string_view head, Ints rays, std::uint8_t step
   const auto total = rays.size(), width = rays.shape(1);
   const auto unlocked = release_gil_for(total);
   // A few points of every row in turn, so that what they read and write stays in the cache.
-  for (py::ssize_t left = 0; left < width; left += 32) {
-    const auto count = std::min<py::ssize_t>(32, width - left);
+  for (py::ssize_t left = 0; left < width; left += 128) {
+    const auto count = std::min<py::ssize_t>(128, width - left);
     for (py::ssize_t first = left; first < total; first += width) {
       const auto* const ray = rays.data() + first;
       if (std::any_of(ray, ray + count, [=](std::uint64_t index) { return index >= length; }))

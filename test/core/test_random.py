@@ -48,3 +48,10 @@ def test_many_events_come_at_their_rate_and_independently(chance):
     events = many_events(np.random.default_rng(0), (2, 100_000), chance)
     for found, share in ((events, chance), (events[:, ::2] & events[:, 1::2], chance**2)):
         assert stats.binomtest(int(found.sum()), found.size, share).pvalue > 1e-6
+
+
+def test_a_keys_generator_is_numpys_for_its_digest():
+    for seed in range(20):
+        key = RandomKey((seed, "lidar"))
+        expected = np.random.SFC64(key.digest()).random_raw(4)
+        assert (key.generator().bit_generator.random_raw(4) == expected).all()

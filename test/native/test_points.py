@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bm_sensors.core import native
 
 SEEDS = st.integers(0, 2**32)
-COUNTS = st.sampled_from([0, 1, 3, 31, 32, 33, 20_001])
+COUNTS = st.sampled_from([0, 1, 3, 127, 128, 129, 20_001])
 
 
 @given(COUNTS, st.booleans(), SEEDS)
