@@ -7,7 +7,7 @@ import secrets
 import signal
 import sys
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
@@ -58,17 +58,10 @@ def sensor_main() -> NoReturn:
 
 
 def child_main(
-    path: str,
-    overrides: list[dict[str, Any]],
-    threads: int,
-    sensor: str,
-    key_file: str,
-    arguments: list[str],
-    parent: int,
+    scenario: Scenario, sensor: str, key_file: str, arguments: list[str], parent: int
 ) -> None:
     """Run one sensor of an isolated run, as a child of the process with the id `parent`."""
     with exit_status():
-        scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
         runner = _sensor_runner(scenario, sensor)
         # The world's request to end can come after the session, while DDS is still taking leave.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

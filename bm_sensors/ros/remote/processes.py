@@ -27,10 +27,11 @@ try:
 except ValueError:
     sys.exit("error: the world node is gone")
 sys.path[:] = job.pop("import_path")
-from bm_sensors.ros.remote.starter import fork_sensors
+from bm_sensors.ros.remote.starter import fork_sensors, prepare
+scenario = prepare(**job.pop("source"))
 sensor = fork_sensors(job.pop("sensors"), job.pop("ids_pipe"))
 from bm_sensors.ros.entry import child_main
-child_main(sensor=sensor, **job)
+child_main(scenario, sensor, **job)
 """
 _PR_SET_CHILD_SUBREAPER = 36
 _END_TIMEOUT = 8.0  # seconds for the children to end, and one more for each, as they share cores
@@ -43,7 +44,7 @@ class SensorProcesses:
         self._processes: dict[str, psutil.Process] = {}
 
     def start(self, scenario: Scenario, key_file: Path, arguments: Sequence[str]) -> None:
-        """Start the processes. They inherit the ROS `arguments`, and compile the scenario anew."""
+        """Start the processes. They inherit the ROS `arguments`. The scenario is compiled anew."""
         names = [sensor.name for sensor in scenario.all_sensors if not sensor.in_world]
         if not names:
             return
@@ -53,9 +54,11 @@ class SensorProcesses:
             "import_path": sys.path,
             "sensors": names,
             "ids_pipe": writing,
-            "path": str(scenario.path),
-            "overrides": [asdict(override) for override in scenario.overrides],
-            "threads": scenario.scene.threads,
+            "source": {
+                "path": str(scenario.path),
+                "overrides": [asdict(override) for override in scenario.overrides],
+                "threads": scenario.scene.threads,
+            },
             "key_file": str(key_file),
             "arguments": list(arguments),
             "parent": os.getpid(),

@@ -1,8 +1,8 @@
 """The process that starts an isolated run's sensors.
 
-Importing the libraries takes longer than all else that a sensor does to start. So the starter
-imports them once, forks for each sensor, and ends. The world then adopts the forks. This module
-must not import rclpy, whose threads a fork would lack.
+Importing the libraries and compiling the scenario take longer than all else that a sensor does to
+start. So the starter does both once, forks for each sensor, and ends. The world then adopts the
+forks. This module must not import rclpy or cast a ray, as a fork would lack their threads.
 """
 
 from __future__ import annotations
@@ -14,25 +14,33 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from setproctitle import setproctitle
 
+from bm_sensors.core.process import exit_status
 from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.scenario.source import Override
 
-_SHARED_IMPORTS = (
-    "bm_sensors.engine.sensor_runner",
-    "bm_sensors.scenario.compiler",
-    "open3d",
-    "scipy.spatial",
-)
 _PR_SET_PDEATHSIG = 1
+
+
+def prepare(path: str, overrides: list[dict[str, Any]], threads: int) -> Scenario:
+    """Compile the scenario, and load what else every sensor would."""
+    with exit_status():
+        scenario = compile_scenario(Path(path), [Override(**each) for each in overrides], threads)
+    import_module("bm_sensors.engine.sensor_runner")
+    if scenario.settings.caster == "open3d":
+        import_module("open3d")
+    codec_in_use()
+    return scenario
 
 
 def fork_sensors(names: Sequence[str], ids_pipe: int) -> str:
     """Fork for each sensor, write the forks' ids to the pipe, and exit. A fork returns its name."""
-    for module in _SHARED_IMPORTS:
-        import_module(module)
-    codec_in_use()
     starter = os.getpid()
     for name in names:
         process_id = os.fork()
