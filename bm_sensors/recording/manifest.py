@@ -7,6 +7,7 @@ import os
 import platform
 from dataclasses import asdict, dataclass
 from enum import Enum
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -85,12 +86,6 @@ class Manifest:
 
 def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
     """Describe a run that begins at the stamp `start`, with the messages of a ROS distribution."""
-    packages = {_PRODUCER: package_version(), "python": platform.python_version()}
-    for name in _PACKAGES:
-        try:
-            packages[name] = version(name)
-        except PackageNotFoundError:
-            continue
     profile = scenario.profile
     inputs = {
         os.path.relpath(file, scenario.path.parent): digest
@@ -107,10 +102,21 @@ def new_manifest(scenario: Scenario, distribution: str, start: int) -> Manifest:
         duration_ns=scenario.duration,
         ros_distribution=distribution,
         inputs=inputs,
-        packages=packages,
+        packages=dict(_versions()),
         ending=Ending.OPEN,
         caster=scenario.settings.caster,
     )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {_PRODUCER: package_version(), "python": platform.python_version()}
+    for name in _PACKAGES:
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            continue
+    return versions
 
 
 def read_manifest(folder: Path) -> Manifest:
