@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
+from PIL import Image
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import rotation_about
@@ -87,7 +88,10 @@ class Map:
         lines: dict[str, Line2D] = {}
         if summary.scenery is not None and self.level is not None:
             extent = (view.left, view.right, view.bottom, view.top)
-            axes.imshow(paint_plan(summary.scenery, view, self.level), extent=extent)
+            plan = Image.fromarray(paint_plan(summary.scenery, view, self.level))
+            # Pillow shrinks it to the axes several times faster than matplotlib would.
+            plan.thumbnail(axes.get_window_extent().size, Image.Resampling.HAMMING)
+            axes.imshow(plan.convert("RGBA"), extent=extent, interpolation="nearest")
             axes.grid(False)
         for index, entity in self._paths:
             lines |= self._draw_paths(axes, entity, index)
