@@ -1,6 +1,8 @@
 """The commands that make, mend and convert a recording: `record`, `recover`, `report`, `export`."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -44,30 +46,37 @@ def record(
 
     The run goes as fast as the machine allows. Measurements and truth go into separate bags.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
     from bm_sensors.recording import offline
 
     compiled = compile_with_flags(scenario, sets, threads, {"seed": seed, "duration": duration})
     compiled.check_sources(live=False)
-    console = Console(stderr=True)
-    with (
-        stop_on_signals() as stop,
-        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
-    ):
-        task = bar.add_task("Recording", total=compiled.duration)
+    with stop_on_signals() as stop, _progress_bar("Recording", compiled.duration) as show:
 
         def go_on(time: int) -> bool:
-            bar.update(task, completed=time)
+            show(time)
             return not stop.requested
 
         result = offline.record(compiled, output, ideal=ideal, force=force, go_on=go_on)
-        bar.update(task, completed=compiled.duration if result.finished else None)
+        if result.finished:
+            show(compiled.duration)
     if not result.finished:
         raise RunError(f"interrupted; {output} holds what was recorded until then")
     count = result.measurements
     print(f"Recorded {(compiled.duration or 0) / SECOND:g} s, {count:,} measurements, in {output}")
+
+
+@contextmanager
+def _progress_bar(title: str, total: int | None) -> Iterator[Callable[[int | None], None]]:
+    """Yield a function that shows how much is done, if there is a terminal to show it on."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda done: bar.update(task, completed=done)
 
 
 def recover(folder: RecordingFolder) -> None:

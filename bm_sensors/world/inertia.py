@@ -93,7 +93,8 @@ def payload(model: WorldModel, carrier: Entity) -> list[PlacedLink]:
                 break
         return False
 
-    return [link for link in model.links() if link.entity != carrier.name and rides(link)]
+    attached = (model.entities[name] for name in model.attached_to(carrier.name)[1:])
+    return [link for entity in attached for link in entity.links.values() if rides(link)]
 
 
 def drive_mass(model: WorldModel, entity: Entity, load: Iterable[PlacedLink]) -> Mass:

@@ -31,6 +31,8 @@ class TriadErrors:
 
     def __init__(self, settings: TriadSettings, channel: Channel, key: RandomKey) -> None:
         def drawn(term: str, stddev: float, *shape: int) -> Floats:
+            if not stddev:
+                return np.zeros(shape)
             return stddev * key.child(term).generator().standard_normal(shape)
 
         def axes(term: str) -> Floats:
