@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from scenarios import Bench, is_live_module
 
-gc.set_threshold(*gc.get_threshold()[:2], 200)  # fewer full collections, as in the command
+gc.set_threshold(10_000, 10, 100)  # Python's default would spend 7 % of the tests' time
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
@@ -40,6 +40,11 @@ def pytest_collection_modifyitems(items):
     for worker in range(workers):
         first, last = (len(others) * edge // workers for edge in (worker, worker + 1))
         items += live[worker::workers] + others[first:last]
+
+
+def pytest_collection_finish():
+    """The modules and the tests stay to the end, so no collection of garbage need scan them."""
+    gc.freeze()
 
 
 @pytest.fixture

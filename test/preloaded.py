@@ -1,26 +1,37 @@
-"""What the server of `commands.py` does once, so that no command has to. It starts no thread."""
+"""What the server of `commands.py` does once, so that no command has to. It leaves no thread."""
 
+import gc
+import tempfile
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
-from bm_sensors.messages.codec import codec_in_use
-from bm_sensors.scenario.schema import ScenarioSettings
+from bm_sensors.recording.offline import record
+from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.sensors.registry import SENSOR_TYPES
 
 for name in (
     "bm_sensors.cli.main",
-    "bm_sensors.recording.recorder",
     "bm_sensors.simulation",
+    "bm_sensors.tools.report.page",
     "fcl",
-    "matplotlib.figure",
     "mujoco",
     "open3d",
     "pytest",
     "scipy.interpolate",
-    "scipy.signal",
     "trimesh",
 ):
     import_module(name)
 with suppress(ImportError):  # without ROS
     import_module("bm_sensors.ros.entry")
-codec_in_use()
-ScenarioSettings.model_rebuild()
+for name in SENSOR_TYPES.shipped:
+    SENSOR_TYPES.load(name).settings.model_rebuild()
+
+# Validators and serialisers are generated on their first use.
+motion = {"type": "drive", "wheels": {"radius": 0.1, "separation": 0.5}}
+kinds = ("encoder", "imu", "lidar")
+sensors = {kind: {"type": kind, "parent": "robot", "rate": 10} for kind in kinds}
+keys = {"version": 1, "duration": 0.1, "entities": {"robot": {"motion": motion}}}
+with tempfile.TemporaryDirectory() as folder:
+    record(compile_scenario(keys | {"sensors": sensors}, threads=1), Path(folder))
+gc.freeze()

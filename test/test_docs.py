@@ -6,6 +6,9 @@ import runpy
 import shlex
 import subprocess
 import sys
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from types import CodeType
 
 import pytest
 import typer
@@ -28,6 +31,7 @@ from bm_sensors.cli.main import app
 REQUIREMENTS = [f"SENSOR-{number:03}" for number in range(1, 40)]
 
 
+@cache
 def marks(path):
     """By test, the requirements that it or its module is marked with."""
 
@@ -151,11 +155,14 @@ def test_the_pages_that_code_and_messages_name_exist():
 @pytest.mark.slow
 def test_troubleshooting_quotes_messages_that_the_code_has():
     """File names and numbers vary, so a quote must hold one fixed piece of a message whole."""
-    pieces = set()
-    for path in (ROOT / "bm_sensors").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                pieces.add(node.value)
+    paths = (ROOT / "bm_sensors").rglob("*.py")
+    constants = [SourceFileLoader("module", str(path)).get_code("module") for path in paths]
+    for constant in constants:  # which grows
+        if isinstance(constant, CodeType):
+            constants += constant.co_consts
+        elif isinstance(constant, tuple | frozenset):
+            constants += constant
+    pieces = {constant for constant in constants if isinstance(constant, str)}
     phrases = [piece for piece in pieces if len(piece) >= 16 and " " in piece]
     for block in blocks(ROOT / "docs" / "troubleshooting.md"):
         assert any(phrase in block.text for phrase in phrases), block.place

@@ -98,7 +98,10 @@ def test_every_library_is_bounded_on_both_sides() -> None:
 def test_the_libraries_that_are_declared_are_those_that_are_imported() -> None:
     imported = set()
     for path in (ROOT / "bm_sensors").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        statements = ast.parse(path.read_text(encoding="utf-8")).body
+        for node in statements:  # which grows
+            for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+                statements += getattr(node, block, ())
             if isinstance(node, ast.Import):
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom):

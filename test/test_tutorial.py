@@ -10,8 +10,8 @@ from contextlib import suppress
 from itertools import pairwise
 
 import pytest
-from commands import COMMAND, TIMEOUT
-from doc_pages import blocks, prepare_folder, write_file
+from commands import COMMAND, TIMEOUT, run_command
+from doc_pages import blocks, command_lines, prepare_folder, write_file
 from scenarios import ROOT
 
 NUMBER = re.compile(r"(\d+\.\d+)")
@@ -55,6 +55,20 @@ def shell(script, folder, environment):
             os.killpg(process.pid, signal.SIGTERM)
 
 
+def follow(block, folder, environment):
+    """Run a block, and return its status and output. Plain commands need no new interpreter."""
+    lines = block.text.replace("\\\n", " ").splitlines()
+    if not all(re.fullmatch(r"bm-sensors (?!run)[^&|;<>$]*", line) for line in lines):
+        return shell(block.text, folder, environment)
+    output = ""
+    for arguments in command_lines(block):
+        done = run_command(arguments, folder)
+        output += done.stderr + done.stdout
+        if done.returncode:
+            break
+    return done.returncode, output
+
+
 @pytest.mark.live
 def test_the_tutorial_prints_what_it_shows(client, tmp_path):
     prepare_folder(tmp_path)
@@ -71,7 +85,7 @@ def test_the_tutorial_prints_what_it_shows(client, tmp_path):
         if block.file_name:
             write_file(block, tmp_path)
         elif block.language == "sh":
-            status, output = shell(block.text, tmp_path, environment)
+            status, output = follow(block, tmp_path, environment)
             assert status == (1 if block.directive == "fails" else 0), f"{block.place}\n{output}"
             if following.language == "text":
                 assert_printed(following, output)

@@ -95,8 +95,13 @@ def bare_sweeps(recording: Path) -> Iterator[Sweep]:
         yield Sweep(times[at], unit[hit] * ranges[hit, None], 0 * seconds[hit])
 
 
-def odometry_errors(recording: Path, sweeps: Iterable[Sweep], deskew: bool) -> Errors:
+def odometry_errors(
+    recording: Path, sweeps: Iterable[Sweep], deskew: bool, tolerance: float | None = None
+) -> Errors:
+    """`tolerance` is the step at which a registration stops, by default KISS-ICP's 0.1 mm."""
     config = KISSConfig()
+    if tolerance:
+        config.registration.convergence_criterion = tolerance
     config.data.deskew, config.mapping.voxel_size = deskew, config.data.max_range / 100
     config.registration.max_num_threads = 1
     odometry, times, positions = KissICP(config), [], []

@@ -60,7 +60,7 @@ def test_a_script_that_hits_one_triangle_and_never_frees_its_simulation_ends_wel
         "t": {"shape": {"mesh": "one.obj"}},
         "eye": {"pose": {"xyz": [0, 0, 1], "rpy_deg": [0, 90, 0]}},
     }
-    path = bench.write(entities, {"s": BEAM | {"parent": "eye"}})
+    path = bench.write(entities, {"s": BEAM | {"parent": "eye"}}, caster="open3d")
     code = (
         "import ctypes, sys; from bm_sensors.simulation import Simulation\n"
         "simulation = Simulation(sys.argv[1])\n"

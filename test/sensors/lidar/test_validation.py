@@ -20,7 +20,9 @@ def test_kiss_icp_follows_a_turn_and_does_worse_without_deskewing(script, tmp_pa
     checks = script("lidar_odometry.py")
     recording = checks["record_drive"](tmp_path, "mid360", seed=0, seconds=5.2)
     sweeps = list(checks["recorded_sweeps"](recording))
-    deskewed, skewed = (checks["odometry_errors"](recording, sweeps, on) for on in (True, False))
+    deskewed, skewed = (
+        checks["odometry_errors"](recording, sweeps, on, tolerance=0.003) for on in (True, False)
+    )
     assert deskewed.final < 0.01 * 37  # metres driven by then
     assert skewed.final > 2 * deskewed.final
 
