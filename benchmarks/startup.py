@@ -9,7 +9,7 @@ checkouts take turns, and each figure is a median.
 
 | Row | Time |
 |---|---|
-| Python | CPU, to the end of the first 0.1 s, in which each sensor measures; and of the first step |
+| Python | CPU, until each sensor has measured, after 0.1 s; and until the first step is done |
 | `check`, `record` | CPU of the whole command, which records 0.1 s |
 | `run`, with `--live` | Wall clock, until a subscriber has the first odometry |
 """
