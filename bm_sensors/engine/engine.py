@@ -328,7 +328,7 @@ class Engine:
         if output.commands:
             self.submit(*output.commands)
         if not self._early_sinks:
-            self.pending.add(output, numbered=False)
+            self.pending.add(output, False)
             return
         messages = self.pending.add(output)
         for sink in self._early_sinks:

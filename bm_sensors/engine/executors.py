@@ -72,23 +72,18 @@ class LocalExecutor(SensorExecutor):
             return
         truths = self._waiting
         self._waiting = []
-        history = self._history
+        history, wanted = self._history, self._wanted
         for steps, truth in merge_steps(truths):
             run = history.run
             history.append(truth)
-            due_by = history.end
+            now = history.end
             if self._resuming or history.run != run:
-                due_by = FOREVER  # each sensor has to start again
-            if self._resuming:
-                self._resuming = False
-                for sensor in self._sensors:
-                    sensor.pipeline.resume(history, truth.segments[0].start)
+                now = FOREVER  # which makes every sensor due, as each has to start again
+                self._resume_if_skipped()
             for sensor in self._sensors:
-                if sensor.due <= due_by and (
-                    output := sensor.advance(history, steps, self._wanted)
-                ):
+                if sensor.due <= now and (output := sensor.advance(history, steps, wanted)):
                     yield output
-        self.steps_done = truths[-1].step + 1
+        self.steps_done = steps.stop
 
     def wait(self, seconds: float, urgent: bool) -> None:
         time.sleep(seconds)
@@ -111,6 +106,12 @@ class LocalExecutor(SensorExecutor):
         self._resuming = step > 0
         self.steps_done = step
 
+    def _resume_if_skipped(self) -> None:
+        if self._resuming:
+            self._resuming = False
+            for sensor in self._sensors:
+                sensor.pipeline.resume(self._history, self._history.start)
+
 
 def merge_steps(truths: Sequence[Truth]) -> list[tuple[range, Truth]]:
     """Merge consecutive steps into long ones, each with the numbers of the steps that it holds.
@@ -119,7 +120,8 @@ def merge_steps(truths: Sequence[Truth]) -> list[tuple[range, Truth]]:
     sensor's results.
     """
     if len(truths) == 1:
-        return [(range(truths[0].step, truths[0].step + 1), truths[0])]
+        step = truths[0].step
+        return [(range(step, step + 1), truths[0])]
     merged = []
     for _, group in groupby(truths, key=attrgetter("epoch", "faults")):
         steps = list(group)

@@ -94,7 +94,7 @@ class SensorRunner:
         if outputs is None:
             measurements = delivered if self.description.topic else []
             if estimates:
-                measurements = measurements + [each for each in estimates if each]
+                measurements = [*measurements, *filter(None, estimates)]
             if not (measurements or commands):
                 return None
             return StepOutput(self.name, steps, (), measurements, commands)

@@ -12,7 +12,6 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.pipeline.measurement import Measurement
@@ -37,7 +36,8 @@ class StepOutput:
     skipped: Sequence[TopicSpec] = ()  # an entry for each message that nobody wanted made
 
 
-class Step(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Step:
     """A completed step: its Truth, and the messages or measurements that it delivers."""
 
     truth: Truth
@@ -45,21 +45,15 @@ class Step(NamedTuple):
     measurements: list[Measurement]
 
 
-class _PendingStep:
-    __slots__ = ("clock", "measurements", "messages", "truth")
-
-    def __init__(self, truth: Truth) -> None:
-        self.truth = truth
-        self.clock = truth.clock
-        self.messages: dict[str, list[SerializedMessage]] = {}  # by source
-        self.measurements: list[Measurement] = []
+_BySource = dict[str, list[SerializedMessage]]
 
 
 class PendingSteps:
     """The pending steps, oldest first, with what has been made of each so far."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._steps: deque[_PendingStep] = deque()
+        self._steps: deque[tuple[Step, _BySource]] = deque()
+        self._first = 0  # the number of the oldest
         self.follow(scenario)
 
     def follow(self, scenario: Scenario) -> None:
@@ -76,37 +70,39 @@ class PendingSteps:
     @property
     def oldest(self) -> Truth:
         """The Truth of the step that will be completed next."""
-        return self._steps[0].truth
+        return self._steps[0][0].truth
 
     @property
     def newest(self) -> Truth:
         """The Truth of the world's latest step."""
-        return self._steps[-1].truth
+        return self._steps[-1][0].truth
 
     def append(self, truth: Truth) -> None:
         """Add the step that the world has just taken."""
-        self._steps.append(_PendingStep(truth))
+        if not self._steps:
+            self._first = truth.step
+        self._steps.append((Step(truth, [], []), {}))
 
     def add(self, output: StepOutput, numbered: bool = True) -> list[StepMessage]:
         """File each result under the step that delivers it.
 
         If `numbered`, it returns the messages with the numbers of those steps.
         """
-        source, numbers, messages = output.source, output.steps, output.messages
-        offset = numbers.start - self._steps[0].truth.step
+        numbers, messages = output.steps, output.messages
+        offset = numbers.start - self._first
         if len(numbers) == 1:
-            step = self._steps[offset]
+            step, by_source = self._steps[offset]
             step.measurements += output.measurements
             if not messages:
                 return []
-            step.messages.setdefault(source, []).extend(messages)
+            by_source.setdefault(output.source, []).extend(messages)
             return [(numbers.start, message) for message in messages] if numbered else []
 
         steps = list(islice(self._steps, offset, offset + len(numbers)))
-        ends = [step.clock for step in steps[:-1]]
+        ends = [step.truth.clock for step, _ in steps[:-1]]
         for measurement in output.measurements:
-            steps[bisect_left(ends, measurement.delivery)].measurements.append(measurement)
-        lists = [step.messages.setdefault(source, []) for step in steps]
+            steps[bisect_left(ends, measurement.delivery)][0].measurements.append(measurement)
+        lists = [by_source.setdefault(output.source, []) for _, by_source in steps]
         for message in messages:
             lists[bisect_left(ends, message.time)].append(message)
         if not numbered:
@@ -115,9 +111,9 @@ class PendingSteps:
 
     def pop(self) -> Step:
         """Remove the oldest step, and return it as a completed one."""
-        step = self._steps.popleft()
-        messages = []
-        if step.messages:
-            for source in sorted(step.messages, key=self._rank.__getitem__):
-                messages += step.messages[source]
-        return Step(step.truth, messages, step.measurements)
+        step, by_source = self._steps.popleft()
+        self._first += 1
+        if by_source:
+            for source in sorted(by_source, key=self._rank.__getitem__):
+                step.messages += by_source[source]
+        return step

@@ -47,10 +47,11 @@ class FaultEffects:
         self, batch: list[Measurement], truth: History, captures: Captures
     ) -> tuple[list[Measurement], list[bool] | None]:
         """Return the measurements as stuck and delayed, and which are dead, if any may be."""
-        faults = self._own_faults(truth) if truth.faults else ()
-        if not faults and self._last_delivery <= batch[0].delivery:
+        is_faulty = truth.faults and self._own_faults(truth)
+        if not (is_faulty or (self._last_delivery and self._last_delivery > batch[0].delivery)):
             self._last_values = batch[-1].values
             return batch, None
+        faults = self._own_faults(truth)
         changed, dead = [], []
         for measurement, end in zip(batch, captures.end.tolist(), strict=True):
             acting = {f.mode: f.amount for f in faults if f.start <= end < f.end}

@@ -26,8 +26,6 @@ class Latency:
 
         One that is held up holds up those behind it.
         """
-        if not self.longest:
-            return ends
         if not self._settings.jitter:
             return [end + self.longest for end in ends]
         arrivals = []

@@ -46,6 +46,9 @@ from bm_sensors.world.clocks import ERROR
 
 _IDEAL, _SATURATED, _INVALID = int(Quality.IDEAL), int(Quality.SATURATED), int(Quality.INVALID)
 
+# Of a block of captures: the stamps of their starts and ends, and the scenario times of delivery.
+_Times = tuple[list[int], list[int], list[int]]
+
 
 @dataclass(eq=False, slots=True)
 class Products:
@@ -95,7 +98,8 @@ class Pipeline:
         self.active = tuple(stage for stage in STAGES if stage not in self.bypassed)
         self._weathers = "environment" in self.active
         self._calibrates = "calibration" in self.active
-        self._adds_noise = "noise" in self.active
+        self._detects = type(sensor).detect is not Sensor.detect
+        self._adds_noise = "noise" in self.active and type(sensor).add_noise is not Sensor.add_noise
         self.ideal = self._is_ideal()
         self.revision = "nominal"
         self.time_offset = 0
@@ -306,7 +310,8 @@ class Pipeline:
             products.ideal += self._ideal(signals, truth, captures)
         if self._weathers:
             signals = sensor.apply_environment(signals, truth, captures)
-        signals = sensor.detect(signals, captures)
+        if self._detects:
+            signals = sensor.detect(signals, captures)
         if request.sightlines and isinstance(sensor, RunsInWorld):
             time = int(captures.start[0])
             lines = sensor.sightlines(signals, truth, self._mount, time)
@@ -316,17 +321,19 @@ class Pipeline:
         if self._adds_noise:
             signals = sensor.add_noise(signals, truth, captures)
         signals, flags = self._add_channel_errors(signals, truth, captures)
-        ends = captures.end.tolist()
+        times = self._times(truth, captures)
         for name in request.annotations:
             assert isinstance(sensor, Annotating)
             product = sensor.annotate(name, signals, truth, self._mount, captures)
             products.annotations[name] += self._measurements(
-                product, truth, captures, ends, flags, {}, "truth"
+                product, captures.first, times, flags, {}, "truth"
             )
+        if self._latency.longest:
+            stamps, ends, ready = times
+            times = (stamps, ends, self._latency.deliveries(captures.first, ready))
         values = sensor.values(signals, captures)
-        deliveries = self._latency.deliveries(captures.first, ends)
         batch = self._measurements(
-            values, truth, captures, deliveries, flags, self._variance, self.revision
+            values, captures.first, times, flags, self._variance, self.revision
         )
         batch, dead = self._faults.alter_delivery(batch, truth, captures)
         if dead or self._packet_dropout:
@@ -398,47 +405,52 @@ class Pipeline:
         flags = [_IDEAL] * len(captures.start)
         exact: dict[str, Floats] = {c.name: np.zeros(c.axes) for c in channels}
         values = self.sensor.values(signals, captures)
-        ends = captures.end.tolist()
-        return self._measurements(values, truth, captures, ends, flags, exact, "ideal")
+        times = self._times(truth, captures)
+        return self._measurements(values, captures.first, times, flags, exact, "ideal")
+
+    def _times(self, truth: History, captures: Captures) -> _Times:
+        """Return the captures' times, as if each were delivered as soon as it ends."""
+        starts = ends = captures.start.tolist()
+        if captures.length:
+            ends = captures.end.tolist()
+        if self._epoch or self.time_offset or self.sensor.context.clock:
+            stamps = stamped_ends = self._stamps(truth, captures.start)
+            if captures.length:
+                stamped_ends = self._stamps(truth, captures.end)
+            return stamps, stamped_ends, ends
+        return starts, ends, ends
 
     def _stamps(self, truth: History, times: Ints) -> list[int]:
         """Return what the sensor's own clock reads at these times."""
         clock = self.sensor.context.clock
         if clock:
             times = times + np.rint(truth.clock(clock.column, times)[:, ERROR]).astype(np.int64)
-        stamps: list[int] = times.tolist()
-        if offset := self._epoch + self.time_offset:
-            stamps = [time + offset for time in stamps]
-        return stamps
+        offset = self._epoch + self.time_offset
+        return [time + offset for time in times.tolist()]
 
     def _measurements(
         self,
         values: Signals,
-        truth: History,
-        captures: Captures,
-        deliveries: list[int],
+        first: int,
+        times: _Times,
         flags: list[int],
         variance: Mapping[str, Floats],
         revision: str,
     ) -> list[Measurement]:
-        """Split a block of values into a measurement for each capture."""
-        starts = ends = self._stamps(truth, captures.start)
-        if captures.length:
-            ends = self._stamps(truth, captures.end)
-        name, frame, first, epoch = self.name, self.frame, captures.first, self._epoch
-        blocks = values.items()
+        """Split a block of values into a measurement for each capture, from number `first` on."""
+        stamps, ends, deliveries = times
         batch = []
-        for row, start in enumerate(starts):
+        for row, stamp in enumerate(stamps):
             own = {}
-            for key, block in blocks:
-                own[key] = block[row]
-            delivery = epoch + deliveries[row]
+            for name in values:
+                own[name] = values[name][row]
+            delivery = self._epoch + deliveries[row]
             batch.append(
                 Measurement(
-                    name,
-                    frame,
+                    self.name,
+                    self.frame,
                     first + row,
-                    start,
+                    stamp,
                     ends[row],
                     delivery,
                     own,

@@ -10,6 +10,7 @@ Encoder positions are totals, so a lost message only lengthens the next arc.
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -74,6 +75,8 @@ class Odometer:
             move = complex(forward, left) * belief.forward
             column = joints.index(wheel.joint)
             self._wheels.append((column, metres, forward, move.real, move.imag, turn))
+        self._encoder_variance: Mapping[str, Floats] | None = None
+        self._counting: list[float] = []  # the variance that it gives each joint's rate
         self._stated = (odometry.pose_variance or (), odometry.twist_variance or ())
         self.restart()
 
@@ -87,7 +90,8 @@ class Odometer:
 
     def update(self, encoder: Measurement) -> Measurement | None:
         """Return the next estimate, with the encoder's times, or None for an invalid reading."""
-        angles = encoder.values["position"].tolist()
+        values = encoder.values
+        angles, rates = values["position"].tolist(), values["velocity"].tolist()
         curvature = total = self._steering(angles) if self._pivots else 0.0
         for wheel in self._wheels:
             total += angles[wheel[0]]
@@ -103,7 +107,7 @@ class Odometer:
         pose = (x - (c * axle_x - s * axle_y), y - (s * axle_x + c * axle_y), heading, xx, yy, hh)
         covariance = (xx, xy, xh, xy, yy, yh, xh, yh, hh)
         # One array is cheaper to make than five.
-        rows = np.fromiter(pose + self._twist(encoder, curvature) + covariance, float, 21)
+        rows = np.fromiter(pose + self._twist(encoder, rates, curvature) + covariance, float, 21)
         rows = rows.reshape(7, 3)
         return Measurement(
             self._name,
@@ -134,11 +138,16 @@ class Odometer:
             total += tangent / (hub.real + hub.imag * tangent) / len(self._pivots)
         return total * self._steering_sign
 
-    def _twist(self, encoder: Measurement, curvature: float) -> tuple[float, ...]:
+    def _twist(
+        self, encoder: Measurement, rates: list[float], curvature: float
+    ) -> tuple[float, ...]:
         """Return the root link's forward and leftward speed and turn rate, then their variances."""
-        rates, period = encoder.values["velocity"].tolist(), self._period
-        of_angles = encoder.variance["position"].tolist()
-        of_rates = encoder.variance["velocity"].tolist()
+        if encoder.variance is not self._encoder_variance:
+            self._encoder_variance = stated = encoder.variance
+            self._counting = (
+                stated["position"] * 2 / self._period**2 + stated["velocity"]
+            ).tolist()
+        per_speed = self._variance_per_metre / self._period
         vx = vy = ahead = turn_rate = 0.0
         xx = yy = hh = _MIN_VARIANCE
         for column, metres, forward, x, y, turn in self._wheels:
@@ -147,8 +156,7 @@ class Odometer:
             vy += y * speed
             ahead += forward * speed
             turn_rate += turn * speed
-            counting = of_angles[column] * 2.0 / (period * period) + of_rates[column]
-            variance = counting * metres * metres + self._variance_per_metre * abs(speed) / period
+            variance = self._counting[column] * metres * metres + per_speed * abs(speed)
             xx += x * x * variance
             yy += y * y * variance
             hh += turn * turn * variance

@@ -45,30 +45,31 @@ class History:
         self.run = 0  # counts starts and resets
         self.end = 0
         self.faults: tuple[Fault, ...] = ()
-        self._last_impact = -1
+        self.last_impact = -1  # the time of the latest, or -1 if this run has had none
         self._delay = 0  # the longest that a fault has held a measurement back
 
     def append(self, truth: Truth) -> None:
         """Add the next step's Truth, and drop what no sensor can still ask for."""
+        segments, epoch = truth.segments, truth.epoch
         self.faults = truth.faults
-        for fault in truth.faults:
+        for fault in self.faults:
             if fault.mode == "delayed":
                 self._delay = max(self._delay, round(fault.amount[0] * SECOND))
-        oldest = self.end - self.lookback - self._delay
-        is_new_run = truth.segments[0].start != self.end or truth.epoch != self.epoch
-        if is_new_run:
+        if segments[0].start == self.end and epoch == self.epoch:
+            stale = bisect_left(self._ends, self.end - self.lookback - self._delay)
+        else:
+            stale = len(self._ends)
             self.run += 1
-            self._last_impact = -1
-        stale = len(self._ends) if is_new_run else bisect_left(self._ends, oldest)
+            self.last_impact = -1
         if stale:
             del self._segments[:stale], self._ends[:stale]
             self.timeline.drop(stale)
         if truth.layout is not self._layout:
             self._rearrange(truth)
-        self._extend(truth.segments)
+        self._extend(segments)
         self._bodies = {}
-        self._latest = truth.segments
-        self.epoch, self.end = truth.epoch, self._ends[-1]
+        self._latest = segments
+        self.epoch, self.end = epoch, self._ends[-1]
 
     @property
     def start(self) -> int:
@@ -140,7 +141,7 @@ class History:
 
         An impact at `first` counts, and one at `last` does not.
         """
-        if anchor.body == STATIC or self._last_impact < first:
+        if anchor.body == STATIC:
             return []
         jumps = []
         segments = self.segments(first, last)
@@ -176,4 +177,4 @@ class History:
             self._segments.append(s)
             self._ends.append(s.end)
             if s.impact:
-                self._last_impact = s.start
+                self.last_impact = s.start

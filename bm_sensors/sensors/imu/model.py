@@ -38,6 +38,8 @@ _EARTH_RATE = 7.292115e-5  # rad/s
 _FREE_AIR = 3.086e-6  # m/s² lost for each metre of height
 _COMPASS_RPY = {"enu": (0, 0, 0), "ned": (math.pi, 0, math.pi / 2), "nwu": (0, 0, math.pi / 2)}
 
+_Unit = tuple[int, Floats, Floats, Floats, Floats]  # the first arguments of `Timeline.imu`
+
 
 def normal_gravity(latitude: float) -> float:
     """Return gravity on the WGS 84 ellipsoid at a latitude in radians, by Somigliana's formula."""
@@ -67,6 +69,7 @@ class Imu(Sensor[ImuSettings], Annotating):
         self._filtered = calibrated and any(b.bandwidth_hz for b in self._blocks.values())
         self._inner = inner_count(settings.rate)
         self._place_on_earth()
+        self._units: dict[bool, _Unit] = {}  # by whether the mount is the real one
         self.datasheet = self._datasheet(calibrated)
         biased = settings.calibration.bias or any(n.biases() for n in settings.noise.values())
         if biased or self._thermal:
@@ -130,6 +133,7 @@ class Imu(Sensor[ImuSettings], Annotating):
             if block.bandwidth_hz
         }
         self._references: dict[bool, Floats] = {}  # R_RW, by whether the mount is the real one
+        self._units.clear()
         self._zero_yaw = None if self.settings.heading.reference == "start" else 0.0
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
@@ -138,12 +142,7 @@ class Imu(Sensor[ImuSettings], Annotating):
         `orientation` is roll, pitch and yaw in the reference frame, in radians. With a bandwidth,
         the signals also hold the faster samples that feed its filter.
         """
-        is_real = mount is self.mount
-        if is_real not in self._references:
-            self._references[is_real] = self._reference(truth, mount, captures)
-        body, X_BS = mount
-        unit = (body, X_BS.position, X_BS.rotation, self._references[is_real], self._earth)
-
+        unit = self._units.get(mount is self.mount) or self._unit(truth, mount, captures)
         signals: Signals = {}
         if self._filtered:
             gyro, accel, angles = truth.timeline.imu(*unit, inner_times(captures, self._inner))
@@ -157,17 +156,25 @@ class Imu(Sensor[ImuSettings], Annotating):
             angles = _middles(angles, captures)
         elif not self._filtered:
             gyro, accel, angles = truth.timeline.imu(*unit, captures.start)
-        if jumps := truth.velocity_jumps(mount, captures.previous_end, captures.end.item(-1)):
-            R_WS = truth.pose(mount, _middles(captures.instants(), captures)).rotation
-            signals["impacts"] = impacts = np.zeros_like(accel)
-            for time, jump in jumps:
-                row = captures.first_after(time)
-                impacts[row] += unrotate(R_WS[row], jump) / captures.period
-            accel = np.where(impacts == 0, accel, accel + impacts)
+        if truth.last_impact >= captures.previous_end:
+            impacts = _impacts(truth, mount, captures)
+            if impacts is not None:
+                signals["impacts"] = impacts
+                accel = np.where(impacts == 0, accel, accel + impacts)
         if self.settings.orientation:
             signals["orientation"] = angles
         signals["gyro"], signals["accel"] = gyro, accel
         return signals
+
+    def _unit(self, truth: History, mount: Anchor, captures: Captures) -> _Unit:
+        """Return what the compiled equations need to know of this IMU on a mount."""
+        is_real = mount is self.mount
+        if is_real not in self._references:
+            self._references[is_real] = self._reference(truth, mount, captures)
+        body, X_BS = mount
+        unit = (body, X_BS.position, X_BS.rotation, self._references[is_real], self._earth)
+        self._units[is_real] = unit
+        return unit
 
     def _reference(self, truth: History, mount: Anchor, first: Captures) -> Floats:
         """Return `R_RW`, for the axes R that the orientation is given in."""
@@ -230,6 +237,19 @@ class Imu(Sensor[ImuSettings], Annotating):
             values["orientation"] = angles = signals["orientation"]
             values["quaternion"] = native.quaternions(angles)
         return values
+
+
+def _impacts(truth: History, mount: Anchor, captures: Captures) -> Floats | None:
+    """Return what impacts add to each capture's specific force, or None if there was none."""
+    jumps = truth.velocity_jumps(mount, captures.previous_end, int(captures.end[-1]))
+    if not jumps:
+        return None
+    R_WS = truth.pose(mount, _middles(captures.instants(), captures)).rotation
+    impacts = np.zeros((len(R_WS), 3))
+    for time, jump in jumps:
+        row = captures.first_after(time)
+        impacts[row] += unrotate(R_WS[row], jump) / captures.period
+    return impacts
 
 
 def _middles(rows: Array, captures: Captures) -> Array:
