@@ -256,7 +256,7 @@ class Pipeline:
         self._schedule = Schedule(self.sampling)
         self.sensor.restart()
         self._queue: list[Measurement] = []  # on their way
-        self._previous: dict[str, Floats] = {}  # the last row that each rate was derived from
+        self._previous: dict[str, list[float]] = {}  # the last row that each rate came from
         self._start_channels()
         latency = settings.latency if "latency" in self.active else LatencySettings()
         self._latency = Latency(latency, key.child("latency"))
@@ -384,15 +384,17 @@ class Pipeline:
 
     def _derived_rate(self, signals: Signals, name: str, source: str, captures: Captures) -> Floats:
         """Difference the measured `source`. The very first capture keeps its ideal rate."""
-        measured = signals[source]
+        measured, period = signals[source], captures.period
         before = self._previous.get(name)
         if before is None:
-            before = measured[0] - signals[name][0] * captures.period
-        if len(measured) > 1:
-            before = np.concatenate((before[None], measured[:-1]))
-        self._previous[name] = measured[-1].copy()
-        rates: Floats = (measured - before) / captures.period
-        return rates
+            before = (measured[0] - signals[name][0] * period).tolist()
+        # A few joints are cheaper as plain floats.
+        width, rates = len(before), []
+        series = before + measured.ravel().tolist()
+        for index in range(width, len(series)):
+            rates.append((series[index] - series[index - width]) / period)
+        self._previous[name] = series[-width:]
+        return np.array(rates, measured.dtype).reshape(measured.shape)
 
     def _ideal(self, signals: Signals, truth: History, captures: Captures) -> list[Measurement]:
         """Return what a perfect sensor on the nominal mount would have measured."""
