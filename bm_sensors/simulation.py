@@ -114,9 +114,8 @@ class Simulation:
         A drive's odometry comes as the sensor `ENTITY/odom`.
         """
         self._engine.step()
-        delivered = []
-        for step in self._sink.take():
-            delivered += step.measurements
+        [step] = self._sink.take()
+        delivered = step.measurements
         delivered.sort(key=_DELIVERY)
         return delivered
 
@@ -152,8 +151,8 @@ class Simulation:
         found = self._engine.scenario.model.entities.get(entity)
         if vertical and found and found.drive:
             raise ValueError(f"'{entity}' is a drive, so it cannot climb")
-        speeds = (linear, angular, lateral, vertical)
-        self._engine.submit(SetTwist(entity, *map(_plain, speeds)))
+        twist = SetTwist(entity, _plain(linear), _plain(angular), _plain(lateral), _plain(vertical))
+        self._engine.submit(twist)
 
     def actuate(self, entity: str, **keys: Any) -> None:
         """Command an entity with dynamics from the next step, with the keys of its `commands`."""

@@ -1,27 +1,49 @@
-"""Frozen dataclasses that are cheap to make, for the records that every step makes anew."""
+"""Cheap constructors for the frozen dataclasses that every step makes anew.
+
+The usual constructor calls `object.__setattr__` for each field, which takes several times as long.
+Fields may have defaults, but no default factories.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
+P = ParamSpec("P")
+R = TypeVar("R")
 T = TypeVar("T", bound=type[Any])
 
 
 def quick_init(cls: T) -> T:
-    """Give a frozen dataclass a constructor with the same arguments that is three times as fast.
-
-    The usual one calls `object.__setattr__` for each field. This one fills `__dict__` directly.
-    Fields may have defaults, but no default factories.
-    """
-    names = [field.name for field in fields(cls)]
-    lines = [f"def __init__(self, {', '.join(names)}):", "_fields = self.__dict__"]
-    lines += [f"_fields['{name}'] = {name}" for name in names]
-    if hasattr(cls, "__post_init__"):
-        lines.append("self.__post_init__()")
-    scope: dict[str, Any] = {}
-    exec("\n    ".join(lines), scope)
-    scope["__init__"].__defaults__ = cls.__init__.__defaults__
-    scope["__init__"].__qualname__ = cls.__init__.__qualname__
-    cls.__init__ = scope["__init__"]
+    """Give a frozen dataclass without slots a constructor that fills its `__dict__` directly."""
+    body = ["_fields = self.__dict__", *(f"_fields['{f.name}'] = {f.name}" for f in fields(cls))]
+    cls.__init__ = _function(cls, "self, ", body, [], {})
     return cls
+
+
+def quick_constructor(record: Callable[P, R]) -> Callable[P, R]:
+    """Return a function that makes instances of a frozen dataclass with slots.
+
+    It fills an instance of a subclass that is not frozen, and then changes that instance's class.
+    Such records are the cheapest to make and to read.
+    """
+    cls = cast(type[Any], record)
+    thawed = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
+    scope = {"_new": object.__new__, "_Thawed": type(cls.__name__, (cls,), thawed), "_Frozen": cls}
+    body = ["self = _new(_Thawed)", *(f"self.{f.name} = {f.name}" for f in fields(cls))]
+    body.append("self.__class__ = _Frozen")
+    return cast(Callable[P, R], _function(cls, "", body, ["return self"], scope))
+
+
+def _function(
+    cls: type[Any], first: str, body: list[str], ending: list[str], scope: dict[str, Any]
+) -> Any:
+    """Compile a function whose arguments are `first` and then those of the class."""
+    head = f"def __init__({first}{', '.join(field.name for field in fields(cls))}):"
+    checks = ["self.__post_init__()"] if hasattr(cls, "__post_init__") else []
+    exec("\n    ".join([head, *body, *checks, *ending]), scope)
+    function = scope["__init__"]
+    function.__defaults__ = cls.__init__.__defaults__
+    function.__qualname__ = cls.__init__.__qualname__
+    return function

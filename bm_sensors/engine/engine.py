@@ -113,7 +113,7 @@ class Engine:
         self.pending.append(truth)
         if self.world_outputs and self._early_sinks:
             messages = self.world_outputs.messages(truth, self.wants)
-            self._take(StepOutput(WORLD_SOURCE, range(truth.step, truth.step + 1), messages))
+            self._schedule(StepOutput(WORLD_SOURCE, range(truth.step, truth.step + 1), messages))
         for sink in self._sinks:
             sink.world_stepped(truth)
 
@@ -135,8 +135,8 @@ class Engine:
         With `flush`, executors that gather steps into batches work on what they have.
         """
         self._collect(flush)
-        if self.pending:
-            self._complete(self.pacing.deliver_until(self.pending.oldest))
+        if steps := self.pending.steps:
+            self._complete(self.pacing.deliver_until(steps[0].truth))
 
     def settle(self) -> None:
         """Complete every pending step as soon as the sensors and sinks allow, due or not."""
@@ -322,22 +322,23 @@ class Engine:
     def _collect(self, flush: bool) -> None:
         for executor in self._executors:
             for output in executor.collect(flush):
-                self._take(output)
+                if output.commands:
+                    self.submit(*output.commands)
+                if self._early_sinks:
+                    self._schedule(output)
+                else:
+                    self.pending.add(output, numbered=False)
 
-    def _take(self, output: StepOutput) -> None:
-        if output.commands:
-            self.submit(*output.commands)
-        if not self._early_sinks:
-            self.pending.add(output, False)
-            return
+    def _schedule(self, output: StepOutput) -> None:
         messages = self.pending.add(output)
         for sink in self._early_sinks:
             sink.schedule(messages, output.skipped)
 
     def _complete(self, until: float) -> None:
         """Complete the steps that end by the stamp `until`, as far as sensors and sinks allow."""
-        while self.pending:
-            truth = self.pending.oldest
+        steps = self.pending.steps
+        while steps:
+            truth = steps[0].truth
             if not self.sensors_finished(truth):
                 return
             clock = truth.clock

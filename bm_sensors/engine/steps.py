@@ -43,16 +43,14 @@ class Step:
     truth: Truth
     messages: list[SerializedMessage]
     measurements: list[Measurement]
-
-
-_BySource = dict[str, list[SerializedMessage]]
+    by_source: dict[str, list[SerializedMessage]]  # its messages, until it is completed
 
 
 class PendingSteps:
     """The pending steps, oldest first, with what has been made of each so far."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._steps: deque[tuple[Step, _BySource]] = deque()
+        self.steps: deque[Step] = deque()
         self._first = 0  # the number of the oldest
         self.follow(scenario)
 
@@ -65,23 +63,23 @@ class PendingSteps:
         self._rank = {source: rank for rank, source in enumerate(sources)}
 
     def __len__(self) -> int:
-        return len(self._steps)
+        return len(self.steps)
 
     @property
     def oldest(self) -> Truth:
         """The Truth of the step that will be completed next."""
-        return self._steps[0][0].truth
+        return self.steps[0].truth
 
     @property
     def newest(self) -> Truth:
         """The Truth of the world's latest step."""
-        return self._steps[-1][0].truth
+        return self.steps[-1].truth
 
     def append(self, truth: Truth) -> None:
         """Add the step that the world has just taken."""
-        if not self._steps:
+        if not self.steps:
             self._first = truth.step
-        self._steps.append((Step(truth, [], []), {}))
+        self.steps.append(Step(truth, [], [], {}))
 
     def add(self, output: StepOutput, numbered: bool = True) -> list[StepMessage]:
         """File each result under the step that delivers it.
@@ -91,18 +89,18 @@ class PendingSteps:
         numbers, messages = output.steps, output.messages
         offset = numbers.start - self._first
         if len(numbers) == 1:
-            step, by_source = self._steps[offset]
+            step = self.steps[offset]
             step.measurements += output.measurements
             if not messages:
                 return []
-            by_source.setdefault(output.source, []).extend(messages)
+            step.by_source.setdefault(output.source, []).extend(messages)
             return [(numbers.start, message) for message in messages] if numbered else []
 
-        steps = list(islice(self._steps, offset, offset + len(numbers)))
-        ends = [step.truth.clock for step, _ in steps[:-1]]
+        steps = list(islice(self.steps, offset, offset + len(numbers)))
+        ends = [step.truth.clock for step in steps[:-1]]
         for measurement in output.measurements:
-            steps[bisect_left(ends, measurement.delivery)][0].measurements.append(measurement)
-        lists = [by_source.setdefault(output.source, []) for _, by_source in steps]
+            steps[bisect_left(ends, measurement.delivery)].measurements.append(measurement)
+        lists = [step.by_source.setdefault(output.source, []) for step in steps]
         for message in messages:
             lists[bisect_left(ends, message.time)].append(message)
         if not numbered:
@@ -111,9 +109,9 @@ class PendingSteps:
 
     def pop(self) -> Step:
         """Remove the oldest step, and return it as a completed one."""
-        step, by_source = self._steps.popleft()
+        step = self.steps.popleft()
         self._first += 1
-        if by_source:
-            for source in sorted(by_source, key=self._rank.__getitem__):
-                step.messages += by_source[source]
+        if step.by_source:
+            for source in sorted(step.by_source, key=self._rank.__getitem__):
+                step.messages += step.by_source.pop(source)
         return step

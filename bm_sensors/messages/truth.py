@@ -13,7 +13,16 @@ from bm_sensors.messages.changes import change_text, read_change
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.truth.corners import Corner, between
-from bm_sensors.truth.records import FOREVER, QUANTITIES, Contact, Fault, Layout, Segment, Truth
+from bm_sensors.truth.records import (
+    FOREVER,
+    QUANTITIES,
+    Contact,
+    Fault,
+    Layout,
+    Segment,
+    Truth,
+    new_segment,
+)
 from bm_sensors.truth.state import WIDTH
 
 TRUTH_STATE = "bm_sensors/msg/TruthState"
@@ -112,7 +121,7 @@ def read_truth(message: Message) -> Truth:
     switches = message.switch_states.reshape(count, len(message.switches))
     body_corners, joint_corners = _corners(message, "body", WIDTH), _corners(message, "joint", 3)
     segments = (
-        Segment(
+        new_segment(
             start=knots[index],
             end=knots[index + 1],
             bodies=bodies[index],

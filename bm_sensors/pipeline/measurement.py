@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import IntFlag
 
 from bm_sensors.core.arrays import Array, Floats
-from bm_sensors.core.records import quick_init
+from bm_sensors.core.records import quick_constructor
 
 
 class Quality(IntFlag):
@@ -18,8 +18,7 @@ class Quality(IntFlag):
     INVALID = 4
 
 
-@quick_init
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Measurement:
     """One capture of one sensor, as it is delivered.
 
@@ -36,3 +35,6 @@ class Measurement:
     variance: Mapping[str, Floats]  # by channel, one entry an axis
     calibration_revision: str
     flags: int  # of `Quality`
+
+
+new_measurement = quick_constructor(Measurement)

@@ -27,7 +27,7 @@ from bm_sensors.pipeline.interfaces import (
     Sightline,
 )
 from bm_sensors.pipeline.latency import Latency
-from bm_sensors.pipeline.measurement import Measurement, Quality
+from bm_sensors.pipeline.measurement import Measurement, Quality, new_measurement
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.sampling import Captures, Sampling, Schedule
 from bm_sensors.pipeline.sensor import Sensor, SensorContext, Signals
@@ -448,7 +448,7 @@ class Pipeline:
                 own[name] = values[name][row]
             delivery = self._epoch + deliveries[row]
             batch.append(
-                Measurement(
+                new_measurement(
                     self.name,
                     self.frame,
                     first + row,

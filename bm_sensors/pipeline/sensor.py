@@ -225,7 +225,10 @@ class Sensor(ABC, Generic[S]):
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
         """Return the measurements' values after the last stage, by default the channels."""
-        return {channel.name: signals[channel.name] for channel in self.channels}
+        values = {}
+        for channel in self.channels:
+            values[channel.name] = signals[channel.name]
+        return values
 
     def outputs(self) -> tuple[Output, ...]:
         """Describe what `values` gives for one capture. Override both or neither."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.pipeline.measurement import Measurement, new_measurement
 from bm_sensors.world.drive.belief import body_from_wheels, odometry_belief
 from bm_sensors.world.drive.model import DriveModel, Wheel
 from bm_sensors.world.model import Entity
@@ -109,7 +109,7 @@ class Odometer:
         # One array is cheaper to make than five.
         rows = np.fromiter(pose + self._twist(encoder, rates, curvature) + covariance, float, 21)
         rows = rows.reshape(7, 3)
-        return Measurement(
+        return new_measurement(
             self._name,
             self._frame,
             encoder.sequence,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.core.records import quick_init
+from bm_sensors.core.records import quick_constructor
 from bm_sensors.truth.commands import Change, Command
 from bm_sensors.truth.corners import Corner
 from bm_sensors.truth.state import State, at_rest
@@ -95,8 +95,7 @@ class Layout(NamedTuple):
 NO_LAYOUT = Layout()
 
 
-@quick_init
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Segment:
     """A span of scenario time in which all motion is smooth, but for its corners.
 
@@ -125,8 +124,7 @@ class Segment:
         )
 
 
-@quick_init
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Truth:
     """All that happened in one step. `epoch` is the stamp of scenario time 0; a reset moves it."""
 
@@ -151,3 +149,7 @@ class Truth:
     def clock(self) -> int:
         """The stamp of the step's end, as `/clock` gives it."""
         return self.epoch + self.segments[-1].end
+
+
+new_segment = quick_constructor(Segment)
+new_truth = quick_constructor(Truth)

@@ -16,7 +16,17 @@ from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID
 from bm_sensors.truth.commands import Change, Command, CorrectClock, InjectFault, SetPose, SetSwitch
 from bm_sensors.truth.corners import between
-from bm_sensors.truth.records import FALL, GROUND, STATIC, UNFELT, Contact, Segment, Truth
+from bm_sensors.truth.records import (
+    FALL,
+    GROUND,
+    STATIC,
+    UNFELT,
+    Contact,
+    Segment,
+    Truth,
+    new_segment,
+    new_truth,
+)
 from bm_sensors.truth.state import resting_at
 from bm_sensors.world.clocks import Clock
 from bm_sensors.world.coasting import Coasting
@@ -145,7 +155,7 @@ class World:
             self._changes, self._placed = [], set()
         self._steps_done += 1
         faults, layout = self._faults.current, self._model.layout
-        return Truth(self._steps_done - 1, self.epoch, tuple(segments), faults, layout, changes)
+        return new_truth(self._steps_done - 1, self.epoch, tuple(segments), faults, layout, changes)
 
     def _start(self, epoch: int) -> None:
         self.epoch = epoch
@@ -397,7 +407,7 @@ class World:
         environment = self._steady if self._is_steady else self._environment(start, end)
         switches = self._switches.at(start)
         commands, self._commands = self._commands, ()
-        segment = Segment(
+        segment = new_segment(
             start,
             end,
             bodies,
