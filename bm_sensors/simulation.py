@@ -114,8 +114,9 @@ class Simulation:
         A drive's odometry comes as the sensor `ENTITY/odom`.
         """
         self._engine.step()
-        [step] = self._sink.take()
-        delivered = step.measurements
+        delivered = []
+        for step in self._sink.take():
+            delivered += step.measurements
         delivered.sort(key=_DELIVERY)
         return delivered
 

@@ -6,6 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenarios import by_sensor
 
+from bm_sensors.engine.engine import Engine
+from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.truth.history import History
+
 MS = 1_000_000
 IMU = {"type": "imu", "rate": 1000}
 
@@ -100,3 +104,16 @@ def test_after_a_reset_the_same_run_follows_with_later_stamps(bench):
     assert np.array_equal(after.stamp, before.stamp[:10] + 6010 * MS)
     assert np.array_equal(after.accel, before.accel[:10])
     assert np.array_equal(after.gyro, before.gyro[:10])
+
+
+def test_a_pipeline_is_due_only_in_the_steps_that_capture_or_deliver(bench):
+    sensor = {"type": "imu", "parent": "e", "rate": 4, "phase": 0.05, "integration_time": 0.1}
+    sensor["latency"] = {"mean": 0.32}
+    scenario = compile_scenario(bench.write({"e": {}}, {"s": sensor}, duration=0.65))
+    engine, history = Engine(scenario), History(scenario.lookback)
+    pipeline, calls = engine.sensors["s"].pipeline, {}
+    for _ in range(120):
+        history.append(engine.world.step())
+        if pipeline.due <= history.end:
+            calls[history.end // MS] = [m.sequence for m in pipeline.advance(history).measurements]
+    assert calls == {10: [], 150: [], 400: [], 470: [0], 650: [], 720: [1], 970: [2]}
