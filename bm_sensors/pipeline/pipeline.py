@@ -113,6 +113,8 @@ class Pipeline:
         self.dropped = 0
         self._run = 0
         self.due = 0
+        self._schedule: Schedule
+        self._queue: list[Measurement]  # those that are on their way
         self._restart(0)
 
     @property
@@ -255,7 +257,7 @@ class Pipeline:
         self._next_sequence = 0  # counts all captures of a sensor that has events
         self._schedule = Schedule(self.sampling)
         self.sensor.restart()
-        self._queue: list[Measurement] = []  # on their way
+        self._queue = []
         self._previous: dict[str, list[float]] = {}  # the last row that each rate came from
         self._start_channels()
         latency = settings.latency if "latency" in self.active else LatencySettings()

@@ -145,6 +145,7 @@ class Schedule:
         # The sample at a knot belongs to the step before, in which a spawned sensor was not there.
         self._earliest = sampling.since and sampling.since + 1
         self._previous_end = max(self._earliest, sampling.start(first - 1) + sampling.length)
+        self._row = 0  # of the next among the planned times
         self._plan(16)
 
     def take(self, now: int, limit: int, request: Request) -> Captures:
