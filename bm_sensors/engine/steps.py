@@ -51,7 +51,6 @@ class PendingSteps:
 
     def __init__(self, scenario: Scenario) -> None:
         self.steps: deque[Step] = deque()
-        self._first = 0  # the number of the oldest
         self.follow(scenario)
 
     def follow(self, scenario: Scenario) -> None:
@@ -77,8 +76,6 @@ class PendingSteps:
 
     def append(self, truth: Truth) -> None:
         """Add the step that the world has just taken."""
-        if not self.steps:
-            self._first = truth.step
         self.steps.append(Step(truth, [], [], {}))
 
     def add(self, output: StepOutput, numbered: bool = True) -> list[StepMessage]:
@@ -87,7 +84,7 @@ class PendingSteps:
         If `numbered`, it returns the messages with the numbers of those steps.
         """
         numbers, messages = output.steps, output.messages
-        offset = numbers.start - self._first
+        offset = numbers.start - self.steps[0].truth.step
         if len(numbers) == 1:
             step = self.steps[offset]
             step.measurements += output.measurements
@@ -110,7 +107,6 @@ class PendingSteps:
     def pop(self) -> Step:
         """Remove the oldest step, and return it as a completed one."""
         step = self.steps.popleft()
-        self._first += 1
         if step.by_source:
             for source in sorted(step.by_source, key=self._rank.__getitem__):
                 step.messages += step.by_source.pop(source)

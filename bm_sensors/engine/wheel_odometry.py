@@ -47,7 +47,7 @@ class WheelOdometry:
             self._run = history.run
             self.odometer.restart()
         if not self._wheel_sensors:
-            return list(map(self.odometer.update, delivered))
+            return [self.odometer.update(measurement) for measurement in delivered]
         for sensor in self._wheel_sensors:
             sensor.advance(history)
         return [self._estimate(measurement) for measurement in delivered]

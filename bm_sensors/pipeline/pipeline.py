@@ -416,7 +416,7 @@ class Pipeline:
         """Return the captures' times, as if each were delivered as soon as it ends."""
         starts = ends = captures.start.tolist()
         if captures.length:
-            ends = captures.end.tolist()
+            ends = [start + captures.length for start in starts]
         if self._epoch or self.time_offset or self.sensor.context.clock:
             stamps = stamped_ends = self._stamps(truth, captures.start)
             if captures.length:
