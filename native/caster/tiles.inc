@@ -265,7 +265,7 @@ class Tile {
     if (query_.walls) hit &= ~passes(query_.walls[patch_rank], rays, t, facing);
 
     Hits& hits = hits_[p];
-    const Floats behind = t + min(5e-6f + margin, all(1e-4f)) * min(abs(inverse), all(100));
+    const Floats behind = t + min(1e-5f + margin, all(1e-4f)) * min(abs(inverse), all(100));
     limits_[p] = min(only(hit, query_.reach.data ? all(-1) : behind), limits_[p]);
     // If a winner is no longer tied, one that it has beaten may be.
     const Ints is_out = hit & (hits.distance > limits_[p]);

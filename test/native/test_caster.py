@@ -178,7 +178,7 @@ def test_the_bits_depend_on_neither_instruction_set_nor_threads_nor_neighbours(s
 @given(SEEDS)
 def test_the_winner_of_a_chain_of_near_ties_does_not_depend_on_the_order_of_the_tests(seed):
     random = np.random.default_rng(seed)
-    depths, ranks = 2 + random.uniform(0, 3e-5, 6), random.permutation(6)
+    depths, ranks = 2 + random.uniform(0, 5e-5, 6), random.permutation(6)
     directions = unit(np.array([1, 0, 0]) + random.uniform(-0.2, 0.2, (4, 50, 3)))
     winners = []
     for order in (np.argsort(depths), np.argsort(-depths), random.permutation(6)):
@@ -186,7 +186,7 @@ def test_the_winner_of_a_chain_of_near_ties_does_not_depend_on_the_order_of_the_
         winners.append(order[world.cast(np.zeros(3), directions)["surface"]])
     assert (winners[0] == winners[1]).all()
     assert (winners[0] == winners[2]).all()
-    assert (depths[winners[0]] < depths.min() + 1e-5).all()
+    assert (depths[winners[0]] < depths.min() + 2e-5).all()
 
 
 @settings(max_examples=20)
