@@ -90,7 +90,7 @@ struct Tiling {
     };
     const float down = step(true), sideways = step(false);
     const auto widen = [&](std::size_t columns, std::size_t rays, std::size_t most) {
-      const auto is_tall = [&] { return rays / columns * down > 2 * columns * sideways; };
+      const auto is_tall = [&] { return rays / columns * down > 1.8f * columns * sideways; };
       while (columns < std::min(most, query.columns) &&
              (rays / columns >= 2 * query.rows || is_tall())) {
         columns *= 2;

@@ -55,7 +55,7 @@ Vector lanes(Make make) {
 inline Ints lane_numbers() {
   return lanes<Ints>([](int lane) { return lane; });
 }
-inline int lowest_bit(unsigned set) { return __builtin_ctz(set); }
+inline int lowest_bit(std::uint64_t set) { return __builtin_ctzll(set); }
 
 // Rays in the frame of a tree.
 struct Packet {
@@ -155,7 +155,7 @@ class Descent {
         }
         unsigned changed = 0;
         for (; few && !next; few &= few - 1) {
-          const int ray = __builtin_ctzll(few);
+          const int ray = lowest_bit(few);
           changed |= run_alone(node.child[child], ray / 8, ray % 8);
         }
         shorten(changed);
@@ -170,11 +170,12 @@ class Descent {
   void push(Stack& stack, std::uint32_t node, unsigned children, const Floats* near) {
     for (unsigned rest = triangles_ ? children : 0; rest; rest &= rest - 1) {
       const std::uint32_t child = nodes_[node / 8].child[lowest_bit(rest)];
-      const auto* const at =
-          child % 8 ? triangles_ + child / 8 : (const Triangle*)(nodes_ + child / 8);
-      const int last = (child - 1) % 4;
-      __builtin_prefetch(at), __builtin_prefetch(at + last);
-      __builtin_prefetch(at + last / 2), __builtin_prefetch(at + (last + 1) / 2);
+      const void* const start =
+          child % 8 ? static_cast<const void*>(triangles_ + child / 8) : nodes_ + child / 8;
+      const int lines = child % 8 ? child % 8 : 4;  // of 64 bytes
+      for (const int line : {0, lines / 3, lines / 2, lines - 1}) {
+        __builtin_prefetch(static_cast<const char*>(start) + 64 * line);
+      }
     }
     stack.push(node, children, near);
   }

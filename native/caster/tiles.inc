@@ -228,7 +228,8 @@ class Tile {
     auto visit = [&](const Node& node, int child, unsigned packets) {
       Entry entries[8];
       Crossing crossings[8 * LEAF_SIZE];
-      unsigned inside = 0, crossed = 0, changed = 0;
+      unsigned inside = 0, changed = 0;
+      std::uint64_t crossed = 0;
       for (; packets; packets &= packets - 1) {
         const int p = lowest_bit(packets);
         Floats near, far;
@@ -239,9 +240,8 @@ class Tile {
       const Triangle* const triangles = &tree.triangles[node.child[child] / 8];
       for (unsigned t = 0; inside && t < node.child[child] % 8; t += 1 + triangles[t].is_paired) {
         for (unsigned rest = inside; rest; rest &= rest - 1) {
-          const int p = lowest_bit(rest);
-          crossed |= unsigned(crossings[8 * t + p].test(entries[p], rays[p], triangles[t]))
-                     << (8 * t + p);
+          const int p = lowest_bit(rest), i = 8 * t + p;
+          crossed |= std::uint64_t(crossings[i].test(entries[p], rays[p], triangles[t])) << i;
         }
       }
       for (; crossed; crossed &= crossed - 1) {

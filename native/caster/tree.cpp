@@ -76,7 +76,7 @@ std::size_t add_node(std::vector<Node>& nodes, const Item* items, const Group& w
   std::array<Group, 8> groups{whole};
   for (std::size_t count = 1; count < 8; ++count) {
     const auto urgency = [&](const Group& group) {
-      if (group.size() <= (leaf_size + 1) / 2) return -1.f;
+      if (group.size() <= std::min<std::size_t>(leaf_size, 2)) return -1.f;
       return evenly ? group.size() : area(group.box);
     };
     Group& next = *std::max_element(&groups[0], &groups[count],

@@ -14,7 +14,7 @@ namespace caster {
 constexpr float FAR = 1e15f;         // metres. Triangles and rays beyond are ignored.
 constexpr float ROUNDING = 2.5e-7f;  // how far float arithmetic may move a ray, for each metre
 constexpr int MAX_DEPTH = 32;        // of any tree, which bounds the stack of a descent
-constexpr int LEAF_SIZE = 4;         // triangles at most
+constexpr int LEAF_SIZE = 6;         // triangles at most
 
 using Point = float __attribute__((vector_size(16)));  // x, y, z and a spare number
 
