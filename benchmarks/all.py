@@ -18,6 +18,7 @@ from pathlib import Path
 
 import big_scene
 import camera
+import caster
 import closed_loop
 import demo
 import duration
@@ -95,6 +96,7 @@ def main(folder: Path) -> None:
     groups: dict[str, Callable[[], Iterator[Row]]] = {
         "closed_loop": lambda: closed_loop.rows(folder, options.world, options.robot),
         "lidar": lambda: lidar.rows(folder),
+        "caster": lambda: caster.rows(folder),
         "peers": lambda: peers.rows(folder, options.gazebo),
         "people": people.rows,
         "camera": camera_rows,

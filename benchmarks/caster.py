@@ -4,7 +4,7 @@
 
 Ours is `Scene.cast` from a moving sensor: poses, rays, distances, incidence and reflectivity. The
 others are handed finished rays. The sides take turns, and a ratio is the median over scans of CPU
-time. Each row also gives the share of ranges that are within 0.1 mm of Open3D's.
+time. Each row also counts the ranges that differ from Open3D's by more than 0.1 mm.
 
 Embree is skipped unless `embreex` is installed, which casts one ray after another.
 """
@@ -127,7 +127,8 @@ def against_peers(
             raise SystemExit(f"{name}: Open3D does not see the same scene")
         ratio, _, peer = np.median(seconds / seconds[:, 1:2], 0)
         ours_ms, bare_ms, _ = np.median(seconds, 0) * 1000
-        detail = f"{ours_ms:.2f} ms against {bare_ms:.2f} ms; {np.mean(close):.4%} within 0.1 mm"
+        detail = f"{ours_ms:.2f} ms against {bare_ms:.2f} ms"
+        detail += f"; {np.size(close) - np.sum(close)} of {np.size(close):,} ranges differ"
         detail += f"; Embree {peer:.2f}" if embree else ""
         target = f"≤ {limit}" if limit else ""
         yield Row(f"Cast alone: {name}", ratio, target, ratio <= (limit or np.inf), detail)
@@ -158,7 +159,10 @@ def rows(folder: Path) -> Iterator[Row]:
     yield Row("Cast alone: 100 moving bodies", ratio, "", True, detail)
     ratio, detail = compared(plain, Drive(folder, threads=2), time.perf_counter)
     yield Row("Cast alone: gain on two threads", ratio, "", True, detail)
-    yield from against_peers(folder, write_terrain(mesh), {"terrain": spinning(64, 1024)}, 1.3)
+    rough = folder / "terrain"
+    rough.mkdir(exist_ok=True)
+    terrain = write_terrain(rough / mesh.name)
+    yield from against_peers(rough, terrain, {"terrain": spinning(64, 1024)}, 1.3)
 
 
 if __name__ == "__main__":

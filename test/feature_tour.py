@@ -191,6 +191,7 @@ def main():
         used |= record(name, CONFIG / f"{name}.yaml", "--duration", 0.3)
     pinhole = ("--set", "sensors.cam.distortion=null")
     used |= record("yard", CONFIG / "yard.yaml", "--duration", 0.3, *pinhole)
+    record("baseline", CONFIG / "demo.yaml", "--duration", 0.1, "--set", "caster=open3d")
     assert used == set(SENSOR_TYPES.names()), set(SENSOR_TYPES.names()) - used
 
     command("init", CONFIG / "nav2" / "rover.urdf.xacro", "room.yaml", "-o", "rover.yaml")

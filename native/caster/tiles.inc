@@ -261,6 +261,7 @@ class Tile {
     const Floats facing = crossing.facing, cosine = abs(facing), inverse = 1 / facing;
     const Floats in_plane = crossing.depth * inverse, t = min(max(in_plane, near), far);
     Ints hit = crossing.hit & (in_plane > 0) & (t <= limits_[p]) & (cosine > 1e-6f);
+    hit &= abs(t - in_plane) * cosine <= margin;  // or else the ray leaves the box beside it
     const std::int32_t patch_rank = query_.sweep->stage.ranks[part.first_patch + triangle.patch];
     if (query_.walls) hit &= ~passes(query_.walls[patch_rank], rays, t, facing);
 

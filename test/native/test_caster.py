@@ -203,6 +203,15 @@ def test_no_ray_leaves_a_closed_mesh_by_a_corner_or_an_edge(seed, size, boxy):
     assert (found["distance"][0] < 1.01 * np.linalg.norm(targets - origin, axis=1)).all()
 
 
+def test_a_ray_that_slides_past_the_side_of_a_slope_has_its_range_or_misses():
+    slope = np.array([[1.0, 0, -1], [3, 0, 1], [1, 1, -1]]), [[0, 1, 2]]
+    aside = np.linspace(-2e-5, 2e-5, 400)[:, None] * (0, 1, 0)
+    direction = unit(np.array([1, -1e-6, 0]))
+    found = World([slope]).cast(aside[None], np.tile(direction, (1, 400, 1)))["distance"]
+    assert 100 < np.isfinite(found).sum() < 300
+    assert found[np.isfinite(found)] == pytest.approx(2, abs=1e-5)
+
+
 @settings(max_examples=20)
 @given(SEEDS, SHAPES)
 def test_triangles_that_are_degenerate_not_finite_or_huge_are_not_met(seed, shape):
