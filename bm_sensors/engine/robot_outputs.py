@@ -110,12 +110,17 @@ class RobotOutputs:
         estimates: Sequence[Measurement | None] | None,
         history: History,
         wanted: Wanted,
-    ) -> list[SerializedMessage]:
-        """The messages for delivered joint values, and for the odometry estimate after each."""
-        messages = []
+    ) -> tuple[list[SerializedMessage], list[TopicSpec]]:
+        """The messages for delivered joint values, and for the odometry estimate after each.
+
+        It also returns `/tf` once for each of its messages that was not made.
+        """
+        messages, skipped = [], []
         joint_states, odom, tf = self._joint_states, self.odom_spec, self._tf
         if joint_states and not wanted(joint_states):
             joint_states = None
+        if tf and not wanted(tf):
+            tf, skipped = None, [tf] * len(delivered)
         for joints, estimate in zip(delivered, estimates or repeat(None), strict=False):
             time, stamp = joints.delivery, stamp_bytes(joints.stamp)
             positions = joints.values["position"].tolist()
@@ -132,7 +137,7 @@ class RobotOutputs:
                     messages.append(new_message((self._true_tf, time, data)))
             if tf and (data := self._tf_bytes(stamp, positions, X_OB)):
                 messages.append(new_message((tf, time, data)))
-        return messages
+        return messages, skipped
 
     @cached_property
     def _odometry_message(self) -> _OdometryMessage:

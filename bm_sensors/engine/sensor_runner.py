@@ -100,7 +100,9 @@ class SensorRunner:
             return StepOutput(self.name, steps, (), measurements, commands)
         messages, skipped = outputs.messages(products, request, wanted)
         if self._robot_outputs and delivered:
-            messages += self._robot_outputs.messages(delivered, estimates, history, wanted)
+            derived, unmade = self._robot_outputs.messages(delivered, estimates, history, wanted)
+            messages += derived
+            skipped += unmade
         if not (messages or skipped or commands):
             return None
         return StepOutput(self.name, steps, messages, (), commands, skipped)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 
 from rclpy.executors import SingleThreadedExecutor
@@ -11,6 +12,7 @@ from bm_sensors.core.time import SECOND
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.pacing import Pacing
 from bm_sensors.ros.live_sensors import LiveSensors
+from bm_sensors.ros.lockstep_lead import LockstepLead
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.polling import deliver_waiting, wait_for_input
 from bm_sensors.ros.publishing.publishers import Publishers
@@ -21,6 +23,7 @@ from bm_sensors.truth.records import Truth
 _REPORT_EVERY = 1.0  # wall-clock seconds between diagnostics
 _SERVE_EVERY = 0.05  # and between looks for service calls
 _SPIN_EVERY = 0.25  # and between rounds of the executor without a call, for its events
+_TAKE_EVERY = 0.001  # and between looks for stray commands, while a lockstep run leads
 _MAX_SLEEP = 0.05  # s, so that a signal is noticed
 _MAX_PENDING = 50  # steps: half of Truth's queue
 _ANSWER_TIME = 5.0  # s for a controller in lockstep, while a service call steps a paused run
@@ -52,9 +55,14 @@ class LivePacing(Pacing):
         self._stop = stop
         lead = int(options.max_lead / engine.scenario.settings.step + 1e-9)
         self._lead = min(max(lead, 1), _MAX_PENDING)  # steps
+        self._lockstep_lead = None
+        batched = options.layout == "composed" and not (options.pace() or world.external.owns_time)
+        if self._lockstep and batched:
+            self._lockstep_lead = LockstepLead(engine, self._lockstep)
+            engine.add_sink(self._lockstep_lead)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(world.node)
-        self._served_at = self._spun_at = 0.0
+        self._served_at = self._spun_at = self._take_again_at = 0.0
         self._reported_at = 0.0
         self._reported_run_time = 0
         self._has_commands = True  # whether anything publishes to the world
@@ -80,6 +88,8 @@ class LivePacing(Pacing):
         """The wall clock's stamp or, in an unpaced run, the end of the oldest step."""
         if self._wall_clock.factor:
             return self._wall_clock.now()
+        if self._lockstep:
+            return math.inf  # it leads to one delivery, and each topic waits for its subscribers
         return oldest.clock  # many steps at once would overflow the subscribers' queues
 
     def wait_for_step(self) -> bool:
@@ -111,11 +121,12 @@ class LivePacing(Pacing):
         if world.started:
             called = wait_for_input(world.node, world.subscriptions, seconds)
             Publishers.count_again()  # whoever calls or commands may have subscribed just before
+            self._take_commands()
             if called or time.monotonic() - self._spun_at > _SPIN_EVERY:
                 self._spin(0)
         else:
             self._spin(seconds)  # which leaves alone the calls that must wait for the start
-        deliver_waiting(world.subscriptions)
+            self._take_commands()
         self._served_at = time.monotonic()
         if not (self._lockstep or self._wall_clock.factor):
             self._has_commands = any(
@@ -134,6 +145,14 @@ class LivePacing(Pacing):
             if not holding or self._stop.requested or time.monotonic() > deadline:
                 return
             time.sleep(0.001)
+
+    def _take_commands(self) -> None:
+        held = self._lockstep and self._lockstep.holding
+        most = deliver_waiting(self._world.subscriptions)
+        self._take_again_at = time.monotonic() + _TAKE_EVERY
+        # With an answer, one command may come on each topic, as for a fleet.
+        if self._lockstep_lead and most > (1 if held else 0):
+            self._lockstep_lead.hold_back()
 
     def _spin(self, seconds: float) -> None:
         self._executor.spin_once(timeout_sec=seconds)
@@ -159,7 +178,9 @@ class LivePacing(Pacing):
             self._deliver()
             return False
 
-        deliver_waiting(self._world.subscriptions)
+        # While a lockstep run leads, no answer can come.
+        if not (self._lockstep and engine.pending and time.monotonic() < self._take_again_at):
+            self._take_commands()
         self._user_topics.record(engine.clock)
         if not self._world.external.ready():  # its clock has just gone back
             return False
@@ -175,12 +196,16 @@ class LivePacing(Pacing):
                 self._wall_clock.restart(self._engine.next_stamp)
 
     def _too_far_ahead(self) -> bool:
-        return len(self._engine.pending) >= self._max_pending()
+        pending = len(self._engine.pending)
+        return pending > 0 and pending >= self._max_pending()
 
     def _max_pending(self) -> int:
-        """Leading `/clock` delays commands, so it is only for a paced run or one that has none."""
-        if self._lockstep or self._world.external.owns_time or self._engine.past_duration:
+        """Leading `/clock` delays commands, so an unpaced run leads only while it expects none."""
+        if self._world.external.owns_time or self._engine.past_duration:
             return 1
+        if self._lockstep:
+            lead = self._lockstep_lead
+            return self._lead if lead and lead.allows_step() else 1
         if not self._wall_clock.factor:
             return 1 if self._has_commands else self._lead
         if self._world.topics.queue.backlog:

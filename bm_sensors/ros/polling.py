@@ -31,11 +31,17 @@ def take_all(subscription: Any, limit: int) -> Iterator[Any]:
         yield taken[0]
 
 
-def deliver_waiting(subscriptions: Iterable[Any]) -> None:
-    """Call back for the waiting messages, up to a limit, so that a flood cannot stop time."""
+def deliver_waiting(subscriptions: Iterable[Any]) -> int:
+    """Call back for the waiting messages, up to a limit, so that a flood cannot stop time.
+
+    It returns the most messages that one subscription had.
+    """
+    most = 0
     for subscription in subscriptions:
-        for message in take_all(subscription, _MAX_AT_ONCE):
+        for count, message in enumerate(take_all(subscription, _MAX_AT_ONCE), 1):
             subscription.callback(message)
+            most = max(most, count)
+    return most
 
 
 def wait_for_input(node: Node, subscriptions: Sequence[Any], seconds: float) -> bool:

@@ -43,7 +43,8 @@ def outcomes(folder):
 
 
 def test_the_example_crosses_the_warehouse_with_the_same_bytes_however_slow_it_is(client):
-    quick, slow = cross(client, "quick", []), cross(client, "slow", ["--dawdle", 0.03])
+    quick = cross(client, "quick", [])
+    slow = cross(client, "slow", ["--dawdle", 0.03], "--max-lead", 0)
     assert set(outcomes(quick)) >= {"no_contact", "goal", "/odom max_error"}
     assert all(outcomes(quick).values())
     for bag in ("measurements/measurements.mcap", "truth/truth.mcap"):

@@ -15,6 +15,7 @@ import math
 import os
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -29,7 +30,10 @@ _SAVING = 0.15  # of each budget; less than a paced run can catch up
 _MAX_SAVED = 0.1  # seconds
 _POLL = 0.0003  # seconds between looks, or this share of the wait so far if that is more:
 _POLL_SHARE = 0.25
+_FIRST_POLL_SHARE = 0.75  # of the last burst's wait, after which the next is first looked at again
+_LONGEST_FIRST_POLL = 0.003
 _REFRESH = 1.0  # seconds between searches for the subscribers' processes
+_THREAD_COUNT = 17  # its place among the fields of `stat` that follow the name
 _OPEN_FILES = 128  # at most, of the usual 1,024 that a process may have
 _FAST_DDS = b"\x01\x0f"  # how its endpoints' ids begin
 
@@ -48,39 +52,50 @@ class Backpressure:
         self.allows_bursts = False  # whether every subscriber is reliable, and can be watched
         self._subscriptions = subscriptions
         self._processes: dict[int, _Process] = {}
-        self._refresh_at = self._poll_at = self._window_began = self._sent_at = now
+        self._refresh_at = self._poll_at = now
         self._held_since: float | None = None
-        self._unconfirmed = 1
+        self._last_wait = 0.0
+        self._unconfirmed = deque([now], _WIDE_WINDOW)  # when those left that may still be queued
 
     def sent(self, now: float, budget: float) -> None:
         """Count a message, with the processor time that a subscriber may take for it."""
-        if not self._unconfirmed:
-            self._window_began = now
-        self._unconfirmed += 1
-        self._sent_at = now
+        self._unconfirmed.append(now)
         for process in self._processes.values():
             process.budget += budget
 
     def delay(self, now: float, burst: bool) -> float:
         """Zero if the next message may leave. Otherwise the seconds until it is worth asking."""
-        if self._unconfirmed < (_WIDE_WINDOW if burst else _WINDOW):
+        sent = self._unconfirmed
+        if len(sent) < (_WIDE_WINDOW if burst else _WINDOW):
             return 0.0
         if now < self._poll_at:
             return self._poll_at - now
         if now >= self._refresh_at:
             self._find_processes()
             self._refresh_at = now + _REFRESH
-        recent = now - self._window_began < _LONGEST_WAIT
-        if recent and any(process.behind(self._sent_at) for process in self._processes.values()):
-            self._held_since = self._held_since or now
-            pause = max(_POLL, _POLL_SHARE * (now - self._held_since))
+        if now - sent[0] >= _LONGEST_WAIT:
+            # Only the old ones: a burst may have followed them, after a pause.
+            while sent and now - sent[0] >= _LONGEST_WAIT:
+                sent.popleft()
+        elif any(process.behind(sent[-1]) for process in self._processes.values()):
+            pause = self._pause(now, burst)
             self._poll_at = time.monotonic() + pause
             return pause
+        else:
+            sent.clear()
         for process in self._processes.values():
             process.close_window()
+        self._last_wait = 0.0 if self._held_since is None else now - self._held_since
         self._held_since = None
-        self._unconfirmed = 0
         return 0.0
+
+    def _pause(self, now: float, burst: bool) -> float:
+        """The seconds until the next look. Each costs as much as several messages."""
+        if self._held_since is not None:
+            return max(_POLL, _POLL_SHARE * (now - self._held_since))
+        self._held_since = now
+        expected = _FIRST_POLL_SHARE * self._last_wait if burst else 0.0
+        return max(_POLL, min(expected, _LONGEST_FIRST_POLL))
 
     def _find_processes(self) -> None:
         subscriptions = self._subscriptions()
@@ -127,8 +142,10 @@ class _Threads:
     """A process's threads. All topics share them, as one look serves all that was sent before."""
 
     def __init__(self, pid: int) -> None:
-        self._main_thread = str(pid)
-        self._threads = f"/proc/{pid}/task"
+        self._folder = f"/proc/{pid}/task"
+        self._main = f"{self._folder}/{pid}/stat"
+        self._others: list[str] = []  # their `stat` files, newest first
+        self._count = 0  # of all its threads, when those were listed
         self._idle_at = -math.inf
 
     def were_idle(self, since: float) -> bool:
@@ -142,18 +159,27 @@ class _Threads:
         return True
 
     def _at_work(self) -> bool:
-        if self._can_run(self._main_thread):  # the usual answer, at a tenth of the cost
-            return True
-        # A thread of DDS wakes the main one before it sleeps, so the main one also comes last.
-        threads = reversed(os.listdir(self._threads))  # noqa: PTH208 (which is slower)
-        return any(map(self._can_run, threads))
-
-    def _can_run(self, thread: str) -> bool:
         try:
-            return _stat_file(f"{self._threads}/{thread}/stat").state() == b"R"
-        except ProcessLookupError:  # the thread has ended, and another may come to have its number
+            fields = _stat_file(self._main).fields().split(None, _THREAD_COUNT + 1)
+            if fields[0] == b"R":  # the usual answer, at a tenth of the cost
+                return True
+            if int(fields[_THREAD_COUNT]) != self._count:
+                self._list_threads()
+            # A thread of DDS wakes the main one before it sleeps, so the main one also comes last.
+            for path in (*self._others, self._main):
+                if _stat_file(path).fields().startswith(b"R"):
+                    return True
+        except OSError:  # a thread has ended, and another may come to have its number
             _stat_file.cache_clear()
+            self._count = 0
             raise
+        return False
+
+    def _list_threads(self) -> None:
+        threads = os.listdir(self._folder)  # noqa: PTH208 (which is slower)
+        paths = (f"{self._folder}/{thread}/stat" for thread in reversed(threads))
+        self._others = [path for path in paths if path != self._main]
+        self._count = len(threads)
 
 
 class _StatFile:
@@ -163,9 +189,9 @@ class _StatFile:
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
 
-    def state(self) -> bytes:
-        """The letter that follows the thread's name."""
-        return os.pread(self._descriptor, 64, 0).rpartition(b") ")[2][:1]
+    def fields(self) -> bytes:
+        """What follows the thread's name. The first field is its state."""
+        return os.pread(self._descriptor, 512, 0).rpartition(b") ")[2]
 
 
 _threads_of = lru_cache(1024)(_Threads)

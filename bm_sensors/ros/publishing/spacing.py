@@ -59,9 +59,9 @@ class Spacing:
     def time_budget(self, stamp: int, factor: float, source: SpeedSource) -> float:
         """The time that a subscriber may take for the next message, and still keep up.
 
-        An unpaced run slows to about real time for it. In lockstep the answers set the speed.
+        An unpaced run slows to about real time for it, also in lockstep.
         """
-        if source is SpeedSource.PROCESSOR:
+        if source is not SpeedSource.OTHER_SIMULATOR:
             factor = factor or 1
         return self._gap(stamp, factor, source) * _CATCH_UP
 
