@@ -14,13 +14,11 @@ from bm_sensors.engine.executors import LocalExecutor
 from bm_sensors.engine.pacing import Pacing
 from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.messages.codec import Codec, codec_in_use
-from bm_sensors.messages.topics import any_large
 from bm_sensors.recording.recorder import Recorder, public_cause
 from bm_sensors.scenario.compiled import Scenario
 
-# Of simulated time, that the sensors take together. Large messages would fill the memory.
-_BATCH = SECOND // 2
-_BATCH_IF_LARGE = SECOND // 10
+# Of simulated time, that the sensors take together. The bags may be no further behind.
+_BATCH = SECOND // 10
 
 
 @dataclass(frozen=True)
@@ -97,17 +95,12 @@ class _BatchPacing(Pacing):
         self._engine = engine
         self._go_on = go_on
         self._stopped = False
-        self._choose_batch()
-        engine.add_follower(self._choose_batch)
-
-    def _choose_batch(self, *change: object) -> None:
-        self._batch = _BATCH_IF_LARGE if any_large(self._engine.topic_specs()) else _BATCH
 
     def wait_for_step(self) -> bool:
         engine = self._engine
         lead = engine.next_stamp - engine.clock
         # Past the duration, any step may deliver the last measurement and so end the run.
-        if lead >= self._batch or (lead and engine.past_duration):
+        if lead >= _BATCH or (lead and engine.past_duration):
             engine.deliver(flush=True)
             return False
         self._stopped = not self._go_on(engine.time)
