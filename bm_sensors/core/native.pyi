@@ -81,6 +81,12 @@ def probe(
 ) -> tuple[Floats, float]:
     """Measure surfaces (n, 4, 3) from a plane, as `Ground.above` describes."""
 
+def nearest_box(boxes: Floats, point: Floats, floor: float) -> tuple[float, float]:
+    """Return the distance to the nearest box (n, 7) whose top, its last number, is above `floor`.
+
+    The second result is the highest top among the others.
+    """
+
 def freeze(*arrays: object) -> None:
     """Make arrays read-only."""
 

@@ -197,6 +197,26 @@ inline double shrink_gaps(py::handle bounds, const Ints& pairs, const Floats& ha
   return least;
 }
 
+struct Box {
+  Vector low, high;
+  double top;  // the height in the world of what it holds
+};
+
+inline py::tuple nearest_box(const Floats& boxes, const Floats& point, double floor) {
+  require_shape(boxes, "boxes", {ANY, WIDTH<Box>}), require_shape(point, "point", {3});
+  const Vector p = load<Vector>(point);
+  const auto outside = [](double below, double above) { return std::max({below, above, 0.}); };
+  double least = INF, ignored = -INF;
+  for (py::ssize_t i = 0, count = boxes.shape(0); i < count; ++i) {
+    const auto [low, high, top] = load<Box>(boxes, i);
+    const Vector a = low - p, b = p - high;
+    const Vector gap{outside(a.x, b.x), outside(a.y, b.y), outside(a.z, b.z)};
+    if (top > floor) least = std::min(least, dot(gap, gap));
+    if (top <= floor) ignored = std::max(ignored, top);
+  }
+  return py::make_tuple(std::sqrt(least), ignored);
+}
+
 // Makes arrays read-only, as NumPy's `setflags` does one at a time and far more slowly.
 inline void freeze(const py::args& arrays) {
   for (const py::handle each : arrays) {
@@ -228,7 +248,7 @@ inline void bind_motion(py::module_& module) {
   using namespace motion;
   module.def("compose", compose).def("roll", roll).def("probe", probe);
   module.def("place_shapes", place_shapes).def("sweep_shapes", sweep_shapes);
-  module.def("shrink_gaps", shrink_gaps).def("freeze", freeze);
+  module.def("shrink_gaps", shrink_gaps).def("nearest_box", nearest_box).def("freeze", freeze);
   py::class_<Roller> roller(module, "Roller");
   roller.def(py::init(&new_roller)).def("travel", &Roller::travel);
   roller.def_readwrite("time", &Roller::time).def_readwrite("tick_began", &Roller::tick_began);

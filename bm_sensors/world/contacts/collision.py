@@ -67,18 +67,6 @@ class Collider:
         outside = max(x0 - x, x - x1, 0.0), max(y0 - y, y - y1, 0.0), max(z0 - z, z - z1, 0.0)
         return math.hypot(*outside) - self.radius
 
-    def mesh_gap_bound(self, pose: Pose, other: Collider, other_pose: Pose) -> float:
-        """Return a lower bound, from its own sphere to the box of each triangle of another's mesh.
-
-        In a room or on a floor, this tells open space without FCL. It is −inf for a solid.
-        """
-        if not isinstance(other.geometry, Mesh) or isinstance(other, HalfSpace):
-            return -math.inf
-        centre = ((pose.position - other_pose.position) @ other_pose.rotation)[:, None]
-        low, high = other._triangle_boxes
-        outside = np.maximum(np.maximum(low - centre, centre - high), 0.0)
-        return math.sqrt((outside * outside).sum(0).min(initial=math.inf)) - 1.01 * self.radius
-
     def overlaps(self, pose: Pose, other: Collider, other_pose: Pose) -> bool:
         """Return whether the two shapes intersect."""
         if isinstance(other, HalfSpace):
@@ -130,11 +118,6 @@ class Collider:
         return max(
             float(np.minimum(self._high - centre + reach, centre + reach - self._low).min()), 0.0
         )
-
-    @cached_property
-    def _triangle_boxes(self) -> tuple[Floats, Floats]:
-        corners = self.mesh.vertices.T[:, self.mesh.triangles.T]  # (axes, corners, triangles)
-        return np.ascontiguousarray(corners.min(1)), np.ascontiguousarray(corners.max(1))
 
     @cached_property
     def _surface(self) -> Any:

@@ -146,8 +146,9 @@ class ContinuousContacts:
         if pairs.unlisted <= 2 * room:
             pairs.renew(poses.position, room)
 
-        def fine(own: int, other: int) -> float:
-            return _gap_bound(self.shapes[own], poses[own], self.shapes[other], poses[other], room)
+        def fine(own: int, other: int, enough: float) -> float:
+            ours, theirs = self.shapes[own], self.shapes[other]
+            return _gap_bound(ours, poses[own], theirs, poses[other], enough)
 
         return pairs.widen(room, self._placed.gap_bounds(pairs.own, pairs.other), fine)
 
@@ -229,7 +230,7 @@ def _gap_bound(
         return gap
     if -np.inf in (ours.max_height, theirs.max_height):
         return np.inf  # it is all ground
-    return max(gap, ours.collider.mesh_gap_bound(X_WO, theirs.collider, X_WT)) if is_fixed else gap
+    return max(gap, theirs.mesh_gap_bound(X_WO.position, ours.collider.radius, -np.inf)[0])
 
 
 def _looks_ahead(model: WorldModel, shape: ContactShape) -> bool:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
-from bm_sensors.truth.records import STATIC, Contact
+from bm_sensors.truth.records import Contact
 from bm_sensors.world.contacts.collision import Collider, Gap
 from bm_sensors.world.contacts.pairs import BroadPhase, PlacedShapes, levers
 from bm_sensors.world.contacts.shapes import NEARBY, SKIN, TOUCH, ContactShape, contact_shapes
@@ -119,7 +119,7 @@ class ContactFinder:
         if pairs.unlisted <= 2 * room:
             pairs.renew(self._poses.position, room)
         rough = self._rough_bounds(pairs.own, pairs.other)
-        return pairs.widen(room, rough, lambda own, other: self._gap_bound(own, other, room))
+        return pairs.widen(room, rough, self._gap_bound)
 
     def lift(self, entity: str) -> float:
         """Return how far a chassis's underside is raised at present."""
@@ -193,6 +193,7 @@ class ContactFinder:
         if max_height <= clearance.lowest_step:
             clearance.ignored = max(clearance.ignored, max_height)
             return np.inf
-        if shapes[other].anchor.body == STATIC:
-            return max(bound, ours.mesh_gap_bound(X_WO, theirs, X_WT))
-        return bound
+        floor = clearance.lowest_step if shapes[other].slope >= 0 else -np.inf
+        finer, ignored = shapes[other].mesh_gap_bound(X_WO.position, ours.radius, floor)
+        clearance.ignored = max(clearance.ignored, ignored)
+        return max(bound, finer)

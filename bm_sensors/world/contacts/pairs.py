@@ -69,14 +69,16 @@ class BroadPhase:
         self.unlisted = unlisted = self.unlisted - 2 * shift
         self.least = least if least < unlisted else unlisted
 
-    def widen(self, room: float, rough: Floats, fine: Callable[[int, int], float]) -> float:
+    def widen(self, room: float, rough: Floats, fine: Callable[[int, int, float], float]) -> float:
         """Try to raise all bounds above `room`, and return the least.
 
-        `rough` holds a bound for each pair, and `fine` finds a better one for two shapes.
+        `rough` holds a bound for each pair, and `fine` finds a better one for two shapes, which
+        need not be better than the distance that it is given.
         """
         bounds = np.maximum(self.bounds, rough, out=self.bounds)
-        for row in (bounds <= room).nonzero()[0].tolist():
-            bounds[row] = max(bounds[row], fine(int(self.own[row]), int(self.other[row])))
+        ample = 4 * room  # so that it will last
+        for row in (bounds <= ample).nonzero()[0].tolist():
+            bounds[row] = max(bounds[row], fine(int(self.own[row]), int(self.other[row]), ample))
             if bounds[row] <= room:
                 break
         self.least = float(bounds.min(initial=self.unlisted))

@@ -14,6 +14,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.primitives import triangulate
@@ -113,6 +114,30 @@ class ContactShape:
         mesh = self.collider.mesh
         heights = self.anchor.offset.apply(mesh.vertices)[:, 2]
         return float(heights[mesh.triangles].max(initial=-math.inf))
+
+    def mesh_gap_bound(self, centre: Floats, radius: float, floor: float) -> tuple[float, float]:
+        """Return a lower bound of the gap between a fixed mesh and a sphere, by triangles' boxes.
+
+        In a room or on a floor, this tells open space without FCL. Triangles that reach no higher
+        than `floor` do not count, and the second result is the height of the highest such. For
+        other shapes, both are −inf.
+        """
+        if self._triangle_boxes is None:
+            return -math.inf, -math.inf
+        X_WS = self.anchor.offset
+        centre = (centre - X_WS.position) @ X_WS.rotation
+        distance, ignored = native.nearest_box(self._triangle_boxes, centre, floor)
+        return distance - 1.01 * radius, ignored
+
+    @cached_property
+    def _triangle_boxes(self) -> Floats | None:
+        is_mesh = isinstance(self.collider.geometry, Mesh)
+        if self.anchor.body != STATIC or not is_mesh or isinstance(self.collider, HalfSpace):
+            return None
+        mesh = self.collider.mesh
+        heights = self.anchor.offset.apply(mesh.vertices)[:, 2]
+        a, b, c = np.column_stack((mesh.vertices, heights))[mesh.triangles.T]
+        return np.hstack((np.minimum(np.minimum(a, b), c)[:, :3], np.maximum(np.maximum(a, b), c)))
 
 
 def contact_shapes(model: WorldModel) -> tuple[ContactShape, ...]:
