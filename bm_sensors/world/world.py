@@ -32,6 +32,7 @@ from bm_sensors.world.clocks import Clock
 from bm_sensors.world.coasting import Coasting
 from bm_sensors.world.contacts.continuous import ContinuousContacts
 from bm_sensors.world.contacts.finder import ContactFinder
+from bm_sensors.world.drive.motion import DriveMotion
 from bm_sensors.world.faults import FaultPlan, FaultSchedule
 from bm_sensors.world.floor.placement import draw_poses
 from bm_sensors.world.kinematics import Kinematics, subdivide
@@ -82,6 +83,12 @@ class World:
         """The collisions at the end of the latest step."""
         felt = (c for c in self._contacts if c.collision not in (UNFELT, FALL))
         return tuple(contact for contact in felt if contact.other != GROUND)
+
+    @property
+    def falling(self) -> list[str]:
+        """The drives that the ground does not carry, as of the latest step."""
+        drives = (motion for motion in self._motions if isinstance(motion, DriveMotion))
+        return [name for each in drives for name, base in each.bases.items() if base.is_falling]
 
     def reset(self, epoch: int | None = None) -> None:
         """Start again, with the first model.

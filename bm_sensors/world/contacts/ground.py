@@ -11,6 +11,7 @@ import numpy as np
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import Pose
+from bm_sensors.geometry.heightmap import Heightmap
 from bm_sensors.geometry.shapes import Plane
 from bm_sensors.truth.records import STATIC
 from bm_sensors.world.contacts.collision import normal_of
@@ -20,6 +21,8 @@ from bm_sensors.world.model import PlacedLink, WorldModel
 _UPRIGHT = 0.02  # a normal with less z than this is a wall's
 _REGION = 4.0  # metres beyond a patch within which the next patches are sought
 _KEPT_TILES = 512
+_FLOOR_AREA = 3.0  # m², at least
+_FLOOR_DEPTH, _FLOOR_RISE = 0.02, 0.25  # metres: a floor begins this far below, and ends within this
 _MAX_EVEN = 2.0  # metres within which even ground is sought
 _COPLANAR = 1e-8  # metres of height, for each metre of distance
 
@@ -55,18 +58,20 @@ class Surfaces:
     def __init__(self, links: Iterable[PlacedLink]) -> None:
         self.planes: list[tuple[Floats, Floats]] = []
         self._tiles: list[tuple[Pose, Tile]] = []
+        self._has_terrain = False
         for link in links:
             if link.anchor.body != STATIC:
                 continue
             for shape in link.link.collisions:
                 pose, geometry = link.anchor.offset @ shape.pose, shape.geometry
+                self._has_terrain |= isinstance(geometry, Heightmap)
                 if not isinstance(geometry, Plane):
                     self._tiles += [(pose, tile) for tile in tiles_of(geometry)]
                 elif (pose.rotation @ normal_of(geometry))[2] > _UPRIGHT:
                     point = pose.apply(geometry.vertices.mean(0))
                     self.planes.append((point, pose.rotation @ normal_of(geometry)))
-        boxes = [posed_bounds(pose, tile.bounds)[:, :2] for pose, tile in self._tiles]
-        self._boxes = np.array(boxes).reshape(-1, 2, 2)
+        boxes = np.reshape([posed_bounds(pose, t.bounds) for pose, t in self._tiles], (-1, 2, 3))
+        self._boxes, self._bottoms = boxes[..., :2], boxes[:, 0, 2]
         self._level_corners = lru_cache(maxsize=_KEPT_TILES)(self._cut)
 
     def within(self, centre: complex, reach: float) -> Triangles:
@@ -78,6 +83,22 @@ class Surfaces:
         a, b, c = corners[..., :2].transpose(1, 2, 0)
         low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
         return Triangles(corners, low, high).within(centre, reach)
+
+    def has_floor(self, level: float, min_upward: float) -> bool:
+        """Tell whether there is a floor anywhere, for a drive whose wheels are at `level`.
+
+        Walls, furniture and mats stand on that level, and make none. A floor is a heightmap, or
+        shapes that reach below it with faces to drive on, whose normals have `min_upward` as z.
+        """
+        area = 0.0
+        for index in np.flatnonzero(self._bottoms < level - _FLOOR_DEPTH).tolist():
+            corners = self._level_corners(index)
+            drivable = (upward(corners) >= min_upward) & (corners[..., 2].max(1) < level + _FLOOR_RISE)
+            a, b, c = corners[drivable].swapaxes(0, 1)
+            area += float(np.cross(b - a, c - a)[:, 2].sum()) / 2
+            if area >= _FLOOR_AREA:
+                return True
+        return self._has_terrain
 
     def _cut(self, index: int) -> Floats:
         pose, tile = self._tiles[index]

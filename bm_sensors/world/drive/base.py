@@ -80,8 +80,12 @@ class Base:
         self._centre = complex(*self._X_RD.inverse().apply(centre)[:2]) - model.axle
         self._min_upward = math.cos(math.radians(model.settings.max_slope_deg)) - 1e-4
         self._stand(model, needs_ground=False)
-        # One that starts on real ground falls if it is later put where there is none.
-        self._needs_ground = self.floor is None and not model.settings.kinematic
+        # Only in a world without a floor is one implied. Elsewhere it falls where there is none.
+        self._needs_ground = not model.settings.kinematic and (
+            self.floor is None or surfaces.has_floor(self.floor.position[2], self._min_upward)
+        )
+        if self._needs_ground and self.floor is not None:
+            self._stand(model, needs_ground=True)
 
     @property
     def floor(self) -> Pose | None:
