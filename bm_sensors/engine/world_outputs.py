@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, WORLD, quaternion_of_elements
 from bm_sensors.core.time import SECOND
@@ -26,6 +28,7 @@ from bm_sensors.messages.truth import TRUTH_STATE, TruthSerializer, fault_text
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.sealed_lengths import faults_length, state_length
 from bm_sensors.truth.records import STATIC, Anchor, Truth
+from bm_sensors.truth.state import State
 from bm_sensors.world.clocks import ERROR, STRATUM
 
 _STRING = "std_msgs/msg/String"
@@ -75,6 +78,8 @@ class WorldOutputs:
             for name in scenario.model.clocks
         ]
         self._true_edges = () if scenario.sealed else scenario.frames.true_edges
+        self._loose_frames = {} if scenario.sealed else scenario.frames.loose_frames
+        self._loose = np.array(list(self._loose_frames), int)
         self._latched_texts = {
             spec(topic, _STRING, depth=1, latched=True): urdf
             for topic, urdf in scenario.robot_descriptions.items()
@@ -84,7 +89,7 @@ class WorldOutputs:
 
         self.specs = [self.state_spec, self._faults, _STATIC_TF, *self._true_odometry]
         self.specs += self._clocks
-        if self._true_edges:
+        if self._true_edges or self._loose_frames:
             self.specs.append(_TRUE_TF)
         self.specs = list(dict.fromkeys((*self.specs, *self._latched_texts, *self._passing)))
 
@@ -121,11 +126,24 @@ class WorldOutputs:
                 messages.append(new_message((spec, stamp, odometry.serialize(stamp, last.bodies))))
         if self._clocks:
             messages += self._clock_messages(stamp, last.clocks[1], wanted)
-        if self._true_edges:
+        if self._true_edges or self._loose_frames:
             bodies = last.bodies[1]
             edges = [edge.at(anchor.state(bodies).pose) for edge, anchor in self._true_edges]
-            messages.append(self._serialize(_TRUE_TF, stamp, self._codec.transforms(stamp, edges)))
+            for body in self._loose_to_send(truth):
+                edges.append((WORLD, self._loose_frames[body], State.unpack(bodies[body]).pose))
+            if edges:
+                transforms = self._codec.transforms(stamp, edges)
+                messages.append(self._serialize(_TRUE_TF, stamp, transforms))
         return messages
+
+    def _loose_to_send(self, truth: Truth) -> list[int]:
+        """The loose models that have moved, or all: at first, after a change, and each second."""
+        loose, first, last = self._loose, truth.segments[0], truth.segments[-1]
+        is_due = not first.start or truth.changes or first.start // SECOND != last.end // SECOND
+        if len(loose) and not is_due:
+            loose = loose[(first.bodies[0, loose, :12] != last.bodies[1, loose, :12]).any(1)]
+        bodies: list[int] = loose.tolist()
+        return bodies
 
     def _clock_messages(
         self, stamp: int, clocks: Floats, wanted: Wanted

@@ -11,8 +11,8 @@ from numpy.lib.npyio import NpzFile
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.errors import file_error
 from bm_sensors.geometry.primitives import triangulate
-from bm_sensors.world.loose import scenery_pose
-from bm_sensors.world.model import WorldModel
+from bm_sensors.world.loose import is_loose, scenery_pose
+from bm_sensors.world.model import PlacedLink, WorldModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class Scenery:
     entity: Array  # text
     color: Floats  # red, green and blue
     moves: Bools
+    loose: Array  # text: the name in Truth of the loose model's body that it is on, if any
 
 
 def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
@@ -53,15 +54,23 @@ def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
         entity=np.array([link.entity for link, _ in shapes], dtype=str),
         color=np.array([model.color(link, shape) for link, shape in shapes]).reshape(-1, 3),
         moves=np.array([scenery_pose(model, link) is None for link, _ in shapes], dtype=bool),
+        loose=np.array([_loose_name(model, link) for link, _ in shapes], dtype=str),
     )
     np.savez(path, **vars(scenery))
+
+
+def _loose_name(model: WorldModel, link: PlacedLink) -> str:
+    return model.bodies[link.anchor.body].name if is_loose(model, link) else ""
 
 
 def read_scenery(path: Path) -> Scenery:
     """Read the file. Raises `InputError` if it is missing, or fails its ZIP checksums."""
     try:
         with path.open("rb") as file, NpzFile(file) as arrays:
-            return Scenery(**{field.name: arrays[field.name] for field in fields(Scenery)})
+            found = {"loose": np.full(len(arrays["entity"]), "")} | dict(
+                arrays
+            )  # older files lack it
+            return Scenery(**{field.name: found[field.name] for field in fields(Scenery)})
     except OSError as error:
         raise file_error(path, f"cannot be read: {error.strerror or error}") from None
     except Exception as error:  # ZIP and NumPy each have errors of their own

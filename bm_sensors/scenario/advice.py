@@ -194,7 +194,7 @@ def _unsensed(settings: ScenarioSettings, sensors: Collection[SensorSettings]) -
 
 
 def _bad_starts(model: WorldModel) -> Iterator[Problem]:
-    """Drives that start far from the ground, and moving bodies that start inside something."""
+    """Drives that start far from any ground, and moving bodies that start inside something."""
     dynamic = {name for name, entity in model.entities.items() if entity.dynamics}
     unreported = dynamic | {drive.entity for drive in model.drives()}
     if not unreported:
@@ -207,7 +207,11 @@ def _bad_starts(model: WorldModel) -> Iterator[Problem]:
             way = "higher" if shift > 0 else "lower"
             cause = f"the drive starts on the ground, {abs(shift):.3g} m {way}, at z = {z:.4g}"
             yield Problem(cause, key=("entities", drive.entity, "pose"))
-    for contact in world.step().segments[0].contacts:
+    contacts = world.step().segments[0].contacts
+    for name in world.falling:
+        cause = "the drive starts beside the ground or over its edge, and falls"
+        yield Problem(cause, key=("entities", name, "pose"))
+    for contact in contacts:
         entity = contact.link.partition("/")[0]
         tolerated = _TOLERATED_DYNAMIC_DEPTH if entity in dynamic else _TOLERATED_DEPTH
         if entity in unreported and contact.depth > tolerated:

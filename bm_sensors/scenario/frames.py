@@ -5,7 +5,8 @@ joins `world` only when truth is open.
 
 A frame has one parent, and a robot's top frame gets its own from SLAM, a localiser or odometry.
 So `world` hangs *below* the first robot, which gives the same lookups. Further robots cannot also
-be its parent, so their true poses go to frames of their own, under `truth/`.
+be its parent, so their true poses go to frames of their own, under `truth/`. So do those of a
+world's loose models.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.floor.placement import Standing
 from bm_sensors.world.joints import JointModel
-from bm_sensors.world.loose import scenery_pose
+from bm_sensors.world.loose import is_loose, loose_bodies, scenery_pose
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 
@@ -106,12 +107,15 @@ class FrameTree(FrameNames):
     joints: tuple[JointEdge, ...]
     # The rest is published only while truth is open.
     true_edges: tuple[tuple[TrueEdge, Anchor], ...]
+    loose_frames: Mapping[int, str]  # by body; they are sent only now and then while they rest
     through_odom: Mapping[str, TrueEdge]  # by entity, the edges that correct odometry
     truth_frames: Mapping[int, str]  # by body, for the robots that do not join `world`
     above_world: str | None  # the robot that `world` hangs below
 
     def true_frame(self, link: PlacedLink) -> tuple[str, Pose]:
         """Return a frame that open truth joins to `world`, and the link's pose in it."""
+        if link.anchor.body in self.loose_frames:
+            return self.loose_frames[link.anchor.body], link.anchor.offset
         fixed = scenery_pose(self.model, link)
         if fixed is not None:
             return WORLD, fixed
@@ -188,6 +192,8 @@ class FrameTreeBuilder:
 
     def tree(self) -> FrameTree:
         """Return the tree as it now stands."""
+        bodies = self._model.bodies
+        loose = {body: f"truth/{bodies[body].name}" for body in sorted(loose_bodies(self._model))}
         return FrameTree(
             model=self._model,
             namespaces=self._names.namespaces,
@@ -195,6 +201,7 @@ class FrameTreeBuilder:
             static=tuple(self._static),
             joints=tuple(self._joints),
             true_edges=tuple(self._true_edges),
+            loose_frames=MappingProxyType(loose),
             through_odom=MappingProxyType(dict(self._through_odom)),
             truth_frames=MappingProxyType(dict(self._truth_frames)),
             above_world=self._above_world,
@@ -222,6 +229,8 @@ class FrameTreeBuilder:
                 origin = self._names.first_origin(link)  # as where a run puts it is truth too
             if origin and not link.moves:
                 self._static.append(Edge(parent, frame, origin))
+        elif link.moves and is_loose(self._model, link) and not self._sealed:
+            self._true_edges.append((TrueEdge(frame), link.anchor))  # it carries a sensor
         elif entity.settings.tf.links:
             if joint is not None and (joint.moves or joint.column in self._measured):
                 self._joints.append(JointEdge(parent, frame, joint))

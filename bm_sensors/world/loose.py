@@ -1,7 +1,7 @@
 """Loose models: those of an SDF world that are not static, and that can therefore be pushed.
 
 Each is one rigid body of the world's entity. It is mounted where the file puts it, so it needs no
-motion to stay there, and it has no frame on tf.
+motion to stay there.
 """
 
 from __future__ import annotations
@@ -18,6 +18,11 @@ def loose_bodies(model: WorldModel) -> frozenset[int]:
         return frozenset(row for row, body in enumerate(model.bodies) if body.is_loose)
 
     return model.derived(loose_bodies, find)
+
+
+def is_loose(model: WorldModel, link: PlacedLink) -> bool:
+    """Tell whether a link is part of a loose model, or is fixed to one."""
+    return link.anchor.body in loose_bodies(model)
 
 
 def scenery_pose(model: WorldModel, link: PlacedLink) -> Pose | None:

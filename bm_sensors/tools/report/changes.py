@@ -20,7 +20,7 @@ _MAX_LISTED = 100
 
 
 class Outline(NamedTuple):
-    """Where a fixed entity was put, seen from above."""
+    """Where a fixed entity was put, or a loose model pushed, seen from above."""
 
     name: str
     position: Floats
@@ -52,13 +52,17 @@ def changes_table(summary: Summary) -> Table | None:
 
 
 def outlines(summary: Summary) -> list[Outline]:
-    """Return the places at which the run put entities that have no path of their own."""
+    """Return the places at which the run put entities without a path, or left loose models."""
     with_path = {entity.name for entity in summary.paths if not entity.is_stationary}
     found = []
     for each in summary.lifetimes:
         if each.poses and each.label not in with_path:
             box = _box(each, summary)
             found += [_outline(each.label, pose, box) for pose in each.poses.values()]
+    for name, vertices in summary.pushed:
+        centre = (vertices.min(0) + vertices.max(0)) / 2
+        model = name.partition("/")[2].partition("::")[0]
+        found.append(_outline(model, Pose(centre), vertices - centre))
     return found
 
 

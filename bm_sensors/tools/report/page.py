@@ -83,7 +83,7 @@ def _map(summary: Summary) -> Section | None:
     if overview_map.level is not None:
         caption.append(f"The scene at the start, cut at z = {overview_map.level.cut:.2f} m.")
     if overview_map.outlines:
-        caption.append("Dotted outlines show where the run put things.")
+        caption.append("Dotted outlines show where the run put or pushed things.")
     if overview_map.has_paths:
         caption.append("A ring marks a path's start, and an arrowhead its last pose.")
     if any(entity.odometry for entity in summary.paths):

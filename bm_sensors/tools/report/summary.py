@@ -20,6 +20,7 @@ from bm_sensors.recording.layout import TRUTH
 from bm_sensors.recording.lifetimes import Lifetime
 from bm_sensors.recording.manifest import Ending, Manifest
 from bm_sensors.recording.poses import PoseLog
+from bm_sensors.recording.pushes import Pushed, PushLog
 from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.scenery import Scenery
 from bm_sensors.recording.sensor_data import IMAGE
@@ -65,6 +66,7 @@ class Summary:
     clocks: list[TrueClock]
     scenery: Scenery | None  # None without truth
     lifetimes: list[Lifetime]  # empty without truth
+    pushed: list[Pushed]  # likewise
     notes: list[str]
 
     @property
@@ -93,6 +95,7 @@ class _TruthLogs:
         self.lifetimes: list[Lifetime] = []
         self.ideal: dict[SensorLog, IdealLog] = defaultdict(IdealLog)
         self.clocks: dict[str, TrueClock] = {}  # by entity
+        self.pushes = PushLog()
         self._recording = recording
         self._sensors = measured.named
         self._poses: dict[str, PoseLog] = defaultdict(PoseLog)  # by entity
@@ -149,6 +152,8 @@ class _TruthLogs:
             return self._clock_logs[name].add
         if kind == "odom" and topic.type == ODOMETRY:
             return self._poses[name].add
+        if topic.name == "/truth/state" and self.scenery and any(self.scenery.loose):
+            return self.pushes.add
         return None
 
     def _add_ideal(self, name: str, message: Message) -> None:
@@ -214,6 +219,7 @@ def summarise(recording: Recording) -> Summary:
         clocks=list(truth.clocks.values()),
         scenery=truth.scenery,
         lifetimes=truth.lifetimes,
+        pushed=truth.pushes.pushed(truth.scenery) if truth.scenery else [],
         notes=_notes(recording, bag.cut_off, len(starts)),
     )
 

@@ -22,7 +22,10 @@ _UPRIGHT = 0.02  # a normal with less z than this is a wall's
 _REGION = 4.0  # metres beyond a patch within which the next patches are sought
 _KEPT_TILES = 512
 _FLOOR_AREA = 3.0  # m², at least
-_FLOOR_DEPTH, _FLOOR_RISE = 0.02, 0.25  # metres: a floor begins this far below, and ends within this
+_FLOOR_DEPTH, _FLOOR_RISE = (
+    0.02,
+    0.25,
+)  # metres: a floor begins this far below, and ends within this
 _MAX_EVEN = 2.0  # metres within which even ground is sought
 _COPLANAR = 1e-8  # metres of height, for each metre of distance
 
@@ -93,7 +96,9 @@ class Surfaces:
         area = 0.0
         for index in np.flatnonzero(self._bottoms < level - _FLOOR_DEPTH).tolist():
             corners = self._level_corners(index)
-            drivable = (upward(corners) >= min_upward) & (corners[..., 2].max(1) < level + _FLOOR_RISE)
+            drivable = (upward(corners) >= min_upward) & (
+                corners[..., 2].max(1) < level + _FLOOR_RISE
+            )
             a, b, c = corners[drivable].swapaxes(0, 1)
             area += float(np.cross(b - a, c - a)[:, 2].sum()) / 2
             if area >= _FLOOR_AREA:

@@ -6,6 +6,9 @@ from PIL import Image
 from scenarios import ACCEPTANCE, ROOT, G, box, by_sensor, drive, needs_acceptance
 from scipy.spatial.transform import Rotation
 
+from bm_sensors.engine.engine import Engine
+from bm_sensors.scenario.compiler import compile_scenario
+
 FLOOR = box((60, 60, 1), (0, 0, -0.5))
 WHEELS = {"radius": 0.05, "separation": 0.4, "wheelbase": 0.3}
 BUMPER = {"bumper": {"type": "contact", "parent": "r", "rate": 100}}
@@ -66,6 +69,43 @@ def test_it_settles_on_the_floor_that_it_is_sunk_in_or_put_above(bench, z):
 def test_it_does_not_start_on_the_roof(bench, scenery):
     states, _ = follow(bench, {"r": cart(), "scenery": scenery}, 0.1)
     assert states[-1].position[2] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("scenery", "falls"),
+    [
+        (box((4, 4, 0.2), (5, 0, -0.1)), True),
+        (box((4, 4, 0.2), (5, 0, -3)), True),
+        (box((4, 4, 0.01), (5, 0, 0.005)), False),
+        (box((4, 4, 3), (5, 0, 1)), False),
+    ],
+    ids=["a floor", "a lower floor", "a mat", "a sunken building"],
+)
+def test_beside_a_floor_it_falls_and_beside_other_things_it_stands(bench, scenery, falls):
+    entities = {"r": cart(), "scenery": scenery}
+    states, _ = follow(bench, entities, 0.1)
+    assert states[-1].position[2] == pytest.approx(0.1 - falls * G * 0.1**2 / 2, abs=1e-3)
+    warned = [w for w in compile_scenario(bench.write(entities)).warnings if "falls" in w.cause]
+    assert len(warned) == falls
+
+
+@pytest.mark.parametrize("yaw", [0, 35])
+@pytest.mark.parametrize("ahead", ["step", "gap"])
+def test_after_a_long_level_floor_it_still_finds_what_lies_ahead(bench, ahead, yaw):
+    turn = Rotation.from_euler("z", yaw, degrees=True)
+    entities = {"r": cart((0, 1, 0)), "floor": box((5.2, 6, 1), (0, 0, -0.5))}
+    if ahead == "step":
+        entities["mat"] = box((1, 2, 0.015), turn.apply((2, 0, 0.0075)).tolist())
+    for entity in entities.values():
+        entity["pose"]["rpy_deg"] = [0, 0, yaw]
+    world = Engine(compile_scenario(bench.write(entities))).world
+    while not world.falling and world.time < (2.1e9 if ahead == "step" else 4e9):
+        world.step()
+    x, _, z = turn.inv().apply(world.bodies[0, :3].copy())
+    if ahead == "step":
+        assert z == pytest.approx(0.115)
+    else:  # as its centre of mass passes the edge, within a tick
+        assert x == pytest.approx(2.6 + 0.02, abs=0.035)
 
 
 @pytest.mark.parametrize("degrees", [10, 90, 180])

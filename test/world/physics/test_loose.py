@@ -1,14 +1,20 @@
 """The models of an SDF world that are not static."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
-from scenarios import G, box, by_sensor, drive, fan
+from scenarios import G, box, by_sensor, drive, fan, read_bag
 
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.executors import LocalExecutor
 from bm_sensors.engine.sinks import ListSink
 from bm_sensors.messages.codec import codec_in_use
+from bm_sensors.recording.offline import record
+from bm_sensors.recording.reader import Recording
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.tools.report.changes import outlines
+from bm_sensors.tools.report.summary import summarise
 
 SCAN = {"type": "lidar", "parent": "post", "rate": 10, "horizontal": fan(3, -1, 1)}
 BOLT = '<joint name="j" type="fixed"><parent>world</parent><child>link</child></joint>'
@@ -78,6 +84,32 @@ def test_what_serves_as_ground_stays_ground(bench, size):
     list(simulation.run())
     assert simulation.true_state("r").position == pytest.approx((0.06, 0, 0.05 + size[2]))
     assert not simulation.true_contacts()
+
+
+@pytest.mark.slow
+def test_tf_markers_and_the_report_follow_a_pushed_one(bench):
+    entities = room(bench, model("a", (0.32, 0, 0.05)), model("far", (0, 3, 0.05)))
+    sensors = {"tag": {"type": "imu", "parent": "room/a::link", "rate": 10}}
+    path = bench.write(
+        entities | robot((0, 0.2, 0)), sensors, duration=0.6, truth={"access": "open"}
+    )
+    scenario, codec = compile_scenario(path), codec_in_use()
+    record(scenario, bench.folder / "run")
+    places = defaultdict(list)
+    for topic in ("/tf", "/tf_static"):
+        for folder in ("measurements", "truth"):
+            for _, data in read_bag(bench.folder / "run" / folder).get(topic, ()):
+                for edge in codec.deserialize(data, "tf2_msgs/msg/TFMessage").transforms:
+                    places[edge.child_frame_id].append(edge.transform.translation.x)
+    # The robot's front ends at 0.3, and the box is 0.2 long.
+    marked, _ = scenario.frames.true_frame(scenario.model.find("room/a::link"))
+    for frame in (marked, "a::link"):
+        assert (places[frame][0], places[frame][-1]) == pytest.approx((0.32, 0.4), abs=3e-3)
+    assert places["truth/room/far::link"] == [0]
+
+    [outline] = outlines(summarise(Recording(bench.folder / "run")))
+    assert outline.name == "a"
+    assert outline.corners.min(0) == pytest.approx((0.3, -0.1), abs=3e-3)
 
 
 def test_they_are_simulated_only_from_a_push_until_they_rest(bench):
