@@ -36,7 +36,7 @@ class Timeline:
     def levels(self, kind: int, row: int, times: Ints, /) -> Floats: ...
 
 # motion/
-# A pose is 12 numbers: its position, and its rotation by rows. A state is 24, as `State.pack` gives.
+# A pose is 12 numbers: its position, and its rotation by rows. A state is a packed one.
 
 def compose(roots: Floats, joints: Floats, tree: Ints, mounts: Floats) -> Floats:
     """Return the bodies' states (n, bodies, 24) in the world, by forward kinematics.
