@@ -52,6 +52,7 @@ class Anchor(NamedTuple):
         return state if self.offset is IDENTITY else state.at(self.offset)
 
 
+@quick_init
 @dataclass(frozen=True)
 class Contact:
     """A touch between two links. `msg/TrueContact.msg` describes the fields."""

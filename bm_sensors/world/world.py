@@ -429,8 +429,9 @@ class World:
         )
         if not self._meters:
             return segment
-        gauges = np.hstack([meter.advance(segment, efforts) for meter in self._meters])
-        return replace(segment, gauges=gauges)
+        gauges = np.concatenate([meter.advance(segment, efforts) for meter in self._meters], 1)
+        rest = (switches, contacts, impact, commands)
+        return Segment(start, end, bodies, joints, environment, clocks, gauges, *rest)
 
     def _environment(self, start: int, end: int) -> Floats:
         return self._faults.weather(start, self._model.environment.at(start, end))

@@ -163,7 +163,7 @@ class Base:
 
     def is_ground(self, normal: Floats) -> bool:
         """Return whether a fixed surface that has this normal in the world is one to drive on."""
-        return bool(normal @ self._ground.X_WG.rotation[:, 2] >= self._min_upward)
+        return bool(normal.dot(self._ground.X_WG.rotation[:, 2]) >= self._min_upward)
 
     def deflect(self, root: State, is_carried: bool) -> None:
         """Go on from the root link's state in the world, which contacts have left it in.

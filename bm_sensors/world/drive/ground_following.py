@@ -21,6 +21,8 @@ from bm_sensors.world.drive.stance import Stance, StanceSolver
 
 _LOOK_AHEAD = 2 * TICK_SECONDS
 _LEVEL = 1e-6  # a gradient so slight that the height of a step is the same all around
+_STEADY = 5  # even ticks, after which the splines and the lift are constant
+_WORTHWHILE = 0.5  # metres of even ground, after which it looks for more at once
 _SURVEY = 25  # ticks on even ground, between two tries to find out how far it extends
 _SPARE = 0.05  # metres before the end of even ground at which it is sampled again
 
@@ -135,7 +137,7 @@ class GroundFollower:
             if is_inside and speed + abs(now.turn_rate) * self._solver.radius < self._pace:
                 return
             self._begin_at(last.moved(now.place, now.heading))
-            self._even_ticks = _SURVEY - 1 if abs(now.place - last.place) > _SPARE else 5
+            self._even_ticks = _SURVEY - 1 if abs(now.place - last.place) > _WORTHWHILE else _STEADY
         turn = now.turn_rate * _LOOK_AHEAD
         chord = now.velocity * cmath.rect(_LOOK_AHEAD, now.heading + turn / 2)
         chord *= math.sin(turn / 2) / (turn / 2) if turn else 1  # the chord of an arc
@@ -158,7 +160,7 @@ class GroundFollower:
             heave = held
         is_even = heave == held and tilt == q and stance.bulge == last.bulge
         self._even_ticks = self._even_ticks + 1 if is_even else 0
-        self.is_steady = self._even_ticks > 4
+        self.is_steady = self._even_ticks >= _STEADY
         if not self.is_steady:
             self._push(tilt, heave)
         elif self._even_ticks % _SURVEY == 0 and abs(stance.gradient) < _LEVEL:

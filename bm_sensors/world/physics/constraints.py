@@ -14,7 +14,8 @@ joint commands fail if one of these stops being true.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,16 +29,19 @@ _DEEP = 0.002  # metres
 _H = SUBSTEP / SECOND
 
 
-def use_lower_friction(data: Any, geom_friction: Floats) -> bool:
+def use_lower_friction(data: Any, geom_friction: Sequence[float]) -> bool:
     """Give each contact the lower coefficient of its two geoms, where MuJoCo takes the higher.
 
     Return whether any has changed.
     """
-    contact = data.contact
-    lower = geom_friction[contact.geom].min(1)
-    changes = (contact.friction[:, 0] != lower).any()
-    contact.friction[:, :2] = lower[:, None]
-    return bool(changes)
+    contact, has_changed = data.contact, False
+    friction = contact.friction
+    pairs = zip(contact.geom.tolist(), friction[:, 0].tolist(), strict=True)
+    for index, ((first, second), given) in enumerate(pairs):
+        lower = min(geom_friction[first], geom_friction[second])
+        if lower != given:
+            friction[index, :2], has_changed = lower, True
+    return has_changed
 
 
 def rebuild_rows(model: Any, data: Any) -> None:
@@ -65,7 +69,7 @@ def stop_at_surface(data: Any, row: int, distance: float, max_parting: float = n
 
 def ease_out_of_overlaps(data: Any) -> None:
     """Part shapes that overlap deeply at `MAX_PARTING`. Their spring would throw them apart."""
-    if not data.ncon or data.contact.dist.min() > -_DEEP:
+    if not data.ncon or min(data.contact.dist.tolist()) > -_DEEP:
         return
     contact = data.contact
     rows = contact.efc_address[(contact.dist <= -_DEEP) & (contact.efc_address >= 0)]
@@ -91,11 +95,15 @@ def keep_sliding_flat(data: Any) -> None:
     if not data.ncon:
         return
     contact, reference = data.contact, data.efc_aref
-    active = contact.efc_address >= 0
-    rows, mu = contact.efc_address[active], contact.friction[active, 0]
-    slip = np.hypot(reference[rows + 1], reference[rows + 2] * (contact.friction[active, 1] / mu))
-    slip -= mu * np.maximum(reference[rows], 0)  # which friction takes up at once in an impact
-    reference[rows] -= mu * np.maximum(slip, 0)
+    aims, frictions = reference.tolist(), contact.friction.tolist()
+    for row, friction in zip(contact.efc_address.tolist(), frictions, strict=True):
+        if row >= 0:
+            mu, normal = friction[0], aims[row]
+            slip = math.hypot(aims[row + 1], aims[row + 2] * (friction[1] / mu))
+            if normal > 0:
+                slip -= mu * normal  # which friction takes up at once in an impact
+            if slip > 0:
+                reference[row] = normal - mu * slip
 
 
 def set_joint_accelerations(data: Any, accelerations: Mapping[int, float]) -> None:

@@ -69,7 +69,7 @@ class DriveContacts:
             traction = self._tractions[own.tree]
             base, up = traction.base, traction.rotation[:, 2]
             normal = sign * frames[index, :3]
-            upward = float(normal @ up)
+            upward = float(normal.dot(up))
             if other.role is Role.SCRIPTED and not base.is_falling:
                 key = (own.tree, other.piece.link.path)
                 if key in earlier and contact.dist[index] < -_SHALLOW:

@@ -182,7 +182,7 @@ class Selector:
         free = np.array([*self._dynamic, *(body for body in guests if kinds.loose[body])], int)
         parts = np.empty(0, int)
         if drives:
-            parts = np.flatnonzero(np.isin(kinds.base, drives))
+            parts = np.flatnonzero((kinds.base[:, None] == drives).any(1))
 
         if self._scripted.any():
             candidates = self._scripted.copy()

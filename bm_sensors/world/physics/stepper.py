@@ -204,8 +204,8 @@ class Stepper:
         self.guests = Guests(compiled, selection, description.carriers, bases)
         self._fast_bodies = FastBodies(model, compiled.geoms)
         self._drive_contacts.use(compiled.geoms, self.guests.tractions)
-        self._friction = model.geom_friction[:, 0]
-        self._friction_varies = len(set(self._friction.tolist())) > 1
+        self._friction = model.geom_friction[:, 0].tolist()
+        self._friction_varies = len(set(self._friction)) > 1
         self._acceleration = np.zeros(model.nv)
         self._no_impact = np.zeros(model.nv, bool)
 
@@ -266,21 +266,26 @@ class Stepper:
         mujoco.mj_step1(model, data)
         self._edit_contacts()
         # Gyroscopic forces from the velocity at the start would feed energy into a tumbling body.
-        data.qvel = (before + self._acceleration * (_H / 2)).clip(-_MAX_SPIN, _MAX_SPIN)
+        qvel = data.qvel
+        qvel += self._acceleration * (_H / 2)
+        np.maximum(np.minimum(qvel, _MAX_SPIN), -_MAX_SPIN, out=qvel)
         mujoco.mj_comVel(model, data)
         mujoco.mj_rne(model, data, 0, data.qfrc_bias)
-        data.qvel = before
-        self._actuate(middle.tolist(), before.tolist(), tyres)
+        qvel[:] = before
+        if tyres or self._motors or self._wrenches:
+            self._actuate(middle.tolist(), before.tolist(), tyres)
         spins = self.flights.push(data, time)
         mujoco.mj_step2(model, data)
-        self._acceleration = (data.qvel - before) / _H
+        self._acceleration = (qvel - before) / _H
 
         contacts, trees = self._contacts.read(data, self._drive_contacts.on_ground)
-        in_impact = np.isin(self._tree_of_dof, trees) if trees else self._no_impact
+        in_impact = self._no_impact
+        for tree in trees:
+            in_impact = in_impact | (self._tree_of_dof == tree)
         # Half of an impact's change of velocity falls at the end of its substep.
         impact = bool(trees) or self._was_in_impact
         self._was_in_impact = bool(trees)
-        velocities = np.array((before, data.qvel))
+        velocities = np.array((before, qvel))
         return Substep(middle, velocities, spins, in_impact, contacts, impact, *self._efforts())
 
     def _edit_contacts(self) -> None:
@@ -301,7 +306,7 @@ class Stepper:
         if not self._reports_efforts:
             return {}, {}
         thrusts = {entity: wrench[0].copy() for entity, wrench in self._wrenches.items()}
-        forces = constraints.joint_constraint_forces(self._data)
+        forces = constraints.joint_constraint_forces(self._data) if self._motors else {}
         efforts = {}
         for column, motor in zip(self.columns, self._motors.values(), strict=True):
             if not motor.is_tied:

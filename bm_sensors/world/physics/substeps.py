@@ -56,7 +56,7 @@ class SubstepMotion:
         self._back = -first * _H / 2  # from MuJoCo's positions to the start of the substep
         self._travel = t * (initial + acceleration * t / 2)
         self._velocity = initial + acceleration * t
-        self._acceleration = np.broadcast_to(acceleration, self._travel.shape)
+        self._acceleration = acceleration.repeat(2, 1)
 
     def of_motors(self, motors: Collection[Motor]) -> Floats:
         """Return the position, velocity and acceleration of their joints: (pieces, 2, n, 3)."""

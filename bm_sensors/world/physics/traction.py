@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import cross, rotation_about
+from bm_sensors.core.frames import rotate, rotation_about, unrotate
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.state import State
 from bm_sensors.world.drive.base import Base
@@ -55,10 +55,16 @@ class Traction:
         """Take the closed form's states in the world, at the start of each coming piece."""
         self._rotations = rolled.rotation @ rotation_about(rolled.angular_velocity * _H / 2)
         self._positions = rolled.position + rolled.velocity * _H / 2
-        self._accelerations = rolled.acceleration
         self._velocities = rolled.velocity + rolled.acceleration * _H
         self._spins = rolled.angular_velocity + rolled.angular_acceleration * _H
         self._turn_accelerations = rolled.angular_acceleration[:, 2].tolist()
+        # What `hold` needs of each piece. It turns these vectors with the base, as columns.
+        in_base = (unrotate(self._rotations, v) for v in (rolled.acceleration, self._velocities))
+        self._in_base = np.stack(tuple(in_base), -1)
+        self._in_world = np.stack(
+            (self._rotations[..., 2], rotate(self._rotations, self._spins)), 1
+        )
+        self._aims = (self._velocities + _RECOVERY * self._positions).tolist()
 
     def begin(self, data: Any, piece: int) -> None:
         """Begin the substep that starts with one of those pieces."""
@@ -71,44 +77,50 @@ class Traction:
     def hold(self, model: Any, data: Any) -> dict[int, float]:
         """Set the bounds of its friction. Return the accelerations to aim for, by dof."""
         piece, dof, R_WB = self._piece, self._dof, self.rotation
-        R_WR = self._rotations[piece]
-        up, deviation = R_WR[:, 2], R_WB @ R_WR.T
-        velocities = data.qvel[dof : dof + 6].copy()
-        velocity, acceleration = velocities[:3], deviation @ self._accelerations[piece]
-        wanted = deviation @ self._velocities[piece]
+        (ax, wx), (ay, wy), (az, wz) = (R_WB @ self._in_base[piece]).tolist()
+        acceleration, wanted = (ax, ay, az), [wx, wy, wz]
+        up = self._in_world[piece, 0].tolist()
+        velocities = data.qvel[dof : dof + 6].tolist()
+        vx, vy, vz, _, _, yaw_rate = velocities
 
         # The joint's axes are the world's. The one nearest to `up` keeps the base on the ground.
-        held = int(np.abs(up).argmax())
-        skid = velocity - wanted + acceleration * _H
-        skid[held] = 0
-        skid_speed = math.sqrt(skid @ skid)
+        nearness = [abs(each) for each in up]
+        held = nearness.index(max(nearness))
+        skid = [vx - wx + ax * _H, vy - wy + ay * _H, vz - wz + az * _H]
+        skid[held] = 0.0
+        skid_speed = math.hypot(*skid)
         gravity = max(-float(model.opt.gravity[2]), _MIN_GRAVITY)
         grip = self.base.model.settings.traction * self._mass * gravity
         # A skid that one substep could stop would flip its direction, and make the base chatter.
         creep = max(_CREEP, 2 * grip / self._mass * _H - skid_speed)
-        bounds = grip * np.hypot(skid, creep) / math.hypot(skid_speed, creep)
+        share = grip / math.hypot(skid_speed, creep)
+        bounds = [share * math.hypot(each, creep) for each in skid]
         if skid_speed < _SKIDDING:  # the drive's own limits say how fast it may speed up
-            bounds += self._mass * np.abs(acceleration)
+            bounds = [b + self._mass * abs(a) for b, a in zip(bounds, acceleration, strict=True)]
         bounds[held] = _UNLIMITED * self._mass
-        sunk = self._positions[piece] - data.qpos[self._qpos_index : self._qpos_index + 3]
-        rise = up @ (self._velocities[piece] + _RECOVERY * sunk - wanted - skid)
+        place, aim = data.qpos[self._qpos_index : self._qpos_index + 3].tolist(), self._aims[piece]
+        rise = sum(
+            [up[i] * (aim[i] - _RECOVERY * place[i] - wanted[i] - skid[i]) for i in range(3)]
+        )
         wanted[held] += rise / up[held]
 
         turn_rate, turning = float(self._spins[piece, 2]), self._turn_accelerations[piece]
         torque = grip * self._arm
-        turn_skid = abs(velocities[5] - turn_rate + turning * _H)
-        if skid_speed > _SLOW_SKID and self._resists_veering(data, up @ cross(wanted, velocity)):
+        turn_skid = abs(yaw_rate - turn_rate + turning * _H)
+        wx, wy, wz = wanted
+        veer = (
+            up[0] * (wy * vz - wz * vy) + up[1] * (wz * vx - wx * vz) + up[2] * (wx * vy - wy * vx)
+        )
+        if skid_speed > _SLOW_SKID and self._resists_veering(data, veer):
             rim_skid = self._arm * turn_skid + _CREEP
             torque *= rim_skid / math.hypot(rim_skid, skid_speed - _SLOW_SKID)
         elif turn_skid < _SKIDDING:
             torque += self._inertia * abs(turning)
-        roll_rate, pitch_rate, _ = (R_WB.T @ (R_WR @ self._spins[piece])).tolist()
-        up_x, up_y, _ = (up @ R_WB).tolist()
-        spin = (roll_rate - _RECOVERY * up_y, pitch_rate + _RECOVERY * up_x, turn_rate)
+        (up_x, up_y, _), (roll_rate, pitch_rate, _) = (self._in_world[piece] @ R_WB).tolist()
+        wanted += (roll_rate - _RECOVERY * up_y, pitch_rate + _RECOVERY * up_x, turn_rate)
 
         model.dof_frictionloss[dof : dof + 6] = (*bounds, bounds[held], bounds[held], torque)
-        changes = (np.concatenate((wanted, spin)) - velocities) / _H
-        return dict(enumerate(changes.tolist(), dof))
+        return {dof + i: (wanted[i] - velocities[i]) / _H for i in range(6)}
 
     def velocity_at(self, data: Any, point: Floats) -> Floats:
         """Return the velocity of the base's point that is at a place in the world."""
@@ -122,8 +134,9 @@ class Traction:
 
     def _resists_veering(self, data: Any, veer: float) -> bool:
         """Whether the tyres' latest torque was against a veer, which is positive to the left."""
-        torque = joint_constraint_forces(data).get(self._dof + 5, 0.0)
-        return abs(veer) > _SKIDDING**2 and torque * veer < 0
+        if abs(veer) <= _SKIDDING**2:
+            return False
+        return joint_constraint_forces(data).get(self._dof + 5, 0.0) * veer < 0
 
     def _moved(self, data: Any, velocity: Floats, spin: Floats, point: Floats) -> Floats:
         x, y, z = (self.rotation @ spin).tolist()

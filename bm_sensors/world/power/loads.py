@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Protocol
 
 import numpy as np
@@ -23,7 +24,6 @@ import numpy as np
 from bm_sensors.core.errors import Key, setting_error, unknown
 from bm_sensors.core.frames import Pose, unrotate
 from bm_sensors.truth.records import QUANTITIES, Anchor, Segment
-from bm_sensors.truth.state import State
 from bm_sensors.world.drive.efforts import ROLLING_RESISTANCE, WheelEfforts
 from bm_sensors.world.environment.atmosphere import GAS_CONSTANT, KELVIN
 from bm_sensors.world.inertia import Mass, body_masses, link_mass, payload, total
@@ -36,7 +36,7 @@ from bm_sensors.world.power.settings import LoadSettings
 _Work = list[tuple[list[float], list[float]]]
 
 _AIR = ("pressure", "temperature_c", "gravity")
-_AIR_COLUMNS = [QUANTITIES.index(name) for name in _AIR]
+_air_of = itemgetter(*(QUANTITIES.index(name) for name in _AIR))
 _GRAVITY = QUANTITIES.index("gravity")
 _MIN_SPEED = 1e-9  # m/s
 _MIN_DENSITY = 1e-9  # kg/m³
@@ -169,18 +169,20 @@ class _Thrust:
 
     def work(self, segment: Segment, efforts: Efforts) -> _Work:
         vector = efforts.thrusts.get(self._name)
-        if vector is None or not vector.any():
+        a, b, c = (0.0, 0.0, 0.0) if vector is None else vector.tolist()
+        thrust = math.hypot(a, b, c)
+        if not thrust:
             return []
-        thrust = math.hypot(*vector.tolist())
         air = self._atmosphere
         works = []
-        weather = segment.environment[:, _AIR_COLUMNS].tolist()
-        for row, (pressure, celsius, gravity) in zip(
-            segment.bodies[:, self._body], weather, strict=True
-        ):
-            state = State.unpack(row)
-            z = float(state.position[2])
-            climb = float(state.velocity @ state.rotation @ vector) / thrust
+        ends = zip(
+            segment.bodies[:, self._body].tolist(), segment.environment.tolist(), strict=True
+        )
+        for row, weather in ends:
+            pressure, celsius, gravity = _air_of(weather)
+            z, xx, xy, xz, yx, yy, yz, zx, zy, zz, vx, vy, vz = row[2:15]
+            along = (a * xx + b * xy + c * xz, a * yx + b * yy + c * yz, a * zx + b * zy + c * zz)
+            climb = (vx * along[0] + vy * along[1] + vz * along[2]) / thrust
             kelvin = max(air.temperature_c(z, celsius) + KELVIN, 1.0)
             density = air.pressure(z, pressure, celsius, gravity) / (GAS_CONSTANT * kelvin)
             half = max(climb, 0.0) / 2

@@ -11,6 +11,7 @@ It has no memory, ageing or dependence on temperature.
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -97,7 +98,7 @@ class _Supply(NamedTuple):
 class _Battery:
     def __init__(self, settings: BatterySettings, loads: Mapping[str, Load]) -> None:
         self._loads, self._resistance = loads, settings.resistance
-        self._curve = np.array(settings.voltage, float).T.copy()
+        self._charges, self._voltages = np.array(settings.voltage, float).T.tolist()
         self._coulombs, self._charge = 3600 * settings.capacity_ah, settings.charge
 
     def advance(
@@ -121,13 +122,26 @@ class _Battery:
             heats[end][BATTERY] = current * current * self._resistance
         return gauges, heats
 
+    def _emf(self, charge: float) -> float:
+        """The voltage without a load, which is linear between the curve's points."""
+        charges, voltages = self._charges, self._voltages
+        index = bisect_right(charges, charge)
+        if index in (0, len(charges)):
+            return float(voltages[-1 if index else 0])
+        slope = (voltages[index] - voltages[index - 1]) / (charges[index] - charges[index - 1])
+        return float(slope * (charge - charges[index - 1]) + voltages[index - 1])
+
     def _supply(self, charge: float, powers: list[float]) -> _Supply:
         """Meet the loads' demands. Being empty or full is judged at the segment's start."""
-        drawn = sum(power for power in powers if power > 0)
-        fed = -sum(power for power in powers if power < 0)
+        drawn = fed = 0.0
+        for power in powers:
+            if power > 0:
+                drawn += power
+            else:
+                fed -= power
         if self._charge <= 0 and not fed:
             return _Supply(0.0, 0.0, [0.0] * len(powers))
-        emf = float(np.interp(charge, self._curve[0], self._curve[1]))
+        emf = self._emf(charge)
         net = drawn - fed
         given = net
         if self._charge <= 0:

@@ -94,8 +94,8 @@ class RotorGroup:
 
     def wrench(self, speeds: Floats, thrusts: Floats, twist: Floats) -> Floats:
         """Return their wrench about the body's centre, given its origin's twist through the air."""
-        wrench: Floats = thrusts @ self._per_newton
-        wrench -= (np.abs(speeds) @ self._damping).reshape(6, 6) @ twist
+        wrench: Floats = thrusts.dot(self._per_newton)
+        wrench -= np.abs(speeds).dot(self._damping).reshape(6, 6).dot(twist)
         if self._thrust_fades:
             lost = np.minimum(np.abs(self._inflow @ twist), 1.0)
             wrench -= (thrusts * lost) @ self._force_per_newton

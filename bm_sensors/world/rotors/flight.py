@@ -23,6 +23,7 @@ from bm_sensors.world.rotors.settings import MultirotorSettings
 Targets = tuple[tuple[ControlMode, str, float], ...]
 
 _H = SUBSTEP / SECOND
+_NO_SPINS = np.empty((0, 3))
 _GRAVITY = QUANTITIES.index("gravity")
 _WIND = [QUANTITIES.index("wind_east"), QUANTITIES.index("wind_north")]
 
@@ -80,8 +81,12 @@ class Flight:
         self._motors.command(dynamics.rotor_speeds or initial)
         self._motors.speeds = self._motors.targets
         self._rows_by_joint = {joint.joint.name: row for row, joint in joints.items()}
-        self._jointed = np.array(list(joints), int)
-        self._turns = np.array([self._rotors[row].turn for row in joints])
+        turns = np.diag([float(rotor.turn) for rotor in self._rotors])
+        self._to_joints = turns[:, list(joints)]  # from the rotors' speeds to the joints' rates
+        self._torques = [  # of each joint for one newton, after its column and its rotor's row
+            (joint.column, row, self._rotors[row].turn * self._rotors[row].settings.moment_constant)
+            for row, joint in joints.items()
+        ]
         self._angles = np.array([joint.position for joint in joints.values()])
         self.columns = [joint.column for joint in joints.values()]  # in Truth
         self._thrusts: Floats = np.zeros(len(self._rotors))
@@ -147,24 +152,24 @@ class Flight:
         speeds = (before + motors.speeds) / 2
         self._thrusts = motors.thrusts(speeds)
         self._mounting.push(data, speeds, self._thrusts, self._wind)
-        spins = np.array((before, before, (motors.speeds - before) / _H))[:, self._jointed]
-        spins *= self._turns
-        spins[0] = self._angles
-        self._angles = self._angles + speeds[self._jointed] * self._turns * _H
-        return spins.T
+        if not self.columns:
+            return _NO_SPINS
+        angles = self._angles
+        self._angles = angles + speeds.dot(self._to_joints) * _H
+        rates = np.array((before, before, (motors.speeds - before) / _H)).dot(self._to_joints)
+        rates[0] = angles
+        spins: Floats = rates.T
+        return spins
 
     def thrust(self) -> Floats:
         """Return the sum of the rotors' thrusts, along the root link's axes."""
         assert self._mounting is not None
-        return self._thrusts @ self._mounting.axes
+        return np.asarray(self._thrusts.dot(self._mounting.axes))
 
     def joint_efforts(self) -> dict[int, float]:
         """Return the torque that turns each rotor's joint against the air, by column."""
-        efforts = {}
-        for rotor, thrust in zip(self._rotors, self._thrusts.tolist(), strict=True):
-            if rotor.joint:
-                efforts[rotor.joint.column] = rotor.turn * rotor.settings.moment_constant * thrust
-        return efforts
+        thrusts = self._thrusts.tolist()
+        return {column: torque * thrusts[row] for column, row, torque in self._torques}
 
     def _mount(self, model: Any, data: Any) -> mounting.Mounting:
         import mujoco

@@ -16,6 +16,8 @@ from bm_sensors.world.rotors.model import Rotor
 
 _GROUND_REACH = 0.05  # metres below it, within which a vehicle counts as standing
 
+_FORCE_FIRST = np.array(((3, 4, 5), (0, 1, 2)))  # a wrench in the order of `xfrc_applied`
+
 
 class _Carrier(NamedTuple):
     body: int  # in MuJoCo
@@ -121,9 +123,9 @@ class Mounting:
         for body, rows, group in self._carriers:
             R_WB = data.xmat[body].reshape(3, 3)
             twist = self.twist(data, body)
-            twist[3:] -= wind @ R_WB
-            wrench = group.wrench(speeds[rows], thrusts[rows], twist)
-            data.xfrc_applied[body] += (wrench.reshape(2, 3)[::-1] @ R_WB.T).ravel()
+            twist[3:] -= wind.dot(R_WB)
+            wrench = group.wrench(speeds.take(rows), thrusts.take(rows), twist)
+            data.xfrc_applied[body] += wrench.take(_FORCE_FIRST).dot(R_WB.T).ravel()
 
 
 def _pose(data: Any, body: int) -> Pose:
