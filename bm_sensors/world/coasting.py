@@ -14,6 +14,7 @@ import numpy as np
 
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats
+from bm_sensors.core.time import SECOND
 from bm_sensors.world.contacts.continuous import ContinuousContacts
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.pairs import levers
@@ -67,7 +68,7 @@ class Coasting:
             self._bases = list(drives.bases.values())
             self._rollers = [base.roller for base in self._bases]
             self._roots, self._joints = np.array((roots, roots)), np.array((joints, joints))
-            self._environment = environment
+            self._environment, self._closing = environment, self._closing_speed()
 
     def end(self, bodies: Floats) -> None:
         """Turn it off, and let the bounds catch up with the bodies' present states."""
@@ -83,25 +84,35 @@ class Coasting:
         Return that knot, and the roots, joints and bodies at both ends. Return None instead, and
         leave the time as it is, if something may come near or a drive has lost its footing.
         """
-        farthest = second = 0.0  # a gap closes by the travel of two drives at most
+        has_changed = False
         for base in self._bases:
             if start >= base.due:
                 base.plan(start, self._environment)
+                has_changed = True
             if base.smooth_until < end:
                 end = base.smooth_until
-            travel = math.inf if base.is_falling else base.sweep(self._extent, self._arm)
-            if travel > second:
-                farthest, second = (travel, farthest) if travel > farthest else (farthest, travel)
-        closing = self._moved + farthest + second + _SLACK
-        if closing >= self._room or closing >= self._finder.pairs.least:
+        if has_changed:
+            self._closing = self._closing_speed()
+        closing = self._closing * (end - start)
+        needed = self._moved + closing + _SLACK
+        if needed >= self._room or needed >= self._finder.pairs.least:
             self._catch_up(bodies)
-            if not self._find_room() or farthest + second + _SLACK >= self._room:
+            if not self._find_room() or closing + _SLACK >= self._room:
                 return None
-        self._moved += farthest + second
+        self._moved += closing
         roots, joints = self._roots, self._joints.copy()
         native.roll(self._rollers, start, 0, roots, joints)
         native.roll(self._rollers, end, 1, roots, joints)
         return end, roots, joints, self._kinematics.compose(roots, joints)
+
+    def _closing_speed(self) -> float:
+        """Return how fast any gap can close until a drive is due, in metres a nanosecond."""
+        fastest = second = 0.0
+        for base in self._bases:
+            speed = math.inf if base.is_falling else base.top_speed(self._extent, self._arm)
+            if speed > second:
+                fastest, second = (speed, fastest) if speed > fastest else (fastest, speed)
+        return (fastest + second) / SECOND
 
     def _catch_up(self, bodies: Floats) -> None:
         if self._moved:

@@ -22,14 +22,13 @@ from bm_sensors.world.contacts.ground import Surfaces
 from bm_sensors.world.drive.controller import Controller
 from bm_sensors.world.drive.ground_following import GroundFollower
 from bm_sensors.world.drive.model import DriveModel
-from bm_sensors.world.drive.path import TICK, AxleState, gradient_of
+from bm_sensors.world.drive.path import TICK, TICK_SECONDS, AxleState, gradient_of
 from bm_sensors.world.drive.rolling import new_roller
 from bm_sensors.world.drive.slip import Slip
 from bm_sensors.world.drive.wheels import drive_frame
 from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import Entity
 
-_CELL = GRID / SECOND
 _MIN_FALL = 5 * TICK  # before it may stand again, so that a robot on the brink does not flicker
 _SETTLED_SPEED = 0.05  # m/s, towards or from the ground
 _SETTLED_RATE = 0.2  # rad/s, of roll or pitch
@@ -154,12 +153,13 @@ class Base:
             return self.travel()
         return self.roller.travel(seconds, self._max_extent, self._ground.sway, 0.0)
 
-    def sweep(self, extent: float, arm: float) -> float:
-        """Return how far any point can move in a whole cell of the grid, with the wheels' spin.
+    def top_speed(self, extent: float, arm: float) -> float:
+        """Return how fast any point can move until it is `due`, with the wheels' spin, m/s.
 
         It is within `extent` of the root link, and within `arm` of each joint that carries it.
         """
-        return self.roller.travel(_CELL, extent + self._offset, self._ground.sway, arm)
+        travel = self.roller.travel(TICK_SECONDS, extent + self._offset, self._ground.sway, arm)
+        return travel / TICK_SECONDS
 
     def is_ground(self, normal: Floats) -> bool:
         """Return whether a fixed surface that has this normal in the world is one to drive on."""
@@ -238,9 +238,12 @@ class Base:
     def _tick(self, time: int, environment: Floats) -> None:
         """Sample the ground and the tyres' grip."""
         roller, ground = self.roller, self._ground
-        now = AxleState(*roller.axle())
-        if not self.is_falling:
-            ground.tick(self._with_skid(now) if self.skid else now)
+        place, _, _, velocity, turn_rate, _, _ = axle = roller.axle()
+        if self.skid:
+            velocity, turn_rate = velocity + self._skid[0], turn_rate + self._skid[1]
+        if not (self.is_falling or ground.is_even_ahead(place, velocity, turn_rate)):
+            now = AxleState(*axle[:3], velocity, turn_rate, *axle[5:])
+            ground.tick(now)
             if not (ground.is_supported or self.model.settings.kinematic):
                 self._brink = (time, ground.X_WG @ State.unpack(roller.axle_state()[0]).pose)
                 self.is_falling = True
@@ -249,10 +252,6 @@ class Base:
                 roller.follow(ground.points)
             self._finder.set_clearance(self.model.entity, ground.lift, ground.lowest_step)
         if self._slip:
-            self._slip.tick(now, roller.rolled(), environment)
+            self._slip.tick(AxleState(*axle), roller.rolled(), environment)
             roller.grip(self._slip.gains)
         roller.tick_began, self._next_tick, self._extent = time, time + TICK, None
-
-    def _with_skid(self, now: AxleState) -> AxleState:
-        velocity, turn_rate = self._skid
-        return replace(now, velocity=now.velocity + velocity, turn_rate=now.turn_rate + turn_rate)

@@ -127,15 +127,18 @@ class GroundFollower:
         self._keep(q, stance.height)
         return AxleState(stance.place, 0.0, stance.heading)
 
+    def is_even_ahead(self, place: complex, velocity: complex, turn_rate: float) -> bool:
+        """Tell whether it is known that a tick at this place and speed would change nothing."""
+        speed = abs(velocity)
+        reach = abs(place - self._stances[3].place) + 2 * _LOOK_AHEAD * speed
+        return reach < self._room and speed + abs(turn_rate) * self._solver.radius < self._pace
+
     def tick(self, now: AxleState) -> None:
         """Sample the ground ahead, and add the result to the splines of tilt and heave."""
         if not self._follows:
             return
-        if self._room:
-            speed, last = abs(now.velocity), self._stances[3]
-            is_inside = abs(now.place - last.place) + 2 * _LOOK_AHEAD * speed < self._room
-            if is_inside and speed + abs(now.turn_rate) * self._solver.radius < self._pace:
-                return
+        if self._room:  # of which it has left out the ticks
+            last = self._stances[3]
             self._begin_at(last.moved(now.place, now.heading))
             self._even_ticks = _SURVEY - 1 if abs(now.place - last.place) > _WORTHWHILE else _STEADY
         turn = now.turn_rate * _LOOK_AHEAD
