@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
-from bm_sensors.core.records import quick_constructor
+from bm_sensors.core.records import quick_constructor, quick_init
 from bm_sensors.truth.commands import Change, Command
 from bm_sensors.truth.corners import Corner
 from bm_sensors.truth.state import State, at_rest

@@ -431,7 +431,7 @@ class World:
             return segment
         gauges = np.concatenate([meter.advance(segment, efforts) for meter in self._meters], 1)
         rest = (switches, contacts, impact, commands)
-        return Segment(start, end, bodies, joints, environment, clocks, gauges, *rest)
+        return new_segment(start, end, bodies, joints, environment, clocks, gauges, *rest)
 
     def _environment(self, start: int, end: int) -> Floats:
         return self._faults.weather(start, self._model.environment.at(start, end))
