@@ -18,36 +18,39 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from bm_sensors.core.garbage import collection_paused, importing
 
-from bm_sensors.core.errors import InputError
-from bm_sensors.core.settings import validate
-from bm_sensors.core.time import LAST_SECOND, SECOND, nanoseconds
-from bm_sensors.engine.engine import Engine
-from bm_sensors.engine.sinks import ListSink
-from bm_sensors.pipeline.capability import Capability
-from bm_sensors.pipeline.measurement import Measurement, Quality
-from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.scenario.source import Override
-from bm_sensors.truth.commands import (
-    Command,
-    Delete,
-    ExternalJoints,
-    ExternalPose,
-    FollowTrajectory,
-    ForwardCommand,
-    SetPose,
-    SetSwitch,
-    SetTwist,
-    Spawn,
-    Transmit,
-)
-from bm_sensors.truth.records import Contact
-from bm_sensors.truth.state import State
-from bm_sensors.world.control.settings import PointSettings
-from bm_sensors.world.faults import FaultSettings
-from bm_sensors.world.motion.external import TimingCheck
-from bm_sensors.world.physics.settings import Actuation
+with importing():
+    import numpy as np
+
+    from bm_sensors.core.errors import InputError
+    from bm_sensors.core.settings import validate
+    from bm_sensors.core.time import LAST_SECOND, SECOND, nanoseconds
+    from bm_sensors.engine.engine import Engine
+    from bm_sensors.engine.sinks import ListSink
+    from bm_sensors.pipeline.capability import Capability
+    from bm_sensors.pipeline.measurement import Measurement, Quality
+    from bm_sensors.scenario.compiler import compile_scenario
+    from bm_sensors.scenario.source import Override
+    from bm_sensors.truth.commands import (
+        Command,
+        Delete,
+        ExternalJoints,
+        ExternalPose,
+        FollowTrajectory,
+        ForwardCommand,
+        SetPose,
+        SetSwitch,
+        SetTwist,
+        Spawn,
+        Transmit,
+    )
+    from bm_sensors.truth.records import Contact
+    from bm_sensors.truth.state import State
+    from bm_sensors.world.control.settings import PointSettings
+    from bm_sensors.world.faults import FaultSettings
+    from bm_sensors.world.motion.external import TimingCheck
+    from bm_sensors.world.physics.settings import Actuation
 
 __all__ = ["Capability", "Contact", "InputError", "Measurement", "Quality", "Simulation", "State"]
 
@@ -86,7 +89,8 @@ class Simulation:
         self._compiled = compile_scenario(source, changes, threads)
         for warning in self._compiled.warnings:
             warnings.warn(str(warning), stacklevel=2)
-        self._use(Engine(self._compiled))
+        with collection_paused():
+            self._use(Engine(self._compiled))
 
     @property
     def time(self) -> float:

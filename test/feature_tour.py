@@ -4,6 +4,7 @@ The install checks run it in environments that hold nothing but the declared lib
 imports no test tool. A library that the product needs and does not declare stops it.
 """
 
+import gc
 import io
 import json
 import os
@@ -19,10 +20,10 @@ import numpy as np
 import rasterio
 import trimesh
 from PIL import Image
-from ruamel.yaml import YAML
 
 from bm_sensors.cli.main import app
 from bm_sensors.core.resources import share_folder
+from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.sensors.registry import SENSOR_TYPES
 from bm_sensors.simulation import Simulation
 
@@ -164,13 +165,13 @@ def record(name, scenario, *flags):
         Path(f"{name}.yaml").write_text(json.dumps(scenario))
         scenario = f"{name}.yaml"
     command("record", scenario, "-o", name, *flags)
-    recorded = YAML(typ="safe").load(Path(name, "truth", "scenario.yaml"))
+    recorded = read_yaml(Path(name, "truth", "scenario.yaml")).data
     return {sensor["type"] for sensor in recorded.get("sensors", {}).values()}
 
 
 def run_episodes():
     """From a mapping, and through Gymnasium where that extra is installed."""
-    scenario = YAML(typ="safe").load(Path("rover.yaml"))
+    scenario = read_yaml(Path("rover.yaml")).data
     simulation = Simulation(scenario)
     simulation.reset(seed=1)
     assert simulation.advance(0.2)
@@ -183,6 +184,7 @@ def run_episodes():
 
 
 def main():
+    gc.set_threshold(10_000, 10, 100)  # as for the tests
     write_scenery()
     fetch_world()
     control_an_arm()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -28,6 +29,7 @@ def _start(module: str, function: str) -> None:
     """Import a module and call its function, so that Ctrl-C never prints a traceback."""
     # Full collections would take a tenth of the start-up, scanning modules that stay to the end.
     gc.set_threshold(*gc.get_threshold()[:2], 200)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would look through every package
     interrupted = False
 
     def interrupt(number: int, frame: FrameType | None) -> None:

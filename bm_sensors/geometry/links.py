@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -87,6 +88,10 @@ class KinematicTree:
 
     def rest_poses(self) -> dict[str, Pose]:
         """Compute each link's pose in the root, while every joint is at 0."""
+        return dict(self._rest_poses)
+
+    @cached_property
+    def _rest_poses(self) -> dict[str, Pose]:
         poses = {self.links[0].name: IDENTITY}
         for joint in self.joints:
             poses[joint.child] = poses[joint.parent] @ joint.origin

@@ -137,7 +137,9 @@ def _axes(count: int, limits: tuple[float, float] | None, is_reach: bool) -> Flo
     unlimited = (-math.inf, math.inf)
     limits = limits or unlimited
     # Adding −0 changes nothing, not even the sign of a zero.
-    return np.tile((1.0, -0.0, 0.0, *limits, *(unlimited if is_reach else limits)), (count, 1))
+    rows = np.empty((count, 7))
+    rows[:] = (1.0, -0.0, 0.0, *limits, *(unlimited if is_reach else limits))
+    return rows
 
 
 def _kernel(dtype: str) -> tuple[Callable[..., tuple[Floats, Bools | None]], str]:

@@ -115,6 +115,7 @@ class Pipeline:
         self.due = 0
         self._schedule: Schedule
         self._queue: list[Measurement]  # those that are on their way
+        self.channel_errors: list[ChannelErrors] = []
         self._restart(0)
 
     @property
@@ -185,8 +186,8 @@ class Pipeline:
     def advance(self, truth: History, request: Request = MEASUREMENTS) -> Products:
         """Capture and deliver all that is due by the end of `truth`, and return what was made."""
         if truth.run != self._run:
-            self._run = truth.run
             self._restart(truth.epoch)
+            self._run = truth.run
         products = Products([], [], [], {}, [])
         for name in request.annotations:
             products.annotations[name] = []
@@ -259,7 +260,8 @@ class Pipeline:
         self.sensor.restart()
         self._queue = []
         self._previous: dict[str, list[float]] = {}  # the last row that each rate came from
-        self._start_channels()
+        if self._run or not self.channel_errors:  # before the first run, they have drawn nothing
+            self._start_channels()
         latency = settings.latency if "latency" in self.active else LatencySettings()
         self._latency = Latency(latency, key.child("latency"))
         self._faults = FaultEffects(self.name, key.child("fault"))

@@ -17,6 +17,7 @@ from types import MappingProxyType
 from typing import Any
 
 from bm_sensors.core.errors import under
+from bm_sensors.core.garbage import collection_paused
 from bm_sensors.core.resources import demo_scenario
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.scenario.advice import advice
@@ -51,7 +52,9 @@ def compile_scenario(
     with document.locating():
         inputs = read_inputs(document, path.absolute().parent)
         threads = threads or len(os.sched_getaffinity(0))
-        return _with_timeline(_build(path, overrides, document, inputs, threads), document)
+        with collection_paused():  # not before, as the mesh libraries leave large cycles behind
+            scenario = _build(path, overrides, document, inputs, threads)
+        return _with_timeline(scenario, document)
 
 
 def _build(

@@ -74,7 +74,8 @@ def read_inputs(
             notes = list(_left_out(name, entity, description, report))
             if notes:
                 warnings.append(left_out_warning(name, entity, notes))
-            descriptions[name] = replace(description, warnings=())
+            if description.warnings:
+                descriptions[name] = replace(description, warnings=())
     return Inputs(
         settings, sensors, descriptions, entity_files, tuple(warnings), report.world_defaults
     )

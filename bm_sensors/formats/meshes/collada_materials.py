@@ -77,9 +77,10 @@ class ColladaMaterials:
 
     def _rows(self, source: Any, width: int) -> Floats:
         if source not in self._sources:
-            words = source.findtext("{*}float_array").replace(",", ".").split()
+            line = source.findtext("{*}float_array").replace(",", ".").replace("\n", " ")
             stride = int(source.find("{*}technique_common/{*}accessor").get("stride", 1))
-            self._sources[source] = np.array(words, np.float32).reshape(-1, stride)
+            numbers = np.loadtxt([line], np.float32, comments=None) if line.strip() else np.empty(0)
+            self._sources[source] = numbers.reshape(-1, stride)
         return self._sources[source][:, range(width)]
 
     def _material(self, material: Any) -> Material:

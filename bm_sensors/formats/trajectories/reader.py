@@ -14,7 +14,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -23,13 +22,9 @@ from bm_sensors.core.errors import file_error, setting_error
 from bm_sensors.formats.tables.columns import column_names, named_columns, unit_sizes
 from bm_sensors.formats.tables.reader import Rows, Table, read_table
 from bm_sensors.formats.tables.units import UNITS, unit_size
+from bm_sensors.formats.trajectories.choices import AngleUnit, Format, LengthUnit, TimeUnit
 from bm_sensors.formats.trajectories.columns import PoseColumns, motive_setting, pose_columns
 from bm_sensors.formats.trajectories.times import in_order, row_times
-
-Format = Literal["tum", "euroc", "kitti"]
-TimeUnit = Literal["s", "ms", "us", "ns", "min", "h", "day"]
-LengthUnit = Literal["m", "km", "dm", "cm", "mm", "um", "ft", "in", "yd"]
-AngleUnit = Literal["rad", "deg"]
 
 _FASTEST_UNSTATED = 300.0  # m/s; a faster path in an unstated unit is likely in millimetres
 # A unit that stands alone, and not as in "accurate to 1 mm", "km/h" or "hh:mm".

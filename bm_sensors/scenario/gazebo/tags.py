@@ -67,11 +67,14 @@ class Tags:
 
     def all(self, path: str) -> list[Tags]:
         """Return every element at this path."""
-        spelling = str if self.exact else plain
+        if not self.element.children:
+            return []
         elements = [self.element]
         for tag in path.split("/"):
-            wanted = spelling(tag)
-            elements = [c for each in elements for c in each.children if spelling(c.tag) == wanted]
+            wanted = tag if self.exact else plain(tag)
+            elements = [c for each in elements for c in _children(each, self.exact).get(wanted, ())]
+            if not elements:
+                return []
             self._visited.update(elements)
         return [self._at(element, self.found) for element in elements]
 
@@ -173,6 +176,15 @@ class Tags:
                 yield child.tag
             else:
                 yield from (f"{child.tag}/{path}" for path in self._unread_in(child))
+
+
+@lru_cache(maxsize=256)
+def _children(element: Element, exact: bool) -> dict[str, list[Element]]:
+    """By tag, spelt exactly or plainly. The robots of a fleet look up the same ones."""
+    by_tag: dict[str, list[Element]] = {}
+    for child in element.children:
+        by_tag.setdefault(child.tag if exact else plain(child.tag), []).append(child)
+    return by_tag
 
 
 @lru_cache(maxsize=1024, typed=True)

@@ -33,6 +33,7 @@ class Tile:
 
 
 _cuts: WeakKeyDictionary[Mesh, list[Tile]] = WeakKeyDictionary()
+_bounds: WeakKeyDictionary[Mesh, Floats] = WeakKeyDictionary()
 
 
 def tiles_of(geometry: Geometry) -> list[Tile]:
@@ -50,7 +51,9 @@ def tiles_of(geometry: Geometry) -> list[Tile]:
 def whole(geometry: Geometry) -> Tile:
     """Return the shape as one tile, however large."""
     mesh = triangulate(geometry)
-    return Tile(bounds_of(mesh.vertices), lambda: mesh)
+    if mesh not in _bounds:
+        _bounds[mesh] = bounds_of(mesh.vertices)
+    return Tile(_bounds[mesh], lambda: mesh)
 
 
 def bounds_of(points: Floats) -> Floats:

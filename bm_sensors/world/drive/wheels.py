@@ -60,7 +60,9 @@ def _measure(
     """Work out a drive's geometry. It changes the entries of wheels and steering in `joints`."""
     tree, start = context.tree, context.mount.offset
     X_RD = drive_frame(drive)
-    poses = {name: X_RD.inverse() @ pose for name, pose in tree.rest_poses().items()}
+    poses = tree.rest_poses()
+    if drive.forward_deg:
+        poses = {name: X_RD.inverse() @ pose for name, pose in poses.items()}
     hubs = _tie_joints(drive, poses, joints)
     body = _collision_vertices(tree, poses)
     described = bool(joints[drive.joints()[0]].joint.child)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,12 +14,14 @@ from bm_sensors.core.errors import file_error, setting_error, under, unknown
 from bm_sensors.core.frames import IDENTITY, Pose, quaternion, rotation_of
 from bm_sensors.core.resources import expand_home
 from bm_sensors.core.time import SECOND, nanoseconds
-from bm_sensors.formats.bags.reader import Bag
 from bm_sensors.truth.commands import ExternalJoints, ExternalPose
 from bm_sensors.world.joints import all_driven
 from bm_sensors.world.motion.base import CompiledMotion, MotionContext
 from bm_sensors.world.motion.external import ExternalModel, ExternalState
 from bm_sensors.world.motion.external_settings import ExternalSettings, TfSourceSettings
+
+if TYPE_CHECKING:
+    from bm_sensors.formats.bags.reader import Bag
 
 RESET = SECOND  # stamps that fall by more than this mean that their source began again
 
@@ -106,6 +108,8 @@ def compile_external(settings: ExternalSettings, context: MotionContext) -> Comp
     model = ExternalModel(context.entity, settings, MappingProxyType(dict(joints)))
     warnings: tuple[str, ...] = ()
     if settings.bag is not None:
+        from bm_sensors.formats.bags.reader import Bag
+
         path = context.files.base / expand_home(settings.bag)
         with under("bag"):
             bag = Bag(path)

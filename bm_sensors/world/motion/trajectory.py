@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -23,18 +23,14 @@ from bm_sensors.core.frames import cross, rotation_about
 from bm_sensors.core.settings import Positive, Seconds, Settings
 from bm_sensors.core.time import GRID, SECOND, nanoseconds
 from bm_sensors.formats.locate import Files
-from bm_sensors.formats.trajectories.reader import (
-    AngleUnit,
-    Format,
-    LengthUnit,
-    TimedPoses,
-    TimeUnit,
-    read_trajectory,
-)
+from bm_sensors.formats.trajectories.choices import AngleUnit, Format, LengthUnit, TimeUnit
 from bm_sensors.world.motion.base import CompiledMotion, MotionContext
 from bm_sensors.world.motion.scripted import TimedPath
 from bm_sensors.world.motion.trajectory_curves import ORIENTATION, POSITION, curve_through
 from bm_sensors.world.motion.trajectory_spline import Curve, powers, quintic
+
+if TYPE_CHECKING:
+    from bm_sensors.formats.trajectories.reader import TimedPoses
 
 _HALF = math.sqrt(0.5)
 _OPTICAL = np.array((-0.5, 0.5, -0.5, 0.5))  # right-down-forward axes in forward-left-up ones
@@ -161,6 +157,8 @@ def load_trajectory(settings: TrajectorySettings, files: Files) -> Trajectory:
 
 
 def _read(settings: TrajectorySettings, files: Files) -> TimedPoses:
+    from bm_sensors.formats.trajectories.reader import read_trajectory  # and all table readers
+
     with under("times"):
         times = None if settings.times is None else files.find(settings.times)
     with under("file"):
