@@ -1,8 +1,9 @@
 """Entities that name one file share what was read from it."""
 
-from scenarios import ROOT
+from scenarios import ROOT, drive
 
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.world.contacts.shapes import contact_shapes
 
 XACRO = """<robot name="r" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:arg name="radius" default="1"/>
@@ -30,3 +31,29 @@ def test_shapes_share_a_mesh_unless_their_scales_differ(bench):
     )
     assert first is second
     assert (large.vertices == 2 * first.vertices).all()
+
+
+CART = """<sdf version="1.9" xmlns:xacro="http://www.ros.org/wiki/xacro"><model name="cart">
+  <link name="base"><collision name="c"><geometry><sphere><radius>${1 / 4}</radius></sphere>
+    </geometry></collision>
+    <sensor name="imu" type="imu"><update_rate>100</update_rate><odd>1</odd></sensor>
+</link></model></sdf>"""
+
+
+def test_a_fleet_shares_colliders_but_not_names_frames_warnings_or_errors(bench):
+    (bench.folder / "cart.sdf.xacro").write_text(CART)
+    cart = {"sdf": "cart.sdf.xacro", "import_sensors": True, "motion": drive()}
+    fleet = {name: cart | {"pose": {"xyz": [x, 0, 0.25]}} for name, x in (("a", 0), ("b", 2))}
+    scenario = compile_scenario(bench.write(fleet), threads=1)
+    colliders = {name: [] for name in fleet}
+    for shape in contact_shapes(scenario.model):
+        colliders[shape.link.entity].append(shape.collider)
+    assert colliders["a"] and colliders["a"] == colliders["b"]
+    for name in fleet:
+        assert scenario.sensors[f"{name}_imu"].frame.startswith(f"{name}/")
+        (warning,) = (
+            each for each in scenario.warnings if each.key[1:] == (name, "import_sensors")
+        )
+        assert "left out odd" in warning.cause
+    error = bench.error(fleet, {"b_imu": {"rate": -1}})
+    assert "sensors.b_imu.rate" in error and "a_imu" not in error
