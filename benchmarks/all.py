@@ -25,6 +25,7 @@ import duration
 import fleet
 import imu
 import lidar
+import lockstep
 import maps
 import peers
 import people
@@ -97,6 +98,7 @@ def main(folder: Path) -> None:
         "closed_loop": lambda: closed_loop.rows(folder, options.world, options.robot),
         "lidar": lambda: lidar.rows(folder),
         "caster": lambda: caster.rows(folder),
+        "lockstep": lambda: lockstep.rows(folder, options.gazebo, options.world, options.robot),
         "peers": lambda: peers.rows(folder, options.gazebo),
         "people": people.rows,
         "camera": camera_rows,
