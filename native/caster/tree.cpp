@@ -32,6 +32,7 @@ struct Group {
 
 // Sorts a group into two, and returns where the second begins. Of some evenly spaced planes, it
 // takes the one for which area × count, summed over both sides, is least (the binned "SAH").
+// Size is a fourth axis, so that a wall does not swell the boxes of the small things beside it.
 Item* split(const Group& group) {
   const int count = group.size() > 32 ? BINS : 4;
   const Point scale = (count - 0.01f) / (group.centres.high - group.centres.low + 1e-20f);

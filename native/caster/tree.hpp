@@ -16,7 +16,7 @@ constexpr float ROUNDING = 2.5e-7f;  // how far float arithmetic may move a ray,
 constexpr int MAX_DEPTH = 32;        // of any tree, which bounds the stack of a descent
 constexpr int LEAF_SIZE = 6;         // triangles at most
 
-using Point = float __attribute__((vector_size(16)));  // x, y, z and a spare number
+using Point = float __attribute__((vector_size(16)));  // x, y, z and, in a triangle's box, its size
 
 inline Point point_of(truth::Vector v) { return Point{float(v.x), float(v.y), float(v.z)}; }
 inline double length(truth::Vector v) { return std::sqrt(dot(v, v)); }
