@@ -14,9 +14,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import cross, rotate, rotation_about
 from bm_sensors.core.settings import Settings, Vector
-from bm_sensors.core.time import SECOND
+from bm_sensors.core.time import GRID, SECOND
 from bm_sensors.truth.state import State
 from bm_sensors.world.motion.base import (
     CompiledMotion,
@@ -27,6 +28,8 @@ from bm_sensors.world.motion.base import (
     MovingEntity,
     Stretch,
 )
+
+_BLOCK = 100  # cells of the grid, for which constant twists are worked out at once
 
 
 class TimedPath(MotionModel, ABC):
@@ -118,21 +121,33 @@ class ConstantMotion(Motion):
             if squared > 1e-18:
                 self._centre[row] = self._centripetal[row] / squared
         self._drift = self._velocity + cross(self._spin, self._centre)
+        self._block = -1
+        self._on_grid: Floats = np.empty(0)  # the states at each line of the grid in that block
 
     def __len__(self) -> int:
         return len(self._bodies)
 
     def advance(self, stretch: Stretch) -> None:
         """Write the states along each screw motion, with its added acceleration."""
-        times = np.array((stretch.start, stretch.end)).reshape(2, 1, 1)
-        t = np.maximum(times - self._since, 0) / SECOND
+        start, end = stretch.start, stretch.end
+        if start % GRID or end - start != GRID:
+            stretch.roots[:, self._bodies] = self._states_at((start, end))
+            return
+        block, cell = divmod(start // GRID, _BLOCK)
+        if block != self._block:
+            times = range(block * _BLOCK * GRID, (block + 1) * _BLOCK * GRID + 1, GRID)
+            self._block, self._on_grid = block, self._states_at(times)
+        stretch.roots[:, self._bodies] = self._on_grid[cell : cell + 2]
+
+    def _states_at(self, times: Sequence[int]) -> Floats:
+        t = np.maximum(np.reshape(times, (-1, 1, 1)) - self._since, 0) / SECOND
         rotation = rotation_about(self._spin * t)
         orbit = self._centre - rotate(rotation, self._centre)
-        stretch.roots[:, self._bodies] = State(
+        return State(
             orbit + t * (self._drift + t / 2 * self._acceleration),
             rotation,
             rotate(rotation, self._velocity) + t * self._acceleration,
             rotate(rotation, self._centripetal) + self._acceleration,
-            np.array((self._spin, self._spin)),
+            np.broadcast_to(self._spin, orbit.shape),
             np.zeros(orbit.shape),
         ).pack()
