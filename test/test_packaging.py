@@ -114,7 +114,7 @@ def test_the_libraries_that_are_declared_are_those_that_are_imported() -> None:
     declared = {
         canonicalize_name(r.name) for r in requirements if not r.marker or r.marker.evaluate()
     }
-    assert needed == declared - {"etils"}  # which is there only for its bound
+    assert needed == declared - {"etils", "pybind11"}  # there for its bound, and for the build
 
 
 def choose_distro(

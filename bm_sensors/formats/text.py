@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from charset_normalizer import from_bytes
+
 from bm_sensors.core.errors import file_error
 
 _MAX_MEGABYTES = 512
@@ -61,23 +63,12 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def _encoding(data: bytes) -> str:
-    if b"\0" not in data[:256] and _is_utf_8(data):
-        return "utf_8"
-    from charset_normalizer import from_bytes
-
     names = _WIDE if b"\0" in data[:64] else _NARROW
     matches = from_bytes(data, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
     fitting = [match.encoding for match in matches if "\0" not in str(match)[:64]]
     if names is _NARROW:
         return min(fitting, key=_NARROW.index)
     return next(iter(fitting), "utf_8")
-
-
-def _is_utf_8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False
 
 
 @contextmanager

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import textwrap
 from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from ruamel.yaml import YAML
+
 from bm_sensors.core.errors import RunError
-from bm_sensors.formats.yaml_writer import yaml_text
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import TopicSpec
 from bm_sensors.recording.layout import METADATA, TRUTH, mcap_path
@@ -122,7 +124,10 @@ class BagWriter:
             "custom_data": None,
             "ros_distro": "bm_sensors",
         }
-        return yaml_text(information)
+        yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
+        yaml.default_flow_style = False
+        yaml.dump(information, stream)
+        return stream.getvalue()
 
 
 @cache

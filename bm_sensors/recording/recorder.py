@@ -12,13 +12,14 @@ from operator import itemgetter
 from pathlib import Path
 from typing import IO
 
+from ruamel.yaml import YAML
+
 from bm_sensors.core.errors import RunError, file_error
 from bm_sensors.core.outputs import lock_folder, staging_folder
 from bm_sensors.core.time import SECOND
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.sinks import Sink
 from bm_sensors.engine.steps import Step
-from bm_sensors.formats.yaml_writer import yaml_text
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.recording.bag_writer import BagWriter
 from bm_sensors.recording.change_log import ChangeLog
@@ -217,7 +218,9 @@ class Recorder(Sink):
         self._open_bag(staging, TRUTH)
         self._open_bag(staging, MEASUREMENTS)
         truth = staging / TRUTH
-        (truth / SCENARIO).write_text(yaml_text(scenario.resolved(), compact=True), "utf-8")
+        yaml = YAML(typ="safe", pure=True)
+        yaml.representer.sort_base_mapping_type_on_output = False
+        yaml.dump(scenario.resolved(), truth / SCENARIO)
         write_scenery(truth / SCENERY, scenario.model, engine.world.bodies)
         write_mounts(truth / MOUNTS, engine)
         write_entities(truth / ENTITIES, scenario.model, engine.world.watched)

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+from ruamel.yaml import YAML
 
-from bm_sensors.core.errors import InputError, file_error
+from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import PoseSettings
-from bm_sensors.formats.yaml_file import parse_yaml
 
 _PERCEPTION_KEYS = ("signatures", "los_targets", "light_emitters", "clock")
 
@@ -231,14 +231,11 @@ def entity_of(path: str | None) -> str:
 def read_scenario(path: Path) -> StoredScenario:
     """Read a recording's scenario. Raises `InputError` if it is missing or damaged."""
     try:
-        data = parse_yaml(path.read_text(encoding="utf-8"), path).data
+        data = YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8"))
         if not isinstance(data, dict):
             raise ValueError("this is not the scenario of a run")
         return StoredScenario.model_validate(data)
     except OSError as error:
         raise file_error(path, error.strerror or str(error)) from None
-    except InputError as error:
-        (problem,) = error.problems
-        raise file_error(path, f"damaged: {problem.cause}", problem.line) from None
-    except Exception as error:  # pydantic has errors of its own
+    except Exception as error:  # YAML and pydantic each have errors of their own
         raise file_error(path, f"damaged: {str(error)[:200]}") from None
