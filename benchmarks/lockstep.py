@@ -169,7 +169,8 @@ def rows(
         pairs = [
             (ours(path, names, span), theirs(prefix, folder, names, span)) for _ in range(rounds)
         ]
-        if abs(pairs[0][0]["range"] / pairs[0][1]["range"] - 1) > 0.1:
+        # The median ranges differ a little, as the robots are not at the same point of a circle.
+        if abs(pairs[0][0]["range"] / pairs[0][1]["range"] - 1) > 0.2:
             raise SystemExit(f"the two do not see the same scene: {pairs[0]}")
         ratio = median(own["per_cpu"] / peer["per_cpu"] for own, peer in pairs)
         cpu, wall = (
