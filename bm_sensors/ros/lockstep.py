@@ -52,7 +52,8 @@ class Lockstep(Sink):
         self.topic = node.resolve_topic_name(spec.topic)
         self.idle = False  # whether time runs on, as the controller has stopped answering
         self.answers = self.strays = 0
-        self.late_strays = 0  # those that came when no delivery awaited an answer
+        self.late_strays = 0  # those that would have answered, had they come before the answer
+        self._answered: int | None = None  # the stamp of the last answer
         self._node = node
         self._may_idle = options.lockstep_idle is not None
         self._timeout = options.lockstep_idle or options.lockstep_timeout or _DEFAULT_TIMEOUT
@@ -105,6 +106,7 @@ class Lockstep(Sink):
             self._count_stray(stamp)
             return
         self.answers += 1
+        self._answered = stamp
         self._held_since = self._wrong_stamp = None
         if self.idle:
             self._node.get_logger().info("commands have come again, so time is back in lockstep")
@@ -161,7 +163,7 @@ class Lockstep(Sink):
 
     def _count_stray(self, stamp: int | None) -> None:
         self.strays += 1
-        self.late_strays += not self._unanswered
+        self.late_strays += stamp is None or stamp == self._answered
         self._wrong_stamp = stamp if self._unanswered else None
         # rclpy's own throttle inspects the stack, and a fleet sends strays at every delivery.
         if not self.idle and time.monotonic() - self._warned_at > _WARN_EVERY:
