@@ -20,6 +20,7 @@ from bm_sensors.geometry.appearance import Material, Texture, parse_color, srgb_
 _PRIMITIVES = ("triangles", "polylist", "polygons", "tristrips", "trifans")
 _FIELDS = {"NORMAL": ("normals", 3), "TEXCOORD": ("uv", 2), "COLOR": ("colors", 3)}
 _MARK = "bm_appearance"  # an attribute that takes an element's notes through pycollada
+_AS_ONE_LINE = str.maketrans(",\r\n", ".  ")  # of numbers, which may have decimal commas
 _BAD_DATA = (LookupError, ValueError, AttributeError, TypeError)
 
 
@@ -77,7 +78,7 @@ class ColladaMaterials:
 
     def _rows(self, source: Any, width: int) -> Floats:
         if source not in self._sources:
-            line = source.findtext("{*}float_array").replace(",", ".").replace("\n", " ")
+            line = source.findtext("{*}float_array").translate(_AS_ONE_LINE)
             stride = int(source.find("{*}technique_common/{*}accessor").get("stride", 1))
             numbers = np.loadtxt([line], np.float32, comments=None) if line.strip() else np.empty(0)
             self._sources[source] = numbers.reshape(-1, stride)

@@ -214,6 +214,13 @@ def test_large_files_are_refused(tmp_path):
         read_mesh(tmp_path / "m.obj")
 
 
+@pytest.mark.parametrize("space", ["\t", "\r\n", "&#13;\n", "&#xD;"])
+def test_collada_texture_coordinates_with_any_line_break_between_them(tmp_path, space):
+    text = DAE.format(library="", nodes=dae_node("oak"))
+    mesh = read(tmp_path, "a.dae", text.replace("0 1 1 1 1 0 0 0", f"0 1 1 1{space}1 0 0 0"))
+    assert np.array_equal(mesh.uv, corners(mesh)[..., :2])
+
+
 def test_collada_colours_of_the_vertices_that_a_piece_uses(tmp_path):
     colours = (
         '<source id="c"><float_array id="d" count="12">1 0 0 1 1 1 0 0.50196078 0 0 0 1'
