@@ -1,9 +1,9 @@
 """Runs the sensors with large captures in a thread of their own, for a run that is paced.
 
 A scan can take many steps of wall time. Meanwhile the main thread has to step the world and deliver
-the small sensors' messages on time. Only one thread runs Python at a time, and Open3D keeps the
-interpreter's lock while it casts. So these sensors cast in short slices, and begin a slice only
-while the main thread sleeps.
+the small sensors' messages on time. Only one thread runs Python at a time, and small casts and all
+of Open3D's keep the interpreter's lock. So these sensors cast in short slices, and begin a slice
+only while the main thread sleeps.
 """
 
 from __future__ import annotations
