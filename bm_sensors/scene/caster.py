@@ -62,7 +62,7 @@ class RayCaster(ABC):
     - Rays pass through `housing`, as `Housing.passage` says for each surface.
     - Both sides of a triangle are met, and no ray slips between triangles that share an edge.
     - Of surfaces in one plane, a face that looks at the ray is met before one that looks away, an
-      opaque one before a transparent one, and otherwise the smaller.
+      opaque one before a transparent one, a body before scenery, and otherwise the smaller.
     - Accuracy does not depend on the distance from the world's origin.
 
     An `infinite` surface is a whole plane to `cast_beams` and `cast_rays`. Only collision shapes

@@ -264,6 +264,14 @@ def test_of_two_surfaces_in_one_plane_the_smaller_is_met(stage, order):
     assert np.allclose(hits.distance[0], np.linalg.norm(points, axis=1), atol=2e-5)
 
 
+@pytest.mark.parametrize(("transmittance", "met"), [(0, "door"), (0.5, "panel")])
+def test_an_opaque_body_is_met_before_smaller_scenery_in_its_plane(stage, transmittance, met):
+    door = wall(3, material={"transmittance": transmittance}, **PARKED)
+    world = stage({"door": door, "panel": box((0.1, 1, 1), (3.05, 0, 0))})
+    hits = world.cast([(3, 0.1, 0.2), (3, -0.3, 0.1)], surfaces=True)
+    assert world.entities(hits.surface) == [met, met]
+
+
 def test_a_collision_plane_has_no_edge(stage, bench):
     plane = "<geometry><plane><normal>0 0 1</normal><size>1 1</size></plane></geometry>"
     link = f'<link name="l"><collision name="c">{plane}</collision></link>'

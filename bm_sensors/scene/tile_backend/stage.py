@@ -53,9 +53,9 @@ class Stage:
             parts.append((tree, members[0].body, len(patches), animation))
             patches += [_Patch(members[owner], size, centre) for owner, size in own]
 
-        def strength(index: int) -> tuple[bool, float, str, int]:
+        def strength(index: int) -> tuple[bool, bool, float, str, int]:
             surface, size, _ = patches[index]
-            return surface.opacity == 1, -size, surface.link.path, index
+            return surface.opacity == 1, surface.body != STATIC, -size, surface.link.path, index
 
         order = sorted(range(len(patches)), key=strength, reverse=True)
         self._ranked = [patches[index] for index in order]
