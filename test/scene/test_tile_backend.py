@@ -87,3 +87,20 @@ def test_walking_people_and_a_tumbling_box_look_as_they_do_through_open3d(bench)
     assert ours.distance[same] == pytest.approx(theirs.distance[same], abs=1e-4)
     assert np.allclose(ours.normals[same], theirs.normals[same], atol=1e-3)
     assert np.allclose(ours.barycentric[same], theirs.barycentric[same], atol=0.01)
+
+
+def test_a_collision_plane_is_larger_than_any_slab_that_is_flush_with_it(bench):
+    plane = "<geometry><plane><normal>0 0 1</normal><size>1 1</size></plane></geometry>"
+    (bench.folder / "ground.sdf").write_text(
+        '<sdf version="1.7"><model name="m"><static>true</static><link name="l">'
+        f'<collision name="c">{plane}</collision></link></model></sdf>'
+    )
+    floors = {
+        "ground": {"sdf": "ground.sdf", "material": {"reflectivity": 0.1}},
+        "slab": box((9, 9, 0.2), (0, 0, -0.1), material={"reflectivity": 0.9}),
+    }
+    down = {"pose": {"xyz": [2, 1, 1], "rpy_deg": [0, 90, 0]}}
+    scan = {"type": "lidar", "rate": 10, "horizontal": fan(5, -20, 20), "sees": "collisions"}
+    found = bench.one(scan, down, floors, duration=0.1)
+    cosines = np.cos(np.radians(np.linspace(-20, 20, 5)))
+    assert found.intensity[0].ravel() == pytest.approx(0.9 * cosines, abs=1e-5)

@@ -24,7 +24,7 @@ class Patch(NamedTuple):
     """The triangles of one mesh that have one material."""
 
     owner: int  # among the meshes of its tree
-    size: float  # the diagonal of its box, m
+    size: float  # the diagonal of its box, m, or infinity for a whole plane
 
 
 class MeshTree(NamedTuple):
@@ -105,6 +105,8 @@ def _tree_of(surfaces: Sequence[Surface]) -> MeshTree:
 
 def _patches_of(surface: Surface) -> tuple[Ints, list[float]]:
     """Return the patch of each triangle, or nothing if there is only one, and their sizes."""
+    if surface.infinite:
+        return _ONE_PATCH, [np.inf]
     mesh = surface.mesh
     if (
         not isinstance(mesh, MaterialMesh)
