@@ -11,6 +11,7 @@ from bag_messages import nanoseconds
 from bm_sensors.msg import Sealed
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from rclpy.qos import qos_profile_sensor_data
+from rclpy.serialization import deserialize_message
 from scenarios import box, drive, wall
 from sensor_msgs.msg import Imu
 
@@ -42,16 +43,17 @@ def summary_line(log, topic):
 
 @pytest.mark.parametrize(
     ("rate", "flags"),
-    [(1000, []), (200, ["--real-time-factor", 0]), (1000, ["--real-time-factor", 0, "--isolated"])],
+    [(500, []), (200, ["--real-time-factor", 0]), (500, ["--real-time-factor", 0, "--isolated"])],
     ids=["paced", "unpaced", "isolated"],
 )
 def test_a_running_subscriber_with_a_queue_of_five_gets_every_message(bench, client, rate, flags):
-    heard = client.listen("/imu", Imu, qos_profile_sensor_data)
-    log = client.finish(
-        client.start("run", bench.write({"r": {}}, imu(rate), duration=0.5), *flags)
-    )
-    assert [nanoseconds(m.header.stamp) for m in heard] == list(range(0, 5 * 10**8, 10**9 // rate))
-    assert summary_line(log, "/imu") == ["/imu", str(rate // 2), "0", f"{rate}.0"]
+    """A step makes up to ten. At 1 kHz, rclpy would need nearly a whole core to keep up."""
+    heard = client.listen("/imu", Imu, qos_profile_sensor_data, raw=True)
+    path = bench.write({"r": {}}, imu(rate), duration=1, step=0.02)
+    log = client.finish(client.start("run", path, *flags))
+    stamps = [nanoseconds(deserialize_message(data, Imu).header.stamp) for data in heard]
+    assert stamps == list(range(0, 10**9, 10**9 // rate))
+    assert summary_line(log, "/imu") == ["/imu", str(rate), "0", f"{rate}.0"]
 
 
 def test_a_slow_reliable_subscriber_with_the_default_queue_gets_every_message(bench, client):
