@@ -67,9 +67,8 @@ def read_scenery(path: Path) -> Scenery:
     """Read the file. Raises `InputError` if it is missing, or fails its ZIP checksums."""
     try:
         with path.open("rb") as file, NpzFile(file) as arrays:
-            found = {"loose": np.full(len(arrays["entity"]), "")} | dict(
-                arrays
-            )  # older files lack it
+            found = dict(arrays)
+            found.setdefault("loose", np.full(len(found["entity"]), ""))  # older files lack it
             return Scenery(**{field.name: found[field.name] for field in fields(Scenery)})
     except OSError as error:
         raise file_error(path, f"cannot be read: {error.strerror or error}") from None
