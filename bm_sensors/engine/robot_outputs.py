@@ -115,12 +115,14 @@ class RobotOutputs:
 
         It also returns `/tf` once for each of its messages that was not made.
         """
-        messages, skipped = [], []
+        messages = []
+        skipped: list[TopicSpec] = []
         joint_states, odom, tf = self._joint_states, self.odom_spec, self._tf
         if joint_states and not wanted(joint_states):
             joint_states = None
         if tf and not wanted(tf):
-            tf, skipped = None, [tf] * len(delivered)
+            skipped = [tf] * len(delivered)
+            tf = None
         for joints, estimate in zip(delivered, estimates or repeat(None), strict=False):
             time, stamp = joints.delivery, stamp_bytes(joints.stamp)
             positions = joints.values["position"].tolist()

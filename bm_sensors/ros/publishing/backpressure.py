@@ -34,6 +34,7 @@ _FIRST_POLL_SHARE = 0.75  # of the last burst's wait, after which the next is fi
 _LONGEST_FIRST_POLL = 0.003
 _REFRESH = 1.0  # seconds between searches for the subscribers' processes
 _THREAD_COUNT = 17  # its place among the fields of `stat` that follow the name
+_AT_WORK = (b"R", b"D")  # a thread that can run, or that waits for memory or a disk
 _OPEN_FILES = 128  # at most, of the usual 1,024 that a process may have
 _FAST_DDS = b"\x01\x0f"  # how its endpoints' ids begin
 
@@ -161,13 +162,13 @@ class _Threads:
     def _at_work(self) -> bool:
         try:
             fields = _stat_file(self._main).fields().split(None, _THREAD_COUNT + 1)
-            if fields[0] == b"R":  # the usual answer, at a tenth of the cost
+            if fields[0] in _AT_WORK:  # the usual answer, at a tenth of the cost
                 return True
             if int(fields[_THREAD_COUNT]) != self._count:
                 self._list_threads()
             # A thread of DDS wakes the main one before it sleeps, so the main one also comes last.
             for path in (*self._others, self._main):
-                if _stat_file(path).fields().startswith(b"R"):
+                if _stat_file(path).fields().startswith(_AT_WORK):
                     return True
         except OSError:  # a thread has ended, and another may come to have its number
             _stat_file.cache_clear()
