@@ -30,9 +30,13 @@ class Timeline:
     def states(self, body: int, p_BS: Floats, R_BS: Floats, times: Ints, /) -> Floats: ...
     def bodies(self, time: int, /) -> Floats: ...
     def joints(self, rows: Ints | list[int], times: Ints, /) -> tuple[Floats, Floats]: ...
-    def imu(
-        self, body: int, p_BS: Floats, R_BS: Floats, R_RW: Floats, earth: Floats, times: Ints, /
-    ) -> tuple[Floats, Floats, Floats]: ...
+    def imus(self, bodies: Ints, units: Floats, times: Ints, /) -> tuple[Floats, Floats, Floats]:
+        """Return the gyro, accelerometer and angles of IMUs, each (IMUs × times, 3).
+
+        A row of `units` has the pose on its body, `R_RW` for the frame R of its angles, the Earth's
+        rate, gravity at z = 0 or else NaN for the environment's, and gravity's loss a metre up.
+        """
+
     def levels(self, kind: int, row: int, times: Ints, /) -> Floats: ...
 
 # motion/

@@ -1,6 +1,6 @@
-"""Cheap constructors for the frozen dataclasses that every step makes anew.
+"""Cheap constructors for the dataclasses that every step makes anew.
 
-The usual constructor calls `object.__setattr__` for each field, which takes several times as long.
+A frozen one's usual constructor calls `object.__setattr__` for each field, which is slow.
 Fields may have defaults, but no default factories.
 """
 
@@ -23,16 +23,18 @@ def quick_init(cls: T) -> T:
 
 
 def quick_constructor(record: Callable[P, R]) -> Callable[P, R]:
-    """Return a function that makes instances of a frozen dataclass with slots.
+    """Return a function that makes instances of a dataclass with slots, faster than the class.
 
-    It fills an instance of a subclass that is not frozen, and then changes that instance's class.
-    Such records are the cheapest to make and to read.
+    For a frozen one it fills an instance of a subclass that is not frozen, and then changes that
+    instance's class. Such records are the cheapest to make and to read.
     """
     cls = cast(type[Any], record)
-    thawed = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
-    scope = {"_new": object.__new__, "_Thawed": type(cls.__name__, (cls,), thawed), "_Frozen": cls}
+    scope = {"_new": object.__new__, "_Thawed": cls, "_Frozen": cls}
     body = ["self = _new(_Thawed)", *(f"self.{f.name} = {f.name}" for f in fields(cls))]
-    body.append("self.__class__ = _Frozen")
+    if cls.__dataclass_params__.frozen:
+        thawed = {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
+        scope["_Thawed"] = type(cls.__name__, (cls,), {"__slots__": (), **thawed})
+        body.append("self.__class__ = _Frozen")
     return cast(Callable[P, R], _function(cls, "", body, ["return self"], scope))
 
 

@@ -16,6 +16,7 @@ from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.sensor_runner import SensorRunner
 from bm_sensors.engine.steps import StepOutput
 from bm_sensors.messages.topics import Wanted
+from bm_sensors.pipeline.group import Group, form_groups
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import FOREVER, Truth
 
@@ -50,6 +51,7 @@ class LocalExecutor(SensorExecutor):
 
     `lookback` is the nanoseconds of Truth that they need. If `batched`, it gathers steps until it
     is flushed and then takes them together, because most of a small sensor's cost is per call.
+    Like sensors are sensed in groups, and then each goes on in its turn.
     """
 
     def __init__(
@@ -61,6 +63,8 @@ class LocalExecutor(SensorExecutor):
         self._batched = batched
         self._waiting: list[Truth] = []
         self._resuming = False
+        self._groups: list[Group] = []
+        self._grouped_in = 0  # the run for which those hold, or 0
         self.steps_done = 0
 
     def submit(self, truth: Truth) -> None:
@@ -74,12 +78,14 @@ class LocalExecutor(SensorExecutor):
         self._waiting = []
         history, wanted = self._history, self._wanted
         for steps, truth in merge_steps(truths):
-            run = history.run
             history.append(truth)
             now = history.end
-            if self._resuming or history.run != run:
-                now = FOREVER  # which makes every sensor due, as each has to start again
-                self._resume_if_skipped()
+            if history.run != self._grouped_in:
+                now = FOREVER  # which makes every sensor due, as each may have to start again
+                self._regroup()
+            for group in self._groups:
+                if group.schedule.due <= now:
+                    group.sense(history)
             for sensor in self._sensors:
                 if sensor.due <= now and (output := sensor.advance(history, steps, wanted)):
                     yield output
@@ -94,6 +100,7 @@ class LocalExecutor(SensorExecutor):
     def follow(self, changeover: Changeover, offered: Sequence[SensorRunner]) -> list[SensorRunner]:
         """Drop the removed sensors, and take all that are offered."""
         self._sensors = [sensor for sensor in self._sensors if sensor not in changeover.removed]
+        self._grouped_in = 0
         if offered:
             own = {*self._sensors, *offered}
             self._sensors = [sensor for sensor in changeover.sensors.values() if sensor in own]
@@ -104,13 +111,17 @@ class LocalExecutor(SensorExecutor):
         """Go on from this step, and leave out the captures that need the Truth before it."""
         self._waiting = []
         self._resuming = step > 0
+        self._grouped_in = 0
         self.steps_done = step
 
-    def _resume_if_skipped(self) -> None:
+    def _regroup(self) -> None:
+        history, pipelines = self._history, [sensor.pipeline for sensor in self._sensors]
         if self._resuming:
             self._resuming = False
-            for sensor in self._sensors:
-                sensor.pipeline.resume(self._history, self._history.start)
+            for pipeline in pipelines:
+                pipeline.resume(history, history.start)
+        self._groups = form_groups(pipelines, history)
+        self._grouped_in = history.run
 
 
 def merge_steps(truths: Sequence[Truth]) -> list[tuple[range, Truth]]:

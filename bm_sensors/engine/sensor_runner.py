@@ -7,7 +7,7 @@ from typing import Any
 
 from bm_sensors.engine.robot_outputs import RobotOutputs
 from bm_sensors.engine.sensor_outputs import SensorOutputs
-from bm_sensors.engine.steps import StepOutput
+from bm_sensors.engine.steps import StepOutput, new_output
 from bm_sensors.engine.wheel_odometry import WheelOdometry
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec, Wanted
@@ -97,7 +97,7 @@ class SensorRunner:
                 measurements = [*measurements, *filter(None, estimates)]
             if not (measurements or commands):
                 return None
-            return StepOutput(self.name, steps, (), measurements, commands)
+            return new_output(self.name, steps, (), measurements, commands, ())
         messages, skipped = outputs.messages(products, request, wanted)
         if self._robot_outputs and delivered:
             derived, unmade = self._robot_outputs.messages(delivered, estimates, history, wanted)
@@ -105,7 +105,7 @@ class SensorRunner:
             skipped += unmade
         if not (messages or skipped or commands):
             return None
-        return StepOutput(self.name, steps, messages, (), commands, skipped)
+        return new_output(self.name, steps, messages, (), commands, skipped)
 
     def _add_outputs(self, scenario: Scenario, codec: Codec) -> None:
         sensor = self.description

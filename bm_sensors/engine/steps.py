@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from bm_sensors.core.records import quick_constructor
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.scenario.compiled import Scenario
@@ -46,6 +47,10 @@ class Step:
     by_source: dict[str, list[SerializedMessage]]  # its messages, until it is completed
 
 
+new_output = quick_constructor(StepOutput)
+_new_step = quick_constructor(Step)
+
+
 class PendingSteps:
     """The pending steps, oldest first, with what has been made of each so far."""
 
@@ -76,7 +81,7 @@ class PendingSteps:
 
     def append(self, truth: Truth) -> None:
         """Add the step that the world has just taken."""
-        self.steps.append(Step(truth, [], [], {}))
+        self.steps.append(_new_step(truth, [], [], {}))
 
     def add(self, output: StepOutput, numbered: bool = True) -> list[StepMessage]:
         """File each result under the step that delivers it.

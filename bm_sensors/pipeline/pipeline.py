@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -50,19 +51,18 @@ _IDEAL, _SATURATED, _INVALID = int(Quality.IDEAL), int(Quality.SATURATED), int(Q
 _Times = tuple[list[int], list[int], list[int]]
 
 
-@dataclass(eq=False, slots=True)
 class Products:
     """Everything that a sensor made in one step. All but `measurements` is privileged."""
 
-    measurements: list[Measurement] = field(default_factory=list)
+    measurements: list[Measurement]
     """Those that were delivered in the step, in order."""
-    ideal: list[Measurement] = field(default_factory=list)
+    ideal: Sequence[Measurement] = ()
     """The error-free twin of each capture of the step, if requested."""
-    sightlines: list[tuple[int, list[Sightline]]] = field(default_factory=list)
+    sightlines: Sequence[tuple[int, list[Sightline]]] = ()
     """The time of each capture and its lines for rviz, if requested."""
-    annotations: dict[str, list[Measurement]] = field(default_factory=dict)
+    annotations: Mapping[str, list[Measurement]] = MappingProxyType({})
     """Each requested ground-truth product, by name, for each capture of the step."""
-    commands: list[Command] = field(default_factory=list)
+    commands: Sequence[Command] = ()
     """What the world must apply from its next step, such as a clock correction."""
 
 
@@ -73,7 +73,7 @@ class Pipeline:
     sensor's tf frame. Captures lie between `since` and `duration`, in nanoseconds.
 
     `due` is the scenario time of its next capture or delivery. Within a run, a step that ends
-    before then may be left out.
+    before then may be left out. In a `Group`, it finds its captures in `blocks`.
 
     It also answers what callers ask about a sensor, such as `topic` or `in_world`, so that they
     need not know which optional interfaces the model has.
@@ -113,7 +113,8 @@ class Pipeline:
         self.dropped = 0
         self._run = 0
         self.due = 0
-        self._schedule: Schedule
+        self.schedule: Schedule
+        self.blocks: list[tuple[Captures, Signals | None]] = []
         self._queue: list[Measurement]  # those that are on their way
         self.channel_errors: list[ChannelErrors] = []
         self._restart(0)
@@ -177,29 +178,39 @@ class Pipeline:
     @property
     def pending(self) -> bool:
         """Whether anything is still to be captured or delivered."""
-        return bool(self._queue) or (self.periodic and self._schedule.due < FOREVER)
+        return bool(self._queue) or (self.periodic and self.schedule.due < FOREVER)
 
     def prepare(self) -> None:
         """Do the slow work that would otherwise hold up the first capture."""
         self.sensor.prepare()
 
-    def advance(self, truth: History, request: Request = MEASUREMENTS) -> Products:
-        """Capture and deliver all that is due by the end of `truth`, and return what was made."""
+    def begin(self, truth: History) -> None:
+        """Start afresh, unless it is already in the run of `truth`."""
         if truth.run != self._run:
             self._restart(truth.epoch)
             self._run = truth.run
-        products = Products([], [], [], {}, [])
-        for name in request.annotations:
-            products.annotations[name] = []
-        now, schedule, events = truth.end, self._schedule, self._events
-        if events:
+
+    def advance(self, truth: History, request: Request = MEASUREMENTS) -> Products:
+        """Capture and deliver all that is due by the end of `truth`, and return what was made."""
+        if truth.run != self._run:
+            self.begin(truth)
+        products = Products()
+        if request.annotations:
+            products.annotations = {name: [] for name in request.annotations}
+        now, schedule, events = truth.end, self.schedule, self._events
+        if self.blocks:
+            for block, signals in self.blocks:
+                own = block if request is block.request else replace(block, request=request)
+                self._capture(truth, own, products, signals)
+            self.blocks.clear()
+        elif events:
             events.begin_step(truth, self._mount)
             while captures := self._next_event_or_block(events, now, request):
-                self._capture(truth, captures, products)
+                self._capture(truth, captures, products, None)
         else:
             while schedule.due <= now:
                 captures = schedule.take(now, self.sensor.largest_block, request)
-                self._capture(truth, captures, products)
+                self._capture(truth, captures, products, None)
 
         self.due = schedule.due
         delivered, stamp = self._queue, self._epoch + now
@@ -210,12 +221,10 @@ class Pipeline:
                 delivered, self._queue = delivered[:count], delivered[count:]
                 self.due = min(self.due, measurement.delivery - self._epoch)
                 break
-        products.measurements = delivered
-        self.latest = delivered
+        products.measurements = self.latest = delivered
         self.delivered += len(delivered)
         if events:
-            for measurement in delivered:
-                products.commands += events.delivered(measurement)
+            products.commands = _commands_after(delivered, events)
         if events or self.in_world:
             self.due = 0  # an event may come in any step, and other sensors may read `latest`
         return products
@@ -229,8 +238,8 @@ class Pipeline:
         self.sensor.restart()
         self._queue.clear()
         first = bisect_left(range(2**62), start, key=self.sampling.start) + 1
-        self._schedule = Schedule(self.sampling, max(self._schedule.next, first))
-        self._next_sequence = self._schedule.next
+        self.schedule = Schedule(self.sampling, max(self.schedule.next, first))
+        self._next_sequence = self.schedule.next
 
     def follow(self, context: SensorContext) -> None:
         """Go on, with the same draws, after an entity has been spawned, deleted or moved."""
@@ -256,7 +265,7 @@ class Pipeline:
         settings, key = self.settings, self.sensor.context.key
         self._epoch = epoch
         self._next_sequence = 0  # counts all captures of a sensor that has events
-        self._schedule = Schedule(self.sampling)
+        self.schedule = Schedule(self.sampling)
         self.sensor.restart()
         self._queue = []
         self._previous: dict[str, list[float]] = {}  # the last row that each rate came from
@@ -289,7 +298,7 @@ class Pipeline:
         self, events: EventDriven, now: int, request: Request
     ) -> Captures | None:
         """Return the next scheduled block, unless an event comes before it."""
-        schedule, sampling = self._schedule, self.sampling
+        schedule, sampling = self.schedule, self.sampling
         event = events.next_event()
         if event is None or event > sampling.latest_start(now):
             event = FOREVER
@@ -304,14 +313,20 @@ class Pipeline:
         self._next_sequence += len(captures.start)
         return captures
 
-    def _capture(self, truth: History, captures: Captures, products: Products) -> None:
-        """Take one block of captures through the stages, and queue it for delivery."""
+    def _capture(
+        self, truth: History, captures: Captures, products: Products, signals: Signals | None
+    ) -> None:
+        """Take one block of captures through the stages, and queue it for delivery.
+
+        `signals` are its ideal values, if a group has sensed them.
+        """
         sensor, request = self.sensor, captures.request
-        signals = sensor.sense(truth, self._mount, captures)
+        if signals is None:
+            signals = sensor.sense(truth, self._mount, captures)
         if not captures.first and request.topics is None:
             check_signals(sensor, signals, len(captures.start))
         if request.ideal:
-            products.ideal += self._ideal(signals, truth, captures)
+            products.ideal = [*products.ideal, *self._ideal(signals, truth, captures)]
         if self._weathers:
             signals = sensor.apply_environment(signals, truth, captures)
         if self._detects:
@@ -319,7 +334,7 @@ class Pipeline:
         if request.sightlines and isinstance(sensor, RunsInWorld):
             time = int(captures.start[0])
             lines = sensor.sightlines(signals, truth, self._mount, time)
-            products.sightlines.append((self._epoch + time, lines))
+            products.sightlines = [*products.sightlines, (self._epoch + time, lines)]
         if self._calibrates:
             signals = sensor.calibrate(signals, truth, captures)
         if self._adds_noise:
@@ -329,9 +344,8 @@ class Pipeline:
         for name in request.annotations:
             assert isinstance(sensor, Annotating)
             product = sensor.annotate(name, signals, truth, self._mount, captures)
-            products.annotations[name] += self._measurements(
-                product, captures.first, times, flags, {}, "truth"
-            )
+            made = self._measurements(product, captures.first, times, flags, {}, "truth")
+            products.annotations[name].extend(made)
         if self._latency.longest:
             stamps, ends, ready = times
             times = (stamps, ends, self._latency.deliveries(captures.first, ready))
@@ -398,7 +412,7 @@ class Pipeline:
         for index in range(width, len(series)):
             rates.append((series[index] - series[index - width]) / period)
         self._previous[name] = series[-width:]
-        return np.array(rates, measured.dtype).reshape(measured.shape)
+        return np.fromiter(rates, measured.dtype, len(rates)).reshape(measured.shape)
 
     def _ideal(self, signals: Signals, truth: History, captures: Captures) -> list[Measurement]:
         """Return what a perfect sensor on the nominal mount would have measured."""
@@ -466,6 +480,10 @@ class Pipeline:
                 )
             )
         return batch
+
+
+def _commands_after(delivered: list[Measurement], events: EventDriven) -> list[Command]:
+    return [command for measurement in delivered for command in events.delivered(measurement)]
 
 
 def _set_flag(flags: list[int], rows: Bools, flag: int) -> None:

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
+from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -19,6 +20,7 @@ import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.errors import setting_error
+from bm_sensors.core.records import quick_constructor
 from bm_sensors.core.time import SECOND, exact, nanoseconds
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.settings import SensorSettings
@@ -74,6 +76,9 @@ class Captures:
         return int(self.end.searchsorted(time, side="right"))
 
 
+_new_captures = quick_constructor(Captures)
+
+
 def captures_before(since: int, phase: int, period: Fraction) -> int:
     """Return how many captures a sensor misses by being spawned at `since`. Times are in ns.
 
@@ -115,6 +120,7 @@ class Sampling:
         stride, unit = 2 * self._period.numerator, 2 * self._period.denominator
         skipped = captures_before(since, self.phase, self._period)
         self._terms = (self.phase * unit + skipped * stride + unit // 2, stride, unit)
+        self.key = (*self._terms, self.length, self.period, since, self._last_start)
 
     def start(self, k: int) -> int:
         """Return the time at which capture k starts."""
@@ -148,13 +154,18 @@ class Schedule:
         self._row = 0  # of the next among the planned times
         self._plan(16)
 
+    @property
+    def key(self) -> Hashable:
+        """Equal for the schedules that will give the same captures."""
+        return self._sampling.key, self.next
+
     def take(self, now: int, limit: int, request: Request) -> Captures:
         """Return up to `limit` captures that have ended by `now`, which is at least `due`."""
         sampling, ends, begin = self._sampling, self._ends, self._row
         end = bisect_right(ends, now, begin)
         if end > begin + limit:
             end = begin + limit
-        captures = Captures(
+        captures = _new_captures(
             self.next,
             self._starts[begin:end],
             sampling.length,

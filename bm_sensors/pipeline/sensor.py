@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
@@ -206,6 +206,18 @@ class Sensor(ABC, Generic[S]):
         Each array has a row for each capture. With a misalignment this may be called twice for
         the same captures, so a model that remembers or draws does that in a later hook.
         """
+
+    @staticmethod
+    def sense_together(
+        sensors: Sequence[Any], truth: History, captures: Captures
+    ) -> Sequence[Signals | None]:
+        """Return what `sense` would for each of several sensors of this type, at its `mount`.
+
+        Define it where one query is cheaper than many. It must give the very same numbers, whatever
+        the request, or None to leave a sensor to `sense`. It holds only for the `sense` of its own
+        class, so a subclass that overrides that one alone is sensed one by one.
+        """
+        return [None] * len(sensors)
 
     def apply_environment(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         """Return the signals as the weather changes them, if the environment stage is active."""

@@ -7,6 +7,7 @@ velocity is the change of its measured position over one period, so it steps as 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, TypeVar
 
@@ -90,7 +91,24 @@ class JointSensor(Sensor[S]):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """Return each joint's position (rad or m) and velocity, averaged over each capture."""
         position, velocity = truth.joints(self._columns, captures.instants())
-        return {"position": captures.mean(position), "velocity": captures.mean(velocity)}
+        if captures.length:
+            position, velocity = captures.mean(position), captures.mean(velocity)
+        return {"position": position, "velocity": velocity}
+
+    @staticmethod
+    def sense_together(
+        sensors: Sequence[JointSensor[Any]], truth: History, captures: Captures
+    ) -> Sequence[Signals | None]:
+        """Read the joints of all the sensors in one query. Averages are left to `sense`."""
+        if captures.length:
+            return [None] * len(sensors)
+        columns = np.concatenate([sensor._columns for sensor in sensors])
+        position, velocity = truth.joints(columns, captures.start)
+        sensed, end = [], 0
+        for sensor in sensors:
+            begin, end = end, end + len(sensor.names)
+            sensed.append({"position": position[:, begin:end], "velocity": velocity[:, begin:end]})
+        return sensed
 
 
 class JointState(JointSensor[JointStateSettings]):
@@ -117,7 +135,20 @@ class JointState(JointSensor[JointStateSettings]):
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """Return each joint's position, velocity and any effort, averaged over each capture."""
-        signals = super().sense(truth, mount, captures)
+        return self._with_efforts(super().sense(truth, mount, captures), truth, captures)
+
+    @staticmethod
+    def sense_together(
+        sensors: Sequence[Any], truth: History, captures: Captures
+    ) -> Sequence[Signals | None]:
+        """Read the joints of all the sensors in one query, and then each one's efforts."""
+        sensed = JointSensor.sense_together(sensors, truth, captures)
+        return [
+            signals and sensor._with_efforts(signals, truth, captures)
+            for sensor, signals in zip(sensors, sensed, strict=True)
+        ]
+
+    def _with_efforts(self, signals: Signals, truth: History, captures: Captures) -> Signals:
         if not (self._wheels or self._gauges):
             return signals
         efforts = []

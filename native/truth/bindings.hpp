@@ -50,10 +50,8 @@ Rows<T> load_rows(Time start, Time end, const Floats& ends,
       (WIDTH<T> > 1 && ends.shape(2) != WIDTH<T>)) {
     throw py::value_error("an array of the segment has the wrong shape");
   }
-  Rows<T> rows{start, end, {}, {}};
-  rows.ends.reserve(ends.size() / WIDTH<T>);
-  for (py::ssize_t i = 0, n = ends.size() / WIDTH<T>; i < n; ++i)
-    rows.ends.push_back(load<T>(ends, i));
+  Rows<T> rows{start, end, std::vector<T>(ends.size() / WIDTH<T>), {}};
+  std::copy_n(ends.data(), ends.size(), reinterpret_cast<double*>(rows.ends.data()));
   for (const py::handle corner : corners) {
     const auto [time, row, sides] = corner.cast<std::tuple<Time, std::int64_t, Floats>>();
     require_shape(sides, "a corner", {2, WIDTH<T>});
@@ -86,24 +84,21 @@ inline py::tuple joints(const Timeline& timeline, const Ints& rows, const Ints& 
   return py::make_tuple(positions, velocities);
 }
 
-// Returns an IMU's gyro, accelerometer and angles in a reference frame R, each (times, 3). `earth`
-// has its rate, gravity at z = 0 or else NaN for the environment's, and gravity's loss a metre up.
-inline py::tuple imu(const Timeline& timeline, std::int64_t body, const Floats& p_BS,
-                     const Floats& R_BS, const Floats& R_RW, const Floats& earth,
-                     const Ints& times) {
-  require_shape(R_RW, "R_RW", {3, 3}), require_shape(earth, "earth", {5});
-  const Pose X_BS = load_pose(p_BS, R_BS);
-  BodyPath path(timeline, body);
-  require_shape(times, "times", {ANY});
-  Floats gyro({times.size(), WIDTH<Vector>}), accel({times.size(), WIDTH<Vector>});
-  Floats angles = tabulate(times.size(), [&](py::ssize_t i) {
-    const State sensor = path.state(times.data()[i]).at(X_BS);
-    double gravity = load<double>(earth, 3) - load<double>(earth, 4) * sensor.pose.position.z;
-    if (std::isnan(load<double>(earth, 3))) gravity = timeline.level(0, 0, times.data()[i]);
-    const Inertial reading = inertial(sensor, gravity, load<Vector>(earth));
-    std::memcpy(gyro.mutable_data(i), &reading.gyro, sizeof(Vector));
-    std::memcpy(accel.mutable_data(i), &reading.accel, sizeof(Vector));
-    return roll_pitch_yaw(load<Rotation>(R_RW) * sensor.pose.rotation);
+// Returns the gyro, accelerometer and angles, with a row for each IMU and time. See `native.pyi`.
+inline py::tuple imus(const Timeline& timeline, const Ints& bodies, const Floats& units,
+                      const Ints& times) {
+  require_shape(units, "units", {bodies.size(), WIDTH<Imu>}), require_shape(times, "times", {ANY});
+  const py::ssize_t count = times.size(), rows = bodies.size() * count;
+  Floats gyro({rows, WIDTH<Vector>}), accel({rows, WIDTH<Vector>});
+  Floats angles = tabulate(rows, [&](py::ssize_t i) {
+    const Time time = times.data()[i % count];
+    const auto [X_BS, R_RW, earth_rate, g0, loss] = load<Imu>(units, i / count);
+    const State S = BodyPath(timeline, bodies.data()[i / count]).state(time).at(X_BS);
+    const double g = std::isnan(g0) ? timeline.level(0, 0, time) : g0 - loss * S.pose.position.z;
+    const auto [rate, force] = inertial(S, g, earth_rate);
+    std::memcpy(gyro.mutable_data(i), &rate, sizeof rate);
+    std::memcpy(accel.mutable_data(i), &force, sizeof force);
+    return roll_pitch_yaw(R_RW * S.pose.rotation);
   });
   return py::make_tuple(gyro, accel, angles);
 }
@@ -137,7 +132,7 @@ inline void bind_truth(py::module_& module) {
     return tabulate(angles.shape(0), [&](Row i) { return quaternion(load<Vector>(angles, i)); });
   });
   py::class_<Timeline> timeline(module, "Timeline");
-  timeline.def(py::init()).def("append", append).def("joints", joints).def("imu", imu);
+  timeline.def(py::init()).def("append", append).def("joints", joints).def("imus", imus);
   timeline.def("drop", [](Timeline& self, std::size_t count) {
     while (count-- && !self.segments.empty()) self.segments.pop_front();
   });

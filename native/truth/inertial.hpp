@@ -2,20 +2,25 @@
 
 #pragma once
 
+#include <utility>
+
 #include "truth/state.hpp"
 
 namespace truth {
 
-struct Inertial {
-  Vector gyro, accel;
+struct Imu {  // a row of `units` in `native.pyi`
+  Pose X_BS;
+  Rotation R_RW;
+  Vector earth_rate;
+  double gravity, gravity_loss;
 };
 
-// `earth_rate` is the Earth's angular velocity in the world's frame, or 0.
-inline Inertial inertial(const State& sensor, double gravity, Vector earth_rate) {
+// Returns the gyro and the accelerometer. `earth_rate` is in the world's frame, or 0.
+inline auto inertial(const State& sensor, double gravity, Vector earth_rate) {
   const Rotation& R_WS = sensor.pose.rotation;
   const Vector force =
       sensor.acceleration + Vector{0, 0, gravity} + 2 * cross(earth_rate, sensor.velocity);
-  return {sensor.angular_velocity + unrotate(R_WS, earth_rate), unrotate(R_WS, force)};
+  return std::pair(sensor.angular_velocity + unrotate(R_WS, earth_rate), unrotate(R_WS, force));
 }
 
 // Angles about fixed axes. Pointing straight up or down, the yaw is taken as 0.

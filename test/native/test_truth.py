@@ -60,6 +60,10 @@ def append(timeline, index, bodies, joints=None, body_corners=(), joint_corners=
     return timeline
 
 
+def imu(timeline, body, p_BS, R_BS, R_RW, earth, times):
+    return timeline.imus([body], np.concatenate((p_BS, R_BS, R_RW, earth), None)[None], times)
+
+
 def timeline_of(motion, steps=3):
     timeline = native.Timeline()
     for index in range(steps):
@@ -165,7 +169,7 @@ def test_levels_are_linear_within_a_segment_and_may_jump_between_two():
 def test_an_imu_reads_the_specific_force_the_rate_and_scipys_angles(random):
     motion, R_RW = Tumbling(random), Rotation.from_rotvec(random.normal(size=3)).as_matrix()
     earth, state = np.array((*random.normal(size=3), 9.8, 0.1)), State.unpack(motion.packed(0.017))
-    [gyro], [accel], angles = timeline_of(motion).imu(0, ORIGIN, LEVEL, R_RW, earth, [17_000_000])
+    [gyro], [accel], angles = imu(timeline_of(motion), 0, ORIGIN, LEVEL, R_RW, earth, [17_000_000])
     force = state.acceleration + 2 * np.cross(earth[:3], state.velocity)
     force[2] += 9.8 - 0.1 * state.position[2]
     assert accel == pytest.approx(state.rotation.T @ force)
@@ -179,7 +183,7 @@ def test_an_imu_reads_the_specific_force_the_rate_and_scipys_angles(random):
 def test_angles_of_an_imu_that_points_straight_up_or_down_give_its_attitude(up):
     R_WS = np.array(((0, 0, up), (0, 1, 0), (-up, 0, 0))) @ Rotation.from_euler("x", 1).as_matrix()
     timeline = append(native.Timeline(), 0, at_rest(2, 0))
-    _, [accel], [angles] = timeline.imu(-1, ORIGIN, R_WS, LEVEL, FLAT_EARTH, [5])
+    _, [accel], [angles] = imu(timeline, -1, ORIGIN, R_WS, LEVEL, FLAT_EARTH, [5])
     assert Rotation.from_euler("xyz", angles).as_matrix() == pytest.approx(R_WS)
     assert accel == pytest.approx((-9.81 * up, 0, 0))
 
@@ -189,7 +193,7 @@ def test_no_times_and_no_rows_give_empty_arrays():
     assert timeline.poses(0, ORIGIN, LEVEL, NO_TIMES).shape == (0, 12)
     assert timeline.states(0, ORIGIN, LEVEL, NO_TIMES).shape == (0, 24)
     assert timeline.levels(0, 0, NO_TIMES).shape == (0, 1)
-    assert timeline.imu(0, ORIGIN, LEVEL, LEVEL, FLAT_EARTH, NO_TIMES)[0].shape == (0, 3)
+    assert imu(timeline, 0, ORIGIN, LEVEL, LEVEL, FLAT_EARTH, NO_TIMES)[0].shape == (0, 3)
     assert timeline.joints(NO_TIMES, [1, 2])[0].shape == (2, 0)
     assert native.carry(at_rest(0), at_rest(0)).shape == (0, 24)
     assert native.quaternions(np.empty((0, 3))).shape == (0, 4)
@@ -203,7 +207,7 @@ def test_a_body_that_is_not_finite_spoils_no_other(bad):
     spoilt, *others = timeline.bodies(STEP // 2)
     assert not np.isfinite(spoilt).all()
     assert np.array_equal(others, at_rest(2))
-    assert np.isnan(timeline.imu(0, ORIGIN, LEVEL, LEVEL, FLAT_EARTH, [STEP // 2])).any()
+    assert np.isnan(imu(timeline, 0, ORIGIN, LEVEL, LEVEL, FLAT_EARTH, [STEP // 2])).any()
 
 
 def test_a_late_segment_keeps_its_nanoseconds_over_a_million_times():
@@ -257,7 +261,8 @@ def test_rows_that_do_not_exist_are_refused(row):
         lambda t: t.poses(0, np.zeros(2), LEVEL, [1]),
         lambda t: t.states(0, ORIGIN, np.eye(2), [1]),
         lambda t: t.states(0, ORIGIN, LEVEL, [[1]]),
-        lambda t: t.imu(0, ORIGIN, LEVEL, LEVEL, ORIGIN, [1]),
+        lambda t: imu(t, 0, ORIGIN, LEVEL, LEVEL, ORIGIN, [1]),
+        lambda t: t.imus([0, 0], np.zeros((1, 26)), [1]),
         lambda t: native.carry(at_rest(2), at_rest(1)),
         lambda t: native.interpolate(at_rest(1, 2), [1.0], [0, 0], [0.5]),
         lambda t: native.quaternions(ORIGIN),

@@ -11,11 +11,12 @@ the samples still integrate to the true path. The equations are evaluated in `na
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from bm_sensors.core import native
-from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.core.arrays import Array, Floats, Ints
 from bm_sensors.core.errors import setting_error, under
 from bm_sensors.core.frames import IDENTITY, Pose, unrotate
 from bm_sensors.core.time import SECOND
@@ -38,7 +39,7 @@ _EARTH_RATE = 7.292115e-5  # rad/s
 _FREE_AIR = 3.086e-6  # m/s² lost for each metre of height
 _COMPASS_RPY = {"enu": (0, 0, 0), "ned": (math.pi, 0, math.pi / 2), "nwu": (0, 0, math.pi / 2)}
 
-_Unit = tuple[int, Floats, Floats, Floats, Floats]  # the first arguments of `Timeline.imu`
+_Unit = tuple[Ints, Floats]  # one IMU's `bodies` and `units` for `Timeline.imus`
 
 
 def normal_gravity(latitude: float) -> float:
@@ -142,20 +143,21 @@ class Imu(Sensor[ImuSettings], Annotating):
         `orientation` is roll, pitch and yaw in the reference frame, in radians. With a bandwidth,
         the signals also hold the faster samples that feed its filter.
         """
-        unit = self._units.get(mount is self.mount) or self._unit(truth, mount, captures)
+        body, unit = self._units.get(mount is self.mount) or self._unit(truth, mount, captures)
         signals: Signals = {}
         if self._filtered:
-            gyro, accel, angles = truth.timeline.imu(*unit, inner_times(captures, self._inner))
+            times = inner_times(captures, self._inner)
+            gyro, accel, angles = truth.timeline.imus(body, unit, times)
             signals = {"gyro_inner": gyro, "accel_inner": accel}
             last = slice(self._inner - 1, None, self._inner)  # of each capture's inner samples
             gyro, accel, angles = gyro[last], accel[last], angles[last]
         if captures.length:
-            gyro, accel, angles = truth.timeline.imu(*unit, captures.instants())
+            gyro, accel, angles = truth.timeline.imus(body, unit, captures.instants())
             gyro = captures.mean(gyro)
             accel = captures.mean(accel)
             angles = _middles(angles, captures)
         elif not self._filtered:
-            gyro, accel, angles = truth.timeline.imu(*unit, captures.start)
+            gyro, accel, angles = truth.timeline.imus(body, unit, captures.start)
         if truth.last_impact >= captures.previous_end:
             impacts = _impacts(truth, mount, captures)
             if impacts is not None:
@@ -166,14 +168,33 @@ class Imu(Sensor[ImuSettings], Annotating):
         signals["gyro"], signals["accel"] = gyro, accel
         return signals
 
+    @staticmethod
+    def sense_together(
+        sensors: Sequence[Imu], truth: History, captures: Captures
+    ) -> Sequence[Signals | None]:
+        """Sense the IMUs in one query. Averages, filters and impacts are left to `sense`."""
+        if captures.length or truth.last_impact >= captures.previous_end:
+            return [None] * len(sensors)
+        units = [imu._units.get(True) or imu._unit(truth, imu.mount, captures) for imu in sensors]
+        bodies, rows = map(np.concatenate, zip(*units, strict=True))
+        readings = truth.timeline.imus(bodies, rows, captures.start)
+        by_imu = (reading.reshape(len(sensors), -1, 3) for reading in readings)
+        sensed: list[Signals | None] = []
+        for imu, gyro, accel, angles in zip(sensors, *by_imu, strict=False):
+            signals = {"gyro": gyro, "accel": accel}
+            if imu.settings.orientation:
+                signals["orientation"] = angles
+            sensed.append(None if imu._filtered else signals)
+        return sensed
+
     def _unit(self, truth: History, mount: Anchor, captures: Captures) -> _Unit:
         """Return what the compiled equations need to know of this IMU on a mount."""
         is_real = mount is self.mount
         if is_real not in self._references:
             self._references[is_real] = self._reference(truth, mount, captures)
         body, X_BS = mount
-        unit = (body, X_BS.position, X_BS.rotation, self._references[is_real], self._earth)
-        self._units[is_real] = unit
+        terms = (X_BS.position, X_BS.rotation, self._references[is_real], self._earth)
+        self._units[is_real] = unit = (np.array([body]), np.concatenate(terms, None)[None])
         return unit
 
     def _reference(self, truth: History, mount: Anchor, first: Captures) -> Floats:
