@@ -22,6 +22,7 @@ from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 # Part of what a seed means: changing it changes every recording.
 _CHUNK_VALUES = 1024
 _SEEDED_AT_ONCE = 8
+_ROWS_AT_ONCE = 16  # that a stream of small scans draws while its code is in the cache
 _ALL = slice(None)
 
 
@@ -135,8 +136,11 @@ class Stream:
         self._generators = ChunkGenerators(key)
         self._draw = draw
         self._shape = (rows or max(1, _CHUNK_VALUES // max(width, 1)), width)
+        # A batch is the chunks that are drawn in one go.
+        self._chunks = 1 if width > _CHUNK_VALUES else max(1, _ROWS_AT_ONCE // self._shape[0])
+        self._rows = self._chunks * self._shape[0]
         self._index = -1
-        self._chunk: Array = np.empty(0)
+        self._batch: Array = np.empty(0)
 
     def take(self, first: int, count: int) -> Array:
         """Return the rows of `count` samples, from sample number `first` on."""
@@ -144,26 +148,31 @@ class Stream:
 
     def take_at_least(self, first: int, count: int) -> Array:
         """Return those rows, and the further ones that were drawn along with them."""
-        rows = self._shape[0]
+        rows = self._rows
         begin = first - self._index * rows
         if begin >= 0 and begin + count <= rows:
-            return self._chunk[begin:]
+            return self._batch[begin:]
         pieces = []
         for index in range(first // rows, (first + count - 1) // rows + 1):
             if index < self._index:
                 raise ValueError("a stream is read in rising order")
             while self._index < index:
                 self._index += 1
-                self._chunk = self._draw(self._generator(), self._shape)
-            pieces.append(self._chunk[max(first - index * rows, 0) :])
+                self._batch = self._draw_batch()
+            pieces.append(self._batch[max(first - index * rows, 0) :])
         if len(pieces) == 1:
             return pieces[0]
         return np.concatenate(pieces)
 
-    def _generator(self) -> np.random.Generator:
+    def _draw_batch(self) -> Array:
+        numbers = range(self._index * self._chunks, (self._index + 1) * self._chunks)
+        chunks = [self._draw(self._generator(number), self._shape) for number in numbers]
+        return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+
+    def _generator(self, chunk: int) -> np.random.Generator:
         if self._lanes is not None:
-            return cast(np.random.Generator, _LaneRows(self._lanes, self._index * self._shape[0]))
-        return self._generators.pop(self._index)
+            return cast(np.random.Generator, _LaneRows(self._lanes, chunk * self._shape[0]))
+        return self._generators.pop(chunk)
 
 
 _LEVELS = 2**16

@@ -67,6 +67,8 @@ class Engine:
         self._checks: list[Callable[[Changeover], None]] = []
         self._followers: list[Follower] = []
         self._sinks: list[Sink] = []
+        self._watching_sinks: list[Sink] = []  # those that learn of each step of the world
+        self._holding_sinks: list[Sink] = []  # those that may hold a step back
         self._early_sinks: list[Sink] = []  # those that take messages as soon as they are made
         local = LocalExecutor(self.sensors.values(), scenario.lookback, self.wants)
         self._executors: list[SensorExecutor] = [local]
@@ -114,7 +116,7 @@ class Engine:
         if self.world_outputs and self._early_sinks:
             messages = self.world_outputs.messages(truth, self.wants)
             self._schedule(StepOutput(WORLD_SOURCE, range(truth.step, truth.step + 1), messages))
-        for sink in self._sinks:
+        for sink in self._watching_sinks:
             sink.world_stepped(truth)
 
         for executor in self._executors:
@@ -215,6 +217,10 @@ class Engine:
     def add_sink(self, sink: Sink) -> None:
         """Send the coming steps to `sink` too."""
         self._sinks.append(sink)
+        if type(sink).world_stepped is not Sink.world_stepped:
+            self._watching_sinks.append(sink)
+        if type(sink).release is not Sink.release:
+            self._holding_sinks.append(sink)
         if type(sink).schedule is not Sink.schedule:
             self._early_sinks.append(sink)
 
@@ -327,10 +333,11 @@ class Engine:
                 if self._early_sinks:
                     self._schedule(output)
                 else:
-                    self.pending.add(output, numbered=False)
+                    self.pending.add(output)
 
     def _schedule(self, output: StepOutput) -> None:
-        messages = self.pending.add(output)
+        self.pending.add(output)
+        messages = self.pending.numbered(output)
         for sink in self._early_sinks:
             sink.schedule(messages, output.skipped)
 
@@ -344,7 +351,7 @@ class Engine:
             clock = truth.clock
             if clock > until:
                 return
-            for sink in self._sinks:
+            for sink in self._holding_sinks:
                 if not sink.release(clock):
                     return
             step = self.pending.pop()

@@ -83,31 +83,26 @@ class PendingSteps:
         """Add the step that the world has just taken."""
         self.steps.append(_new_step(truth, [], [], {}))
 
-    def add(self, output: StepOutput, numbered: bool = True) -> list[StepMessage]:
-        """File each result under the step that delivers it.
-
-        If `numbered`, it returns the messages with the numbers of those steps.
-        """
-        numbers, messages = output.steps, output.messages
-        offset = numbers.start - self.steps[0].truth.step
-        if len(numbers) == 1:
-            step = self.steps[offset]
+    def add(self, output: StepOutput) -> None:
+        """File each result under the step that delivers it."""
+        if len(output.steps) == 1:
+            step = self.steps[output.steps.start - self.steps[0].truth.step]
             step.measurements += output.measurements
-            if not messages:
-                return []
-            step.by_source.setdefault(output.source, []).extend(messages)
-            return [(numbers.start, message) for message in messages] if numbered else []
-
-        steps = list(islice(self.steps, offset, offset + len(numbers)))
-        ends = [step.truth.clock for step in steps[:-1]]
+            if output.messages:
+                step.by_source.setdefault(output.source, []).extend(output.messages)
+            return
+        steps, ends = self._steps_of(output)
         for measurement in output.measurements:
             steps[bisect_left(ends, measurement.delivery)].measurements.append(measurement)
         lists = [step.by_source.setdefault(output.source, []) for step in steps]
-        for message in messages:
+        for message in output.messages:
             lists[bisect_left(ends, message.time)].append(message)
-        if not numbered:
-            return []
-        return [(numbers[bisect_left(ends, message.time)], message) for message in messages]
+
+    def numbered(self, output: StepOutput) -> list[StepMessage]:
+        """Return the messages with the numbers of the steps that deliver them."""
+        numbers = output.steps
+        ends = self._steps_of(output)[1] if len(numbers) > 1 else []
+        return [(numbers[bisect_left(ends, message.time)], message) for message in output.messages]
 
     def pop(self) -> Step:
         """Remove the oldest step, and return it as a completed one."""
@@ -116,3 +111,9 @@ class PendingSteps:
             for source in sorted(step.by_source, key=self._rank.__getitem__):
                 step.messages += step.by_source.pop(source)
         return step
+
+    def _steps_of(self, output: StepOutput) -> tuple[list[Step], list[int]]:
+        """The steps of an output, and the stamps at which all but the last end."""
+        offset = output.steps.start - self.steps[0].truth.step
+        steps = list(islice(self.steps, offset, offset + len(output.steps)))
+        return steps, [step.truth.clock for step in steps[:-1]]

@@ -47,7 +47,10 @@ class WheelOdometry:
             self._run = history.run
             self.odometer.restart()
         if not self._wheel_sensors:
-            return [self.odometer.update(measurement) for measurement in delivered]
+            estimates = []
+            for measurement in delivered:
+                estimates.append(self.odometer.update(measurement))
+            return estimates
         for sensor in self._wheel_sensors:
             sensor.advance(history)
         return [self._estimate(measurement) for measurement in delivered]

@@ -79,6 +79,16 @@ class Pipeline:
     need not know which optional interfaces the model has.
     """
 
+    # Python reads the attributes of an object with more than 30 slowly, unless they are slots.
+    __slots__ = (
+        "_adds_noise", "_all_channels", "_calibrates", "_detects", "_epoch", "_events", "_faults",
+        "_has_own_stages", "_inexact_channels", "_latency", "_mount", "_next_sequence", "_nominal",
+        "_packet_dropout", "_previous", "_queue", "_run", "_value_dropout", "_variance",
+        "_weathers", "active", "blocks", "bypassed", "channel_errors", "delivered", "dropped",
+        "due", "frame", "ideal", "in_world", "latest", "meaningless", "name", "periodic",
+        "revision", "sampling", "schedule", "sensor", "settings", "time_offset", "triggered",
+    )  # fmt: skip
+
     def __init__(
         self, sensor: Sensor[Any], frame: str, duration: int | None, since: int = 0
     ) -> None:
@@ -100,6 +110,9 @@ class Pipeline:
         self._calibrates = "calibration" in self.active
         self._detects = type(sensor).detect is not Sensor.detect
         self._adds_noise = "noise" in self.active and type(sensor).add_noise is not Sensor.add_noise
+        self._has_own_stages = any(
+            (self._weathers, self._detects, self._calibrates, self._adds_noise, self.in_world)
+        )
         self.ideal = self._is_ideal()
         self.revision = "nominal"
         self.time_offset = 0
@@ -215,12 +228,8 @@ class Pipeline:
         self.due = schedule.due
         delivered, stamp = self._queue, self._epoch + now
         self._queue = []
-        for measurement in delivered:
-            if measurement.delivery > stamp:
-                count = delivered.index(measurement)
-                delivered, self._queue = delivered[:count], delivered[count:]
-                self.due = min(self.due, measurement.delivery - self._epoch)
-                break
+        if delivered and (delivered[-1].delivery > stamp or events):  # only events are not in order
+            delivered = self._hold_back(delivered, stamp)
         products.measurements = self.latest = delivered
         self.delivered += len(delivered)
         if events:
@@ -248,6 +257,15 @@ class Pipeline:
         self._find_mounts()
         if self.sensor.channels != channels:  # they have an axis for each entity or sender
             self._start_channels()
+
+    def _hold_back(self, measurements: list[Measurement], stamp: int) -> list[Measurement]:
+        """Return those that have arrived by `stamp`, and queue the others."""
+        for count, measurement in enumerate(measurements):
+            if measurement.delivery > stamp:
+                self._queue = measurements[count:]
+                self.due = min(self.due, measurement.delivery - self._epoch)
+                return measurements[:count]
+        return measurements
 
     def _find_mounts(self) -> None:
         self._mount = self._nominal = self.sensor.mount
@@ -327,18 +345,8 @@ class Pipeline:
             check_signals(sensor, signals, len(captures.start))
         if request.ideal:
             products.ideal = [*products.ideal, *self._ideal(signals, truth, captures)]
-        if self._weathers:
-            signals = sensor.apply_environment(signals, truth, captures)
-        if self._detects:
-            signals = sensor.detect(signals, captures)
-        if request.sightlines and isinstance(sensor, RunsInWorld):
-            time = int(captures.start[0])
-            lines = sensor.sightlines(signals, truth, self._mount, time)
-            products.sightlines = [*products.sightlines, (self._epoch + time, lines)]
-        if self._calibrates:
-            signals = sensor.calibrate(signals, truth, captures)
-        if self._adds_noise:
-            signals = sensor.add_noise(signals, truth, captures)
+        if self._has_own_stages:
+            signals = self._own_stages(signals, truth, captures, products)
         signals, flags = self._add_channel_errors(signals, truth, captures)
         times = self._times(truth, captures)
         for name in request.annotations:
@@ -357,6 +365,25 @@ class Pipeline:
         if dead or self._packet_dropout:
             batch = self._surviving(batch, dead, captures)
         self._queue += batch
+
+    def _own_stages(
+        self, signals: Signals, truth: History, captures: Captures, products: Products
+    ) -> Signals:
+        """Return the signals after the type's own hooks for the active stages."""
+        sensor = self.sensor
+        if self._weathers:
+            signals = sensor.apply_environment(signals, truth, captures)
+        if self._detects:
+            signals = sensor.detect(signals, captures)
+        if captures.request.sightlines and isinstance(sensor, RunsInWorld):
+            time = int(captures.start[0])
+            lines = sensor.sightlines(signals, truth, self._mount, time)
+            products.sightlines = [*products.sightlines, (self._epoch + time, lines)]
+        if self._calibrates:
+            signals = sensor.calibrate(signals, truth, captures)
+        if self._adds_noise:
+            signals = sensor.add_noise(signals, truth, captures)
+        return signals
 
     def _add_channel_errors(
         self, signals: Signals, truth: History, captures: Captures
@@ -459,12 +486,11 @@ class Pipeline:
     ) -> list[Measurement]:
         """Split a block of values into a measurement for each capture, from number `first` on."""
         stamps, ends, deliveries = times
-        batch = []
-        for row, stamp in enumerate(stamps):
+        batch, row, arrays = [], 0, values.items()
+        for stamp in stamps:
             own = {}
-            for name in values:
-                own[name] = values[name][row]
-            delivery = self._epoch + deliveries[row]
+            for name, array in arrays:
+                own[name] = array[row]
             batch.append(
                 new_measurement(
                     self.name,
@@ -472,13 +498,14 @@ class Pipeline:
                     first + row,
                     stamp,
                     ends[row],
-                    delivery,
+                    self._epoch + deliveries[row],
                     own,
                     variance,
                     revision,
                     flags[row],
                 )
             )
+            row += 1  # noqa: SIM113 (`enumerate` is slower for a row or two)
         return batch
 
 

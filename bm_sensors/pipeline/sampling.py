@@ -145,6 +145,10 @@ class Schedule:
     `due` is the time at which the next one ends, or `FOREVER` if there is none.
     """
 
+    __slots__ = (
+        "_earliest", "_ends", "_previous_end", "_row", "_sampling", "_starts", "due", "next",
+    )  # fmt: skip
+
     def __init__(self, sampling: Sampling, first: int = 0) -> None:
         self._sampling = sampling
         self.next = first

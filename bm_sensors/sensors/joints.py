@@ -90,10 +90,11 @@ class JointSensor(Sensor[S]):
 
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """Return each joint's position (rad or m) and velocity, averaged over each capture."""
+        if not captures.length:
+            position, velocity = truth.timeline.joints(self._columns, captures.start)
+            return {"position": position, "velocity": velocity}
         position, velocity = truth.joints(self._columns, captures.instants())
-        if captures.length:
-            position, velocity = captures.mean(position), captures.mean(velocity)
-        return {"position": position, "velocity": velocity}
+        return {"position": captures.mean(position), "velocity": captures.mean(velocity)}
 
     @staticmethod
     def sense_together(

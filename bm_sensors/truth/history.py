@@ -67,7 +67,7 @@ class History:
         if truth.layout is not self._layout:
             self._rearrange(truth)
         self._extend(segments)
-        self._bodies = {}
+        self._bodies.clear()
         self._latest = segments
         self.epoch, self.end = epoch, self._ends[-1]
 

@@ -133,7 +133,8 @@ class RemoteSensor:
 
     def _collect(self) -> None:
         for output in self._executor.collect(flush=True):
-            self._topics.schedule(self._unreported.add(output), output.skipped)
+            self._unreported.add(output)
+            self._topics.schedule(self._unreported.numbered(output), output.skipped)
 
     def _change_over(self, stamp: int) -> None:
         """Take the sensor into the replica's scenario, which may lack it or have it again."""

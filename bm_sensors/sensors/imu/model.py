@@ -61,7 +61,8 @@ class Imu(Sensor[ImuSettings], Annotating):
             name = channel.name
             with under(name):
                 self._triads[name] = TriadErrors(self._blocks[name], channel, key.child(name))
-        if settings.orientation:
+        self._orients = settings.orientation
+        if self._orients:
             self.channels += (Channel("orientation", "rad", 3),)
         drawn = key.child("heading").generator().standard_normal()
         self._yaw_rate = settings.heading.drift_rate + settings.heading.drift_rate_stddev * drawn
@@ -163,7 +164,7 @@ class Imu(Sensor[ImuSettings], Annotating):
             if impacts is not None:
                 signals["impacts"] = impacts
                 accel = np.where(impacts == 0, accel, accel + impacts)
-        if self.settings.orientation:
+        if self._orients:
             signals["orientation"] = angles
         signals["gyro"], signals["accel"] = gyro, accel
         return signals
@@ -182,7 +183,7 @@ class Imu(Sensor[ImuSettings], Annotating):
         sensed: list[Signals | None] = []
         for imu, gyro, accel, angles in zip(sensors, *by_imu, strict=False):
             signals = {"gyro": gyro, "accel": accel}
-            if imu.settings.orientation:
+            if imu._orients:
                 signals["orientation"] = angles
             sensed.append(None if imu._filtered else signals)
         return sensed
@@ -254,7 +255,7 @@ class Imu(Sensor[ImuSettings], Annotating):
     def values(self, signals: Signals, captures: Captures) -> Signals:
         """Return the channels, and the measured orientation as a quaternion (x, y, z, w) too."""
         values = {"gyro": signals["gyro"], "accel": signals["accel"]}
-        if self.settings.orientation:
+        if self._orients:
             values["orientation"] = angles = signals["orientation"]
             values["quaternion"] = native.quaternions(angles)
         return values
