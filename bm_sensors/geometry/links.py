@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.shapes import Shape
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +91,17 @@ class KinematicTree:
     def rest_poses(self) -> dict[str, Pose]:
         """Compute each link's pose in the root, while every joint is at 0."""
         return dict(self._rest_poses)
+
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Return `build()`, which is called once for all the entities that have this tree."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        result: T = self._derived[key]
+        return result
+
+    @cached_property
+    def _derived(self) -> dict[Hashable, Any]:
+        return {}
 
     @cached_property
     def _rest_poses(self) -> dict[str, Pose]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,7 +76,8 @@ def read_inputs(
             if notes:
                 warnings.append(left_out_warning(name, entity, notes))
             if description.warnings:
-                descriptions[name] = replace(description, warnings=())
+                quiet = partial(replace, description, warnings=())
+                descriptions[name] = description.derived(read_inputs, quiet)  # one for a fleet
     return Inputs(
         settings, sensors, descriptions, entity_files, tuple(warnings), report.world_defaults
     )

@@ -54,7 +54,10 @@ class Housing:
     @staticmethod
     def around(model: WorldModel, link: PlacedLink, X_LS: Pose, sees: Sees = "visuals") -> Housing:
         """Return the housing of a sensor that has the pose `X_LS` on `link`."""
-        return Housing(list(_shapes_near(model, link, X_LS, sees)))
+        key = (Housing, X_LS.position.tobytes(), sees)
+        found = link.shared(key, lambda: list(_shapes_near(model, link, X_LS, sees)))
+        links = model.entities[link.entity].links  # as those found may be a twin's
+        return Housing([near._replace(link=links[near.link.link.name]) for near in found])
 
     @staticmethod
     def of_link(link: PlacedLink) -> Housing:
@@ -83,6 +86,8 @@ class Housing:
 
     def passage(self, surface: Surface) -> Passage | None:
         """Return how rays pass a surface, or None if it stops them as any other does."""
+        if surface.link not in self.links:
+            return None
         near = self._by_shape.get((surface.link, surface.shape))
         if near is None:
             return None
@@ -91,7 +96,7 @@ class Housing:
         enclosure = _enclosure(near)
         if enclosure is None:
             return None
-        X_BM = near.link.anchor.offset @ near.shape.pose
+        X_BM = near.link.anchor_of(near.shape).offset
         return Passage(False, enclosure.outward, X_BM.apply(near.p_MS))
 
     @cached_property

@@ -119,7 +119,7 @@ def surfaces_of(
                 link=link,
                 shape=shape,
                 material=settings.material,
-                mesh=_mesh_of(shape.geometry, link.anchor.offset @ shape.pose),
+                mesh=_mesh_of(shape.geometry, link.anchor_of(shape).offset),
                 entity_id=entity.id,
                 body=body,
                 layer=settings.layer,
@@ -136,11 +136,11 @@ def surfaces_of(
 
 def _mesh_of(geometry: Geometry, X_BM: Pose) -> Mesh:
     """Return a shape's triangles on its body. Robots of one kind get the same object."""
-    if isinstance(geometry, Mesh) and X_BM.close_to(IDENTITY):
-        return geometry
     key = (geometry, X_BM.position.tobytes(), X_BM.rotation.tobytes())
     mesh = _MESHES.get(key)
     if mesh is None:
+        if isinstance(geometry, Mesh) and X_BM.close_to(IDENTITY):
+            return geometry  # which, as its own key, would be kept for ever
         mesh = _MESHES[key] = _placed(triangulate(geometry), X_BM)
     return mesh
 

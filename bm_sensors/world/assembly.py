@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -86,6 +86,7 @@ class WorldBuilder:
         self._layers: set[str] = set()
         self._paths: list[Path] = []
         self._warnings: list[Problem] = []
+        self._first_of_kind: dict[Hashable, Mapping[str, PlacedLink]] = {}
         if start is not None:
             self._entities |= start.entities
             self._bodies += start.bodies
@@ -191,8 +192,15 @@ class WorldBuilder:
         moves = motion is not None and motion.moves_root
         if moves:
             anchor = self._add_body(name, tree.links[0].name, anchor, None)
-        root = PlacedLink(name, tree.links[0], anchor, parent, pose, moves)
-        links = self._place_links(root, tree, joints)
+        # Moving entities are of one kind if they have one tree, and their joints start alike.
+        starts = tuple((key, joint.position, joint.moves) for key, joint in joints.items())
+        kind = (tree.links, tree.joints, starts) if moves else None
+        twins = self._first_of_kind.get(kind, {})
+        first = tree.links[0]
+        root = PlacedLink(name, first, anchor, parent, pose, moves, twins.get(first.name))
+        links = self._place_links(root, tree, joints, twins)
+        if kind and not twins:
+            self._first_of_kind[kind] = links
         if anchor.body == STATIC and not (motion or settings.static):
             for names in tree.loose:
                 links |= self._let_loose([links[each] for each in names])
@@ -228,22 +236,30 @@ class WorldBuilder:
         return next(first for first in count() if not any(owners[first : first + length]))
 
     def _place_links(
-        self, root: PlacedLink, tree: KinematicTree, joints: Mapping[str, JointModel]
+        self,
+        root: PlacedLink,
+        tree: KinematicTree,
+        joints: Mapping[str, JointModel],
+        twins: Mapping[str, PlacedLink],
     ) -> dict[str, PlacedLink]:
         links = {root.link.name: root}
         by_name = {link.name: link for link in tree.links}
         for joint in tree.joints:
-            parent = links[joint.parent]
+            parent, twin = links[joint.parent], twins.get(joint.child)
             movable = joints.get(joint.name)
-            origin = joint_pose(joint, movable.position) if movable else joint.origin
+            origin = joint.origin
+            if movable:
+                origin = twin.origin if twin else joint_pose(joint, movable.position)
             moves = movable is not None and movable.moves
             if moves:
                 mount = parent.anchor.at(joint.origin)
                 anchor = self._add_body(root.entity, joint.child, mount, movable)
+            elif twin:
+                anchor = Anchor(parent.anchor.body, twin.anchor.offset)
             else:
                 anchor = parent.anchor.at(origin)
             child = by_name[joint.child]
-            links[joint.child] = PlacedLink(root.entity, child, anchor, parent, origin, moves)
+            links[joint.child] = PlacedLink(root.entity, child, anchor, parent, origin, moves, twin)
         for link in links.values():
             freeze(link.anchor.offset)
             freeze(link.origin)

@@ -108,11 +108,13 @@ def drive_mass(model: WorldModel, entity: Entity, load: Iterable[PlacedLink]) ->
             mass = mass.seen_from(above.origin)
         return mass
 
-    links = entity.links.values()
-    if any(link.link.mass for link in links):
-        own = total(in_root(link).scaled_to(link.link.mass) for link in links)
-    else:
-        own = total(map(in_root, links))
+    def unloaded() -> Mass:
+        links = entity.links.values()
+        if any(link.link.mass for link in links):
+            return total(in_root(link).scaled_to(link.link.mass) for link in links)
+        return total(map(in_root, links))
+
+    own = entity.root.shared(drive_mass, unloaded)
     if not (own.mass and own.tensor.any()):
         # Without shapes it is a ball between its wheels.
         ball, axle = _solid(Sphere(drive.settings.wheels.separation / 2)), drive.axle_in_root

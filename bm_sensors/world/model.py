@@ -52,6 +52,7 @@ class PlacedLink:
     parent: PlacedLink | None
     origin: Pose  # its initial pose in `parent`, or in the world
     moves: bool  # relative to `parent`
+    twin: PlacedLink | None = field(default=None, repr=False)  # of a fleet's first robot
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
@@ -60,6 +61,19 @@ class PlacedLink:
             self._derived[key] = build()
         result: T = self._derived[key]
         return result
+
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+        """As `derived`, but once for this link and its *twins*, the same link of a fleet's robots.
+
+        Twins have equal shapes, in equal poses on their bodies and in their root links. So the
+        result may follow from those, but not from a name, a setting or a place in the world.
+        """
+        return (self.twin or self).derived((PlacedLink.shared, key), build)
+
+    def anchor_of(self, shape: Shape) -> Anchor:
+        """Return where one of its shapes is on its body."""
+        offset = self.shared((Anchor, shape.pose), lambda: self.anchor.offset @ shape.pose)
+        return Anchor(self.anchor.body, offset)
 
     @property
     def path(self) -> str:

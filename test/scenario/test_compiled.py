@@ -101,3 +101,27 @@ def test_one_more_sensor_compiles_by_itself(scenario):
     assert (added.topic, added.frame, added.capability.rate) == ("late", "late_link", 4)
     assert added.nominal.offset.position.tolist() == [0.75, 0, 0.5]
     assert "late" not in scenario.sensors
+
+
+def test_robots_of_one_file_have_their_own_housings_and_joint_starts(bench):
+    (bench.folder / "arm.urdf").write_text(
+        """<robot name="arm"><link name="base"/>
+        <link name="tip"><visual><geometry><box size="0.1 0.1 0.1"/></geometry></visual></link>
+        <joint name="slide" type="prismatic"><parent link="base"/><child link="tip"/>
+        <axis xyz="1 0 0"/><limit lower="0" upper="2" effort="1" velocity="1"/></joint></robot>"""
+    )
+    entities, sensors = {}, {}
+    for index, (name, start) in enumerate({"a": 0, "b": 1, "c": 0}.items()):
+        entities[name] = {
+            "urdf": "arm.urdf",
+            "pose": {"xyz": [0, 3 * index, 0]},
+            "motion": {"type": "constant"},
+            "joints": {"slide": {"position": start}},
+        }
+        sensors[name] = {"type": "range", "parent": name, "rate": 10}
+    scenario = compile_scenario(bench.write(entities, sensors), threads=1)
+    pipelines = scenario.new_pipelines()
+    housings = {name: [link.path for link in pipelines[name].housing.links] for name in "abc"}
+    assert housings == {"a": ["a/tip"], "b": [], "c": ["c/tip"]}
+    centres = [surface.mesh.vertices.mean(0)[0] for surface in scenario.scene.surfaces]
+    assert centres == pytest.approx([0, 1, 0])

@@ -95,6 +95,10 @@ class Tracer:
 
         It has a column for each surface, and a last one for a miss.
         """
+        key = (Tracer, self._scene.sees, self._light, self._intensity_scale)
+        return self._scene.shared(key, self._material_table)
+
+    def _material_table(self) -> Floats | None:
         rows = [
             (s.material.retroreflectivity, s.material.transmittance, self._fixed_intensity(s))
             for s in self._scene.surfaces

@@ -134,7 +134,7 @@ class Ground:
         self._X_GW = X_WG.inverse()
         self._origin = complex(*X_WG.position[:2])
         self._facing = complex(*X_WG.rotation[:2, 0])
-        self._added: list[tuple[float, complex]] = []
+        self._added: tuple[tuple[float, complex], ...] = ()
         self.use(surfaces)
 
     def use(self, surfaces: Surfaces) -> None:
@@ -152,7 +152,7 @@ class Ground:
 
     def add_plane(self, height: float, gradient: complex) -> None:
         """Add an unbounded plane, which passes through `height` at the frame's origin."""
-        self._added.append((height, gradient))
+        self._added += ((height, gradient),)
         self._join(height, gradient)
 
     def _join(self, height: float, gradient: complex) -> None:

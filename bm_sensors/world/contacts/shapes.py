@@ -174,7 +174,7 @@ def _with_proxies(
         ancestry[-1],
     )
     stiffness = model.entities[link.entity].settings.material.stiffness
-    anchor = link.anchor.at(source.pose)
+    anchor = link.anchor_of(source)
     if model.is_rotor(anchor.body):
         # The disc need not turn, and following blades at 100 m/s would be very costly.
         source = swept_disc(replace(source, pose=anchor.offset))
@@ -204,7 +204,9 @@ def _tiled(geometry: Geometry) -> list[Collider]:
 def _raised(model: WorldModel, shape: ContactShape, chassis: Chassis, X_LS: Pose) -> ContactShape:
     """Return a chassis's proxy. A part below the underside is held still on the root."""
     chain = takewhile(lambda link: link is not shape.top, shape.link.ancestry())
-    X_RS = reduce(lambda pose, link: link.origin @ pose, chain, X_LS)
+    in_top = partial(reduce, lambda pose, link: link.origin @ pose, chain, X_LS)
+    is_own = shape.top.entity == shape.link.entity
+    X_RS: Pose = shape.link.shared((_raised, X_LS), in_top) if is_own else in_top()
     level = chassis.ground_level + clearance(chassis.step_height) - float(X_RS.position[2])
     up = X_RS.rotation[2]
     key = (Underside, shape.collider, up.tobytes(), level)

@@ -14,6 +14,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.geometry.animation import AnimatedMesh
+from bm_sensors.geometry.links import Link
 from bm_sensors.geometry.primitives import triangulate
 from bm_sensors.geometry.shapes import Box, Plane, Shape
 from bm_sensors.truth.records import STATIC
@@ -37,24 +38,27 @@ def _find_uncovered(model: WorldModel, watched: Collection[str]) -> tuple[Contac
         if link.anchor.body == STATIC or link.entity not in watched:
             continue  # an obstacle counts as it is seen
         for shape in link.link.collisions:
-            corners[link.anchor.body].append(_bounds(shape, link.anchor.offset))
+            corners[link.anchor.body].append(_bounds_in_body(link, shape))
     hulls = {body: bounds_of(np.vstack(each)) for body, each in corners.items()}
 
     def uncovered(link: PlacedLink) -> Iterator[Shape]:
         hull = hulls.get(link.anchor.body)
-        for visual in link.link.visuals:
-            if visual.transparency >= 1 or not visual.visibility_flags:
-                continue
-            if isinstance(visual.geometry, AnimatedMesh):
-                continue  # its cylinder stands for it, as its limbs do not stay put
-            if any(_covers(collision, visual) for collision in link.link.collisions):
-                continue
-            if hull is None or not _contains(
-                hull, _bounds(visual, link.anchor.offset), _BODY_MARGIN
-            ):
+        for visual in link.shared(_standing_out, lambda: tuple(_standing_out(link.link))):
+            if hull is None or not _contains(hull, _bounds_in_body(link, visual), _BODY_MARGIN):
                 yield visual
 
     return placed_shapes(model, uncovered, solid=False)
+
+
+def _standing_out(link: Link) -> Iterator[Shape]:
+    """The visuals of a link that none of its own collision shapes covers."""
+    for visual in link.visuals:
+        if visual.transparency >= 1 or not visual.visibility_flags:
+            continue
+        if isinstance(visual.geometry, AnimatedMesh):
+            continue  # its cylinder stands for it, as its limbs do not stay put
+        if not any(_covers(collision, visual) for collision in link.collisions):
+            yield visual
 
 
 def _covers(collision: Shape, visual: Shape) -> bool:
@@ -73,6 +77,10 @@ def _covers(collision: Shape, visual: Shape) -> bool:
             heights = (X_CV.apply(visual.geometry.vertices) - corners[0]) @ normal_of(plane)
             return bool(heights.max() <= _LINK_MARGIN)
     return False
+
+
+def _bounds_in_body(link: PlacedLink, shape: Shape) -> Floats:
+    return link.shared((_bounds, shape), lambda: _bounds(shape, link.anchor.offset))
 
 
 def _bounds(shape: Shape, X_AL: Pose) -> Floats:

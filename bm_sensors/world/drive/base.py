@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,16 +20,15 @@ from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID, SECOND
 from bm_sensors.truth.state import State
 from bm_sensors.world.contacts.finder import ContactFinder
-from bm_sensors.world.contacts.ground import Surfaces
+from bm_sensors.world.contacts.ground import Surfaces, fixed_surfaces
 from bm_sensors.world.drive.controller import Controller
 from bm_sensors.world.drive.ground_following import GroundFollower
-from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.drive.path import TICK, TICK_SECONDS, AxleState, gradient_of
 from bm_sensors.world.drive.rolling import new_roller
 from bm_sensors.world.drive.slip import Slip
 from bm_sensors.world.drive.wheels import drive_frame
 from bm_sensors.world.kinematics import packed_pose
-from bm_sensors.world.model import Entity
+from bm_sensors.world.model import Entity, WorldModel
 
 _MIN_FALL = 5 * TICK  # before it may stand again, so that a robot on the brink does not flicker
 _SETTLED_SPEED = 0.05  # m/s, towards or from the ground
@@ -48,7 +49,7 @@ class Base:
         self,
         entity: Entity,
         centre: Floats,
-        surfaces: Surfaces,
+        world: WorldModel,
         finder: ContactFinder,
         key: RandomKey,
         ramp_knots: bool,
@@ -66,7 +67,7 @@ class Base:
         self.is_scripted = self._controller.is_scripted
         self.roller = new_roller(entity, self._controller.belief)
         self._finder = finder
-        self._surfaces = surfaces
+        self._surfaces = surfaces = fixed_surfaces(world)
         self._offset = math.hypot(abs(model.axle), model.ground_level)  # of the root from the axle
         self._measure()
         self._slip = None
@@ -78,13 +79,18 @@ class Base:
         self._X_RD = drive_frame(model.settings)
         self._centre = complex(*self._X_RD.inverse().apply(centre)[:2]) - model.axle
         self._min_upward = math.cos(math.radians(model.settings.max_slope_deg)) - 1e-4
-        self._stand(model, needs_ground=False)
+
+        def at_start(needs_ground: bool) -> GroundFollower:
+            settle = partial(GroundFollower, model, surfaces, self._centre, needs_ground)
+            return copy(world.derived((GroundFollower, entity.name, needs_ground), settle))
+
+        self._stand(at_start(needs_ground=False))
         # Only in a world without a floor is one implied. Elsewhere it falls where there is none.
         self._needs_ground = not model.settings.kinematic and (
             self.floor is None or surfaces.has_floor(self.floor.position[2], self._min_upward)
         )
         if self._needs_ground and self.floor is not None:
-            self._stand(model, needs_ground=True)
+            self._stand(at_start(needs_ground=True))
 
     @property
     def floor(self) -> Pose | None:
@@ -120,7 +126,8 @@ class Base:
         self.command(0.0, 0.0, 0.0)
         self._controller.halt()
         self.roller.ramp(*self._controller.ramps)
-        self._stand(replace(self.model, start=X_WR @ self._X_RD), self._needs_ground)
+        posed = replace(self.model, start=X_WR @ self._X_RD)
+        self._stand(GroundFollower(posed, self._surfaces, self._centre, self._needs_ground))
         self.placements += 1
 
     def plan(self, time: int, environment: Floats) -> None:
@@ -214,9 +221,9 @@ class Base:
             if standing is not None:
                 self._rest_at(standing)
 
-    def _stand(self, posed: DriveModel, needs_ground: bool) -> None:
-        """Rest on the ground at the start of `posed`."""
-        self._ground = GroundFollower(posed, self._surfaces, self._centre, needs_ground)
+    def _stand(self, ground: GroundFollower) -> None:
+        """Rest where a new ground follower starts."""
+        self._ground = ground
         X_MG = self._X_RD
         if self._ground.X_WG is not self.model.start:
             X_MG = self._X_RD @ (self.model.start.inverse() @ self._ground.X_WG)

@@ -92,7 +92,7 @@ class Belief:
             matrix[2] /= true.scrub or 1.0
             if model.settings.kind != "omni":
                 matrix[1, 1] = 1.0
-        if np.allclose(matrix, np.eye(3), rtol=0, atol=1e-12):
+        if np.abs(matrix - np.eye(3)).max() <= 1e-12:
             return np.eye(3)
         return matrix.round(15)
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import cmath
 import math
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -102,6 +103,14 @@ class GroundFollower:
     def max_drop(self) -> float:
         """The highest step that it rolls down, m."""
         return self._solver.max_drop
+
+    def __copy__(self) -> GroundFollower:
+        """Return one in the same state, which goes on by itself."""
+        twin = object.__new__(GroundFollower)
+        vars(twin).update(vars(self), _stances=[*self._stances], _steps=[*self._steps])
+        twin._ground = copy(self._ground)
+        twin._solver = self._solver.on(twin._ground)
+        return twin
 
     def axle_at(self, X_WD: Pose, q: complex | None = None) -> tuple[Stance, complex]:
         """Return the stance and the tilt of a drive frame. `q` replaces that tilt."""

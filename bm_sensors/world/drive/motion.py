@@ -52,7 +52,7 @@ class DriveMotion(Motion):
             drive.name: Base(
                 world.entities[drive.name],
                 _centre_of_mass(world, drive.name),
-                fixed_surfaces(world),
+                world,
                 finder,
                 RandomKey((seed, "/drive", drive.name)),
                 ramp_knots=is_small or _needs_knots(world, drive.name),

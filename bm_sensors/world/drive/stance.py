@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import cmath
 import math
+from copy import copy
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,30 +59,18 @@ class StanceSolver:
         self.is_even = False  # whether the latest fit found all probes in the plane
         self._step = clearance(model.settings.step_height)
         self._max_gradient = math.tan(math.radians(model.settings.max_slope_deg)) + 1e-6
-        wheels = np.array([w.hub for w in model.wheels + model.pivots if not w.steered])
-        corners = np.array((*model.outline, *wheels))
-        rear, front = corners.real.min(), corners.real.max()
-        sideways = np.linspace(corners.imag.min(), corners.imag.max(), _PROBES)
-        body = (np.linspace(rear, front, _PROBES)[:, None] + 1j * sideways).ravel()
-        if np.ptp(wheels.real):
-            supports, weights = wheels, _least_squares(wheels)
-        else:
-            shortest = model.settings.wheels.separation / 4
-            rear, front = min(rear, -shortest), max(front, shortest)
-            supports = np.array((*wheels, front, rear))
-            across = 1 / (wheels[0] - wheels[1]).imag
-            along = 1 / (front - rear)
-            weights = np.array(((0.5, 0.5, 0, 0), (0, 0, along, -along), (across, -across, 0, 0)))
-        probes, self._weights = np.concatenate((supports, body)), weights
-        self._terms = _terms(probes)
-        self.radius = float(abs(probes).max())
-        self._probes = Probes(self._terms[:, 1:].copy(), self.radius)
+        hubs = tuple(w.hub for w in model.wheels + model.pivots if not w.steered)
+        layout = _lay_out(hubs, model.outline, model.settings.wheels.separation, centre)
+        self._probes, self._terms, self._weights, self._bearings = layout
+        self.radius = self._probes.reach
         self.max_bulge = self.radius * self._max_gradient
         self.max_drop = self._step + model.settings.wheels.radius  # that it rolls down
-        # A centre of mass beyond its own outline is a mistake in the robot's file.
-        x = np.clip(centre.real, 0.9 * rear, 0.9 * front)
-        y = np.clip(centre.imag, 0.9 * sideways[0], 0.9 * sideways[-1])
-        self._bearings = np.angle(probes - complex(x, y))
+
+    def on(self, ground: Ground) -> StanceSolver:
+        """Return a copy that probes another `ground`."""
+        twin = copy(self)
+        twin._ground = ground
+        return twin
 
     def settle(self, stance: Stance) -> Stance | None:
         """Return the stance on the ground that a robot is put over or sunk in, if any."""
@@ -97,7 +87,9 @@ class StanceSolver:
         height = float(np.sort(found)[len(found) // 2])
         stance = stance._replace(height=height, gradient=0j)
         for _ in range(8):
-            stance = self._fit(stance, self.radius, stance.bulge)[0]
+            stance, last = self._fit(stance, self.radius, stance.bulge)[0], stance
+            if stance == last:
+                break
         return stance
 
     def regain(self, stance: Stance) -> bool:
@@ -177,6 +169,35 @@ class StanceSolver:
             return True
         bearings = np.sort(self._bearings[chosen])
         return bool(np.diff(bearings, append=bearings[0] + math.tau).max() < math.pi - 1e-6)
+
+
+@lru_cache(maxsize=64)  # as the robots of a fleet have one layout
+def _lay_out(
+    hubs: tuple[complex, ...], outline: tuple[complex, complex], separation: float, centre: complex
+) -> tuple[Probes, Floats, Floats, Floats]:
+    """Return a drive's probes, their `_terms`, the weights that fit a plane to the first of them,
+    and their bearings from the centre of mass."""
+    wheels = np.array(hubs)
+    corners = np.array((*outline, *wheels))
+    rear, front = corners.real.min(), corners.real.max()
+    sideways = np.linspace(corners.imag.min(), corners.imag.max(), _PROBES)
+    body = (np.linspace(rear, front, _PROBES)[:, None] + 1j * sideways).ravel()
+    if np.ptp(wheels.real):
+        supports, weights = wheels, _least_squares(wheels)
+    else:
+        shortest = separation / 4
+        rear, front = min(rear, -shortest), max(front, shortest)
+        supports = np.array((*wheels, front, rear))
+        across = 1 / (wheels[0] - wheels[1]).imag
+        along = 1 / (front - rear)
+        weights = np.array(((0.5, 0.5, 0, 0), (0, 0, along, -along), (across, -across, 0, 0)))
+    places = np.concatenate((supports, body))
+    terms = _terms(places)
+    # A centre of mass beyond its own outline is a mistake in the robot's file.
+    x = np.clip(centre.real, 0.9 * rear, 0.9 * front)
+    y = np.clip(centre.imag, 0.9 * sideways[0], 0.9 * sideways[-1])
+    probes = Probes(terms[:, 1:].copy(), float(abs(places).max()))
+    return probes, terms, weights, np.angle(places - complex(x, y))
 
 
 def _axes(stance: Stance) -> tuple[complex, complex]:

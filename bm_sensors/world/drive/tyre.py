@@ -27,6 +27,10 @@ def measure_tyre(robot: KinematicTree, joint: Joint) -> Tyre:
 
     It uses the collision shapes, or the visuals if there are none.
     """
+    return robot.derived((Tyre, joint), lambda: _measure(robot, joint))
+
+
+def _measure(robot: KinematicTree, joint: Joint) -> Tyre:
     carried = {joint.child: IDENTITY}
     for other in robot.joints:
         if other.parent in carried:

@@ -64,7 +64,7 @@ def _measure(
     if drive.forward_deg:
         poses = {name: X_RD.inverse() @ pose for name, pose in poses.items()}
     hubs = _tie_joints(drive, poses, joints)
-    body = _collision_vertices(tree, poses)
+    low, high = tree.derived((_body_bounds, drive.forward_deg), lambda: _body_bounds(tree, poses))
     described = bool(joints[drive.joints()[0]].joint.child)
     steering = [hubs[name] for name in drive.steering_joints()]
     sides = [_in_order(names, hubs, steering) for names in drive.wheel_joints()]
@@ -80,7 +80,7 @@ def _measure(
         centre, front = axles.mean(0), axles[0]
     x, y, z = centre.tolist()
     axle = complex(x, y)
-    ground_level = z - drive.wheels.radius if described else float(body[:, 2].min())
+    ground_level = z - drive.wheels.radius if described else low[2]
 
     wheelbase = _wheelbase(drive, float(front[0] - axles[-1, 0]), described)
     pivots = _pivots(drive, hubs, wheelbase)
@@ -90,7 +90,6 @@ def _measure(
         wheels = _wheels(drive, sides, wheelbase)
     for index, wheel in enumerate(wheels + pivots):
         joints[wheel.joint] = replace(joints[wheel.joint], wheel=index)
-    low, high = body.min(0).tolist(), body.max(0).tolist()
     return DriveModel(
         entity=context.entity,
         settings=drive,
@@ -156,14 +155,15 @@ def _tie_joints(
     return hubs
 
 
-def _collision_vertices(tree: KinematicTree, poses: dict[str, Pose]) -> Floats:
-    """The vertices of its collision shapes in the drive frame, or else the root's origin."""
+def _body_bounds(tree: KinematicTree, poses: dict[str, Pose]) -> tuple[list[float], list[float]]:
+    """The box of its collision shapes in the drive frame, or else the root's origin."""
     parts = [
         (poses[link.name] @ shape.pose).apply(triangulate(shape.geometry).vertices)
         for link in tree.links
         for shape in link.collisions
     ]
-    return np.vstack(parts) if parts else np.zeros((1, 3))
+    vertices = np.vstack(parts) if parts else np.zeros((1, 3))
+    return vertices.min(0).tolist(), vertices.max(0).tolist()
 
 
 def _track(tree: KinematicTree, poses: dict[str, Pose], pair: list[Joint]) -> float:

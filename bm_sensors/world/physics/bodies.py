@@ -80,7 +80,7 @@ class MovingBodies:
         boxes = np.zeros((count, 2, 3))
         self.solid = np.zeros(count, bool)
         for index, links in self.links.items():
-            corners = [link.derived(_link_bounds, partial(_link_bounds, link)) for link in links]
+            corners = [link.shared(_link_bounds, partial(_link_bounds, link)) for link in links]
             if any(len(each) for each in corners):
                 boxes[index], self.solid[index] = bounds_of(np.vstack(corners)), True
         for drive in model.moved_by(DriveModel):

@@ -39,7 +39,6 @@ class Wheels:
     def __init__(self, robot: GazeboRobot) -> None:
         self.robot = robot
         self._above = {joint.child: joint for joint in robot.description.joints}
-        self._tyres: dict[str, Tyre] = {}
 
     def radius(self, name: str) -> float:
         """Return the radius of its tyre, or of those that mimic it, or 0 if there is no shape."""
@@ -118,9 +117,7 @@ class Wheels:
         return left, [name for name in ordered if places[name].imag < middle - 1e-3]
 
     def _tyre(self, name: str) -> Tyre:
-        if name not in self._tyres:
-            self._tyres[name] = measure_tyre(self.robot.description, self.robot.movable[name])
-        return self._tyres[name]
+        return measure_tyre(self.robot.description, self.robot.movable[name])
 
     def _axis(self, name: str) -> list[float]:
         joint = self.robot.movable[name]
