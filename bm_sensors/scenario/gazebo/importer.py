@@ -24,10 +24,10 @@ from bm_sensors.scenario.gazebo.drives.control_motion import (
 )
 from bm_sensors.scenario.gazebo.drives.precedence import drive_beneath
 from bm_sensors.scenario.gazebo.drives.wheels import UnsupportedError
+from bm_sensors.scenario.gazebo.fleet import FleetImport
 from bm_sensors.scenario.gazebo.partial_keys import importing_entities, is_whole_sensor
 from bm_sensors.scenario.gazebo.robot import Imported, RobotImport
 from bm_sensors.scenario.gazebo.rotors import import_rotors
-from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.sensors.precedence import sensor_beneath
 from bm_sensors.scenario.gazebo.tags import Keys, present
 from bm_sensors.scenario.gazebo.world_actors import add_world_actors
@@ -112,6 +112,7 @@ class _RobotImporter:
         self._document = document
         self._data: Keys = document.data
         self._files = files
+        self._fleet = FleetImport(files)
         self._world = world
         self._has_own_georeference = bool(self._data.get("georeference"))
         self._offered: set[str] = set()  # the names of all sensors that the files have
@@ -131,10 +132,10 @@ class _RobotImporter:
 
         controllers = [self._files.find(path) for path in listed(entity.pop("controllers", []))]
         motion = entity.get("motion", {})
-        found = RobotImport(
-            GazeboRobot(name, description, f"{namespace}/" if namespace else ""),
-            self._files,
-            name_prefix=f"{name}_" if namespace else "",
+        found = self._fleet.robot(
+            name,
+            description,
+            namespace,
             unwanted=[sensor for sensor, keys in self._data["sensors"].items() if keys is None],
             drives=isinstance(motion, dict) and motion.get("type", "drive") == "drive",
             controllers=controllers,

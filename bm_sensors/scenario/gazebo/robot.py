@@ -31,7 +31,7 @@ _SENSOR_SYSTEMS = (
     "altimeter",
     "cpulidar",
 )
-_RESERVED = ("truth", "world")  # the world node's topics are under these
+RESERVED = ("truth", "world")  # the world node's topics are under these
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class RobotImport:
             own = {"topic": name, "velocity_topic": f"{name}/velocity"}
         for key in [key for key in own if key in holder]:
             topic = holder[key]
-            if topic in self._topics or topic.partition("/")[0] in _RESERVED:
+            if topic in self._topics or topic.partition("/")[0] in RESERVED:
                 holder[key] = self.robot.namespaced(own[key])
                 sensor.remark(f"/{topic} is taken, so it sends on /{holder[key]}")
             self._topics.add(holder[key])

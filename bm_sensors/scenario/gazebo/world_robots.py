@@ -38,8 +38,9 @@ def add_world_robots(
                 entities[name] = _placed(robot, world_keys, entities[name])
             elif entity.model is None and entity.sdf and entity.import_sensors:
                 world = entity_files.read(name, entity)
-                taken = {e.model for e in sources.values() if entity_files.is_world_of(entity, e)}
                 if world.is_world and world.robots:
+                    others = sources.values()
+                    taken = {e.model for e in others if entity_files.is_world_of(entity, e)}
                     robots = [robot for robot in world.robots if robot.name not in taken]
                     added += _add_robots(document, name, robots, added)
     if added:

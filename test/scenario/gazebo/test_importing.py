@@ -276,3 +276,26 @@ def test_air_pressure_and_altimeter_become_barometers(load):
         assert found["noise"]["pressure"]["stddev"] == pytest.approx(2 * size, rel=1e-4)
         assert found["calibration"]["bias"]["pressure"] == pytest.approx(sign * size, rel=1e-4)
     assert "reference_altitude" in notes(scenario) and "becomes a barometer" in notes(scenario)
+
+
+def test_robots_of_one_file_keep_their_own_changes_and_notes(load):
+    lidar = sensor("gpu_lidar", topic="q/scan", lidar=rays())
+    twice = sensor("gpu_lidar", name="t", topic="scan", lidar=rays())
+    others = {name: ROBOT | {"pose": {"xyz": [0, y, 0]}} for name, y in (("p", 3), ("q", 6))}
+    others["o"] = others["p"] | {"pose": {"xyz": [0, 9, 0]}, "motion": {"max_speed": 0.1}}
+    scenario = load(DRIVE, lidar, twice, others=others, sensors={"p_t": None, "o_s": {"rate": 3}})
+    scans = {name: each for name, each in scenario.sensors.items() if "wheels" not in name}
+    assert {name: each.topic for name, each in scans.items()} == {
+        "o_s": "o/q/scan",
+        "p_s": "p/q/scan",
+        "q_s": "q/scan",
+        "r_s": "r/q/scan",
+        "o_t": "o/scan",
+        "q_t": "q/t",
+        "r_t": "r/scan",
+    }
+    assert [scans[f"{robot}_s"].settings.rate for robot in "opqr"] == [3, 10, 10, 10]
+    speeds = {drive.entity: drive.settings.max_speed for drive in scenario.model.drives()}
+    assert speeds["o"] == 0.1 != speeds["r"]
+    taken = [warning.key[1] for warning in scenario.warnings if "is taken" in str(warning)]
+    assert taken == ["q"]

@@ -22,6 +22,7 @@ class GazeboRobot:
         self.entity = entity
         self.description = description
         self._prefix = prefix
+        self.namespaces: set[str] = set()  # the first parts of the names given to `namespaced`
         self.root = description.links[0].name
         self.links = {link.name: link for link in description.links}
         self.movable = {joint.name: joint for joint in description.joints if joint.kind != "fixed"}
@@ -47,6 +48,7 @@ class GazeboRobot:
 
     def namespaced(self, name: str) -> str:
         """Return a topic or frame in the robot's namespace."""
+        self.namespaces.add(name.partition("/")[0])
         return name if name.startswith(self._prefix) else self._prefix + name
 
     def mount_on(self, sensor: Tags, link: str, X_LS: Pose, frame: str, name: str) -> Keys:
