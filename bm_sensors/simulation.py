@@ -30,7 +30,7 @@ with importing():
     from bm_sensors.engine.sinks import ListSink
     from bm_sensors.pipeline.capability import Capability
     from bm_sensors.pipeline.measurement import Measurement, Quality
-    from bm_sensors.scenario.compiler import compile_scenario
+    from bm_sensors.scenario.compiler import compile_with_pipelines
     from bm_sensors.scenario.source import Override
     from bm_sensors.truth.commands import (
         Command,
@@ -86,11 +86,11 @@ class Simulation:
             if value is not None:
                 changes.append(Override(key, _plain(value), "argument"))
         source = scenario if scenario is None or isinstance(scenario, Mapping) else Path(scenario)
-        self._compiled = compile_scenario(source, changes, threads)
+        self._compiled, pipelines = compile_with_pipelines(source, changes, threads)
         for warning in self._compiled.warnings:
             warnings.warn(str(warning), stacklevel=2)
         with collection_paused():
-            self._use(Engine(self._compiled))
+            self._use(Engine(self._compiled, pipelines=pipelines))
 
     @property
     def time(self) -> float:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import time
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from bm_sensors.core.errors import InputError, Problem, under
 from bm_sensors.core.time import SECOND
@@ -18,12 +18,13 @@ from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.command_queue import CommandQueue
 from bm_sensors.engine.executors import LocalExecutor, SensorExecutor
 from bm_sensors.engine.pacing import Pacing
-from bm_sensors.engine.sensor_runner import SensorRunner, new_sensor_runners
+from bm_sensors.engine.sensor_runner import SensorRunner, new_sensor_runners, runners_of
 from bm_sensors.engine.sinks import Sink
 from bm_sensors.engine.steps import WORLD_SOURCE, PendingSteps, StepOutput
 from bm_sensors.engine.world_outputs import WorldOutputs
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
+from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.changes.editing import changed
 from bm_sensors.scenario.compiled import Scenario, refuse_followed_topics
 from bm_sensors.truth.commands import Change, Command, SetPose, Spawn
@@ -42,21 +43,28 @@ class Engine:
 
     `seed` replaces the scenario's. With a `codec`, its steps hold serialised messages, and without
     one they hold `Measurement`s. Until it is told otherwise, it runs every sensor in the calling
-    thread as part of `step`, never waits, and has no sinks.
+    thread as part of `step`, never waits, and has no sinks. `pipelines` are the compiler's, which
+    spare it building its own.
 
     `scenario` is the present one, with what has been spawned. A reset goes back to `initial`.
     """
 
     def __init__(
-        self, scenario: Scenario, *, seed: int | None = None, codec: Codec | None = None
+        self,
+        scenario: Scenario,
+        *,
+        seed: int | None = None,
+        codec: Codec | None = None,
+        pipelines: Mapping[str, Pipeline] | None = None,
     ) -> None:
         if seed is not None:
+            assert pipelines is None, "they have the scenario's seed"
             scenario = scenario.with_seed(seed)
         self.scenario = self.initial = scenario
         self.codec = codec
         self.world = _new_world(scenario)
         self.world_outputs = WorldOutputs(scenario, codec) if codec else None
-        self.sensors = new_sensor_runners(scenario, codec)
+        self.sensors = runners_of(scenario, pipelines or scenario.new_pipelines(), codec)
         self.pacing = Pacing()
         self.pending = PendingSteps(scenario)
         self.clock = self.world.epoch  # the stamp at the end of the last completed step

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from bm_sensors.engine.robot_outputs import RobotOutputs
@@ -133,7 +133,16 @@ def new_sensor_runners(
 
     With `pause`, their ray casts are made in slices, and it is called before each.
     """
-    pipelines = scenario.new_pipelines(names, pause)
+    return runners_of(scenario, scenario.new_pipelines(names, pause), codec, pause)
+
+
+def runners_of(
+    scenario: Scenario,
+    pipelines: Mapping[str, Pipeline],
+    codec: Codec | None,
+    pause: Callable[[], None] | None = None,
+) -> dict[str, SensorRunner]:
+    """Make runners by name, for pipelines of a scenario that have not yet run."""
     return {
         sensor.name: SensorRunner(scenario, sensor, pipelines[sensor.name], codec, pause)
         for sensor in scenario.all_sensors

@@ -11,6 +11,7 @@ from bm_sensors.core.errors import Problem, Problems
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.formats.locate import Files
 from bm_sensors.perception.models import PerceptionModels
+from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.dependencies import check_clocks, inputs_first
@@ -42,6 +43,7 @@ class Built(NamedTuple):
     frames: FrameTree
     descriptions: dict[str, str]  # by entity, the topic of its URDF
     warnings: list[Problem]
+    pipelines: Mapping[str, Pipeline]  # that were built to check the sensors, and have not run
 
 
 def surround(
@@ -196,7 +198,8 @@ def _after_change(
     descriptions = {
         name: topic for name, topic in before.described.items() if name in model.entities
     }
-    return Built((*kept, *built.sensors), frames, descriptions | built.descriptions, built.warnings)
+    descriptions |= built.descriptions
+    return built._replace(sensors=(*kept, *built.sensors), descriptions=descriptions)
 
 
 def _connect_robots(
@@ -246,4 +249,4 @@ def _connect_robots(
     stand_ins.sort(
         key=lambda sensor: (not sensor.odometry, not (sensor.odometry or sensor.joint_edges))
     )
-    return Built((*named, *stand_ins), frames, descriptions, warnings)
+    return Built((*named, *stand_ins), frames, descriptions, warnings, builder.pipelines)

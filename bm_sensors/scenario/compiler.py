@@ -20,6 +20,7 @@ from bm_sensors.core.errors import under
 from bm_sensors.core.garbage import collection_paused
 from bm_sensors.core.resources import demo_scenario
 from bm_sensors.formats.yaml_file import Document
+from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.advice import advice
 from bm_sensors.scenario.building import build_sensors, surround
 from bm_sensors.scenario.changes.timeline import compile_timeline
@@ -44,22 +45,33 @@ def compile_scenario(
 
     `threads` is for ray casting, and is by default one for each core.
     """
+    return compile_with_pipelines(source, overrides, threads)[0]
+
+
+def compile_with_pipelines(
+    source: Path | Mapping[str, Any] | None, overrides: Iterable[Override], threads: int | None
+) -> tuple[Scenario, Mapping[str, Pipeline]]:
+    """As `compile_scenario`, but also return the pipelines that checked its sensors.
+
+    They are as `Scenario.new_pipelines` makes them, so one run may use them.
+    """
     if source is None:
         source = demo_scenario()
     overrides = tuple(overrides)
-    document = load(source, overrides)
+    with collection_paused():
+        document = load(source, overrides)
     path = Path(MAPPING).absolute() if isinstance(source, Mapping) else source
     with document.locating():
         inputs = read_inputs(document, path.absolute().parent)
         threads = threads or len(os.sched_getaffinity(0))
         with collection_paused():  # not before, as the mesh libraries leave large cycles behind
-            scenario = _build(path, overrides, document, inputs, threads)
-        return _with_timeline(scenario, document)
+            scenario, pipelines = _build(path, overrides, document, inputs, threads)
+        return _with_timeline(scenario, document), pipelines
 
 
 def _build(
     path: Path, overrides: tuple[Override, ...], document: Document, inputs: Inputs, threads: int
-) -> Scenario:
+) -> tuple[Scenario, Mapping[str, Pipeline]]:
     """Build the world, then the sensors in it, and check that they all fit together."""
     settings = inputs.settings
     with under("fidelity"):
@@ -84,7 +96,7 @@ def _build(
 
     read = (*model.files, *surroundings.perception.signatures.files, *inputs.files.read)
     own_file = () if document.file == MAPPING else (path,)
-    return Scenario(
+    scenario = Scenario(
         path=path,
         overrides=overrides,
         settings=settings,
@@ -100,6 +112,7 @@ def _build(
         places=MappingProxyType(document.places),
         entity_files=inputs.entity_files,
     )
+    return scenario, built.pipelines
 
 
 def _build_world(inputs: Inputs) -> WorldModel:

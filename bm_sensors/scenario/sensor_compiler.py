@@ -1,7 +1,7 @@
 """Compiles one sensor: checks its settings against its surroundings, and describes it.
 
 A sensor type checks its settings in its constructor. So the compiler builds each pipeline once,
-reads the description off it, and drops it. A run builds pipelines of its own.
+and reads the description off it. The `Scenario` keeps only that, as a pipeline serves one run.
 """
 
 from __future__ import annotations
