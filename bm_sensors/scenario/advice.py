@@ -11,9 +11,6 @@ from bm_sensors.perception.models import PerceptionModels
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.schema import ScenarioSettings
 from bm_sensors.scenario.sensor_description import SensorDescription
-from bm_sensors.sensors.perception.light_detector import LightDetectorSettings
-from bm_sensors.sensors.perception.line_of_sight import LineOfSightSettings
-from bm_sensors.sensors.perception.signature import SignatureSensorSettings
 from bm_sensors.truth.records import QUANTITIES
 from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.entity import EntitySettings
@@ -159,6 +156,13 @@ def _unperceived(
     settings: ScenarioSettings, perception: PerceptionModels, sensors: Collection[SensorSettings]
 ) -> Iterator[Problem]:
     """Signatures, light handlers and line-of-sight targets that no sensor uses."""
+    is_marked = any(e.signatures or e.states or e.los_targets for e in settings.entities.values())
+    if not (is_marked or settings.signature_domains or settings.light_handlers):
+        return  # without importing these types of sensor
+    from bm_sensors.sensors.perception.light_detector import LightDetectorSettings
+    from bm_sensors.sensors.perception.line_of_sight import LineOfSightSettings
+    from bm_sensors.sensors.perception.signature import SignatureSensorSettings
+
     domains = {s.domain for s in sensors if isinstance(s, SignatureSensorSettings)}
     handlers = {s.handler for s in sensors if isinstance(s, LightDetectorSettings)}
     for name in sorted(set(settings.signature_domains) - domains):
@@ -199,7 +203,7 @@ def _bad_starts(model: WorldModel) -> Iterator[Problem]:
     unreported = dynamic | {drive.entity for drive in model.drives()}
     if not unreported:
         return
-    world = World(model, 1, 0, 0, dynamic)
+    world = World(model, 1, 0, 0, dynamic, continuous=False)
     for drive in model.drives():
         z = float(model.entities[drive.entity].root.anchor.state(world.bodies).position[2])
         shift = z - drive.start.position[2]

@@ -55,6 +55,7 @@ class World:
     `step` is the length of a step and `epoch` the stamp of scenario time 0, both in nanoseconds.
     Contacts are found for drives, for what they carry, and for the entities named in `sensed`.
     Where `sensed` holds the `ENTITY/LINK` of a wheel or a caster, Truth also has the weight on it.
+    Unless it is `continuous`, it looks for them only at knots, and among collision shapes.
     """
 
     _changes: list[Change]  # since the latest step
@@ -71,7 +72,10 @@ class World:
         seed: int,
         sensed: Collection[str],
         faults: FaultPlan | None = None,
+        *,
+        continuous: bool = True,
     ) -> None:
+        self._is_continuous = continuous
         self._initial = (model, sensed, faults or FaultPlan({}))
         self._step = step
         self._seed = seed
@@ -122,7 +126,7 @@ class World:
     def set_pose(self, command: SetPose) -> None:
         """Put an entity that has a motion at a pose. One that follows a script leaves it."""
         self._put({command.entity: Pose.from_rpy(command.xyz, command.rpy)})
-        self._continuous = ContinuousContacts(self._model, self.watched)
+        self._continuous = self._new_continuous()
         self._coasting = self._new_coasting()
         self._note_placed(command.entity)
         self._changes.append(command)
@@ -189,7 +193,7 @@ class World:
         self._scripted_knots = sorted((*model.environment.knots, *self._switches.knots))
         self._contacts: tuple[Contact, ...] = ()
         self._finder = ContactFinder(model, sensed)
-        self._continuous = ContinuousContacts(model, self.watched)
+        self._continuous = self._new_continuous()
 
         motions = new_motions(model, self._kinematics, self._finder, self._seed, sensed)
         self._all_motions = motions
@@ -208,6 +212,9 @@ class World:
             motion.start(self.bodies)
         self._put(draw_poses(model, self._seed, self.bodies, kept))
         self._coasting = self._new_coasting()
+
+    def _new_continuous(self) -> ContinuousContacts:
+        return ContinuousContacts(self._model, self.watched if self._is_continuous else _NOBODY)
 
     def _new_coasting(self) -> Coasting:
         parts = (self._motions, self._finder, self._continuous)

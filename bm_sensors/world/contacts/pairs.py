@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class BroadPhase:
         wanted: Callable[[Ints, Ints], Bools] | None = None,
         harmless: Callable[[Ints, Ints], Floats] | None = None,
     ) -> None:
-        self._wanted, self._harmless_of = wanted, harmless
+        self._shapes, self._wanted, self._harmless_of = shapes, wanted, harmless
         groups: dict[PlacedLink, list[int]] = defaultdict(list)
         for index, shape in enumerate(shapes):
             if shape.chassis or shape.link.entity in sensed:
@@ -104,10 +105,13 @@ class BroadPhase:
         low, high = boxes[:, 0], boxes[:, 1]
         known, bounds = self._codes(), self.bounds
         found = []
+        hulls = {}
         count = 0
         for chassis, group in self._groups:
-            within = (low <= high[group].max(0) + margin) & (high >= low[group].min(0) - margin)
-            others = np.flatnonzero(within.all(1) & (self._tops != self._tops[group[0]]))
+            top = int(self._tops[group[0]])
+            hulls[top] = first, last = low[group].min(0), high[group].max(0)
+            within = (low <= last + margin) & (high >= first - margin)
+            others = np.flatnonzero(within.all(1) & (self._tops != top))
             rows, columns = np.nonzero(self._can_collide(group[:, None], others))
             found.append((group[rows], others[columns]))
             if chassis:
@@ -119,10 +123,29 @@ class BroadPhase:
         self.bounds = np.where(apart > 0, apart * 0.99, -np.inf)
         _, new, old = np.intersect1d(self._codes(), known, assume_unique=True, return_indices=True)
         self.bounds[new] = np.maximum(self.bounds[new], bounds[old])
+        self._bound_by_hulls(hulls)
         self.least = -np.inf
         self._harmless = np.full(count, -np.inf)
         if self._harmless_of:
             self._harmless = self._harmless_of(own, other)
+
+    def _bound_by_hulls(self, hulls: Mapping[int, tuple[Floats, Floats]]) -> None:
+        """Bound the gaps to a mesh around a robot, such as a hall, once for all of its shapes.
+
+        `hulls` has the corners of a box about each group, by its number among the tops.
+        """
+
+        @cache
+        def bound(top: int, other: int) -> float:
+            low, high = hulls[top]
+            centre, radius = (low + high) / 2, math.dist(low, high) / 2
+            gap = self._shapes[other].mesh_gap_bound(centre, radius, -math.inf)[0]
+            return gap if gap > 0 else -math.inf
+
+        is_unknown = (self.bounds == -np.inf) & self._on_chassis[self.own]
+        rows = np.flatnonzero(is_unknown & self._fixed[self.other])
+        tops, others = self._tops[self.own[rows]].tolist(), self.other[rows].tolist()
+        self.bounds[rows] = list(map(bound, tops, others))
 
     def _codes(self) -> Ints:
         """Return a number that identifies each listed pair."""
