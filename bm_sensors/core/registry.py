@@ -26,6 +26,7 @@ class Registry(Generic[T]):
         self._instance_of = instance_of
         self._kind = kind
         self._group = group
+        self._loaded: dict[str, T] = {}  # of the shipped ones
         self.shipped = {name: EntryPoint(name, value, group) for name, value in shipped.items()}
 
     def names(self) -> list[str]:
@@ -35,7 +36,9 @@ class Registry(Generic[T]):
     def load(self, name: str) -> T:
         """Import the entry of that name. An unknown or broken one raises `InputError`."""
         if name in self.shipped:
-            return cast(T, self.shipped[name].load())
+            if name not in self._loaded:
+                self._loaded[name] = self.shipped[name].load()
+            return self._loaded[name]
         entry = self._entries().get(name)
         if entry is None:
             raise setting_error(unknown(self._kind, name, self._entries()))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import re
+from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
@@ -49,7 +50,7 @@ class Settings(BaseModel):
         # Ahead of the other checks, so that a typo is not also reported as a missing key.
         if not isinstance(data, dict):
             return data
-        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        valid = _keys_of(cls)
         causes = {key: unknown("key", key, valid) for key in data if key not in valid}
         if causes:
             raise PydanticCustomError("unknown_keys", "unknown keys", {"causes": causes})
@@ -68,12 +69,22 @@ class Settings(BaseModel):
                 keys[field.alias or name]["description"] = docstring
         return schema
 
+    def __deepcopy__(self: S, memo: dict[int, Any] | None = None) -> S:
+        # pydantic copies a default block for each use. Nothing changes the values inside one.
+        return self.__copy__()
+
     def given(self, *names: str) -> list[str]:
         """List those of `names` that the user wrote, with a value other than null."""
-        return [n for n in names if n in self.model_fields_set and getattr(self, n) is not None]
+        written = self.model_fields_set
+        return [n for n in names if n in written and getattr(self, n) is not None]
 
 
 S = TypeVar("S", bound=Settings)
+
+
+@cache
+def _keys_of(model: type[Settings]) -> tuple[str, ...]:
+    return tuple(field.alias or name for name, field in model.model_fields.items())
 
 
 def validate(model: type[S], data: object) -> S:

@@ -59,9 +59,8 @@ class ChannelErrors:
         self._white, self._drift = no_draws(dtype), no_draws("float64")
         self._first = self._row = 0
         self._end: float = 0 if "noise" in active else math.inf
-        self.is_exact = np.array_equal(self._axes, _axes(channel.axes, None, False)) and not (
-            "noise" in active and name in settings.noise
-        )
+        is_noisy = "noise" in active and name in settings.noise
+        self.is_exact = not is_noisy and self._axes.tolist() == [_EXACT] * channel.axes
 
     def apply(self, values: Floats, first: int) -> tuple[Floats, Bools | None]:
         """Return the rows after the stages, and which of them saturated, or None if none did.
@@ -140,6 +139,9 @@ def _axes(count: int, limits: tuple[float, float] | None, is_reach: bool) -> Flo
     rows = np.empty((count, 7))
     rows[:] = (1.0, -0.0, 0.0, *limits, *(unlimited if is_reach else limits))
     return rows
+
+
+_EXACT = _axes(1, None, False)[0].tolist()  # the row of an axis whose values stay as they are
 
 
 def _kernel(dtype: str) -> tuple[Callable[..., tuple[Floats, Bools | None]], str]:

@@ -35,7 +35,7 @@ def per_axis(values: Sequence[float], channel: Channel, *key: str) -> Floats:
     if len(values) not in (1, channel.axes) or not values:
         wanted = "one value" if channel.axes == 1 else f"one value or {channel.axes}"
         raise setting_error(f"should be {wanted}, not {len(values)}", *key)
-    return np.broadcast_to(np.array(values, dtype=float), channel.axes)
+    return np.full(channel.axes, values, dtype=float)
 
 
 @cache

@@ -111,8 +111,8 @@ def _check_channels(sensor: Sensor[Any], settings: SensorSettings) -> None:
     problems = Problems()
     for key, entries in by_channel.items():
         for name in entries:
-            with problems.under(*key, name):
-                if name not in names:
+            if name not in names:
+                with problems.under(*key, name):
                     raise setting_error(unknown("channel", name, names))
     with problems.under("calibration", "misalignment"):
         if settings.calibration.misalignment and not sensor.datasheet.has_pose:

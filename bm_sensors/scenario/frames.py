@@ -268,9 +268,10 @@ class FrameTreeBuilder:
 
     def _add_truth_frames(self, entity: Entity) -> None:
         """Give each body of a robot, and of what is attached to it, a frame under `truth/`."""
-        for link in self._model.links():
+        attached = (self._model.entities[name] for name in self._model.attached_to(entity.name))
+        for link in (link for each in attached for link in each.links.values()):
             body = link.anchor.body
-            if body not in self._truth_frames and entity.root in link.ancestry():
+            if body not in self._truth_frames:
                 frame = f"truth/{self._model.bodies[body].name}"
                 self._truth_frames[body] = frame
                 self._true_edges.append((TrueEdge(frame), Anchor(body, IDENTITY)))

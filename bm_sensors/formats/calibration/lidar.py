@@ -18,13 +18,12 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import file_error, setting_error, under
 from bm_sensors.core.frames import Pose
-from bm_sensors.formats.calibration.values import rigid_pose
+from bm_sensors.formats.calibration.values import MAX_LASERS, rigid_pose
 from bm_sensors.formats.tables.columns import Column, column_names, named_columns, unit_sizes
 from bm_sensors.formats.tables.reader import Table, read_table
 from bm_sensors.formats.text import read_text
 from bm_sensors.formats.yaml_file import Document, bounded, read_yaml
 
-MAX_LASERS = 1024
 _KINDS = "a Velodyne YAML with 'lasers', an Ouster JSON with 'beam_altitude_angles' or a Hesai CSV"
 
 

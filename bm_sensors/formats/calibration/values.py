@@ -12,6 +12,8 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import listed
 from bm_sensors.formats.yaml_file import bounded
 
+MAX_LASERS = 1024  # of one LiDAR
+
 
 def matrix_cells(value: Any, limit: float, *key: str) -> list[float]:
     """Flatten a number, a list, a list of rows, or OpenCV's mapping with `data`."""

@@ -116,7 +116,8 @@ def _keep_positions(mesh: Any, path: Path) -> None:
             continue
         for array in source.iter("{*}float_array"):
             # pycollada would turn NaN into zero.
-            if re.search("nan|inf|#", array.text or "", re.IGNORECASE):
+            text = (array.text or "").lower()
+            if "nan" in text or "inf" in text or "#" in text:
                 raise file_error(path, "a vertex is NaN or infinite", array.sourceline)
     for column in mesh.findall("*/{*}input"):
         if column.get("semantic") in ("POSITION", "VERTEX"):

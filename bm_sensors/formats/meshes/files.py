@@ -41,7 +41,7 @@ def referenced_file(mesh: Path, name: str) -> Path:
     name = name.strip().removeprefix("file://").replace("\\", "/")
     places = [mesh.parent / name, mesh.parent / unquote(name)]
     folders = (mesh.parent, mesh.parent / "textures", mesh.parent.parent / "materials" / "textures")
-    for place in (*places, *(folder / places[1].name for folder in folders)):
+    for place in dict.fromkeys((*places, *(folder / places[1].name for folder in folders))):
         found = in_any_case(place)
         if found and found.is_file():
             return found

@@ -64,8 +64,10 @@ class Imu(Sensor[ImuSettings], Annotating):
         self._orients = settings.orientation
         if self._orients:
             self.channels += (Channel("orientation", "rad", 3),)
-        drawn = key.child("heading").generator().standard_normal()
-        self._yaw_rate = settings.heading.drift_rate + settings.heading.drift_rate_stddev * drawn
+        self._yaw_rate = settings.heading.drift_rate
+        if settings.heading.drift_rate_stddev:
+            drawn = key.child("heading").generator().standard_normal()
+            self._yaw_rate += settings.heading.drift_rate_stddev * drawn
         calibrated = "calibration" not in settings.bypass
         self._thermal = calibrated and (settings.gyro.thermal or settings.accel.thermal)
         self._filtered = calibrated and any(b.bandwidth_hz for b in self._blocks.values())

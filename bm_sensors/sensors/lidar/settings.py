@@ -12,7 +12,7 @@ from transforms3d.euler import mat2euler
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.settings import Positive, Settings
-from bm_sensors.formats.calibration.lidar import MAX_LASERS, read_lidar_calibration
+from bm_sensors.formats.calibration.values import MAX_LASERS
 from bm_sensors.scene.labels import LabelDeclaration, Product
 from bm_sensors.sensors.optical.echoes import Returns
 from bm_sensors.sensors.optical.settings import OpticalSettings
@@ -247,6 +247,8 @@ class LidarSettings(OpticalSettings):
     @classmethod
     def calibration_keys(cls, file: Path) -> dict[str, Any]:
         """Return the lasers and the scan that a vendor's file describes, as this type's keys."""
+        from bm_sensors.formats.calibration.lidar import read_lidar_calibration
+
         found = read_lidar_calibration(file)
         lasers = {name: values.tolist() for name, values in found.lasers._asdict().items()}
         keys: dict[str, Any] = {"lasers": lasers, "clockwise": True}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,8 +25,9 @@ from bm_sensors.world.model import WorldModel
 from bm_sensors.world.motion.base import Conditions, Interactions, Motion, Stretch, Subdivision
 from bm_sensors.world.physics.model import SUBSTEP, DynamicsModel
 from bm_sensors.world.physics.selection import Selection, Selector
-from bm_sensors.world.physics.stepper import Stepper
-from bm_sensors.world.rotors.flights import check_twist
+
+if TYPE_CHECKING:
+    from bm_sensors.world.physics.stepper import Stepper
 
 _GRAVITY = QUANTITIES.index("gravity")
 
@@ -74,6 +76,8 @@ class DynamicsMotion(Motion):
     def check(self, command: Command) -> None:
         """Refuse a command for an unknown or scripted entity, or one that it cannot obey."""
         if isinstance(command, SetTwist):
+            from bm_sensors.world.rotors.flights import check_twist
+
             check_twist(command, self._entities[command.entity].model)
             return
         assert isinstance(command, Actuate)
@@ -179,6 +183,8 @@ class DynamicsMotion(Motion):
 
     def _started(self) -> Stepper:
         if self._stepper is None:
+            from bm_sensors.world.physics.stepper import Stepper  # which many runs never need
+
             self._stepper = Stepper(self._world, self._start, self._watched)
         return self._stepper
 
