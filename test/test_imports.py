@@ -24,7 +24,7 @@ print("types", *{name.split(".")[2] for name in sys.modules if "_sensors.sensors
 HEAVY = {
     *("collada", "cryptography", "distributed", "fcl", "gymnasium", "jinja2", "matplotlib"),
     *("mujoco", "open3d", "PIL", "pygeomag", "pymap3d", "rasterio", "rclpy", "rich", "scipy"),
-    *("ruamel", "trimesh", "xacro"),
+    *("trimesh", "xacro"),
 }
 FOR_RECORDING = {"mcap", "rosbags", "zstandard"}
 

@@ -157,10 +157,10 @@ class Sensor(ABC, Generic[S]):
     methods are optional hooks into it, listed in the order of their calls. No hook may change the
     arrays that it is given. `interfaces.py` has what only some sensors need.
 
-    A sensor is constructed once to check its settings, and again for each run. Its constructor
-    also runs again when an entity is spawned or deleted. It should be cheap, and leave what is
-    remembered between captures to `restart`. It raises `setting_error` if the settings do not
-    suit the world.
+    A sensor is constructed once to check its settings, and may be again for each run. Its
+    constructor also runs again when an entity is spawned or deleted. It should be cheap, and leave
+    what is remembered between captures to `restart`. It raises `setting_error` if the settings do
+    not suit the world.
     """
 
     channels: tuple[Channel, ...]

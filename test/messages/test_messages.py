@@ -1,6 +1,7 @@
 """Recorded bytes, as `rosbags` and the real rclpy deserialise them."""
 
 import math
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -137,5 +138,5 @@ def test_truth_crosses_the_wire_bit_for_bit(bench):
     received = read_truth(codec.deserialize(data, TRUTH_STATE))
     assert any(segment.impact and segment.contacts for segment in sent.segments)
     for ours, theirs in zip(sent.segments, received.segments, strict=True):
-        for name, value in vars(ours).items():
-            assert np.array_equal(value, getattr(theirs, name))
+        for field in fields(ours):
+            assert np.array_equal(getattr(ours, field.name), getattr(theirs, field.name))

@@ -106,7 +106,8 @@ def test_no_flipped_bit_goes_unnoticed(master, tmp_path, bag, random, bit):
 )
 def test_every_reader_refuses_damage_in_what_it_reads(run, name, readers):
     data = bytearray((run / name).read_bytes())
-    data[len(data) // 3] ^= 1
+    # A ZIP header has bytes that nothing reads, so there it is one of the first vertex.
+    data[data.index(b"\x93NUMPY") + 128 if name.endswith(".npz") else len(data) // 3] ^= 1
     (run / name).write_bytes(data)
     for read in readers:
         with pytest.raises(InputError, match=rf"{name}: damaged"):

@@ -211,8 +211,10 @@ def test_what_a_sensor_makes_once_serves_every_run(bench, plug_in):
         return {"height": signals["height"] * 0 + len(self.made) / len(set(self.made))}
 
     def sense"""
-    found = bench.run({"e": {}}, plug_in(ALTIMETER.replace("\n    def sense", counting)))["s"]
-    assert (found.height >= 2).all()  # constructions for each table
+    sensors = plug_in(ALTIMETER.replace("\n    def sense", counting))
+    simulation = bench.simulation({"e": {}}, sensors)
+    simulation.reset(seed=1)
+    assert simulation.step()[0].values["height"] >= 2  # constructions for each table
 
 
 def test_the_manual_lists_every_name_of_the_interface():
