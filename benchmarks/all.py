@@ -1,4 +1,4 @@
-"""Measures every speed target, and says which are met. It takes about five minutes.
+"""Measures every speed target, and says which are met. It takes about a quarter of an hour.
 
     python benchmarks/all.py [--gazebo PREFIX] [--world FILE] [--robot FILE] [--only GROUP]...
 
