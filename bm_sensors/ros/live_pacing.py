@@ -13,6 +13,7 @@ from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.pacing import Pacing
 from bm_sensors.ros.live_sensors import LiveSensors
 from bm_sensors.ros.lockstep_lead import LockstepLead
+from bm_sensors.ros.observer import Observer
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.polling import deliver_waiting, wait_for_input
 from bm_sensors.ros.publishing.publishers import Publishers
@@ -45,6 +46,7 @@ class LivePacing(Pacing):
         options: RunOptions,
         stop: Stop,
     ) -> None:
+        self.observer = Observer()
         self._engine = engine
         self._world = world
         self._wall_clock = world.wall_clock
@@ -127,6 +129,7 @@ class LivePacing(Pacing):
         else:
             self._spin(seconds)  # which leaves alone the calls that must wait for the start
             self._take_commands()
+        self.observer.serve(state)
         self._served_at = time.monotonic()
         if not (self._lockstep or self._wall_clock.factor):
             self._has_commands = any(
@@ -260,5 +263,6 @@ class LivePacing(Pacing):
             run_time = self._world.run_time
             speed = (run_time - self._reported_run_time) / SECOND / (now - self._reported_at)
             self._world.report(state, speed, self._sensors.health())
+            self.observer.report(state, speed)
             self._reported_at = now
             self._reported_run_time = run_time

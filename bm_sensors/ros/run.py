@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -23,7 +24,10 @@ from bm_sensors.ros.dds.transport import needs_large_segment
 from bm_sensors.ros.live_pacing import LivePacing
 from bm_sensors.ros.live_sensors import LiveSensors
 from bm_sensors.ros.lockstep import Lockstep, watched_spec
+from bm_sensors.ros.observed_run import ObservedRun
+from bm_sensors.ros.observer import Observer
 from bm_sensors.ros.options import RunOptions
+from bm_sensors.ros.progress import ProgressLine
 from bm_sensors.ros.services.server import offer_services
 from bm_sensors.ros.session import Session, new_node, session
 from bm_sensors.ros.tally import Tally
@@ -36,14 +40,15 @@ _QUIET_START = 3.0  # s at the barrier before the log says what the run is waiti
 _FLUSH_TIME = 2.0  # s for subscribers to take the world's last messages
 
 
-def run_live(scenario: Scenario, options: RunOptions) -> None:
+def run_live(scenario: Scenario, options: RunOptions, viewer: Observer | None = None) -> None:
     """Run a scenario as ROS nodes, until it finishes or a signal stops it."""
     engine = live_engine(scenario, options)
     specs = engine.topic_specs()
-    # Isolated sensors send their messages to the world, for it to record them.
-    large_inputs = options.layout == "isolated" and bool(options.record) and any_large(specs)
+    # Isolated sensors send their messages to the world, for it to record or show them.
+    takes_messages = bool(options.record or viewer)
+    large_inputs = options.layout == "isolated" and takes_messages and any_large(specs)
     with session([], needs_large_segment(specs), large_inputs) as ros:
-        LiveRun(new_node("world"), engine, options, ros, []).run()
+        LiveRun(new_node("world"), engine, options, ros, [], viewer).run()
 
 
 def live_engine(scenario: Scenario, options: RunOptions) -> Engine:
@@ -61,6 +66,7 @@ class LiveRun:
     """Gives an engine the executors, sinks and pacing of a live run, and runs it once.
 
     `arguments` are the ROS arguments, which the processes of isolated sensors inherit.
+    Without a `viewer`, a terminal gets a progress line.
     """
 
     def __init__(
@@ -70,6 +76,7 @@ class LiveRun:
         options: RunOptions,
         ros: Session,
         arguments: Sequence[str],
+        viewer: Observer | None = None,
     ) -> None:
         self._node = node
         self._engine = engine
@@ -95,6 +102,7 @@ class LiveRun:
             engine, self._world, self._sensors, self._user_topics, options, ros.stop
         )
         engine.pacing = self._pacing
+        self._observer = self._pacing.observer = viewer or ProgressLine(sys.stderr)
         offer_services(engine, self._world, self._pacing, ros.stop)
 
     def run(self) -> None:
@@ -105,6 +113,9 @@ class LiveRun:
             self._world.publish_latched()
             self._sensors.start(self._world, self._key_file, self._arguments, cleanup)
             cleanup.callback(self._pacing.close)
+            controls = ObservedRun(self._engine, self._world, self._sensors, self._pacing)
+            self._observer.attach(self._engine, controls)
+            cleanup.callback(self._observer.end)
             if not self._pass_barrier():
                 return
             if self._options.record:

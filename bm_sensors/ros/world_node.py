@@ -53,6 +53,7 @@ class WorldNode(Sink):
         self.paused = options.paused
         self.stopped = False  # whether it is paused by `stop`, and has not moved since
         self.started = False
+        self.is_watched = False  # whether a viewer takes the sensors' messages
         self.run_time = 0  # simulated nanoseconds in all completed steps, across resets
         self.capture_time = 0  # the part of that in which sensors captured
         self._engine = engine

@@ -25,6 +25,7 @@ class SetTwist:
     angular: float = 0.0
     lateral: float = 0.0
     vertical: float = 0.0  # for a multirotor
+    takes_over: bool = False  # whether it ends the entity's script, which otherwise refuses it
 
 
 @dataclass(frozen=True)

@@ -227,7 +227,7 @@ class RemoteExecutor(SensorExecutor):
             reasons=[reason for _, reason in refused],
             paced=self._options.pace() > 0,
             real_time_factor=self._world.wall_clock.factor,
-            record=bool(self._options.record),
+            record=bool(self._options.record) or self._world.is_watched,
             record_ideal=self._options.ideal,
             watched=lockstep.spec.topic if lockstep else "",
             finished=finished,

@@ -87,7 +87,7 @@ class DriveMotion(Motion):
         entity, linear, angular = command.entity, command.linear, command.angular
         if entity not in self.bases:
             raise ValueError(unknown("drive", entity, self.bases))
-        if self.bases[entity].is_scripted:
+        if self.bases[entity].is_scripted and not command.takes_over:
             raise ValueError(f"'{entity}' follows its scripted commands")
         if not math.hypot(linear, angular, command.lateral) <= _MAX_COMMAND:
             raise ValueError(f"the command ({linear}, {angular}) is not a plausible speed")

@@ -43,7 +43,8 @@ class VelocityCommands:
         self._expires: int | None = FOREVER  # None until a new command is first read
 
     def set(self, command: SetTwist) -> None:
-        """Obey a command until the time-out."""
+        """Obey a command until the time-out, and leave any script."""
+        self._script = []
         self._current, self._expires = command, None
 
     def clear(self) -> None:

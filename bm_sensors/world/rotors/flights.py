@@ -21,7 +21,7 @@ _NO_SPINS = np.empty((0, 3))
 def check_twist(command: SetTwist, model: DynamicsModel) -> None:
     """Refuse a twist for a scripted multirotor, or at an implausible speed."""
     assert model.multirotor is not None
-    if model.multirotor.commands is not None:
+    if model.multirotor.commands is not None and not command.takes_over:
         raise ValueError(f"'{command.entity}' follows its scripted commands")
     speeds = (command.linear, command.lateral, command.vertical, command.angular)
     if not math.hypot(*speeds) <= _MAX_COMMAND:
