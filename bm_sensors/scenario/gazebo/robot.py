@@ -16,6 +16,11 @@ from bm_sensors.scenario.gazebo.rotors import is_rotor_plugin
 from bm_sensors.scenario.gazebo.sensors.hector import hector_georeference
 from bm_sensors.scenario.gazebo.sensors.mounts import GazeboRobot
 from bm_sensors.scenario.gazebo.sensors.reader import find_sources, is_sensor, sensor_keys
+from bm_sensors.scenario.gazebo.sensors.realsense import (
+    RealSenseStream,
+    is_realsense,
+    realsense_streams,
+)
 from bm_sensors.scenario.gazebo.sensors.source import LeftOutError
 from bm_sensors.scenario.gazebo.tags import Keys, Tags, ros_name, unused_name
 
@@ -69,7 +74,10 @@ class RobotImport:
         self._unwanted = unwanted
         self.motion = import_motion(robot, files, drives=drives, controllers=controllers)
         self.drive = self.motion.drive
-        for placement in robot.description.gazebo_elements:
+        self._streams: dict[str, RealSenseStream] = {}  # by the name of a sensor
+        placements = robot.description.gazebo_elements
+        # A RealSense plug-in goes first, as it speaks for sensors anywhere in the file.
+        for placement in sorted(placements, key=lambda each: not is_realsense(each.element)):
             if not (is_motion_plugin(placement.element) or is_rotor_plugin(placement.element)):
                 self._add(placement)
         self.notes += self.motion.notes
@@ -89,6 +97,8 @@ class RobotImport:
         try:
             if is_sensor(element):
                 self._add_sensors(tags, placement)
+            elif is_realsense(element):
+                self._streams |= realsense_streams(tags, self.robot)
             else:
                 _check_system(tags)
         except LeftOutError as why:
@@ -116,7 +126,11 @@ class RobotImport:
                 source.plugin.take()
                 continue
             given = {} if source.plugin else broadcast
-            keys = with_broadcast_calibration(sensor_keys(source, name, given), given)
+            stream = None if source.plugin else self._streams.get(element.get("name"))
+            if stream:
+                keys = stream.applied_to(sensor_keys(source, name, {"frame": stream.frame}))
+            else:
+                keys = with_broadcast_calibration(sensor_keys(source, name, given), given)
             if source.published_by("hectorgazeborosgps"):
                 self._set_georeference(source.plugin)
             self._claim_topics(tags, keys, name)

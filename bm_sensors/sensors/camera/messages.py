@@ -1,4 +1,4 @@
-"""A camera's images, CameraInfo and labels."""
+"""A camera's images, point cloud, CameraInfo and labels."""
 
 from __future__ import annotations
 
@@ -12,19 +12,24 @@ from bm_sensors.messages.builder import Companion, MessageBuilder
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.pipeline.measurement import Measurement
+from bm_sensors.sensors.camera.cloud import CLOUD, cloud_bytes, point_step, whole_millimetres
 from bm_sensors.sensors.camera.model import Camera
 
 _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
 _OBJECTS = "bm_sensors/msg/ObjectLabels"
-_VALUES = {"image_raw": "color", "right/image_raw": "right_color", "depth": "depth"}
+_VALUES = {
+    "image_raw": "color",
+    "right/image_raw": "right_color",
+    "depth": "depth",
+    "points": "points",
+}
 _LABEL_IMAGES = {"depth": ("32FC1", 4), "semantic": ("16UC1", 2), "instance": ("32SC1", 4)}
 _BYTES_A_PIXEL = {"rgb8": 3, "bgr8": 3, "mono16": 2, "rgb16": 6}  # the other encodings have 1
 
 
 class CameraMessages(MessageBuilder[Camera]):
-    """Builds a camera's `Image`, `CameraInfo` and `ObjectLabels` messages."""
+    """Builds a camera's `Image`, `PointCloud2`, `CameraInfo` and `ObjectLabels` messages."""
 
-    message_type = _IMAGE
     on_demand = True
 
     def __init__(self, sensor: Camera, codec: Codec) -> None:
@@ -33,12 +38,16 @@ class CameraMessages(MessageBuilder[Camera]):
         pixels = settings.width * settings.height
         color = pixels * _BYTES_A_PIXEL.get(settings.color_encoding, 1)
         depth = pixels * (2 if settings.depth_encoding == "16UC1" else 4)
-        sizes = {"image_raw": color, "right/image_raw": color, "depth": depth}
+        large = {
+            "image_raw": Companion(_IMAGE, color),
+            "right/image_raw": Companion(_IMAGE, color),
+            "depth": Companion(_IMAGE, depth),
+            "points": Companion(CLOUD, pixels * point_step("color" in settings.outputs)),
+        }
         self._info_template = cache(self._make_info_template)
-        self.size = sizes[sensor.main]
+        self.message_type, self.size = large[sensor.main].type, large[sensor.main].size
         self.companions = {
-            suffix: Companion(_IMAGE, sizes[suffix]) if suffix in sizes else Companion(_INFO)
-            for suffix in sensor.extra_topics
+            suffix: large.get(suffix, Companion(_INFO)) for suffix in sensor.extra_topics
         }
         label_images = {
             name: Companion(_IMAGE, pixels * size) for name, (_, size) in _LABEL_IMAGES.items()
@@ -48,11 +57,11 @@ class CameraMessages(MessageBuilder[Camera]):
         }
 
     def build(self, header: Message, measurement: Measurement) -> Message:
-        """Return the `Image` of the main topic, or None if it was not rendered."""
+        """Return the message of the main topic, or None if it was not rendered."""
         return self.build_companion(self.sensor.main, header, measurement)
 
     def build_companion(self, suffix: str, header: Message, measurement: Measurement) -> Message:
-        """Return a topic's `CameraInfo`, or its `Image` in the chosen encoding.
+        """Return a topic's `CameraInfo` or cloud, or its `Image` in the chosen encoding.
 
         A `16UC1` depth is in millimetres, with 0 where there is none or it does not fit.
         """
@@ -63,13 +72,13 @@ class CameraMessages(MessageBuilder[Camera]):
         pixels = measurement.values.get(_VALUES[suffix])
         if pixels is None:  # nobody took it when it was captured
             return None
+        if suffix == "points":
+            return cloud_bytes(self.codec, measurement, pixels, measurement.values.get("color"))
         if suffix != "depth":
             encoding = settings.color_encoding
             return self._image(measurement, _encoded(pixels, encoding), encoding)
         if settings.depth_encoding == "16UC1":
-            millimetres = np.rint(pixels * np.float32(1000))
-            fits = (millimetres > 0) & (millimetres <= 65_535)
-            pixels = np.where(fits, millimetres, np.float32(0)).astype(np.uint16)
+            pixels = whole_millimetres(pixels).astype(np.uint16)
         return self._image(measurement, pixels, settings.depth_encoding)
 
     def build_annotation(self, name: str, header: Message, product: Measurement) -> Message:

@@ -21,6 +21,7 @@ from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.sensor import Channel, Output, Sensor, SensorContext, Signals
 from bm_sensors.scene.rays import HitFields
 from bm_sensors.sensors.camera.buffers import BandHits, GeometryBuffer
+from bm_sensors.sensors.camera.cloud import back_project
 from bm_sensors.sensors.camera.ground_truth import GroundTruth
 from bm_sensors.sensors.camera.image_sensor import CENTRE, ImageSensor
 from bm_sensors.sensors.camera.rays import CameraCaster
@@ -44,7 +45,7 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
     """The model of a camera, which renders only the images that somebody takes.
 
     A channel that was not rendered holds a placeholder, and the signals then lack `made_CHANNEL`.
-    `main` is the suffix of its first topic: `image_raw`, or `depth` without colour.
+    `main` is the suffix of its first topic: `image_raw`, or else `depth`, or else `points`.
     """
 
     largest_block = 1
@@ -70,7 +71,7 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
             self._shader = Shader(settings, context, self._caster)
             values = len(self._images) * self._planes * self._pixels
             channels.append(Channel("color", "1", rays=values, dtype="float32"))
-        if "depth" in settings.outputs:
+        if settings.has_depth:
             reach = (settings.min_range, settings.max_range)
             channels.append(Channel("depth", "m", rays=self._pixels, dtype="float32", reach=reach))
         self.channels = tuple(channels)
@@ -106,8 +107,10 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
         `color` is linear light, and `depth` is in metres along the optical axis. The hits are kept
         for `annotate`.
         """
-        color = self._shader is not None and self._takes(captures, "image_raw", "right/image_raw")
-        depth = "depth" in self.settings.outputs and self._takes(captures, "depth")
+        color = self._shader is not None and self._takes(
+            captures, "image_raw", "right/image_raw", "points"
+        )
+        depth = self._takes(captures, "depth", "points")
         labels = bool(captures.request.annotations)
         left = self._caster.viewpoints(mount)[0]
         times = self._image_sensor.row_times(int(captures.start[0]), captures.length)
@@ -182,22 +185,33 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
                 outputs.append(Output(name, "1", "uint8", (*shape, self._planes), (0, 255)))
         if "depth" in self.settings.outputs:
             outputs.append(Output("depth", "m", "float32", shape))
+        if "points" in self.settings.outputs:
+            outputs.append(Output("points", "m", "float32", (*shape, 3)))
         return tuple(outputs)
 
     def values(self, signals: Signals, captures: Captures) -> Signals:
-        """Return the rendered images: 8-bit colour (height, width, planes), and depth in metres."""
+        """Return the rendered images: 8-bit colour (height, width, planes), and depth in metres.
+
+        `points` (height, width, 3) are that depth in the optical frame.
+        """
         shape = (1, self.settings.height, self.settings.width)
         values = {}
         if "made_color" in signals:
             images = signals["color"].reshape(len(self._images), self._planes, -1)
             for name, planes in zip(self._images, images, strict=True):
                 values[name] = self._image_sensor.digitize(planes).reshape(*shape, -1)
-        if "made_depth" in signals:
+        if "made_depth" in signals and "depth" in self.settings.outputs:
             values["depth"] = signals["depth"].reshape(shape)
+        if self._takes(captures, "points"):
+            slopes, encoding = self._caster.rays.slopes, self.settings.depth_encoding
+            points = back_project(signals["depth"][0], slopes, encoding)
+            values["points"] = points.reshape(*shape, 3)
         return values
 
     def _takes(self, captures: Captures, *suffixes: str) -> bool:
-        names = (MAIN_TOPIC if suffix == self.main else suffix for suffix in suffixes)
+        names = [suffix for suffix in suffixes if suffix in self.extra_topics]
+        if self.main in suffixes:
+            names.append(MAIN_TOPIC)
         return any(map(captures.request.takes, names))
 
     def _expose(
@@ -243,7 +257,7 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
         noises = []
         if self._shader and settings.photon_noise:
             noises.append("color: shot and read noise")
-        if "depth" in settings.outputs and settings.depth_noise:
+        if settings.has_depth and settings.depth_noise:
             noises.append("depth: noise and holes that depend on the scene")
         (fx, _, cx), (_, fy, cy) = lens.K[:2]
         envelope = [
@@ -272,7 +286,7 @@ class Camera(Sensor[CameraSettings], RayCasting, Imaging, Annotating):
             given = settings.given(*keys)
             if output == "color":
                 given += settings.exposure.given(*_EXPOSURE_KEYS_OF_COLOR)
-            if given and output not in settings.outputs:
+            if given and not (self._shader if output == "color" else settings.has_depth):
                 yield f"{', '.join(given)}: no effect without {output} among the outputs"
         if settings.intrinsics and settings.intrinsics.size:
             size = settings.intrinsics.size
@@ -306,10 +320,12 @@ def _topic_suffixes(settings: CameraSettings) -> list[str]:
         suffixes.append("image_raw")
     if "depth" in settings.outputs:
         suffixes.append("depth")
+    if "points" in settings.outputs:
+        suffixes.append("points")
     suffixes.append("camera_info")
     if settings.stereo:
         suffixes += ["right/image_raw", "right/camera_info"]
-    if "depth" in settings.outputs and "depth/camera_info" in settings.topics:
+    if settings.has_depth and "depth/camera_info" in settings.topics:
         suffixes.append("depth/camera_info")
     for suffix in settings.topics:
         with under("topics", suffix):

@@ -40,7 +40,13 @@ Focal = Annotated[float, Field(ge=0.01, le=1e7)]
 Angle = Annotated[float, Field(ge=0, le=90)]
 LabelKind = Literal["depth", "semantic", "instance", "boxes_2d", "boxes_3d", "poses"]
 TopicSuffix = Literal[
-    "image_raw", "depth", "camera_info", "depth/camera_info", "right/image_raw", "right/camera_info"
+    "image_raw",
+    "depth",
+    "points",
+    "camera_info",
+    "depth/camera_info",
+    "right/image_raw",
+    "right/camera_info",
 ]
 Encoding = Literal[
     "rgb8",
@@ -182,7 +188,7 @@ class CameraWeatherSettings(Settings):
 class CameraSettings(SensorSettings):
     """Channels: `color` (linear, 1 for a full pixel) and `depth` (m).
 
-    `topic` takes the place of NAME in `NAME/image_raw`, `NAME/depth` and `NAME/camera_info`.
+    `topic` takes the place of NAME in `NAME/image_raw`, `NAME/depth` and its other topics.
     """
 
     rivals = (("hfov_deg", "intrinsics"),)
@@ -197,8 +203,8 @@ class CameraSettings(SensorSettings):
     """The camera matrix."""
     distortion: DistortionSettings = DistortionSettings()
     """The lens."""
-    outputs: list[Literal["color", "depth"]] = Field(default=["color"], min_length=1)
-    """The images that it delivers."""
+    outputs: list[Literal["color", "depth", "points"]] = Field(default=["color"], min_length=1)
+    """What it delivers. `points` is the measured depth as a cloud, coloured if there is `color`."""
     color_encoding: Encoding = "rgb8"
     """Of `image_raw`."""
     gamma: Literal["srgb", "linear"] = "srgb"
@@ -244,6 +250,11 @@ class CameraSettings(SensorSettings):
     """The labels to publish under `/truth/NAME/`."""
     environment: CameraWeatherSettings = CameraWeatherSettings()  # type: ignore[assignment]
     """The environment stage."""
+
+    @property
+    def has_depth(self) -> bool:
+        """Whether it measures depth, for an image or for a cloud."""
+        return "depth" in self.outputs or "points" in self.outputs
 
     def image_frame(self, name: str) -> str:
         """Return the optical frame of a camera of this name, in which its images are given."""

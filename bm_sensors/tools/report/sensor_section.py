@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -93,9 +93,12 @@ def _illustrations(
     capability, name = sensor.capability, sensor.label
     scan = sensor.scan
     if scan:
+        arrow = "x"
+        if capability.type == "camera":  # its cloud has z forward and y down
+            scan, arrow = replace(scan, points=scan.points[:, (2, 0, 1)] * (1, -1, -1)), "optical"
         caption = (
             f"{len(scan.points):,} returns at {(scan.stamp - summary.start) / SECOND:.2f} s, "
-            "in the sensor's frame. The arrow is its x axis."
+            f"in the sensor's frame. The arrow is its {arrow} axis."
         )
         yield Illustration(png(scan_figure(scan)), f"One scan of {name}", caption)
     for shown in sensor.pictures:

@@ -133,6 +133,31 @@ def test_classic_depth_has_its_plugins_limits_and_camera_info(load, publisher, i
     assert (messages["c/depth/camera_info"].k == messages[f"{info}/camera_info"].k).all()
 
 
+def test_the_realsense_plugin_names_the_topics_of_its_models_cameras(load):
+    settings = {"prefix": "cam", "rangeMaxDepth": 8, "pointCloud": "true"}
+    settings |= {"depthTopicName": "depth/image_raw", "colorTopicName": "color/image_raw"}
+    settings |= {"pointCloudTopicName": "depth/color/points", "depthOpticalframeName": "lens"}
+    scenario = load(
+        sensor("camera", name="camcolor", camera=SMALL),
+        sensor("depth", name="camdepth", camera=SMALL | {"noise": {"stddev": 0.1}}),
+        f"<gazebo>{plugin('librealsense_gazebo_plugin.so', **settings)}</gazebo>",
+        others={"wall": wall(3)},
+    )
+    messages = sent(scenario)
+    assert {"cam/color/image_raw", "cam/color/camera_info", "cam/depth/camera_info"} < {*messages}
+    assert (messages["cam/depth/image_raw"].data.view("<u2") == 3000).all()
+    cloud = messages["cam/depth/color/points"]
+    assert cloud.header.frame_id == "lens"
+    assert cloud.data.view("<f4")[2::4] == pytest.approx(3)
+    assert not notes(scenario)
+
+
+def test_a_scenario_can_do_without_an_imported_cloud(load):
+    element = sensor("rgbd_camera", topic="c", camera=SMALL)
+    messages = sent(load(element, sensors={"s": {"outputs": ["depth"]}}))
+    assert {topic for topic in messages if topic[0] == "c"} == {"c/depth_image", "c/camera_info"}
+
+
 def test_only_an_rgbd_camera_obeys_the_depth_clip(load):
     camera = SMALL | {"depth_camera": {"clip": {"far": 5}}}
     assert keys(load(sensor("rgbd_camera", camera=camera)))["max_range"] == 5

@@ -164,14 +164,20 @@ LENS = {"horizontal_fov": math.pi / 2, "image": {"width": 40, "height": 30}}
     ("element", "topics"),
     [
         (sensor("camera", topic="eye/rgb", camera=LENS), ["eye/rgb", "eye/camera_info"]),
-        (sensor("depth_camera", topic="z", camera=LENS), ["z", "camera_info"]),
+        (sensor("depth_camera", topic="z", camera=LENS), ["z", "z/points", "camera_info"]),
         (
             sensor("rgbd_camera", topic="c", camera=LENS),
-            ["c/image", "c/depth_image", "c/camera_info"],
+            ["c/image", "c/depth_image", "c/points", "c/camera_info"],
         ),
         (
             sensor("depth", plugin("libgazebo_ros_camera.so", camera_name="c"), camera=LENS),
-            ["c/image_raw", "c/depth/image_raw", "c/camera_info", "c/depth/camera_info"],
+            [
+                "c/image_raw",
+                "c/depth/image_raw",
+                "c/points",
+                "c/camera_info",
+                "c/depth/camera_info",
+            ],
         ),
         (
             sensor(

@@ -39,7 +39,7 @@ def _plugin_topics(source: GazeboSensor, keys: Keys, pair: list[str]) -> dict[st
         )
     if depth:
         topics["depth"] = topic(name, "depth/image_raw", "depth_image_topic_name")
-        topic(name, "points", "point_cloud_topic_name")  # the warning says that there is none
+        topics["points"] = topic(name, "points", "point_cloud_topic_name")
         info = topic(name, "depth/camera_info", "depth_image_camera_info_topic_name")
         if info != topics["camera_info"]:
             topics["depth/camera_info"] = info
@@ -55,9 +55,9 @@ def _sensor_topics(source: GazeboSensor, keys: Keys) -> dict[str, str]:
     inside = f"{topic}/camera_info"
     if source.kind.startswith("rgbd"):
         topics = {"image_raw": f"{topic}/image", "depth": f"{topic}/depth_image"}
-        topics["camera_info"] = inside
+        topics |= {"points": f"{topic}/points", "camera_info": inside}
     elif source.kind.startswith("depth"):
-        topics = {"depth": topic, "camera_info": beside}
+        topics = {"depth": topic, "points": f"{topic}/points", "camera_info": beside}
     elif source.kind.startswith("segmentation"):
         topics = {"image_raw": f"{topic}/image", "camera_info": written or inside}
     elif source.kind.startswith("boundingbox"):

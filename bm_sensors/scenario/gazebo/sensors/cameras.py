@@ -48,7 +48,7 @@ def camera_keys(source: GazeboSensor) -> Keys:
         keys |= _color(camera)
     if "depth" in outputs:
         keys |= _depth(source, camera, keys)
-    if outputs == ["depth"]:
+    if "color" not in outputs:
         del keys["far_clip"]  # max_range says the same
     keys |= _labels(source, camera)
     _check_extras(camera, plugin)
@@ -57,12 +57,12 @@ def camera_keys(source: GazeboSensor) -> Keys:
 
 
 def _outputs(source: GazeboSensor) -> list[str]:
-    """A depth camera has colour too if a Gazebo Classic plug-in publishes it."""
+    """A depth camera has a cloud, and colour too if a Gazebo Classic plug-in publishes it."""
     if not source.kind.startswith(("depth", "rgbd")):
         return ["color"]
     if source.plugin or source.kind.startswith("rgbd"):
-        return ["color", "depth"]
-    return ["depth"]
+        return ["color", "depth", "points"]
+    return ["depth", "points"]
 
 
 def _cameras(source: GazeboSensor) -> list[Tags]:
@@ -131,7 +131,6 @@ def _depth(source: GazeboSensor, camera: Tags, so_far: Keys) -> Keys:
         farthest = min(farthest, camera.number("depth_camera/clip/far", default=10.0))
     camera.accept("depth_camera/clip/near", nearest)
     camera.accept("depth_camera/clip/far", farthest)
-    camera.remark("there is no point cloud; depth_image_proc makes one from the depth image")
     return keys | {"min_range": nearest, "max_range": farthest}
 
 

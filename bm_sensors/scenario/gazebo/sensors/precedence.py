@@ -12,7 +12,7 @@ from bm_sensors.scenario.gazebo.tags import Keys
 
 # What a file says of a sensor's place and names, which holds for whatever device is put there.
 _PLACEMENT = (
-    *("type", "parent", "pose", "frame", "topic", "topics", "axes", "optical_frame"),
+    *("type", "parent", "pose", "frame", "topic", "topics", "outputs", "axes", "optical_frame"),
     *("near_clip", "visibility_mask", "velocity", "velocity_topic", "velocity_message"),
 )
 # By each key that switches a part of a sensor off, the keys that describe only that part.
@@ -21,6 +21,7 @@ _PARTS = {
     "velocity": ("velocity_topic", "velocity_message"),
     "vertical": ("cloud", "scan_and_cloud"),
 }
+_TOPICS_OF = {"color": "image_raw", "depth": "depth", "points": "points"}
 _BY_CHANNEL = ("noise", "quantization")
 
 
@@ -39,6 +40,7 @@ def sensor_beneath(own: object, imported: Keys) -> Keys:
         keys.pop("fan", None)
     _widen_clip_planes(keys, own)
     _drop_unused_parts(keys, own)
+    _drop_unused_topics(keys, own)
     _drop_image_noise(keys, own)
     return keys
 
@@ -71,6 +73,18 @@ def _drop_unused_parts(keys: Keys, own: Keys) -> None:
         for stage in _BY_CHANNEL:
             keys.get(stage, {}).pop(part, None)
         keys.get("calibration", {}).get("bias", {}).pop(part, None)
+
+
+def _drop_unused_topics(keys: Keys, own: Keys) -> None:
+    """A camera whose `outputs` the scenario narrows loses the topics of the others."""
+    outputs = own.get("outputs")
+    if not isinstance(outputs, list):
+        return
+    for output, suffix in _TOPICS_OF.items():
+        if output not in outputs:
+            keys.get("topics", {}).pop(suffix, None)
+    if "depth" not in outputs and "points" not in outputs:
+        keys.get("topics", {}).pop("depth/camera_info", None)
 
 
 def _drop_image_noise(keys: Keys, own: Keys) -> None:
