@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Drives to a goal round whatever the scan shows. It uses only /scan, /odom and /cmd_vel.
+"""Drives to a goal round whatever the scan shows. It uses only scan, odom and cmd_vel.
 
+Like Nav2, it also takes goals on goal_pose, in a frame that initialpose relates to its odometry.
 It answers every scan with one command, and reads no clock, so in lockstep it repeats exactly.
 """
 
@@ -14,7 +15,7 @@ from collections import deque
 
 import numpy as np
 import rclpy
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -24,6 +25,7 @@ from sensor_msgs.msg import LaserScan
 HEADINGS = np.radians(np.arange(-120, 121, 3))  # that it chooses among
 LOOKAHEAD = 3.0  # m
 ARRIVED = 0.1  # m
+ALIGNED = 0.05  # rad
 STOP = threading.Event()
 
 
@@ -31,12 +33,22 @@ def stamp(message):
     return message.header.stamp.sec, message.header.stamp.nanosec
 
 
-def goal_from(odometry, goal):
-    """The goal's distance, and its bearing from the robot."""
-    p, q = odometry.pose.pose.position, odometry.pose.pose.orientation
-    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y**2 + q.z**2))
-    dx, dy = goal[0] - p.x, goal[1] - p.y
-    return math.hypot(dx, dy), math.remainder(math.atan2(dy, dx) - yaw, math.tau)
+def is_due(message, scan):
+    """By stamp, so that it does not matter how soon it came. Far ahead, it is on another clock."""
+    return stamp(message) <= stamp(scan) or stamp(message)[0] > stamp(scan)[0] + 10
+
+
+def planar(pose):
+    """A pose message as x, y and yaw."""
+    p, q = pose.position, pose.orientation
+    return p.x, p.y, math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y**2 + q.z**2))
+
+
+def relative(pose, origin):
+    """A planar pose as seen from another."""
+    dx, dy = pose[0] - origin[0], pose[1] - origin[1]
+    cos, sin = math.cos(origin[2]), math.sin(origin[2])
+    return cos * dx + sin * dy, cos * dy - sin * dx, math.remainder(pose[2] - origin[2], math.tau)
 
 
 def free_lengths(scan, clearance):
@@ -51,11 +63,14 @@ def free_lengths(scan, clearance):
     return np.where(blocks, reach, np.inf).min(1, initial=np.inf).clip(0)
 
 
-def steer(scan, odometry, options):
-    """Forward speed and turn rate."""
-    distance, bearing = goal_from(odometry, options.goal)
+def steer(scan, odometry, goal, options):
+    """Forward speed and turn rate. The goal is x and y in odom, and perhaps a yaw."""
+    x, y, turn = relative((*goal, 0.0)[:3], planar(odometry.pose.pose))
+    distance, bearing = math.hypot(x, y), math.atan2(y, x)
     if distance < ARRIVED:
-        return 0.0, 0.0
+        if len(goal) == 2 or abs(turn) < ALIGNED:
+            return 0.0, 0.0
+        return 0.0, float(np.clip(2.5 * turn, -1.5, 1.5))
     horizon = min(LOOKAHEAD, distance)
     free = free_lengths(scan, options.clearance).clip(max=horizon)
     # Open space matters most, then the goal. The last term keeps it from changing its mind.
@@ -70,16 +85,25 @@ class Controller(Node):
     def __init__(self, options):
         super().__init__("cross_warehouse")
         self.options, self.scans, self.poses = options, deque(), deque()
+        self.goal, self.new_goals = None if options.wait else options.goal, deque()
+        self.initial_pose = None
+        self.odom_origin = (0.0, 0.0, 0.0)  # in the frame of the goals
         # Twist up to Jazzy and TwistStamped from Kilted: send what the robot listens for.
-        while not (listeners := self.get_subscriptions_info_by_topic("/cmd_vel")):
+        commands = self.resolve_topic_name("cmd_vel")
+        while not (listeners := self.get_subscriptions_info_by_topic(commands)):
             if STOP.is_set():
                 return
             time.sleep(0.05)
         self.stamped = listeners[0].topic_type.endswith("Stamped")
         kind = TwistStamped if self.stamped else Twist
-        self.publisher = self.create_publisher(kind, "/cmd_vel", 10)
-        self.create_subscription(Odometry, "/odom", lambda m: self.take(self.poses, m), 100)
-        self.create_subscription(LaserScan, "/scan", lambda m: self.take(self.scans, m), 10)
+        self.publisher = self.create_publisher(kind, "cmd_vel", 10)
+        self.create_subscription(PoseWithCovarianceStamped, "initialpose", self.localise, 10)
+        self.create_subscription(PoseStamped, "goal_pose", lambda m: self.new_goals.append(m), 10)
+        self.create_subscription(Odometry, "odom", lambda m: self.take(self.poses, m), 100)
+        self.create_subscription(LaserScan, "scan", lambda m: self.take(self.scans, m), 10)
+
+    def localise(self, message):
+        self.initial_pose = message
 
     def take(self, queue, message):
         """Pair a scan with odometry by stamp. "The latest" would depend on the order of arrival."""
@@ -92,8 +116,15 @@ class Controller(Node):
 
     def answer(self, scan, odometry):
         time.sleep(random.uniform(0, self.options.dawdle))
+        if self.initial_pose and is_due(self.initial_pose, scan):
+            frame = relative((0.0, 0.0, 0.0), planar(self.initial_pose.pose.pose))
+            odom = relative((0.0, 0.0, 0.0), planar(odometry.pose.pose))
+            self.odom_origin, self.initial_pose = relative(odom, frame), None
+        while self.new_goals and is_due(self.new_goals[0], scan):
+            self.goal = relative(planar(self.new_goals.popleft().pose), self.odom_origin)
         twist = Twist()
-        twist.linear.x, twist.angular.z = steer(scan, odometry, self.options)
+        if self.goal:
+            twist.linear.x, twist.angular.z = steer(scan, odometry, self.goal, self.options)
         command = TwistStamped(header=scan.header, twist=twist) if self.stamped else twist
         self.publisher.publish(command)
 
@@ -102,6 +133,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--goal", type=float, nargs=2, default=(16, 0), metavar=("X", "Y"), help="in odom, m")
+    add("--wait", action="store_true", help="stand still until a goal comes on goal_pose")
     add("--speed", type=float, default=1.2, help="m/s")
     add("--clearance", type=float, default=0.5, help="from obstacles, m; 0 ignores them")
     add("--dawdle", type=float, default=0.0, help="wait at random up to so long to answer, s")

@@ -1,6 +1,7 @@
 """The `evaluate` command."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,7 +35,7 @@ class EvaluateCommand(TyperCommand):
 
 def evaluate(
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The folder of a recording or of a sweep.")
+        Path, typer.Argument(metavar="DIR", help="The folder of a recording, a sweep or a test.")
     ],
     limits: Annotated[
         Path | None,
@@ -82,6 +83,8 @@ def evaluate(
             with suppress(InputError):
                 write_junit_error(str(error), path)
         raise
+    for warning in verdict.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
     print(describe(verdict), flush=True)
     write_junit(verdict, path)
     if verdict.failures:

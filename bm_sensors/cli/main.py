@@ -12,6 +12,7 @@ from bm_sensors.cli.live import run, truth
 from bm_sensors.cli.map import export_map
 from bm_sensors.cli.recordings import export, record, recover, report
 from bm_sensors.cli.sweep import sweep
+from bm_sensors.cli.testing import StackCommand, run_test
 from bm_sensors.core.process import exit_status
 
 app = typer.Typer(
@@ -35,6 +36,7 @@ app.command()(check)
 app.command()(run)
 app.command()(record)
 app.command()(sweep)
+app.command("test", cls=StackCommand)(run_test)
 app.command()(report)
 app.command(cls=EvaluateCommand)(evaluate)
 app.command()(export)

@@ -1,14 +1,16 @@
 """`/truth/clearances`: how near each entity came to what its `min_clearance` names.
 
 The recorder measures this, as only the run has the shapes of all that is spawned. Each message is
-JSON, and tells of a distance that is the least since the entity's start or the last reset.
+JSON, and tells of a distance that is the least since the entity's start, the last reset or the
+mission's start, and any settling time after that.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from bm_sensors.core.time import nanoseconds
 from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.topics import SerializedMessage, TopicSpec
 from bm_sensors.recording.changes import STRING
@@ -37,6 +39,7 @@ class Clearance(Stored):
 class _Watch:
     gauge: ClearanceGauge
     least: float
+    since: int  # the stamp from which its entity's settling time counts
 
 
 class ClearanceLog:
@@ -48,9 +51,16 @@ class ClearanceLog:
         self._targets = {
             name: list(limit.min_clearance) for name, limit in limits if limit.min_clearance
         }
+        self._settle = {name: nanoseconds(limit.settle) for name, limit in limits}
+        self._mission_start = -1
         self._model: WorldModel | None = None
         self._epoch = engine.world.epoch
         self._watches: dict[tuple[str, int, str], _Watch] = {}  # by entity, its id and target
+
+    def count_from(self, start: int) -> None:
+        """Forget the distances from before a mission's start, which is the last step's end."""
+        if start != self._mission_start:
+            self._mission_start, self._model, self._watches = start, None, {}
 
     def messages(self, truth: Truth) -> list[SerializedMessage]:
         """A message for each clearance that has become less in this step."""
@@ -69,6 +79,8 @@ class ClearanceLog:
         for (entity, _, target), watch in self._watches.items():
             found = None
             for time, bodies in knots:
+                if truth.epoch + time < watch.since + self._settle[entity]:
+                    continue
                 if nearest := watch.gauge.nearer_than(watch.least, bodies):
                     watch.least = nearest.distance
                     found = Clearance(
@@ -96,10 +108,9 @@ class ClearanceLog:
             named = named_links(own, model, scenario.labels)
             for target in self._targets[name]:
                 key = (name, entity.id, target)
-                least = before[key].least if key in before else math.inf
-                self._watches[key] = _Watch(
-                    ClearanceGauge(own, named.get(target, ()), ground), least
-                )
+                gauge = ClearanceGauge(own, named.get(target, ()), ground)
+                new = _Watch(gauge, math.inf, truth.epoch + truth.segments[0].start)
+                self._watches[key] = replace(before[key], gauge=gauge) if key in before else new
 
     def _message(self, clearance: Clearance) -> SerializedMessage:
         codec = self._engine.codec

@@ -20,6 +20,7 @@ REPORT, JUNIT = "report.html", "junit.xml"
 RESERVE = ".reserve"  # space that `recover` can use on a full disk
 
 JUNIT_NAME = "bm-sensors evaluate"  # of the root element
+RESULTS, RESULTS_PRODUCER = "test.json", "bm-sensors test"
 
 
 def mcap_path(bag: Path) -> Path:
@@ -42,10 +43,15 @@ def is_own_junit(path: Path) -> bool:
     return header_contains(path, f'name="{JUNIT_NAME}"'.encode())
 
 
+def is_own_results(path: Path) -> bool:
+    """Whether `bm-sensors test` wrote the file."""
+    return header_contains(path, f'"producer": "{RESULTS_PRODUCER}"'.encode())
+
+
 def derived_files(folder: Path) -> list[Path]:
     """Return a folder's report and verdict, which no longer hold once its recording changes."""
-    kinds = ((folder / REPORT, is_own_report), (folder / JUNIT, is_own_junit))
-    return [path for path, is_own in kinds if is_own(path)]
+    kinds = ((REPORT, is_own_report), (JUNIT, is_own_junit), (RESULTS, is_own_results))
+    return [folder / name for name, is_own in kinds if is_own(folder / name)]
 
 
 def own_files(folder: Path) -> list[Path]:

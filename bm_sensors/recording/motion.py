@@ -35,6 +35,8 @@ class Episode:
     end: int
     step: int  # the length of a step
     contacts: dict[LinkContact, int] = field(default_factory=dict)  # when each first happened
+    # For each of them, the start and the end of every unbroken touch.
+    touches: dict[LinkContact, list[list[int]]] = field(default_factory=dict)
 
 
 class TrueMotion:
@@ -72,7 +74,12 @@ class TrueMotion:
             if contact.other != GROUND:
                 unfelt = contact.collision == UNFELT
                 pair = LinkContact(contact.link, contact.other, unfelt, self._changed)
-                episode.contacts.setdefault(pair, knots[contact.segment])
+                start, end = knots[contact.segment : contact.segment + 2]
+                episode.contacts.setdefault(pair, start)
+                spans = episode.touches.setdefault(pair, [[start, end]])
+                if start > spans[-1][1]:
+                    spans.append([start, end])
+                spans[-1][1] = max(spans[-1][1], end)
         if self._bodies:
             self._segment_starts.extend(knots[:-1])
             self._segment_ends.extend(knots[1:])

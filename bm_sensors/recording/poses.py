@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -87,9 +88,11 @@ class Transforms:
         for edge in message.transforms:
             self.true_edges.add((edge.header.frame_id, edge.child_frame_id))
 
-    def add(self, message: Message, static: bool) -> None:
-        """Take a `TFMessage`, which is from `/tf_static` if `static` is set."""
-        for edge in message.transforms:
+    def add(
+        self, message: Message, static: bool, keep: Callable[[Message], bool] = lambda edge: True
+    ) -> None:
+        """Take the edges of a `TFMessage` that `keep` accepts. `static` is for `/tf_static`."""
+        for edge in filter(keep, message.transforms):
             parents = self._edges[edge.child_frame_id.removeprefix("/")]
             log = parents.setdefault(edge.header.frame_id.removeprefix("/"), PoseLog())
             log.add(edge)

@@ -43,6 +43,7 @@ from bm_sensors.recording.manifest import MANIFEST, Ending, new_manifest
 from bm_sensors.recording.mcap_writer import Entry
 from bm_sensors.recording.mounts import write_mounts
 from bm_sensors.recording.scenery import write_scenery
+from bm_sensors.recording.testing.mission_log import MISSION, MissionLog
 
 _RESERVED_BYTES = 2**19  # kept free, so that `recover` can work on a full disk
 _DATA = itemgetter(2)  # of a `SerializedMessage`
@@ -127,6 +128,19 @@ class Recorder(Sink):
                 bag.flush()
         except OSError as error:
             raise self._failure(error) from error
+
+    def write_mission(self, log: MissionLog, time: int) -> None:
+        """Write how a mission stands after the last step. Clearances count from its start."""
+        if self._broken:
+            return
+        if log.start is not None:
+            self._clearances.count_from(log.start)
+        text = self._codec.serialize(self._codec.types[MISSION.type](log.model_dump_json()))
+        self._write_changes([SerializedMessage(MISSION, time, text)])
+
+    def waive_duration(self) -> None:
+        """Let a stop count as the proper end of the run, as when its mission is over."""
+        self._manifest = replace(self._manifest, duration_ns=None)
 
     def close(self, end: int, finished: bool, *, stopped: bool = False, failure: str = "") -> None:
         """End the recording at the clock time `end`.

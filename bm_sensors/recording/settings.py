@@ -99,6 +99,7 @@ class StoredLimits(Stored):
 
     no_contact: bool = False
     min_clearance: dict[str, float] = Field(default={})
+    settle: float = 0.0
 
 
 class StoredTimelineEntry(Stored):
@@ -114,6 +115,7 @@ class StoredScenario(Stored):
     entities: dict[str, StoredEntity] = Field(default={})
     sensors: dict[str, StoredSensor] = Field(default={})
     evaluate: dict[str, StoredLimits] = Field(default={})
+    mission: dict[str, Stored] = Field(default={})
     timeline: list[StoredTimelineEntry] = Field(default=[])
 
     def start_pose(self, name: str) -> Pose | None:

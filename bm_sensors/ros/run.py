@@ -24,6 +24,7 @@ from bm_sensors.ros.dds.transport import needs_large_segment
 from bm_sensors.ros.live_pacing import LivePacing
 from bm_sensors.ros.live_sensors import LiveSensors
 from bm_sensors.ros.lockstep import Lockstep, watched_spec
+from bm_sensors.ros.mission.interface import Director
 from bm_sensors.ros.observed_run import ObservedRun
 from bm_sensors.ros.observer import Observer
 from bm_sensors.ros.options import RunOptions
@@ -77,7 +78,9 @@ class LiveRun:
         ros: Session,
         arguments: Sequence[str],
         viewer: Observer | None = None,
+        director: Director | None = None,
     ) -> None:
+        self._director = director or Director()
         self._node = node
         self._engine = engine
         self._options = options
@@ -124,6 +127,8 @@ class LiveRun:
             # Last, so that `/clock` shows a step only once the other sinks have it.
             self._engine.add_sink(self._world.topics)
             self._engine.add_sink(self._world)
+            if type(self._director) is not Director:
+                self._engine.add_sink(self._director)
             self._world.started = True
             speed = self._run_engine()
         print(self._summary(speed), flush=True)
@@ -138,6 +143,7 @@ class LiveRun:
         began = time.monotonic()
         self._pacing.start()
         engine.run()
+        self._director.conclude()  # while the software under test has yet to see the run end
         if not engine.finished:
             self._sensors.mark_absent_dead()
         speed = self._world.run_time / SECOND / (time.monotonic() - began)
@@ -156,7 +162,9 @@ class LiveRun:
 
         def passed() -> bool:
             counts = world.subscriber_counts(sensors.remote_count) + sensors.subscriber_counts()
-            return barrier.passed(sensors.health(), counts)
+            waiting_for = None if barrier.passed(sensors.health(), counts) else barrier.waiting_for
+            barrier.waiting_for = self._director.holds_start(world, waiting_for) or ""
+            return not barrier.waiting_for
 
         began = time.monotonic()
         passed()  # which starts its timers, so that discovery settles while the sensors prepare
@@ -178,6 +186,7 @@ class LiveRun:
         recorder = Recorder(folder, engine, ideal=self._options.ideal, force=self._options.force)
         engine.add_sink(recorder)
         self._user_topics.record_into(recorder)
+        self._director.record_into(recorder)
 
         def close(kind: object, error: BaseException | None, traceback: object) -> None:
             failure = public_cause(error) if error else self._failure()
@@ -188,6 +197,8 @@ class LiveRun:
 
     def _failure(self) -> str:
         """Why a run that came to its end, or was stopped, cannot be trusted. Empty if it can."""
+        if cause := self._director.conclude():
+            return cause
         absent = []
         for sensor in self._sensors.health():
             if sensor.death:

@@ -29,6 +29,7 @@ from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.evaluation_settings import check_limits
 from bm_sensors.scenario.fidelity import load_profile
 from bm_sensors.scenario.inputs import Inputs, read_inputs
+from bm_sensors.scenario.mission.settings import check_missions
 from bm_sensors.scenario.source import MAPPING, Override, load
 from bm_sensors.scene.scene import Scene, new_caster
 from bm_sensors.world.assembly import assemble
@@ -139,6 +140,7 @@ def _with_timeline(scenario: Scenario, document: Document) -> Scenario:
     everything = replace(model, entities={**timeline.entities, **model.entities})
     check_limits(scenario.settings.evaluate, everything)
     check_clearances(scenario.settings.evaluate, everything, scenario.labels)
+    check_missions(scenario.settings.mission, model, scenario.frames.namespaces)
     later = {name: sensor.channel_axes for name, sensor in timeline.sensors.items()}
     faults = replace(scenario.faults, later=MappingProxyType(later))
     faults.scripted()  # which refuses an entry that fits no sensor

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from bm_sensors.core.errors import Problems, setting_error, unknown
-from bm_sensors.core.settings import Number, Positive, Settings, Topic, listed
+from bm_sensors.core.settings import Number, Positive, Seconds, Settings, Topic, listed
 from bm_sensors.world.model import WorldModel
 
 
@@ -24,7 +24,7 @@ class GoalSettings(Settings):
     yaw_tolerance_deg: float = Field(default=15.0, gt=0, le=180)
     """To either side of `yaw_deg`."""
     by: Positive | None = None
-    """The latest time of arrival, s. By default the end of the run."""
+    """The latest time of arrival, from the start of the run or of its mission, s."""
     stay: bool = False
     """Whether it must then remain there to the end."""
 
@@ -57,6 +57,8 @@ class EstimateSettings(Settings):
     """Of orientation, at any time."""
     max_gap: Positive = 2.0
     """The longest time without an estimate, the run's start and end included, s."""
+    settle: Seconds | None = None
+    """Replaces the entity's `settle` for this estimate, s."""
 
     @model_validator(mode="after")
     def _complete(self) -> EstimateSettings:
@@ -90,6 +92,9 @@ class LimitsSettings(Settings):
         BeforeValidator(listed, json_schema_input_type=EstimateSettings | list[EstimateSettings]),
     ] = Field(default=[])
     """Estimates of its pose. `run --record` records their topics."""
+    settle: Seconds = 0.0
+    """For so long after the start of the run or its mission, a reset or its spawn, only `goal` is
+    judged, s. Estimates also get this time after each teleport."""
 
     @model_validator(mode="after")
     def _checks_something(self) -> LimitsSettings:

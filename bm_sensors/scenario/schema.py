@@ -16,6 +16,7 @@ from bm_sensors.perception.light import LightHandlerSettings
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.changes.settings import TimelineEntry
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
+from bm_sensors.scenario.mission.settings import MissionSettings
 from bm_sensors.scene.labels import LabelSettings
 from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.scene.scene import CasterName
@@ -90,6 +91,8 @@ class ScenarioSettings(Settings):
     """By name, props that each seed places anew."""
     sensors: dict[Name, dict[str, Any]] = Field(default={})
     """By name."""
+    mission: dict[Name, MissionSettings] = Field(default={})
+    """By robot, the initial pose and the goals that `bm-sensors test` sends to its stack."""
     evaluate: dict[Name, LimitsSettings] = Field(default={})
     """By entity, the limits for `bm-sensors evaluate`."""
     faults: list[FaultSettings] = Field(default=[])

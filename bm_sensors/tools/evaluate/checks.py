@@ -10,28 +10,32 @@ from pathlib import Path
 import numpy as np
 
 from bm_sensors.core.errors import setting_error, under
-from bm_sensors.core.time import SECOND
+from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.recording.entities import carried_by
 from bm_sensors.recording.lifetimes import entities_at
-from bm_sensors.recording.manifest import Ending, Manifest
-from bm_sensors.recording.motion import Episode, LinkContact
+from bm_sensors.recording.manifest import MANIFEST, Ending, Manifest
+from bm_sensors.recording.motion import LinkContact
 from bm_sensors.recording.reader import Recording
 from bm_sensors.recording.settings import entity_of
 from bm_sensors.recording.sweep_folder import runs_in
+from bm_sensors.recording.testing.results import Check, Results, read_results
 from bm_sensors.scenario.evaluation_settings import GoalSettings, LimitsSettings
 from bm_sensors.tools.evaluate.clearance import check_clearances
-from bm_sensors.tools.evaluate.limits import read_limits
+from bm_sensors.tools.evaluate.limits import no_limits, read_limits
+from bm_sensors.tools.evaluate.mission import check_mission
 from bm_sensors.tools.evaluate.pose_error import Finding, check_estimate
 from bm_sensors.tools.evaluate.recorded_run import RecordedRun
 from bm_sensors.tools.evaluate.stretch import Stretch, stretches_of
-from bm_sensors.tools.evaluate.verdict import Check, Verdict
+from bm_sensors.tools.evaluate.verdict import Verdict, verdict_of_runs
 from bm_sensors.truth.pose_series import PoseSeries
-from bm_sensors.truth.records import FALL
+from bm_sensors.truth.records import FALL, FOREVER
 
 
 def evaluate_folder(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
-    """Judge a recording, or every planned run of a sweep. A run that has no recording fails."""
+    """Judge a recording, or every planned run of a sweep or a test. One not recorded fails."""
     runs = runs_in(folder) if os.path.isdir(folder) else None  # noqa: PTH112 (raises nothing)
+    if not runs and not os.path.lexists(folder / MANIFEST) and (results := read_results(folder)):
+        return _evaluate_test(folder, results, limits_file, sets)
     if not runs:
         return evaluate_recording(folder, limits_file, sets)
     scenario, checks = folder.resolve().name, []
@@ -46,6 +50,19 @@ def evaluate_folder(folder: Path, limits_file: Path | None, sets: list[str]) -> 
     return Verdict(scenario, checks)
 
 
+def _evaluate_test(
+    folder: Path, results: Results, limits_file: Path | None, sets: list[str]
+) -> Verdict:
+    """Judge a test's recordings anew. A run that left none keeps the failure that it had."""
+    runs = []
+    for run in results.runs:
+        checks = [check for check in run.checks if not check.passed]
+        if (folder / run.folder / MANIFEST).exists():
+            checks = evaluate_recording(folder / run.folder, limits_file, sets).checks
+        runs.append(replace(run, checks=checks))
+    return verdict_of_runs(replace(results, runs=runs))
+
+
 def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) -> Verdict:
     """Judge a recording by the `evaluate` key of `limits_file`, or else of its own scenario."""
     recording = Recording(folder)
@@ -54,13 +71,26 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
     topics = [topic for estimate in estimates for topic in estimate.topics]
     run = RecordedRun(recording, limits, topics)
     checks = [Check("run", "finished", *_completeness(recording.manifest, run))]
-    for number, episode in enumerate(run.episodes, 1):
-        suffix = f" (run {number})" if len(run.episodes) > 1 else ""
+    start, warnings = recording.manifest.start_ns, []
+    if run.mission:
+        checks += check_mission(run.mission, start)
+        start = FOREVER if run.mission.start is None else run.mission.start
+    elif not limits:
+        raise no_limits(limits_file or folder)
+    elif recording.settings.mission:
+        warnings.append("the scenario's mission is not judged, as only `bm-sensors test` plays it")
+    episodes = [episode for episode in run.episodes if episode.end > start]
+    if limits and run.episodes and not episodes and start != FOREVER:
+        checks.append(Check("run", "judged", False, "it ended as the mission started"))
+    for number, episode in enumerate(episodes, 1):
+        suffix = f" (run {number})" if len(episodes) > 1 else ""
         for name, limit in limits.items():
             with document.locating(), under("evaluate", name):
-                for what, passed, finding in _judge_each(name, limit, recording, run, episode):
+                zero, settle = max(start, episode.start), nanoseconds(limit.settle)
+                stretches = stretches_of(name, recording.lifetimes, episode, zero, settle)
+                for what, passed, finding in _judge_each(name, limit, recording, run, stretches):
                     checks.append(Check(name, what + suffix, passed, finding))
-    return Verdict(recording.manifest.scenario, checks)
+    return Verdict(recording.manifest.scenario, checks, tuple(warnings))
 
 
 def _completeness(manifest: Manifest, run: RecordedRun) -> tuple[bool, str]:
@@ -94,10 +124,9 @@ def _judge_each(
     limit: LimitsSettings,
     recording: Recording,
     run: RecordedRun,
-    episode: Episode,
+    stretches: list[Stretch],
 ) -> Iterator[Finding]:
     """Yield the findings for each entity that had this name in one episode."""
-    stretches = stretches_of(name, recording.lifetimes, episode)
     if not stretches:
         yield "present", False, "it was never there, so nothing can be checked"
     for stretch in stretches:
@@ -114,26 +143,28 @@ def _judge(
     stretch: Stretch,
 ) -> Iterator[Finding]:
     """Yield the findings for one entity, while it was there in one episode."""
-    episode = stretch.episode
     log = run.true_paths.get(name)
     needs_path = bool(limit.goal or limit.estimates)
     if log is None and needs_path and not run.cut_off:
         raise setting_error(f"'{name}' neither moves nor carries a sensor, so it has no path")
     truth = stretch.true_path(log.poses()) if log else None
     if truth is not None and len(truth.invalid):
-        time = (truth.invalid.min() - episode.start) / SECOND
+        time = stretch.seconds(truth.invalid.min())
         yield "true path", False, f"it is not finite at {time:.2f} s, so nothing can be checked"
         return
-    if limit.no_contact:
-        yield _no_contact(recording, name, limit.may_touch, stretch)
-    yield from check_clearances(limit.min_clearance, run.clearances, stretch)
+    if stretch.settled < stretch.end:
+        if limit.no_contact:
+            yield _no_contact(recording, name, limit.may_touch, stretch)
+        yield from check_clearances(limit.min_clearance, run.clearances, stretch)
+    elif limit.no_contact or limit.min_clearance:
+        yield "settled", False, stretch.unsettled()
     if not needs_path:
         return
     if log is None or truth is None or not len(truth.stamps):
         yield "true path", False, "the recording holds none, so nothing can be checked"
         return
     if limit.goal:
-        yield _goal(limit.goal, truth, episode)
+        yield _goal(limit.goal, truth.within(stretch.begin, stretch.end), stretch)
     for index, estimate in enumerate(limit.estimates):
         with under("estimates", index):
             _, root = log.frames_at(stretch.end)
@@ -141,12 +172,9 @@ def _judge(
 
 
 def _no_contact(recording: Recording, name: str, allowed: list[str], stretch: Stretch) -> Finding:
-    episode = stretch.episode
     carried: dict[int, set[str]] = {}  # by the time of a change, what it carried after that
     touches: dict[str, tuple[int, LinkContact]] = {}  # the first with each other link
-    for contact, time in episode.contacts.items():  # in order of time
-        if not stretch.start <= time < stretch.end:
-            continue
+    for time, contact in _first_touches(stretch):
         if contact.since not in carried:
             carried[contact.since] = carried_by({name}, entities_at(recording.lifetimes, time))
         own = carried[contact.since]
@@ -159,7 +187,7 @@ def _no_contact(recording: Recording, name: str, allowed: list[str], stretch: St
             finding += " (this older recording holds only collision shapes that met at a step)"
         return "no_contact", True, finding
     time, first = next(iter(touches.values()))
-    when = f"at {(time - episode.start) / SECOND:.2f} s"
+    when = f"at {stretch.seconds(time):.2f} s"
     finding = f"{first.link} touched {first.other} {when}"
     if first.other == FALL:
         finding = f"{first.link} fell {when}"
@@ -170,8 +198,18 @@ def _no_contact(recording: Recording, name: str, allowed: list[str], stretch: St
     return "no_contact", False, finding
 
 
-def _goal(goal: GoalSettings, truth: PoseSeries, episode: Episode) -> Finding:
-    times, poses = (truth.stamps - episode.start) / SECOND, truth.poses
+def _first_touches(stretch: Stretch) -> list[tuple[int, LinkContact]]:
+    """When each pair of links first touched once the stretch had settled, in order of time."""
+    firsts = []
+    for contact, spans in stretch.episode.touches.items():
+        times = (max(start, stretch.settled) for start, end in spans if end > stretch.settled)
+        if (time := next(times, FOREVER)) < stretch.end:
+            firsts.append((time, contact))
+    return sorted(firsts, key=lambda first: first[0])
+
+
+def _goal(goal: GoalSettings, truth: PoseSeries, stretch: Stretch) -> Finding:
+    times, poses = (truth.stamps - stretch.zero) / SECOND, truth.poses
     distance = np.linalg.norm(poses.position[:, : len(goal.position)] - goal.position, axis=1)
     arrived = distance <= goal.radius
     if not arrived.any():

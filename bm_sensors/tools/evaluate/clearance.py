@@ -14,7 +14,7 @@ def check_clearances(
 ) -> Iterator[Finding]:
     """Yield a finding for each name under an entity's `min_clearance`."""
     name = stretch.lifetime.name
-    own = [c for c in recorded if c.entity == name and stretch.start <= c.step < stretch.end]
+    own = [c for c in recorded if c.entity == name and stretch.begin <= c.step < stretch.end]
     for target, limit in limits.items():
         what = f"clearance from {target}"
         found = [each for each in own if each.target == target]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from bm_sensors.core.errors import file_error, setting_error, under, unknown
+from bm_sensors.core.errors import InputError, file_error, setting_error, under, unknown
 from bm_sensors.core.settings import Name, Settings, validate
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.recording.entities import RecordedEntity, carried_by
@@ -39,16 +39,19 @@ def read_limits(
     document = load(limits_file or recording.scenario_file, overrides)
     with document.locating():
         limits = validate(_Limits, {"evaluate": document.data.get("evaluate") or {}}).evaluate
-        if not limits:
-            cause = "states no limits; give the scenario an evaluate key, or pass --limits or --set"
-            raise file_error(
-                limits_file or recording.folder, cause + " evaluate.ENTITY.no_contact=true"
-            )
+        if not (limits or recording.settings.mission):
+            raise no_limits(limits_file or recording.folder)
         for name, limit in limits.items():
             with under("evaluate", name):
                 _check_limit(recording, lifetimes, name, limit)
                 _check_clearances_measured(recording, name, limit)
     return limits, document
+
+
+def no_limits(source: Path) -> InputError:
+    """Make the error for a file or a recording by which there is nothing to judge."""
+    cause = "states no limits; give the scenario an evaluate key, or pass --limits or --set"
+    return file_error(source, cause + " evaluate.ENTITY.no_contact=true")
 
 
 def _check_limit(
@@ -75,6 +78,9 @@ def _check_clearances_measured(recording: Recording, name: str, limit: LimitsSet
         if stated is None or target not in stated.min_clearance:
             cause = f"the run did not measure this clearance; {_RECORD_AGAIN}"
             raise setting_error(cause, "min_clearance", target)
+        if stated.settle != limit.settle:
+            cause = f"the run measured clearances with a settling time of {stated.settle:g} s"
+            raise setting_error(f"{cause}; {_RECORD_AGAIN}, or give an estimate its own", "settle")
 
 
 def _check_exists(recording: Recording, path: str) -> None:

@@ -12,10 +12,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.errors import setting_error
 from bm_sensors.core.frames import IDENTITY, WORLD, Pose, rotation_about
-from bm_sensors.core.time import SECOND
+from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.recording.poses import POSE_TYPES
 from bm_sensors.scenario.evaluation_settings import EstimateSettings
 from bm_sensors.tools.evaluate.recorded_run import RecordedRun
@@ -37,14 +37,19 @@ def check_estimate(
     `truth` is the true path of the entity's root frame, whose name is `root`.
     """
     name = settings.topic or f"tf from {settings.frame}"
+    if settings.settle is not None:
+        stretch = replace(stretch, settle=nanoseconds(settings.settle))
+    if stretch.settled >= stretch.end:
+        yield f"{name} is published", False, stretch.unsettled()
+        return
     try:
         read = _from_topic if settings.topic else _from_tf
         estimate, frame, updates = read(settings, root, run, stretch)
     except _UnusableError as cause:
         yield f"{name} is published", False, str(cause)
         return
-    gaps = np.diff([stretch.start, *updates, stretch.end]) / SECOND
-    after = stretch.seconds(stretch.start) + gaps[: gaps.argmax()].sum()
+    gaps = np.diff([stretch.settled, *updates, stretch.end]) / SECOND
+    after = stretch.seconds(stretch.settled) + gaps[: gaps.argmax()].sum()
     finding = (
         f"the longest gap is {gaps.max():.3f} s, from {after:.2f} s; limit {settings.max_gap:g}"
     )
@@ -112,7 +117,8 @@ def _from_topic(
         cause = f"/tf_static does not fix '{child}' to '{root}'; name a frame that it does"
         raise setting_error(cause, "child_frame")
     poses = _during(log.poses(), stretch)
-    return replace(poses, poses=poses.poses @ X_BC.inverse()), frame, poses.stamps
+    rows = _settled_rows(poses.stamps, stretch, [])
+    return PoseSeries(poses.stamps[rows], poses.select(rows) @ X_BC.inverse()), frame, poses.stamps
 
 
 def _from_tf(
@@ -130,11 +136,30 @@ def _from_tf(
         raise _UnusableError(cause)
     stamps = moving[-1].stamps
     stamps = stamps[stamps >= min(max(edge.stamps[0] for edge in moving), stamps[-1])]
+    stamps = stamps[_settled_rows(stamps, stretch, moving)]
     pose = IDENTITY
     for edge in edges:
         pose = pose @ edge.at(stamps)
-    sparsest = max(moving, key=lambda e: np.diff([stretch.start, *e.stamps, stretch.end]).max())
+    sparsest = max(moving, key=lambda e: np.diff([stretch.first, *e.stamps, stretch.end]).max())
     return PoseSeries(stamps, pose, moving[0].invalid), frame, sparsest.stamps
+
+
+def _settled_rows(stamps: Ints, stretch: Stretch, edges: list[PoseSeries]) -> Bools:
+    """Leave out the time after each teleport to settle, and for each of `edges` to be renewed.
+
+    Until then, a lookup would interpolate between the two places.
+    """
+    rows = np.ones(len(stamps), bool)
+    for jump in stretch.jumps:
+        until = jump + stretch.settle
+        for edge in edges:
+            after = edge.stamps.searchsorted(until, "right")
+            if after < len(edge.stamps):
+                rows &= (stamps <= jump) | (stamps >= edge.stamps[after])
+        rows &= (stamps <= jump) | (stamps > until)
+    if not rows.any():
+        raise _UnusableError("every pose lies within the settling time after a teleport")
+    return rows
 
 
 def _during(poses: PoseSeries, stretch: Stretch) -> PoseSeries:
@@ -143,7 +168,7 @@ def _during(poses: PoseSeries, stretch: Stretch) -> PoseSeries:
         time = stretch.seconds(own.invalid.min())
         raise _UnusableError(f"the pose at {time:.2f} s holds NaN, infinity or a zero quaternion")
     if not len(own.stamps):
-        span = f"{stretch.start / SECOND:g} to {stretch.end / SECOND:g} s"
+        span = f"{stretch.settled / SECOND:g} to {stretch.end / SECOND:g} s"
         raise _UnusableError(f"no pose is stamped within the run, {span}; is use_sim_time set?")
     return own
 

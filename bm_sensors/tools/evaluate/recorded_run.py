@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Collection
 from functools import partial
 
+from bm_sensors.messages.codec import Message
 from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE
-from bm_sensors.recording.bag import Listener, Topic
+from bm_sensors.recording.bag import Bag, Listener, Topic, stamp_of
 from bm_sensors.recording.clearances import CLEARANCES, Clearance
 from bm_sensors.recording.poses import POSE_TYPES, PoseLog, Transforms
 from bm_sensors.recording.reader import Recording
+from bm_sensors.recording.testing.mission_log import MISSION, MissionLog
 
 
 class RecordedRun:
@@ -28,11 +31,15 @@ class RecordedRun:
         self.transforms = Transforms()
         self._entities = {f"/truth/{name}/odom": name for name in entities}
         self._topics = {"/" + topic.removeprefix("/") for topic in topics}
-        bags = recording.public_bags()
-        for bag in bags:
-            bag.play(self._subscribe_public)
+        self.mission: MissionLog | None = None  # None unless one was played
         motion = recording.read_motion(subscribe=self._subscribe_truth)
         self.episodes = motion.episodes
+        self._resets = {episode.start for episode in self.episodes[1:]}
+        jumps = (t for each in recording.lifetimes if each.name in entities for t in each.jumps)
+        self._breaks = sorted(self._resets.union(jumps))
+        bags = recording.public_bags()
+        for bag in bags:
+            bag.play(partial(self._subscribe_public, bag))
         self.cut_off = motion.cut_off or any(bag.cut_off for bag in bags)
 
     def _subscribe_truth(self, topic: Topic) -> Listener | None:
@@ -40,14 +47,36 @@ class RecordedRun:
             return self.true_paths.setdefault(self._entities[topic.name], PoseLog()).add
         if topic.name == CLEARANCES.topic:
             return lambda text: self.clearances.append(Clearance.model_validate_json(text.data))
+        if topic.name == MISSION.topic:
+            return self._take_mission
         if topic.type == TF_MESSAGE and "/tf" in self._topics:
             return self.transforms.mark_true
         return None
 
-    def _subscribe_public(self, topic: Topic) -> Listener | None:
+    def _take_mission(self, text: Message) -> None:
+        self.mission = MissionLog.model_validate_json(text.data)
+
+    def _subscribe_public(self, bag: Bag, topic: Topic) -> Listener | None:
         self.topic_types[topic.name] = topic.type
-        if topic.type == TF_MESSAGE and (topic.name == "/tf_static" or topic.name in self._topics):
-            return partial(self.transforms.add, static=topic.name == "/tf_static")
+        could_know = partial(self._could_know, bag)
+        if topic.type == TF_MESSAGE and topic.name == "/tf_static":
+            return partial(self.transforms.add, static=True)
+        if topic.type == TF_MESSAGE and topic.name in self._topics:
+            return partial(self.transforms.add, static=False, keep=could_know)
         if topic.name in self._topics and topic.type in POSE_TYPES:
-            return self.estimates.setdefault(topic.name, PoseLog()).add
+            log = self.estimates.setdefault(topic.name, PoseLog())
+            return lambda message: log.add(message) if could_know(message) else None
         return None
+
+    def _could_know(self, bag: Bag, estimate: Message) -> bool:
+        """False for a pose that was sent before a reset or a teleport, and stamped after it.
+
+        AMCL and slam_toolbox stamp their transform ahead, by default by up to a second. At the very
+        stamp of a reset, truth has two poses.
+        """
+        if not self._breaks:
+            return True
+        stamp = stamp_of(estimate.header.stamp)
+        if stamp in self._resets:
+            return False
+        return bisect_left(self._breaks, bag.time) >= bisect_left(self._breaks, stamp)

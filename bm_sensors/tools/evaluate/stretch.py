@@ -22,15 +22,36 @@ class Stretch:
     lifetime: Lifetime
     start: int
     end: int
+    zero: int  # from which times count: the start of the episode, or of a mission within it
+    settle: int = 0  # nanoseconds
+
+    @property
+    def begin(self) -> int:
+        """When the entity's task begins, and its settling time."""
+        return max(self.start, self.zero)
+
+    @property
+    def settled(self) -> int:
+        """When that time is over."""
+        return self.begin + self.settle
 
     @property
     def first(self) -> int:
-        """Its first instant. That of a spawn is still the last of the step before."""
-        return self.start + (self.start > self.episode.start)
+        """The first instant that is judged. That of a spawn is the last of the step before."""
+        return max(self.settled, self.start + (self.start > self.episode.start))
+
+    @property
+    def jumps(self) -> list[int]:
+        """When the entity was teleported."""
+        return [time for time in self.lifetime.jumps if self.start < time < self.end]
 
     def seconds(self, stamp: int) -> float:
-        """Return a stamp as the scenario counts time."""
-        return (stamp - self.episode.start) / SECOND
+        """Return a stamp as the limits count time."""
+        return (stamp - self.zero) / SECOND
+
+    def unsettled(self) -> str:
+        """Return the finding for a stretch that ends before it has settled."""
+        return f"it ended within the settling time of {self.settle / SECOND:g} s, so is unchecked"
 
     def true_path(self, recorded: PoseSeries) -> PoseSeries:
         """Return its part of the entity's path, with a pose just after its spawn and each jump.
@@ -51,11 +72,14 @@ class Stretch:
         return PoseSeries(np.insert(path.stamps, rows, stamps), poses, path.invalid)
 
 
-def stretches_of(name: str, lifetimes: Iterable[Lifetime], episode: Episode) -> list[Stretch]:
-    """Return a stretch for each entity of this name that an episode had."""
+def stretches_of(
+    name: str, lifetimes: Iterable[Lifetime], episode: Episode, zero: int, settle: int
+) -> list[Stretch]:
+    """Return a stretch for each entity of this name that an episode had after the stamp `zero`."""
+    start, end = episode.start, episode.end
     stretches = (
-        Stretch(episode, each, max(each.start, episode.start), min(each.end, episode.end))
+        Stretch(episode, each, max(each.start, start), min(each.end, end), zero, settle)
         for each in lifetimes
         if each.name == name
     )
-    return [stretch for stretch in stretches if stretch.start < stretch.end]
+    return [stretch for stretch in stretches if stretch.begin < stretch.end]

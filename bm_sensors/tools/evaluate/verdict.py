@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -11,18 +11,9 @@ from xml.etree.ElementTree import Element
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.outputs import header_contains, write_atomically
 from bm_sensors.recording.layout import JUNIT_NAME
+from bm_sensors.recording.testing.results import Check, Results
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML forbids most
-
-
-@dataclass(frozen=True)
-class Check:
-    """The outcome of one check. `finding` says what was measured, or why it failed."""
-
-    subject: str  # an entity, or the run
-    name: str
-    passed: bool
-    finding: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +22,7 @@ class Verdict:
 
     scenario: str
     checks: list[Check]
+    warnings: tuple[str, ...] = ()
 
     @property
     def failures(self) -> int:
@@ -38,12 +30,25 @@ class Verdict:
         return sum(not check.passed for check in self.checks)
 
 
+def verdict_of_runs(results: Results) -> Verdict:
+    """Return the checks of all a test's runs. One that did not run counts as a failed check."""
+    checks = []
+    for run in results.runs:
+        prefix = "" if run.folder == "." else f"{run.folder}/"
+        own = run.checks or [Check("run", "finished", False, "the test ended before it was judged")]
+        checks += [replace(check, subject=prefix + check.subject) for check in own]
+    return Verdict(results.scenario, checks)
+
+
+def describe_check(check: Check) -> str:
+    """Return one check as a line of text."""
+    word = "pass" if check.passed else "FAIL"
+    return _printable(f"{word}  {check.subject}: {check.name}: {check.finding}")
+
+
 def describe(verdict: Verdict) -> str:
     """Return the verdict as text: a line for each check, and then the total."""
-    lines = [
-        _printable(f"{'pass' if c.passed else 'FAIL'}  {c.subject}: {c.name}: {c.finding}")
-        for c in verdict.checks
-    ]
+    lines = map(describe_check, verdict.checks)
     count = len(verdict.checks)
     failed = f"Failed {verdict.failures} of {count} checks."
     return "\n".join((*lines, failed if verdict.failures else f"Passed all {count} checks."))

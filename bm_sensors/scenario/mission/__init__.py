@@ -1,0 +1,1 @@
+"""The `mission` key: what `bm-sensors test` asks of the software under test."""

@@ -1,0 +1,1 @@
+"""`bm-sensors test`: runs the software under test beside the simulator, and judges the runs."""
