@@ -58,3 +58,28 @@ classes:
   ball: 78
   dock: 79
   target: 80
+# Other words for a class, which labels.from_names looks for in the names of models and their parts.
+synonyms:
+  floor: [carpet, rug]
+  road: [asphalt, street]
+  sidewalk: [pavement]
+  terrain: [grass, heightmap]
+  building: [house]
+  stairs: [stair, staircase]
+  fence: [railing]
+  pole: [pillar, column, post]
+  vegetation: [bush, hedge, plant]
+  person: [human, pedestrian, worker]
+  car: [hatchback, suv, sedan]
+  truck: [pickup, lorry]
+  cart: [trolley, pallet_jack]
+  box: [carton, cardboard, cluttering]
+  barrel: [drum]
+  container: [bin, bucket, dumpster, trash, trash_can]
+  shelf: [shelves, shelving, rack, bookshelf, bookcase]
+  furniture: [bed, cabinet, cupboard, wardrobe, night_stand, refrigerator]
+  table: [desk]
+  chair: [stool]
+  sofa: [couch]
+  lamp: [light, chandelier, lamp_post]
+  object: [portrait, picture, vase, tv, tablet, tableware, curtain, mailbox]

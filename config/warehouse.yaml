@@ -11,6 +11,7 @@ step: 0.02
 entities:
   robot:
     urdf: demo/robot.urdf.xacro
+    class: robot
     pose: {xyz: [-8, 0, 0]}
     motion:
       type: drive
@@ -24,6 +25,19 @@ entities:
     pose: {xyz: [0, 0, -0.05]}
     material: {color: [0.62, 0.63, 0.65]}
     layer: ground
+    class: floor
+
+# What a sensor's `ground_truth` calls the hall's parts. `bm-sensors labels` lists the result.
+labels:
+  classes:
+    hall/walls/*: wall
+    hall/rack_*: shelf
+    hall/rack_*/*_low: box
+    hall/rack_*/*_high: box
+    hall/pallet/boards: pallet
+    hall/pallet/load: box
+    hall/drums/*: barrel
+    hall/crate: crate
 
 sensors:
   wheels:

@@ -8,6 +8,7 @@ from bm_sensors.cli.evaluate import EvaluateCommand, evaluate
 from bm_sensors.cli.fetch import fetch
 from bm_sensors.cli.fit import fit
 from bm_sensors.cli.init import init
+from bm_sensors.cli.labels import labels
 from bm_sensors.cli.live import run, truth
 from bm_sensors.cli.map import export_map
 from bm_sensors.cli.recordings import export, record, recover, report
@@ -33,6 +34,7 @@ app = typer.Typer(
 # `--help` lists them in this order: prepare a scenario, run it, and use the results.
 app.command()(init)
 app.command()(check)
+app.command()(labels)
 app.command()(run)
 app.command()(record)
 app.command()(sweep)

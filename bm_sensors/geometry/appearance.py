@@ -8,7 +8,7 @@ here.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Material:
     texture: Texture | None = None
     tint: Color = WHITE
     opacity: float = 1.0
+    name: str = field(default="", compare=False)  # in its file
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ def with_vertices(mesh: Mesh, vertices: Floats, matrix: Floats) -> Mesh:
     direction = -1 if np.linalg.det(matrix) < 0 else 1
     triangles = np.ascontiguousarray(mesh.triangles[:, ::direction])
     if not isinstance(mesh, MaterialMesh):
-        return Mesh(vertices, triangles)
+        return Mesh(vertices, triangles, runs=mesh.runs)
     corners = {}
     for name in _CORNER_WIDTHS:
         values = getattr(mesh, name)

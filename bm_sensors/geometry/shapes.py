@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from bm_sensors.core.arrays import Floats, Ints
 from bm_sensors.core.frames import IDENTITY, Pose
 
 Color = tuple[float, float, float]
+
+
+class NamedRun(NamedTuple):
+    """How many consecutive triangles have one submesh and material. Either name may be empty."""
+
+    submesh: str
+    material: str
+    triangles: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +26,7 @@ class Mesh:
 
     vertices: Floats
     triangles: Ints
+    runs: tuple[NamedRun, ...] = field(default=(), kw_only=True)  # if it is from a file
 
 
 class Plane(Mesh):
@@ -62,3 +72,4 @@ class Shape:
     laser_retro: float | None = None  # the intensity that Gazebo's LiDARs report of it
     visibility_flags: int = 0xFFFFFFFF  # a sensor sees it if its mask shares a bit with these
     cast_shadows: bool = True
+    label: int | None = None  # the number that Gazebo's label plug-in gives it

@@ -29,6 +29,7 @@ from bm_sensors.scenario.topics import (
     joint_states_topic,
     odometry_topics,
 )
+from bm_sensors.scene.labelling.labeller import Labeller
 from bm_sensors.scene.labels import Labels
 from bm_sensors.scene.lights import with_lights_of
 from bm_sensors.scene.scene import Scene
@@ -59,7 +60,6 @@ def surround(
     It also returns the warnings about imported lights, which matter only to a colour camera.
     """
     descriptions = {name: entity.description for name, entity in model.entities.items()}
-    worlds = {name for name, description in descriptions.items() if description.is_world}
     declared = {name: sensor.label_declaration(name) for name, sensor in sensors.items()}
     own = settings.lighting
     later: list[str] | None = [entry.spawn for entry in settings.timeline if entry.spawn]
@@ -72,7 +72,8 @@ def surround(
             if (lamp.parent or "").partition("/")[0] in carriers
         }
         own = own.model_copy(update={"lamps": lamps})
-    labels = Labels(settings.labels, model, scene, files, worlds, declared, later)
+    labeller = Labeller(settings.labels, files)
+    labels = Labels(labeller, model, scene, declared, later, before.labels if before else None)
     own.check(model)
     lighting, light_warnings = with_lights_of(descriptions, model, own)
     perception = PerceptionModels(

@@ -50,5 +50,7 @@ def check_clearances(
 
 
 def _names(link: PlacedLink, model: WorldModel, labels: Labels) -> Iterable[str]:
-    yield from (link.path, labels.instance_name(link), labels.category_of(link, model))
+    yield link.path
+    for label in labels.labeller.of_link(model.entities[link.entity], link):
+        yield from (label.instance, label.category)
     yield from (above.entity for above in link.ancestry())

@@ -31,6 +31,7 @@ from bm_sensors.scenario.fidelity import load_profile
 from bm_sensors.scenario.inputs import Inputs, read_inputs
 from bm_sensors.scenario.mission.settings import check_missions
 from bm_sensors.scenario.source import MAPPING, Override, load
+from bm_sensors.scene.labelling.labeller import Labeller
 from bm_sensors.scene.scene import Scene, new_caster
 from bm_sensors.world.assembly import assemble
 from bm_sensors.world.faults import FaultPlan
@@ -81,7 +82,12 @@ def _build(
     surroundings, light_warnings = surround(
         settings,
         model,
-        Scene(model, threads, new_caster(settings.caster)),
+        Scene(
+            model,
+            threads,
+            new_caster(settings.caster),
+            Labeller(settings.labels, inputs.files).divide,
+        ),
         inputs.sensors,
         inputs.files,
     )

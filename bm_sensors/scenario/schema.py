@@ -17,7 +17,7 @@ from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.changes.settings import TimelineEntry
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
 from bm_sensors.scenario.mission.settings import MissionSettings
-from bm_sensors.scene.labels import LabelSettings
+from bm_sensors.scene.labelling.labeller import LabelSettings
 from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.scene.scene import CasterName
 from bm_sensors.sensors.registry import SENSOR_TYPES

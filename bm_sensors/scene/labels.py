@@ -1,67 +1,48 @@
 """The instance ids and classes that all sensors' labels share.
 
-An instance is an entity, or one model of an SDF world, called `ENTITY/MODEL`. Its id is a hash of
-that name alone, so it does not change with order, colour or the rest of the scene.
+An instance is an entity, one model of an SDF world, called `ENTITY/MODEL`, or a part of either that
+has a class of its own. Its id is a hash of its name alone, so it does not change with order, colour
+or the rest of the scene.
 """
 
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from bm_sensors.core.arrays import Ints
-from bm_sensors.core.errors import Problems, setting_error, under, unknown
-from bm_sensors.core.resources import share_folder
-from bm_sensors.core.settings import Settings, validate
-from bm_sensors.formats.locate import Files
-from bm_sensors.formats.yaml_file import read_yaml
+from bm_sensors.core.errors import Key, Problems, setting_error, unknown
+from bm_sensors.scene.labelling.labeller import LARGEST_ID, Label, LabelledShape, Labeller
+from bm_sensors.scene.labelling.names import link_names, matches
+from bm_sensors.scene.labelling.taxonomy import UNLABELLED, Taxonomy, with_gazebo_labels
 from bm_sensors.scene.scene import Scene
 from bm_sensors.scene.surface import Sees
+from bm_sensors.truth.records import Anchor
 from bm_sensors.world.model import PlacedLink, WorldModel
-
-UNLABELLED = "unlabelled"
-_LARGEST_ID = 2**31 - 1
-
-
-class LabelSettings(Settings):
-    """The classes and ids in sensors' `ground_truth`."""
-
-    taxonomy: str | None = None
-    """A taxonomy file. By default the shipped `taxonomy.yaml`."""
-    classes: dict[str, str] = Field(default={})
-    """By a pattern of instance names, such as `hall/*Shelf*`. The first match overrides `class`."""
-    instance_ids: dict[str, Annotated[int, Field(ge=1, le=_LARGEST_ID)]] = Field(default={})
-    """By instance name, an id in place of the name's hash."""
-
-
-class Taxonomy(Settings):
-    """A taxonomy file."""
-
-    name: str = Field(min_length=1)
-    """Recorded with the labels."""
-    version: int | str
-    """Recorded with the labels. Change it whenever the classes change."""
-    classes: dict[str, Annotated[int, Field(ge=1, le=65_535)]]
-    """By name, each class's id."""
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """One labelled thing: an entity, or a model of an SDF world."""
+    """One labelled thing."""
 
     name: str
     id: int
     category: str
     class_id: int
-    links: tuple[PlacedLink, ...]  # the first gives its pose
+    anchor: Anchor  # its pose: of its first link or, within a link, of its shape
+
+
+class _Found(NamedTuple):
+    """An instance that has yet to get its ids."""
+
+    label: Label
+    entity: str
+    anchor: Anchor
 
 
 @dataclass(frozen=True)
@@ -84,32 +65,31 @@ class LabelDeclaration:
 
 def hashed_id(name: str) -> int:
     """Return the id that an instance of this name has by default, from 1 to 2³¹ − 1."""
-    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "big") % _LARGEST_ID + 1
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "big") % LARGEST_ID + 1
 
 
 class Labels:
     """The instances of a scene, their classes, and what each sensor's labels mean.
 
-    `worlds` names the entities whose models are instances of their own. `declarations` holds, by
-    sensor, what `SensorSettings.label_declaration` gives. The settings may also name the entities
-    that come `later`. After a change that is None, and they may name anything.
+    `declarations` holds, by sensor, what `SensorSettings.label_declaration` gives. The settings may
+    also name the entities that come `later`. After a change that is None, they may name anything,
+    and the classes keep the ids that they had `before`.
     """
 
     def __init__(
         self,
-        settings: LabelSettings,
+        labeller: Labeller,
         model: WorldModel,
         scene: Scene,
-        files: Files,
-        worlds: Collection[str],
         declarations: Mapping[str, LabelDeclaration | None],
         later: Collection[str] | None = (),
+        before: Labels | None = None,
     ) -> None:
-        self._settings = settings
+        self.labeller = labeller
+        self._settings = settings = labeller.settings
         self._model = model
         self._scene = scene
-        self._files = files
-        self._worlds = worlds
+        self._earlier = before.taxonomy if before and before.products else None
         self._later = later
         declared = {sensor: own for sensor, own in declarations.items() if own}
         self.products: Mapping[str, Mapping[str, Product]] = {
@@ -132,7 +112,7 @@ class Labels:
     def legend(self) -> dict[str, Any]:
         """Return the content of `/truth/labels`."""
         return {
-            "taxonomy": self.taxonomy.model_dump(),
+            "taxonomy": self.taxonomy.model_dump(exclude={"synonyms"}),
             "instances": [
                 {"id": i.id, "name": i.name, "class": i.category, "class_id": i.class_id}
                 for i in self.instances
@@ -146,43 +126,54 @@ class Labels:
             },
         }
 
+    def owners(self, sees: Sees = "visuals") -> list[int]:
+        """Return for each of the scene's surfaces the place of its instance in `instances`."""
+        places = {instance.name: place for place, instance in enumerate(self.instances)}
+        owners = []
+        for surface in self._scene.view(sees).surfaces:
+            entity = self._model.entities[surface.link.entity]
+            shape = self.labeller.shapes(entity, surface.link, sees)[id(surface.shape)]
+            owners.append(places[shape.pieces[surface.piece].label.instance])
+        return owners
+
+    def instance_labels(self) -> list[tuple[str, Label]]:
+        """Return the name and the label of each instance."""
+        return [(instance.name, self._found[instance.name].label) for instance in self.instances]
+
+    def parts(self) -> list[tuple[str, Label]]:
+        """Return the full name and the label of each shape, or of each part of its mesh."""
+        parts = (part for _, shape in self._shapes() for part in shape.parts)
+        return sorted({names[-1]: label for names, label in parts}.items())
+
     @cached_property
     def taxonomy(self) -> Taxonomy:
-        """The scenario's taxonomy, read and checked."""
-        with under("labels", "taxonomy"):
-            shipped = share_folder() / "config" / "taxonomy.yaml"
-            document = read_yaml(self._files.find(self._settings.taxonomy or str(shipped)))
-            with document.locating():
-                taxonomy = validate(Taxonomy, document.data)
-                owners: dict[int, str] = {}
-                for name, number in taxonomy.classes.items():
-                    if name == UNLABELLED:
-                        raise setting_error("this name is kept for the id 0", "classes", name)
-                    if owners.setdefault(number, name) != name:
-                        cause = f"the id {number} already belongs to '{owners[number]}'"
-                        raise setting_error(cause, "classes", name)
-        return taxonomy
+        """The scenario's taxonomy, with a class for each number of Gazebo's that has no other."""
+        numbers = self._gazebo_numbers - {0, *self._settings.gazebo}
+        labels = {self.labeller.gazebo_class(number): number for number in numbers}
+        taxonomy = self._earlier or self.labeller.taxonomy
+        return with_gazebo_labels(taxonomy, labels, displace=self._earlier is None)
 
     @cached_property
     def instances(self) -> tuple[Instance, ...]:
         """Every instance that rays can meet, sorted by name."""
         settings = self._settings
-        groups = self._groups()
         problems = Problems()
-        self._check_names(groups, problems)
+        self._check_classes(problems)
+        if self._later is not None:
+            self._check_names(self._later, problems)
         problems.raise_any()
         found: dict[int, Instance] = {}
-        for name, links in sorted(groups.items()):
-            category = self.category_of(links[0], self._model)
+        for name, (label, entity, anchor) in sorted(self._found.items()):
+            category = label.category
             if category not in self.taxonomy.classes:
                 category = UNLABELLED  # a figure, in a taxonomy without people
             number = settings.instance_ids.get(name, hashed_id(name))
             class_id = self.taxonomy.classes.get(category, 0)
-            instance = Instance(name, number, category, class_id, tuple(links))
+            instance = Instance(name, number, category, class_id, anchor)
             first = found.setdefault(number, instance)
             if first is not instance:
                 given = [n for n in (name, first.name) if n in settings.instance_ids]
-                key: tuple[str, ...] = ("entities", links[0].entity)
+                key: tuple[str, ...] = ("entities", entity)
                 if given:
                     key = ("labels", "instance_ids", given[0])
                 with problems.under(*key):
@@ -191,56 +182,82 @@ class Labels:
         problems.raise_any()
         return tuple(found.values())
 
-    def category_of(self, link: PlacedLink, model: WorldModel) -> str:
-        """Return the class of a link's instance, whether or not the taxonomy has it."""
-        name, patterns = self.instance_name(link), self._settings.classes.items()
-        chosen = (category for pattern, category in patterns if fnmatchcase(name, pattern))
-        return next(chosen, model.entities[link.entity].category or UNLABELLED)
+    def _shapes(self) -> Iterator[tuple[PlacedLink, LabelledShape]]:
+        kinds: list[Sees] = ["visuals", "collisions"] if self._of_collisions else ["visuals"]
+        for entity in self._model.entities.values():
+            for sees in kinds:
+                for link in entity.links.values():
+                    for shape in self.labeller.shapes(entity, link, sees).values():
+                        yield link, shape
 
-    def instance_name(self, link: PlacedLink) -> str:
-        """Return the name of the instance that a link belongs to."""
-        model, nested, _ = link.link.name.partition("::")
-        return f"{link.entity}/{model}" if nested and link.entity in self._worlds else link.entity
+    @cached_property
+    def _gazebo_numbers(self) -> set[int]:
+        links = (link.link for link in self._model.links())
+        shapes = (shape for link in links for shape in (*link.visuals, *link.collisions))
+        return {shape.label for shape in shapes if shape.label is not None}
 
-    def _groups(self) -> dict[str, list[PlacedLink]]:
-        groups = defaultdict(list)
+    @cached_property
+    def _found(self) -> dict[str, _Found]:
+        first_links: dict[str, PlacedLink] = {}
         for link in self._model.links():
-            groups[self.instance_name(link)].append(link)
-        return {name: links for name, links in groups.items() if any(map(self._is_seen, links))}
+            for name in link_names(self._model.entities[link.entity], link):
+                first_links.setdefault(name, link)
+        found = {}
+        for link, shape in self._shapes():
+            for label, _ in shape.pieces:
+                name = label.instance
+                if name in first_links:
+                    found[name] = _Found(label, link.entity, first_links[name].anchor)
+                elif name not in found:
+                    found[name] = _Found(label, link.entity, link.anchor_of(shape.shape))
+        return found
 
-    def _is_seen(self, link: PlacedLink) -> bool:
-        return bool(link.link.visuals or (self._of_collisions and link.link.collisions))
-
-    def _check_names(self, names: Collection[str], problems: Problems) -> None:
+    def _check_classes(self, problems: Problems) -> None:
         taxonomy, settings = self.taxonomy, self._settings
         known = [*taxonomy.classes, UNLABELLED]
-        written = {
+        written: dict[Key, str | None] = {
             ("entities", name, "class"): entity.settings.category
             for name, entity in self._model.entities.items()
         }
         written |= {("labels", "classes", key): c for key, c in settings.classes.items()}
+        written |= {("labels", "gazebo", key): c for key, c in settings.gazebo.items()}
+        written |= {("labels", "separate", key): c for key, c in enumerate(settings.separate)}
         for key, category in written.items():
             with problems.under(*key):
                 if category is not None and category not in known:
                     where = f"in the taxonomy {taxonomy.name} {taxonomy.version} (labels.taxonomy)"
                     raise setting_error(f"{where}, " + unknown("class", category, known))
-        if self._later is None:
-            return
-        names = [*names, *self._later]
+
+    def _check_names(self, later: Collection[str], problems: Problems) -> None:
+        """Refuse a setting that applies to nothing, unless it may apply to a `later` entity."""
+        settings = self._settings
+        paths = [names for _, shape in self._shapes() for names, _ in shape.parts]
+        matched = {pattern for names in paths for pattern in self.labeller.patterns_of(names)}
         for pattern in settings.classes:
+            if pattern in matched or any(matches(n, pattern.split("/")[0], True) for n in later):
+                continue
             with problems.under("labels", "classes", pattern):
-                if not any(fnmatchcase(name, pattern) for name in names):
-                    raise setting_error(unknown("instance", pattern, names))
+                cause = unknown("instance", pattern, {*later, *(n for path in paths for n in path)})
+                raise setting_error(f"{cause} (`bm-sensors labels --all` lists the names)")
         for name in settings.instance_ids:
             with problems.under("labels", "instance_ids", name):
-                if name not in names:
-                    raise setting_error(unknown("instance", name, names))
+                if name not in self._found and name.split("/")[0] not in later:
+                    raise setting_error(unknown("instance", name, [*self._found, *later]))
+        if later:
+            return
+        for number in sorted(settings.gazebo.keys() - self._gazebo_numbers):
+            with problems.under("labels", "gazebo", number):
+                raise setting_error(f"no label plug-in gives the number {number}")
+        in_use = {found.label.category for found in self._found.values()}
+        for index, category in enumerate(settings.separate):
+            with problems.under("labels", "separate", index):
+                if category in self.taxonomy.classes and category not in in_use:
+                    raise setting_error(f"nothing has the class '{category}'")
 
     def _by_surface(self, sees: Sees) -> tuple[Ints, Ints]:
         """Return instance and class ids by surface. Each ends with the 0 that a miss, -1, takes."""
         if sees not in self._ids:
-            by_link = {link: instance for instance in self.instances for link in instance.links}
-            owners = [by_link[surface.link] for surface in self._scene.view(sees).surfaces]
+            owners = [self.instances[place] for place in self.owners(sees)]
             self._ids[sees] = (
                 np.array([*(owner.id for owner in owners), 0], np.int32),
                 np.array([*(owner.class_id for owner in owners), 0], np.uint16),

@@ -17,7 +17,7 @@ from bm_sensors.scene import resting
 from bm_sensors.scene.caster import Blockers, CastContext, Exclusions, RayCaster
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.rays import Beams, HitFields, Hits
-from bm_sensors.scene.surface import Sees, Surface, surfaces_of
+from bm_sensors.scene.surface import Divider, Sees, Surface, surfaces_of
 from bm_sensors.scene.tile_backend.caster import TileCaster
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import Anchor
@@ -42,8 +42,9 @@ def new_caster(name: CasterName) -> RayCaster:
 class _StaticData:
     """The static data that all views and runs of one scene share, each made when first needed."""
 
-    def __init__(self, model: WorldModel, caster: RayCaster) -> None:
+    def __init__(self, model: WorldModel, caster: RayCaster, divide: Divider | None) -> None:
         self.model = model
+        self._divide = divide
         self.caster = caster
         self.derived: dict[Hashable, Any] = {}  # what `Scene.shared` keeps
         self._surfaces: dict[Sees, Sequence[Surface]] = {}
@@ -51,17 +52,20 @@ class _StaticData:
 
     def changed(self, model: WorldModel) -> _StaticData:
         """Return the data of a changed world, with all that still holds of the surfaces."""
-        surfaces = {sees: surfaces_of(model, sees, old) for sees, old in self._surfaces.items()}
+        surfaces = {
+            sees: surfaces_of(model, sees, old, self._divide)
+            for sees, old in self._surfaces.items()
+        }
         remaining = {surface for some in surfaces.values() for surface in some}
         remaining |= {surface.at_rest for surface in remaining if surface.rest_pose}
-        data = _StaticData(model, self.caster.successor(remaining))
+        data = _StaticData(model, self.caster.successor(remaining), self._divide)
         data._surfaces |= surfaces
         return data
 
     def surfaces(self, sees: Sees) -> Sequence[Surface]:
         """Return every visual, or every collision shape."""
         if sees not in self._surfaces:
-            self._surfaces[sees] = surfaces_of(self.model, sees)
+            self._surfaces[sees] = surfaces_of(self.model, sees, divide=self._divide)
         return self._surfaces[sees]
 
     def selection(self, sees: Sees, mask: int, shadows: bool) -> _Selection:
@@ -107,10 +111,17 @@ class Scene:
 
     A compiled scene holds no state of a run. `for_run` gives the scene that a run's sensors use.
     `caster` chooses the back end, and `RayCaster` states the rules that all queries follow.
+    `divide` cuts the meshes whose parts have labels of their own.
     """
 
-    def __init__(self, model: WorldModel, threads: int, caster: RayCaster | None = None) -> None:
-        self._static = _StaticData(model, caster or TileCaster())
+    def __init__(
+        self,
+        model: WorldModel,
+        threads: int,
+        caster: RayCaster | None = None,
+        divide: Divider | None = None,
+    ) -> None:
+        self._static = _StaticData(model, caster or TileCaster(), divide)
         self._selection = self._static.selection("visuals", ALL_FLAGS, shadows=False)
         self._context = CastContext(threads)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -22,9 +22,11 @@ from bm_sensors.truth.records import STATIC
 from bm_sensors.world.joints import animation_clocks
 from bm_sensors.world.loose import scenery_pose
 from bm_sensors.world.material import MaterialSettings
-from bm_sensors.world.model import PlacedLink, WorldModel
+from bm_sensors.world.model import Entity, PlacedLink, WorldModel
 
 Sees = Literal["visuals", "collisions"]
+# Gives the geometry of each piece of a shape that is to be a surface of its own.
+Divider = Callable[[Entity, PlacedLink, Shape, Sees], Sequence[Geometry]]
 
 TRIANGLES_AT_ONCE = 2**12  # in loops over a mesh, so that temporary arrays stay in the cache
 
@@ -34,7 +36,7 @@ _BOUNDS: WeakKeyDictionary[Mesh, tuple[Floats, Floats]] = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """One shape of one link. `mesh` is in the frame of the link's body."""
+    """One shape of one link, or a piece of it. `mesh` is in the frame of the link's body."""
 
     index: int  # in `Scene.surfaces`
     link: PlacedLink
@@ -50,6 +52,7 @@ class Surface:
     is_original: bool  # or else its entity was spawned or moved, and may soon change again
     rest_pose: Pose | None = None  # of its body, if that stays there until it is pushed
     clock: int | None = None  # if it is animated, the column of its clock among Truth's joints
+    piece: int = 0  # its number, where labels divide a mesh among instances
 
     @property
     def animation(self) -> Animation | None:
@@ -97,7 +100,7 @@ def shapes_of(link: Link, sees: Sees) -> tuple[Shape, ...]:
 
 
 def surfaces_of(
-    model: WorldModel, sees: Sees, known: Iterable[Surface] = ()
+    model: WorldModel, sees: Sees, known: Iterable[Surface] = (), divide: Divider | None = None
 ) -> tuple[Surface, ...]:
     """Return every shape of one kind in the world. Those `known` from before a change are kept."""
     by_link = {link: list(own) for link, own in groupby(known, lambda surface: surface.link)}
@@ -113,13 +116,13 @@ def surfaces_of(
         body = link.anchor.body
         is_scenery = scenery_pose(model, link) is not None
         rest_pose = model.bodies[body].mount.offset if is_scenery and body != STATIC else None
-        for shape in shapes_of(link.link, sees):
+        for shape, piece, geometry in _pieces(entity, link, sees, divide):
             surface = Surface(
                 index=len(surfaces),
                 link=link,
                 shape=shape,
                 material=settings.material,
-                mesh=_mesh_of(shape.geometry, link.anchor_of(shape).offset),
+                mesh=_mesh_of(geometry, link.anchor_of(shape).offset),
                 entity_id=entity.id,
                 body=body,
                 layer=settings.layer,
@@ -129,9 +132,19 @@ def surfaces_of(
                 is_original=entity.is_original,
                 clock=clocks[link.entity] if isinstance(shape.geometry, AnimatedMesh) else None,
                 rest_pose=rest_pose,
+                piece=piece,
             )
             surfaces.append(surface)
     return tuple(surfaces)
+
+
+def _pieces(
+    entity: Entity, link: PlacedLink, sees: Sees, divide: Divider | None
+) -> Iterator[tuple[Shape, int, Geometry]]:
+    for shape in shapes_of(link.link, sees):
+        pieces = divide(entity, link, shape, sees) if divide else [shape.geometry]
+        for number, geometry in enumerate(pieces):
+            yield shape, number, geometry
 
 
 def _mesh_of(geometry: Geometry, X_BM: Pose) -> Mesh:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,10 @@ class ColladaMaterials:
         self._path = path
         self._by_id = {element.get("id"): element for element in root.iterfind(".//*[@id]")}
         self.problems: list[str] = []
-        self._materials = {m.get("id"): self._material(m) for m in root.iter("{*}material")}
+        self._materials = {
+            m.get("id"): replace(self._material(m), name=m.get("name") or m.get("id", ""))
+            for m in root.iter("{*}material")
+        }
         self._inputs: list[dict[str, tuple[int, Floats]]] = []
         self._sources: dict[Any, Floats] = {}
         for primitive in root.iter(*(f"{{*}}{tag}" for tag in _PRIMITIVES)):

@@ -143,13 +143,15 @@ def _mesh(
         appearance: dict[str, Any] = {"normals": at_corners("NORMAL", 3)}
         appearance["colors"] = at_corners("COLOR_0", 3)
         if "material" in primitive:
-            color, opacity, mapping = _base_color(header["materials"][primitive["material"]])
+            material = header["materials"][primitive["material"]]
+            name = str(material.get("name") or f"material_{primitive['material']}")
+            color, opacity, mapping = _base_color(material)
             texture = None
             if mapping is not None:
                 uv = at_corners(f"TEXCOORD_{mapping.get('texCoord', 0)}", 2)
                 appearance["uv"] = _texture_coordinates(uv, mapping)
                 texture = _texture(header, mapping["index"], buffers, path)
-            appearance["materials"] = (Material(color, texture, color, opacity),)
+            appearance["materials"] = (Material(color, texture, color, opacity, name),)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         appearance = {
             "problems": (f"{path}: a material or its coordinates are not valid: {error!r}",)

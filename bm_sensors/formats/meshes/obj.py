@@ -112,7 +112,9 @@ class _ObjFile:
             absent = [name for name in self._materials if name and name not in materials]
             problems = [f"{self._path}: no material is called '{name}'" for name in absent]
         shared = {
-            "materials": tuple(materials.get(name, Material()) for name in self._materials),
+            "materials": tuple(
+                replace(materials.get(name, Material()), name=name) for name in self._materials
+            ),
             "files": tuple(files),
             "problems": tuple(problems),
         }

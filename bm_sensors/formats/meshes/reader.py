@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import struct
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ from bm_sensors.formats.meshes.obj import read_obj
 from bm_sensors.formats.meshes.ply import read_ply
 from bm_sensors.formats.text import decode
 from bm_sensors.geometry.appearance import with_vertices
+from bm_sensors.geometry.mesh_parts import named_runs
 from bm_sensors.geometry.polygons import Submesh, join
 from bm_sensors.geometry.primitives import scaled
 from bm_sensors.geometry.shapes import Mesh
@@ -59,7 +61,7 @@ def read_mesh(
             if submesh not in names:
                 raise file_error(path, unknown("submesh", submesh, names))
             parts = [part for part in parts if part.name == submesh]
-        mesh = join([part.mesh for part in parts])
+        mesh = replace(join([part.mesh for part in parts]), runs=named_runs(parts))
         if gltf_y_up and path.suffix.lower() in GLTF_SUFFIXES:
             mesh = with_vertices(mesh, mesh.vertices[:, [0, 2, 1]] * (1, -1, 1), _Y_UP_TO_Z_UP)
         if tuple(scale) != (1, 1, 1):

@@ -16,6 +16,7 @@ from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.sdf.actor_script import Actor, Playing, read_script, standing_script
 from bm_sensors.formats.sdf.actor_skin import ActorSkin
 from bm_sensors.formats.sdf.includes import Includes, model_file
+from bm_sensors.formats.sdf.label_plugin import is_label_plugin, read_label, with_label
 from bm_sensors.formats.sdf.links import LinkReader
 from bm_sensors.formats.sdf.materials import MaterialReader
 from bm_sensors.formats.sdf.shapes import read_pose
@@ -121,6 +122,7 @@ def read_actor(
             element.accept()  # the cause is already noted
     choose = skin.choose if skin else lambda kind, distance: Playing()
     plugins = [*actor.all("plugin"), *(include.all("plugin") if include else ())]
+    plugins = [plugin for plugin in plugins if not is_label_plugin(plugin)]
     if skin and plugins and not actor.find("script", "trajectory"):
         script = standing_script(X_WA, skin.for_plugin())
         context.warn(
@@ -142,6 +144,8 @@ def read_actor(
                 raise element.error(f"a second link is called '{link.name}'")
             links.append(link)
             joints.append(Joint(link.name, "fixed", "", link.name, X_AL))
+    label = read_label([actor, include])
+    links = [with_label(link, label) for link in links]
     return Actor(**vars(context.description(links, joints)), script=script)
 
 

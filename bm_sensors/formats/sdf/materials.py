@@ -11,6 +11,7 @@ from bm_sensors.core.errors import InputError, unknown
 from bm_sensors.formats.description import Light
 from bm_sensors.formats.locate import in_any_case
 from bm_sensors.formats.read_context import ReadContext
+from bm_sensors.formats.sdf.label_plugin import read_label
 from bm_sensors.formats.sdf.shapes import read_pose, read_vector
 from bm_sensors.formats.text import decode, read_bytes
 from bm_sensors.formats.xml.element import Element
@@ -93,6 +94,9 @@ class MaterialReader:
             shape = replace(shape, transparency=clear + shape.transparency * (1 - clear))
         if visual.text_of("laser_retro"):
             shape = replace(shape, laser_retro=visual.value("laser_retro", 0.0))
+        label = read_label([visual])
+        if label is not None:
+            shape = replace(shape, label=label)
         flags = visual.find("visibility_flags")
         if flags:
             shape = replace(shape, visibility_flags=flags.bits(shape.visibility_flags))

@@ -11,6 +11,7 @@ from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.sdf.extrusions import read_road
 from bm_sensors.formats.sdf.frames import Frame, FrameGraph, Scope
 from bm_sensors.formats.sdf.includes import Includes, built_in_name, version_of
+from bm_sensors.formats.sdf.label_plugin import read_label, with_label
 from bm_sensors.formats.sdf.links import LinkReader
 from bm_sensors.formats.sdf.materials import SUN, MaterialReader, read_light
 from bm_sensors.formats.sdf.robot import RobotBuilder
@@ -55,6 +56,7 @@ class Model:
         self._includes = includes
         self._materials = MaterialReader(context)
         self._parts: list[_Part] = []
+        self._labels: dict[str, int] = {}  # by link, from the innermost model that has one
         self._lights: list[tuple[Light, str, Element]] = []  # with the frame of each one's pose
 
     @property
@@ -82,6 +84,7 @@ class Model:
                 visuals = tuple(resized(shape, scale) for shape in link.visuals)
                 collisions = tuple(resized(shape, scale) for shape in link.collisions)
                 link = replace(link, visuals=visuals, collisions=collisions)
+                link = with_label(link, self._labels.get(part.name))
                 self.links.append((link, self._frames.pose(part.name, part.element)))
 
     def pose(self) -> Pose:
@@ -166,9 +169,20 @@ class Model:
             inner, version=source.version, base=source.base, static=static or outer.static
         )
         self.builder.add_model(model, include, inner)
+        first = len(self._parts)
         if model.tag == "robot":
             self._add_urdf(model, inner)
-            return
+        else:
+            self._add_members(model, inner)
+        self._label_parts(first, [model, include])
+
+    def _label_parts(self, first: int, holders: list[Element | None]) -> None:
+        label = read_label(holders)
+        if label is not None:
+            for part in self._parts[first:]:
+                self._labels.setdefault(part.name, label)
+
+    def _add_members(self, model: Element, inner: Scope) -> None:
         for element in model.all("link", "model", "include", "light"):
             self._add(element, inner)
         for element in self._frames.frame_elements(model):
@@ -231,6 +245,7 @@ class Model:
             link = Link(inner.name("link"), (visual,), (Shape("collision", ground),))
             frame = Frame(include, inner.frame, IDENTITY)
             self._add_ready(link, frame, replace(inner, static=True))
+            self._label_parts(len(self._parts) - 1, [include])
         return bool(name)
 
     def _add_road(self, road: Element, scope: Scope) -> None:

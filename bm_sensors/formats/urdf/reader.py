@@ -13,6 +13,7 @@ from bm_sensors.formats.description import MAX_LINKS, GazeboElement, Light, Robo
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.read_context import ReadContext
 from bm_sensors.formats.recognise import refuse_unsupported
+from bm_sensors.formats.sdf.label_plugin import read_label, with_label
 from bm_sensors.formats.sdf.materials import read_light
 from bm_sensors.formats.urdf.gazebo import GazeboExtensions, is_on
 from bm_sensors.formats.urdf.shapes import ShapeReader, read_origin
@@ -93,13 +94,15 @@ def read_robot(robot: Element, context: ReadContext) -> tuple[list[Link], list[J
         raise robot.error(f"a robot may have at most {MAX_LINKS:,} links, and as many joints")
     extensions = GazeboExtensions(robot, context)
     shapes = ShapeReader(robot, extensions, context)
+    label = read_label(gazebo for gazebo in robot.all("gazebo") if not gazebo.get("reference"))
     links, joints = {}, {}
     for name, element in link_elements.items():
         with context.collect_problems():
             visuals, collisions = shapes.read(element)
             mass, inertia = _mass(element), _inertia(element)
             weightless = extensions.is_weightless(name)
-            links[name] = Link(name, visuals, collisions, mass, inertia, weightless)
+            link = Link(name, visuals, collisions, mass, inertia, weightless)
+            links[name] = with_label(link, label)
     for name, element in joint_elements.items():
         with context.collect_problems():
             joints[name] = _joint(element, link_elements, context)

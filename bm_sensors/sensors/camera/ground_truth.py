@@ -100,14 +100,12 @@ class ObjectFinder:
         self._rays = caster.rays
         self._lens = caster.rays.lens
         self._near_clip = near_clip
-        numbers = {link: n for n, instance in enumerate(self._instances) for link in instance.links}
-        self._by_surface = np.array(
-            [*(numbers[s.link] for s in context.scene.surfaces), -1], np.int32
-        )
+        numbers = context.labels.owners()
+        self._by_surface = np.array([*numbers, -1], np.int32)
         surfaces = defaultdict(list)
         for surface in context.scene.surfaces:
             if caster.scene.shows(surface) and not caster.housings[0].includes(surface):
-                surfaces[numbers[surface.link]].append(surface)
+                surfaces[numbers[surface.index]].append(surface)
         self._outlines = {number: _Outline(own, context.scene) for number, own in surfaces.items()}
 
     def find(self, buffer: GeometryBuffer, middle: int, X_WC: Pose) -> Signals:
@@ -147,7 +145,7 @@ class ObjectFinder:
 
     def _box_3d(self, number: int, truth: History, time: int) -> tuple[Pose, Floats, Floats]:
         """Return an instance's pose in the world, and the corners of its box in its own frame."""
-        X_WO = truth.pose_at(self._instances[number].links[0].anchor, time)
+        X_WO = truth.pose_at(self._instances[number].anchor, time)
         X_OW = X_WO.inverse()
         by_body = self._outlines[number].points(truth, time)
         points = np.vstack([_moved(X_OW @ truth.pose_at(body, time), own) for body, own in by_body])

@@ -1,0 +1,1 @@
+"""How shapes get their instances and classes: names, patterns and the taxonomy."""
