@@ -35,6 +35,7 @@ from bm_sensors.messages.topics import (
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.frames import tf_topic
 from bm_sensors.scenario.sensor_description import SensorDescription
 from bm_sensors.sensors.odometry import Odometer, planar_pose
 from bm_sensors.truth.history import History
@@ -90,10 +91,11 @@ class RobotOutputs:
                 self._true_edge = scenario.frames.through_odom.get(entity.name)
         if sensor.joint_states:
             self._joint_states = TopicSpec(sensor.joint_states.topic, JOINT_STATE_TYPE, depth)
+        tf = tf_topic(scenario.frames.tree_of(sensor.entity))
         if self._odom_edge or sensor.joint_edges:
-            self._tf = TopicSpec("/tf", TF_MESSAGE, depth, period=period)
+            self._tf = TopicSpec(tf, TF_MESSAGE, depth, period=period)
         if self._true_edge:
-            self._true_tf = TopicSpec("/tf", TF_MESSAGE, depth, privileged=True, period=period)
+            self._true_tf = TopicSpec(tf, TF_MESSAGE, depth, privileged=True, period=period)
         specs = (self.odom_spec, self._joint_states, self._tf, self._true_tf)
         self.specs = [spec for spec in specs if spec]
         self._joint_edges = [

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import IDENTITY, WORLD, quaternion_of_elements
+from bm_sensors.core.frames import IDENTITY, WORLD, Pose, quaternion_of_elements
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Codec, Message
 from bm_sensors.messages.robot import odometry_template
@@ -26,6 +26,7 @@ from bm_sensors.messages.topics import (
 )
 from bm_sensors.messages.truth import TRUTH_STATE, TruthSerializer, fault_text
 from bm_sensors.scenario.compiled import Scenario
+from bm_sensors.scenario.frames import TrueEdge, tf_topic
 from bm_sensors.scenario.sealed_lengths import faults_length, state_length
 from bm_sensors.truth.records import STATIC, Anchor, Truth
 from bm_sensors.truth.state import State
@@ -33,8 +34,6 @@ from bm_sensors.world.clocks import ERROR, STRATUM
 
 _STRING = "std_msgs/msg/String"
 STATE = TopicSpec("truth/state", TRUTH_STATE, privileged=True)
-_STATIC_TF = TopicSpec("/tf_static", TF_MESSAGE, 1, latched=True)
-_TRUE_TF = TopicSpec("/tf", TF_MESSAGE, privileged=True)
 _FAULTS = TopicSpec("truth/faults", _STRING, privileged=True, on_events=True)
 _LABELS = TopicSpec("truth/labels", _STRING, 1, latched=True, privileged=True)
 _TRUE_CLOCK = "bm_sensors/msg/TrueClock"
@@ -77,8 +76,21 @@ class WorldOutputs:
             spec(f"truth/{name}/clock", _TRUE_CLOCK, privileged=True)
             for name in scenario.model.clocks
         ]
-        self._true_edges = () if scenario.sealed else scenario.frames.true_edges
-        self._loose_frames = {} if scenario.sealed else scenario.frames.loose_frames
+        frames = scenario.frames
+        trees = dict.fromkeys(("", *(edge.tree for edge in frames.static)))
+        self._static_tf = {
+            tree: spec(f"{tf_topic(tree)}_static", TF_MESSAGE, depth=1, latched=True)
+            for tree in trees
+        }
+        self._loose_frames = {} if scenario.sealed else frames.loose_frames
+        self._true_edges: dict[str, list[tuple[TrueEdge, Anchor]]] = {}  # by tree
+        if self._loose_frames:
+            self._true_edges[""] = []
+        for edge, anchor in () if scenario.sealed else frames.true_edges:
+            self._true_edges.setdefault(edge.tree, []).append((edge, anchor))
+        self._true_tf = {
+            tree: spec(tf_topic(tree), TF_MESSAGE, privileged=True) for tree in self._true_edges
+        }
         self._loose = np.array(list(self._loose_frames), int)
         self._latched_texts = {
             spec(topic, _STRING, depth=1, latched=True): urdf
@@ -87,10 +99,8 @@ class WorldOutputs:
         if scenario.labels.products:
             self._latched_texts[_LABELS] = json.dumps(scenario.labels.legend(), ensure_ascii=False)
 
-        self.specs = [self.state_spec, self._faults, _STATIC_TF, *self._true_odometry]
-        self.specs += self._clocks
-        if self._true_edges or self._loose_frames:
-            self.specs.append(_TRUE_TF)
+        self.specs = [self.state_spec, self._faults, *self._static_tf.values()]
+        self.specs += [*self._true_odometry, *self._clocks, *self._true_tf.values()]
         self.specs = list(dict.fromkeys((*self.specs, *self._latched_texts, *self._passing)))
 
     def sealed_lengths(self) -> dict[TopicSpec, int]:
@@ -99,8 +109,13 @@ class WorldOutputs:
 
     def latched(self, stamp: int) -> list[SerializedMessage]:
         """The messages that are sent once: static tf, robot descriptions and the labels' legend."""
-        edges = [(edge.parent, edge.child, edge.pose) for edge in self._scenario.frames.static]
-        messages = [self._serialize(_STATIC_TF, stamp, self._codec.transforms(stamp, edges))]
+        edges: dict[str, list[tuple[str, str, Pose]]] = {tree: [] for tree in self._static_tf}
+        for edge in self._scenario.frames.static:
+            edges[edge.tree].append((edge.parent, edge.child, edge.pose))
+        messages = [
+            self._serialize(spec, stamp, self._codec.transforms(stamp, edges[tree]))
+            for tree, spec in self._static_tf.items()
+        ]
         for spec, text in self._latched_texts.items():
             messages.append(self._serialize(spec, stamp, self._codec.types[_STRING](text)))
         return messages
@@ -126,14 +141,14 @@ class WorldOutputs:
                 messages.append(new_message((spec, stamp, odometry.serialize(stamp, last.bodies))))
         if self._clocks:
             messages += self._clock_messages(stamp, last.clocks[1], wanted)
-        if self._true_edges or self._loose_frames:
+        for tree, true_edges in self._true_edges.items():
             bodies = last.bodies[1]
-            edges = [edge.at(anchor.state(bodies).pose) for edge, anchor in self._true_edges]
-            for body in self._loose_to_send(truth):
+            edges = [edge.at(anchor.state(bodies).pose) for edge, anchor in true_edges]
+            for body in () if tree else self._loose_to_send(truth):
                 edges.append((WORLD, self._loose_frames[body], State.unpack(bodies[body]).pose))
             if edges:
                 transforms = self._codec.transforms(stamp, edges)
-                messages.append(self._serialize(_TRUE_TF, stamp, transforms))
+                messages.append(self._serialize(self._true_tf[tree], stamp, transforms))
         return messages
 
     def _loose_to_send(self, truth: Truth) -> list[int]:

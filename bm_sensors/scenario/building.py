@@ -17,7 +17,7 @@ from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.scenario.dependencies import check_clocks, inputs_first
 from bm_sensors.scenario.extrinsics import with_extrinsics
 from bm_sensors.scenario.fidelity import Profile
-from bm_sensors.scenario.frames import Edge, FrameTree, FrameTreeBuilder
+from bm_sensors.scenario.frames import Edge, FrameNames, FrameTree, FrameTreeBuilder, frame_names
 from bm_sensors.scenario.joint_sources import JointSources, measured_joints
 from bm_sensors.scenario.pipelines import PipelineBuilder, Surroundings
 from bm_sensors.scenario.schema import ScenarioSettings
@@ -88,6 +88,7 @@ def surround(
     earlier = before.sensor_data if before else {}
     surroundings = Surroundings(
         model=model,
+        frame_names=frame_names(model, settings.tf_trees == "per_robot"),
         scene=scene,
         labels=labels,
         perception=perception,
@@ -115,7 +116,8 @@ def build_sensors(
     model = surroundings.model
     builder = PipelineBuilder(surroundings, settings.seed, since=now)
     sealed = settings.truth.access == "sealed"
-    compiled, frames = _compile_sensors(sensors, model, builder, profile, sealed, before)
+    names = surroundings.frame_names
+    compiled, frames = _compile_sensors(sensors, names, builder, profile, sealed, before)
     compiled = with_extrinsics(compiled)
     check_clocks(settings, model, compiled)
     compiled.sort(key=lambda sensor: sensor.in_world)
@@ -129,13 +131,14 @@ def build_sensors(
 
 def _compile_sensors(
     sensors: Mapping[str, SensorSettings],
-    model: WorldModel,
+    names: FrameNames,
     builder: PipelineBuilder,
     profile: Profile,
     sealed: bool,
     before: Scenario | None,
 ) -> tuple[list[SensorDescription], FrameTree]:
     """Compile each sensor after its inputs, and report the problems of all of them at once."""
+    model = names.model
     problems = Problems()
     links = {}
     for name, settings in sensors.items():
@@ -143,7 +146,7 @@ def _compile_sensors(
             links[name] = model.find(settings.parent)
     measured = measured_joints(model, ((link, sensors[name]) for name, link in links.items()))
     earlier = before.frames if before else None
-    frames = FrameTreeBuilder(model, links.values(), measured, sealed, earlier)
+    frames = FrameTreeBuilder(names, links.values(), measured, sealed, earlier)
     unaffected = _unaffected(sensors, model, before) if before else {}
 
     compiled = []
@@ -156,7 +159,8 @@ def _compile_sensors(
             sensor = unaffected.get(name)
             sensor = sensor or compile_sensor(name, settings, mount_frame, builder, profile)
             if sensor.data_frame:
-                frames.add_sensor_edge(name, Edge(mount_frame, *sensor.data_frame))
+                tree = names.tree_of(sensor.entity)
+                frames.add_sensor_edge(name, Edge(mount_frame, *sensor.data_frame, tree))
             compiled.append(sensor)
     problems.raise_any()
     return compiled, frames.tree()

@@ -7,6 +7,9 @@ A frame has one parent, and a robot's top frame gets its own from SLAM, a locali
 So `world` hangs *below* the first robot, which gives the same lookups. Further robots cannot also
 be its parent, so their true poses go to frames of their own, under `truth/`. So do those of a
 world's loose models.
+
+With `tf_trees: per_robot`, each robot that has a namespace has a *tree* of its own, as Nav2 expects:
+plain frame names, on `NAMESPACE/tf`. A tree is named by that namespace, and the shared one by "".
 """
 
 from __future__ import annotations
@@ -24,6 +27,12 @@ from bm_sensors.world.floor.placement import Standing
 from bm_sensors.world.joints import JointModel
 from bm_sensors.world.loose import is_loose, loose_bodies, scenery_pose
 from bm_sensors.world.model import Entity, PlacedLink, WorldModel
+from bm_sensors.world.rotors.settings import MultirotorSettings
+
+
+def tf_topic(tree: str) -> str:
+    """Return the topic of a tree's moving edges. That of its static ones adds `_static`."""
+    return f"{tree}/tf"
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,7 @@ class Edge:
     parent: str
     child: str
     pose: Pose
+    tree: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,7 @@ class TrueEdge:
 
     frame: str
     above_world: bool = False
+    tree: str = ""
 
     def at(self, X_WF: Pose) -> tuple[str, str, Pose]:
         """Return the parent, the child, and the child's pose in the parent."""
@@ -60,10 +71,14 @@ class TrueEdge:
 
 @dataclass(frozen=True, eq=False)
 class FrameNames:
-    """The tf names of links. An entity in `namespaces` has its own in front of them."""
+    """The tf names of links. An entity in `namespaces` has its own in front of them.
+
+    The robots in `tree_owners` do not, as each has a tree to itself.
+    """
 
     model: WorldModel
     namespaces: Mapping[str, str]
+    tree_owners: frozenset[str]
 
     def name(self, link: PlacedLink) -> str:
         """Return the frame of a link."""
@@ -75,16 +90,30 @@ class FrameNames:
             return name if is_world else f"{entity.name}/{name}"
         if link is entity.root and name == entity.name and not entity.settings.urdf:
             return name  # no file names this link, so it has its entity's name
-        return self.prefix(entity) + name
+        return self.plain(entity, self.prefix(entity) + name)
 
     def odom(self, entity: Entity) -> str:
         """Return the frame in which a drive's odometry is given."""
         frame = "odom"
         if entity.drive:
             frame = entity.drive.settings.odometry.frame or frame
-        if "/" in frame:
-            return frame  # it has a namespace of its own
-        return self.prefix(entity) + frame
+        if "/" not in frame:  # otherwise it has a namespace of its own
+            frame = self.prefix(entity) + frame
+        return self.plain(entity, frame)
+
+    def plain(self, entity: Entity, frame: str) -> str:
+        """Return an entity's frame without its namespace, if it has a tree to itself."""
+        if entity.name in self.tree_owners:
+            return frame.removeprefix(self.prefix(entity))
+        return frame
+
+    def tree_of(self, entity: Entity) -> str:
+        """Return the tree of an entity's frames. What a robot carries is in that robot's."""
+        if self.tree_owners:
+            for link in entity.root.ancestry():
+                if link.entity in self.tree_owners:
+                    return self.namespaces[link.entity]
+        return ""
 
     def prefix(self, entity: Entity) -> str:
         """Return `NAMESPACE/` for one of several robots, and otherwise nothing."""
@@ -102,7 +131,7 @@ class FrameNames:
 class FrameTree(FrameNames):
     """The frames of everything that moves or carries a sensor. Scenery has none."""
 
-    frames: frozenset[str]
+    frames: frozenset[str]  # of the shared tree
     static: tuple[Edge, ...]
     joints: tuple[JointEdge, ...]
     # The rest is published only while truth is open.
@@ -125,7 +154,7 @@ class FrameTree(FrameNames):
 
     def holds(self, entity: Entity) -> bool:
         """Return whether the entity has frames."""
-        return self.name(entity.root) in self.frames
+        return bool(self.tree_of(entity)) or self.name(entity.root) in self.frames
 
 
 class FrameTreeBuilder:
@@ -138,24 +167,24 @@ class FrameTreeBuilder:
 
     def __init__(
         self,
-        model: WorldModel,
+        names: FrameNames,
         carriers: Iterable[PlacedLink],
         measured: Collection[int],
         sealed: bool,
         before: FrameTree | None = None,
     ) -> None:
-        self._model = model
+        self._model = model = names.model
         self._measured = measured
         self._sealed = sealed
-        self._names = FrameNames(model, _namespaces(model))
+        self._names = names
         self._above_world: str | None = None
         self._static: list[Edge] = []
         self._joints: list[JointEdge] = []
         self._true_edges: list[tuple[TrueEdge, Anchor]] = []
         self._through_odom: dict[str, TrueEdge] = {}
         self._truth_frames: dict[int, str] = {}
-        self._owners = {WORLD: "the world"}  # by frame, as an error names them
-        self._mounts: dict[str, Edge] = {}
+        self._owners = {("", WORLD): "the world"}  # by tree and frame, as an error names them
+        self._mounts: dict[tuple[str, str], Edge] = {}
 
         moving = [link for link in model.links() if scenery_pose(model, link) is None]
         sensing = {above for link in carriers for above in link.ancestry()}
@@ -167,27 +196,30 @@ class FrameTreeBuilder:
 
     def mount(self, sensor: str, settings: SensorSettings, link: PlacedLink) -> str:
         """Add a sensor's frame, and return its name. Sensors at one pose may share a frame."""
-        frame = settings.frame or f"{sensor}_link"
+        entity = self._model.entities[link.entity]
+        tree = self._names.tree_of(entity)
+        frame = self._names.plain(entity, settings.frame or f"{sensor}_link")
         parent = self._names.name(link)
-        edge = Edge(parent, frame, settings.pose.resolve())
+        edge = Edge(parent, frame, settings.pose.resolve(), tree)
         if frame in (parent, link.link.name):
             if not edge.pose.close_to(IDENTITY):
                 cause = f"the frame '{frame}' is the parent link's, so it cannot have a pose there"
                 raise setting_error(cause + "; give the sensor another frame", "pose")
             return parent
-        shared = self._mounts.get(frame)
+        shared = self._mounts.get((tree, frame))
         if shared and shared.parent == parent and shared.pose.close_to(edge.pose):
             return frame
         self.add_sensor_edge(sensor, edge, "; mount the sensor there or give it another frame")
-        self._mounts[frame] = edge
+        self._mounts[tree, frame] = edge
         return frame
 
     def add_sensor_edge(self, sensor: str, edge: Edge, remedy: str = "") -> None:
         """Add a frame of a sensor, such as a camera's optical one. `remedy` ends the error."""
-        if edge.child in self._owners:
-            cause = f"the frame '{edge.child}' already belongs to {self._owners[edge.child]}"
+        owner = self._owners.get((edge.tree, edge.child))
+        if owner:
+            cause = f"the frame '{edge.child}' already belongs to {owner}"
             raise setting_error(cause + remedy, "frame")
-        self._owners[edge.child] = f"the sensor '{sensor}'"
+        self._owners[edge.tree, edge.child] = f"the sensor '{sensor}'"
         self._static.append(edge)
 
     def tree(self) -> FrameTree:
@@ -197,7 +229,8 @@ class FrameTreeBuilder:
         return FrameTree(
             model=self._model,
             namespaces=self._names.namespaces,
-            frames=frozenset(self._owners),
+            tree_owners=self._names.tree_owners,
+            frames=frozenset(frame for tree, frame in self._owners if not tree),
             static=tuple(self._static),
             joints=tuple(self._joints),
             true_edges=tuple(self._true_edges),
@@ -222,20 +255,21 @@ class FrameTreeBuilder:
             return
         self._claim(frame, f"the link {link.path}", entity)
         parent = self._names.name(link.parent) if link.parent else WORLD
+        tree = self._names.tree_of(entity)
         if link is entity.root:
             # Only truth or odometry knows where a moving root is.
             origin: Pose | None = link.origin
             if self._sealed and link.anchor.body == STATIC:
                 origin = self._names.first_origin(link)  # as where a run puts it is truth too
             if origin and not link.moves:
-                self._static.append(Edge(parent, frame, origin))
+                self._static.append(Edge(parent, frame, origin, tree))
         elif link.moves and is_loose(self._model, link) and not self._sealed:
             self._true_edges.append((TrueEdge(frame), link.anchor))  # it carries a sensor
         elif entity.settings.tf.links:
             if joint is not None and (joint.moves or joint.column in self._measured):
                 self._joints.append(JointEdge(parent, frame, joint))
             else:
-                self._static.append(Edge(parent, frame, link.origin))
+                self._static.append(Edge(parent, frame, link.origin, tree))
 
     def _join_world(self, sensing: Collection[PlacedLink], before: FrameTree | None) -> None:
         """`sensing` holds the links that carry a sensor, themselves or further down."""
@@ -251,19 +285,25 @@ class FrameTreeBuilder:
             if not tf.true_pose or (entity.external and entity.external.settings.tf):
                 continue
             is_robot = entity.drive is not None or entity.root in sensing
-            if not is_robot or tf.given("true_pose"):
+            if self._names.tree_of(entity):
+                self._join(entity, above_world=not tf.given("true_pose"))
+            elif not is_robot or tf.given("true_pose"):
                 self._join(entity, above_world=False)
             elif self._above_world is None and entity.name in candidates:
                 self._join(entity, above_world=True)
                 self._above_world = entity.name
             else:
                 self._add_truth_frames(entity)
+        for name, entity in self._model.entities.items():
+            if name in self._names.tree_owners and entity.settings.tf.true_pose:
+                self._add_truth_frames(entity)  # so that the shared tree shows every robot
 
     def _join(self, entity: Entity, above_world: bool) -> None:
+        tree = self._names.tree_of(entity)
         if entity.drive and entity.settings.tf.odometry:
-            self._through_odom[entity.name] = TrueEdge(self._names.odom(entity), above_world)
+            self._through_odom[entity.name] = TrueEdge(self._names.odom(entity), above_world, tree)
         else:
-            edge = TrueEdge(self._names.name(entity.root), above_world)
+            edge = TrueEdge(self._names.name(entity.root), above_world, tree)
             self._true_edges.append((edge, entity.root.anchor))
 
     def _add_truth_frames(self, entity: Entity) -> None:
@@ -271,22 +311,37 @@ class FrameTreeBuilder:
         attached = (self._model.entities[name] for name in self._model.attached_to(entity.name))
         for link in (link for each in attached for link in each.links.values()):
             body = link.anchor.body
-            if body not in self._truth_frames:
+            if body != STATIC and body not in self._truth_frames:
                 frame = f"truth/{self._model.bodies[body].name}"
                 self._truth_frames[body] = frame
                 self._true_edges.append((TrueEdge(frame), Anchor(body, IDENTITY)))
 
     def _claim(self, frame: str, owner: str, entity: Entity) -> None:
-        if frame in self._owners:
-            cause = f"the frame '{frame}' would belong to both {self._owners[frame]} and {owner}"
+        place = (self._names.tree_of(entity), frame)
+        if place in self._owners:
+            cause = f"the frame '{frame}' would belong to both {self._owners[place]} and {owner}"
             raise setting_error(cause, "entities", entity.name)
-        self._owners[frame] = owner
+        self._owners[place] = owner
 
 
-def _namespaces(model: WorldModel) -> dict[str, str]:
-    """Those of the scenario's own entities stay as they were at the start."""
-    namespaces = {name: name for name in _prefixed_entities(model.first)}
-    return namespaces | dict(model.namespaces)
+def frame_names(model: WorldModel, tree_per_robot: bool) -> FrameNames:
+    """Name a model's frames. The scenario's own entities keep the namespaces of the start."""
+    namespaces = {name: name for name in _prefixed_entities(model.first)} | dict(model.namespaces)
+    owners = frozenset(
+        name
+        for name, entity in model.entities.items()
+        if tree_per_robot and namespaces.get(name) and _runs_own_stack(entity)
+    )
+    return FrameNames(model, namespaces, owners)
+
+
+def _runs_own_stack(entity: Entity) -> bool:
+    """Whether it drives, flies or has joints, and does not ride on something that moves."""
+    parent = entity.root.parent
+    if is_extra(entity) or (parent and parent.anchor.body != STATIC):
+        return False
+    flies = isinstance(entity.settings.motion, MultirotorSettings)
+    return bool(entity.drive or flies or (entity.robot and entity.joints))
 
 
 def is_extra(entity: Entity) -> bool:

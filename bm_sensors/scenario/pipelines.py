@@ -9,9 +9,11 @@ from typing import Any
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
 from bm_sensors.perception.models import PerceptionModels
+from bm_sensors.pipeline.interfaces import Imaging
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.sensor import SensorContext
 from bm_sensors.pipeline.settings import SensorSettings
+from bm_sensors.scenario.frames import FrameNames
 from bm_sensors.scene.labels import Labels
 from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.scene.scene import Scene
@@ -25,6 +27,7 @@ class Surroundings:
     """The static models that every sensor of a scenario may read, in every run."""
 
     model: WorldModel
+    frame_names: FrameNames
     scene: Scene
     labels: Labels
     perception: PerceptionModels
@@ -61,6 +64,10 @@ class PipelineBuilder:
     ) -> Pipeline:
         """Build one sensor's pipeline. The sensors that it reads must have been built before."""
         sensor = SENSOR_TYPES.load(settings.type).model(settings, self._context(name, settings))
+        if isinstance(sensor, Imaging) and sensor.data_frame:
+            frame, X_SD = sensor.data_frame
+            frame = self._surroundings.frame_names.plain(sensor.context.entity, frame)
+            sensor.data_frame = (frame, X_SD)
         since = self._since if since is None else since
         self.pipelines[name] = Pipeline(sensor, mount_frame, self._surroundings.duration, since)
         return self.pipelines[name]

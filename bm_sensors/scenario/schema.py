@@ -62,6 +62,9 @@ class ScenarioSettings(Settings):
     """`basic`, `realistic`, `adverse_weather`, or the path of a profile."""
     truth: TruthSettings = TruthSettings()
     """Access to truth."""
+    tf_trees: Literal["shared", "per_robot"] = "shared"
+    """With several robots: all on `/tf`, with prefixed frames, or as Nav2 expects, each on
+    `NAMESPACE/tf` with plain ones."""
     georeference: Georeference | None = None
     """Needed by `gnss` and `magnetometer`. By default an SDF world's."""
     environment: EnvironmentSettings = EnvironmentSettings()
