@@ -1,11 +1,11 @@
 # The topics, frames and QoS that Nav2 and slam_toolbox expect with their stock parameters.
 #
-#   bm-sensors run config/nav2.yaml
-#   ros2 launch nav2_bringup bringup_launch.py slam:=True use_sim_time:=True
+#   ros2 launch bm_sensors nav2.launch.py               # with Nav2, AMCL and rviz
+#   ros2 launch bm_sensors nav2.launch.py slam:=true    # with slam_toolbox in place of AMCL
 #
 # Out: /scan, /odom, /imu, /joint_states, /robot_description, /clock, and tf from odom down.
 # In: /cmd_vel, of the type that Nav2 sends in the ROS distribution in use.
-# slam_toolbox supplies map -> odom.
+# AMCL or slam_toolbox supplies map -> odom.
 version: 1
 
 entities:
@@ -15,11 +15,17 @@ entities:
     pose: {xyz: [-8.8, 2, 0]}
     motion:
       cmd_vel: {timeout: 0.5}  # s; its Gazebo plug-in would keep to the last command
-      odometry: {radius: 0.0503, separation: 0.343}  # what it believes, so SLAM has drift to mend
+      # Odometry drifts by about 1° a metre, so that SLAM has something to mend.
+      wheels: {radius_multipliers: [1.003, 0.997]}  # unequal tyres
+      controller: {radius_multipliers: [1, 1]}      # which it takes for equal
+      slip: {}
+      odometry: {radius: 0.0505, separation: 0.347}  # what it believes
   house: {sdf: demo/house.sdf.xacro}
   furniture: {sdf: demo/furniture.sdf.xacro}
   fence: {sdf: demo/fence.sdf.xacro}
   ground: {shape: {box: [60, 50, 0.1]}, pose: {xyz: [1, 0, -0.05]}}
+
+crowd: {count: 3, area: [[-5.6, -3.8], [-0.3, 3.8]], speed: [0.6, 1.0]}  # in the living room
 
 sensors:  # these add to the imported sensors of the same names
   scan: {latency: {mean: 0.005}}

@@ -14,7 +14,9 @@ def start_nodes(context: LaunchContext) -> list[Action]:
     wanted = plan({name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS})
     # With its type given, a path such as "2024: a.yaml" is not parsed as YAML.
     parameters = {
-        name: ParameterValue(value, value_type=type(value))
+        name: ParameterValue(
+            value, value_type=list[str] if isinstance(value, list) else type(value)
+        )
         for name, value in wanted.world_parameters.items()
     }
     nodes = [
@@ -23,6 +25,7 @@ def start_nodes(context: LaunchContext) -> list[Action]:
             executable="world_node",
             namespace=wanted.namespace or None,
             parameters=[parameters],
+            remappings=wanted.remappings,
             output="screen",
             on_exit=Shutdown(),
         )
@@ -35,6 +38,7 @@ def start_nodes(context: LaunchContext) -> list[Action]:
                 namespace=wanted.namespace or None,
                 arguments=wanted.rviz_arguments,
                 parameters=[{"use_sim_time": True}],
+                remappings=wanted.remappings,
             )
         )
     return nodes

@@ -29,6 +29,13 @@ class Access(str, Enum):
     sealed = "sealed"
 
 
+class MapOrigin(str, Enum):
+    """Where the frame of a localiser's map lies."""
+
+    world = "world"
+    start = "start"
+
+
 def run(
     scenario: ScenarioFile = None,
     seed: Seed = None,
@@ -41,6 +48,13 @@ def run(
     real_time_factor: Annotated[
         float | None,
         typer.Option(help="The speed; 0 is unpaced. By default 1, or 0 in lockstep."),
+    ] = None,
+    initial_pose: Annotated[
+        MapOrigin | None,
+        typer.Option(
+            help="Publish /initialpose after the start, a reset or a teleport, for a map with "
+            "this origin."
+        ),
     ] = None,
     truth: Annotated[Access | None, typer.Option(help="Override truth.access.")] = None,
     key_file: KeyFile = None,
@@ -91,6 +105,7 @@ def run(
     options = options_from_flags(
         layout="isolated" if isolated else "composed",
         real_time_factor=real_time_factor,
+        initial_pose=initial_pose and initial_pose.value,
         key_file=key_file and str(key_file),
         paused=paused,
         wait_for=wait_for or [],

@@ -60,7 +60,7 @@ class LocalExecutor(SensorExecutor):
         self._sensors = list(sensors)
         self._history = History(lookback)
         self._wanted = wanted
-        self._batched = batched
+        self.batched = batched
         self._waiting: list[Truth] = []
         self._resuming = False
         self._groups: list[Group] = []
@@ -72,7 +72,7 @@ class LocalExecutor(SensorExecutor):
 
     def collect(self, flush: bool) -> Iterator[StepOutput]:
         """Run the sensors on the waiting steps, and yield each one's output as it is made."""
-        if not self._waiting or (self._batched and not flush):
+        if not self._waiting or (self.batched and not flush):
             return
         truths = self._waiting
         self._waiting = []

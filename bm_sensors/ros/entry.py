@@ -14,7 +14,6 @@ from rclpy.node import Node
 
 from bm_sensors.core.errors import RunError, file_error, unknown
 from bm_sensors.core.process import exit_status
-from bm_sensors.core.resources import expand_home
 from bm_sensors.core.settings import validate
 from bm_sensors.engine.sensor_runner import SensorRunner, new_sensor_runners
 from bm_sensors.formats.yaml_file import Document
@@ -23,11 +22,10 @@ from bm_sensors.ros.dds.transport import needs_large_segment
 from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
 from bm_sensors.ros.remote.sensor import RemoteSensor
 from bm_sensors.ros.run import LiveRun, live_engine
+from bm_sensors.ros.services import speed
 from bm_sensors.ros.session import named_node, new_node, session
 from bm_sensors.ros.truth_transport import key_path
 from bm_sensors.scenario.compiled import Scenario
-from bm_sensors.scenario.compiler import compile_scenario
-from bm_sensors.scenario.source import Override, parse_override
 
 P = TypeVar("P", bound=ScenarioParameters)
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
@@ -37,7 +35,7 @@ def world_main() -> NoReturn:
     """Run the `world_node` executable, which takes its settings from ROS parameters."""
     with exit_status(), session(sys.argv, large_messages=True, large_inputs=True) as ros:
         parameters = _parameters("world", WorldParameters)
-        scenario = _compile(parameters)
+        scenario = parameters.compile()
         for warning in scenario.warnings:
             print(f"warning: {warning}", file=sys.stderr)
         engine = live_engine(scenario, parameters)
@@ -49,7 +47,7 @@ def sensor_main() -> NoReturn:
     """Run the `sensor_node` executable, which joins a world node with one sensor."""
     with exit_status(), session(sys.argv, large_messages=True) as (stop, discovery):
         parameters = _parameters("sensor_node", SensorParameters)
-        scenario = _compile(parameters)
+        scenario = parameters.compile()
         runner = _sensor_runner(scenario, parameters.sensor)
         node = _node(parameters.sensor, parameters)
         remote = RemoteSensor(node, scenario, runner, key_path(parameters.key_file, node))
@@ -98,21 +96,13 @@ def _parameters(name: str, model: type[P]) -> P:
 
 
 def _node(name: str, parameters: ScenarioParameters) -> Node:
-    """A node that shows its parameters, except for `set`, which may hold a seed or a pose."""
+    """A node that shows its parameters, except for those that may hold a seed or a pose."""
     node = new_node(name)
+    hidden = {"set", "seed", speed.NAME}  # the run declares the last, as it can change
     fixed = ParameterDescriptor(read_only=True, dynamic_typing=True)
-    for key, value in parameters.model_dump(exclude_unset=True, exclude={"set"}).items():
+    for key, value in parameters.model_dump(exclude_unset=True, exclude=hidden).items():
         node.declare_parameter(key, value, fixed, ignore_override=True)
     return node
-
-
-def _compile(parameters: ScenarioParameters) -> Scenario:
-    overrides = [parse_override(text) for text in parameters.set]
-    for key, value in {"truth.access": parameters.truth, "duration": parameters.duration}.items():
-        if value:
-            overrides.append(Override(key, value, "ROS parameters"))
-    path = expand_home(parameters.scenario) if parameters.scenario else None
-    return compile_scenario(path, overrides, parameters.threads)
 
 
 def _sensor_runner(scenario: Scenario, sensor: str) -> SensorRunner:

@@ -7,7 +7,9 @@ import time
 
 from rclpy.executors import SingleThreadedExecutor
 
+from bm_sensors.core.errors import setting_error
 from bm_sensors.core.process import Stop
+from bm_sensors.core.settings import validate
 from bm_sensors.core.time import SECOND
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.pacing import Pacing
@@ -78,6 +80,20 @@ class LivePacing(Pacing):
         """Let time begin to run, from now."""
         self._world.publish_clock(self._engine.clock)
         self._wall_clock.restart(self._engine.next_stamp)
+
+    def set_real_time_factor(self, factor: object) -> None:
+        """Go on at another speed, where 0 is unpaced, or raise `InputError`."""
+        if self._world.external.owns_time:
+            raise setting_error("another simulator's /clock sets the speed")
+        if factor is None:
+            raise setting_error("should be a number", "real_time_factor")
+        checked = validate(RunOptions, {"real_time_factor": factor}).pace()
+        self._engine.settle()
+        self._options = self._options.model_copy(update={"real_time_factor": checked})
+        self._wall_clock.factor = checked
+        self._wall_clock.restart(self._engine.next_stamp)
+        self._world.publishers.paced = checked > 0
+        self._sensors.set_paced(checked > 0)
 
     def close(self) -> None:
         """Let go of the world's node."""
@@ -208,7 +224,7 @@ class LivePacing(Pacing):
             return 1
         if self._lockstep:
             lead = self._lockstep_lead
-            return self._lead if lead and lead.allows_step() else 1
+            return self._lead if lead and not self._wall_clock.factor and lead.allows_step() else 1
         if not self._wall_clock.factor:
             return 1 if self._has_commands else self._lead
         if self._world.topics.queue.backlog:

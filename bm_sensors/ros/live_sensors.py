@@ -48,7 +48,9 @@ class LiveSensors:
         self._tallies = Tallies()  # of the sensors that are gone
         self._began: dict[str, int] = {}  # by spawned sensor, the run's time of capture then
         self._background: BackgroundExecutor | None = None
-        self._on_time = options.pace() > 0 and not followed_entities(engine.scenario)
+        self._local: LocalExecutor | None = None
+        self._paced = options.pace() > 0
+        self._on_time = self._paced and not followed_entities(engine.scenario)
         has_large = any(map(_is_large, engine.standalone_sensors()))
         if options.layout == "composed" and self._on_time and has_large:
             self._background = BackgroundExecutor(engine, _is_large)
@@ -76,6 +78,16 @@ class LiveSensors:
         """Do what would hold up the first capture of the sensors in this process."""
         for name in self._publishers:
             self._engine.sensors[name].prepare()
+
+    def set_paced(self, paced: bool) -> None:
+        """Follow a change of the run's speed. No step may be pending."""
+        self._paced = self._on_time = paced
+        for publishers in self._publishers.values():
+            publishers.paced = paced
+        if self._local:
+            self._local.batched = not paced
+        if self._remote:
+            self._remote.send_status()
 
     def health(self) -> list[SensorHealth]:
         """The health of the sensors that are present or dead, without the stand-ins."""
@@ -126,7 +138,7 @@ class LiveSensors:
         if self._background:
             sensors = [sensor for sensor in sensors if sensor.name not in self._background.names]
         sensors.sort(key=lambda sensor: -sensor.description.settings.rate)  # the most urgent first
-        local = LocalExecutor(
+        self._local = local = LocalExecutor(
             sensors, engine.scenario.lookback, engine.wants, batched=not self._on_time
         )
         if self._background:
@@ -185,7 +197,7 @@ class LiveSensors:
         )
 
     def _advertise(self, sensor: SensorRunner, node: Node, world: WorldNode) -> None:
-        publishers = Publishers(node, sensor.specs, self._transport, self._options.pace() > 0)
+        publishers = Publishers(node, sensor.specs, self._transport, self._paced)
         publishers.publish_latched(sensor.latched(self._engine.clock))
         world.topics.add(publishers)
         self._publishers[sensor.name] = publishers

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, model_validator
 
 from bm_sensors.core.errors import InputError, RunError
+from bm_sensors.core.resources import expand_home
 from bm_sensors.core.settings import NonNegative, Positive, Settings, Topic, validate
+
+if TYPE_CHECKING:
+    from bm_sensors.scenario.compiled import Scenario
 
 
 class RunOptions(Settings):
@@ -20,6 +24,8 @@ class RunOptions(Settings):
     """Sensors in this process, in processes that it starts, or in `sensor_node`s that you start."""
     real_time_factor: NonNegative | None = None
     """0 runs unpaced. By default 1, or 0 in lockstep."""
+    initial_pose: Literal["world", "start"] | None = None
+    """Tell localisers where robots are put, in a map whose origin is the `world` or the `start`."""
     key_file: str | None = None
     """Where the run's key is written. By default in `~/.ros/bm_sensors`."""
     paused: bool = False
@@ -66,18 +72,33 @@ class RunOptions(Settings):
 
 
 class ScenarioParameters(Settings):
-    """The parameters that every node of a run must agree on. Any node can read all but `set`."""
+    """The parameters that every node of a run must agree on. Only `set` and `seed` are private."""
 
     scenario: str | None = None
     """A scenario file. By default the demo."""
     truth: Literal["sealed", "open"] | None = None
     """Replaces the scenario's access."""
+    seed: int | None = None
+    """Replaces its seed."""
     duration: Positive | None = None
     """Replaces its duration, s."""
     set: list[str] = Field(default=[])
     """`dotted.key=value` changes, as for `--set`."""
     threads: int | None = Field(default=None, ge=1, le=1024)
     """For ray casting. By default one a core."""
+
+    def compile(self) -> Scenario:
+        """Compile the scenario that they describe."""
+        from bm_sensors.scenario.compiler import compile_scenario
+        from bm_sensors.scenario.source import Override, parse_override
+
+        overrides = [parse_override(text) for text in self.set]
+        replaced = {"truth.access": self.truth, "seed": self.seed, "duration": self.duration}
+        for key, value in replaced.items():
+            if value is not None:
+                overrides.append(Override(key, value, "ROS parameters"))
+        path = expand_home(self.scenario) if self.scenario else None
+        return compile_scenario(path, overrides, self.threads)
 
 
 class WorldParameters(RunOptions, ScenarioParameters):

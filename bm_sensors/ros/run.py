@@ -29,7 +29,9 @@ from bm_sensors.ros.observed_run import ObservedRun
 from bm_sensors.ros.observer import Observer
 from bm_sensors.ros.options import RunOptions
 from bm_sensors.ros.progress import ProgressLine
+from bm_sensors.ros.publishing.initial_pose import InitialPoses
 from bm_sensors.ros.services.server import offer_services
+from bm_sensors.ros.services.speed import offer_speed
 from bm_sensors.ros.session import Session, new_node, session
 from bm_sensors.ros.tally import Tally
 from bm_sensors.ros.truth_transport import TruthTransport, key_path
@@ -107,6 +109,7 @@ class LiveRun:
         engine.pacing = self._pacing
         self._observer = self._pacing.observer = viewer or ProgressLine(sys.stderr)
         offer_services(engine, self._world, self._pacing, ros.stop)
+        offer_speed(node, self._pacing, options.pace())
 
     def run(self) -> None:
         """Run to the end and print a summary. Raises `RunError` if the run cannot be trusted."""
@@ -129,6 +132,8 @@ class LiveRun:
             self._engine.add_sink(self._world)
             if type(self._director) is not Director:
                 self._engine.add_sink(self._director)
+            if origin := self._options.initial_pose:
+                self._engine.add_sink(InitialPoses(self._node, self._engine, origin))
             self._world.started = True
             speed = self._run_engine()
         print(self._summary(speed), flush=True)

@@ -8,8 +8,8 @@ So `world` hangs *below* the first robot, which gives the same lookups. Further 
 be its parent, so their true poses go to frames of their own, under `truth/`. So do those of a
 world's loose models.
 
-With `tf_trees: per_robot`, each robot that has a namespace has a *tree* of its own, as Nav2 expects:
-plain frame names, on `NAMESPACE/tf`. A tree is named by that namespace, and the shared one by "".
+With `tf_trees: per_robot`, each robot that has a namespace has a *tree* of its own, as Nav2
+expects: plain frame names, on `NAMESPACE/tf`. That namespace names the tree, and "" the shared one.
 """
 
 from __future__ import annotations

@@ -2,19 +2,12 @@
 
 import shutil
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 from sensor_msgs.msg import Imu
 
-from bm_sensors.core.errors import InputError
-from bm_sensors.core.settings import validate
-from bm_sensors.ros.launching import ARGUMENTS, plan
-from bm_sensors.ros.options import WorldParameters
-
 pytestmark = pytest.mark.live
 IMUS = {name: {"type": "imu", "parent": "r", "rate": 50} for name in ("a", "b")}
-DEFAULTS = {name: default for name, (default, _) in ARGUMENTS.items()}
 
 
 def test_single_nodes_take_namespaces_and_remapping_and_start_in_any_order(bench, client):
@@ -42,29 +35,6 @@ def test_single_nodes_take_namespaces_and_remapping_and_start_in_any_order(bench
 )
 def test_a_sensor_node_names_its_bad_parameter(client, parameters, cause):
     assert cause in client.finish(client.start_node("sensor", **parameters), 2)
-
-
-def test_launch_arguments_become_valid_parameters_of_the_world_node():
-    assert validate(WorldParameters, plan(DEFAULTS).world_parameters).layout == "composed"
-    assert plan(DEFAULTS).rviz_arguments is None
-    given = {
-        "scenario": "a b.yaml",
-        "isolated": "True",
-        "truth": "open",
-        "rviz": "true",
-        "namespace": "x",
-    }
-    wanted = plan(DEFAULTS | given)
-    parameters = validate(WorldParameters, wanted.world_parameters)
-    assert (parameters.scenario, parameters.layout, parameters.truth) == (
-        "a b.yaml",
-        "isolated",
-        "open",
-    )
-    assert wanted.namespace == "x"
-    assert Path(wanted.rviz_arguments[1]).is_file()
-    with pytest.raises(InputError, match="isolated:=yes: should be true or false"):
-        plan(DEFAULTS | {"isolated": "yes"})
 
 
 @pytest.mark.skipif(

@@ -97,7 +97,7 @@ class RemoteExecutor(SensorExecutor):
         if now - self._checked_at > _CHECK_EVERY:
             self._check_members(now)
         if self._membership.changed or now - self._status_sent_at > HEARTBEAT:
-            self._send_status()
+            self.send_status()
         living = (member.steps_done for member in self._members if not member.health.death)
         self.steps_done = min(living, default=self._submitted)
         while self._unfinished and self._unfinished[0].step < self.steps_done:
@@ -148,7 +148,7 @@ class RemoteExecutor(SensorExecutor):
 
     def close(self) -> None:
         """Tell the sensors that the run is over."""
-        self._send_status(finished=True)
+        self.send_status(finished=True)
         self._publishers.flush(time.monotonic() + 1)
         self._executor.shutdown()
 
@@ -215,7 +215,8 @@ class RemoteExecutor(SensorExecutor):
         if messages:
             self._outputs.append(StepOutput(health.name, steps, messages))
 
-    def _send_status(self, finished: bool = False) -> None:
+    def send_status(self, finished: bool = False) -> None:
+        """Tell the sensors who takes part, and how the run is paced."""
         codec = self._transport.codec
         lockstep = self._world.lockstep
         refused = list(self._membership.refused.items())[-_MAX_REFUSALS:]
@@ -225,7 +226,7 @@ class RemoteExecutor(SensorExecutor):
             changes=[member.changes for member in self._members],
             refused=[challenge for challenge, _ in refused],
             reasons=[reason for _, reason in refused],
-            paced=self._options.pace() > 0,
+            paced=self._world.publishers.paced,
             real_time_factor=self._world.wall_clock.factor,
             record=bool(self._options.record) or self._world.is_watched,
             record_ideal=self._options.ideal,
