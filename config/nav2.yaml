@@ -31,3 +31,14 @@ sensors:  # these add to the imported sensors of the same names
   scan: {latency: {mean: 0.005}}
   imu: {noise: {orientation: {stddev: 0.01}}}
   wheels: {counts_per_revolution: 4096}
+
+# For `bm-sensors test`: out of the study, across the living room, and into the workshop.
+mission:
+  robot:
+    goals:
+      - {position: [-2, 0.3], yaw_deg: -90}
+      - {position: [-6.5, -1], yaw_deg: 180}
+evaluate:
+  robot:
+    no_contact: true
+    estimates: {frame: map, align: world, planar: true, max_error: 0.5, max_angle_deg: 10}

@@ -22,6 +22,7 @@ from bm_sensors.recording.changes import (
 )
 from bm_sensors.recording.entities import recorded_entity
 from bm_sensors.recording.mounts import matrix, mount_entry
+from bm_sensors.scenario.frames import FrameNames
 from bm_sensors.truth.commands import SetPose
 from bm_sensors.truth.records import Truth
 from bm_sensors.world.model import Entity
@@ -113,7 +114,7 @@ class ChangeLog:
             at_start=time == self._epoch,
             removed=[name for name in self._entities if name not in kept],
             added={
-                name: _new_entity(entity, name in watched, bodies)
+                name: _new_entity(entity, engine.scenario.frames, name in watched, bodies)
                 for name, entity in model.entities.items()
                 if name not in kept
             },
@@ -152,7 +153,7 @@ class ChangeLog:
         return SerializedMessage(spec, changes.time, codec.serialize(text))
 
 
-def _new_entity(entity: Entity, watched: bool, bodies: Floats) -> NewEntity:
+def _new_entity(entity: Entity, frames: FrameNames, watched: bool, bodies: Floats) -> NewEntity:
     X_RW = entity.root.anchor.state(bodies).pose.inverse()
     corners = []
     for link in entity.links.values():
@@ -168,7 +169,7 @@ def _new_entity(entity: Entity, watched: bool, bodies: Floats) -> NewEntity:
         bounds = (points.min(0).tolist(), points.max(0).tolist())
     clock = entity.settings.clock
     return NewEntity(
-        entity=recorded_entity(entity, watched),
+        entity=recorded_entity(entity, frames, watched),
         body=entity.root.anchor.body,
         bounds=bounds,
         drift_ppm=clock.drift_ppm if clock else 0.0,

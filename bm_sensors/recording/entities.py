@@ -12,7 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.recording.settings import StoredEntity, StoredScenario, entity_of
-from bm_sensors.world.model import Entity, WorldModel
+from bm_sensors.scenario.frames import FrameNames
+from bm_sensors.world.model import Entity
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,13 @@ class RecordedEntity:
     solid: bool | None  # whether it has a collision shape
     visible: bool
     watched: bool  # whether truth holds all its contacts
+    tf_tree: str = ""  # the namespace of the topics that carry its frames
 
 
 _ENTITIES = TypeAdapter(dict[str, RecordedEntity])
 
 
-def recorded_entity(entity: Entity, watched: bool) -> RecordedEntity:
+def recorded_entity(entity: Entity, frames: FrameNames, watched: bool) -> RecordedEntity:
     """Describe an entity. Truth holds its contacts if it is `watched`."""
     holder, links = entity.root.parent, [placed.link for placed in entity.links.values()]
     return RecordedEntity(
@@ -38,13 +40,15 @@ def recorded_entity(entity: Entity, watched: bool) -> RecordedEntity:
         solid=any(link.collisions for link in links),
         visible=any(link.visuals for link in links),
         watched=watched,
+        tf_tree=frames.tree_of(entity),
     )
 
 
-def write_entities(path: Path, model: WorldModel, watched: Collection[str]) -> None:
-    """Describe every entity of `model`. Truth holds the contacts of those in `watched`."""
+def write_entities(path: Path, frames: FrameNames, watched: Collection[str]) -> None:
+    """Describe every entity. Truth holds the contacts of those in `watched`."""
     entities = {
-        name: recorded_entity(entity, name in watched) for name, entity in model.entities.items()
+        name: recorded_entity(entity, frames, name in watched)
+        for name, entity in frames.model.entities.items()
     }
     path.write_bytes(_ENTITIES.dump_json(entities, indent=1) + b"\n")
 

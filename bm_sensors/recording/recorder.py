@@ -237,7 +237,7 @@ class Recorder(Sink):
         yaml.dump(scenario.resolved(), truth / SCENARIO)
         write_scenery(truth / SCENERY, scenario.model, engine.world.bodies)
         write_mounts(truth / MOUNTS, engine)
-        write_entities(truth / ENTITIES, scenario.model, engine.world.watched)
+        write_entities(truth / ENTITIES, scenario.frames, engine.world.watched)
         write_checksums(truth)
 
     def _add_topics(self, specs: Iterable[TopicSpec]) -> None:

@@ -121,8 +121,10 @@ def topics_to_record(node: Node, engine: Engine, options: RunOptions) -> list[st
     for topic in options.record_topic:
         if resolve(topic) in ours:
             raise file_error("--record-topic", f"{topic} is the simulator's own; leave it out")
-    limits = engine.scenario.settings.evaluate.values()
-    needed = [topic for limit in limits for each in limit.estimates for topic in each.topics]
+    scenario, needed = engine.scenario, []
+    for name, limit in scenario.settings.evaluate.items():
+        tree = scenario.tf_tree(name)
+        needed += [topic for each in limit.estimates for topic in each.topics(tree)]
     return [topic for topic in [*options.record_topic, *needed] if resolve(topic) not in ours]
 
 

@@ -73,6 +73,7 @@ class Scenario:
     timeline_room: Mapping[str, int] = field(default_factory=dict)  # see `room_for_entities`
     passing_topics: frozenset[str] = frozenset()  # of truth, that the timeline begins or ends
     later_odometry: frozenset[str] = frozenset()  # the topics that there are after its spawns
+    later_trees: Mapping[str, str] = field(default_factory=dict)  # of tf, by entity that it spawns
     changes: tuple[TimedChange, ...] = ()
     spawned_files: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)  # by entity
 
@@ -145,6 +146,12 @@ class Scenario:
             if sensor.entity.dynamics:
                 names.add(sensor.entity.name)
         return frozenset(names)
+
+    def tf_tree(self, name: str) -> str:
+        """Return the tf tree of an entity that is present, or that the timeline will spawn."""
+        if name in self.model.entities:
+            return self.frames.tree_of(self.model.entities[name])
+        return self.later_trees.get(name, "")
 
     def has(self, sensor: SensorDescription) -> bool:
         """Return whether it has this sensor, and not just one of the same name."""

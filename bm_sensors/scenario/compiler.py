@@ -155,6 +155,7 @@ def _with_timeline(scenario: Scenario, document: Document) -> Scenario:
         faults=faults,
         timeline=timeline.changes,
         timeline_room=MappingProxyType(timeline.room),
+        later_trees=timeline.tf_trees,
         later_odometry=frozenset(timeline.odometry_topics),
         passing_topics=frozenset(timeline.passing_topics),
         warnings=(*scenario.warnings, *map(document.locate, timeline.warnings)),

@@ -70,10 +70,9 @@ class EstimateSettings(Settings):
             raise ValueError("give a limit: max_rmse, max_error or max_angle_deg")
         return self
 
-    @property
-    def topics(self) -> list[str]:
-        """The topics that have to be recorded."""
-        return [self.topic] if self.topic else ["/tf", "/tf_static"]
+    def topics(self, tree: str) -> list[str]:
+        """The topics that have to be recorded for an entity whose frames are in this tf tree."""
+        return [self.topic] if self.topic else [f"{tree}/tf", f"{tree}/tf_static"]
 
 
 class LimitsSettings(Settings):

@@ -32,12 +32,13 @@ class Timeline(NamedTuple):
     room: dict[str, int]  # the most that `room_for_entities` gives at any time
     passing_topics: set[str]  # those of `_unseen_topics` that are not there throughout
     odometry_topics: set[str]  # those of the drives that it spawns among them
+    tf_trees: dict[str, str]  # by entity that it spawns
 
 
 def compile_timeline(scenario: Scenario) -> Timeline:
     """Return the scenario's timeline, or raise `InputError` for the first entry that must fail."""
     changes = []
-    found = Timeline((), {}, {}, [], [], {}, set(), set())
+    found = Timeline((), {}, {}, [], [], {}, set(), set(), {})
     first_topics = _unseen_topics(scenario)
     text_bytes: Counter[int] = Counter()  # of the changes in each step
     entries = enumerate(scenario.settings.timeline)
@@ -57,6 +58,7 @@ def compile_timeline(scenario: Scenario) -> Timeline:
         if isinstance(command, Spawn):
             found.entities[command.name] = scenario.model.entities[command.name]
             found.odometry_topics.update(odometry_topics(scenario.model).values())
+            found.tf_trees[command.name] = scenario.tf_tree(command.name)
             found.files.extend(scenario.spawned_files[command.name])
             for name, sensor in scenario.sensors.items():
                 if sensor.entity.name == command.name:

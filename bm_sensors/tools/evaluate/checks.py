@@ -67,8 +67,13 @@ def evaluate_recording(folder: Path, limits_file: Path | None, sets: list[str]) 
     """Judge a recording by the `evaluate` key of `limits_file`, or else of its own scenario."""
     recording = Recording(folder)
     limits, document = read_limits(recording, limits_file, sets)
-    estimates = [estimate for limit in limits.values() for estimate in limit.estimates]
-    topics = [topic for estimate in estimates for topic in estimate.topics]
+    topics = [
+        topic
+        for each in recording.lifetimes
+        if each.name in limits
+        for estimate in limits[each.name].estimates
+        for topic in estimate.topics(each.entity.tf_tree)
+    ]
     run = RecordedRun(recording, limits, topics)
     checks = [Check("run", "finished", *_completeness(recording.manifest, run))]
     start, warnings = recording.manifest.start_ns, []
@@ -168,7 +173,8 @@ def _judge(
     for index, estimate in enumerate(limit.estimates):
         with under("estimates", index):
             _, root = log.frames_at(stretch.end)
-            yield from check_estimate(estimate, truth, root, run, stretch)
+            tree = stretch.lifetime.entity.tf_tree
+            yield from check_estimate(estimate, truth, root, tree, run, stretch)
 
 
 def _no_contact(recording: Recording, name: str, allowed: list[str], stretch: Stretch) -> Finding:

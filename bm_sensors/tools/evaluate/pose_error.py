@@ -18,6 +18,7 @@ from bm_sensors.core.frames import IDENTITY, WORLD, Pose, rotation_about
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.recording.poses import POSE_TYPES
 from bm_sensors.scenario.evaluation_settings import EstimateSettings
+from bm_sensors.scenario.frames import tf_topic
 from bm_sensors.tools.evaluate.recorded_run import RecordedRun
 from bm_sensors.tools.evaluate.stretch import Stretch
 from bm_sensors.truth.pose_series import PoseSeries
@@ -30,11 +31,16 @@ class _UnusableError(Exception):
 
 
 def check_estimate(
-    settings: EstimateSettings, truth: PoseSeries, root: str, run: RecordedRun, stretch: Stretch
+    settings: EstimateSettings,
+    truth: PoseSeries,
+    root: str,
+    tree: str,
+    run: RecordedRun,
+    stretch: Stretch,
 ) -> Iterator[Finding]:
     """Yield whether an estimate was published, and then a finding for each of its limits.
 
-    `truth` is the true path of the entity's root frame, whose name is `root`.
+    `truth` is the true path of the entity's root frame, whose name is `root` in the tf `tree`.
     """
     name = settings.topic or f"tf from {settings.frame}"
     if settings.settle is not None:
@@ -44,7 +50,7 @@ def check_estimate(
         return
     try:
         read = _from_topic if settings.topic else _from_tf
-        estimate, frame, updates = read(settings, root, run, stretch)
+        estimate, frame, updates = read(settings, root, tree, run, stretch)
     except _UnusableError as cause:
         yield f"{name} is published", False, str(cause)
         return
@@ -96,7 +102,7 @@ def _can_be_wrong(estimate: PoseSeries, align: str, stretch: Stretch) -> bool:
 
 
 def _from_topic(
-    settings: EstimateSettings, root: str, run: RecordedRun, stretch: Stretch
+    settings: EstimateSettings, root: str, tree: str, run: RecordedRun, stretch: Stretch
 ) -> tuple[PoseSeries, str, Ints]:
     """Return the root's estimated poses, their frame, and the stamps of the estimate's updates."""
     topic = "/" + (settings.topic or "").removeprefix("/")
@@ -112,7 +118,7 @@ def _from_topic(
     log = run.estimates[topic]
     frame, named = log.frames_at(stretch.end)
     child = settings.child_frame or named or root
-    X_BC = run.transforms.fixed(root, child, stretch.end)
+    X_BC = run.transforms[tree].fixed(root, child, stretch.end)
     if X_BC is None:
         cause = f"/tf_static does not fix '{child}' to '{root}'; name a frame that it does"
         raise setting_error(cause, "child_frame")
@@ -122,16 +128,16 @@ def _from_topic(
 
 
 def _from_tf(
-    settings: EstimateSettings, root: str, run: RecordedRun, stretch: Stretch
+    settings: EstimateSettings, root: str, tree: str, run: RecordedRun, stretch: Stretch
 ) -> tuple[PoseSeries, str, Ints]:
     """As `_from_topic`, at the stamps of the lowest moving edge. The highest is under test."""
     frame = (settings.frame or "").removeprefix("/")
-    chain = run.transforms.moving(frame, root, stretch.end) or []
+    chain = run.transforms[tree].moving(frame, root, stretch.end) or []
     edges = [edge if static else _during(edge, stretch) for edge, static in chain]
     moving = [edge for edge, (_, static) in zip(edges, chain, strict=True) if not static]
     if not (moving and all(len(edge.stamps) for edge in edges)):
-        cause = f"the recording's /tf does not lead from '{frame}' to '{root}'"
-        if any(parent == frame for parent, _ in run.transforms.true_edges):
+        cause = f"the recording's {tf_topic(tree)} does not lead from '{frame}' to '{root}'"
+        if any(parent == frame for parent, _ in run.transforms[tree].true_edges):
             cause += ", apart from the simulator's own true poses, which are no estimate"
         raise _UnusableError(cause)
     stamps = moving[-1].stamps

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
 
@@ -28,7 +29,7 @@ class RecordedRun:
         self.estimates: dict[str, PoseLog] = {}  # by topic
         self.topic_types: dict[str, str] = {}  # of every topic that is not truth
         self.clearances: list[Clearance] = []
-        self.transforms = Transforms()
+        self.transforms: dict[str, Transforms] = defaultdict(Transforms)  # by tf tree
         self._entities = {f"/truth/{name}/odom": name for name in entities}
         self._topics = {"/" + topic.removeprefix("/") for topic in topics}
         self.mission: MissionLog | None = None  # None unless one was played
@@ -49,8 +50,8 @@ class RecordedRun:
             return lambda text: self.clearances.append(Clearance.model_validate_json(text.data))
         if topic.name == MISSION.topic:
             return self._take_mission
-        if topic.type == TF_MESSAGE and "/tf" in self._topics:
-            return self.transforms.mark_true
+        if topic.type == TF_MESSAGE and topic.name in self._topics:
+            return self._tree_on(topic).mark_true
         return None
 
     def _take_mission(self, text: Message) -> None:
@@ -59,14 +60,17 @@ class RecordedRun:
     def _subscribe_public(self, bag: Bag, topic: Topic) -> Listener | None:
         self.topic_types[topic.name] = topic.type
         could_know = partial(self._could_know, bag)
-        if topic.type == TF_MESSAGE and topic.name == "/tf_static":
-            return partial(self.transforms.add, static=True)
+        if topic.type == TF_MESSAGE and topic.name.endswith("/tf_static"):
+            return partial(self._tree_on(topic).add, static=True)
         if topic.type == TF_MESSAGE and topic.name in self._topics:
-            return partial(self.transforms.add, static=False, keep=could_know)
+            return partial(self._tree_on(topic).add, static=False, keep=could_know)
         if topic.name in self._topics and topic.type in POSE_TYPES:
             log = self.estimates.setdefault(topic.name, PoseLog())
             return lambda message: log.add(message) if could_know(message) else None
         return None
+
+    def _tree_on(self, topic: Topic) -> Transforms:
+        return self.transforms[topic.name.rpartition("/")[0].removeprefix("/")]
 
     def _could_know(self, bag: Bag, estimate: Message) -> bool:
         """False for a pose that was sent before a reset or a teleport, and stamped after it.

@@ -163,6 +163,18 @@ def test_an_estimate_on_tf_is_the_product_of_its_edges(run):
     assert not found["tf from chart is published"][0]
 
 
+def test_each_robot_is_looked_up_in_its_own_tf_tree(tmp_path):
+    rover = {"urdf": "rover.urdf", "motion": drive()}
+    pair = {"glider": rover, "other": rover | {"pose": {"xyz": [2, 0, 0]}}}
+    run = recorded(tmp_path, pair, tf_trees="per_robot")
+    guess = [("map", "odom", Pose.from_rpy((2.3, 0, 0)))]
+    sent = [CODEC.transforms(stamp(t), guess) for t in TIMES]
+    publish(run, "/other/tf", sent, "tf2_msgs/msg/TFMessage")
+    limits = "{estimates: {frame: map, align: world, max_error: 1}}"
+    assert judge(run, "other", limits)["tf from map max_error"][1].startswith("0.3000 m")
+    assert "glider/tf does not lead" in judge(run, "glider", limits)["tf from map is published"][1]
+
+
 @pytest.mark.parametrize(
     ("poses", "finding"),
     [
