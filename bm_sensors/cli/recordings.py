@@ -118,7 +118,9 @@ class Format(str, Enum):
     """The dataset formats that `export` writes."""
 
     coco = "coco"
+    yolo = "yolo"
     kitti = "kitti"
+    semantic_kitti = "semantic_kitti"
     euroc = "euroc"
     tum = "tum"
 
@@ -147,22 +149,34 @@ def export(
         list[str] | None,
         typer.Option("--class", metavar="NAME", help="Label only this class. Can be repeated."),
     ] = None,
+    share: Annotated[
+        float | None,
+        typer.Option(
+            "--val",
+            metavar="SHARE",
+            help="The share for validation, from 0 to under 1. By default 0.2.",
+        ),
+    ] = None,
 ) -> None:
-    """Export a COCO, KITTI, EuRoC or TUM dataset.
+    """Export a COCO, YOLO, KITTI, SemanticKITTI, EuRoC or TUM dataset.
 
     \b
     Example:
       bm-sensors export out --format euroc -o dataset
 
-    Given a sweep, it exports every finished run.
+    Given a sweep, it exports every finished run, and names the others.
     """
     from bm_sensors.tools.export import dataset
     from bm_sensors.tools.export.output import new_output
 
     if classes and layout in (Format.euroc, Format.tum):
         raise file_error("--class", f"{layout.value} holds no labels")
+    if share is not None and layout in (Format.euroc, Format.tum):
+        raise file_error("--val", f"{layout.value} has no split for validation")
+    if share is not None and not 0 <= share < 1:
+        raise file_error("--val", f"should be from 0 to under 1, such as 0.2, not {share:g}")
     with new_output(output) as written:
-        frames = dataset.export(folder, layout.value, written, sensor or [], classes or [])
+        frames = dataset.export(folder, layout.value, written, sensor or [], classes or [], share)
     for note in dict.fromkeys(written.notes):
         print(f"note: {note}", file=sys.stderr)
     print(f"Exported {frames:,} frames as {layout.value} in {output}")

@@ -138,7 +138,7 @@ def read_truth(message: Message) -> Truth:
         )
         for index in range(count)
     )
-    faults = tuple(map(_fault, message.faults))
+    faults = tuple(map(parse_fault, message.faults))
     layout = Layout._make(tuple(getattr(message, field)) for field in Layout._fields)
     changes = tuple(map(read_change, message.changes))
     return Truth(message.step, message.epoch, tuple(segments), faults, layout, changes)
@@ -178,7 +178,8 @@ def _corners(message: Message, kind: str, width: int) -> list[Corner]:
     return list(map(Corner, times.tolist(), rows.tolist(), states.reshape(-1, 2, width)))
 
 
-def _fault(text: str) -> Fault:
+def parse_fault(text: str) -> Fault:
+    """Return the fault that `fault_text` wrote."""
     fault = Fault(**json.loads(text))
     return fault._replace(
         amount=tuple(fault.amount), end=FOREVER if fault.end is None else fault.end

@@ -96,6 +96,14 @@ def timed_points(message: Message, lidar: StoredLidar, manifest: Manifest) -> tu
     return rows, seconds[is_finite]
 
 
+def point_instances(labels: Message) -> Array:
+    """Return the instance ids in a LiDAR's labels, for the points that `timed_points` gives."""
+    rows = _cloud_rows(labels)
+    is_finite = np.isfinite(rows["x"]) & np.isfinite(rows["y"]) & np.isfinite(rows["z"])
+    instances: Array = rows["instance"][is_finite]
+    return instances
+
+
 def _point_times(cloud: Array, stamp: int, layout: str | None) -> Floats:
     """Seconds after the stamp. Each driver has its own field and unit for them."""
     names = cloud.dtype.names or ()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,52 +16,56 @@ from bm_sensors.recording.mounts import Mount
 from bm_sensors.recording.sensor_data import pixels
 from bm_sensors.tools.export.cameras import color_streams, unlabelled_note
 from bm_sensors.tools.export.output import Output
-from bm_sensors.tools.export.source import ExportSource, Frame, TopicListener
+from bm_sensors.tools.export.runs import Run, Runs
+from bm_sensors.tools.export.source import Frame, TopicListener
+from bm_sensors.tools.export.splits import Split
 
 _Record = dict[str, Any]
 
 
-def export(sources: Iterable[tuple[tuple[str, ...], ExportSource]], output: Output) -> int:
-    """Write one dataset, and return its number of images.
-
-    `sources` has one recording, or a sweep's runs, each with the name of its folder.
-    """
+def export(runs: Runs, output: Output) -> int:
+    """Write one dataset, and return its number of images."""
     images: list[_Record] = []
     annotations: list[_Record] = []
-    taxonomy = None
-    for run, source in sources:
-        part = _DatasetPart(source, output, run, len(images))
+    for run in runs:
+        part = AnnotatedImages(runs, run, output, "coco", len(images))
         part.play()
-        taxonomy = taxonomy or source.taxonomy
-        if taxonomy != source.taxonomy:
-            raise source.error("its taxonomy is not that of the runs before it")
         images += part.images
         annotations += (part.annotations[key] for key in sorted(part.annotations))
-    assert taxonomy is not None
-    info = {"description": f"Simulated from {source.manifest.scenario} by bm_sensors"}
-    whole = {
+    taxonomy = run.source.taxonomy
+    info = {"description": f"Simulated from {run.source.manifest.scenario} by bm_sensors"}
+    head = {
         "info": info | {"taxonomy": f"{taxonomy['name']} {taxonomy['version']}"},
         "licenses": [],
         "categories": [
             {"id": number, "name": name, "supercategory": name}
-            for name, number in source.classes.items()
+            for name, number in runs.classes.items()
         ],
-        "images": images,
-        "annotations": [{"id": number} | found for number, found in enumerate(annotations, 1)],
     }
-    output.lines(("annotations", "instances.json"), [json.dumps(whole)])
+    annotations = [{"id": number} | found for number, found in enumerate(annotations, 1)]
+    files = {"instances.json": images}
+    for split in ("train", "val"):
+        files[f"instances_{split}.json"] = [image for image in images if image["split"] == split]
+    for name, chosen in files.items():
+        ids = {image["id"] for image in chosen}
+        own = [annotation for annotation in annotations if annotation["image_id"] in ids]
+        whole = head | {"images": chosen, "annotations": own}
+        output.lines(("annotations", name), [json.dumps(whole)])
     return len(images)
 
 
-class _DatasetPart:
-    """One recording's share of the dataset. `earlier` counts the images before it."""
+class AnnotatedImages:
+    """Writes one run's images for the format `layout`, and keeps their records in COCO's form.
 
-    def __init__(
-        self, source: ExportSource, output: Output, run: tuple[str, ...], earlier: int
-    ) -> None:
-        self._source = source
-        self._output = output
+    `earlier` counts the dataset's images before them.
+    """
+
+    def __init__(self, runs: Runs, run: Run, output: Output, layout: str, earlier: int) -> None:
+        self._runs = runs
         self._run = run
+        self._source = run.source
+        self._output = output
+        self._layout = layout
         self._earlier = earlier
         self.images: list[_Record] = []
         self.annotations: dict[tuple[int, int], _Record] = {}  # by image and instance
@@ -68,6 +73,7 @@ class _DatasetPart:
         self._unlabelled: set[str] = set()
 
     def play(self) -> None:
+        """Read the run, and fill `images` and `annotations`."""
         source = self._source
         cameras = [
             camera
@@ -76,13 +82,16 @@ class _DatasetPart:
             and (source.truth_topic(camera, "instance") or source.boxes_topic(camera))
         ]
         if not cameras:
-            raise source.error("coco needs a colour camera with ground_truth: [instance, boxes_2d]")
-        why = "coco needs colour images with labels"
+            needs = "a colour camera with ground_truth: [instance, boxes_2d]"
+            raise source.error(f"{self._layout} needs {needs}")
+        self._runs.add_classes(source)
+        why = f"{self._layout} needs colour images with labels"
         source.leave_out(cameras, ["camera"], why)
         listeners: list[TopicListener] = []
-        for camera in cameras:
-            frames = source.frames(camera)
-            first = self._add_images(camera, frames)
+        taken = {camera: source.unfrozen(camera, source.frames(camera)) for camera in cameras}
+        split_of = self._runs.splitter(self._run, list(chain(*taken.values())))
+        for camera, frames in taken.items():
+            first = self._add_images(camera, frames, split_of)
             for topic, listener in (
                 (color_streams(source, camera)[0].topic, self._write_image),
                 (source.truth_topic(camera, "instance"), self._add_masks),
@@ -92,26 +101,32 @@ class _DatasetPart:
         source.play(listeners)
         self._output.notes += unlabelled_note(self._unlabelled)
 
-    def _add_images(self, camera: Mount, frames: list[Frame]) -> int:
+    def _add_images(
+        self, camera: Mount, frames: list[Frame], split_of: Callable[[Frame], Split]
+    ) -> int:
         """List a camera's images, and return the index of its first."""
         first = len(self.images)
         self._frames += frames
         for number, frame in enumerate(frames):
+            name = "_".join(filter(None, (self._run.name, camera.label, f"{number:06}")))
             record = {
                 "id": self._earlier + first + number + 1,
-                "file_name": "_".join((*self._run, camera.label, f"{number:06}.png")),
+                "file_name": f"{name}.png",
                 "camera": camera.label,
                 "stamp_ns": frame.stamp,
+                "split": split_of(frame),
             }
-            if self._run:
-                record["run"] = self._run[0]
+            if self._run.name:
+                record["run"] = self._run.name
+            self._runs.add_frame(name, split_of(frame), self._run, "", number, (camera, frame))
             self.images.append(record)
         return first
 
     def _write_image(self, first: int, number: int, image: Message) -> None:
         record = self.images[first + number]
         record |= {"width": image.width, "height": image.height}
-        self._output.image(("images", record["file_name"]), pixels(image))
+        folder = ("images", record["split"]) if self._layout == "yolo" else ("images",)
+        self._output.image((*folder, record["file_name"]), pixels(image))
 
     def _add_masks(self, first: int, number: int, image: Message) -> None:
         for instance, fields in instance_masks(pixels(image)):

@@ -9,25 +9,22 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Iterator
-from functools import partial
 
 import numpy as np
 from transforms3d.quaternions import quat2mat
 
-from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.messages.codec import Message
-from bm_sensors.recording.mounts import Mount, matrix
-from bm_sensors.recording.sensor_data import SCAN, pixels, timed_points
-from bm_sensors.tools.export.cameras import ColorStream, color_streams, unlabelled_note
+from bm_sensors.recording.mounts import Mount
+from bm_sensors.recording.sensor_data import SCAN
+from bm_sensors.tools.export.cameras import color_streams, unlabelled_note
+from bm_sensors.tools.export.kitti_sequence import KittiSequence, calibration_line
 from bm_sensors.tools.export.output import Output, numbers
+from bm_sensors.tools.export.point_labels import PointLabels
+from bm_sensors.tools.export.runs import Runs
 from bm_sensors.tools.export.source import ExportSource, Frame, TopicListener, times_of
+from bm_sensors.tools.export.splits import Split
 
-_SEQUENCE = ("sequences", "00")
-# A forward-looking optical frame in a LiDAR's, which stands in where there is no camera.
-_X_LC = Pose(np.zeros(3), np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]]))
-_POSES_PER_SCAN = 1024
 _SIMULTANEOUS = SECOND // 20  # how near an image must be to a scan that takes no time
 _OWN_TYPES = ("Car", "Van", "Truck", "Pedestrian", "Person_sitting", "Cyclist", "Tram", "Misc")
 _TYPES = {name.lower(): name for name in _OWN_TYPES} | {"person": "Pedestrian"}
@@ -35,77 +32,102 @@ _VISIBLE = (0.95, 0.5)  # below these fractions, partly and largely occluded
 _UPRIGHT = math.cos(math.radians(5))
 
 
-def export(source: ExportSource, output: Output) -> int:
-    """Write one sequence, and return its number of frames."""
-    camera, lidar = _choose(source, output)
-    reference = camera or lidar
-    assert reference is not None
-    streams = color_streams(source, camera) if camera else []
-    frames = source.sequence(reference)
-    scans = source.sequence(lidar) if lidar else []
-    if camera and lidar:
-        frames, scans = _matched(source, output, frames, scans)
-
-    def image(folder: str, number: int, message: Message) -> None:
-        output.image((*_SEQUENCE, folder, f"{number:06}.png"), pixels(message))
-
-    def cloud(mount: Mount, number: int, message: Message) -> None:
-        rows = _deskewed(source, mount, message, scans[number], frames[number])
-        output.write((*_SEQUENCE, "velodyne", f"{number:06}.bin"), rows.astype("<f4").tobytes())
-
-    def label(label_writer: _LabelWriter, number: int, message: Message) -> None:
-        output.lines(("training", "label_2", f"{number:06}.txt"), label_writer.lines(message))
-
-    listeners: list[TopicListener] = []
-    folders = {f"image_{index}": "png" for index in range(2, 2 + len(streams))}
-    for folder, stream in zip(folders, streams, strict=True):
-        listeners.append((stream.topic, frames, partial(image, folder)))
-    if lidar:
-        folders["velodyne"] = "bin"
-        listeners.append((lidar.topics[""], scans, partial(cloud, lidar)))
-    label_writer = None
-    if camera and source.boxes_topic(camera):
-        label_writer = _LabelWriter(source.classes, streams[0].info.width, streams[0].info.height)
-        listeners.append((source.boxes_topic(camera), frames, partial(label, label_writer)))
-    source.play(listeners)
-
-    X_LC = (lidar.pose_of(camera) if camera and lidar else None) or _X_LC
-    cameras, to_camera = list(_projections(streams)), matrix(X_LC.inverse())
-    output.lines((*_SEQUENCE, "calib.txt"), [*cameras, _entry("Tr", to_camera)])
-    times = (f"{(frame.middle - frames[0].middle) / SECOND:.9e}" for frame in frames)
-    output.lines((*_SEQUENCE, "times.txt"), times)
-    X_RC = IDENTITY if camera else _X_LC
-    X_WC = source.true_path(reference, frames).pose @ X_RC
-    poses = matrix(X_WC[0].inverse() @ X_WC)
-    output.lines(("poses", "00.txt"), (numbers(pose.ravel(), ".9e") for pose in poses))
-    if label_writer:
-        output.notes += label_writer.notes()
-        rest = {
-            "R0_rect": np.eye(3),
-            "Tr_velo_to_cam": to_camera,
-            "Tr_imu_to_velo": np.eye(3, 4),
-        }
-        calibration = [*cameras, *(_entry(*entry) for entry in rest.items())]
-        names = [f"{number:06}" for number in range(len(frames))]
-        output.lines(("ImageSets", "train.txt"), names)
-        for name in names:
-            output.lines(("training", "calib", f"{name}.txt"), calibration)
-            for folder, suffix in folders.items():
-                file = f"{name}.{suffix}"
-                output.link(("training", folder, file), (*_SEQUENCE, folder, file))
-    elif camera:
-        output.notes.append(
-            f"wrote no object labels: '{camera.name}' has no boxes_3d in ground_truth"
+def export(runs: Runs, output: Output) -> int:
+    """Write a sequence for each run and one object benchmark, and return the number of frames."""
+    point_labels = PointLabels(runs, output)
+    objects: dict[str, Split] = {}  # by name, the object benchmark's frames
+    count = 0
+    for run in runs:
+        source = run.source
+        runs.add_classes(source)
+        camera, lidar = _choose(source, output)
+        sequence = KittiSequence(
+            source, output, run.number, camera, lidar, *_frames(source, output, camera, lidar)
         )
-    return len(frames)
+        frames = sequence.frames
+        split_of = runs.splitter(run, frames)
+        names = [f"{count + index:06}" for index in range(len(frames))]
+        listeners = sequence.listeners(point_labels, run.split or "train")
+        if camera and source.boxes_topic(camera):
+            _write_objects(source, output, sequence, names, listeners)
+            objects |= zip(names, map(split_of, frames), strict=True)
+        else:
+            source.play(listeners)
+            if camera:
+                output.notes.append(
+                    f"wrote no object labels: '{camera.name}' has no boxes_3d in ground_truth"
+                )
+        sequence.write_calibration_and_poses()
+        output.link(("poses", f"{sequence.name}.txt"), (*sequence.folder, "poses.txt"))
+        for index, (name, frame) in enumerate(zip(names, frames, strict=True)):
+            of = (sequence.reference, frame)
+            runs.add_frame(name, split_of(frame), run, sequence.name, index, of)
+        count += len(frames)
+    point_labels.finish()
+    if objects:
+        for split in ("train", "val"):
+            output.lines(("ImageSets", f"{split}.txt"), (n for n in objects if objects[n] == split))
+        output.lines(("ImageSets", "trainval.txt"), objects)
+    return count
+
+
+def _frames(
+    source: ExportSource, output: Output, camera: Mount | None, lidar: Mount | None
+) -> tuple[list[Frame], list[Frame]]:
+    """The frames of the camera, or else of the LiDAR, and the scan of each."""
+    images = source.sequence(camera) if camera else []
+    scans = source.sequence(lidar) if lidar else []
+    if camera and source.boxes_topic(camera):
+        images = source.unfrozen(camera, images)
+    if lidar and source.truth_topic(lidar, "labels"):
+        scans = source.unfrozen(lidar, scans)
+    if camera and lidar:
+        return _matched(source, output, images, scans)
+    return images or scans, scans
+
+
+def _write_objects(
+    source: ExportSource,
+    output: Output,
+    sequence: KittiSequence,
+    names: list[str],
+    listeners: list[TopicListener],
+) -> None:
+    """Play a sequence to its listeners, and add its frames to the object benchmark as `names`."""
+    info = sequence.streams[0].info
+    writer = _LabelWriter(source.classes, info.width, info.height)
+
+    def label(number: int, message: Message) -> None:
+        output.lines(("training", "label_2", f"{names[number]}.txt"), writer.lines(message))
+
+    source.play([*listeners, (source.boxes_topic(sequence.reference), sequence.frames, label)])
+    output.notes += writer.notes()
+    rest = {
+        "R0_rect": np.eye(3),
+        "Tr_velo_to_cam": sequence.to_camera,
+        "Tr_imu_to_velo": np.eye(3, 4),
+    }
+    calibration = [*sequence.projections, *(calibration_line(*entry) for entry in rest.items())]
+    for index, name in enumerate(names):
+        output.lines(("training", "calib", f"{name}.txt"), calibration)
+        for folder, suffix in sequence.suffixes.items():
+            original = (*sequence.folder, folder, f"{index:06}.{suffix}")
+            output.link(("training", folder, f"{name}.{suffix}"), original)
 
 
 def _choose(source: ExportSource, output: Output) -> tuple[Mount | None, Mount | None]:
-    """A camera with labels, and a LiDAR with several beams, go before others."""
+    """Sensors with labels go before others, and a LiDAR with several beams before all."""
     cameras = [camera for camera in source.of_type("camera") if color_streams(source, camera)]
     camera = min(cameras, key=lambda camera: not source.boxes_topic(camera), default=None)
     lidars = [lidar for lidar in source.of_type("lidar") if not camera or lidar.pose_of(camera)]
-    lidar = min(lidars, key=lambda lidar: source.message_type(lidar) == SCAN, default=None)
+    lidar = min(
+        lidars,
+        key=lambda lidar: (
+            source.message_type(lidar) == SCAN,
+            not source.truth_topic(lidar, "labels"),
+        ),
+        default=None,
+    )
     if not (camera or lidar):
         raise source.error("kitti needs a colour camera or a LiDAR")
     why = "kitti holds one colour camera and one LiDAR that is fixed to it"
@@ -134,40 +156,6 @@ def _matched(
     if len(pairs) < max(len(images), len(scans)):
         output.notes.append(f"paired {len(pairs)} of {len(images)} images and {len(scans)} sweeps")
     return [images[row] for row in pairs], list(pairs.values())
-
-
-def _deskewed(
-    source: ExportSource, lidar: Mount, message: Message, scan: Frame, frame: Frame
-) -> Floats:
-    """x, y, z and reflectance, in the LiDAR's frame at the frame's time."""
-    assert lidar.settings.lidar is not None
-    rows, seconds = timed_points(message, lidar.settings.lidar, source.manifest)
-    if not len(rows):
-        return rows
-    half = scan.half
-    if half and np.isnan(seconds).any():
-        cause = f"the clouds of '{lidar.name}' have no times, so their skew cannot be removed"
-        raise source.error(f"{cause}; record another cloud.layout, or with integration_time: 0")
-    seconds = np.nan_to_num(seconds)
-    times = scan.time + np.linspace(-half, half, _POSES_PER_SCAN).astype(np.int64)
-    X_WL = source.true_state(scan.placement, np.append(times, frame.time)).pose
-    moves = matrix(X_WL[-1].inverse() @ X_WL).astype(np.float32)
-    nearest = np.rint(seconds * (SECOND * (_POSES_PER_SCAN - 1) / max(2 * half, 1)))
-    moves = moves.take(nearest.clip(0, _POSES_PER_SCAN - 1).astype(np.intp), 0)
-    rows[:, :3] = np.einsum("nij,nj->ni", moves[:, :, :3], rows[:, :3]) + moves[:, :, 3]
-    return rows
-
-
-def _projections(streams: list[ColorStream]) -> Iterator[str]:
-    """Cameras 0 and 2 are the left stream, and 1 and 3 the right one, or the left again."""
-    both = [stream.info.k.reshape(3, 3) @ matrix(stream.pose.inverse()) for stream in streams] or [
-        np.eye(3, 4)
-    ]
-    return (_entry(f"P{index}", both[index % len(both)]) for index in range(4))
-
-
-def _entry(name: str, values: Floats) -> str:
-    return f"{name}: {numbers(values.ravel(), '.12e')}"
 
 
 class _LabelWriter:

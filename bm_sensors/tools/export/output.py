@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import hashlib
 import os
 import re
@@ -9,7 +10,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from io import BytesIO
+from io import BytesIO, StringIO
 from pathlib import Path
 
 from PIL import Image
@@ -48,6 +49,12 @@ class Output:
     def lines(self, parts: tuple[str, ...], lines: Iterable[str]) -> None:
         """Write a new text file."""
         self.write(parts, "".join(f"{line}\n" for line in lines).encode())
+
+    def table(self, parts: tuple[str, ...], rows: Iterable[Iterable[object]]) -> None:
+        """Write a new CSV file."""
+        text = StringIO()
+        csv.writer(text, lineterminator="\n").writerows(rows)
+        self.write(parts, text.getvalue().encode())
 
     def image(self, parts: tuple[str, ...], pixels: Array, grey: bool = False) -> None:
         """Write a new PNG file, in shades of grey if `grey` is set."""

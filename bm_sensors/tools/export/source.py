@@ -21,6 +21,7 @@ from bm_sensors.core.arrays import Ints
 from bm_sensors.core.errors import InputError, file_error, unknown
 from bm_sensors.core.time import SECOND, exact, nanoseconds
 from bm_sensors.messages.codec import Message
+from bm_sensors.messages.truth import parse_fault
 from bm_sensors.pipeline.sampling import captures_before
 from bm_sensors.recording.bag import Bag, Listener, Topic, stamp_of
 from bm_sensors.recording.clocks import ClockStepLog
@@ -95,10 +96,11 @@ class ExportSource:
         self.camera_infos: dict[Mount, Message] = {}
         self._instances: dict[int, list[tuple[int, Instance]]] = {}  # by id, each from a time on
         self._steps = ClockStepLog()
+        self._faults: set[tuple[int, str]] = set()  # each as JSON, with the start of its episode
         self._deliveries = self._read_deliveries()
         truth = recording.truth_bag()
         truth_listeners: dict[str, Listener] = {
-            "/truth/state": self._steps.add,
+            "/truth/state": self._add_state,
             "/truth/labels": partial(self._add_legend, truth),
         }
         bodies = [placement.body for mount in self.mounts for placement in mount.placements]
@@ -201,6 +203,27 @@ class ExportSource:
                 self._note(f"{mount.label}: times that would be equal are 2 µs apart")
         return frames
 
+    def unfrozen(self, mount: Mount, frames: list[Frame]) -> list[Frame]:
+        """Return the frames that their labels describe: a stuck sensor repeats an older one."""
+        faults = [(epoch, parse_fault(text)) for epoch, text in self._faults]
+        spans = [
+            (epoch, fault.start, fault.end)
+            for epoch, fault in faults
+            if (fault.sensor, fault.mode) == (mount.name, "stuck")
+        ]
+
+        def is_stuck(frame: Frame) -> bool:
+            own = self._epoch_at(frame.start)
+            end = frame.time + frame.half - own
+            return any(epoch == own and a - _MIN_GAP <= end < b for epoch, a, b in spans)
+
+        kept = [frame for frame in frames if not is_stuck(frame)]
+        if not kept:
+            raise self.error(f"'{mount.label}' was stuck throughout, so its labels fit nothing")
+        if len(kept) < len(frames):
+            self._note(f"{mount.label}: left out {len(frames) - len(kept):,} frames while stuck")
+        return kept
+
     def play(self, listeners: Iterable[TopicListener]) -> None:
         """Give each listener its frames' messages on its topic, if it has one. Truth comes last."""
         waiting: dict[str, list[_PendingFrames]] = defaultdict(list)  # sensors may share a name
@@ -291,9 +314,16 @@ class ExportSource:
         bag.play(partial(self._subscribe, {topic: partial(pass_on, topic) for topic in takers}))
         return {mount: log.table() for mount, log in logs.items()}
 
+    def _add_state(self, state: Message) -> None:
+        self._steps.add(state)
+        # The recordings of 0.1.0 have no such field.
+        self._faults.update((state.epoch, text) for text in getattr(state, "faults", ()))
+
     def _add_legend(self, bag: Bag, message: Message) -> None:
         legend = json.loads(message.data)
-        self.taxonomy = legend["taxonomy"]
+        # A spawn may add classes, which a reset takes away again.
+        classes = self.taxonomy.get("classes", {}) | legend["taxonomy"]["classes"]
+        self.taxonomy = (self.taxonomy or legend["taxonomy"]) | {"classes": classes}
         for instance in legend["instances"]:
             entries = self._instances.setdefault(instance["id"], [])
             if not entries or entries[-1][1] != instance:

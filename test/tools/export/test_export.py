@@ -229,8 +229,8 @@ def test_a_sweep_is_one_coco_dataset_or_a_sequence_for_each_run(run, tmp_path):
     masks = [[a["segmentation"] for a in c.imgToAnns[len(c.imgs)]] for c in (both, one)]
     assert masks[0] == masks[1] != []
 
-    export(sweep, "kitti", tmp_path / "kitti")
-    assert len(list(tmp_path.glob("kitti/run_0000[02]/training/velodyne/000000.bin"))) == 2
+    export(sweep, "tum", tmp_path / "tum")
+    assert len(list(tmp_path.glob("tum/run_0000[02]/groundtruth.txt"))) == 2
     with pytest.raises(InputError, match=r"did you mean .*run_00000"):
         read_manifest(sweep)
 
