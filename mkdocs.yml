@@ -76,6 +76,7 @@ nav:
       - services.md
       - truth.md
       - recordings.md
+      - labels.md
       - export.md
       - sweeps.md
       - python.md

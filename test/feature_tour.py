@@ -206,7 +206,7 @@ def main():
     command("evaluate", "rover")
     command("recover", "rover")
     command("report", "demo")
-    for layout in ("coco", "kitti", "euroc", "tum"):
+    for layout in ("coco", "yolo", "kitti", "euroc", "tum"):
         command("export", "yard", "--format", layout, "-o", layout)
 
     imu = {"device": "adis16448", "parent": "rig"}

@@ -86,6 +86,7 @@ def test_a_recording_is_evaluated(stored):
     ("layout", "pattern", "count"),
     [
         ("coco", "images/*.png", 2),
+        ("yolo", "labels/*/*.txt", 2),
         ("kitti", "training/velodyne/*.bin", 2),
         ("euroc", "mav0/cam0/data/*.png", 2),
         ("tum", "**/depth/*.png", 2),

@@ -6,10 +6,10 @@ upper half.
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from colorsys import hsv_to_rgb
 from itertools import count
 
 import numpy as np
@@ -26,9 +26,22 @@ from bm_sensors.tools.export.splits import Split
 _SHIPPED_TAXONOMY = "bm_sensors"
 # SemanticKITTI's ids for the shipped classes that it has too. The others take 100 + their own.
 _STANDARD_IDS = {
-    "car": 10, "bicycle": 11, "bus": 13, "motorcycle": 15, "truck": 18, "vehicle": 20,
-    "person": 30, "road": 40, "sidewalk": 48, "ground": 49, "building": 50, "fence": 51,
-    "vegetation": 70, "terrain": 72, "pole": 80, "sign": 81,
+    "car": 10,
+    "bicycle": 11,
+    "bus": 13,
+    "motorcycle": 15,
+    "truck": 18,
+    "vehicle": 20,
+    "person": 30,
+    "road": 40,
+    "sidewalk": 48,
+    "ground": 49,
+    "building": 50,
+    "fence": 51,
+    "vegetation": 70,
+    "terrain": 72,
+    "pole": 80,
+    "sign": 81,
 }
 _BEYOND_STANDARD = 100
 # The classes that are not counted as objects, and so have the instance 0.
@@ -39,6 +52,7 @@ _STUFF = frozenset(
     )
 )
 _LARGEST = 2**16 - 1
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class PointLabels:
@@ -111,7 +125,7 @@ class PointLabels:
         total = max(self._points.total(), 1)
         sections: dict[str, Mapping[int, object]] = {
             "labels": {n: json.dumps(name, ensure_ascii=False) for n, name in names.items()},
-            "color_map": {n: _color(names[n]) if n else [0, 0, 0] for n in names},
+            "color_map": {n: _color(n) if n else [0, 0, 0] for n in names},
             "content": {n: f"{self._points[n] / total:.9f}" for n in names},
             "learning_map": {n: learnt.index(n) if n in learnt else 0 for n in names},
             "learning_map_inv": dict(enumerate(learnt)),
@@ -126,6 +140,6 @@ class PointLabels:
         yield "  test: []"
 
 
-def _color(name: str) -> list[int]:
-    """A colour that follows from the name, and is never black."""
-    return [48 + level * 207 // 255 for level in hashlib.sha256(name.encode()).digest()[:3]]
+def _color(number: int) -> list[int]:
+    """A bright colour whose hue is far from those of neighbouring ids."""
+    return [round(255 * level) for level in hsv_to_rgb(number * _GOLDEN % 1, 0.75, 1)]
