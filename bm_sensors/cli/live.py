@@ -10,12 +10,14 @@ from bm_sensors.cli.options import (
     Duration,
     Force,
     Ideal,
+    Port,
     ScenarioFile,
     Seed,
     Sets,
     Threads,
     compile_with_flags,
 )
+from bm_sensors.cli.view import viewer_if_asked
 
 KeyFile = Annotated[
     Path | None, typer.Option(help="The run's key. By default a file in ~/.ros/bm_sensors.")
@@ -42,6 +44,10 @@ def run(
     duration: Duration = None,
     threads: Threads = None,
     sets: Sets = None,
+    view: Annotated[
+        bool, typer.Option("--view", help="Watch and drive it in a browser; prints the address.")
+    ] = False,
+    port: Port = None,
     isolated: Annotated[
         bool, typer.Option("--isolated", help="Run each sensor in its own process.")
     ] = False,
@@ -116,6 +122,8 @@ def run(
         record_topic=record_topic or [],
         ideal=ideal,
         force=force,
+        view=view,
+        port=port,
         max_lead=max_lead,
         sensor_timeout=sensor_timeout,
     )
@@ -127,7 +135,8 @@ def run(
     compiled = compile_with_flags(scenario, sets, threads, flags)
     with rclpy_required():
         from bm_sensors.ros.run import run_live
-    run_live(compiled, options)
+    with viewer_if_asked(compiled, options) as viewer:
+        run_live(compiled, options, viewer)
 
 
 def truth(

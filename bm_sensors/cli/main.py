@@ -14,6 +14,7 @@ from bm_sensors.cli.map import export_map
 from bm_sensors.cli.recordings import export, record, recover, report
 from bm_sensors.cli.sweep import sweep
 from bm_sensors.cli.testing import StackCommand, run_test
+from bm_sensors.cli.view import view
 from bm_sensors.core.process import exit_status
 
 app = typer.Typer(
@@ -39,6 +40,7 @@ app.command()(run)
 app.command()(record)
 app.command()(sweep)
 app.command("test", cls=StackCommand)(run_test)
+app.command()(view)
 app.command()(report)
 app.command(cls=EvaluateCommand)(evaluate)
 app.command()(export)

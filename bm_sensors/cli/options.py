@@ -37,6 +37,10 @@ Ideal = Annotated[
     bool, typer.Option("--ideal", help="Also record each sensor's error-free values.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier recording in the folder.")]
+Port = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, help="The viewer's port on 127.0.0.1. By default a free one."),
+]
 
 
 def xacro_arguments(texts: list[str]) -> dict[str, str]:

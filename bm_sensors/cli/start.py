@@ -17,7 +17,7 @@ def main() -> None:
 
 def world_node() -> None:
     """Start the world node, as a launch file does."""
-    _start("bm_sensors.ros.entry", "world_main")
+    _start("bm_sensors.cli.world_node", "main")
 
 
 def sensor_node() -> None:

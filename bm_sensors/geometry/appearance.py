@@ -19,6 +19,9 @@ from bm_sensors.geometry.shapes import Color, Mesh
 
 WHITE = (1.0, 1.0, 1.0)
 _CORNER_WIDTHS = {"uv": 2, "colors": 3, "normals": 3}
+# For the sides that face +x, +y, +z, -x, -y and -z: the directions of an image's right and top.
+_RIGHT = np.array([(0, 1, 0), (-1, 0, 0), (1, 0, 0), (0, -1, 0), (1, 0, 0), (-1, 0, 0)])
+_TOP = np.array([(0, 0, 1), (0, 0, 1), (0, 1, 0)] * 2)
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,22 @@ def with_vertices(mesh: Mesh, vertices: Floats, matrix: Floats) -> Mesh:
         cofactors /= max(np.abs(cofactors).max(), 1e-300) * direction
         corners["normals"] = corners["normals"] @ cofactors.T.astype(np.float32)
     return replace(mesh, vertices=vertices, triangles=triangles, **corners)
+
+
+def box_mapping(vertices: Floats, triangles: Ints, tile: tuple[float, float] | None) -> Floats:
+    """Return texture coordinates from the side of a mesh's box that each triangle faces most.
+
+    The texture repeats every `tile` metres. Without one, it is stretched over each side.
+    """
+    corners = vertices[triangles]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    side = np.hstack((normals, -normals)).argmax(1)
+    axes = np.stack((_RIGHT[side], _TOP[side]), 2)
+    low, high = vertices.min(0), vertices.max(0)
+    start = np.minimum(low @ axes, high @ axes)[:, None]
+    size = tile or np.maximum((high - low) @ np.abs(axes), 1e-9)[:, None]
+    uv: Floats = (corners @ axes - start) / size
+    return uv
 
 
 def with_appearance(whole: Mesh, parts: Sequence[Mesh]) -> Mesh:

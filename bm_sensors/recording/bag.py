@@ -75,15 +75,16 @@ class Bag:
                 cause = f"damaged bag: cannot read a message on {channel.topic}: {detail}"
                 raise file_error(self.path, cause) from None
             self.latest = max(self.latest, message.log_time)
-        self._check_end(stream)
+        self.check_end(stream)
 
     def verify(self) -> None:
         """Check the bag for damage without decoding its messages. Damage raises `InputError`."""
         stream = McapStream(self.path)
         stream.verify()
-        self._check_end(stream)
+        self.check_end(stream)
 
-    def _check_end(self, stream: McapStream) -> None:
+    def check_end(self, stream: McapStream) -> None:
+        """After a pass, raise `InputError` if the bag was closed and yet is cut off."""
         if self._closed and stream.cut_off:
             cause = "damaged bag: it ends before its data does, although it was closed; "
             raise file_error(self.path, cause + "`bm-sensors recover` keeps what is left")

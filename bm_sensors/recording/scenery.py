@@ -11,6 +11,7 @@ from numpy.lib.npyio import NpzFile
 from bm_sensors.core.arrays import Array, Bools, Floats, Ints
 from bm_sensors.core.errors import file_error
 from bm_sensors.geometry.primitives import triangulate
+from bm_sensors.truth.records import STATIC
 from bm_sensors.world.loose import is_loose, scenery_pose
 from bm_sensors.world.model import PlacedLink, WorldModel
 
@@ -26,6 +27,7 @@ class Scenery:
     color: Floats  # red, green and blue
     moves: Bools
     loose: Array  # text: the name in Truth of the loose model's body that it is on, if any
+    body: Array  # text: likewise of any body; empty throughout in older files
 
 
 def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
@@ -55,12 +57,17 @@ def write_scenery(path: Path, model: WorldModel, bodies: Floats) -> None:
         color=np.array([model.color(link, shape) for link, shape in shapes]).reshape(-1, 3),
         moves=np.array([scenery_pose(model, link) is None for link, _ in shapes], dtype=bool),
         loose=np.array([_loose_name(model, link) for link, _ in shapes], dtype=str),
+        body=np.array([_body_name(model, link) for link, _ in shapes], dtype=str),
     )
     np.savez(path, **vars(scenery))
 
 
+def _body_name(model: WorldModel, link: PlacedLink) -> str:
+    return "" if link.anchor.body == STATIC else model.bodies[link.anchor.body].name
+
+
 def _loose_name(model: WorldModel, link: PlacedLink) -> str:
-    return model.bodies[link.anchor.body].name if is_loose(model, link) else ""
+    return _body_name(model, link) if is_loose(model, link) else ""
 
 
 def read_scenery(path: Path) -> Scenery:
@@ -68,7 +75,8 @@ def read_scenery(path: Path) -> Scenery:
     try:
         with path.open("rb") as file, NpzFile(file) as arrays:
             found = dict(arrays)
-            found.setdefault("loose", np.full(len(found["entity"]), ""))  # older files lack it
+            for name in ("loose", "body"):  # which older files lack
+                found.setdefault(name, np.full(len(found["entity"]), ""))
             return Scenery(**{field.name: found[field.name] for field in fields(Scenery)})
     except OSError as error:
         raise file_error(path, f"cannot be read: {error.strerror or error}") from None

@@ -6,6 +6,8 @@ import os
 import secrets
 import signal
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
@@ -19,7 +21,8 @@ from bm_sensors.engine.sensor_runner import SensorRunner, new_sensor_runners
 from bm_sensors.formats.yaml_file import Document
 from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.ros.dds.transport import needs_large_segment
-from bm_sensors.ros.options import ScenarioParameters, SensorParameters, WorldParameters
+from bm_sensors.ros.observer import Observer
+from bm_sensors.ros.options import RunOptions, ScenarioParameters, SensorParameters, WorldParameters
 from bm_sensors.ros.remote.sensor import RemoteSensor
 from bm_sensors.ros.run import LiveRun, live_engine
 from bm_sensors.ros.services import speed
@@ -28,10 +31,11 @@ from bm_sensors.ros.truth_transport import key_path
 from bm_sensors.scenario.compiled import Scenario
 
 P = TypeVar("P", bound=ScenarioParameters)
+ViewerFactory = Callable[[Scenario, RunOptions], AbstractContextManager[Observer | None]]
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
-def world_main() -> NoReturn:
+def world_main(viewer_if_asked: ViewerFactory) -> NoReturn:
     """Run the `world_node` executable, which takes its settings from ROS parameters."""
     with exit_status(), session(sys.argv, large_messages=True, large_inputs=True) as ros:
         parameters = _parameters("world", WorldParameters)
@@ -39,7 +43,8 @@ def world_main() -> NoReturn:
         for warning in scenario.warnings:
             print(f"warning: {warning}", file=sys.stderr)
         engine = live_engine(scenario, parameters)
-        LiveRun(_node("world", parameters), engine, parameters, ros, sys.argv).run()
+        with viewer_if_asked(scenario, parameters) as viewer:
+            LiveRun(_node("world", parameters), engine, parameters, ros, sys.argv, viewer).run()
     sys.exit(0)
 
 

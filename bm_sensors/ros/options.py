@@ -46,6 +46,10 @@ class RunOptions(Settings):
     """Also record each sensor's ideal values."""
     force: bool = False
     """Replace an earlier recording in that folder."""
+    view: bool = False
+    """Also serve the viewer for a browser, and print its address."""
+    port: int | None = Field(default=None, ge=0, le=65535)
+    """The viewer's, on 127.0.0.1. By default a free one."""
     max_lead: NonNegative = 0.2
     """Simulated seconds by which the world may lead its slowest sensor, and `/clock`."""
     sensor_timeout: Positive = 10.0
@@ -57,6 +61,8 @@ class RunOptions(Settings):
             raise ValueError("ideal and force apply only with record")
         if self.record_topic and not self.record:
             raise ValueError("record_topic applies only with record")
+        if self.port is not None and not self.view:
+            raise ValueError("port applies only with view")
         limits = self.given("lockstep_timeout", "lockstep_idle")
         if limits and not self.lockstep:
             raise ValueError(f"{limits[0]} applies only with lockstep")

@@ -22,6 +22,7 @@ from bm_sensors.truth.records import (
     STATIC,
     UNFELT,
     Contact,
+    Fault,
     Segment,
     Truth,
     new_segment,
@@ -87,6 +88,11 @@ class World:
         """The collisions at the end of the latest step."""
         felt = (c for c in self._contacts if c.collision not in (UNFELT, FALL))
         return tuple(contact for contact in felt if contact.other != GROUND)
+
+    def present(self) -> tuple[Floats, Floats, tuple[Fault, ...]]:
+        """Return the joints' positions, the environment and the faults, between two steps."""
+        environment = self._environment(self.time, self.time)[0]
+        return self._joints[:, 0].copy(), environment, self._faults.current
 
     @property
     def falling(self) -> list[str]:

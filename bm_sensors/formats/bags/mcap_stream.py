@@ -89,6 +89,11 @@ class McapStream:
         self._count = 0
         self._in_chunk: Counter[int] = Counter()  # the latest chunk's messages, by channel
 
+    @property
+    def record_start(self) -> int:
+        """The offset of the latest message's chunk, or its own if it has none."""
+        return self._start
+
     def messages(self) -> Iterator[tuple[Channel, Schema | None, Message]]:
         """Yield each message in the order of the file, with its channel and any schema."""
         for record in self.records():
@@ -218,6 +223,21 @@ class McapStream:
                 raise ValueError("the chunk before it lacks messages that its index lists")
         elif isinstance(record, Statistics) and record.message_count != self._count:
             raise ValueError(f"it holds {self._count:,} of its {record.message_count:,} messages")
+
+
+def messages_at(path: Path, offset: int) -> list[Message]:
+    """Read again the messages that had this `McapStream.record_start` during a pass."""
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            opcode, length = _RECORD_PREFIX.unpack(file.read(_RECORD_PREFIX.size))
+            record = _decode(opcode, file.read(min(length, path.stat().st_size)), length)
+        records = (
+            breakup_chunk(record, validate_crc=True) if isinstance(record, Chunk) else [record]
+        )
+    except Exception:  # decoders raise whatever the bad bytes lead them to
+        raise file_error(path, "has changed since it was opened") from None
+    return [each for each in records if isinstance(each, Message)]
 
 
 def _decode(opcode: int, body: bytes, length: int) -> McapRecord | None:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
 from bm_sensors.core.errors import file_error, unknown
+from bm_sensors.core.resources import share_folder
 from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.xml.element import Element, read_xml
 from bm_sensors.formats.xml.xacro_expansion import ExpandedXml, expand
@@ -17,6 +20,20 @@ _FORBIDDEN = (
     "it holds xacro, which can run any code; expand it before you send it, or give the scenario "
     "`spawn_xacro: true`"
 )
+_ONLY_SHIPPED = ContextVar("only_shipped_xacro", default=False)
+
+
+@contextmanager
+def only_shipped_xacro() -> Iterator[None]:
+    """Within the block, refuse all xacro but the package's own files, given no arguments.
+
+    It is for a scenario from someone else, and no key of that scenario lifts it.
+    """
+    token = _ONLY_SHIPPED.set(True)
+    try:
+        yield
+    finally:
+        _ONLY_SHIPPED.reset(token)
 
 
 def read_expanded(path: Path, locator: Locator, arguments: Mapping[str, str]) -> ExpandedXml:
@@ -26,7 +43,7 @@ def read_expanded(path: Path, locator: Locator, arguments: Mapping[str, str]) ->
     tracked = _Arguments(arguments)
     expanded = ExpandedXml(root, (path,))
     if _is_xacro(root):
-        if not locator.expand_xacro:
+        if not locator.expand_xacro or (_ONLY_SHIPPED.get() and (arguments or not _ships(path))):
             raise file_error(path, _FORBIDDEN).of_kind("xacro_forbidden")
         expanded = expand(root, locator, tracked)
     unused = [name for name in arguments if name not in tracked.asked]
@@ -34,6 +51,11 @@ def read_expanded(path: Path, locator: Locator, arguments: Mapping[str, str]) ->
         causes = (unknown("xacro argument", name, tracked.asked) for name in unused)
         raise file_error(path, "; ".join(causes))
     return replace(expanded, warnings=(*warnings, *expanded.warnings))
+
+
+def _ships(path: Path) -> bool:
+    """Whether a file lies in the package's `config/`. A symlink install has links there."""
+    return ".." not in path.parts and path.is_relative_to(share_folder() / "config")
 
 
 class _Arguments(dict[str, str]):

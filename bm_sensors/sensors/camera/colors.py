@@ -20,6 +20,7 @@ from bm_sensors.geometry.appearance import (
     Material,
     MaterialMesh,
     Texture,
+    box_mapping,
     material_mesh,
     parse_color,
 )
@@ -27,10 +28,6 @@ from bm_sensors.scene.rays import Hits
 from bm_sensors.scene.surface import Surface
 from bm_sensors.sensors.camera.textures import TextureSet
 from bm_sensors.world.model import WorldModel
-
-# For the sides that face +x, +y, +z, -x, -y and -z: the directions of an image's right and top.
-_RIGHT = np.array([(0, 1, 0), (-1, 0, 0), (1, 0, 0), (0, -1, 0), (1, 0, 0), (-1, 0, 0)])
-_TOP = np.array([(0, 0, 1), (0, 0, 1), (0, 1, 0)] * 2)
 
 
 class TriangleTable:
@@ -255,18 +252,6 @@ def _density(mesh: MaterialMesh, uv: Floats) -> Floats:
 
 
 def _box_mapping(surface: Surface, tile: tuple[float, float] | None) -> Floats:
-    """Return texture coordinates from the side of the shape's box that each triangle faces most.
-
-    The texture repeats every `tile` metres. Without one, it is stretched over each side.
-    """
+    """Return `box_mapping` along the axes of a surface's own shape."""
     X_MB = (surface.link.anchor.offset @ surface.shape.pose).inverse()
-    vertices = X_MB.apply(surface.mesh.vertices)
-    corners = vertices[surface.mesh.triangles]
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    side = np.hstack((normals, -normals)).argmax(1)
-    axes = np.stack((_RIGHT[side], _TOP[side]), 2)
-    low, high = vertices.min(0), vertices.max(0)
-    start = np.minimum(low @ axes, high @ axes)[:, None]
-    size = tile or np.maximum((high - low) @ np.abs(axes), 1e-9)[:, None]
-    uv: Floats = (corners @ axes - start) / size
-    return uv
+    return box_mapping(X_MB.apply(surface.mesh.vertices), surface.mesh.triangles, tile)
