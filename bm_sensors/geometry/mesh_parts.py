@@ -83,10 +83,14 @@ def _solids(vertices: Floats, triangles: Ints) -> Ints:
     np.minimum.at(low, pieces, corners.min(1))
     np.maximum.at(high, pieces, corners.max(1))
     owners = np.full(count, -1)
+    along_x = low[:, 0].argsort()
+    firsts = low[along_x, 0].searchsorted(low[:, 0] - _SLACK)
+    lasts = low[along_x, 0].searchsorted(high[:, 0] + _SLACK, "right")
     for piece in np.argsort(-(high - low + _SLACK).prod(1), kind="stable").tolist():
         if owners[piece] < 0:
-            inside = ((low >= low[piece] - _SLACK) & (high <= high[piece] + _SLACK)).all(1)
-            owners[inside & (owners < 0)] = piece
+            near = along_x[firsts[piece] : lasts[piece]]
+            inside = (low[near] >= low[piece] - _SLACK) & (high[near] <= high[piece] + _SLACK)
+            owners[near[inside.all(1) & (owners[near] < 0)]] = piece
     return owners[pieces]
 
 
