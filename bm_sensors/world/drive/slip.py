@@ -50,9 +50,11 @@ class Slip:
             # One wheel a side stands for a track, which bears along its whole length.
             spread = np.mean([w.hub.real**2 for w in self._wheels]) or model.wheelbase**2 / 12
             self._body[2] /= 1 + 4 * spread / self._sideways / model.settings.wheels.separation**2
+        # A bicycle's wheels are in line, so their rolling says nothing of the turn.
+        self._is_bicycle = bool(model.pivots) and len(self._wheels) == 1
         self._patches: dict[Wheel, tuple[tuple[int, int], float]] = {}
         # The points of the matrix's spline: (rows, points, columns).
-        self.gains: Floats = np.stack([self._body @ self._rolling] * 4, 1)
+        self.gains: Floats = np.stack([self._gain(np.zeros(len(self._wheels)))] * 4, 1)
 
     def tick(
         self, now: AxleState, rolled: tuple[complex, float, complex, float], environment: Floats
@@ -78,13 +80,20 @@ class Slip:
         slip = np.clip(by_wheel * (traction + settings.rolling_resistance), -_MAX_SLIP, _MAX_SLIP)
         if self._model.pivots:  # the steering keeps a car on its arc
             slip[:] = slip.mean()
-        gain = (self._body * (1 - slip)) @ self._rolling
+        gain = self._gain(slip)
         if self._model.settings.kind != "omni":
             sideways = float(by_wheel.mean()) * self._sideways * load.imag
             sideways = min(max(sideways, -_MAX_SLIP), _MAX_SLIP)
             gain[1, 0] = -sideways * np.sign(v.real)
         self.gains[:, :3] = self.gains[:, 1:]
         self.gains[:, 3] = gain
+
+    def _gain(self, slip: Floats) -> Floats:
+        """Return the matrix for each wheel's slip ratio, without the sideways slip."""
+        gain: Floats = (self._body * (1 - slip)) @ self._rolling
+        if self._is_bicycle:
+            gain = np.diag([1.0, 0.0, 1.0]) * (1 - slip[0])
+        return gain
 
     def _patch_factor(self, wheel: Wheel, place: complex) -> float:
         """Return the log-normal factor, with a mean of 1, of the ground under a wheel."""
