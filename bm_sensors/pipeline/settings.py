@@ -253,6 +253,13 @@ class SensorSettings(Settings):
         """Return the labels that a sensor of this name makes as ground truth, if any."""
         return None
 
+    def own_noise(self) -> dict[str, float] | None:
+        """Return, by channel, a typical standard deviation of the noise that the type's keys add.
+
+        None stands for a type that does not say.
+        """
+        return None
+
     def inputs(self) -> dict[str, str]:
         """Return the sensors that it reads, by the key that names each."""
         return {}

@@ -162,6 +162,8 @@ def _compile_sensors(
                 tree = names.tree_of(sensor.entity)
                 frames.add_sensor_edge(name, Edge(mount_frame, *sensor.data_frame, tree))
             compiled.append(sensor)
+    with problems.under():
+        profile.check_drives(model)
     problems.raise_any()
     return compiled, frames.tree()
 

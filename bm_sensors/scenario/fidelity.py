@@ -1,7 +1,8 @@
-"""Fidelity profiles: the stages that a sensor may not bypass."""
+"""Fidelity profiles: the stages that a sensor may not bypass, and the errors that it must have."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,9 +13,15 @@ from bm_sensors.core.errors import InputError, Problem, setting_error, unknown
 from bm_sensors.core.resources import share_folder
 from bm_sensors.core.settings import Settings, validate
 from bm_sensors.formats.yaml_file import read_yaml
+from bm_sensors.pipeline.noise_floor import LEAST_LATENCY, quiet_channels
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, Stage
 from bm_sensors.sensors.registry import SENSOR_TYPES
+from bm_sensors.world.drive.settings import DriveSettings
+from bm_sensors.world.model import WorldModel
+
+_LEAST_COMPLIANCE = 0.01
+_LEAST_WHEEL_ERROR = 0.001  # of the radius or the separation
 
 
 class ProfileSettings(Settings):
@@ -26,6 +33,9 @@ class ProfileSettings(Settings):
     """For every sensor type that has the stage."""
     types: dict[str, list[Stage]] = Field(default={})
     """By sensor type, in place of `mandatory`."""
+    real_errors: bool = False
+    """Refuse token errors: where those stages are mandatory, each channel's noise and the latency
+    must be as large as the best real device's. Each drive's odometry must drift."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class Profile:
         return tuple(stage for stage in STAGES if stage in wanted or stage in ESSENTIAL)
 
     def check(self, pipeline: Pipeline) -> None:
-        """Raise `InputError` for each mandatory stage that the sensor bypasses."""
+        """Raise `InputError` for each mandatory stage that the sensor bypasses or fakes."""
         problems = []
         for stage in self.mandatory(pipeline):
             if stage in pipeline.bypassed:
@@ -52,8 +62,55 @@ class Profile:
                 key = ("bypass",) if stage in pipeline.settings.bypass else ()
                 reason = pipeline.bypassed[stage]
                 problems.append(Problem(f"{cause}, but it is bypassed: {reason}", key=key))
+        if self.settings.real_errors:
+            problems += self._token_errors(pipeline)
         if problems:
             raise InputError(*problems)
+
+    def check_drives(self, model: WorldModel) -> None:
+        """Raise `InputError` for each drive whose odometry is better than the profile allows."""
+        problems = []
+        for drive in model.drives() if self.settings.real_errors else ():
+            if not odometry_drifts(drive.settings):
+                cause = (
+                    f"fidelity '{self.name}' needs odometry that drifts, but these wheels do not "
+                    f"slip; give it `slip: {{}}`, or a slip.dry of at least {_LEAST_COMPLIANCE:g}"
+                )
+                problems.append(Problem(cause, key=("entities", drive.entity, "motion")))
+        if problems:
+            raise InputError(*problems)
+
+    def _token_errors(self, pipeline: Pipeline) -> Iterator[Problem]:
+        """The problems of the mandatory stages that run, but do too little."""
+        running = set(self.mandatory(pipeline)) - set(pipeline.bypassed)
+        for channel, stddev, floor in quiet_channels(pipeline) if "noise" in running else ():
+            has = "no noise"
+            if stddev.min():
+                has = f"a standard deviation of only {stddev.min():.3g}"
+            if stddev.min() < stddev.max():
+                has += " on one axis"
+            cause = f"fidelity '{self.name}' needs real noise on each channel, but "
+            cause += f"{channel.name} has {has}; give noise.{channel.name} a stddev"
+            if floor:
+                cause += f" of at least {floor:g} {channel.unit}".removesuffix(" 1")
+            yield Problem(cause, key=("noise",) if pipeline.settings.noise else ())
+        latency = pipeline.settings.latency
+        if "latency" in running and 0 < latency.mean + latency.jitter < LEAST_LATENCY:
+            cause = f"fidelity '{self.name}' needs a latency of at least {LEAST_LATENCY:g} s"
+            yield Problem(cause, key=("latency",))
+
+
+def wheels_slip(drive: DriveSettings) -> bool:
+    """Return whether a drive has more than a token slip on dry ground."""
+    return drive.slip is not None and drive.slip.dry >= _LEAST_COMPLIANCE
+
+
+def odometry_drifts(drive: DriveSettings) -> bool:
+    """Return whether a drive's wheels slip, or its `odometry` believes in other sizes."""
+    odometry, wheels = drive.odometry, drive.wheels
+    sizes = ((odometry.radius, wheels.radius), (odometry.separation, wheels.separation))
+    errors = [abs(believed / true - 1) for believed, true in sizes if believed]
+    return wheels_slip(drive) or max(errors, default=0) >= _LEAST_WHEEL_ERROR
 
 
 def load_profile(name: str, base: Path) -> Profile:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -270,6 +271,20 @@ class CameraSettings(SensorSettings):
         return LabelDeclaration(
             {kind: Product(frame, *_MEANINGS[kind]) for kind in self.ground_truth}
         )
+
+    def own_noise(self) -> dict[str, float]:
+        """Return the noise of a half-full pixel, and of a depth of 2 m."""
+        sizes = {}
+        if photons := self.photon_noise:
+            electrons = math.sqrt(photons.full_well / 2 + photons.read_noise**2)
+            sizes["color"] = electrons / photons.full_well
+        if noise := self.depth_noise:
+            focal = self.intrinsics.fx if self.intrinsics else self.width
+            baseline = noise.baseline or (self.stereo.baseline if self.stereo else 1.0)
+            sizes["depth"] = 2 * math.hypot(
+                noise.proportional, 2 * noise.disparity_stddev / (focal * baseline)
+            )
+        return sizes
 
     @classmethod
     def calibration_keys(cls, file: Path) -> dict[str, Any]:

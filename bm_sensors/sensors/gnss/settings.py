@@ -85,3 +85,16 @@ class GnssSettings(SensorSettings):
     up or of north, west and up."""
     second_antenna: Vector | None = None
     """Where that is in the sensor's frame, m. It adds `NAME/heading`."""
+
+    def own_noise(self) -> dict[str, float]:
+        """Return the errors of one satellite's signal in the best state, if it tracks any."""
+        if not self.constellation:
+            return {}
+        errors = self.receiver.range_stddev
+        best = {"fix": errors.single, "sbas": errors.sbas, "gbas": errors.rtk_fixed}[self.status]
+        return {
+            "horizontal": best,
+            "vertical": best,
+            "velocity": self.receiver.range_rate_stddev,
+            "heading": errors.rtk_fixed,  # for antennas a metre apart
+        }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated
 
 from pydantic import Field, model_validator
@@ -52,6 +53,12 @@ class OpticalSettings(SensorSettings):
     """It sees the SDF visuals whose `visibility_flags` share a bit with this. By default all."""
     near_clip: float = Field(default=0.0, ge=0, le=1e3)
     """Rays start this far out, so it sees through whatever is nearer, m."""
+
+    def own_noise(self) -> dict[str, float]:
+        """Return the noise of the farthest and faintest return, to 10 m."""
+        terms, far = self.range_noise, min(self.max_range, 10.0)
+        sizes = terms.proportional * far, terms.quadratic * far**2, terms.at_threshold
+        return {"range": math.hypot(*sizes)}
 
     @model_validator(mode="after")
     def _ordered_limits(self) -> OpticalSettings:

@@ -64,3 +64,7 @@ class RadarSettings(SensorSettings):
     """Miss faint targets and raise false alarms. Without it, every echo is detected."""
     layers: Layers | None = None
     """The entity layers that it sees. By default all."""
+
+    def own_noise(self) -> dict[str, float]:
+        """Return the scatter that `detection` gives an echo's strength, about a decibel."""
+        return {"rcs": 1.0} if self.detection else {}
