@@ -130,11 +130,10 @@ class WorldNode(Sink):
 
     def report(self, state: str, speed: float, sensors: Iterable[SensorHealth]) -> None:
         """Publish diagnostics, log what is set up wrongly, and serve rviz if it has come."""
-        warnings = self.cmd_vel.mismatches()
+        warnings = self.cmd_vel.report([each.topic_name for each in self._of_entities])
         if self.node.count_publishers(self.node.resolve_topic_name(_CLOCK.topic)) > 1:
             warnings.append("another node also publishes /clock, so time will jump")
-        for warning in warnings:
-            self.node.get_logger().warning(warning, throttle_duration_sec=10)
+            self.node.get_logger().warning(warnings[-1], throttle_duration_sec=10)
         warnings += self.publishers.warnings()
         self._diagnostics.publish(self._engine.clock, state, warnings, speed, sensors)
         if self._markers:

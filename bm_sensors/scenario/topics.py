@@ -17,6 +17,7 @@ _RESERVED = ("clock", "tf", "tf_static", "diagnostics", "rosout", "parameter_eve
 # Several entities may listen to one topic of these kinds.
 _DRIVE_COMMANDS = "drive commands"
 _EXTERNAL_TRUTH = "external truth"
+_UNSTAMPED = ("humble", "iron", "jazzy")  # where Nav2 sends a plain Twist by default
 _CONTROLLER_TOPICS = {
     "forward": "{name}/commands",
     "trajectory": "{name}/joint_trajectory",
@@ -35,11 +36,20 @@ def command_topics(model: WorldModel) -> dict[str, str]:
 
     Where a `controller_manager` turns the wheels, `cmd_vel` is meant for its base controller.
     """
+    return _twist_topics(model, scripted=False)
+
+
+def scripted_topics(model: WorldModel) -> dict[str, str]:
+    """Return, by entity, the `cmd_vel` topic that each with a script would obey without it."""
+    return _twist_topics(model, scripted=True)
+
+
+def _twist_topics(model: WorldModel, *, scripted: bool) -> dict[str, str]:
     topics = {}
     drives, vehicles = model.first.drives(), twist_takers(model.first)
     for name, settings in twist_takers(model).items():
         is_overruled = _has_wheel_hardware(model.entities[name]) and not settings.given("cmd_vel")
-        if settings.commands is None and not is_overruled:
+        if (settings.commands is not None) == scripted and not is_overruled:
             peers = drives if isinstance(settings, DriveSettings) else vehicles
             topics[name] = settings.cmd_vel.topic or _drive_topic(model, name, "cmd_vel", peers)
     return topics
@@ -52,6 +62,13 @@ def twist_takers(model: WorldModel) -> dict[str, DriveSettings | MultirotorSetti
         for name, entity in model.entities.items()
         if isinstance(entity.settings.motion, DriveSettings | MultirotorSettings)
     }
+
+
+def twist_type(choice: str, distribution: str) -> str:
+    """Return `Twist` or `TwistStamped`, for a `cmd_vel.type` under a ROS distribution."""
+    if choice == "twist" or (choice == "auto" and distribution in _UNSTAMPED):
+        return "Twist"
+    return "TwistStamped"
 
 
 def odometry_topics(model: WorldModel) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,14 +16,15 @@ from bm_sensors.engine.changeover import Changeover
 from bm_sensors.engine.engine import Engine
 from bm_sensors.ros.inputs.commands import OnCommand
 from bm_sensors.ros.inputs.subscriptions import Subscriptions
-from bm_sensors.scenario.topics import command_topics, twist_takers
+from bm_sensors.ros.inputs.unheard import UnheardCommands
+from bm_sensors.scenario.topics import command_topics, scripted_topics, twist_takers, twist_type
 from bm_sensors.truth.commands import SetTwist
 from bm_sensors.world.motion.external_messages import stamp_of
 
 # Best effort matches every publisher, and only the latest command matters.
 _QOS = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _LOCKSTEP_QOS = QoSProfile(depth=1000)  # where a lost command would stop time
-_UNSTAMPED = ("humble", "iron", "jazzy")  # where Nav2 sends a plain Twist by default
+_MAX_NAMED = 4  # robots in one warning
 
 
 class _Subscribed(NamedTuple):
@@ -42,10 +44,13 @@ class CmdVel:
         self._on_command = on_command
         self._subscribed: list[_Subscribed] = []
         self._distribution = distribution
+        self._unheard = UnheardCommands(node)
+        self._logged: set[str] = set()
 
     def subscribe(self, subscriptions: Subscriptions) -> None:
         """Subscribe for the entities that are present."""
         self._subscribed = []
+        self._unheard.forget()
         model = self._engine.scenario.model
         topics = command_topics(model)
         qos = _LOCKSTEP_QOS if self._on_command else _QOS
@@ -68,6 +73,33 @@ class CmdVel:
             if kinds.setdefault(name, kind) is not kind:
                 cause = f"{name} cannot take both Twist and TwistStamped; choose another namespace"
                 raise setting_error(cause, "entities", entity, "motion", "cmd_vel")
+
+    def report(self, own_topics: Collection[str]) -> list[str]:
+        """Log, once each, the reasons why commands are not obeyed, and return those that hold.
+
+        `own_topics` are all on which the world takes commands.
+        """
+        warnings = self.mismatches() + self._unheard.check(own_topics, self._advice)
+        for warning in warnings:
+            if warning not in self._logged:
+                self._logged.add(warning)
+                self._node.get_logger().warning(warning)
+        return warnings
+
+    def _advice(self) -> str:
+        """What would be obeyed."""
+        model = self._engine.scenario.model
+        parts = [
+            f"{each.entity} obeys {each.type_name} on {each.topic}" for each in self._subscribed
+        ]
+        for entity, topic in scripted_topics(model).items():
+            parts.append(
+                f"{entity} follows its script, and with --set entities.{entity}.motion.commands="
+                f"null it obeys {self._node.resolve_topic_name(topic)}"
+            )
+        if len(parts) > _MAX_NAMED:
+            parts[_MAX_NAMED:] = [f"and {len(parts) - _MAX_NAMED} more"]
+        return "; ".join(parts) or "no entity has a `motion` that takes them"
 
     def mismatches(self) -> list[str]:
         """A warning for each publisher that cannot match, as the robot would only stand still."""
@@ -104,6 +136,6 @@ class CmdVel:
 
 
 def _message_class(choice: str, distribution: str) -> Any:
-    if choice == "twist" or (choice == "auto" and distribution in _UNSTAMPED):
+    if twist_type(choice, distribution) == "Twist":
         return Twist
     return TwistStamped
