@@ -116,7 +116,7 @@ def main() -> None:
     """Run the robot under efforts, under none, and under its own trajectory controller."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("description", type=Path)
-    init = ["bm-sensors", "init", parser.parse_args().description, "--skip-missing"]
+    init = ["bm-sensors", "init", parser.parse_args().description, "--skip-missing", "--ideal"]
     rclpy.init()
     with tempfile.TemporaryDirectory() as folder:
         parameters, efforts, own = (Path(folder, f"{n}.yaml") for n in ("c", "efforts", "own"))

@@ -1,6 +1,5 @@
 """`bm-sensors init`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -38,6 +37,9 @@ def init(
     skip_missing: Annotated[
         bool, typer.Option("--skip-missing", help="Leave out models and meshes that are not found.")
     ] = False,
+    ideal: Annotated[
+        bool, typer.Option("--ideal", help="Add no errors to those that the robot's file gives.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier scenario.")] = False,
 ) -> None:
     """Write a first scenario for your robot and world.
@@ -46,9 +48,11 @@ def init(
     Example:
       bm-sensors init robot.urdf warehouse.sdf -o robot.yaml
 
-    It imports the robot's sensors and drive, finds it a free place, and comments on what to change.
+    It imports the robot's sensors and drive, gives them the errors of real ones, finds the robot a
+    free place, and comments on what to change.
     """
     from bm_sensors.tools.init.draft import InitRequest, draft_scenario, is_scenario
+    from bm_sensors.tools.init.summary import summary
 
     named = [Path(text) for text in (robot, world, *(controllers or ())) if text]
     check_replaceable(output, force, "a scenario", is_scenario, named)
@@ -61,18 +65,17 @@ def init(
         controllers=controllers or (),
         model=model,
         skip_missing=skip_missing,
+        ideal=ideal,
     )
     draft = draft_scenario(request)
     protect_inputs([output], draft.inputs)
     earlier = output.read_bytes() if output.exists() else None
     write_atomically(output, draft.text.encode())
     try:
-        sensors = compile_with_flags(output, None, None, {}).sensors
+        scenario = compile_with_flags(output, None, None, {})
     except InputError:
         # A first scenario that fails is kept, to be mended. It never takes the place of another.
         if earlier is not None:
             write_atomically(output, earlier)
         raise
-    listed = f"the sensors {', '.join(sensors)}" if sensors else "no sensors"
-    print(f"Wrote {output}, with {listed}. Start it with:")
-    print(f"  bm-sensors run {shlex.quote(str(output))}")
+    print("\n".join(summary(scenario, output, ideal)))

@@ -89,7 +89,10 @@ def read_robot(robot: Element, context: ReadContext) -> tuple[list[Link], list[J
         raise robot.error(f"a URDF's root element is <robot>, not <{robot.tag}>{hint}")
     link_elements, joint_elements = _named(robot, "link"), _named(robot, "joint")
     if not link_elements:
-        raise robot.error("the robot has no links")
+        hint = ""
+        if robot.file.suffix == ".xacro":
+            hint = "; if this file only defines macros, give one that includes it and calls them"
+        raise robot.error(f"the robot has no links{hint}")
     if max(len(link_elements), len(joint_elements)) > MAX_LINKS:
         raise robot.error(f"a robot may have at most {MAX_LINKS:,} links, and as many joints")
     extensions = GazeboExtensions(robot, context)

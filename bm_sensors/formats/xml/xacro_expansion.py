@@ -34,6 +34,10 @@ _PLACE = "place"
 _MAX_SELF_INCLUDES = 16
 # How the lines begin in which xacro prints its stack after a warning.
 _STACK_LINES = ("when ", "in file:", "included from:", "instantiated from:")
+_UNUSED_INCLUDES = (
+    "it uses no macro of those packages; `skip_missing: true` in the scenario goes on without "
+    "the files that it includes from them"
+)
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,8 @@ def expand(root: Element, locator: Locator, arguments: dict[str, str]) -> Expand
             if not hooks.skipped_include:  # which would be the likely cause
                 problems += _explain(error, root).problems
             raise InputError(*problems) from error
-        if hooks.skipped_include:
-            raise InputError(*hooks.missing_packages.values())
+        if hooks.skipped_include and not locator.skip_missing:
+            raise InputError(*hooks.missing_packages.values(), Problem(_UNUSED_INCLUDES, root.file))
         included = [Path(name) for name in xacro.all_includes if Path(name).is_file()]
 
     warnings = hooks.warnings

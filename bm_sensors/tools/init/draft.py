@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError, Problem, file_error, unknown
@@ -13,11 +15,14 @@ from bm_sensors.formats.locate import Locator
 from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.formats.xml.element import read_xml
 from bm_sensors.formats.yaml_file import read_yaml
+from bm_sensors.scenario.compiler import compile_with_pipelines
 from bm_sensors.scenario.gazebo.tags import Keys, present
 from bm_sensors.scenario.inputs import EntityDescriptions, read_entities
 from bm_sensors.tools.init.placement import find_start, on_level_ground
+from bm_sensors.tools.init.realism import Realism, find_realism
 from bm_sensors.tools.init.robot import inspect_robot
 from bm_sensors.tools.init.text import heading, robot_in_world, world_of_robots
+from bm_sensors.tools.init.workspace import neighbours_needed
 
 _MESHES = (".stl", ".obj", ".ply", ".dae", ".gltf", ".glb")
 _MAPS = (".yaml", ".yml")
@@ -42,6 +47,7 @@ class InitRequest:
     controllers: Sequence[str] = ()
     model: str | None = None  # the robot, where `robot` is a world that holds it
     skip_missing: bool = False
+    ideal: bool = False  # whether it adds no errors to those of the robot's file
 
 
 @dataclass(frozen=True)
@@ -78,13 +84,12 @@ def draft_scenario(request: InitRequest) -> ScenarioDraft:
         world_file = locator.resolve(request.world, Path.cwd())
         sources["arena"] = _world_keys(world_file, request.world)
         written["arena"] = _world_keys(world_file, _written(request.world, request))
-    read = _read(request, sources)
+    request, read = _read_with_neighbours(request, sources, robot_file)
     robot, world = read.descriptions["robot"], read.descriptions.get("arena")
     controllers = [locator.resolve(name, Path.cwd()) for name in request.controllers]
     inputs = [path for each in read.descriptions.values() for path in each.files]
-    lines = heading(
-        [_written(path, request) for path in request.search_paths], request.skip_missing
-    )
+    search_paths = [_written(path, request) for path in request.search_paths]
+    head = heading(search_paths, request.skip_missing, request.ideal)
 
     model = _chosen_model(request, robot, robot_file)
     if robot.is_world and world is None:
@@ -93,7 +98,7 @@ def draft_scenario(request: InitRequest) -> ScenarioDraft:
             for each in robot.robots
             if model in (None, each.name)
         }
-        lines += world_of_robots(written["robot"], robots, model, _robot_keys(request))
+        body = partial(world_of_robots, written["robot"], robots, model, _robot_keys(request))
     else:
         if model is not None:
             written["robot"]["model"] = model
@@ -111,8 +116,47 @@ def draft_scenario(request: InitRequest) -> ScenarioDraft:
             cause = "there is no free, level place for the robot in this world"
             raise file_error(world_file, cause)
         written["robot"] |= _robot_keys(request)
-        lines += robot_in_world(written, equipment, start, world)
-    return ScenarioDraft("\n".join(lines) + "\n", inputs + read.files.read)
+        body = partial(robot_in_world, written, equipment, start, world)
+    realism = None if request.ideal else _try_out(_text(head, body, Realism()), request.folder)
+    return ScenarioDraft(_text(head, body, realism), inputs + read.files.read)
+
+
+def _text(
+    head: list[str], body: Callable[[Realism | None], Iterator[str]], realism: Realism | None
+) -> str:
+    return "\n".join((*head, *body(realism))) + "\n"
+
+
+def _try_out(text: str, folder: Path) -> Realism:
+    """Compile a scenario that has no errors of ours yet, to see which it lacks."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Its paths count from the folder that it is in.
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".", suffix=".yaml") as file:
+            file.write(text.encode())
+            file.flush()
+            return find_realism(*compile_with_pipelines(Path(file.name), (), None))
+    except (InputError, OSError):
+        return Realism()  # the real file fails likewise, with an error that names it
+
+
+def _read_with_neighbours(
+    request: InitRequest, entities: dict[str, Keys], robot: Path
+) -> tuple[InitRequest, EntityDescriptions]:
+    """Read the files, and add to the request any neighbouring repository that they need."""
+    while True:
+        try:
+            read = _read(request, entities)
+        except InputError as error:
+            more = neighbours_needed([str(error)], robot, request.search_paths)
+            if not more:
+                raise
+        else:
+            warnings = read.descriptions["robot"].warnings
+            more = neighbours_needed(warnings, robot, request.search_paths)
+            if not more:
+                return request, read
+        request = replace(request, search_paths=(*request.search_paths, *more))
 
 
 def _read(request: InitRequest, entities: dict[str, Keys]) -> EntityDescriptions:

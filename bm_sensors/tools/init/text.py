@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import math
-import re
 from collections.abc import Iterator, Mapping
 
 from bm_sensors.formats.description import Description
@@ -12,8 +10,11 @@ from bm_sensors.scenario.gazebo.drives.base import Drive
 from bm_sensors.scenario.gazebo.drives.control_motion import needs_dynamics
 from bm_sensors.scenario.gazebo.robot import RobotImport
 from bm_sensors.scenario.gazebo.tags import Keys, ros_name
+from bm_sensors.tools.init.flow import flow, one_line
 from bm_sensors.tools.init.placement import StartPose
+from bm_sensors.tools.init.realism import Realism
 from bm_sensors.tools.init.robot import RobotEquipment
+from bm_sensors.tools.init.sensor_text import PLAIN_IMU, sensor_entries, sensors_of
 from bm_sensors.world.rotors.multirotor import CANNOT_HOVER
 
 _SCRIPT = "commands: [{t: 0, linear: 0.2, angular: 0.3}]"
@@ -25,36 +26,32 @@ _SQUARE = (
     "{t: 8, lateral: -1}",
     "{t: 10, vertical: -1}",
 )
-_BREAKS = "\x7f-\x9f\u2028\u2029\ufeff"  # which YAML takes for line ends, or refuses
-_PLAIN = re.compile(r"(?!(null|true|false)$)([^\W\d]|\.*/)[\w./-]*", re.IGNORECASE)
+_DRIVE_ERRORS = {
+    "slip": "Tyres on a hard floor, so that odometry drifts (estimates).",
+    "wheels": "A calibrated skid-steer base still turns 1 % less than it counts (an estimate).",
+}
 _CONTROLLER_MESSAGES = {
     "forward": "Float64MultiArray",
     "trajectory": "JointTrajectory",
     "hardware": "a controller_manager's JointState",
 }
-_GUESSES = {
-    "scan": (
-        "scan|laser|lidar",
-        "lidar",
-        "rate: 10, max_range: 12, noise: {range: {stddev: 0.01}}",
-    ),
-    "imu": ("(^|_)imu", "imu", "rate: 100, noise: {gyro: {density: 2e-4}, accel: {density: 2e-3}}"),
-}
 
 
-def heading(search_paths: list[str], skip_missing: bool) -> list[str]:
+def heading(search_paths: list[str], skip_missing: bool, ideal: bool) -> list[str]:
     """Return the lines that come before the first entity."""
     lines = [
         "# Check it:   bm-sensors check FILE",
-        "# Run it:     bm-sensors run FILE",
+        "# Run it:     bm-sensors run FILE --view",
         "# Record it:  bm-sensors record FILE -o out --duration 10",
         "version: 1",
         "seed: 0  # the same seed gives the same noise",
         "# duration: 60  # s; without it, a live run goes on until it is stopped",
         "# truth: {access: open}  # shows the world and the true pose in rviz",
     ]
+    if not ideal:
+        lines.append("# fidelity: realistic  # refuses any sensor or drive without real errors")
     if search_paths:
-        lines.append(f"search_paths: {_flow(search_paths)}  # for package:// and model://")
+        lines.append(f"search_paths: {flow(search_paths)}  # for package:// and model://")
     if skip_missing:
         lines.append("skip_missing: true  # models and meshes that are not found are left out")
     return [*lines, "", "entities:"]
@@ -65,12 +62,16 @@ def robot_in_world(
     equipment: RobotEquipment | None,
     start: StartPose,
     world: Description | None,
+    realism: Realism | None,
 ) -> Iterator[str]:
-    """Yield the lines for one robot and its world. Without `equipment` it is a plain shape."""
+    """Yield the lines for one robot and its world. Without `equipment` it is a plain shape.
+
+    Without `realism`, it has only the errors that its file gives.
+    """
     if world is not None:
         yield from _entity("arena", entities["arena"])
         if world.robots:
-            names = ", ".join(_flow(robot.name) for robot in world.robots)
+            names = ", ".join(flow(robot.name) for robot in world.robots)
             yield f"    # import_sensors: true  # also runs the world's own robots: {names}"
     if not start.on_floor:
         yield "  floor: {shape: {box: [200, 200, 0.2]}, pose: {xyz: [0, 0, -0.1]}}"
@@ -87,21 +88,26 @@ def robot_in_world(
     if equipment and equipment.stance:
         z = round(z - equipment.stance.rise, 4)
     pose = {"xyz": [start.x, start.y, z], "rpy_deg": [0, 0, start.yaw_deg]}
-    yield f"    pose: {_flow(pose)}  # a free place on the floor"
+    yield f"    pose: {flow(pose)}  # a free place on the floor"
     if equipment is None:
-        yield from ("", "sensors:", "  imu: {type: imu, parent: robot, rate: 100}")
+        yield ""
+        yield from sensor_entries({"imu": PLAIN_IMU}, realism)
         return
     imported = equipment.imported
     robot = imported.robot.description
     if robot.gazebo_elements or robot.hardware or "controllers" in entities["robot"]:
         yield "    import_sensors: true  # its <sensor> elements and its drive plug-in"
-    yield from _motion(equipment)
-    yield from _sensors(equipment)
+    yield from _motion(equipment, _errors_of("robot", realism))
+    yield from sensors_of(equipment, realism)
     yield from _step(imported)
 
 
 def world_of_robots(
-    source: Keys, robots: Mapping[str, RobotEquipment], chosen: str | None, own_keys: Keys
+    source: Keys,
+    robots: Mapping[str, RobotEquipment],
+    chosen: str | None,
+    own_keys: Keys,
+    realism: Realism | None,
 ) -> Iterator[str]:
     """Yield the lines for a world that holds its robots.
 
@@ -129,47 +135,58 @@ def world_of_robots(
             parts.insert(0, f"{len(equipment.flight['rotors'])} rotors")
             if equipment.flight["type"] == "multirotor":
                 keys = f"{{motion: {{commands: [{_SQUARE[0]}]}}}}"
-        if chosen is None:
-            yield f"  # {_flow(names[model])}: {keys}  # it has {', '.join(parts) or 'nothing'}"
+        has = f"it has {', '.join(parts) or 'nothing'}"
+        errors = _errors_of(names[model], realism)
+        if chosen is None and errors:
+            yield f"  {flow(names[model])}:  # {has}"
+        elif chosen is None:
+            yield f"  # {flow(names[model])}: {keys}  # {has}"
+        if errors:
+            yield from _drive_errors(errors, has_cmd_vel=True)
     yield ""
     yield "# `bm-sensors check` lists the sensors. Keys under a sensor's name change it."
+    yield from sensor_entries({}, realism)
+
+
+def _errors_of(entity: str, realism: Realism | None) -> Keys:
+    return realism.drives.get(entity, {}) if realism else {}
+
+
+def _drive_errors(errors: Keys, *, has_cmd_vel: bool) -> Iterator[str]:
+    """The `motion` to lay over an imported drive."""
+    yield "    motion:"
+    for key, value in errors.items():
+        yield f"      # {_DRIVE_ERRORS[key]}"
+        yield f"      {key}: {flow(value)}"
+    if has_cmd_vel:
+        yield f"      # {_SCRIPT}  # a script instead"
 
 
 def _entity(name: str, keys: Keys) -> Iterator[str]:
-    yield f"  {_flow(name)}:"
+    yield f"  {flow(name)}:"
     for key, value in keys.items():
-        yield f"    {key}: {_flow(value)}"
+        yield f"    {key}: {flow(value)}"
 
 
-def _flow(value: object) -> str:
-    """YAML on one line, in which any text stays text."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    if isinstance(value, str) and _PLAIN.fullmatch(value):
-        return value
-    text = json.dumps(value, ensure_ascii=False)
-    return re.sub(f"[{_BREAKS}]", lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def _motion(equipment: RobotEquipment) -> Iterator[str]:
+def _motion(equipment: RobotEquipment, errors: Keys) -> Iterator[str]:
     imported = equipment.imported
     yield from _joint_controllers(imported)
     if imported.drive and "cmd_vel" in imported.drive[0].motion:
-        yield from _imported_drive(imported.drive[0])
+        yield from _imported_drive(imported.drive[0], errors)
     elif imported.drive:
         yield f"    # Its wheels make it a drive of the kind {imported.drive[0].motion['kind']}."
+        if errors:
+            yield from _drive_errors(errors, has_cmd_vel=False)
     elif equipment.flight:
         yield from _flight(equipment.flight)
     elif equipment.dynamics:
-        yield f"    motion: {_flow(equipment.dynamics)}"
+        yield f"    motion: {flow(equipment.dynamics)}"
         if equipment.stance and equipment.stance.joints:
             yield "    joints:  # it stands like this until it is commanded"
             for name, position in equipment.stance.joints.items():
-                yield f"      {_flow(name)}: {_flow({'position': position})}"
+                yield f"      {flow(name)}: {flow({'position': position})}"
     else:
-        yield from _own_motion(equipment)
+        yield from _own_motion(equipment, errors)
 
 
 def _flight(motion: Keys) -> Iterator[str]:
@@ -203,13 +220,13 @@ def _step(imported: RobotImport) -> Iterator[str]:
         yield from ("", f"step: {step:g}  # s; a command applies from the next step")
 
 
-def _own_motion(equipment: RobotEquipment) -> Iterator[str]:
+def _own_motion(equipment: RobotEquipment, errors: Keys) -> Iterator[str]:
     """The motion of a robot that brings none."""
     imported = equipment.imported
     if imported.robot.description.hardware and equipment.measured:
         yield "    # For its own base controller, give that file to init with --controllers."
     if equipment.measured is None:
-        yield f"    # It stays put until it is given a `motion`: {_one_line(equipment.why_not)}."
+        yield f"    # It stays put until it is given a `motion`: {one_line(equipment.why_not)}."
         if imported.robot.movable:
             yield "    # motion: {type: dynamics, base: fixed}  # obeys /robot/joint_commands"
         return
@@ -218,11 +235,17 @@ def _own_motion(equipment: RobotEquipment) -> Iterator[str]:
         remark = ""
         if value == "skid_steer" and len(equipment.measured.joints()) == 4:
             remark = "  # or omni, if these are mecanum wheels"
-        yield f"      {key}: {_flow(value)}{remark}"
+        if key == "wheels" and key in errors:
+            yield f"      # {_DRIVE_ERRORS[key]}"
+            value = value | errors[key]
+        yield f"      {key}: {flow(value)}{remark}"
+    if "slip" in errors:
+        yield f"      # {_DRIVE_ERRORS['slip']}"
+        yield f"      slip: {flow(errors['slip'])}"
     yield f"      # {_SCRIPT}  # a script instead"
 
 
-def _imported_drive(drive: Drive) -> Iterator[str]:
+def _imported_drive(drive: Drive, errors: Keys) -> Iterator[str]:
     command, odometry = drive.motion["cmd_vel"], drive.motion["odometry"]
     message = {"twist": "Twist on ", "twist_stamped": "TwistStamped on "}.get(
         command.get("type"), ""
@@ -233,52 +256,10 @@ def _imported_drive(drive: Drive) -> Iterator[str]:
     yield f"    # The {drive.motion['kind']} drive obeys {message}/{command['topic']}{sends}."
     if not command["timeout"]:
         yield "    # As in Gazebo, it keeps to its last command unless given a cmd_vel.timeout."
-    yield f"    # motion: {{{_SCRIPT}}}  # a script instead"
+    if errors:
+        yield from _drive_errors(errors, has_cmd_vel=True)
+    else:
+        yield f"    # motion: {{{_SCRIPT}}}  # a script instead"
     if not drive.sends_tf:
         yield "    # Its plug-in leaves tf from odom to a state estimator. Without one:"
         yield "    # tf: {odometry: true}"
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _sensors(equipment: RobotEquipment) -> Iterator[str]:
-    found = equipment.imported
-    body = found.robot
-    own = []
-    wheels = equipment.measured.joints() if equipment.measured else []
-    kinds = {sensor.keys["type"] for sensor in found.sensors.values()}
-    if wheels:
-        own.append(f"wheels: {{type: encoder, parent: robot, rate: 50, joints: {_flow(wheels)}}}")
-    elif body.movable and not found.drive and "joint_state" not in kinds:
-        own.append("joint_states: {type: joint_state, parent: robot, rate: 50}")
-    guessing = not any(
-        extension.element.tag == "sensor" for extension in body.description.gazebo_elements
-    )
-    for name, (pattern, kind, keys) in _GUESSES.items():
-        links = [
-            link for link in body.links if re.search(pattern, link.lower()) and " " not in link
-        ]
-        if links and guessing:
-            mount = f"parent: {_flow('robot/' + links[-1])}, frame: {_flow(links[-1])}"
-            own.append("# A guess from the link's name, as the file describes no sensor.")
-            own.append(f"{name}: {{type: {kind}, {mount}, {keys}}}")
-    if not (own or found.sensors or found.drive):
-        own.append("imu: {type: imu, parent: robot, rate: 100}")
-    yield ""
-    if found.sensors:
-        yield "# Imported:"
-        for name, sensor in found.sensors.items():
-            kind, rate, topic = (sensor.keys[key] for key in ("type", "rate", "topic"))
-            if kind == "camera":
-                tail = "image_raw" if "color" in sensor.keys["outputs"] else "depth"
-                topic = sensor.keys.get("topics", {}).get(tail, f"{topic}/{tail}")
-            yield f"#   {name}: {kind} at {rate:g} Hz on /{topic}"
-        yield "# Keys under the same name change an imported sensor, and null removes it:"
-        yield "# sensors:" if not own else "#"
-        yield f"#   {next(iter(found.sensors))}: {{latency: {{mean: 0.01}}}}"
-        for name in (n for n, sensor in found.sensors.items() if sensor.keys["type"] == "camera"):
-            yield f"#   {name}: null  # a camera takes most of a recording's time and space"
-    if own:
-        yield from ("sensors:", *(f"  {line}" for line in own))

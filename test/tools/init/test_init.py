@@ -15,9 +15,9 @@ SHIPPED = ROOT / "config/nav2/rover.urdf.xacro"
 FORWARD = {"entities.robot.motion.commands": [{"t": 0, "linear": 0.2}], "duration": 0.6}
 
 
-def init(folder, *arguments):
+def init(folder, *arguments, flags=("--ideal",)):
     path = folder / "new folder" / "scenario.yaml"
-    line = ["init", *map(str, arguments), "-o", str(path)]
+    line = ["init", *map(str, arguments), *flags, "-o", str(path)]
     assert CliRunner().invoke(app, line, catch_exceptions=False).exit_code == 0
     return path
 
@@ -31,7 +31,7 @@ def solid(name, size, xyz):
 def drive_forward(path):
     """What the sensors deliver. The bumper must stay open."""
     bumper = {"sensors.touch": {"type": "contact", "parent": "robot", "rate": 50}}
-    cameras = re.findall(r"(\w+): null  # a camera", path.read_text())
+    cameras = re.findall(r"#   (\w+): camera at", path.read_text())
     no_cameras = {f"sensors.{name}": None for name in cameras}
     simulation = Simulation(path, overrides=FORWARD | bumper | no_cameras, threads=1)
     measured = by_sensor(simulation.run())

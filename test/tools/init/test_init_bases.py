@@ -45,10 +45,11 @@ def init(tmp_path, monkeypatch):
     """Writes `files` into the working folder, runs the command, and returns the scenario's path."""
     monkeypatch.chdir(tmp_path)
 
-    def init(*arguments, files=None):
+    def init(*arguments, files=None, ideal=True):
         for name, text in (files or {}).items():
             (tmp_path / name).write_text(text)
-        assert CliRunner().invoke(app, ["init", *arguments], catch_exceptions=False).exit_code == 0
+        line = ["init", *arguments, *(["--ideal"] if ideal else [])]
+        assert CliRunner().invoke(app, line, catch_exceptions=False).exit_code == 0
         return tmp_path / "scenario.yaml"
 
     return init

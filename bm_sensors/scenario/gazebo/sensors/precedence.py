@@ -32,9 +32,9 @@ def sensor_beneath(own: object, imported: Keys) -> Keys:
     keys = deepcopy(imported)
     calibration = own.get("calibration")
     if "device" in own:
-        keys = _placement(keys)
+        keys = placement(keys)
     elif isinstance(calibration, dict) and "file" in calibration:
-        keys = _placement(keys, "rate")
+        keys = placement(keys, "rate")
 
     if "fov_deg" in own and "fan" not in own:
         keys.pop("fan", None)
@@ -45,7 +45,8 @@ def sensor_beneath(own: object, imported: Keys) -> Keys:
     return keys
 
 
-def _placement(keys: Keys, *also: str) -> Keys:
+def placement(keys: Keys, *also: str) -> Keys:
+    """Return the imported keys that hold for any device that is put in a sensor's place."""
     kept = {key: keys[key] for key in (*_PLACEMENT, *also) if key in keys}
     # The file's pose is imported as this, where it is off the link that is named as the frame.
     misalignment = keys.get("calibration", {}).get("misalignment")
