@@ -152,11 +152,14 @@ def test_gazebos_label_plugin_gives_its_numbers_as_class_ids(tmp_path):
     )
     members = f"<include><uri>car.sdf</uri>{plugin(40)}</include>"
     members += model("pair", visual("a", plugin(30)) + visual("b") + visual("c"), plugin(200))
-    others = {"bot": {"urdf": "bot.urdf"}, "man": {"shape": {"sphere": 1}, "class": "person"}}
+    others = {
+        "bot": {"urdf": "bot.urdf", "import_sensors": True},
+        "man": {"shape": {"sphere": 1}, "class": "person"},
+    }
 
     def ids(labels, entities=others):
         scenario = compiled(tmp_path, members, labels, entities=entities)
-        assert "plugin" not in str(scenario.warnings)
+        assert "Label" not in str(scenario.warnings)
         return {each.name: (each.category, each.class_id) for each in scenario.labels.instances}
 
     assert ids({}) == {

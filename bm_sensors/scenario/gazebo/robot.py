@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bm_sensors.formats.description import GazeboElement
 from bm_sensors.formats.locate import Files
+from bm_sensors.formats.sdf.label_plugin import is_label_plugin
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.drives.control_sensors import with_broadcast_calibration
 from bm_sensors.scenario.gazebo.drives.motion import import_motion, is_motion_plugin
@@ -94,6 +95,8 @@ class RobotImport:
 
     def _add(self, placement: GazeboElement) -> None:
         element, tags = placement.element, Tags(placement.element)
+        if is_label_plugin(element) and element.usage.whole:
+            return  # it was read with the shapes
         try:
             if is_sensor(element):
                 self._add_sensors(tags, placement)

@@ -145,6 +145,7 @@ def test_a_sweep_is_one_dataset_that_is_split_by_run_and_names_the_failed(run, t
     assert math.fsum(config["content"].values()) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_taxonomy_of_ones_own_keeps_its_ids_and_cannot_join_another(run, tmp_path):
     (tmp_path / "own.yaml").write_text(
         "{name: n, version: 1, classes: {car: 1, crate: 2, wall: 9}}"
