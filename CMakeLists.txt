@@ -28,6 +28,13 @@ ament_get_python_install_dir(python_folder)
 install(DIRECTORY bm_sensors DESTINATION "${python_folder}"
   PATTERN "__pycache__" EXCLUDE PATTERN "*.so" EXCLUDE)
 
+# pytest finds plug-ins by entry points, for which the metadata that rosidl writes has no place.
+set(plugin "${PROJECT_BINARY_DIR}/bm_sensors_pytest-0.dist-info")
+file(WRITE "${plugin}/METADATA" "Metadata-Version: 2.1\nName: bm_sensors_pytest\nVersion: 0\n")
+file(WRITE "${plugin}/entry_points.txt"
+  "[pytest11]\nbm_sensors.pytest_plugin = bm_sensors.pytest_plugin\n")
+install(DIRECTORY "${plugin}" DESTINATION "${python_folder}")
+
 option(BM_SENSORS_NATIVE "Build the compiled library. pip builds it in a step of its own." ON)
 if(BM_SENSORS_NATIVE)
   add_subdirectory(native)

@@ -92,6 +92,7 @@ nav:
       - reference/rendering.md
       - reference/live.md
       - reference/recordings.md
+      - reference/testing.md
       - reference/limits.md
   - Evidence:
       - validation.md

@@ -104,6 +104,8 @@ def test_command_lines_use_real_commands_and_flags(page):
             known = {"--help"}
             for parameter in commands[name].params:
                 known.update(parameter.opts, parameter.secondary_opts)
+            if "--" in arguments:  # the rest is another program's
+                arguments = arguments[: arguments.index("--")]
             flags = {word.partition("=")[0] for word in arguments if re.match(r"--?[a-z]", word)}
             assert flags <= known, block.place
 

@@ -19,7 +19,7 @@ pytestmark = [
 ]
 
 TOUR = ROOT / "test" / "feature_tour.py"
-DOMAIN = 99  # which no other test uses, as they may be running beside these
+DOMAIN = 9  # which no other test uses, as they may be running beside these
 SETUP = runpy.run_path(str(ROOT / "setup.py"))
 UNTRACKED = (".*", "*.egg-info", "*.so", "__pycache__", "build", "dist", "install", "log", "out")
 UV_INSTALL = (sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python")
@@ -36,6 +36,12 @@ from tf2_msgs.msg import TFMessage
 
 for message in (Contact(force=2.0), TFMessage(), SpawnEntity.Request(name="a")):
     assert deserialize_message(serialize_message(message), type(message)) == message
+"""
+FIND_PLUGIN = """
+from importlib import metadata, util
+
+[plugin] = metadata.entry_points(group="pytest11", name="bm_sensors.pytest_plugin")
+assert util.find_spec(plugin.module)
 """
 
 
@@ -105,7 +111,7 @@ def test_a_wheel_from_a_git_url_and_a_colcon_build_each_run_the_demo(tmp_path: P
     run(*UV_INSTALL, python, wheel, cwd=tmp_path)
     run(*pip, "install", "--no-compile", "--no-deps", "--force-reinstall", wheel, cwd=tmp_path)
     assert_complete(venv, source)
-    run(python, "-c", LOAD_MESSAGES, cwd=tmp_path)
+    run(python, "-c", LOAD_MESSAGES + FIND_PLUGIN, cwd=tmp_path)
     run(venv / "bin" / "bm-sensors", *demo, cwd=tmp_path)
     (tmp_path / "tour").mkdir()
     run(python, TOUR, cwd=tmp_path / "tour")
@@ -124,4 +130,5 @@ def test_a_wheel_from_a_git_url_and_a_colcon_build_each_run_the_demo(tmp_path: P
     assert_complete(workspace / "install" / "bm_sensors", source)
     sourced = ("sh", "-c", '. install/local_setup.sh && exec "$@"', "sh")
     run(*sourced, python, "-c", LOAD_MESSAGES, cwd=workspace, **ros)
+    run(*sourced, python, "-c", FIND_PLUGIN, cwd=workspace, **ros)
     run(*sourced, "bm-sensors", *demo, cwd=workspace, **ros)

@@ -31,14 +31,19 @@ class Barrier:
         self._matches = 0
         self._matched_at = 0.0  # when their number last rose
 
-    def passed(self, sensors: list[SensorHealth], subscriber_counts: list[tuple[str, int]]) -> bool:
+    def passed(
+        self,
+        sensors: list[SensorHealth],
+        subscriber_counts: list[tuple[str, int]],
+        also_missing: str | None = None,
+    ) -> bool:
         """Whether time may start. If not, `waiting_for` says in words what is missing.
 
         `subscriber_counts` has each publisher's topic, with its number of outside subscribers.
         """
         unsubscribed = {topic for topic, count in subscriber_counts if count <= 0}
         topics = {topic for topic, _ in subscriber_counts}
-        missing = self._missing(sensors, topics, unsubscribed)
+        missing = self._missing(sensors, topics, unsubscribed) or also_missing
         if missing:
             self.waiting_for = missing
             self._ready_since = None

@@ -167,9 +167,7 @@ class LiveRun:
 
         def passed() -> bool:
             counts = world.subscriber_counts(sensors.remote_count) + sensors.subscriber_counts()
-            waiting_for = None if barrier.passed(sensors.health(), counts) else barrier.waiting_for
-            barrier.waiting_for = self._director.holds_start(world, waiting_for) or ""
-            return not barrier.waiting_for
+            return barrier.passed(sensors.health(), counts, self._director.missing(world))
 
         began = time.monotonic()
         passed()  # which starts its timers, so that discovery settles while the sensors prepare
@@ -177,6 +175,7 @@ class LiveRun:
         while not passed():
             if self._ros.stop.requested:
                 return False
+            self._director.waiting(barrier.waiting_for)
             state = f"waiting for {barrier.waiting_for}"
             self._pacing.serve(0.02, state)
             if time.monotonic() - began > _QUIET_START:

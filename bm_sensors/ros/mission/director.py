@@ -13,7 +13,6 @@ from bm_sensors.core.process import Stop
 from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.steps import Step
-from bm_sensors.messages.topics import any_large
 from bm_sensors.recording.recorder import Recorder
 from bm_sensors.recording.testing.mission_log import MissionLog
 from bm_sensors.ros.dds.transport import needs_large_segment
@@ -22,16 +21,17 @@ from bm_sensors.ros.mission.interface import Director
 from bm_sensors.ros.mission.link import StackLink
 from bm_sensors.ros.mission.route import Route
 from bm_sensors.ros.options import RunOptions
+from bm_sensors.ros.polling import deliver_waiting
 from bm_sensors.ros.run import LiveRun, live_engine
 from bm_sensors.ros.session import named_node, new_node, session
 from bm_sensors.ros.world_node import WorldNode
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.truth.records import Truth
 
+_WORLD = "world"
 # Wall-clock seconds.
 _LOOK_EVERY = 0.1  # between looks at the stack
 _STEADY = 0.5  # for which a stack must stay ready, so that its side of each match catches up
-_MAX_CALLBACKS = 30  # in one look
 
 
 class Supervisor(Protocol):
@@ -56,12 +56,10 @@ class Supervisor(Protocol):
 def run_mission(scenario: Scenario, options: RunOptions, supervisor: Supervisor) -> None:
     """Run a scenario live, until its mission or its duration is over or a signal stops it."""
     engine = live_engine(scenario, options)
-    specs = engine.topic_specs()
-    large_inputs = options.layout == "isolated" and any_large(specs)
-    with session([], needs_large_segment(specs), large_inputs) as ros:
+    with session([], needs_large_segment(engine.topic_specs())) as ros:
         try:
             director = MissionDirector(engine, options, ros.stop, supervisor)
-            LiveRun(new_node("world"), engine, options, ros, [], director=director).run()
+            LiveRun(new_node(_WORLD), engine, options, ros, [], director=director).run()
         except (InputError, RunError) as error:
             supervisor.failed(error)
             raise
@@ -84,8 +82,7 @@ class MissionDirector(Director):
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
         self._node = node
-        own = ["world", *(engine.sensors if options.layout == "isolated" else ())]
-        self._graph = StackGraph(node, {f"/{name}" for name in own})
+        self._graph = StackGraph(node, own={f"/{name}" for name in (_WORLD, *engine.sensors)})
         missions, namespaces = engine.scenario.settings.mission, engine.scenario.frames.namespaces
         self._routes = [
             Route(name, each, StackLink(node, self._graph, each, namespaces.get(name, "")))
@@ -95,26 +92,26 @@ class MissionDirector(Director):
         self._recorder: Recorder | None = None
         self._placed = False
         self._looked_at = 0.0
-        self._waiting_for = "the stack"
+        self._missing: str | None = None  # before time starts
+        self._waiting_for = "the stack"  # before the mission does
         self._steady_since: float | None = None  # by the wall clock
         self._ready: int | None = None  # these two are stamps
         self._start: int | None = None
         self._failure: str | None = None
 
-    def holds_start(self, world: WorldNode, waiting_for: str | None) -> str | None:
-        self._serve()
-        if not self._has_appeared(world):
-            nodes = ", ".join(sorted(self._graph.nodes())[:8])
-            waiting_for = "any node of the stack to appear"
-            if nodes:
-                waiting_for = f"{nodes} to use any of the simulator's topics"
-        elif self._routes:
-            missing = self._check_readiness()
-            if self._in_lockstep:  # where the mission must start in the same step every time
-                waiting_for = waiting_for or missing
-        if waiting_for:
-            self._supervisor.waiting(waiting_for)
-        return waiting_for
+    def missing(self, world: WorldNode) -> str | None:
+        if time.monotonic() - self._looked_at > _LOOK_EVERY:
+            self._serve()
+            self._missing = self._absence(world)
+            if self._routes and not self._missing:
+                lacking = self._check_readiness()
+                if self._in_lockstep:  # where the mission must start in the same step every time
+                    self._missing = lacking
+            self._looked_at = time.monotonic()
+        return self._missing
+
+    def waiting(self, what: str) -> None:
+        self._supervisor.waiting(what)
 
     def record_into(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -143,15 +140,18 @@ class MissionDirector(Director):
             self._log()
         return self._failure
 
-    def _has_appeared(self, world: WorldNode) -> bool:
-        """Whether the stack listens to the simulator, or can command it."""
-        ours = [topic for topic, _ in self._node.get_topic_names_and_types()]
-        published = {topic for topic, _ in world.subscriber_counts(0)}
-        published.update(self._node.resolve_topic_name(s.topic) for s in self._engine.topic_specs())
-        published.update(topic for route in self._routes for topic in route.link.topics)
-        if any(self._graph.subscribers(topic) for topic in published.intersection(ours)):
-            return True
-        return any(self._graph.publishers(each.topic_name) for each in world.subscriptions)
+    def _absence(self, world: WorldNode) -> str | None:
+        """What is missing, in words, until the stack listens to the simulator or can command it."""
+        nodes = sorted(self._graph.nodes())
+        if not nodes:
+            return "any node of the stack to appear"
+        topics = {topic for topic, _ in world.subscriber_counts(0)}  # which has /clock
+        topics.update(self._node.resolve_topic_name(s.topic) for s in self._engine.topic_specs())
+        topics.update(topic for route in self._routes for topic in route.link.topics)
+        inputs = (subscription.topic_name for subscription in world.subscriptions)
+        if any(map(self._graph.subscribers, topics)) or any(map(self._graph.publishers, inputs)):
+            return None
+        return f"{', '.join(nodes[:8])} to use any of the simulator's topics"
 
     def _check_readiness(self) -> str | None:
         """Return what the stack lacks, in words, or None once it has lacked nothing for a while."""
@@ -186,8 +186,11 @@ class MissionDirector(Director):
         self._looked_at = time.monotonic()
 
     def _serve(self) -> None:
-        for _ in range(_MAX_CALLBACKS if self._ready is None else 1 + len(self._routes)):
-            self._executor.spin_once(timeout_sec=0)
+        """Take the answers and messages that have come. A round of the executor takes one."""
+        deliver_waiting(self._node.subscriptions)
+        if self._ready is None:
+            for _ in self._node.clients:
+                self._executor.spin_once(timeout_sec=0)
 
     def _play(self, truth: Truth) -> None:
         stamp = truth.clock

@@ -13,9 +13,12 @@ class Director(Sink):
     As the run's last sink, it gets each step once `/clock` shows it.
     """
 
-    def holds_start(self, world: WorldNode, waiting_for: str | None) -> str | None:
-        """What time must still wait for, in words, given what the barrier waits for."""
-        return waiting_for
+    def missing(self, world: WorldNode) -> str | None:
+        """What else time must wait for before it starts, in words."""
+        return None
+
+    def waiting(self, what: str) -> None:
+        """Learn why time has yet to start."""
 
     def record_into(self, recorder: Recorder) -> None:
         """Learn of the run's recording, before the first step."""

@@ -39,7 +39,7 @@ def read_limits(
     document = load(limits_file or recording.scenario_file, overrides)
     with document.locating():
         limits = validate(_Limits, {"evaluate": document.data.get("evaluate") or {}}).evaluate
-        if not (limits or recording.settings.mission):
+        if not limits and (limits_file or not recording.settings.mission):
             raise no_limits(limits_file or recording.folder)
         for name, limit in limits.items():
             with under("evaluate", name):
