@@ -13,7 +13,9 @@ from bm_sensors.sensors.registry import SENSOR_TYPES
 for name in (
     "bm_sensors.cli.main",
     "bm_sensors.simulation",
+    "bm_sensors.tools.evaluate.checks",
     "bm_sensors.tools.report.page",
+    "bm_sensors.tools.testing.runner",
     "fcl",
     "mujoco",
     "open3d",
@@ -24,6 +26,7 @@ for name in (
     import_module(name)
 with suppress(ImportError):  # without ROS
     import_module("bm_sensors.ros.entry")
+    import_module("bm_sensors.ros.mission.director")
 for name in SENSOR_TYPES.shipped:
     SENSOR_TYPES.load(name).settings.model_rebuild()
 

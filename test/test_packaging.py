@@ -26,6 +26,9 @@ EXECUTABLES = {
 }
 # The extras, and what pydantic, Jinja2 and rclpy each pin for themselves.
 FROM_ELSEWHERE = {
+    "action_msgs",
+    "lifecycle_msgs",
+    "pytest",  # whose plug-in only pytest loads
     "dask",
     "distributed",
     "gymnasium",
