@@ -12,10 +12,11 @@ from bm_sensors.core.outputs import check_replaceable, protect_inputs, write_ato
 
 def init(
     robot: Annotated[
-        str, typer.Argument(help="A URDF, xacro or SDF file, or an SDF world that holds robots.")
+        str, typer.Argument(help="A URDF, xacro, SDF or MJCF file, or a world that holds robots.")
     ],
     world: Annotated[
-        str | None, typer.Argument(help="An SDF world, a mesh, or an occupancy map's YAML file.")
+        str | None,
+        typer.Argument(help="An SDF or MJCF world, a mesh, a PCD or PLY map, or a map's YAML."),
     ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The scenario file to write.")

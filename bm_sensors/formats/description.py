@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import unknown
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.xml.element import Element, Vector
@@ -95,7 +96,7 @@ class WorldProperties:
 
 @dataclass(frozen=True)
 class Description(KinematicTree):
-    """What a URDF, SDF or map file describes: a tree of links, and what else it holds."""
+    """What a URDF, SDF, MJCF or map file describes: a tree of links, and what else it holds."""
 
     files: tuple[Path, ...] = ()  # every file that was read, for the manifest
     warnings: tuple[str, ...] = ()  # what the files hold that was not carried over
@@ -106,6 +107,15 @@ class Description(KinematicTree):
     loose: tuple[tuple[str, ...], ...] = ()  # the links of each world's model that can be pushed
     is_loose_prop: bool = False  # whether it is one such model alone, without joints or sensors
     unread: tuple[str, ...] = ()  # for each file, the elements that no reader consumed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScannedWorld(Description):
+    """The surfaces of a point-cloud map, whose point `origin` is the root's."""
+
+    origin: Vector
+    floor: Floats  # (rows, columns, 3), a grid of points on it
+    clearance: Floats  # from each of those to the nearest obstacle; 0 where no floor was seen
 
 
 @dataclass(frozen=True)
@@ -133,13 +143,54 @@ class MeshFile:
 
 
 @dataclass(frozen=True)
+class MjcfSensor:
+    """One of MuJoCo's sensors, on a `site` at `pose` in `link`. A `joint` one names its joint."""
+
+    name: str
+    kind: str  # MuJoCo's word, such as `gyro`
+    link: str
+    site: str
+    pose: Pose
+    noise: float  # a standard deviation
+    cutoff: float  # the largest value, or 0 for none
+
+
+@dataclass(frozen=True)
+class MjcfCamera:
+    """A pinhole camera that looks along the x axis of its own link. Its figures are in pixels."""
+
+    link: str
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    has_color: bool
+    has_depth: bool
+
+
+@dataclass(frozen=True)
+class MjcfEquipment:
+    """What an MJCF robot senses and moves with, unread until somebody imports it."""
+
+    file: Path
+    is_free: bool  # whether its root has a free joint
+    sensors: tuple[MjcfSensor, ...]
+    cameras: tuple[MjcfCamera, ...]
+    actuated: tuple[str, ...]  # joints
+    passive: tuple[str, ...]  # the joints that nothing holds
+
+
+@dataclass(frozen=True)
 class Robot(Description):
-    """Any URDF, or an SDF model with joints or sensors. Its links name its tf frames."""
+    """Any URDF, an SDF model with joints or sensors, or an MJCF body. Its links are tf frames."""
 
     gazebo_elements: tuple[GazeboElement, ...] = ()
     hardware: tuple[GazeboElement, ...] = ()  # its <ros2_control> elements
     mesh_files: Mapping[Mesh, MeshFile] = field(default_factory=dict)
-    urdf: Element | None = None  # the expanded file, unless it is SDF
+    urdf: Element | None = None  # the expanded file, if it is a URDF
+    mjcf: MjcfEquipment | None = None
 
 
 @dataclass(frozen=True)

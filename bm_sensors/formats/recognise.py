@@ -8,19 +8,18 @@ from pathlib import Path
 from bm_sensors.core.errors import file_error
 
 _READ = (
-    "robots and worlds are read from URDF, xacro and SDF files, "
-    "meshes (STL, OBJ, PLY, COLLADA, glTF) and occupancy maps (YAML)"
+    "robots and worlds are read from URDF, xacro, SDF and MJCF files, "
+    "meshes (STL, OBJ, PLY, COLLADA, glTF), point clouds (PCD, PLY) and occupancy maps (YAML)"
 )
 _TO_MESH = "export it as a mesh"
-_TO_SURFACE = "make a mesh of it"
+_TO_SURFACE = "convert it to PCD or PLY"
 _TO_URDF = "convert it to URDF or SDF"
 # Each format's name, suffixes, a pattern for the start of its files, and what to do about it.
 _FORMATS = (
     ("USD", ".usd .usda .usdc .usdz", rb"#usda |PXR-USDC", _TO_MESH),
-    ("PCD point cloud", ".pcd", rb"# \.PCD|VERSION \S+\s+FIELDS ", _TO_SURFACE),
     ("point cloud", ".las .laz .e57 .xyz .pts", rb"LASF|ASTM-E57", _TO_SURFACE),
     ("OctoMap", ".bt .ot", rb"# Octomap", _TO_SURFACE),
-    ("MuJoCo MJCF", ".mjcf .mjb", rb"<mujoco(include)?[\s>/]", _TO_URDF),
+    ("compiled MuJoCo", ".mjb", None, "give its MJCF file"),
     ("Webots", ".wbt .proto .wbo", rb"#VRML_SIM", _TO_URDF),
     ("VRML or X3D", ".wrl .vrml .x3d", rb"#VRML V|<X3D[\s>]", _TO_MESH),
     ("CoppeliaSim", ".ttt .ttm", None, _TO_URDF),
@@ -43,9 +42,18 @@ def refuse_unsupported(path: Path) -> None:
     head = _head(path)
     if re.match(rb"<(robot|sdf)[\s>]", head) or not head:
         return
+    if is_mjcf(path):
+        raise file_error(path, "this is MuJoCo's MJCF, so give it as an entity's `mjcf`")
+    if re.match(rb"# \.PCD|VERSION \S+\s+FIELDS ", head):
+        raise file_error(path, "this is a PCD file, so give it as an entity's `point_cloud`")
     for name, suffixes, signature, remedy in _FORMATS:
         if path.suffix.lower() in suffixes.split() or (signature and re.match(signature, head)):
             raise file_error(path, f"the {name} format is not supported, so {remedy}; {_READ}")
+
+
+def is_mjcf(path: Path) -> bool:
+    """Tell whether a file starts as MuJoCo's MJCF does."""
+    return bool(re.match(rb"<mujoco(include)?[\s>/]", _head(path)))
 
 
 def _head(path: Path) -> bytes:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Array, Floats, Ints
-from bm_sensors.geometry.shapes import Color, Mesh
+from bm_sensors.geometry.shapes import Color, Mesh, Plane
 
 WHITE = (1.0, 1.0, 1.0)
 _CORNER_WIDTHS = {"uv": 2, "colors": 3, "normals": 3}
@@ -57,6 +57,10 @@ class MaterialMesh(Mesh):
     normals: Floats | None = None  # of any length; zero where the triangle's own applies
     files: tuple[Path, ...] = ()  # the material files that were read
     problems: tuple[str, ...] = ()
+
+
+class PaintedPlane(MaterialMesh, Plane):
+    """A plane with a texture."""
 
 
 def srgb_to_linear(srgb: Sequence[float] | Array) -> Floats:

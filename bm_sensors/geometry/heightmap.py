@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bm_sensors.core.arrays import Floats, Ints
+from bm_sensors.geometry.appearance import MaterialMesh
 from bm_sensors.geometry.shapes import Mesh
 
 
@@ -26,6 +27,11 @@ class Heightmap(Mesh):
         """The terrain's size along x and y, in metres."""
         x, y, _ = (self.vertices[-1] - self.vertices[0]).tolist()
         return x, y
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PaintedHeightmap(Heightmap, MaterialMesh):
+    """Terrain with colours or a texture."""
 
 
 def grid_triangles(rows: int, columns: int) -> Ints:

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.core.frames import IDENTITY, Pose, rotation_about
 from bm_sensors.geometry.shapes import Shape
 
 T = TypeVar("T")
@@ -79,6 +79,14 @@ class Joint:
     max_velocity: float | None = None
     damping: float = 0.0
     friction: float = 0.0
+    start: float = 0.0  # its position unless a scenario gives one
+
+    def pose_at(self, position: float) -> Pose:
+        """Return the child link's pose in its parent, with the joint at `position`."""
+        along = np.array(self.axis) * position
+        if self.kind == "prismatic":
+            return self.origin @ Pose(along)
+        return self.origin @ Pose(rotation=rotation_about(along))
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,15 @@ class KinematicTree:
     def rest_poses(self) -> dict[str, Pose]:
         """Compute each link's pose in the root, while every joint is at 0."""
         return dict(self._rest_poses)
+
+    def start_poses(self) -> dict[str, Pose]:
+        """Compute each link's pose in the root, while every joint is at its `start`."""
+        if not any(joint.start for joint in self.joints):
+            return self.rest_poses()
+        poses = {self.links[0].name: IDENTITY}
+        for joint in self.joints:
+            poses[joint.child] = poses[joint.parent] @ joint.pose_at(joint.start)
+        return poses
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
         """Return `build()`, which is called once for all the entities that have this tree."""

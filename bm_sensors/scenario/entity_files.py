@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bm_sensors.core.errors import InputError, Problems, setting_error, under, unknown
 from bm_sensors.core.resources import expand_home
@@ -22,6 +22,9 @@ from bm_sensors.geometry.shapes import Geometry, Shape
 from bm_sensors.scenario.schema import ScenarioSettings
 from bm_sensors.world.entity import EntitySettings
 from bm_sensors.world.shape_settings import ShapeSettings
+
+if TYPE_CHECKING:
+    from bm_sensors.formats.mjcf.reader import MjcfFile
 
 _MAX_SPAWNED = 32  # files and shapes that are kept for later spawns, besides the scenario's own
 
@@ -41,6 +44,7 @@ class EntityFiles:
         self._descriptions: dict[tuple[object, ...], Description] = {}
         self._geometries: dict[str, tuple[Geometry, tuple[Path, ...]]] = {}
         self._actor_files: dict[tuple[object, ...], ActorFile] = {}
+        self._mjcf_files: dict[tuple[object, ...], MjcfFile] = {}
         self._figures = FigureFiles()
         self._own: set[object] | None = None  # the keys of those from before the first spawn
 
@@ -50,11 +54,17 @@ class EntityFiles:
         Unless it is `trusted`, it refuses xacro.
         """
         if self._own is None:
-            self._own = {*self._descriptions, *self._geometries, *self._actor_files}
+            self._own = {
+                *self._descriptions,
+                *self._geometries,
+                *self._actor_files,
+                *self._mjcf_files,
+            }
         caches: tuple[dict[Any, Any], ...] = (
             self._descriptions,
             self._geometries,
             self._actor_files,
+            self._mjcf_files,
         )
         for cache in caches:
             for key in [key for key in cache if key not in self._own][:-_MAX_SPAWNED]:
@@ -91,13 +101,17 @@ class EntityFiles:
         if entity.sdf is not None:
             with under("sdf"):
                 return _with_named_root(self._sdf(self.resolve(entity.sdf), entity), name)
-        if entity.map is not None:
-            key = ("map", name, entity.map.model_dump_json())
-            if key not in self._descriptions:
-                with under("map"):
-                    walls = entity.map.describe(name, self.files.locator, self.files.base)
-                self._descriptions[key] = walls
-            return self._descriptions[key]
+        if entity.mjcf is not None:
+            with under("mjcf"):
+                return _with_named_root(self._mjcf(self.resolve(entity.mjcf), entity), name)
+        for kind, source in (("map", entity.map), ("point_cloud", entity.point_cloud)):
+            if source is not None:
+                key = (kind, name, source.model_dump_json())
+                if key not in self._descriptions:
+                    with under(kind):
+                        made = source.describe(name, self.files.locator, self.files.base)
+                    self._descriptions[key] = made
+                return self._descriptions[key]
         if entity.person is not None:
             with under("person"):
                 return entity.person.describe(name, self.files, self._figures)
@@ -124,14 +138,16 @@ class EntityFiles:
     def is_world_of(self, world: EntitySettings, robot: EntitySettings) -> bool:
         """Return whether `robot` is taken from the file that `world` has whole, however spelled."""
         is_whole = not world.given("model", "actor")
-        return is_whole and robot.model is not None and self.have_one_sdf(world, robot)
+        return is_whole and robot.model is not None and self.have_one_file(world, robot)
 
-    def have_one_sdf(self, one: EntitySettings, other: EntitySettings) -> bool:
-        """Return whether two entities come from the same SDF file, however spelled."""
-        if one.sdf is None or other.sdf is None:
+    def have_one_file(self, one: EntitySettings, other: EntitySettings) -> bool:
+        """Return whether two entities come from the same world file, however spelled."""
+        if one.world_file is None or other.world_file is None:
             return False
         try:
-            return self.resolve(one.sdf).resolve() == self.resolve(other.sdf).resolve()
+            return (
+                self.resolve(one.world_file).resolve() == self.resolve(other.world_file).resolve()
+            )
         except InputError:
             return False  # reading the entity gives the cause
 
@@ -160,6 +176,18 @@ class EntityFiles:
                 without=entity.without,
                 document=document,
             )
+        return self._descriptions[key]
+
+    def _mjcf(self, path: Path, entity: EntitySettings) -> Description:
+        from bm_sensors.formats.mjcf.reader import MjcfFile
+
+        file = ("mjcf", *_version(path), entity.keyframe)
+        key = (*file, entity.model, *entity.without)
+        if file not in self._mjcf_files:
+            skips = self.files.locator.skip_missing
+            self._mjcf_files[file] = MjcfFile(path, entity.keyframe, skip_missing=skips)
+        if key not in self._descriptions:
+            self._descriptions[key] = self._mjcf_files[file].read(entity.model, entity.without)
         return self._descriptions[key]
 
     def _geometry(self, shape: ShapeSettings) -> tuple[Geometry, tuple[Path, ...]]:

@@ -70,7 +70,7 @@ def read_inputs(
     warnings = []
     for name, description in descriptions.items():
         entity = settings.entities[name]
-        if entity.given("urdf", "sdf"):
+        if entity.given("urdf", "sdf", "mjcf"):
             # Everything that such a file loses is listed in one warning.
             notes = list(_left_out(name, entity, description, report))
             if notes:

@@ -21,7 +21,7 @@ from bm_sensors.scene.labelling.labeller import LabelSettings
 from bm_sensors.scene.lighting import LightingSettings
 from bm_sensors.scene.scene import CasterName
 from bm_sensors.sensors.registry import SENSOR_TYPES
-from bm_sensors.world.entity import EntitySettings
+from bm_sensors.world.entity import SOURCES, EntitySettings
 from bm_sensors.world.environment.gases import GasSettings
 from bm_sensors.world.environment.georeference import Georeference
 from bm_sensors.world.environment.timeline import EnvironmentSettings
@@ -33,7 +33,8 @@ LATEST_STAMP = LAST_SECOND - 3600
 
 _SEARCH_KEYS = ("version", "search_paths", "skip_missing", "entities")
 _SOURCE_KEYS = (
-    *("shape", "urdf", "sdf", "map", "person", "xacro_args", "model", "actor", "without", "pose"),
+    *SOURCES,
+    *("xacro_args", "keyframe", "model", "actor", "without", "pose"),
     *("import_sensors", "controllers"),
 )
 

@@ -31,7 +31,6 @@ from bm_sensors.world.joints import (
     ANIMATION_CLOCK,
     JointModel,
     compile_joints,
-    joint_pose,
     resolve_mimics,
 )
 from bm_sensors.world.meters import MeterModel
@@ -249,7 +248,7 @@ class WorldBuilder:
             movable = joints.get(joint.name)
             origin = joint.origin
             if movable:
-                origin = twin.origin if twin else joint_pose(joint, movable.position)
+                origin = twin.origin if twin else joint.pose_at(movable.position)
             moves = movable is not None and movable.moves
             if moves:
                 mount = parent.anchor.at(joint.origin)

@@ -32,11 +32,13 @@ from bm_sensors.world.perception_settings import (
     Target,
 )
 from bm_sensors.world.physics.settings import DynamicsSettings
+from bm_sensors.world.point_cloud import PointCloud
 from bm_sensors.world.power.settings import BatterySettings, ComponentSettings, MagnetSettings
 from bm_sensors.world.rotors.settings import MultirotorSettings
 from bm_sensors.world.shape_settings import ShapeSettings
 from bm_sensors.world.walls import Map
 
+SOURCES = ("shape", "urdf", "sdf", "mjcf", "map", "point_cloud", "person")  # of its geometry
 _PLACEABLE_MOTIONS = ("drive", "dynamics", "multirotor", "wander")
 
 
@@ -53,7 +55,7 @@ class TfSettings(Settings):
 
 
 class EntitySettings(Settings):
-    """A thing in the world: a `shape`, `urdf`, `sdf`, `map` or `person`, or else a point."""
+    """A thing in the world: a `shape`, a robot or world file, a map, a `person`, or a point."""
 
     shape: ShapeSettings | None = None
     """A primitive, a mesh or a heightmap."""
@@ -61,18 +63,25 @@ class EntitySettings(Settings):
     """A URDF or xacro robot, as a path or URI."""
     sdf: str | None = None
     """An SDF world or model, as a path or URI."""
+    mjcf: str | None = None
+    """A MuJoCo robot or scene, as a path or URI."""
+    keyframe: str | Annotated[int, Field(ge=0)] | None = None
+    """The `mjcf` keyframe to start in, by name or number. By default `home` if there is one, and
+    else `qpos0`, the pose that the file is written in."""
     model: str | None = None
-    """Take only this robot from the `sdf` world. By default it stands where it does there, and
-    an entity with the whole of that world leaves it out."""
+    """Take only this robot from the `sdf` or `mjcf` world. By default it stands where it does
+    there, and an entity with the whole of that world leaves it out."""
     actor: str | None = None
     """Take only this actor from the `sdf` world, which an entity with the whole of it leaves out.
     It follows its script, in the frame of `pose`, unless it is given a `motion`."""
     without: list[str] = Field(default=[])
-    """Top-level models and actors of the `sdf` world to leave out."""
+    """Top-level models and actors of the `sdf` world, or bodies of the `mjcf`, to leave out."""
     static: bool = False
-    """Hold all models of the `sdf` world in place, also those that are not `<static>`."""
+    """Hold all models of the world in place, also those that are not `<static>`."""
     map: Map | None = None
     """An occupancy map's YAML file, as a path or URI, to raise into walls."""
+    point_cloud: PointCloud | None = None
+    """A PCD or PLY map, as a path or URI, to make into a floor and surfaces."""
     person: Person = None
     """A figure that walks as far as its `motion` moves it. `true` gives the shipped one."""
     xacro_args: dict[str, str | bool | int | float] = Field(default={})
@@ -112,7 +121,7 @@ class EntitySettings(Settings):
     ) = None
     """Without it the entity stays put."""
     joints: dict[str, JointSettings] = Field(default={})
-    """By name. Others rest at 0, or at the limit nearest to it."""
+    """By name. Others rest at 0 or in the `keyframe`, or at the limit nearest to that."""
     joint_controllers: dict[Name, AnyController] = Field(default={})
     """By name, what takes commands for its joints, as ros2_control's controllers do."""
     mass: Positive | None = None
@@ -146,14 +155,16 @@ class EntitySettings(Settings):
 
     @model_validator(mode="after")
     def _one_source(self) -> EntitySettings:
-        if len(self.given("shape", "urdf", "sdf", "map", "person")) > 1:
-            raise ValueError("give at most one of shape, urdf, sdf, map and person")
+        if len(self.given(*SOURCES)) > 1:
+            raise ValueError(f"give at most one of {', '.join(SOURCES[:-1])} and {SOURCES[-1]}")
+        if self.keyframe is not None and self.mjcf is None:
+            raise ValueError("keyframe needs an mjcf")
         if self.xacro_args and not self.given("urdf", "sdf"):
             raise ValueError("xacro_args needs a urdf or an sdf")
-        if (self.model is not None or self.without) and self.sdf is None:
-            raise ValueError("model and without need an sdf world")
-        if self.static and (self.sdf is None or self.motion):
-            raise ValueError("static needs an sdf world without a motion")
+        if (self.model is not None or self.without) and self.world_file is None:
+            raise ValueError("model and without need an sdf world, or an mjcf")
+        if self.static and (self.world_file is None or self.motion):
+            raise ValueError("static needs an sdf world, or an mjcf, without a motion")
         if self.controllers and not self.import_sensors:
             raise ValueError("controllers needs import_sensors: true")
         if self.model is not None and self.without:
@@ -175,6 +186,11 @@ class EntitySettings(Settings):
         if self.parent is not None or any(self.pose.xyz[:2]):
             raise ValueError("random_pose draws x and y in the world; give neither, and no parent")
         return self
+
+    @property
+    def world_file(self) -> str | None:
+        """Its file, if that is of a kind which can hold a world with robots."""
+        return self.mjcf if self.sdf is None else self.sdf
 
     @property
     def arguments(self) -> dict[str, str]:

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from bm_sensors.core.errors import setting_error, under, unknown
-from bm_sensors.core.frames import Pose, rotation_about
 from bm_sensors.core.settings import Number, Settings
 from bm_sensors.geometry.links import Joint
 
@@ -49,14 +46,6 @@ def animation_clocks(joints: Iterable[JointModel]) -> dict[str, int]:
     return {each.entity: each.column for each in joints if each.joint is ANIMATION_CLOCK}
 
 
-def joint_pose(joint: Joint, position: float) -> Pose:
-    """Return the child link's pose in its parent, with the joint at `position`."""
-    along = np.array(joint.axis) * position
-    if joint.kind == "prismatic":
-        return joint.origin @ Pose(along)
-    return joint.origin @ Pose(rotation=rotation_about(along))
-
-
 def compile_joints(
     entity: str,
     movable: Iterable[Joint],
@@ -67,8 +56,9 @@ def compile_joints(
     """Give each joint its column and its initial state. `reserved` joints take no settings."""
     joints = {}
     for column, joint in enumerate(movable, first_column):
-        low, high = joint.limits or (0.0, 0.0)
-        joints[joint.name] = JointModel(entity, joint, column, min(max(0.0, low), high))
+        start = 0.0 if joint.name in reserved else joint.start
+        low, high = joint.limits or (start, start)
+        joints[joint.name] = JointModel(entity, joint, column, min(max(start, low), high))
     for name, given in settings.items():
         with under("joints", name):
             if name not in joints:

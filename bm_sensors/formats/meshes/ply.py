@@ -34,6 +34,7 @@ _TYPES = {
     }.items()
     for name in names.split()
 }
+_COLOR_SPELLINGS = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -51,6 +52,39 @@ def read_ply(data: bytes, path: Path) -> list[Submesh]:
     declared = re.search(rb"element\s+face\s+(\d{1,30})", data[:65536])
     if declared:
         check_size(path, int(declared[1]))
+    header, columns = _read_columns(data, path)
+    vertices = np.column_stack([columns["vertex", axis][0] for axis in "xyz"]).astype(np.float64)
+    faces = columns.get(("face", "vertex_indices")) or columns.get(("face", "vertex_index"))
+    corners, counts = faces or (np.zeros(0), np.zeros(0))
+    if corners.dtype.kind == "f" and (corners != np.floor(corners)).any():
+        raise ValueError("a face's index is not a whole number")
+    corners, counts = corners.astype(np.int64), counts.astype(np.int64)
+    check_size(path, len(corners) - 2 * len(counts))
+    places = split_corners(vertices, corners, counts)
+    appearance = _appearance(columns, corners, counts, places)
+    named = re.search(rb"(?im)^comment\s+TextureFile\s+(.+)", header)
+    if named:
+        appearance["materials"] = (
+            Material(texture=Texture(referenced_file(path, named[1].decode(errors="replace")))),
+        )
+    return [Submesh("", material_mesh(vertices, corners[places], **appearance))]
+
+
+def read_ply_points(data: bytes, path: Path) -> tuple[Array, Array | None]:
+    """Return the vertices (n, 3) of a PLY file, and any colours (n, 3) from 0 to 255."""
+    _, columns = _read_columns(data, path)
+    points = np.column_stack([columns["vertex", axis][0] for axis in "xyz"])
+    for names in map(str.split, _COLOR_SPELLINGS):
+        if all(("vertex", name) in columns for name in names):
+            colors = np.column_stack([columns["vertex", name][0] for name in names])
+            return points, np.rint(colors * np.float32(255 / _white_level(colors))).astype(np.uint8)
+    return points, None
+
+
+def _read_columns(
+    data: bytes, path: Path
+) -> tuple[bytes, dict[tuple[str, str], tuple[Array, Array]]]:
+    """The header, and by element and property, the values and each row's number of them."""
     if not re.match(rb"ply\s+(comment[^\n]*\n\s*)*format\s+binary", data):
         data = decode(data, path).encode()
     end = re.search(rb"^[ \t]*end_header[ \t]*\r?\n", data, re.MULTILINE)
@@ -70,21 +104,7 @@ def read_ply(data: bytes, path: Path) -> list[Submesh]:
         raise ValueError("it holds more data than its header declares")
     if any(("vertex", axis) not in columns for axis in "xyz"):
         raise ValueError("it has no vertices with x, y and z")
-    vertices = np.column_stack([columns["vertex", axis][0] for axis in "xyz"]).astype(np.float64)
-    faces = columns.get(("face", "vertex_indices")) or columns.get(("face", "vertex_index"))
-    corners, counts = faces or (np.zeros(0), np.zeros(0))
-    if corners.dtype.kind == "f" and (corners != np.floor(corners)).any():
-        raise ValueError("a face's index is not a whole number")
-    corners, counts = corners.astype(np.int64), counts.astype(np.int64)
-    check_size(path, len(corners) - 2 * len(counts))
-    places = split_corners(vertices, corners, counts)
-    appearance = _appearance(columns, corners, counts, places)
-    named = re.search(rb"(?im)^comment\s+TextureFile\s+(.+)", data[: end.start()])
-    if named:
-        appearance["materials"] = (
-            Material(texture=Texture(referenced_file(path, named[1].decode(errors="replace")))),
-        )
-    return [Submesh("", material_mesh(vertices, corners[places], **appearance))]
+    return data[: end.start()], columns
 
 
 def _appearance(
@@ -98,10 +118,9 @@ def _appearance(
                 return np.column_stack([column[0] for column in found if column])[rows[places]]
         return None
 
-    spellings = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
-    colors = at_corners("vertex", *spellings)
+    colors = at_corners("vertex", *_COLOR_SPELLINGS)
     if colors is None:
-        colors = at_corners("face", *spellings)
+        colors = at_corners("face", *_COLOR_SPELLINGS)
     if colors is not None and colors.size:
         colors = srgb_to_linear(colors / _white_level(colors))
     uv = at_corners("vertex", "s t", "u v", "texture_u texture_v")

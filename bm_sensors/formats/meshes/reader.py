@@ -68,7 +68,8 @@ def read_mesh(
             mesh = scaled(mesh, scale)
     check_size(path, len(mesh.triangles))
     if not len(mesh.triangles):
-        raise file_error(path, "the mesh has no triangles")
+        hint = "; a map of points is a `point_cloud`" if path.suffix.lower() == ".ply" else ""
+        raise file_error(path, f"the mesh has no triangles{hint}")
     # Rays are cast in single precision.
     if not max(-mesh.vertices.min(), mesh.vertices.max()) <= np.finfo(np.float32).max:
         raise file_error(path, "a vertex is NaN or infinite")

@@ -56,7 +56,8 @@ def needs_import(data: Keys) -> bool:
     """Return whether any entity of a scenario has a file that may supply keys."""
     entities = data.get("entities")
     return isinstance(entities, dict) and any(
-        isinstance(entity, dict) and (entity.get("sdf") or entity.get("import_sensors") is True)
+        isinstance(entity, dict)
+        and (entity.get("sdf") or entity.get("mjcf") or entity.get("import_sensors") is True)
         for entity in entities.values()
     )
 
@@ -153,7 +154,12 @@ class _RobotImporter:
             notes.append(
                 "held in place, though not <static>; `motion: {type: dynamics}` lets it fall"
             )
-        if not (description.gazebo_elements or controllers or found.motion.has_manager):
+        if not (
+            description.gazebo_elements
+            or description.mjcf
+            or controllers
+            or found.motion.has_manager
+        ):
             notes.append(
                 "the file has no <sensor> or <plugin>; they may be in a separate Gazebo file"
             )
@@ -185,6 +191,11 @@ class _RobotImporter:
                     ("entities", name, "tf"), {"odometry": False}, element, TfSettings
                 )
             encoder = self._encoder(found, drive.rate, element)
+        elif found.motion.dynamics and entity.get("motion", {}) is not None:
+            motion, element = found.motion.dynamics
+            if entity.get("parent"):
+                motion = motion | {"base": "fixed"}
+            self._lay_beneath(("entities", name, "motion"), motion, element, DynamicsSettings)
         own_joints = entity.get("joints") or {}
         if found.motion.joints and isinstance(own_joints, dict):
             entity["joints"] = found.motion.joints | own_joints

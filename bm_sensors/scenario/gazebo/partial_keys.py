@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from bm_sensors.world.entity import SOURCES
+
 
 def importing_entities(data: dict[str, Any]) -> list[str]:
     """Return the names of the entities that have `import_sensors`, sorted."""
@@ -25,7 +27,7 @@ def is_whole_sensor(sensor: object) -> bool:
 
 def has_own_file(entity: dict[str, Any]) -> bool:
     """Return whether an entity's keys say what it is, rather than only change a world's robot."""
-    return any(key in entity for key in ("shape", "urdf", "sdf", "map", "person"))
+    return any(key in entity for key in SOURCES)
 
 
 def may_be_imported(data: dict[str, Any], key: Sequence[str], *, removes: bool) -> bool:
@@ -52,7 +54,8 @@ def may_be_imported(data: dict[str, Any], key: Sequence[str], *, removes: bool) 
 def _may_be_world_robot(data: dict[str, Any], name: str) -> bool:
     """Whether an entity has no file of its own, while a world's robots are being imported."""
     importing = [data["entities"][entity] for entity in importing_entities(data)]
-    if not any(entity.get("sdf") and not entity.get("model") for entity in importing):
+    worlds = [entity for entity in importing if entity.get("sdf") or entity.get("mjcf")]
+    if all(entity.get("model") for entity in worlds):
         return False
     entity = data["entities"].get(name, {})
     return isinstance(entity, dict) and not has_own_file(entity)

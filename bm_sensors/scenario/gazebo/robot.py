@@ -12,6 +12,7 @@ from bm_sensors.formats.sdf.label_plugin import is_label_plugin
 from bm_sensors.formats.xml.element import Element
 from bm_sensors.scenario.gazebo.drives.control_sensors import with_broadcast_calibration
 from bm_sensors.scenario.gazebo.drives.motion import import_motion, is_motion_plugin
+from bm_sensors.scenario.gazebo.mjcf import import_mjcf
 from bm_sensors.scenario.gazebo.plugins import identity, is_classic, label
 from bm_sensors.scenario.gazebo.rotors import is_rotor_plugin
 from bm_sensors.scenario.gazebo.sensors.hector import hector_georeference
@@ -74,6 +75,8 @@ class RobotImport:
         self._topics: set[str] = set()
         self._unwanted = unwanted
         self.motion = import_motion(robot, files, drives=drives, controllers=controllers)
+        if robot.description.mjcf:
+            import_mjcf(robot, robot.description.mjcf, self.motion)
         self.drive = self.motion.drive
         self._streams: dict[str, RealSenseStream] = {}  # by the name of a sensor
         placements = robot.description.gazebo_elements

@@ -59,9 +59,9 @@ def _taken(
     """The actors that have an entity already, unless that is in another copy of the world."""
     taken: set[str | None] = set()
     for name, entity in sources.items():
-        if entity.actor is not None and entity_files.have_one_sdf(sources[world], entity):
+        if entity.actor is not None and entity_files.have_one_file(sources[world], entity):
             parent = str(entities[name].get("parent"))
-            is_in_copy = parent in sources and entity_files.have_one_sdf(sources[parent], entity)
+            is_in_copy = parent in sources and entity_files.have_one_file(sources[parent], entity)
             if parent == world or not is_in_copy:
                 taken.add(entity.actor)
     return taken

@@ -15,7 +15,8 @@ from bm_sensors.scenario.gazebo.sensors.mounts import pose_keys
 from bm_sensors.scenario.gazebo.tags import Keys, present, ros_name, unused_name
 from bm_sensors.world.entity import EntitySettings
 
-_INHERITED_KEYS = ("sdf", "xacro_args", "controllers", "layer")  # from a world by its robots
+# What a robot takes from its world.
+_INHERITED_KEYS = ("sdf", "mjcf", "keyframe", "xacro_args", "controllers", "layer")
 
 
 def add_world_robots(
@@ -36,7 +37,7 @@ def add_world_robots(
                 worlds = (n for n in sources if entity_files.is_world_of(sources[n], entity))
                 world_keys: Keys = next((entities[world] for world in worlds), {})
                 entities[name] = _placed(robot, world_keys, entities[name])
-            elif entity.model is None and entity.sdf and entity.import_sensors:
+            elif entity.model is None and entity.world_file and entity.import_sensors:
                 world = entity_files.read(name, entity)
                 if world.is_world and world.robots:
                     others = sources.values()

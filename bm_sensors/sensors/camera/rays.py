@@ -104,7 +104,8 @@ class PixelRays:
     def slopes(self) -> Floats:
         """x and y (2, pixels) of each pixel's ray at a depth of 1."""
         rays = [self._grid(CENTRE, rows).directions.reshape(-1, 3) for rows in self.bands]
-        return np.divide(np.concatenate(rays).T[:2], self.depth_per_metre, order="C")
+        slopes: Floats = np.divide(np.concatenate(rays).T[:2], self.depth_per_metre, order="C")
+        return slopes
 
     def clip_distance(self, clip: float, directions: Floats) -> Floats:
         """Return how far along each ray a clipping plane lies. For a fisheye it is a sphere."""

@@ -10,9 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from bm_sensors.core.errors import InputError, Problem, file_error, unknown
-from bm_sensors.formats.description import Description, Robot
+from bm_sensors.formats.description import Description, Robot, ScannedWorld
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.recognise import refuse_unsupported
+from bm_sensors.formats.point_clouds.reader import is_point_cloud
+from bm_sensors.formats.recognise import is_mjcf, refuse_unsupported
 from bm_sensors.formats.xml.element import read_xml
 from bm_sensors.formats.yaml_file import read_yaml
 from bm_sensors.scenario.compiler import compile_with_pipelines
@@ -73,7 +74,7 @@ def draft_scenario(request: InitRequest) -> ScenarioDraft:
     """The scenario for a robot in a world, or for a world with the robots that it holds."""
     locator = Locator(request.search_paths)
     robot_file = locator.resolve(request.robot, Path.cwd())
-    if robot_file.suffix.lower() in _MAPS + _MESHES:
+    if robot_file.suffix.lower() in _MAPS + _MESHES or is_point_cloud(robot_file):
         raise file_error(robot_file, _ROBOT_FIRST)
     robot_key = _description_key(robot_file)
     arguments = present(xacro_args=dict(request.xacro_args))
@@ -115,6 +116,9 @@ def draft_scenario(request: InitRequest) -> ScenarioDraft:
         else:
             cause = "there is no free, level place for the robot in this world"
             raise file_error(world_file, cause)
+        if isinstance(world, ScannedWorld) and any(world.origin):
+            cloud = {"file": written["arena"]["point_cloud"], "origin": list(world.origin)}
+            written["arena"] = {"point_cloud": cloud}
         written["robot"] |= _robot_keys(request)
         body = partial(robot_in_world, written, equipment, start, world)
     realism = None if request.ideal else _try_out(_text(head, body, Realism()), request.folder)
@@ -210,7 +214,9 @@ def _for_the_command(problem: Problem) -> Problem:
 
 
 def _description_key(path: Path) -> str:
-    """The entity's key for a robot or a world: `urdf` or `sdf`."""
+    """The entity's key for a robot or a world: `urdf`, `sdf` or `mjcf`."""
+    if is_mjcf(path):
+        return "mjcf"
     refuse_unsupported(path)
     is_sdf = path.is_dir() or path.name == "model.config" or read_xml(path).tag != "robot"
     return "sdf" if is_sdf else "urdf"
@@ -220,6 +226,8 @@ def _world_keys(file: Path, path: str) -> Keys:
     suffix = file.suffix.lower()
     if suffix in _MAPS:
         return {"map": {"file": path, "floor": True}}
+    if is_point_cloud(file):
+        return {"point_cloud": path}
     if suffix in (".pgm", ".png"):
         raise file_error(file, "give the map's YAML file, which holds its scale, not its image")
     if suffix in (".tif", ".tiff", ".dem"):

@@ -11,7 +11,8 @@ import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import WORLD
-from bm_sensors.formats.description import Description, Robot
+from bm_sensors.formats.description import Description, Robot, ScannedWorld
+from bm_sensors.tools.init.scanned_start import free_place
 from bm_sensors.tools.init.shapes import GENTLE, coarse_meshes, endless_floors, triangles_of
 
 _STEP = 0.02  # m
@@ -55,6 +56,12 @@ def find_start(robot: Description, world: Description, forward_deg: float) -> St
     points = np.vstack([triangles_of(robot).reshape(-1, 3), np.zeros(3)])
     bottom = _lowest_point(robot)
     radius = float(np.hypot(points[:, 0], points[:, 1]).max())
+    if isinstance(world, ScannedWorld):
+        found = free_place(world, radius)
+        if found is None:
+            return None
+        x, y, z = (round(value, 3) + 0.0 for value in found[0])
+        return StartPose(x, y, round(z - bottom, 4), found[1] - forward_deg, on_floor=True)
     geometry = _WorldGeometry(world, float(points[:, 2].max()) - bottom + _STEP)
     around = 2 * radius + 1
     attempts = (

@@ -65,6 +65,8 @@ def inspect_robot(robot: Robot, files: Files, controllers: Sequence[Path]) -> Ro
     imported = RobotImport(body, files, "", (), drives=True, controllers=controllers)
     if imported.drive:
         return RobotEquipment(imported)
+    if imported.motion.dynamics:
+        return RobotEquipment(imported, dynamics=imported.motion.dynamics[0])
     flight = import_rotors(body, {}).motion
     if flight:
         return RobotEquipment(imported, flight=flight)

@@ -34,7 +34,7 @@ def triangles_of(
     `solid` leaves out the visuals, unless there is nothing else. Without `meshes`, only boxes,
     cylinders and spheres are taken.
     """
-    poses = description.rest_poses()
+    poses = description.start_poses()
     solid = solid and any(link.collisions for link in description.links)
     found: list[Floats] = [np.empty((0, 3, 3))]
     for link in description.links:

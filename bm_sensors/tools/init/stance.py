@@ -16,7 +16,6 @@ from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.formats.description import Robot
 from bm_sensors.geometry.links import Joint
 from bm_sensors.geometry.primitives import triangulate
-from bm_sensors.world.joints import joint_pose
 
 
 class Stance(NamedTuple):
@@ -96,7 +95,7 @@ def _poses(robot: Robot, positions: Mapping[str, float]) -> dict[str, Pose]:
     for joint in robot.joints:
         X_PC = joint.origin
         if joint.name in positions:
-            X_PC = joint_pose(joint, positions[joint.name])
+            X_PC = joint.pose_at(positions[joint.name])
         poses[joint.child] = poses[joint.parent] @ X_PC
     return poses
 

@@ -95,7 +95,7 @@ def robot_in_world(
         return
     imported = equipment.imported
     robot = imported.robot.description
-    if robot.gazebo_elements or robot.hardware or "controllers" in entities["robot"]:
+    if robot.gazebo_elements or robot.hardware or robot.mjcf or "controllers" in entities["robot"]:
         yield "    import_sensors: true  # its <sensor> elements and its drive plug-in"
     yield from _motion(equipment, _errors_of("robot", realism))
     yield from sensors_of(equipment, realism)

@@ -14,6 +14,8 @@ from bm_sensors.core.outputs import (
 )
 from bm_sensors.core.process import stop_on_signals
 from bm_sensors.formats.occupancy import Occupancy, write_occupancy
+from bm_sensors.formats.point_clouds.reader import is_point_cloud
+from bm_sensors.formats.recognise import is_mjcf
 from bm_sensors.formats.yaml_file import Document, read_yaml
 from bm_sensors.scenario.inputs import read_inputs
 from bm_sensors.world.assembly import assemble
@@ -21,10 +23,14 @@ from bm_sensors.world.model import WorldModel
 
 
 def load_world(path: Path, folders: Sequence[Path]) -> WorldModel:
-    """Load an SDF or mesh file as a scenario would, with that file for its one entity."""
+    """Load a world's file as a scenario would, with that file for its one entity."""
     entity: dict[str, object] = {"shape": {"mesh": str(path)}}
     if path.suffix.lower() in (".sdf", ".world", ".xacro", ".xml", ""):
         entity = {"sdf": str(path)}
+    if is_mjcf(path):
+        entity = {"mjcf": str(path)}
+    elif is_point_cloud(path):
+        entity = {"point_cloud": str(path)}
     data = {"version": 1, "search_paths": list(map(str, folders)), "entities": {"scenery": entity}}
     try:
         inputs = read_inputs(Document(path, data), Path.cwd())

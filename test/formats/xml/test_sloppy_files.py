@@ -152,14 +152,14 @@ def test_a_model_that_includes_its_namesake_on_fuel_does_not_include_itself(tmp_
     [
         ("a.usda", "#usda 1.0", "USD"),
         ("a.usdz", "PK", "USD"),
-        ("a.txt", "# .PCD v0.7", "PCD"),
-        ("a.xml", '<?xml version="1.0"?>\n<!-- arm -->\n<mujoco model="a"/>', "MJCF"),
+        ("a.txt", "LASF", "point cloud"),
+        ("a.xml", '<?xml version="1.0"?>\n<!-- road -->\n<OpenDRIVE a="a"/>', "OpenDRIVE"),
         ("a.world", "#VRML_SIM R2023b utf8", "Webots"),
     ],
 )
 @pytest.mark.parametrize("read", [read_sdf, read_urdf])
 def test_an_unsupported_format_is_named(tmp_path, read, name, text, format_name):
-    with pytest.raises(InputError, match=f"{format_name}.* is not supported.*URDF, xacro and SDF"):
+    with pytest.raises(InputError, match=f"{format_name}.* is not supported.*URDF, xacro, SDF"):
         read(write(tmp_path / name, text), Locator())
 
 

@@ -147,8 +147,8 @@ def test_a_missing_model_names_the_flag_that_leaves_it_out(init):
     ("arguments", "text", "name"),
     [
         (["r.urdf", "w.usda"], "#usda 1.0\n", "USD"),
-        (["r.urdf", "w.pcd"], "# .PCD v0.7\n", "PCD"),
-        (["w.xml"], "<mujoco><worldbody/></mujoco>", "MJCF"),
+        (["r.urdf", "w.las"], "LASF", "point cloud"),
+        (["w.xml"], "<mvsim_world ></mvsim_world>", "MVSim"),
     ],
 )
 def test_an_unsupported_format_is_named(init, arguments, text, name):

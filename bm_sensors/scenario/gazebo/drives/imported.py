@@ -18,6 +18,7 @@ class ImportedMotion:
 
     may_drive: bool  # false where the scenario gives the robot another motion
     drive: tuple[Drive, Element] | None = None
+    dynamics: tuple[Keys, Element] | None = None  # the motion of an MJCF robot that has no drive
     joint_states: tuple[Keys, Element] | None = None  # the keys of a `joint_state` sensor
     joints: Keys = field(default_factory=dict)  # the entity's key of that name
     broadcasters: dict[str, Keys] = field(default_factory=dict)  # topic, frame and rate by sensor

@@ -77,7 +77,7 @@ class Wheels:
 
     def swivel_of(self, name: str) -> str | None:
         """Return the nearest joint that turns this one about the vertical."""
-        return next(filter(self.is_swivel, self._carriers(name)), None)
+        return next(filter(self.is_swivel, self.carriers(name)), None)
 
     def is_caster(self, name: str) -> bool:
         """Return whether it is named as a caster, or trails behind a swivel without limits."""
@@ -98,7 +98,7 @@ class Wheels:
             for name, joint in self.robot.movable.items()
             if self.is_wheel(name)
             and not joint.mimic
-            and not any(map(self.is_wheel, self._carriers(name)))
+            and not any(map(self.is_wheel, self.carriers(name)))
             and not self.is_caster(name)
         ]
         bottoms = {
@@ -126,8 +126,8 @@ class Wheels:
         ).tolist()
         return axis
 
-    def _carriers(self, name: str) -> list[str]:
-        """The movable joints between it and the root, the nearest first."""
+    def carriers(self, name: str) -> list[str]:
+        """Return the movable joints between it and the root, the nearest first."""
         found = []
         joint: Joint | None = self.robot.movable[name]
         while joint is not None:

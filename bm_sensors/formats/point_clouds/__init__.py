@@ -1,0 +1,1 @@
+"""Point clouds in PCD and PLY files."""
