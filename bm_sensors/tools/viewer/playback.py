@@ -8,6 +8,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from types import SimpleNamespace
+
+import numpy as np
 
 from bm_sensors.core.errors import file_error
 from bm_sensors.core.frames import IDENTITY
@@ -31,6 +34,19 @@ from bm_sensors.tools.viewer.trails import SAMPLE_EVERY, Trails, Traveller
 from bm_sensors.truth.records import FOREVER, STATIC, Anchor, Truth
 
 _STATE = "/truth/state"
+# The fields of `TruthState` that older recordings lack.
+_LATER_FIELDS = dict.fromkeys(
+    (
+        "changes",
+        "placed",
+        *(
+            f"{kind}_corner_{part}"
+            for kind in ("body", "joint")
+            for part in ("times", "rows", "states")
+        ),
+    ),
+    np.empty(0),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +112,7 @@ class Playback(Source, Past):
         return self._indexes[topic].delivered(topic, stamp, count) if topic in self._indexes else []
 
     def truth_at(self, stamp: int) -> Truth:
-        return read_truth(self._truth.first_from(_STATE, stamp).decode())
+        return _read_state(self._truth.first_from(_STATE, stamp).decode())
 
     def _read_public_bags(self) -> None:
         for index in self._public:
@@ -123,14 +139,14 @@ class Playback(Source, Past):
             self._end = time
             state = self._truth.decode(topic, data)
             is_start, epoch = state.epoch != epoch, state.epoch
-            if is_start or state.changes:
-                travellers = self._begin_period(read_truth(state), is_start, travellers)
+            if is_start or getattr(state, "changes", ()):
+                travellers = self._begin_period(_read_state(state), is_start, travellers)
             if is_start or time >= next_sample:
                 next_sample = (time // SAMPLE_EVERY + 1) * SAMPLE_EVERY
                 while waiting and waiting[0] <= time:
                     self._trails.add_transforms(*waiting[1:])
                     waiting = next(transforms, None)
-                bodies = read_truth(state).segments[-1].bodies[1]
+                bodies = _read_state(state).segments[-1].bodies[1]
                 for each in travellers.values():
                     self._trails.sample(
                         each, time, each.root.state(bodies), self._latest(each, time)
@@ -241,3 +257,8 @@ class Playback(Source, Past):
             return Flow(rate, 0)
         [last] = index.delivered(topic, moment.stamp, 1)
         return Flow(rate, max(int(last.decode().sequence) + 1 - received, 0))
+
+
+def _read_state(message: Message) -> Truth:
+    """A recorded step, without the contacts, which the viewer does not show."""
+    return read_truth(SimpleNamespace(**(_LATER_FIELDS | vars(message) | {"contacts": ()})))

@@ -8,18 +8,19 @@ export class Camera {
   target = [0, 0, 0];
   distance = 10;
   yaw = 0; // of the direction in which it looks
-  pitch = 0.7; // downwards
+  pitch = 0.7; // downwards, to the target
+  tilt = 0; // by which it looks above the target, to show more of what lies ahead
 
   constructor(canvas) {
     this.canvas = canvas;
   }
 
   get forward() {
-    return direction(this.yaw, -this.pitch);
+    return direction(this.yaw, this.tilt - this.pitch);
   }
 
   get eye() {
-    return subtract(this.target, scale(this.forward, this.distance));
+    return subtract(this.target, scale(direction(this.yaw, -this.pitch), this.distance));
   }
 
   get far() {
@@ -67,5 +68,6 @@ export class Camera {
     this.distance = (0.62 * Math.max(width / this.#aspect, depth, 4)) / SLOPE;
     this.yaw = Math.PI / 2;
     this.pitch = 1.15;
+    this.tilt = 0;
   }
 }

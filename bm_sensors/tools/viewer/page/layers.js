@@ -5,7 +5,8 @@ import { localEnds } from "./overlays.js";
 
 const SCAN_COLORS = [[1, 0.16, 0.22, 1], [0.95, 0.2, 0.85, 1], [1, 0.5, 0, 1], [0.55, 0.25, 1, 1]];
 const BY_HEIGHT = [0, 0, 0, 0];
-// How many layers of each kind are shown at first. A camera's images cost the run time to render.
+// How many layers of each kind are shown at first, besides the followed robot's points and lines.
+// A camera's images cost the run time to render.
 const AT_FIRST = { scan: 16, range: 16, lines: 16, cloud: 2, image: 2 };
 
 export class Layers {
@@ -27,11 +28,12 @@ export class Layers {
     for (const sensor of this.world.stage.sensors.toSorted((a, b) => isOwn(b) - isOwn(a))) {
       for (const { topic, kind } of sensor.layers) {
         const layer = known.get(topic) ?? { topic, version: "" };
-        const repeatsAnImage = kind === "cloud" && sensor.type === "camera";
+        const repeatsAnImage = kind === "cloud" && sensor.layers.some((other) => other.kind === "image");
         layer.kind = kind;
         layer.color = kind === "scan" ? SCAN_COLORS[scans++ % SCAN_COLORS.length] : BY_HEIGHT;
         this.#layers.set(topic, layer);
-        this.#show(layer, this.#chosen.get(topic) ?? (!repeatsAnImage && room[kind]-- > 0));
+        const hasRoom = () => room[kind]-- > 0 || (sensor.entity === focusName && kind !== "image");
+        this.#show(layer, this.#chosen.get(topic) ?? (!repeatsAnImage && hasRoom()));
       }
     }
     for (const [topic, layer] of known) if (!this.#layers.has(topic)) this.#show(layer, false);

@@ -14,6 +14,7 @@ export const NO_CEILING = 1e30;
 export class Renderer {
   shadows = false;
   ceiling = NO_CEILING; // the height above which the scene is cut away
+  ground = 0; // the height of the floor beneath the followed entity
   focus = -1; // the handle of the followed entity, which nothing may hide
   peephole = 0; // the radius that is kept clear about it, m
   dragged = -1; // the handle of the entity that `drag` moves
@@ -57,6 +58,7 @@ export class Renderer {
       horizon: camera.far / 2,
       extinction: 3.912 / this.visibility,
       peephole: this.peephole,
+      ground: this.ground,
       viewport,
       sun,
       haze,

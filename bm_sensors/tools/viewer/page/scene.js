@@ -131,7 +131,8 @@ export class Scene {
     if (!this.isAdjusted) camera.distance = 3 + 5.5 * size;
     if (this.#heading === null) {
       camera.yaw = heading + 0.35;
-      camera.pitch = 0.72;
+      camera.pitch = 0.74;
+      camera.tilt = 0.13;
       this.#heading = heading;
     }
     const turn = wrapAngle(heading - this.#heading) * (1 - Math.exp(-seconds / 0.7));
@@ -155,10 +156,10 @@ export class Scene {
     const place = positionOf(this.world.entityPose(this.focus));
     const head = add(place, [0, 0, HEADROOM]);
     const options = { ceiling: NO_CEILING, ignored: renderer.focus };
-    const before = [renderer.ceiling, this.#floor].join();
-    const [roof, hasGround] = await Promise.all([
+    const before = [renderer.ceiling, renderer.ground, this.#floor].join();
+    const [roof, ground] = await Promise.all([
       this.opensRoofs && renderer.pick(head, [0, 0, 1], 50, options),
-      this.loading || renderer.pick(head, [0, 0, -1], 2000, options),
+      this.loading || renderer.pick(add(place, [0, 0, 0.3]), [0, 0, -1], 2000, options),
     ]);
     if (roof) {
       renderer.ceiling = place[2] + Math.min(CUT_SHARE * (roof.place[2] - place[2]), HIGHEST_CUT);
@@ -166,8 +167,9 @@ export class Scene {
     } else if (this.roofedAt && length(subtract(place, this.roofedAt)) > Math.min(this.camera.distance, 12)) {
       renderer.ceiling = NO_CEILING; // only now, as the roof would hide a robot that has just left
     }
-    this.#floor = hasGround ? null : -this.world.origin[2];
-    if ([renderer.ceiling, this.#floor].join() !== before) this.redraw();
+    this.#floor = ground ? null : -this.world.origin[2];
+    if (ground?.place && Math.abs(ground.place[2] - renderer.ground) > 0.03) renderer.ground = ground.place[2];
+    if ([renderer.ceiling, renderer.ground, this.#floor].join() !== before) this.redraw();
   }
 
   #markShapelessRobots() {

@@ -58,7 +58,7 @@ uniform mat4 sunProjection;
 uniform vec4 partColor; // with a negative red where the shape's own colour applies
 uniform bool textured;
 uniform vec3 eye, target, sun, haze;
-uniform float shadowTexel, extinction, horizon, peephole, dragged;
+uniform float shadowTexel, extinction, horizon, peephole, dragged, ground;
 out vec4 result;
 
 float sunlight(vec3 normal) {
@@ -72,11 +72,12 @@ float sunlight(vec3 normal) {
   return mix(lit, 1., smoothstep(.85, 1., max(abs(at.x), abs(at.y))));
 }
 
-// What stands between the eye and the followed robot thins out.
+// Scenery that stands between the eye and the followed robot thins out.
 bool hidesTheRobot() {
   vec3 sight = target - eye;
   float along = dot(place - eye, sight) / dot(sight, sight);
-  if (peephole == 0. || handle == focus || place.z < target.z + .3 * peephole) return false;
+  if (peephole == 0. || isScenery == 0. || handle == focus) return false;
+  if (place.z < target.z + .3 * peephole) return false;
   if (along > 1. - .4 * peephole / length(sight)) return false;
   float aside = distance(place, eye + along * sight) / (along * peephole);
   float dither = fract(52.9829189 * fract(dot(gl_FragCoord.xy, vec2(.06711056, .00583715))));
@@ -86,15 +87,23 @@ bool hidesTheRobot() {
 void main() {
   vec3 toEye = normalize(eye - place);
   vec3 face = normalize(cross(dFdx(place - eye), dFdy(place - eye)));
+  vec2 pixel = max(fwidth(place.xy), 1e-5);
   vec3 albedo = shade * (partColor.r < 0. ? ownColor.rgb : partColor.rgb);
   if (textured) albedo *= texture(image, texel).rgb;
   if (isCutAway() || hidesTheRobot()) discard;
+
+  // A plain floor gets squares of a metre, or else a followed robot would not seem to move.
+  if (!textured && isScenery > 0. && abs(place.z - ground) < .04 && face.z > .99) {
+    vec2 side = clamp((abs(mod(place.xy - .5, 2.) - 1.) - .5) / pixel, -.5, .5);
+    albedo *= .88 + .24 * side.x * side.y * (1. - smoothstep(.1, .5, max(pixel.x, pixel.y)));
+  }
 
   vec3 normal = smoothNormal == vec3(0) ? face : normalize(smoothNormal);
   if (dot(normal, face) < 0.) normal = -normal;
   vec3 light = mix(vec3(.26, .25, .24), vec3(.42, .45, .50), .5 + .5 * normal.z);
   light += .16 * max(dot(normal, toEye), 0.);
-  light += vec3(.56, .53, .47) * max(dot(normal, sun), 0.) * sunlight(face);
+  light += vec3(.54, .51, .45) * max(dot(normal, sun), 0.) * sunlight(face);
+  light *= 1. + .15 * smoothstep(.05, .6, place.z - ground); // which sets tops off from the floor
   vec3 color = pow((albedo + .008) * light, vec3(1. / 2.2));
   // The inside of a wall shows where the wall is cut, and is painted as its cut face.
   bool isInside = !gl_FrontFacing && isScenery > 0. && eye.z > ceiling;
