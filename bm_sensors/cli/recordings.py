@@ -97,7 +97,7 @@ def recover(folder: RecordingFolder) -> None:
     done = "Nothing needs mending"
     if counts:
         done = f"Recovered {seconds:g} s of messages: {counts}"
-    print(f"{done}. The run {'finished' if manifest.finished else 'did not finish'}.")
+    print(f"{done}. The run {'finished' if manifest.ended_well else 'did not finish'}.")
 
 
 def report(folder: RecordingFolder) -> None:

@@ -84,10 +84,10 @@ class MissionDirector(Director):
         self._node = node
         self._graph = StackGraph(node, own={f"/{name}" for name in (_WORLD, *engine.sensors)})
         missions, namespaces = engine.scenario.settings.mission, engine.scenario.frames.namespaces
-        self._routes = [
-            Route(name, each, StackLink(node, self._graph, each, namespaces.get(name, "")))
-            for name, each in missions.items()
-        ]
+        self._routes: list[Route] = []
+        for name, each in missions.items():
+            link = StackLink(node, self._graph, each, namespaces.get(name, ""), self._in_lockstep)
+            self._routes.append(Route(name, each, link))
         self._delay = max((nanoseconds(each.ready.delay) for each in missions.values()), default=0)
         self._recorder: Recorder | None = None
         self._placed = False

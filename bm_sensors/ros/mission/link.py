@@ -32,7 +32,7 @@ _INITIAL_POSE = "geometry_msgs/msg/PoseWithCovarianceStamped"
 _REPEAT_POSE = 1.0  # wall-clock seconds between initial poses, while the stack is not ready
 _REPEAT_GOAL = 3.0  # and between attempts at a goal that the action has not taken up
 _MAX_ATTEMPTS = 4
-_ACKNOWLEDGE = 1  # s that time is held for a reliable subscriber to confirm a message
+_ACKNOWLEDGE = 10  # s that lockstep holds time for a reliable subscriber to confirm a message
 _ENDINGS: dict[int, GoalEnding] = {
     GoalStatus.STATUS_SUCCEEDED: "succeeded",
     GoalStatus.STATUS_ABORTED: "aborted",
@@ -44,8 +44,14 @@ class StackLink:
     """Sends one robot's initial pose and goals. Poses are given in the world, W."""
 
     def __init__(
-        self, node: Node, graph: StackGraph, settings: MissionSettings, namespace: str
+        self,
+        node: Node,
+        graph: StackGraph,
+        settings: MissionSettings,
+        namespace: str,
+        in_lockstep: bool,
     ) -> None:
+        self._in_lockstep = in_lockstep
         self._node = node
         self._graph = graph
         self._settings = settings
@@ -204,8 +210,7 @@ class StackLink:
         half = yaw_of(X_MP) / 2
         pose.orientation.z, pose.orientation.w = math.sin(half), math.cos(half)
 
-    @staticmethod
-    def _publish(publisher: Any, message: Any) -> None:
-        """In lockstep, the stack must have it before the next measurement."""
+    def _publish(self, publisher: Any, message: Any) -> None:
         publisher.publish(message)
-        publisher.wait_for_all_acked(Duration(seconds=_ACKNOWLEDGE))
+        if self._in_lockstep:  # where the stack must have it before the next measurement
+            publisher.wait_for_all_acked(Duration(seconds=_ACKNOWLEDGE))

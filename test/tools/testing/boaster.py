@@ -6,6 +6,7 @@ from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from rclpy.lifecycle import LifecycleNode
 from rclpy.qos import qos_profile_action_status_default
 from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Empty
 
 
 class Boaster(LifecycleNode):
@@ -19,6 +20,7 @@ class Boaster(LifecycleNode):
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self.localise, 1)
         self.create_subscription(PoseStamped, "goal_pose", self.take_goal, 1)
         self.create_subscription(Clock, "/clock", self.tick, 1)
+        self.maps = self.create_publisher(Empty, "map", qos_profile_action_status_default)
         self.trigger_configure()
 
     def localise(self, message):
@@ -32,6 +34,7 @@ class Boaster(LifecycleNode):
         if not self.active and self.localised_at is not None and self.now > self.localised_at + 1:
             self.active = True
             self.trigger_activate()
+            self.maps.publish(Empty())
 
     def take_goal(self, message):
         position = message.pose.position

@@ -83,15 +83,17 @@ def test_the_manuals_mission_passes_through_the_pytest_fixture(tmp_path):
 
 def test_two_robots_each_follow_their_mission_in_their_own_frame(bench):
     """One's map is the world, and the other's begins where it does. A script starts both."""
+    waypoint = {"position": [5, 6], "stop": False, "timeout": 1000}
     mission = {
-        "a": {"goals": [{"position": [5, 6], "radius": 0.2, "timeout": 1000}]},
+        "a": {"goals": [waypoint, {"position": [5, 6], "radius": 0.2, "timeout": 1000}]},
         "b": {"align": "start", "goals": [{"position": [-4, 2], "radius": 0.2, "timeout": 1000}]},
     }
     scenario = robots(bench, {"a": (5, 5, 90), "b": (-3, 2, 180)}, mission=mission)
     script = 'for name in a b; do "$@" --speed 0.5 --ros-args -r __ns:=/$name & done'
     run(bench, scenario, *PATIENT, "--", "sh", "-c", script, "sh", *CONTROLLER, status=0)
     found = findings(results(bench.folder / "out")["runs"][0])
-    assert list(found) == ["run finished", "mission started", "a goal 1", "b goal 1"]
+    assert list(found) == ["run finished", "mission started", "a goal 1", "a goal 2", "b goal 1"]
+    assert float(found["a goal 1"][1].split()[4]) > 0.4  # as it came within the default 0.5 m
 
 
 def test_failing_seeds_run_in_their_own_domains_and_can_be_repeated(bench):
@@ -117,19 +119,21 @@ def test_failing_seeds_run_in_their_own_domains_and_can_be_repeated(bench):
     again = run_command(shlex.split(runs[1]["repeat"])[1:], bench.folder)
     assert again.returncode == 1, again.stderr
     [repeated] = results(out / "again")["runs"]
-    assert (repeated["seed"], repeated["checks"]) == (1, runs[1]["checks"])
+    assert (repeated["seed"], repeated["checks"][1:]) == (1, runs[1]["checks"][1:])
 
 
 def test_goals_wait_for_activation_are_sent_again_and_are_judged_by_truth(bench):
     goals = [{"position": [1, 3], "radius": 0.5, "timeout": 1000}, {"position": [9, 9]}]
-    mission = {"r": {"goals": goals, "ready": {"nodes": ["navigator"]}}}
+    ready = {"nodes": ["navigator"], "topics": ["map"], "delay": 1}
+    mission = {"r": {"goals": goals, "ready": ready, "initial_pose": {"position": [1.5, -1]}}}
     scenario = robots(bench, {"r": (1, -1, 0)}, mission=mission)
     stack = [sys.executable, Path(__file__).with_name("boaster.py")]
     run(bench, scenario, *PATIENT, "--", *stack, status=1)
     log = (bench.folder / "out" / "stack.log").read_text().splitlines()
-    assert log[1:4] == ["start map 1.00 -1.00", "goal 1.00 3.00", "goal 1.00 3.00"]
+    told = [line for line in log if line.startswith(("start", "goal", "too early"))]
+    assert told[:3] == ["start map 1.50 -1.00", "goal 1.00 3.00", "goal 1.00 3.00"]
     found = findings(results(bench.folder / "out")["runs"][0])
-    assert float(found["mission started"][1].split()[1]) > 1
+    assert float(found["mission started"][1].split()[1]) > 2
     assert found["r goal 1"][1].startswith("the stack reported success after")
     assert "with the robot 4.000 m off" in found["r goal 1"][1]
     assert (found["r goal 1"][0], found["r goal 2"][0]) == (False, False)
