@@ -24,12 +24,22 @@ unexport PYTHONDONTWRITEBYTECODE
 # OpenBLAS's idle threads spin, which takes time from the tests that run beside them.
 test test-quick test-install test-sanitizers: export OPENBLAS_NUM_THREADS := 1
 
-INSTALL_pip := pip install
+# An install compiles again only what has changed.
+export BM_SENSORS_BUILD_CACHE := $(abspath $(VENV))/built
+
+# Python compiles the modules that it loads, which are few of those installed.
+INSTALL_pip := pip install --no-compile
 INSTALL_uv := uv pip install
 
 # The install is editable, so only these files call for another one.
 BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml requirements.txt setup.py $(shell find cmake msg srv)
+# The demo needs none of the tools for tests and docs.
+ifeq ($(or $(MAKECMDGOALS),demo),demo)
 INSTALLED := $(VENV)/.installed
+else
+INSTALLED := $(VENV)/.installed-with-tools
+EXTRAS := [test,docs]
+endif
 NATIVE_INPUTS := $(shell find native -type f)
 READY := $(VENV)/.compiled
 
@@ -39,6 +49,9 @@ demo: $(READY)
 	$(ACTIVATE) && bm-sensors run --duration 5
 	$(ACTIVATE) && bm-sensors record -o out/demo --force
 	$(ACTIVATE) && bm-sensors report out/demo
+	@echo
+	@echo 'To see the robot and drive it in your browser:'
+	@echo '    $(ACTIVATE) && bm-sensors run --view'
 
 test: $(READY)
 	$(ACTIVATE) && python -m pytest $(PYTEST_ARGS)
@@ -78,7 +91,7 @@ $(INSTALLED): $(BUILD_INPUTS)
 ifeq ($(INSTALLER),uv)
 	$(VENV)/bin/python -m pip install --quiet uv
 endif
-	$(VENV)/bin/python -m $(INSTALL_$(INSTALLER)) --quiet --editable '.[test,docs]'
+	$(VENV)/bin/python -m $(INSTALL_$(INSTALLER)) --quiet --editable '.$(EXTRAS)'
 ifeq ($(ROS_VERSION),2)
 	colcon --log-base $(VENV)/colcon/log build --symlink-install --base-paths . \
 		--build-base $(VENV)/colcon/build --install-base $(VENV)/colcon/install \
@@ -86,4 +99,4 @@ ifeq ($(ROS_VERSION),2)
 endif
 	@$(ACTIVATE) && python -c 'import rclpy' 2>/dev/null || \
 		echo 'Installed without ROS: live nodes will not run here. See docs/install.md.'
-	touch $@ $(READY)
+	touch $(VENV)/.installed $@ $(READY)

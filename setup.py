@@ -1,14 +1,18 @@
 """The pip route. colcon ignores this file and builds CMakeLists.txt.
 
 `ROS_DISTRO` selects the ROS wheels that the messages are built against and then depend on.
+`BM_SENSORS_BUILD_CACHE` names a folder that keeps what is compiled, for later installs.
 """
 
+import hashlib
 import os
 import platform
 import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -138,7 +142,38 @@ def shared_files() -> list[tuple[str, list[str]]]:
     return files
 
 
-def build_with_cmake(build: Path, prefix: Path) -> None:
+@contextmanager
+def built(build: Callable[[Path, Path], None], sources: list[str], variant: str) -> Iterator[Path]:
+    """A folder with the result of `build`, from the cache if that has one of the same sources."""
+    digest = hashlib.sha256(f"{sys.version} {variant}".encode())
+    for pattern in ("setup.py", *sources):
+        for path in sorted(filter(Path.is_file, ROOT.glob(pattern))):
+            digest.update(repr((str(path.relative_to(ROOT)), path.read_bytes())).encode())
+    with TemporaryDirectory() as scratch:
+        cache = Path(os.environ.get("BM_SENSORS_BUILD_CACHE") or scratch)
+        result = cache / f"{build.__name__}-{digest.hexdigest()[:16]}"
+        if not result.is_dir():
+            cache.mkdir(parents=True, exist_ok=True)
+            # Renamed only when whole, so an interrupted build leaves nothing to be taken for one.
+            with TemporaryDirectory(dir=cache) as unfinished:
+                build(Path(scratch, "build"), Path(unfinished, "result").absolute())
+                Path(unfinished, "result").rename(result)
+        yield result
+
+
+def build_native(build: Path, folder: Path) -> None:
+    """Builds `native/` as colcon does."""
+    settings = [
+        "-DCMAKE_BUILD_TYPE=Release",
+        f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={folder}",
+        f"-DPython3_EXECUTABLE={sys.executable}",
+    ]
+    configure = ["-S", str(ROOT / "native"), "-B", str(build), "-G", "Ninja", *settings]
+    for arguments in (configure, ["--build", str(build)]):
+        subprocess.run(["cmake", *arguments], check=True)
+
+
+def build_messages(build: Path, prefix: Path) -> None:
     """Builds against the wheels in the build environment, and installs into `prefix`."""
     ros = Path(str(metadata.distribution("ros-ament-cmake").locate_file(""))).parents[2]
     environment = {
@@ -178,16 +213,8 @@ def copy_matching(patterns: list[str], source: Path, destination: Path) -> None:
 
 class BuildNative(build_ext):
     def build_extension(self, ext: Extension) -> None:
-        """Builds `native/` as colcon does."""
-        folder = Path(self.get_ext_fullpath(ext.name)).absolute().parent
-        settings = [
-            "-DCMAKE_BUILD_TYPE=Release",
-            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={folder}",
-            f"-DPython3_EXECUTABLE={sys.executable}",
-        ]
-        configure = ["-S", str(ROOT / "native"), "-B", self.build_temp, "-G", "Ninja", *settings]
-        for arguments in (configure, ["--build", self.build_temp]):
-            subprocess.run(["cmake", *arguments], check=True)
+        with built(build_native, ["native/**/*"], metadata.version("pybind11")) as folder:
+            copy_matching(["*.so"], folder, Path(self.get_ext_fullpath(ext.name)).parent)
 
 
 class DistributionWithMessages(Distribution):
@@ -196,7 +223,7 @@ class DistributionWithMessages(Distribution):
         return True
 
 
-def install_data_with_messages() -> type[Command]:
+def install_data_with_messages(distro: str) -> type[Command]:
     """Extends `install_data`, the step that may write anywhere in the prefix."""
 
     class InstallData(Distribution().get_command_class("install_data")):
@@ -204,9 +231,8 @@ def install_data_with_messages() -> type[Command]:
             super().run()
             destination = Path(self.install_dir)
             site = f"lib/python{sysconfig.get_python_version()}/site-packages"
-            with TemporaryDirectory() as folder:
-                prefix = Path(folder, "install")
-                build_with_cmake(Path(folder, "build"), prefix)
+            sources = ["CMakeLists.txt", "package.xml", "cmake/**/*", "msg/*", "srv/*"]
+            with built(build_messages, sources, distro) as prefix:
                 generated = next(prefix.glob("**/tf2_msgs/__init__.py")).parents[1]
                 copy_matching(GENERATED, prefix, destination)
                 copy_matching(GENERATED_PYTHON, generated, destination / site)
@@ -231,7 +257,7 @@ def main() -> None:
             distclass=DistributionWithMessages if distro else Distribution,
             ext_modules=[Extension("bm_sensors.core.native", sources=[])],
             cmdclass={"build_ext": BuildNative}
-            | ({"install_data": install_data_with_messages()} if distro else {}),
+            | ({"install_data": install_data_with_messages(distro)} if distro else {}),
             options={"build": {"build_base": build}},
         )
 
