@@ -187,7 +187,8 @@ def build_messages(build: Path, prefix: Path) -> None:
         "BM_SENSORS_INTERPRETER": '$(dirname "$(readlink -f "$0")")/../../bin/python3',
         "BM_SENSORS_NATIVE": "OFF",
         "BUILD_TESTING": "OFF",
-        "CMAKE_BUILD_TYPE": "Release",
+        # Unoptimised, it builds in two thirds of the time. The sensors serialise without it.
+        "CMAKE_BUILD_TYPE": "None",
         **{f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in WITHOUT_WHEEL},
         "CMAKE_INSTALL_PREFIX": prefix,
         "CMAKE_UNITY_BUILD": "ON",

@@ -15,17 +15,21 @@ def play(request, tmp_path):
     """Returns the messages by topic: from the bag, or as a live subscriber heard them."""
 
     def play(name, topics):
-        command("record", ACCEPTANCE / name, "-o", tmp_path / "out")
-        messages = decoded(tmp_path / "out" / "measurements")
         if request.param == "record":
-            return messages
+            command("record", ACCEPTANCE / name, "-o", tmp_path / "out")
+            return decoded(tmp_path / "out" / "measurements")
         from ros_clients import message_type
 
         client = request.getfixturevalue("client")
         waits = [word for topic in topics for word in ("--wait-for", topic)]
-        types = {topic: message_type(messages[topic][0].__msgtype__) for topic in topics}
-        heard = {topic: client.listen(topic, types[topic]) for topic in topics}
-        client.finish(client.start("run", ACCEPTANCE / name, *waits))
+        unpaced = ("--real-time-factor", 0, "--record", tmp_path / "out")
+        process = client.start("run", ACCEPTANCE / name, *waits, *unpaced)
+        client.until(lambda: all(map(client.node.get_publishers_info_by_topic, topics)))
+        heard = {}
+        for topic in topics:
+            [publisher] = client.node.get_publishers_info_by_topic(topic)
+            heard[topic] = client.listen(topic, message_type(publisher.topic_type))
+        client.finish(process)
         return heard
 
     return play
