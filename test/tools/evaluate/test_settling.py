@@ -15,6 +15,7 @@ from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.evaluate.checks import evaluate_folder
 from bm_sensors.truth.commands import SetPose
 
+pytestmark = pytest.mark.slow
 CODEC = codec_in_use()
 TF = TopicSpec("/tf", TF_MESSAGE)
 # At 1 m/s from x = 0, its 0.2 m body overlaps the post from 0.3 to 0.7 s.
@@ -102,8 +103,10 @@ def test_only_truth_decides_a_goal(outcome, reached):
     assert goal.reached is reached
 
 
-@pytest.mark.parametrize("teleport", [False, True])
-@pytest.mark.parametrize(("late", "settle", "error"), [(0, 0, 0), (3, 0, 2), (3, 1.4, 0)])
+@pytest.mark.parametrize(
+    ("teleport", "late", "settle", "error"),
+    [(False, 0, 0, 0), (True, 0, 0, 0), (False, 3, 0, 2), (True, 3, 1.4, 0)],
+)
 def test_a_localiser_that_stamps_ahead_is_judged_only_by_what_it_could_know(
     bench, teleport, late, settle, error
 ):

@@ -97,29 +97,30 @@ def test_two_robots_each_follow_their_mission_in_their_own_frame(bench):
 
 
 def test_failing_seeds_run_in_their_own_domains_and_can_be_repeated(bench):
+    """The first run's controller drives into a wall. In any other, the stack crashes at once."""
     wall = {"wall": box((0.2, 40, 1), (0.35, 0, 0.5))}
     scenario = one_goal(bench, wall, {"r": {"no_contact": True}}, timeout=1)
     odd = "it's $HOME; *"
-    stack = ["sh", "-c", 'echo "$ROS_DOMAIN_ID $0"; exec "$@"', odd, *CONTROLLER, "--clearance", 0]
-    text = run(
-        bench, scenario, "--seeds", 2, "--jobs", 2, *LOCKSTEP, "scan", "--", *stack, status=1
-    )
+    script = 'echo "$ROS_DOMAIN_ID $0"; [ /proc/$$/fd/1 -ef out/run_00000/stack.log ] && exec "$@"'
+    stack = ["--", "sh", "-c", script, odd, *CONTROLLER, "--clearance", 0]
+    text = run(bench, scenario, "--seeds", 2, "--jobs", 2, *LOCKSTEP, "scan", *stack, status=1)
     assert "Passed 0 of 2 seeds (0 %)." in text
     out = bench.folder / "out"
-    runs = results(out)["runs"]
-    assert [each["seed"] for each in runs] == [0, 1]
-    assert runs[0]["domain"] != runs[1]["domain"]
-    for each in runs:
+    first, second = results(out)["runs"]
+    assert (first["seed"], second["seed"]) == (0, 1)
+    assert first["domain"] != second["domain"]
+    for each in (first, second):
         assert f"\n{each['domain']} {odd}\n" in (out / each["folder"] / "stack.log").read_text()
-        assert findings(each)["r goal 1"][1].startswith("timed out with the robot 1.")
-        assert findings(each)["r no_contact"][1].startswith("r/r touched wall/wall")
         assert each["repeat"] in text
-    assert len(junit_failures(out)) == evaluate_folder(out, None, []).failures == 4
+    assert findings(first)["r goal 1"][1].startswith("timed out with the robot 1.85")
+    assert findings(first)["r no_contact"][1].startswith("r/r touched wall/wall")
+    assert len(junit_failures(out)) == evaluate_folder(out, None, []).failures == 3
 
-    again = run_command(shlex.split(runs[1]["repeat"])[1:], bench.folder)
+    again = run_command(shlex.split(second["repeat"])[1:], bench.folder)
     assert again.returncode == 1, again.stderr
     [repeated] = results(out / "again")["runs"]
-    assert (repeated["seed"], repeated["checks"][1:]) == (1, runs[1]["checks"][1:])
+    assert (repeated["seed"], repeated["checks"]) == (1, second["checks"])
+    assert odd in (out / "again" / "stack.log").read_text().splitlines()[1]
 
 
 def test_goals_wait_for_activation_are_sent_again_and_are_judged_by_truth(bench):
