@@ -210,14 +210,13 @@ def with_movers(folder: Path, beams: int, columns: int, scans: int, clock: Clock
 
 def when_still(folder: Path, scans: int, clock: Clock) -> Row:
     simulated = scans_of(write_scenario(folder, *SIZES[0], still=True), 1, clock)
-    kind, calls = native.Sweep, []
-    cast = kind.cast
+    cast, calls = native.cast, []
 
     def counted(*arguments: Any, **options: Any) -> Any:
         calls.append(None)
         return cast(*arguments, **options)
 
-    with patch.object(kind, "cast", counted):
+    with patch.object(native, "cast", counted):
         next(simulated)
         if not (first := len(calls)):
             raise SystemExit("the first scan made no cast, so later ones cannot be counted")

@@ -28,7 +28,8 @@ target_compile_options(native PRIVATE
   ${BM_SENSORS_OPTIMISATION} -ffp-contract=off -fno-math-errno -Wall -Wextra)
 # These let loops with comparisons use vector instructions. They change no result, and add no library.
 target_compile_options(native PRIVATE -fopenmp-simd -fno-trapping-math)
-# The caster's many short loops over axes and lanes must be unrolled.
+# The caster's many short loops over axes and lanes must be unrolled, and its small functions inlined.
 if(BM_SENSORS_OPTIMISATION STREQUAL "-O2")
-  set_source_files_properties(caster/cast.cpp caster/tree.cpp PROPERTIES COMPILE_OPTIONS -O3)
+  set(options -O3 $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+  set_source_files_properties(caster/cast.cpp caster/tree.cpp PROPERTIES COMPILE_OPTIONS "${options}")
 endif()

@@ -21,6 +21,7 @@ SOURCES = [HERE / "instruction_sets.cpp", NATIVE / "caster/cast.cpp", NATIVE / "
 # As in native/CMakeLists.txt. A static program needs no Arm libraries to run.
 FLAGS = ["-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-pthread", "-static"]
 MACHINES = {"g++": [], "aarch64-linux-gnu-g++": ["qemu-aarch64"]}
+SETS = {("g++", "8"): "avx2", ("g++", "4"): "sse2", ("aarch64-linux-gnu-g++", "4"): "neon"}
 
 
 def results(compiler: str, emulator: list[str]) -> list[list[str]]:
@@ -29,7 +30,8 @@ def results(compiler: str, emulator: list[str]) -> list[list[str]]:
         program = Path(folder, "cast")
         subprocess.run([compiler, *FLAGS, "-I", NATIVE, *SOURCES, "-o", program], check=True)
         printed = subprocess.check_output([*emulator, program], text=True)
-    return [line.split() for line in printed.splitlines()]
+    rows = (line.split() for line in printed.splitlines())
+    return [[SETS[compiler, lanes], *others] for lanes, *others in rows]
 
 
 def main() -> None:

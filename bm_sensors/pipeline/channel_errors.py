@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class ChannelErrors:
             self.variance = self.variance + self._step.astype(float) ** 2 / 12
         self.variance.flags.writeable = False
 
-        self._kernel, dtype = _kernel(channel.dtype)
+        dtype = _computed_in(channel.dtype)
         self._axes = self._active_axes().astype(dtype)
         # The noise that is ready, for the captures from `_first` up to `_end`.
         self._white, self._drift = no_draws(dtype), no_draws("float64")
@@ -72,7 +72,7 @@ class ChannelErrors:
         if first + len(values) > self._end or first < self._first:
             self._draw(first, len(values))
         self._row = row = first - self._first
-        return self._kernel(values, self._axes, self._white, self._drift, row)
+        return apply_stages(values, self._axes, self._white, self._drift, row)
 
     def bias(self, count: int) -> Floats:
         """Return the true fixed and wandering bias in the `count` rows that were last applied."""
@@ -127,8 +127,25 @@ class ChannelErrors:
 
 def within_reach(ranges: Floats, reach: tuple[float, float]) -> Floats:
     """Return the ranges with -inf for too near and +inf for too far, as in REP 117."""
-    kernel, dtype = _kernel(ranges.dtype.name)
-    return kernel(ranges, _axes(1, reach, True), no_draws(dtype), no_draws("float64"), 0)[0]
+    axes = _axes(1, reach, True).astype(_computed_in(ranges.dtype.name))
+    return apply_stages(ranges, axes, None, None, 0)[0]
+
+
+def apply_stages(
+    values: Floats, axes: Floats, white: Floats | None, drift: Floats | None, first: int
+) -> tuple[Floats, Bools | None]:
+    """Return rows after the stages, in the type of `axes`, and which saturated, or None.
+
+    The noise is read from its row `first` on, and is absent if it has no rows.
+    """
+    result = np.empty(values.shape, axes.dtype)
+    kernel = native.stages_float32 if axes.itemsize == 4 else native.stages_float64
+    rows = kernel(values, axes, white, drift, first, result)
+    if not rows:
+        return result, None
+    saturated = np.zeros(len(values), bool)
+    saturated[rows] = True
+    return result, saturated
 
 
 def _axes(count: int, limits: tuple[float, float] | None, is_reach: bool) -> Floats:
@@ -144,8 +161,5 @@ def _axes(count: int, limits: tuple[float, float] | None, is_reach: bool) -> Flo
 _EXACT = _axes(1, None, False)[0].tolist()  # the row of an axis whose values stay as they are
 
 
-def _kernel(dtype: str) -> tuple[Callable[..., tuple[Floats, Bools | None]], str]:
-    """Return the compiled stages for a channel of this type, and the type that they compute in."""
-    if dtype == "float32":
-        return native.stages_float32, dtype
-    return native.stages_float64, "float64"
+def _computed_in(dtype: str) -> str:
+    return dtype if dtype == "float32" else "float64"

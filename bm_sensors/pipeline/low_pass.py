@@ -14,7 +14,6 @@ import math
 
 import numpy as np
 
-from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats
 
 
@@ -30,8 +29,7 @@ class LowPass:
         step = pole * interval
         self._decay = cmath.exp(step)
         self._gain = (1 - 1j) * complex(np.expm1(step)) / step
-        self._step = np.array((self._decay, self._gain)).view(float)
-        self._state: Floats | None = None  # for each column, the last u and both parts of z
+        self._states: list[tuple[float, complex]] = []  # for each column, the last u and z
 
     @property
     def noise_gain(self) -> float:
@@ -42,7 +40,15 @@ class LowPass:
 
     def __call__(self, rows: Floats) -> Floats:
         """Return the next rows, filtered."""
-        if self._state is None:
-            self._state = np.zeros((rows.shape[1], 3))
-            self._state[:, 0] = rows[0]
-        return native.low_pass(rows, self._step, self._state)
+        decay, gain = self._decay, self._gain
+        states = self._states or [(first, 0j) for first in rows[0].tolist()]
+        lags, self._states = [], []
+        for column, state in zip(rows.T.tolist(), states, strict=True):
+            last, z = state
+            for u in column:
+                z = decay * z + gain * (u - last)
+                last = u
+                lags.append(z.real)
+            self._states.append((last, z))
+        filtered: Floats = rows - np.reshape(lags, rows.shape[::-1]).T
+        return filtered

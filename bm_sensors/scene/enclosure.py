@@ -9,9 +9,13 @@ import numpy as np
 
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Array, Floats
+from bm_sensors.core.frames import Pose
 from bm_sensors.geometry.shapes import Mesh
+from bm_sensors.scene.tile_backend.query import Patches, Rays, empty_fields
+from bm_sensors.scene.tile_backend.tiling import tiling_of
 from bm_sensors.scene.tile_backend.trees import plain_tree
 from bm_sensors.truth.records import STATIC
+from bm_sensors.truth.state import packed_pose
 
 REACH = 0.06  # metres from a sensor, which holds the window of a spinning LiDAR
 _PROBES = 256
@@ -58,19 +62,19 @@ class _Probe:
 
     def __init__(self, mesh: Mesh, sensor: Floats) -> None:
         tree = plain_tree(mesh, np.array((sensor, sensor)))
-        first = np.zeros(1, np.int64)
-        stage = native.Stage([(tree, STATIC, 0, -1)], first, first, np.zeros(1))
         self._timeline = native.Timeline()
-        self._sweep = native.Sweep(stage, self._timeline, 0, 0)
-        self._frame = (STATIC, sensor, np.eye(3))
+        self._sweep = native.Sweep([(tree, STATIC, 0, 1, -1)], self._timeline, 0, 0)
+        self._frame = (False, STATIC, packed_pose(Pose(sensor)))
 
     def distances(self, origins: Floats, directions: Floats, outward: int = 0) -> Array:
         """Return how far each ray goes. With `outward`, the mesh is a housing that they pass."""
         walls = np.array([[0, outward, REACH, 0, 0, 0]], np.float32)
-        times, no_frames = np.zeros(1, np.int64), np.empty(0, np.int64)
-        rays = (self._timeline, times, self._frame, directions[None], origins[None], None)
-        found = self._sweep.cast(*rays, walls, no_frames, (), (False,) * 3, 1, None, 0)
-        distances: Array = found[0][0]
+        patches = Patches(np.zeros(1), walls, np.zeros(2), np.zeros(2))
+        rays = Rays(*self._frame, np.zeros(1, int), directions.T, origins.T)
+        tiling = tiling_of(native.MAX_LANES, 1, directions[None])
+        found = empty_fields((len(directions),), None)
+        native.cast(found, rays, tiling, patches, self._sweep, self._timeline, 1, None)
+        distances: Array = found[0]
         return distances
 
 

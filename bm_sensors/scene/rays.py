@@ -21,9 +21,13 @@ class Beams:
     the same shape, are where the beams start in that frame, and distances count from there.
 
     Both are kept as float32, in any layout and without a copy, so do not change them afterwards.
+    `like` are beams that outlast these and point nearly the same ways. They are cast alike.
     """
 
-    def __init__(self, directions: Floats, origins: Floats | None = None) -> None:
+    def __init__(
+        self, directions: Floats, origins: Floats | None = None, like: Beams | None = None
+    ) -> None:
+        self._like = like
         self.directions = np.asarray(directions, np.float32)
         self.origins = None
         if origins is not None:
@@ -34,10 +38,20 @@ class Beams:
         origins = self.directions * np.asarray(distance, np.float32)[..., None]
         if self.origins is not None:
             origins += self.origins
-        beams = Beams(self.directions, origins)
+        beams = Beams(self.directions, origins, self.pattern)
         if "bounds" in vars(self):
             beams.bounds = self.bounds
         return beams
+
+    @property
+    def pattern(self) -> Beams:
+        """The beams that these are `like`, or else these."""
+        return self._like or self
+
+    @cached_property
+    def planes(self) -> tuple[Floats, Floats | None]:
+        """The directions and the origins, as `planes_of` gives them."""
+        return planes_of(self.directions), None if self.origins is None else planes_of(self.origins)
 
     @cached_property
     def homogeneous(self) -> Floats:
@@ -69,6 +83,11 @@ class Beams:
         off_plane = np.abs(directions @ normal[:, :, None]).max((1, 2))
         thickness = np.arcsin(np.minimum(off_plane, 1))
         return axis.T.copy(), spread + _SLACK, normal.T.copy(), thickness + _SLACK
+
+
+def planes_of(vectors: Floats) -> Floats:
+    """Return vectors (rows, columns, axes) as contiguous float32 (axes, rows, columns)."""
+    return np.ascontiguousarray(vectors.transpose(2, 0, 1), np.float32)
 
 
 class HitFields(NamedTuple):

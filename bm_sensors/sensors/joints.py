@@ -91,7 +91,7 @@ class JointSensor(Sensor[S]):
     def sense(self, truth: History, mount: Anchor, captures: Captures) -> Signals:
         """Return each joint's position (rad or m) and velocity, averaged over each capture."""
         if not captures.length:
-            position, velocity = truth.timeline.joints(self._columns, captures.start)
+            position, velocity = truth.joints(self._columns, captures.start)
             return {"position": position, "velocity": velocity}
         position, velocity = truth.joints(self._columns, captures.instants())
         return {"position": captures.mean(position), "velocity": captures.mean(velocity)}

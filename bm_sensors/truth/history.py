@@ -89,8 +89,8 @@ class History:
     def pose(self, anchor: Anchor, times: Ints) -> Pose:
         """Return an anchor's pose in the world at each time."""
         body, X_BS = anchor
-        rows = self.timeline.poses(body, X_BS.position, X_BS.rotation, times)
-        return Pose(rows[:, :3], rows[:, 3:].reshape(-1, 3, 3))
+        rows = self.timeline.states(body, X_BS.position, X_BS.rotation, times)
+        return Pose(rows[:, :3], rows[:, 3:12].reshape(-1, 3, 3))
 
     def state(self, anchor: Anchor, times: Ints) -> State:
         """Return an anchor's state in the world at each time."""
@@ -103,7 +103,9 @@ class History:
         Within a step, the same time gives the same object.
         """
         if time not in self._bodies:
-            self._bodies[time] = State.unpack(self.timeline.bodies(time))
+            rows = np.arange(self._latest[0].bodies.shape[1] + 1)
+            rows[-1] = STATIC
+            self._bodies[time] = State.unpack(self.timeline.bodies(rows, time))
         return self._bodies[time]
 
     def pose_at(self, anchor: Anchor, time: int) -> Pose:
@@ -111,8 +113,8 @@ class History:
         if anchor.body == STATIC:
             return anchor.offset
         body, X_BS = anchor
-        row = self.timeline.poses(body, X_BS.position, X_BS.rotation, np.array((time,)))[0]
-        return Pose(row[:3], row[3:].reshape(3, 3))
+        row = self.timeline.states(body, X_BS.position, X_BS.rotation, np.array((time,)))[0]
+        return Pose(row[:3], row[3:12].reshape(3, 3))
 
     def switches(self, time: int) -> Bools:
         """Return the state of every switch."""
@@ -128,7 +130,20 @@ class History:
 
     def joints(self, columns: Ints | list[int], times: Ints) -> tuple[Floats, Floats]:
         """Return the joints' positions and velocities, each (times, columns)."""
-        return self.timeline.joints(columns, times)
+        shape = len(times), len(columns)
+        terms = np.empty(shape), np.empty(shape)
+        self.timeline.joints(columns, times, *terms)
+        return terms
+
+    def imus(self, bodies: Ints, units: Floats, times: Ints) -> tuple[Floats, Floats, Floats]:
+        """Return the gyro, accelerometer and angles of ideal IMUs, each (IMUs × times, 3).
+
+        A row of `units` has the pose on its body, `R_RW` for the frame R of its angles, the Earth's
+        rate, gravity at z = 0 or else NaN for the environment's, and gravity's loss a metre up.
+        """
+        readings = np.empty((3, len(bodies) * len(times), 3))
+        self.timeline.imus(bodies, units, times, readings)
+        return readings[0], readings[1], readings[2]
 
     def environment(self, quantity: str, times: Ints) -> Floats:
         """Return one of `QUANTITIES` at each time."""

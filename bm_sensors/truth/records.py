@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.core.records import quick_constructor, quick_init
@@ -120,9 +119,15 @@ class Segment:
     joint_corners: tuple[Corner, ...] = ()
 
     def __post_init__(self) -> None:
-        native.freeze(
-            self.bodies, self.joints, self.environment, self.clocks, self.gauges, self.switches
-        )
+        for array in (
+            self.bodies,
+            self.joints,
+            self.environment,
+            self.clocks,
+            self.gauges,
+            self.switches,
+        ):
+            array.setflags(False)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

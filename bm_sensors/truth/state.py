@@ -70,6 +70,11 @@ def _carried(parents: Floats, children: Floats) -> State:
     return State.unpack(rows.reshape(parents.shape))
 
 
+def packed_pose(pose: Pose) -> Floats:
+    """Return a pose as the compiled library takes it: the position, and the rotation by rows."""
+    return np.concatenate((pose.position, pose.rotation), None)
+
+
 def resting_at(pose: Pose) -> Floats:
     """Return the packed state of a frame that rests at a pose, or of one for each of many poses."""
     rows = np.zeros((*pose.position.shape[:-1], WIDTH))

@@ -9,7 +9,6 @@ import numpy as np
 
 from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats
-from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.truth.corners import Corner, instants, split
 from bm_sensors.truth.state import (
@@ -69,15 +68,12 @@ class Kinematics:
         the other bodies are not read: those follow from `joints` (..., joints, 3).
         """
         if roots.ndim == 3:
-            return native.compose(roots, joints, self._tree, self._geometry)
+            bodies = roots.copy()
+            native.compose(bodies, joints, self._tree, self._geometry)
+            return bodies
         count = math.prod(roots.shape[:-2])
         flat = (each.reshape(count, *each.shape[-2:]) for each in (roots, joints))
         return self.compose(*flat).reshape(roots.shape)
-
-
-def packed_pose(pose: Pose) -> Floats:
-    """Return a pose as the compiled library takes it: the position, and the rotation by rows."""
-    return np.concatenate((pose.position, pose.rotation.ravel()))
 
 
 def subdivide(stretch: Stretch, knots: list[int]) -> tuple[Floats, Floats]:

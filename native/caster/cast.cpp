@@ -1,127 +1,47 @@
 #include "caster/cast.hpp"
 
-#include <array>
 #include <cstring>
-#include <numeric>
+#include <future>
 #include <optional>
-
-#include "parallel.hpp"
+#include <utility>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
 
-namespace caster {
 namespace {
 
-using truth::Pose;
-using truth::Vector;
-
-template <typename T>
-T read(const char* address) {
-  T value;
-  return std::memcpy(&value, address, sizeof value), value;
-}
-
 // Returns a box, counted from `origin`, that holds a part throughout some pieces of its motion.
-Box swept_box(const Tree& tree, const std::vector<truth::Piece<truth::State>>& pieces,
-              Vector origin) {
+Box swept_box(const Tree& tree, const std::vector<Piece<State>>& pieces, Vector origin) {
   const auto span = [&](Vector r) {
     return dot({std::abs(r.x), std::abs(r.y), std::abs(r.z)}, tree.half);
   };
-  if (tree.infinite) return {Point{} - 1e9f, Point{} + 1e9f};
+  if (tree.infinite) return EVERYWHERE;
   const double radius = length(tree.centre) + length(tree.half);
   Box box;
   for (const auto& [start, end, a, b] : pieces) {
     // A cubic keeps between its four Bézier points. That bounds the position and the rate of turn.
-    const double third = truth::seconds(start, end) / 3;
+    const double third = seconds(start, end) / 3;
     const Vector spin = a.angular_velocity + third * a.angular_acceleration;
     const Vector later = b.angular_velocity - third * b.angular_acceleration;
-    const double fastest =
-        std::max({dot(spin, spin), dot(a.angular_velocity, a.angular_velocity), dot(later, later),
-                  dot(b.angular_velocity, b.angular_velocity)});
-    const double turn = 3 * third * std::sqrt(fastest);
-    const truth::Rotation& R = a.pose.rotation;
+    const double turn = 3 * third *
+                        std::max({length(a.angular_velocity), length(spin), length(later),
+                                  length(b.angular_velocity)});
+    const Rotation& R = a.pose.rotation;
     const Point half = point_of({span(R.x), span(R.y), span(R.z)}) +
                        float(1e-3 + radius * std::min(turn + turn * turn, 2.));
     const Vector p = a.pose.position, q = b.pose.position, shift = R * tree.centre - origin;
     for (const Vector place : {p, p + third * a.velocity, q - third * b.velocity, q}) {
-      box.add({point_of(place + shift) - half, point_of(place + shift) + half});
+      box = box | Box{point_of(place + shift) - half, point_of(place + shift) + half};
     }
   }
   return box;
 }
 
-// How a query is cut into tiles, which are 8 packets of as many rays as a vector has lanes. Both
-// are blocks of neighbouring rows and columns, as nearly square in angle as may be.
-struct Tiling {
-  std::vector<std::uint32_t> order;   // of the columns, with neighbours together
-  std::size_t packet_width, width;    // in columns
-  std::size_t height, across, count;  // a tile's rows, the tiles side by side, and all tiles
-
-  Tiling(const Query& query, std::size_t lanes) : order(query.columns) {
-    // Rays are near if they start together and point alike: 10 m counts as a radian.
-    const auto place = [&](std::size_t row, std::size_t column, int axis) {
-      const double start = query.in_world ? read<double>(query.origins.at(row, column, axis)) : 0;
-      return read<float>(query.directions.at(row, column, axis)) + start / 10;
-    };
-    const std::size_t middle = query.rows / 2;
-    std::iota(order.begin(), order.end(), 0);
-    if (query.rows < 8 || !query.in_world) {
-      std::vector<std::array<float, 3>> places(order.size());
-      for (std::size_t i = 0; i < 3 * order.size(); ++i) {
-        places[i / 3][i % 3] = std::fmax(place(middle, i / 3, i % 3), -FAR);  // which is no NaN
-      }
-      gather_neighbours(places, order.data(), order.size());
-    }
-    // The usual step from one ray to the next, as the median of five samples.
-    const auto step = [&](bool down) {
-      const std::size_t count = down ? query.rows : query.columns;
-      float steps[5] = {};
-      for (std::size_t i = 0; i < 15 && count > 1; ++i) {
-        const std::size_t at = (count - 1) * (i / 3) / 5, column = order[order.size() / 2];
-        const double gap =
-            down ? place(at + 1, column, i % 3) - place(at, column, i % 3)
-                 : place(middle, order[at + 1], i % 3) - place(middle, order[at], i % 3);
-        steps[i / 3] += std::fmin(gap * gap, FAR);
-      }
-      std::sort(steps, steps + 5);
-      return std::sqrt(steps[2]);
-    };
-    const float down = step(true), sideways = step(false);
-    const auto widen = [&](std::size_t columns, std::size_t rays, std::size_t most) {
-      const auto is_tall = [&] { return rays / columns * down > 1.8f * columns * sideways; };
-      while (columns < std::min(most, query.columns) &&
-             (rays / columns >= 2 * query.rows || is_tall())) {
-        columns *= 2;
-      }
-      return columns;
-    };
-    packet_width = widen(1, lanes, lanes), width = widen(packet_width, 8 * lanes, 8 * packet_width);
-    height = 8 * lanes / width, across = (query.columns + width - 1) / width;
-    count = across * ((query.rows + height - 1) / height);
-  }
-
-  // Halves the columns along their widest axis again and again, at powers of two.
-  static void gather_neighbours(const std::vector<std::array<float, 3>>& places,
-                                std::uint32_t* columns, std::size_t count) {
-    if (count <= 2) return;
-    Box box;
-    for (std::size_t i = 0; i < count; ++i) {
-      const auto [x, y, z] = places[columns[i]];
-      box.add({Point{x, y, z}, Point{x, y, z}});
-    }
-    const Point size = box.high - box.low;
-    const int axis = size[0] > std::max(size[1], size[2]) ? 0 : size[1] > size[2] ? 1 : 2;
-    std::size_t half = 1;
-    while (2 * half < count) half *= 2;
-    const auto before = [&](auto a, auto b) { return places[a][axis] < places[b][axis]; };
-    if (!std::is_sorted(columns, columns + count, before)) {
-      std::nth_element(columns, columns + half, columns + count, before);
-    }
-    gather_neighbours(places, columns, half);
-    gather_neighbours(places, columns + half, count - half);
-  }
+struct Query : Fields, Rays, Tiling, Patches {
+  const Sweep& sweep;
+  const Timeline& timeline;
+  std::size_t rows = times.size(), columns = order.size();
 };
 
 // The same kernel is compiled for each instruction set, in a namespace of its own.
@@ -153,20 +73,19 @@ namespace avx2 = baseline;  // and never chosen
 
 }  // namespace
 
-Sweep::Sweep(const Stage& stage, const truth::Timeline& timeline, truth::Time first,
-             truth::Time last)
-    : stage(stage), first(first), last(last) {
-  const std::vector<Part>& parts = stage.parts;
-  if (!parts.empty() && parts[0].body == truth::STATIC && parts[0].animation < 0) home = &parts[0];
-  std::vector<truth::Piece<truth::State>> pieces;
+Sweep::Sweep(std::vector<Part> given, const Timeline& timeline, Time first, Time last)
+    : parts(std::move(given)), first(first), last(last) {
+  for (const Part& part : parts) require(part.tree, "a part has no tree");
+  if (!parts.empty() && parts[0].body == STATIC && parts[0].animation < 0) home = &parts[0];
+  std::vector<Piece<State>> pieces;
   for (std::uint32_t i = home ? 1 : 0; i < parts.size(); ++i) {
     if (pieces.empty() || parts[i].body != parts[i - 1].body) {
-      pieces.assign(parts[i].body == truth::STATIC, {first, last, {}, {}});
+      pieces.assign(parts[i].body == STATIC, {first, last, {}, {}});
       while (pieces.empty() || pieces.back().end < last) {
-        const truth::Time time = pieces.empty() ? first : pieces.back().end + 1;
+        const Time time = pieces.empty() ? first : pieces.back().end + 1;
         pieces.push_back(timeline.segment(time).bodies.piece(parts[i].body, time));
       }
-      const truth::State& end = pieces.back().last;
+      const State& end = pieces.back().last;
       moves |= length(end.velocity) + length(end.angular_velocity) > 0;
     }
     const Box box = swept_box(*parts[i].tree, pieces, home ? home->tree->centre : Vector{});
@@ -176,36 +95,37 @@ Sweep::Sweep(const Stage& stage, const truth::Timeline& timeline, truth::Time fi
   nodes = build_nodes(items, 1);
 }
 
-const std::vector<std::string>& instruction_sets() {
+std::size_t max_lanes() {
 #if defined(__x86_64__)
-  static const auto names = __builtin_cpu_supports("avx2")
-                                ? std::vector<std::string>{"avx2", "sse2"}
-                                : std::vector<std::string>{"sse2"};
-#elif defined(__aarch64__)
-  static const std::vector<std::string> names{"neon"};
-#else
-  static const std::vector<std::string> names{"portable"};
+  if (__builtin_cpu_supports("avx2")) return 8;
 #endif
-  return names;
+  return 4;
 }
 
-void cast(const Query& query, std::size_t instruction_set, std::size_t threads,
+void cast(const Fields& fields, const Rays& rays, const Tiling& tiling, const Patches& patches,
+          const Sweep& sweep, const Timeline& timeline, std::size_t threads,
           const std::function<void()>& pause) {
-  constexpr std::size_t TURN = 32, SLICE = 8;  // tiles that a thread takes at once; such turns
-  const bool is_wide = instruction_sets().at(instruction_set) == "avx2";
-  if (!query.rows || !query.columns) return;
-  const Tiling tiling(query, is_wide ? 8 : 4);
-  const auto cast_tiles = is_wide ? avx2::cast_tiles : baseline::cast_tiles;
-  const std::size_t turns = (tiling.count + TURN - 1) / TURN;
-  threads = std::clamp<std::size_t>(threads, 1, (turns + 1) / 2);
-  const std::size_t slice = pause ? SLICE * threads : turns;
-  for (std::size_t done = 0; done < turns; done += slice) {
-    if (pause) pause();
-    parallel_for(std::min(slice, turns - done), threads, [&](std::size_t turn) {
-      const std::size_t first = (done + turn) * TURN;
-      cast_tiles(query, tiling, first, std::min(first + TURN, tiling.count));
-    });
-  }
+  constexpr std::size_t TURN = 32, SLICE = 8;  // tiles that a thread takes at once; turns a pause
+  const Query query{fields, rays, tiling, patches, sweep, timeline};
+  const auto& [lanes, order, packet_width, width] = tiling;
+  const auto divides = [](auto part, auto whole) { return part && whole % part == 0; };
+  require((lanes == 4 || lanes == max_lanes()) && divides(packet_width, lanes), "no such packet");
+  require(divides(packet_width, width) && divides(width, 8 * packet_width), "no such tile");
+  require(query.rows * query.columns < 1u << 30, "too many rays for one cast");
+  for (const Time t : rays.times) require(sweep.first <= t && t <= sweep.last, "not swept");
+  for (const std::size_t column : order) require(column < order.size(), "no such column");
+  const auto cast_tiles = query.lanes == 8 ? avx2::cast_tiles : baseline::cast_tiles;
+  const std::size_t count = query.across() * ((query.rows + query.height() - 1) / query.height());
+  threads = std::max<std::size_t>(std::min(threads, (count + 2 * TURN - 1) / (2 * TURN)), 1);
+  std::atomic<std::size_t> next{0};
+  const auto take_turns = [&] {
+    for (std::size_t first, turn = 0; (first = next.fetch_add(TURN)) < count; ++turn) {
+      if (pause && turn % SLICE == 0) pause();
+      cast_tiles(query, first, std::min(first + TURN, count));
+    }
+  };
+  std::vector<std::future<void>> helpers(threads - 1);
+  for (auto& helper : helpers) helper = std::async(take_turns);
+  take_turns();
+  for (auto& helper : helpers) helper.get();  // which throws what its thread did
 }
-
-}  // namespace caster

@@ -6,35 +6,25 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include "caster/tree.hpp"
 #include "truth/timeline.hpp"
 
-namespace caster {
-
 // A tree that is fixed to a body, or to the world. Any number of parts may share one tree.
 struct Part {
   Tree* tree;
-  std::int64_t body;
-  std::int64_t first_patch;  // in `Stage::ranks`
-  std::int64_t animation;    // its row of `Query::frames`, or −1
+  Row body;
+  std::uint32_t first_patch, patch_count;  // in `Patches::ranks`
+  Row animation;                           // its row of `Rays::frames`, or −1
+  auto members() { return std::tie(tree, body, first_patch, patch_count, animation); }
 };
 
-// What rays can meet. Of patches in one plane, that of the lowest rank is met.
-struct Stage {
-  std::vector<Part> parts;
-  std::vector<std::int32_t> ranks;    // by patch
-  std::vector<std::int32_t> surface;  // for a miss, and then by rank
-  std::vector<float> reflectivity;    // likewise
-};
-
-// A tree over a stage's parts, in boxes that hold them from time `first` to `last`.
+// A tree over some parts, in boxes that hold them from time `first` to `last`.
 struct Sweep {
-  Sweep(const Stage& stage, const truth::Timeline& timeline, truth::Time first, truth::Time last);
+  Sweep(std::vector<Part> parts, const Timeline& timeline, Time first, Time last);
 
-  const Stage& stage;
-  truth::Time first, last;
+  std::vector<Part> parts;
+  Time first, last;
   // The first part, if it is scenery. It is not in the tree, which counts from its centre.
   const Part* home = nullptr;
   std::vector<Item> items;
@@ -47,39 +37,57 @@ struct Wall {
   float whole, outward, reach, sensor[3];  // `sensor` counts from the centre of the patch's tree
 };
 
-// A caller's array (rows, columns, axes), with any steps in bytes.
-struct Strided {
-  const char* data = nullptr;
-  std::ptrdiff_t row = 0, column = 0, axis = 0, axes = 0;
+// What the parts are made of. Of patches in one plane, that of the lowest rank is met.
+struct Patches {
+  View<const std::int32_t> ranks;     // by patch
+  View<const Wall, float> walls;      // by rank, or empty
+  View<const std::int32_t> surfaces;  // for a miss, and then by rank
+  View<const float> reflectivities;   // likewise
+  auto members() { return std::tie(ranks, walls, surfaces, reflectivities); }
+};
 
-  const char* at(std::ptrdiff_t i, std::ptrdiff_t j, std::ptrdiff_t k = 0) const {
-    return data + i * row + j * column + k * axis;
+// Rays in a frame S, with a time for each row. Their arrays are (axes, rows or 1, columns).
+struct Rays {
+  bool in_world;  // whether S is the world
+  Row body;       // otherwise S is fixed to this body
+  View<const Pose> X_BS;
+  View<const Time> times;
+  View<const float> directions, origins;  // without origins, they start at that of S
+  View<const float> rests;  // of origins in the world: what rounding to floats took off them
+  View<const float> reach;  // if given, any hit within it ends a ray
+  View<const Row> frames;   // (animated parts, rows): which tree each one shows
+  std::vector<std::reference_wrapper<Tree>> frame_trees;
+  auto members() {
+    return std::tie(in_world, body, X_BS, times, directions, origins, rests, reach, frames,
+                    frame_trees);
   }
 };
 
-// Rays (rows, columns) with a time for each row, and the arrays for their hits.
-struct Query {
-  const Sweep* sweep;
-  const truth::Timeline* timeline;
-  const truth::Time* times;
-  std::size_t rows, columns;
-  Strided directions, origins;  // floats in the frame S; without origins, rays start at its own
-  bool in_world;                // whether S is the world, and the origins are doubles
-  std::int64_t body;            // otherwise S is fixed to this body
-  truth::Pose X_BS;
-  Strided reach;               // floats. If given, any hit within it ends a ray.
-  const Wall* walls;           // by rank, or null
-  const std::int64_t* frames;  // (animated parts, rows): the number of each one's tree
-  Tree* const* frame_trees;
-  float *distance, *reflectivity, *incidence, *normals, *barycentric;  // as in `Hits`, or null
-  std::int32_t *surface, *triangle;
+// How rays are cut into tiles, which are 8 packets of as many rays as a vector has `lanes`. Both
+// are blocks of neighbouring rows and columns, which `tile_backend/tiling.py` chooses.
+struct Tiling {
+  std::size_t lanes;
+  View<const std::int32_t> order;   // of the columns, with neighbours together
+  std::size_t packet_width, width;  // in columns
+
+  auto members() { return std::tie(lanes, order, packet_width, width); }
+  std::size_t height() const { return 8 * lanes / width; }
+  std::size_t across() const { return (order.size() + width - 1) / width; }  // tiles side by side
 };
 
-// The instruction sets that this processor can cast with, the fastest first.
-const std::vector<std::string>& instruction_sets();
+// The arrays of Python's `Hits`. Those that are not wanted are null.
+struct Fields {
+  View<float> distance, reflectivity, incidence, normals, weights;
+  View<std::int32_t> surface, face;
+  std::size_t size() const { return distance.size(); }
+  auto members() {
+    return std::tie(distance, reflectivity, incidence, normals, surface, face, weights);
+  }
+};
 
-// Fills the query's hits. If there is a `pause`, it is called before each millisecond of work.
-void cast(const Query& query, std::size_t instruction_set, std::size_t threads,
-          const std::function<void()>& pause);
+// The lanes of this processor's widest vectors: 8 with AVX2, and otherwise 4.
+std::size_t max_lanes();
 
-}  // namespace caster
+// Fills the fields. If there is a `pause`, each thread calls it before each millisecond of work.
+void cast(const Fields&, const Rays&, const Tiling&, const Patches&, const Sweep&, const Timeline&,
+          std::size_t threads, const std::function<void()>& pause);

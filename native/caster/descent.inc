@@ -21,14 +21,15 @@ inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
 inline Floats all(float value) { return value - Floats{}; }
 inline Floats abs(Floats a) { return Floats(Ints(a) & INT32_MAX); }
 inline Floats flip(Floats a, Floats sign) { return Floats(Ints(a) ^ (Ints(sign) & INT32_MIN)); }
-template <typename Number>
-Floats dot(const Floats* a, const Number* b) {
+template <typename Numbers>
+Floats dot(const Floats* a, const Numbers& b) {
   return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
-inline Floats load(const float* values) {
-  Floats vector;
-  std::memcpy(&vector, values, sizeof vector);
-  return vector;
+template <typename T = Floats>
+T load(const void* address) {  // which need not be aligned
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
 }
 inline float largest(Floats a) {
 #if LANES == 8
@@ -68,9 +69,11 @@ struct Packet {
     for (int axis = 0; axis < 3; ++axis) {
       const Floats low = (node.planes[0][axis][child] - origin[axis]) * inverse[axis];
       const Floats high = (node.planes[1][axis][child] - origin[axis]) * inverse[axis];
-      from = max(min(low, high), from), to = min(max(low, high), to);
+      from = max(min(low, high), from);
+      to = min(max(low, high), to);
     }
-    near = from, far = to * (1 + 4 * ROUNDING);
+    near = from;
+    far = to * (1 + 4 * ROUNDING);
     return near <= min(far, limit);
   }
 };
@@ -82,7 +85,8 @@ struct Frustum {
 
   // Says which frusta may meet a box before `far` along z, and from where on.
   unsigned meets(const Floats* box_low, const Floats* box_high, Floats far, Floats& near) const {
-    near = max(box_low[2] - high[2], all(0)), far = min(box_high[2] - low[2], far);
+    near = max(box_low[2] - high[2], all(0));
+    far = min(box_high[2] - low[2], far);
     Ints inside = near <= far;
     for (int i = 0; i < 2; ++i) {
       inside &= box_low[i] - high[i] <= max(high[3 + i] * near, high[3 + i] * far);
@@ -98,22 +102,6 @@ struct Stack {
     std::uint32_t slot;  // 8 × node + child
     float near;
   } entries[8 * MAX_DEPTH], *top = entries;
-
-  // Each child's place is the count of those behind it, which takes no branch to find.
-  void push(std::uint32_t first_slot, unsigned children, const Floats* near) {
-    Ints keys[8 / LANES];  // positive floats are in the order of their bits. These all differ.
-    for (int i = 0; i < 8 / LANES; ++i) {
-      keys[i] = (Ints(near[i]) & ~7) | (lane_numbers() + i * LANES);
-    }
-    for (unsigned rest = children; rest; rest &= rest - 1) {
-      const int child = lowest_bit(rest), key = keys[child / LANES][child % LANES];
-      unsigned behind = 0;
-      for (int i = 0; i < 8 / LANES; ++i) behind |= bits(keys[i] > key) << i * LANES;
-      top[__builtin_popcount(behind & children)] = {first_slot + child,
-                                                    near[child / LANES][child % LANES]};
-    }
-    top += __builtin_popcount(children);
-  }
 };
 
 // Calls `visit(node, child, packets)` for each leaf that some of the `packets` of a tile may reach
@@ -166,10 +154,20 @@ class Descent {
  private:
   static constexpr int FEW = 3;
 
-  // Also asks for the children's memory, which is slow to come.
-  void push(Stack& stack, std::uint32_t node, unsigned children, const Floats* near) {
-    for (unsigned rest = triangles_ ? children : 0; rest; rest &= rest - 1) {
-      const std::uint32_t child = nodes_[node / 8].child[lowest_bit(rest)];
+  // Each child's place is the count of those behind it, which takes no branch to find. This also
+  // asks for the children's memory, which is slow to come.
+  void push(Stack& stack, std::uint32_t first_slot, unsigned children, const Floats* near) {
+    Ints keys[8 / LANES];  // positive floats are in the order of their bits. These all differ.
+    for (int i = 0; i < 8 / LANES; ++i)
+      keys[i] = (Ints(near[i]) & ~7) | (lane_numbers() + i * LANES);
+    for (unsigned rest = children; rest; rest &= rest - 1) {
+      const int i = lowest_bit(rest), key = keys[i / LANES][i % LANES];
+      unsigned behind = 0;
+      for (int j = 0; j < 8 / LANES; ++j) behind |= bits(keys[j] > key) << j * LANES;
+      stack.top[__builtin_popcount(behind & children)] = {first_slot + i,
+                                                          near[i / LANES][i % LANES]};
+      if (!triangles_) continue;
+      const std::uint32_t child = nodes_[first_slot / 8].child[i];
       const void* const start =
           child % 8 ? static_cast<const void*>(triangles_ + child / 8) : nodes_ + child / 8;
       const int lines = child % 8 ? child % 8 : 4;  // of 64 bytes
@@ -177,7 +175,7 @@ class Descent {
         __builtin_prefetch(static_cast<const char*>(start) + 64 * line);
       }
     }
-    stack.push(node, children, near);
+    stack.top += __builtin_popcount(children);
   }
 
   unsigned run_alone(std::uint32_t next, int packet, int lane) {
@@ -185,7 +183,8 @@ class Descent {
     Floats origin[3], inverse[3];
     int side[3];
     for (int axis = 0; axis < 3; ++axis) {
-      origin[axis] = all(rays.origin[axis][lane]), inverse[axis] = all(rays.inverse[axis][lane]);
+      origin[axis] = all(rays.origin[axis][lane]);
+      inverse[axis] = all(rays.inverse[axis][lane]);
       side[axis] = rays.inverse[axis][lane] < 0;
     }
     Stack stack;
@@ -225,10 +224,14 @@ class Descent {
     }
     const float x = largest(abs(sum[0])), y = largest(abs(sum[1])), z = largest(abs(sum[2]));
     const int main = x > std::max(y, z) ? 0 : y > z ? 1 : 2;
-    axes_[0] = (main + 1) % 3, axes_[1] = (main + 2) % 3, axes_[2] = main;
-    backward_ = sum[main][0] < 0, sign_ = backward_ ? -1 : 1;
+    axes_[0] = (main + 1) % 3;
+    axes_[1] = (main + 2) % 3;
+    axes_[2] = main;
+    backward_ = sum[main][0] < 0;
+    sign_ = backward_ ? -1 : 1;
     Floats low[5], high[5];
-    std::fill_n(low, 5, all(INFINITY)), std::fill_n(high, 5, all(-INFINITY));
+    std::fill_n(low, 5, all(INFINITY));
+    std::fill_n(high, 5, all(-INFINITY));
     for (unsigned rest = packets; rest; rest &= rest - 1) {
       const int p = lowest_bit(rest);
       const Packet& rays = rays_[p];
@@ -242,11 +245,13 @@ class Descent {
         const Floats below = values[i] - slack, above = values[i] + slack;
         packets_[p / LANES].low[i][p % LANES] = -largest(-below);
         packets_[p / LANES].high[i][p % LANES] = largest(above);
-        low[i] = min(low[i], below), high[i] = max(high[i], above);
+        low[i] = min(low[i], below);
+        high[i] = max(high[i], above);
       }
     }
     for (int i = 0; i < 5; ++i) {
-      tile_.low[i] = all(-largest(-low[i])), tile_.high[i] = all(largest(high[i]));
+      tile_.low[i] = all(-largest(-low[i]));
+      tile_.high[i] = all(largest(high[i]));
     }
     is_bounded_ = true;
     shorten(packets);

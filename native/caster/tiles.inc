@@ -36,8 +36,10 @@ struct Crossing {
     const Floats a[3] = {t.a[0] - o[0], t.a[1] - o[1], t.a[2] - o[2]};
     const Floats moment[3] = {a[1] * d[2] - a[2] * d[1], a[2] * d[0] - a[0] * d[2],
                               a[0] * d[1] - a[1] * d[0]};
-    facing = dot(d, t.normal), depth = dot(a, t.normal);
-    u = flip(dot(moment, t.along_ac), facing), v = flip(dot(moment, t.along_ba), facing);
+    facing = dot(d, t.normal);
+    depth = dot(a, t.normal);
+    u = flip(dot(moment, t.along_ac), facing);
+    v = flip(dot(moment, t.along_ba), facing);
     const Floats short_of_b = abs(facing) * t.height_b - u;
     const float share = t.height_c / (t.height_b + t.height_c);
     const Floats w = t.is_paired
@@ -49,8 +51,8 @@ struct Crossing {
 
 class Tile {
  public:
-  Tile(const Query& query, const Tiling& tiling) : query_(query), tiling_(tiling) {
-    const std::size_t width = tiling.packet_width, across = tiling.width / width;
+  explicit Tile(const Query& query) : query_(query) {
+    const std::size_t width = query.packet_width, across = query.width / width;
     for (std::size_t p = 0; p < 8; ++p) {
       level_[p] = p / across;
       for (std::size_t lane = 0; lane < LANES; ++lane) {
@@ -61,13 +63,16 @@ class Tile {
   }
 
   void cast(std::size_t number) {
-    const Sweep& sweep = *query_.sweep;
-    gather(number / tiling_.across * tiling_.height, number % tiling_.across * tiling_.width);
+    const Sweep& sweep = query_.sweep;
+    gather(number / across_ * height_, number % across_ * query_.width);
     Packet rays[8];
     place(sweep.home, packets_, rays);
     do {
       unsure_ = Ints{};
-      for (Hits& hits : hits_) hits.distance = hits.nearest = all(INFINITY), hits.rank = Ints{};
+      for (Hits& hits : hits_) {
+        hits.distance = hits.nearest = all(INFINITY);
+        hits.rank = Ints{};
+      }
       if (sweep.home) trace(*sweep.home, *sweep.home->tree, packets_, rays);
       auto visit = [&](const Node& node, int child, unsigned packets) {
         for (unsigned rest = packets; rest; rest &= rest - 1) {
@@ -75,7 +80,7 @@ class Tile {
           Floats near, far;
           if (!bits(rays[p].crosses(node, child, limits_[p], near, far))) packets ^= 1 << p;
         }
-        if (packets) enter(sweep.stage.parts[sweep.items[node.child[child] / 8].number], packets);
+        if (packets) enter(sweep.parts[sweep.items[node.child[child] / 8].number], packets);
         return packets;
       };
       if (!sweep.items.empty())
@@ -91,10 +96,10 @@ class Tile {
     if (top != top_) {
       top_ = top;
       for (Kept& kept : kept_) kept.levels = 0;
-      truth::BodyPath path(*q.timeline, q.body);
-      for (std::size_t i = 0; i < tiling_.height && top + i < q.rows && !q.in_world; ++i) {
+      BodyPath path(q.timeline, q.body);
+      for (std::size_t i = 0; i < height_ && top + i < q.rows && !q.in_world; ++i) {
         const bool is_same = i && q.times[top + i] == q.times[top + i - 1];
-        X_WS_[i] = is_same ? X_WS_[i - 1] : path.pose(q.times[top + i]) * q.X_BS;
+        X_WS_[i] = is_same ? X_WS_[i - 1] : path.pose(q.times[top + i]) * q.X_BS[0];
       }
     }
     packets_ = 0;
@@ -105,27 +110,21 @@ class Tile {
       Ints rows = int(top) + down_[p], columns = int(left) + right_[p];
       rows = rows < last_row ? rows : last_row;
       columns = columns < last_column ? columns : last_column;
-      columns = lanes<Ints>([&](int lane) { return int(tiling_.order[columns[lane]]); });
+      columns = lanes<Ints>([&](int lane) { return int(q.order.data[columns[lane]]); });
       index_[p] = rows * int(q.columns) + columns;
-      const auto fetch = [&](auto type, const Strided& array, auto use) {
-        const char* at[LANES];
-        for (int i = 0; i < LANES; ++i) at[i] = array.at(rows[i], columns[i]);
-        for (int axis = 0; axis < array.axes; ++axis) {
-          use(axis, [&](int lane) { return read<decltype(type)>(at[lane] + axis * array.axis); });
+      const auto fetch = [&](const View<const float>& array, Floats* axes, std::size_t count) {
+        const bool is_shared = array.columns == q.columns;  // by all rows
+        const Ints at = is_shared ? columns : index_[p];
+        for (std::size_t axis = 0; axis < count && array.data; ++axis) {
+          const float* values = array.row(axis).part(0, (is_shared ? 1 : q.rows) * q.columns).data;
+          axes[axis] = lanes<Floats>([&](int lane) { return values[at[lane]]; });
         }
       };
-      fetch(0.f, q.directions,
-            [&](int i, auto value) { directions_[p][i] = lanes<Floats>(value); });
-      if (q.in_world) {
-        fetch(0., q.origins, [&](int i, auto value) {
-          origins_[p][i] = lanes<Floats>([&](int lane) { return float(value(lane)); });
-          rests_[p][i] = lanes<Floats>([&](int l) { return float(value(l) - origins_[p][i][l]); });
-        });
-      } else if (q.origins.data) {
-        fetch(0.f, q.origins, [&](int i, auto value) { origins_[p][i] = lanes<Floats>(value); });
-      }
       Floats reach = all(FAR);
-      if (q.reach.data) fetch(0.f, q.reach, [&](int, auto value) { reach = lanes<Floats>(value); });
+      fetch(q.directions, directions_[p], 3);
+      fetch(q.origins, origins_[p], 3);
+      fetch(q.rests, rests_[p], 3);
+      fetch(q.reach, &reach, 1);
       limits_[p] = reach > 0 ? min(reach, all(FAR)) : all(-1);
     }
   }
@@ -133,26 +132,24 @@ class Tile {
   // Returns the poses of a packet in a part, or in the world. They are kept while the rows last.
   const Poses& poses_in(const Part* part, int p) {
     const Query& q = query_;
-    const bool is_home = part == q.sweep->home;
-    Kept& kept = kept_[is_home ? 0 : 1 + (part - q.sweep->stage.parts.data()) % 7];
-    if (kept.part != part) kept.part = part, kept.levels = 0;
+    const bool is_home = part == q.sweep.home;
+    Kept& kept = kept_[is_home ? 0 : 1 + (part - q.sweep.parts.data()) % 7];
+    if (std::exchange(kept.part, part) != part) kept.levels = 0;
     Poses& poses = kept.poses[level_[p]];
     if (kept.levels >> level_[p] & 1) return poses;
     kept.levels |= 1 << level_[p];
-    const std::int64_t body = part ? part->body : truth::STATIC;
+    const Row body = part ? part->body : STATIC;
     const Vector centre = part ? part->tree->centre : Vector{};
-    std::optional<truth::BodyPath> path;
-    if (body != truth::STATIC && body != q.body) path.emplace(*q.timeline, body);
+    std::optional<BodyPath> path;
+    if (body != STATIC && body != q.body) path.emplace(q.timeline, body);
     Pose X;
     for (std::size_t lane = 0, before = 0; lane < LANES; ++lane) {
       const std::size_t row = std::min(top_ + down_[p][lane], q.rows - 1);
       if (!lane || q.times[row] != q.times[before]) {
-        X = q.in_world ? Pose{} : body == q.body ? q.X_BS : X_WS_[row - top_];
+        X = q.in_world ? Pose{} : body == q.body ? q.X_BS[0] : X_WS_[row - top_];
         if (path) {
           const auto [p_WB, R_WB] = path->pose(q.times[row]);
-          const truth::Rotation R_BW{{R_WB.x.x, R_WB.y.x, R_WB.z.x},
-                                     {R_WB.x.y, R_WB.y.y, R_WB.z.y},
-                                     {R_WB.x.z, R_WB.y.z, R_WB.z.z}};
+          const Rotation R_BW = inverse(R_WB);
           X.position = q.in_world ? p_WB + R_WB * centre : R_BW * (X.position - p_WB) - centre;
           X.rotation = R_BW * X.rotation;
         } else {
@@ -160,8 +157,7 @@ class Tile {
         }
       }
       before = row;
-      double numbers[4][3];
-      std::memcpy(numbers, &X, sizeof numbers);
+      const auto numbers = load<std::array<std::array<double, 3>, 4>>(&X);
       for (int i = 0; i < 3; ++i) {
         poses.position[i][lane] = numbers[0][i];
         poses.rest[i][lane] = numbers[0][i] - float(numbers[0][i]);
@@ -177,19 +173,21 @@ class Tile {
       const int p = lowest_bit(packets);
       const Poses& X = poses_in(part, p);
       const Floats* const d = directions_[p];
-      Floats o[3] = {}, reach{}, square{};
+      Floats o[3], reach{}, square{};
       Packet& packet = rays[p];
       for (int i = 0; i < 3; ++i) {
-        if (query_.origins.data) o[i] = origins_[p][i];
+        o[i] = origins_[p][i];
         if (query_.in_world) o[i] = (o[i] - X.position[i]) + (rests_[p][i] - X.rest[i]);
       }
       for (int i = 0; i < 3; ++i) {
         const Floats direction = dot(X.rotation[i], d);
         Floats origin = query_.in_world ? all(0) : X.position[i];
         if (query_.origins.data) origin += dot(X.rotation[i], o);
-        packet.origin[i] = origin, packet.direction[i] = direction;
+        packet.origin[i] = origin;
+        packet.direction[i] = direction;
         packet.inverse[i] = 1 / flip(max(abs(direction), all(1e-18f)), direction);
-        reach += abs(origin), square += direction * direction;
+        reach += abs(origin);
+        square += direction * direction;
       }
       const Ints is_sound = (reach < FAR) & (square > 0.25f) & (square < 4);
       packet.start = is_sound ? all(0) : all(INFINITY);
@@ -202,23 +200,24 @@ class Tile {
 
   // Casts at a part. If that is animated, each run of rows meets the tree of its own frame.
   void enter(const Part& part, unsigned packets) {
-    const std::int32_t* const ranks = &query_.sweep->stage.ranks[part.first_patch];
+    const auto ranks = query_.ranks.part(part.first_patch, part.patch_count);
     const auto is_passed = [&](std::int32_t rank) { return query_.walls[rank].whole != 0; };
-    if (query_.walls && std::all_of(ranks, ranks + part.tree->patch_count, is_passed)) return;
+    if (query_.walls.size() && std::all_of(ranks.begin(), ranks.end(), is_passed)) return;
     Packet rays[8];
     place(&part, packets, rays);
     if (part.animation < 0) return trace(part, *part.tree, packets, rays);
-    const std::int64_t* const frames = query_.frames + part.animation * query_.rows + top_;
-    const int rows = std::min(tiling_.height, query_.rows - top_);
+    const int rows = std::min(height_, query_.rows - top_);
+    const View<const Row> frames = query_.frames.row(part.animation).part(top_, rows);
     for (int first = 0, last = 0; first < rows; first = last) {
       while (last < rows && frames[last] == frames[first]) ++last;
       Packet some[8];
       for (unsigned rest = packets; rest; rest &= rest - 1) {
         const int p = lowest_bit(rest);
         const Ints row = down_[p] < rows ? down_[p] : rows - 1;
-        some[p] = rays[p], some[p].start = (row >= first) & (row < last) ? rays[p].start : INFINITY;
+        some[p] = rays[p];
+        some[p].start = (row >= first) & (row < last) ? rays[p].start : INFINITY;
       }
-      trace(part, *query_.frame_trees[frames[first]], packets, some);
+      trace(part, query_.frame_trees.at(frames[first]), packets, some);
     }
   }
 
@@ -246,15 +245,15 @@ class Tile {
       }
       for (; crossed; crossed &= crossed - 1) {
         const int i = lowest_bit(crossed), p = i % 8;
-        record(part, triangles[i / 8], p, rays[p], entries[p], crossings[i]), changed |= 1 << p;
+        record(part, triangles[i / 8], p, rays[p], entries[p], crossings[i]);
+        changed |= 1 << p;
       }
       return changed;
     };
     Descent(tree.nodes.data(), tree.triangles.data(), rays, limits_, visit).run(packets);
   }
 
-  // Updates a packet's hits. Each is kept within its leaf's box, so that culling by boxes loses
-  // none.
+  // Updates a packet's hits. Each is kept within its leaf's box, so that culling loses none.
   void record(const Part& part, const Triangle& triangle, int p, const Packet& rays,
               const Entry& entry, const Crossing& crossing) {
     const auto& [inside, near, far, margin] = entry;
@@ -262,8 +261,8 @@ class Tile {
     const Floats in_plane = crossing.depth * inverse, t = min(max(in_plane, near), far);
     Ints hit = crossing.hit & (in_plane > 0) & (t <= limits_[p]) & (cosine > 1e-6f);
     hit &= abs(t - in_plane) * cosine <= margin;  // or else the ray leaves the box beside it
-    const std::int32_t patch_rank = query_.sweep->stage.ranks[part.first_patch + triangle.patch];
-    if (query_.walls) hit &= ~passes(query_.walls[patch_rank], rays, t, facing);
+    const std::int32_t patch_rank = query_.ranks[part.first_patch + triangle.patch];
+    if (query_.walls.size()) hit &= ~passes(query_.walls[patch_rank], rays, t, facing);
 
     Hits& hits = hits_[p];
     const Floats behind = t + min(1e-5f + margin, all(1e-4f)) * min(abs(inverse), all(100));
@@ -275,16 +274,18 @@ class Tile {
     const Ints rank = patch_rank + ((facing > 0) & BACK), face = Ints{} + int(triangle.number);
     const Ints is_first = (t < hits.distance) | ((t == hits.distance) & (face < hits.face));
     const Ints wins = is_out | (hit & ((rank < hits.rank) | ((rank == hits.rank) & is_first)));
-    put(hits.distance, wins, t), put(hits.cosine, wins, cosine);
-    put(hits.rank, wins, rank), put(hits.face, wins, face);
-    if (query_.normals) {
+    put(hits.distance, wins, t);
+    put(hits.cosine, wins, cosine);
+    put(hits.rank, wins, rank);
+    put(hits.face, wins, face);
+    if (query_.normals.data) {
       const auto& R_PS = poses_in(&part, p).rotation;
       for (int i = 0; i < 3; ++i) {
         const Floats column[3] = {R_PS[0][i], R_PS[1][i], R_PS[2][i]};
         put(hits.normal[i], wins, flip(dot(column, triangle.normal), -facing));
       }
     }
-    if (!query_.triangle) return;
+    if (!query_.face.data) return;
     const Floats b = crossing.u * abs(inverse) / triangle.height_b;
     const Floats c = crossing.v * abs(inverse) / triangle.height_c;
     const Floats weights[2][3] = {{1 - b - c, b, c}, {b + c - 1, 1 - b, 1 - c}};
@@ -311,29 +312,28 @@ class Tile {
 
   void scatter() {
     const Query& q = query_;
-    const Stage& stage = q.sweep->stage;
     for (unsigned rest = packets_; rest; rest &= rest - 1) {
       const Hits& hits = hits_[lowest_bit(rest)];
       const Ints at = index_[lowest_bit(rest)], hit = hits.distance < INFINITY;
       const Ints row = hit & ((hits.rank & (BACK - 1)) + 1);
-      const auto write = [&](auto* field, std::size_t axes, int axis, auto values) {
-        for (int lane = 0; lane < LANES; ++lane) field[axes * at[lane] + axis] = values[lane];
+      const auto write = [&](const auto& field, std::size_t axes, int axis, auto values) {
+        if (!field.data) return;
+        auto* const out = field.part(0, axes * q.rows * q.columns).data;
+        for (int lane = 0; lane < LANES; ++lane) out[axes * at[lane] + axis] = values[lane];
       };
       write(q.distance, 1, 0, hits.distance);
-      if (q.reach.data) continue;
       write(q.incidence, 1, 0, hit ? hits.cosine : 0);
-      write(q.reflectivity, 1, 0, lanes<Floats>([&](int i) { return stage.reflectivity[row[i]]; }));
-      if (q.surface)
-        write(q.surface, 1, 0, lanes<Ints>([&](int i) { return stage.surface[row[i]]; }));
-      if (q.triangle) write(q.triangle, 1, 0, hits.triangle | ~hit);
-      for (int i = 0; i < 3 && q.normals; ++i) write(q.normals, 3, i, hit ? hits.normal[i] : 0);
-      for (int i = 0; i < 2 && q.triangle; ++i)
-        write(q.barycentric, 2, i, hit ? hits.weights[i] : 0);
+      const auto look_up = [&](const auto& table) { return [&](int i) { return table[row[i]]; }; };
+      write(q.reflectivity, 1, 0, lanes<Floats>(look_up(q.reflectivities)));
+      if (q.surface.data) write(q.surface, 1, 0, lanes<Ints>(look_up(q.surfaces)));
+      write(q.face, 1, 0, hits.triangle | ~hit);
+      for (int i = 0; i < 3; ++i) write(q.normals, 3, i, hit ? hits.normal[i] : 0);
+      for (int i = 0; i < 2; ++i) write(q.weights, 2, i, hit ? hits.weights[i] : 0);
     }
   }
 
   const Query& query_;
-  const Tiling& tiling_;
+  const std::size_t height_ = query_.height(), across_ = query_.across();
   Ints down_[8], right_[8];  // each ray's row and column within a tile
   int level_[8];             // packets on one level have the same rows
   std::size_t top_ = SIZE_MAX;
@@ -346,12 +346,12 @@ class Tile {
 
   unsigned packets_;  // a bit for each that is in use
   Ints index_[8];     // of each ray in the hits
-  Floats directions_[8][3], origins_[8][3], rests_[8][3], limits_[8];  // a double is two floats
+  Floats directions_[8][3] = {}, origins_[8][3] = {}, rests_[8][3] = {}, limits_[8];
   Hits hits_[8] = {};
   Ints unsure_;
 };
 
-void cast_tiles(const Query& query, const Tiling& tiling, std::size_t first, std::size_t last) {
-  Tile tile(query, tiling);
+void cast_tiles(const Query& query, std::size_t first, std::size_t last) {
+  Tile tile(query);
   for (std::size_t number = first; number < last; ++number) tile.cast(number);
 }

@@ -1,13 +1,9 @@
 #include "caster/tree.hpp"
 
 #include <algorithm>
-#include <array>
-#include <stdexcept>
 
-namespace caster {
 namespace {
 
-using truth::Vector;
 constexpr int BINS = 16;
 
 float area(const Box& box) {
@@ -24,7 +20,8 @@ struct Group {
   Group(Item* from, Item* to) : first(from), last(to) {
     for (const Item* item = from; item < to; ++item) {
       const Point centre = item->box.low + item->box.high;
-      box.add(item->box), centres.add({centre, centre});
+      box = box | item->box;
+      centres = centres | Box{centre, centre};
     }
   }
   std::size_t size() const { return last - first; }
@@ -44,24 +41,25 @@ Item* split(const Group& group) {
   struct Bin {
     Box box;
     int items = 0;
-    void add(const Bin& other) { box.add(other.box), items += other.items; }
+    void operator+=(const Bin& other) { *this = {box | other.box, items + other.items}; }
   } bins[4][BINS];
   for (const Item* item = group.first; item < group.last; ++item) {
     const auto at = bins_of(*item);
-    for (int axis = 0; axis < 4; ++axis) bins[axis][at[axis]].add({item->box, 1});
+    for (int axis = 0; axis < 4; ++axis) bins[axis][at[axis]] += {item->box, 1};
   }
   float least = INFINITY, above[BINS];
   int best_axis = 0, best_bin = 0;
   for (int axis = 0; axis < 4; ++axis) {
     Bin lower, upper;
     for (int i = count - 1; i > 0; --i) {
-      upper.add(bins[axis][i]);
+      upper += bins[axis][i];
       above[i] = upper.items ? area(upper.box) * upper.items : INFINITY;
     }
     for (int i = 1; i < count; ++i) {
-      lower.add(bins[axis][i - 1]);
+      lower += bins[axis][i - 1];
       const float cost = area(lower.box) * lower.items + above[i];
-      if (lower.items && cost < least) least = cost, best_axis = axis, best_bin = i;
+      if (lower.items && cost < least)
+        std::tie(least, best_axis, best_bin) = std::tie(cost, axis, i);
     }
   }
   if (!best_bin) return group.first + group.size() / 2;
@@ -84,7 +82,8 @@ std::size_t add_node(std::vector<Node>& nodes, const Item* items, const Group& w
                                     [&](auto& a, auto& b) { return urgency(a) < urgency(b); });
     if (urgency(next) < 0) break;
     Item* middle = evenly ? next.first + next.size() / 2 : split(next);
-    groups[count] = Group(middle, next.last), next = Group(next.first, middle);
+    groups[count] = Group(middle, next.last);
+    next = Group(next.first, middle);
   }
   const std::size_t number = nodes.size();
   Node node = nodes.emplace_back();
@@ -108,17 +107,12 @@ std::size_t add_node(std::vector<Node>& nodes, const Item* items, const Group& w
 }
 
 Vector vector_of(Point p) { return {p[0], p[1], p[2]}; }
+std::array<float, 3> floats_of(Vector v) { return {float(v.x), float(v.y), float(v.z)}; }
 
 // A triangle's corners, rounded to floats first, so that neighbours agree on those they share.
 std::array<Point, 3> corners_of(const Mesh& mesh, std::size_t number, Vector centre) {
-  std::array<Point, 3> corners;
-  for (int i = 0; i < 3; ++i) {
-    const std::size_t vertex = mesh.triangles[3 * number + i];
-    if (vertex >= mesh.vertex_count) throw std::out_of_range("a triangle has no such vertex");
-    const double* p = mesh.vertices + 3 * vertex;
-    corners[i] = point_of(Vector{p[0], p[1], p[2]} - centre);
-  }
-  return corners;
+  const auto corner = [&](int i) { return mesh.vertices[mesh.triangles.row(number)[i]] - centre; };
+  return {point_of(corner(0)), point_of(corner(1)), point_of(corner(2))};
 }
 
 // A triangle with its corners. One without an area gets a NaN normal, and so is never met.
@@ -129,15 +123,22 @@ struct Face {
   Face(const std::array<Point, 3>& p, std::uint32_t number, std::uint32_t patch) {
     const auto side = [&](int i) { return length(vector_of(p[(i + 1) % 3] - p[(i + 2) % 3])); };
     const double sides[3] = {side(0), side(1), side(2)};
-    const int first = std::max_element(sides, sides + 3) - sides;
-    a = vector_of(p[first]), b = vector_of(p[(first + 1) % 3]), c = vector_of(p[(first + 2) % 3]);
+    const std::uint32_t first = std::max_element(sides, sides + 3) - sides;
+    a = vector_of(p[first]);
+    b = vector_of(p[(first + 1) % 3]);
+    c = vector_of(p[(first + 2) % 3]);
     const Vector normal = cross(b - a, c - a);
     const double twice_area = length(normal), ab = length(b - a), ac = length(c - a);
-    const auto put = [](float* into, Vector v) { into[0] = v.x, into[1] = v.y, into[2] = v.z; };
-    put(triangle.a, a), put(triangle.normal, 1 / twice_area * normal);
-    put(triangle.along_ac, 1 / ac * (c - a)), put(triangle.along_ba, 1 / ab * (a - b));
-    triangle.height_b = twice_area / ac, triangle.height_c = twice_area / ab;
-    triangle.number = number, triangle.corner = first, triangle.patch = patch;
+    triangle = {floats_of(a),
+                floats_of(1 / ac * (c - a)),
+                floats_of(1 / ab * (a - b)),
+                floats_of(1 / twice_area * normal),
+                float(twice_area / ac),
+                float(twice_area / ab),
+                number,
+                first,
+                patch,
+                false};
   }
 
   // Whether the two are a parallelogram, to well within the margin for rounding.
@@ -160,22 +161,25 @@ void Tree::build() {
   if (built_) return;
   const std::lock_guard lock(mutex_);
   if (built_) return;
-  std::vector<std::size_t> firsts{0};  // the triangles of all meshes are numbered through
-  for (const Mesh& mesh : meshes) firsts.push_back(firsts.back() + mesh.triangle_count);
-  if (firsts.back() >= 1u << 29) throw std::length_error("a tree has too many triangles");
+  std::size_t count = 0;
+  for (const Mesh& mesh : meshes) count += mesh.triangles.rows;
+  require(count < 1u << 29, "a tree has too many triangles");
   std::vector<Item> items;
-  items.reserve(firsts.back());
-  for (std::size_t m = 0; m < meshes.size(); ++m) {
-    for (std::size_t i = 0; i < meshes[m].triangle_count; ++i) {
-      Item item{{}, std::uint32_t(firsts[m] + i)};
+  items.reserve(count);
+  for (std::uint32_t m = 0; m < meshes.size(); ++m) {
+    for (std::uint32_t i = 0; i < meshes[m].triangles.rows; ++i) {
+      Item item{{}, i, m};
       Point squares{};
-      for (const Point p : corners_of(meshes[m], i, centre)) item.box.add({p, p}), squares += p * p;
+      for (const Point p : corners_of(meshes[m], i, centre)) {
+        item.box = item.box | Box{p, p};
+        squares += p * p;
+      }
       const Point size = item.box.high - item.box.low;
       item.box.low[3] = item.box.high[3] = size[0] + size[1] + size[2];
       if (squares[0] + squares[1] + squares[2] < FAR * FAR) items.push_back(item);
     }
   }
-  if (infinite && !items.empty()) items = {{{Point{} - 1e9f, Point{} + 1e9f}, items[0].number}};
+  if (infinite && !items.empty()) items = {{EVERYWHERE, items[0].number, items[0].mesh}};
   nodes = build_nodes(items, LEAF_SIZE);
   triangles.resize(items.size());
   std::vector<Face> faces;
@@ -183,26 +187,23 @@ void Tree::build() {
     for (const std::uint32_t leaf : node.child) {
       faces.clear();
       for (std::size_t i = leaf / 8; i < leaf / 8 + leaf % 8; ++i) {
-        const auto first = std::upper_bound(firsts.begin(), firsts.end(), items[i].number) - 1;
-        const Mesh& mesh = meshes[first - firsts.begin()];
-        const std::size_t number = items[i].number - *first;
-        const std::size_t patch = mesh.first_patch + (mesh.patches ? mesh.patches[number] : 0);
-        if (patch >= patch_count) throw std::out_of_range("a triangle has no such patch");
+        const Mesh& mesh = meshes[items[i].mesh];
+        const std::size_t number = items[i].number;
+        const auto patch = mesh.first_patch + (mesh.patches.size() ? mesh.patches[number] : 0);
         faces.emplace_back(corners_of(mesh, number, centre), number, patch);
       }
       for (auto face = faces.begin(); face < faces.end(); face += 1 + face->triangle.is_paired) {
         const auto other =
             std::find_if(face + 1, faces.end(), [&](auto& f) { return face->pairs_with(f); });
-        if (other < faces.end()) std::swap(face[1], *other), face->triangle.is_paired = true;
+        face->triangle.is_paired = other < faces.end();
+        if (other < faces.end()) std::swap(face[1], *other);
       }
       for (std::size_t i = 0; i < faces.size(); ++i) triangles[leaf / 8 + i] = faces[i].triangle;
     }
   }
   if (infinite && !items.empty()) {  // without edges, every ray is between them
-    std::fill_n(triangles[0].along_ac, 3, 0), std::fill_n(triangles[0].along_ba, 3, 0);
+    triangles[0].along_ac = triangles[0].along_ba = {};
     nodes[0].margin[0] = 0;
   }
   built_ = true;
 }
-
-}  // namespace caster

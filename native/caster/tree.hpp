@@ -2,14 +2,13 @@
 
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <cstdint>
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 #include "truth/state.hpp"
-
-namespace caster {
 
 constexpr float FAR = 1e15f;         // metres. Triangles and rays beyond are ignored.
 constexpr float ROUNDING = 2.5e-7f;  // how far float arithmetic may move a ray, for each metre
@@ -18,16 +17,16 @@ constexpr int LEAF_SIZE = 6;         // triangles at most
 
 using Point = float __attribute__((vector_size(16)));  // x, y, z and, in a triangle's box, its size
 
-inline Point point_of(truth::Vector v) { return Point{float(v.x), float(v.y), float(v.z)}; }
-inline double length(truth::Vector v) { return std::sqrt(dot(v, v)); }
+inline Point point_of(Vector v) { return Point{float(v.x), float(v.y), float(v.z)}; }
 
 struct Box {
   Point low = Point{} + FAR, high = Point{} - FAR;  // empty
 
-  void add(const Box& box) {
-    low = box.low < low ? box.low : low, high = box.high > high ? box.high : high;
+  Box operator|(const Box& other) const {  // the box about both
+    return {other.low < low ? other.low : low, other.high > high ? other.high : high};
   }
 };
+constexpr Box EVERYWHERE{{-1e9f, -1e9f, -1e9f, -1e9f}, {1e9f, 1e9f, 1e9f, 1e9f}};
 
 struct alignas(64) Node {
   float planes[2][3][8];  // low or high, axis, child
@@ -36,10 +35,10 @@ struct alignas(64) Node {
   std::uint32_t child[8];
 };
 
-// What a leaf holds while a tree is built. `number` is the caller's own.
+// What a leaf holds while a tree is built. The numbers are the caller's own.
 struct Item {
   Box box;
-  std::uint32_t number;
+  std::uint32_t number, mesh = 0;
 };
 
 // Returns the nodes, root first, and sorts the items into leaves of at most `leaf_size` ≤ 7.
@@ -48,25 +47,28 @@ std::vector<Node> build_nodes(std::vector<Item>& items, std::size_t leaf_size);
 // A triangle ABC, whose longest side is BC. If it `is_paired`, the next one completes a
 // parallelogram with it, as on most things that people make, and one test serves both.
 struct alignas(64) Triangle {
-  float a[3], along_ac[3], along_ba[3], normal[3];  // A, and three unit vectors
-  float height_b, height_c;                         // of B over AC, and of C over AB
-  std::uint32_t number : 30, corner : 2;            // in its mesh, and which corner there is A
+  std::array<float, 3> a, along_ac, along_ba, normal;  // A, and three unit vectors
+  float height_b, height_c;                            // of B over AC, and of C over AB
+  std::uint32_t number : 30, corner : 2;               // in its mesh, and which corner there is A
   std::uint32_t patch : 31, is_paired : 1;
 };
 
-// A view of a caller's arrays. A *patch* is the triangles of a mesh that have one material.
+// A *patch* is the triangles of a mesh that have one material.
 struct Mesh {
-  const double* vertices;
-  const std::int64_t *triangles, *patches;  // `patches` is null if all are in the first
-  std::size_t vertex_count, triangle_count, first_patch;
+  View<const Vector> vertices;
+  View<const std::int64_t> triangles, patches;  // `patches` is empty if all are in the first
+  std::uint32_t first_patch;
+  auto members() { return std::tie(vertices, triangles, patches, first_patch); }
 };
 
 // Meshes in one rigid frame, counted from `centre` so that floats are accurate wherever they lie.
 struct Tree {
+  Tree(std::vector<Mesh> meshes, View<const Vector> box, bool infinite)
+      : meshes(meshes), centre(box[0]), half(box[1]), infinite(infinite) {}
+
   std::vector<Mesh> meshes;
-  std::size_t patch_count = 0;
-  truth::Vector centre, half;  // of a box that holds them
-  bool infinite = false;       // whether it is the whole plane of its first triangle
+  Vector centre, half;  // of a box that holds them
+  bool infinite;        // whether it is the whole plane of its first triangle
   std::vector<Node> nodes;
   std::vector<Triangle> triangles;
 
@@ -78,5 +80,3 @@ struct Tree {
   std::mutex mutex_;
   std::atomic<bool> built_{false};
 };
-
-}  // namespace caster

@@ -8,20 +8,12 @@
 
 #include <array>
 #include <complex>
-#include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "truth/state.hpp"
 
-namespace motion {
-
 using Complex = std::complex<double>;  // a point in a plane: forward is real, and left imaginary
-using Time = std::int64_t;             // nanoseconds
-using truth::Joint, truth::Pose, truth::Rotation, truth::State, truth::Vector;
-
-inline double seconds(Time from, Time to) {
-  return static_cast<Time>(std::uint64_t(to) - std::uint64_t(from)) / 1e9;  // cannot overflow
-}
 
 // What a value gains in `t` seconds, if its rate is the cubic with these ends and these slopes.
 template <typename T>
@@ -44,6 +36,8 @@ struct Spline {
             rate + t * (second + t / 2 * third), second + t * third};
   }
 };
+
+using Grip = std::array<Spline, 3>;  // the rows of the matrix from a rolled twist to the true one
 
 struct Twist {
   Vector speed, acceleration;  // each forward, to the left, and about the vertical
@@ -75,21 +69,24 @@ inline State tilted_frame(const Curve& tilt) {
 }
 
 struct Roller {
-  std::int64_t body = 0;  // of the root link
+  Row body;  // of the root link
   std::vector<Wheel> wheels;
-  Rotation response;     // the matrix from a commanded twist to the one that the wheels roll
-  double wheelbase = 0;  // of a car, whose third ramp is a steering angle; else 0
-  double tick = 1;       // seconds
-  Pose X_MG, X_AR;       // the level frame G on the drive's mount, and the root link on the axle
+  Rotation response;  // the matrix from a commanded twist to the one that the wheels roll
+  double wheelbase;   // of a car, whose third ramp is a steering angle; else 0
+  double tick;        // seconds
+  Pose X_AR, X_MG{};  // the root link on the axle, and the level frame G on the drive's mount
 
-  Time ramps_began = 0, tick_began = 0;
-  Twist ramps;                 // the commanded values as they began, and their constant rates
-  Spline ground;               // of the tilt as x and y, and of the heave as z
-  std::array<Spline, 3> grip;  // the rows of the matrix from the rolled twist to the true one
-
-  Time time = 0;
-  Vector position;  // of the axle in G, without the heave
+  Time time = 0, ramps_began = 0, tick_began = 0;
+  Twist ramps{};    // the commanded values as they began, and their constant rates
+  Spline ground{};  // of the tilt as x and y, and of the heave as z
+  Grip grip{};
+  Vector position{};  // of the axle in G, without the heave
   double heading = 0;
+
+  void ramp(Complex velocity, double turn, Complex rate, double turn_rate) {
+    ramps = {{velocity.real(), velocity.imag(), turn}, {rate.real(), rate.imag(), turn_rate}};
+    ramps_began = time;
+  }
 
   Twist commanded(Time at) const {
     return {ramps.speed + seconds(ramps_began, at) * ramps.acceleration, ramps.acceleration};
@@ -107,7 +104,8 @@ struct Roller {
     Vector v = response * commanded(at).speed, a = response * ramps.acceleration;
     if (wheelbase != 0) {
       const auto [bend, change, second] = curvature(at);
-      v.z = v.x * bend, a.z = a.x * bend + v.x * change;
+      v.z = v.x * bend;
+      a.z = a.x * bend + v.x * change;
     }
     return {v, a};
   }
@@ -141,7 +139,8 @@ struct Roller {
     State axle = gliding(time, twist(time));
     const Curve heave = plane(time);
     axle.pose.position.z += heave.value.z;
-    axle.velocity.z += heave.rate.z, axle.acceleration.z += heave.second.z;
+    axle.velocity.z += heave.rate.z;
+    axle.acceleration.z += heave.second.z;
     return axle;
   }
 
@@ -196,4 +195,16 @@ struct Roller {
   }
 };
 
-}  // namespace motion
+// Moves drives on to a time, and writes their states to the row `side` of `roots` and `joints`.
+inline void roll(const std::vector<std::reference_wrapper<Roller>>& rollers, Time time,
+                 std::size_t side, View<State> roots, View<Joint> joints) {
+  for (Roller& roller : rollers) {
+    roller.advance(time);
+    roots.row(side)[roller.body] = roller.axle().at(roller.X_AR).seen_from(roller.X_MG);
+    for (const Wheel& wheel : roller.wheels) {
+      const auto [x, v, a] = roller.turning(wheel, time);
+      const Row column = std::abs(wheel.column) < joints.columns ? wheel.column : -1;
+      joints.row(side)[column] = {wheel.offset + wheel.gain * x, wheel.gain * v, wheel.gain * a};
+    }
+  }
+}

@@ -2,78 +2,62 @@
 
 #pragma once
 
-#include "arrays.hpp"
+#include <cstring>
+
 #include "sensing/stages.hpp"
 
-namespace sensing {
-
-// For a large job, lets other Python threads run while the result lives.
-inline std::unique_ptr<py::gil_scoped_release> release_gil_for(py::ssize_t values) {
-  return values > 20'000 ? std::make_unique<py::gil_scoped_release>() : nullptr;
-}
-
-// Returns the rows x, y, z and intensity of the points origin + range · direction. Without a finite
-// range, those are NaN and 0. `origins` has no columns if all are 0.
-inline Array<float> scan_points(Array<float> ranges, Array<float> intensities,
-                                Array<float> directions, Array<float> origins) {
-  const auto count = ranges.size();
-  require_shape(intensities, "intensities", {1, count});
-  require_shape(directions, "directions", {3, count});
-  require_shape(origins, "origins", {3, origins.size() ? count : 0});
-  Array<float> points({py::ssize_t{4}, count});
-  const auto if_met = [range = ranges.data()](auto i, float value, float otherwise) {
+// Writes the rows x, y, z and intensity of the points origin + range · direction. Without a finite
+// range, those are NaN and 0. `origins` is empty if all are 0.
+inline void scan_points(View<const float> ranges, View<const float> intensities,
+                        View<const float> directions, View<const float> origins,
+                        View<float> points) {
+  const std::size_t count = ranges.size();
+  const auto row = [=](auto table, int index) { return table.row(index).part(0, count).data; };
+  const auto if_met = [range = ranges.data](auto i, float value, float otherwise) {
     return std::abs(range[i]) < INFINITY ? value : otherwise;
   };
-  float* out = points.mutable_data();
-  const auto unlocked = release_gil_for(count);
-  for (int axis = 0; axis < 3; ++axis, out += count) {
-    const float *range = ranges.data(), *along = directions.data() + axis * count;
+  for (int axis = 0; axis < 3; ++axis) {
+    const float *range = ranges.data, *along = row(directions, axis);
+    float* const out = row(points, axis);
     each(count, [=](auto i) { out[i] = along[i] * if_met(i, range[i], NAN); });
-    if (origins.size()) each(count, [=, at = origins.data(axis)](auto i) { out[i] += at[i]; });
+    if (origins.size()) each(count, [=, at = row(origins, axis)](auto i) { out[i] += at[i]; });
   }
-  each(count, [=, intensity = intensities.data()](auto i) { out[i] = if_met(i, intensity[i], 0); });
-  return points;
+  const float* const intensity = row(intensities, 0);
+  each(count, [=, out = row(points, 3)](auto i) { out[i] = if_met(i, intensity[i], 0); });
 }
 
-// Returns `head`, `step` bytes for each index in `rays` (rows, width), and `tail`. A point is zero
-// but for its `fields`: by offset, an array that has a number for every ray.
-inline py::bytes pack_points(std::string_view head, Ints rays, std::uint8_t step, py::dict fields,
-                             std::string_view tail) {
-  require_shape(rays, "rays", {ANY, ANY});
-  std::vector<std::tuple<py::ssize_t, py::ssize_t, py::array>> columns;
-  std::uint64_t length = INT64_MAX;  // of the shortest array
-  for (const auto [key, field] : fields) {
-    const auto values = field.cast<py::array>();
-    require_shape(values, "a field", {ANY});
-    const py::ssize_t offset = key.cast<std::uint8_t>(), size = values.itemsize();
-    if (size < 1 || 8 % size || offset + size > step) throw py::value_error("a field does not fit");
-    columns.emplace_back(offset, size, values);
-    length = std::min<std::uint64_t>(length, values.size());
+// `count` numbers of `size` bytes, which lie `stride` bytes apart. One goes at `offset` in a point.
+struct PointField {
+  const char* values;
+  std::ptrdiff_t count, stride, size, offset;
+};
+
+// Writes `step` bytes for each index in `rays` (rows, width). A point is zero but for its fields.
+inline void pack_points(View<const std::int64_t> rays, const std::vector<PointField>& fields,
+                        std::ptrdiff_t step, char* points) {
+  std::uint64_t length = INT64_MAX;  // of the shortest field
+  for (const PointField& field : fields) {
+    const bool is_number = field.size > 0 && 8 % field.size == 0;
+    require(is_number && field.offset + field.size <= step, "a field does not fit");
+    length = std::min<std::uint64_t>(length, field.count);
   }
-  py::bytes message(nullptr, head.size() + rays.size() * step + tail.size());
-  char* const data = std::copy(head.begin(), head.end(), PyBytes_AS_STRING(message.ptr()));
-  std::copy(tail.begin(), tail.end(), data + rays.size() * step);
-  const auto total = rays.size(), width = rays.shape(1);
-  const auto unlocked = release_gil_for(total);
   // A few points of every row in turn, so that what they read and write stays in the cache.
-  for (py::ssize_t left = 0; left < width; left += 128) {
-    const auto count = std::min<py::ssize_t>(128, width - left);
-    for (py::ssize_t first = left; first < total; first += width) {
-      const auto* const ray = rays.data() + first;
-      if (std::any_of(ray, ray + count, [=](std::uint64_t index) { return index >= length; }))
-        throw py::value_error("a ray does not fit the fields");
-      std::memset(data + first * step, 0, count * step);
-      for (const auto& [offset, size, values] : columns) {
-        const char* const from = static_cast<const char*>(values.data());
-        const auto copy = [=, to = data + first * step + offset, by = values.strides()[0]](int n) {
+  for (std::size_t left = 0; left < rays.columns; left += 128) {
+    const std::ptrdiff_t count = std::min<std::size_t>(128, rays.columns - left);
+    for (std::size_t first = left; first < rays.size(); first += rays.columns) {
+      const std::int64_t* const ray = rays.data + first;
+      const auto exists = [=](std::uint64_t index) { return index < length; };
+      require(std::all_of(ray, ray + count, exists), "a ray does not fit the fields");
+      std::memset(points + first * step, 0, count * step);
+      for (const PointField field : fields) {
+        const auto copy = [=, to = points + first * step + field.offset](int size) {
 #pragma GCC unroll 4
-          for (py::ssize_t i = 0; i < count; ++i) std::memcpy(to + i * step, from + ray[i] * by, n);
+          for (std::ptrdiff_t i = 0; i < count; ++i) {
+            std::memcpy(to + i * step, field.values + ray[i] * field.stride, size);
+          }
         };
-        size == 4 ? copy(4) : size == 2 ? copy(2) : size == 1 ? copy(1) : copy(8);
+        field.size == 4 ? copy(4) : field.size == 2 ? copy(2) : field.size == 1 ? copy(1) : copy(8);
       }
     }
   }
-  return message;
 }
-
-}  // namespace sensing

@@ -3,8 +3,17 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 
-namespace truth {
+#include "view.hpp"
+
+using Time = std::int64_t;  // scenario nanoseconds
+using Row = std::int64_t;   // the number of a body, a joint or a level
+constexpr Row STATIC = -1;  // the body that is the world itself
+
+inline double seconds(Time from, Time to) {
+  return static_cast<Time>(std::uint64_t(to) - std::uint64_t(from)) / 1e9;  // cannot overflow
+}
 
 struct Vector {
   double x = 0, y = 0, z = 0;
@@ -15,6 +24,7 @@ inline Vector operator-(Vector a, Vector b) { return {a.x - b.x, a.y - b.y, a.z 
 inline Vector operator*(double k, Vector a) { return {k * a.x, k * a.y, k * a.z}; }
 inline Vector operator/(Vector a, double k) { return {a.x / k, a.y / k, a.z / k}; }
 inline double dot(Vector a, Vector b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+inline double length(Vector v) { return std::sqrt(dot(v, v)); }
 inline Vector cross(Vector a, Vector b) {
   return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
@@ -30,6 +40,9 @@ inline Vector unrotate(const Rotation& R, Vector v) { return v.x * R.x + v.y * R
 inline Rotation operator*(const Rotation& A, const Rotation& B) {
   return {unrotate(B, A.x), unrotate(B, A.y), unrotate(B, A.z)};
 }
+inline Rotation inverse(const Rotation& R) {
+  return {{R.x.x, R.y.x, R.z.x}, {R.x.y, R.y.y, R.z.y}, {R.x.z, R.y.z, R.z.z}};
+}
 
 // Rodrigues' formula for a rotation vector v of length θ: I + sin θ/θ [v] + (1 − cos θ)/θ² [v]².
 inline Rotation rotation_about(Vector v) {
@@ -39,7 +52,8 @@ inline Rotation rotation_about(Vector v) {
   double b = .5 + q * (-1. / 24 + q * (1. / 720 + q * (-1. / 40320 + q * (1. / 3628800))));
   if (q > 0.01) {
     const double angle = std::sqrt(q);
-    a = std::sin(angle) / angle, b = (1 - std::cos(angle)) / q;
+    a = std::sin(angle) / angle;
+    b = (1 - std::cos(angle)) / q;
   }
   const Vector s = a * v, c = b * v;
   return {{1 - (c.y * v.y + c.z * v.z), c.x * v.y - s.z, c.x * v.z + s.y},
@@ -94,4 +108,28 @@ struct Joint {
   double position = 0, velocity = 0, acceleration = 0;
 };
 
-}  // namespace truth
+// How a body is joined to its parent P. Its joint slides along, or turns about, an axis of M.
+struct Mount {
+  Pose X_PM;
+  Vector slide, turn;
+};
+
+// Forward kinematics. `bodies` (instants, bodies) holds the roots' states on their mounts, and gets
+// all states in the world. `tree` has each body's parent and its joint, or −1.
+inline void compose(View<State> bodies, View<const Joint> joints, View<const Row> tree,
+                    View<const Mount> mounts) {
+  for (std::size_t instant = 0; instant < bodies.rows; ++instant) {
+    const View<State> states = bodies.row(instant);
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      const Row parent = tree.row(i)[0], joint = tree.row(i)[1];
+      const auto& [X_PM, slide, turn] = mounts[i];
+      State state = states[i];
+      if (joint >= 0) {
+        const auto [x, v, a] = joints.row(instant)[joint];
+        state = {{x * slide, rotation_about(x * turn)}, v * slide, a * slide, v * turn, a * turn};
+      }
+      state = state.seen_from(X_PM);
+      states[i] = parent < 0 ? state : states.part(0, i)[parent].carry(state);
+    }
+  }
+}

@@ -9,6 +9,11 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bm_sensors.core import native
+from bm_sensors.geometry.shapes import Mesh
+from bm_sensors.scene.rays import HitFields
+from bm_sensors.scene.tile_backend.query import HERE, Patches, empty_fields, world_rays
+from bm_sensors.scene.tile_backend.tiling import Tiling, tiling_of
+from bm_sensors.scene.tile_backend.trees import plain_tree
 
 STATIC, SPAN = -1, 10**7
 NONE = np.empty(0, np.int64)
@@ -35,13 +40,13 @@ class World:
         self.timeline, levels = native.Timeline(), np.zeros((2, 0))
         self.timeline.append(0, SPAN, ends, (), np.zeros((2, 0, 3)), (), levels, levels, levels)
         parts = [
-            (tree_of(*mesh), i - 1 if len(self.motions) else STATIC, i, -1)
+            (tree_of(*mesh), i - 1 if len(self.motions) else STATIC, i, 1, -1)
             for i, mesh in enumerate(self.meshes)
         ]
         numbers = np.arange(len(parts))
         ranks = numbers if ranks is None else np.array(ranks)
-        self.stage = native.Stage(parts, ranks, np.argsort(ranks), 0.5 + 0 * numbers)
-        self.sweep = native.Sweep(self.stage, self.timeline, 0, SPAN)
+        self.patches = Patches(ranks, None, [-1, *np.argsort(ranks)], [0, *0.5 + 0 * numbers])
+        self.sweep = native.Sweep(parts, self.timeline, 0, SPAN)
 
     def pose(self, part, time):
         if not (part and len(self.motions)):
@@ -50,23 +55,27 @@ class World:
         turn = Rotation.from_rotvec(np.nan_to_num(spin).clip(-1e9, 1e9) * time / 1e9)
         return position + velocity * time / 1e9, turn.as_matrix()
 
-    def cast(self, origins, directions, times=None, /, **changes):
+    def cast(self, origins, directions, times=None, /, body=None, reach=None, **changes):
+        """The rays are in the world, or in the frame of `body`. `changes` replace arguments."""
+        times = times_of(directions) if times is None else times
+        origins = np.broadcast_to(origins, directions.shape)
+        rays = world_rays(times, origins, directions, reach)
+        if body is not None:
+            rays = rays._replace(in_world=False, body=body, rests=None)
+        rays = rays._replace(**{name: changes.pop(name) for name in changes.keys() & rays._fields})
+        lanes = changes.pop("lanes", native.MAX_LANES)
         arguments = {
+            "fields": empty_fields(directions.shape[:2], HitFields(True, True, True)),
+            "rays": rays,
+            "tiling": tiling_of(lanes, len(times), directions, origins, sort=True),
+            "patches": self.patches,
+            "sweep": self.sweep,
             "timeline": self.timeline,
-            "times": times_of(directions) if times is None else times,
-            "sensor": None,
-            "directions": directions,
-            "origins": np.broadcast_to(origins, np.shape(directions)),
-            "reach": None,
-            "walls": NONE,
-            "frames": NONE,
-            "frame_trees": (),
-            "fields": (True, True, True),
             "threads": 1,
             "pause": None,
-            "instruction_set": 0,
         }
-        return dict(zip(FIELDS, self.sweep.cast(*(arguments | changes).values()), strict=True))
+        native.cast(*(arguments | changes).values())
+        return dict(zip(FIELDS, arguments["fields"], strict=True))
 
     def open3d_distances(self, origins, directions):
         """Each ray is moved into each mesh's frame, by the closed form of its motion."""
@@ -87,7 +96,7 @@ class World:
 def tree_of(vertices, triangles):
     sound = vertices[(np.abs(vertices) < 1e6).all(1)]
     box = np.array((sound.min(0), sound.max(0))) if len(sound) else np.zeros((2, 3))
-    return native.Tree([(vertices, triangles, NONE, 0)], 1, box, False)
+    return plain_tree(Mesh(vertices, triangles), box)
 
 
 def times_of(directions):
@@ -153,9 +162,9 @@ def test_hits_on_moving_clutter_are_open3ds_and_lie_on_their_triangles(seed, sha
         assert abs(normal @ unit(np.cross(B - A, C - A))) == pytest.approx(1, abs=1e-4)
         assert normal @ directions[row, column] == pytest.approx(-cosine, abs=1e-5)
 
-    reach = np.float32(random.uniform(0, 8, (*shape, 1)))
+    reach = np.float32(random.uniform(0, 8, shape))
     occluded = np.isfinite(world.cast(origins, directions, reach=reach)["distance"])
-    assert (occluded == (hits["distance"] <= reach[..., 0])).all()
+    assert (occluded == (hits["distance"] <= reach)).all()
 
 
 @pytest.mark.slow
@@ -165,9 +174,11 @@ def test_the_bits_depend_on_neither_instruction_set_nor_threads_nor_neighbours(s
     random = np.random.default_rng(seed)
     world, (origins, directions) = busy_world(random), some_rays(random, (70, 130))
     expected = world.cast(origins, directions)
-    for number in range(len(native.INSTRUCTION_SETS)):
-        found = world.cast(origins, directions, instruction_set=number, threads=3, pause=int)
+    for lanes in {4, native.MAX_LANES}:
+        found = world.cast(origins, directions, lanes=lanes, threads=3, pause=int)
         assert as_bytes(found) == as_bytes(expected)
+    shuffled = Tiling(4, random.permutation(130), 2, random.choice([2, 4, 16]))
+    assert as_bytes(world.cast(origins, directions, tiling=shuffled)) == as_bytes(expected)
     rows, columns = np.sort(random.choice(70, 9)), random.choice(130, 11)
     few = np.ix_(rows, columns)
     found = world.cast(origins[few], directions[few], times_of(directions)[rows])
@@ -236,15 +247,15 @@ def test_triangles_that_are_degenerate_not_finite_or_huge_are_not_met(seed, shap
 def test_an_unsound_ray_meets_nothing_and_leaves_its_neighbours_alone(seed, shape, as_beams):
     random = np.random.default_rng(seed)
     world, (origins, directions) = busy_world(random), some_rays(random, shape)
-    sensor = (STATIC, np.zeros(3), np.eye(3)) if as_beams else None
-    expected = world.cast(origins, directions, sensor=sensor)
+    body = STATIC if as_beams else None
+    expected = world.cast(origins, directions, body=body)
     is_bad = random.random(shape) < random.choice([0.02, 0.5, 1])
     for row, column in np.argwhere(is_bad):
         spoiled = (origins, directions)[random.integers(2)]
         spoiled[row, column, random.integers(3)] = random.choice(UNSOUND)
         directions[row, column] *= random.random() < 0.9 or not np.isfinite(spoiled).all()
-    for number in range(len(native.INSTRUCTION_SETS)):
-        found = world.cast(origins, directions, sensor=sensor, instruction_set=number)
+    for lanes in {4, native.MAX_LANES}:
+        found = world.cast(origins, directions, body=body, lanes=lanes)
         for name, miss in zip(FIELDS, (np.inf, 0, 0, 0, -1, -1, 0), strict=True):
             assert (found[name][is_bad] == miss).all()
             assert (found[name][~is_bad] == expected[name][~is_bad]).all()
@@ -259,7 +270,7 @@ def test_a_body_that_is_nowhere_is_not_met_and_a_sensor_on_it_meets_nothing(valu
     world = World([(10 * BOX.vertices, BOX.faces), (BOX.vertices, BOX.faces)], motion)
     ahead, times = np.array([[[1.0, 0, 0]]]), np.array([SPAN // 2])
     assert world.cast(np.zeros(3), ahead, times)["distance"] == pytest.approx(5)
-    carried = world.cast(np.array([2.0, 0, 0]), ahead, times, sensor=(0, np.zeros(3), np.eye(3)))
+    carried = world.cast(np.array([2.0, 0, 0]), ahead, times, body=0)
     assert carried["distance"] == np.inf
 
 
@@ -291,16 +302,18 @@ def test_meshes_that_make_the_deepest_trees_are_cast_right(growth):
         {"times": np.array([SPAN + 1, SPAN + 2])},
         {"times": np.zeros(3, np.int64)},
         {"timeline": native.Timeline()},
-        {"sensor": (7, np.zeros(3), np.eye(3))},
-        {"sensor": (0, np.zeros(2), np.eye(3))},
-        {"origins": None},
-        {"origins": np.zeros((2, 4, 3))},
-        {"directions": np.ones((2, 5, 2))},
-        {"reach": np.ones((2, 6, 1))},
-        {"walls": np.zeros((1, 6))},
-        {"frames": np.zeros((1, 2), np.int64)},
-        {"frames": np.zeros((1, 3), np.int64), "frame_trees": (tree_of(*SQUARE),)},
-        {"instruction_set": 9},
+        {"in_world": False, "body": 7},
+        {"in_world": False, "X_BS": HERE[:-1]},
+        {"rests": np.zeros((3, 2, 4))},
+        {"rests": np.ones((2, 2, 5))},
+        {"fields": empty_fields((2, 4), None)},
+        {"patches": Patches([0, 1], np.zeros((1, 6)), [-1, 0, 1], [0, 1, 1])},
+        {"patches": Patches([0], None, [-1, 0, 1], [0, 1, 1])},
+        {"patches": Patches([2, 2], None, [-1, 0, 1], [0, 1, 1])},
+        {"patches": Patches([-2, -2], None, [-1, 0, 1], [0, 1, 1])},
+        {"tiling": Tiling(4, [0, 1, 2, 3, 5], 1, 1)},
+        *({"tiling": Tiling(4, range(5), *widths)} for widths in ((0, 1), (8, 8), (1, 16), (2, 1))),
+        {"lanes": 16},
     ],
 )
 def test_a_cast_refuses_arguments_that_would_take_it_out_of_bounds(changes):
@@ -309,14 +322,37 @@ def test_a_cast_refuses_arguments_that_would_take_it_out_of_bounds(changes):
         world.cast(np.zeros(3), unit(np.ones((2, 5, 3))), **changes)
 
 
-def test_trees_and_stages_refuse_numbers_that_are_out_of_bounds():
-    box, one = np.zeros((2, 3)), np.zeros(1, np.int64)
-    for triangles, patches in (([[0, 1, 4]], NONE), ([[0, -1, 2]], NONE), ([[0, 1, 2]], one + 1)):
+@pytest.mark.parametrize("frames", [NONE, [[0]], [[0, 1]], [[0, -1]]])
+def test_an_animated_part_needs_a_tree_for_each_time(frames):
+    world, tree = World([(BOX.vertices, BOX.faces)]), tree_of(BOX.vertices, BOX.faces)
+    sweep = native.Sweep([(tree, STATIC, 0, 1, 0)], world.timeline, 0, SPAN)
+    rays = np.zeros(3), unit(np.ones((2, 5, 3)))
+    found = world.cast(*rays, sweep=sweep, frames=[[0, 0]], frame_trees=[tree])
+    assert found["distance"] == pytest.approx(np.full((2, 5), 3**0.5 / 2))
+    with pytest.raises(IndexError):
+        world.cast(*rays, sweep=sweep, frames=frames, frame_trees=[tree])
+
+
+def test_trees_and_sweeps_refuse_what_does_not_exist():
+    box, timeline = np.zeros((2, 3)), native.Timeline()
+    for triangles in ([[0, 1, 4]], [[0, -1, 2]], [[0, 1]]):
         with pytest.raises(IndexError, match="no such"):
-            native.Tree([(SQUARE[0], triangles, patches, 0)], 1, box, False).build()
-    tree, timeline = tree_of(*SQUARE), native.Timeline()
-    for first_patch, ranks in ((1, one), (0, one + 1), (0, one - 1)):
-        with pytest.raises(ValueError, match="no such"):
-            native.Stage([(tree, STATIC, first_patch, -1)], ranks, one, one)
+            plain_tree(Mesh(SQUARE[0], np.array(triangles)), box).build()
+    with pytest.raises(TypeError):  # a tree would point into a copy that is gone
+        native.Tree(((np.float32(SQUARE[0]), np.array(SQUARE[1]), NONE, 0),), box, False)
+    with pytest.raises(ValueError, match="no tree"):
+        native.Sweep([(None, STATIC, 0, 1, -1)], timeline, 0, 0)
     with pytest.raises(ValueError, match="not in the history"):
-        native.Sweep(native.Stage([(tree, 0, 0, -1)], one, one, one), timeline, 0, 0)
+        native.Sweep([(tree_of(*SQUARE), 0, 0, 1, -1)], timeline, 0, 0)
+
+
+def test_tiles_are_square_in_angle_and_hold_neighbours():
+    random = np.random.default_rng(0)
+    rings = random.permutation(64)
+    for step, width in ((0.004, 8), (0.001, 4), (0.064, 32)):
+        azimuth, elevation = np.meshgrid(np.arange(100) * step, rings * 0.004, indexing="ij")
+        across = np.cos(elevation)
+        beams = np.dstack((across * np.cos(azimuth), across * np.sin(azimuth), np.sin(elevation)))
+        tiling = tiling_of(8, 100, beams, sort=True)
+        assert tiling.width == width
+        assert (np.ptp(rings[tiling.order].reshape(-1, width), axis=1) == width - 1).all()

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from bm_sensors.core import native
 from bm_sensors.truth.state import State, at_rest
+from bm_sensors.world.contacts.continuous import swept
 
 STEP, TICK = 10_000_000, 0.04
 HERE = np.concatenate((np.zeros(3), np.eye(3).ravel()))
@@ -44,6 +45,11 @@ def rolled(drive, time, joints=3):
     roots, terms = at_rest(2, 1), np.zeros((2, joints, 3))
     native.roll([drive], time, 1, roots, terms)
     return roots[1, 0], terms[1]
+
+
+def composed(roots, *arguments):
+    native.compose(roots, *arguments)
+    return roots
 
 
 def assert_derivatives(before, now, after, h):
@@ -94,7 +100,8 @@ def test_rates_are_the_derivatives_of_the_path_on_rough_and_slippery_ground(rand
     wheels = [wheel(0, 0.2j), wheel(1, 0.5 + 0.2j, is_car), wheel(2, 0.5 + 0.2j, False, is_car)]
     drive = roller(wheels, 0.5 * is_car, pose(random))
     drive.mount(pose(random))
-    drive.put(1 + 2j, 0.3, random.normal())
+    drive.put((1, 2, 0.3))
+    drive.heading = random.normal()
     drive.ramp(complex(*random.normal(0, 1, 2)), 0.3, complex(*random.normal(0, 1, 2)), -0.8)
     drive.follow(random.normal(0, 0.1, 3) + random.normal(0, 0.005, (4, 3)))
     drive.grip(np.eye(3)[:, None] + random.normal(0, 0.02, (3, 4, 3)))
@@ -127,12 +134,10 @@ def test_no_point_outruns_the_bounds_of_its_travel(random):
     roots, joints = at_rest(2, 2), np.zeros((2, 1, 3))
     for side in (0, 1):
         native.roll([drive], side * STEP, side, roots, joints)
-    bodies = native.compose(roots, joints, tree, mounts)
+    bodies = composed(roots, joints, tree, mounts)
     first, last = ((matrix(each) @ matrix(on_wheel))[:3, 3] for each in bodies[:, 1])
-    swept = np.zeros(1)
-    farthest, jump = native.sweep_shapes(bodies, bodies[0], 0.01, [(0, 1)], [RADIUS], swept)
-    assert np.linalg.norm(last - first) <= min(bound, swept[0])
-    assert (farthest, jump) == (swept[0], 0)
+    shift, turn = swept(bodies, 0.01)[1]
+    assert np.linalg.norm(last - first) <= min(bound, shift + turn * RADIUS)
 
 
 @quick
@@ -144,7 +149,7 @@ def test_a_tree_composes_as_matrices_do(random):
     mounts = np.hstack(([pose(random) for _ in range(count)], axes * slides, axes * ~slides))
     x, v, a = random.normal(0, 1, (3, count - 1))
     terms = [np.column_stack((x + v * t + a * t * t / 2, v + a * t, a)) for t in (-h, 0, h)]
-    bodies = native.compose(at_rest(3, count), np.array(terms), tree, mounts)
+    bodies = composed(at_rest(3, count), np.array(terms), tree, mounts)
     for row, (parent, column) in enumerate(tree):
         joint = np.eye(4)
         if column >= 0:
@@ -155,69 +160,18 @@ def test_a_tree_composes_as_matrices_do(random):
         assert_derivatives(*bodies[:, row], h)
 
 
-@quick
-@given(seeds)
-def test_a_placed_shape_has_travelled_by_its_shift_and_the_chord_of_its_turn(random):
-    shapes = np.array([(*pose(random), 0.7), (*pose(random), 9)])
-    poses, travel, bodies = shapes[:, :12].copy(), np.zeros(2), at_rest(1)
-    bodies[0, :12] = pose(random)
-    farthest = native.place_shapes(bodies, [(0, 0)], shapes, poses, travel)
-    assert matrix(poses[0]) == pytest.approx(matrix(bodies[0]) @ matrix(shapes[0]))
-    assert np.array_equal(poses[1], shapes[1, :12])
-    angle = Rotation.from_matrix(bodies[0, 3:12].reshape(3, 3)).magnitude()
-    assert farthest == pytest.approx(math.dist(poses[0, :3], shapes[0, :3]))
-    assert travel == pytest.approx((farthest + 0.7 * 2 * math.sin(angle / 2), 0))
-
-
-def test_gaps_shrink_by_the_travel_of_both_shapes():
-    bounds, pairs = np.array((1.0, 0.5, 3.0)), [(0, 0, 1), (1, 2, 2)]
-    least = native.shrink_gaps(bounds, pairs, (-np.inf, 0.2, 0.2), (0.125, 0.25, 0))
-    assert bounds.tolist() == [0.625, 0.375, 2.75]
-    assert least == 0.625  # the second pair has closed by less than is harmless to it
-
-
-def test_probes_find_a_triangle_and_a_plane():
-    triangle = [(1, 0, 0), (0, 1, 0), (-1, -1, 1), (0.1, 0, 0.5)]  # in the corner x, y > 0
-    plane = [(0, 0, 0)] * 3 + [(0, 0, 0.01)]
-    arguments = ([triangle, plane], [(0.2, 0), (0, 0.5)], 0.1 + 0.1j, 1j, -1, 0.0, 0.05j)
-    above, unevenness = native.probe(*arguments, 0.3)
-    assert above == pytest.approx(np.array([(0.5, -np.inf), (0, 0.01)]))
-    assert unevenness == pytest.approx(0.01)
-    assert native.probe(*arguments, 1.0)[1] == pytest.approx(0.5)
-
-
-@quick
-@given(seeds)
-def test_the_nearest_box_is_that_of_the_nearest_clipped_point(random):
-    low, high = np.sort(random.normal(0, 2, (2, 20, 3)), 0)
-    tops, point = np.linspace(-1, 1, 20), random.normal(0, 3, 3)
-    distances = np.linalg.norm(point.clip(low, high) - point, axis=1)
-    found = native.nearest_box(np.column_stack((low, high, tops)), point, 0.0)
-    assert found == pytest.approx((distances[10:].min(), tops[9]))
-
-
 def test_nothing_at_all_gives_nothing():
-    none, rows = np.zeros(0), np.zeros((0, 2), int)
-    assert not native.compose(at_rest(2, 0), np.zeros((2, 0, 3)), rows, np.zeros((0, 18))).size
-    assert native.place_shapes(at_rest(0), rows, np.zeros((0, 13)), np.zeros((0, 12)), none) == 0
-    assert native.sweep_shapes(at_rest(0, 1), at_rest(1), 0.01, rows, none, none) == (0, 0)
-    assert native.shrink_gaps(none, rows.T, none, none) == np.inf
-    assert native.probe(np.zeros((0, 4, 3)), [(0, 0)], 0, 1, 1j, 0, 0, 0)[1] == np.inf
-    assert native.nearest_box(np.zeros((0, 7)), np.zeros(3), 0) == (np.inf, -np.inf)
+    rows = np.zeros((0, 2), int)
+    assert not composed(at_rest(2, 0), np.zeros((2, 0, 3)), rows, np.zeros((0, 18))).size
 
 
 def calls():
     """Each function, with arguments that it accepts."""
-    tree, moving = np.array([(-1, -1), (0, 0)]), np.array([(0, 1)])
+    tree = np.array([(-1, -1), (0, 0)])
     drive = roller([wheel(0, 0.2j, True)], 0.5)
     return [
         (native.compose, at_rest(2, 2), np.ones((2, 1, 3)), tree, np.ones((2, 18))),
         (native.roll, [drive], STEP, 1, at_rest(2, 1), np.ones((2, 1, 3))),
-        (native.place_shapes, at_rest(2), moving, np.ones((1, 13)), np.ones((1, 12)), np.ones(1)),
-        (native.sweep_shapes, at_rest(2, 2), at_rest(2), 0.01, moving, np.ones(1), np.ones(1)),
-        (native.shrink_gaps, np.ones(1), moving.T.copy(), np.ones(1), np.ones(2)),
-        (native.probe, np.ones((2, 4, 3)), np.ones((3, 2)), 0, 1, 1j, 0.0, 0, 0.0),
-        (native.nearest_box, np.ones((2, 7)), np.ones(3), 0.0),
         (drive.mount, HERE.copy()),
         (drive.follow, np.ones((4, 3))),
         (drive.grip, np.ones((3, 4, 3))),
@@ -254,10 +208,10 @@ def test_any_number_passes_and_any_wrong_index_is_refused(value):
 
 
 def test_an_output_must_be_written_in_place():
-    frozen = np.zeros(1)
-    native.freeze(frozen)
-    for bounds in ([0.0], np.zeros(1, np.float32), frozen):
-        with pytest.raises((TypeError, ValueError)):
-            native.shrink_gaps(bounds, [(0,), (0,)], [0], [1])
+    frozen = at_rest(2, 1)
+    frozen.flags.writeable = False
+    for roots in (frozen.tolist(), np.float32(frozen), at_rest(2, 2)[:, :1], frozen):
+        with pytest.raises(TypeError):
+            native.roll([roller()], 0, 0, roots, np.zeros((2, 0, 3)))
     with pytest.raises((TypeError, RuntimeError)):
         native.roll([None], 0, 0, at_rest(2, 1), np.zeros((2, 0, 3)))

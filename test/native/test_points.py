@@ -17,7 +17,8 @@ def test_a_point_lies_along_its_beam_and_a_miss_has_none(count, has_origins, see
     ranges = random.choice([0, 1e-40, 2.5, -1, 3e38, np.inf, -np.inf, np.nan], (1, count))
     intensities = random.choice([0, 7, np.nan], (1, count))
     directions, origins = random.uniform(-1, 1, (2, 3, count)).astype(np.float32)
-    found = native.scan_points(ranges, intensities, directions, origins[:, : count * has_origins])
+    found = np.empty((4, count), np.float32)
+    native.scan_points(ranges, intensities, directions, origins[:, : count * has_origins], found)
     met = np.isfinite(ranges)
     expected = directions * np.where(met, ranges, np.nan).astype(np.float32) + origins * has_origins
     np.testing.assert_array_equal(found[:3], expected, strict=True)
@@ -29,8 +30,8 @@ def test_a_point_lies_along_its_beam_and_a_miss_has_none(count, has_origins, see
     [((1, 4), (3, 5), (3, 0)), ((1, 5), (3, 4), (3, 0)), ((1, 5), (3, 5), (3, 4)), ((5,),) * 3],
 )
 def test_points_refuse_arrays_of_other_lengths(shapes):
-    with pytest.raises(ValueError, match="shape"):
-        native.scan_points(np.ones((1, 5)), *map(np.ones, shapes))
+    with pytest.raises(IndexError):
+        native.scan_points(np.ones((1, 5)), *map(np.ones, shapes), np.empty((4, 5), np.float32))
 
 
 @given(COUNTS, st.lists(st.sampled_from(["u1", "<u2", "<f4", "<f8"]), max_size=5), SEEDS)

@@ -61,7 +61,15 @@ def append(timeline, index, bodies, joints=None, body_corners=(), joint_corners=
 
 
 def imu(timeline, body, p_BS, R_BS, R_RW, earth, times):
-    return timeline.imus([body], np.concatenate((p_BS, R_BS, R_RW, earth), None)[None], times)
+    readings = np.empty((3, len(times), 3))
+    timeline.imus([body], np.concatenate((p_BS, R_BS, R_RW, earth), None)[None], times, readings)
+    return readings
+
+
+def joints_of(timeline, rows, times):
+    terms = np.empty((2, len(times), len(rows)))
+    timeline.joints(rows, times, *terms)
+    return terms
 
 
 def timeline_of(motion, steps=3):
@@ -104,11 +112,13 @@ def test_a_cubic_path_and_a_turn_about_one_axis_are_exact_at_any_rate(random, sp
     times = np.array([0, STEP, 3 * STEP, *random.integers(0, 3 * STEP, 5)])  # in any order
     timeline, exact = timeline_of(motion), np.array([motion.packed(t / 1e9) for t in times])
     assert timeline.states(0, ORIGIN, LEVEL, times) == pytest.approx(exact, rel=1e-9, abs=1e-9)
-    poses = timeline.poses(0, mount.position, mount.rotation, times)
+    poses = timeline.states(0, mount.position, mount.rotation, times)
     expected = State.unpack(exact).pose @ mount
     assert poses[:, :3] == pytest.approx(expected.position, abs=1e-12)
-    assert poses[:, 3:] == pytest.approx(expected.rotation.reshape(-1, 9), abs=1e-12)
-    assert timeline.bodies(int(times[-1])) == pytest.approx(np.array([exact[-1], at_rest()]))
+    assert poses[:, 3:12] == pytest.approx(expected.rotation.reshape(-1, 9), abs=1e-12)
+    assert timeline.bodies([0, -1], int(times[-1])) == pytest.approx(
+        np.array([exact[-1], at_rest()])
+    )
 
 
 def test_an_axis_that_moves_gives_the_attitude_of_an_ode_solver():
@@ -148,13 +158,13 @@ def test_a_body_and_a_joint_follow_hermite_splines_through_their_own_corners(ran
             for given in ((position, velocity), (velocity, acceleration))
         ]
         of_body = timeline.states(1, ORIGIN, LEVEL, times)[:, [0, 12]].T
-        of_joint = np.array(timeline.joints([1], times))[..., 0]
+        of_joint = np.array(joints_of(timeline, [1], times))[..., 0]
         at = Instants(np.diff(knots)[:, None] / 1e9, np.full(2, piece), times[:, None] / 1e9 - t[0])
         alone = interpolate_joints(terms[:, :, None], at)[:, 0, :2].T
         for found in (of_body, of_joint, alone):
             assert found == pytest.approx(np.array(expected), abs=1e-7)
     whole = CubicHermiteSpline((0, 0.01), *outer[1][:, 0, :2].T)
-    assert timeline.joints([0], knots)[0][:, 0] == pytest.approx(whole(knots / 1e9))
+    assert joints_of(timeline, [0], knots)[0][:, 0] == pytest.approx(whole(knots / 1e9))
 
 
 def test_levels_are_linear_within_a_segment_and_may_jump_between_two():
@@ -190,11 +200,10 @@ def test_angles_of_an_imu_that_points_straight_up_or_down_give_its_attitude(up):
 
 def test_no_times_and_no_rows_give_empty_arrays():
     timeline = native.Timeline()
-    assert timeline.poses(0, ORIGIN, LEVEL, NO_TIMES).shape == (0, 12)
     assert timeline.states(0, ORIGIN, LEVEL, NO_TIMES).shape == (0, 24)
     assert timeline.levels(0, 0, NO_TIMES).shape == (0, 1)
     assert imu(timeline, 0, ORIGIN, LEVEL, LEVEL, FLAT_EARTH, NO_TIMES)[0].shape == (0, 3)
-    assert timeline.joints(NO_TIMES, [1, 2])[0].shape == (2, 0)
+    assert joints_of(timeline, NO_TIMES, [1, 2])[0].shape == (2, 0)
     assert native.carry(at_rest(0), at_rest(0)).shape == (0, 24)
     assert native.quaternions(np.empty((0, 3))).shape == (0, 4)
 
@@ -204,7 +213,7 @@ def test_a_body_that_is_not_finite_spoils_no_other(bad):
     bodies = at_rest(2, 2)
     bodies[:, 0] = bad
     timeline = append(native.Timeline(), 0, bodies)
-    spoilt, *others = timeline.bodies(STEP // 2)
+    spoilt, *others = timeline.bodies([0, 1, -1], STEP // 2)
     assert not np.isfinite(spoilt).all()
     assert np.array_equal(others, at_rest(2))
     assert np.isnan(imu(timeline, 0, ORIGIN, LEVEL, LEVEL, FLAT_EARTH, [STEP // 2])).any()
@@ -214,7 +223,7 @@ def test_a_late_segment_keeps_its_nanoseconds_over_a_million_times():
     ends = at_rest(2, 1)
     ends[:, 0, 12], ends[1, 0, 0] = 1, 0.01
     timeline, offsets = append(native.Timeline(), 2**38, ends), np.arange(0, STEP, 10)
-    x = timeline.poses(0, ORIGIN, LEVEL, 2**38 * STEP + offsets)[:, 0]
+    x = timeline.states(0, ORIGIN, LEVEL, 2**38 * STEP + offsets)[:, 0]
     assert abs(x - offsets / 1e9).max() < 1e-15
 
 
@@ -223,16 +232,16 @@ def test_times_outside_the_timeline_are_refused(time):
     timeline = timeline_of(Tumbling(np.random.default_rng(0)))
     timeline.drop(1)
     for query in (
-        lambda: timeline.poses(0, ORIGIN, LEVEL, [2 * STEP, time]),
-        lambda: timeline.bodies(time),
+        lambda: timeline.states(0, ORIGIN, LEVEL, [2 * STEP, time]),
+        lambda: timeline.bodies([0], time),
         lambda: timeline.levels(0, 0, [time]),
-        lambda: timeline.joints([0], [time]),
+        lambda: joints_of(timeline, [0], [time]),
     ):
         with pytest.raises(ValueError, match="not in the history"):
             query()
     timeline.drop(2**40)
     with pytest.raises(ValueError, match="not in the history"):
-        timeline.bodies(2 * STEP)
+        timeline.bodies([0], 2 * STEP)
 
 
 @pytest.mark.parametrize("row", [-2, 1, 2**62, -(2**63)])
@@ -240,7 +249,7 @@ def test_rows_that_do_not_exist_are_refused(row):
     timeline = append(native.Timeline(), 0, at_rest(2, 1), np.zeros((2, 1, 3)))
     for query in (
         lambda: timeline.states(row, ORIGIN, LEVEL, [1]),
-        lambda: timeline.joints([0, row], [1]),
+        lambda: joints_of(timeline, [0, row], [1]),
         lambda: timeline.levels(1, row, [1]),
         lambda: timeline.levels(3, 0, [1]),
         lambda: native.interpolate(at_rest(1, 2), [1.0], [row], [0.5]),
@@ -254,22 +263,20 @@ def test_rows_that_do_not_exist_are_refused(row):
     [
         lambda t: append(t, 2, at_rest(2, 1)),
         lambda t: append(t, 1, at_rest(1, 1)),
-        lambda t: append(t, 1, at_rest(2)),
         lambda t: append(t, 1, np.zeros((2, 1, 23))),
-        lambda t: append(t, 1, at_rest(2, 1), levels=np.zeros(2)),
+        lambda t: append(t, 1, at_rest(2, 1), levels=np.zeros(3)),
         lambda t: append(t, 1, at_rest(2, 1), body_corners=((STEP + 1, 0, np.zeros((2, 3))),)),
-        lambda t: t.poses(0, np.zeros(2), LEVEL, [1]),
+        lambda t: t.states(0, np.zeros(2), LEVEL, [1]),
         lambda t: t.states(0, ORIGIN, np.eye(2), [1]),
-        lambda t: t.states(0, ORIGIN, LEVEL, [[1]]),
         lambda t: imu(t, 0, ORIGIN, LEVEL, LEVEL, ORIGIN, [1]),
-        lambda t: t.imus([0, 0], np.zeros((1, 26)), [1]),
+        lambda t: t.imus([0, 0], np.zeros((1, 26)), [1], np.empty((3, 2, 3))),
         lambda t: native.carry(at_rest(2), at_rest(1)),
         lambda t: native.interpolate(at_rest(1, 2), [1.0], [0, 0], [0.5]),
-        lambda t: native.quaternions(ORIGIN),
+        lambda t: native.quaternions(np.zeros(4)),
     ],
 )
 def test_wrong_shapes_and_gaps_are_refused_and_change_nothing(call):
     timeline = append(native.Timeline(), 0, at_rest(2, 1))
-    with pytest.raises(ValueError, match=r"wrong shape|does not follow"):
+    with pytest.raises((ValueError, IndexError), match=r"wrong shape|does not follow|no such"):
         call(timeline)
-    assert np.array_equal(append(timeline, 1, at_rest(2, 1)).bodies(2 * STEP), at_rest(2))
+    assert np.array_equal(append(timeline, 1, at_rest(2, 1)).bodies([0, -1], 2 * STEP), at_rest(2))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,10 +15,13 @@ from bm_sensors.scene.caster import Blockers, CastContext, Exclusions, RayCaster
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.rays import Beams, HitFields, Hits
 from bm_sensors.scene.surface import Surface
+from bm_sensors.scene.tile_backend.query import Rays, empty_fields, world_rays
 from bm_sensors.scene.tile_backend.stage import Stage
+from bm_sensors.scene.tile_backend.tiling import Tiling, tiling_of
 from bm_sensors.scene.tile_backend.trees import TreePool
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import STATIC, Anchor
+from bm_sensors.truth.state import packed_pose
 
 _MAX_REMEMBERED = 16  # results for one set of beams
 _RAY_FIELDS = HitFields(normals=True, surfaces=True)
@@ -26,9 +30,17 @@ _RAY_FIELDS = HitFields(normals=True, surfaces=True)
 class _Shared:
     """What all the casters that were selected from one have in common."""
 
-    def __init__(self, pool: TreePool, instruction_set: int) -> None:
+    def __init__(self, pool: TreePool, lanes: int) -> None:
         self.pool = pool
-        self.instruction_set = instruction_set
+        self.lanes = lanes
+        self._tilings: WeakKeyDictionary[Beams, dict[int, Tiling]] = WeakKeyDictionary()
+
+    def tiling(self, beams: Beams, rows: int) -> Tiling:
+        """Return the tiling of beams that fire at `rows` instants."""
+        known = self._tilings.setdefault(beams.pattern, {})
+        if rows not in known:
+            known[rows] = tiling_of(self.lanes, rows, beams.directions, sort=True)
+        return known[rows]
 
     @cached_property
     def open3d(self) -> RayCaster:
@@ -40,12 +52,12 @@ class _Shared:
 class TileCaster(RayCaster):
     """Casts at no surfaces, until `select` gives it some.
 
-    `instruction_set` is one of `native.INSTRUCTION_SETS`, by default the fastest. All give the
+    `lanes` is the width of the vector instructions: 4, or 8 on a processor with AVX2. Both give the
     same bits.
     """
 
-    def __init__(self, instruction_set: str = native.INSTRUCTION_SETS[0]) -> None:
-        self._shared = _Shared(TreePool(), native.INSTRUCTION_SETS.index(instruction_set))
+    def __init__(self, lanes: int = native.MAX_LANES) -> None:
+        self._shared = _Shared(TreePool(), lanes)
         self._surfaces: Sequence[Surface] = ()
         self._stages: dict[frozenset[str] | None, Stage] = {}
         self._open3d: RayCaster | None = None
@@ -57,7 +69,7 @@ class TileCaster(RayCaster):
 
     def successor(self, surfaces: Collection[Surface]) -> TileCaster:
         caster, shared = TileCaster(), self._shared
-        caster._shared = _Shared(shared.pool.retaining(surfaces), shared.instruction_set)
+        caster._shared = _Shared(shared.pool.retaining(surfaces), shared.lanes)
         if "open3d" in vars(shared):
             caster._shared.open3d = shared.open3d.successor(surfaces)
         return caster
@@ -91,21 +103,12 @@ class TileCaster(RayCaster):
         frames, frame_trees = stage.frames(truth, times)
 
         def cast() -> Hits:
-            found = sweep.cast(
-                truth.timeline,
-                times,
-                (sensor.body, sensor.offset.position, sensor.offset.rotation),
-                beams.directions,
-                beams.origins,
-                None,
-                stage.walls(housing),
-                frames,
-                frame_trees,
-                fields,
-                context.threads,
-                context.pause,
-                self._shared.instruction_set,
-            )
+            frame = (False, sensor.body, packed_pose(sensor.offset))
+            rays = Rays(*frame, times, *beams.planes, None, None, frames, frame_trees)
+            tiling = self._shared.tiling(beams, len(times))
+            found = empty_fields((len(times), len(tiling.order)), fields)
+            scene = (stage.patches(housing), sweep, truth.timeline)
+            native.cast(found, rays, tiling, *scene, context.threads, context.pause)
             return Hits(*found)
 
         if context.memory is None or sweep.moves:
@@ -191,18 +194,14 @@ class TileCaster(RayCaster):
         if not len(times):
             times = np.array([truth.end])
         grid = (len(times), math.prod(shape) // len(times))
-        found = stage.sweep(truth, times).cast(
-            truth.timeline,
-            times,
-            None,
-            directions.reshape(*grid, 3),
-            origins.reshape(*grid, 3),
-            None if reach is None else reach.reshape(*grid, 1),
-            stage.walls(housing),
-            *stage.frames(truth, times),
-            _RAY_FIELDS if reach is None else HitFields(),
-            context.threads,
-            context.pause,
-            self._shared.instruction_set,
+        origins, directions = origins.reshape(*grid, 3), directions.reshape(*grid, 3)
+        rays = world_rays(
+            times, origins, directions, None if reach is None else reach.reshape(grid)
         )
-        return [values.reshape(shape + values.shape[2:]) for values in found if values is not None]
+        frames, frame_trees = stage.frames(truth, times)
+        rays = rays._replace(frames=frames, frame_trees=frame_trees)
+        tiling = tiling_of(self._shared.lanes, len(times), directions, origins)
+        found = empty_fields(shape, _RAY_FIELDS if reach is None else None)
+        scene = (stage.patches(housing), stage.sweep(truth, times), truth.timeline)
+        native.cast(found, rays, tiling, *scene, context.threads, context.pause)
+        return [values for values in found if values is not None]

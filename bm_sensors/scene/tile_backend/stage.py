@@ -16,14 +16,13 @@ from bm_sensors.scene.animation import Frames
 from bm_sensors.scene.enclosure import REACH
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.surface import Surface
+from bm_sensors.scene.tile_backend.query import NO_FRAMES, Patches
 from bm_sensors.scene.tile_backend.trees import TreePool
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import STATIC
 
 _CLUSTER = 4096.0  # metres, across which float32 still resolves half a millimetre
 _MAX_JOINED = 500_000  # triangles of scenery, beyond which each layer has a tree of its own
-_NO_WALLS = np.empty(0, np.float32)
-_NO_FRAMES = np.empty(0, np.int64)
 
 
 class _Patch(NamedTuple):
@@ -40,7 +39,7 @@ class Stage:
         self.bodies = {surface.body for surface in surfaces}
         self._trees: list[native.Tree] = []
         self._animated: list[Surface] = []
-        parts: list[tuple[native.Tree, int, int, int]] = []
+        self._parts: list[tuple[native.Tree, int, int, int, int]] = []
         patches: list[_Patch] = []
         for members in _parts_of(surfaces):
             tree, centre, own = pool.tree(members)
@@ -50,7 +49,7 @@ class Stage:
                 self._animated += members
             else:
                 self._trees.append(tree)
-            parts.append((tree, members[0].body, len(patches), animation))
+            self._parts.append((tree, members[0].body, len(patches), len(own), animation))
             patches += [_Patch(members[owner], size, centre) for owner, size in own]
 
         def strength(index: int) -> tuple[bool, bool, float, str, int]:
@@ -59,13 +58,14 @@ class Stage:
 
         order = sorted(range(len(patches)), key=strength, reverse=True)
         self._ranked = [patches[index] for index in order]
-        self._stage = native.Stage(
-            parts,
-            np.argsort(np.array(order, np.int64)),
-            np.array([patch.surface.index for patch in self._ranked], np.int64),
-            np.array([patch.surface.material.reflectivity for patch in self._ranked], float),
+        ranked = [patch.surface for patch in self._ranked]
+        self._patches = Patches(
+            np.argsort(order).astype(np.int32),
+            None,
+            np.array([-1, *(surface.index for surface in ranked)], np.int32),
+            np.array([0, *(surface.material.reflectivity for surface in ranked)], np.float32),
         )
-        self._walls: WeakKeyDictionary[Housing, Floats] = WeakKeyDictionary()
+        self._housed: WeakKeyDictionary[Housing, Patches] = WeakKeyDictionary()
         self._sweeps: WeakKeyDictionary[History, tuple[object, native.Sweep]] = WeakKeyDictionary()
 
     def build(self) -> None:
@@ -79,16 +79,16 @@ class Stage:
         key = (first, last, truth.run, truth.end)
         latest = self._sweeps.get(truth)
         if latest is None or latest[0] != key:
-            latest = (key, native.Sweep(self._stage, truth.timeline, first, last))
+            latest = (key, native.Sweep(self._parts, truth.timeline, first, last))
             self._sweeps[truth] = latest
         return latest[1]
 
-    def walls(self, housing: Housing | None) -> Floats:
-        """Return a row for each patch, by rank, that says how rays from `housing` pass it."""
+    def patches(self, housing: Housing | None) -> Patches:
+        """Return the patches, with the walls that say how rays from `housing` pass each."""
         if housing is None:
-            return _NO_WALLS
-        walls = self._walls.get(housing)
-        if walls is None:
+            return self._patches
+        patches = self._housed.get(housing)
+        if patches is None:
             walls = np.zeros((len(self._ranked), 6), np.float32)
             for rank, (surface, _, centre) in enumerate(self._ranked):
                 passage = housing.passage(surface)
@@ -96,13 +96,14 @@ class Stage:
                     walls[rank, :3] = passage.whole, passage.outward, REACH
                     if passage.sensor is not None:
                         walls[rank, 3:] = passage.sensor - centre
-            self._walls[housing] = walls = walls if walls.any() else _NO_WALLS
-        return walls
+            patches = self._patches._replace(walls=walls if walls.any() else None)
+            self._housed[housing] = patches
+        return patches
 
     def frames(self, truth: History, times: Ints) -> tuple[Ints, tuple[native.Tree, ...]]:
         """Return which of some trees each animated part shows at each time, and those trees."""
         if not self._animated:
-            return _NO_FRAMES, ()
+            return NO_FRAMES, ()
         wearers: dict[Animation, list[int]] = defaultdict(list)
         for row, surface in enumerate(self._animated):
             assert surface.animation is not None

@@ -88,7 +88,20 @@ class _FrameTrees:
 
 def plain_tree(mesh: Mesh, box: Floats) -> native.Tree:
     """Return the tree of one mesh as a single patch, counted from the centre of `box` (2, 3)."""
-    return native.Tree([(mesh.vertices, mesh.triangles, _ONE_PATCH, 0)], 1, box, False)
+    return _new_tree([(mesh, _ONE_PATCH, 0)], box, False)
+
+
+def _new_tree(meshes: list[tuple[Mesh, Ints, int]], box: Floats, infinite: bool) -> native.Tree:
+    """Each mesh comes with the patch of each triangle, or none, and its first patch in the tree."""
+    arrays = tuple(
+        (np.ascontiguousarray(mesh.vertices, float), _whole(mesh.triangles), _whole(patches), first)
+        for mesh, patches, first in meshes
+    )
+    return native.Tree(arrays, np.array((box[0] + box[1], box[1] - box[0])) / 2, infinite)
+
+
+def _whole(numbers: Ints) -> Ints:
+    return np.ascontiguousarray(numbers, np.int64)
 
 
 def _tree_of(surfaces: Sequence[Surface]) -> MeshTree:
@@ -96,10 +109,10 @@ def _tree_of(surfaces: Sequence[Surface]) -> MeshTree:
     patches: list[Patch] = []
     for owner, surface in enumerate(surfaces):
         numbers, sizes = _patches_of(surface)
-        meshes.append((surface.mesh.vertices, surface.mesh.triangles, numbers, len(patches)))
+        meshes.append((surface.mesh, numbers, len(patches)))
         patches += [Patch(owner, size) for size in sizes]
     box = np.array(bounds_of(np.concatenate([surface.bounds for surface in surfaces])))
-    tree = native.Tree(meshes, len(patches), box, surfaces[0].infinite)
+    tree = _new_tree(meshes, box, surfaces[0].infinite)
     return MeshTree(tree, (box[0] + box[1]) / 2, patches)
 
 

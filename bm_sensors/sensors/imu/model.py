@@ -5,7 +5,7 @@
 R turns the sensor's frame into the world's, and v and a are the sensor's own motion, lever arm
 included. g = (0, 0, −gravity), so a level IMU at rest reads +9.81 m/s² on z. Ω is the Earth's
 rotation, or 0. An impact's change of velocity is added to the next sample as Δv / period, so that
-the samples still integrate to the true path. The equations are evaluated in `native/truth/`.
+the samples still integrate to the true path. The equations are evaluated in `native/sensing/`.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ _EARTH_RATE = 7.292115e-5  # rad/s
 _FREE_AIR = 3.086e-6  # m/s² lost for each metre of height
 _COMPASS_RPY = {"enu": (0, 0, 0), "ned": (math.pi, 0, math.pi / 2), "nwu": (0, 0, math.pi / 2)}
 
-_Unit = tuple[Ints, Floats]  # one IMU's `bodies` and `units` for `Timeline.imus`
+_Unit = tuple[Ints, Floats]  # one IMU's `bodies` and `units` for `History.imus`
 
 
 def normal_gravity(latitude: float) -> float:
@@ -150,17 +150,17 @@ class Imu(Sensor[ImuSettings], Annotating):
         signals: Signals = {}
         if self._filtered:
             times = inner_times(captures, self._inner)
-            gyro, accel, angles = truth.timeline.imus(body, unit, times)
+            gyro, accel, angles = truth.imus(body, unit, times)
             signals = {"gyro_inner": gyro, "accel_inner": accel}
             last = slice(self._inner - 1, None, self._inner)  # of each capture's inner samples
             gyro, accel, angles = gyro[last], accel[last], angles[last]
         if captures.length:
-            gyro, accel, angles = truth.timeline.imus(body, unit, captures.instants())
+            gyro, accel, angles = truth.imus(body, unit, captures.instants())
             gyro = captures.mean(gyro)
             accel = captures.mean(accel)
             angles = _middles(angles, captures)
         elif not self._filtered:
-            gyro, accel, angles = truth.timeline.imus(body, unit, captures.start)
+            gyro, accel, angles = truth.imus(body, unit, captures.start)
         if truth.last_impact >= captures.previous_end:
             impacts = _impacts(truth, mount, captures)
             if impacts is not None:
@@ -180,7 +180,7 @@ class Imu(Sensor[ImuSettings], Annotating):
             return [None] * len(sensors)
         units = [imu._units.get(True) or imu._unit(truth, imu.mount, captures) for imu in sensors]
         bodies, rows = map(np.concatenate, zip(*units, strict=True))
-        readings = truth.timeline.imus(bodies, rows, captures.start)
+        readings = truth.imus(bodies, rows, captures.start)
         by_imu = (reading.reshape(len(sensors), -1, 3) for reading in readings)
         sensed: list[Signals | None] = []
         for imu, gyro, accel, angles in zip(sensors, *by_imu, strict=False):

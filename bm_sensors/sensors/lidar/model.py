@@ -146,7 +146,8 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
         intensity of 0.
         """
         ranges, rays = signals["range"], self.scanner.rays(int(captures.start[0]))
-        points = native.scan_points(ranges, signals["intensity"], rays.directions, rays.origins)
+        points = np.empty((4, ranges.size), np.float32)
+        native.scan_points(ranges, signals["intensity"], rays.directions, rays.origins, points)
         shape = (1, *self.shape)
         return {
             **self._timing,

@@ -44,12 +44,11 @@ class _ShiftedBeams(Beams):
     """Beams that lie within the bounds of `fixed` ones, whose slack far exceeds their shift."""
 
     def __init__(self, fixed: Beams, directions: Floats, origins: Floats) -> None:
-        super().__init__(directions, origins)
-        self._fixed = fixed
+        super().__init__(directions, origins, fixed)
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats, Floats, Floats]:
-        return self._fixed.bounds
+        return self.pattern.bounds
 
 
 class Scanner:

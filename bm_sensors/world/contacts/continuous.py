@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND
@@ -90,7 +89,7 @@ class ContinuousContacts:
             return
         self._pairs = BroadPhase(shapes, watched, self._needs_following, self._harmless)
         self._placed = placed = PlacedShapes(shapes)
-        self._moving = placed.moving
+        self._moving = placed.moving.T.copy()
         self._arms = np.linalg.norm(placed.poses.position, axis=1) + placed.radii
         widths = np.ptp([shape.collider.tile.bounds for shape in shapes], axis=1).min(1)
         self._widths = np.where(self._fixed, np.inf, widths)
@@ -110,9 +109,12 @@ class ContinuousContacts:
         pairs, travel = self._pairs, self._travel
         span = (knots[-1] - knots[0]) / SECOND
         last = bodies[0] if self._last is None else self._last
-        reach, jump = native.sweep_shapes(bodies, last, span, self._moving, self._arms, travel)
+        rows, carriers = self._moving
+        shifts, turns = swept(bodies, span).take(carriers, 0).T
+        travel[rows] = shifts + turns * self._arms.take(rows)
+        reach = float(travel.max())
         self._last = bodies[-1]
-        if jump > _JUMP:
+        if np.abs(bodies[0, :, :12] - last[:, :12]).max() > _JUMP:
             pairs.forget()
         if pairs.unlisted <= 2 * reach:
             self._placed.move(bodies[0])
@@ -218,6 +220,17 @@ class ContinuousContacts:
             if first is not None:
                 return touch(float(fractions[first]), X_WO[first], X_WT[first])
         return None, 0.0
+
+
+def swept(bodies: Floats, span: float) -> Floats:
+    """Return how far each body may shift and turn (bodies, 2) in `span` seconds.
+
+    The packed states `bodies` (instants, bodies, 24) sample that time.
+    """
+    rates = bodies[..., 12:].reshape(len(bodies), -1, 2, 2, 3)  # linear or angular, and its order
+    most = np.sqrt(np.einsum("...i,...i", rates, rates).max(0))
+    reach: Floats = span * (most[..., 0] + span / 2 * most[..., 1])
+    return reach
 
 
 def _gap_bound(

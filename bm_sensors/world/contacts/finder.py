@@ -66,6 +66,9 @@ class ContactFinder:
 
     def move(self, bodies: Floats) -> None:
         """Take the bodies' new states."""
+        if not self.shapes:
+            self.pairs.least = np.inf
+            return
         travel = self._placed.travel
         self.pairs.shrink(travel, self._placed.move(bodies))
         if self._gaps:

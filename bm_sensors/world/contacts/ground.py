@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bm_sensors.core import native
 from bm_sensors.core.arrays import Array, Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.geometry.heightmap import Heightmap
@@ -189,9 +188,15 @@ class Ground:
         if abs(centre - self._centre) + probes.reach > self._reach:
             self._gather(centre, 2 * probes.reach)
         centre -= self._centre
-        return native.probe(
-            self._planes, probes.places, centre, forward, left, height, gradient, ceiling
-        )
+        ahead, aside = probes.places.T
+        x = ahead * forward.real + aside * left.real
+        y = ahead * forward.imag + aside * left.imag
+        level = height + x * gradient.real + y * gradient.imag
+        per_x, per_y, constant = self._planes
+        terms = per_x * (centre.real + x) + per_y * (centre.imag + y) + constant
+        above = np.where(terms[:3].min(0) >= -1e-9, terms[3] - level, -np.inf)
+        highest = above.max(0, initial=-np.inf, where=above <= ceiling)
+        return above, float(np.abs(highest).max(initial=0.0))
 
     def even_radius(
         self, centre: complex, height: float, gradient: complex, ceiling: float
@@ -244,7 +249,7 @@ class Ground:
         unbounded = self._unbounded.copy()
         unbounded[3, :, 2] += unbounded[3, :, :2] @ (centre.real, centre.imag)
         planes = np.concatenate((np.concatenate((weights, height[None])), unbounded), axis=1)
-        self._planes = np.ascontiguousarray(planes.swapaxes(0, 1))
+        self._planes = np.moveaxis(planes, 2, 0)[..., None].copy()
         self.gradients = planes[3, :, 0] + 1j * planes[3, :, 1]
 
 

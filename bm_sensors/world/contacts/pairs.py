@@ -18,14 +18,16 @@ from bm_sensors.core import native
 from bm_sensors.core.arrays import Bools, Floats, Ints
 from bm_sensors.core.frames import Pose
 from bm_sensors.truth.records import STATIC
+from bm_sensors.truth.state import at_rest, packed_pose
 from bm_sensors.world.contacts.collision import HalfSpace
 from bm_sensors.world.contacts.shapes import ContactShape
-from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import PlacedLink, WorldModel
 
 # Metres. A wider list is made less often, but a fleet's would grow with the square of its width.
 _MARGIN, _WIDE_MARGIN = 1.0, 3.0
 _MAX_WIDE_GROUPS = 8
+# Sums the squared changes of a packed pose to the squares of its shift and of its turn's chord.
+_SHIFT_AND_CHORD = np.array([(1.0, 0.0)] * 3 + [(0.0, 0.5)] * 9)
 
 
 class BroadPhase:
@@ -66,7 +68,9 @@ class BroadPhase:
 
     def shrink(self, travel: Floats, shift: float) -> None:
         """Lower the bounds, given how far each shape's surface moved, and any origin at most."""
-        least = native.shrink_gaps(self.bounds, self._pairs, self._harmless, travel)
+        closing = travel.take(self.own) + travel.take(self.other)
+        self.bounds -= closing
+        least = float(self.bounds[closing > self._harmless].min(initial=np.inf))
         self.unlisted = unlisted = self.unlisted - 2 * shift
         self.least = least if least < unlisted else unlisted
 
@@ -170,7 +174,9 @@ class PlacedShapes:
         self.moving = np.array(rows, np.int64).reshape(-1, 2)  # each one's index, and its body
         self.radii = np.array([shape.collider.radius for shape in shapes])
         self._packed = np.array([packed_pose(s.anchor.offset) for s in shapes]).reshape(-1, 12)
-        self._offsets = np.column_stack((self._packed, self.radii))
+        self._rows, self._bodies = self.moving.T.copy()
+        self._offsets = at_rest(len(rows))  # of the moving shapes, on their bodies
+        self._offsets[:, :12] = self._packed[self._rows]
         self.poses = Pose(self._packed[:, :3], self._packed[:, 3:].reshape(-1, 3, 3))  # views
         self.travel = np.zeros(len(shapes))
         boxes = np.array([shape.collider.tile.bounds for shape in shapes]).reshape(-1, 2, 3)
@@ -181,7 +187,13 @@ class PlacedShapes:
 
     def move(self, bodies: Floats) -> float:
         """Take the bodies' new states, and return the farthest that any shape's origin went."""
-        return native.place_shapes(bodies, self.moving, self._offsets, self._packed, self.travel)
+        rows = self._rows
+        poses = native.carry(bodies.take(self._bodies, 0), self._offsets)[:, :12]
+        change = poses - self._packed.take(rows, 0)
+        shifts, chords = np.sqrt((change * change) @ _SHIFT_AND_CHORD).T
+        self._packed[rows] = poses
+        self.travel[rows] = shifts + self.radii.take(rows) * chords
+        return float(shifts.max(initial=0.0))
 
     def gap_bounds(self, own: Ints, other: Ints) -> Floats:
         """Return lower bounds of pairs' gaps, from the sphere of one to the box of the other."""

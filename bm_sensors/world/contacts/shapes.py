@@ -14,7 +14,6 @@ from itertools import takewhile
 
 import numpy as np
 
-from bm_sensors.core import native
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import IDENTITY, Pose
 from bm_sensors.geometry.primitives import triangulate
@@ -126,18 +125,27 @@ class ContactShape:
             return -math.inf, -math.inf
         X_WS = self.anchor.offset
         centre = (centre - X_WS.position) @ X_WS.rotation
-        distance, ignored = native.nearest_box(self._triangle_boxes, centre, floor)
-        return distance - 1.01 * radius, ignored
+        low, high, tops = self._triangle_boxes
+        first = int(tops.searchsorted(floor, "right"))
+        point = centre[:, None]
+        gaps = np.maximum(low[:, first:], point)
+        np.minimum(gaps, high[:, first:], out=gaps)
+        gaps -= point
+        distance = math.sqrt(np.einsum("ij,ij->j", gaps, gaps).min(initial=math.inf))
+        return distance - 1.01 * radius, float(tops[first - 1]) if first else -math.inf
 
     @cached_property
-    def _triangle_boxes(self) -> Floats | None:
+    def _triangle_boxes(self) -> tuple[Floats, Floats, Floats] | None:
+        """The boxes' low and high corners (3, n), by the rising height of their tops."""
         is_mesh = isinstance(self.collider.geometry, Mesh)
         if self.anchor.body != STATIC or not is_mesh or isinstance(self.collider, HalfSpace):
             return None
         mesh = self.collider.mesh
         heights = self.anchor.offset.apply(mesh.vertices)[:, 2]
         a, b, c = np.column_stack((mesh.vertices, heights))[mesh.triangles.T]
-        return np.hstack((np.minimum(np.minimum(a, b), c)[:, :3], np.maximum(np.maximum(a, b), c)))
+        low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+        order = high[:, 3].argsort()
+        return low[order, :3].T.copy(), high[order, :3].T.copy(), high[order, 3]
 
 
 def contact_shapes(model: WorldModel) -> tuple[ContactShape, ...]:

@@ -18,7 +18,7 @@ from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.random import RandomKey
 from bm_sensors.core.time import GRID, SECOND
-from bm_sensors.truth.state import State
+from bm_sensors.truth.state import State, packed_pose
 from bm_sensors.world.contacts.finder import ContactFinder
 from bm_sensors.world.contacts.ground import Surfaces, fixed_surfaces
 from bm_sensors.world.drive.controller import Controller
@@ -27,7 +27,6 @@ from bm_sensors.world.drive.path import TICK, TICK_SECONDS, AxleState, gradient_
 from bm_sensors.world.drive.rolling import new_roller
 from bm_sensors.world.drive.slip import Slip
 from bm_sensors.world.drive.wheels import drive_frame
-from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import Entity, WorldModel
 
 _MIN_FALL = 5 * TICK  # before it may stand again, so that a robot on the brink does not flicker
@@ -186,7 +185,7 @@ class Base:
         stance, q = self._ground.axle_at(actual.pose, now.tilt)
         climb = now.climb + (gradient_of(q).conjugate() * (stance.place - now.place)).real
         heading = now.heading + math.remainder(stance.heading - now.heading, math.tau)
-        self.roller.put(stance.place, climb, heading)
+        self._put(stance.place, climb, heading)
 
         rolled = State.unpack(self.roller.axle_state()[0])
         axle = actual.at(Pose(np.array((model.axle.real, model.axle.imag, model.ground_level))))
@@ -200,6 +199,10 @@ class Base:
         self._controller.advance(self.roller.time)
         self.due = self.smooth_until = self.roller.time
         return self._controller
+
+    def _put(self, place: complex, climb: float, heading: float) -> None:
+        self.roller.put((place.real, place.imag, climb))
+        self.roller.heading = heading
 
     def _measure(self) -> None:
         self._max_extent = self._finder.max_extent(self.model.entity) + self._offset
@@ -231,7 +234,7 @@ class Base:
         self._rest_at(self._ground.start)
 
     def _rest_at(self, axle: AxleState) -> None:
-        self.roller.put(axle.place, axle.climb, axle.heading)
+        self._put(axle.place, axle.climb, axle.heading)
         self.roller.follow(self._ground.points)
         self.due = self._next_tick = self.roller.time
         self.roller.tick_began = self._next_tick - TICK

@@ -6,11 +6,11 @@ import numpy as np
 
 from bm_sensors.core import native
 from bm_sensors.core.frames import Pose
+from bm_sensors.truth.state import packed_pose
 from bm_sensors.world.drive.belief import Belief
 from bm_sensors.world.drive.path import TICK_SECONDS
 from bm_sensors.world.drive.wheels import drive_frame
 from bm_sensors.world.joints import JointModel
-from bm_sensors.world.kinematics import packed_pose
 from bm_sensors.world.model import Entity
 
 _PERFECT_GRIP = np.stack([np.eye(3)] * 4, 1)
