@@ -20,7 +20,6 @@ from bm_sensors.messages.robot import (
     joint_state_template,
     odometry_template,
     pose_bytes,
-    tf_template,
     twist_bytes,
 )
 from bm_sensors.messages.template import stamp_bytes
@@ -99,12 +98,11 @@ class RobotOutputs:
         specs = (self.odom_spec, self._joint_states, self._tf, self._true_tf)
         self.specs = [spec for spec in specs if spec]
         self._joint_edges = [
-            (column, (edge.parent, edge.child), _JointTransform(edge.joint.joint))
+            (column, edge.parent, edge.child, _JointTransform(edge.joint.joint))
             for column, edge in sensor.joint_edges
         ]
         # A message leaves out the joints whose values were lost, and so may need another template.
         self._joint_state_template = lru_cache(_TEMPLATES)(partial(joint_state_template, codec, ""))
-        self._tf_template = lru_cache(_TEMPLATES)(partial(tf_template, codec))
 
     def messages(
         self,
@@ -139,7 +137,7 @@ class RobotOutputs:
                 if self._true_tf:
                     data = self._correction_bytes(joints, planar_pose(estimate), history)
                     messages.append(new_message((self._true_tf, time, data)))
-            if tf and (data := self._tf_bytes(stamp, positions, X_OB)):
+            if tf and (data := self._tf_bytes(joints.stamp, positions, X_OB)):
                 messages.append(new_message((tf, time, data)))
         return messages, skipped
 
@@ -176,17 +174,14 @@ class RobotOutputs:
         X_WB = history.pose_at(self._sensor.entity.root.anchor, captured)
         return self._codec.transforms(joints.stamp, [self._true_edge.at(X_WB @ X_OB.inverse())])
 
-    def _tf_bytes(self, stamp: bytes, positions: list[float], X_OB: bytes | None) -> bytes | None:
+    def _tf_bytes(self, stamp: int, positions: list[float], X_OB: bytes | None) -> bytes | None:
         edges = []
-        fields: list[bytes] = []
         if self._odom_edge and X_OB:
-            edges.append(self._odom_edge)
-            fields += (stamp, X_OB)
-        for column, frames, transform in self._joint_edges:
+            edges.append((*self._odom_edge, X_OB))
+        for column, parent, child, transform in self._joint_edges:
             if not math.isnan(positions[column]):
-                edges.append(frames)
-                fields += (stamp, transform.at(positions[column]))
-        return self._tf_template(tuple(edges)).fill(*fields) if edges else None
+                edges.append((parent, child, transform.at(positions[column])))
+        return self._codec.transforms(stamp, edges) if edges else None
 
 
 class _OdometryMessage:

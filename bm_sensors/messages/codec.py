@@ -109,12 +109,16 @@ class Codec:
         data = self.serialize(self.blank(type_name, header=self.header(0, frame), **values))
         return data[_STAMPED.size : len(data) - tail]
 
-    def transforms(self, stamp: int, edges: Iterable[tuple[str, str, Pose]]) -> bytes:
-        """Return a serialised `TFMessage` of (parent, child, pose) edges."""
+    def transforms(self, stamp: int, edges: Iterable[tuple[str, str, Pose | bytes]]) -> bytes:
+        """Return a serialised `TFMessage` of (parent, child, pose) edges.
+
+        A pose may be serialised already.
+        """
         time = _STAMP.pack(*divmod(stamp, SECOND))
         parts: list[bytes] = []
         for parent, child, pose in edges:
-            parts.append(time + self._edge(parent, child)[bool(parts)] + _pose(pose))
+            names = self._edge(parent, child)[bool(parts)]
+            parts.append(time + names + (pose if isinstance(pose, bytes) else _pose(pose)))
         return b"".join((CDR, len(parts).to_bytes(4, "little"), *parts))
 
     def _edge_names(self, parent: str, child: str) -> tuple[bytes, bytes]:

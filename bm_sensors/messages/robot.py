@@ -1,15 +1,15 @@
-"""Templates for the messages that tell how a robot moves: joint states, odometry and tf."""
+"""Templates for the messages that tell how a robot moves: joint states and odometry."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from bm_sensors.messages.codec import Codec
 from bm_sensors.messages.template import Template
-from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE
+from bm_sensors.messages.topics import ODOMETRY
 
 JOINT_STATE_TYPE = "sensor_msgs/msg/JointState"
 
@@ -36,18 +36,3 @@ def odometry_template(codec: Codec, frame: str, child: str, *fields: str) -> Tem
     """An `Odometry` that takes its stamp and `fields`. The others are zero."""
     message = codec.blank(ODOMETRY, header=codec.header(0, frame), child_frame_id=child)
     return Template(codec, message, "header.stamp", *fields)
-
-
-def tf_template(codec: Codec, edges: Iterable[tuple[str, str]]) -> Template:
-    """A `TFMessage` that takes a stamp and a transform for each (parent, child) edge in turn."""
-    kind = "geometry_msgs/msg/TransformStamped"
-    transforms = [
-        codec.blank(kind, header=codec.header(0, parent), child_frame_id=child)
-        for parent, child in edges
-    ]
-    fields = (
-        f"transforms.{index}.{field}"
-        for index in range(len(transforms))
-        for field in ("header.stamp", "transform")
-    )
-    return Template(codec, codec.types[TF_MESSAGE](transforms), *fields)

@@ -62,10 +62,24 @@ class Capability:
 
 def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
     """Return a sensor's report. `mandatory` lists the stages that the fidelity profile demands."""
+    sensor, reports = pipeline.sensor, pipeline.plan.reports
+    # Beyond its plan, the report follows from these. So a fleet's sensors differ only in name.
+    timing = (pipeline.periodic, pipeline.sampling.length, sensor.context.clock is None)
+    key = (tuple(mandatory), timing, repr(sensor.outputs()))
+    if key not in reports:
+        reports[key] = _report(pipeline, mandatory)
+    report: Capability = reports[key]
+    return replace(report, name=pipeline.name, frame=pipeline.frame)
+
+
+def _report(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
     sensor = pipeline.sensor
+    environment = sensor.datasheet.environment_dependencies
+    if "environment" in pipeline.plan.active:
+        environment += sensor.datasheet.weather_dependencies
     limits = {errors.channel.name: errors.limits for errors in pipeline.channel_errors}
     truth_dependencies = sensor.datasheet.truth_dependencies
-    if sensor.context.clock or pipeline.time_offset:  # its stamps are not simulated times
+    if sensor.context.clock or pipeline.plan.time_offset:  # its stamps are not simulated times
         truth_dependencies += ("clock",)
     return Capability(
         name=pipeline.name,
@@ -76,15 +90,15 @@ def capability(pipeline: Pipeline, mandatory: Collection[Stage]) -> Capability:
         triggered=pipeline.triggered,
         phase=pipeline.sampling.phase / SECOND,
         integration_time=pipeline.sampling.length / SECOND,
-        calibration_revision=pipeline.revision,
+        calibration_revision=pipeline.plan.revision,
         inputs=tuple(sensor.context.inputs),
         truth_dependencies=truth_dependencies,
-        environment_dependencies=pipeline.environment_dependencies,
+        environment_dependencies=environment,
         stages=tuple(
             StageReport(
                 name=stage,
-                status="active" if stage in pipeline.active else "bypassed",
-                reason=pipeline.bypassed.get(stage),
+                status="active" if stage in pipeline.plan.active else "bypassed",
+                reason=pipeline.plan.bypassed.get(stage),
                 mandatory=stage in mandatory,
             )
             for stage in STAGES
@@ -110,13 +124,13 @@ def _variance(errors: ChannelErrors) -> list[float]:
 def _random_behaviour(pipeline: Pipeline) -> tuple[str, ...]:
     settings = pipeline.settings
     lines = list(pipeline.sensor.datasheet.randomness)
-    if "noise" in pipeline.active:
+    if "noise" in pipeline.plan.active:
         for name, noise in settings.noise.items():
             terms = {"white noise": noise.stddev, "white noise density": noise.density}
             for label, sizes in (terms | noise.biases()).items():
                 if sizes:
                     lines.append(f"{name}: {label} " + ", ".join(f"{size:g}" for size in sizes))
-    if "latency" in pipeline.active and settings.latency.jitter:
+    if "latency" in pipeline.plan.active and settings.latency.jitter:
         latency = settings.latency
         lines.append(f"latency: {latency.distribution}, {latency.mean:g} ± {latency.jitter:g} s")
     losses: dict[str, LossSettings | None] = {
@@ -124,7 +138,7 @@ def _random_behaviour(pipeline: Pipeline) -> tuple[str, ...]:
         "measurement": settings.dropout.measurement,
     }
     for kind, loss in losses.items():
-        if "dropout" in pipeline.active and loss and loss.probability:
+        if "dropout" in pipeline.plan.active and loss and loss.probability:
             manner = f"in bursts of {loss.burst_length:g}" if loss.burst_length else "independent"
             lines.append(f"{kind} dropout: probability {loss.probability:g}, {manner}")
     return tuple(lines)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from bm_sensors.pipeline.sensor import Channel
 from bm_sensors.pipeline.settings import NoiseSettings, SensorSettings, Stage
 
 _NO_NOISE = NoiseSettings()
+_NO_KEY = RandomKey(())
 
 
 class ChannelErrors:
@@ -23,14 +25,12 @@ class ChannelErrors:
 
     `active` names the stages that run. The settings of the others are still checked. `variance`
     is what the device would state for each axis, and `limits` is what values are clipped to.
+
+    All that follows from the settings alone. `drawing` gives the copy that one sensor applies.
     """
 
     def __init__(
-        self,
-        channel: Channel,
-        settings: SensorSettings,
-        active: Collection[Stage],
-        key: RandomKey,
+        self, channel: Channel, settings: SensorSettings, active: Collection[Stage]
     ) -> None:
         self.channel = channel
         self._active = active
@@ -40,27 +40,39 @@ class ChannelErrors:
         if self._scale is not None and not self._scale.all():
             cause = "a scale is a factor, so 0 erases the signal; 1 leaves it unchanged"
             raise setting_error(cause, "calibration", "scale", name)
+        noise = settings.noise.get(name, _NO_NOISE)
+        self._new_noise = partial(Noise, noise, channel, 1 / settings.rate)
         with under("noise", name):
-            noise = settings.noise.get(name, _NO_NOISE)
-            self._noise = Noise(noise, channel, 1 / settings.rate, key.child("noise", name))
+            noise_variance = self._new_noise(_NO_KEY).variance
         self._step = self._quantization_step(settings)
         self.limits = self._saturation_limits(settings)
 
         self.variance: Floats = np.zeros(channel.axes)
         if "noise" in active:
-            self.variance = self.variance + self._noise.variance
+            self.variance = self.variance + noise_variance
         if "quantization" in active and self._step is not None:
             self.variance = self.variance + self._step.astype(float) ** 2 / 12
         self.variance.flags.writeable = False
 
         dtype = _computed_in(channel.dtype)
         self._axes = self._active_axes().astype(dtype)
+        self._dtype, self._kernel = self._axes.dtype, _kernel(dtype)
+        self._key = _NO_KEY
+        self._noise: Noise | None = None  # made at the first draw
         # The noise that is ready, for the captures from `_first` up to `_end`.
         self._white, self._drift = no_draws(dtype), no_draws("float64")
         self._first = self._row = 0
         self._end: float = 0 if "noise" in active else math.inf
         is_noisy = "noise" in active and name in settings.noise
         self.is_exact = not is_noisy and self._axes.tolist() == [_EXACT] * channel.axes
+
+    def drawing(self, key: RandomKey) -> ChannelErrors:
+        """Return a copy for the sensor of this key, at the start of its draws."""
+        own = object.__new__(ChannelErrors)
+        for name, value in vars(self).items():  # as `copy` would make its attributes slow to read
+            setattr(own, name, value)
+        own._key = key
+        return own
 
     def apply(self, values: Floats, first: int) -> tuple[Floats, Bools | None]:
         """Return the rows after the stages, and which of them saturated, or None if none did.
@@ -72,7 +84,9 @@ class ChannelErrors:
         if first + len(values) > self._end or first < self._first:
             self._draw(first, len(values))
         self._row = row = first - self._first
-        return apply_stages(values, self._axes, self._white, self._drift, row)
+        result = np.empty(values.shape, self._dtype)
+        rows = self._kernel(values, self._axes, self._white, self._drift, row, result)
+        return result, np.bincount(rows, minlength=len(values)) > 0 if rows else None
 
     def bias(self, count: int) -> Floats:
         """Return the true fixed and wandering bias in the `count` rows that were last applied."""
@@ -84,6 +98,8 @@ class ChannelErrors:
         return total
 
     def _draw(self, first: int, count: int) -> None:
+        if self._noise is None:
+            self._noise = self._new_noise(self._key.child("noise", self.channel.name))
         self._white, self._drift = terms = self._noise.draws(first, count)
         self._first = first
         self._end = first + min(len(term) or math.inf for term in terms)
@@ -127,25 +143,10 @@ class ChannelErrors:
 
 def within_reach(ranges: Floats, reach: tuple[float, float]) -> Floats:
     """Return the ranges with -inf for too near and +inf for too far, as in REP 117."""
-    axes = _axes(1, reach, True).astype(_computed_in(ranges.dtype.name))
-    return apply_stages(ranges, axes, None, None, 0)[0]
-
-
-def apply_stages(
-    values: Floats, axes: Floats, white: Floats | None, drift: Floats | None, first: int
-) -> tuple[Floats, Bools | None]:
-    """Return rows after the stages, in the type of `axes`, and which saturated, or None.
-
-    The noise is read from its row `first` on, and is absent if it has no rows.
-    """
-    result = np.empty(values.shape, axes.dtype)
-    kernel = native.stages_float32 if axes.itemsize == 4 else native.stages_float64
-    rows = kernel(values, axes, white, drift, first, result)
-    if not rows:
-        return result, None
-    saturated = np.zeros(len(values), bool)
-    saturated[rows] = True
-    return result, saturated
+    dtype = _computed_in(ranges.dtype.name)
+    result = np.empty(ranges.shape, dtype)
+    _kernel(dtype)(ranges, _axes(1, reach, True), None, None, 0, result)
+    return result
 
 
 def _axes(count: int, limits: tuple[float, float] | None, is_reach: bool) -> Floats:
@@ -163,3 +164,7 @@ _EXACT = _axes(1, None, False)[0].tolist()  # the row of an axis whose values st
 
 def _computed_in(dtype: str) -> str:
     return dtype if dtype == "float32" else "float64"
+
+
+def _kernel(dtype: str) -> Callable[..., list[int]]:
+    return native.stages_float32 if dtype == "float32" else native.stages_float64

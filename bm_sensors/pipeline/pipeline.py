@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from types import MappingProxyType
@@ -12,34 +12,27 @@ from typing import Any
 import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats, Ints
-from bm_sensors.core.frames import Pose
-from bm_sensors.core.time import nanoseconds
 from bm_sensors.pipeline.channel_errors import ChannelErrors, within_reach
 from bm_sensors.pipeline.dropout import Dropout
 from bm_sensors.pipeline.faults import FaultEffects
 from bm_sensors.pipeline.interfaces import (
     Annotating,
-    ContactSensing,
     EventDriven,
-    Imaging,
-    MultiTopic,
-    RayCasting,
     RunsInWorld,
     Sightline,
 )
 from bm_sensors.pipeline.latency import Latency
 from bm_sensors.pipeline.measurement import Measurement, Quality, new_measurement
+from bm_sensors.pipeline.plan import StagePlan
 from bm_sensors.pipeline.request import MEASUREMENTS, Request
 from bm_sensors.pipeline.sampling import Captures, Sampling, Schedule
 from bm_sensors.pipeline.sensor import Sensor, SensorContext, Signals
-from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, LatencySettings, SensorSettings
+from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.pipeline.stages import (
-    bypassed_stages,
     check_model,
     check_signals,
-    meaningless_stages,
 )
-from bm_sensors.scene.housing import Housing
+from bm_sensors.pipeline.traits import data_frame
 from bm_sensors.truth.commands import Command
 from bm_sensors.truth.history import History
 from bm_sensors.truth.records import FOREVER
@@ -70,13 +63,11 @@ class Pipeline:
     """One sensor in one run: its model, its stages and the measurements that are on their way.
 
     It starts afresh, with the same random draws, whenever the truth shows a reset. `frame` is the
-    sensor's tf frame. Captures lie between `since` and `duration`, in nanoseconds.
+    sensor's tf frame. Captures lie between `since` and `duration`, in nanoseconds. Its `plan` says
+    which stages run.
 
     `due` is the scenario time of its next capture or delivery. Within a run, a step that ends
     before then may be left out. In a `Group`, it finds its captures in `blocks`.
-
-    It also answers what callers ask about a sensor, such as `topic` or `in_world`, so that they
-    need not know which optional interfaces the model has.
     """
 
     # Python reads the attributes of an object with more than 30 slowly, unless they are slots.
@@ -84,9 +75,9 @@ class Pipeline:
         "_adds_noise", "_all_channels", "_calibrates", "_detects", "_epoch", "_events", "_faults",
         "_has_own_stages", "_inexact_channels", "_latency", "_mount", "_next_sequence", "_nominal",
         "_packet_dropout", "_previous", "_queue", "_run", "_value_dropout", "_variance",
-        "_weathers", "active", "blocks", "bypassed", "channel_errors", "delivered", "dropped",
-        "due", "frame", "ideal", "in_world", "latest", "meaningless", "name", "periodic",
-        "revision", "sampling", "schedule", "sensor", "settings", "time_offset", "triggered",
+        "_weathers", "blocks", "channel_errors", "delivered", "dropped",
+        "due", "frame", "ideal", "in_world", "latest", "name", "periodic", "plan",
+        "sampling", "schedule", "sensor", "settings", "triggered",
     )  # fmt: skip
 
     def __init__(
@@ -96,29 +87,25 @@ class Pipeline:
         self.sensor = sensor
         self.name = sensor.context.name
         self.settings: SensorSettings = sensor.settings
-        self.frame = self.data_frame[0] if self.data_frame else frame
+        child = data_frame(sensor)
+        self.frame = child[0] if child else frame
         self.sampling = Sampling(self.settings, sensor.capture_share, duration, since)
         self._events = sensor if isinstance(sensor, EventDriven) else None
         self.triggered = self._events is not None  # whether events add captures
         self.periodic = self._events is None or self._events.periodic
         self.in_world = isinstance(sensor, RunsInWorld)  # whether it runs in the world's node
 
-        self.meaningless = meaningless_stages(sensor)
-        self.bypassed = bypassed_stages(sensor)
-        self.active = tuple(stage for stage in STAGES if stage not in self.bypassed)
-        self._weathers = "environment" in self.active
-        self._calibrates = "calibration" in self.active
+        self.plan = StagePlan.of(sensor)
+        self._weathers = "environment" in self.plan.active
+        self._calibrates = "calibration" in self.plan.active
         self._detects = type(sensor).detect is not Sensor.detect
-        self._adds_noise = "noise" in self.active and type(sensor).add_noise is not Sensor.add_noise
+        self._adds_noise = (
+            "noise" in self.plan.active and type(sensor).add_noise is not Sensor.add_noise
+        )
         self._has_own_stages = any(
             (self._weathers, self._detects, self._calibrates, self._adds_noise, self.in_world)
         )
-        self.ideal = self._is_ideal()
-        self.revision = "nominal"
-        self.time_offset = 0
-        if self._calibrates:
-            self.revision = self.settings.calibration.revision
-            self.time_offset = nanoseconds(self.settings.calibration.time_offset)
+        self.ideal = self.plan.is_ideal and not sensor.context.clock
         self._find_mounts()
 
         self.latest: list[Measurement] = []  # delivered in the latest step
@@ -131,57 +118,6 @@ class Pipeline:
         self._queue: list[Measurement]  # those that are on their way
         self.channel_errors: list[ChannelErrors] = []
         self._restart(0)
-
-    @property
-    def topic(self) -> str:
-        """The sensor's own topic."""
-        if isinstance(self.sensor, Imaging):
-            return self.sensor.topic
-        return self.settings.topic or self.name
-
-    @property
-    def other_topics(self) -> dict[str, str]:
-        """The sensor's further topics, by suffix."""
-        if not isinstance(self.sensor, MultiTopic):
-            return {}
-        return {
-            suffix: self.sensor.topic_of(suffix) or f"{self.name}/{suffix}"
-            for suffix in self.sensor.extra_topics
-        }
-
-    @property
-    def data_frame(self) -> tuple[str, Pose] | None:
-        """The name and pose of a child frame that its messages are in, if it has one."""
-        if isinstance(self.sensor, Imaging):
-            return self.sensor.data_frame
-        return None
-
-    @property
-    def contacts_of(self) -> Collection[str]:
-        """The entities and links whose contacts it reads."""
-        if isinstance(self.sensor, ContactSensing):
-            return self.sensor.contacts_of
-        return ()
-
-    @property
-    def housing(self) -> Housing:
-        """The shapes that its rays pass through."""
-        if isinstance(self.sensor, RayCasting):
-            return self.sensor.housing
-        return Housing()
-
-    @property
-    def environment_dependencies(self) -> tuple[str, ...]:
-        """The quantities of the environment that it reads in its active stages."""
-        datasheet = self.sensor.datasheet
-        if "environment" in self.active:
-            return datasheet.environment_dependencies + datasheet.weather_dependencies
-        return datasheet.environment_dependencies
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """The model's remarks on its settings."""
-        return self.sensor.warnings
 
     @property
     def lookback(self) -> int:
@@ -256,6 +192,7 @@ class Pipeline:
         self.sensor.follow(context)
         self._find_mounts()
         if self.sensor.channels != channels:  # they have an axis for each entity or sender
+            self.plan = StagePlan.of(self.sensor)
             self._start_channels()
 
     def _hold_back(self, measurements: list[Measurement], stamp: int) -> list[Measurement]:
@@ -272,13 +209,6 @@ class Pipeline:
         if self.settings.misalignment is not None:
             self._nominal = self.sensor.context.link.anchor.at(self.settings.pose.resolve())
 
-    def _is_ideal(self) -> bool:
-        imperfect = set(self.active) - set(ESSENTIAL)
-        if not self.settings.saturation:
-            # The reach of a range sensor is part of what it is, not an error.
-            imperfect.discard("saturation")
-        return not (imperfect or self.sensor.datasheet.randomness or self.sensor.context.clock)
-
     def _restart(self, epoch: int) -> None:
         settings, key = self.settings, self.sensor.context.key
         self._epoch = epoch
@@ -289,16 +219,15 @@ class Pipeline:
         self._previous: dict[str, list[float]] = {}  # the last row that each rate came from
         if self._run or not self.channel_errors:  # before the first run, they have drawn nothing
             self._start_channels()
-        latency = settings.latency if "latency" in self.active else LatencySettings()
-        self._latency = Latency(latency, key.child("latency"))
+        self._latency = Latency(self.plan.latency, key.child("latency"))
         self._faults = FaultEffects(self.name, key.child("fault"))
         self._packet_dropout = None
-        if "dropout" in self.active:
+        if "dropout" in self.plan.active:
             self._packet_dropout = Dropout.of_packets(settings.dropout, key.child("dropout"))
 
     def _start_channels(self) -> None:
         settings, key, channels = self.settings, self.sensor.context.key, self.sensor.channels
-        self.channel_errors = [ChannelErrors(c, settings, self.active, key) for c in channels]
+        self.channel_errors = [errors.drawing(key) for errors in self.plan.channel_errors]
         self._variance = {errors.channel.name: errors.variance for errors in self.channel_errors}
         self._all_channels = [(e.channel.name, e.channel.rate_of, e) for e in self.channel_errors]
         self._inexact_channels = [
@@ -307,7 +236,7 @@ class Pipeline:
             if source or not errors.is_exact
         ]
         self._value_dropout = None
-        if "dropout" in self.active:
+        if "dropout" in self.plan.active:
             self._value_dropout = Dropout.of_values(
                 settings.dropout, channels, key.child("dropout")
             )
@@ -359,7 +288,7 @@ class Pipeline:
             times = (stamps, ends, self._latency.deliveries(captures.first, ready))
         values = sensor.values(signals, captures)
         batch = self._measurements(
-            values, captures.first, times, flags, self._variance, self.revision
+            values, captures.first, times, flags, self._variance, self.plan.revision
         )
         batch, dead = self._faults.alter_delivery(batch, truth, captures)
         if dead or self._packet_dropout:
@@ -460,7 +389,7 @@ class Pipeline:
         starts = ends = captures.start.tolist()
         if captures.length:
             ends = [start + captures.length for start in starts]
-        if self._epoch or self.time_offset or self.sensor.context.clock:
+        if self._epoch or self.plan.time_offset or self.sensor.context.clock:
             stamps = stamped_ends = self._stamps(truth, captures.start)
             if captures.length:
                 stamped_ends = self._stamps(truth, captures.end)
@@ -472,7 +401,7 @@ class Pipeline:
         clock = self.sensor.context.clock
         if clock:
             times = times + np.rint(truth.clock(clock.column, times)[:, ERROR]).astype(np.int64)
-        offset = self._epoch + self.time_offset
+        offset = self._epoch + self.plan.time_offset
         return [time + offset for time in times.tolist()]
 
     def _measurements(

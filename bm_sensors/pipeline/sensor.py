@@ -15,6 +15,7 @@ from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
 from bm_sensors.perception.models import PerceptionRun
 from bm_sensors.pipeline.datasheet import Datasheet
+from bm_sensors.pipeline.design import Design
 from bm_sensors.pipeline.measurement import Measurement
 from bm_sensors.pipeline.sampling import Captures
 from bm_sensors.pipeline.settings import SensorSettings
@@ -122,6 +123,8 @@ class SensorContext:
     """Signatures, light emitters and the radio channel, for the sensors of the world's node."""
     kept: dict[Hashable, Any]
     """What `once` has made."""
+    design: Design
+    """What it shares with the sensors of the same settings, as on each robot of a fleet."""
 
     def once(self, label: Hashable, make: Callable[[], T]) -> T:
         """Return `make()`, which is called only the first time for this sensor and label.

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from bm_sensors.core.errors import Problem, Problems
 from bm_sensors.core.time import nanoseconds
@@ -97,6 +98,7 @@ def surround(
         files=files,
         duration=None if settings.duration is None else nanoseconds(settings.duration),
         sensor_data={name: earlier.get(name, {}) for name in sensors},
+        designs=before.designs if before else WeakValueDictionary(),
     )
     return surroundings, light_warnings
 

@@ -49,7 +49,7 @@ class Profile:
 
     def mandatory(self, pipeline: Pipeline) -> tuple[Stage, ...]:
         """Return the stages that this sensor may not bypass."""
-        general = [s for s in self.settings.mandatory if s not in pipeline.meaningless]
+        general = [s for s in self.settings.mandatory if s not in pipeline.plan.meaningless]
         wanted = self.settings.types.get(pipeline.settings.type, general)
         return tuple(stage for stage in STAGES if stage in wanted or stage in ESSENTIAL)
 
@@ -57,10 +57,10 @@ class Profile:
         """Raise `InputError` for each mandatory stage that the sensor bypasses or fakes."""
         problems = []
         for stage in self.mandatory(pipeline):
-            if stage in pipeline.bypassed:
+            if stage in pipeline.plan.bypassed:
                 cause = f"fidelity '{self.name}' makes the {stage} stage mandatory"
                 key = ("bypass",) if stage in pipeline.settings.bypass else ()
-                reason = pipeline.bypassed[stage]
+                reason = pipeline.plan.bypassed[stage]
                 problems.append(Problem(f"{cause}, but it is bypassed: {reason}", key=key))
         if self.settings.real_errors:
             problems += self._token_errors(pipeline)
@@ -82,7 +82,7 @@ class Profile:
 
     def _token_errors(self, pipeline: Pipeline) -> Iterator[Problem]:
         """The problems of the mandatory stages that run, but do too little."""
-        running = set(self.mandatory(pipeline)) - set(pipeline.bypassed)
+        running = set(self.mandatory(pipeline)) - set(pipeline.plan.bypassed)
         for channel, stddev, floor in quiet_channels(pipeline) if "noise" in running else ():
             has = "no noise"
             if stddev.min():

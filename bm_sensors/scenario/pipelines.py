@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from bm_sensors.core.random import RandomKey
 from bm_sensors.formats.locate import Files
 from bm_sensors.perception.models import PerceptionModels
+from bm_sensors.pipeline.design import Design, design_key
 from bm_sensors.pipeline.interfaces import Imaging
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.sensor import SensorContext
@@ -36,6 +38,7 @@ class Surroundings:
     files: Files
     duration: int | None  # ns
     sensor_data: Mapping[str, dict[Hashable, Any]]  # by sensor, what `SensorContext.once` keeps
+    designs: WeakValueDictionary[Hashable, Design]  # by `design_key`, while a sensor has each
 
 
 class PipelineBuilder:
@@ -80,6 +83,9 @@ class PipelineBuilder:
     def _context(self, name: str, settings: SensorSettings) -> SensorContext:
         shared = self._surroundings
         link = shared.model.find(settings.parent)
+        kept = shared.sensor_data.get(name, {})
+        if Design not in kept:
+            kept[Design] = shared.designs.setdefault(design_key(settings), Design())
         return SensorContext(
             name=name,
             entity=shared.model.entities[link.entity],
@@ -94,5 +100,6 @@ class PipelineBuilder:
             files=shared.files,
             labels=shared.labels,
             lighting=shared.lighting,
-            kept=shared.sensor_data.get(name, {}),
+            kept=kept,
+            design=kept[Design],
         )

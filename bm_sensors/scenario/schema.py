@@ -13,6 +13,7 @@ from bm_sensors.core.errors import Problems, setting_error, under
 from bm_sensors.core.settings import Name, Seconds, Settings, validate
 from bm_sensors.core.time import LAST_SECOND
 from bm_sensors.perception.light import LightHandlerSettings
+from bm_sensors.pipeline.design import FleetValidation
 from bm_sensors.pipeline.settings import SensorSettings
 from bm_sensors.scenario.changes.settings import TimelineEntry
 from bm_sensors.scenario.evaluation_settings import LimitsSettings
@@ -116,12 +117,13 @@ def validate_scenario(data: dict[str, Any]) -> tuple[ScenarioSettings, dict[str,
     with problems.under():
         settings = _top_level(data)
     sensors = {}
+    fleet = FleetValidation(sensor_settings)
     written = data.get("sensors")
     if isinstance(written, dict):
         for name, keys in sorted(written.items()):
             with problems.under("sensors", name):
                 if isinstance(keys, dict):
-                    sensors[name] = sensor_settings(keys)
+                    sensors[name] = fleet.sensor(keys)
     problems.raise_any()
     return settings, sensors
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from types import MappingProxyType
 
+from bm_sensors.pipeline import traits
 from bm_sensors.pipeline.capability import capability
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.settings import SensorSettings, Stage
@@ -52,11 +53,12 @@ def _describe(
     sensor = pipeline.sensor
     settings = pipeline.settings
     nominal = true = sensor.context.link.anchor.at(settings.pose.resolve())
-    if "calibration" in pipeline.active and settings.calibration.misalignment:
+    if "calibration" in pipeline.plan.active and settings.calibration.misalignment:
         true = nominal.at(settings.calibration.misalignment.resolve())
-    if pipeline.data_frame:
-        nominal = nominal.at(pipeline.data_frame[1])
-        true = true.at(pipeline.data_frame[1])
+    data_frame = traits.data_frame(sensor)
+    if data_frame:
+        nominal = nominal.at(data_frame[1])
+        true = true.at(data_frame[1])
     return SensorDescription(
         name=pipeline.name,
         settings=settings,
@@ -66,15 +68,15 @@ def _describe(
         frame=pipeline.frame,
         nominal=nominal,
         true=true,
-        data_frame=pipeline.data_frame,
-        topic=pipeline.topic,
-        other_topics=MappingProxyType(pipeline.other_topics),
+        data_frame=data_frame,
+        topic=traits.topic(sensor),
+        other_topics=MappingProxyType(traits.other_topics(sensor)),
         in_world=pipeline.in_world,
         lookback=pipeline.lookback,
         mandatory=mandatory,
         capability=capability(pipeline, mandatory),
         channel_axes=MappingProxyType({channel.name: channel.axes for channel in sensor.channels}),
-        contacts_of=frozenset(pipeline.contacts_of),
+        contacts_of=frozenset(traits.contacts_of(sensor)),
         joints=tuple(sensor.names) if isinstance(sensor, JointSensor) else (),
         warnings=tuple(_warnings(pipeline)),
         since=pipeline.sampling.since,
@@ -82,9 +84,9 @@ def _describe(
 
 
 def _warnings(pipeline: Pipeline) -> Iterator[str]:
-    yield from pipeline.warnings
+    yield from pipeline.sensor.warnings
     largest = _LARGEST_FAR_SEEING_HOUSING if pipeline.in_world else LARGEST_BODY
-    oversized = pipeline.housing.larger_than(largest)
+    oversized = traits.housing(pipeline.sensor).larger_than(largest)
     if oversized:
         link, size = oversized
         yield (

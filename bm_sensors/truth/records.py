@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from bm_sensors.core.arrays import Bools, Floats
 from bm_sensors.core.frames import IDENTITY, Pose
@@ -93,6 +96,8 @@ class Layout(NamedTuple):
 
 
 NO_LAYOUT = Layout()
+# Much faster than `flags.writeable`, and than naming the argument.
+_set_writeable: Callable[..., None] = np.ndarray.setflags
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -119,15 +124,12 @@ class Segment:
     joint_corners: tuple[Corner, ...] = ()
 
     def __post_init__(self) -> None:
-        for array in (
-            self.bodies,
-            self.joints,
-            self.environment,
-            self.clocks,
-            self.gauges,
-            self.switches,
-        ):
-            array.setflags(False)
+        _set_writeable(self.bodies, False)
+        _set_writeable(self.joints, False)
+        _set_writeable(self.environment, False)
+        _set_writeable(self.clocks, False)
+        _set_writeable(self.gauges, False)
+        _set_writeable(self.switches, False)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -16,7 +16,6 @@ from bm_sensors.messages.robot import (
     joint_state_template,
     odometry_template,
     pose_bytes,
-    tf_template,
 )
 from bm_sensors.messages.template import Template, stamp_bytes
 from bm_sensors.messages.truth import TruthSerializer, truth_message
@@ -46,6 +45,7 @@ def test_transforms(stamp, pairs):
     edges = [stamped(codec.header(stamp, parent), child, pose) for parent, child in pairs]
     expected = codec.serialize(codec.types["tf2_msgs/msg/TFMessage"](edges))
     assert codec.transforms(stamp, [(*pair, POSE) for pair in pairs]) == expected
+    assert codec.transforms(stamp, [(*pair, POSE_BYTES) for pair in pairs]) == expected
 
 
 @given(STAMPS, NAMES, NAMES)
@@ -57,13 +57,6 @@ def test_odometry(stamp, parent, child):
     template = odometry_template(codec, parent, child, "pose.pose", "twist.covariance")
     found = template.fill(stamp_bytes(stamp), POSE_BYTES, spread)
     assert found == codec.serialize(expected)
-
-
-@given(STAMPS, st.lists(st.tuples(NAMES, NAMES), max_size=4))
-def test_tf(stamp, pairs):
-    codec = codec_in_use()
-    found = tf_template(codec, pairs).fill(*(stamp_bytes(stamp), POSE_BYTES) * len(pairs))
-    assert found == codec.transforms(stamp, [(*pair, POSE) for pair in pairs])
 
 
 @given(STAMPS, NAMES, st.lists(NAMES, max_size=3), st.booleans())

@@ -7,12 +7,19 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import signal
 
-from bm_sensors.pipeline.channel_errors import apply_stages
+from bm_sensors.core import native
 from bm_sensors.pipeline.low_pass import LowPass
 
 TYPES = [np.float32, np.float64]
 NONE = np.empty((0, 0))
 INF = np.inf
+
+
+def apply_stages(values, table, white, drift, first):
+    """The result in the table's type, and the rows that saturated."""
+    kernel = native.stages_float32 if table.dtype == np.float32 else native.stages_float64
+    result = np.empty(values.shape, table.dtype)
+    return result, sorted(set(kernel(values, table, white, drift, first, result)))
 
 
 def awkward(random, shape, dtype):
@@ -40,7 +47,7 @@ def test_stages_are_scale_bias_noise_step_and_limits_in_turn(dtype, axes, rays, 
         stepped = np.rint(noisy / step) * step
     np.testing.assert_array_equal(found, stepped.clip(-4, 5), strict=True)
     beyond = ((stepped < -4) | (stepped > 5)).any(1)
-    np.testing.assert_array_equal(saturated, beyond if beyond.any() else None)
+    assert saturated == np.flatnonzero(beyond).tolist()
 
 
 @given(st.sampled_from(TYPES).flatmap(lambda dtype: arrays(dtype, (1, 9))))
@@ -50,7 +57,7 @@ def test_a_step_of_one_rounds_halves_to_even_and_keeps_signs(values):
     numbers = ~np.isnan(values)
     assert found[numbers].tobytes() == np.rint(values[numbers]).tobytes()
     assert np.isnan(found[~numbers]).all()
-    assert saturated is None
+    assert not saturated
 
 
 def test_only_a_target_that_is_too_near_saturates_a_range():
@@ -58,7 +65,7 @@ def test_only_a_target_that_is_too_near_saturates_a_range():
     table = np.array([[1, 0, 0, 1, 10, -INF, INF]])
     found, saturated = apply_stages(values, table, NONE, NONE, 0)
     np.testing.assert_array_equal(found, [[-INF, 2], [2, INF], [1, 10], [np.nan, INF]])
-    assert saturated.tolist() == [True, False, False, False]
+    assert saturated == [0]
 
 
 @pytest.mark.parametrize(

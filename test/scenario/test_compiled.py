@@ -121,7 +121,9 @@ def test_robots_of_one_file_have_their_own_housings_and_joint_starts(bench):
         sensors[name] = {"type": "range", "parent": name, "rate": 10}
     scenario = compile_scenario(bench.write(entities, sensors), threads=1)
     pipelines = scenario.new_pipelines()
-    housings = {name: [link.path for link in pipelines[name].housing.links] for name in "abc"}
+    housings = {
+        name: [link.path for link in pipelines[name].sensor.housing.links] for name in "abc"
+    }
     assert housings == {"a": ["a/tip"], "b": [], "c": ["c/tip"]}
     centres = [surface.mesh.vertices.mean(0)[0] for surface in scenario.scene.surfaces]
     assert centres == pytest.approx([0, 1, 0])

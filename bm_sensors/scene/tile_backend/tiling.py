@@ -35,7 +35,8 @@ def tiling_of(
         found = directions[row, column].astype(float)
         if origins is not None:
             found += origins[row, column] / _METRES
-        return np.fmin(np.fmax(found, -_FAR), _FAR)  # which is no NaN
+        finite: Floats = np.fmin(np.fmax(found, -_FAR), _FAR)  # which is no NaN
+        return finite
 
     order = np.arange(columns)
     if sort and given and columns > 4:

@@ -135,7 +135,7 @@ class CameraCaster:
     def __init__(self, settings: CameraSettings, context: SensorContext) -> None:
         self._settings = settings
         self.scene = context.scene.view(mask=settings.visibility_mask)
-        self.rays = context.once(PixelRays, lambda: PixelRays(settings))
+        self.rays = context.design.once(PixelRays, lambda: PixelRays(settings))
         self.X_SC = _BODY_TO_OPTICAL
         if settings.axes == "optical":
             self.X_SC = IDENTITY

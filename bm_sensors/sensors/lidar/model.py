@@ -36,7 +36,7 @@ class Lidar(OpticalSensor[LidarSettings], MultiTopic, Annotating):
 
     def __init__(self, settings: LidarSettings, context: SensorContext) -> None:
         super().__init__(settings, context, intensity_scale=settings.intensity_scale)
-        self.scanner = scanner = context.once("scanner", lambda: Scanner(settings))
+        self.scanner = scanner = context.design.once(Scanner, lambda: Scanner(settings))
         self.returns = settings.returns
         self.warnings = scanner.warnings
         self.capture_share = scanner.share

@@ -106,7 +106,7 @@ def _class_errors(pipeline: Pipeline, typical: Typical, quiet: Mapping[str, Quie
         if name in typical.noise and name != "intensity" and not channel.rate_of:
             noise[name] = _channel_noise(pipeline, name, typical.noise[name], quiet.get(name))
     keys["noise"] = present(**noise)
-    lacking = pipeline.bypassed.keys() - pipeline.meaningless.keys()
+    lacking = pipeline.plan.bypassed.keys() - pipeline.plan.meaningless.keys()
     if "saturation" in lacking:
         channels = [channel.name for channel in pipeline.sensor.channels]
         keys["saturation"] = {c: pair for c, pair in typical.saturation.items() if c in channels}
