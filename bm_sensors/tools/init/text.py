@@ -80,7 +80,8 @@ def robot_in_world(
         x = 4
         if equipment and equipment.dynamics:
             x = max(x, math.ceil(equipment.reach) + 2)  # out of the way of its joints
-        yield f"  crate: {{shape: {{box: [1, 2, 1]}}, pose: {{xyz: [{x}, 0, 0.5]}}}}"
+        crate = {"shape": {"box": [1, 2, 1]}, "pose": {"xyz": [x, 0, 0.5]}}
+        yield f"  crate: {flow(crate | {'material': {'color': [0.8, 0.6, 0.3]}})}"
         if equipment and equipment.flight:
             yield "  tower: {shape: {box: [4, 4, 20]}, pose: {xyz: [10, -15, 10]}}"
     yield from _entity("robot", entities["robot"])

@@ -105,6 +105,17 @@ def test_real_noise_stays_and_a_token_is_replaced_axis_by_axis(init, name):
     assert "The file's 1e-07 on gyro is less than any device has" in init.path.read_text()
 
 
+def test_whatever_a_file_states_the_result_passes_and_keeps_each_real_figure(init):
+    random = np.random.default_rng(0)
+    sizes = 10 ** random.uniform(-9, -1, (8, 2, 3)) * (random.random((8, 2, 3)) > 0.2)
+    init(sdf(model(*(imu(f"i{n}", *each.tolist()) for n, each in enumerate(sizes)))))
+    found = realistic(init.path)
+    for n, each in enumerate(sizes):
+        for channel, stated, floor in zip(("gyro", "accel"), each, (5e-6, 1e-4), strict=True):
+            for axis in np.flatnonzero(stated >= floor):
+                assert found[f"i{n}"].noise[channel].stddev[axis] == stated[axis]
+
+
 @pytest.mark.slow
 def test_a_device_needs_both_its_name_and_its_figures(init):
     expected = {
