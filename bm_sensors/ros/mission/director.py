@@ -189,7 +189,7 @@ class MissionDirector(Director):
         """Take the answers and messages that have come. A round of the executor takes one."""
         deliver_waiting(self._node.subscriptions)
         if self._ready is None:
-            for _ in self._node.clients:
+            for _ in range(self._graph.unanswered):
                 self._executor.spin_once(timeout_sec=0)
 
     def _play(self, truth: Truth) -> None:

@@ -10,7 +10,7 @@ from lifecycle_msgs.srv import GetState
 from rclpy.node import Node
 
 _GET_STATE = "/get_state"
-_ASK_EVERY = 0.25  # s, after an answer
+_ASK_EVERY = 1.0  # s, after an answer
 _ASK_AGAIN = 3.0  # s without one: a node in a transition is silent, and a reply can be lost
 _BYSTANDERS = ("_", "rosbag2_recorder", "foxglove_bridge")  # how their nodes' names begin
 
@@ -51,6 +51,11 @@ class StackGraph:
         states = {name: self._lifecycles[name].state() for name in sorted(names)}
         return {name: state for name, state in states.items() if state != "active"}
 
+    @property
+    def unanswered(self) -> int:
+        """How many lifecycle nodes have yet to answer."""
+        return sum(lifecycle.is_asked for lifecycle in self._lifecycles.values())
+
     def _owners(self, endpoints: Iterable[Any], type_name: str | None) -> set[str]:
         fitting = (each for each in endpoints if type_name in (None, each.topic_type))
         return self._of_stack((each.node_name, each.node_namespace) for each in fitting)
@@ -73,6 +78,11 @@ class _Lifecycle:
         self._state = "not answering"
         self._request: Any = None
         self._next_at = 0.0
+
+    @property
+    def is_asked(self) -> bool:
+        """Whether a request is open."""
+        return self._request is not None and not self._request.done()
 
     def state(self) -> str:
         """The last answer, such as `inactive`."""
