@@ -46,6 +46,7 @@ nav:
       - troubleshooting.md
   - Use it with your robot:
       - bring_your_robot.md
+      - nav2.md
       - gazebo.md
       - ros2_control.md
       - keep_your_simulator.md
