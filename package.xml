@@ -18,7 +18,6 @@
 
   <!-- The Python libraries come from pip: see docs/install.md. -->
   <exec_depend>diagnostic_msgs</exec_depend>
-  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>

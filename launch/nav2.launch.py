@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ament_index_python.packages import get_package_share_path
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
@@ -15,6 +14,7 @@ from launch.actions import (
 )
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node, SetRemap
+from launch_ros.substitutions import FindPackageShare
 
 from bm_sensors.ros.launching import TF_IN_NAMESPACE
 from bm_sensors.tools.nav2 import ARGUMENTS, plan
@@ -28,7 +28,7 @@ def include(path: Path, arguments: dict[str, str], *before: Action) -> Action:
 
 def start_nodes(context: LaunchContext) -> list[Action]:
     """The simulator, and Nav2 and rviz for each robot."""
-    bringup = get_package_share_path("nav2_bringup") / "launch" / "bringup_launch.py"
+    bringup = Path(FindPackageShare("nav2_bringup").perform(context), "launch", "bringup_launch.py")
     folder = tempfile.mkdtemp(prefix="bm_sensors_map_")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     given = {name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS}
