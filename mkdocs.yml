@@ -42,6 +42,7 @@ nav:
   - Start:
       - install.md
       - tutorial.md
+      - viewer.md
       - concepts.md
       - troubleshooting.md
   - Use it with your robot:

@@ -31,6 +31,7 @@ import peers
 import people
 import refusals
 import reset
+import viewer
 from lidar import Row, at_most
 
 
@@ -109,6 +110,7 @@ def main(folder: Path) -> None:
         "demo": demo_rows,
         "episodes": episode_rows,
         "start": start_rows,
+        "viewer": viewer.rows,
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--gazebo", type=Path, metavar="PREFIX", help="as for peers.py")

@@ -12,6 +12,7 @@ import sys
 import threading
 import zipfile
 from functools import partial
+from http.client import HTTPConnection
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.util import find_spec
 from pathlib import Path
@@ -183,6 +184,23 @@ def run_episodes():
         env.step([1])
 
 
+def view(folder):
+    """Fetch the viewer's page, its scripts and a textured recording, as a browser would."""
+    from bm_sensors.recording.reader import Recording
+    from bm_sensors.tools.viewer.playback import Playback
+    from bm_sensors.tools.viewer.server import ViewerServer
+
+    playback = Playback(Recording(Path(folder)))
+    assert not playback.note, playback.note
+    with ViewerServer(0) as server, server.serving(playback):
+        frame = b'{"time": 1, "layers": {"/cam/image_raw": ""}}'
+        for path, body in (("", None), ("main.js", None), ("viewer.css", None), ("frame", frame)):
+            browser = HTTPConnection(*server.server_address)
+            browser.request("POST" if body else "GET", f"/{path}?token={server.token}", body)
+            assert browser.getresponse().status == 200, path
+            browser.close()
+
+
 def main():
     gc.set_threshold(10_000, 10, 100)  # as for the tests
     write_scenery()
@@ -206,6 +224,7 @@ def main():
     command("evaluate", "rover")
     command("recover", "rover")
     command("report", "demo")
+    view("yard")
     for layout in ("coco", "yolo", "kitti", "euroc", "tum"):
         command("export", "yard", "--format", layout, "-o", layout)
 

@@ -132,6 +132,9 @@ def run(
         "duration": duration,
         "truth.access": truth and truth.value,
     }
+    keys = {text.partition("=")[0].strip() for text in sets or ()}
+    if view and not (scenario or record) and duration is None and "duration" not in keys:
+        sets = ["duration=null", *(sets or ())]  # the demo stays open, to be driven
     compiled = compile_with_flags(scenario, sets, threads, flags)
     with rclpy_required():
         from bm_sensors.ros.run import run_live

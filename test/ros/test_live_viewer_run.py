@@ -86,3 +86,10 @@ def test_a_terminal_gets_a_progress_line_that_makes_way_for_the_summary(bench, c
         rb"\r\x1b\[K\d\.\d s of 1\.2, \d\.\d\dx, \d+ messages, 0 lost: running\r", text
     )
     assert b"\r\x1b[KRan 1.2 s" in text
+
+
+def test_the_demo_stays_open_for_driving(client):
+    run = client.start("run", "--view", "--paused")
+    _, frame_with = watch(client, run)
+    assert frame_with(lambda frame: True)["status"]["duration"] is None
+    client.interrupt(run)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,7 @@ import numpy as np
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND, nanoseconds
-from bm_sensors.messages.codec import Message
-from bm_sensors.recording.bag import stamp_of
+from bm_sensors.recording.bag import Delivered, stamp_of
 from bm_sensors.recording.mounts import matrix
 from bm_sensors.tools.viewer import readings
 from bm_sensors.tools.viewer.requests import FrameRequest
@@ -20,7 +19,6 @@ from bm_sensors.tools.viewer.stage import Layer, Stage
 from bm_sensors.truth.records import QUANTITIES, STATIC, Fault, Truth
 from bm_sensors.truth.state import Instants, interpolate
 
-RATE_SPAN = 2 * SECOND  # over which a sensor's rate is measured, or three periods if that is longer
 MAX_SIGHTINGS = 100  # the messages of lines that are shown together
 _LINGER = 2 * SECOND  # for which a line stays, as in rviz
 _RAIN, _VISIBILITY = QUANTITIES.index("rain_mm_h"), QUANTITIES.index("visibility")
@@ -59,13 +57,6 @@ class Moment(NamedTuple):
         return Moment(time, truth.epoch + time, *states, truth.faults)
 
 
-class Delivered(NamedTuple):
-    """A message's time of delivery, and the function that decodes it."""
-
-    time: int
-    decode: Callable[[], Message]
-
-
 class Flow(NamedTuple):
     """A sensor's recent rate in Hz, its lost measurements, and anything else that is wrong."""
 
@@ -84,6 +75,23 @@ class Past(ABC):
     @abstractmethod
     def truth_at(self, stamp: int) -> Truth | None:
         """Return the step that runs through a stamp, or else the nearest that is known."""
+
+
+def rate_span(nominal: float | None) -> int:
+    """Return the time over which a sensor's rate is measured, in nanoseconds."""
+    return max(2 * SECOND, nanoseconds(3 / nominal) if nominal else 0)
+
+
+def measured_rate(count: int, span: int, nominal: float | None) -> float | None:
+    """Return the rate of `count` measurements in `span` nanoseconds, or None if it is too soon.
+
+    The ends of a span alone can add or take one, so a count that is so near gives the nominal rate.
+    """
+    if span < SECOND // 2 or count < 0:
+        return None
+    if nominal and count and abs(count - nominal * span / SECOND) <= 1:
+        return nominal
+    return count / span * SECOND
 
 
 def frame_content(

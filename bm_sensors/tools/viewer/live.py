@@ -19,15 +19,14 @@ from transforms3d.euler import mat2euler
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.settings import validate
-from bm_sensors.core.time import SECOND, nanoseconds
+from bm_sensors.core.time import SECOND
 from bm_sensors.engine.engine import Engine
 from bm_sensors.messages.codec import Message, codec_in_use
 from bm_sensors.messages.topics import TF_MESSAGE
-from bm_sensors.recording.poses import POSE_TYPES
 from bm_sensors.ros.observer import Observer, RunControls
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.tools.viewer.assets import Assets
-from bm_sensors.tools.viewer.frames import RATE_SPAN, Flow, frame_content
+from bm_sensors.tools.viewer.frames import Flow, frame_content, measured_rate, rate_span
 from bm_sensors.tools.viewer.live_feed import LiveFeed
 from bm_sensors.tools.viewer.packet import pack
 from bm_sensors.tools.viewer.requests import (
@@ -52,6 +51,8 @@ _DEAD_MAN = 1.0  # without a word from the driver, after which the robot is stop
 _WATCHED_FOR = 15.0  # after a browser's last request; one without a GPU can take seconds a frame
 _ANSWER_TIME = 30.0  # for the run to take an action
 _COUNT_EVERY = 0.25
+
+_MAX_COUNTS = 400
 
 
 class _Count(NamedTuple):
@@ -188,7 +189,7 @@ class LiveViewer(Observer, Source):
         for topic, kind, data in self._controls.overhear(topics if feed.is_watched else ()):
             if kind == TF_MESSAGE:
                 self._transforms.append((topic, data))
-            elif kind in POSE_TYPES:
+            else:
                 feed.estimates[topic] = (kind, data)
 
     def _count(self, now: float) -> None:
@@ -204,17 +205,18 @@ class LiveViewer(Observer, Source):
         if counts and counts[-1].stamp == latest.stamp:
             counts.pop()
         counts.append(latest)
-        if len(counts) > 400:
-            counts.popleft()
         rates = {sensor.name: sensor.rate for sensor in self._sensors[1]}
+        oldest = latest.stamp - max(map(rate_span, rates.values()), default=0)
+        while len(counts) > _MAX_COUNTS or (len(counts) > 1 and counts[1].stamp <= oldest):
+            counts.popleft()
         flows = {}
         for sensor in health:
-            since = latest.stamp - max(RATE_SPAN, nanoseconds(3 / (rates.get(sensor.name) or 1)))
+            nominal = rates.get(sensor.name)
+            since = latest.stamp - rate_span(nominal)
             known = [count for count in counts if sensor.name in count.delivered]
             first = next((count for count in reversed(known) if count.stamp <= since), known[0])
-            seconds = (latest.stamp - first.stamp) / SECOND
             made = sensor.delivered - first.delivered[sensor.name]
-            rate = made / seconds if seconds >= 0.5 and made >= 0 else None
+            rate = measured_rate(made, latest.stamp - first.stamp, nominal)
             trouble = f"its process {sensor.death}" if sensor.death else "; ".join(sensor.warnings)
             flows[sensor.name] = Flow(rate, sensor.dropped, trouble)
         self._flows = flows

@@ -16,8 +16,9 @@ from bm_sensors.engine.engine import Engine
 from bm_sensors.engine.sinks import Sink
 from bm_sensors.engine.steps import Step
 from bm_sensors.messages.topics import ODOMETRY, SerializedMessage, TopicSpec
+from bm_sensors.recording.bag import Delivered
 from bm_sensors.scenario.compiled import Scenario
-from bm_sensors.tools.viewer.frames import MAX_SIGHTINGS, Delivered, Moment, Past
+from bm_sensors.tools.viewer.frames import MAX_SIGHTINGS, Moment, Past
 from bm_sensors.tools.viewer.scenario_stage import travellers_of
 from bm_sensors.tools.viewer.stage import absolute
 from bm_sensors.tools.viewer.trails import SAMPLE_EVERY, Traveller
@@ -62,20 +63,20 @@ class LiveFeed(Sink, Past):
         self._epoch: int | None = None
         self._next_sample = 0
         self._truths: deque[Truth] = deque()
-        self._messages: dict[str, deque[SerializedMessage]] = {}  # by topic, of the layers shown
+        self._messages: dict[str, deque[SerializedMessage]] = {}  # by topic
+        self._shown: frozenset[str] = frozenset()
         self._odometry: frozenset[str | None] = frozenset()
 
     def watch(self, topics: Collection[str] | None) -> None:
-        """Keep the messages of these topics from now on, or with None, keep nothing at all."""
+        """Keep the messages of these topics from now on, or with None, of no topic."""
         self.is_watched = topics is not None
-        self._messages = {
-            topic: self._messages.get(topic)
-            or deque(maxlen=MAX_SIGHTINGS if topic.endswith("/markers") else 1)
-            for topic in topics or ()
-        }
-        if topics is None:
-            self._truths.clear()
-            self.estimates.clear()
+        # What is recent stays, for a browser that comes back to a paused run.
+        since = self._engine.clock - _HISTORY
+        messages = {t: kept for t, kept in self._messages.items() if kept and kept[-1].time > since}
+        for topic in topics or ():
+            length = MAX_SIGHTINGS if topic.endswith("/markers") else 1
+            messages[topic] = self._messages.get(topic) or deque(maxlen=length)
+        self._messages, self._shown = messages, frozenset(topics or ())
 
     def refresh(self) -> None:
         """Show the world as it stands, after it has been changed between two steps."""
@@ -86,7 +87,7 @@ class LiveFeed(Sink, Past):
         if not self.is_watched:
             return False
         topic = absolute(spec.topic)
-        return topic in self._messages or topic in self._odometry
+        return topic in self._shown or topic in self._odometry
 
     def write(self, step: Step) -> None:
         truth = step.truth
@@ -100,7 +101,7 @@ class LiveFeed(Sink, Past):
             self._engine.submit(*self.twists)  # however fast the run, they never time out
         for message in step.messages:
             topic = absolute(message.spec.topic)
-            if topic in self._messages:
+            if topic in self._shown:
                 self._messages[topic].append(message)
             elif topic in self._odometry:
                 self.estimates[topic] = (message.spec.type, message.data)

@@ -18,12 +18,19 @@ from bm_sensors.core.time import SECOND, nanoseconds
 from bm_sensors.messages.codec import Message
 from bm_sensors.messages.topics import ODOMETRY, TF_MESSAGE
 from bm_sensors.messages.truth import read_truth
+from bm_sensors.recording.bag import BagIndex, Delivered
 from bm_sensors.recording.poses import POSE_TYPES
 from bm_sensors.recording.reader import Recording
 from bm_sensors.scenario.compiled import Scenario
 from bm_sensors.tools.viewer.assets import Assets
-from bm_sensors.tools.viewer.bag_index import BagIndex
-from bm_sensors.tools.viewer.frames import RATE_SPAN, Delivered, Flow, Moment, Past, frame_content
+from bm_sensors.tools.viewer.frames import (
+    Flow,
+    Moment,
+    Past,
+    frame_content,
+    measured_rate,
+    rate_span,
+)
 from bm_sensors.tools.viewer.packet import pack
 from bm_sensors.tools.viewer.recorded_stage import PlainStages, Recompiler
 from bm_sensors.tools.viewer.requests import Action, FrameRequest, RefusedError
@@ -248,10 +255,10 @@ class Playback(Source, Past):
         for mount in self._recording.sensors.values():
             if mount.name == sensor.name and (placement := mount.placement_at(period.start + 1)):
                 began += placement.since
-        span = min(max(RATE_SPAN, nanoseconds(3 / (sensor.rate or 1))), moment.stamp - began)
-        rate = None
-        if span >= SECOND // 2:
-            rate = index.count(topic, moment.stamp - span, moment.stamp) / span * SECOND
+        span = min(rate_span(sensor.rate), moment.stamp - began)
+        rate = measured_rate(
+            index.count(topic, moment.stamp - span, moment.stamp), span, sensor.rate
+        )
         received = index.count(topic, began - 1, moment.stamp)
         if not received:
             return Flow(rate, 0)

@@ -38,6 +38,7 @@ def play_recording(folder: Path, port: int | None, trust: bool) -> None:
 
     recording = Recording(folder)
     with ViewerServer(port or 0) as server:
+        print(f"Reading {folder}", file=sys.stderr)
         playback = Playback(recording, trust)
         if playback.note:
             print(f"note: {playback.note}", file=sys.stderr)

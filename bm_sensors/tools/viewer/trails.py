@@ -194,16 +194,20 @@ class Trails:
 
 
 def _estimate(message: Message) -> Estimate | None:
-    """The pose of a message of any of `POSE_TYPES`, or None if it is not a valid one."""
-    if hasattr(message, "transform"):
-        p, q = message.transform.translation, message.transform.rotation
-    else:
-        pose = getattr(message.pose, "pose", message.pose)
-        p, q = pose.position, pose.orientation
+    """The pose of a stamped pose, odometry or transform. None if it is no valid one of those."""
+    try:
+        if hasattr(message, "transform"):
+            p, q = message.transform.translation, message.transform.rotation
+        else:
+            pose = getattr(message.pose, "pose", message.pose)
+            p, q = pose.position, pose.orientation
+        header = message.header
+    except AttributeError:
+        return None
     position, quaternion = np.array((p.x, p.y, p.z)), np.array((q.x, q.y, q.z, q.w))
     length = math.hypot(*quaternion)
     if not (math.hypot(*position) < 1e15 and 1e-6 < length < 1e6):
         return None
-    frame = message.header.frame_id.removeprefix("/")
+    frame = header.frame_id.removeprefix("/")
     pose = Pose(position, rotation_of(quaternion / length))
-    return Estimate(stamp_of(message.header.stamp), frame, pose)
+    return Estimate(stamp_of(header.stamp), frame, pose)

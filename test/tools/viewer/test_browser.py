@@ -98,8 +98,8 @@ def test_a_user_drives_drags_and_breaks_a_live_run_and_then_seeks_in_a_recording
         assert page.goto(address[:-1]).status == 403
         assert not page.locator("canvas").count()
         use_a_live_run(page, address)
-        page.goto("about:blank")
         client.interrupt(run)
+        expect(page.locator("#notice")).to_contain_text("has ended")
         client.until(lambda: ADDRESS.search(log.read_text()))
         use_a_recording(page, ADDRESS.search(log.read_text())[0])
 

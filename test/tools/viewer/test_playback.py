@@ -9,11 +9,15 @@ from scenarios import ROOT, box, command, drive, fan, wall
 from viewers import drawn_bounds, layer, position, sensor_row, trails, unpack, world_points
 
 from bm_sensors.core.errors import InputError
+from bm_sensors.engine.engine import Engine
+from bm_sensors.messages.codec import codec_in_use
 from bm_sensors.recording import offline
 from bm_sensors.recording.reader import Recording
+from bm_sensors.recording.recorder import Recorder
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.tools.viewer.playback import Playback
 from bm_sensors.tools.viewer.requests import FrameRequest
+from bm_sensors.truth.commands import Spawn
 
 ARM = """<robot name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <link name="post"/>
@@ -59,6 +63,26 @@ def test_any_time_has_its_own_poses_scans_losses_and_faults(bench):
     assert layer(frame, "/scan")["version"] == ""
     assert frame_at(playback, -5)["time"] == 0
     assert frame_at(playback, 1e300)["time"] == 2
+
+
+def test_each_episode_has_its_own_entities_and_trails(bench):
+    rover = {"motion": drive((0, 1, 0), max_acceleration=1e4)}
+    path = bench.write({"rover": rover}, {"imu": {"type": "imu", "parent": "rover", "rate": 100}})
+    engine = Engine(compile_scenario(path), codec=codec_in_use())
+    recorder = Recorder(bench.folder / "out", engine)
+    engine.add_sink(recorder)
+    engine.apply(Spawn("crate", box((1, 1, 1), (0, 5, 0))))
+    for step in range(160):
+        if step == 80:
+            engine.reset()
+        engine.step()
+    recorder.close(engine.clock, finished=False, stopped=True)
+    playback = Playback(Recording(bench.folder / "out"))
+    before, after = frame_at(playback, 0.75), frame_at(playback, 0.81 + 0.6)
+    assert [len(frame["stage"]["entities"]) for frame in (before, after)] == [2, 1]
+    assert position(after, "rover")[0] == pytest.approx(0.6, abs=1e-3)
+    assert trails(after)["truth"]["points"].max() <= 0.6 < trails(before)["truth"]["points"].max()
+    assert sensor_row(after, "imu")[:2] == [100, 0]
 
 
 @pytest.mark.slow
@@ -126,6 +150,6 @@ def test_recordings_of_an_earlier_release_play(tmp_path, name):
     assert all(playback.asset(look, None) for look in stage["props"][2::4])
 
 
-def test_the_commands_refuse_what_they_cannot_show(tmp_path):
+def test_the_command_refuses_what_it_cannot_show(tmp_path):
     assert "manifest.json" in command("view", tmp_path, status=2).stderr
     assert "--port" in command("view", tmp_path, "--port", 70000, status=2).stderr

@@ -103,7 +103,9 @@ class Viewer {
     const names = entities.filter(isOffered).sort((a, b) => rank(b) - rank(a)).map(({ name }) => name);
     byId("focus").replaceChildren(...names.map((name) => new Option(name, name)));
     byId("focus").hidden = byId("follow").hidden = byId("whereabouts").hidden = !names.length;
+    const isFirst = this.focusName === null;
     this.#setFocus(names.includes(this.focusName) ? this.focusName : names[0]);
+    if (isFirst) this.scene.surveysOnceLoaded = !(entities[this.scene.focus]?.body >= 0); // nothing to follow
   }
 
   #setFocus(name) {
@@ -137,11 +139,17 @@ try {
 }
 
 /** Say that no more pictures will come. The last one can still be turned and zoomed. */
-function finish(state = "ended", reason = "bm-sensors has ended. Start it again, and open the new address.") {
+function finish(state = "ended", reason = endingText()) {
   viewer?.driving.setEntity(null);
   document.body.classList.add("is-over");
   document.body.classList.remove("is-live", "is-playback");
   byId("play").hidden = true;
   setText(byId("state"), state);
   notify(reason, 0);
+}
+
+function endingText() {
+  const duration = viewer?.transport?.endsSoon;
+  if (!duration) return "bm-sensors has ended. Start it again, and open the new address.";
+  return `The run has ended. Its duration is ${duration} s; with --set duration=null it goes on until Ctrl-C.`;
 }

@@ -15,6 +15,8 @@ export class Scene {
   opensRoofs = true;
   following = true;
   isAdjusted = false; // whether the user has changed the view since it was last set
+  surveysOnceLoaded = false;
+  isMeasured = false; // whether the entities' sizes are up to date
   focus = -1; // the entity that is followed
   #sizes = new Map(); // by handle
   #heading = null; // that the camera has turned with
@@ -96,6 +98,10 @@ export class Scene {
   #draw(now) {
     const { renderer, world } = this;
     if (!this.isMeasured) this.#measure();
+    if (this.surveysOnceLoaded && !this.loading) {
+      this.surveysOnceLoaded = false;
+      if (!this.isAdjusted) this.survey();
+    }
     const seconds = (now - this.#drawnAt) / 1000;
     this.#drawnAt = now;
     renderer.focus = world.stage.entities[this.focus]?.handle ?? -1;
@@ -103,10 +109,7 @@ export class Scene {
     if (this.focus >= 0) {
       if (this.following) this.#chase(seconds);
       this.#probe(now);
-    } else if (!this.isAdjusted && this.loading + this.wasLoading) {
-      this.survey();
     }
-    this.wasLoading = this.loading;
     this.#markShapelessRobots();
     this.#drawGrid();
     this.#drawRain();

@@ -8,6 +8,7 @@ const seconds = (value) => `${value.toFixed(2)} s`;
 export class LiveTransport {
   isLive = true;
   time = 0;
+  endsSoon = null; // the run's duration, once that is near
 
   constructor() {
     document.body.classList.add("is-live");
@@ -29,6 +30,7 @@ export class LiveTransport {
     setText(byId("play"), status.paused ? "Resume" : "Pause");
     byId("step").disabled = !status.paused;
     if (time !== undefined) {
+      this.endsSoon = status.duration && time > status.duration - 5 ? status.duration : null;
       setText(byId("time"), seconds(time) + (status.duration ? ` of ${status.duration}` : ""));
     }
     const isRunning = status.state === "running" && !status.paused;

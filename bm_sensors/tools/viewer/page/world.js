@@ -49,12 +49,12 @@ export class World {
 
   /** An entity's true place, heading and speed, in words. */
   describe(index) {
-    const { body } = this.stage.entities[index];
+    const { body, driving } = this.stage.entities[index];
     const pose = this.entityPose(index);
     const speed = body < 0 ? 0 : length(this.#states.subarray(STATE_WIDTH * body + 12));
-    const [x, y] = this.toWorld(positionOf(pose)).map((value) => (value + 1e-6).toFixed(2));
+    const [x, y, z] = this.toWorld(positionOf(pose)).map((value) => (value + 1e-6).toFixed(2));
     const heading = Math.round((headingOf(pose) * 180) / Math.PI);
-    return `x ${x}   y ${y}   ${heading}°   ${speed.toFixed(2)} m/s`;
+    return `x ${x}   y ${y}   ${driving?.flies ? `z ${z}   ` : ""}${heading}°   ${speed.toFixed(2)} m/s`;
   }
 
   toLocal(point) {
