@@ -106,8 +106,13 @@ def _parsed(path: Path) -> Any:
 
 
 def _compiled(spec: Any) -> Any:
-    """Older versions of MuJoCo took a flat mesh for a shell, and newer ones must be told."""
+    """Older versions of MuJoCo had `shellinertia` on a mesh's geom, and took flat meshes."""
     shell = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+    for geom in spec.geoms:
+        is_shell = geom.typeinertia == mujoco.mjtGeomInertia.mjINERTIA_SHELL
+        if is_shell and geom.meshname and spec.mesh(geom.meshname):
+            geom.typeinertia = mujoco.mjtGeomInertia.mjINERTIA_VOLUME
+            spec.mesh(geom.meshname).inertia = shell
     while True:
         try:
             return spec.compile()
