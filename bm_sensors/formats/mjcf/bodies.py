@@ -6,6 +6,7 @@ at its origin, so massless links go between. Named sites and cameras become mass
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -63,7 +64,9 @@ class BodyTree:
         self._links: list[Link] = []
         self._joints: list[Joint] = []
         self._link_names = {WORLD}
-        self._joint_names = {joint_name(model, joint) for joint in range(model.njnt)}
+        self.joints: list[int] = np.flatnonzero(model.body_rootid[model.jnt_bodyid] == top).tolist()
+        self._joint_names = {joint_name(model, joint) for joint in self.joints}
+        self.axes: dict[int, list[str]] = defaultdict(list)  # by MuJoCo's joint, the names here
         self._mimics = dict(couplings(model).values())
         self.links = {
             ("body", body): _unused(body_name(model, body), self._link_names)
@@ -119,6 +122,7 @@ class BodyTree:
             child = link if is_body else Link(_unused(f"{axis.name}_link", self._link_names))
             name = _unused(axis.name, self._joint_names) if is_ball else axis.name
             placed = replace(axis, name=name, parent=parent, child=child.name, origin=origin)
+            self.axes[joint].append(name)
             self._links.append(child)
             self._joints.append(replace(placed, mimic=self._mimics.get(joint)))
             if is_body:

@@ -26,7 +26,7 @@ from bm_sensors.formats.mjcf import unused
 from bm_sensors.formats.mjcf.bodies import BodyTree, is_free, mounts_of, shapes_of
 from bm_sensors.formats.mjcf.compiling import compile_mjcf
 from bm_sensors.formats.mjcf.geoms import Geoms
-from bm_sensors.formats.mjcf.joints import actuated_joints, couplings, joint_name
+from bm_sensors.formats.mjcf.joints import actuated_joints, couplings
 from bm_sensors.formats.mjcf.sensors import cameras_on, scan_sites, sensors_on
 from bm_sensors.geometry.links import Joint, Link
 
@@ -93,9 +93,8 @@ class MjcfFile:
 
     def _joints_of(self, name: str) -> list[int]:
         """A tree's joints, but for a free one."""
-        model, bodies = self._model, self._trees[name].bodies
-        joints: list[int] = np.flatnonzero(np.isin(model.jnt_bodyid, bodies)).tolist()
-        return joints[1:] if is_free(model, bodies[0]) else joints
+        tree = self._trees[name]
+        return tree.joints[1:] if is_free(self._model, tree.bodies[0]) else tree.joints
 
     def _embedded(self, name: str) -> EmbeddedRobot:
         model, tree = self._model, self._trees[name]
@@ -111,8 +110,8 @@ class MjcfFile:
             is_free(model, tree.bodies[0]),
             tuple(self._sensors[name].values()),
             tuple(cameras_on(model, tree)),
-            self._axes(tree, actuated),
-            self._axes(tree, passive),
+            tuple(axis for joint in actuated for axis in tree.axes[joint]),
+            tuple(axis for joint in passive for axis in tree.axes[joint]),
         )
         lost = unused.of_robot(model, tree.bodies[0])
         robot = Robot(
@@ -124,17 +123,6 @@ class MjcfFile:
             mjcf=equipment,
         )
         return EmbeddedRobot(name, robot, tree.pose, is_loose=False)
-
-    def _axes(self, tree: BodyTree, joints: list[int]) -> tuple[str, ...]:
-        """The names of some of MuJoCo's joints here, where a ball has three."""
-        names = {joint_name(self._model, joint) for joint in joints}
-        others = {joint_name(self._model, joint) for joint in range(self._model.njnt)}
-        return tuple(
-            joint.name
-            for joint in tree.tree.joints
-            if joint.kind != "fixed"
-            and (joint.name if joint.name in others else joint.name.rpartition("_")[0]) in names
-        )
 
     def _robot_names(self) -> list[str]:
         """The bodies with actuators or sensors, or in a file that has none, those with joints."""
