@@ -63,6 +63,9 @@ def write_scenery():
     Image.fromarray(np.pad(np.full((8, 8), 254, np.uint8), 1)).save("room.pgm")
     Path("room.yaml").write_text("image: room.pgm\nresolution: 0.5\norigin: [0, 0, 0]\n")
     Path("arm.urdf").write_text(ARM)
+    Path("ball.xml").write_text("<mujoco><worldbody><geom size='0.2'/></worldbody></mujoco>")
+    points = np.mgrid[:2:0.2, :2:0.2, :1].reshape(3, -1).T
+    np.savetxt("yard.pcd", points, header="FIELDS x y z\nPOINTS 100\nDATA ascii", comments="")
 
 
 def fetch_world():
@@ -111,6 +114,8 @@ def everything():
         "hills": {"shape": {"heightmap": "hills.png", **terrain}, **at(-20, 0)},
         "dem": {"shape": {"heightmap": "hills.tif", **terrain}, **at(-20, 20)},
         "room": {"map": "room.yaml", **at(20, 0)},
+        "ball": {"mjcf": "ball.xml", **at(20, 20, 1)},
+        "yard": {"point_cloud": "yard.pcd", **at(30, 20)},
         "ring": {"shape": {"mesh": "ring.stl"}, **falling, **at(0, -5, 0.1)},
         "pad": {"shape": {"box": [0.2, 0.2, 0.2]}, **falling, **at(0, -8, 0.1)},
         "arm": {"urdf": "arm.urdf", "motion": {"type": "dynamics", "base": "fixed"}, **at(0, 9, 2)},
