@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from bm_sensors.cli.live import Access
+from bm_sensors.cli.live import Access, MapOrigin
 from bm_sensors.cli.options import Duration, Ideal, Seed, Sets, Threads, compile_with_flags
 from bm_sensors.core.errors import InputError, RunError, file_error, setting_error
 from bm_sensors.recording.layout import JUNIT
@@ -90,6 +90,10 @@ def run_test(
     record_topic: Annotated[
         list[str] | None, typer.Option(metavar="TOPIC", help="Also record this topic of yours.")
     ] = None,
+    initial_pose: Annotated[
+        MapOrigin | None,
+        typer.Option(help="As for run: also tell the localiser of each reset and teleport."),
+    ] = None,
     ideal: Ideal = False,
     truth: Annotated[
         Access | None, typer.Option(help="`open` shows truth to the stack too, for debugging.")
@@ -152,6 +156,7 @@ def run_test(
         lockstep_idle=lockstep_idle,
         record=str(output),
         record_topic=record_topic or [],
+        initial_pose=initial_pose and initial_pose.value,
         ideal=ideal,
     )
     flags = {"seed": seed, "duration": duration, "truth.access": truth and truth.value}

@@ -72,19 +72,21 @@ class Keeper:
         main_has_left = False  # as a script does that starts its nodes in the background
         while not self._stopping:
             try:
-                process, raw_status = os.waitpid(-1, os.WNOHANG)
+                ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
             except ChildProcessError:
                 return "the stack exited with status 0 before the run was over"
-            if not process:
+            if ended is None:
                 time.sleep(_POLL)
                 continue
-            status = os.waitstatus_to_exitcode(raw_status)
+            process = ended.si_pid
+            name = psutil.Process(process).name()  # which it keeps until it is collected
+            status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
             if process == self._main.pid and not main_has_left:
                 main_has_left = True
                 if status:
                     return f"the stack {how_it_ended(status)}"
             elif status and main_has_left:
-                return f"a process of the stack {how_it_ended(status)}"
+                return f"the stack's process {name} {how_it_ended(status)}"
         return None
 
     def _take_signal(self, number: int, frame: object) -> None:
