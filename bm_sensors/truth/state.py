@@ -72,7 +72,7 @@ def _carried(parents: Floats, children: Floats) -> State:
 
 def packed_pose(pose: Pose) -> Floats:
     """Return a pose as the compiled library takes it: the position, and the rotation by rows."""
-    return np.concatenate((pose.position, pose.rotation), None)
+    return np.concatenate((pose.position, pose.rotation.ravel()))
 
 
 def resting_at(pose: Pose) -> Floats:

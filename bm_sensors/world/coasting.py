@@ -65,6 +65,7 @@ class Coasting:
             return
         if self._find_room():
             self.is_on, self._moved = True, 0.0
+            self._rolled_to = -1
             self._bases = list(drives.bases.values())
             self._rollers = [base.roller for base in self._bases]
             self._roots, self._joints = np.array((roots, roots)), np.array((joints, joints))
@@ -101,8 +102,12 @@ class Coasting:
                 return None
         self._moved += closing
         roots, joints = self._roots, self._joints.copy()
-        native.roll(self._rollers, start, 0, roots, joints)
+        if has_changed or start != self._rolled_to:
+            native.roll(self._rollers, start, 0, roots, joints)
+        else:  # it begins as the last one ended
+            roots[0], joints[0] = roots[1], joints[1]
         native.roll(self._rollers, end, 1, roots, joints)
+        self._joints, self._rolled_to = joints, end
         return end, roots, joints, self._kinematics.compose(roots, joints)
 
     def _closing_speed(self) -> float:

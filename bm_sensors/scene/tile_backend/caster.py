@@ -37,7 +37,9 @@ class _Shared:
 
     def tiling(self, beams: Beams, rows: int) -> Tiling:
         """Return the tiling of beams that fire at `rows` instants."""
-        known = self._tilings.setdefault(beams.pattern, {})
+        known = self._tilings.get(beams.pattern)
+        if known is None:
+            known = self._tilings[beams.pattern] = {}
         if rows not in known:
             known[rows] = tiling_of(self.lanes, rows, beams.directions, sort=True)
         return known[rows]

@@ -22,6 +22,7 @@ from bm_sensors.truth.records import STATIC, Anchor
 from bm_sensors.world.contacts.collision import Collider, HalfSpace
 from bm_sensors.world.contacts.ground import upward
 from bm_sensors.world.contacts.tiles import Tile, tiles_of
+from bm_sensors.world.contacts.triangle_boxes import TriangleBoxes
 from bm_sensors.world.model import PlacedLink, WorldModel
 from bm_sensors.world.motion.base import Chassis
 from bm_sensors.world.rotors.model import swept_disc
@@ -125,27 +126,17 @@ class ContactShape:
             return -math.inf, -math.inf
         X_WS = self.anchor.offset
         centre = (centre - X_WS.position) @ X_WS.rotation
-        low, high, tops = self._triangle_boxes
-        first = int(tops.searchsorted(floor, "right"))
-        point = centre[:, None]
-        gaps = np.maximum(low[:, first:], point)
-        np.minimum(gaps, high[:, first:], out=gaps)
-        gaps -= point
-        distance = math.sqrt(np.einsum("ij,ij->j", gaps, gaps).min(initial=math.inf))
-        return distance - 1.01 * radius, float(tops[first - 1]) if first else -math.inf
+        distance, ignored = self._triangle_boxes.nearest(centre, floor)
+        return distance - 1.01 * radius, ignored
 
     @cached_property
-    def _triangle_boxes(self) -> tuple[Floats, Floats, Floats] | None:
-        """The boxes' low and high corners (3, n), by the rising height of their tops."""
+    def _triangle_boxes(self) -> TriangleBoxes | None:
         is_mesh = isinstance(self.collider.geometry, Mesh)
         if self.anchor.body != STATIC or not is_mesh or isinstance(self.collider, HalfSpace):
             return None
         mesh = self.collider.mesh
         heights = self.anchor.offset.apply(mesh.vertices)[:, 2]
-        a, b, c = np.column_stack((mesh.vertices, heights))[mesh.triangles.T]
-        low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-        order = high[:, 3].argsort()
-        return low[order, :3].T.copy(), high[order, :3].T.copy(), high[order, 3]
+        return TriangleBoxes(np.column_stack((mesh.vertices, heights))[mesh.triangles])
 
 
 def contact_shapes(model: WorldModel) -> tuple[ContactShape, ...]:

@@ -49,10 +49,10 @@ def test_probes_find_a_triangle_and_a_plane(tmp_path):
 
 def test_the_gap_to_a_mesh_is_that_to_the_nearest_box_above_the_floor(tmp_path):
     random = np.random.default_rng(0)
-    corners = random.normal(0, 3, (20, 1, 3)) + random.normal(0, 0.3, (20, 3, 3))
+    corners = random.normal(0, 3, (200, 1, 3)) + random.normal(0, 0.3, (200, 3, 3))
     [shape] = contact_shapes(model_of(clutter=mesh_of(tmp_path, corners)))
     low, high = corners.min(1), corners.max(1)
-    for point, floor in zip(random.normal(0, 3, (4, 3)), (-np.inf, -1, 1, 99), strict=True):
+    for point, floor in zip(random.normal(0, 1, (400, 3)), (-np.inf, -1, 1, 99) * 100, strict=True):
         counts = high[:, 2] > floor
         distances = np.linalg.norm(point.clip(low, high) - point, axis=1)
         expected = distances[counts].min(initial=np.inf), high[~counts, 2].max(initial=-np.inf)
