@@ -77,7 +77,8 @@ def stage_sensor(runner: SensorRunner) -> StageSensor:
     units = dict.fromkeys(sensor.channel_axes, "")
     units |= {each.name: each.unit for each in capability.channels if each.name in units}
     kind, entity = sensor.settings.type, sensor.entity.name
-    return StageSensor(sensor.name, kind, entity, capability.rate, layers, units)
+    feels_weather = not {"rain_mm_h", "visibility"}.isdisjoint(capability.environment_dependencies)
+    return StageSensor(sensor.name, kind, entity, capability.rate, layers, units, feels_weather)
 
 
 def travellers_of(

@@ -85,6 +85,7 @@ class StageSensor:
     rate: float | None  # None where only events trigger it
     layers: tuple[Layer, ...]
     units: Mapping[str, str] = field(default_factory=dict)
+    feels_weather: bool = False  # whether it has a model of rain or fog
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +138,7 @@ class Stage:
                     "type": sensor.type,
                     "entity": sensor.entity,
                     "rate": sensor.rate,
+                    "feelsWeather": sensor.feels_weather,
                     "units": list(sensor.units.items()),
                     "layers": [{"topic": each.topic, "kind": each.kind} for each in sensor.layers],
                 }

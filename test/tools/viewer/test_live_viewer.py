@@ -136,7 +136,9 @@ def test_a_paused_run_shows_entities_as_they_come_go_and_are_dragged(bench):
 
 
 def test_weather_is_set_and_a_refusal_changes_nothing(bench):
-    run = Watched(bench, {"rover": {}}, {"scan": SCAN})
+    run = Watched(
+        bench, {"rover": {}}, {"scan": SCAN, "wet": SCAN | {"environment": {"rain": True}}}
+    )
     run.act(do="weather", quantity="rain_mm_h", value=30)
     run.act(do="weather", quantity="visibility", value=40)
     for action, reason in (
@@ -151,6 +153,7 @@ def test_weather_is_set_and_a_refusal_changes_nothing(bench):
     run.run(0.02)
     frame = run.frame()
     assert (frame["rain"], frame["visibility"]) == (30, 40)
+    assert [sensor["feelsWeather"] for sensor in frame["stage"]["sensors"]] == [False, True]
 
 
 def test_odometry_and_a_localiser_are_drawn_from_the_start_even_for_a_browser_that_is_late(bench):

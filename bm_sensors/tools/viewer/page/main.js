@@ -44,7 +44,7 @@ class Viewer {
       KeyM: () => this.transport?.isLive && this.pointer.toggleMoving(),
     };
     addEventListener("keydown", (event) => {
-      const isForAControl = event.code === "Space" && event.target.matches(":is(button, input):focus-visible");
+      const isForAControl = event.code === "Space" && event.target.matches(":is(button, [type=checkbox]):focus-visible");
       if (!shortcuts[event.code] || isForeignKey(event) || isForAControl) return;
       event.preventDefault();
       if (!event.repeat || event.code === "Period") shortcuts[event.code]();
@@ -97,6 +97,7 @@ class Viewer {
     setText(byId("title"), title);
     setText(byId("note"), note);
     byId("note").hidden = !note;
+    this.weather.setSensors(sensors);
     const carriers = new Set(sensors.map((sensor) => sensor.entity));
     const rank = (entity) => 4 * Boolean(entity.driving) + 2 * carriers.has(entity.name) + (entity.body >= 0);
     const isOffered = (entity, index) => rank(entity) > 1 || (entity.body >= 0 && entity.handle === index);

@@ -34,6 +34,13 @@ export class Weather {
     }
   }
 
+  /** Say which sensors the sliders act on. */
+  setSensors(sensors) {
+    const names = sensors.filter((sensor) => sensor.feelsWeather).map((sensor) => sensor.name);
+    const none = "No sensor here feels it. A sensor's key `environment` gives it a weather model.";
+    setText(byId("affected"), names.length ? `Affects ${names.join(", ")}` : none);
+  }
+
   /** A slider follows the run only as that changes, so one that is set during a pause stays. */
   update(frame, isLive) {
     for (const [id, value] of [["rain", frame.rain], ["fog", frame.visibility]]) {
