@@ -188,15 +188,15 @@ class Ground:
         if abs(centre - self._centre) + probes.reach > self._reach:
             self._gather(centre, 2 * probes.reach)
         centre -= self._centre
-        ahead, aside = probes.places.T
-        x = ahead * forward.real + aside * left.real
-        y = ahead * forward.imag + aside * left.imag
-        level = height + x * gradient.real + y * gradient.imag
-        per_x, per_y, constant = self._planes
-        terms = per_x * (centre.real + x) + per_y * (centre.imag + y) + constant
-        above = np.where(terms[:3].min(0) >= -1e-9, terms[3] - level, -np.inf)
-        highest = above.max(0, initial=-np.inf, where=above <= ceiling)
-        return above, float(np.abs(highest).max(initial=0.0))
+        offsets = probes.places[:, 0] * complex(forward) + probes.places[:, 1] * complex(left)
+        level = height + offsets.real * gradient.real + offsets.imag * gradient.imag
+        offsets += centre
+        planes = self._planes  # what x, y and 1 count for, in the three weights and the height
+        terms = planes[0] * offsets.real + planes[1] * offsets.imag + planes[2]
+        above = terms[3] - level
+        above[~(np.minimum.reduce(terms[:3]) >= -1e-9)] = -np.inf
+        highest = np.maximum.reduce(np.where(above <= ceiling, above, -np.inf), initial=-np.inf)
+        return above, max(map(abs, highest.tolist()), default=0.0)
 
     def even_radius(
         self, centre: complex, height: float, gradient: complex, ceiling: float
