@@ -191,15 +191,18 @@ class Playback(Source, Past):
             and body != STATIC
             and truth.layout.bodies[body].startswith(name + "/")
         ]
-        odometry = [topic for topic, kind in self._public[0].types.items() if kind == ODOMETRY]
+        found = [topic for topic, index in self._indexes.items() if index.types[topic] == ODOMETRY]
+        odometry = [topic for topic in found if self._indexes[topic] is self._public[0]]
+        of_the_user = [topic for topic in found if topic not in odometry]
         travellers: dict[object, Traveller] = {}
         for name in robots:
             root = Anchor(bodies[name], IDENTITY)
-            own = [topic for topic in odometry if topic.startswith(f"/{name}/")]
-            if not own and len(robots) == 1 and len(odometry) == 1:
-                own = odometry
+            prefix = f"/{name}/" if len(robots) > 1 else "/"
+            own = next((topic for topic in odometry if topic.startswith(prefix)), None)
+            estimates = tuple(topic for topic in of_the_user if topic.startswith(prefix))
+            tf = f"{prefix}tf" if f"{prefix}tf" in self._indexes else "/tf"
             pose = root.state(truth.segments[0].bodies[0]).pose
-            new = Traveller(name, root, pose, start, own[0] if own else None)
+            new = Traveller(name, root, pose, start, own, estimates, tf)
             travellers[present[name]] = known.get(present[name], new)
         return travellers
 

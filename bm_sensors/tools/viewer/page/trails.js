@@ -6,7 +6,8 @@ const STYLES = {
   truth: { label: "True", color: [0.05, 0.68, 0.3, 1], width: 5 },
   odometry: { label: "Odometry", color: [1, 0.6, 0, 1], width: 3 },
 };
-const LOCALISER = { color: [0.25, 0.5, 1, 1], width: 3 };
+const LOCALISER_COLORS = [[0.25, 0.5, 1, 1], [0.85, 0.3, 0.95, 1], [0.1, 0.8, 0.85, 1], [0.65, 0.45, 0.25, 1]];
+const localisers = []; // the kinds of their trails, in the order in which they appeared
 const END_WIDTH = 7;
 
 export class Trails {
@@ -60,8 +61,14 @@ export class Trails {
   }
 }
 
+function localiserStyle(kind) {
+  if (!localisers.includes(kind)) localisers.push(kind);
+  const color = LOCALISER_COLORS[localisers.indexOf(kind) % LOCALISER_COLORS.length];
+  return { label: `Localiser: ${kind}`, color, width: 3 };
+}
+
 function newTrail({ kind }) {
-  const style = Object.hasOwn(STYLES, kind) ? STYLES[kind] : { ...LOCALISER, label: `Localiser: ${kind}` };
+  const style = Object.hasOwn(STYLES, kind) ? STYLES[kind] : localiserStyle(kind);
   const swatch = element("span", { className: "swatch" });
   swatch.style.background = cssColor(style.color);
   const name = element("span", { className: "name" }, swatch, style.label);
