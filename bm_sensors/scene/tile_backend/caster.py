@@ -15,7 +15,7 @@ from bm_sensors.scene.caster import Blockers, CastContext, Exclusions, RayCaster
 from bm_sensors.scene.housing import Housing
 from bm_sensors.scene.rays import Beams, HitFields, Hits
 from bm_sensors.scene.surface import Surface
-from bm_sensors.scene.tile_backend.query import Rays, empty_fields, world_rays
+from bm_sensors.scene.tile_backend.query import empty_fields, world_rays
 from bm_sensors.scene.tile_backend.stage import Stage
 from bm_sensors.scene.tile_backend.tiling import Tiling, tiling_of
 from bm_sensors.scene.tile_backend.trees import TreePool
@@ -105,8 +105,9 @@ class TileCaster(RayCaster):
         frames, frame_trees = stage.frames(truth, times)
 
         def cast() -> Hits:
+            # The fields of `Rays`, as a plain tuple is quicker to make.
             frame = (False, sensor.body, packed_pose(sensor.offset))
-            rays = Rays(*frame, times, *beams.planes, None, None, frames, frame_trees)
+            rays = (*frame, times, *beams.planes, None, None, frames, frame_trees)
             tiling = self._shared.tiling(beams, len(times))
             found = empty_fields((len(times), len(tiling.order)), fields)
             scene = (stage.patches(housing), sweep, truth.timeline)
