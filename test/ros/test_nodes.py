@@ -4,7 +4,9 @@ import shutil
 from importlib.util import find_spec
 
 import pytest
+from ros_clients import LATCHED
 from sensor_msgs.msg import Imu
+from tf2_msgs.msg import TFMessage
 
 pytestmark = pytest.mark.live
 IMUS = {name: {"type": "imu", "parent": "r", "rate": 50} for name in ("a", "b")}
@@ -44,6 +46,8 @@ def test_a_sensor_node_names_its_bad_parameter(client, parameters, cause):
 def test_ros2_launch_runs_a_scenario(bench, client, isolated):
     heard, path = client.listen("/lab/a", Imu), bench.write({"r": {}}, IMUS, name="my: scène.yaml")
     arguments = [f"scenario:={path}", f"isolated:={isolated}", "namespace:=lab"]
+    arguments += ["wait_for:=[a]", "set:=['step=0.02']", "seed:=3", "paused:=false"]
+    static = client.listen("/lab/tf_static", TFMessage, LATCHED)
     process = client.spawn("ros2", "launch", "bm_sensors", "sim.launch.py", *arguments)
-    client.until(lambda: len(heard) > 20)
+    client.until(lambda: len(heard) > 20 and static)
     assert "finished cleanly" in client.interrupt(process)
