@@ -32,12 +32,11 @@ sensors:  # these add to the imported sensors of the same names
   imu: {noise: {orientation: {stddev: 0.01}}}
   wheels: {counts_per_revolution: 4096}
 
-# For `bm-sensors test`: out of the study, across the living room, and into the workshop.
+# For `bm-sensors test`: out of the study, and through the people in the living room.
 mission:
   robot:
     goals:
-      - {position: [-2, 0.3], yaw_deg: -90}
-      - {position: [-6.5, -1], yaw_deg: 180}
+      - {position: [-2, 0.3], yaw_deg: 0}
 evaluate:
   robot:
     no_contact: true
