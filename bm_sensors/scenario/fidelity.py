@@ -17,11 +17,13 @@ from bm_sensors.pipeline.noise_floor import LEAST_LATENCY, quiet_channels
 from bm_sensors.pipeline.pipeline import Pipeline
 from bm_sensors.pipeline.settings import ESSENTIAL, STAGES, Stage
 from bm_sensors.sensors.registry import SENSOR_TYPES
+from bm_sensors.world.drive.belief import odometry_belief
+from bm_sensors.world.drive.model import DriveModel
 from bm_sensors.world.drive.settings import DriveSettings
 from bm_sensors.world.model import WorldModel
 
 _LEAST_COMPLIANCE = 0.01
-_LEAST_WHEEL_ERROR = 0.001  # of the radius or the separation
+_LEAST_WHEEL_ERROR = 0.005  # of the distance and of the turn that odometry counts
 
 
 class ProfileSettings(Settings):
@@ -71,7 +73,7 @@ class Profile:
         """Raise `InputError` for each drive whose odometry is better than the profile allows."""
         problems = []
         for drive in model.drives() if self.settings.real_errors else ():
-            if not odometry_drifts(drive.settings):
+            if not odometry_drifts(drive):
                 cause = (
                     f"fidelity '{self.name}' needs odometry that drifts, but these wheels do not "
                     f"slip; give it `slip: {{}}`, or a slip.dry of at least {_LEAST_COMPLIANCE:g}"
@@ -105,12 +107,13 @@ def wheels_slip(drive: DriveSettings) -> bool:
     return drive.slip is not None and drive.slip.dry >= _LEAST_COMPLIANCE
 
 
-def odometry_drifts(drive: DriveSettings) -> bool:
-    """Return whether a drive's wheels slip, or its `odometry` believes in other sizes."""
-    odometry, wheels = drive.odometry, drive.wheels
-    sizes = ((odometry.radius, wheels.radius), (odometry.separation, wheels.separation))
-    errors = [abs(believed / true - 1) for believed, true in sizes if believed]
-    return wheels_slip(drive) or max(errors, default=0) >= _LEAST_WHEEL_ERROR
+def odometry_drifts(drive: DriveModel) -> bool:
+    """Return whether a drive's wheels slip, or its odometry miscounts both distances and turns."""
+    if wheels_slip(drive.settings):
+        return True
+    distance, _, turn = odometry_belief(drive).response().diagonal().tolist()
+    gains = [distance] if drive.pivots else [distance, turn]  # a car turns as far as it drives
+    return all(abs(gain - 1) >= _LEAST_WHEEL_ERROR for gain in gains)
 
 
 def load_profile(name: str, base: Path) -> Profile:

@@ -89,7 +89,12 @@ def test_realistic_refuses_a_token_error_that_a_list_of_stages_accepts(bench, ke
         ({"slip": {"dry": 1e-7}}, False),
         ({"odometry": {"radius": 0.05}}, False),
         ({"slip": {}}, True),
-        ({"odometry": {"separation": 0.41}}, True),
+        ({"odometry": {"radius": 0.0501}}, False),
+        ({"odometry": {"separation": 0.41}}, False),  # exact on a straight
+        ({"odometry": {"radius": 0.051, "separation": 0.408}}, False),  # exact in a turn
+        ({"odometry": {"radius": 0.051}}, True),
+        ({"controller": {"radius": 0.051}}, True),
+        ({"controller": {"radius": 0.051}, "odometry": {"calibrated": True}}, False),
     ],
 )
 def test_realistic_needs_odometry_that_drifts(bench, keys, passes):
