@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scenarios import ROVER
 
 from bm_sensors.core.errors import InputError
-from bm_sensors.formats.point_clouds.reader import read_point_cloud
+from bm_sensors.formats.point_clouds.reader import is_point_cloud, read_point_cloud
 from bm_sensors.simulation import Simulation
 from bm_sensors.tools.init.draft import InitRequest, draft_scenario
 
@@ -143,3 +143,13 @@ def test_init_stands_a_robot_on_the_floor_of_a_far_map(tmp_path):
     assert -1.02 < start[2] < -0.8
     assert np.hypot(*moved[:2]) == pytest.approx((0.42**2 - 0.02**2) / 2, abs=1e-3)  # at 1 m/s²
     assert abs(moved[2]) < 0.005
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("comment", ["", "had element face 12", "up to end_header"])
+@pytest.mark.parametrize("faces", [None, 0, 2])
+def test_only_its_faces_make_a_ply_file_a_mesh(tmp_path, faces, comment, newline):
+    lines = ["ply", "format ascii 1.0", f"comment {comment}", "element vertex 4"]
+    lines += [] if faces is None else [f"element face {faces}"]
+    (tmp_path / "a.PLY").write_bytes(newline.join([*lines, "end_header", ""]).encode())
+    assert is_point_cloud(tmp_path / "a.PLY") == (not faces)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from bm_sensors.formats.recognise import refuse_unsupported
 from bm_sensors.geometry.reconstruction.cloud import Cloud
 
 _HEAD_BYTES = 65_536
+_FACES = re.compile(rb"\s*element\s+face\s+0*[1-9]")
 
 
 def is_point_cloud(path: Path) -> bool:
@@ -23,7 +25,8 @@ def is_point_cloud(path: Path) -> bool:
         return path.suffix.lower() == ".pcd"
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES).replace(b"\0", b"")  # which UTF-16 has
-    return not re.search(rb"element\s+face\s+0*[1-9]", head.partition(b"end_header")[0])
+    lines = takewhile(lambda line: line.strip() != b"end_header", head.splitlines())
+    return not any(map(_FACES.match, lines))
 
 
 def read_point_cloud(path: Path) -> Cloud:
