@@ -66,6 +66,8 @@ class StackTester:
         arguments = [str(Path(scenario).absolute()), "-o", str(folder), *_flags(options)]
         status, text = _run(["test", *arguments, "--", *map(str, command)])
         results = read_results(folder) if status in (0, 1) else None
+        if results and results.passed != (status == 0):
+            results = None  # an earlier test's, or the command broke after it wrote them
         if results is None or not all(run.checks for run in results.runs):
             pytest.fail(f"bm-sensors test reached no verdict:\n{text}", pytrace=False)
         if results.pass_rate < min_pass_rate:

@@ -6,7 +6,7 @@ from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import nanoseconds
 from bm_sensors.recording.testing.mission_log import GoalEnding, GoalRecord
 from bm_sensors.ros.mission.link import StackLink
-from bm_sensors.scenario.mission.goals import RestDetector, goal_poses, miss
+from bm_sensors.scenario.mission.goals import RestDetector, check_needs_motion, goal_poses, miss
 from bm_sensors.scenario.mission.settings import MissionSettings
 
 
@@ -38,6 +38,7 @@ class Route:
 
     def place(self, X_WB: Pose) -> None:
         """Learn where the robot starts."""
+        check_needs_motion(self.entity, self._goals, X_WB)
         self.link.place(X_WB)
         self._poses = goal_poses(self._goals, X_WB)
 

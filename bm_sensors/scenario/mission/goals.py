@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from bm_sensors.core.errors import RunError
 from bm_sensors.core.frames import Pose
 from bm_sensors.core.time import SECOND
 from bm_sensors.scenario.mission.settings import MissionGoalSettings
@@ -39,6 +40,21 @@ def miss(goal: MissionGoalSettings, pose: Pose) -> tuple[float, float]:
     if goal.yaw_deg is None:
         return distance, 0.0
     return distance, abs(math.remainder(math.degrees(yaw_of(pose)) - goal.yaw_deg, 360))
+
+
+def _is_at(goal: MissionGoalSettings, pose: Pose) -> bool:
+    """Return whether a pose is within a goal's tolerances."""
+    distance, angle = miss(goal, pose)
+    return distance <= goal.radius and angle <= goal.yaw_tolerance_deg
+
+
+def check_needs_motion(entity: str, goals: Sequence[MissionGoalSettings], start: Pose) -> None:
+    """Raise `RunError` if a robot that never left its start would reach all of its goals."""
+    if goals and all(_is_at(goal, start) for goal in goals):
+        raise RunError(
+            f"{entity} starts within the tolerances of all its goals, so any stack would pass; "
+            "move a goal, or give it a smaller radius"
+        )
 
 
 class RestDetector:

@@ -12,11 +12,15 @@ from hypothesis import strategies as st
 from scenarios import box, drive
 from typer.testing import CliRunner
 
+from bm_sensors import pytest_plugin
 from bm_sensors.cli.main import app
 from bm_sensors.cli.testing import repeat_command
-from bm_sensors.core.errors import InputError
-from bm_sensors.recording.testing.results import Results, RunResult
+from bm_sensors.core.errors import InputError, RunError
+from bm_sensors.core.frames import Pose
+from bm_sensors.recording.testing.results import Check, Results, RunResult
 from bm_sensors.scenario.compiler import compile_scenario
+from bm_sensors.scenario.mission.goals import check_needs_motion
+from bm_sensors.scenario.mission.settings import MissionSettings
 from bm_sensors.tools.testing.domains import free_domains
 from bm_sensors.tools.testing.folder import opened_folder
 from bm_sensors.tools.testing.logs import LaunchWatch, last_lines, new_log
@@ -138,3 +142,26 @@ def test_a_log_is_read_across_writes_and_shown_without_escape_codes(tmp_path):
     os.close(log)
     line = "\ufffd Failed to bring up all requested nodes. Aborting bringup."
     assert last_lines(tmp_path / "log") == [line]
+
+
+def test_goals_that_a_robot_reaches_by_standing_still_are_no_test():
+    def check(*goals):
+        check_needs_motion("r", MissionSettings(goals=list(goals)).goals, Pose.from_rpy((2, 0, 0)))
+
+    near = {"position": [2.4, 0]}
+    with pytest.raises(RunError, match="any stack would pass"):
+        check(near, near | {"yaw_deg": 20})
+    check()
+    check(near | {"radius": 0.3})
+    check(near | {"yaw_deg": 90})
+    check({"position": [3, 0]}, near)
+
+
+def test_the_fixture_does_not_take_an_earlier_pass_for_that_of_a_broken_command(
+    tmp_path, monkeypatch
+):
+    passed = RunResult(".", checks=[Check("run", "finished", True, "")])
+    Results("a.yaml", [passed]).write(tmp_path)
+    monkeypatch.setattr(pytest_plugin, "_run", lambda arguments: (1, "ImportError"))
+    with pytest.raises(pytest.fail.Exception, match="no verdict"):
+        pytest_plugin.StackTester(tmp_path)("a.yaml", ["true"], output=tmp_path, force=True)
