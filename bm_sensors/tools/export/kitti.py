@@ -63,6 +63,10 @@ def export(runs: Runs, output: Output) -> int:
             of = (sequence.reference, frame)
             runs.add_frame(name, split_of(frame), run, sequence.name, index, of)
         count += len(frames)
+        if runs.share and not run.split and not objects:
+            output.notes.append("--val shows only in frames.csv, as one sequence is not divided")
+        elif runs.share and not run.split and lidar and source.truth_topic(lidar, "labels"):
+            output.notes.append("--val divides ImageSets, but not the one sequence of point labels")
     point_labels.finish()
     if objects:
         for split in ("train", "val"):

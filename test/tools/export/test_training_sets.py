@@ -183,3 +183,7 @@ def test_a_second_lies_between_the_training_and_the_validation_of_one_recording(
     splits = list(map(split_times(times, 0.2), times))
     assert splits == ["train"] * 151 + ["gap"] * 9 + ["val"] * 40
     assert set(map(split_times(times, 0), times)) == {"train"}
+
+
+def test_kitti_says_what_val_does_not_divide(run, tmp_path):
+    assert "not the one sequence" in export(run, "kitti", tmp_path / "out", "--val", "0.4")
