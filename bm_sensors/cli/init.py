@@ -1,13 +1,16 @@
 """`bm-sensors init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bm_sensors.cli.options import compile_with_flags, xacro_arguments
 from bm_sensors.core.errors import InputError
 from bm_sensors.core.outputs import check_replaceable, protect_inputs, write_atomically
+
+if TYPE_CHECKING:
+    from bm_sensors.scenario.compiled import Scenario
 
 
 def init(
@@ -73,10 +76,21 @@ def init(
     earlier = output.read_bytes() if output.exists() else None
     write_atomically(output, draft.text.encode())
     try:
-        scenario = compile_with_flags(output, None, None, {})
+        scenario, lacks = _compile(output, ideal)
     except InputError:
         # A first scenario that fails is kept, to be mended. It never takes the place of another.
         if earlier is not None:
             write_atomically(output, earlier)
         raise
-    print("\n".join(summary(scenario, output, ideal)))
+    print("\n".join(summary(scenario, output, ideal, lacks)))
+
+
+def _compile(output: Path, ideal: bool) -> "tuple[Scenario, list[str]]":
+    """The written scenario, and whatever keeps it from passing `fidelity: realistic`."""
+    lacks = []
+    if not ideal:
+        try:
+            return compile_with_flags(output, None, None, {"fidelity": "realistic"}), []
+        except InputError as error:
+            lacks = str(error).splitlines()
+    return compile_with_flags(output, None, None, {}), lacks

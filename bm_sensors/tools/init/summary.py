@@ -30,13 +30,16 @@ _SIMULATION_SWITCH = re.compile(
 )
 
 
-def summary(scenario: Scenario, output: Path, is_ideal: bool) -> Iterator[str]:
-    """Yield the lines to print once the scenario is written."""
+def summary(scenario: Scenario, output: Path, is_ideal: bool, lacks: list[str]) -> Iterator[str]:
+    """Yield the lines to print once the scenario is written. `lacks` are the profile's errors."""
     sensors = scenario.sensors
     listed = f"the sensors {', '.join(sensors)}" if sensors else "no sensors"
     yield f"Wrote {output}, with {listed}."
     if is_ideal:
         yield "They have only the errors that the robot's file gives."
+    elif lacks:
+        yield "Its comments say which errors were added, but `fidelity: realistic` needs more:"
+        yield from (f"  {line}" for line in lacks)
     else:
         yield "Its comments say which errors were added, so that `fidelity: realistic` passes."
     yield from _commands(scenario)

@@ -14,6 +14,7 @@ from bm_sensors.core.errors import InputError
 from bm_sensors.scenario.compiler import compile_scenario
 from bm_sensors.scenario.source import parse_override
 from bm_sensors.simulation import Simulation
+from bm_sensors.tools.init.realism import Realism
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -234,3 +235,12 @@ def test_packages_of_a_neighbouring_clone_are_found_and_unused_ones_can_be_skipp
     scenario = compile_scenario(init.path)
     assert scenario.settings.search_paths == ["theirs"]
     assert "(find extras)" in str(scenario.warnings[0])
+
+
+def test_init_claims_that_the_profile_passes_only_if_it_does(init, monkeypatch):
+    text = sdf(model(sensor("i", "imu")))
+    assert "`fidelity: realistic` passes" in init(text)
+    monkeypatch.setattr("bm_sensors.tools.init.draft.find_realism", lambda *_: Realism())
+    printed = init(text)
+    assert "`fidelity: realistic` needs more" in printed
+    assert "sensors.i: fidelity 'realistic' makes the noise stage mandatory" in printed
