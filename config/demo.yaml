@@ -131,6 +131,7 @@ sensors:
     min_range: 0.05
     max_range: 20
     detection: {range: 8, reflectivity: 0.1}  # dark or slanted surfaces vanish sooner
+    environment: {rain: carbonneau, fog: kim}  # how bad weather acts on it, once there is some
     calibration: {revision: bench-1, bias: {range: 0.005}}
     noise: {range: {stddev: 0.012}}
     quantization: {range: 0.001}
@@ -148,6 +149,7 @@ sensors:
     min_range: 0.4
     max_range: 100
     detection: {range: 100, reflectivity: 0.8}
+    environment: {rain: carbonneau, fog: kim}
     calibration: {revision: bench-1, bias: {range: -0.004}, misalignment: {rpy_deg: [0, 0.1, 0.2]}}
     noise: {range: {stddev: 0.015}}
     quantization: {range: 0.002}

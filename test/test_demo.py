@@ -48,6 +48,19 @@ def test_it_has_the_sensors_of_a_mobile_robot(demo):
     assert used.count("lidar") == 2  # a scan and a cloud
 
 
+@pytest.mark.slow
+def test_fog_shortens_what_both_lidars_see():
+    visibility = [[0.2, 1e5], [0.21, 1]]  # while the robot still stands
+    simulation = Simulation(overrides={"environment": {"visibility": visibility}, "duration": 0.45})
+    returns = {"scan": [], "points": []}
+    while not simulation.finished:
+        for each in simulation.step():
+            if each.sensor in returns:
+                returns[each.sensor].append(np.isfinite(each.values["range"]).sum())
+    for counts in returns.values():
+        assert counts[-1] < 0.8 * counts[0]
+
+
 def test_without_its_script_it_listens_to_cmd_vel():
     scenario = compile_scenario(None, [Override("entities.robot.motion.commands", None, "--set")])
     assert command_topics(scenario.model) == {"robot": "cmd_vel"}

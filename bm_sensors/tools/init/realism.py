@@ -114,6 +114,8 @@ def _class_errors(pipeline: Pipeline, typical: Typical, quiet: Mapping[str, Quie
         keys["latency"] = typical.latency
     if "calibration" in lacking:
         keys["calibration"] = {"revision": "typical"}
+    if "environment" in lacking:
+        keys["environment"] = typical.environment
     return present(**keys)
 
 

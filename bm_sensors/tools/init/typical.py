@@ -27,6 +27,7 @@ class Typical:
     noise: dict[str, Keys] = field(default_factory=dict)  # by channel
     own_keys: dict[str, Keys] = field(default_factory=dict)  # by channel: the type's keys for it
     saturation: Keys = field(default_factory=dict)
+    environment: Keys = field(default_factory=dict)  # its models of bad weather
 
 
 @cache
@@ -72,6 +73,7 @@ def _like(kind: str, device: str) -> Typical:
         keys["noise"],
         {"range": present(range_noise=keys.get("range_noise"))},
         keys.get("saturation", {}),
+        keys.get("environment", {}),
     )
 
 

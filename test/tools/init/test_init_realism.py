@@ -90,7 +90,10 @@ def test_every_type_that_can_be_imported_becomes_realistic_unless_it_is_to_be_id
     wrist = f'<joint name="j" type="prismatic">{ends}{sensor("ft", "force_torque")}</joint>'
     text = sdf(model(*sensors, more=f'<link name="tool"/>{wrist}'))
     init(text)
-    assert len(realistic(init.path)) == 14
+    found = realistic(init.path)
+    assert len(found) == 14
+    for name in ("flat", "cloud"):
+        assert (found[name].environment.rain, found[name].environment.fog) == ("carbonneau", "kim")
     init(text, "--ideal")
     for each in compile_scenario(init.path).sensors.values():
         active = {stage.name for stage in each.capability.stages if stage.status == "active"}
