@@ -208,7 +208,11 @@ class Element:
 
 def read_xml(path: Path, warnings: list[str] | None = None) -> Element:
     """Read a robot, a world or a part of one. `warnings` gains a line if the XML is sloppy."""
-    data = read_bytes(path, _MAX_MEGABYTES)
+    return xml_of(read_bytes(path, _MAX_MEGABYTES), path, warnings)
+
+
+def xml_of(data: bytes, path: Path, warnings: list[str] | None = None) -> Element:
+    """As `read_xml`, for bytes that count as the file `path`."""
     if data.count(b"<") - data.count(b"</") > _MAX_ELEMENTS:
         raise file_error(path, f"an XML file may hold at most {_MAX_ELEMENTS:,} elements")
     return _convert(parse_xml(data, path, warnings, huge=False), path)

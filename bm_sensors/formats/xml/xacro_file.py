@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -12,7 +12,7 @@ from pathlib import Path
 from bm_sensors.core.errors import file_error, unknown
 from bm_sensors.core.resources import share_folder
 from bm_sensors.formats.locate import Locator
-from bm_sensors.formats.xml.element import Element, read_xml
+from bm_sensors.formats.xml.element import Element, read_xml, xml_of
 from bm_sensors.formats.xml.xacro_expansion import ExpandedXml, expand
 
 _SUBSTITUTION = re.compile(r"\$\{|\$\((arg|env|optenv|eval)\s")
@@ -20,16 +20,19 @@ _FORBIDDEN = (
     "it holds xacro, which can run any code; expand it before you send it, or give the scenario "
     "`spawn_xacro: true`"
 )
-_ONLY_SHIPPED = ContextVar("only_shipped_xacro", default=False)
+# Given a xacro file and its arguments, it returns the plain XML to read in its place, if any.
+StandIn = Callable[[Path, Mapping[str, str]], str | None]
+_ONLY_SHIPPED: ContextVar[StandIn | None] = ContextVar("only_shipped_xacro", default=None)
 
 
 @contextmanager
-def only_shipped_xacro() -> Iterator[None]:
+def only_shipped_xacro(stand_in: StandIn) -> Iterator[None]:
     """Within the block, refuse all xacro but the package's own files, given no arguments.
 
-    It is for a scenario from someone else, and no key of that scenario lifts it.
+    It is for a scenario from someone else, and no key of that scenario lifts it. A file is not
+    refused if it has a `stand_in`, which is never expanded.
     """
-    token = _ONLY_SHIPPED.set(True)
+    token = _ONLY_SHIPPED.set(stand_in)
     try:
         yield
     finally:
@@ -43,7 +46,11 @@ def read_expanded(path: Path, locator: Locator, arguments: Mapping[str, str]) ->
     tracked = _Arguments(arguments)
     expanded = ExpandedXml(root, (path,))
     if _is_xacro(root):
-        if not locator.expand_xacro or (_ONLY_SHIPPED.get() and (arguments or not _ships(path))):
+        stand_in = _ONLY_SHIPPED.get()
+        is_foreign = stand_in and (arguments or not _ships(path))
+        if stand_in and is_foreign and (plain := stand_in(path, arguments)):
+            return ExpandedXml(xml_of(plain.encode(), path), ())
+        if is_foreign or not locator.expand_xacro:
             raise file_error(path, _FORBIDDEN).of_kind("xacro_forbidden")
         expanded = expand(root, locator, tracked)
     unused = [name for name in arguments if name not in tracked.asked]

@@ -80,11 +80,11 @@ class Playback(Source, Past):
         self._poses: dict[str, list[tuple[int, bytes]]] = defaultdict(list)  # a few a second
         self._periods: list[_Period] = []
         self._trails = Trails(open_truth=True)
-        self._recompiler = Recompiler(recording, trust)
         self._stage_of = lru_cache(4)(self._new_stage)
         self._end = 0
 
         self._read_public_bags()
+        self._recompiler = Recompiler(recording, self._robot_descriptions(), trust)
         self._read_truth()
         if not self._periods:
             raise file_error(recording.folder, "holds no step, so there is nothing to show")
@@ -133,6 +133,14 @@ class Playback(Source, Past):
                     if kept and (kept[-1][0] - 1) // SAMPLE_EVERY == (time - 1) // SAMPLE_EVERY:
                         kept.pop()
                     kept.append((time, data))
+
+    def _robot_descriptions(self) -> list[str]:
+        index = self._public[0]
+        return [
+            index.first_from(topic, 0).decode().data
+            for topic, kind in index.types.items()
+            if topic.endswith("/robot_description") and kind == "std_msgs/msg/String"
+        ]
 
     def _read_truth(self) -> None:
         """Divide the run into periods, and lay the trails."""

@@ -8,15 +8,17 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from bm_sensors.core.arrays import Floats
 from bm_sensors.core.errors import InputError, file_error
 from bm_sensors.core.frames import IDENTITY, Pose
+from bm_sensors.formats.xml.element import xml_of
 from bm_sensors.formats.xml.xacro_file import only_shipped_xacro
 from bm_sensors.geometry.appearance import Material, MaterialMesh, parse_color
 from bm_sensors.recording.lifetimes import Lifetime
@@ -37,14 +39,17 @@ class Recompiler:
     """Compiles a recording's scenario again, and takes it through the recorded changes.
 
     `scenario` is None once that has failed, and `note` says why. Without `trust`, no xacro is
-    expanded but the package's own, as a recording from someone else must not run code.
+    expanded but the package's own, as a recording from someone else must not run code. A robot's
+    is replaced by its plain URDF, if that is among the recorded `descriptions`.
     """
 
-    def __init__(self, recording: Recording, trust: bool) -> None:
+    def __init__(self, recording: Recording, descriptions: Collection[str], trust: bool) -> None:
         self.scenario: Scenario | None = None
         self.note = ""
         self._recording = recording
-        self._guard = nullcontext if trust else only_shipped_xacro
+        self._descriptions = descriptions
+        self._trust = trust
+        self._arguments: dict[Path, Mapping[str, str]] = {}  # with which each file was first read
         self._initial: Scenario | None = None
 
     def follow(self, truth: Truth, is_start: bool) -> None:
@@ -52,7 +57,7 @@ class Recompiler:
         if self.note:
             return
         try:
-            with self._guard():
+            with nullcontext() if self._trust else only_shipped_xacro(self._recorded_urdf):
                 self._initial = self._initial or self._compile()
                 scenario = self._initial if is_start else self.scenario
                 assert scenario is not None
@@ -70,6 +75,23 @@ class Recompiler:
                 self.note = (
                     _PLAIN + "its xacro files could run code. If they are yours, add --trust."
                 )
+
+    def _recorded_urdf(self, file: Path, arguments: Mapping[str, str]) -> str | None:
+        """The one description that has the links of the first entities from a xacro file."""
+        if self._arguments.setdefault(file, arguments) != arguments:
+            return None
+        recording = self._recording
+        links = [
+            set(recording.entities[name].links or ())
+            for name, stored in recording.settings.entities.items()
+            if name in recording.entities and Path(stored.urdf or "").name == file.name
+        ]
+        fitting = {
+            text
+            for text in self._descriptions
+            if {link.get("name") for link in xml_of(text.encode(), file).all("link")} in links
+        }
+        return fitting.pop() if len(fitting) == 1 else None
 
     def _compile(self) -> Scenario:
         scenario = compile_scenario(self._recording.scenario_file, threads=1)

@@ -89,8 +89,9 @@ def test_each_episode_has_its_own_entities_and_trails(bench):
 @pytest.mark.parametrize("trust", [False, True])
 def test_joints_and_changes_play_with_or_without_the_files_and_xacro_needs_trust(bench, trust):
     (bench.folder / "arm.xacro").write_text(ARM)
+    arm = {"urdf": "arm.xacro", "robot_description": False}
     entities = {
-        "arm": {"urdf": "arm.xacro", "joints": {"slew": {"velocity": np.pi}}},
+        "arm": arm | {"joints": {"slew": {"velocity": np.pi}}},
         "crate": box((1, 1, 1), (5, 0, 0)),
         "bin": box((1, 1, 1), (0, -5, 0)),
     }
@@ -120,6 +121,18 @@ def test_joints_and_changes_play_with_or_without_the_files_and_xacro_needs_trust
         assert {entity["name"] for entity in frame["stage"]["entities"]} == set(bounds)
         for name, corners in bounds.items():
             assert drawn_bounds(playback, frame, name) == pytest.approx(np.array(corners), abs=1e-5)
+
+
+def test_a_xacro_robot_is_drawn_from_its_recorded_description_and_never_expanded(bench):
+    file = bench.folder / "arm.xacro"
+    file.write_text(ARM.replace("${2 / 2}", "$(arg reach)"))
+    arm = {"urdf": file.name, "xacro_args": {"reach": "3"}, "joints": {"slew": {"velocity": 1}}}
+    recording = recorded(bench, {"arm": arm}, duration=0.02)
+    file.write_text(ARM.replace("${2 / 2}", "${1 / 0}"))
+    playback = Playback(recording)
+    assert not playback.note
+    low, high = drawn_bounds(playback, frame_at(playback, 0), "arm")
+    assert (low[0], high[0]) == pytest.approx((2, 4))
 
 
 def test_a_robot_file_that_has_changed_is_not_drawn_in_place_of_the_recorded_one(bench):
