@@ -100,12 +100,14 @@ class LiveViewer(Observer, Source):
             return
         asked = self._asked_at.copy()
         topics = [topic for topic, when in asked.items() if topic and now - when < _WATCHED_FOR]
+        # No step may come to renew it, as while lockstep waits for its controller.
+        is_stale = not feed.is_watched or feed.showing.scenario is not self._engine.scenario
         feed.watch(topics if is_watched else None)
         self._controls.watch(is_watched)
         done = [(future, self._refusal_of(action)) for action, future in _taken(self._actions)]
         if self._driven:
             self._repeat_twists()
-        if done or self._controls.paused or self._sensors[0] is None:
+        if done or is_stale or self._controls.paused:
             feed.refresh()
         self._describe_sensors()
         self._overhear(feed)

@@ -106,7 +106,9 @@ def test_a_user_drives_drags_and_breaks_a_live_run_and_then_seeks_in_a_recording
 
 def use_a_live_run(page, address):
     def truly(name):
-        return position(unpack(ask(address, "/frame", {})[1]), name)
+        while "stage" not in (frame := unpack(ask(address, "/frame", {})[1])):
+            page.wait_for_timeout(100)  # the run is in the middle of a change
+        return position(frame, name)
 
     def press(selector):
         page.locator(selector).dispatch_event("click")
@@ -135,6 +137,11 @@ def use_a_live_run(page, address):
         page.wait_for_timeout(500)
 
     page.keyboard.press("Space")
+    page.keyboard.down("s")
+    expect(whereabouts).to_have_text(re.compile(r"x -\d.* 0\.70 m/s"))
+    page.locator("#title").dispatch_event("contextmenu")  # whose menu would get the key's release
+    expect(whereabouts).to_have_text(re.compile(r"x -\d.* 0° +0\.00 m/s"))
+    page.keyboard.up("s")
     page.keyboard.down("s")
     expect(whereabouts).to_have_text(re.compile(r"x -\d.* 0\.70 m/s"))
     page.keyboard.up("s")

@@ -135,6 +135,14 @@ def test_a_paused_run_shows_entities_as_they_come_go_and_are_dragged(bench):
     assert [entity["name"] for entity in stage["entities"]] == ["crate", "ball"]
 
 
+def test_a_run_that_is_held_up_without_a_pause_shows_its_present(bench):
+    run = Watched(bench, {"rover": {"motion": drive()}})
+    run.paused = False
+    run.frame()
+    run.engine.apply(Spawn("crate", box((1, 1, 1), (0, 9, 0))))
+    assert position(run.frame(), "crate") == pytest.approx((0, 9, 0))
+
+
 def test_weather_is_set_and_a_refusal_changes_nothing(bench):
     run = Watched(
         bench, {"rover": {}}, {"scan": SCAN, "wet": SCAN | {"environment": {"rain": True}}}

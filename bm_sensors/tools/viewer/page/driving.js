@@ -36,7 +36,10 @@ export class Driving {
       this.#send();
     });
     addEventListener("keyup", (event) => this.#keys.delete(event.code) && this.#send());
-    addEventListener("blur", () => this.#letGo()); // the key's release would go elsewhere
+    // After each of these, a key's release would go elsewhere. macOS reports none under Command.
+    addEventListener("blur", () => this.#letGo());
+    addEventListener("contextmenu", (event) => event.defaultPrevented || this.#letGo());
+    addEventListener("keydown", (event) => event.key === "Meta" && this.#letGo());
     addEventListener("pagehide", () => {
       if (this.#isUnderWay) actOnLeaving({ do: "drive", entity: this.#entity.name });
     });
