@@ -88,6 +88,8 @@ def venv(tmp_path_factory) -> Path:
 def test_the_readers_and_the_pipeline_pass_with_the_lowest_allowed_versions(venv: Path) -> None:
     core = ["test/core", "test/geometry", "test/formats", "test/pipeline"]
     core += ["--ignore=test/formats/calibration/test_camera.py"]  # which needs OpenCV
+    # This one's oracle, `mj_ray`, has hits on a height field in MuJoCo 3.3 that 4.2's has not.
+    core += ["--deselect=test/formats/test_mjcf.py::test_poses_masses_and_ray_hits_are_mujocos"]
     options = ("--quiet", "-pno:cacheprovider", "-m", "not live and not slow")
     run(venv / "bin" / "python", "-m", "pytest", *options, *core, cwd=ROOT)
 
