@@ -34,7 +34,9 @@ def start_nodes(context: LaunchContext) -> list[Action]:
     given = {name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS}
     wanted = plan(given, Path(folder))
 
-    actions = [include(Path(__file__).with_name("sim.launch.py"), wanted.simulator)]
+    actions = []
+    if wanted.simulator:
+        actions.append(include(Path(__file__).with_name("sim.launch.py"), wanted.simulator))
     for stack in wanted.stacks:
         remappings = [SetRemap(*pair) for pair in stack.remappings]
         actions.append(include(bringup, stack.arguments, *remappings))

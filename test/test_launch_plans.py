@@ -94,6 +94,7 @@ def test_amcl_gets_a_map_and_the_initial_pose_and_slam_neither(bench):
     assert "map" not in wanted.stacks[0].arguments
     assert not wanted.simulator["initial_pose"]
     assert wanted.rviz_arguments is None
+    assert nav2_plan(bench, {"a": ROVER}, slam="true", simulator="false").simulator is None
 
 
 def test_each_robot_gets_a_stack_in_its_namespace(bench):
@@ -109,6 +110,7 @@ def test_each_robot_gets_a_stack_in_its_namespace(bench):
         (WALL, {}, "needs a drive"),
         (PAIR, {"slam": "true", "map": "m.yaml"}, "only without slam"),
         ({"a": ROVER}, {"map": "missing.yaml"}, "no such file"),
+        (PAIR, {"simulator": "false", "record": "out"}, "only with the simulator"),
     ],
 )
 def test_what_nav2_could_not_run_is_refused(bench, entities, given, cause):

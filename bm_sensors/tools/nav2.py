@@ -24,7 +24,9 @@ ARGUMENTS = launching.ARGUMENTS | {
     "slam": ("false", "Run slam_toolbox in place of AMCL."),
     "map": ("", "A map's YAML file for AMCL. By default it is drawn from the scenario."),
     "params_file": ("", "Nav2's parameters. By default its own."),
+    "simulator": ("true", "With false, only Nav2 and rviz start, as `bm-sensors test` needs."),
 }
+_WITHOUT_SIMULATOR = ("scenario", "set", "namespace", "rviz")  # the others that still count then
 
 # Up to Jazzy, Nav2's own parameters name these topics outside any namespace.
 _ABSOLUTE_TOPICS = ("scan", "odom", "local_costmap/published_footprint")
@@ -41,9 +43,9 @@ class Stack:
 
 @dataclass(frozen=True)
 class Nav2Plan:
-    """The arguments of `sim.launch.py`, each robot's Nav2 and, if it has arguments, rviz."""
+    """The arguments of `sim.launch.py`, each robot's Nav2, and those of rviz. None starts none."""
 
-    simulator: dict[str, str]
+    simulator: dict[str, str] | None
     stacks: list[Stack]
     rviz_arguments: list[str] | None
 
@@ -53,6 +55,10 @@ def plan(arguments: Mapping[str, str], folder: Path) -> Nav2Plan:
     slam = launching.boolean("slam", arguments["slam"])
     if slam and arguments["map"]:
         raise file_error(f"map:={arguments['map']}", "applies only without slam")
+    has_simulator = launching.boolean("simulator", arguments["simulator"])
+    for name, (default, _) in launching.ARGUMENTS.items():
+        if not (has_simulator or name in _WITHOUT_SIMULATOR or arguments[name] == default):
+            raise file_error(f"{name}:={arguments[name]}", "applies only with the simulator")
     simulator = {name: arguments[name] for name in launching.ARGUMENTS} | {"rviz": "false"}
     if not (slam or arguments["map"]):
         simulator["initial_pose"] = simulator["initial_pose"] or "world"
@@ -81,7 +87,7 @@ def plan(arguments: Mapping[str, str], folder: Path) -> Nav2Plan:
     rviz_arguments = None
     if launching.boolean("rviz", arguments["rviz"]):
         rviz_arguments = ["-d", str(share_folder() / "config" / "nav2.rviz")]
-    return Nav2Plan(simulator, stacks, rviz_arguments)
+    return Nav2Plan(simulator if has_simulator else None, stacks, rviz_arguments)
 
 
 def _robot_namespaces(scenario: Scenario) -> list[str]:
