@@ -79,7 +79,7 @@ def test_the_shipped_robots_stop_when_commands_cease(name):
     list(simulation.run())
     end = simulation.true_state("robot")
     assert end.velocity == pytest.approx((0, 0, 0), abs=1e-9)
-    assert end.position[0] - start == pytest.approx(0.25 * 0.5)
+    assert end.position[0] - start == pytest.approx(0.25 * 0.5, rel=0.02)  # less its slip
 
 
 def test_a_script_replaces_the_files_command_topic_but_not_an_overridden_one(bench):
