@@ -17,7 +17,7 @@ UNSHARE = ["unshare", "--user", "--map-root-user", "--net", "--mount", "--ipc"]
 
 def node(kind, **parameters):
     words = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
-    code = f"from bm_sensors.ros.entry import {kind}_main; {kind}_main()"
+    code = f"from bm_sensors.cli.start import {kind}_node; {kind}_node()"
     return shlex.join([sys.executable, "-c", code, "--ros-args", *words])
 
 
