@@ -139,6 +139,7 @@ def test_a_wheel_from_a_git_url_and_a_colcon_build_each_run_the_demo(
         "PATH": os.pathsep.join([str(venv / "bin"), os.environ["PATH"]]),
     }
     quick = ("-DBUILD_TESTING=OFF", "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
+    quick += ("-DBM_SENSORS_OPTIMISATION=-O0",)
     run("colcon", "build", "--cmake-args", "-GNinja", *quick, cwd=workspace, **ros)
     assert_complete(workspace / "install" / "bm_sensors", source)
     sourced = ("sh", "-c", '. install/local_setup.sh && exec "$@"', "sh")
