@@ -14,7 +14,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from plug_ins import write_plug_in
-from rclpy.qos import HistoryPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.qos import HistoryPolicy, QoSProfile, ReliabilityPolicy
 from ros_clients import LATCHED, decoded_by_rclpy
 from rosgraph_msgs.msg import Clock
 from scenarios import PLACE, box, busy_world, command, drive, every_sensor, fan, read_bag, wall
@@ -108,15 +108,16 @@ def test_every_2_mb_cloud_reaches_best_effort_and_reliable_subscribers(bench, cl
         "room": box((20, 20, 6)),
     }
     sizes = [], []
-    for heard, qos in zip(sizes, (qos_profile_sensor_data, 10), strict=True):
+    # Deep queues, as this process may be held up for longer than five scans on a busy machine.
+    best_effort = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
+    for heard, qos in zip(sizes, (best_effort, 30), strict=True):
         client.node.create_subscription(
             PointCloud2, "/cloud", lambda m, to=heard: to.append(len(m)), qos, raw=True
         )
     path = bench.write(entities, {"cloud": sensor}, duration=3)
     client.finish(client.start("run", path, "--wait-for", "/cloud", "--threads", 1, *layout))
-    for heard in sizes:
-        assert len(heard) == 30
-        assert min(heard) > 2 * 2**20
+    assert [len(heard) for heard in sizes] == [30, 30]
+    assert min(map(min, sizes)) > 2 * 2**20
     assert dropped_datagrams() == 0  # as a copy by UDP would overflow this process's socket
 
 
